@@ -1,0 +1,44 @@
+"""Other packages' nested samplers, at their default settings. Each gives ln Z and its error."""
+
+import logging
+from functools import partial
+
+import dynesty
+import nautilus
+import numpy as np
+import ultranest
+
+
+def run_dynesty(transform, log_likelihood, **options):
+    random = np.random.default_rng(0)
+    sampler = dynesty.NestedSampler(
+        log_likelihood, transform, transform.size, rstate=random, **options
+    )
+    sampler.run_nested(print_progress=False)
+    return sampler.results.logz[-1], sampler.results.logzerr[-1]
+
+
+def run_ultranest(transform, log_likelihood):
+    np.random.seed(0)  # noqa: NPY002 (UltraNest draws from NumPy's global generator)
+    logging.getLogger("ultranest").addHandler(logging.NullHandler())
+    names = [f"p{index}" for index in range(transform.size)]
+    sampler = ultranest.ReactiveNestedSampler(names, log_likelihood, transform, vectorized=True)
+    result = sampler.run(show_status=False, viz_callback=False)
+    return result["logz"], result["logzerr"]
+
+
+def run_nautilus(transform, log_likelihood, **options):
+    sampler = nautilus.Sampler(
+        transform, log_likelihood, transform.size, vectorized=True, seed=0, **options
+    )
+    sampler.run()
+    return sampler.log_z, sampler.n_eff**-0.5
+
+
+PEERS = {
+    "dynesty": run_dynesty,
+    "dynesty rwalk": partial(run_dynesty, sample="rwalk"),
+    "UltraNest": run_ultranest,
+    "nautilus, no networks": partial(run_nautilus, n_networks=0),
+    "nautilus": run_nautilus,
+}

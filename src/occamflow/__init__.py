@@ -1,0 +1,23 @@
+"""Which model do my data support, and does that survive the prior?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from occamflow.errors import StudyError
+
+if TYPE_CHECKING:
+    from occamflow.api import Study, compare, fit, load, predict
+
+__version__ = "0.1.0"
+__all__ = ["Study", "StudyError", "compare", "fit", "load", "predict"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the command line answers without importing NumPy.
+    if name in __all__:
+        return getattr(import_module("occamflow.api"), name)
+    raise AttributeError(f"module 'occamflow' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,68 @@
+"""Array types and small numerical helpers that every layer uses."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Random = np.random.Generator
+
+# Parameter values by name, each of shape (points, 1) so that it broadcasts against columns.
+Values = Mapping[str, Array]
+
+LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
+_LOWEST_EXPONENT = -700.0
+
+
+def random_stream(seed: int, *names: str) -> Random:
+    """A generator that depends on the seed and the names, never on the order of work."""
+    digest = hashlib.sha256(repr((int(seed), *names)).encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest[:16]))
+
+
+def slices(length: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` items. An empty length gives one empty slice."""
+    size = max(size, 1)
+    return (slice(start, min(start + size, length)) for start in range(0, max(length, 1), size))
+
+
+def take(values: Values, index: slice | Array) -> dict[str, Array]:
+    """The same parameters at some of the points."""
+    return {name: value[index] for name, value in values.items()}
+
+
+def quick_exp(x: Array) -> Array:
+    """As np.exp, but zero below exp(-700). Underflow, as far from a peak, is ten times slower."""
+    if x.ndim < 2 or not x.min(initial=0) < _LOWEST_EXPONENT:
+        return np.exp(x)
+    result = np.maximum(x, _LOWEST_EXPONENT)
+    np.exp(result, out=result)
+    result -= np.exp(_LOWEST_EXPONENT)
+    return result
+
+
+def log_sum_exp(logs: Array, axis: int = -1) -> Array:
+    """As scipy's logsumexp, whose checks cost more than the sum on small arrays."""
+    top = np.maximum(logs.max(axis, keepdims=True), -1e300)
+    return np.log(quick_exp(logs - top).sum(axis)) + top.squeeze(axis)
+
+
+def normalised(log_weights: Array) -> Array:
+    """Weights that add up to one along the last axis."""
+    weights = quick_exp(log_weights - log_weights.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def resample(weights: Array, count: int, random: Random) -> Array:
+    """Indices in proportion to the weights, evenly spread and in random order."""
+    cumulative = np.cumsum(weights)
+    levels = (np.arange(count) + random.random()) / count * cumulative[-1]
+    return random.permutation(np.searchsorted(cumulative, levels))
+
+
+def choose(log_weights: Array, random: Random) -> Array:
+    """One index from each row, in proportion to its weights."""
+    return (log_weights + random.gumbel(size=log_weights.shape)).argmax(-1)

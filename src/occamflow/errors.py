@@ -1,0 +1,31 @@
+"""The one error that a fault in the user's input raises."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class StudyError(ValueError):
+    """A fault in a study or its data. The message names the place and the likely cure."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a file or key in front of any StudyError raised inside."""
+    try:
+        yield
+    except StudyError as error:
+        raise StudyError(f"{place}: {error}") from error.__cause__
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or nothing if none is near."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def listing(words: Iterable[object], most: int = 12) -> str:
+    """Words joined by commas, cut short if there are many."""
+    texts = [str(word) for word in words]
+    return ", ".join(texts[:most] + ["..."] * (len(texts) > most))

@@ -1,0 +1,35 @@
+"""Listing the values of discrete parameters, so that they can be summed exactly."""
+
+import math
+
+import numpy as np
+
+from occamflow.arrays import Array, random_stream
+from occamflow.model.prior import Prior
+
+# Where parents move a range, it is followed this far into their tails.
+_PARENT_SCORE = 7.0
+_PARENT_DRAWS = 256
+
+
+def discrete_grid(prior: Prior, most: float) -> dict[str, Array]:
+    """Every combination of values, as columns; or nothing if there are more than `most`."""
+    names = [name for name in prior.names if prior[name].distribution.is_discrete]
+    if not names:
+        return {}
+    random = random_stream(0)
+    extremes = prior.values(
+        {
+            name: random.choice([-_PARENT_SCORE, 0, _PARENT_SCORE], (_PARENT_DRAWS, 1))
+            for name in prior.names
+            if name in prior.parents
+        }
+    )
+    ranges = []
+    for name in names:
+        low, high = prior[name].support(extremes)
+        ranges.append((np.nanmin(low), np.nanmax(high) + 1))
+    if not math.prod(end - start for start, end in ranges) <= most:
+        return {}
+    axes = np.meshgrid(*(np.arange(*ends, dtype=float) for ends in ranges), indexing="ij")
+    return {name: axis.reshape(-1, 1) for name, axis in zip(names, axes, strict=True)}

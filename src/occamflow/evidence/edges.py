@@ -1,0 +1,52 @@
+"""Warnings that a posterior is shaped by where its prior ends."""
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Values
+from occamflow.model.model import Model
+
+_FAR_SCORE = 4.0
+
+
+def edge_warnings(model: Model, draws: Values) -> list[str]:
+    warnings = []
+    for name in model.parameters:
+        law = model.prior[name]
+        scores = np.sort(law.to_score(draws[name], draws)[:, 0])
+        for side, outward, limit in (("lower", -scores, 0), ("upper", scores[::-1], 1)):
+            outermost, middle = outward[len(scores) // 50], outward[len(scores) // 2]
+            if not law.distribution.has_chosen_edges:
+                if middle > _FAR_SCORE and np.isinf(law.support(draws)[limit]).all():
+                    warnings.append(
+                        f"{name} lies far in the {side} tail of its prior, {law.law}. Check "
+                        "the prior's centre, width and units."
+                    )
+            elif _is_against_edge(model, name, draws, limit, outermost, middle):
+                warnings.append(edge_warning(model, name, side))
+    return warnings
+
+
+def edge_warning(model: Model, name: str, side: str) -> str:
+    if name in model.defaults and side == "lower":
+        return (
+            f"It fits the data to rounding, so the evidence rests on the lower limit of {name}. "
+            "Give the noise that the data really have."
+        )
+    return (
+        f"{name} lies against the {side} edge of its prior, {model.prior.laws[name]}. Widen "
+        "the prior unless that edge is a real limit."
+    )
+
+
+def _is_against_edge(
+    model: Model, name: str, draws: Values, limit: int, outermost: float, middle: float
+) -> bool:
+    """Whether the posterior leans towards the edge, and is still high where it meets it."""
+    law = model.prior[name]
+    gap, distance = special.ndtr(-outermost), special.ndtr(-middle)
+    if law.distribution.is_discrete:
+        low, high = law.support(draws)
+        is_wide = bool(np.all(high - low >= 2))
+        return is_wide and distance < 0.36 and np.mean(draws[name] == (low, high)[limit]) > 0.1
+    return bool(distance < 0.36 and gap <= 0.09 * distance)

@@ -1,0 +1,17 @@
+"""What every method of integration returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from occamflow.arrays import Array, Random
+
+
+@dataclass(frozen=True)
+class Integral:
+    log_value: float
+    error: float
+    method: str
+    draw: Callable[[int, Random], Array]  # equally weighted posterior scores
+    sketch: Array  # a few hundred of them, for checks
+    summits: Array | None = None  # local maxima, however little mass they hold
+    warnings: tuple[str, ...] = ()

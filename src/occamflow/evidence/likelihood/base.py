@@ -1,0 +1,73 @@
+"""What the integrators need of a likelihood."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, Values, slices, take
+from occamflow.model.model import Model
+
+# Formulas run on about this many (point, row) pairs at a time, which keeps them in cache.
+BLOCK = 2**14
+
+# Outside limits that the parameters set on the data, ln L is -WALL times the distance to them.
+# That is as good as zero likelihood, yet shows a search which way to go.
+WALL = 1e100
+IMPOSSIBLE = -1e60
+
+# Takes the indices of prepared points and all their values, and gives ln L.
+Completion = Callable[[Array, Values], Array]
+
+
+class Draws(NamedTuple):
+    values: dict[str, Array]  # every parameter, each (points, 1)
+    coefficients: Array | None  # of the basis functions, (points, functions)
+    log_likelihood: Array
+
+
+class Likelihood(ABC):
+    """A function of the parameters that are not `integrated`."""
+
+    model: Model
+    integrated: tuple[str, ...] = ()
+    is_noisy = False  # whether the integral is an unbiased estimate rather than exact
+    row_parameters: Collection[str]  # those whose change means going through the rows again
+    cost: float  # of one point, very roughly in nanoseconds
+    completion_cost: float  # the same, for a change of the other parameters alone
+
+    @abstractmethod
+    def __call__(self, values: Values, random: Random | None = None) -> Array:
+        """ln L at each point. Without `random`, a noisy one gives a smooth approximation."""
+
+    @abstractmethod
+    def probe(self, values: Values) -> tuple[Array, list[Array]]:
+        """ln L, and the arguments of the data's distribution at each point."""
+
+    @abstractmethod
+    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
+        """Changes of those arguments, whose squares add up to the Fisher information."""
+
+    @abstractmethod
+    def complete(self, values: Values, random: Random) -> Draws:
+        """Add a draw of everything integrated, from its posterior given these values."""
+
+    def prepare(self, values: Values) -> Completion:
+        """Do the work that depends only on `row_parameters`."""
+        return lambda _, all_values: self(all_values)
+
+
+def count_points(values: Values) -> int:
+    return max((len(value) for value in values.values()), default=1)
+
+
+def in_blocks(values: Values, points: int) -> Iterator[tuple[int, Values]]:
+    """The values a few points at a time, each with its count."""
+    for some in slices(count_points(values), points):
+        yield some.stop - some.start, take(values, some)
+
+
+def over_rows(steps: Sequence[Array], rows: int) -> list[Array]:
+    """Fisher steps, with those that all rows share scaled to count for each of them."""
+    return [step * np.sqrt(rows) if step.shape[-1] == 1 else step for step in steps]

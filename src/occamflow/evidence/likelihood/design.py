@@ -1,0 +1,152 @@
+"""The columns of a linear Gaussian model, reduced from rows to a triangle."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import Array, Values
+from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
+from occamflow.evidence.likelihood.triangles import (
+    blocked_triangle,
+    row_blocks,
+    stacked_triangles,
+    without_rounding,
+)
+from occamflow.model.basis import Block
+from occamflow.model.expression import ONE, ZERO, names_in, walk
+from occamflow.model.linearity import linear_form
+from occamflow.model.model import Model
+from occamflow.model.program import Program
+
+NO_BLOCK = Block((), has_constant=False)
+
+
+class Reduced(NamedTuple):
+    """Each has one entry per point, or one for all."""
+
+    triangles: Array  # of the whitened columns
+    log_noise: Array  # the sum over rows of ln sd, apart from the factor common to all rows
+    plain: Array | None  # of the basis functions before whitening, where their prior needs it
+
+
+class Design:
+    """The basis functions, the factor of each linear parameter, and y less the other terms."""
+
+    def __init__(self, model: Model, linear: Sequence[str], block: Block | None = None) -> None:
+        """`block` can stand in for the model's own, to serve several models at once."""
+        self.model = model
+        self.block = block or model.block or NO_BLOCK
+        self.size = self.block.size + len(linear) + 1
+        form = linear_form(model.law.arguments[0], linear)
+        assert form is not None
+        shape = model.noise[1]
+        self._formulas = [*self.block.formulas, *(form[name] for name in linear)]
+        self._formulas += [form.get(None, ZERO), shape]
+        self._program = Program(self._formulas, model.data)
+        self.parameters = names_in(*self._formulas)
+        self._has_shape = shape != ONE
+        self._needs_plain = bool(self.block.range and (self._has_shape or model.covariance))
+
+        # A constant function absorbs any offset of y, which would otherwise cost digits.
+        self.origin = float(model.y.mean()) if self.block.has_constant and model.data.rows else 0.0
+
+    @cached_property
+    def cost(self) -> float:
+        rows = self.model.data.rows
+        per_row = 0.3 * len(set(walk(*self._formulas))) + self.size * (1 + self.size / 16)
+        per_row += 0.05 * rows * self.size if self.model.covariance else 0
+        return rows * per_row if self.parameters else 0.0
+
+    def reduce(self, values: Values) -> Reduced:
+        if not self.parameters:
+            return self.fixed
+        blocks = in_blocks(values, self._points_per_block)
+        parts = [self._reduce(*self._columns(count, some)) for count, some in blocks]
+        triangles, log_noise, plain = zip(*parts, strict=True)
+        return Reduced(
+            np.concatenate(triangles),
+            np.concatenate(log_noise),
+            np.concatenate(plain) if self._needs_plain else None,
+        )
+
+    def reduce_keeping_columns(self, values: Values) -> tuple[Reduced, Array, Array]:
+        """Also the columns before whitening, and the varying factor of the sd."""
+        columns, shape = self._columns(count_points(values), values)
+        return self._reduce(columns, shape), columns, shape
+
+    @cached_property
+    def fixed(self) -> Reduced:
+        """The reduction of a design without parameters, never holding all its columns at once."""
+        rows, arguments = self.model.data.rows, self._program({})
+        anchors = self.block.anchors(arguments)
+
+        def columns_at(some: slice) -> tuple[Array, Array]:
+            parts = [part[..., some] if part.shape[-1:] == (rows,) else part for part in arguments]
+            return self._assemble(1, parts, anchors, some), parts[-1]
+
+        blocks = [slice(0, rows)] if self.model.covariance else list(row_blocks(rows, self.size))
+        triangle = blocked_triangle(lambda some: self._whiten(*columns_at(some))[:, 0], blocks)
+        plain = None
+        if self._needs_plain:
+            functions = slice(self.block.size)
+            plain = blocked_triangle(lambda some: columns_at(some)[0][functions, 0], blocks)[None]
+        return Reduced(without_rounding(triangle[None]), self._log_noise(1, arguments[-1]), plain)
+
+    def independent(self, triangles: Array) -> Array:
+        """Whether each basis function adds to those before it, by point and function."""
+        size = self.block.size
+        resolution, amplitude = np.zeros((2, size))
+        for term, place, _ in self.block.spans():
+            resolution[place], amplitude[place] = term.resolution, term.amplitude
+        functions = triangles[:, :size, :size]
+        lengths = np.maximum(
+            np.linalg.norm(functions, axis=1), amplitude * abs(functions[:, 0, :1])
+        )
+        return np.abs(np.einsum("pii->pi", functions)) > resolution * lengths
+
+    @property
+    def _points_per_block(self) -> int:
+        return BLOCK * 8 // (max(self.model.data.rows, 1) * max(self.size, 8))
+
+    def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
+        arguments = self._program(values)
+        anchors = self._fixed_anchors if not self.model.basis_parameters else None
+        anchors = anchors or self.block.anchors(arguments)
+        rows = slice(0, self.model.data.rows)
+        return self._assemble(count, arguments, anchors, rows), arguments[-1]
+
+    @cached_property
+    def _fixed_anchors(self) -> list[Array | None]:
+        return self.block.anchors(Program(self.block.formulas, self.model.data)({}))
+
+    def _assemble(
+        self, count: int, arguments: list[Array], anchors: list[Array | None], rows: slice
+    ) -> Array:
+        columns = np.empty((self.size, count, rows.stop - rows.start))
+        self.block.fill(columns, arguments, anchors)
+        *factors, offset, _ = arguments[len(self.block.formulas) :]
+        for column, factor in zip(columns[self.block.size :], factors, strict=False):
+            column[:] = factor
+        np.subtract(self.model.y[rows] - self.origin, offset, out=columns[-1])
+        return columns
+
+    def _whiten(self, columns: Array, shape: Array) -> Array:
+        if self._has_shape:
+            columns = columns * (1 / shape)
+        return self.model.covariance.whiten(columns) if self.model.covariance else columns
+
+    def _reduce(self, columns: Array, shape: Array) -> Reduced:
+        triangles = without_rounding(stacked_triangles(self._whiten(columns, shape)))
+        plain = stacked_triangles(columns[: self.block.size]) if self._needs_plain else None
+        return Reduced(triangles, self._log_noise(len(triangles), shape), plain)
+
+    def _log_noise(self, count: int, shape: Array) -> Array:
+        covariance = self.model.covariance
+        total = np.full(count, covariance.log_root_determinant if covariance else 0.0)
+        if self._has_shape:
+            logs = np.log(shape)
+            rows = self.model.data.rows
+            total += logs.sum(-1) if logs.shape[-1:] == (rows,) else logs.reshape(-1) * rows
+        return total

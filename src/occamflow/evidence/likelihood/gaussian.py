@@ -1,0 +1,241 @@
+"""Normal likelihoods, with basis coefficients, linear parameters and noise integrated out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp, take
+from occamflow.evidence.likelihood.base import (
+    Completion,
+    Draws,
+    Likelihood,
+    count_points,
+    in_blocks,
+    over_rows,
+)
+from occamflow.evidence.likelihood.design import Design, Reduced
+from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
+from occamflow.evidence.likelihood.projection import Projection, project
+from occamflow.evidence.likelihood.structure import free_noise
+from occamflow.model.distributions import NORMAL
+from occamflow.model.expression import ONE
+from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.model.program import Program
+
+# With `best_fit`, the priors of linear parameters are widened until they have no pull.
+_FLAT = 1e10
+_CANDIDATES = 16
+
+
+class Scales(NamedTuple):
+    noise: Array  # the factor of the sd that all rows share
+    signal: Array  # prior variance over noise variance for each basis direction: the paper's g
+
+
+class Gaussian(Likelihood):
+    """With `best_fit`, what would be integrated is set to its best value instead."""
+
+    def __init__(
+        self,
+        model: Model,
+        linear: Sequence[str],
+        best_fit: bool = False,
+        design: Design | None = None,
+        integrate_noise: bool = True,
+    ) -> None:
+        self.model = model
+        self.linear = LinearParameters(model.prior, linear)
+        self.design = design or Design(model, self.linear.names)
+        self.block = self.design.block
+        self.is_noisy = self.linear.is_noisy
+        self.replicates = 1  # estimates averaged at each point, where they are noisy
+        self._best_fit = best_fit
+        noise = free_noise(model, linear, best_fit) if integrate_noise else None
+        self.noise_name, self.noise_integral = noise or (None, None)
+        self.integrated = (*self.linear.names, *filter(None, [self.noise_name]))
+        if best_fit:
+            self.integrated += (BASIS_PRECISION,)
+        common_noise = ONE if self.noise_name else model.noise[0]
+        self._scales = Program([common_noise, self.block.range or ONE], model.data)
+        self.row_parameters = model.prior.with_ancestors(self.design.parameters)
+        size = len(linear) + 1
+        self.completion_cost = 40 + 0.5 * size**2 * (2 * size + self.block.size)
+        self.cost = self.design.cost + self.completion_cost + 100 * size
+
+    def __call__(self, values: Values, random: Random | None = None) -> Array:
+        blocks = in_blocks(values, self._points_per_block)
+        return np.concatenate(
+            [
+                self.integrate(self.project(self.design.reduce(some)), some, random)
+                for _, some in blocks
+            ]
+        )
+
+    def prepare(self, values: Values) -> Completion:
+        projection = self.project(self.design.reduce(values))
+
+        def complete(index: Array, all_values: Values) -> Array:
+            blocks = in_blocks({**all_values, "": index}, self._points_per_block)
+            return np.concatenate(
+                [self.integrate(projection.at(some[""]), some) for _, some in blocks]
+            )
+
+        return complete
+
+    def project(self, reduced: Reduced) -> Projection:
+        return project(reduced, self.block, self.design.origin, self.model.level)
+
+    def integrate(
+        self, projection: Projection, values: Values, random: Random | None = None
+    ) -> Array:
+        scales = self.scales(projection, values)
+        total, conditional = self.marginal(projection, scales, values)
+        if conditional and self.is_noisy:
+            corrections = self._candidates(conditional, values, random, self.replicates, False)[1]
+            total += log_sum_exp(corrections) - np.log(corrections.shape[-1])
+        return np.where(total < np.inf, total, -np.inf)
+
+    def probe(self, values: Values) -> tuple[Array, list[Array]]:
+        if not self.design.parameters:
+            noise = self.scales(self.project(self.design.fixed), values).noise
+            return self(values), [np.zeros(1), noise[:, None], np.zeros(1)]
+        reduced, columns, shape = self.design.reduce_keeping_columns(values)
+        projection = self.project(reduced)
+        scales = self.scales(projection, values)
+        total, conditional = self.marginal(projection, scales, values)
+        weights = np.ones((1, len(total)))
+        in_prior_units = np.zeros((1, 1))
+        if conditional:
+            linear, correction = self.linear.draw(conditional, values, None, len(self.linear.names))
+            total += correction
+            weights = np.concatenate([-linear, weights])
+            in_prior_units = (linear / conditional.widths).T
+        if self.noise_integral:
+            scales = scales._replace(
+                noise=self.noise_integral.best(projection.misfit(scales.signal))
+            )
+        if self.block.size:
+            centre, _ = projection.basis_posterior(weights, *scales)
+            weights = np.concatenate([-projection.coefficients(centre).T, weights])
+        residuals = np.einsum("cpr,cp->pr", columns, weights)
+        arguments = [residuals, scales.noise[:, None] * shape, in_prior_units]
+        return np.where(total < np.inf, total, -np.inf), arguments
+
+    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
+        residual, noise = NORMAL.fisher_steps(arguments[:2], steps[:2])
+        if self.model.covariance and self.design.parameters:
+            residual = self.model.covariance.whiten(residual)
+        noise_steps = [] if self.noise_integral else over_rows([noise], self.model.data.rows)
+        return [residual, *noise_steps, steps[2]]
+
+    def complete(self, values: Values, random: Random) -> Draws:
+        parts = [
+            self._complete(count, some, random)
+            for count, some in in_blocks(values, max(self._points_per_block // 4, 64))
+        ]
+        all_values, coefficients, log_likelihood = zip(*parts, strict=True)
+        return Draws(
+            {name: np.concatenate([some[name] for some in all_values]) for name in all_values[0]},
+            np.concatenate(coefficients) if self.block.size else None,
+            np.concatenate(log_likelihood),
+        )
+
+    def scales(self, projection: Projection, values: Values) -> Scales:
+        """The noise is 1 if it is integrated, unless `values` holds it."""
+        noise, extent = (part.reshape(-1) for part in self._scales(values))
+        if self.noise_name in values:
+            noise = values[self.noise_name][:, 0]
+        noise = np.broadcast_to(np.where(noise > 0, noise, np.nan), count_points(values))
+        rows = self.model.data.rows
+        if self._best_fit:
+            signal = np.full((1, 1), np.inf)
+        elif self.block.range:
+            extent = np.where(extent > 0, extent, np.nan)
+            signal = projection.gains * (rows / self.block.size * (extent / noise) ** 2)
+        elif BASIS_PRECISION in values:
+            signal = rows / values[BASIS_PRECISION].T ** 2
+        else:
+            signal = np.zeros((1, 1))
+        return Scales(noise, signal)
+
+    @property
+    def _points_per_block(self) -> int:
+        return min(4096, 2**21 // self.design.size**2 + 1)
+
+    def marginal(
+        self, projection: Projection, scales: Scales, values: Values
+    ) -> tuple[Array, Conditional | None]:
+        """ln L with all that is Gaussian integrated, and the linear parameters' posterior."""
+        noise, signal = scales
+        rows = self.model.data.rows
+        total = -rows * (LOG_ROOT_TWO_PI + np.log(noise)) - projection.log_noise
+        if not self._best_fit:
+            total -= projection.log_occam_penalty(signal)
+        if self.noise_integral:
+            misfit = np.broadcast_to(projection.misfit(signal), total.shape)
+            if self._best_fit:
+                best = self.noise_integral.best(misfit)
+                return total - rows * np.log(best) - 0.5 * misfit / best**2, None
+            if self.block.has_level:
+                total -= 0.5 * np.log(projection.level_variance)
+                return total + self.noise_integral(misfit, projection.level_variance), None
+            return total + self.noise_integral(misfit), None
+        if self.block.has_level and not self._best_fit:
+            total -= 0.5 * np.log1p(projection.level_variance / noise**2)
+        if not self.linear.names:
+            return total - 0.5 * projection.misfit(signal) / noise**2, None
+        widening = _FLAT if self._best_fit else 1.0
+        conditional = self.linear.condition(projection.rows(signal) / noise, values, widening)
+        return total + (
+            conditional.log_best if self._best_fit else conditional.log_integral
+        ), conditional
+
+    def _candidates(
+        self,
+        conditional: Conditional,
+        values: Values,
+        random: Random | None,
+        each: int,
+        whole: bool,
+    ) -> tuple[Array, Array]:
+        """Several draws of the linear parameters at each point, with their log weights."""
+        size, points = conditional.centres.shape
+        each = each if random and self.is_noisy else 1
+        if each > 1:
+            conditional = Conditional(*(part.repeat(each, axis=-1) for part in conditional))
+            values = take(values, np.arange(points).repeat(each))
+        count = size if whole else size - self.linear.exact_count
+        linear, log_weights = self.linear.draw(conditional, values, random, count)
+        log_weights[np.isnan(log_weights)] = -np.inf
+        return linear.reshape(size, points, each), log_weights.reshape(points, each)
+
+    def _complete(self, count: int, given: Values, random: Random) -> Draws:
+        values = dict(given)
+        projection = self.project(self.design.reduce(values))
+        scales = self.scales(projection, values)
+        if self.noise_name and self.noise_integral:
+            misfit = np.broadcast_to(projection.misfit(scales.signal), count)
+            noise = self.noise_integral.draw(misfit, projection.level_variance, random)
+            values[self.noise_name] = noise[:, None]
+            scales = scales._replace(noise=noise)
+        weights = np.ones((1, count))
+        if self.linear.names:
+            conditional = self.marginal(projection, scales, values)[1]
+            assert conditional is not None
+            each = _CANDIDATES * self.replicates
+            candidates, log_weights = self._candidates(conditional, values, random, each, True)
+            linear = candidates[:, np.arange(count), choose(log_weights, random)]
+            values |= dict(zip(self.linear.names, linear[..., None], strict=True))
+            weights = np.concatenate([-linear, weights])
+        squares = (np.einsum("crp,cp->rp", projection.outside, weights) ** 2).sum(0)
+        coefficients = None
+        if self.block.size:
+            centre, spread = projection.basis_posterior(weights, *scales)
+            drawn = centre + spread * random.standard_normal(centre.shape)
+            squares += ((drawn - projection.basis_data(weights)) ** 2).sum(0)
+            coefficients = projection.coefficients(drawn)
+            coefficients[:, 0] += projection.origin
+        log_likelihood = -self.model.data.rows * (LOG_ROOT_TWO_PI + np.log(scales.noise))
+        log_likelihood -= projection.log_noise + 0.5 * squares / scales.noise**2
+        return Draws(values, coefficients, log_likelihood)

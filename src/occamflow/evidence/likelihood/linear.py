@@ -1,0 +1,156 @@
+"""Integration over the parameters that enter a normal likelihood's mean linearly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values
+from occamflow.evidence.likelihood.triangles import small_triangles
+from occamflow.model.distributions import NORMAL, UNIFORM
+from occamflow.model.law import CompiledLaw
+from occamflow.model.prior import Prior
+
+_OUTER_SCORES = np.array([-4.0, 4.0])[:, None, None]
+
+
+class Conditional(NamedTuple):
+    """The Gaussian posterior of the parameters, under normal priors or stand-ins for them."""
+
+    triangle: Array  # (parameters + 1, parameters + 1, points), in units of the priors' sds
+    centres: Array  # of the priors, (parameters, points)
+    widths: Array
+
+    @property
+    def log_best(self) -> Array:
+        return -0.5 * self.triangle[-1, -1] ** 2
+
+    @property
+    def log_integral(self) -> Array:
+        return self.log_best - np.log(np.einsum("iip->ip", self.triangle[:-1, :-1])).sum(0)
+
+
+class LinearParameters:
+    """Normal priors are integrated exactly.
+
+    Any other is first replaced by a broad normal one. Drawing those parameters in turn from
+    their conditional posterior, cut to the true prior's range, then gives an unbiased estimate
+    of the correction (the method of Geweke, Hajivassiliou and Keane).
+    """
+
+    def __init__(self, prior: Prior, names: Sequence[str]) -> None:
+        self.names = tuple(sorted(names, key=lambda name: prior[name].distribution is not NORMAL))
+        self._laws = [prior[name] for name in self.names]
+        self.exact_count = sum(law.distribution is NORMAL for law in self._laws)
+        self.is_noisy = self.exact_count < len(names)
+        self._fixed = [None if law.law.parameters else _stand_in(law, {}) for law in self._laws]
+
+    def condition(self, rows: Array, values: Values, widening: float = 1.0) -> Conditional:
+        """`rows` is (parameters + 1, rows, points): the factors and the data, at unit noise."""
+        size = len(self.names)
+        centres, widths = np.empty((2, size, rows.shape[-1]))
+        for index, law in enumerate(self._laws):
+            centres[index], widths[index] = self._fixed[index] or _stand_in(law, values)
+        widths *= widening
+        columns = np.zeros((size + 1, rows.shape[1] + size, rows.shape[-1]))
+        np.multiply(rows[:-1], widths[:, None], out=columns[:-1, :-size])
+        columns[-1, :-size] = rows[-1] - np.einsum("crp,cp->rp", rows[:-1], centres)
+        columns[np.arange(size), np.arange(-size, 0)] = 1
+        return Conditional(small_triangles(columns), centres, widths)
+
+    def draw(
+        self, conditional: Conditional, values: Values, random: Random | None, count: int
+    ) -> tuple[Array, Array]:
+        """The last `count` parameters, and the log of the correction for the stand-ins.
+
+        Without `random`, each takes its conditional median.
+        """
+        triangle, centres, widths = conditional
+        size, points = centres.shape
+        standard = np.zeros((size, points))
+        log_correction = np.zeros(points)
+        for index in reversed(range(size - count, size)):
+            later = np.einsum("cp,cp->p", triangle[index, index + 1 : -1], standard[index + 1 :])
+            sd = 1 / triangle[index, index]
+            mean = (triangle[index, -1] - later) * sd
+            if index < self.exact_count:
+                standard[index] = mean + (sd * random.standard_normal(points) if random else 0)
+                continue
+            centre, width = centres[index], widths[index]
+            step = _Step(
+                self._laws[index], values, centre + width * mean, width * sd, centre, width
+            )
+            value, log_weight = step.draw(random)
+            standard[index] = (value - centre) / width
+            log_correction += log_weight
+        return centres + widths * standard, log_correction
+
+
+def _stand_in(law: CompiledLaw, values: Values) -> tuple[Array, Array]:
+    if law.distribution is NORMAL:
+        mean, sd = law.arguments(values)
+        return mean.reshape(-1), np.where(sd > 0, sd, np.nan).reshape(-1)
+    low, high = law.from_score(_OUTER_SCORES, values)[..., 0]
+    return (low + high) / 2, (high - low) / 2
+
+
+class _Step(NamedTuple):
+    """The draw of one parameter whose prior is not normal."""
+
+    law: CompiledLaw
+    values: Values
+    mean: Array  # its conditional posterior under the stand-in
+    sd: Array
+    centre: Array  # the stand-in
+    width: Array
+
+    def draw(self, random: Random | None) -> tuple[Array, Array]:
+        points = len(self.mean)
+        low, high = (np.reshape(limit, -1) for limit in self.law.support(self.values))
+        levels = random.random(points) if random else 0.5
+        standard, log_mass = _truncated_normal(
+            (low - self.mean) / self.sd, (high - self.mean) / self.sd, levels
+        )
+        # Kept off the limits, where some densities are infinite.
+        margin = np.minimum(1e-14 * self.sd, 1e-14 * self.width)
+        value = np.minimum(np.maximum(self.mean + self.sd * standard, low + margin), high - margin)
+        log_weight, log_odds = self._weigh(value, log_mass)
+        if random is None or self.law.distribution is UNIFORM:
+            return value, log_weight
+
+        # A peaked prior can hold mass that the data's Gaussian rarely reaches. So draw from the
+        # prior too, share the weight by Veach's power heuristic, and keep one of the two.
+        other = self.law.from_score(random.standard_normal((points, 1)), self.values)[:, 0]
+        other_weight, other_odds = self._weigh(other, log_mass)
+        log_weight -= _softplus(2 * log_odds)
+        other_weight -= other_odds + _softplus(-2 * other_odds)
+        other_weight[np.isnan(other_weight)] = -np.inf
+        total = np.logaddexp(log_weight, other_weight)
+        return np.where(random.random(points) < np.exp(other_weight - total), other, value), total
+
+    def _weigh(self, value: Array, log_mass: Array) -> tuple[Array, Array]:
+        """ln(target / truncated Gaussian) and ln(prior / truncated Gaussian) at the value."""
+        log_prior = self.law.log_density(value[:, None], self.values)[:, 0] + log_mass
+        return (
+            log_prior - _log_normal(value, self.centre, self.width),
+            log_prior - _log_normal(value, self.mean, self.sd),
+        )
+
+
+def _softplus(x: Array) -> Array:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 40)))
+
+
+def _log_normal(x: Array, mean: Array, sd: Array) -> Array:
+    return -0.5 * ((x - mean) / sd) ** 2 - np.log(sd) - LOG_ROOT_TWO_PI
+
+
+def _truncated_normal(low: Array, high: Array, levels: Array | float) -> tuple[Array, Array]:
+    """Quantiles of a standard normal cut to a range, and the log of the mass in that range."""
+    is_mirrored = low > -high  # the lower tail keeps its digits
+    log_low = special.log_ndtr(np.where(is_mirrored, -high, low))
+    log_high = special.log_ndtr(np.where(is_mirrored, -low, high))
+    share = -np.expm1(np.maximum(log_low - log_high, -50))
+    quantile = special.ndtri_exp(log_high + np.log1p(-share * levels))
+    return np.where(is_mirrored, -quantile, quantile), log_high + np.log(share)

@@ -1,0 +1,85 @@
+"""The integral over a log-uniform noise scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, Random, log_sum_exp, normalised
+
+# The integrand is followed until it has fallen by this much in its logarithm.
+_DEPTH = 25.0
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+_CELLS = 512
+
+
+@dataclass(frozen=True)
+class NoiseIntegral:
+    """The mean over ln sigma, between two limits, of
+
+        sigma**-freedom * exp(-misfit / (2 * sigma**2)) / sqrt(1 + sigma**2 / level_variance).
+
+    The last factor is what a mean level with a prior of its own leaves behind.
+    """
+
+    low: float
+    high: float
+    freedom: int
+
+    def __call__(self, misfit: Array, level_variance: Array | float = np.inf) -> Array:
+        """Its logarithm: a gamma function where the limits are far, else by Gauss's rule."""
+        n = self.freedom
+        log_misfit = np.log(misfit)
+        ratio = misfit / (max(n - 2, 1) * level_variance)
+        result = special.gammaln(n / 2) - np.log(2) - n / 2 * (log_misfit - np.log(2))
+        result -= 0.5 * np.log1p(ratio)
+        peak = 0.5 * (log_misfit - np.log(n))
+        below, above = self._reach
+        is_near = (peak < np.log(self.low) + below) | (peak > np.log(self.high) - above)
+        is_near |= ratio > (1e-3 if n > 10 else 0)
+        if is_near.any():
+            near = misfit[is_near][:, None]
+            variance = np.broadcast_to(level_variance, misfit.shape)[is_near][:, None]
+            start, top, end = self._window(near)
+            nodes = np.hstack([top + (edge - top) * (_NODES + 1) / 2 for edge in (start, end)])
+            weights = np.hstack([np.abs(edge - top) * _WEIGHTS / 2 for edge in (start, end)])
+            logs = self._log_integrand(nodes, near, variance) + np.log(weights)
+            result[is_near] = log_sum_exp(logs)
+        return result - np.log(np.log(self.high) - np.log(self.low))
+
+    def best(self, misfit: Array) -> Array:
+        return np.clip(np.sqrt(misfit / self.freedom), self.low, self.high)
+
+    def draw(self, misfit: Array, level_variance: Array | float, random: Random) -> Array:
+        """One sigma from the posterior for each misfit, with evenly spread quantiles."""
+        count = len(misfit)
+        start, _, end = self._window(misfit[:, None])
+        width = (end - start) / _CELLS
+        centres = start + width * (np.arange(_CELLS) + 0.5)
+        variance = np.broadcast_to(level_variance, count)[:, None]
+        shares = normalised(self._log_integrand(centres, misfit[:, None], variance))
+        levels = (random.permutation(count) + random.random(count))[:, None] / count
+        cells = np.clip((levels - (shares.cumsum(1) - shares)) / (shares + 1e-300), 0, 1).sum(1)
+        return np.exp(start[:, 0] + width[:, 0] * cells)
+
+    @property
+    def _reach(self) -> tuple[float, float]:
+        """How far below and above its peak the integrand extends, at most."""
+        depth = _DEPTH / self.freedom
+        return 0.5 * np.log1p(2 * depth + 2 * np.sqrt(depth)), depth + np.sqrt(depth)
+
+    def _window(self, misfit: Array) -> tuple[Array, Array, Array]:
+        top = np.log(self.best(misfit))
+        slope = np.abs(misfit * np.exp(-2 * top) - self.freedom)
+        below, above = (np.minimum(reach, _DEPTH / slope) for reach in self._reach)
+        start, end = (
+            np.maximum(top - below, np.log(self.low)),
+            np.minimum(top + above, np.log(self.high)),
+        )
+        return start, top, end
+
+    def _log_integrand(self, log_sigma: Array, misfit: Array, level_variance: Array) -> Array:
+        variance = np.exp(2 * log_sigma)
+        return -self.freedom * log_sigma - 0.5 * (
+            misfit / variance + np.log1p(variance / level_variance)
+        )

@@ -1,0 +1,77 @@
+"""Triangular factors of columns of data: all that least squares needs to know of them."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from occamflow.arrays import Array, slices
+
+# Cholesky's method is three times quicker than QR, but squares the condition number. It is
+# used only where at least this share of each column's square is new.
+_SAFE_SHARE = 1e-6
+_EPSILON = float(np.finfo(float).eps)
+
+
+def stacked_triangles(columns: Array) -> Array:
+    """R of the QR factorisation at each point: (columns, points, rows) to (points, R's shape)."""
+    size = len(columns)
+    by_point = columns.transpose(1, 0, 2)
+    if size > 8:
+        products = by_point @ by_point.transpose(0, 2, 1)
+    else:
+        products = np.empty((len(by_point), size, size))
+        for index, column in enumerate(columns):
+            row = np.vecdot(column, columns[index:]).T
+            products[:, index, index:] = products[:, index:, index] = row
+    if size == 1:
+        return np.sqrt(products)
+    squares = np.einsum("pii->pi", products)
+    squares += 1e-300  # so that a column of zeros is no failure
+    try:
+        triangles = np.linalg.cholesky(products, upper=True)
+    except np.linalg.LinAlgError:
+        return _householder(by_point)
+    is_unsafe = (np.einsum("pii->pi", triangles) ** 2 < _SAFE_SHARE * squares).any(1)
+    if is_unsafe.any():
+        triangles[is_unsafe] = _householder(by_point[is_unsafe])
+    return triangles
+
+
+def blocked_triangle(columns_at: Callable[[slice], Array], blocks: Iterable[slice]) -> Array:
+    """R of one tall matrix, whose (columns, rows) are made a block of rows at a time."""
+    parts = [_householder(columns_at(rows)) for rows in blocks]
+    return parts[0] if len(parts) == 1 else _householder(np.concatenate(parts).T)
+
+
+def row_blocks(rows: int, columns: int) -> Iterable[slice]:
+    return slices(rows, max(2**16 // columns, 16 * columns))
+
+
+def without_rounding(triangle: Array) -> Array:
+    """Zero the parts of the last column that are only rounding, so that a perfect fit is one."""
+    parts = triangle[..., -1]
+    parts[parts**2 < (16 * _EPSILON) ** 2 * (parts**2).sum(-1, keepdims=True)] = 0
+    return triangle
+
+
+def small_triangles(columns: Array) -> Array:
+    """R for very many small matrices: (columns, rows, points) to (R's shape, points).
+
+    Modified Gram-Schmidt, with the points as the long axis. It overwrites its argument.
+    """
+    size = len(columns)
+    triangles = np.zeros((size, size, columns.shape[-1]))
+    for index, column in enumerate(columns):
+        products = np.einsum("rp,crp->cp", column, columns[index:])
+        square = products[0] + 1e-300
+        triangles[index, index:] = products / np.sqrt(square)
+        columns[index + 1 :] -= (products[1:] / square)[:, None] * column
+    return triangles
+
+
+def _householder(columns: Array) -> Array:
+    """R for (..., columns, rows), square even where there are fewer rows than columns."""
+    *stack, size, rows = columns.shape
+    if rows < size:
+        columns = np.concatenate([columns, np.zeros((*stack, size, size - rows))], axis=-1)
+    return np.linalg.qr(columns.swapaxes(-1, -2), mode="r")

@@ -1,0 +1,1 @@
+"""Evidence by mode search and adaptive importance sampling."""

@@ -1,0 +1,156 @@
+"""The proposal: a mixture of Gaussians, each with a share of heavy tail."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, normalised, quick_exp, resample, slices
+from occamflow.evidence.labels import Labels
+
+# The tail is a Student-t, so that a posterior wider than was thought still has bounded weights.
+_TAIL_SHARE = 0.12
+_TAIL_FREEDOM = 4
+_TAIL_SCALE = 1.25
+
+
+@dataclass(frozen=True)
+class Mixture:
+    weights: Array
+    centres: Array
+    roots: Array  # of the covariances, root @ root.T
+
+    @classmethod
+    def prior(cls, dimensions: int) -> "Mixture":
+        return cls(np.ones(1), np.zeros((1, dimensions)), np.eye(dimensions)[None])
+
+    @classmethod
+    def blend(cls, *parts: tuple[float, "Mixture"]) -> "Mixture":
+        weights = np.concatenate(
+            [share * part.weights / part.weights.sum() for share, part in parts]
+        )
+        centres = np.concatenate([part.centres for _, part in parts])
+        return cls(
+            weights / weights.sum(), centres, np.concatenate([part.roots for _, part in parts])
+        )
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def select(self, index: Array) -> "Mixture":
+        return Mixture(self.weights[index], self.centres[index], self.roots[index])
+
+    def relabelled(self, labels: Labels) -> "Mixture":
+        order = labels.permutations(self.centres)
+        centres = np.take_along_axis(self.centres, order, 1)
+        return Mixture(self.weights, centres, np.take_along_axis(self.roots, order[..., None], 1))
+
+    @cached_property
+    def inverse_roots(self) -> Array:
+        return np.linalg.inv(self.roots)
+
+    @cached_property
+    def log_volumes(self) -> Array:
+        return np.linalg.slogdet(self.roots)[1] + self.centres.shape[1] * LOG_ROOT_TWO_PI
+
+    def from_uniform(self, uniform: Array, random: Random) -> Array:
+        """Draws from points of the unit cube, whose first axis picks component and tail."""
+        shares = np.outer([1 - _TAIL_SHARE, _TAIL_SHARE], self.weights).cumsum()
+        picked = np.searchsorted(shares, uniform[:, 0] * shares[-1])
+        is_tail, component = np.divmod(picked, len(self))
+        points = special.ndtri(uniform[:, 1:])
+        tail = np.flatnonzero(is_tail)
+        stretch = _TAIL_FREEDOM / random.chisquare(_TAIL_FREEDOM, (len(tail), 1))
+        points[tail] *= _TAIL_SCALE * np.sqrt(stretch)
+        order = np.argsort(component, kind="stable")
+        members = np.split(order, np.searchsorted(component[order], np.arange(1, len(self))))
+        for rows, centre, root in zip(members, self.centres, self.roots, strict=True):
+            points[rows] = centre + points[rows] @ root.T
+        return points
+
+    def log_density(self, points: Array) -> Array:
+        dimensions = points.shape[1]
+        power = (_TAIL_FREEDOM + dimensions) / 2
+        spread = _TAIL_FREEDOM * _TAIL_SCALE**2
+        log_core = (np.log(self.weights * (1 - _TAIL_SHARE)) - self.log_volumes)[:, None]
+        log_tail = log_core + np.log(_TAIL_SHARE / (1 - _TAIL_SHARE))
+        log_tail += special.gammaln(power) - special.gammaln(_TAIL_FREEDOM / 2)
+        log_tail -= dimensions / 2 * np.log(spread / 2)
+        parts = []
+        for some in self._blocks(points):
+            squares = self.square_distances(points[some])
+            tail = log_tail - power * np.log1p(squares / spread)
+            top = tail.max(0)
+            both = quick_exp(tail - top) + quick_exp(log_core - 0.5 * squares - top)
+            parts.append(top + np.log(both.sum(0)))
+        return np.concatenate(parts)
+
+    def square_distances(self, points: Array) -> Array:
+        """Mahalanobis distances, squared: (components, points)."""
+        white = self._whiten(points)
+        return np.einsum("kdp,kdp->kp", white, white)
+
+    def nearest(self, points: Array) -> Array:
+        """The component most likely to have made each point."""
+        blocks = self._blocks(points)
+        return np.concatenate(
+            [self._log_cores(self._whiten(points[some])).argmax(1) for some in blocks]
+        )
+
+    def refitted(self, points: Array, weights: Array, rounds: int) -> "Mixture":
+        """Expectation-maximisation on weighted points. Components that get none are dropped."""
+        weights = weights * weights.sum() / (weights @ weights)  # in effective points
+        mixture = self
+        for _ in range(rounds):
+            mixture = mixture._maximised(points, weights)
+        return mixture
+
+    def grown(self, points: Array, need: Array, count: int, random: Random) -> "Mixture":
+        """With new components on points chosen by need, each a smaller copy of its nearest."""
+        seeds = points[np.unique(resample(need, count, random))]
+        roots = 0.7 * self.roots[self.nearest(seeds)]
+        new = Mixture(np.ones(len(seeds)), seeds, roots)
+        return Mixture.blend((len(self), self), (len(new), new))
+
+    def _blocks(self, points: Array) -> list[slice]:
+        return list(slices(len(points), max(2**16 // self.centres.size, 128)))
+
+    @cached_property
+    def _whitening(self) -> Array:
+        shifts = -self.inverse_roots @ self.centres[..., None]
+        return np.concatenate([self.inverse_roots, shifts], axis=2).reshape(self.centres.size, -1)
+
+    def _whiten(self, points: Array) -> Array:
+        """(components, dimensions, points)"""
+        padded = np.ones((points.shape[1] + 1, len(points)))
+        padded[:-1] = points.T
+        return (self._whitening @ padded).reshape(*self.centres.shape, len(points))
+
+    def _log_cores(self, white: Array) -> Array:
+        squares = np.einsum("kdp,kdp->kp", white, white)
+        return ((np.log(self.weights) - self.log_volumes)[:, None] - 0.5 * squares).T
+
+    def _maximised(self, points: Array, weights: Array) -> "Mixture":
+        # Moments are taken in each component's own frame, which keeps the digits of thin ones.
+        size, dimensions = self.centres.shape
+        counts, sums = np.zeros(size), np.zeros((size, dimensions))
+        products = np.zeros((size, dimensions, dimensions))
+        for some in self._blocks(points):
+            white = self._whiten(points[some])
+            shares = normalised(self._log_cores(white)).T * weights[some]
+            shares[shares < 1e-30] = 0
+            weighted = white * shares[:, None]
+            counts += shares.sum(1)
+            sums += weighted.sum(2)
+            products += weighted @ white.mT
+        is_kept = counts >= min(0.5, counts.max())
+        counts, roots = counts[is_kept, None], self.roots[is_kept]
+        means = sums[is_kept] / counts
+        scatter = products[is_kept] - counts[..., None] * means[:, None] * means[..., None]
+        # The old shape counts as a few points, so that a small cluster cannot collapse.
+        memory = 2 + dimensions
+        shapes = (scatter + memory * np.eye(dimensions)) / (counts[..., None] + memory)
+        shapes += 1e-12 * np.abs(products[is_kept] / counts[..., None]) * np.eye(dimensions)
+        centres = self.centres[is_kept] + (roots @ means[..., None])[..., 0]
+        return Mixture(counts[:, 0] / counts.sum(), centres, roots @ np.linalg.cholesky(shapes))

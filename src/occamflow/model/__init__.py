@@ -1,0 +1,1 @@
+"""What a model is: formulas, distributions, priors and basis terms. No I/O."""

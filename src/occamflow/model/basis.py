@@ -1,0 +1,157 @@
+"""Basis terms: sums of functions whose coefficients share Gull's maximum-entropy prior."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.model.expression import Expression, show
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """`size` functions, none of them the constant. A smaller size gives the first of them."""
+
+    formulas: tuple[Expression, ...]
+    size: int
+
+    # A function is dependent if less than this share of it is new.
+    resolution: ClassVar[float] = 1e-12
+    # The size against which that share is measured, where rounding could fake a small function.
+    amplitude: ClassVar[float] = 0.0
+
+    @cached_property
+    def stem(self) -> Self:
+        """What terms that differ only in size have in common."""
+        return replace(self, size=0)
+
+    def anchors(self, arguments: Sequence[Array]) -> Array | None:
+        """What the functions take from the fitted rows, and keep for any other rows."""
+        return None
+
+    @abstractmethod
+    def fill(self, out: Array, arguments: Sequence[Array], anchors: Array | None) -> None:
+        """Write the functions into `out`, of shape (size, points, rows)."""
+
+    @abstractmethod
+    def labels(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Polynomial(Term):
+    """Newton's polynomials on Leja points of the data.
+
+    They stay well conditioned however x is shifted or clustered, and are exactly zero once the
+    distinct values of x run out.
+    """
+
+    def anchors(self, arguments: Sequence[Array]) -> Array:
+        x = np.atleast_2d(arguments[0])
+        points = np.arange(len(x))
+        nodes, gains = anchors = np.empty((2, self.size, len(x), 1))
+        product, factor = np.ones_like(x), np.empty_like(x)
+        farthest = x.argmin(-1)
+        for node, gain in zip(nodes, gains, strict=True):
+            node[:, 0] = x[points, farthest]
+            product *= np.subtract(x, node, out=factor)
+            farthest = np.abs(product, out=factor).argmax(-1)
+            largest = factor[points, farthest]
+            gain[:, 0] = 1 / (largest + (largest == 0))
+            product *= gain
+        return anchors
+
+    def fill(self, out: Array, arguments: Sequence[Array], anchors: Array | None) -> None:
+        assert anchors is not None
+        np.subtract(arguments[0], anchors[0], out=out)
+        out *= anchors[1]
+        for lower, higher in zip(out, out[1:], strict=False):
+            higher *= lower
+
+    def labels(self) -> list[str]:
+        return [f"T{degree}({show(self.formulas[0])})" for degree in range(1, self.size + 1)]
+
+
+@dataclass(frozen=True)
+class Fourier(Term):
+    """The cosine and the sine of each harmonic in turn."""
+
+    resolution = 1e-9
+    amplitude = 1.0
+
+    def fill(self, out: Array, arguments: Sequence[Array], anchors: Array | None) -> None:
+        x, period = arguments
+        first = np.exp(2j * np.pi * (np.fmod(x, period) / period))
+        harmonic = first
+        for index in range(0, self.size, 2):
+            out[index], out[index + 1] = harmonic.real, harmonic.imag
+            harmonic = harmonic * first
+
+    def labels(self) -> list[str]:
+        x, period = (show(formula, inside=6) for formula in self.formulas)
+        return [
+            f"{wave}({2 * harmonic} * pi * {x} / {period})"
+            for harmonic in range(1, self.size // 2 + 1)
+            for wave in ("cos", "sin")
+        ]
+
+
+@dataclass(frozen=True)
+class Custom(Term):
+    """One argument of `basis()`. Of a function with many components, those listed."""
+
+    components: tuple[int, ...] | None = None
+
+    def fill(self, out: Array, arguments: Sequence[Array], anchors: Array | None) -> None:
+        out[:] = arguments[0] if self.components is None else arguments[0][list(self.components)]
+
+    def labels(self) -> list[str]:
+        text = show(self.formulas[0])
+        if self.components is None:
+            return [text] * self.size
+        return [f"{text}[{component + 1}]" for component in self.components]
+
+
+@dataclass(frozen=True)
+class Block:
+    """All the basis terms of a model. The constant, if there is one, is the first function."""
+
+    terms: tuple[Term, ...]
+    has_constant: bool
+    range: Expression | None = None  # the paper's R; None asks for the default prior
+
+    @cached_property
+    def size(self) -> int:
+        return self.has_constant + sum(term.size for term in self.terms)
+
+    @cached_property
+    def formulas(self) -> tuple[Expression, ...]:
+        return tuple(formula for term in self.terms for formula in term.formulas)
+
+    @property
+    def has_level(self) -> bool:
+        """Whether the constant stands outside the maximum-entropy prior."""
+        return self.has_constant and self.range is None
+
+    def labels(self) -> list[str]:
+        return ["1"] * self.has_constant + [label for term in self.terms for label in term.labels()]
+
+    def spans(self) -> Iterator[tuple[Term, slice, slice]]:
+        """Each term, with its place among the functions and among the formulas."""
+        function, formula = int(self.has_constant), 0
+        for term in self.terms:
+            count = len(term.formulas)
+            yield term, slice(function, function + term.size), slice(formula, formula + count)
+            function, formula = function + term.size, formula + count
+
+    def anchors(self, arguments: Sequence[Array]) -> list[Array | None]:
+        return [term.anchors(arguments[own]) for term, _, own in self.spans()]
+
+    def fill(self, out: Array, arguments: Sequence[Array], anchors: Sequence[Array | None]) -> None:
+        """Write the functions into `out`, given the values of `formulas`."""
+        out[: self.has_constant] = 1
+        for (term, place, own), anchor in zip(self.spans(), anchors, strict=True):
+            term.fill(out[place], arguments[own], anchor)

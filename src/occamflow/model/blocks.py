@@ -1,0 +1,102 @@
+"""Collecting the basis terms of a mean into one block."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.arrays import Array, Values
+from occamflow.errors import StudyError
+from occamflow.model.basis import Block, Custom, Fourier, Polynomial, Term
+from occamflow.model.expression import Call, Expression, add, show, summands
+from occamflow.model.program import Data, Program
+from occamflow.model.repeat import whole_number
+from occamflow.model.scope import require_plain
+from occamflow.model.vocabulary import BASIS_TERMS
+
+_FORMS = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
+
+
+def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression, Block | None]:
+    """The other terms of the mean, and its block. `sample` holds a few draws from the prior."""
+    calls, others = [], []
+    for part in summands(mean):
+        if isinstance(part, Call) and part.function in BASIS_TERMS:
+            calls.append(part)
+        else:
+            others.append(part)
+    if not calls:
+        return mean, None
+
+    for node in calls:
+        for argument in (*node.positional, *node.keyword("range")):
+            require_plain(argument)
+    has_constant = False
+    terms: list[Term] = []
+    for node in calls:
+        if node.function in _FORMS:
+            has_constant = True
+            terms.append(_series(node))
+        elif not node.positional:
+            raise StudyError("basis() needs at least one function, as in basis(1, x).")
+    customs = [part for node in calls if node.function == "basis" for part in node.positional]
+    varying = [formula for formula in customs if data.varies_by_row(formula)]
+    has_constant |= any(
+        np.all(Program([formula], data)(sample)[0] != 0)
+        for formula in customs
+        if formula not in varying
+    )
+    for term, supplies_constant in _custom_terms(varying, has_constant, data, sample):
+        has_constant |= supplies_constant
+        terms.append(term)
+
+    block = Block(tuple(terms), has_constant, _range(calls, data))
+    if not 0 < block.size <= limits.BASIS_FUNCTIONS:
+        raise StudyError(
+            f"a model needs from 1 to {limits.BASIS_FUNCTIONS} basis functions that are not "
+            f"zero; this has {block.size}."
+        )
+    return add(*others), block
+
+
+def _series(node: Call) -> Term:
+    form = _FORMS[node.function]
+    if len(node.positional) != form.count(",") + 1:
+        raise StudyError(f"{show(node)} has the wrong number of arguments. Write {form}.")
+    x, count, *period = node.positional
+    most = limits.BASIS_FUNCTIONS
+    if node.function == "polynomial":
+        return Polynomial((x,), whole_number(count, f"the M of {form}", 1, most) - 1)
+    return Fourier((x, *period), 2 * whole_number(count, f"the H of {form}", 0, most // 2))
+
+
+def _custom_terms(
+    formulas: list[Expression], has_constant: bool, data: Data, sample: Values
+) -> Iterator[tuple[Term, bool]]:
+    """Each formula's term, and whether it supplied the constant, such as a column of ones."""
+    for formula, value in zip(formulas, Program(formulas, data)(sample), strict=True):
+        functions = value if value.ndim == 3 else value[None]
+        kept = list(range(len(functions)))
+        constant = (
+            None if has_constant else next(filter(lambda i: _is_level(functions[i]), kept), None)
+        )
+        if constant is not None:
+            kept.remove(constant)
+            has_constant = True
+        components = tuple(kept) if value.ndim == 3 else None
+        yield Custom((formula,), len(kept), components), constant is not None
+
+
+def _is_level(function: Array) -> bool:
+    first = function.flat[0] if function.size else 0
+    return bool(first != 0 and np.all(function == first))
+
+
+def _range(calls: list[Call], data: Data) -> Expression | None:
+    ranges = dict.fromkeys(formula for node in calls for formula in node.keyword("range"))
+    if len(ranges) > 1:
+        raise StudyError("basis terms that are added share one prior, so give range= only once.")
+    formula = next(iter(ranges), None)
+    if formula and data.varies_by_row(formula):
+        raise StudyError(f"range={show(formula)} must be one number, not one for each row.")
+    return formula

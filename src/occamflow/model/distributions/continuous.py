@@ -1,0 +1,260 @@
+"""Distributions of real numbers."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array
+from occamflow.model.distributions.base import Arguments, Distribution, smaller_tail
+
+_ROOT_TWO = np.sqrt(2.0)
+
+BETWEEN_LIMITS = "log(low <= x <= high)"
+BEYOND_LIMITS = "maximum(maximum(low - x, x - high), 0)"
+
+
+class Normal(Distribution):
+    name = "normal"
+    arguments = ("mean", "sd")
+    log_density = "-0.5 * ((x - mean) / sd)**2 - log(sd) - 0.5 * log(2 * pi)"
+    requires = "sd > 0"
+    centre = "mean"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        mean, sd = arguments
+        return mean + sd * score
+
+    def to_score(self, x: Array, arguments: Arguments) -> Array:
+        mean, sd = arguments
+        return (x - mean) / sd
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        score = self.to_score(x, arguments)
+        return special.ndtr(score), special.ndtr(-score)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        sd = arguments[1]
+        return [steps[0] / sd, _ROOT_TWO * steps[1] / sd]
+
+
+class LogNormal(Normal):
+    name = "lognormal"
+    arguments = ("mu", "sigma")
+    log_density = "-0.5 * ((log(x) - mu) / sigma)**2 - log(sigma) - log(x) - 0.5 * log(2 * pi)"
+    requires = "sigma > 0"
+    centre = "exp(mu)"
+    domain = "x > 0"
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        return 0.0, np.inf
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        return np.exp(super().from_score(score, arguments))
+
+    def to_score(self, x: Array, arguments: Arguments) -> Array:
+        return super().to_score(np.log(x), arguments)
+
+
+class StudentT(Distribution):
+    name = "student_t"
+    arguments = ("df", "location", "scale")
+    log_density = (
+        "-(df + 1) / 2 * log1p(((x - location) / (scale * sqrt(df)))**2)"
+        " - log(scale * sqrt(df)) - log_beta(df / 2, 0.5)"
+    )
+    requires = "df > 0 and scale > 0"
+    centre = "location"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        df, location, scale = arguments
+        return location + scale * np.copysign(special.stdtrit(df, smaller_tail(score)), score)
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        df, location, scale = arguments
+        return special.stdtr(df, (x - location) / scale), special.stdtr(df, (location - x) / scale)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        df, _, scale = arguments
+        df_step, location_step, scale_step = steps
+        # What is left of the information on df beside the scale: exact as df -> 0 and infinity.
+        shape = np.sqrt((1.5 * df + 3) / ((df + 1) ** 2 * (df + 3))) / df
+        return [
+            np.sqrt((df + 1) / (df + 3)) / scale * location_step,
+            np.sqrt(2 * df / (df + 3)) * (scale_step / scale - df_step / (df * (df + 1))),
+            shape * df_step,
+        ]
+
+
+class Cauchy(Distribution):
+    name = "cauchy"
+    arguments = ("location", "scale")
+    log_density = "log(scale / pi) - log((x - location)**2 + scale**2)"
+    requires = "scale > 0"
+    centre = "location"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        location, scale = arguments
+        sine = np.sin(np.pi / 2 * special.erf(score / _ROOT_TWO))
+        return location + scale * sine / np.sin(np.pi * smaller_tail(score))
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        location, scale = arguments
+        return np.arctan2(scale, location - x) / np.pi, np.arctan2(scale, x - location) / np.pi
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        return [step / (_ROOT_TWO * arguments[1]) for step in steps]
+
+
+class Uniform(Distribution):
+    name = "uniform"
+    arguments = ("low", "high")
+    log_density = f"{BETWEEN_LIMITS} - log(high - low)"
+    requires = "low < high"
+    centre = "(low + high) / 2"
+    trespass = BEYOND_LIMITS
+    has_chosen_edges = True
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        return arguments[0], arguments[1]
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        # Measured from the nearest of the ends and the middle, to keep digits in a wide range.
+        low, high = arguments
+        from_end = (high - low) * smaller_tail(score)
+        from_middle = (high - low) / 2 * special.erf(score / _ROOT_TWO)
+        near_end = np.where(score < 0, low + from_end, high - from_end)
+        return np.where(np.abs(score) < 0.67, (low + high) / 2 + from_middle, near_end)
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        low, high = arguments
+        return np.clip((x - low) / (high - low), 0, 1), np.clip((high - x) / (high - low), 0, 1)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        # The information is infinite at the limits. The width at least gives a scale.
+        return [step / (arguments[1] - arguments[0]) for step in steps]
+
+
+class LogUniform(Uniform):
+    name = "loguniform"
+    log_density = f"{BETWEEN_LIMITS} - log(x) - log(log(high) - log(low))"
+    requires = "0 < low < high"
+    centre = "sqrt(low * high)"
+    domain = "x > 0"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        low, high = arguments
+        x = np.exp(np.log(low) + (np.log(high) - np.log(low)) * special.ndtr(score))
+        return np.minimum(np.maximum(x, low), high)
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        return super().tails(np.log(x), [np.log(limit) for limit in arguments])
+
+
+class _Positive(Distribution):
+    domain = "x >= 0"
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        return 0.0, np.inf
+
+
+class HalfNormal(_Positive):
+    name = "halfnormal"
+    arguments = ("sd",)
+    log_density = "-0.5 * (x / sd)**2 - log(sd) + 0.5 * log(2 / pi)"
+    requires = "sd > 0"
+    centre = "sd * sqrt(2 / pi)"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        tail = smaller_tail(score)
+        standard = np.where(score < 0, special.erfinv(tail), special.erfcinv(tail))
+        return _ROOT_TWO * arguments[0] * standard
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        standard = x / (_ROOT_TWO * arguments[0])
+        return special.erf(standard), special.erfc(standard)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        return [_ROOT_TWO * steps[0] / arguments[0]]
+
+
+class Exponential(_Positive):
+    name = "exponential"
+    arguments = ("rate",)
+    log_density = "log(rate) - rate * x"
+    requires = "rate > 0"
+    centre = "1 / rate"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        return -special.log_ndtr(-score) / arguments[0]
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        return -np.expm1(-arguments[0] * x), np.exp(-arguments[0] * x)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        return [steps[0] / arguments[0]]
+
+
+class Gamma(_Positive):
+    name = "gamma"
+    arguments = ("shape", "rate")
+    log_density = "shape * log(rate) - log_gamma(shape) + (shape - 1) * log(x) - rate * x"
+    requires = "shape > 0 and rate > 0"
+    centre = "shape / rate"
+    domain = "x > 0"
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        score, shape = np.broadcast_arrays(score, arguments[0])
+        tail, upper = smaller_tail(score), score > 0
+        standard = np.empty(score.shape)
+        standard[upper] = special.gammainccinv(shape[upper], tail[upper])
+        standard[~upper] = special.gammaincinv(shape[~upper], tail[~upper])
+        # A small shape puts mass below the smallest float, where zero would be out of range.
+        return np.maximum(standard / arguments[1], np.finfo(float).tiny)
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        shape, rate = arguments
+        return special.gammainc(shape, rate * x), special.gammaincc(shape, rate * x)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        shape, rate = arguments
+        return [
+            np.sqrt(shape) * (steps[0] / shape - steps[1] / rate),
+            np.sqrt(np.abs(_trigamma(shape) - 1 / shape)) * steps[0],
+        ]
+
+
+class Beta(Distribution):
+    name = "beta"
+    arguments = ("a", "b")
+    log_density = "(a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b)"
+    requires = "a > 0 and b > 0"
+    centre = "a / (a + b)"
+    domain = "0 < x < 1"
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        return 0.0, 1.0
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        a, b = arguments
+        upper = score > 0
+        from_end = special.betaincinv(
+            np.where(upper, b, a), np.where(upper, a, b), smaller_tail(score)
+        )
+        return np.where(upper, 1 - from_end, from_end)
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        return special.betainc(*arguments, x), special.betaincc(*arguments, x)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        a, b = arguments
+        both = _trigamma(a + b)
+        on_a, on_b = _trigamma(a) - both, _trigamma(b) - both
+        return [
+            np.sqrt(on_a) * (steps[0] - both / on_a * steps[1]),
+            np.sqrt(np.abs(on_b - both**2 / on_a)) * steps[1],
+        ]
+
+
+def _trigamma(x: Array) -> Array:
+    return special.zeta(2, x)

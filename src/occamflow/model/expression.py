@@ -1,0 +1,148 @@
+"""Formulas as immutable trees, and the ways to walk and rewrite them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Name:
+    """Any name as parsed. Once a formula is resolved, a parameter."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or operator. Sums are flat, and `a - b` is `a + negative(b)`.
+
+    A keyword argument `range=R` is the call `range=` on R.
+    """
+
+    function: str
+    arguments: tuple[Expression, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.function, self.arguments))
+
+    @property
+    def positional(self) -> tuple[Expression, ...]:
+        return tuple(argument for argument in self.arguments if not is_keyword(argument))
+
+    def keyword(self, name: str) -> tuple[Expression, ...]:
+        """The items given as `name=...`, if any."""
+        for argument in self.arguments:
+            if isinstance(argument, Call) and argument.function == f"{name}=":
+                return argument.arguments
+        return ()
+
+
+Expression = Number | Name | Column | Matrix | Call
+
+ZERO, ONE = Number(0.0), Number(1.0)
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_PRECEDENCE = (
+    {"or": 1, "and": 2}
+    | dict.fromkeys(COMPARISONS, 3)
+    | {"+": 4, "*": 5, "/": 5, "//": 5, "%": 5, "negative": 6, "**": 7}
+)
+
+
+def is_keyword(node: Expression) -> bool:
+    return isinstance(node, Call) and node.function[:-1].isidentifier() and node.function[-1] == "="
+
+
+def call(function: str, *arguments: Expression) -> Call:
+    return Call(function, arguments)
+
+
+def summands(node: Expression) -> tuple[Expression, ...]:
+    return node.arguments if isinstance(node, Call) and node.function == "+" else (node,)
+
+
+def add(*terms: Expression) -> Expression:
+    flat = tuple(part for term in terms for part in summands(term) if part != ZERO)
+    return Call("+", flat) if len(flat) > 1 else flat[0] if flat else ZERO
+
+
+def multiply(left: Expression, right: Expression) -> Expression:
+    return right if left == ONE else left if right == ONE else call("*", left, right)
+
+
+def walk(*roots: Expression) -> Iterator[Expression]:
+    """Every node, parents first and in the order written."""
+    pending = list(reversed(roots))
+    while pending:
+        node = pending.pop()
+        yield node
+        if isinstance(node, Call):
+            pending.extend(reversed(node.arguments))
+
+
+def names_in(*roots: Expression) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, Name)))
+
+
+def columns_in(*roots: Expression) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, Column)))
+
+
+def calls_in(*roots: Expression) -> Iterator[Call]:
+    return (node for node in walk(*roots) if isinstance(node, Call))
+
+
+def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Apply `change` to every node, children first."""
+    if isinstance(node, Call):
+        arguments = tuple(rewrite(argument, change) for argument in node.arguments)
+        node = add(*arguments) if node.function == "+" else Call(node.function, arguments)
+    return change(node)
+
+
+def substitute(root: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    return rewrite(
+        root, lambda node: meanings.get(node.name, node) if isinstance(node, Name) else node
+    )
+
+
+def show(node: Expression, inside: float = 0) -> str:
+    """The formula as a user would write it."""
+    if isinstance(node, Number):
+        text = f"{node.value:.8g}"
+        return f"({text})" if node.value < 0 and inside > _PRECEDENCE["negative"] else text
+    if not isinstance(node, Call):
+        return node.name
+    level = _PRECEDENCE.get(node.function)
+    if level is None:
+        arguments = ", ".join(map(show, node.arguments))
+        return node.function + (arguments if is_keyword(node) else f"({arguments})")
+    first, *others = node.arguments
+    if node.function == "negative":
+        text = "-" + show(first, level)
+    elif node.function == "**":
+        text = f"{show(first, level + 0.5)}**{show(others[0], level)}"
+    else:
+        parts = [show(first, level), *(show(other, level + 0.5) for other in others)]
+        text = f" {node.function} ".join(parts).replace("+ -", "- ")
+    return f"({text})" if level < inside else text

@@ -1,0 +1,90 @@
+"""A model: a likelihood and a prior, bound to their data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from occamflow.arrays import Array
+from occamflow.model.basis import Block
+from occamflow.model.covariance import Covariance
+from occamflow.model.defaults import Level
+from occamflow.model.distributions import NORMAL
+from occamflow.model.expression import Call, Expression, add, call, names_in, show
+from occamflow.model.law import Law
+from occamflow.model.linearity import factorise
+from occamflow.model.prior import Prior
+from occamflow.model.program import Data
+from occamflow.model.symmetry import Copies, exchangeable_terms
+
+NOISE = "sigma"
+
+# Under the default prior on basis terms, g = rows / this**2 with this ~ halfnormal(1), which is
+# Zellner and Siow's InvGamma(1/2, rows/2). No formula can spell the name.
+BASIS_PRECISION = "basis precision"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The mean of a normal likelihood is `law.arguments[0]` plus the functions of `block`.
+
+    A multinormal likelihood is a normal one whose covariance is sd**2 times `covariance`.
+    """
+
+    name: str
+    data: Data
+    observed: str
+    law: Law
+    prior: Prior
+    block: Block | None = None
+    covariance: Covariance | None = None
+    level: Level | None = None  # the default prior on the mean level, where the block has one
+    defaults: frozenset[str] = frozenset()  # parameters whose prior the study did not give
+
+    @property
+    def y(self) -> Array:
+        return self.data.columns[self.observed]
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.law.distribution is NORMAL
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """The parameters that the study names, in the order of their first use."""
+        return tuple(name for name in self.prior.laws if name != BASIS_PRECISION)
+
+    @cached_property
+    def noise(self) -> tuple[Expression, Expression]:
+        """A normal likelihood's sd, as a factor common to all rows and one that varies."""
+        return factorise(self.law.arguments[1], self.data.varies_by_row)
+
+    @cached_property
+    def basis_parameters(self) -> tuple[str, ...]:
+        """The parameters inside the basis functions."""
+        return names_in(*self.block.formulas) if self.block else ()
+
+    @property
+    def basis_prior(self) -> str | None:
+        """The prior on the basis coefficients, in words."""
+        if self.block is None:
+            return None
+        if self.block.range:
+            return f"Gull's maximum-entropy prior with range {show(self.block.range)}"
+        parts = []
+        if self.level:
+            parts.append(f"mean level ~ normal({self.level.mean:.6g}, {self.level.sd:.6g})")
+        if BASIS_PRECISION in self.prior.laws:
+            parts.append(f"maximum-entropy prior with g ~ InvGamma(1/2, {self.data.rows}/2)")
+        return f"{'; '.join(parts)} (default)"
+
+    @cached_property
+    def exchangeable(self) -> list[Copies]:
+        first, *others = self.law.arguments
+        if self.block:
+            terms = (
+                Call(f"{type(term).__name__} {term.size}", term.formulas)
+                for term in self.block.terms
+            )
+            first = add(first, *terms)
+            others += [self.block.range] if self.block.range else []
+        priors = {name: law.as_call() for name, law in self.prior.laws.items()}
+        return exchangeable_terms(call("model", first, *others), priors)

@@ -1,0 +1,163 @@
+"""Text to expression trees. Only the syntax listed here passes, and nothing is executed."""
+
+import ast
+import keyword
+import math
+import re
+import unicodedata
+import warnings
+from functools import lru_cache
+from itertools import pairwise
+
+from occamflow import limits
+from occamflow.errors import StudyError
+from occamflow.model.expression import Call, Expression, Name, Number, add, call
+
+_OPERATORS: dict[type, str] = {
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_KEYWORD_ARGUMENTS = {
+    "polynomial": "range",
+    "fourier": "range",
+    "basis": "range",
+    "repeat": "shared",
+}
+
+# Python reserves words that scientists use as names, such as lambda and yield.
+_RESERVED = set(keyword.kwlist) - {"and", "or", "not", "if", "else"}
+_RESERVED_WORD = re.compile(rf"\b({'|'.join(sorted(_RESERVED))})\b")
+_MASK = "__reserved"
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}", "--*")
+_TOO_DEEP = f"the formula nests more than {limits.FORMULA_DEPTH} deep. Write it more simply."
+
+
+def canonical_name(name: str) -> str:
+    """The spelling under which a formula refers to this name: Python's own normal form."""
+    return unicodedata.normalize("NFKC", name)
+
+
+@lru_cache(maxsize=1024)
+def parse(text: str) -> Expression:
+    if len(text) > limits.FORMULA_CHARACTERS:
+        raise StudyError(f"a formula may have at most {limits.FORMULA_CHARACTERS:,} characters.")
+    text = " ".join(text.translate(_TYPOGRAPHY).split())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(_RESERVED_WORD.sub(rf"\1{_MASK}", text), mode="eval")
+    except (SyntaxError, ValueError):
+        raise StudyError(f"cannot read '{text[:200]}'. {_syntax_cure(text)}") from None
+    except (RecursionError, MemoryError):
+        raise StudyError(_TOO_DEEP) from None
+    return _convert(tree.body, depth=0)
+
+
+def parse_likelihood(text: str) -> tuple[str, Expression]:
+    """The two sides of `column ~ distribution(...)`."""
+    left, tilde, right = text.partition("~")
+    if not tilde:
+        raise StudyError("write it as 'column ~ distribution(...)', such as 'y ~ normal(a * x)'.")
+    observed = parse(left)
+    if not isinstance(observed, Name):
+        raise StudyError(
+            f"the left of ~ must be a plain column, not '{left.strip()}': evidences can be "
+            "compared only on the same data. For log(y), use lognormal on y itself."
+        )
+    return observed.name, parse(right)
+
+
+def _syntax_cure(text: str) -> str:
+    if text.count("(") != text.count(")"):
+        return "Its brackets do not match."
+    if re.search(r"\b\d+\.?\d* ?(?![eE][-+]?\d)[^\W\d]|\) ?\w", text):
+        return "Write products with *, as in 2 * x."
+    return "A formula is arithmetic on names and numbers, such as a * exp(-t / tau)."
+
+
+def _convert(node: ast.expr, depth: int) -> Expression:
+    if depth > limits.FORMULA_DEPTH:
+        raise StudyError(_TOO_DEEP)
+
+    def child(part: ast.expr) -> Expression:
+        return _convert(part, depth + 1)
+
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            if abs(value) >= 1e308 or not math.isfinite(value):
+                raise StudyError("a number is too large; numbers must be finite.")
+            return Number(float(value))
+        case ast.Name(id=name):
+            return Name(name.removesuffix(_MASK))
+        case ast.UnaryOp(op=ast.UAdd()):
+            return child(node.operand)
+        case ast.UnaryOp(op=ast.USub()):
+            return _negative(child(node.operand))
+        case ast.UnaryOp(op=ast.Not()):
+            return call("not", child(node.operand))
+        case ast.BinOp(op=ast.Add() | ast.Sub()):
+            # A loop, because a long sum is a deep tree to Python.
+            terms = []
+            while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+                term = child(node.right)
+                terms.append(_negative(term) if isinstance(node.op, ast.Sub) else term)
+                node = node.left
+            return add(child(node), *reversed(terms))
+        case ast.BinOp(op=operator) if type(operator) in _OPERATORS:
+            return call(_OPERATORS[type(operator)], child(node.left), child(node.right))
+        case ast.BoolOp(op=operator):
+            return call(_OPERATORS[type(operator)], *map(child, node.values))
+        case ast.Compare():
+            sides = pairwise(map(child, [node.left, *node.comparators]))
+            tests = [
+                call(_OPERATORS[type(operator)], *pair)
+                for operator, pair in zip(node.ops, sides, strict=True)
+            ]
+            return tests[0] if len(tests) == 1 else call("and", *tests)
+        case ast.Call(func=ast.Name(id=function)):
+            function = function.removesuffix(_MASK)
+            keywords = [_keyword(function, given, depth) for given in node.keywords]
+            return call(function, *map(child, node.args), *keywords)
+    raise StudyError(_refusal(node))
+
+
+def _negative(node: Expression) -> Expression:
+    return Number(-node.value) if isinstance(node, Number) else call("negative", node)
+
+
+def _keyword(function: str, given: ast.keyword, depth: int) -> Call:
+    allowed = _KEYWORD_ARGUMENTS.get(function)
+    if allowed is None or given.arg != allowed:
+        cure = f"Its only named argument is {allowed}=." if allowed else "Give arguments in order."
+        raise StudyError(f"{function}() takes no '{given.arg}='. {cure}")
+    items = [given.value]
+    if allowed == "shared" and isinstance(given.value, ast.List | ast.Tuple):
+        items = given.value.elts
+    return call(f"{allowed}=", *(_convert(item, depth + 1) for item in items))
+
+
+def _refusal(node: ast.expr) -> str:
+    match node:
+        case ast.BinOp(op=ast.BitXor()):
+            return "^ is not a power here. Write x**2 for x^2."
+        case ast.IfExp():
+            return "write where(condition, a, b) for 'a if condition else b'."
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="np" | "numpy" | "math"), attr=name)):
+            return f"write {name}(...) without a module name."
+    try:
+        text = ast.unparse(node).replace(_MASK, "")[:200]
+    except RecursionError:
+        return _TOO_DEEP
+    return f"{text} is not allowed: a formula holds only numbers, names, arithmetic and functions."

@@ -1,0 +1,155 @@
+"""Evaluation of formulas on many parameter points at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from occamflow.arrays import Array, Values
+from occamflow.errors import StudyError
+from occamflow.model.covariance import Covariance
+from occamflow.model.expression import (
+    Call,
+    Column,
+    Expression,
+    Name,
+    Number,
+    calls_in,
+    columns_in,
+    names_in,
+)
+from occamflow.model.vocabulary import FUNCTIONS, OPERATORS, TESTS, Function
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What formulas can refer to, besides parameters."""
+
+    rows: int = 0
+    columns: Mapping[str, Array] = field(default_factory=dict)
+    matrices: Mapping[str, Covariance] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    row_numbers: Array | None = None  # as the user counts them, where not 1, 2, ...
+
+    def at_rows(self, index: Array) -> "Data":
+        columns = {name: column[index] for name, column in self.columns.items()}
+        return Data(len(index), columns, {}, self.functions, self.number_of(index))
+
+    def number_of(self, row: Any) -> Any:
+        return row + 1 if self.row_numbers is None else self.row_numbers[row]
+
+    def couples_rows(self, *formulas: Expression) -> bool:
+        """Whether one row's value may depend on others, as in a user's convolution."""
+        return any(node.function in self.functions for node in calls_in(*formulas))
+
+    def varies_by_row(self, formula: Expression) -> bool:
+        return bool(columns_in(formula)) or self.couples_rows(formula)
+
+
+class Program:
+    """Formulas compiled together: shared parts run once, parts without parameters only here.
+
+    Each result broadcasts to (points, rows). That of a user's function with several
+    components has one more axis, in front.
+    """
+
+    def __init__(self, formulas: Sequence[Expression], data: Data) -> None:
+        self._data = data
+        self._slots: dict[Expression, int] = {}
+        self._known: list[Any] = []  # None where the value depends on parameters
+        self._inputs: list[tuple[int, str]] = []
+        self._steps: list[tuple[int, Function, list[int]]] = []
+        self._outputs = [self._number_slot(formula) for formula in formulas]
+
+        # Dropping each intermediate after its last use keeps the work in cache.
+        last_use = {slot: step for step, _, operands in self._steps for slot in operands}
+        self._expiring: dict[int, list[int]] = {step: [] for step, _, _ in self._steps}
+        for slot, step in last_use.items():
+            if slot not in self._outputs:
+                self._expiring[step].append(slot)
+        needed = {*last_use, *self._outputs}
+        self._known = [value if slot in needed else None for slot, value in enumerate(self._known)]
+
+    def __call__(self, values: Values) -> list[Array]:
+        slots = self._known.copy()
+        for slot, name in self._inputs:
+            slots[slot] = values[name]
+        for slot, function, operands in self._steps:
+            slots[slot] = function(*[slots[operand] for operand in operands])
+            for expired in self._expiring[slot]:
+                slots[expired] = None
+        return [slots[slot] for slot in self._outputs]
+
+    def _number_slot(self, node: Expression) -> int:
+        if isinstance(node, Call) and node.function in TESTS:
+            return self._apply(partial(np.asarray, dtype=float), [self._slot(node)])
+        return self._slot(node)
+
+    def _slot(self, node: Expression) -> int:
+        if node not in self._slots:
+            self._slots[node] = self._compile(node)
+        return self._slots[node]
+
+    def _compile(self, node: Expression) -> int:
+        match node:
+            case Number(value):
+                return self._store(np.float64(value))
+            case Column(name):
+                return self._store(self._data.columns[name])
+            case Name(name):
+                self._inputs.append((len(self._known), name))
+                return self._store(None)
+        assert isinstance(node, Call)
+        name = node.function
+        if name in self._data.functions:
+            function: Function = partial(self._call_user, name, bool(names_in(node)))
+        else:
+            function = OPERATORS.get(name) or FUNCTIONS[name][0]
+        conditions = {"where": 1, "not": 1, "and": len(node.arguments), "or": len(node.arguments)}
+        split = conditions.get(name, 0)
+        operands = [
+            *map(self._slot, node.arguments[:split]),
+            *map(self._number_slot, node.arguments[split:]),
+        ]
+        return self._apply(function, operands)
+
+    def _apply(self, function: Function, operands: list[int]) -> int:
+        known = [self._known[operand] for operand in operands]
+        if any(value is None for value in known):
+            self._steps.append((len(self._known), function, operands))
+            return self._store(None)
+        with np.errstate(all="ignore"):
+            return self._store(function(*known))
+
+    def _store(self, value: Any) -> int:
+        self._known.append(value)
+        return len(self._known) - 1
+
+    def _call_user(self, name: str, has_parameters: bool, *arguments: Array) -> Array:
+        rows = self._data.rows
+        points = max((part.shape[-2] for part in arguments if part.ndim > 1), default=1)
+        try:
+            # Copies, because a function that edits its arguments must not change the data.
+            result = self._data.functions[name](*[part.copy() for part in arguments])
+            result = np.asarray(result).astype(float, casting="same_kind", copy=False)
+        except Exception as error:
+            raise StudyError(f"{name}() failed with {type(error).__name__}: {error}") from error
+        shape = result.shape
+        if not has_parameters and result.ndim == 2 and len(result) == rows:
+            result = result[None]
+        if result.ndim == 3:
+            result = np.moveaxis(result, -1, 0)
+        sizes = zip(result.shape[::-1], (rows, points), strict=False)
+        if result.ndim > 3 or any(size not in (1, wanted) for size, wanted in sizes):
+            raise StudyError(
+                f"{name}() returned shape {shape} for {points} points and {rows} rows. It must "
+                "broadcast to (points, rows), with one more, last axis for basis functions."
+            )
+        return result
+
+
+def evaluate(formula: Expression, data: Data) -> Array:
+    """The value of a formula that holds no parameters."""
+    return Program([formula], data)({})[0]

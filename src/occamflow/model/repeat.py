@@ -1,0 +1,83 @@
+"""Writing `repeat(K, term)` out as a sum of copies, each with its own parameters."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from occamflow import limits
+from occamflow.errors import StudyError
+from occamflow.model.expression import (
+    Call,
+    Expression,
+    Name,
+    Number,
+    add,
+    calls_in,
+    names_in,
+    show,
+    substitute,
+    walk,
+)
+
+
+def whole_number(node: Expression, role: str, least: int, most: int) -> int:
+    """A count that is settled before the fit."""
+    if not isinstance(node, Number):
+        raise StudyError(
+            f"{role} must be a fixed number, not '{show(node)}'. To compare several values, "
+            "name it in the model's 'each', as in each: {M: 1..12}."
+        )
+    if not (least <= node.value <= most and node.value.is_integer()):
+        raise StudyError(f"{role} must be a whole number from {least} to {most}, not {show(node)}.")
+    return int(node.value)
+
+
+def expand_repeats(
+    formula: Expression, priors: Mapping[str, Expression]
+) -> tuple[Expression, dict[str, Expression]]:
+    """The formula without `repeat`, and the priors with those of the copies added."""
+    priors = dict(priors)
+    while repeat := next((node for node in calls_in(formula) if node.function == "repeat"), None):
+        if len(repeat.positional) != 2:
+            raise StudyError("write repeat(K, term), or repeat(K, term, shared=[w]).")
+        count = whole_number(repeat.positional[0], "the K of repeat", 0, limits.PARAMETERS)
+        term = repeat.positional[1]
+        if _size(formula) + count * _size(term) > limits.FORMULA_NODES:
+            raise StudyError(f"repeat makes a formula of over {limits.FORMULA_NODES:,} parts.")
+        own = _own_parameters(repeat, formula, priors)
+        copies = []
+        for number in range(1, count + 1):
+            renamed = {name: Name(f"{name}[{number}]") for name in own}
+            priors |= {renamed[name].name: substitute(priors[name], renamed) for name in own}
+            copies.append(substitute(term, renamed))
+        formula = _replace(formula, repeat, add(*copies))
+    return formula, priors
+
+
+def _size(node: Expression) -> int:
+    return sum(1 for _ in walk(node))
+
+
+def _uses(node: Expression) -> Counter[str]:
+    return Counter(part.name for part in walk(node) if isinstance(part, Name))
+
+
+def _own_parameters(
+    repeat: Call, formula: Expression, priors: Mapping[str, Expression]
+) -> list[str]:
+    inside = names_in(repeat.positional[1])
+    for item in repeat.keyword("shared"):
+        if not isinstance(item, Name) or item.name not in inside:
+            raise StudyError(f"shared= lists '{show(item)}', which is no parameter of the term.")
+    shared = [*(_uses(formula) - _uses(repeat)), *names_in(*repeat.keyword("shared"))]
+    for name in shared:  # grows: what a shared parameter's prior needs is shared too
+        shared.extend(parent for parent in names_in(priors[name]) if parent not in shared)
+    return [name for name in inside if name not in shared]
+
+
+def _replace(node: Expression, old: Call, new: Expression) -> Expression:
+    if node == old:
+        return new
+    if not isinstance(node, Call):
+        return node
+    arguments = tuple(_replace(argument, old, new) for argument in node.arguments)
+    return add(*arguments) if node.function == "+" else Call(node.function, arguments)

@@ -1,0 +1,79 @@
+"""The functions and operators that any formula may use."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, quick_exp
+
+Function = Callable[..., Any]
+
+
+def _folded(operator: np.ufunc) -> Function:
+    return lambda *parts: reduce(operator, parts)
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    # The operator, unlike np.power, takes short cuts for squares and square roots.
+    return base ** (float(exponent) if np.ndim(exponent) == 0 else exponent)
+
+
+# These give booleans, which other functions receive as 0 and 1.
+TESTS: dict[str, Function] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "and": _folded(np.logical_and),
+    "or": _folded(np.logical_or),
+    "not": np.logical_not,
+}
+
+OPERATORS: dict[str, Function] = TESTS | {
+    "+": _folded(np.add),
+    "*": np.multiply,
+    "/": np.divide,
+    "//": np.floor_divide,
+    "%": np.mod,
+    "**": _power,
+}
+
+_NUMPY_FUNCTIONS = """
+    expm1 log log1p log2 log10 sqrt cbrt square abs negative sign floor ceil
+    sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh
+    radians degrees hypot minimum maximum heaviside logaddexp mod power
+""".split()
+
+# Each with its number of arguments.
+FUNCTIONS: dict[str, tuple[Function, int]] = {
+    **{name: (getattr(np, name), getattr(np, name).nin) for name in _NUMPY_FUNCTIONS},
+    "exp": (quick_exp, 1),
+    "round": (np.rint, 1),
+    "sinc": (np.sinc, 1),
+    "logistic": (special.expit, 1),
+    "logit": (special.logit, 1),
+    "erf": (special.erf, 1),
+    "erfc": (special.erfc, 1),
+    "log_gamma": (special.gammaln, 1),
+    "log_beta": (special.betaln, 2),
+    "where": (np.where, 3),
+    "clip": (np.clip, 3),
+}
+
+SUMMARIES: dict[str, Function] = {
+    "mean": np.mean,
+    "std": np.std,
+    "min": np.min,
+    "max": np.max,
+    "median": np.median,
+    "sum": np.sum,
+}
+
+BASIS_TERMS = ("polynomial", "fourier", "basis")
+
+STEP_FUNCTIONS = (*TESTS, "floor", "ceil", "round", "sign", "heaviside", "//")

@@ -1,0 +1,1 @@
+"""Results as xarray objects and NetCDF files."""

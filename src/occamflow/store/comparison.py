@@ -1,0 +1,49 @@
+"""The table of evidences."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import normalised
+from occamflow.errors import StudyError, listing
+from occamflow.evidence.result import Evidence
+from occamflow.store.variables import described
+
+_TEXT = ("method", "warnings")
+
+
+def evidence_row(evidence: Evidence) -> dict[str, Any]:
+    is_possible = evidence.log_evidence > -np.inf
+    return {
+        "log_evidence": evidence.log_evidence,
+        "log_evidence_error": evidence.error,
+        "max_log_likelihood": evidence.max_log_likelihood,
+        "log_occam_factor": evidence.log_evidence - evidence.max_log_likelihood
+        if is_possible
+        else 0.0,
+        "method": evidence.method,
+        "warnings": "\n".join(evidence.warnings),
+    }
+
+
+ROW_VARIABLES = tuple(evidence_row(Evidence.ruled_out("")))
+
+
+def comparison(rows: Mapping[str, Mapping[str, Any]], prior: Sequence[float]) -> xr.Dataset:
+    """`rows` holds the evidence_row of each model."""
+    columns = {name: np.array([row[name] for row in rows.values()]) for name in ROW_VARIABLES}
+    with np.errstate(divide="ignore"):
+        log_odds = columns["log_evidence"] + np.log(prior)
+    if log_odds.max() == -np.inf:
+        reasons = dict.fromkeys(filter(None, columns["warnings"].tolist()))
+        raise StudyError(
+            f"models: the data are impossible under every model ({listing(rows)}). "
+            + (next(iter(reasons), None) or "Check the data, and the ranges that the models allow.")
+        )
+    texts = {name: columns.pop(name) for name in _TEXT}
+    columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds), **texts}
+    return described(
+        {name: ("model", values) for name, values in columns.items()}, model=list(rows)
+    )

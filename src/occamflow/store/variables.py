@@ -1,0 +1,39 @@
+"""What each stored variable means, and the version of the format."""
+
+from typing import Any
+
+import xarray as xr
+
+FORMAT_VERSION = 1
+
+LONG_NAMES = {
+    "log_evidence": "natural logarithm of the evidence",
+    "log_evidence_error": "numerical standard error of log_evidence",
+    "max_log_likelihood": "highest log likelihood within the prior's range",
+    "log_occam_factor": "log_evidence minus max_log_likelihood",
+    "prior_probability": "probability of the model before the data",
+    "probability": "probability of the model after the data",
+    "method": "how the evidence was computed",
+    "warnings": "what needs attention; empty if nothing does",
+    "information": "information gained from prior to posterior, in nats",
+    "residual_sum_of_squares": "at the least-squares fit, weighted by any errors: Gull's V(M)",
+    "residual_sd": "square root of residual_sum_of_squares per degree of freedom",
+    "shrinkage": "posterior mean of the data's weight against the prior: Gull's k",
+    "log_evidence_steepest_descents": "log_evidence by a Gaussian at the peak",
+    "log_evidence_closed_form": "log_evidence in the limit of good data",
+    "mean": "posterior mean",
+    "sd": "posterior standard deviation",
+    "covariance": "posterior covariance",
+    "least_squares": "least-squares estimate",
+    "least_squares_covariance": "covariance of the least-squares estimate",
+    "quantiles": "posterior quantiles",
+    "prior": "the prior as it was used",
+    "fitted": "posterior mean of the curve at rows of the data",
+    "at": "values of the columns at which the curve is predicted",
+}
+
+
+def described(variables: dict[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
+    """A dataset of (dimensions, values), each with its long name."""
+    named = {name: (*parts, {"long_name": LONG_NAMES[name]}) for name, parts in variables.items()}
+    return xr.Dataset(named, coordinates)

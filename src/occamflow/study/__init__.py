@@ -1,0 +1,1 @@
+"""Studies: their files, their data, and the models that they name."""

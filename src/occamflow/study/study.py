@@ -1,0 +1,120 @@
+"""A study: one question, with its data read and its models checked."""
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.model.build import build_model
+from occamflow.model.model import Model
+from occamflow.model.program import Data
+from occamflow.model.scope import Scope, loose_name
+from occamflow.study.data import read_matrices, rows_in_use, whole_table
+from occamflow.study.families import Member, draft_members, names_written
+from occamflow.study.functions import load_functions
+from occamflow.study.numbers import constants_of
+from occamflow.study.schema import StudySettings, validated
+from occamflow.study.yaml_file import read_yaml
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A study as written, before any other file is read."""
+
+    settings: StudySettings
+    path: Path | None  # as the user gave it
+    folder: Path
+
+    @classmethod
+    def read(cls, source: Source) -> "Question":
+        if isinstance(source, Mapping):
+            return cls(validated(source), None, Path.cwd())
+        if not isinstance(source, str | os.PathLike):
+            raise StudyError(f"a study is a path or a dict, not {type(source).__name__}.")
+        path = Path(source)
+        with located(path):
+            if not path.is_file():
+                raise StudyError("there is no such study file.")
+            return cls(validated(read_yaml(path)), path, path.absolute().parent)
+
+    @property
+    def name(self) -> str:
+        return self.path.stem if self.path else "study"
+
+    @property
+    def files(self) -> list[Path]:
+        settings = self.settings
+        names = [settings.data.file, *settings.matrices.values(), settings.functions]
+        return [self.folder / name for name in names if name is not None]
+
+    def blamed(self) -> AbstractContextManager[None]:
+        """Name the study's file in any StudyError."""
+        return located(self.path) if self.path else nullcontext()
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    question: Question = field(repr=False)
+    title: str
+    seed: int
+    data: Data = field(repr=False)
+    labels: Mapping[str, str] = field(repr=False)  # each used column's header
+    rows_with_gaps: int = field(repr=False)
+    members: Mapping[str, Member] = field(repr=False)
+    models: Mapping[str, Model] = field(repr=False)
+    other_data: Any = field(repr=False)  # given in Python, in place of the study's own
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.other_data is None and self.question.settings.data.simulate is not None
+
+    @property
+    def observed(self) -> str:
+        return next(iter(self.models.values())).observed
+
+    def model(self, name: str) -> Model:
+        if name not in self.models:
+            raise StudyError(
+                f"there is no model '{name}'.{suggestion(str(name), self.models)} "
+                f"The models are {listing(self.models)}."
+            )
+        return self.models[name]
+
+    def changed(self, data: Any, seed: int | None) -> "Study":
+        """With other data or another seed, where given."""
+        seed = self.seed if seed is None else seed
+        if data is None and (seed == self.seed or not self.is_simulated):
+            return replace(self, seed=seed)
+        return bind(self.question, data, seed)
+
+
+def bind(question: Question, other_data: Any, seed: int) -> Study:
+    settings, folder = question.settings, question.folder
+    with question.blamed():
+        constants = constants_of(settings.constants)
+        wanted = {loose_name(name) for name in names_written(settings)}
+        with located("functions"):
+            functions = load_functions(folder / settings.functions) if settings.functions else {}
+        context = Data(matrices=read_matrices(settings.matrices, folder), functions=functions)
+        table = whole_table(settings.data, folder, other_data, context, constants, seed, wanted)
+        scope = Scope(table.names.keys(), constants, (), context.matrices.keys(), functions.keys())
+        members = draft_members(settings, scope)
+        used = list(dict.fromkeys(name for member in members for name in member.draft.columns))
+        data, gaps = rows_in_use(table, used, settings.data, context, constants)
+        models = {member.name: build_model(member.name, member.draft, data) for member in members}
+    return Study(
+        question=question,
+        title=settings.title or question.name,
+        seed=seed,
+        data=data,
+        labels={name: table.label(name) for name in used},
+        rows_with_gaps=gaps,
+        members={member.name: member for member in members},
+        models=models,
+        other_data=other_data,
+    )

@@ -1,0 +1,98 @@
+"""YAML as a study needs it: keys are text, numbers follow YAML 1.2, and no key is repeated."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from occamflow import limits
+from occamflow.errors import StudyError
+from occamflow.study.files import read_text, reading
+
+_WORDS: dict[str, Any] = {"": None, "~": None} | {
+    spelling: value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
+_OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_TOO_DEEP = f"the file nests more than {limits.STUDY_DEPTH} deep."
+
+
+def read_yaml(path: Path) -> Any:
+    with reading(path):
+        if path.stat().st_size > limits.STUDY_BYTES:
+            raise StudyError(
+                f"a study may have at most {limits.STUDY_BYTES:,} bytes. Put data in a table."
+            )
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise StudyError(_syntax_message(error)) from None
+    except RecursionError:
+        raise StudyError(_TOO_DEEP) from None
+    return None if root is None else _Converter().convert(root, depth=0)
+
+
+def _syntax_message(error: yaml.YAMLError) -> str:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return f"this is not valid YAML: {' '.join(str(error).split())}"
+    cure = "Check the indentation, and put quotes round any text that holds ': ', '#' or brackets."
+    if r"'\t'" in str(error.problem):
+        cure = "Use spaces, not tabs."
+    return f"line {error.problem_mark.line + 1}: this is not valid YAML ({error.problem}). {cure}"
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self._count = 0  # aliases can multiply a small file without bound
+
+    def convert(self, node: yaml.Node, depth: int) -> Any:
+        self._count += 1
+        if depth > limits.STUDY_DEPTH:
+            raise StudyError(_TOO_DEEP)
+        if self._count > limits.STUDY_VALUES:
+            raise StudyError(f"the file expands to more than {limits.STUDY_VALUES:,} values.")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, depth)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, depth + 1) for item in node.value]
+        assert isinstance(node, yaml.ScalarNode)
+        return node.value if node.style else _plain(node.value)
+
+    def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            line = f"line {key.start_mark.line + 1}"
+            if not isinstance(key, yaml.ScalarNode):
+                raise StudyError(f"{line}: a key must be plain text.")
+            if key.value in own:
+                raise StudyError(
+                    f"{line}: the key '{key.value}' is repeated. Remove or rename one."
+                )
+            is_bare = node.flow_style and isinstance(value, yaml.ScalarNode) and not value.style
+            if is_bare and value.value.count("(") > value.value.count(")"):
+                raise StudyError(
+                    f"{line}: {key.value}: inside {{...}}, YAML splits '{value.value}, ...' at "
+                    "its comma. Put quotes round the formula, or give each key its own line."
+                )
+            own[key.value] = self.convert(value, depth + 1)
+        if isinstance(own.get("<<"), dict):
+            return own.pop("<<") | own
+        return own
+
+
+def _plain(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _OTHER_BASE.fullmatch(text):
+        return int(text, 0)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return float(text.replace(".", "")) if _NOT_FINITE.fullmatch(text) else text
