@@ -1,5 +1,6 @@
 """A line of progress, shown only once a model has taken a while."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

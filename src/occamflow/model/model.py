@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from occamflow.arrays import Array
 from occamflow.model.basis import Block
 from occamflow.model.covariance import Covariance
@@ -12,7 +14,7 @@ from occamflow.model.expression import Call, Expression, add, call, names_in, sh
 from occamflow.model.law import Law
 from occamflow.model.linearity import factorise
 from occamflow.model.prior import Prior
-from occamflow.model.program import Data
+from occamflow.model.program import Data, evaluate
 from occamflow.model.symmetry import Copies, exchangeable_terms
 
 NOISE = "sigma"
@@ -61,6 +63,14 @@ class Model:
     def basis_parameters(self) -> tuple[str, ...]:
         """The parameters inside the basis functions."""
         return names_in(*self.block.formulas) if self.block else ()
+
+    @property
+    def known_errors(self) -> Array | None:
+        """Each row's error bar, if the likelihood is normal and they hold no parameters."""
+        if not self.is_gaussian or names_in(sd := self.law.arguments[1]):
+            return None
+        scale = np.sqrt(np.diagonal(self.covariance.matrix)) if self.covariance else 1.0
+        return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
 
     @property
     def basis_prior(self) -> str | None:

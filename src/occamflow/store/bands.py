@@ -70,9 +70,10 @@ def fitted_values(model: Model, draws: Draws) -> xr.Dataset:
     ):
         # The curve is linear in what varies, so its mean needs only theirs.
         draws = Draws({}, draws.coefficients.mean(0, keepdims=True), draws.log_likelihood[:1])
-    return described(
-        {"fitted": ("row", prediction.curves_at_rows(model, draws, rows).mean(0))}, row=rows
-    )
+    variables = {"fitted": ("row", prediction.curves_at_rows(model, draws, rows).mean(0))}
+    if (errors := model.known_errors) is not None:
+        variables["error"] = ("row", errors[rows])
+    return described(variables, row=rows)
 
 
 def averaged_band(bands: Sequence[xr.Dataset], probabilities: Array) -> xr.Dataset:

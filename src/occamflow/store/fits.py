@@ -83,7 +83,7 @@ def _moments(form: str, own: Coefficients) -> xr.Dataset:
     if own.least_squares is not None and own.least_squares_covariance is not None:
         variables["least_squares"] = (form, own.least_squares)
         variables["least_squares_covariance"] = (square, own.least_squares_covariance)
-    return described(dict(variables), **dict.fromkeys(square, own.labels))
+    return described(variables, **dict.fromkeys(square, own.labels))
 
 
 def _curve_scalars(curve: Gaussian, draws: Draws) -> dict[str, float]:

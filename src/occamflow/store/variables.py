@@ -1,5 +1,6 @@
 """What each stored variable means, and the version of the format."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import xarray as xr
@@ -29,11 +30,12 @@ LONG_NAMES = {
     "quantiles": "posterior quantiles",
     "prior": "the prior as it was used",
     "fitted": "posterior mean of the curve at rows of the data",
+    "error": "known standard deviation of the noise",
     "at": "values of the columns at which the curve is predicted",
 }
 
 
-def described(variables: dict[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
+def described(variables: Mapping[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
     """A dataset of (dimensions, values), each with its long name."""
     named = {name: (*parts, {"long_name": LONG_NAMES[name]}) for name, parts in variables.items()}
     return xr.Dataset(named, coordinates)

@@ -5,7 +5,7 @@ import numbers
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -64,11 +64,15 @@ def _empty_if_null(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_as_text)]
 Name = Annotated[str, AfterValidator(_as_name)]
 Formulas = Annotated[dict[Name, Text], BeforeValidator(_empty_if_null)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Accuracy = Annotated[float, Field(ge=1e-4, le=1)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+SectionType = TypeVar("SectionType", bound=Section)
 
 
 class Binning(Section):
@@ -117,7 +121,7 @@ class ModelSettings(Section):
 
 class StudySettings(Section):
     title: Text | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    seed: Seed | None = None
     data: DataSettings = DataSettings()
     matrices: Formulas = {}
     functions: Text | None = None
@@ -135,23 +139,21 @@ _SECTIONS: dict[type[Section], str] = {
 }
 
 
-def validated(raw: Any) -> StudySettings:
-    if not isinstance(raw, Mapping):
-        raise StudyError("a study is a set of keys, with at least 'data' and 'models'.")
+def validated(raw: Mapping[str, Any], root: type[SectionType]) -> SectionType:
     try:
-        return StudySettings.model_validate(raw)
+        return root.model_validate(raw)
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the first is the better clue.
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         place = ".".join(str(part) for part in first["loc"] if part != "[key]")
-        raise StudyError(f"{place}: {_explain(first)}") from None
+        raise StudyError(f"{place}: {_explain(first, root)}") from None
 
 
-def _explain(fault: ErrorDetails) -> str:
+def _explain(fault: ErrorDetails, root: type[Section]) -> str:
     *path, key = map(str, fault["loc"])
     match fault["type"]:
         case "extra_forbidden":
-            return _unknown_key(key, path)
+            return _unknown_key(key, path, root)
         case "missing":
             return "this key is missing. Add it."
         case "model_type" if path == ["models"]:
@@ -168,14 +170,16 @@ def _explain(fault: ErrorDetails) -> str:
     return f"{message[0].lower()}{message[1:]}, not {repr(fault['input'])[:80]}."
 
 
-def _unknown_key(key: str, path: list[str]) -> str:
-    section: type[Section] = StudySettings
-    if path:
-        section = (
-            ModelSettings if path[0] == "models" else Binning if len(path) > 1 else DataSettings
-        )
+def _unknown_key(key: str, path: list[str], root: type[Section]) -> str:
     for other, place in _SECTIONS.items():
-        if key in other.model_fields:
+        if root is StudySettings and key in other.model_fields:
             return f"this key belongs {place.replace('KEY', key)}."
+    section = root
+    for part in filter(lambda part: part in section.model_fields, path):
+        kind = section.model_fields[part].annotation
+        inner = (kind, *get_args(kind))
+        section = next(
+            (k for k in inner if isinstance(k, type) and issubclass(k, Section)), section
+        )
     keys = section.model_fields
     return f"unknown key.{suggestion(key, keys)} The keys here are {listing(keys)}."

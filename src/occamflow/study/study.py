@@ -33,14 +33,16 @@ class Question:
     @classmethod
     def read(cls, source: Source) -> "Question":
         if isinstance(source, Mapping):
-            return cls(validated(source), None, Path.cwd())
+            return cls(validated(source, StudySettings), None, Path.cwd())
         if not isinstance(source, str | os.PathLike):
             raise StudyError(f"a study is a path or a dict, not {type(source).__name__}.")
         path = Path(source)
         with located(path):
             if not path.is_file():
                 raise StudyError("there is no such study file.")
-            return cls(validated(read_yaml(path)), path, path.absolute().parent)
+            if not isinstance(raw := read_yaml(path), Mapping):
+                raise StudyError("a study is a set of keys, with at least 'data' and 'models'.")
+            return cls(validated(raw, StudySettings), path, path.absolute().parent)
 
     @property
     def name(self) -> str:

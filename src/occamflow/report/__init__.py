@@ -1,0 +1,1 @@
+"""Figures and summaries, drawn from stored results only."""

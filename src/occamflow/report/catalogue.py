@@ -1,0 +1,30 @@
+"""Every figure by name. Matplotlib is imported only when one is drawn."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from occamflow.store.layout import Results
+
+# The figures of every study, with their captions.
+KINDS = {
+    "probability": "The evidence and the posterior probability of each model.",
+    "fit": "The data, the leading models and their residuals, and the band averaged over models.",
+    "misfit": "The best fit of each model, before any penalty for its freedom.",
+    "posterior": "The posterior of each parameter of the most probable model.",
+}
+
+
+def draw(results: Results, kind: str, options: Mapping[str, Any], paths: Sequence[Path]) -> None:
+    from occamflow.report import curves, ranking, style
+
+    drawers: dict[str, Any] = {
+        "probability": ranking.probability_figure,
+        "fit": curves.fit_figure,
+        "misfit": ranking.misfit_figure,
+        "posterior": curves.posterior_figure,
+    }
+    title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
+    style.render(
+        lambda: style.titled(drawers[kind](results, **options), title, is_simulated), paths
+    )

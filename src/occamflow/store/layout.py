@@ -1,0 +1,108 @@
+"""Which files a study's results take, and reading them back."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from occamflow.store.files import read_result
+
+FIGURE_FORMATS = ("png", "pdf")
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """A stem for each name that is safe, and distinct, on any file system."""
+    stems = {name: re.sub(r"[^A-Za-z0-9_.=+-]+", "_", name).strip("_.-")[:80] for name in names}
+    uses = Counter(stem.lower() for stem in stems.values())
+    return {
+        name: stem if stem and uses[stem.lower()] == 1 else f"{stem}_{_tag(name)}"
+        for name, stem in stems.items()
+    }
+
+
+def _tag(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:8]
+
+
+def figure_files(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}.{suffix}" for suffix in FIGURE_FORMATS]
+
+
+@dataclass(frozen=True)
+class Layout:
+    folder: Path
+
+    @property
+    def data(self) -> Path:
+        return self.folder / "data.nc"
+
+    @property
+    def evidence(self) -> Path:
+        return self.folder / "evidence.nc"
+
+    @property
+    def evidence_csv(self) -> Path:
+        return self.folder / "evidence.csv"
+
+    @property
+    def prediction(self) -> Path:
+        return self.folder / "prediction.nc"
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
+
+    @property
+    def summaries(self) -> list[Path]:
+        return [self.folder / "summary.md", self.folder / "summary.html"]
+
+    def fits(self, models: Iterable[str]) -> dict[str, Path]:
+        """Give every model of the study, since names that differ only in case need telling apart."""
+        stems = file_stems(models)
+        return {name: self.folder / "fits" / f"{stem}.nc" for name, stem in stems.items()}
+
+    def log(self, step: str) -> Path:
+        return self.folder / "logs" / f"{step}.log"
+
+
+class Results:
+    """A finished study's stored results, each read when first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.layout = Layout(folder)
+        self.table = read_result(self.layout.evidence)
+        self.models: list[str] = self.table["model"].values.tolist()
+        self._paths = self.layout.fits(self.models)
+        self._groups: dict[tuple[str, str | None], xr.Dataset] = {}
+
+    @cached_property
+    def data(self) -> xr.Dataset:
+        return read_result(self.layout.data)
+
+    @cached_property
+    def prediction(self) -> xr.Dataset:
+        return read_result(self.layout.prediction)
+
+    def fit(self, model: str, group: str | None = None) -> xr.Dataset:
+        if (model, group) not in self._groups:
+            self._groups[model, group] = read_result(self._paths[model], group)
+        return self._groups[model, group]
+
+    def ranked(self) -> list[str]:
+        """The most probable first. By log odds, since probabilities underflow."""
+        with np.errstate(divide="ignore"):
+            odds = self.table["log_evidence"].values + np.log(
+                self.table["prior_probability"].values
+            )
+        return [self.models[index] for index in np.argsort(-odds, kind="stable")]
+
+    def possible(self) -> list[str]:
+        """The models that the data do not rule out, in the study's order."""
+        is_possible = np.isfinite(self.table["log_evidence"].values)
+        return [name for name, is_kept in zip(self.models, is_possible, strict=True) if is_kept]
