@@ -4,10 +4,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from occamflow.evidence.target import Progress
 
 _QUIET_SECONDS = 2.0
+_SECONDS_BETWEEN_LOG_LINES = 15.0
 
 
 @contextmanager
@@ -20,18 +22,21 @@ def meter(model: str) -> Iterator[Progress]:
         if bar is not None:
             bar.update(points)
         elif time.monotonic() - start > _QUIET_SECONDS:
-            from tqdm import tqdm  # most work ends before it is needed
-
-            bar = stack.enter_context(
-                tqdm(
-                    desc=model,
-                    initial=done,
-                    unit=" points",
-                    unit_scale=True,
-                    mininterval=1,
-                    leave=False,
-                )
-            )
+            bar = stack.enter_context(_bar(model, done))
 
     with ExitStack() as stack:
         yield advance
+
+
+def _bar(model: str, done: int) -> Any:
+    from tqdm import tqdm  # most work ends before it is needed
+
+    return tqdm(
+        desc="".join(filter(str.isprintable, model)),
+        initial=done,
+        unit=" points",
+        unit_scale=True,
+        mininterval=0.5 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES,
+        maxinterval=_SECONDS_BETWEEN_LOG_LINES,
+        leave=False,
+    )

@@ -86,7 +86,7 @@ def _evidence(task: Task, progress: Progress) -> Evidence:
     return Evidence(
         integral.log_value,
         integral.error,
-        max_log_likelihood(target, sketch, summits),
+        max_log_likelihood(target, sketch, summits, random),
         integral.method,
         (*integral.warnings, *edge_warnings(model, sketch.values)),
         partial(_draw, task, target, integral),

@@ -15,6 +15,7 @@ from occamflow.evidence.nested import SAMPLERS, by_nested_sampling
 from occamflow.evidence.quadrature import by_quadrature
 from occamflow.evidence.result import EXACT
 from occamflow.evidence.sampling.importance import by_sampling
+from occamflow.evidence.sampling.reduction import searched_target
 from occamflow.evidence.target import Progress, Target
 from occamflow.model.model import Model
 
@@ -47,19 +48,8 @@ def integrate_model(
         is_gull = target.model.block is not None and target.row_dimensions == 0
         return target, replace(integral, method=EXACT) if is_gull else integral
 
-    reduced = _without_linear_parameters(target)
-    if reduced is None:
-        return target, by_sampling(target, accuracy, random)
-    integral = by_sampling(reduced, accuracy, random)
-    if integral.warnings:
-        # Priors that cut hard across the linear parameters can make their estimate too noisy.
-        plain = by_sampling(target, accuracy, random)
-        if (
-            plain.error < integral.error
-            and plain.log_value > integral.log_value - 3 * integral.error
-        ):
-            return target, plain
-    return reduced, integral
+    target, findings = searched_target(target, random)
+    return target, by_sampling(target, findings, accuracy, random)
 
 
 def _target(likelihood: Likelihood, progress: Progress) -> Target:
@@ -68,16 +58,6 @@ def _target(likelihood: Likelihood, progress: Progress) -> Target:
     left = len(set(continuous) - set(likelihood.integrated))
     most = min(_SUM_BUDGETS[min(left, 2)] / likelihood.cost, _MOST_COMBINATIONS)
     return Target(likelihood, discrete_grid(prior, most), progress)
-
-
-def _without_linear_parameters(target: Target) -> Target | None:
-    """The target with linear parameters of any prior taken out, if there are such."""
-    linear = linear_candidates(target.model)
-    if set(linear) >= set(target.names):
-        linear = linear[:-1]  # the sampler needs a dimension
-    if set(linear).isdisjoint(target.names):
-        return None
-    return Target(Gaussian(target.model, linear), target.grid, target.progress)
 
 
 def _exactly(target: Target) -> Integral:

@@ -33,6 +33,7 @@ class Likelihood(ABC):
     model: Model
     integrated: tuple[str, ...] = ()
     is_noisy = False  # whether the integral is an unbiased estimate rather than exact
+    replicates = 1  # how many such estimates are averaged at each point
     row_parameters: Collection[str]  # those whose change means going through the rows again
     cost: float  # of one point, very roughly in nanoseconds
     completion_cost: float  # the same, for a change of the other parameters alone

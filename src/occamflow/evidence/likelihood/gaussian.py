@@ -49,7 +49,6 @@ class Gaussian(Likelihood):
         self.design = design or Design(model, self.linear.names)
         self.block = self.design.block
         self.is_noisy = self.linear.is_noisy
-        self.replicates = 1  # estimates averaged at each point, where they are noisy
         self._best_fit = best_fit
         noise = free_noise(model, linear, best_fit) if integrate_noise else None
         self.noise_name, self.noise_integral = noise or (None, None)
@@ -92,7 +91,9 @@ class Gaussian(Likelihood):
         scales = self.scales(projection, values)
         total, conditional = self.marginal(projection, scales, values)
         if conditional and self.is_noisy:
-            corrections = self._candidates(conditional, values, random, self.replicates, False)[1]
+            corrections = self._candidates(
+                conditional, values, random, self.replicates if random else 1, False
+            )[1]
             total += log_sum_exp(corrections) - np.log(corrections.shape[-1])
         return np.where(total < np.inf, total, -np.inf)
 
@@ -141,6 +142,25 @@ class Gaussian(Likelihood):
             np.concatenate(log_likelihood),
         )
 
+    def propose_linear(
+        self, values: Values, each: int, random: Random | None
+    ) -> tuple[Array, dict[str, Array]]:
+        """Draws of the linear parameters, for a model without a basis, to serve another likelihood.
+
+        The log weights, of shape (points, each), are those of prior over proposal.
+        """
+        projection = self.project(self.design.reduce(values))
+        scales = self.scales(projection, values)
+        total, conditional = self.marginal(projection, scales, values)
+        assert conditional is not None
+        linear, corrections = self._candidates(conditional, values, random, each, True)
+        own = [
+            self._log_density(projection, scales.noise, projection.squares_outside(weights))
+            for weights in np.concatenate([-linear, np.ones_like(linear[:1])]).transpose(2, 0, 1)
+        ]
+        drawn = dict(zip(self.linear.names, linear.reshape(len(linear), -1, 1), strict=True))
+        return total[:, None] + corrections - np.transpose(own), drawn
+
     def scales(self, projection: Projection, values: Values) -> Scales:
         """The noise is 1 if it is integrated, unless `values` holds it."""
         noise, extent = (part.reshape(-1) for part in self._scales(values))
@@ -169,7 +189,7 @@ class Gaussian(Likelihood):
         """ln L with all that is Gaussian integrated, and the linear parameters' posterior."""
         noise, signal = scales
         rows = self.model.data.rows
-        total = -rows * (LOG_ROOT_TWO_PI + np.log(noise)) - projection.log_noise
+        total = self._log_density(projection, noise, 0.0)
         if not self._best_fit:
             total -= projection.log_occam_penalty(signal)
         if self.noise_integral:
@@ -201,7 +221,6 @@ class Gaussian(Likelihood):
     ) -> tuple[Array, Array]:
         """Several draws of the linear parameters at each point, with their log weights."""
         size, points = conditional.centres.shape
-        each = each if random and self.is_noisy else 1
         if each > 1:
             conditional = Conditional(*(part.repeat(each, axis=-1) for part in conditional))
             values = take(values, np.arange(points).repeat(each))
@@ -223,12 +242,12 @@ class Gaussian(Likelihood):
         if self.linear.names:
             conditional = self.marginal(projection, scales, values)[1]
             assert conditional is not None
-            each = _CANDIDATES * self.replicates
+            each = _CANDIDATES * self.replicates if self.is_noisy else 1
             candidates, log_weights = self._candidates(conditional, values, random, each, True)
             linear = candidates[:, np.arange(count), choose(log_weights, random)]
             values |= dict(zip(self.linear.names, linear[..., None], strict=True))
             weights = np.concatenate([-linear, weights])
-        squares = (np.einsum("crp,cp->rp", projection.outside, weights) ** 2).sum(0)
+        squares = projection.squares_outside(weights)
         coefficients = None
         if self.block.size:
             centre, spread = projection.basis_posterior(weights, *scales)
@@ -236,6 +255,8 @@ class Gaussian(Likelihood):
             squares += ((drawn - projection.basis_data(weights)) ** 2).sum(0)
             coefficients = projection.coefficients(drawn)
             coefficients[:, 0] += projection.origin
-        log_likelihood = -self.model.data.rows * (LOG_ROOT_TWO_PI + np.log(scales.noise))
-        log_likelihood -= projection.log_noise + 0.5 * squares / scales.noise**2
-        return Draws(values, coefficients, log_likelihood)
+        return Draws(values, coefficients, self._log_density(projection, scales.noise, squares))
+
+    def _log_density(self, projection: Projection, noise: Array, squares: Array | float) -> Array:
+        normalisation = self.model.data.rows * (LOG_ROOT_TWO_PI + np.log(noise))
+        return -normalisation - projection.log_noise - 0.5 * squares / noise**2

@@ -52,6 +52,10 @@ class Projection:
         outside = np.broadcast_to(self.outside, (*self.outside.shape[:2], inside.shape[-1]))
         return np.concatenate([outside, inside], axis=1)
 
+    def squares_outside(self, weights: Array) -> Array:
+        """The sum of squares of a weighted sum of the columns, away from the basis."""
+        return (np.einsum("crp,cp->rp", self.outside, weights) ** 2).sum(0)
+
     def basis_data(self, weights: Array) -> Array:
         """What a weighted sum of the columns leaves for the basis: (directions, points)."""
         return np.einsum("crp,cp->rp", self.along_basis, weights)

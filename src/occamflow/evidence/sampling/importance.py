@@ -1,7 +1,7 @@
 """Adapting the proposal until it passes its checks, then sampling to the accuracy asked for."""
 
 import logging
-from dataclasses import replace
+import math
 
 import numpy as np
 
@@ -9,28 +9,27 @@ from occamflow.arrays import Array, Random, normalised, resample
 from occamflow.evidence.integral import Integral
 from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
-from occamflow.evidence.likelihood.gaussian import Gaussian
-from occamflow.evidence.sampling.mixture import Mixture
+from occamflow.evidence.sampling.adaptation import Adaptation
 from occamflow.evidence.sampling.moves import Particles, wander
-from occamflow.evidence.sampling.search import Findings, find_modes
+from occamflow.evidence.sampling.search import Findings
 from occamflow.evidence.sampling.tempering import cool
-from occamflow.evidence.sampling.weights import Proposal, WeightedSample
-from occamflow.evidence.target import Target
+from occamflow.evidence.sampling.weights import WeightedSample, unseen_share
+from occamflow.evidence.target import Target, log_standard_normal
 
 METHOD = "importance sampling"
 
 _log = logging.getLogger(__name__)
 
-_ROUNDS = 10
-_FIRST_PILOT = 2048
-_BUDGET = 3e10  # for the final sample at the default accuracy, in the nanoseconds of `Target.cost`
-_MOST_COMPONENTS = 96
-_MODE_DEPTH = 14.0  # in ln mass: lighter modes get no component
+_ROUNDS = 9
+_ATTEMPTS = 3  # at a final sample
+_FIRST_PILOT, _LARGEST_PILOT = 2**11, 2**15
+_BUDGET = 3e10  # for a final sample at the default accuracy, in the nanoseconds of `Target.cost`
+_HITS = 2  # draws expected in the worst-covered part of the posterior that could matter
 
 
-def by_sampling(target: Target, accuracy: float, random: Random) -> Integral:
-    labels = Labels.of(target)
-    findings = find_modes(target, labels, random)
+def by_sampling(
+    target: Target, findings: Findings | None, accuracy: float, random: Random
+) -> Integral:
     if findings is None:
         nowhere = np.zeros((1, target.dimensions))
         warning = (
@@ -39,165 +38,122 @@ def by_sampling(target: Target, accuracy: float, random: Random) -> Integral:
         )
         return Integral(-np.inf, 0.0, METHOD, lambda *_: nowhere, nowhere, None, (warning,))
     _log.info("%s: found %d modes", target.model.name, len(findings.modes.heights))
-    return _Sampler(target, findings, labels, accuracy, random).run()
+    return _Sampler(target, findings, accuracy, random).run()
 
 
 class _Sampler:
-    def __init__(
-        self, target: Target, findings: Findings, labels: Labels, accuracy: float, random: Random
-    ) -> None:
+    def __init__(self, target: Target, findings: Findings, accuracy: float, random: Random) -> None:
         self._target = target
         self._findings = findings
         self._accuracy = accuracy
-        self._goal = 0.75 * accuracy  # so that the result is within the accuracy, not around it
+        self._goal = 0.8 * accuracy  # so that the result is within the accuracy, not around it
         self._random = random
-        self._labels = findings.modes.labels(labels)
-        modes = findings.modes
-        shares = modes.log_masses - modes.log_total
-        is_kept = np.flatnonzero(shares > -_MODE_DEPTH)[
-            : 4 * _MOST_COMPONENTS // target.dimensions + 8
-        ]
-        self._fitted = replace(modes.shapes, weights=np.exp(shares)).select(is_kept)
-        # Light modes get more than their share, since their masses are only rough.
-        self._modes = replace(self._fitted, weights=self._fitted.weights**0.3)
-        self._strays = Particles(np.empty((0, target.dimensions)), np.empty(0))
-        self._is_cooled = False
-        scale = max(1.0, (0.01 / accuracy) ** 2)
-        self._most_draws = int(
-            np.clip(_BUDGET / (target.cost + 3000), 2**15, 2**22) * min(scale, 100)
-        )
-        self._largest_pilot = int(np.clip(self._most_draws / 8, _FIRST_PILOT, 2**16))
+        self._adaptation = Adaptation(target, findings.modes, Labels.of(target), random)
+        self._cooled: Particles | None = None
+        scale = np.clip((0.01 / accuracy) ** 2, 1, 100)
+        self._most_draws = int(np.clip(_BUDGET / (target.cost + 3000), 2**15, 2**22) * scale)
 
     def run(self) -> Integral:
-        is_simple = self._findings.is_confirmed and self._findings.is_complete
-        best_efficiency = 0.0
+        attempts = 0
         for number in range(_ROUNDS):
-            count = min(_FIRST_PILOT << number, 1 << int(np.log2(self._largest_pilot)))
-            pilot = WeightedSample(self._proposal(), self._random).extend_to(count)
-            efficiency = pilot.effective_count / count
-            needed = float(np.clip((1 / efficiency - 1) / self._goal**2, 4096, self._most_draws))
-            visited, ratios = self._explore(pilot, count // 8)
-            unseen = float(np.mean(ratios > 0.02 * needed))
+            count = min(_FIRST_PILOT << number, _LARGEST_PILOT, _power_of_two(self._most_draws / 8))
+            sample = WeightedSample(self._adaptation.proposal(), self._random).extend_to(count)
+            visited, ratios = self._explore(sample, count // 8)
+            least = self._draws_to_cover(ratios)
+            needed = max((count / sample.effective_count - 1) / self._goal**2, least)
             _log.info(
-                "%s: round %d, %d components, efficiency %.3f, unseen share %.4f",
-                *(self._target.model.name, number, len(self._fitted), efficiency, unseen),
+                "%s: round %d: efficiency %.3f; %.3g draws needed, %.3g to cover",
+                *(self._target.model.name, number, sample.effective_count / count, needed, least),
             )
-            needs_cooling = not self._is_cooled and (number >= 2 or not is_simple)
-            is_efficient = needed <= 12 * count or (
-                number > 2 and efficiency < 1.2 * best_efficiency
-            )
-            best_efficiency = max(best_efficiency, efficiency)
+            needs_cooling = self._cooled is None and (number >= 2 or not self._findings.is_simple)
+            # Another round is worth its cost while the final sample would cost far more.
+            is_ready = needed <= min(12 + 4 * max(number - 3, 0), 48) * count * self._excess
             is_last = number == _ROUNDS - 1
-            if is_last or (is_efficient and unseen <= self._accuracy / 8 and not needs_cooling):
-                sample = self._final_sample(pilot.proposal, needed, is_last)
-                unseen = float(np.mean(ratios > 0.02 * sample.count))
+            if is_last or (is_ready and not needs_cooling):
+                attempts += 1
+                is_last |= attempts == _ATTEMPTS
+                most = self._most_draws if is_last else min(4 * needed, self._most_draws)
+                # Where the accuracy is out of reach, a shorter run says so as well as a long one.
+                most /= 4 if needed > 4 * self._most_draws else 1
+                sample = self._final_sample(sample, least, needed, most)
+                unseen = unseen_share(ratios, sample.count)
                 faults = self._faults(sample, unseen)
                 if is_last or not faults:
                     break
-                pilot = sample
-            self._adapt(pilot, visited, ratios, number)
+                _log.info("%s: %s", self._target.model.name, "; ".join(faults))
+            self._adaptation.learn(sample, visited, ratios, growth=2 << number)
             if needs_cooling:
-                self._add_cooled_particles()
+                count = int(np.clip(1e7 / self._target.cost, 128, 1024))
+                self._cooled, shapes = cool(
+                    self._target, self._adaptation.labels, count, self._random
+                )
+                self._adaptation.include(shapes)
         return self._integral(sample, unseen, faults)
 
-    def _proposal(self) -> Proposal:
-        main = self._modes.select(np.arange(1))
-        precision = main.inverse_roots[0].T @ main.inverse_roots[0]
-        values, axes = np.linalg.eigh(precision)
-        # The best mode as it would be with a tenth of the data, and the prior itself.
-        widths = 1 / np.sqrt(np.maximum(values, 1) / 10 + 0.9)
-        heated = replace(main, roots=(axes * widths)[None])
-        mixture = Mixture.blend(
-            (0.93, self._fitted),
-            (0.04, self._modes),
-            (0.02, heated),
-            (0.01, Mixture.prior(self._target.dimensions)),
-        )
-        return Proposal(self._target, mixture, self._labels)
+    @property
+    def _excess(self) -> float:
+        """How many times more draws than usual the accuracy costs, damped."""
+        return max(0.01 / self._accuracy, 1.0)
 
     def _explore(self, pilot: WeightedSample, count: int) -> tuple[Particles, Array]:
         """Points that chains visit from the pilot, and their weights over the mean weight.
 
         Chains that reach high weights have found mass that the proposal would rarely hit.
         """
-        target, random, labels = self._target, self._random, self._labels
+        target, random, labels = self._target, self._random, self._adaptation.labels
         starts, logs = pilot.particles, pilot.log_weights
         if len(outside := pilot.outside[:count]):
             mirrored = Particles(outside, target.log_likelihood(outside, random))
             mirrored_logs = pilot.proposal.log_weights(mirrored)
             starts = starts.joined(mirrored.folded(labels))
             logs = np.concatenate([logs, mirrored_logs + np.log(len(pilot.outside) / len(outside))])
-        starts = starts.select(resample(normalised(logs), count, random)).joined(self._strays)
-        history = wander(target, starts, self._fitted, labels, 6 + target.dimensions // 2, random)
+        starts = starts.select(resample(normalised(logs), count, random))
+        if self._cooled is not None:
+            # Cooling can strand particles far below the rest, where they are no sign of mass.
+            lowest = starts.log_likelihood.min() - 5
+            starts = starts.joined(self._cooled.select(self._cooled.log_likelihood > lowest))
+        steps = 6 + target.dimensions // 2
+        history = wander(
+            target, starts.folded(labels), self._adaptation.fitted, labels, steps, random
+        )
+        if self._cooled is not None:
+            self._cooled = history[-1].select(np.arange(count, len(starts.scores)))
         visited = history[-1].joined(*history[-3::-2][:3]).folded(labels)
         ratios = np.exp(np.minimum(pilot.proposal.log_weights(visited) - pilot.log_value, 600))
         return visited, ratios
 
-    def _adapt(
-        self, sample: WeightedSample, visited: Particles, ratios: Array, number: int
-    ) -> None:
-        random, dimensions = self._random, self._target.dimensions
-        weights = normalised(sample.log_weights)
-        heaviest = sample.particles.select(np.argsort(-weights)[:8])
-        underserved = np.flatnonzero(ratios > 30)
-        self._strays = visited.select(random.permutation(underserved)[:256]).joined(heaviest)
+    def _draws_to_cover(self, ratios: Array) -> float:
+        worst = np.sort(ratios)[-int(np.ceil(0.6 * self._accuracy * len(ratios))) :]
+        return float(_HITS * len(ratios) / np.sum(1 / worst))
 
-        # Capped, so that one heavy draw does not make the rest count for nothing.
-        weights = np.minimum(weights, 1 / np.sqrt(len(weights)) / 4)
-        count = int(min(2 / (weights @ weights) * weights.sum() ** 2, 2**13))
-        drawn, repeats = np.unique(resample(weights, count, random), return_counts=True)
-        # Cooled particles may sit in modes of no mass, which show as very low weights.
-        visited_weights = np.minimum(ratios * 1e3, 1) * min(1.0, count / len(ratios))
-        points = np.concatenate([sample.particles.scores[drawn], visited.scores])
-        weights = np.concatenate([repeats, visited_weights])
-        drawn_ratios = np.exp(sample.log_weights[drawn] - sample.log_value)
-        need = weights * np.minimum(np.concatenate([drawn_ratios, ratios]), 1000)
-
-        self._labels = self._labels.fitted_to(points[resample(weights, 1024, random)])
-        points = self._labels.fold(points)
-        self._strays = self._strays.folded(self._labels)
-        self._modes = self._modes.relabelled(self._labels)
-        fitted = self._fitted.relabelled(self._labels)
-        affordable = min(int(weights.sum() / (dimensions**2 + 8 * dimensions)), _MOST_COMPONENTS)
-        if (more := min(affordable - len(fitted), 2 << number)) > 0:
-            fitted = fitted.grown(points, need, more, random)
-        elif len(underserved):
-            fitted = fitted.grown(points, need, 2, random)
-        self._fitted = fitted.refitted(points, weights, rounds=4 + min(2 * number, 6))
-
-        if isinstance(self._target.likelihood, Gaussian):
-            self._target.likelihood.replicates = min(2 << number, 8) if number else 1
-
-    def _add_cooled_particles(self) -> None:
-        count = int(np.clip(2e9 / self._target.cost / 200, 128, 1024))
-        particles, shapes = cool(self._target, self._labels, count, self._random)
-        self._strays = self._strays.joined(particles)
-        self._fitted = Mixture.blend((0.8, self._fitted), (0.2, shapes))
-        self._is_cooled = True
-
-    def _final_sample(self, proposal: Proposal, needed: float, is_last: bool) -> WeightedSample:
+    def _final_sample(
+        self, pilot: WeightedSample, least: float, needed: float, most: float
+    ) -> WeightedSample:
         """Fresh draws, so that the choice of the proposal does not bias the estimate."""
-        sample = WeightedSample(proposal, self._random)
-        count = 1 << int(np.log2(max(needed / 2, 2048)))
-        most = self._most_draws if is_last else min(self._most_draws, 6 * needed)
+        sample = WeightedSample(pilot.proposal, self._random)
+        most = max(most, 2**14)
+        # Sobol points often need fewer than the weights' variance suggests.
+        count = min(max(least, needed / 2 / self._excess, 4096), most)
+        unit = _power_of_two(count / 2)
+        count = unit * math.ceil(count / unit)
         while sample.extend_to(count).error > self._goal and count < most:
-            count += 1 << int(np.log2(count / (1 if sample.error > 1.3 * self._goal else 2)))
+            count += _power_of_two(count / (1 if sample.error > 1.5 * self._goal else 2))
         return sample
 
     def _faults(self, sample: WeightedSample, unseen: float) -> list[str]:
         faults = []
         if not sample.error <= self._accuracy:
             faults.append(f"{sample.count:,} draws did not reach the accuracy asked for")
-        if sample.largest_share > self._accuracy / 3 and (k := sample.pareto_k) > 0.7:
+        if sample.largest_share > 0.7 * self._accuracy and (k := sample.pareto_k) > 0.7:
             faults.append(f"a few draws carry much of the weight (Pareto k = {k:.1f})")
-        if unseen > self._accuracy / 4:
+        if unseen > 0.7 * self._accuracy:
             faults.append(f"about {unseen:.1%} of the posterior lies where draws rarely fall")
         return faults
 
     def _integral(self, sample: WeightedSample, unseen: float, faults: list[str]) -> Integral:
-        error = float(np.hypot(sample.error, -np.log1p(-min(unseen, 0.99))))
+        error = sample.error
         if faults:
-            error = 3 * error + sample.largest_share
+            error = 3 * float(np.hypot(error, np.log1p(-min(unseen, 0.99)))) + sample.largest_share
         if not self._findings.is_confirmed:
             faults = [*faults, "independent searches did not agree on the best fit"]
             error = max(error, 1.0)
@@ -206,15 +162,22 @@ class _Sampler:
             "the priors, remove parameters that the data do not need, or compare other seeds."
         )
 
+        def resampled(count: int, random: Random) -> Array:
+            return sample.particles.scores[resample(normalised(sample.log_weights), count, random)]
+
         def draw(count: int, random: Random) -> Array:
             while sample.effective_count < 2 * count and sample.count < self._most_draws:
                 sample.extend_to(2 * sample.count)
-            return sample.particles.scores[resample(normalised(sample.log_weights), count, random)]
+            return resampled(count, random)
 
-        sketch = sample.particles.scores[
-            resample(normalised(sample.log_weights), 256, self._random)
-        ]
         modes = self._findings.modes
-        summits = modes.shapes.centres[np.argsort(-modes.heights)[:6]]
-        log_value = sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf
-        return Integral(log_value, error, METHOD, draw, sketch, summits, (warning,) * bool(faults))
+        likelihoods = modes.heights - log_standard_normal(modes.shapes.centres)
+        summits = modes.shapes.centres[np.argsort(-likelihoods)[:16]]
+        value = sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf
+        sketch = resampled(256, self._random)
+        return Integral(value, error, METHOD, draw, sketch, summits, (warning,) * bool(faults))
+
+
+def _power_of_two(number: float) -> int:
+    """The largest that is not above the number."""
+    return 1 << int(np.log2(number))

@@ -10,7 +10,6 @@ from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, normalised, quick_e
 from occamflow.evidence.labels import Labels
 
 # The tail is a Student-t, so that a posterior wider than was thought still has bounded weights.
-_TAIL_SHARE = 0.12
 _TAIL_FREEDOM = 4
 _TAIL_SCALE = 1.25
 
@@ -20,6 +19,7 @@ class Mixture:
     weights: Array
     centres: Array
     roots: Array  # of the covariances, root @ root.T
+    tail_share: float = 0.12
 
     @classmethod
     def prior(cls, dimensions: int) -> "Mixture":
@@ -56,7 +56,7 @@ class Mixture:
 
     def from_uniform(self, uniform: Array, random: Random) -> Array:
         """Draws from points of the unit cube, whose first axis picks component and tail."""
-        shares = np.outer([1 - _TAIL_SHARE, _TAIL_SHARE], self.weights).cumsum()
+        shares = np.outer([1 - self.tail_share, self.tail_share], self.weights).cumsum()
         picked = np.searchsorted(shares, uniform[:, 0] * shares[-1])
         is_tail, component = np.divmod(picked, len(self))
         points = special.ndtri(uniform[:, 1:])
@@ -73,8 +73,8 @@ class Mixture:
         dimensions = points.shape[1]
         power = (_TAIL_FREEDOM + dimensions) / 2
         spread = _TAIL_FREEDOM * _TAIL_SCALE**2
-        log_core = (np.log(self.weights * (1 - _TAIL_SHARE)) - self.log_volumes)[:, None]
-        log_tail = log_core + np.log(_TAIL_SHARE / (1 - _TAIL_SHARE))
+        log_core = (np.log(self.weights * (1 - self.tail_share)) - self.log_volumes)[:, None]
+        log_tail = log_core + np.log(self.tail_share / (1 - self.tail_share))
         log_tail += special.gammaln(power) - special.gammaln(_TAIL_FREEDOM / 2)
         log_tail -= dimensions / 2 * np.log(spread / 2)
         parts = []

@@ -62,6 +62,11 @@ class Modes:
         scale = np.linalg.norm(self.shapes.roots[best], axis=1)
         return blank.around(self.shapes.centres[best], scale)
 
+    def distances(self, points: Array, blank: Labels) -> Array:
+        """The squared distance, in sds, from each point to the nearest mode."""
+        labels = self.labels(blank)
+        return self.shapes.relabelled(labels).square_distances(labels.fold(points)).min(0)
+
     def joined(self, other: "Modes") -> "Modes":
         pairs = zip(self._parts(), other._parts(), strict=True)
         hits, centres, roots, heights, is_scanned = map(np.concatenate, pairs)

@@ -4,57 +4,64 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from occamflow.arrays import Array, Random
 from occamflow.evidence.climb import climb
 from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.lines import peaks_along_axes
-from occamflow.evidence.sampling.mixture import Mixture
 from occamflow.evidence.sampling.modes import Modes
-from occamflow.evidence.sampling.sobol import ShiftedSobol
+from occamflow.evidence.sampling.starts import fresh_starts
 from occamflow.evidence.target import Target
 
 _SEARCHES = 6
 _KEPT_DEPTH = 40.0  # modes this far below the highest cannot matter, however broad
 _MATTERS = 7.0  # in ln mass below the total
-_MOST_MODES = 400
+_MOST_MODES = 1000
+_NO_GAIN = 0.002  # as a share of the mass
+_ISOLATED = 60.0  # squared distance in sds, beyond which chains would not find a mode unaided
 
 
 class Findings(NamedTuple):
     modes: Modes
     is_confirmed: bool  # independent searches agreed on the best mode
-    is_complete: bool  # and the last of them added no mass
+    is_simple: bool  # few modes matter, and the last search added none
 
 
-def find_modes(target: Target, labels: Labels, random: Random) -> Findings | None:
+def find_modes(target: Target, random: Random) -> Findings | None:
     """Nothing if no point was found at which the data are possible."""
-    search = _Search(target, labels, random)
+    search = _Search(target, random)
     known: Modes | None = None
     is_confirmed = False
+    gain = 0.0
     for effort in range(_SEARCHES):
         found = search.explore(effort, known)
         if found is None:
             continue
         if known is None:
-            known = found
-            if search.was_unanimous:
-                return Findings(known, True, True)
-            continue
-        both = known.joined(found).distinct(labels)
-        gain = both.log_total - known.log_total
-        is_confirmed = gain < 1 and (is_confirmed or found.log_masses[0] > both.log_masses[0] - 2)
-        known = both.select(np.arange(min(len(both.heights), _MOST_MODES)))
-        if is_confirmed and (gain < 0.01 or effort >= 2):
-            return Findings(known, search.is_resolved, gain < 0.01)
-    return None if known is None else Findings(known, False, False)
+            known, is_confirmed = found, search.was_unanimous
+        else:
+            both = search.merged(known, found)
+            gain = search.isolated_share(both, known)
+            is_matched = found.heights.max() > both.heights[0] - 2
+            is_matched |= found.log_masses[0] > both.log_masses[0] - 2
+            is_surprise = both.heights.max() > known.heights.max() + 2 and gain > 0.6
+            known, is_confirmed = both, not is_surprise and (is_confirmed or is_matched)
+        if is_confirmed and (gain < 0.25 or effort >= 3):
+            break
+    if known is None:
+        return None
+    before = known.log_total
+    known = search.fill_in(known)
+    is_few = np.sum(known.log_masses > known.log_total - _MATTERS) <= 3
+    is_simple = bool(is_confirmed and is_few and gain + known.log_total - before < 0.01)
+    return Findings(known, is_confirmed and search.is_resolved, is_simple)
 
 
 class _Search:
-    def __init__(self, target: Target, labels: Labels, random: Random) -> None:
+    def __init__(self, target: Target, random: Random) -> None:
         self._target = target
-        self._labels = labels
+        self._labels = Labels.of(target)
         self._random = random
         self._starts = int(np.clip(2e7 / (target.cost * (target.dimensions + 3)), 8, 32))
         self.was_unanimous = False  # most plain climbs found the best mode, and scans no other
@@ -62,59 +69,78 @@ class _Search:
 
     def explore(self, effort: int, known: Modes | None) -> Modes | None:
         """Climb from fresh starts, then from the other peaks that lie in line with the best."""
-        starts = self._fresh_starts(effort)
-        modes = self._climb(starts) if len(starts) else None
+        draws = 2 ** (int(np.log2(32 * self._starts)) + effort)
+        starts = fresh_starts(self._target, int(self._starts * 1.5**effort), draws, self._random)
+        modes = self._climb(starts)
         if modes is None:
             return None
         direct_hits, direct_total = modes.shapes.weights[0], modes.log_total
-        settled = known.log_masses[0] if known else np.inf
+        settled = known.heights[0] if known else np.inf
         idle_scans = 0
         for _ in range(4 + 2 * self._target.dimensions):
-            is_due = ~modes.is_scanned & (modes.log_masses > modes.log_total - _MATTERS)
-            if not is_due.any() or idle_scans >= 2 or abs(modes.log_masses[0] - settled) < 1e-2:
+            due = _due(modes)[: 1 + idle_scans + effort // 2]
+            if not len(due) or idle_scans >= 2 or abs(modes.heights[0] - settled) < 0.05:
                 break
-            due = np.flatnonzero(is_due)[: 1 + idle_scans + effort // 2]
-            modes.is_scanned[due] = True
-            before = modes.log_total
-            starts = self._starts_in_line(modes.select(due), modes.heights.max())
-            if len(starts) and (more := self._climb(starts)):
-                # Only climbs from fresh starts count as votes for a mode.
-                more = replace(more, shapes=replace(more.shapes, weights=0 * more.shapes.weights))
-                modes = modes.joined(more).distinct(self._labels)
-            idle_scans = 0 if modes.log_total > before + 0.1 else idle_scans + 1
+            highest = modes.heights.max()
+            modes = self._scan(modes, due)
+            idle_scans = 0 if modes.heights.max() > highest + 0.5 else idle_scans + 1
         self.was_unanimous = (
-            self.is_resolved
-            and direct_hits >= self._starts / 3
-            and modes.log_total < direct_total + 0.01
+            direct_hits >= self._starts / 3 and modes.log_total < direct_total + 0.01
         )
         return modes if modes.heights.max() > IMPOSSIBLE else None
 
-    def _fresh_starts(self, effort: int) -> Array:
-        """The best of many draws from the prior, and as many taken blindly."""
-        count = int(self._starts * 1.5**effort)
-        draws = 2 ** (int(np.log2(32 * self._starts)) + effort)
-        uniform = ShiftedSobol(self._target.dimensions, 1, self._random).take(0, draws)
-        points = special.ndtri(uniform)
-        logs = self._target.log_likelihood(points)
-        points, logs = points[logs > -np.inf], logs[logs > -np.inf]
-        return points[
-            np.union1d(np.argsort(-logs)[: count // 2], np.arange(len(logs))[: count // 2])
-        ]
+    def fill_in(self, modes: Modes) -> Modes:
+        """Scan from the other modes too, as long as that finds more, such as aliases."""
+        idle_scans = 0
+        for _ in range(24):
+            due = self._random.permutation(_due(modes))[:3]
+            if not len(due) or idle_scans >= 2:
+                break
+            before = modes
+            modes = self._scan(modes, due)
+            gain = self.isolated_share(modes, before)
+            idle_scans = 0 if gain > _NO_GAIN else idle_scans + 1
+        return modes
 
-    def _starts_in_line(self, modes: Modes, highest: float) -> Array:
-        shapes: Mixture = modes.shapes
+    def isolated_share(self, modes: Modes, before: Modes) -> float:
+        """The share of the mass in modes far from all that were known before."""
+        is_isolated = before.distances(modes.shapes.centres, self._labels) > _ISOLATED
+        return float(np.exp(modes.log_masses - modes.log_total)[is_isolated].sum())
+
+    def merged(self, first: Modes, second: Modes) -> Modes:
+        both = first.joined(second).distinct(self._labels)
+        return both.select(np.arange(min(len(both.heights), _MOST_MODES)))
+
+    def _scan(self, modes: Modes, due: Array) -> Modes:
+        modes.is_scanned[due] = True
+        shapes = modes.shapes.select(due)
         widths = 1 / np.linalg.norm(shapes.inverse_roots, axis=1)
         points, heights, ranks, is_resolved = peaks_along_axes(self._target, shapes.centres, widths)
         self.is_resolved &= is_resolved
         # A low peak may be the flank of a high mode, so each line's best are always tried.
-        is_tried = (ranks < 2) | (heights > highest - 12)
-        order = np.argsort(ranks[is_tried] > 0, kind="stable")
-        return points[is_tried][order][: max(2 * self._starts, self._target.dimensions)]
+        is_high = heights > modes.heights.max() - 10
+        is_tried = (ranks < 3) | is_high
+        points = points[is_tried][np.argsort(ranks[is_tried] > 0, kind="stable")][:_MOST_MODES]
+        points = points[modes.distances(points, self._labels) > 4]
+        more = self._climb(points[: max(2 * self._starts, self._target.dimensions)])
+        if more is None:
+            return modes
+        # Only climbs from fresh starts count as votes for a mode.
+        return self.merged(
+            modes, replace(more, shapes=replace(more.shapes, weights=0 * more.heights))
+        )
 
     def _climb(self, starts: Array) -> Modes | None:
+        if not len(starts):
+            return None
         summits = climb(self._target, starts, tolerance=0.02, rounds=80)
         highest = summits.heights.max()
         if highest == -np.inf:
             return None
         summits = summits.select(summits.heights >= highest - _KEPT_DEPTH)
         return Modes.measure(self._target, summits).distinct(self._labels)
+
+
+def _due(modes: Modes) -> Array:
+    """The modes that matter and have not been scanned from, the most massive first."""
+    return np.flatnonzero(~modes.is_scanned & (modes.log_masses > modes.log_total - _MATTERS))

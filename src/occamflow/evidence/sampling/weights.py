@@ -114,3 +114,12 @@ def pareto_k(largest: Array) -> float:
     logs = count * (np.log(-slopes / shapes) - shapes - 1)
     slope = slopes @ np.exp(logs - log_sum_exp(logs))
     return float(np.log1p(-slope * excess).mean())
+
+
+def unseen_share(ratios: Array, draws: int) -> float:
+    """The share of the posterior in which not even one of the draws is expected.
+
+    `ratios` are the weights, over their mean, at points that follow the posterior.
+    """
+    expected = np.cumsum(draws / len(ratios) / np.sort(ratios)[::-1])
+    return float(np.mean(expected < 1))

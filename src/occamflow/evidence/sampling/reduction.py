@@ -1,0 +1,64 @@
+"""Taking linear parameters out of the space to be sampled, where that makes it easier.
+
+It straightens the thin ridges along which overlapping terms trade their amplitudes.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from occamflow.arrays import Random, normalised, resample
+from occamflow.evidence.likelihood.base import Likelihood
+from occamflow.evidence.likelihood.reweighted import Reweighted, gaussian_stand_in
+from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.sampling.search import Findings, find_modes
+from occamflow.evidence.target import Target
+from occamflow.model.model import Model
+
+_MOST_NOISE = 10.0  # the relative variance of one estimate of the linear parameters' integral
+_TRIALS = 128
+
+Searched = tuple[Target, Findings | None]
+
+
+def searched_target(target: Target, random: Random) -> Searched:
+    """The target to sample, with its modes."""
+    model = target.model
+    if linear := _removable(model, target):
+        reduced = _search_reduced(target, Gaussian(model, linear), random)
+        return reduced or (target, find_modes(target, random))
+
+    findings = find_modes(target, random)
+    if findings and not findings.is_simple and not model.is_gaussian:
+        best = findings.modes.shapes.centres[:1]
+        stand_in = gaussian_stand_in(model, target.probe(best[None])[1])
+        if stand_in and (linear := _removable(stand_in, target)):
+            reduced = _search_reduced(target, Reweighted(model, stand_in, linear), random)
+            # The stand-in suits the best fit; it must not have lost what the plain search found.
+            if reduced and reduced[1] and reduced[1].modes.log_total > findings.modes.log_total - 3:
+                return reduced
+    return target, findings
+
+
+def _removable(model: Model, target: Target) -> Sequence[str]:
+    linear = linear_candidates(model)
+    if set(linear) >= set(target.names):
+        linear = linear[:-1]  # the sampler needs a dimension
+    return () if set(linear).isdisjoint(target.names) else linear
+
+
+def _search_reduced(target: Target, likelihood: Likelihood, random: Random) -> Searched | None:
+    """Nothing if the estimates are too noisy, as when priors cut hard across many amplitudes."""
+    reduced = Target(likelihood, target.grid, target.progress)
+    findings = find_modes(reduced, random)
+    if findings is None:
+        return None
+    modes = findings.modes
+    centres = modes.shapes.centres[resample(normalised(modes.log_masses), 4, random)]
+    logs = reduced.log_likelihood(centres.repeat(_TRIALS, axis=0), random)
+    variance = np.mean(_TRIALS * (normalised(logs.reshape(4, -1)) ** 2).sum(1) - 1)
+    if not variance < _MOST_NOISE:
+        return None
+    likelihood.replicates = int(np.clip(4 * variance, 1, 16))
+    return reduced, findings
