@@ -10,7 +10,9 @@ from typing import Any
 
 from pydantic import Field
 
+from occamflow import api
 from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.evidence.engine import is_surely_possible
 from occamflow.report.catalogue import KINDS
 from occamflow.store.files import write_text
 from occamflow.store.layout import Layout, figure_files, file_stems
@@ -44,7 +46,6 @@ class Run:
     study: Study
     layout: Layout
     fingerprint: str  # of all that the results depend on
-    sources: list[Path]
 
     @cached_property
     def families(self) -> dict[str, list[str]]:
@@ -162,8 +163,11 @@ def plan_run(path: Path, folder: Path, base_seed: int) -> Run:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     fingerprint = digest.hexdigest()[:16]
     if fingerprint not in _studies:
-        _studies[fingerprint] = bind(question, None, seed)
-    run = Run(_studies[fingerprint], Layout(folder), fingerprint, [path, *question.files])
+        study = bind(question, None, seed)
+        if not any(map(is_surely_possible, study.models.values())):
+            api.compare(study)  # if none is, this says so now rather than in a job
+        _studies[fingerprint] = study
+    run = Run(_studies[fingerprint], Layout(folder), fingerprint)
     run.check_files()
     return run
 

@@ -1,13 +1,11 @@
 # The rules of each study. They are made in a loop because a study decides its own outputs.
-# A change of `fingerprint` (settings, data, functions, seed or package) reruns them.
+# `fingerprint` stands in for the user's files as inputs: it changes with the contents of the
+# study, its data, its functions or the package, whatever their dates.
 for study, planned in PLAN.runs.items():
 
     rule:
         name:
             f"{study}_data"
-        input:
-            # A function, so that braces in a user's path are not read as wildcards.
-            lambda wildcards, sources=planned.sources: sources,
         output:
             planned.layout.data,
             planned.stamp,

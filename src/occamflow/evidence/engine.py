@@ -9,14 +9,16 @@ from functools import cache, partial
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from occamflow.arrays import random_stream
+from occamflow.arrays import Values, random_stream
 from occamflow.evidence.best_fit import max_log_likelihood
 from occamflow.evidence.curves import scan, scan_key
 from occamflow.evidence.edges import edge_warnings
 from occamflow.evidence.integral import Integral
 from occamflow.evidence.labels import Labels
-from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.likelihood.base import IMPOSSIBLE, Draws
+from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.methods import exact_target, integrate_model
 from occamflow.evidence.result import Evidence
 from occamflow.evidence.target import Progress, Target
@@ -55,6 +57,14 @@ def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
     return [results[index] for index in range(len(tasks))]
 
 
+def is_surely_possible(model: Model) -> bool:
+    """Whether a few draws from the prior already show that the evidence is above zero."""
+    with numerics():
+        if model.block is None:
+            return bool(np.any(Pointwise(model)(_few_draws(model)) > IMPOSSIBLE))
+        return _exclusion(model, Design(model, ())) is None
+
+
 @contextmanager
 def numerics() -> Iterator[None]:
     """Overflow is routine far out in a prior. Threads would only slow matrices this small."""
@@ -71,11 +81,10 @@ def _thread_pools() -> ThreadpoolController:
 
 def _evidence(task: Task, progress: Progress) -> Evidence:
     model = task.model
-    if model.block and model.block.size >= model.data.rows:
-        return Evidence.too_many_functions(model.block.size, model.data.rows)
     target = exact_target(model, task.method, progress)
-    if model.block and not _has_independent_basis(target):
-        return Evidence.dependent_functions()
+    likelihood = target.likelihood
+    if isinstance(likelihood, Gaussian) and (excluded := _exclusion(model, likelihood.design)):
+        return excluded
     random = random_stream(task.seed, model.name, "evidence")
     target, integral = integrate_model(target, task.method, task.accuracy, random)
     if integral.log_value == -np.inf:
@@ -93,12 +102,18 @@ def _evidence(task: Task, progress: Progress) -> Evidence:
     )
 
 
-def _has_independent_basis(target: Target) -> bool:
-    """Where the functions hold parameters, at any of a few draws from the prior."""
-    assert isinstance(target.likelihood, Gaussian)
-    design = target.likelihood.design
-    triangles = design.reduce(target.model.prior.spread(16, random_stream(0))).triangles
-    return bool(design.independent(triangles).all(1).any())
+def _exclusion(model: Model, design: Design) -> Evidence | None:
+    """The result for a basis that these data cannot support at any of a few draws."""
+    if model.block is None:
+        return None
+    if model.block.size >= model.data.rows:
+        return Evidence.too_many_functions(model.block.size, model.data.rows)
+    triangles = design.reduce(_few_draws(model)).triangles
+    return None if design.independent(triangles).all(1).any() else Evidence.dependent_functions()
+
+
+def _few_draws(model: Model) -> Values:
+    return model.prior.spread(16, random_stream(0))
 
 
 def _draw(task: Task, target: Target, integral: Integral, count: int) -> Draws:

@@ -43,11 +43,43 @@ OPERATORS: dict[str, Function] = TESTS | {
     "**": _power,
 }
 
-_NUMPY_FUNCTIONS = """
-    expm1 log log1p log2 log10 sqrt cbrt square abs negative sign floor ceil
-    sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh
-    radians degrees hypot minimum maximum heaviside logaddexp mod power
-""".split()
+_NUMPY_FUNCTIONS = [
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sqrt",
+    "cbrt",
+    "square",
+    "abs",
+    "negative",
+    "sign",
+    "floor",
+    "ceil",
+    "sin",
+    "cos",
+    "tan",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "arctan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+    "radians",
+    "degrees",
+    "hypot",
+    "minimum",
+    "maximum",
+    "heaviside",
+    "logaddexp",
+    "mod",
+    "power",
+]
 
 # Each with its number of arguments.
 FUNCTIONS: dict[str, tuple[Function, int]] = {

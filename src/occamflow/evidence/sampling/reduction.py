@@ -9,8 +9,8 @@ import numpy as np
 
 from occamflow.arrays import Random, normalised, resample
 from occamflow.evidence.likelihood.base import Likelihood
-from occamflow.evidence.likelihood.reweighted import Reweighted, gaussian_stand_in
 from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.reweighted import Reweighted, gaussian_stand_in
 from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.sampling.search import Findings, find_modes
 from occamflow.evidence.target import Target

@@ -16,10 +16,9 @@ _TIDY = str.maketrans(
 
 
 def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
+    fraction = r"\.\d*" if decimal == "." else r",\d+"  # '1.' is a number, but '1,' is in a list
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)"
-    return re.compile(
-        rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[ed][-+]?\d+)?", re.ASCII
-    )
+    return re.compile(rf"[-+]?(?:{whole}(?:{fraction})?|[{decimal}]\d+)(?:[ed][-+]?\d+)?", re.ASCII)
 
 
 _GROUP_MARKS = {".": ", '", ",": ". '"}

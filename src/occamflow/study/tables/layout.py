@@ -14,14 +14,14 @@ Row = Sequence[str]
 SAMPLE_ROWS = 500
 
 
-def body_of(rows: Sequence[Row]) -> list[Row]:
+def _body_of(rows: Sequence[Row]) -> list[Row]:
     """Rows that are surely data: the later half of those that hold a number."""
     with_numbers = [row for row in rows if any(map(cells.is_number, row))]
     return with_numbers[len(with_numbers) // 2 :][-50:]
 
 
 def first_data_row(rows: Sequence[Row]) -> int:
-    body = body_of(rows)
+    body = _body_of(rows)
     if not body:
         raise StudyError("it holds no rows of numbers. Check the file, 'skip_rows' and 'sheet'.")
     width = Counter(map(len, body)).most_common(1)[0][0]

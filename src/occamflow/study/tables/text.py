@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 
@@ -14,7 +13,7 @@ from occamflow import limits
 from occamflow.errors import StudyError
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.layout import SAMPLE_ROWS, Row, body_of, choose_header, first_data_row
+from occamflow.study.tables.layout import SAMPLE_ROWS, Row, choose_header, first_data_row
 from occamflow.study.tables.table import Table
 
 _SPACES = " "
@@ -74,33 +73,26 @@ def _trailing_blanks(row: Row) -> int:
 
 
 def _delimiter(lines: Sequence[str], decimal: str | None) -> str:
-    bodies = {mark: body_of(_split(lines, mark)) for mark in "\t;|, "}
-
-    def width(mark: str) -> int:
-        """The number of cells that nearly all rows have, or 0."""
-        common = Counter(map(len, bodies[mark])).most_common(1)
-        return common[0][0] if common and common[0][1] >= 0.6 * len(bodies[mark]) else 0
-
-    def numbers(mark: str) -> float:
-        found = [cells.is_number(cell) for row in bodies[mark] for cell in row]
-        return sum(found) / max(len(bodies[mark]), 1)
-
-    def share(mark: str) -> float:
-        return numbers(mark) / max(np.mean([len(row) for row in bodies[mark]] or [1]), 1)
-
-    # Tabs can also be mere alignment, mixed with spaces or repeated.
-    is_aligned = width(_SPACES) > 1 and share(_SPACES) == 1 and share("\t") < 1
-    is_aligned &= all(len(row) == width(_SPACES) for row in _split(lines, _SPACES)[-50:] if row)
-    for mark in "\t;|":
-        if width(mark) > 1 and not (mark == "\t" and (is_aligned or numbers(",") > numbers(mark))):
-            return mark
-    if width(_SPACES) > 1 and share(_SPACES) > share(","):
-        return _SPACES
-    # One column with decimal commas shows by a header without a comma, or by whole numbers.
+    """The one that turns most of the digits into numbers; of equals, the less common in prose."""
     filled = [line for line in lines if line.strip()]
-    is_one_column = share(";") == 1 and not any("," in line for line in filled[:1])
-    is_one_column &= not any("," in line and not cells.is_number(line) for line in filled)
-    return ";" if is_one_column or (decimal == "," and share(";") == 1) else ","
+    with_digits = [line for line in filled if any(map(str.isdigit, line))]
+    body = with_digits[-int(np.clip(len(with_digits) // 2, 8, 30)) :]
+
+    def merit(mark: str) -> tuple[int, bool]:
+        rows = [row for row in _split(body, mark) if len(row) > 1]
+        digits = sum(
+            sum(map(str.isdigit, cell)) for row in rows for cell in row if cells.is_number(cell)
+        )
+        # Tabs that only align give rows of different lengths.
+        return digits, len(set(map(len, rows))) == 1
+
+    best = max("\t;| ,", key=merit)
+    # One column with decimal commas shows by a first line without a comma.
+    is_one_column = all(cells.is_number(line) for line in filled if "," in line)
+    is_one_column &= decimal == "," or "," not in "".join(filled[:1])
+    if best == "," and is_one_column:
+        return ";"
+    return best if merit(best)[0] else ";" if is_one_column else ","
 
 
 def _short_or_long_header(rows: Sequence[Row], start: int, width: int, skipped: int) -> list[str]:
@@ -132,7 +124,6 @@ def _read_body(
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError as error:

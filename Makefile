@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: all test test-data test-slow lint benchmark clean
+
+all: $(VENV)/.run
+	$(BIN)/snakemake --cores all
+
+test: $(VENV)/.test
+	$(BIN)/pytest --numprocesses auto
+
+# Against public data, in the folder that OCCAMFLOW_DATA names.
+test-data: $(VENV)/.test
+	$(BIN)/pytest --numprocesses auto -m public_data
+
+# Statistical checks, and installs outside the checkout.
+test-slow: $(VENV)/.test
+	$(BIN)/pytest --numprocesses auto -m "slow and not public_data"
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakemake --lint
+
+benchmark: $(VENV)/.benchmark
+	$(BIN)/python -m benchmarks.order_scan
+	$(BIN)/python -m benchmarks.evidence
+
+clean:
+	rm -rf $(VENV) .snakemake
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@

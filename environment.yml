@@ -1,0 +1,25 @@
+# conda env create -f environment.yml, from this folder. A test holds it to pyproject.toml.
+name: occamflow
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - beautifulsoup4>=4.13
+  - h5netcdf>=1.6
+  - h5py>=3.12
+  - jinja2>=3.1
+  - matplotlib-base>=3.10
+  - numpy>=2.2
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - pydantic>=2.10
+  - pyyaml>=6
+  - scipy>=1.15
+  - threadpoolctl>=3.5
+  - tqdm>=4.67
+  - xarray>=2025.1
+  - pip
+  - pip:
+      - snakemake>=9.20,<10
+      - --editable .

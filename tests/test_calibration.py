@@ -1,0 +1,79 @@
+"""Whether the reported errors and the posterior draws mean what they say."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import occamflow
+from benchmarks import problems
+from tests.helpers import study
+
+pytestmark = pytest.mark.slow
+
+X = np.linspace(0, 4, 12)
+RUNS = 200
+
+
+@pytest.mark.parametrize("name", sorted(set(problems.expected()) - {"radiata"}))
+def test_scatter_over_seeds_matches_the_reported_error(name):
+    loaded = occamflow.load(problems.settings(name))
+    tables = [occamflow.compare(loaded, seed=seed) for seed in range(20)]
+    logs, errors = (
+        np.array([t[key].item() for t in tables]) for key in ("log_evidence", "log_evidence_error")
+    )
+    assert np.abs(logs - problems.expected()[name]).max() < 0.05
+    assert errors.max() <= 0.01
+    if tables[0].method == "importance sampling":
+        assert 1 / 1.5 < logs.std(ddof=1) / np.sqrt(np.mean(errors**2)) < 1.5
+
+
+MODELS = {
+    "linear": (
+        "y ~ normal(a + b * x, sigma)",
+        {
+            "a": ("normal(1, 2)", stats.norm(1, 2)),
+            "b": ("normal(0, 1)", stats.norm()),
+            "sigma": ("loguniform(0.1, 3)", stats.loguniform(0.1, 3)),
+        },
+        lambda random, a, b, sigma: random.normal(a + b * X, sigma),
+    ),
+    "nonlinear": (
+        "y ~ normal(a * exp(-x / tau) + b, sigma)",
+        {
+            "a": ("loguniform(0.1, 10)", stats.loguniform(0.1, 10)),
+            "tau": ("uniform(0.2, 4)", stats.uniform(0.2, 3.8)),
+            "b": ("uniform(0, 1)", stats.uniform()),
+            "sigma": ("halfnormal(0.5)", stats.halfnorm(scale=0.5)),
+        },
+        lambda random, a, tau, b, sigma: random.normal(a * np.exp(-X / tau) + b, sigma),
+    ),
+    "counts": (
+        "y ~ poisson(b + h * exp(-2 * (x - c)**2))",
+        {
+            "b": ("gamma(2, 1)", stats.gamma(2)),
+            "h": ("exponential(0.1)", stats.expon(scale=10)),
+            "c": ("uniform(0, 4)", stats.uniform(0, 4)),
+        },
+        lambda random, b, h, c: random.poisson(b + h * np.exp(-2 * (X - c) ** 2)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_simulation_based_calibration(name, random):
+    """A truth drawn from the prior has a uniform rank among the posterior's draws."""
+    likelihood, priors, simulate = MODELS[name]
+    texts = {parameter: text for parameter, (text, _) in priors.items()}
+    ranks = []
+    for seed in range(RUNS):
+        truth = {
+            parameter: peer.rvs(random_state=random) for parameter, (_, peer) in priors.items()
+        }
+        data = {"x": X, "y": simulate(random, **truth)}
+        posterior = occamflow.fit(study(likelihood, data, texts), "m", seed=seed).posterior
+        ranks.append([np.mean(posterior[key].values < value) for key, value in truth.items()])
+    for own in np.transpose(ranks):
+        assert stats.kstest(own, "uniform").pvalue > 1e-3
+        # The mean square of the normal scores catches a posterior that is too narrow or too wide.
+        scores = stats.norm.ppf(np.clip(own, 1e-4, 1 - 1e-4))
+        assert np.mean(scores**2) == pytest.approx(1, abs=3.5 * np.sqrt(2 / RUNS))
