@@ -197,3 +197,20 @@ def test_a_million_rows_fit_in_little_memory(random):
     tracemalloc.stop()
     assert table.probability.idxmax() == "m[M=4]"
     assert peak < 300e6
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-9])
+@pytest.mark.parametrize("outlier", [1.0, 50.0])
+def test_many_rows_lose_no_digits(random, noise, outlier):
+    """Blocks of rows take a quicker way, which the outlier's column must turn down."""
+    x = random.uniform(-1, 1, 40_000)
+    scatter = noise * random.standard_normal(len(x))
+    x[1] = outlier
+    line = np.polynomial.Polynomial.fit(x, scatter, 1, full=True)[1][0][0]
+    truth = -len(x) / 2 * (np.log(2 * np.pi * line / len(x)) + 1)
+    table = scan(x, 1 + 2 * x + scatter, 12)
+    # Adding the line rounds the scatter, by a part in 1e7 where it is small.
+    assert table.max_log_likelihood[1].item() == pytest.approx(
+        truth, abs=1e-8 if noise == 1 else 1e-3
+    )
+    assert table.probability.idxmax() == "m[M=2]"

@@ -105,7 +105,8 @@ def test_families_share_their_weight_and_own_priors_win(load):
         + "priors:\n  a: uniform(0, max(x))\n"
         + "models:\n"
         + "  f:\n    likelihood: y ~ normal(a * x**p + q, 1)\n    each: {p: 1..2, q: [0.5, 3]}\n"
-        + "  g:\n    likelihood: y ~ normal(a, 1)\n    priors: {a: halfnormal(2)}\n    probability: 3\n"
+        + "  g:\n    likelihood: y ~ normal(a, 1)\n"
+        + "    priors: {a: halfnormal(2)}\n    probability: 3\n"
     )
     table = occamflow.compare(study)
     assert table.model.values.tolist() == [

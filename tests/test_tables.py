@@ -86,7 +86,7 @@ def test_workbook(load, tmp_path):
     book.save(tmp_path / "book.xlsx")
     assert numbers(load(None, "book.xlsx", sheet="run")) == (X, Y)
     assert numbers(load(None, "book.xlsx", sheet=2)) == (X, Y)
-    with pytest.raises(occamflow.StudyError, match="Dates and times|dates or times"):
+    with pytest.raises(occamflow.StudyError, match=r"Dates and times|dates or times"):
         load(None, "book.xlsx", sheet=2, columns={"x": "day"})
     with pytest.raises(occamflow.StudyError, match="The sheets are Sheet, run"):
         load(None, "book.xlsx", sheet="other")

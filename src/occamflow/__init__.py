@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from occamflow.errors import StudyError
 
 if TYPE_CHECKING:
-    from occamflow.api import Study, compare, fit, load, predict
+    from occamflow.api import compare, fit, load, predict
+    from occamflow.study.study import Study
 
 __version__ = "0.1.0"
 __all__ = ["Study", "StudyError", "compare", "fit", "load", "predict"]

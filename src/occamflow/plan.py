@@ -35,8 +35,8 @@ class WorkflowSettings(Section):
     """The keys of config/config.yaml."""
 
     seed: Seed = 0
-    studies: list[str] = []
-    figures: dict[str, FigureSettings] = {}
+    studies: list[str] = Field(default=[])
+    figures: dict[str, FigureSettings] = Field(default={})
     results: str = "results"
     study: str | None = None  # from `occamflow run`: one study, straight into the working folder
 

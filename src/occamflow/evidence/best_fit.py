@@ -8,8 +8,6 @@ from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.target import Target
-from occamflow.model.expression import calls_in, names_in
-from occamflow.model.vocabulary import STEP_FUNCTIONS
 
 _BEST_DRAWS = 4
 _TOLERANCE = 1e-7
@@ -26,7 +24,7 @@ def max_log_likelihood(
         return float(target.log_likelihood(np.zeros((1, 0)))[0])
     ranked = _scores(target, draws)[np.argsort(-draws.log_likelihood)]
     others = _scores(target, summits) if summits else ranked[:0]
-    if _is_rough(target):
+    if target.is_rough:
         ranked = _evolve(target, np.concatenate([ranked[:_POPULATION], others]), random)
     top = climb(target, np.concatenate([ranked[:_BEST_DRAWS], others]), _TOLERANCE, rounds=300)
     return float(max(top.heights.max(), draws.log_likelihood.max()))
@@ -43,18 +41,6 @@ def _at_best(likelihood: Likelihood) -> Likelihood:
 
 def _scores(target: Target, draws: Draws) -> Array:
     return np.nan_to_num(target.scores_of(draws.values), posinf=8.0, neginf=-8.0)
-
-
-def _is_rough(target: Target) -> bool:
-    """Whether the likelihood has steps or walls, which give a climber no slope to follow."""
-    model = target.model
-    density = model.law.formula(model.law.distribution.log_density)
-    formulas = (density, *(model.block.formulas if model.block else ()))
-    is_discrete = any(model.prior[name].distribution.is_discrete for name in target.names)
-    return is_discrete or any(
-        node.function in STEP_FUNCTIONS and not set(names_in(node)).isdisjoint(target.names)
-        for node in calls_in(*formulas)
-    )
 
 
 def _evolve(target: Target, points: Array, random: Random) -> Array:

@@ -8,10 +8,9 @@ from occamflow.arrays import Array, slices
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.target import Target, log_standard_normal
 
-# Each round tries these at once: a damping relative to the climber's own, and a length.
-_DAMPINGS = np.array([0.0, 1 / 6, 1.0, 8.0])
-_LENGTHS = np.array([1.0, 2.0, 1.0, 1.0])[:, None]
-_NEXT_DAMPING = np.array([1 / 4, 1 / 6, 1 / 2, 6.0])
+# Each round tries these dampings at once, relative to the climber's own, and moves on to the next.
+_DAMPINGS = np.array([0.0, 1 / 6, 1.0, 8.0, 1 / 6])
+_NEXT_DAMPING = np.array([1 / 4, 1 / 6, 1 / 2, 6.0, 1 / 6])
 _LONGEST_STEP = 1.5
 _MOST_FAILURES = 3
 _DIFFERENCE = 3e-3  # of a conditional sd
@@ -34,6 +33,8 @@ def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summi
     precisions = np.tile(np.eye(dimensions), (count, 1, 1))
     differences = np.full(starts.shape, 1e-6)
     damping = np.full(count, 0.3)
+    # The last trial is stretched: far from the data, heavy tails make scoring far too timid.
+    stretch = np.full(count, 3.0)
     failures = np.zeros(count, dtype=int)
     active = np.arange(count)
     for round_number in range(rounds):
@@ -53,7 +54,8 @@ def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summi
         if not len(active):
             break
 
-        trials = here[:, None] + np.clip(steps * _LENGTHS, -_LONGEST_STEP, _LONGEST_STEP)
+        steps[:, -1] *= stretch[active, None]
+        trials = here[:, None] + np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP)
         flat = trials.reshape(-1, dimensions)
         reached = _height(target, target.log_likelihood(flat), flat).reshape(len(active), -1)
         best = reached.argmax(1)
@@ -63,11 +65,19 @@ def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summi
         scores[improved] = trials[is_better, best[is_better]]
         heights[improved] = reached.max(1)[is_better]
         damping[active] *= np.where(is_better, _NEXT_DAMPING[best], 100.0)
+        is_stretching = is_better & (best == len(_DAMPINGS) - 1)
+        stretch[active] = np.maximum(stretch[active] * np.where(is_stretching, 4, 1 / 3), 2)
         failures[active] = np.where(gain > tolerance / 10, 0, failures[active] + 1)
 
         # Those far below the leader and slowing down are not worth polishing.
         shortfall = heights.max() - heights[active] - 30
-        is_hopeless = is_better & (200 * gain < shortfall) & (gain < 0.5) & (round_number > 3)
+        is_hopeless = (
+            is_better
+            & (200 * gain < shortfall)
+            & (gain < 0.5)
+            & (round_number > 3)
+            & ~is_stretching
+        )
         active = active[(failures[active] < _MOST_FAILURES) & ~is_hopeless]
         if not len(active):
             break

@@ -33,7 +33,7 @@ def scan_key(model: Model) -> Hashable | None:
 def scan(models: Sequence[Model]) -> list[Evidence]:
     """The evidences of models with equal keys, without their posterior draws."""
     sizes = np.array([model.block.size for model in models if model.block])
-    largest = models[sizes.argmax()]
+    largest = models[int(sizes.argmax())]
     likelihood = Gaussian(largest, ())
     design, first = likelihood.design, int(likelihood.block.has_level)
     is_independent = np.logical_and.accumulate(design.independent(design.fixed.triangles)[0])

@@ -25,7 +25,8 @@ class _OverBudget(Exception):
 
 def score_edges(panels: int) -> Array:
     """Panels of equal prior mass, and more for the tails."""
-    inner = special.ndtri(np.arange(1, panels) / panels)
+    # Off round values, because a step exactly on an edge looks like a spike that never resolves.
+    inner = special.ndtri((np.arange(1, panels) + 0.0137) / panels)
     tails = [3.0, 4.5, 8.0] if panels > 8 else [2.6, 8.0]
     return np.array([*(-score for score in reversed(tails)), *inner, *tails])
 
@@ -90,7 +91,7 @@ class _Nested:
         self._budget = _NESTED_BUDGET / inner_cost / (1 if is_staged else 4)
         self._outer_panels = [3, 16, 6][target.row_dimensions]
         self._inner_edges = (
-            score_edges(6) if target.row_dimensions == 2 else np.array([-8.0, -2, 0, 2, 8])
+            score_edges(6) if target.row_dimensions == 2 else np.array([-8.0, -2, 0.01, 2, 8])
         )
         self._best = -np.inf
         self._summit = (-np.inf, np.zeros((1, 2)))

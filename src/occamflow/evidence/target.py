@@ -1,6 +1,7 @@
 """The function that is left to integrate, in the prior's standard normal scores."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from occamflow.arrays import (
     take,
 )
 from occamflow.evidence.likelihood.base import Draws, Likelihood
+from occamflow.model.expression import calls_in, names_in
+from occamflow.model.vocabulary import STEP_FUNCTIONS
 
 # Told the number of points evaluated, as work goes on.
 Progress = Callable[[int], object]
@@ -52,6 +55,18 @@ class Target:
         self.row_dimensions = sum(name in likelihood.row_parameters for name in self.names)
         self.combinations = max(map(len, grid.values()), default=1)
         self.cost = self.combinations * (likelihood.cost + 20 * self.dimensions)
+
+    @cached_property
+    def is_rough(self) -> bool:
+        """Whether the likelihood has steps or walls, which give a climber no slope to follow."""
+        model = self.model
+        density = model.law.formula(model.law.distribution.log_density)
+        formulas = (density, *(model.block.formulas if model.block else ()))
+        is_discrete = any(model.prior[name].distribution.is_discrete for name in self.names)
+        return is_discrete or any(
+            node.function in STEP_FUNCTIONS and not set(names_in(node)).isdisjoint(self.names)
+            for node in calls_in(*formulas)
+        )
 
     def log_likelihood(self, scores: Array, random: Random | None = None) -> Array:
         return np.concatenate(

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class Polynomial(Term):
         assert anchors is not None
         np.subtract(arguments[0], anchors[0], out=out)
         out *= anchors[1]
-        for lower, higher in zip(out, out[1:], strict=False):
+        for lower, higher in pairwise(out):
             higher *= lower
 
     def labels(self) -> list[str]:

@@ -26,9 +26,9 @@ _PROBES = 1024
 def build_model(name: str, draft: Draft, data: Data) -> Model:
     y = data.columns[draft.observed]
     priors: dict[str, Expression] = {}
-    for parameter, prior in draft.priors.items():
+    for parameter, written in draft.priors.items():
         with located(draft.keys[parameter]):
-            priors[parameter] = settle(prior, data)
+            priors[parameter] = settle(written, data)
             require_plain(priors[parameter])
             Law.from_call(priors[parameter])
     unstated = {NOISE} & set(names_in(draft.likelihood)) - set(priors)
@@ -45,8 +45,8 @@ def build_model(name: str, draft: Draft, data: Data) -> Model:
 
     # The seed is fixed because whether a study is valid must not depend on its own.
     sample = prior.spread(_PROBES if laws.keys() - unstated else 2, random_stream(0))
-    for parameter in prior.names:
-        with located(draft.keys.get(parameter.partition("[")[0], draft.keys[None])):
+    for parameter in (name for name in prior.names if name not in unstated):
+        with located(draft.keys[parameter.partition("[")[0]]):
             checks.check_prior(parameter, laws[parameter], data, sample)
 
     with located(draft.keys[None]):

@@ -1,13 +1,14 @@
 """Faults that show only when a model meets its data and its prior."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
+from occamflow.model.distributions import Distribution
 from occamflow.model.expression import (
     ZERO,
     Call,
@@ -42,6 +43,8 @@ def check_names(parameters: Collection[str], block: Block | None) -> None:
 
 def check_observed(observed: str, law: Law, data: Data) -> None:
     family = law.distribution
+    if family.domain == Distribution.domain:
+        return
     allowed = evaluate(law.formula(family.domain, Column(observed)), data)
     if not allowed.all():
         row = int(allowed.argmin())
@@ -148,7 +151,7 @@ def _holds(test: Expression, data: Data, sample: Values) -> Array:
     draws = len(next(iter(sample.values()))) if names_in(test) else 1
     parts = []
     for some in slices(draws, 2**15 // data.rows):
-        result = program(take(sample, some))[0] > 0
+        result: Any = program(take(sample, some))[0] > 0
         result = result.all(0) if result.ndim == 3 else result
         parts.append(np.broadcast_to(result, (some.stop - some.start, data.rows)))
     return np.concatenate(parts)

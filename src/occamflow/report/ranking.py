@@ -1,6 +1,7 @@
 """How well each model fits, and how probable it is."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -85,7 +86,9 @@ def _model_axis(axes: Axes, results: Results) -> tuple[list[str], Array, str]:
     shown = [name for name in names if name in leading]
     labels = [literal(name, 22) for name in shown]
     is_crowded = len(labels) * max(map(len, labels)) > 60
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    )
     axes.set_xticks(range(len(shown)), labels, **slant)
     axes.set_xlim(-0.6, len(shown) - 0.4)
     axes.set_xlabel("model" + f" (the {len(shown)} most probable)" * (len(shown) < len(names)))

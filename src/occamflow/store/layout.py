@@ -63,7 +63,7 @@ class Layout:
         return [self.folder / "summary.md", self.folder / "summary.html"]
 
     def fits(self, models: Iterable[str]) -> dict[str, Path]:
-        """Give every model of the study, since names that differ only in case need telling apart."""
+        """Give every model of the study, since the stems must differ from each other."""
         stems = file_stems(models)
         return {name: self.folder / "fits" / f"{stem}.nc" for name, stem in stems.items()}
 

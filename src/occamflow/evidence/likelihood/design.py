@@ -10,7 +10,6 @@ from occamflow.arrays import Array, Values
 from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
 from occamflow.evidence.likelihood.triangles import (
     blocked_triangle,
-    row_blocks,
     stacked_triangles,
     without_rounding,
 )
@@ -86,12 +85,17 @@ class Design:
             parts = [part[..., some] if part.shape[-1:] == (rows,) else part for part in arguments]
             return self._assemble(1, parts, anchors, some), parts[-1]
 
-        blocks = [slice(0, rows)] if self.model.covariance else list(row_blocks(rows, self.size))
-        triangle = blocked_triangle(lambda some: self._whiten(*columns_at(some))[:, 0], blocks)
-        plain = None
+        def whitened_at(some: slice) -> Array:
+            return self._whiten(*columns_at(some))[:, 0]
+
+        if self.model.covariance:  # which mixes all the rows
+            whole = whitened_at(slice(0, rows))
+            triangle = blocked_triangle(lambda some: whole[:, some].copy(), rows, self.size)
+        else:
+            triangle = blocked_triangle(whitened_at, rows, self.size)
+        plain, size = None, self.block.size
         if self._needs_plain:
-            functions = slice(self.block.size)
-            plain = blocked_triangle(lambda some: columns_at(some)[0][functions, 0], blocks)[None]
+            plain = blocked_triangle(lambda some: columns_at(some)[0][:size, 0], rows, size)[None]
         return Reduced(without_rounding(triangle[None]), self._log_noise(1, arguments[-1]), plain)
 
     def independent(self, triangles: Array) -> Array:
@@ -124,7 +128,7 @@ class Design:
     def _assemble(
         self, count: int, arguments: list[Array], anchors: list[Array | None], rows: slice
     ) -> Array:
-        columns = np.empty((self.size, count, rows.stop - rows.start))
+        columns = np.empty((self.size, count, len(self.model.y[rows])))
         self.block.fill(columns, arguments, anchors)
         *factors, offset, _ = arguments[len(self.block.formulas) :]
         for column, factor in zip(columns[self.block.size :], factors, strict=False):

@@ -51,7 +51,8 @@ class Gaussian(Likelihood):
         self.is_noisy = self.linear.is_noisy
         self._best_fit = best_fit
         noise = free_noise(model, linear, best_fit) if integrate_noise else None
-        self.noise_name, self.noise_integral = noise or (None, None)
+        self.noise_name = noise[0] if noise else None
+        self.noise_integral = noise[1] if noise else None
         self.integrated = (*self.linear.names, *filter(None, [self.noise_name]))
         if best_fit:
             self.integrated += (BASIS_PRECISION,)

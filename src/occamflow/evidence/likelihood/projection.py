@@ -58,6 +58,7 @@ class Projection:
 
     def basis_data(self, weights: Array) -> Array:
         """What a weighted sum of the columns leaves for the basis: (directions, points)."""
+        assert self.along_basis is not None
         return np.einsum("crp,cp->rp", self.along_basis, weights)
 
     def basis_posterior(self, weights: Array, noise: Array, signal: Array) -> tuple[Array, Array]:

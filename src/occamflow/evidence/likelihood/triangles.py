@@ -1,6 +1,6 @@
 """Triangular factors of columns of data: all that least squares needs to know of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from occamflow.arrays import Array, slices
 # Cholesky's method is three times quicker than QR, but squares the condition number. It is
 # used only where at least this share of each column's square is new.
 _SAFE_SHARE = 1e-6
+_SAFE_CONDITION = 300.0
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -37,14 +38,44 @@ def stacked_triangles(columns: Array) -> Array:
     return triangles
 
 
-def blocked_triangle(columns_at: Callable[[slice], Array], blocks: Iterable[slice]) -> Array:
-    """R of one tall matrix, whose (columns, rows) are made a block of rows at a time."""
-    parts = [_householder(columns_at(rows)) for rows in blocks]
-    return parts[0] if len(parts) == 1 else _householder(np.concatenate(parts).T)
+def blocked_triangle(columns_at: Callable[[slice], Array], rows: int, size: int) -> Array:
+    """R of one tall matrix, whose `size` columns are made a slice of rows at a time."""
+    blocks = list(slices(rows, max(2**16 // size, 16 * size)))
+    if len(blocks) == 1:
+        return _householder(columns_at(blocks[0]))
+    if (triangle := _from_products(columns_at, blocks)) is not None:
+        return triangle
+    return _householder(np.concatenate([_householder(columns_at(some)) for some in blocks]).T)
 
 
-def row_blocks(rows: int, columns: int) -> Iterable[slice]:
-    return slices(rows, max(2**16 // columns, 16 * columns))
+def _from_products(columns_at: Callable[[slice], Array], blocks: list[slice]) -> Array | None:
+    """The quicker way, if the columns prove well enough conditioned for it.
+
+    A fit to a sample of rows is first taken off the last column, so that a close fit loses
+    no digits to cancellation.
+    """
+    sample = _householder(columns_at(slice(0, blocks[-1].stop, 2 * len(blocks) + 1)))
+    if len(sample) == 1 or not _is_well_conditioned(sample[:-1, :-1]):
+        return None
+    rough = np.linalg.solve(sample[:-1, :-1], sample[:-1, -1])
+    products = 1e-300 * np.eye(len(sample))
+    for some in blocks:
+        columns = columns_at(some)
+        columns[-1] -= rough @ columns[:-1]
+        products += columns @ columns.T
+    try:
+        triangle = np.linalg.cholesky(products, upper=True)
+    except np.linalg.LinAlgError:
+        return None
+    if not _is_well_conditioned(triangle):
+        return None
+    triangle[:, -1] += triangle[:, :-1] @ rough
+    return triangle
+
+
+def _is_well_conditioned(triangle: Array) -> bool:
+    scaled = triangle / np.linalg.norm(triangle, axis=0)
+    return bool(np.isfinite(scaled).all() and np.linalg.cond(scaled) < _SAFE_CONDITION)
 
 
 def without_rounding(triangle: Array) -> Array:
@@ -74,4 +105,4 @@ def _householder(columns: Array) -> Array:
     *stack, size, rows = columns.shape
     if rows < size:
         columns = np.concatenate([columns, np.zeros((*stack, size, size - rows))], axis=-1)
-    return np.linalg.qr(columns.swapaxes(-1, -2), mode="r")
+    return np.asarray(np.linalg.qr(columns.mT, mode="r"))

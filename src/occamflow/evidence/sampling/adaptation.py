@@ -28,8 +28,8 @@ class Adaptation:
         self._random = random
         self.labels = modes.labels(labels)
         shares = modes.log_masses - modes.log_total
-        count = max(min(np.sum(shares > -_MODE_DEPTH), _MOST_MODES), np.sum(shares > -8))
-        self.fitted = replace(modes.shapes, weights=np.exp(shares)).select(np.arange(count))
+        is_kept = (shares > -_MODE_DEPTH) & (np.arange(len(shares)) < _MOST_MODES) | (shares > -8)
+        self.fitted = replace(modes.shapes, weights=np.exp(shares)).select(is_kept)
         # Light modes get more than their share, since their masses are only rough.
         self._modes = replace(self.fitted, weights=self.fitted.weights**0.3)
         self._patches = self.fitted.select(np.arange(0))  # where weights have been highest

@@ -142,18 +142,18 @@ class _Sampler:
 
     def _faults(self, sample: WeightedSample, unseen: float) -> list[str]:
         faults = []
-        if not sample.error <= self._accuracy:
+        if not np.hypot(sample.error, min(unseen, self._accuracy / 2)) <= self._accuracy:
             faults.append(f"{sample.count:,} draws did not reach the accuracy asked for")
         if sample.largest_share > 0.7 * self._accuracy and (k := sample.pareto_k) > 0.7:
             faults.append(f"a few draws carry much of the weight (Pareto k = {k:.1f})")
-        if unseen > 0.7 * self._accuracy:
+        if unseen > self._accuracy / 2:
             faults.append(f"about {unseen:.1%} of the posterior lies where draws rarely fall")
         return faults
 
     def _integral(self, sample: WeightedSample, unseen: float, faults: list[str]) -> Integral:
-        error = sample.error
+        error = float(np.hypot(sample.error, np.log1p(-min(unseen, 0.99))))
         if faults:
-            error = 3 * float(np.hypot(error, np.log1p(-min(unseen, 0.99)))) + sample.largest_share
+            error = 3 * error + sample.largest_share
         if not self._findings.is_confirmed:
             faults = [*faults, "independent searches did not agree on the best fit"]
             error = max(error, 1.0)

@@ -54,6 +54,13 @@ class Modes:
     def log_total(self) -> float:
         return float(log_sum_exp(self.log_masses))
 
+    @property
+    def separations(self) -> Array:
+        """The squared distance from each mode to the next, in the sds of the wider of the two."""
+        squares = self.shapes.square_distances(self.shapes.centres)
+        np.fill_diagonal(squares, np.inf)
+        return np.minimum(squares, squares.T).min(0)
+
     def select(self, index: Array) -> "Modes":
         return Modes(self.shapes.select(index), self.heights[index], self.is_scanned[index])
 

@@ -16,9 +16,10 @@ from occamflow.evidence.target import Target
 
 _SEARCHES = 6
 _KEPT_DEPTH = 40.0  # modes this far below the highest cannot matter, however broad
-_MATTERS = 7.0  # in ln mass below the total
+_MATTERS = 8.0  # in ln mass below the total
 _MOST_MODES = 1000
-_NO_GAIN = 0.002  # as a share of the mass
+_FILL_BUDGET = 4e5  # over the cost of a point and the dimensions, the most rounds of scans
+_NO_GAIN = 0.001  # as a share of the mass
 _ISOLATED = 60.0  # squared distance in sds, beyond which chains would not find a mode unaided
 
 
@@ -51,10 +52,12 @@ def find_modes(target: Target, random: Random) -> Findings | None:
             break
     if known is None:
         return None
-    before = known.log_total
-    known = search.fill_in(known)
-    is_few = np.sum(known.log_masses > known.log_total - _MATTERS) <= 3
-    is_simple = bool(is_confirmed and is_few and gain + known.log_total - before < 0.01)
+    before, known = known, search.fill_in(known)
+    added = search.isolated_share(known, before)
+    matters = known.log_masses > known.log_total - _MATTERS
+    # Steps cut one mode into many, which chains cross with ease.
+    is_counted = matters & (known.separations > _ISOLATED) if target.is_rough else matters
+    is_simple = bool(is_confirmed and is_counted.sum() <= 3 and gain + added < 0.01)
     return Findings(known, is_confirmed and search.is_resolved, is_simple)
 
 
@@ -90,16 +93,19 @@ class _Search:
         return modes if modes.heights.max() > IMPOSSIBLE else None
 
     def fill_in(self, modes: Modes) -> Modes:
-        """Scan from the other modes too, as long as that finds more, such as aliases."""
-        idle_scans = 0
-        for _ in range(24):
-            due = self._random.permutation(_due(modes))[:3]
-            if not len(due) or idle_scans >= 2:
-                break
-            before = modes
-            modes = self._scan(modes, due)
-            gain = self.isolated_share(modes, before)
-            idle_scans = 0 if gain > _NO_GAIN else idle_scans + 1
+        """Scan from the other modes too. Where they stand apart, as aliases do, from them all."""
+        gains: list[float] = []
+        for _ in range(
+            int(np.clip(_FILL_BUDGET / self._target.cost / self._target.dimensions, 4, 80))
+        ):
+            due = self._random.permutation(_due(modes))
+            apart = due[modes.separations[due] > _ISOLATED]
+            batch = apart[:6] if len(apart) else due[:3]
+            if not len(batch) or (not len(apart) and gains and gains[-1] < _NO_GAIN):
+                return modes
+            before, modes = modes, self._scan(modes, batch)
+            gains.append(self.isolated_share(modes, before))
+        self.is_resolved &= sum(gains[-4:]) < _NO_GAIN
         return modes
 
     def isolated_share(self, modes: Modes, before: Modes) -> float:
@@ -122,7 +128,7 @@ class _Search:
         is_tried = (ranks < 3) | is_high
         points = points[is_tried][np.argsort(ranks[is_tried] > 0, kind="stable")][:_MOST_MODES]
         points = points[modes.distances(points, self._labels) > 4]
-        more = self._climb(points[: max(2 * self._starts, self._target.dimensions)])
+        more = self._climb(points[: max((1 + len(due)) * self._starts, self._target.dimensions)])
         if more is None:
             return modes
         # Only climbs from fresh starts count as votes for a mode.

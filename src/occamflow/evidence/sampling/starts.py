@@ -16,7 +16,7 @@ def fresh_starts(target: Target, count: int, draws: int, random: Random) -> Arra
     points = special.ndtri(ShiftedSobol(target.dimensions, 1, random).take(0, draws))
     shrunk = _towards_zero(target, points[: draws // 2], random)
     chosen = []
-    for pool, best, blind in ((points, count // 2, count // 2), (shrunk, count // 4, 0)):
+    for pool, best, blind in ((points, count // 2, count // 2), (shrunk, count // 3, 0)):
         logs = target.log_likelihood(pool)
         pool, logs = pool[logs > -np.inf], logs[logs > -np.inf]
         chosen.append(pool[np.union1d(np.argsort(-logs)[:best], np.arange(len(logs))[:blind])])

@@ -87,7 +87,7 @@ class WeightedSample:
             self._keep(particles, logs[is_inside])
         self.count += len(uniform)
         self._log_sums = np.logaddexp(self._log_sums, log_sum_exp(logs.reshape(-1, COPIES), 0))
-        self._log_squares = np.logaddexp(self._log_squares, log_sum_exp(2 * logs))
+        self._log_squares = float(np.logaddexp(self._log_squares, log_sum_exp(2 * logs)))
         self._largest = np.sort(np.concatenate([self._largest, logs]))[-_KEPT_POINTS:]
 
     def _keep(self, particles: Particles, logs: Array) -> None:

@@ -139,7 +139,7 @@ class Categorical(_Discrete):
         return 0.0, len(arguments) - 1.0
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        below = sum(p * (value <= x) for value, p in enumerate(arguments))
+        below: Any = sum(p * (value <= x) for value, p in enumerate(arguments))
         above = sum(p * (value > x) for value, p in enumerate(arguments))
         return below / (below + above), above / (below + above)
 

@@ -142,7 +142,7 @@ class Table:
 
 def _as_array(header: str, column: Any) -> Array:
     if isinstance(column, np.ma.MaskedArray):
-        column = column.astype(float).filled(np.nan)
+        column = np.ma.filled(column.astype(float), np.nan)
     try:
         array = np.atleast_1d(column)
     except ValueError:
