@@ -90,6 +90,13 @@ def thin_ring(random):
     return study("y ~ normal(hypot(a, b), 0.001)", {"y": [1]}, priors), np.log(2 * np.pi / 36)
 
 
+def small_island(random):
+    """Nothing outside the island points to it, and its tips are thinner still."""
+    likelihood = "y ~ bernoulli(where(hypot(a - 0.377, b - 0.6) < 0.01, 0.9, 1e-12))"
+    priors = dict.fromkeys("ab", "uniform(0, 1)")
+    return study(likelihood, {"y": [1]}, priors), np.log(0.9 * np.pi * 1e-4)
+
+
 def thin_shell(random):
     priors = dict.fromkeys("abc", "uniform(-3, 3)")
     settings = study("y ~ normal(sqrt(a**2 + b**2 + c**2), 0.01)", {"y": [1]}, priors)
@@ -185,6 +192,7 @@ PROBLEMS = [
     two_spare_peaks,
     spare_peak_in_counts,
     thin_ring,
+    small_island,
     thin_shell,
     curved_ridge,
     egg_box,

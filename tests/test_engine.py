@@ -12,7 +12,15 @@ from occamflow import progress
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.sampling import importance
 from occamflow.evidence.sampling.weights import pareto_k
-from tests.helpers import assert_evidence, log_gaussian, log_mean, midpoints, only, study
+from tests.helpers import (
+    assert_evidence,
+    default_prior_evidence,
+    log_gaussian,
+    log_mean,
+    midpoints,
+    only,
+    study,
+)
 
 
 @pytest.mark.parametrize("name", sorted(set(problems.expected()) - {"radiata"}))
@@ -205,3 +213,22 @@ def test_second_opinion(method):
     assert fit["method"] == method
     assert_evidence(fit.dataset, stats.norm.logpdf(1, 0, np.sqrt(5)), 0.15)
     assert fit.parameters["mean"].item() == pytest.approx(0.8, abs=0.1)
+
+
+def test_huge_counts_lose_no_digits():
+    counts = 1e12 + np.array([0.0, 1e6, -2e6])
+    row = only("n ~ poisson(rate)", {"n": counts}, {"rate": "uniform(0, 1e13)"})
+    # Counts this large are Gaussian. Rounding in the constant ln(n!) sets the tolerance.
+    best = stats.norm.logpdf(counts, counts.mean(), 1e6).sum()
+    assert_evidence(row, best + np.log(np.sqrt(2 * np.pi / 3) * 1e6 / 1e13), slack=0.01)
+
+
+def test_noise_prior_that_reaches_zero_stays_exact(random):
+    data = {"x": np.arange(30.0), "y": np.arange(30) + random.standard_normal(30)}
+    row = only("y ~ normal(polynomial(x, 2))", data, {"sigma": "halfnormal(1)"})
+    sigmas = midpoints(0.4, 2.4, 20)
+    logs = [
+        default_prior_evidence(data["y"], data["x"][:, None], s**2 * np.eye(30)) for s in sigmas
+    ]
+    assert row.method == "exact"
+    assert_evidence(row, log_mean(logs + stats.halfnorm.logpdf(sigmas)) + np.log(2), 1e-3)

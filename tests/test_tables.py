@@ -56,6 +56,7 @@ SAVED = {
     "empty rows": CLEAN.replace("2,3\n", "\n,\n2,3\n") + "\n\n",
     "minus signs": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "unused text": 'x,note,y\n0.5,"a, b",-1.5\n1.25,,0.001\n2,c d,3\n1234.5,e,4\n',
+    "tabs and text": "x\tnote\ty\n0.5\trun 1\t-1.5\n1.25\t\t0.001\n2\trun 3\t3\n1234.5\te\t4\n",
     "unnamed index": ",x,y\n0,0.5,-1.5\n1,1.25,0.001\n2,2,3\n3,1234.5,4\n",
 }
 

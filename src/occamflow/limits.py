@@ -2,6 +2,7 @@
 
 ROWS = 10_000_000
 MATRIX_ROWS = 10_000
+MAGNITUDE = 1e100  # of the observed column, and its reciprocal
 MODELS = 2_000
 PARAMETERS = 200
 BASIS_FUNCTIONS = 1_000

@@ -35,7 +35,7 @@ def peaks_along_axes(
     near = own[:, None] + reach[:, None] * np.array([-5.0, 5.0])
     edges = np.sort(np.hstack([common, near]))
     budget = np.clip(_BUDGET / target.cost, 3 * 17 * edges.size, 4e6)
-    result = integrate(integrand, edges, 0.3, budget)
+    result = integrate(integrand, edges, 0.3, budget, has_steps=target.is_rough)
 
     panels = result.panels.in_order()
     logs, along = panels.logs[:, 1:].ravel(), panels.nodes[:, 1:].ravel()

@@ -27,6 +27,7 @@ _CUTS = np.array([[0, 0.5, 1], [0.2, 0.5, 1], [0, 0.5, 0.8], [0.25, 0.5, 0.75]])
 _MASS_DEPTH = 14.0
 _RIPPLE = 0.05  # in ln L: lower peaks are not followed
 _WIGGLE_SCORE = 4.5  # beyond this, the prior is too thin to pay for resolving oscillations
+_STEP_MARGIN = 100.0
 _FARTHEST_SCORE = 1e6
 _FLOOR = -1e300
 
@@ -41,6 +42,7 @@ class Panels(NamedTuple):
     logs: Array  # of the integrand at the nodes
     log_mass: Array
     log_error: Array
+    span: Array  # of the logs
     peaks: Array  # how many the likelihood has
     is_suspect: Array
 
@@ -60,6 +62,15 @@ class Integrals(NamedTuple):
     error: Array  # relative, and more of a bound than an estimate
     panels: Panels
     is_finished: bool  # false if the budget ran out
+
+    def moments(self) -> tuple[Array, Array]:
+        """A rough mean and sd of each integrand as a distribution."""
+        panels, count = self.panels, len(self.log_value)
+        share = np.nan_to_num(np.exp(panels.log_mass - self.log_value[panels.problem]))
+        middle = panels.low + panels.width / 2
+        mean = np.bincount(panels.problem, share * middle, count)
+        squares = (middle - mean[panels.problem]) ** 2 + panels.width**2 / 12
+        return mean, np.sqrt(np.bincount(panels.problem, share * squares, count))
 
     def quantiles(self, levels: Array) -> Array:
         """Of each integrand as a distribution, at `levels` of shape (problems, any)."""
@@ -83,12 +94,14 @@ def integrate(
     tolerance: float | Callable[[Array], Array],
     budget: float = np.inf,
     over_scores: bool = True,
+    has_steps: bool = False,
 ) -> Integrals:
     """Integrate each problem, starting from its row of `edges`, with at most `budget` nodes.
 
     With `over_scores`, the integrand is a likelihood, to be averaged over a standard normal on
     the whole line. Without, it is smooth, and negligible beyond the edges. `tolerance` is
-    relative, and may depend on the logarithms of the integrals so far.
+    relative, and may depend on the logarithms of the integrals so far. `has_steps` says that
+    small, jagged peaks far below the rest are only the rows going by.
     """
     count = len(edges)
     problem = np.arange(count).repeat(edges.shape[1] - 1)
@@ -102,8 +115,14 @@ def integrate(
         error = np.bincount(panels.problem, errors, count)
         allowed = tolerance(log_value) if callable(tolerance) else tolerance
         threshold = np.where(error > allowed, allowed / np.bincount(panels.problem), np.inf)
-        is_split = (errors > threshold[panels.problem]) | panels.is_suspect
+        is_suspect = panels.is_suspect
+        if has_steps:
+            gap = log_value[panels.problem] - panels.logs.max(1)
+            is_suspect = is_suspect & (_STEP_MARGIN * panels.span > gap)
+        is_split = (errors > threshold[panels.problem]) | is_suspect
+        # Past these, splitting would only resolve rounding.
         is_split &= panels.width > 1e-18 + 2e-14 * np.abs(panels.low)
+        is_split &= panels.span > 1e-12 * np.abs(panels.log_mass)
         new = _children(panels.select(is_split)) if is_split.any() else None
         if over_scores:
             new = _with_outer_panels(new, panels, log_value, ends)
@@ -140,7 +159,8 @@ def _evaluate(
         peaks, is_suspect, log_hidden = _inspect(likelihood, logs)
         is_suspect &= (peaks < 2) | (np.minimum(abs(low), abs(low + width)) < _WIGGLE_SCORE)
         log_error = np.maximum(log_error, log_hidden + np.log(width))
-    return Panels(problem, low, width, logs, log_mass, log_error, peaks, is_suspect & (width > 0))
+    span = top - logs.min(1)
+    return Panels(problem, low, width, logs, log_mass, log_error, span, peaks, is_suspect)
 
 
 def _inspect(likelihood: Array, logs: Array) -> tuple[Array, Array, Array]:

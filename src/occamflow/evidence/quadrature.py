@@ -44,6 +44,10 @@ def by_quadrature(target: Target, accuracy: float) -> Integral | None:
     return None
 
 
+def _most_nodes(target: Target) -> float:
+    return float(np.clip(_SINGLE_BUDGET / target.cost, 4e4, 4e6))
+
+
 def _levels(count: int) -> Array:
     return (np.arange(count) + 0.5) / count
 
@@ -54,8 +58,10 @@ def _single(target: Target, tolerance: float) -> Integral | None:
 
     # A feature that shows nowhere else can only be found by a fine start.
     panels = int(np.clip(1e5 / target.cost, 16, 256)) if target.row_dimensions else 8
-    budget = np.clip(_SINGLE_BUDGET / target.cost, 2e4, 1e7)
-    result = integrate(integrand, score_edges(panels)[None], tolerance, budget)
+    budget = _most_nodes(target)
+    result = integrate(
+        integrand, score_edges(panels)[None], tolerance, budget, has_steps=target.is_rough
+    )
     if not _is_sound(result, tolerance):
         return None
 
@@ -88,20 +94,24 @@ class _Nested:
         inner_cost = target.likelihood.completion_cost + 50 if is_staged else target.cost
         if inner_cost * _NESTED_NODES > _NESTED_BUDGET / 5:
             raise _OverBudget
-        self._budget = _NESTED_BUDGET / inner_cost / (1 if is_staged else 4)
+        # Where the rows cost more than the lines, sampling would be no cheaper.
+        budget = max(_NESTED_BUDGET, 1e4 * target.cost) if is_staged else _NESTED_BUDGET / 4
+        self._budget = budget / inner_cost
         self._outer_panels = [3, 16, 6][target.row_dimensions]
         self._inner_edges = (
             score_edges(6) if target.row_dimensions == 2 else np.array([-8.0, -2, 0.01, 2, 8])
         )
         self._best = -np.inf
         self._summit = (-np.inf, np.zeros((1, 2)))
-        self._lines: list[tuple[Array, Array]] = []
+        self._lines = np.empty((5, 0))  # score, height, error, mean and sd, in order of score
 
     def integral(self) -> Integral | None:
         edges = score_edges(self._outer_panels)[None]
-        budget = 5 * _NESTED_BUDGET / self._target.cost
-        outer = integrate(self._outer_integrand, edges, self._tolerance, budget)
-        logs, errors = map(np.concatenate, zip(*self._lines, strict=True))
+        budget = _most_nodes(self._target)
+        outer = integrate(
+            self._outer_integrand, edges, self._tolerance, budget, has_steps=self._target.is_rough
+        )
+        logs, errors = self._lines[1:3]
         error = outer.error[0] + np.exp(log_sum_exp(logs + np.log(errors)) - log_sum_exp(logs))
         if not _is_sound(outer._replace(error=np.array([error])), self._tolerance):
             return None
@@ -142,8 +152,21 @@ class _Nested:
         lines = self._along_lines(scores, tolerance)
         heights = lines.log_value + log_prior
         self._best = max(self._best, heights.max())
-        self._lines.append((heights, lines.error))
+        known = np.hstack([self._lines, [scores, heights, lines.error, *lines.moments()]])
+        self._lines = known[:, known[0].argsort()]
         return lines.log_value
+
+    def _edges_at(self, scores: Array) -> Array:
+        """Each line also looks where its higher neighbour's mass lay, lest a ridge thin out unseen."""
+        edges = np.tile(self._inner_edges, (len(scores), 1))
+        known, heights, _, means, sds = self._lines
+        if not len(known):
+            return edges
+        below = np.maximum(np.searchsorted(known, scores - 1e-15) - 1, 0)
+        above = np.minimum(np.searchsorted(known, scores + 1e-15), len(known) - 1)
+        higher = np.where(heights[below] > heights[above], below, above)[:, None]
+        hints = np.clip(means[higher] + sds[higher] * np.array([-2.5, 0, 2.5]), -7.9, 7.9)
+        return np.sort(np.hstack([edges, hints]))
 
     def _along_lines(self, scores: Array, tolerance: Callable[[Array], Array]) -> Integrals:
         log_likelihood = self._target.along_last(scores[:, None])
@@ -157,8 +180,13 @@ class _Nested:
                 self._summit = (logs[best], np.array([[scores[index[best]], last[best]]]))
             return logs.reshape(nodes.shape)
 
-        edges = np.tile(self._inner_edges, (len(scores), 1))
-        lines = integrate(integrand, edges, tolerance, self._budget)
+        lines = integrate(
+            integrand,
+            self._edges_at(scores),
+            tolerance,
+            self._budget,
+            has_steps=self._target.is_rough,
+        )
         if not lines.is_finished or self._budget < 0:
             raise _OverBudget
         return lines

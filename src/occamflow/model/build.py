@@ -25,6 +25,8 @@ _PROBES = 1024
 @np.errstate(all="ignore")
 def build_model(name: str, draft: Draft, data: Data) -> Model:
     y = data.columns[draft.observed]
+    with located(draft.keys[None]):
+        checks.check_scale(draft.observed, y)
     priors: dict[str, Expression] = {}
     for parameter, written in draft.priors.items():
         with located(draft.keys[parameter]):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from occamflow import limits
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
@@ -39,6 +40,13 @@ def check_names(parameters: Collection[str], block: Block | None) -> None:
     for name in ("chain", "draw", *of_basis):
         if name in parameters:
             raise StudyError(f"the results use the name '{name}'. Give the parameter another.")
+
+
+def check_scale(observed: str, y: Array) -> None:
+    """Sums of squares need room on both sides."""
+    size = np.abs(y).max(initial=0)
+    if size and not 1 / limits.MAGNITUDE < size < limits.MAGNITUDE:
+        raise StudyError(f"'{observed}' is of size {size:.0e}. Change its units to come nearer 1.")
 
 
 def check_observed(observed: str, law: Law, data: Data) -> None:

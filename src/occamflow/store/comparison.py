@@ -36,6 +36,9 @@ def comparison(rows: Mapping[str, Mapping[str, Any]], prior: Sequence[float]) ->
     columns = {name: np.array([row[name] for row in rows.values()]) for name in ROW_VARIABLES}
     with np.errstate(divide="ignore"):
         log_odds = columns["log_evidence"] + np.log(prior)
+    if not log_odds.max() < np.inf:
+        name = list(rows)[int(np.argmin(log_odds < np.inf))]
+        raise StudyError(f"models: the numbers of {name} overflow. Use units nearer 1.")
     if log_odds.max() == -np.inf:
         reasons = dict.fromkeys(filter(None, columns["warnings"].tolist()))
         raise StudyError(

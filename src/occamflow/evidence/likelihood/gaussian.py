@@ -165,7 +165,7 @@ class Gaussian(Likelihood):
     def scales(self, projection: Projection, values: Values) -> Scales:
         """The noise is 1 if it is integrated, unless `values` holds it."""
         noise, extent = (part.reshape(-1) for part in self._scales(values))
-        if self.noise_name in values:
+        if self.noise_name and self.noise_name in values:
             noise = values[self.noise_name][:, 0]
         noise = np.broadcast_to(np.where(noise > 0, noise, np.nan), count_points(values))
         rows = self.model.data.rows

@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 _ROUNDS = 9
 _ATTEMPTS = 3  # at a final sample
-_FIRST_PILOT, _LARGEST_PILOT = 2**11, 2**15
+_LARGEST_PILOT = 2**15
 _BUDGET = 3e10  # for a final sample at the default accuracy, in the nanoseconds of `Target.cost`
 _HITS = 2  # draws expected in the worst-covered part of the posterior that could matter
 
@@ -50,13 +50,16 @@ class _Sampler:
         self._random = random
         self._adaptation = Adaptation(target, findings.modes, Labels.of(target), random)
         self._cooled: Particles | None = None
+        self._first_pilot = _power_of_two(np.clip(4e7 / target.cost, 512, 2048))
         scale = np.clip((0.01 / accuracy) ** 2, 1, 100)
         self._most_draws = int(np.clip(_BUDGET / (target.cost + 3000), 2**15, 2**22) * scale)
 
     def run(self) -> Integral:
         attempts = 0
         for number in range(_ROUNDS):
-            count = min(_FIRST_PILOT << number, _LARGEST_PILOT, _power_of_two(self._most_draws / 8))
+            count = min(
+                self._first_pilot << number, _LARGEST_PILOT, _power_of_two(self._most_draws / 8)
+            )
             sample = WeightedSample(self._adaptation.proposal(), self._random).extend_to(count)
             visited, ratios = self._explore(sample, count // 8)
             least = self._draws_to_cover(ratios)
@@ -133,7 +136,7 @@ class _Sampler:
         sample = WeightedSample(pilot.proposal, self._random)
         most = max(most, 2**14)
         # Sobol points often need fewer than the weights' variance suggests.
-        count = min(max(least, needed / 2 / self._excess, 4096), most)
+        count = min(max(least, needed / 2 / self._excess, 2 * self._first_pilot), most)
         unit = _power_of_two(count / 2)
         count = unit * math.ceil(count / unit)
         while sample.extend_to(count).error > self._goal and count < most:

@@ -4,6 +4,7 @@ It straightens the thin ridges along which overlapping terms trade their amplitu
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from occamflow.evidence.likelihood.reweighted import Reweighted, gaussian_stand_
 from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.sampling.search import Findings, find_modes
 from occamflow.evidence.target import Target
+from occamflow.model.distributions import NORMAL
+from occamflow.model.expression import ONE, ZERO
+from occamflow.model.law import Law
 from occamflow.model.model import Model
+from occamflow.model.prior import Prior
 
 _MOST_NOISE = 10.0  # the relative variance of one estimate of the linear parameters' integral
 _TRIALS = 128
@@ -26,7 +31,9 @@ def searched_target(target: Target, random: Random) -> Searched:
     """The target to sample, with its modes."""
     model = target.model
     if linear := _removable(model, target):
-        reduced = _search_reduced(target, Gaussian(model, linear), random)
+        reduced = _search_reduced(
+            target, Gaussian(_with_a_dimension(model, linear, target), linear), random
+        )
         return reduced or (target, find_modes(target, random))
 
     findings = find_modes(target, random)
@@ -34,7 +41,8 @@ def searched_target(target: Target, random: Random) -> Searched:
         best = findings.modes.shapes.centres[:1]
         stand_in = gaussian_stand_in(model, target.probe(best[None])[1])
         if stand_in and (linear := _removable(stand_in, target)):
-            reduced = _search_reduced(target, Reweighted(model, stand_in, linear), random)
+            likelihood = Reweighted(_with_a_dimension(model, linear, target), stand_in, linear)
+            reduced = _search_reduced(target, likelihood, random)
             # The stand-in suits the best fit; it must not have lost what the plain search found.
             if reduced and reduced[1] and reduced[1].modes.log_total > findings.modes.log_total - 3:
                 return reduced
@@ -43,9 +51,15 @@ def searched_target(target: Target, random: Random) -> Searched:
 
 def _removable(model: Model, target: Target) -> Sequence[str]:
     linear = linear_candidates(model)
-    if set(linear) >= set(target.names):
-        linear = linear[:-1]  # the sampler needs a dimension
     return () if set(linear).isdisjoint(target.names) else linear
+
+
+def _with_a_dimension(model: Model, linear: Sequence[str], target: Target) -> Model:
+    """The sampler needs one, and a parameter that nothing uses changes no evidence."""
+    if set(model.prior.names) - {*linear, *target.grid}:
+        return model
+    laws = model.prior.laws | {"unused parameter": Law(NORMAL, (ZERO, ONE))}
+    return replace(model, prior=Prior(laws, model.data))
 
 
 def _search_reduced(target: Target, likelihood: Likelihood, random: Random) -> Searched | None:

@@ -32,8 +32,11 @@ class _Discrete(Distribution):
 class Poisson(_Discrete):
     name = "poisson"
     arguments = ("mean",)
-    # Adding (x == 0) makes 0 * log(0) zero.
-    log_density = "x * log(mean + (x == 0)) - mean - log_gamma(x + 1)"
+    # Measured from x, so that large counts lose no digits. Adding (x == 0) makes 0 * log(0) zero.
+    log_density = (
+        "x * log((mean + (x == 0)) * (1 / maximum(x, 1))) - (mean - x)"
+        " + x * log(maximum(x, 1)) - x - log_gamma(x + 1)"
+    )
     requires = "mean >= 0"
     centre = "mean"
 

@@ -87,6 +87,11 @@ def _delimiter(lines: Sequence[str], decimal: str | None) -> str:
         return digits, len(set(map(len, rows))) == 1
 
     best = max("\t;| ,", key=merit)
+    if best == _SPACES and merit("\t")[1]:
+        # Between regular tabs, spaces belong to text such as 'run 3', unless they part numbers.
+        words = (cell.split() for row in _split(body, "\t") for cell in row)
+        if not any(len(some) > 1 and all(map(cells.is_number, some)) for some in words):
+            return "\t"
     # One column with decimal commas shows by a first line without a comma.
     is_one_column = all(cells.is_number(line) for line in filled if "," in line)
     is_one_column &= decimal == "," or "," not in "".join(filled[:1])
