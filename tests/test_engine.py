@@ -218,9 +218,9 @@ def test_second_opinion(method):
 def test_huge_counts_lose_no_digits():
     counts = 1e12 + np.array([0.0, 1e6, -2e6])
     row = only("n ~ poisson(rate)", {"n": counts}, {"rate": "uniform(0, 1e13)"})
-    # Counts this large are Gaussian. Rounding in the constant ln(n!) sets the tolerance.
+    # Counts this large are Gaussian.
     best = stats.norm.logpdf(counts, counts.mean(), 1e6).sum()
-    assert_evidence(row, best + np.log(np.sqrt(2 * np.pi / 3) * 1e6 / 1e13), slack=0.01)
+    assert_evidence(row, best + np.log(np.sqrt(2 * np.pi / 3) * 1e6 / 1e13))
 
 
 def test_noise_prior_that_reaches_zero_stays_exact(random):

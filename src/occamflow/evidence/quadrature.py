@@ -157,7 +157,7 @@ class _Nested:
         return lines.log_value
 
     def _edges_at(self, scores: Array) -> Array:
-        """Each line also looks where its higher neighbour's mass lay, lest a ridge thin out unseen."""
+        """Each line also looks where its higher neighbour's mass lay, so no ridge fades unseen."""
         edges = np.tile(self._inner_edges, (len(scores), 1))
         known, heights, _, means, sds = self._lines
         if not len(known):

@@ -41,7 +41,8 @@ def probability_figure(results: Results) -> Figure:
     names, places, line = _model_axis(lower, results)
     table = results.table.sel(model=names)
     logs = table["log_evidence"].values
-    upper.plot(places, logs - logs.max(), "o" + line, color=COLOURS[0], label="exact")
+    label = " or ".join(dict.fromkeys(table["method"].values))
+    upper.plot(places, logs - logs.max(), "o" + line, color=COLOURS[0], label=label)
     for variable, (label, marker, colour) in _APPROXIMATIONS.items():
         values = _stored(results, names, variable)
         if not np.isnan(values).all():

@@ -35,7 +35,8 @@ class Poisson(_Discrete):
     # Measured from x, so that large counts lose no digits. Adding (x == 0) makes 0 * log(0) zero.
     log_density = (
         "x * log((mean + (x == 0)) * (1 / maximum(x, 1))) - (mean - x)"
-        " + x * log(maximum(x, 1)) - x - log_gamma(x + 1)"
+        " + where(x < 1e4, x * log(maximum(x, 1)) - x - log_gamma(x + 1),"
+        " -0.5 * log(2 * pi * maximum(x, 1)) - 1 / (12 * maximum(x, 1)))"
     )
     requires = "mean >= 0"
     centre = "mean"

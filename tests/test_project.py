@@ -1,0 +1,72 @@
+"""The docs' examples run, and the files that state the same facts agree."""
+
+import re
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+import occamflow
+from occamflow.model.distributions import DISTRIBUTIONS
+from occamflow.model.vocabulary import FUNCTIONS, SUMMARIES
+from occamflow.study.schema import DataSettings, ModelSettings, StudySettings
+from tests.helpers import ROOT
+
+EXAMPLE = ROOT / "docs" / "example"
+FORMAT = ROOT / "docs" / "study-format.md"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_readme_shows_the_example_and_its_ranking():
+    readme = ROOT / "README.md"
+    assert blocks(readme, "yaml") == [(EXAMPLE / "calibration.yaml").read_text()]
+    table = occamflow.compare(EXAMPLE / "calibration.yaml")
+    shown = re.findall(r"^(poly\S+) +(\S+) +(\S+)", readme.read_text(), re.MULTILINE)
+    assert shown[0][0] == table.probability.idxmax()
+    for name, _, log_evidence in shown:
+        assert table.log_evidence.sel(model=name) == pytest.approx(float(log_evidence), abs=1e-3)
+
+
+@pytest.mark.parametrize(("index", "best"), [(0, "stretched"), (1, "peaks[K=2]")])
+def test_studies_in_the_docs_find_what_they_simulate(index, best, tmp_path):
+    (tmp_path / "study.yaml").write_text(blocks(FORMAT, "yaml")[index])
+    assert occamflow.compare(tmp_path / "study.yaml").probability.idxmax() == best
+
+
+def test_python_in_the_docs(monkeypatch):
+    monkeypatch.chdir(EXAMPLE)
+    names = {}
+    exec(blocks(ROOT / "docs" / "running.md", "python")[0], names)
+    assert names["best"] == "poly[M=4]"
+    assert names["band"].sizes["point"] == 2
+
+
+def test_the_format_page_names_every_key_and_function():
+    words = set(re.findall(r"\w+", FORMAT.read_text()))
+    keys = (section.model_fields for section in (StudySettings, DataSettings, ModelSettings))
+    assert words >= set().union(*keys, DISTRIBUTIONS, FUNCTIONS, SUMMARIES)
+
+
+def test_the_conda_environment_has_the_same_requirements():
+    *conda, pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    listed = {entry.replace("matplotlib-base", "matplotlib") for entry in (*conda, *pip["pip"])}
+    assert listed - set(PROJECT["dependencies"]) == {"python>=3.11,<3.14", "pip", "--editable ."}
+    assert listed >= set(PROJECT["dependencies"])
+
+
+def test_every_requirement_has_a_pin_that_meets_it():
+    pins = re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+    extras = (entry for extra in PROJECT["optional-dependencies"].values() for entry in extra)
+    for requirement in map(Requirement, (*PROJECT["dependencies"], *extras)):
+        versions = [version for name, version in pins if name == requirement.name]
+        assert versions
+        assert all(version in requirement.specifier for version in versions)
+
+
+def test_the_citation_has_the_packages_version():
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == occamflow.__version__
