@@ -63,7 +63,7 @@ def cell(result, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(problems.PROBLEMS))
-    parser.add_argument("--cap", type=float, default=60, help="CPU seconds for one peer's run")
+    parser.add_argument("--cap", type=float, default=30, help="CPU seconds for one peer's run")
     arguments = parser.parse_args()
     signal.signal(signal.SIGPROF, out_of_time)
     warnings.simplefilter("ignore")

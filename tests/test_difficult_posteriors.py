@@ -85,6 +85,21 @@ def spare_peak_in_counts(random):
     return settings, log_mean(logs) - special.gammaln(counts + 1).sum()
 
 
+def heavy_tails_and_few_rows(random):
+    """Each row can be an outlier, so an amplitude has modes that no Gaussian would draw."""
+    x, y = np.array([1.0, 4, 6, 9]), random.normal(0, 4, 4)
+    heights = stats.cauchy.ppf(midpoints(0, 1, 800))[:, None, None]
+    steps = (heights * (x > np.array([0, 2, 5, 7, 10])[:, None])).reshape(-1, 4)
+    weights = np.log(np.tile([0.1, 0.3, 0.2, 0.3, 0.1], 800) / 800)
+    logs = [
+        special.logsumexp(weights - np.log1p(((y - step - steps) / 0.5) ** 2).sum(1))
+        for step in steps
+    ]
+    priors = {"h": "cauchy(0, 1)", "c": "uniform(0, 10)"}
+    settings = study("y ~ cauchy(repeat(2, h * (x > c)), 0.5)", {"x": x, "y": y}, priors)
+    return settings, special.logsumexp(logs + weights) - 4 * np.log(np.pi * 0.5)
+
+
 def thin_ring(random):
     priors = dict.fromkeys("ab", "uniform(-3, 3)")
     return study("y ~ normal(hypot(a, b), 0.001)", {"y": [1]}, priors), np.log(2 * np.pi / 36)
@@ -191,6 +206,7 @@ PROBLEMS = [
     one_frequency_in_thousands,
     two_spare_peaks,
     spare_peak_in_counts,
+    heavy_tails_and_few_rows,
     thin_ring,
     small_island,
     thin_shell,

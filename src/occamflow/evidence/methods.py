@@ -14,8 +14,7 @@ from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.nested import SAMPLERS, by_nested_sampling
 from occamflow.evidence.quadrature import by_quadrature
 from occamflow.evidence.result import EXACT
-from occamflow.evidence.sampling.importance import by_sampling
-from occamflow.evidence.sampling.reduction import searched_target
+from occamflow.evidence.sampling.reduction import sample_reduced
 from occamflow.evidence.target import Progress, Target
 from occamflow.model.model import Model
 
@@ -48,8 +47,7 @@ def integrate_model(
         is_gull = target.model.block is not None and target.row_dimensions == 0
         return target, replace(integral, method=EXACT) if is_gull else integral
 
-    target, findings = searched_target(target, random)
-    return target, by_sampling(target, findings, accuracy, random)
+    return sample_reduced(target, accuracy, random)
 
 
 def _target(likelihood: Likelihood, progress: Progress) -> Target:

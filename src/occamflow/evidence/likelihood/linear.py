@@ -64,7 +64,7 @@ class LinearParameters:
     ) -> tuple[Array, Array]:
         """The last `count` parameters, and the log of the correction for the stand-ins.
 
-        Without `random`, each takes its conditional median.
+        Without `random`, medians stand in for draws.
         """
         triangle, centres, widths = conditional
         size, points = centres.shape
@@ -116,18 +116,22 @@ class _Step(NamedTuple):
         margin = np.minimum(1e-14 * self.sd, 1e-14 * self.width)
         value = np.minimum(np.maximum(self.mean + self.sd * standard, low + margin), high - margin)
         log_weight, log_odds = self._weigh(value, log_mass)
-        if random is None or self.law.distribution is UNIFORM:
+        if self.law.distribution is UNIFORM:
             return value, log_weight
 
         # A peaked prior can hold mass that the data's Gaussian rarely reaches. So draw from the
         # prior too, share the weight by Veach's power heuristic, and keep one of the two.
-        other = self.law.from_score(random.standard_normal((points, 1)), self.values)[:, 0]
+        scores = random.standard_normal((points, 1)) if random else np.zeros((1, 1))
+        other = self.law.from_score(scores, self.values)[:, 0]
         other_weight, other_odds = self._weigh(other, log_mass)
         log_weight -= _softplus(2 * log_odds)
         other_weight -= other_odds + _softplus(-2 * other_odds)
         other_weight[np.isnan(other_weight)] = -np.inf
         total = np.logaddexp(log_weight, other_weight)
-        return np.where(random.random(points) < np.exp(other_weight - total), other, value), total
+        share = np.exp(other_weight - total)
+        if random is None:
+            return value + share * (other - value), total
+        return np.where(random.random(points) < share, other, value), total
 
     def _weigh(self, value: Array, log_mass: Array) -> tuple[Array, Array]:
         """ln(target / truncated Gaussian) and ln(prior / truncated Gaussian) at the value."""

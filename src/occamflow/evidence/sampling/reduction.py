@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow.arrays import Random, normalised, resample
+from occamflow.evidence.integral import Integral
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.reweighted import Reweighted, gaussian_stand_in
 from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.sampling.importance import by_sampling
 from occamflow.evidence.sampling.search import Findings, find_modes
 from occamflow.evidence.target import Target
 from occamflow.model.distributions import NORMAL
@@ -22,31 +24,57 @@ from occamflow.model.model import Model
 from occamflow.model.prior import Prior
 
 _MOST_NOISE = 10.0  # the relative variance of one estimate of the linear parameters' integral
+_SHARP = 12.0  # how many times narrower than its prior an amplitude's posterior is
 _TRIALS = 128
 
 Searched = tuple[Target, Findings | None]
 
 
-def searched_target(target: Target, random: Random) -> Searched:
-    """The target to sample, with its modes."""
+def sample_reduced(target: Target, accuracy: float, random: Random) -> tuple[Target, Integral]:
+    """The integral by sampling, and the target whose scores it draws."""
+
+    def sampled(searched: Searched) -> tuple[Target, Integral]:
+        return searched[0], by_sampling(*searched, accuracy, random)
+
     model = target.model
     if linear := _removable(model, target):
-        reduced = _search_reduced(
-            target, Gaussian(_with_a_dimension(model, linear, target), linear), random
-        )
-        return reduced or (target, find_modes(target, random))
+        likelihood = Gaussian(_with_a_dimension(model, linear, target), linear)
+        reduced = _search_reduced(target, likelihood, random)
+        return sampled(reduced or (target, find_modes(target, random)))
 
     findings = find_modes(target, random)
-    if findings and not findings.is_simple and not model.is_gaussian:
-        best = findings.modes.shapes.centres[:1]
-        stand_in = gaussian_stand_in(model, target.probe(best[None])[1])
-        if stand_in and (linear := _removable(stand_in, target)):
-            likelihood = Reweighted(_with_a_dimension(model, linear, target), stand_in, linear)
-            reduced = _search_reduced(target, likelihood, random)
-            # The stand-in suits the best fit; it must not have lost what the plain search found.
-            if reduced and reduced[1] and reduced[1].modes.log_total > findings.modes.log_total - 3:
-                return reduced
-    return target, findings
+    if findings is None or findings.is_simple or model.is_gaussian:
+        return sampled((target, findings))
+    if not model.law.distribution.has_heavy_tails:
+        return sampled(_search_reweighted(target, findings, random) or (target, findings))
+
+    # Heavy tails let an amplitude take values that a Gaussian stand-in never draws, so the plain
+    # way comes first. Either way errs only by missing mass, so a clearly higher value wins.
+    plain = sampled((target, findings))
+    if model.exchangeable and (reduced := _search_reweighted(target, findings, random)):
+        other = sampled(reduced)
+        gain = other[1].log_value - plain[1].log_value
+        if gain > 2 * np.hypot(other[1].error, plain[1].error):
+            return other
+        if plain[1].warnings and not other[1].warnings and gain > 0:
+            return other
+    return plain
+
+
+def _search_reweighted(target: Target, findings: Findings, random: Random) -> Searched | None:
+    best = findings.modes.shapes.centres[:1]
+    stand_in = gaussian_stand_in(target.model, target.probe(best[None])[1])
+    if stand_in is None or not (linear := _removable(stand_in, target)):
+        return None
+    sharpness = np.linalg.norm(findings.modes.shapes.inverse_roots[0], axis=0)
+    if max(sharpness[target.names.index(name)] for name in linear) < _SHARP:
+        return None  # with so few data no ridge is thin, and no likelihood Gaussian
+    likelihood = Reweighted(_with_a_dimension(target.model, linear, target), stand_in, linear)
+    reduced = _search_reduced(target, likelihood, random)
+    # The stand-in suits the best fit; it must not have lost what the plain search found.
+    if reduced and reduced[1] and reduced[1].modes.log_total > findings.modes.log_total - 3:
+        return reduced
+    return None
 
 
 def _removable(model: Model, target: Target) -> Sequence[str]:

@@ -36,7 +36,8 @@ def cool(target: Target, labels: Labels, count: int, random: Random) -> tuple[Pa
         particles = wander(target, particles, shapes, labels, steps, random, heat)[-1].folded(
             labels
         )
-    return particles, shapes
+    # Cooling used the smooth approximation of a noisy likelihood.
+    return Particles(particles.scores, target.log_likelihood(particles.scores, random)), shapes
 
 
 def _next_step(log_likelihood: Array, most: float) -> float:

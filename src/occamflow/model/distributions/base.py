@@ -28,6 +28,7 @@ class Distribution(ABC):
     domain = "x == x"  # the values that some arguments allow
     trespass = "0"  # how far x lies outside limits that the arguments set
     is_discrete = False
+    has_heavy_tails = False
     has_chosen_edges = False  # whether a user can move the ends of the support
 
     def for_count(self, count: int) -> "Distribution":

@@ -65,6 +65,7 @@ class StudentT(Distribution):
     )
     requires = "df > 0 and scale > 0"
     centre = "location"
+    has_heavy_tails = True
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         df, location, scale = arguments
@@ -92,6 +93,7 @@ class Cauchy(Distribution):
     log_density = "log(scale / pi) - log((x - location)**2 + scale**2)"
     requires = "scale > 0"
     centre = "location"
+    has_heavy_tails = True
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         location, scale = arguments
