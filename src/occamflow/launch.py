@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import chdir, redirect_stderr
 from pathlib import Path
 
-from occamflow import steps
+from occamflow import progress, steps
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import numerics
 from occamflow.plan import plan_run
@@ -51,6 +51,7 @@ def _snakemake(arguments: list[str], is_quiet: bool) -> int:
     held = io.StringIO()
     status = 0
     steps.faults.clear()
+    progress.stream = sys.stderr
     with chdir("."), numerics(), redirect_stderr(held if is_quiet else sys.stderr):
         try:
             main(arguments)

@@ -1,10 +1,8 @@
 """What the workflow is to make: each study with its files, checked before any job starts."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +12,14 @@ from occamflow import api
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.evidence.engine import is_surely_possible
 from occamflow.report.catalogue import KINDS
-from occamflow.store.files import write_text
 from occamflow.store.layout import Layout, figure_files, file_stems
-from occamflow.study.files import reading
+from occamflow.store.ownership import OWN_FOLDER, Ownership
+from occamflow.study.fingerprint import fingerprint_of
 from occamflow.study.schema import Section, Seed, validated
 from occamflow.study.study import Question, Study, bind
 
-_OWN_FOLDER = ".occamflow"
-_FIGURES = "figures"
+# The command line checks a study before Snakemake plans it again in the same process.
+_studies: dict[str, Study] = {}
 
 
 class FigureSettings(Section):
@@ -71,7 +69,7 @@ class Run:
     @property
     def stamp(self) -> Path:
         """Missing whenever the results are stale, even if Snakemake's own records are gone."""
-        return self.layout.folder / _OWN_FOLDER / f"{self.fingerprint}.stamp"
+        return self.layout.folder / OWN_FOLDER / f"{self.fingerprint}.stamp"
 
     @property
     def stored(self) -> list[Path]:
@@ -82,36 +80,10 @@ class Run:
     def results(self) -> list[Path]:
         return [*self.stored, *self.figures, *self.layout.summaries]
 
-    def claim_files(self) -> None:
-        """Record which files are ours, and remove ours that the study no longer makes."""
-        folder = self.layout.folder
-        stale = {*self._claimed(), *self.stamp.parent.glob("*.stamp")} - {*self.results, self.stamp}
-        for path in stale:
-            path.unlink(missing_ok=True)
-        write_text(
-            json.dumps([path.relative_to(folder).as_posix() for path in self.results]), self._record
-        )
-
-    def check_files(self) -> None:
-        claimed = self._claimed()
-        if foreign := [path for path in self.results if path.exists() and path not in claimed]:
-            raise StudyError(
-                f"{listing(foreign, most=3)} would be overwritten, but occamflow has no record of "
-                "writing it. Move it, or choose another folder."
-            )
-
     @property
-    def _record(self) -> Path:
-        return self.layout.folder / _OWN_FOLDER / "files.json"
-
-    def _claimed(self) -> set[Path]:
-        names = map(Path, json.loads(self._record.read_text()) if self._record.exists() else [])
-        # A folder may come from someone else, so its record must not reach outside it.
-        return {
-            self.layout.folder / name
-            for name in names
-            if not name.anchor and ".." not in name.parts
-        }
+    def written(self) -> list[Path]:
+        steps = ["data", *(f"fit_{name}" for name in self.families), "compare", "plot", "summarise"]
+        return [self.stamp, *self.results, *map(self.layout.log, steps)]
 
 
 @dataclass(frozen=True)
@@ -143,7 +115,7 @@ def plan_workflow(config: Mapping[str, Any]) -> Plan:
     runs: dict[str, Run] = {}
     for path in map(Path, settings.studies):
         name = file_stems([path.stem])[path.stem]
-        if name in (*runs, _FIGURES, "logs"):
+        if name in (*runs, "figures", "logs"):
             raise StudyError(f"config: studies: {results.folder / name} is taken. Rename {path}.")
         runs[name] = plan_run(path, results.folder / name, settings.seed)
     figures = {}
@@ -156,31 +128,15 @@ def plan_workflow(config: Mapping[str, Any]) -> Plan:
 def plan_run(path: Path, folder: Path, base_seed: int) -> Run:
     question = Question.read(path)
     seed = base_seed if question.settings.seed is None else question.settings.seed
-    digest = hashlib.sha256(f"{_code_digest()} {question.name} {seed}".encode())
-    digest.update(repr(question.settings).encode())
-    for file in filter(Path.is_file, question.files):
-        with question.blamed(), reading(file), file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    fingerprint = digest.hexdigest()[:16]
+    fingerprint = fingerprint_of(question, seed)
     if fingerprint not in _studies:
         study = bind(question, None, seed)
         if not any(map(is_surely_possible, study.models.values())):
             api.compare(study)  # if none is, this says so now rather than in a job
         _studies[fingerprint] = study
     run = Run(_studies[fingerprint], Layout(folder), fingerprint)
-    run.check_files()
+    Ownership(folder).check(run.written)
     return run
-
-
-# The command line checks a study before Snakemake plans it again in the same process.
-_studies: dict[str, Study] = {}
-
-
-@cache
-def _code_digest() -> str:
-    package = Path(__file__).parent
-    files = sorted(path for suffix in ("py", "md", "html") for path in package.rglob(f"*.{suffix}"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def _plan_figure(

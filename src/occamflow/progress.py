@@ -4,12 +4,15 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from occamflow.evidence.target import Progress
 
 _QUIET_SECONDS = 2.0
 _SECONDS_BETWEEN_LOG_LINES = 15.0
+
+# Where progress goes if not to sys.stderr, which the command line holds back.
+stream: TextIO | None = None
 
 
 @contextmanager
@@ -31,12 +34,14 @@ def meter(model: str) -> Iterator[Progress]:
 def _bar(model: str, done: int) -> Any:
     from tqdm import tqdm  # most work ends before it is needed
 
+    file = stream or sys.stderr
     return tqdm(
+        file=file,
         desc="".join(filter(str.isprintable, model)),
         initial=done,
         unit=" points",
         unit_scale=True,
-        mininterval=0.5 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES,
+        mininterval=0.5 if file.isatty() else _SECONDS_BETWEEN_LOG_LINES,
         maxinterval=_SECONDS_BETWEEN_LOG_LINES,
         leave=False,
     )

@@ -14,6 +14,7 @@ from occamflow.store.bands import NEGLIGIBLE, averaged_band
 from occamflow.store.comparison import ROW_VARIABLES
 from occamflow.store.files import read_result, write_result, write_text
 from occamflow.store.layout import Results, figure_files
+from occamflow.store.ownership import Ownership
 from occamflow.store.tables import data_table, evidence_csv
 
 _log = logging.getLogger("occamflow")
@@ -24,8 +25,8 @@ faults: list[StudyError] = []
 
 def data(run: Run, log: str) -> None:
     study = run.study
+    Ownership(run.layout.folder).claim(run.written)
     with _logged(log):
-        run.claim_files()
         about = {
             "observed": study.observed,
             "simulated": int(study.is_simulated),

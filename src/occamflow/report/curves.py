@@ -45,7 +45,8 @@ def fit_figure(
     _points(top, x, y, fitted["error"].values if "error" in fitted else None, INK, "data")
     for name, line in zip(curves, LINES, strict=False):
         mean = results.fit(name, "prediction")["mean"].values
-        top.plot(places[order], mean[order], line, color=colours[name], label=literal(name, 24))
+        style = line if len(places) > 1 else "x"
+        top.plot(places[order], mean[order], style, color=colours[name], label=literal(name, 24))
     low, high = band["quantiles"].sel(level=[0.025, 0.975]).values[:, order]
     average = "95% band" + ", all models" * (len(possible) > 1)
     top.fill_between(places[order], low, high, color=BAND, alpha=0.45, lw=0, label=average)

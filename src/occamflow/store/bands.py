@@ -49,7 +49,7 @@ def default_places(models: Iterable[Model]) -> Places:
 
 def is_logarithmic(column: Array) -> bool:
     """Whether most values crowd into a sliver of the range, as when they span decades."""
-    return bool(len(column) and column.min() > 0 and np.median(column) < 0.05 * column.max())
+    return bool(len(column) and column.min() > 0 and np.median(column) < 0.1 * column.max())
 
 
 def band(model: Model, draws: Draws, places: Places) -> xr.Dataset:

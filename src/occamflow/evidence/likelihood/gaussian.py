@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp, take
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp
 from occamflow.evidence.likelihood.base import (
     Completion,
     Draws,
@@ -92,9 +92,8 @@ class Gaussian(Likelihood):
         scales = self.scales(projection, values)
         total, conditional = self.marginal(projection, scales, values)
         if conditional and self.is_noisy:
-            corrections = self._candidates(
-                conditional, values, random, self.replicates if random else 1, False
-            )[1]
+            each = self.replicates if random else 1
+            corrections = self.linear.corrections(conditional, values, random, each)
             total += log_sum_exp(corrections) - np.log(corrections.shape[-1])
         return np.where(total < np.inf, total, -np.inf)
 
@@ -109,8 +108,8 @@ class Gaussian(Likelihood):
         weights = np.ones((1, len(total)))
         in_prior_units = np.zeros((1, 1))
         if conditional:
-            linear, correction = self.linear.draw(conditional, values, None, len(self.linear.names))
-            total += correction
+            linear, correction = self.linear.draws(conditional, values, None, 1)
+            linear, total = linear[..., 0], total + correction[:, 0]
             weights = np.concatenate([-linear, weights])
             in_prior_units = (linear / conditional.widths).T
         if self.noise_integral:
@@ -154,7 +153,7 @@ class Gaussian(Likelihood):
         scales = self.scales(projection, values)
         total, conditional = self.marginal(projection, scales, values)
         assert conditional is not None
-        linear, corrections = self._candidates(conditional, values, random, each, True)
+        linear, corrections = self.linear.draws(conditional, values, random, each)
         own = [
             self._log_density(projection, scales.noise, projection.squares_outside(weights))
             for weights in np.concatenate([-linear, np.ones_like(linear[:1])]).transpose(2, 0, 1)
@@ -208,27 +207,8 @@ class Gaussian(Likelihood):
             return total - 0.5 * projection.misfit(signal) / noise**2, None
         widening = _FLAT if self._best_fit else 1.0
         conditional = self.linear.condition(projection.rows(signal) / noise, values, widening)
-        return total + (
-            conditional.log_best if self._best_fit else conditional.log_integral
-        ), conditional
-
-    def _candidates(
-        self,
-        conditional: Conditional,
-        values: Values,
-        random: Random | None,
-        each: int,
-        whole: bool,
-    ) -> tuple[Array, Array]:
-        """Several draws of the linear parameters at each point, with their log weights."""
-        size, points = conditional.centres.shape
-        if each > 1:
-            conditional = Conditional(*(part.repeat(each, axis=-1) for part in conditional))
-            values = take(values, np.arange(points).repeat(each))
-        count = size if whole else size - self.linear.exact_count
-        linear, log_weights = self.linear.draw(conditional, values, random, count)
-        log_weights[np.isnan(log_weights)] = -np.inf
-        return linear.reshape(size, points, each), log_weights.reshape(points, each)
+        total += conditional.log_best if self._best_fit else conditional.log_integral
+        return total, conditional
 
     def _complete(self, count: int, given: Values, random: Random) -> Draws:
         values = dict(given)
@@ -244,7 +224,7 @@ class Gaussian(Likelihood):
             conditional = self.marginal(projection, scales, values)[1]
             assert conditional is not None
             each = _CANDIDATES * self.replicates if self.is_noisy else 1
-            candidates, log_weights = self._candidates(conditional, values, random, each, True)
+            candidates, log_weights = self.linear.draws(conditional, values, random, each)
             linear = candidates[:, np.arange(count), choose(log_weights, random)]
             values |= dict(zip(self.linear.names, linear[..., None], strict=True))
             weights = np.concatenate([-linear, weights])

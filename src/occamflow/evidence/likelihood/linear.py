@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, take
 from occamflow.evidence.likelihood.triangles import small_triangles
 from occamflow.model.distributions import NORMAL, UNIFORM
 from occamflow.model.law import CompiledLaw
@@ -59,13 +59,28 @@ class LinearParameters:
         columns[np.arange(size), np.arange(-size, 0)] = 1
         return Conditional(small_triangles(columns), centres, widths)
 
-    def draw(
-        self, conditional: Conditional, values: Values, random: Random | None, count: int
+    def draws(
+        self, conditional: Conditional, values: Values, random: Random | None, each: int
     ) -> tuple[Array, Array]:
-        """The last `count` parameters, and the log of the correction for the stand-ins.
+        """(parameters, points, each), with the log weights that correct for the stand-ins.
 
         Without `random`, medians stand in for draws.
         """
+        return self._draw_last(len(self.names), conditional, values, random, each)
+
+    def corrections(
+        self, conditional: Conditional, values: Values, random: Random | None, each: int
+    ) -> Array:
+        """Those weights alone, for which parameters with normal priors need not be drawn."""
+        count = len(self.names) - self.exact_count
+        return self._draw_last(count, conditional, values, random, each)[1]
+
+    def _draw_last(
+        self, count: int, conditional: Conditional, values: Values, random: Random | None, each: int
+    ) -> tuple[Array, Array]:
+        if each > 1:
+            values = take(values, np.arange(conditional.centres.shape[1]).repeat(each))
+            conditional = Conditional(*(part.repeat(each, axis=-1) for part in conditional))
         triangle, centres, widths = conditional
         size, points = centres.shape
         standard = np.zeros((size, points))
@@ -84,7 +99,10 @@ class LinearParameters:
             value, log_weight = step.draw(random)
             standard[index] = (value - centre) / width
             log_correction += log_weight
-        return centres + widths * standard, log_correction
+        log_correction[np.isnan(log_correction)] = -np.inf
+        return (centres + widths * standard).reshape(size, -1, each), log_correction.reshape(
+            -1, each
+        )
 
 
 def _stand_in(law: CompiledLaw, values: Values) -> tuple[Array, Array]:
