@@ -58,6 +58,24 @@ def one_frequency_in_thousands(random):
     return study(likelihood, {"t": t, "y": y}, priors), log_mean(logs) + np.log(0.002 / 10)
 
 
+def mirror_modes_under_unequal_priors(random):
+    """The terms are not exchangeable, yet either can take either peak."""
+    x = np.linspace(0, 100, 150)
+    y = 5 * np.exp(-0.5 * ((x - 40) / 3) ** 2) + 4 * np.exp(-0.5 * ((x - 52) / 1.5) ** 2)
+    y += 0.1 * random.standard_normal(150)
+    axes = [midpoints(middle - 0.25, middle + 0.25, 21) for middle in (40, 52, 3, 1.5)]
+    near = np.array(list(itertools.product(*axes)))[..., None]
+    logs = [
+        log_linear(y, np.exp(-0.5 * ((x - some[:, :2]) / some[:, 2:]) ** 2), 5, 0.1)
+        for some in np.array_split(near, 200)
+    ]
+    mean = " + ".join(f"h{i} * exp(-0.5 * ((x - c{i}) / w{i})**2)" for i in (1, 2))
+    priors = {"c1": "uniform(0, 53)", "c2": "uniform(39, 1000)", "w1": "uniform(0, 4)"}
+    priors |= {"w2": "uniform(0, 300)", "h1": "normal(0, 5)", "h2": "normal(0, 5)"}
+    settings = study(f"y ~ normal({mean}, 0.1)", {"x": x, "y": y}, priors)
+    return settings, log_mean(np.concatenate(logs)) + np.log(2 * 0.5**4 / (53 * 961 * 4 * 300))
+
+
 def two_spare_peaks(random):
     x = np.linspace(0, 20, 40)
     y = 2 * np.exp(-0.5 * ((x - 8) / 1.5) ** 2) + 0.3 * random.standard_normal(40)
@@ -204,6 +222,7 @@ PROBLEMS = [
     aliases_with_a_phase_that_wraps,
     three_frequencies,
     one_frequency_in_thousands,
+    mirror_modes_under_unequal_priors,
     two_spare_peaks,
     spare_peak_in_counts,
     heavy_tails_and_few_rows,

@@ -124,3 +124,10 @@ def test_files_as_saved(name, columns, rows, first, public_data):
     read = occamflow.load({"data": data, "models": {"m": {"likelihood": "y ~ normal(x)"}}}).data
     assert read.rows == rows
     assert (read.columns["x"][0], read.columns["y"][0]) == first
+
+
+@pytest.mark.parametrize("name", ["ENSO", "Gauss1", "Gauss3"])
+def test_fits_with_mirror_modes_agree_over_seeds(name, public_data):
+    study = occamflow.load(nonlinear_study(public_data, name, "uniform")[0])
+    logs = [occamflow.compare(study, seed=seed).log_evidence.item() for seed in range(8)]
+    assert np.ptp(logs) < 0.05

@@ -10,7 +10,7 @@ from occamflow.model.basis import Block
 from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
-from occamflow.model.expression import Call, Expression, add, call, names_in, show
+from occamflow.model.expression import ZERO, Call, Expression, add, call, names_in, show
 from occamflow.model.law import Law
 from occamflow.model.linearity import factorise
 from occamflow.model.prior import Prior
@@ -88,6 +88,17 @@ class Model:
 
     @cached_property
     def exchangeable(self) -> list[Copies]:
+        """Terms that can trade places with no change to likelihood or prior."""
+        priors = {name: law.as_call() for name, law in self.prior.laws.items()}
+        return exchangeable_terms(self._as_formula, priors)
+
+    @cached_property
+    def alike(self) -> list[Copies]:
+        """Terms that can trade places with no change to the likelihood, whatever their priors."""
+        return exchangeable_terms(self._as_formula, dict.fromkeys(self.prior.laws, ZERO))
+
+    @cached_property
+    def _as_formula(self) -> Expression:
         first, *others = self.law.arguments
         if self.block:
             terms = (
@@ -96,5 +107,4 @@ class Model:
             )
             first = add(first, *terms)
             others += [self.block.range] if self.block.range else []
-        priors = {name: law.as_call() for name, law in self.prior.laws.items()}
-        return exchangeable_terms(call("model", first, *others), priors)
+        return call("model", first, *others)

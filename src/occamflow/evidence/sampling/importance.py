@@ -11,7 +11,7 @@ from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.sampling.adaptation import Adaptation
 from occamflow.evidence.sampling.moves import Particles, wander
-from occamflow.evidence.sampling.search import Findings
+from occamflow.evidence.sampling.search import Findings, with_higher_points
 from occamflow.evidence.sampling.tempering import cool
 from occamflow.evidence.sampling.weights import WeightedSample, unseen_share
 from occamflow.evidence.target import Target, log_standard_normal
@@ -21,6 +21,8 @@ METHOD = "importance sampling"
 _log = logging.getLogger(__name__)
 
 _ROUNDS = 9
+_RESTARTS = 4
+_SURPRISE = 3.0  # in ln posterior, above the highest mode
 _ATTEMPTS = 3  # at a final sample
 _LARGEST_PILOT = 2**15
 _BUDGET = 3e10  # for a final sample at the default accuracy, in the nanoseconds of `Target.cost`
@@ -37,8 +39,22 @@ def by_sampling(
             "fill a tiny part of the prior: narrow it."
         )
         return Integral(-np.inf, 0.0, METHOD, lambda *_: nowhere, nowhere, None, (warning,))
-    _log.info("%s: found %d modes", target.model.name, len(findings.modes.heights))
-    return _Sampler(target, findings, accuracy, random).run()
+    for restarts_left in range(_RESTARTS, 0, -1):
+        _log.info("%s: found %d modes", target.model.name, len(findings.modes.heights))
+        try:
+            return _Sampler(target, findings, accuracy, random).run()
+        except _FoundHigher as surprise:
+            findings = with_higher_points(target, findings, surprise.points, random)
+            # A search that keeps being proved wrong has confirmed nothing.
+            findings = findings._replace(is_confirmed=findings.is_confirmed and restarts_left > 1)
+    return _Sampler(target, findings, accuracy, random).run(may_restart=False)
+
+
+class _FoundHigher(Exception):
+    """Chains have reached points above every mode, so the search had missed the best."""
+
+    def __init__(self, points: Array) -> None:
+        self.points = points
 
 
 class _Sampler:
@@ -54,7 +70,7 @@ class _Sampler:
         scale = np.clip((0.01 / accuracy) ** 2, 1, 100)
         self._most_draws = int(np.clip(_BUDGET / (target.cost + 3000), 2**15, 2**22) * scale)
 
-    def run(self) -> Integral:
+    def run(self, may_restart: bool = True) -> Integral:
         attempts = 0
         for number in range(_ROUNDS):
             count = min(
@@ -62,6 +78,8 @@ class _Sampler:
             )
             sample = WeightedSample(self._adaptation.proposal(), self._random).extend_to(count)
             visited, ratios = self._explore(sample, count // 8)
+            if may_restart:
+                self._check_heights(visited)
             least = self._draws_to_cover(ratios)
             needed = max((count / sample.effective_count - 1) / self._goal**2, least)
             _log.info(
@@ -124,6 +142,14 @@ class _Sampler:
         visited = history[-1].joined(*history[-3::-2][:3]).folded(labels)
         ratios = np.exp(np.minimum(pilot.proposal.log_weights(visited) - pilot.log_value, 600))
         return visited, ratios
+
+    def _check_heights(self, visited: Particles) -> None:
+        heights = visited.log_likelihood + log_standard_normal(visited.scores)
+        ceiling = self._findings.modes.heights.max() + _SURPRISE
+        highest = visited.scores[np.argsort(-heights)[:16]]
+        # Judged again on the smooth likelihood, as the modes were.
+        if heights.max() > ceiling and self._target.log_posterior(highest).max() > ceiling:
+            raise _FoundHigher(highest)
 
     def _draws_to_cover(self, ratios: Array) -> float:
         worst = np.sort(ratios)[-int(np.ceil(0.6 * self._accuracy * len(ratios))) :]

@@ -11,7 +11,7 @@ from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.lines import peaks_along_axes
 from occamflow.evidence.sampling.modes import Modes
-from occamflow.evidence.sampling.starts import fresh_starts
+from occamflow.evidence.sampling.starts import fresh_starts, swapped_starts
 from occamflow.evidence.target import Target
 
 _SEARCHES = 6
@@ -61,6 +61,16 @@ def find_modes(target: Target, random: Random) -> Findings | None:
     return Findings(known, is_confirmed and search.is_resolved, is_simple)
 
 
+def with_higher_points(
+    target: Target, findings: Findings, points: Array, random: Random
+) -> Findings:
+    """Take up the search again from points that stand above every mode found."""
+    search = _Search(target, random)
+    higher = search.climb(points)
+    modes = search.fill_in(search.merged(findings.modes, higher) if higher else findings.modes)
+    return Findings(modes, findings.is_confirmed and search.is_resolved, is_simple=False)
+
+
 class _Search:
     def __init__(self, target: Target, random: Random) -> None:
         self._target = target
@@ -74,7 +84,7 @@ class _Search:
         """Climb from fresh starts, then from the other peaks that lie in line with the best."""
         draws = 2 ** (int(np.log2(32 * self._starts)) + effort)
         starts = fresh_starts(self._target, int(self._starts * 1.5**effort), draws, self._random)
-        modes = self._climb(starts)
+        modes = self.climb(starts)
         if modes is None:
             return None
         direct_hits, direct_total = modes.shapes.weights[0], modes.log_total
@@ -87,8 +97,9 @@ class _Search:
             highest = modes.heights.max()
             modes = self._scan(modes, due)
             idle_scans = 0 if modes.heights.max() > highest + 0.5 else idle_scans + 1
-        self.was_unanimous = (
-            direct_hits >= self._starts / 3 and modes.log_total < direct_total + 0.01
+        is_alone = self._target.is_rough or np.sum(modes.log_masses > modes.log_total - 3) <= 2
+        self.was_unanimous = bool(
+            is_alone and direct_hits >= self._starts / 2 and modes.log_total < direct_total + 0.01
         )
         return modes if modes.heights.max() > IMPOSSIBLE else None
 
@@ -127,8 +138,10 @@ class _Search:
         is_high = heights > modes.heights.max() - 10
         is_tried = (ranks < 3) | is_high
         points = points[is_tried][np.argsort(ranks[is_tried] > 0, kind="stable")][:_MOST_MODES]
+        swapped = swapped_starts(self._target, shapes.centres, self._starts // 4)
+        points = np.concatenate([swapped[:_MOST_MODES], points])
         points = points[modes.distances(points, self._labels) > 4]
-        more = self._climb(points[: max((1 + len(due)) * self._starts, self._target.dimensions)])
+        more = self.climb(points[: max((1 + len(due)) * self._starts, self._target.dimensions)])
         if more is None:
             return modes
         # Only climbs from fresh starts count as votes for a mode.
@@ -136,7 +149,7 @@ class _Search:
             modes, replace(more, shapes=replace(more.shapes, weights=0 * more.heights))
         )
 
-    def _climb(self, starts: Array) -> Modes | None:
+    def climb(self, starts: Array) -> Modes | None:
         if not len(starts):
             return None
         summits = climb(self._target, starts, tolerance=0.02, rounds=80)
