@@ -189,6 +189,21 @@ def three_steps(random):
     )
 
 
+def a_term_that_can_leave_the_data(random):
+    """Outside the data the step costs nothing, and its prior height is far too great to return."""
+    x = np.linspace(0.05, 9.95, 100)
+    counts = random.poisson(10 + 40 * (x > 5) + 50 * special.expit((x - 8) / 0.15))
+    axes = [midpoints(30, 50, 30), midpoints(32, 68, 30), midpoints(7.7, 8.3, 30)]
+    height, rise, middle = np.array(list(itertools.product(*axes))).T[..., None]
+    ramp = 10 + rise * special.expit((x - middle) / 0.15)
+    logs = [stats.poisson.logpmf(counts, ramp + height * (x > c)).sum(1) for c in (4.9, 5, 5.1)]
+    likelihood = "n ~ poisson(10 + h * (x > c) + r * logistic((x - m) / 0.15))"
+    priors = {"h": "uniform(0, 2e4)", "r": "uniform(0, 2e4)"}
+    priors |= {"c": "uniform(-20, 50)", "m": "uniform(0, 10)"}
+    volume = 20 * 36 * 0.6 * 0.3 / (2e4**2 * 70 * 10)
+    return study(likelihood, {"x": x, "n": counts}, priors), log_mean(logs) + np.log(volume)
+
+
 def very_wide_priors(random):
     """Most of this prior is a straight line, which is a broad and tempting false mode."""
     x = np.linspace(0, 10, 50)
@@ -234,6 +249,7 @@ PROBLEMS = [
     narrow_second_mode,
     hard_edges,
     three_steps,
+    a_term_that_can_leave_the_data,
     very_wide_priors,
     funnel,
 ]

@@ -26,7 +26,13 @@ def max_log_likelihood(
     others = _scores(target, summits) if summits else ranked[:0]
     if target.is_rough:
         ranked = _evolve(target, np.concatenate([ranked[:_POPULATION], others]), random)
-    top = climb(target, np.concatenate([ranked[:_BEST_DRAWS], others]), _TOLERANCE, rounds=300)
+    top = climb(
+        target,
+        np.concatenate([ranked[:_BEST_DRAWS], others]),
+        _TOLERANCE,
+        rounds=300,
+        random=random,
+    )
     return float(max(top.heights.max(), draws.log_likelihood.max()))
 
 

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, slices
+from occamflow.arrays import Array, Random, slices
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.target import Target, log_standard_normal
 
 # Each round tries these dampings at once, relative to the climber's own, and moves on to the next.
 _DAMPINGS = np.array([0.0, 1 / 6, 1.0, 8.0, 1 / 6])
-_NEXT_DAMPING = np.array([1 / 4, 1 / 6, 1 / 2, 6.0, 1 / 6])
+_NEXT_DAMPING = np.array([1 / 4, 1 / 6, 1 / 2, 6.0, 1 / 6, 1.0])  # the last, after a jump
 _LONGEST_STEP = 1.5
 _MOST_FAILURES = 3
+_JUMPS = 6  # for each dimension that has steps
 _DIFFERENCE = 3e-3  # of a conditional sd
 
 
@@ -25,7 +26,7 @@ class Summits(NamedTuple):
         return Summits(*(part[index] for part in self))
 
 
-def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summits:
+def climb(target: Target, starts: Array, tolerance: float, rounds: int, random: Random) -> Summits:
     """Maximise the posterior from each start, or the likelihood if the target is a best fit."""
     count, dimensions = starts.shape
     scores = starts.copy()
@@ -48,14 +49,16 @@ def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summi
         matrices = precision[:, None] + pull[..., None, None] * np.eye(dimensions)
         steps = np.linalg.solve(matrices, gradient[:, None, :, None])[..., 0]
         is_moving = np.vecdot(steps[:, 0], gradient) > 2 * tolerance
-        if round_number == 0:
-            is_moving |= height > -np.inf  # the first differences may be off scale
+        if round_number == 0 or target.is_rough:
+            is_moving |= height > -np.inf  # the differences may be off scale, or miss a step
         active, here, height, steps = (part[is_moving] for part in (active, here, height, steps))
         if not len(active):
             break
 
         steps[:, -1] *= stretch[active, None]
         trials = here[:, None] + np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP)
+        if target.is_rough:
+            trials = np.concatenate([trials, _jumps(here, target.rough_dimensions, random)], axis=1)
         flat = trials.reshape(-1, dimensions)
         reached = _height(target, target.log_likelihood(flat), flat).reshape(len(active), -1)
         best = reached.argmax(1)
@@ -64,7 +67,9 @@ def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summi
         improved = active[is_better]
         scores[improved] = trials[is_better, best[is_better]]
         heights[improved] = reached.max(1)[is_better]
-        damping[active] *= np.where(is_better, _NEXT_DAMPING[best], 100.0)
+        damping[active] *= np.where(
+            is_better, _NEXT_DAMPING[np.minimum(best, len(_DAMPINGS))], 100.0
+        )
         is_stretching = is_better & (best == len(_DAMPINGS) - 1)
         stretch[active] = np.maximum(stretch[active] * np.where(is_stretching, 4, 1 / 3), 2)
         failures[active] = np.where(gain > tolerance / 10, 0, failures[active] + 1)
@@ -82,6 +87,14 @@ def climb(target: Target, starts: Array, tolerance: float, rounds: int) -> Summi
         if not len(active):
             break
     return Summits(scores, heights, precisions)
+
+
+def _jumps(scores: Array, places: list[int], random: Random) -> Array:
+    """Blind moves of every size along one of these dimensions: (points, jumps, dimensions)."""
+    along = np.eye(scores.shape[1])[places].repeat(_JUMPS, axis=0)
+    shape = (len(scores), len(along), 1)
+    lengths = np.exp(random.uniform(-5, 1, shape)) * random.choice([-1, 1], shape)
+    return scores[:, None] + lengths * along
 
 
 def _height(target: Target, log_likelihood: Array, scores: Array) -> Array:

@@ -15,3 +15,4 @@ class Integral:
     sketch: Array  # a few hundred of them, for checks
     summits: Array | None = None  # local maxima, however little mass they hold
     warnings: tuple[str, ...] = ()
+    efficiency: float = 1.0  # the share of any draws that were effective

@@ -57,16 +57,23 @@ class Target:
         self.cost = self.combinations * (likelihood.cost + 20 * self.dimensions)
 
     @cached_property
-    def is_rough(self) -> bool:
-        """Whether the likelihood has steps or walls, which give a climber no slope to follow."""
+    def rough_dimensions(self) -> list[int]:
+        """Those along which there are steps or walls, which give a climber no slope to follow."""
         model = self.model
         density = model.law.formula(model.law.distribution.log_density)
         formulas = (density, *(model.block.formulas if model.block else ()))
-        is_discrete = any(model.prior[name].distribution.is_discrete for name in self.names)
-        return is_discrete or any(
-            node.function in STEP_FUNCTIONS and not set(names_in(node)).isdisjoint(self.names)
-            for node in calls_in(*formulas)
+        stepped = names_in(
+            *(node for node in calls_in(*formulas) if node.function in STEP_FUNCTIONS)
         )
+        return [
+            place
+            for place, name in enumerate(self.names)
+            if name in stepped or model.prior[name].distribution.is_discrete
+        ]
+
+    @property
+    def is_rough(self) -> bool:
+        return bool(self.rough_dimensions)
 
     def log_likelihood(self, scores: Array, random: Random | None = None) -> Array:
         return np.concatenate(

@@ -204,7 +204,8 @@ class _Sampler:
         summits = modes.shapes.centres[np.argsort(-likelihoods)[:16]]
         value = sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf
         sketch = resampled(256, self._random)
-        return Integral(value, error, METHOD, draw, sketch, summits, (warning,) * bool(faults))
+        warnings, efficiency = (warning,) * bool(faults), sample.effective_count / sample.count
+        return Integral(value, error, METHOD, draw, sketch, summits, warnings, efficiency)
 
 
 def _power_of_two(number: float) -> int:

@@ -25,6 +25,7 @@ from occamflow.model.prior import Prior
 
 _MOST_NOISE = 10.0  # the relative variance of one estimate of the linear parameters' integral
 _SHARP = 12.0  # how many times narrower than its prior an amplitude's posterior is
+_POOR_EFFICIENCY = 0.25  # the sign of a ridge that is hard to cover
 _TRIALS = 128
 
 Searched = tuple[Target, Findings | None]
@@ -43,15 +44,18 @@ def sample_reduced(target: Target, accuracy: float, random: Random) -> tuple[Tar
         return sampled(reduced or (target, find_modes(target, random)))
 
     findings = find_modes(target, random)
-    if findings is None or findings.is_simple or model.is_gaussian:
+    if findings is None or model.is_gaussian:
         return sampled((target, findings))
-    if not model.law.distribution.has_heavy_tails:
+    if not findings.is_simple and not model.law.distribution.has_heavy_tails:
         return sampled(_search_reweighted(target, findings, random) or (target, findings))
 
-    # Heavy tails let an amplitude take values that a Gaussian stand-in never draws, so the plain
-    # way comes first. Either way errs only by missing mass, so a clearly higher value wins.
+    # Heavy tails let an amplitude take values that a Gaussian stand-in never draws, so here it is
+    # only a second attempt. Either way errs only by missing mass, so a clearly higher value wins.
     plain = sampled((target, findings))
-    if model.exchangeable and (reduced := _search_reweighted(target, findings, random)):
+    is_doubtful = plain[1].efficiency < _POOR_EFFICIENCY or (
+        model.exchangeable and not findings.is_simple
+    )
+    if is_doubtful and (reduced := _search_reweighted(target, findings, random)):
         other = sampled(reduced)
         gain = other[1].log_value - plain[1].log_value
         if gain > 2 * np.hypot(other[1].error, plain[1].error):

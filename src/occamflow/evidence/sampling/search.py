@@ -11,7 +11,7 @@ from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.lines import peaks_along_axes
 from occamflow.evidence.sampling.modes import Modes
-from occamflow.evidence.sampling.starts import fresh_starts, swapped_starts
+from occamflow.evidence.sampling.starts import fresh_starts, redrawn_starts, swapped_starts
 from occamflow.evidence.target import Target
 
 _SEARCHES = 6
@@ -33,8 +33,8 @@ def find_modes(target: Target, random: Random) -> Findings | None:
     """Nothing if no point was found at which the data are possible."""
     search = _Search(target, random)
     known: Modes | None = None
-    is_confirmed = False
-    gain = 0.0
+    agreements = 0  # later searches that reached the best mode on their own
+    is_confirmed, gain = False, 0.0
     for effort in range(_SEARCHES):
         found = search.explore(effort, known)
         if found is None:
@@ -44,10 +44,17 @@ def find_modes(target: Target, random: Random) -> Findings | None:
         else:
             both = search.merged(known, found)
             gain = search.isolated_share(both, known)
-            is_matched = found.heights.max() > both.heights[0] - 2
-            is_matched |= found.log_masses[0] > both.log_masses[0] - 2
-            is_surprise = both.heights.max() > known.heights.max() + 2 and gain > 0.6
-            known, is_confirmed = both, not is_surprise and (is_confirmed or is_matched)
+            if both.heights.max() > known.heights.max() + 2 and gain > 0.6:
+                agreements = 0
+            elif (
+                found.heights.max() > both.heights[0] - 2
+                or found.log_masses[0] > both.log_masses[0] - 2
+            ):
+                agreements += 1
+            known, is_confirmed = both, agreements > 0
+            # Where few climbs reach the best mode, two searches can easily fall in one trap.
+            if agreements < 2 and not search.is_easy(known):
+                continue
         if is_confirmed and (gain < 0.25 or effort >= 3):
             break
     if known is None:
@@ -79,11 +86,13 @@ class _Search:
         self._starts = int(np.clip(2e7 / (target.cost * (target.dimensions + 3)), 8, 32))
         self.was_unanimous = False  # most plain climbs found the best mode, and scans no other
         self.is_resolved = True
+        self._fresh_climbs = 0
 
     def explore(self, effort: int, known: Modes | None) -> Modes | None:
         """Climb from fresh starts, then from the other peaks that lie in line with the best."""
         draws = 2 ** (int(np.log2(32 * self._starts)) + effort)
         starts = fresh_starts(self._target, int(self._starts * 1.5**effort), draws, self._random)
+        self._fresh_climbs += len(starts)
         modes = self.climb(starts)
         if modes is None:
             return None
@@ -103,12 +112,16 @@ class _Search:
         )
         return modes if modes.heights.max() > IMPOSSIBLE else None
 
+    def is_easy(self, modes: Modes) -> bool:
+        """Whether a fair share of all fresh climbs ended at a mode that matters."""
+        votes = modes.shapes.weights[modes.log_masses > modes.log_total - _MATTERS].sum()
+        return bool(votes >= self._fresh_climbs / 4)
+
     def fill_in(self, modes: Modes) -> Modes:
         """Scan from the other modes too. Where they stand apart, as aliases do, from them all."""
         gains: list[float] = []
-        for _ in range(
-            int(np.clip(_FILL_BUDGET / self._target.cost / self._target.dimensions, 4, 80))
-        ):
+        rounds = _FILL_BUDGET / self._target.cost / self._target.dimensions
+        for _ in range(int(np.clip(rounds, 4, 80))):
             due = self._random.permutation(_due(modes))
             apart = due[modes.separations[due] > _ISOLATED]
             batch = apart[:6] if len(apart) else due[:3]
@@ -138,10 +151,16 @@ class _Search:
         is_high = heights > modes.heights.max() - 10
         is_tried = (ranks < 3) | is_high
         points = points[is_tried][np.argsort(ranks[is_tried] > 0, kind="stable")][:_MOST_MODES]
-        swapped = swapped_starts(self._target, shapes.centres, self._starts // 4)
-        points = np.concatenate([swapped[:_MOST_MODES], points])
-        points = points[modes.distances(points, self._labels) > 4]
-        more = self.climb(points[: max((1 + len(due)) * self._starts, self._target.dimensions)])
+        points = self._unknown(points, modes)[
+            : max((1 + len(due)) * self._starts, shapes.centres.shape[1])
+        ]
+        others = swapped_starts(self._target, shapes.centres, self._starts // 4)[:_MOST_MODES]
+        others = self._unknown(others, modes)[: 2 * self._starts]
+        if due[0] == 0:  # the other modes would mostly repeat the best one's
+            others = np.concatenate(
+                [others, redrawn_starts(self._target, shapes.centres[0], self._random)]
+            )
+        more = self.climb(np.concatenate([points, others]))
         if more is None:
             return modes
         # Only climbs from fresh starts count as votes for a mode.
@@ -149,10 +168,13 @@ class _Search:
             modes, replace(more, shapes=replace(more.shapes, weights=0 * more.heights))
         )
 
+    def _unknown(self, points: Array, modes: Modes) -> Array:
+        return points[modes.distances(points, self._labels) > 4]
+
     def climb(self, starts: Array) -> Modes | None:
         if not len(starts):
             return None
-        summits = climb(self._target, starts, tolerance=0.02, rounds=80)
+        summits = climb(self._target, starts, tolerance=0.02, rounds=80, random=self._random)
         highest = summits.heights.max()
         if highest == -np.inf:
             return None

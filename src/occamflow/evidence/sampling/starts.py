@@ -9,8 +9,10 @@ from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.sampling.sobol import ShiftedSobol
 from occamflow.evidence.target import Target
 from occamflow.model.distributions import LOGUNIFORM
+from occamflow.model.expression import calls_in, names_in
 
 _DECADES = 9
+_REDRAWS = 256
 _INSIDE = 6.0  # scores beyond this count as outside a prior
 
 
@@ -76,6 +78,32 @@ def swapped_starts(target: Target, centres: Array, most_guesses: int) -> Array:
     if len(guesses) > most_guesses:
         guesses = guesses[np.argsort(-target.log_posterior(guesses))[:most_guesses]]
     return np.concatenate([_traded(target, centres, values, terms), guesses])
+
+
+def redrawn_starts(target: Target, centre: Array, random: Random) -> Array:
+    """The mode with one term of a sum drawn afresh, for each term in turn.
+
+    This revives a term that has left the data, where no one of its parameters could bring it back.
+    """
+    sums = (node for node in calls_in(*target.model.law.arguments) if node.function == "+")
+    masks = {
+        tuple(np.isin(target.names, names_in(term))) for node in sums for term in node.arguments
+    }
+    masks = {mask for mask in masks if 1 < sum(mask) < target.dimensions}
+    if not masks:
+        return centre[None][:0]
+    fresh = random.standard_normal((_REDRAWS, target.dimensions))
+    fresh = np.where(random.random(fresh.shape) < 0.5, fresh, _towards_zero(target, fresh, random))
+    points = np.where(np.array(sorted(masks))[:, None], fresh, centre)
+    logs = target.log_likelihood(np.vstack([centre, *points]))
+    gains = (logs[1:] - logs[0]).reshape(len(masks), _REDRAWS)
+    chosen = []
+    for own, gain in zip(points, gains, strict=True):
+        # A term that can be redrawn without effect was idle, and deserves more tries.
+        is_idle = np.abs(gain) < 0.5
+        count = 20 if is_idle.mean() > 0.1 else 3
+        chosen.append(own[~is_idle][np.argsort(-gain[~is_idle])[:count]])
+    return np.concatenate(chosen)
 
 
 def _traded(
