@@ -32,8 +32,8 @@ def run_study(study: Path, out: Path, cores: str, snakemake_arguments: Sequence[
     arguments += ["--configfile", str(config.resolve()), "--cores", cores, *snakemake_arguments]
     status = _snakemake(arguments, is_quiet=not snakemake_arguments)
     if status == 0 and run.stamp.exists() and run.layout.evidence.exists():
-        print(for_terminal(Results(out)))
-        print(f"\nResults are in {out}; start with summary.html.")
+        ranking = for_terminal(Results(out))
+        sys.stdout.write(f"{ranking}\n\nResults are in {out}; start with summary.html.\n")
     return status
 
 
