@@ -19,8 +19,12 @@ from occamflow.model.expression import (
     calls_in,
     columns_in,
     names_in,
+    walk,
 )
 from occamflow.model.vocabulary import FUNCTIONS, OPERATORS, TESTS, Function
+
+# A guess at what is too long for a formula. Timing it would make results depend on the machine.
+_OPERATIONS_IN_USER_CODE = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,11 @@ class Data:
     def couples_rows(self, *formulas: Expression) -> bool:
         """Whether one row's value may depend on others, as in a user's convolution."""
         return any(node.function in self.functions for node in calls_in(*formulas))
+
+    def operations(self, *formulas: Expression) -> int:
+        """Roughly how many it takes to evaluate the formulas at one row."""
+        calls = {node for node in calls_in(*formulas) if node.function in self.functions}
+        return len(set(walk(*formulas))) + _OPERATIONS_IN_USER_CODE * len(calls)
 
     def varies_by_row(self, formula: Expression) -> bool:
         return bool(columns_in(formula)) or self.couples_rows(formula)
@@ -130,9 +139,14 @@ class Program:
     def _call_user(self, name: str, has_parameters: bool, *arguments: Array) -> Array:
         rows = self._data.rows
         points = max((part.shape[-2] for part in arguments if part.ndim > 1), default=1)
+        # Copies, because a function that edits its arguments must not change the data. The
+        # components of another function's result go back to where that one had them.
+        given = [
+            np.copy(part.transpose(1, 2, 0)) if part.ndim == 3 else part.copy()
+            for part in arguments
+        ]
         try:
-            # Copies, because a function that edits its arguments must not change the data.
-            result = self._data.functions[name](*[part.copy() for part in arguments])
+            result = self._data.functions[name](*given)
             result = np.asarray(result).astype(float, casting="same_kind", copy=False)
         except Exception as error:
             raise StudyError(f"{name}() failed with {type(error).__name__}: {error}") from error

@@ -6,7 +6,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.likelihood.base import BLOCK, WALL, Draws, Likelihood, in_blocks, over_rows
-from occamflow.model.expression import ONE, ZERO, Column, Expression, names_in, summands, walk
+from occamflow.model.expression import ONE, ZERO, Column, Expression, names_in, summands
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
 from occamflow.model.program import Program
@@ -33,7 +33,7 @@ class Pointwise(Likelihood):
         for term in filter(names_in, terms):
             factors += factorise(term, data.varies_by_row)
         self._program = Program([law.formula(family.requires), *factors], data)
-        size = len(set(walk(ONE, *factors)))
+        size = data.operations(ONE, *factors)
         self.cost = self.completion_cost = 100 + 0.25 * size * data.rows
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
