@@ -40,7 +40,7 @@ models:
       source_x, source_y, size, index, e1, e2), seeing), noise)
     priors:
       brightness: loguniform(0.1, 100)
-      index: uniform(0.5, 4)
+      index: loguniform(0.25, 6)
       e1: normal(0, 0.5)
       e2: normal(0, 0.5)
     probability: 1e-6  # Brewer would bet a million dollars against it
