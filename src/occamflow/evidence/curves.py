@@ -1,102 +1,209 @@
-"""Gull's scan over orders under the default prior: one factorisation serves every order."""
+"""Gull's scan over orders under the default prior.
+
+One factorisation serves every order, and every data set that differs only in y. A single
+data set takes the same steps as each of many, and so gives the same digits.
+"""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array
+from occamflow.arrays import Array
 from occamflow.evidence.edges import edge_warning
+from occamflow.evidence.likelihood.design import Design, Reduced
 from occamflow.evidence.likelihood.gaussian import Gaussian, Scales
 from occamflow.evidence.likelihood.projection import Projection
 from occamflow.evidence.likelihood.structure import free_noise
-from occamflow.evidence.panels import integrate
 from occamflow.evidence.result import EXACT, Evidence
-from occamflow.model.model import Model
+from occamflow.evidence.signal import over_signal
+from occamflow.model import defaults
+from occamflow.model.distributions import HALFNORMAL
+from occamflow.model.expression import ONE, names_in
+from occamflow.model.law import Law
+from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.model.program import evaluate
 
-_TOLERANCE = 1e-4  # on a cautious bound; the true error is nearer its square
-_DEPTH = 22.0
+_ZELLNER_SIOW = Law(HALFNORMAL, (ONE,))
+
+# What there is to say of one model on one data set.
+PLAIN, AT_LOWER_EDGE, AT_UPPER_EDGE, DEPENDENT, TOO_MANY = range(5)
+
+
+class Summary(NamedTuple):
+    """All that a scan needs of its data sets, which run along the first axis."""
+
+    squares: Array  # that each further function explains, and lastly what all of them leave
+    is_independent: Array  # whether the functions are, up to each
+    log_noise: Array
+    level_variance: Array
+    low: Array  # the limits of the noise, which are equal where it is known
+    high: Array
+
+
+class Scanned(NamedTuple):
+    """Each is by data set and model."""
+
+    log_evidence: Array
+    error: Array
+    max_log_likelihood: Array
+    remark: Array
 
 
 def scan_key(model: Model) -> Hashable | None:
     """Equal for models whose bases nest. None if a model needs more than the scan offers."""
     block = model.block
-    if block is None or block.range or block.size >= model.data.rows:
+    if block is None or block.range or model.data.rows < 2:
         return None
     if len(model.parameters) > 1 or (model.parameters and not free_noise(model, ())):
         return None
-    noise_law = tuple(model.prior.laws[name] for name in model.parameters)
+    if model.prior.laws.get(BASIS_PRECISION, _ZELLNER_SIOW) != _ZELLNER_SIOW:
+        return None
+    priors = (model.level, *(model.prior.laws[name] for name in model.parameters))
     last = block.terms[-1].stem if block.terms else None
-    return model.law, noise_law, model.covariance, block.has_constant, block.terms[:-1], last
+    return model.law, priors, model.covariance, block.has_constant, block.terms[:-1], last
 
 
 def scan(models: Sequence[Model]) -> list[Evidence]:
     """The evidences of models with equal keys, without their posterior draws."""
-    sizes = np.array([model.block.size for model in models if model.block])
-    largest = models[int(sizes.argmax())]
-    likelihood = Gaussian(largest, ())
-    design, first = likelihood.design, int(likelihood.block.has_level)
-    is_independent = np.logical_and.accumulate(design.independent(design.fixed.triangles)[0])
-
-    # The last column of the triangle holds what each further function explains.
-    squares = design.fixed.triangles[0, :, -1] ** 2
-    residual = squares[::-1].cumsum()[::-1][sizes]
-    squares[:first] = 0
-    explained = squares.cumsum()[sizes - 1]
-    whole = likelihood.project(design.fixed)
-
-    def projection(index: Array) -> Projection:
-        outside, inside = (np.sqrt(part)[None, None, index] for part in (residual, explained))
-        return replace(whole, outside=outside, inside=inside, directions=sizes[index] - first)
-
-    noise = likelihood.scales(whole, {}).noise
-    rows = largest.data.rows
-
-    def integrand(model: Array, log_g: Array) -> Array:
-        g = np.exp(log_g)
-        scales = Scales(noise.repeat(g.size), g.reshape(1, -1))
-        marginal = likelihood.marginal(projection(model.repeat(g.shape[1])), scales, {})[0]
-        log_prior = 0.5 * (np.log(rows) - log_g - rows / g) - LOG_ROOT_TWO_PI
-        return marginal.reshape(g.shape) + log_prior
-
-    sigma = noise
-    if integral := likelihood.noise_integral:
-        sigma = np.sqrt(residual / np.maximum(rows - sizes - 1, 1))
-        sigma = np.clip(sigma, integral.low, integral.high)
-    edges = _edges(rows, sizes - first, explained / sigma**2)
-    integrals = integrate(integrand, edges, _TOLERANCE, over_scores=False)
-
-    at_best = Gaussian(largest, (), best_fit=True, design=design)
-    scales = Scales(noise.repeat(len(sizes)), np.full((1, 1), np.inf))
-    best = at_best.marginal(projection(np.arange(len(sizes))), scales, {})[0]
-    warnings = _noise_warnings(likelihood, residual, rows - sizes)
-    columns = (integrals.log_value.tolist(), integrals.error.tolist(), best.tolist(), warnings)
+    own = Scan(models)
+    columns = (part[0].tolist() for part in own.solve(own.of_model(own.largest)))
     return [
-        Evidence(value, error, top, EXACT, warning) if is_kept else Evidence.dependent_functions()
-        for is_kept, value, error, top, warning in zip(
-            is_independent[sizes - 1], *columns, strict=True
+        Evidence(value, error, top, *remarked(model, remark))
+        for model, value, error, top, remark in zip(models, *columns, strict=True)
+    ]
+
+
+def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
+    """The method and warnings that go with a remark."""
+    if remark == PLAIN:
+        return EXACT, ()
+    if remark in (AT_LOWER_EDGE, AT_UPPER_EDGE):
+        side = "lower" if remark == AT_LOWER_EDGE else "upper"
+        return EXACT, (edge_warning(model, model.parameters[0], side),)
+    assert model.block is not None
+    excluded = Evidence.dependent_functions()
+    if remark == TOO_MANY:
+        excluded = Evidence.too_many_functions(model.block.size, model.data.rows)
+    return excluded.method, excluded.warnings
+
+
+class Scan:
+    """Models with equal keys, ready for any number of data sets of as many rows as their own."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self._rows = models[0].data.rows
+        sizes = np.array([model.block.size for model in models if model.block])
+        self._fits = sizes < self._rows
+        self._sizes = sizes[self._fits]
+        self.largest = models[int(np.argmax(sizes * self._fits))]
+        self._likelihood = Gaussian(self.largest, ())
+        self.design = self._likelihood.design
+        self._at_best = Gaussian(self.largest, (), best_fit=True, design=self.design)
+
+    def of_model(self, model: Model) -> Summary:
+        """For `largest`, or the same model bound to other data."""
+        design = self.design if model is self.largest else Design(model, ())
+        if design.is_shareable and len(self._sizes):
+            reduced, columns = design.reduce_observed(model.y[None])
+        else:
+            reduced = design.fixed
+            columns = reduced.triangles[:, :, -1]
+        level_sd = model.level.sd if model.level else np.inf
+        return _summary(design, reduced, columns, level_sd, _noise_limits(model))
+
+    def of_observed(self, ys: Array) -> Summary:
+        """For other values of y, on which nothing but the default priors may depend.
+
+        The design must be shareable, and some model must fit in the rows.
+        """
+        model, level_sd = self.largest, np.inf
+        if model.level:
+            sd = model.law.arguments[1]
+            errors = None if names_in(sd) else evaluate(sd, model.data)
+            level_sd = defaults.level_prior(ys, errors, None).sd
+        limits = defaults.noise_limits(ys) if model.defaults else _noise_limits(model)
+        return _summary(self.design, *self.design.reduce_observed(ys), level_sd, limits)
+
+    def solve(self, summary: Summary) -> Scanned:
+        shape = (len(summary.squares), len(self._fits))
+        remark = np.full(shape, TOO_MANY)
+        remark[:, self._fits] = np.where(
+            summary.is_independent[:, self._sizes - 1], PLAIN, DEPENDENT
         )
-    ]
+        result = Scanned(np.full(shape, -np.inf), np.zeros(shape), np.full(shape, -np.inf), remark)
+        is_kept = remark == PLAIN
+        data_set, member = is_kept[:, self._fits].nonzero()
+        if len(data_set):
+            parts = self._solve(summary, data_set, self._sizes[member])
+            for whole, part in zip(result, parts, strict=True):
+                whole[is_kept] = part
+        return result
+
+    def _solve(self, summary: Summary, data_set: Array, size: Array) -> tuple[Array, ...]:
+        """The fields of Scanned, for each pair of a data set and a number of functions."""
+        rows, first = self._rows, int(self.design.block.has_level)
+        squares = summary.squares.copy()
+        residual = squares[:, ::-1].cumsum(1)[:, ::-1][data_set, size]
+        squares[:, :first] = 0
+        explained = squares.cumsum(1)[data_set, size - 1]
+        log_noise, level_variance, low, high = (part[data_set] for part in summary[2:])
+        parts = [np.sqrt(residual), np.sqrt(explained), level_variance, log_noise, size - first]
+        problems = np.stack([*parts, low, high])[..., None]
+
+        def marginal(index: Array, g: Array) -> Array:
+            return _marginal(self._likelihood, problems[:, index], g)
+
+        sigma = np.clip(np.sqrt(residual / np.maximum(rows - size - 1, 1)), low, high)
+        values, errors = over_signal(marginal, rows, size - first, explained / sigma**2)
+        best = _marginal(self._at_best, problems, np.full((len(size), 1), np.inf))[:, 0]
+
+        remark = np.full(len(size), PLAIN)
+        if self._likelihood.noise_integral:
+            freedom = rows - size
+            sigma, margin = np.sqrt(residual / freedom), np.exp(1.5 / np.sqrt(2 * freedom))
+            remark[sigma / margin < low] = AT_LOWER_EDGE
+            remark[sigma * margin > high] = AT_UPPER_EDGE
+        return values, errors, best, remark
 
 
-def _edges(rows: int, directions: Array, signal: Array) -> Array:
-    """Panels in ln g around its peak, where the integrand is close to a gamma density."""
-    shape = (directions + 1) / 2
-    peak = np.log((rows + signal) / (2 * shape))
-    above = _DEPTH / shape + np.sqrt(2 * _DEPTH / shape)
-    below = np.log1p(above)
-    lowest = np.minimum(np.log(rows / (2 * shape)), peak - below) - 4
-    inner = (-below, -0.3 * below, 0.2 * below, 0.2 * below + 0.25 * above, above)
-    return np.column_stack([lowest, *(peak + offset for offset in inner)])
+def _noise_limits(model: Model) -> tuple[Array, Array]:
+    if found := free_noise(model, ()):
+        return found[1].low, found[1].high
+    noise = evaluate(model.noise[0], model.data)
+    return noise, noise
 
 
-def _noise_warnings(likelihood: Gaussian, residual: Array, freedom: Array) -> list[tuple[str, ...]]:
-    name, integral = likelihood.noise_name, likelihood.noise_integral
-    if name is None or integral is None:
-        return [()] * len(residual)
-    sigma, margin = np.sqrt(residual / freedom), np.exp(1.5 / np.sqrt(2 * freedom))
-    sides = np.where(sigma / margin < integral.low, "lower", "")
-    sides = np.where(sigma * margin > integral.high, "upper", sides)
-    return [
-        (edge_warning(likelihood.model, name, side),) if side else () for side in sides.tolist()
-    ]
+def _summary(
+    design: Design,
+    reduced: Reduced,
+    columns: Array,
+    level_sd: Array | float,
+    limits: Sequence[Array],
+) -> Summary:
+    count = len(columns)
+    is_independent = np.logical_and.accumulate(design.independent(reduced.triangles), axis=1)
+    level_variance = np.square(level_sd * reduced.triangles[:, 0, 0])
+    numbers = (np.full(count, part) for part in (reduced.log_noise, level_variance, *limits))
+    return Summary(columns**2, is_independent.repeat(count, axis=0), *numbers)
+
+
+def _marginal(likelihood: Gaussian, problems: Array, g: Array) -> Array:
+    """ln L at `g`, of shape (problems, nodes), with the coefficients and any free noise gone."""
+    outside, inside, level_variance, log_noise, directions, low, high = problems
+    noise = low
+    if likelihood.noise_integral:
+        integral = replace(likelihood.noise_integral, low=low, high=high)
+        likelihood, noise = copy(likelihood), np.ones(1)
+        likelihood.noise_integral = integral
+    projection = Projection(
+        outside[None, None],
+        inside[None, None],
+        np.ones(1),
+        level_variance,
+        np.broadcast_to(log_noise, g.shape),
+        directions,
+    )
+    return likelihood.marginal(projection, Scales(noise, g[None]), {})[0]

@@ -18,6 +18,7 @@ _NODES = (1 - np.cos(np.pi * np.arange(_ORDER + 1) / _ORDER)) / 2
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _ORDER))
 _WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_SERIES, lbnd=-1)) / 2
 _LAST_TERMS = _TO_SERIES[-3:].T.copy()
+_RULES = np.vstack([_WEIGHTS, _LAST_TERMS.T])
 _CELLS = 128
 _TO_CELLS = (chebyshev.chebvander((2 * np.arange(_CELLS) + 1) / _CELLS - 1, _ORDER) @ _TO_SERIES).T
 
@@ -152,8 +153,10 @@ def _evaluate(
     top = logs.max(1)
     scaled = quick_exp(logs - top[:, None])
     log_scale = np.where(top > _FLOOR, top + np.log(width), -np.inf)
-    log_mass = log_scale + np.log(scaled @ _WEIGHTS)
-    log_error = log_scale + np.log(np.abs(scaled @ _LAST_TERMS) @ np.full(3, 0.5) + 1e-16)
+    # Panel by panel, since one product of all would round according to a panel's place in it.
+    mass, *last_terms = np.matvec(_RULES, scaled).T
+    log_mass = log_scale + np.log(mass)
+    log_error = log_scale + np.log(0.5 * sum(map(np.abs, last_terms)) + 1e-16)
     peaks, is_suspect = np.zeros(len(low), dtype=int), np.zeros(len(low), dtype=bool)
     if over_scores:
         peaks, is_suspect, log_hidden = _inspect(likelihood, logs)

@@ -1,6 +1,9 @@
-"""The priors that are set from the data where a study gives none."""
+"""The priors that are set from the data where a study gives none.
 
-from typing import NamedTuple
+`y` may be a stack of data sets, with the rows along its last axis.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,34 +15,41 @@ from occamflow.model.law import Law
 
 
 class Level(NamedTuple):
-    """The normal prior on the mean level of a prediction."""
+    """The normal prior on the mean level of a prediction: numbers, or one for each data set."""
 
-    mean: float
-    sd: float
+    mean: Any
+    sd: Any
 
 
 def noise_prior(y: Array) -> Law:
+    return Law(LOGUNIFORM, tuple(Number(float(limit)) for limit in noise_limits(y)))
+
+
+def noise_limits(y: Array) -> tuple[Array, Array]:
     _, spread = _centre_and_spread(y)
-    low = 1e-15 * max(float(np.abs(y).max(initial=0)), spread)
-    return Law(LOGUNIFORM, (Number(low), Number(100 * spread)))
+    return 1e-15 * np.maximum(np.abs(y).max(-1, initial=0), spread), 100 * spread
 
 
 def level_prior(y: Array, errors: Array | None, covariance: Covariance | None) -> Level:
     """`errors` is the sd where it holds no parameters. It multiplies any covariance."""
-    if errors is None or len(y) == 0:
+    rows = y.shape[-1]
+    if errors is None or rows == 0:
         centre, spread = _centre_and_spread(y)
         return Level(centre, 10 * spread)
-    ones, offsets = np.stack([np.ones_like(y), y - y[0]]) / errors
+    errors = errors.reshape(-1)
+    ones, offsets = np.ones(rows) / errors, (y - y[..., :1]) / errors
     if covariance:
-        ones, offsets = covariance.whiten(np.stack([ones, offsets]))
-    weight = ones @ ones
-    shift = ones @ offsets / weight
-    scatter = np.sum((offsets - shift * ones) ** 2)
-    return Level(float(y[0] + shift), 10 * float(np.sqrt(max(scatter, len(y)) / weight)))
+        ones, offsets = covariance.whiten(ones), covariance.whiten(offsets)
+    weight = np.vecdot(ones, ones)
+    shift = np.vecdot(ones, offsets) / weight
+    scatter = np.sum((offsets - shift[..., None] * ones) ** 2, axis=-1)
+    return Level(y[..., 0] + shift, 10 * np.sqrt(np.maximum(scatter, rows) / weight))
 
 
-def _centre_and_spread(y: Array) -> tuple[float, float]:
-    if len(y) == 0:
+def _centre_and_spread(y: Array) -> tuple[Any, Any]:
+    if y.shape[-1] == 0:
         return 0.0, 1.0
-    offsets = y - y[0]  # exactly zero for constant data, whose mean may round
-    return float(y[0] + offsets.mean()), float(offsets.std() or abs(y[0]) or 1.0)
+    first = y[..., 0]
+    offsets = y - first[..., None]  # exactly zero for constant data, whose mean may round
+    spread = offsets.std(-1)
+    return first + offsets.mean(-1), np.where(spread > 0, spread, np.abs(first) + (first == 0))[()]

@@ -10,6 +10,8 @@ from occamflow.arrays import Array, Values
 from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
 from occamflow.evidence.likelihood.triangles import (
     blocked_triangle,
+    last_columns,
+    rows_per_block,
     stacked_triangles,
     without_rounding,
 )
@@ -98,6 +100,19 @@ class Design:
             plain = blocked_triangle(lambda some: columns_at(some)[0][:size, 0], rows, size)[None]
         return Reduced(without_rounding(triangle[None]), self._log_noise(1, arguments[-1]), plain)
 
+    @property
+    def is_shareable(self) -> bool:
+        """Whether one factorisation of the functions is small enough to keep for any y."""
+        return self.model.data.rows <= rows_per_block(self.size) and not self.model.covariance
+
+    def reduce_observed(self, ys: Array) -> tuple[Reduced, Array]:
+        """The functions alone, and the triangle's last column with each of `ys` in place of y."""
+        axes, functions = self._factorised
+        *_, offset, shape = self._program({})
+        origins = ys.mean(1, keepdims=True) if self.block.has_constant else 0.0
+        columns = last_columns(axes, self._whiten(ys - origins - offset, shape))
+        return functions, without_rounding(columns[..., None])[..., 0]
+
     def independent(self, triangles: Array) -> Array:
         """Whether each basis function adds to those before it, by point and function."""
         size = self.block.size
@@ -109,6 +124,12 @@ class Design:
             np.linalg.norm(functions, axis=1), amplitude * abs(functions[:, 0, :1])
         )
         return np.abs(np.einsum("pii->pi", functions)) > resolution * lengths
+
+    @cached_property
+    def _factorised(self) -> tuple[Array, Reduced]:
+        columns, shape = self._columns(1, {})
+        axes, triangle = np.linalg.qr(self._whiten(columns[:-1, 0], shape).T)
+        return axes.T.copy(), Reduced(triangle[None], self._log_noise(1, shape), None)
 
     @property
     def _points_per_block(self) -> int:

@@ -1,6 +1,7 @@
 """The integral over a log-uniform noise scale."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -19,11 +20,12 @@ class NoiseIntegral:
 
         sigma**-freedom * exp(-misfit / (2 * sigma**2)) / sqrt(1 + sigma**2 / level_variance).
 
-    The last factor is what a mean level with a prior of its own leaves behind.
+    The last factor is what a mean level with a prior of its own leaves behind. The limits are
+    numbers, or broadcast against `misfit`.
     """
 
-    low: float
-    high: float
+    low: Any
+    high: Any
     freedom: int
 
     def __call__(self, misfit: Array, level_variance: Array | float = np.inf) -> Array:
@@ -31,21 +33,24 @@ class NoiseIntegral:
         n = self.freedom
         log_misfit = np.log(misfit)
         ratio = misfit / (max(n - 2, 1) * level_variance)
-        result = special.gammaln(n / 2) - np.log(2) - n / 2 * (log_misfit - np.log(2))
+        result = special.gammaln(n / 2) + (n / 2 - 1) * np.log(2) - n / 2 * log_misfit
         result -= 0.5 * np.log1p(ratio)
-        peak = 0.5 * (log_misfit - np.log(n))
         below, above = self._reach
-        is_near = (peak < np.log(self.low) + below) | (peak > np.log(self.high) - above)
+        log_low, log_high = np.log(self.low), np.log(self.high)
+        is_near = log_misfit < 2 * (log_low + below) + np.log(n)
+        is_near |= log_misfit > 2 * (log_high - above) + np.log(n)
         is_near |= ratio > (1e-3 if n > 10 else 0)
         if is_near.any():
-            near = misfit[is_near][:, None]
-            variance = np.broadcast_to(level_variance, misfit.shape)[is_near][:, None]
-            start, top, end = self._window(near)
+            near, variance, low, high = (
+                np.broadcast_to(part, misfit.shape)[is_near][:, None]
+                for part in (misfit, level_variance, self.low, self.high)
+            )
+            start, top, end = NoiseIntegral(low, high, n)._window(near)
             nodes = np.hstack([top + (edge - top) * (_NODES + 1) / 2 for edge in (start, end)])
             weights = np.hstack([np.abs(edge - top) * _WEIGHTS / 2 for edge in (start, end)])
             logs = self._log_integrand(nodes, near, variance) + np.log(weights)
             result[is_near] = log_sum_exp(logs)
-        return result - np.log(np.log(self.high) - np.log(self.low))
+        return result - np.log(log_high - log_low)
 
     def best(self, misfit: Array) -> Array:
         return np.clip(np.sqrt(misfit / self.freedom), self.low, self.high)

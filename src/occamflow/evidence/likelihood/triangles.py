@@ -38,9 +38,25 @@ def stacked_triangles(columns: Array) -> Array:
     return triangles
 
 
+def rows_per_block(size: int) -> int:
+    return max(2**16 // size, 16 * size)
+
+
+def last_columns(axes: Array, vectors: Array) -> Array:
+    """R's last column for each of `vectors`, set beside functions whose Q has the rows `axes`.
+
+    Products are taken vector by vector, so that no rounding depends on how many there are.
+    """
+    along = np.matvec(axes, vectors)
+    rest = vectors - np.vecmat(along, axes)
+    again = np.matvec(axes, rest)  # what rounding left, which matters in a close fit
+    rest -= np.vecmat(again, axes)
+    return np.column_stack([along + again, np.sqrt(np.vecdot(rest, rest))])
+
+
 def blocked_triangle(columns_at: Callable[[slice], Array], rows: int, size: int) -> Array:
     """R of one tall matrix, whose `size` columns are made a slice of rows at a time."""
-    blocks = list(slices(rows, max(2**16 // size, 16 * size)))
+    blocks = list(slices(rows, rows_per_block(size)))
     if len(blocks) == 1:
         return _householder(columns_at(blocks[0]))
     if (triangle := _from_products(columns_at, blocks)) is not None:
