@@ -1,7 +1,7 @@
 import sys
 
-from occamflow import StudyError, steps
-from occamflow.plan import plan_workflow
+from occamflow import StudyError
+from occamflow.pipeline.session import Session
 
 # `occamflow run` names one study. Otherwise the config lists them.
 if "study" not in config:
@@ -10,7 +10,7 @@ if "study" not in config:
 
 
 try:
-    PLAN = plan_workflow(config)
+    SESSION = Session(config, is_leader=workflow.is_main_process)
 except StudyError as error:
     print(f"occamflow: {error}", file=sys.stderr)
     sys.exit(2)
@@ -18,8 +18,11 @@ except StudyError as error:
 
 rule all:
     input:
-        PLAN.targets,
+        SESSION.targets,
 
 
-include: "workflow/rules/study.smk"
-include: "workflow/rules/figures.smk"
+onstart:
+    SESSION.start(0 if workflow.non_local_exec else workflow.cores)
+
+
+include: "workflow/rules/jobs.smk"

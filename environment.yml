@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - beautifulsoup4>=4.13
+  - filelock>=3.16
   - h5netcdf>=1.6
   - h5py>=3.12
   - jinja2>=3.1
@@ -14,12 +15,14 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - pydantic>=2.10
+  - pygments>=2.18
   - pyyaml>=6
   - scipy>=1.15
   - threadpoolctl>=3.5
   - tqdm>=4.67
-  - xarray>=2025.1
+  - xarray>=2025.10
   - pip
   - pip:
+      - rocrate>=0.13
       - snakemake>=9.20,<10
       - --editable .

@@ -1,22 +1,19 @@
 """The Python interface."""
 
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from occamflow import solve
 from occamflow.errors import StudyError, listing, located
 from occamflow.evidence import prediction
-from occamflow.evidence.engine import Task, evidences, numerics
-from occamflow.evidence.result import Evidence
+from occamflow.evidence.engine import numerics
 from occamflow.model.scope import Scope
-from occamflow.progress import meter
 from occamflow.store.bands import NEGLIGIBLE, Places, averaged_band, band, default_places
-from occamflow.store.comparison import comparison, evidence_row
-from occamflow.store.fits import DRAWS, fit_tree
-from occamflow.store.variables import FORMAT_VERSION
+from occamflow.store.fits import DRAWS
 from occamflow.study.study import Question, Source, Study, bind
 from occamflow.study.tables.table import Table
 
@@ -37,14 +34,14 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
 def compare(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
     """The evidence and probability of each model, along `model`."""
     study = load(study, data, seed)
-    return _compare(study, _evidences(study, list(study.models)))
+    return solve.table_of(study)
 
 
 def fit(
     study: Study | Source, model: str, data: Any = None, seed: int | None = None
 ) -> xr.DataTree:
     """One model's evidence, posterior draws, parameter summaries and prediction band."""
-    return next(fits(load(study, data, seed), [model]))
+    return next(solve.fits(load(study, data, seed), [model]))
 
 
 def predict(
@@ -61,8 +58,8 @@ def predict(
     study = load(study, data, seed)
     names = list(study.models) if model is None else [model]
     places = default_places(study.models.values()) if at is None else _places(study, names, at)
-    found = _evidences(study, names)
-    weights = _compare(study, found)["probability"].values if model is None else np.ones(1)
+    found = solve.evidences_of(study, names)
+    weights = solve.table_of(study, found)["probability"].values if model is None else np.ones(1)
     bands = []
     for (name, evidence), weight in zip(found.items(), weights, strict=True):
         if weight >= NEGLIGIBLE:
@@ -70,50 +67,9 @@ def predict(
                 raise StudyError(f"{name} is ruled out by the data, so it predicts nothing.")
             with numerics():
                 bands.append(band(study.model(name), evidence.draw(DRAWS), places))
-    return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(attributes(study))
-
-
-def fits(study: Study, names: Sequence[str]) -> Iterator[xr.DataTree]:
-    """The fits of several models, which share what work they can."""
-    places = default_places(study.models.values())
-    for name, evidence in _evidences(study, names).items():
-        member = study.members[name]
-        own = {"model": name, "family": member.family}
-        own |= {"likelihood": study.question.settings.models[member.family].likelihood}
-        own |= (
-            {"basis_prior": basis_prior} if (basis_prior := study.model(name).basis_prior) else {}
-        )
-        each = {f"each_{key}": value for key, value in member.each.items()}
-        with study.question.blamed(), located(f"models.{member.family}"):
-            tree = fit_tree(study.model(name), evidence, places, attributes(study) | own | each)
-        yield tree
-
-
-def tabulate(study: Study, rows: dict[str, dict[str, Any]]) -> xr.Dataset:
-    prior = [member.prior_probability for member in study.members.values()]
-    with study.question.blamed():
-        table = comparison(rows, prior)
-    table.attrs = attributes(study)
-    return table
-
-
-def attributes(study: Study) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, "title": study.title, "seed": study.seed}
-
-
-def _compare(study: Study, found: dict[str, Evidence]) -> xr.Dataset:
-    return tabulate(study, {name: evidence_row(evidence) for name, evidence in found.items()})
-
-
-def _evidences(study: Study, names: Sequence[str]) -> dict[str, Evidence]:
-    settings = study.question.settings
-    tasks = []
-    with study.question.blamed():
-        for name in names:
-            model = study.model(name)
-            own = settings.models[study.members[name].family]
-            tasks.append(Task(model, study.seed, own.accuracy or settings.accuracy, own.method))
-        return dict(zip(names, evidences(tasks, meter), strict=True))
+    return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(
+        solve.attributes(study)
+    )
 
 
 def _places(study: Study, names: Sequence[str], at: Any) -> Places:

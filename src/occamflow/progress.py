@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
@@ -29,6 +30,22 @@ def meter(model: str) -> Iterator[Progress]:
 
     with ExitStack() as stack:
         yield advance
+
+
+class Tally:
+    """Meters that also count the points of each model."""
+
+    def __init__(self) -> None:
+        self.points: Counter[str] = Counter()
+
+    @contextmanager
+    def meter(self, model: str) -> Iterator[Progress]:
+        def advance(points: int) -> None:
+            self.points[model] += points
+            show(points)
+
+        with meter(model) as show:
+            yield advance
 
 
 def _bar(model: str, done: int) -> Any:

@@ -11,9 +11,9 @@ from occamflow.model import checks, defaults
 from occamflow.model.blocks import split_mean
 from occamflow.model.distributions import HALFNORMAL, NORMAL
 from occamflow.model.draft import Draft
-from occamflow.model.expression import ONE, Call, Expression, names_in
+from occamflow.model.expression import ONE, Call, Expression, columns_in, names_in
 from occamflow.model.law import Law, as_normal
-from occamflow.model.model import BASIS_PRECISION, NOISE, Model
+from occamflow.model.model import BASIS_PRECISION, NOISE, RANGE, Model
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
 from occamflow.model.repeat import expand_repeats
@@ -72,9 +72,15 @@ def build_model(name: str, draft: Draft, data: Data) -> Model:
             level = defaults.level_prior(
                 y, None if names_in(sd) else evaluate(sd, data), covariance
             )
-    return Model(
-        name, data, draft.observed, law, prior, block, covariance, level, frozenset(unstated)
-    )
+    from_data = {name for name in laws if name in unstated or _is_set_from_data(draft, name)}
+    if block and (block.range is None or draft.observed in columns_in(draft.likelihood)):
+        from_data.add(RANGE)
+    stated = (frozenset(unstated), frozenset(from_data))
+    return Model(name, data, draft.observed, law, prior, block, covariance, level, *stated)
+
+
+def _is_set_from_data(draft: Draft, parameter: str) -> bool:
+    return draft.observed in columns_in(draft.priors[parameter.partition("[")[0]])
 
 
 def _laws_in_use(likelihood: Law, priors: Mapping[str, Expression]) -> dict[str, Law]:

@@ -22,6 +22,7 @@ NOISE = "sigma"
 # Under the default prior on basis terms, g = rows / this**2 with this ~ halfnormal(1), which is
 # Zellner and Siow's InvGamma(1/2, rows/2). No formula can spell the name.
 BASIS_PRECISION = "basis precision"
+RANGE = "range="
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ class Model:
     covariance: Covariance | None = None
     level: Level | None = None  # the default prior on the mean level, where the block has one
     defaults: frozenset[str] = frozenset()  # parameters whose prior the study did not give
+    # Parameters whose prior is a default or uses the observed column, and RANGE if the basis's is.
+    data_priors: frozenset[str] = frozenset()
 
     @property
     def y(self) -> Array:
@@ -53,6 +56,12 @@ class Model:
     def parameters(self) -> tuple[str, ...]:
         """The parameters that the study names, in the order of their first use."""
         return tuple(name for name in self.prior.laws if name != BASIS_PRECISION)
+
+    @cached_property
+    def parameter_count(self) -> int:
+        """What the likelihood itself holds, basis coefficients included, as BIC counts it."""
+        own = {*self.law.parameters, *self.basis_parameters}
+        return len(own) + (self.block.size if self.block else 0)
 
     @cached_property
     def noise(self) -> tuple[Expression, Expression]:

@@ -9,6 +9,7 @@ import xarray as xr
 from occamflow.arrays import normalised
 from occamflow.errors import StudyError, listing
 from occamflow.evidence.result import Evidence
+from occamflow.model.model import Model
 from occamflow.store.variables import described
 
 _TEXT = ("method", "warnings")
@@ -31,7 +32,7 @@ def evidence_row(evidence: Evidence) -> dict[str, Any]:
 ROW_VARIABLES = tuple(evidence_row(Evidence.ruled_out("")))
 
 
-def comparison(rows: Mapping[str, Mapping[str, Any]], prior: Sequence[float]) -> xr.Dataset:
+def comparison(rows: Mapping[str, Mapping[str, Any]], models: Sequence[Model], prior: Sequence[float]) -> xr.Dataset:
     """`rows` holds the evidence_row of each model."""
     columns = {name: np.array([row[name] for row in rows.values()]) for name in ROW_VARIABLES}
     with np.errstate(divide="ignore"):
@@ -46,7 +47,10 @@ def comparison(rows: Mapping[str, Mapping[str, Any]], prior: Sequence[float]) ->
             + (next(iter(reasons), None) or "Check the data, and the ranges that the models allow.")
         )
     texts = {name: columns.pop(name) for name in _TEXT}
-    columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds), **texts}
+    columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds)}
+    counts = np.array([model.parameter_count for model in models])
+    bic = counts * np.log(max(models[0].data.rows, 1)) - 2 * columns["max_log_likelihood"]
+    columns |= {"parameter_count": counts, "bic": bic, **texts}
     return described(
         {name: ("model", values) for name, values in columns.items()}, model=list(rows)
     )

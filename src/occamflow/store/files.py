@@ -1,5 +1,6 @@
 """Writing results so that none is ever half there, and reading them back."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,15 +12,34 @@ from occamflow.store.variables import FORMAT_VERSION
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk, or a folder that is not ours to write in, ends in one message."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StudyError(
+            f"cannot write {path}: {error.strerror}. Make room or choose another folder, and run "
+            "again: finished work is kept."
+        ) from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.part")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.occamflow-part")
+    with writing(path):
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def remove_scraps(folder: Path) -> None:
+    """The scratch files that a killed run left."""
+    for scrap in folder.glob(".*.occamflow-part"):
+        scrap.unlink(missing_ok=True)
 
 
 def write_text(text: str, path: Path) -> None:
@@ -28,8 +48,10 @@ def write_text(text: str, path: Path) -> None:
 
 
 def write_result(result: xr.Dataset | xr.DataTree, path: Path) -> None:
+    # By way of memory, because HDF5 does not survive a full disk.
+    contents = result.to_netcdf(engine="h5netcdf")
     with replacing(path) as scratch:
-        result.to_netcdf(scratch, engine="h5netcdf")
+        scratch.write_bytes(contents)
 
 
 def read_result(path: Path, group: str | None = None) -> xr.Dataset:

@@ -11,7 +11,7 @@ from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.result import Evidence
-from occamflow.model.model import Model
+from occamflow.model.model import BASIS_PRECISION, Model
 from occamflow.store.bands import Places, band, fitted_values
 from occamflow.store.comparison import evidence_row
 from occamflow.store.variables import described
@@ -23,12 +23,15 @@ _GROUP_NAMES = {"term": "coefficients", "power": "powers"}
 
 
 def fit_tree(
-    model: Model, evidence: Evidence, places: Places, attributes: dict[str, Any]
+    model: Model, evidence: Evidence, evaluations: int, places: Places, attributes: dict[str, Any]
 ) -> xr.DataTree:
-    scalars = evidence_row(evidence)
+    scalars = evidence_row(evidence) | {"evaluations": evaluations}
+    hidden = {}
     groups = {"posterior": xr.Dataset()}
     if evidence.draw:
         draws = evidence.draw(DRAWS)
+        if BASIS_PRECISION in draws.values:
+            hidden["basis_precision"] = ("draw", draws.values[BASIS_PRECISION][:, 0])
         with numerics():
             scalars["information"] = max(draws.log_likelihood.mean() - evidence.log_evidence, 0.0)
             curve = plain_curve(model)
@@ -41,7 +44,7 @@ def fit_tree(
                 "prediction": band(model, draws, places),
                 "fitted": fitted_values(model, draws),
             }
-    root = described({name: ((), value) for name, value in scalars.items()})
+    root = described({name: ((), value) for name, value in scalars.items()} | hidden)
     return xr.DataTree.from_dict({"/": root.assign_attrs(attributes), **groups})
 
 

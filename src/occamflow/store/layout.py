@@ -1,12 +1,14 @@
 """Which files a study's results take, and reading them back."""
 
 import hashlib
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -88,6 +90,15 @@ class Results:
     @cached_property
     def prediction(self) -> xr.Dataset:
         return read_result(self.layout.prediction)
+
+    @cached_property
+    def study(self) -> dict[str, Any]:
+        """As it was used, with its constants as numbers."""
+        return json.loads(self.table.attrs["study"])
+
+    @property
+    def constants(self) -> dict[str, float]:
+        return self.study.get("constants", {})
 
     def fit(self, model: str, group: str | None = None) -> xr.Dataset:
         if (model, group) not in self._groups:

@@ -9,6 +9,8 @@ from occamflow.errors import StudyError, listing
 from occamflow.store.files import write_text
 
 OWN_FOLDER = ".occamflow"
+# The study's path from its results, with any seed and reference that the config supplied.
+SOURCE_RECORD = f"{OWN_FOLDER}/source.json"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,10 @@ LONG_NAMES = {
     "log_occam_factor": "log_evidence minus max_log_likelihood",
     "prior_probability": "probability of the model before the data",
     "probability": "probability of the model after the data",
+    "parameter_count": "parameters in the likelihood, basis coefficients included",
+    "bic": "Bayesian information criterion; lower is better",
+    "evaluations": "points at which the likelihood was evaluated for the evidence",
+    "basis_precision": "square root of rows over g, under the default prior on basis terms",
     "method": "how the evidence was computed",
     "warnings": "what needs attention; empty if nothing does",
     "information": "information gained from prior to posterior, in nats",
@@ -35,7 +39,10 @@ LONG_NAMES = {
 }
 
 
-def described(variables: Mapping[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
-    """A dataset of (dimensions, values), each with its long name."""
-    named = {name: (*parts, {"long_name": LONG_NAMES[name]}) for name, parts in variables.items()}
+def described(variables: Mapping[str, tuple[Any, ...]], **coordinates: Any) -> xr.Dataset:
+    """A dataset of (dimensions, values), each with its long name: a third item, or as listed."""
+    named = {
+        name: (dimensions, values, {"long_name": own[0] if own else LONG_NAMES[name]})
+        for name, (dimensions, values, *own) in variables.items()
+    }
     return xr.Dataset(named, coordinates)

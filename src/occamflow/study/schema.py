@@ -119,6 +119,18 @@ class ModelSettings(Section):
     method: Literal["auto", "nautilus", "dynesty"] = "auto"
 
 
+class ReferenceSettings(Section):
+    distribution: Text
+    level: Literal["model", "parameter"] = "model"
+    weights: dict[Text, Annotated[float, Field(ge=0)]] = {}
+    accuracy: Annotated[float, Field(ge=1e-3, le=1)] = 0.05
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | cls) else {"distribution": value}
+
+
 class StudySettings(Section):
     title: Text | None = None
     seed: Seed | None = None
@@ -129,6 +141,11 @@ class StudySettings(Section):
     priors: Formulas = {}
     accuracy: Accuracy = 0.01
     models: Annotated[dict[Text, ModelSettings], Field(min_length=1)]
+    reference: ReferenceSettings | None = None
+    sweep: Annotated[dict[Name, Any], BeforeValidator(_empty_if_null)] = {}
+    keep_posteriors: bool = False
+    true_model: Text | None = None
+    recovery: Annotated[int, Field(ge=1)] | None = None
 
 
 _SECTIONS: dict[type[Section], str] = {
@@ -136,6 +153,7 @@ _SECTIONS: dict[type[Section], str] = {
     DataSettings: "under 'data', as in data: {file: FILE, KEY: ...}",
     ModelSettings: "under a model",
     Binning: "under 'bin'",
+    ReferenceSettings: "under 'reference', as in reference: {distribution: flat, KEY: ...}",
 }
 
 

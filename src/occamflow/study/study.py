@@ -1,11 +1,13 @@
 """A study: one question, with its data read and its models checked."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.build import build_model
@@ -14,9 +16,11 @@ from occamflow.model.program import Data
 from occamflow.model.scope import Scope, loose_name
 from occamflow.study.data import read_matrices, rows_in_use, whole_table
 from occamflow.study.families import Member, draft_members, names_written
+from occamflow.study.files import reading
 from occamflow.study.functions import load_functions
 from occamflow.study.numbers import constants_of
 from occamflow.study.schema import StudySettings, validated
+from occamflow.study.tables.table import Table
 from occamflow.study.yaml_file import read_yaml
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -49,10 +53,21 @@ class Question:
         return self.path.stem if self.path else "study"
 
     @property
-    def files(self) -> list[Path]:
+    def file_names(self) -> list[str]:
+        """Of the other files that the study reads, as it writes them."""
         settings = self.settings
         names = [settings.data.file, *settings.matrices.values(), settings.functions]
-        return [self.folder / name for name in names if name is not None]
+        return [name for name in names if name is not None]
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """The SHA-256 of each of those. A missing one is reported when it is read, with its key."""
+        found = {}
+        for name in self.file_names:
+            if (path := self.folder / name).is_file():
+                with self.blamed(), reading(path), path.open("rb") as file:
+                    found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return found
 
     def blamed(self) -> AbstractContextManager[None]:
         """Name the study's file in any StudyError."""
@@ -92,18 +107,38 @@ class Study:
         seed = self.seed if seed is None else seed
         if data is None and (seed == self.seed or not self.is_simulated):
             return replace(self, seed=seed)
-        return bind(self.question, data, seed)
+        return bind(replace(self.question), data, seed)
 
 
-def bind(question: Question, other_data: Any, seed: int) -> Study:
+class Sources(NamedTuple):
+    """What a study takes from its files, which a sweep need not read again."""
+
+    context: Data  # the matrices, whole, and the functions
+    table: Table
+
+
+def read_sources(
+    question: Question, other_data: Any, seed: int, context: Data | None = None
+) -> Sources:
     settings, folder = question.settings, question.folder
+    if context is None:
+        _ = question.digests  # before the files are read, so that an edit meanwhile shows next time
     with question.blamed():
         constants = constants_of(settings.constants)
         wanted = {loose_name(name) for name in names_written(settings)}
-        with located("functions"):
-            functions = load_functions(folder / settings.functions) if settings.functions else {}
-        context = Data(matrices=read_matrices(settings.matrices, folder), functions=functions)
+        if context is None:
+            with located("functions"):
+                functions = load_functions(folder / settings.functions) if settings.functions else {}
+            context = Data(matrices=read_matrices(settings.matrices, folder), functions=functions)
         table = whole_table(settings.data, folder, other_data, context, constants, seed, wanted)
+    return Sources(context, table)
+
+
+def bind(question: Question, other_data: Any, seed: int, sources: Sources | None = None) -> Study:
+    settings = question.settings
+    context, table = sources or read_sources(question, other_data, seed)
+    with question.blamed():
+        constants, functions = constants_of(settings.constants), context.functions
         scope = Scope(table.names.keys(), constants, (), context.matrices.keys(), functions.keys())
         members = draft_members(settings, scope)
         used = list(dict.fromkeys(name for member in members for name in member.draft.columns))

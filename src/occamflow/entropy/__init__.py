@@ -1,0 +1,1 @@
+"""Maximum entropy, and the entropic prior on models. No I/O."""

@@ -1,0 +1,104 @@
+"""The jobs that store a study's data, its fits and its table of models."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from occamflow import solve
+from occamflow.evidence.curves import scan_key
+from occamflow.pipeline.job import Job, log
+from occamflow.pipeline.run import Run
+from occamflow.store.bands import NEGLIGIBLE, averaged_band, default_places
+from occamflow.store.comparison import ROW_VARIABLES
+from occamflow.store.files import read_result, write_result, write_text
+from occamflow.store.layout import file_stems
+from occamflow.store.tables import data_table, evidence_csv
+from occamflow.study.resolved import resolved, values_digest
+from occamflow.study.study import Study
+
+# Each job costs Snakemake some milliseconds, so a larger family is fitted in one.
+_MOST_SEPARATE_MEMBERS = 12
+
+
+def study_jobs(run: Run) -> list[Job]:
+    study, layout = run.study, run.layout
+    numerical = partial(run.job, is_numerical=True)
+    contents = (resolved(study, ()), values_digest(study, study.data.columns), study.labels)
+    data = numerical(
+        "data", partial(store_data, run), [layout.data], settings=(contents, _about_data(study))
+    )
+    places = default_places(study.models.values())
+    fits = [
+        numerical(
+            f"fit_{stem}",
+            partial(fit, run, names),
+            [run.fits[name] for name in names],
+            settings=(model_settings(study, names), list(places.columns), places.rows is None),
+        )
+        for stem, names in groups(study).items()
+    ]
+    tables = [layout.evidence, layout.evidence_csv, layout.prediction]
+    table = numerical(
+        "compare", partial(compare, run), tables, after=fits, settings=solve.attributes(study)
+    )
+    return [data, *fits, table]
+
+
+def groups(study: Study) -> dict[str, list[str]]:
+    """The models that one job takes, under a name that can stand in a rule's."""
+    families: dict[str, list[str]] = {}
+    for name, member in study.members.items():
+        families.setdefault(member.family, []).append(name)
+    found: dict[str, list[str]] = {}
+    for family, names in families.items():
+        shares_work = any(scan_key(study.models[name]) for name in names)
+        if shares_work or len(names) > _MOST_SEPARATE_MEMBERS:
+            found.setdefault(family, []).extend(names)
+        else:
+            for name in names:
+                found.setdefault(name, []).append(name)
+    stems = file_stems(found)
+    return {stems[label]: names for label, names in found.items()}
+
+
+def model_settings(study: Study, names: Sequence[str]) -> object:
+    """All that these models' own results depend on."""
+    drafts = [study.members[name].draft for name in names]
+    values = values_digest(study, (column for draft in drafts for column in draft.columns))
+    formulas = [(draft.likelihood, draft.priors) for draft in drafts]
+    return names, resolved(study, names), formulas, values
+
+
+def store_data(run: Run) -> None:
+    study = run.study
+    table = data_table(study.data, study.labels)
+    table.attrs = solve.attributes(study, ()) | _about_data(study)
+    write_result(table, run.layout.data)
+    log.info("%d rows kept, %d with gaps", study.data.rows, study.rows_with_gaps)
+
+
+def fit(run: Run, names: Sequence[str]) -> None:
+    for name, tree in zip(names, solve.fits(run.study, names), strict=True):
+        write_result(tree, run.fits[name])
+        log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
+
+
+def compare(run: Run) -> None:
+    fits = {name: read_result(path) for name, path in run.fits.items()}
+    rows = {name: {key: own[key].item() for key in ROW_VARIABLES} for name, own in fits.items()}
+    table = solve.tabulate(run.study, rows)
+    write_result(table, run.layout.evidence)
+    write_text(evidence_csv(table), run.layout.evidence_csv)
+
+    weights = table["probability"][table["probability"] >= NEGLIGIBLE]
+    bands = [read_result(run.fits[name], "prediction") for name in weights["model"].values]
+    band = averaged_band(bands, weights.values).assign_attrs(table.attrs)
+    write_result(band, run.layout.prediction)
+    log.info("compared %d models; %d count in the average", len(rows), len(bands))
+
+
+def _about_data(study: Study) -> dict[str, object]:
+    return {
+        "observed": study.observed,
+        "simulated": int(study.is_simulated),
+        "rows_with_gaps": study.rows_with_gaps,
+    }

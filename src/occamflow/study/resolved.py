@@ -1,0 +1,107 @@
+"""A study, or the part of it on which some models depend, as it was used."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from occamflow.model.expression import Matrix, walk
+from occamflow.model.parser import canonical_name
+from occamflow.study.numbers import constants_of
+from occamflow.study.study import Study
+
+
+# The keys of sweeps change no single run. Long inline columns stand in data.nc.
+_ELSEWHERE: dict[str, Any] = {
+    "data": {"values"},
+    **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
+}
+_MOST_VALUES = 1000
+
+
+class Resolved(NamedTuple):
+    settings: dict[str, Any]  # in the study format
+    data_sha256: str  # of the data file, or else of the values used
+    files: dict[str, str]  # the SHA-256 of each file that counts
+
+
+def resolved(study: Study, names: Sequence[str] | None = None) -> Resolved:
+    """With `names`, only what their fits depend on, so that no other change touches them."""
+    settings = study.question.settings
+    written = settings.model_dump(exclude_defaults=True, exclude=_ELSEWHERE)
+    if settings.data.values and max(map(np.size, settings.data.values.values())) <= _MOST_VALUES:
+        written.setdefault("data", {})["values"] = settings.data.values
+    written |= {"title": study.title, "seed": study.seed, "accuracy": settings.accuracy}
+    written["constants"] = constants_of(settings.constants)
+    if names is not None:
+        written = _part(study, written, names)
+
+    data = written.get("data", {})
+    if study.other_data is not None:
+        data = {key: data[key] for key in ("first", "bin") if key in data}
+    files = {}
+
+    def noted(file: str) -> str:
+        name = PurePath(file).name if PurePath(file).is_absolute() else file
+        files[name] = study.question.digests[file]
+        return name
+
+    written["data"] = data | ({"file": noted(data["file"])} if "file" in data else {})
+    written["matrices"] = {name: noted(file) for name, file in written.get("matrices", {}).items()}
+    if "functions" in written:
+        written["functions"] = noted(written["functions"])
+    columns = [name for model in names or () for name in study.members[model].draft.columns]
+    digest = (
+        study.question.digests[data["file"]]
+        if "file" in data
+        else values_digest(study, columns or study.data.columns)
+    )
+    kept = {key: value for key, value in written.items() if value != {}}
+    return Resolved(json.loads(json.dumps(kept, default=_plain)), digest, files)
+
+
+def values_digest(study: Study, columns: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(set(columns)):
+        digest.update(name.encode())
+        digest.update(np.ascontiguousarray(study.data.columns[name]).data)
+    return digest.hexdigest()
+
+
+def _part(study: Study, whole: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    models: dict[str, Any] = {}
+    formulas = []
+    for member in (study.members[name] for name in names):
+        own = whole["models"][member.family]
+        model = models.setdefault(
+            member.family,
+            {key: own[key] for key in ("likelihood", "accuracy", "method") if key in own},
+        )
+        priors = whole.get("priors", {}) | own.get("priors", {})
+        if member.draft.priors:
+            model["priors"] = {name: priors[name] for name in member.draft.priors}
+        for key, value in member.each.items():
+            values = model.setdefault("each", {}).setdefault(key, [])
+            values += [value] * (value not in values)
+        formulas += [member.draft.likelihood, *member.draft.priors.values()]
+
+    part = {"seed": whole["seed"], "data": whole.get("data", {})}
+    part |= {"accuracy": whole["accuracy"], "models": models} if models else {}
+    used = {node.name for node in walk(*formulas) if isinstance(node, Matrix)}
+    matrices = whole.get("matrices", {})
+    # Simulated data may use any matrix or function, and data.nc holds every matrix.
+    takes_all = study.is_simulated and not names
+    part["matrices"] = {name: matrices[name] for name in matrices if name in used or not names}
+    if "functions" in whole and (takes_all or study.data.couples_rows(*formulas)):
+        part["functions"] = whole["functions"]
+    words = set(re.findall(r"\w+", canonical_name(str(part).replace(r"\n", " "))))
+    return part | {"constants": {k: v for k, v in whole["constants"].items() if k in words}}
+
+
+def _plain(value: Any) -> Any:
+    """Arrays and ranges, which a study given as a dict may hold."""
+    return np.asarray(value).tolist() if isinstance(value, np.generic | Iterable) else str(value)

@@ -1,0 +1,29 @@
+# One rule for each job of the plan, since a study decides its own steps and outputs. For a study
+# they are data, fit_<model>, compare, plot and summarise, with more for a reference or a sweep.
+# A job's stamp says whether it is due, so the dates of its inputs must not (`ancient`).
+def described(job, path):
+    if path not in job.captions:
+        return path
+    return report(str(path), caption="../caption.rst", category=path.parent.name or "results")
+
+
+for job in SESSION.plan.jobs.values():
+
+    rule:
+        name:
+            job.name
+        input:
+            [ancient(str(path)) for earlier in job.after for path in earlier.products],
+            SESSION.alarm(job),
+        output:
+            [described(job, path) for path in job.products],
+        log:
+            job.log,
+        params:
+            job=job.name,
+            caption=" ".join(job.captions.values()),
+        resources:
+            mem_mb=job.memory_mb,
+            runtime=job.minutes,
+        run:
+            SESSION.perform(params.job)
