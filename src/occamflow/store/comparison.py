@@ -32,7 +32,9 @@ def evidence_row(evidence: Evidence) -> dict[str, Any]:
 ROW_VARIABLES = tuple(evidence_row(Evidence.ruled_out("")))
 
 
-def comparison(rows: Mapping[str, Mapping[str, Any]], models: Sequence[Model], prior: Sequence[float]) -> xr.Dataset:
+def comparison(
+    rows: Mapping[str, Mapping[str, Any]], models: Sequence[Model], prior: Sequence[float]
+) -> xr.Dataset:
     """`rows` holds the evidence_row of each model."""
     columns = {name: np.array([row[name] for row in rows.values()]) for name in ROW_VARIABLES}
     with np.errstate(divide="ignore"):

@@ -14,7 +14,6 @@ from occamflow.model.parser import canonical_name
 from occamflow.study.numbers import constants_of
 from occamflow.study.study import Study
 
-
 # The keys of sweeps change no single run. Long inline columns stand in data.nc.
 _ELSEWHERE: dict[str, Any] = {
     "data": {"values"},

@@ -128,7 +128,9 @@ def read_sources(
         wanted = {loose_name(name) for name in names_written(settings)}
         if context is None:
             with located("functions"):
-                functions = load_functions(folder / settings.functions) if settings.functions else {}
+                functions = (
+                    load_functions(folder / settings.functions) if settings.functions else {}
+                )
             context = Data(matrices=read_matrices(settings.matrices, folder), functions=functions)
         table = whole_table(settings.data, folder, other_data, context, constants, seed, wanted)
     return Sources(context, table)
