@@ -7,16 +7,18 @@ from occamflow.errors import StudyError
 
 if TYPE_CHECKING:
     from occamflow.api import compare, fit, load, predict
+    from occamflow.entropy.maxent import maximum_entropy
     from occamflow.study.study import Study
 
 __version__ = "0.1.0"
-__all__ = ["Study", "StudyError", "compare", "fit", "load", "predict"]
+__all__ = ["Study", "StudyError", "compare", "fit", "load", "maximum_entropy", "predict"]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the command line answers without importing NumPy.
     if name in __all__:
-        return getattr(import_module("occamflow.api"), name)
+        home = "entropy.maxent" if name == "maximum_entropy" else "api"
+        return getattr(import_module(f"occamflow.{home}"), name)
     raise AttributeError(f"module 'occamflow' has no attribute '{name}'")
 
 
