@@ -13,6 +13,7 @@ dependencies:
   - matplotlib-base>=3.10
   - numpy>=2.2
   - openpyxl>=3.1
+  - packaging>=24
   - pandas>=2.2
   - pydantic>=2.10
   - pygments>=2.18

@@ -138,7 +138,8 @@ def test_the_checkouts_workflow_draws_gulls_figures(tmp_path):
     for name in ("config", "workflow", "profiles"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "Snakefile", tmp_path)
-    result = run(tmp_path, "--cores", "all", "--config", "seed=5", program=("snakemake",))
+    targets = (f"gull_fig{number}" for number in (6, 7, 8))
+    result = run(tmp_path, *targets, "--cores", "all", "--config", "seed=5", program=("snakemake",))
     assert result.returncode == 0, result.stderr
     for number in (6, 7, 8):
         assert (tmp_path / f"results/figures/gull_fig{number}.png").read_bytes()[1:4] == b"PNG"

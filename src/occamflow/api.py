@@ -14,7 +14,8 @@ from occamflow.evidence.engine import numerics
 from occamflow.model.scope import Scope
 from occamflow.store.bands import NEGLIGIBLE, Places, averaged_band, band, default_places
 from occamflow.store.fits import DRAWS
-from occamflow.study.study import Question, Source, Study, bind
+from occamflow.study.question import Question, Source
+from occamflow.study.study import Study, bind
 from occamflow.study.tables.table import Table
 
 

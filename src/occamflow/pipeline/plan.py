@@ -18,8 +18,9 @@ from occamflow.pipeline.study_jobs import study_jobs
 from occamflow.pipeline.sweep_jobs import sweep_jobs
 from occamflow.store.layout import Layout, file_stems
 from occamflow.store.ownership import Ownership
+from occamflow.study.question import Question
 from occamflow.study.schema import ReferenceSettings, Section, Seed, validated
-from occamflow.study.study import Question, Study, bind
+from occamflow.study.study import Study, bind
 
 # The command line checks a study before Snakemake plans it again in the same process.
 _studies: dict[str, Study] = {}
@@ -42,6 +43,10 @@ class Plan:
     folder: Path
     runs: dict[str, Run]
     jobs: dict[str, Job]
+
+    @property
+    def folders(self) -> list[Path]:
+        return list(dict.fromkeys([self.folder, *(job.folder for job in self.jobs.values())]))
 
     def jobs_in(self, folder: Path) -> list[Job]:
         return [job for job in self.jobs.values() if job.folder == folder]
@@ -72,8 +77,8 @@ def plan_workflow(config: Mapping[str, Any], out: Path = Path()) -> Plan:
     if not settings.study:
         jobs += gallery_jobs(settings.figures, runs, jobs, Layout(folder))
     plan = Plan(settings, folder, runs, _by_name(jobs))
-    for run in runs.values():
-        Ownership(run.layout.folder).check(plan.files_in(run.layout.folder))
+    for own in plan.folders:
+        Ownership(own).check(plan.files_in(own))
     return plan
 
 

@@ -38,6 +38,7 @@ class Session:
         if is_leader:
             self._take_lock()
             write_text(uuid.uuid4().hex, self._alarm)
+            self._note_sources(only_done=True)
         current = self
 
     @property
@@ -51,19 +52,12 @@ class Session:
     def start(self, local_cores: int) -> None:
         """Once Snakemake has found that there is work, and before it starts any."""
         plan = self.plan
-        for folder in {job.folder for job in plan.jobs.values()}:
+        for folder in plan.folders:
             forget_other_steps(folder, {job.step for job in plan.jobs_in(folder)})
+            Ownership(folder).claim(plan.files_in(folder))
         for folder in {path.parent for job in plan.jobs.values() for path in job.outputs}:
             remove_scraps(folder)
-        for run in plan.runs.values():
-            folder, question = run.layout.folder, run.study.question
-            Ownership(folder).claim(plan.files_in(folder))
-            assert question.path is not None
-            source = plan.settings.model_dump(include={"seed", "reference"}, exclude_defaults=True)
-            source["study"] = os.path.relpath(
-                question.folder / question.path.name, folder.resolve()
-            )
-            write_text(json.dumps(source), folder / SOURCE_RECORD)
+        self._note_sources(only_done=False)
         count = min(local_cores, len(plan.jobs))
         if local_cores > 1:
             # Forked workers need no second start-up, but only Linux forks safely.
@@ -85,6 +79,23 @@ class Session:
         if self._workers:
             self._workers.shutdown(cancel_futures=True)
         self._lock.release()
+
+    def _note_sources(self, only_done: bool) -> None:
+        """For archives. Results that are current take note too, since their study may have moved."""
+        plan = self.plan
+        settings = plan.settings.model_dump(mode="json", exclude_defaults=True)
+        defaults = {key: settings[key] for key in ("seed", "reference") if key in settings}
+        records = {
+            plan.folder: settings | {"directory": os.path.relpath(".", plan.folder.resolve())}
+        }
+        for run in plan.runs.values():
+            folder, question = run.layout.folder, run.study.question
+            assert question.path is not None
+            path = os.path.relpath(question.folder / question.path.name, folder.resolve())
+            records[folder] = defaults | {"study": path}
+        for folder, record in records.items():
+            if not only_done or all(job.is_done for job in plan.jobs_in(folder)):
+                write_text(json.dumps(record), folder / SOURCE_RECORD)
 
     def _take_lock(self) -> None:
         with writing(Path(self._lock.lock_file)):

@@ -57,6 +57,14 @@ class Layout:
         return self.folder / "prediction.nc"
 
     @property
+    def sweep(self) -> Path:
+        return self.folder / "sweep.nc"
+
+    @property
+    def entropy(self) -> Path:
+        return self.folder / "entropy.nc"
+
+    @property
     def figures(self) -> Path:
         return self.folder / "figures"
 
@@ -99,6 +107,10 @@ class Results:
     @property
     def constants(self) -> dict[str, float]:
         return self.study.get("constants", {})
+
+    @cached_property
+    def sweep(self) -> xr.Dataset:
+        return read_result(self.layout.sweep)
 
     def fit(self, model: str, group: str | None = None) -> xr.Dataset:
         if (model, group) not in self._groups:

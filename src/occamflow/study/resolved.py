@@ -4,13 +4,13 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from occamflow.model.expression import Matrix, walk
 from occamflow.model.parser import canonical_name
+from occamflow.study.files import portable_names
 from occamflow.study.numbers import constants_of
 from occamflow.study.study import Study
 
@@ -45,7 +45,7 @@ def resolved(study: Study, names: Sequence[str] | None = None) -> Resolved:
     files = {}
 
     def noted(file: str) -> str:
-        name = PurePath(file).name if PurePath(file).is_absolute() else file
+        name = portable_names(study.question.file_names)[file]
         files[name] = study.question.digests[file]
         return name
 

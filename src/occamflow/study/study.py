@@ -1,12 +1,7 @@
 """A study: one question, with its data read and its models checked."""
 
-import hashlib
-import os
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from occamflow.errors import StudyError, listing, located, suggestion
@@ -16,62 +11,10 @@ from occamflow.model.program import Data
 from occamflow.model.scope import Scope, loose_name
 from occamflow.study.data import read_matrices, rows_in_use, whole_table
 from occamflow.study.families import Member, draft_members, names_written
-from occamflow.study.files import reading
 from occamflow.study.functions import load_functions
 from occamflow.study.numbers import constants_of
-from occamflow.study.schema import StudySettings, validated
+from occamflow.study.question import Question
 from occamflow.study.tables.table import Table
-from occamflow.study.yaml_file import read_yaml
-
-Source = str | os.PathLike[str] | Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Question:
-    """A study as written, before any other file is read."""
-
-    settings: StudySettings
-    path: Path | None  # as the user gave it
-    folder: Path
-
-    @classmethod
-    def read(cls, source: Source) -> "Question":
-        if isinstance(source, Mapping):
-            return cls(validated(source, StudySettings), None, Path.cwd())
-        if not isinstance(source, str | os.PathLike):
-            raise StudyError(f"a study is a path or a dict, not {type(source).__name__}.")
-        path = Path(source)
-        with located(path):
-            if not path.is_file():
-                raise StudyError("there is no such study file.")
-            if not isinstance(raw := read_yaml(path), Mapping):
-                raise StudyError("a study is a set of keys, with at least 'data' and 'models'.")
-            return cls(validated(raw, StudySettings), path, path.absolute().parent)
-
-    @property
-    def name(self) -> str:
-        return self.path.stem if self.path else "study"
-
-    @property
-    def file_names(self) -> list[str]:
-        """Of the other files that the study reads, as it writes them."""
-        settings = self.settings
-        names = [settings.data.file, *settings.matrices.values(), settings.functions]
-        return [name for name in names if name is not None]
-
-    @cached_property
-    def digests(self) -> dict[str, str]:
-        """The SHA-256 of each of those. A missing one is reported when it is read, with its key."""
-        found = {}
-        for name in self.file_names:
-            if (path := self.folder / name).is_file():
-                with self.blamed(), reading(path), path.open("rb") as file:
-                    found[name] = hashlib.file_digest(file, "sha256").hexdigest()
-        return found
-
-    def blamed(self) -> AbstractContextManager[None]:
-        """Name the study's file in any StudyError."""
-        return located(self.path) if self.path else nullcontext()
 
 
 @dataclass(frozen=True, eq=False)
