@@ -1,0 +1,79 @@
+"""The dark-energy study: its distances, its evidences, and the published matter density."""
+
+import numpy as np
+import pytest
+import yaml
+from scipy import integrate, stats
+
+import occamflow
+from occamflow.study.functions import load_functions
+from tests.helpers import ROOT, assert_evidence, log_mean, midpoints
+
+STUDY = ROOT / "config" / "studies" / "dark_energy.yaml"
+COVARIANCE = np.loadtxt(STUDY.with_name("dark_energy_covariance.txt"))
+distance_modulus = load_functions(STUDY.with_suffix(".py"))["distance_modulus"]
+
+
+def by_continuity(redshifts, omega_m, w0, wa):
+    """The dark energy's density and the distance, both as differential equations in z."""
+
+    def slopes(z, state):
+        density = state[0]
+        expansion = np.sqrt(omega_m * (1 + z) ** 3 + density)
+        return 3 * (1 + w0 + wa * z / (1 + z)) * density / (1 + z), 1 / expansion
+
+    span = (0, redshifts[-1])
+    solution = integrate.solve_ivp(
+        slopes, span, [1 - omega_m, 0], t_eval=redshifts, rtol=1e-10, atol=1e-13
+    )
+    parsecs = (1 + redshifts) * solution.y[1] * 299_792.458 / 70 * 1e6
+    return 5 * np.log10(parsecs / 10)
+
+
+def test_distances_over_the_whole_prior(random):
+    z = np.geomspace(0.01, 1.4, 12)
+    universes = random.uniform([0, -2, -3], [1, 0, 3], (30, 3))
+    universes = np.vstack([universes, [0.3, -1, 0], [0, -2, -3], [1, 0, 0], [0.01, -2, 3]])
+    truth = [by_continuity(z, *universe) for universe in universes]
+    np.testing.assert_allclose(distance_modulus(z, *universes.T[..., None]), truth, atol=1e-4)
+
+
+def test_the_covariance_is_what_its_header_says():
+    z = np.geomspace(0.02, 1.4, 20)
+    velocities = 5 / np.log(10) * 300 / (299_792.458 * z)
+    calibration = 0.02**2 * np.exp(-np.abs(np.log(z[:, None] / z)))
+    truth = np.diag((0.15**2 + velocities**2) / 20) + calibration
+    np.testing.assert_allclose(COVARIANCE, truth, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "w0", "wa"),
+    [
+        ("lambda", [-1], [0]),
+        ("constant_w", midpoints(-2, 0, 60), [0]),
+        ("w0_wa", midpoints(-2, 0, 60), stats.norm.ppf(midpoints(0, 1, 40))),
+    ],
+    ids=["lambda", "constant_w", "w0_wa"],
+)
+def test_evidence_on_a_grid(model, w0, wa):
+    study = occamflow.load(STUDY)
+    z, mu = (study.data.columns[name] for name in ("z", "mu"))
+    grid = np.reshape(np.meshgrid(midpoints(0, 1, 100), w0, wa), (3, -1, 1))
+    noise = stats.multivariate_normal(mu, COVARIANCE + 0.3**2)  # with the offset's prior
+    truth = log_mean(noise.logpdf(distance_modulus(z, *grid)))
+    assert_evidence(occamflow.fit(study, model).dataset, truth)
+
+
+@pytest.mark.public_data
+def test_the_published_matter_density(public_data):
+    """Betoule et al. (2014) give 0.295 +- 0.034 for the JLA sample."""
+    folder = public_data / "supernovae"
+    settings = yaml.safe_load(STUDY.read_text()) | {
+        "functions": STUDY.with_suffix(".py"),
+        "data": folder / "jla_mub.txt",
+        "matrices": {"C": folder / "jla_mub_covmatrix.dat"},
+    }
+    omega_m = occamflow.fit(settings, "lambda").parameters.sel(parameter="omega_m")
+    assert omega_m["mean"].item() == pytest.approx(0.295, abs=0.003)
+    assert omega_m["sd"].item() == pytest.approx(0.034, abs=0.001)
+    assert occamflow.compare(settings).probability.idxmax() == "lambda"
