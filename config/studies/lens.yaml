@@ -2,6 +2,7 @@
 # galaxy is a disc with two faint clumps, so that, like any real one, it is not quite a Sersic.
 title: "A lensed galaxy: a Sérsic profile, or many blobs?"
 functions: lens.py
+reference: none
 constants:
   side: 40  # pixels
   pixel: 0.1  # arcseconds

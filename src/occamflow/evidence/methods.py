@@ -29,9 +29,9 @@ def exact_target(model: Model, method: str, progress: Progress) -> Target:
     A second opinion keeps its linear parameters, so that it shares less with the first.
     """
     if not model.is_gaussian:
-        return _target(Pointwise(model), progress)
+        return target_of(Pointwise(model), progress)
     linear = () if method in SAMPLERS else linear_candidates(model, only_normal=True)
-    return _target(Gaussian(model, linear), progress)
+    return target_of(Gaussian(model, linear), progress)
 
 
 def integrate_model(
@@ -39,7 +39,7 @@ def integrate_model(
 ) -> tuple[Target, Integral]:
     """The integral, and the target whose scores it draws."""
     if target.dimensions == 0:
-        return target, _exactly(target)
+        return target, exactly(target)
     if method in SAMPLERS:
         return target, by_nested_sampling(target, method, accuracy, random)
     if integral := by_quadrature(target, accuracy):
@@ -50,7 +50,8 @@ def integrate_model(
     return sample_reduced(target, accuracy, random)
 
 
-def _target(likelihood: Likelihood, progress: Progress) -> Target:
+def target_of(likelihood: Likelihood, progress: Progress) -> Target:
+    """With as many discrete parameters summed as can be afforded."""
     prior = likelihood.model.prior
     continuous = [name for name in prior.names if not prior[name].distribution.is_discrete]
     left = len(set(continuous) - set(likelihood.integrated))
@@ -58,7 +59,8 @@ def _target(likelihood: Likelihood, progress: Progress) -> Target:
     return Target(likelihood, discrete_grid(prior, most), progress)
 
 
-def _exactly(target: Target) -> Integral:
+def exactly(target: Target) -> Integral:
+    """For a target with no dimensions left."""
     point = np.zeros((1, 0))
     value = float(target.log_likelihood(point)[0])
     value = value if value > IMPOSSIBLE else -np.inf

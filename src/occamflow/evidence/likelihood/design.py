@@ -16,7 +16,7 @@ from occamflow.evidence.likelihood.triangles import (
     without_rounding,
 )
 from occamflow.model.basis import Block
-from occamflow.model.expression import ONE, ZERO, names_in, walk
+from occamflow.model.expression import ONE, ZERO, names_in
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.program import Program
@@ -56,7 +56,7 @@ class Design:
     @cached_property
     def cost(self) -> float:
         rows = self.model.data.rows
-        per_row = 0.3 * len(set(walk(*self._formulas))) + self.size * (1 + self.size / 16)
+        per_row = 0.3 * self.model.data.operations(*self._formulas) + self.size * (1 + self.size / 16)
         per_row += 0.05 * rows * self.size if self.model.covariance else 0
         return rows * per_row if self.parameters else 0.0
 
