@@ -56,7 +56,8 @@ class Design:
     @cached_property
     def cost(self) -> float:
         rows = self.model.data.rows
-        per_row = 0.3 * self.model.data.operations(*self._formulas) + self.size * (1 + self.size / 16)
+        per_row = 0.3 * self.model.data.operations(*self._formulas)
+        per_row += self.size * (1 + self.size / 16)
         per_row += 0.05 * rows * self.size if self.model.covariance else 0
         return rows * per_row if self.parameters else 0.0
 
