@@ -5,14 +5,15 @@ import io
 import json
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import chdir, redirect_stderr
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, redirect_stderr
 from pathlib import Path
 
 from occamflow import progress
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline import session
 from occamflow.pipeline.plan import plan_workflow
+from occamflow.report.sweeps import sections
 from occamflow.report.wording import for_terminal
 from occamflow.store.files import write_text
 from occamflow.store.layout import Results
@@ -27,18 +28,35 @@ def run_study(study: Path, out: Path, cores: str, snakemake_arguments: Sequence[
     config = out / OWN_FOLDER / f"config.{hashlib.sha256(settings.encode()).hexdigest()[:8]}.json"
     write_text(settings, config)
 
-    arguments = ["--snakefile", str(_snakefile()), "--directory", str(out.resolve())]
-    arguments += ["--configfile", str(config.resolve()), "--cores", cores, *snakemake_arguments]
+    arguments = ["--configfile", str(config.resolve()), "--cores", cores, *snakemake_arguments]
+    with _session_closed():
+        status = _snakemake(out, arguments, is_quiet=not snakemake_arguments)
+        if status == 0 and _is_finished(out):
+            results = Results(out)
+            notes = ["\n".join(map(_printable, section.sentences)) for section in sections(results)]
+            ending = f"Results are in {out}; start with summary.html.\n"
+            sys.stdout.write("\n\n".join([for_terminal(results), *notes, ending]))
+    return status
+
+
+def run_workflow(directory: Path, cores: str) -> int:
+    """The exit status of the whole workflow on `directory`/config/config.yaml."""
+    with _session_closed():
+        return _snakemake(directory, ["--cores", cores], is_quiet=True)
+
+
+@contextmanager
+def _session_closed() -> Iterator[None]:
     session.current = None
     try:
-        status = _snakemake(arguments, is_quiet=not snakemake_arguments)
-        if status == 0 and _is_finished(out):
-            ranking = for_terminal(Results(out))
-            sys.stdout.write(f"{ranking}\n\nResults are in {out}; start with summary.html.\n")
+        yield
     finally:
         if session.current:
             session.current.close()
-    return status
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _is_finished(out: Path) -> bool:
@@ -47,14 +65,14 @@ def _is_finished(out: Path) -> bool:
         return bool(jobs) and all(job.is_done for job in jobs)
 
 
-def _snakefile() -> Path:
+def snakefile() -> Path:
     """The one shipped in the wheel, or else that of the checkout."""
     package = Path(__file__).resolve().parent
     shipped = package / "shipped" / "Snakefile"
     return shipped if shipped.exists() else package.parents[1] / "Snakefile"
 
 
-def _snakemake(arguments: list[str], is_quiet: bool) -> int:
+def _snakemake(directory: Path, arguments: list[str], is_quiet: bool) -> int:
     """In this process, which spares a second start-up. If quiet, it speaks only on failure."""
     from snakemake.cli import main
 
@@ -63,7 +81,15 @@ def _snakemake(arguments: list[str], is_quiet: bool) -> int:
     progress.stream = sys.stderr
     with chdir("."), numerics(), redirect_stderr(held if is_quiet else sys.stderr):
         try:
-            main(arguments)
+            main(
+                [
+                    "--snakefile",
+                    str(snakefile()),
+                    "--directory",
+                    str(directory.resolve()),
+                    *arguments,
+                ]
+            )
         except SystemExit as stop:
             status = int(stop.code or 0)
     if session.current and session.current.faults:

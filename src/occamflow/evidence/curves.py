@@ -102,11 +102,12 @@ class Scan:
         self._likelihood = Gaussian(self.largest, ())
         self.design = self._likelihood.design
         self._at_best = Gaussian(self.largest, (), best_fit=True, design=self.design)
+        self.is_shareable = self.design.is_shareable and bool(self._fits.any())
 
     def of_model(self, model: Model) -> Summary:
         """For `largest`, or the same model bound to other data."""
         design = self.design if model is self.largest else Design(model, ())
-        if design.is_shareable and len(self._sizes):
+        if self.is_shareable:
             reduced, columns = design.reduce_observed(model.y[None])
         else:
             reduced = design.fixed
@@ -115,10 +116,7 @@ class Scan:
         return _summary(design, reduced, columns, level_sd, _noise_limits(model))
 
     def of_observed(self, ys: Array) -> Summary:
-        """For other values of y, on which nothing but the default priors may depend.
-
-        The design must be shareable, and some model must fit in the rows.
-        """
+        """If shareable: for other values of y, on which only default priors may depend."""
         model, level_sd = self.largest, np.inf
         if model.level:
             sd = model.law.arguments[1]

@@ -81,7 +81,7 @@ class Session:
         self._lock.release()
 
     def _note_sources(self, only_done: bool) -> None:
-        """For archives. Results that are current take note too, since their study may have moved."""
+        """For archives. Current results take note too, since their study may have moved."""
         plan = self.plan
         settings = plan.settings.model_dump(mode="json", exclude_defaults=True)
         defaults = {key: settings[key] for key in ("seed", "reference") if key in settings}

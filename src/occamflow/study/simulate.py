@@ -1,29 +1,43 @@
 """Simulated data: columns in order, each a formula or a distribution over the earlier ones."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from occamflow import limits
-from occamflow.arrays import Array, Random, random_stream
+from occamflow.arrays import Array, random_stream
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model import checks
 from occamflow.model.distributions import DISTRIBUTIONS
-from occamflow.model.expression import Call, names_in
+from occamflow.model.expression import Call, Expression, calls_in, columns_in, names_in
 from occamflow.model.law import Law, as_normal
 from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.scope import Scope, require_plain, settle
+from occamflow.model.vocabulary import SUMMARIES
 from occamflow.study.numbers import count
 
 
-@np.errstate(all="ignore")
 def simulate(
     recipe: Mapping[str, str], constants: Mapping[str, float], context: Data, seed: int
 ) -> dict[str, Array]:
     """`context` supplies the study's matrices and functions."""
+    return data_set(simulate_seeds(recipe, constants, context, [seed]), 0)
+
+
+def data_set(columns: Mapping[str, Array], index: int) -> dict[str, Array]:
+    """One of a stack of data sets, in which the columns that all share have a single axis."""
+    return {name: part if part.ndim == 1 else part[index] for name, part in columns.items()}
+
+
+@np.errstate(all="ignore")
+def simulate_seeds(
+    recipe: Mapping[str, str], constants: Mapping[str, float], context: Data, seeds: Sequence[int]
+) -> dict[str, Array]:
+    """A stack of data sets. Each column that depends on the seed is of shape (seeds, rows)."""
     formulas = dict(recipe)
     with located("data.simulate.rows"):
         if "rows" not in formulas:
@@ -35,15 +49,22 @@ def simulate(
     scope = Scope(columns.keys(), constants, (), data.matrices.keys(), data.functions.keys())
     for name, text in formulas.items():
         with located(f"data.simulate.{name}"):
-            column = _column(text, scope, data, random_stream(seed, "simulate", name))
-            if column.size not in (1, rows) or not np.isfinite(column).all():
-                raise StudyError(f"'{text}' does not give one finite number for each row.")
-            columns[name] = np.broadcast_to(column.reshape(-1), rows).astype(float)
+            scores = None
+            if is_random(text):
+                scores = np.empty((len(seeds), rows))
+                for seed, own in zip(seeds, scores, strict=True):
+                    random_stream(seed, "simulate", name).standard_normal(out=own)
+            columns[name] = _stacked(text, scope, data, scores)
             scope.check_clashes()
     return columns
 
 
-def _column(text: str, scope: Scope, data: Data, random: Random) -> Array:
+def is_random(text: str) -> bool:
+    formula = parse(text)
+    return isinstance(formula, Call) and formula.function in (*DISTRIBUTIONS, "multinormal")
+
+
+def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array:
     formula = parse(text)
     known = [*scope.columns, *scope.constants, *scope.matrices, "pi"]
     for name in names_in(formula):
@@ -51,21 +72,46 @@ def _column(text: str, scope: Scope, data: Data, random: Random) -> Array:
             raise StudyError(
                 f"'{name}' is not a constant or an earlier column.{suggestion(name, known)}"
             )
-    if not (isinstance(formula, Call) and formula.function in (*DISTRIBUTIONS, "multinormal")):
-        formula = settle(scope.resolve(formula), data)
-        require_plain(formula)
-        return evaluate(formula, data)
+    formula = scope.resolve(formula) if scores is None else scope.resolve_law(formula)
+    used = {name: data.columns[name] for name in columns_in(formula)}
+    shape = np.broadcast_shapes(*(column.shape for column in used.values()))
+    if len(shape) < 2:
+        return _column(text, formula, data, scores)
+    mixing = (*SUMMARIES, *data.functions, "multinormal")
+    if shape[0] > 1 and not any(node.function in mixing for node in calls_in(formula)):
+        # Where no row looks at another, the data sets can stand end to end as one table.
+        joined = {name: np.broadcast_to(column, shape).ravel() for name, column in used.items()}
+        scores = None if scores is None else scores.reshape(1, -1)
+        return _column(text, formula, Data(math.prod(shape), joined), scores).reshape(shape)
+    parts = []
+    for index in range(shape[0]):
+        own = replace(data, columns=data_set(used, index))
+        parts.append(_column(text, formula, own, None if scores is None else scores[[index]]))
+    return np.vstack(parts)
 
-    settled = settle(scope.resolve_law(formula), data)
-    assert isinstance(settled, Call)
-    settled, matrix = as_normal(settled, data)
-    require_plain(settled)
-    law = Law.from_call(settled)
+
+def _column(text: str, formula: Expression, data: Data, scores: Array | None) -> Array:
+    formula = settle(formula, data)
+    if scores is None:
+        require_plain(formula)
+        column = evaluate(formula, data).reshape(-1)
+    else:
+        column = _drawn(formula, data, scores)
+    shape = (data.rows,) if scores is None else scores.shape
+    if column.shape not in ((1,), shape) or not np.isfinite(column).all():
+        raise StudyError(f"'{text}' does not give one finite number for each row.")
+    return np.broadcast_to(column, shape).astype(float)
+
+
+def _drawn(formula: Expression, data: Data, scores: Array) -> Array:
+    assert isinstance(formula, Call)
+    formula, matrix = as_normal(formula, data)
+    require_plain(formula)
+    law = Law.from_call(formula)
     checks.check_likelihood(law, None, data, {})
-    scores = random.standard_normal(data.rows)
     if matrix:
         root = data.matrices[matrix].root
         if len(root) != data.rows:
             raise StudyError(f"the matrix '{matrix}' has {len(root)} rows, not {data.rows}.")
-        scores = root @ scores
+        scores = np.matvec(root, scores)
     return law.distribution.from_score(scores, Program(law.arguments, data)({}))

@@ -1,0 +1,70 @@
+"""Parts of a stored sweep that are small enough to read and to show."""
+
+import json
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from occamflow.study.sweep import REFERENCE, SEED
+
+_MOST_CELLS = 2**19
+_MOST_VALUES = 2000  # along one key
+
+
+def keys_of(grid: xr.Dataset) -> list[str]:
+    return list(map(str, grid["failure"].dims))
+
+
+def study_of(grid: xr.Dataset) -> dict[str, Any]:
+    return json.loads(grid.attrs["study"])
+
+
+def thinned(grid: xr.Dataset, keys: Collection[str]) -> xr.Dataset:
+    """Along a key with too many values, the first seeds or evenly spaced others."""
+    sizes = {key: min(grid.sizes[key], _MOST_VALUES) for key in keys}
+    while math.prod(sizes.values()) > max(_MOST_CELLS // grid.sizes["model"], 1):
+        longest = max(sizes, key=sizes.__getitem__)
+        sizes[longest] = sizes[longest] * 3 // 4
+    steps = {key: math.ceil(grid.sizes[key] / size) for key, size in sizes.items()}
+    return grid.isel(
+        {key: slice(sizes[key]) if key == SEED else slice(0, None, steps[key]) for key in keys}
+    )
+
+
+def along(grid: xr.Dataset, shown: Collection[str]) -> tuple[xr.Dataset, list[str]]:
+    """These keys and any seeds, with the rest as near as can be to the study's own values.
+
+    Also those values, in words.
+    """
+    study, places = study_of(grid), {}
+    free = [key for key in keys_of(grid) if key in (*shown, SEED)]
+    for key in (key for key in keys_of(grid) if key not in free):
+        values = grid[key].values
+        if key == REFERENCE:
+            places[key] = int(np.argmax(values == study.get(key, {}).get("distribution")))
+        else:
+            places[key] = int(np.abs(values - study["constants"][key]).argmin())
+    held = [f"{key} = {shown_value(grid[key].values[place])}" for key, place in places.items()]
+    return thinned(grid.isel(places), free), held
+
+
+def shown_value(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.6g}"
+
+
+def finds_truth(view: xr.Dataset) -> dict[str, xr.DataArray]:
+    """By criterion: 1 where it puts the true model first, else 0; NaN where a point failed."""
+    scores = {
+        "evidence": view["probability"],
+        "BIC": -view["bic"],
+        "AIC": view["max_log_likelihood"] - view["parameter_count"],
+    }
+    found = {}
+    for name, score in scores.items():
+        best = score.load().max("model", skipna=False)
+        is_first = score.sel(model=view.attrs["true_model"], drop=True) == best
+        found[name] = is_first.where(best.notnull())
+    return found

@@ -1,0 +1,136 @@
+"""What is shown of a sweep and of a recovery. Matplotlib is imported only to draw."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from occamflow.errors import listing
+from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
+from occamflow.store.layout import Results, file_stems
+from occamflow.store.survey import failures
+from occamflow.store.sweeps import open_grid, recovery_file, sweep_file
+
+
+class Drawing(NamedTuple):
+    kind: str
+    caption: str
+    key: str = ""
+
+
+class Section(NamedTuple):
+    """Plain text, for the summary and the terminal."""
+
+    title: str
+    sentences: list[str]
+    table: Sequence[tuple[str, ...]]  # with its header first, or empty
+    figures: dict[str, str]  # the caption of each, by its name in figures/
+
+
+RECOVERY_FIGURES = {
+    "recovery": Drawing("recovery", "How often each model is recognised in its own simulated data.")
+}
+
+
+def sweep_figures(keys: Sequence[str], true_model: str | None) -> dict[str, Drawing]:
+    figures = {
+        f"sweep_{stem}": Drawing(
+            "key", f"The probability of the leading models against {key}.", key
+        )
+        for key, stem in file_stems(keys).items()
+    }
+    if true_model is not None:
+        caption = f"How often the evidence, BIC and AIC put the true model, {true_model}, first."
+        figures["true_model"] = Drawing("truth", caption)
+    return figures
+
+
+def draw(drawing: Drawing, source: Path, paths: Sequence[Path]) -> None:
+    from occamflow.report import recovery_figures, style, sweep_figures
+
+    with open_grid(source) as grid:
+        drawers: dict[str, Callable[[], Any]] = {
+            "key": lambda: sweep_figures.key_figure(grid, drawing.key),
+            "truth": lambda: recovery_figures.truth_figure(grid),
+            "recovery": lambda: recovery_figures.recovery_figure(grid),
+        }
+        drawer = drawers[drawing.kind]
+        is_simulated = drawing.kind == "recovery" or "simulate" in study_of(grid).get("data", {})
+        style.render(lambda: style.titled(drawer(), grid.attrs["title"], is_simulated), paths)
+
+
+def sections(results: Results) -> list[Section]:
+    """One for the study's sweep and one for its recovery, where it has them."""
+    found = []
+    for path, describe in (
+        (sweep_file(results.layout), _sweep_section),
+        (recovery_file(results.layout), _recovery_section),
+    ):
+        if path.exists():
+            with open_grid(path) as grid:
+                is_ours = grid.attrs.get("study") == results.table.attrs["study"]
+                found += [describe(grid)] if is_ours else []
+    return found
+
+
+def _sweep_section(grid: xr.Dataset) -> Section:
+    keys, total = keys_of(grid), grid["failure"].size
+    extent = " by ".join(f"{grid.sizes[key]:,} of {key}" for key in keys)
+    sentences = [f"The sweep has {total:,} point{'s' * (total > 1)}: {extent}."]
+    view = thinned(grid, keys)
+    looked_at = view["failure"].size
+    among = "them" if looked_at == total else f"a sample of {looked_at:,}"
+    for variable, opening in (
+        ("probability", "Over"),
+        ("entropic_probability", "With the entropic prior, over"),
+    ):
+        if variable in view and (leaders := _leaders(view[variable])):
+            sentences.append(f"{opening} {among}, the most probable model is {leaders}.")
+    if warned := grid.attrs["warned_points"]:
+        sentences.append(f"At {warned:,} of the points some model has a warning: see 'warnings'.")
+    truth, table = grid.attrs.get("true_model"), []
+    if truth is not None:
+        table = [("criterion", f"puts {truth} first")]
+        for name, is_found in finds_truth(view).items():
+            table += [(name, f"{is_found.mean().item():.1%}")] if is_found.count() else []
+    figures = sweep_figures(keys, truth)
+    return Section("Sweep", sentences + failures(grid), table, _captions(figures))
+
+
+def _leaders(probability: xr.DataArray) -> str:
+    values = probability.values.reshape(-1, probability.sizes["model"])
+    counts = np.bincount(values[np.isfinite(values[:, 0])].argmax(1))
+    names = probability["model"].values
+    order = np.argsort(-counts, kind="stable")
+    return listing((f"{names[i]} at {counts[i]:,}" for i in order if counts[i]), most=5)
+
+
+def _recovery_section(grid: xr.Dataset) -> Section:
+    count, source = grid.sizes["replicate"], grid.attrs["simulated_from"]
+    sentences = [f"{count:,} data sets were simulated from each model's {source}."]
+    if source == "posterior":
+        sentences.append(
+            "Some priors here are defaults or are set from the data, so they cannot be simulated "
+            "from. This shows whether models like the fitted ones can be told apart; it says "
+            "nothing of whether the probabilities are calibrated."
+        )
+    elif "calibrated" in grid.attrs:
+        sentences.append(
+            "Within what so many can show, the stated probabilities are calibrated."
+            if grid.attrs["calibrated"]
+            else "The stated probabilities are not calibrated: do not rely on them."
+        )
+    table = [("true model", "recognised", "most often taken for")]
+    names = grid["model"].values.tolist()
+    for index, shares in enumerate(grid["confusion"].values):
+        others = np.where(np.arange(len(names)) == index, 0, shares)
+        rival = f"{names[others.argmax()]} ({others.max():.0%})" if others.max() > 0 else ""
+        share = "not simulated" if np.isnan(shares[index]) else f"{shares[index]:.0%}"
+        table.append((names[index], share, rival))
+    return Section("Recovery", sentences + failures(grid), table, _captions(RECOVERY_FIGURES))
+
+
+def _captions(figures: dict[str, Drawing]) -> dict[str, str]:
+    return {name: drawing.caption for name, drawing in figures.items()}

@@ -1,0 +1,173 @@
+"""A sweep's batches put together as one labelled grid: in memory, or slab by slab in a file."""
+
+import errno
+import math
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array, slices
+from occamflow.store.batches import FAILURE, TEXTS, Batch, Sheet, phrases_of, read_arrays, type_of
+from occamflow.store.files import replacing
+from occamflow.store.fits import DRAWS
+from occamflow.store.survey import SURVEYED, Survey, survey
+from occamflow.store.variables import LONG_NAMES
+
+PRIOR, POSTERIOR = "prior_probability", "posterior"
+_LONG_NAMES = {
+    FAILURE: "why the point has no result; empty if it has one",
+    POSTERIOR: "equally weighted posterior draws; NaN where a model lacks the parameter",
+}
+_SLAB_BYTES = 2**24
+_WIDEST_PLAIN_TEXT = 16  # wider ones are mostly padding, and so are compressed
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a grid holds. Its points are counted with the last axis running fastest."""
+
+    axes: Mapping[str, Array]
+    priors: Mapping[str, float]  # of each model
+    numbers: Sequence[str]
+    has_posteriors: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def variables(self) -> list[str]:
+        return [*self.numbers, *TEXTS, *[POSTERIOR] * self.has_posteriors]
+
+    def sheet(self, points: int) -> Sheet:
+        return Sheet(points, len(self.priors), (name for name in self.numbers if name != PRIOR))
+
+    def dimensions(self, name: str) -> tuple[str, ...]:
+        own = {FAILURE: (), POSTERIOR: ("model", "parameter", "draw")}
+        return (*self.axes, *own.get(name, ("model",)))
+
+    def labelled(self, found: Survey, attributes: Mapping[str, Any]) -> xr.Dataset:
+        coordinates = {**self.axes, "model": np.array(list(self.priors))}
+        if self.has_posteriors:
+            coordinates |= {"parameter": np.array(found.parameters, str), "draw": np.arange(DRAWS)}
+        return xr.Dataset(coords=coordinates, attrs={**attributes, **found.attributes})
+
+
+def gathered(
+    frame: Frame, batches: Iterable[tuple[Array, Batch]], attributes: Mapping[str, Any]
+) -> xr.Dataset:
+    """`batches` gives the places of each one's points on the grid, and the batch."""
+    sheet = frame.sheet(math.prod(frame.shape))
+    for places, batch in batches:
+        sheet.place(batch, places)
+    whole = sheet.batch()
+    del sheet
+    phrases = np.array(phrases_of(whole), dtype=object)
+    found = survey([(np.arange(math.prod(frame.shape)), whole)])
+    parameters = found.parameters
+    grid = frame.labelled(found, attributes)
+    for name in frame.variables:
+        values = phrases[whole[name]] if name in TEXTS else _numbers(frame, whole, name, parameters)
+        values = values.reshape(*frame.shape, *values.shape[1:])
+        grid[name] = (frame.dimensions(name), values, _attributes(name))
+    return grid
+
+
+def write_grid(
+    frame: Frame, files: Mapping[Path, Array], attributes: Mapping[str, Any], path: Path
+) -> None:
+    """`files` gives the places of each batch's points, which are -1 for those not wanted.
+
+    The bytes do not depend on how the points were batched.
+    """
+    found = survey((own, read_arrays(file, SURVEYED)) for file, own in files.items())
+    widths, parameters = found.widths, found.parameters
+    model_bytes = 8 * len(frame.numbers) + max(widths.values()) + 8 * DRAWS * len(parameters)
+    slabs = list(_slabs(frame.shape, _SLAB_BYTES // (len(frame.priors) * model_bytes)))
+    spans = {file: (own[own >= 0].min(), own.max()) for file, own in files.items()}
+    read = lru_cache(maxsize=4)(read_arrays)
+    with replacing(path) as scratch:
+        # HDF5 does not survive a full disk. The batches hold about as much as their grid.
+        needed = sum(file.stat().st_size * (own >= 0).mean() for file, own in files.items())
+        if 1.5 * needed + 2**20 > shutil.disk_usage(path.parent).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        scratch.write_bytes(frame.labelled(found, attributes).to_netcdf(engine="h5netcdf"))
+        _declare(frame, widths, slabs[0][1], scratch)
+        with h5py.File(scratch, "r+") as file:
+            start = 0
+            for index, shape in slabs:
+                sheet, end = frame.sheet(math.prod(shape)), start + math.prod(shape)
+                for source, (first, last) in spans.items():
+                    if first < end and last >= start:
+                        sheet.place(read(source), files[source] - start)
+                for name, values in _stored(frame, sheet.batch(), widths, parameters):
+                    file[name][index] = values.reshape(*shape, *values.shape[1:])
+                start = end
+
+
+def _attributes(name: str) -> dict[str, str]:
+    return {"long_name": _LONG_NAMES.get(name) or LONG_NAMES[name]}
+
+
+def _numbers(frame: Frame, batch: Batch, name: str, parameters: Sequence[str]) -> Array:
+    shape = batch["method"].shape
+    if name == PRIOR:
+        return np.broadcast_to(list(frame.priors.values()), shape)
+    if name != POSTERIOR:
+        return batch[name]
+    values, phrases = np.full((*shape, len(parameters), DRAWS), np.nan), phrases_of(batch)
+    for (point, model, code), draws in zip(batch["drawn"], batch["draws"], strict=True):
+        values[point, model, parameters.index(phrases[code])] = draws
+    return values
+
+
+def _slabs(shape: Sequence[int], most: int) -> Iterator[tuple[tuple[slice, ...], tuple[int, ...]]]:
+    """The index and shape of boxes of consecutive points, at most `most` to each."""
+    cut = next(i for i in range(len(shape)) if math.prod(shape[i + 1 :]) <= max(most, 1))
+    inner = shape[cut + 1 :]
+    for outer in np.ndindex(*shape[:cut]):
+        for some in slices(shape[cut], most // math.prod(inner)):
+            index = (*(slice(place, place + 1) for place in outer), some)
+            yield index, (*[1] * cut, some.stop - some.start, *inner)
+
+
+def _declare(frame: Frame, widths: Mapping[str, int], slab: tuple[int, ...], path: Path) -> None:
+    """Texts are arrays of characters, since xarray would read all of any other kind on opening."""
+    with h5netcdf.File(path, "a") as file:
+        for name in frame.variables:
+            dimensions, kind, packing = frame.dimensions(name), type_of(name), {}
+            if name in TEXTS:
+                length = f"string{widths[name]}"
+                if length not in file.dimensions:
+                    file.dimensions[length] = widths[name]
+                dimensions, kind = (*dimensions, length), np.dtype("S1")
+            own = [file.dimensions[dimension].size for dimension in dimensions[len(slab) :]]
+            if widths.get(name, 0) > _WIDEST_PLAIN_TEXT:
+                packing = {"chunks": (*slab, *own), "compression": "gzip", "compression_opts": 1}
+            elif name == POSTERIOR and all(own):
+                chunks = (*[1] * (len(dimensions) - 1), DRAWS)
+                packing = {"chunks": chunks, "compression": "gzip", "compression_opts": 1}
+            variable = file.create_variable(name, dimensions, kind, **packing)
+            variable.attrs.update(_attributes(name))
+            if name in TEXTS:
+                variable.attrs["_Encoding"] = "utf-8"
+
+
+def _stored(
+    frame: Frame, batch: Batch, widths: Mapping[str, int], parameters: Sequence[str]
+) -> Iterator[tuple[str, Array]]:
+    phrases = [phrase.encode() for phrase in phrases_of(batch)]
+    for name in frame.variables:
+        if name not in TEXTS:
+            yield name, _numbers(frame, batch, name, parameters)
+        elif batch[name].any():  # what is not written is empty
+            yield name, np.array(phrases, f"S{widths[name]}")[batch[name]][..., None].view("S1")

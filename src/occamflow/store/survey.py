@@ -1,0 +1,70 @@
+"""What must be known of all a sweep's batches before any of them is written."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.store.batches import FAILURE, TEXTS, Batch, phrases_of
+
+SURVEYED = (*TEXTS, "phrases", "drawn")
+_MOST_REASONS = 5
+
+
+class Survey(NamedTuple):
+    widths: dict[str, int]  # of the longest of each text, in bytes
+    parameters: list[str]  # that have a posterior somewhere
+    attributes: dict[str, Any]  # on the points that failed or have warnings
+
+
+def survey(batches: Iterable[tuple[Array, Batch]]) -> Survey:
+    """Each batch comes with its points' places on the grid, or -1 for those not wanted."""
+    widths, parameters, warned = dict.fromkeys(TEXTS, 1), set(), 0
+    failures: Counter[str] = Counter()
+    first: dict[str, int] = {}
+    for places, batch in batches:
+        phrases, drawn, is_wanted = phrases_of(batch), batch["drawn"], places >= 0
+        texts = {name: batch[name][is_wanted] for name in TEXTS}
+        lengths = np.array([len(phrase.encode()) for phrase in phrases], np.int32)
+        widths = {name: max(widths[name], int(lengths[texts[name]].max())) for name in TEXTS}
+        parameters |= {phrases[code] for code in drawn[is_wanted[drawn[:, 0]], 2]}
+        warned += int(texts["warnings"].any(1).sum())
+        for point in np.flatnonzero(is_wanted & (batch[FAILURE] > 0)):
+            reason, place = phrases[batch[FAILURE][point]], int(places[point])
+            failures[reason] += 1
+            first[reason] = min(first.get(reason, place), place)
+    commonest = sorted(failures, key=lambda reason: (-failures[reason], first[reason]))
+    attributes = {
+        "warned_points": warned,
+        "failed_points": failures.total(),
+        "commonest_failures": json.dumps(
+            [
+                {"reason": reason, "points": failures[reason], "first": first[reason]}
+                for reason in commonest[:_MOST_REASONS]
+            ]
+        ),
+    }
+    return Survey(widths, sorted(parameters, key=_with_numbers_in_order), attributes)
+
+
+def failures(grid: xr.Dataset) -> list[str]:
+    """In words, from a grid's attributes."""
+    if not (count := grid.attrs["failed_points"]):
+        return []
+    failure = grid[FAILURE]
+    sentences = [f"{count:,} of {failure.size:,} points failed; 'failure' holds each one's reason."]
+    for common in json.loads(grid.attrs["commonest_failures"]):
+        places = zip(failure.dims, np.unravel_index(common["first"], failure.shape), strict=True)
+        point = ", ".join(f"{key} = {grid[key].values[place]}" for key, place in places)
+        others = f" and {common['points'] - 1:,} more" * (common["points"] > 1)
+        sentences.append(f"At {point}{others}: {common['reason']}")
+    return sentences
+
+
+def _with_numbers_in_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name), name

@@ -1,0 +1,204 @@
+"""The `sweep` key: the values that each swept key takes, and the limits on their number."""
+
+import json
+import math
+import numbers
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.arrays import Array
+from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.study.numbers import number
+from occamflow.study.schema import ReferenceSettings, StudySettings, validated
+
+SEED, REFERENCE = "seed", "reference"
+
+# The variables and dimensions of sweep.nc.
+NUMBERS = (
+    "log_evidence",
+    "log_evidence_error",
+    "max_log_likelihood",
+    "log_occam_factor",
+    "prior_probability",
+    "probability",
+    "parameter_count",
+    "bic",
+)
+ENTROPIC = ("log_entropic_weight", "log_entropic_weight_error", "entropic_probability")
+TILTED = ("log_tilted_evidence",)
+_OTHERS = ("method", "warnings", "failure", "posterior", "model", "parameter", "draw")
+
+_RANGE = re.compile(r"\s*(-?\d{1,99})\s*\.\.\s*(-?\d{1,99})\s*")
+_SPACING = re.compile(r"\s*(linspace|geomspace)\(([^,]+),([^,]+),([^,]+)\)\s*")
+
+
+class _Spaced(NamedTuple):
+    function: Callable[..., Array]
+    first: float
+    last: float
+    length: int
+
+
+def check_sweep(settings: StudySettings, members: Collection[str]) -> None:
+    """Refuse a sweep or a recovery that could not run. `members` names the models."""
+    if settings.sweep:
+        points = math.prod(map(len, axes_of(settings).values()))
+        if points * len(members) > limits.SWEEP_EVIDENCES:
+            raise StudyError(
+                f"sweep: {points:,} points of {len(members):,} models need "
+                f"{points * len(members):,} evidences; the limit is {limits.SWEEP_EVIDENCES:,}. "
+                "Take fewer values or models."
+            )
+    if (total := (settings.recovery or 0) * len(members) ** 2) > limits.RECOVERY_EVIDENCES:
+        raise StudyError(
+            f"recovery: {settings.recovery:,} data sets from each of {len(members):,} models need "
+            f"{total:,} evidences; the limit is {limits.RECOVERY_EVIDENCES:,}. Take fewer."
+        )
+    if (truth := settings.true_model) is not None and truth not in members:
+        raise StudyError(
+            f"true_model: there is no model '{truth}'.{suggestion(truth, members)} "
+            f"The models are {listing(members)}."
+        )
+
+
+def axes_of(settings: StudySettings) -> dict[str, Array]:
+    """The values of each swept key. A reference's are texts that `reference_of` reads."""
+    runs = {}
+    for key, value in settings.sweep.items():
+        with located(f"sweep.{key}"):
+            _check_key(key, settings)
+            runs[key] = _references(value) if key == REFERENCE else _runs(value)
+            if not any(map(_length, runs[key])):
+                raise StudyError("give at least one value.")
+    sizes = {key: sum(map(_length, own)) for key, own in runs.items()}
+    if (points := math.prod(sizes.values())) > limits.SWEEP_POINTS:
+        factors = " by ".join(f"{size:,} of {key}" for key, size in sizes.items())
+        raise StudyError(
+            f"sweep: it has {points:,} points ({factors}); the limit is {limits.SWEEP_POINTS:,}. "
+            "Take fewer values, or split the study."
+        )
+    axes = {}
+    for key, own in runs.items():
+        with located(f"sweep.{key}"):
+            axes[key] = _values(key, own)
+    return axes
+
+
+def reference_of(text: str) -> ReferenceSettings:
+    return ReferenceSettings.model_validate_json(text)
+
+
+def reference_label(text: str) -> str:
+    """Its distribution as written, then any other settings."""
+    others = json.loads(text)
+    return ", ".join(
+        [others.pop("distribution"), *(f"{key}: {value}" for key, value in others.items())]
+    )
+
+
+def _check_key(key: str, settings: StudySettings) -> None:
+    if key in (SEED, REFERENCE):
+        if key in settings.constants:
+            raise StudyError(f"'{key}' is also the name of a constant. Rename the constant.")
+    elif key not in settings.constants:
+        known = [SEED, REFERENCE, *settings.constants]
+        raise StudyError(
+            f"only seed, reference and constants can be swept.{suggestion(key, known)} To sweep "
+            f"a number, name it under 'constants', as in constants: {{{key}: 1}}, and use that."
+        )
+    elif key in (*NUMBERS, *ENTROPIC, *TILTED, *_OTHERS):
+        raise StudyError(f"the results use the name '{key}'. Give the constant another.")
+
+
+def _items(value: Any) -> list[Any]:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping | range)
+    if is_list and not isinstance(value, Collection):
+        raise StudyError("give a list, a range or an array, which can be read more than once.")
+    return list(value) if is_list else [value]
+
+
+def _references(value: Any) -> list[Any]:
+    texts = []
+    for item in _items(value):
+        if not isinstance(item, str | Mapping):
+            raise StudyError(f"list references, as in [flat, 'normal(0, 1)'], not {item}.")
+        written = item if isinstance(item, Mapping) else {"distribution": item}
+        texts.append(validated(written, ReferenceSettings).model_dump_json(exclude_defaults=True))
+    return [texts]
+
+
+def _runs(value: Any) -> list[Any]:
+    """Runs of numbers. Ranges are not written out, so that any size can be refused."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iuf":
+        return [value]
+    runs: list[Any] = [[]]
+    for item in _items(value):
+        if isinstance(item, numbers.Real) and not isinstance(item, bool):
+            runs[-1].append(item)
+        else:
+            runs += [_run(item), []]
+    return runs
+
+
+def _run(item: Any) -> Any:
+    if isinstance(item, range):
+        return item
+    if isinstance(item, str):
+        if (ends := _RANGE.fullmatch(item)) and int(ends[1]) <= int(ends[2]):
+            return range(int(ends[1]), int(ends[2]) + 1)
+        if spacing := _SPACING.fullmatch(item):
+            return _spaced(spacing[1], *(number(part, {}) for part in spacing.groups()[1:]))
+        if ".." not in item and "," not in item:
+            return [number(item, {})]
+    raise StudyError(
+        "write a list like [0.1, 1, 10], a rising range of whole numbers like 1..100, or "
+        f"linspace(first, last, count) or geomspace(first, last, count); not {str(item)[:80]}."
+    )
+
+
+def _spaced(kind: str, first: float, last: float, count: float) -> _Spaced:
+    if not count.is_integer() or count < 1:
+        raise StudyError(f"the count of {kind}(first, last, count) must be whole, and from 1.")
+    if kind == "geomspace" and first * last <= 0:
+        raise StudyError("the ends of geomspace() must have one sign, and cannot be 0.")
+    return _Spaced(getattr(np, kind), first, last, int(count))
+
+
+def _length(run: Any) -> int:
+    if isinstance(run, range):  # whose len() can overflow
+        return max(0, -((run.start - run.stop) // run.step))
+    return run.length if isinstance(run, _Spaced) else len(run)
+
+
+def _values(key: str, runs: list[Any]) -> Array:
+    values = np.concatenate([_written_out(run) for run in runs if _length(run)])
+    if key != REFERENCE and values.dtype.kind != "i":
+        # Whole numbers past 64 bits come as objects, and may be past any float.
+        is_huge = np.abs(values) > sys.float_info.max
+        values = np.where(is_huge, np.inf, values).astype(float)
+    if key == SEED:
+        if not np.all((values >= 0) & (values < 2**63) & (np.floor(values) == values)):
+            raise StudyError("seeds are whole numbers from 0.")
+        values = values.astype(np.int64)
+    elif key != REFERENCE and not np.isfinite(values).all():
+        raise StudyError("every value must be a finite number.")
+    ordered = np.sort(values)
+    if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
+        shown = reference_label(twice[0]) if key == REFERENCE else twice[0]
+        raise StudyError(f"{shown} is there twice. Give each value only once.")
+    return values
+
+
+def _written_out(run: Any) -> Array:
+    if isinstance(run, range):
+        return np.arange(run.start, run.stop, run.step)
+    if not isinstance(run, _Spaced):
+        return np.asarray(run)
+    # To twelve digits, so that 0.3 can be selected as 0.3.
+    return np.array([float(f"{value:.12g}") for value in run.function(*run[1:]).tolist()])

@@ -1,0 +1,1 @@
+"""One study at many settings, or on many simulated data sets."""

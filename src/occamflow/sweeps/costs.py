@@ -1,0 +1,40 @@
+"""Rough costs of points, by which batches are sized. No result depends on them."""
+
+from occamflow import solve
+from occamflow.arrays import Array
+from occamflow.evidence.engine import AUTOMATIC
+from occamflow.model.model import Model
+from occamflow.study.study import Study
+from occamflow.sweeps.scans import is_scan
+
+# For one evidence on few rows, by the number of parameters. Beyond these it is sampled.
+_SECONDS = (1e-3, 4e-3, 2e-2)
+_SAMPLING_SECONDS = 1.5e-2  # for each parameter
+_SECOND_OPINION = 300
+_USER_CODE = 8  # its cost is unknown, and batches that are too small do less harm
+
+
+def seconds_alone(study: Study, rows: Array) -> Array:
+    """To bind and solve one point by itself."""
+    fixed, per_row = 2e-3, 0.0
+    for name, model in study.models.items():
+        if is_scan(study, name):
+            fixed, per_row = fixed + 3e-4, per_row + 1e-8
+        else:
+            seconds = _evidence_seconds(model)
+            seconds *= 1 if solve.task_of(study, name).method == AUTOMATIC else _SECOND_OPINION
+            fixed, per_row = fixed + seconds, per_row + seconds / 500
+    return fixed + per_row * rows
+
+
+def seconds_together(study: Study, rows: Array, shares_design: bool) -> Array:
+    """For one of many points in a study of scans."""
+    fixed = 1.5e-5 if shares_design else 6e-4
+    return fixed + len(study.models) * (8e-7 + 2e-9 * rows) + 3e-8 * rows
+
+
+def _evidence_seconds(model: Model) -> float:
+    count = len(model.prior.names)
+    seconds = _SECONDS[count] if count < len(_SECONDS) else _SAMPLING_SECONDS * count
+    formulas = (*model.law.arguments, *(model.block.formulas if model.block else ()))
+    return seconds * (_USER_CODE if model.data.couples_rows(*formulas) else 1)

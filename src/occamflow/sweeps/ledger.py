@@ -1,0 +1,79 @@
+"""Which points each stored batch holds, so that a changed sweep computes only what is new.
+
+Beside each batch lies the list of its points, written when its job starts. A plan takes over
+those lists and cuts the rest of the grid. It is therefore the same before, during and after a
+run, as it must be, since every job on a cluster makes it again.
+"""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.store.batches import read_arrays, write_arrays
+from occamflow.sweeps.experiment import Experiment, Points
+
+_POINTS = ".points"
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    path: Path  # of the results
+    points: Points
+    places: Array  # on today's grid; -1 for points that it no longer has
+
+
+@dataclass(frozen=True)
+class Ledger:
+    experiment: Experiment
+    folder: Path
+
+    def entries(self) -> list[Entry]:
+        """Batches that hold each point of the grid once, in the grid's order."""
+        experiment, entries = self.experiment, []
+        is_covered = np.zeros(experiment.size, bool)
+        for listed in sorted(self.folder.glob(f"{self.key[:8]}*{_POINTS}")):
+            points, path = self._read(listed), listed.with_suffix(".npz")
+            places = experiment.places(points)
+            wanted = places[places >= 0]
+            # An unfinished batch of a wider sweep would do work that nobody wants.
+            is_of_use = len(wanted) == len(places) or (len(wanted) > 0 and path.exists())
+            if is_of_use and not is_covered[wanted].any():
+                is_covered[wanted] = True
+                entries.append(Entry(path, points, places))
+        for batch in experiment.batches():
+            if len(places := batch[~is_covered[batch]]):
+                points = experiment.points(places)
+                entries.append(Entry(self._path(points), points, places))
+        return sorted(entries, key=lambda entry: entry.places.max())
+
+    def solve(self, entry: Entry) -> dict[str, Array]:
+        # By position, since a key could take the name of an argument of NumPy's.
+        columns = {f"key_{i}": entry.points[key] for i, key in enumerate(sorted(entry.points))}
+        write_arrays(columns, entry.path.with_suffix(_POINTS))
+        batch = dict(self.experiment.solve(entry.points))
+        write_arrays(batch, entry.path)
+        return batch
+
+    def forget_all_but(self, paths: Collection[Path]) -> None:
+        for listed in self.folder.glob(f"*{_POINTS}"):
+            if listed.with_suffix(".npz") not in paths:
+                listed.unlink()
+
+    def _read(self, listed: Path) -> Points:
+        return dict(zip(sorted(self.experiment.axes), read_arrays(listed).values(), strict=True))
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(repr(self.experiment.settings).encode()).hexdigest()
+
+    def _path(self, points: Points) -> Path:
+        return self.folder / f"{self.key[:8]}{digest_of(points)[:10]}.npz"
+
+
+def digest_of(values: Points) -> str:
+    return hashlib.sha256(b"".join(values[key].tobytes() for key in sorted(values))).hexdigest()

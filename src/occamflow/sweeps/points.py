@@ -1,0 +1,115 @@
+"""Solving points of a sweep, with nothing read or computed twice that they can share."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from occamflow import solve
+from occamflow.arrays import Array, slices
+from occamflow.errors import StudyError
+from occamflow.evidence.result import Evidence
+from occamflow.store.batches import Sheet
+from occamflow.study.numbers import constants_of
+from occamflow.study.question import Question
+from occamflow.study.simulate import simulate_seeds
+from occamflow.study.study import Sources, Study, bind, read_sources
+from occamflow.study.sweep import REFERENCE, SEED, reference_of
+from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
+from occamflow.sweeps.posteriors import draws_by_name
+from occamflow.sweeps.roles import Roles
+from occamflow.sweeps.scans import Scans, is_all_scans, is_scan, sets_at_once
+
+# The keys that no single point has.
+OF_THE_WHOLE: dict[str, Any] = {"sweep": {}, "recovery": None, "true_model": None}
+
+# Each model's evidence and draws, by its name and its formulas with their constants put in.
+_Known = dict[Hashable, tuple[Evidence, Mapping[str, Array]]]
+
+
+class Solver:
+    def __init__(self, study: Study, roles: Roles, points: Points, sheet: Sheet) -> None:
+        self._base, self._roles, self._points, self._sheet = study, roles, points, sheet
+        self._seeds = points.get(SEED, np.full(count_of(points), study.seed))
+        self._sources: Sources = read_sources(study.question, study.other_data, study.seed)
+        self._table_values: list[Any] | None = None if roles.table else []
+
+    def together(self) -> Array:
+        """Solve the points whose models are all scans of simulated data. Return the others."""
+        groups = grouped(self._points, np.arange(len(self._seeds)), self._roles.structure)
+        return np.concatenate([self._scan_group(group) for group in groups])
+
+    def one_by_one(self, some: Array) -> None:
+        keys = [key for key in self._points if key == SEED or key in self._roles.data]
+        for group in grouped(self._points, some, keys):
+            known: _Known = {}
+            for point in group:
+                with failure_noted(self._sheet, point):
+                    self._solve(point, known)
+
+    def _solve(self, point: int, known: _Known) -> None:
+        study = self._study(point)
+        keys = {
+            name: (name, member.draft.likelihood, *member.draft.priors.items())
+            for name, member in study.members.items()
+        }
+        # The members of a scan share their rounding, and cost next to nothing.
+        new = [name for name in keys if keys[name] not in known or is_scan(study, name)]
+        for name, evidence in solve.evidences_of(study, new).items():
+            is_kept = study.question.settings.keep_posteriors
+            draws = draws_by_name(study.models[name], evidence) if is_kept else {}
+            known[keys[name]] = evidence, draws
+        found = {name: known[key][0] for name, key in keys.items()}
+        enter(self._sheet, point, solve.table_of(study, found))
+        for model, key in enumerate(keys.values()):
+            self._sheet.keep(point, model, known[key][1])
+
+    def _scan_group(self, group: Array) -> Array:
+        """Any point of the group that can be bound serves as the pattern for all."""
+        study = None
+        for point in group if len(group) > 1 else ():
+            with suppress(StudyError):
+                study = self._study(point)
+                break
+        if study is None or not is_all_scans(study):
+            return group
+        scans, step = Scans(study), sets_at_once(len(self._sources.table.row_numbers))
+        alike = grouped(self._points, group, (key for key in self._roles.data if key != SEED))
+        return np.concatenate(
+            [self._scan(scans, own[some]) for own in alike for some in slices(len(own), step)]
+        )
+
+    def _scan(self, scans: Scans, some: Array) -> Array:
+        """For points that differ only in their seeds. A fault is traced by halving them."""
+        settings = self._question(some[0]).settings
+        try:
+            constants, seeds = constants_of(settings.constants), self._seeds[some].tolist()
+            recipe, context = settings.data.simulate or {}, self._sources.context
+            return scans.enter(self._sheet, some, simulate_seeds(recipe, constants, context, seeds))
+        except StudyError:
+            if len(some) == 1:
+                return some
+            return np.concatenate([self._scan(scans, half) for half in np.array_split(some, 2)])
+
+    def _study(self, point: int) -> Study:
+        question, seed = self._question(point), int(self._seeds[point])
+        other_data, context = self._base.other_data, self._sources.context
+        values = [self._points[key][point] for key in self._roles.table]
+        if values != self._table_values:
+            self._sources = read_sources(question, other_data, seed, context)
+            self._table_values = values
+        return bind(question, other_data, seed, self._sources)
+
+    def _question(self, point: int) -> Question:
+        """Without its path, which has no place in a stored reason."""
+        question = self._base.question
+        values = {key: own[point].item() for key, own in self._points.items() if key != SEED}
+        changes = dict(OF_THE_WHOLE)
+        if REFERENCE in values:
+            changes[REFERENCE] = reference_of(values.pop(REFERENCE))
+        changes["constants"] = question.settings.constants | {
+            key: repr(value) for key, value in values.items()
+        }
+        return replace(question, settings=question.settings.model_copy(update=changes), path=None)

@@ -1,0 +1,77 @@
+"""What each swept key can change, which decides the work that points can share."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.arrays import Array
+from occamflow.model.expression import names_in
+from occamflow.model.parser import parse, parse_likelihood
+from occamflow.model.program import Data, evaluate
+from occamflow.model.scope import Scope
+from occamflow.study.study import Study
+from occamflow.study.sweep import REFERENCE, SEED
+
+
+class Roles(NamedTuple):
+    table: list[str]  # the table, before `first`
+    data: list[str]  # the rows in use
+    structure: list[str]  # the models, or the number of rows
+
+
+def roles_of(study: Study) -> Roles:
+    settings = study.question.settings
+    data = settings.data
+    recipe = dict(data.simulate or {}) if study.is_simulated else {}
+    binning = [data.bin.width, data.bin.start, data.bin.end] if data.bin else []
+    table = _names([*recipe.values(), *binning]) | ({SEED} if recipe else set())
+    structure = _names([recipe.get("rows"), data.first, *binning, *settings.priors.values()])
+    for model in settings.models.values():
+        structure |= {
+            *names_in(parse_likelihood(model.likelihood)[1]),
+            *_names(model.priors.values()),
+        }
+
+    def swept(names: set[str]) -> list[str]:
+        for name, formula in reversed(settings.constants.items()):
+            if name in names and name not in settings.sweep:
+                names |= _names([formula])
+        return [key for key in settings.sweep if key in names]
+
+    return Roles(swept(table), swept(table | _names([data.first])), swept(structure - {SEED}))
+
+
+def in_working_order(keys: Iterable[str], roles: Roles) -> list[str]:
+    """So that points with the same design, and then those with the same data, lie together."""
+
+    def rank(key: str) -> int:
+        if key in (SEED, REFERENCE):
+            return 2 if key == SEED else 4
+        return int(key not in roles.structure) if key in roles.data else 3
+
+    return sorted(keys, key=rank)
+
+
+@np.errstate(all="ignore")
+def rows_at(study: Study, axes: Mapping[str, Array]) -> Array:
+    """About how many rows each point has, in an array that broadcasts to the grid."""
+    settings = study.question.settings
+    recipe = (settings.data.simulate or {}) if study.is_simulated else {}
+    text = settings.data.first or recipe.get("rows")
+    if text is None:
+        return np.array(float(study.data.rows))
+    grids = dict(zip(axes, np.ix_(*axes.values()), strict=True))
+    values: dict[str, Array] = {}
+
+    def value(formula: str) -> Array:
+        return evaluate(Scope(values.keys()).resolve(parse(formula)), Data(columns=values))
+
+    for name, formula in settings.constants.items():
+        values[name] = grids[name].astype(float) if name in grids else value(formula)
+    return np.nan_to_num(value(text)).clip(0, limits.ROWS)
+
+
+def _names(formulas: Iterable[str | None]) -> set[str]:
+    return {name for text in formulas if text for name in names_in(parse(text))}

@@ -1,0 +1,47 @@
+"""A whole sweep or recovery in one process."""
+
+import warnings
+from collections.abc import Iterator
+
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.errors import StudyError
+from occamflow.progress import meter
+from occamflow.store.batches import Batch
+from occamflow.store.grids import gathered
+from occamflow.store.survey import failures
+from occamflow.study.study import Study
+from occamflow.sweeps.experiment import Experiment
+from occamflow.sweeps.recovery import Recovery
+from occamflow.sweeps.sweep import Sweep
+
+
+def sweep_study(study: Study) -> xr.Dataset:
+    """What sweep.nc holds."""
+    if not study.question.settings.sweep:
+        with study.question.blamed():
+            raise StudyError("there is nothing to sweep. Add a key such as sweep: {seed: 1..100}.")
+    return _solved(Sweep(study))
+
+
+def recover_study(study: Study) -> xr.Dataset:
+    """What recovery.nc holds."""
+    if not study.question.settings.recovery:
+        with study.question.blamed():
+            raise StudyError("say how many data sets to simulate, as in recovery: 100.")
+    recovery = Recovery(study)
+    return recovery.summarised(_solved(recovery))
+
+
+def _solved(experiment: Experiment) -> xr.Dataset:
+    def batches() -> Iterator[tuple[Array, Batch]]:
+        with meter(experiment.name) as advance:
+            for places in experiment.batches():
+                yield places, experiment.solve(experiment.points(places))
+                advance(len(places))
+
+    grid = gathered(experiment.frame, batches(), experiment.attributes)
+    for sentence in failures(grid):
+        warnings.warn(sentence, stacklevel=4)
+    return grid

@@ -1,0 +1,143 @@
+"""The quick way: many data sets at once, for a study of nothing but scans over orders."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow import limits, solve
+from occamflow.arrays import Array
+from occamflow.errors import StudyError
+from occamflow.evidence.curves import (
+    AT_LOWER_EDGE,
+    AT_UPPER_EDGE,
+    PLAIN,
+    Scan,
+    Scanned,
+    Summary,
+    remarked,
+    scan_key,
+)
+from occamflow.evidence.engine import AUTOMATIC
+from occamflow.model.build import build_model
+from occamflow.model.expression import columns_in
+from occamflow.model.model import Model
+from occamflow.store.batches import MODEL_TEXTS, Sheet
+from occamflow.study.simulate import data_set
+from occamflow.study.study import Study
+
+# Columns by name: of shape (data sets, rows), or (rows,) where all data sets share them.
+Stack = Mapping[str, Array]
+
+
+def is_scan(study: Study, name: str) -> bool:
+    return solve.task_of(study, name).method == AUTOMATIC and bool(scan_key(study.models[name]))
+
+
+def is_all_scans(study: Study) -> bool:
+    return all(is_scan(study, name) for name in study.models)
+
+
+def sets_at_once(rows: int) -> int:
+    """Enough to hide the cost of a call, and few enough to stay in cache."""
+    return min(max(2**18 // max(rows, 1), 1), 1024)
+
+
+class Scans:
+    """Gives what `compare` would, to the last digit, on data that differ only in their values."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._models = list(study.models.values())
+        members: dict[Hashable, list[int]] = defaultdict(list)
+        for index, model in enumerate(self._models):
+            members[scan_key(model)].append(index)
+        self._scans = [(own, Scan([self._models[i] for i in own])) for own in members.values()]
+
+    def enter(self, sheet: Sheet, points: Array, stack: Stack) -> Array:
+        """Fill in these points. Those returned are out of the ordinary, and still to be done."""
+        count, study = len(points), self._study
+        stack = {name: stack[name][..., : study.data.rows] for name in study.data.columns}
+        ys = np.broadcast_to(stack[study.observed], (count, study.data.rows))
+        shape = (count, len(self._models))
+        found = Scanned._make([*np.full((3, *shape), np.nan), np.zeros(shape, int)])
+        for members, scan in self._scans:
+            if summaries := self._summaries(scan, stack, ys):
+                sets = np.concatenate(list(summaries.keys()))
+                summary = Summary(*map(np.concatenate, zip(*summaries.values(), strict=True)))
+                for whole, part in zip(found, scan.solve(summary), strict=True):
+                    whole[sets[:, None], members] = part
+
+        numbers = self._numbers(found)
+        size = np.abs(ys).max(1)
+        is_done = (size > 1 / limits.MAGNITUDE) & (size < limits.MAGNITUDE)
+        is_done &= np.isfinite(numbers["probability"] + numbers["log_evidence_error"]).all(1)
+        done = slice(None) if is_done.all() else is_done
+        for name in sheet.numbers.keys() & numbers.keys():
+            sheet.numbers[name][points[done]] = numbers[name][done]
+        texts = self._texts(sheet, np.where(is_done[:, None], found.remark, PLAIN), stack)
+        for name, codes in zip(MODEL_TEXTS, texts, strict=True):
+            sheet.texts[name][points[done]] = codes[done]
+        return points[~is_done]
+
+    def _summaries(self, scan: Scan, stack: Stack, ys: Array) -> dict[range, Summary]:
+        """What the scan needs of the data sets that it can take, by their indices."""
+        largest = scan.largest
+        draft = self._study.members[largest.name].draft
+        others = columns_in(draft.likelihood, *draft.priors.values())
+        if scan.is_shareable and all(
+            np.array_equal(stack[name], largest.data.columns[name]) for name in others
+        ):
+            return {range(len(ys)): scan.of_observed(np.ascontiguousarray(ys))}
+        summaries = {}
+        for index in range(len(ys)):
+            with suppress(StudyError):
+                model = self._rebound(largest, stack, index)
+                if model.block == largest.block:
+                    summaries[range(index, index + 1)] = scan.of_model(model)
+        return summaries
+
+    def _rebound(self, model: Model, stack: Stack, index: int) -> Model:
+        data = replace(model.data, columns=data_set(stack, index))
+        return build_model(model.name, self._study.members[model.name].draft, data)
+
+    def _numbers(self, found: Scanned) -> dict[str, Array]:
+        logs, errors, best, _ = found
+        log_odds = logs + np.log([own.prior_probability for own in self._study.members.values()])
+        odds = np.exp(log_odds - log_odds.max(1, keepdims=True))
+        counts = np.array([model.parameter_count for model in self._models])
+        return {
+            "log_evidence": logs,
+            "log_evidence_error": errors,
+            "max_log_likelihood": best,
+            "log_occam_factor": np.where(logs > -np.inf, logs - best, 0.0),
+            "probability": odds / odds.sum(1, keepdims=True),
+            "parameter_count": np.broadcast_to(counts, logs.shape),
+            "bic": counts * np.log(self._study.data.rows) - 2 * best,
+        }
+
+    def _texts(self, sheet: Sheet, remarks: Array, stack: Stack) -> Array:
+        """The codes of MODEL_TEXTS, each by data set and model."""
+
+        def codes(model: Model, remark: int) -> tuple[int, int]:
+            method, warnings = remarked(model, remark)
+            return sheet.code(method), sheet.code("\n".join(warnings))
+
+        texts = np.empty((*remarks.shape, 2), np.int32)
+        texts[:] = codes(self._models[0], PLAIN)
+        for member in np.flatnonzero((remarks != PLAIN).any(0)):
+            model = self._models[member]
+            priors = self._study.members[model.name].draft.priors
+            # These warnings quote the prior on the noise, which the data may have set.
+            quoting = [AT_UPPER_EDGE] * bool(model.defaults)
+            quoting += [AT_LOWER_EDGE, AT_UPPER_EDGE] * bool(columns_in(*priors.values()))
+            for remark in np.unique(remarks[:, member]).tolist():
+                sets = np.flatnonzero(remarks[:, member] == remark).tolist()
+                texts[sets, member] = (
+                    [codes(self._rebound(model, stack, index), remark) for index in sets]
+                    if remark in quoting
+                    else codes(model, remark)
+                )
+        return np.moveaxis(texts, -1, 0)

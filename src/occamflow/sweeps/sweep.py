@@ -1,0 +1,104 @@
+"""A study at every combination of the values under its `sweep` key."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from occamflow import solve
+from occamflow.evidence.engine import numerics
+from occamflow.store.batches import Batch
+from occamflow.store.fits import DRAWS
+from occamflow.store.grids import Frame
+from occamflow.study.simulate import is_random
+from occamflow.study.study import Study
+from occamflow.study.sweep import (
+    ENTROPIC,
+    NUMBERS,
+    REFERENCE,
+    SEED,
+    TILTED,
+    axes_of,
+    reference_label,
+    reference_of,
+)
+from occamflow.sweeps import costs
+from occamflow.sweeps.experiment import (
+    Costs,
+    Experiment,
+    Points,
+    count_of,
+)
+from occamflow.sweeps.points import OF_THE_WHOLE, Solver
+from occamflow.sweeps.posteriors import check_kept, parameters_kept
+from occamflow.sweeps.roles import in_working_order, roles_of, rows_at
+from occamflow.sweeps.scans import is_all_scans
+
+
+class Sweep(Experiment):
+    name = "sweep"
+
+    def __init__(self, study: Study) -> None:
+        settings = study.question.settings
+        self.study = study
+        self._roles = roles_of(study)
+        written = axes_of(settings)
+        self.axes = {key: written[key] for key in in_working_order(written, self._roles)}
+        labels, references = dict(self.axes), [settings.reference] * bool(settings.reference)
+        if REFERENCE in labels:
+            references = list(map(reference_of, labels[REFERENCE].tolist()))
+            labels[REFERENCE] = np.array(list(map(reference_label, labels[REFERENCE])))
+        numbers = NUMBERS + ENTROPIC * bool(references)
+        numbers += TILTED * any(own and own.level == "parameter" for own in references)
+        priors = {name: member.prior_probability for name, member in study.members.items()}
+        self.frame = Frame(labels, priors, numbers, settings.keep_posteriors)
+        self._has_reference = bool(references)
+        if settings.keep_posteriors:
+            with study.question.blamed():
+                check_kept(study.models.values(), self.size)
+
+    @property
+    def settings(self) -> object:
+        question = self.study.question
+        fixed = question.settings.model_dump(exclude={"title", *OF_THE_WHOLE})
+        fixed[SEED] = self.study.seed
+        for key in self.axes:
+            (fixed if key in (SEED, REFERENCE) else fixed["constants"])[key] = "swept"
+        return fixed, question.digests
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        truth = self.study.question.settings.true_model
+        return solve.attributes(self.study) | ({} if truth is None else {"true_model": truth})
+
+    def costs(self) -> Costs:
+        study, rows = self.study, rows_at(self.study, self.axes)
+        seconds, size = costs.seconds_alone(study, rows), 8 * len(self.frame.numbers)
+        if self._has_reference:
+            seconds = 5 * seconds
+        elif self._may_scan and is_all_scans(study):
+            randoms = sum(map(is_random, (study.question.settings.data.simulate or {}).values()))
+            keys = {*self._roles.structure, *self._roles.data} - {SEED}
+            per_call = self.size / math.prod(len(self.axes[key]) for key in keys)
+            per_design = self.size / math.prod(len(self.axes[k]) for k in self._roles.structure)
+            together = costs.seconds_together(study, rows, shares_design=randoms < 2)
+            seconds = together + 1e-3 / per_call + seconds / per_design
+        size *= len(study.models)
+        if self.frame.has_posteriors:
+            seconds = seconds + 0.02 * len(study.models)
+            size += 8 * DRAWS * sum(map(parameters_kept, study.models.values()))
+        return Costs(seconds, rows, size)
+
+    def solve(self, points: Points) -> Batch:
+        sheet = self.frame.sheet(count_of(points))
+        solver = Solver(self.study, self._roles, points, sheet)
+        with numerics():
+            left = solver.together() if self._may_scan else np.arange(count_of(points))
+            solver.one_by_one(left)
+        return sheet.batch()
+
+    @property
+    def _may_scan(self) -> bool:
+        data = self.study.question.settings.data
+        is_plain = self.study.is_simulated and not (data.bin or data.columns)
+        return is_plain and not (self._has_reference or self.frame.has_posteriors)
