@@ -37,6 +37,17 @@ def load(tmp_path):
         (PLAIN + "title: a\ntitle: b", "line 6: the key 'title' is repeated"),
         (PLAIN + "priors: {a: uniform(0, 1)}", "splits 'uniform.0, ...' at its comma. Put quotes"),
         (PLAIN + "priors:\n  a: normal(0, 1)", "priors.a: no likelihood here uses 'a'"),
+        (PLAIN + "sweep: {reference: [normal(0, 1)]}", r"inside \[...\], YAML splits 'normal.0"),
+        (PLAIN + "seed:1\ntitle: a", "Put a space after each key's colon"),
+        (PLAIN + "constants: {c:1}", "line 5: put a space after the colon"),
+        (with_model(*FREE[:2], "  a:uniform(0,1)"), "priors: put a space after each key's colon"),
+        (f"```yaml\n{PLAIN}```", "Remove the lines of ```"),
+        (PLAIN + 'functions: "C:\\data\\f.py"', "Write / between folders"),
+        (PLAIN.replace(DATA, "data: raw\\a.csv\n"), "Write / between folders"),
+        (PLAIN.replace(DATA, "data: study.yml\n"), "Did you mean 'study.yaml'"),
+        (PLAIN.replace(DATA, "data: {file: a, delimiter: '\"'}\n"), "delimiter: give one mark"),
+        (PLAIN.replace(DATA, "data: {file: a, encoding: ansi-9}\n"), "is no encoding"),
+        (PLAIN.replace(DATA, "data: {file: a, dates: days}\n"), "days since 2024-01-01"),
         (PLAIN + "\tseed: 1", "line 5: .* Use spaces"),
         (PLAIN + "constants: {x: 1}", "constants: 'x' is both a column and a constant"),
         (PLAIN + "constants: {c: .inf}", "constants.c: 'inf' is not a number"),
@@ -97,6 +108,14 @@ def test_keys_are_text_and_numbers_follow_yaml_1_2(load):
     )
     assert study.data.columns["y"].tolist() == [0.001, 10]
     assert str(study.model("1").law) == "normal(no, 2000)"
+
+
+def test_merged_keys_and_curly_quotes(load):
+    study = load(
+        DATA + "models:\n  a: &a\n    likelihood: “y ~ normal(x, 1)”\n    probability: 3\n"
+        "  b: {<<: [{probability: 1}, *a]}"
+    )
+    assert [member.prior_probability for member in study.members.values()] == [0.75, 0.25]
 
 
 def test_families_share_their_weight_and_own_priors_win(load):

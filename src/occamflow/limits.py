@@ -2,6 +2,8 @@
 
 ROWS = 10_000_000
 MATRIX_ROWS = 10_000
+FILE_BYTES = 2_000_000_000  # of a table, and of a workbook once unpacked
+SHEET_CELLS = 50_000_000
 MAGNITUDE = 1e100  # of the observed column, and its reciprocal
 MODELS = 2_000
 PARAMETERS = 200

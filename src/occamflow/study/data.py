@@ -16,6 +16,7 @@ from occamflow.study.binning import COUNT, binned
 from occamflow.study.numbers import count
 from occamflow.study.schema import DataSettings
 from occamflow.study.simulate import simulate
+from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.read import read_matrix, read_table
 from occamflow.study.tables.table import Table, name_for
 
@@ -56,6 +57,7 @@ def whole_table(
             table = read_table(folder / settings.file, settings, wanted)
         else:
             raise StudyError("give a file, as in data: table.csv, or 'values' or 'simulate'.")
+        table = replace(table, dates=Dates(settings.dates, settings.date_format))
         table = table.named(chosen, wanted)
         if not table.names:
             raise StudyError(

@@ -1,5 +1,7 @@
 """Reading the files that a study names."""
 
+import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -7,7 +9,11 @@ from pathlib import Path, PurePath
 
 from bs4.dammit import UnicodeDammit
 
-from occamflow.errors import StudyError
+from occamflow import limits
+from occamflow.errors import StudyError, suggestion
+
+# What fixed-width exports leave after a cell, and old programs after the last line.
+_PADDING = re.compile(r"(?<![\0\x1a])[\0\x1a]++(?=[\s,;|\"]|$)")
 
 
 @contextmanager
@@ -15,17 +21,30 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StudyError(
-            f"cannot read {path}: {error.strerror}. A study's paths are relative to its own file."
-        ) from None
+        cure = "A study's paths are relative to its own file."
+        if "\\" in str(path) and os.sep == "/":
+            cure = "Write / between folders, which works on any system."
+        elif isinstance(error, FileNotFoundError) and path.parent.is_dir():
+            cure += suggestion(path.name, (other.name for other in path.parent.iterdir()))
+        raise StudyError(f"cannot read {path}: {error.strerror}. {cure}") from None
 
 
-def read_text(path: Path) -> str:
-    """As its byte-order mark says, else as UTF-8, else as Windows writes it."""
-    with reading(path):
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Without `encoding`: as its byte-order mark says, else as UTF-8, else as Windows writes it."""
+    with reading(path), path.open("rb") as file:
+        is_too_large = path.stat().st_size > limits.FILE_BYTES
+        if is_too_large or not path.is_file():
+            raise StudyError(f"{path} must be a file of at most {limits.FILE_BYTES:,} bytes.")
+        data = file.read() or b"\n"  # the decoder takes an empty file for a failure
+    known = [encoding] if encoding else []
+    text = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text and ("\0" in text or "\x1a" in text):
+        text = _PADDING.sub("", text)
     if text is None or "\0" in text:
-        raise StudyError(f"{path} is not a text file. Save it as UTF-8 text, or a table as .xlsx.")
+        raise StudyError(
+            f"{path} is not a text file. Save it as UTF-8 text, or a table as .xlsx; or, if it is "
+            "text, name its 'encoding' beside 'file'."
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,71 +1,20 @@
-"""The keys of a study, and the messages for getting them wrong."""
+"""The keys of a study. The JSON Schema for editors is made from these classes."""
 
-import math
-import numbers
 import os
-import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.json_schema import GenerateJsonSchema
 
-from occamflow import limits
-from occamflow.errors import StudyError, listing, suggestion
-from occamflow.model.parser import canonical_name
+from occamflow.errors import StudyError, listing
+from occamflow.study import fields
+from occamflow.study.fields import Accuracy, Choice, File, Formulas, Name, Text
+from occamflow.study.fields import Seed as Seed
+from occamflow.study.mistakes import Places, mistake
 
-
-def _as_text(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return str(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else value
-
-
-def _as_name(text: str) -> str:
-    name = canonical_name(text.strip())
-    if not name.isidentifier():
-        raise ValueError(f"'{text}' cannot stand in a formula. Use letters, digits and _")
-    return name
-
-
-def _as_values(value: Any) -> list[float]:
-    """A number, a range with both ends, or a list of either."""
-    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    values: list[float] = []
-    for item in value if is_list else [value]:
-        ends = re.fullmatch(r"\s*(-?\d{1,15})\s*\.\.\s*(-?\d{1,15})\s*", str(item))
-        if ends and int(ends[1]) <= int(ends[2]):
-            values += range(int(ends[1]), int(ends[2]) + 1)[: limits.MODELS + 1]
-        elif isinstance(item, numbers.Real) and not isinstance(item, bool) and math.isfinite(item):
-            values.append(float(item))
-        else:
-            raise ValueError(
-                f"write a rising range like 1..12 or a list like [1, 2, 5], not {item}"
-            )
-        if len(values) > limits.MODELS:
-            raise ValueError(f"a study may have at most {limits.MODELS:,} models")
-    if not values or len(set(values)) < len(values):
-        raise ValueError("give at least one value, and each only once")
-    return values
-
-
-def _empty_if_null(value: Any) -> Any:
-    return {} if value is None else value
-
-
-Text = Annotated[str, BeforeValidator(_as_text)]
-Name = Annotated[str, AfterValidator(_as_name)]
-Formulas = Annotated[dict[Name, Text], BeforeValidator(_empty_if_null)]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
-Accuracy = Annotated[float, Field(ge=1e-4, le=1)]
+_FILE_KEYS = ("skip_rows", "skip_footer", "sheet", "delimiter", "decimal", "encoding")
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Section(BaseModel):
@@ -75,24 +24,47 @@ class Section(BaseModel):
 SectionType = TypeVar("SectionType", bound=Section)
 
 
+def _key(default: Any, description: str) -> Any:
+    return Field(default, description=description)
+
+
+def _or_shorthand(schema: dict[str, Any]) -> None:
+    """The section may be written as the text of its first key alone."""
+    schema["type"] = ["object", "string"]
+
+
 class Binning(Section):
-    column: Text
-    width: Text
-    start: Text | None = None
-    end: Text | None = None
+    column: Text = _key(..., "The column of events. It comes to hold the bins' centres.")
+    width: Text = _key(..., "The width of a bin.")
+    start: Text | None = _key(None, "The lowest edge. By default, a multiple of the width.")
+    end: Text | None = _key(None, "No bin reaches past this.")
 
 
 class DataSettings(Section):
-    file: Text | None = None
-    values: dict[Text, Any] | None = None
-    simulate: Formulas | None = None
-    columns: dict[Name, Any] = {}
-    skip_rows: Annotated[int, Field(ge=0)] = 0
-    sheet: Any = None
-    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    decimal: Literal[".", ","] | None = None
-    first: Text | None = None
-    bin: Binning | None = None
+    model_config = ConfigDict(json_schema_extra=_or_shorthand)
+
+    file: File | None = _key(None, "A text table or an .xlsx workbook, relative to the study.")
+    values: dict[Text, Any] | None = _key(None, "Inline columns, each a list of numbers.")
+    simulate: Formulas | None = _key(
+        None, "'rows', then columns in order, each a formula or a distribution over earlier ones."
+    )
+    columns: dict[Name, Choice] = _key({}, "Names for columns, by header or by position from 1.")
+    skip_rows: _Count = _key(0, "How many lines at the top to ignore.")
+    skip_footer: _Count | None = _key(
+        None, "How many rows at the bottom to ignore. By default, notes and labelled totals."
+    )
+    sheet: Choice = _key(None, "A sheet's name or position. By default, the first with numbers.")
+    delimiter: fields.Delimiter | None = _key(None, "The mark between cells, or tab or space.")
+    decimal: Literal[".", ","] | None = _key(None, "The decimal mark, where the file leaves doubt.")
+    encoding: fields.Encoding | None = _key(
+        None, "Such as cp1251. By default, that of a byte-order mark, else UTF-8, else cp1252."
+    )
+    dates: fields.DateScale | None = _key(
+        None, "The number that a date stands for: 'years', or such as 'days since 2024-01-01'."
+    )
+    date_format: str | None = _key(None, "Such as '%d/%m/%Y'. By default, ISO 8601.")
+    first: Text | None = _key(None, "Keep only this many rows, after any binning.")
+    bin: Binning | None = _key(None, "Turn a list of events into the column 'count'.")
 
     @model_validator(mode="before")
     @classmethod
@@ -104,26 +76,38 @@ class DataSettings(Section):
         sources = [key for key in ("file", "values", "simulate") if getattr(self, key) is not None]
         if len(sources) > 1:
             raise ValueError(f"give only one of {listing(sources)}")
-        for key in ("skip_rows", "sheet", "delimiter", "decimal"):
+        for key in _FILE_KEYS:
             if key in self.model_fields_set and self.file is None:
                 raise ValueError(f"'{key}' goes with 'file'")
         return self
 
 
 class ModelSettings(Section):
-    likelihood: str
-    priors: Formulas = {}
-    each: dict[Name, Annotated[list[float], BeforeValidator(_as_values)]] = {}
-    probability: Annotated[float, Field(ge=0)] = 1.0
-    accuracy: Accuracy | None = None
-    method: Literal["auto", "nautilus", "dynesty"] = "auto"
+    likelihood: str = _key(..., "column ~ distribution(...), such as y ~ normal(a * x, error).")
+    priors: Formulas = _key({}, "A distribution for each parameter. These win over the study's.")
+    each: dict[Name, fields.Values] = _key(
+        {}, "Make a model for each value of these names: a range such as 1..12, or a list."
+    )
+    probability: Annotated[float, Field(ge=0)] = _key(1.0, "The prior weight, to be normalised.")
+    accuracy: Accuracy | None = _key(None, "The standard error to reach in this model's ln Z.")
+    method: Literal["auto", "nautilus", "dynesty"] = _key(
+        "auto", "Another package's sampler, for a second opinion."
+    )
 
 
 class ReferenceSettings(Section):
-    distribution: Text
-    level: Literal["model", "parameter"] = "model"
-    weights: dict[Text, Annotated[float, Field(ge=0)]] = {}
-    accuracy: Annotated[float, Field(ge=1e-3, le=1)] = 0.05
+    model_config = ConfigDict(json_schema_extra=_or_shorthand)
+
+    distribution: Text = _key(..., "The observed column's distribution, or flat, mixture or none.")
+    level: Literal["model", "parameter"] = _key(
+        "model", "Whether only the models are weighted, or the priors inside them too."
+    )
+    method: Literal["auto", "simulation"] = _key(
+        "auto", "Simulate even where there is a closed form, for a second opinion."
+    )
+    accuracy: Annotated[float, Field(ge=1e-3, le=1)] = _key(
+        0.05, "The standard error to reach in the log of each entropic weight."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -132,23 +116,37 @@ class ReferenceSettings(Section):
 
 
 class StudySettings(Section):
-    title: Text | None = None
-    seed: Seed | None = None
-    data: DataSettings = DataSettings()
-    matrices: Formulas = {}
-    functions: Text | None = None
-    constants: Formulas = {}
-    priors: Formulas = {}
-    accuracy: Accuracy = 0.01
-    models: Annotated[dict[Text, ModelSettings], Field(min_length=1)]
-    reference: ReferenceSettings | None = None
-    sweep: Annotated[dict[Name, Any], BeforeValidator(_empty_if_null)] = {}
-    keep_posteriors: bool = False
-    true_model: Text | None = None
-    recovery: Annotated[int, Field(ge=1)] | None = None
+    """Which of these models do these data support?"""
+
+    model_config = ConfigDict(title="occamflow study")
+
+    title: Text | None = _key(None, "Heads the figures and the summary.")
+    seed: Seed | None = _key(None, "For simulated data and for sampling.")
+    data: DataSettings = Field(
+        default_factory=DataSettings, description="A table's file, or keys that say more."
+    )
+    matrices: fields.Files = _key({}, "A name and a file for each covariance of multinormal.")
+    functions: File | None = _key(
+        None, "A Python file, which is run, whose functions formulas use."
+    )
+    constants: Formulas = _key({}, "Named numbers, or formulas of earlier ones.")
+    priors: Formulas = _key({}, "A distribution for each parameter, in every model that uses it.")
+    accuracy: Accuracy = _key(0.01, "The standard error to reach in ln Z.")
+    models: Annotated[dict[Text, ModelSettings], Field(min_length=1)] = _key(
+        ..., "The models to compare, each under its name."
+    )
+    reference: ReferenceSettings | None = _key(
+        None, "What was expected of the data before any model, for entropic priors."
+    )
+    sweep: fields.Axes = _key({}, "A list or range of values for seed, reference or any constant.")
+    keep_posteriors: bool = _key(False, "Store the posteriors at every point of the sweep.")
+    true_model: Text | None = _key(None, "The model that simulated data come from, in a sweep.")
+    recovery: Annotated[int, Field(ge=1)] | None = _key(
+        None, "Simulate this many data sets from each model, and count which model wins."
+    )
 
 
-_SECTIONS: dict[type[Section], str] = {
+_SECTIONS: Places = {
     StudySettings: "at the top level",
     DataSettings: "under 'data', as in data: {file: FILE, KEY: ...}",
     ModelSettings: "under a model",
@@ -161,43 +159,14 @@ def validated(raw: Mapping[str, Any], root: type[SectionType]) -> SectionType:
     try:
         return root.model_validate(raw)
     except ValidationError as error:
-        # A misspelt key also shows as a missing one, and the first is the better clue.
-        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        place = ".".join(str(part) for part in first["loc"] if part != "[key]")
-        raise StudyError(f"{place}: {_explain(first, root)}") from None
+        raise StudyError(mistake(error, root, _SECTIONS)) from None
 
 
-def _explain(fault: ErrorDetails, root: type[Section]) -> str:
-    *path, key = map(str, fault["loc"])
-    match fault["type"]:
-        case "extra_forbidden":
-            return _unknown_key(key, path, root)
-        case "missing":
-            return "this key is missing. Add it."
-        case "model_type" if path == ["models"]:
-            return "a model needs a name, and under it 'likelihood: column ~ distribution(...)'."
-        case "model_type" | "dict_type":
-            return "this needs 'name: value' entries, indented beneath it."
-        case "string_type" if "priors" in path:
-            return "a prior is a distribution, such as uniform(0, 10)."
-        case "value_error":
-            return fault["msg"].removeprefix("Value error, ") + "."
-        case "too_short":
-            return "this is empty. Add at least one entry."
-    message = fault["msg"].removeprefix("Input ")
-    return f"{message[0].lower()}{message[1:]}, not {repr(fault['input'])[:80]}."
+def json_schema() -> dict[str, Any]:
+    dialect = GenerateJsonSchema.schema_dialect
+    return {"$schema": dialect, **StudySettings.model_json_schema(schema_generator=_Untitled)}
 
 
-def _unknown_key(key: str, path: list[str], root: type[Section]) -> str:
-    for other, place in _SECTIONS.items():
-        if root is StudySettings and key in other.model_fields:
-            return f"this key belongs {place.replace('KEY', key)}."
-    section = root
-    for part in filter(lambda part: part in section.model_fields, path):
-        kind = section.model_fields[part].annotation
-        inner = (kind, *get_args(kind))
-        section = next(
-            (k for k in inner if isinstance(k, type) and issubclass(k, Section)), section
-        )
-    keys = section.model_fields
-    return f"unknown key.{suggestion(key, keys)} The keys here are {listing(keys)}."
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False  # a title would only repeat the key

@@ -20,6 +20,14 @@ _OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TOO_DEEP = f"the file nests more than {limits.STUDY_DEPTH} deep."
+_CURES = {
+    r"'\\t'": "Use spaces, not tabs.",
+    r"^```": "Remove the lines of ``` round the study.",
+    r"escape": "Write / between folders, and use single quotes round a backslash.",
+    r"another document": "Give each study a file of its own.",
+    r"^ *\w+:[^\s]": "Put a space after each key's colon.",
+    r"": "Check the indentation, and put quotes round text that holds ': ', '#', '%' or brackets.",
+}
 
 
 def read_yaml(path: Path) -> Any:
@@ -32,19 +40,20 @@ def read_yaml(path: Path) -> Any:
     try:
         root = yaml.compose(text, Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise StudyError(_syntax_message(error)) from None
+        raise StudyError(_syntax_message(error, text)) from None
     except RecursionError:
         raise StudyError(_TOO_DEEP) from None
     return None if root is None else _Converter().convert(root, depth=0)
 
 
-def _syntax_message(error: yaml.YAMLError) -> str:
+def _syntax_message(error: yaml.YAMLError, text: str) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"this is not valid YAML: {' '.join(str(error).split())}"
-    cure = "Check the indentation, and put quotes round any text that holds ': ', '#' or brackets."
-    if r"'\t'" in str(error.problem):
-        cure = "Use spaces, not tabs."
-    return f"line {error.problem_mark.line + 1}: this is not valid YAML ({error.problem}). {cure}"
+    line = error.problem_mark.line
+    # YAML often notices a fault only on the line after it.
+    clues = "\n".join([str(error.problem), *text.split("\n")[max(line - 1, 0) : line + 1]])
+    cure = next(cure for clue, cure in _CURES.items() if re.search(clue, clues, re.MULTILINE))
+    return f"line {line + 1}: this is not valid YAML ({error.problem}). {cure}"
 
 
 class _Converter:
@@ -60,6 +69,8 @@ class _Converter:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth)
         if isinstance(node, yaml.SequenceNode):
+            for item in node.value:
+                _refuse_split_formula(item, node)
             return [self.convert(item, depth + 1) for item in node.value]
         assert isinstance(node, yaml.ScalarNode)
         return node.value if node.style else _plain(node.value)
@@ -74,19 +85,30 @@ class _Converter:
                 raise StudyError(
                     f"{line}: the key '{key.value}' is repeated. Remove or rename one."
                 )
-            is_bare = node.flow_style and isinstance(value, yaml.ScalarNode) and not value.style
-            if is_bare and value.value.count("(") > value.value.count(")"):
-                raise StudyError(
-                    f"{line}: {key.value}: inside {{...}}, YAML splits '{value.value}, ...' at "
-                    "its comma. Put quotes round the formula, or give each key its own line."
-                )
+            if node.flow_style and re.match(r"\w+:\S", key.value) and not value.value:
+                raise StudyError(f"{line}: put a space after the colon in '{key.value}'.")
+            _refuse_split_formula(value, node)
             own[key.value] = self.convert(value, depth + 1)
-        if isinstance(own.get("<<"), dict):
-            return own.pop("<<") | own
+        merged = own["<<"] if isinstance(own.get("<<"), list) else [own.get("<<")]
+        if all(isinstance(part, dict) for part in merged):
+            del own["<<"]
+            return {key: value for part in (*reversed(merged), own) for key, value in part.items()}
         return own
 
 
+def _refuse_split_formula(item: yaml.Node, parent: yaml.CollectionNode) -> None:
+    is_bare = parent.flow_style and isinstance(item, yaml.ScalarNode) and not item.style
+    if is_bare and item.value.count("(") > item.value.count(")"):
+        brackets = "{...}" if isinstance(parent, yaml.MappingNode) else "[...]"
+        raise StudyError(
+            f"line {item.start_mark.line + 1}: inside {brackets}, YAML splits '{item.value}, ...' "
+            "at its comma. Put quotes round the formula, or give each entry its own line."
+        )
+
+
 def _plain(text: str) -> Any:
+    if quoted := re.fullmatch("[“„‘]([^“”„‘’]*)[”“’]", text):  # as word processors change them
+        return quoted[1]
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):

@@ -1,17 +1,24 @@
 """Cells as people write them, into numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 
+from occamflow.arrays import Array
 from occamflow.errors import StudyError
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "--", "?", "."}
-MISSING |= {"\N{EN DASH}", "\N{EM DASH}", "<na>"}
+MISSING |= {"\N{EM DASH}", "<na>", "nat"}
+# A whole line after # or %. #N/A and #DIV/0! are values.
+COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%).*", re.MULTILINE)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TIDY = str.maketrans(
-    "\N{MINUS SIGN}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}’", "-   '"
+    "\N{MINUS SIGN}\N{EN DASH}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}’"
+    "０１２３４５６７８９．－＋",
+    "--   '0123456789.-+",
 )
 
 
@@ -26,7 +33,17 @@ _NUMBER = {decimal: _pattern(decimal, groups) for decimal, groups in _GROUP_MARK
 _TO_PYTHON = {
     decimal: str.maketrans(f"{decimal}d", ".e", groups) for decimal, groups in _GROUP_MARKS.items()
 }
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d{2}$|\d{1,2}:\d{2}")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{4}-\d\d"
+    rf"|(?:\d{{1,2}}[-. ]+)?{_MONTH}[-, ]+\d{{1,4}}(?:,? \d{{4}})?"
+)
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
+_DATE = re.compile(rf"(?:{_DAY})(?:[ t]{_TIME})?|{_TIME}")
+_SPOILT = re.compile(
+    r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)|#[a-z/0]+[!?]"
+)
+_PLAIN = {mark: re.compile(rf"[-+\d{mark}eE \n]*", re.ASCII) for mark in ".,"}
 
 
 def tidy(cell: object) -> str:
@@ -47,6 +64,39 @@ def is_number(cell: str) -> bool:
     return text not in MISSING and any(to_number(text, mark) is not None for mark in ".,")
 
 
+def is_date(cell: str) -> bool:
+    return _DATE.fullmatch(tidy(cell)) is not None and not is_number(cell)
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def is_spoilt_number(cell: str) -> bool:
+    """Such as '<0.1', '2.5*' or '#DIV/0!': a datum at fault, not a name or a unit."""
+    return _SPOILT.fullmatch(tidy(cell)) is not None and not is_value(cell)
+
+
+def plain_numbers(texts: Sequence[str], decimal: str) -> Array | None:
+    """All at once, if each cell is a gap or a number without ornament."""
+    is_filled = [text.strip().lower() not in MISSING for text in texts]
+    joined = "\n".join(compress(texts, is_filled))
+    values = np.full(len(texts), np.nan)
+    if _PLAIN[decimal].fullmatch(joined):
+        with suppress(ValueError):
+            values[is_filled] = list(map(float, joined.replace(",", ".").splitlines()))
+            return values
+    return None
+
+
+def may_group_thousands(column: Sequence[str]) -> bool:
+    """Whether points could part thousands, as in a column of 987 and 1.234."""
+    return all(
+        any(re.fullmatch(pattern, cell.strip()) for cell in column)
+        for pattern in (r"-?[1-9]\d{0,2}\.\d{3}", r"-?[1-9]\d{1,2}")
+    )
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the first telling cell uses. `1,234` and `1.234` tell nothing."""
     for text in map(tidy, cells):
@@ -61,6 +111,10 @@ def not_a_number(cell: object, row: int) -> StudyError:
     cure = "Correct it, or leave the cell empty to drop the row."
     if is_number(text):
         cure = "The table mixes decimal points and decimal commas: make them agree."
-    elif _DATE.match(text):
-        cure = "Dates and times are not read: give them as numbers, such as years or seconds."
+    elif is_date(text):
+        cure = "The column mixes numbers and dates: make them agree."
+    elif re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", text):
+        cure = "Write a negative number with a minus sign in front."
+    elif re.match(r"[-+]?\.?\d", text):
+        cure = "Leave only the number in the cell, without units, marks or an error."
     return StudyError(f"row {row} holds '{str(cell)[:60]}', which is not a number. {cure}")

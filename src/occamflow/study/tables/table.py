@@ -13,6 +13,7 @@ from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.parser import canonical_name
 from occamflow.model.scope import loose_name
 from occamflow.study.tables import cells
+from occamflow.study.tables.dates import Dates, holds_dates
 
 _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*)$")
 
@@ -32,6 +33,7 @@ class Table:
     row_numbers: Array  # as the user counts them
     decimal: str | None = "."  # None if nothing in the table tells
     names: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the columns that each fits
+    dates: Dates = field(default_factory=Dates)
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) > limits.ROWS:
@@ -90,6 +92,8 @@ class Table:
 
     def numbers_at(self, index: int) -> Array:
         column = self.columns[index]
+        if holds_dates(column):
+            return self.dates.numbers(column, self.row_numbers)
         values = column.astype(float) if column.dtype.kind in "fiub" else self._convert(column)
         if np.isinf(values).any():
             row = self.row_numbers[np.isinf(values).argmax()]
@@ -98,24 +102,29 @@ class Table:
 
     def _convert(self, column: Array) -> Array:
         if column.dtype.kind in "mM":
-            raise StudyError("it holds dates or times. Give them as numbers, such as years.")
-        texts = [cells.tidy(cell) if isinstance(cell, str) else "" for cell in column]
-        decimal = self.decimal or cells.decimal_mark(texts)
-        values = np.empty(len(column))
-        for index, (cell, text) in enumerate(zip(column, texts, strict=True)):
-            if decimal is None and "," in text and cells.is_number(text):
+            raise StudyError("it holds spans of time. Give them as numbers, such as seconds.")
+        typed = [cell for cell in column if isinstance(cell, str)]
+        decimal = self.decimal or cells.decimal_mark(typed)
+        if decimal is None:
+            self._refuse_doubtful_marks(column, ",." if cells.may_group_thousands(typed) else ",")
+        decimal = decimal or "."
+        # Cells that are numbers already take the table's own mark.
+        texts = [c if isinstance(c, str) else str(c).replace(".", decimal) for c in column]
+        if (values := cells.plain_numbers(texts, decimal)) is not None:
+            return values
+        numbers = [cells.to_number(cells.tidy(text), decimal) for text in texts]
+        if None in numbers:
+            index = numbers.index(None)
+            raise cells.not_a_number(column[index], self.row_numbers[index])
+        return np.array(numbers, dtype=float)
+
+    def _refuse_doubtful_marks(self, column: Array, marks: str) -> None:
+        for cell, row in zip(column, self.row_numbers, strict=True):
+            if isinstance(cell, str) and set(cell) & set(marks) and cells.is_number(cell):
                 raise StudyError(
-                    f"the comma of '{cell}' in row {self.row_numbers[index]} could mark decimals "
-                    "or thousands. Add decimal: ',' or decimal: '.' beside 'file'."
+                    f"the mark in '{cell.strip()}' in row {row} could part decimals or thousands. "
+                    "Add decimal: ',' or decimal: '.' beside 'file'."
                 )
-            if isinstance(cell, str):
-                value = cells.to_number(text, decimal or ".")
-            else:
-                value = cells.to_number(cells.tidy(cell), ".")
-            if value is None:
-                raise cells.not_a_number(cell, self.row_numbers[index])
-            values[index] = value
-        return values
 
     def _find(self, choice: Any) -> int:
         if isinstance(choice, int) and not isinstance(choice, bool):
@@ -125,11 +134,10 @@ class Table:
                     'Put quotes round a header that is a number, as in "2020".'
                 )
             return choice - 1
-        text = str(choice).strip()
+        text = canonical_name(str(choice)).strip()
+        headers = [canonical_name(header) for header in self.headers]
         for spelling in (str.strip, str.casefold, loose_name):
-            found = [
-                i for i, header in enumerate(self.headers) if spelling(header) == spelling(text)
-            ]
+            found = [i for i, header in enumerate(headers) if spelling(header) == spelling(text)]
             if len(found) > 1:
                 raise StudyError(f"several columns are headed '{text}'. Give a position instead.")
             if found:

@@ -1,130 +1,153 @@
 """Text tables: commas, semicolons, tabs or aligned spaces, with either decimal mark."""
 
-import csv
 import io
 import re
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
 import pandas as pd
 
 from occamflow import limits
 from occamflow.errors import StudyError
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
+from occamflow.study.tables.delimiter import SPACES, delimiter_of, split
+from occamflow.study.tables.footer import TAIL_ROWS, footer_size
 from occamflow.study.tables.layout import SAMPLE_ROWS, Row, choose_header, first_data_row
 from occamflow.study.tables.table import Table
 
-_SPACES = " "
-# A whole line after # or %, or the end of one after ' # '. #N/A is a value.
-_COMMENT = re.compile(r"^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%).*|[ \t]+#[ \t].*", re.MULTILINE)
+_QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"(?:[^"\n]|"")*(?:\n(?:[^"\n]|"")*){0,5}"(?![^,;\t\n])')
 
 
 def read_text_table(text: str, settings: DataSettings, wanted: Collection[str]) -> Table:
     if text.count("\n") > limits.ROWS + settings.skip_rows + SAMPLE_ROWS:
         raise StudyError(f"a table may have at most {limits.ROWS:,} rows.")
-    stream = io.StringIO(text)
     skipped = min(settings.skip_rows, len(text))
-    top = [line.rstrip("\n") for line in islice(stream, skipped + SAMPLE_ROWS)]
-    lines = [_COMMENT.sub("", line) for line in top[skipped:]]
-    delimiter = settings.delimiter or _delimiter(lines, settings.decimal)
-    rows = _split(lines, delimiter)
-    start = first_data_row(rows)
-    width = max(len(row) - _trailing_blanks(row) for row in rows[start:])
-
-    above = [line.lstrip("#% ") for line in top[skipped : skipped + start]]
-    candidates = _split(above, delimiter)
-    if delimiter == _SPACES:  # aligned headers may hold single spaces
-        candidates += [re.split(r"\s{2,}|\t", line.strip()) for line in above]
-    # A last column may be named and yet be empty in all the rows seen.
-    padded = max(map(len, rows[start:]))
-    named = [len(row) - _trailing_blanks(row) for row in candidates[-3:] if delimiter != _SPACES]
-    headers = choose_header(candidates, max([width, *(n for n in named if n <= padded)]), wanted)
-    if not any(headers) and delimiter != _SPACES:
-        headers = _short_or_long_header(rows, start, width, skipped) or headers
-
-    decimal = settings.decimal or cells.decimal_mark(cell for row in rows[start:] for cell in row)
-    if decimal is None and delimiter == ";" and any("," in line for line in lines[start:]):
-        decimal = ","  # the reason why spreadsheets write semicolons
-    offset = sum(len(line) + 1 for line in top[: skipped + start])
-    frame = _read_body(
-        text[offset:], delimiter, decimal, max(padded, len(headers)), skipped + start
+    all_lines = text.split("\n", skipped + SAMPLE_ROWS)[skipped:]
+    top = _unwrapped(all_lines[:SAMPLE_ROWS])
+    lines = [re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", cells.COMMENT_LINE.sub("", line)) for line in top]
+    delimiter = settings.delimiter or delimiter_of(lines, settings.decimal)
+    rows = split(lines, delimiter)
+    start = first_data_row(
+        [row or _words(line, delimiter) for row, line in zip(rows, top, strict=True)]
     )
+
+    body = "\n".join(all_lines[start:])
+    width = len(next(filter(any, rows[start:])))
+    body = _without_comments(body, delimiter, width)
+    body = _without_footer(body, delimiter, width, settings.skip_footer)
+    rows = rows[:start] + split(_unwrapped(body.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]), delimiter)
+    headers = _headers(top[:start], rows, delimiter, wanted, skipped)
+
+    sample = rows[start:]
+    decimal = settings.decimal or _decimal_mark(sample, delimiter)
+    frame = _read_body(body, sample, delimiter, decimal, len(headers), skipped + start)
     _refuse_ragged_rows(frame, len(headers), delimiter)
     columns = [frame[place].to_numpy() for place in range(len(headers))]
     return Table(headers, columns, frame.index.to_numpy(), decimal)
 
 
-def _split(lines: Sequence[str], delimiter: str) -> list[Row]:
-    if delimiter == _SPACES:
-        lines = [line.replace("\t", " ").strip() for line in lines]
-    try:
-        # Line by line, so that a stray quote in a title cannot swallow the table.
-        return [
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines
-        ]
-    except csv.Error as error:
-        raise StudyError(f"it is not a table ({error}).") from None
+def _unwrapped(lines: Sequence[str]) -> list[str]:
+    """With each row on one line, though a quoted cell has several, and empty lines to make up."""
+    joined = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), "\n".join(lines))
+    return [
+        part
+        for line in joined.split("\n")
+        for part in [line.replace("\0", " ")] + [""] * line.count("\0")
+    ]
 
 
-def _trailing_blanks(row: Row) -> int:
-    return next((count for count, cell in enumerate(reversed(row)) if cell.strip()), len(row))
+def _words(comment: str, delimiter: str) -> Row:
+    """Its cells, if it could be the heading."""
+    row = split([comment.lstrip("#% ")], delimiter)[0]
+    return [] if len(row) < 2 or any(map(cells.is_value, row)) else row
 
 
-def _delimiter(lines: Sequence[str], decimal: str | None) -> str:
-    """The one that turns most of the digits into numbers; of equals, the less common in prose."""
-    filled = [line for line in lines if line.strip()]
-    with_digits = [line for line in filled if any(map(str.isdigit, line))]
-    body = with_digits[-int(np.clip(len(with_digits) // 2, 8, 30)) :]
-
-    def merit(mark: str) -> tuple[int, bool]:
-        rows = [row for row in _split(body, mark) if len(row) > 1]
-        digits = sum(
-            sum(map(str.isdigit, cell)) for row in rows for cell in row if cells.is_number(cell)
-        )
-        # Tabs that only align give rows of different lengths.
-        return digits, len(set(map(len, rows))) == 1
-
-    best = max("\t;| ,", key=merit)
-    if best == _SPACES and merit("\t")[1]:
-        # Between regular tabs, spaces belong to text such as 'run 3', unless they part numbers.
-        words = (cell.split() for row in _split(body, "\t") for cell in row)
-        if not any(len(some) > 1 and all(map(cells.is_number, some)) for some in words):
-            return "\t"
-    # One column with decimal commas shows by a first line without a comma.
-    is_one_column = all(cells.is_number(line) for line in filled if "," in line)
-    is_one_column &= decimal == "," or "," not in "".join(filled[:1])
-    if best == "," and is_one_column:
-        return ";"
-    return best if merit(best)[0] else ";" if is_one_column else ","
+def _without_comments(body: str, delimiter: str, width: int) -> str:
+    if "#" not in body and "%" not in body:
+        return body
+    # A comment may end a row, but only after its last cell has begun: 'well # 3' is text.
+    mark = re.escape(delimiter)
+    full_row = "" if delimiter == SPACES else rf"(?:[^{mark}\n]*{mark}){{{width - 1}}}"
+    ending = re.compile(rf'^({full_row}[^"\n]*?)[ \t]#[ \t].*', re.MULTILINE)
+    return ending.sub(lambda row: row[1].rstrip(" "), cells.COMMENT_LINE.sub("", body))
 
 
-def _short_or_long_header(rows: Sequence[Row], start: int, width: int, skipped: int) -> list[str]:
-    """The heading straight above the data, where it has another number of cells."""
-    heading = next((row for row in reversed(rows[:start]) if any(row)), [])
-    if len(heading) < 2:
-        return []
+def _without_footer(body: str, delimiter: str, width: int, size: int | None) -> str:
+    blank = f" \t\n{delimiter}"
+    end = body.find("\n", len(body.rstrip(blank)))
+    lines = body[: end if end >= 0 else None].rsplit("\n", -1 if size else TAIL_ROWS)
+    filled = [index for index, line in enumerate(lines) if line.strip(blank) and "\n" not in line]
+    if size is None:
+        size = footer_size(split([lines[index] for index in filled], delimiter), width)
+    if size and size >= len(filled):
+        raise StudyError("'skip_footer' leaves no rows.")
+    return "\n".join(lines[: filled[-size]]) if size else body
+
+
+def _headers(
+    above: Sequence[str], rows: Sequence[Row], delimiter: str, wanted: Collection[str], skipped: int
+) -> list[str]:
+    start = len(above)
+    width = max(map(_filled_length, rows[start:]))
+    candidates = [row for line in above for row in _readings(line.lstrip("#% "), delimiter)]
+    # A last column may be named and yet be empty in all the rows seen.
+    padded = max(map(len, rows[start:]))
+    named = [_filled_length(row) for row in candidates[-3:] if delimiter != SPACES]
+    headers = choose_header(candidates, max([width, *(n for n in named if n <= padded)]), wanted)
+    if any(headers):
+        return headers
+
+    heading = [cell.strip() for cell in next(filter(any, reversed(rows[:start])), [])]
+    if 0 < len(heading) == width - 1 and above[-1].startswith('"') and rows[start][0] == "1":
+        return ["", *heading]  # R gives its row names no header
+    if len(heading) < 2 or delimiter == SPACES:
+        return headers
     if len(heading) < width:
         row = next(i for i in range(start, len(rows)) if any(rows[i][len(heading) :]))
         raise _too_many_cells(skipped + row + 1)
-    return [cell.strip() for cell in heading]
+    return heading
+
+
+def _readings(line: str, delimiter: str) -> Iterator[Row]:
+    """The ways in which a line might name the columns, the plainest last."""
+    for text in dict.fromkeys([re.sub(r"^\w+:\s+", "", line), line]):  # as after 'Data:'
+        if delimiter == SPACES:
+            yield re.findall(r"\S+(?:\s+[(\[][^)\]]{0,40}[)\]])?", text)  # with units
+            yield re.split(r"\s{2,}|\t", text.strip())  # with single spaces
+        yield from split([text], delimiter)
+
+
+def _filled_length(row: Row) -> int:
+    return next((place + 1 for place in reversed(range(len(row))) if row[place].strip()), 0)
+
+
+def _decimal_mark(sample: Sequence[Row], delimiter: str) -> str | None:
+    if told := cells.decimal_mark(cell for row in sample for cell in row):
+        return told
+    # Spreadsheets write semicolons because the comma is taken, and commas because it is not.
+    usual = {";": ",", ",": "."}.get(delimiter)
+    marked = (cell for row in sample for cell in row if usual and usual in cell)
+    return usual if any(map(cells.is_number, marked)) else None
 
 
 def _read_body(
-    text: str, delimiter: str, decimal: str | None, width: int, above: int
+    body: str, sample: Sequence[Row], delimiter: str, decimal: str | None, width: int, above: int
 ) -> pd.DataFrame:
     """The rows that are not blank, indexed by their lines in the file."""
-    if "#" in text or "%" in text:
-        text = _COMMENT.sub("", text)
+    places = range(max(width, *map(len, sample)))
+    in_doubt = [
+        place
+        for place in (places if decimal is None else ())
+        if cells.may_group_thousands([row[place] for row in sample if place < len(row)])
+    ]
     try:
         frame = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if delimiter == _SPACES else delimiter,
+            io.BytesIO(body.encode()),
+            sep=r"\s+" if delimiter == SPACES else delimiter,
             decimal="," if decimal == "," != delimiter else ".",
-            dtype=str if decimal == "," == delimiter else None,
+            dtype=str if decimal == "," == delimiter else dict.fromkeys(in_doubt, str),
             header=None,
-            names=range(width),
+            names=places,
             skipinitialspace=True,
             skip_blank_lines=False,
             keep_default_na=False,
@@ -144,7 +167,7 @@ def _refuse_ragged_rows(frame: pd.DataFrame, width: int, delimiter: str) -> None
     if is_long.any():
         raise _too_many_cells(is_long.idxmax())
     is_short = frame[width - 1].isna()
-    if delimiter == _SPACES and is_short.any():
+    if delimiter == SPACES and is_short.any():
         raise StudyError(
             f"row {is_short.idxmax()} has too few cells, and spaces do not show which is missing. "
             "Write NaN in the gap, or start a line that is not data with #."
