@@ -1,6 +1,8 @@
-"""The `occamflow` command."""
+"""The `occamflow` command. Each part imports what it needs late, so that refusals come at once."""
 
 import argparse
+import io
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,19 +16,46 @@ _INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     own = list(sys.argv[1:] if arguments is None else arguments)
-    split = own.index("--") if "--" in own else len(own)
-    options = _parser().parse_args(own[:split])
+    split = own.index("--") if "--" in own and own[0] == "run" else len(own)
+    options = _parser().parse_args(own[:split], argparse.Namespace(snakemake=own[split + 1 :]))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names can hold any letter, and what is redirected to a file is read back as UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        # Imported late, so that --help and a mistyped command answer at once.
-        from occamflow.launch import run_study
-
-        out = options.out or Path("results") / options.study.stem
-        return run_study(options.study, out, options.cores, own[split + 1 :])
+        return options.command(options)
     except StudyError as error:
         print(f"occamflow: {error}", file=sys.stderr)
         return _INPUT_FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
+
+
+def _run(options: argparse.Namespace) -> int:
+    from occamflow.study.question import Question
+    from occamflow.study.syntax import check_syntax
+
+    question = Question.read(options.study)
+    with question.blamed():
+        check_syntax(question.settings)
+
+    from occamflow.launch import run_study
+
+    out = options.out or Path("results") / options.study.stem
+    return run_study(options.study, out, options.cores, options.snakemake)
+
+
+def _init(options: argparse.Namespace) -> int:
+    from occamflow.study.starter.text import starting_study
+
+    sys.stdout.write(starting_study(options.data))
+    return 0
+
+
+def _schema(_: argparse.Namespace) -> int:
+    from occamflow.study.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+    return 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,6 +65,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"occamflow {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    init = commands.add_parser(
+        "init",
+        help="print a first study for a table",
+        description="Print a commented study that runs as it stands: occamflow init DATA > FILE.",
+    )
+    init.add_argument("data", type=Path, metavar="DATA", help="a text table or an .xlsx workbook")
+    init.set_defaults(command=_init)
+
     run = commands.add_parser(
         "run",
         help="run one study and print its ranking",
@@ -45,6 +83,10 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("study", type=Path, metavar="STUDY.yaml", help="the study file")
     run.add_argument("--out", type=Path, metavar="DIR", help="default: results/<study>")
     run.add_argument("--cores", type=_cores, default="all", metavar="N", help="default: all")
+    run.set_defaults(command=_run)
+
+    schema = commands.add_parser("schema", help="print the JSON Schema of studies, for editors")
+    schema.set_defaults(command=_schema)
     return parser
 
 
