@@ -15,6 +15,7 @@ _LONGEST_STEP = 1.5
 _MOST_FAILURES = 3
 _JUMPS = 6  # for each dimension that has steps
 _DIFFERENCE = 3e-3  # of a conditional sd
+_LEVEL = 1e-11  # a change of ln L that is only rounding
 
 
 class Summits(NamedTuple):
@@ -112,12 +113,19 @@ def _slopes(target: Target, scores: Array, differences: Array) -> tuple[Array, A
 
     centre = logs[:, :1]
     above, below = logs[:, 1 : dimensions + 1] - centre, logs[:, dimensions + 1 :] - centre
-    # Beside a wall, only the other side tells the slope.
     is_inside = centre > IMPOSSIBLE
-    above, below = (
-        np.where(is_inside & (above < IMPOSSIBLE), -below, above),
-        np.where(is_inside & (below < IMPOSSIBLE), -above, below),
-    )
+    pull = 0.0 if target.best_fit else -scores
+    sides = np.array([above, below])
+    is_wall = is_inside & (sides < IMPOSSIBLE)
+    # Beside a wall, only the other side tells the slope.
+    above, below = np.where(is_wall, -sides[::-1], sides)
+    if target.is_rough:
+        # Along a ledge between steps, only jumps can help. The prior would pull every trial over
+        # the brink, whose drop would then pass for information and hide the ledge's width.
+        is_free = (np.abs(sides).min(0) > _LEVEL) | ~is_inside
+        is_free |= ~np.isin(np.arange(dimensions), target.rough_dimensions)
+        information *= is_free[:, None] & is_free[..., None]
+        above, below, pull = above * is_free, below * is_free, pull * is_free
     gradient = (above - below) / (2 * differences)
     gradient[~(np.abs(gradient) < 1e150)] = 0
     information[~(np.abs(information).max((1, 2)) < 1e150)] = 0
@@ -131,9 +139,7 @@ def _slopes(target: Target, scores: Array, differences: Array) -> tuple[Array, A
     diagonal[is_missed] = curvature[is_missed]
     diagonal *= 1 + 1e-13 * dimensions
     diagonal += 1e-12 if target.best_fit else 1
-    if not target.best_fit:
-        gradient -= scores
-    return _height(target, centre[:, 0], scores), gradient, information
+    return _height(target, centre[:, 0], scores), gradient + pull, information
 
 
 def _differentiate(target: Target, scores: Array, differences: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from occamflow.arrays import Values, random_stream
-from occamflow.evidence.best_fit import max_log_likelihood
+from occamflow.evidence.best_fit import best_fit
 from occamflow.evidence.curves import scan, scan_key
 from occamflow.evidence.edges import edge_warnings
 from occamflow.evidence.integral import Integral
@@ -21,13 +21,12 @@ from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.methods import exact_target, integrate_model
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.sampling.importance import METHOD as SAMPLING
 from occamflow.evidence.target import Progress, Target
 from occamflow.model.model import Model
 
 AUTOMATIC = "auto"
-_RETRIES = 2
-_SUSPECT_SHORTFALL = 4.0  # in ln L, beyond one for each parameter
+_REVISIONS = 3
+_SUSPECT_LEAD = 2.0  # in ln L
 
 # Opens a display of progress for the named model.
 Meter = Callable[[str], AbstractContextManager[Progress]]
@@ -88,34 +87,23 @@ def _evidence(task: Task, progress: Progress) -> Evidence:
     likelihood = target.likelihood
     if isinstance(likelihood, Gaussian) and (excluded := _exclusion(model, likelihood.design)):
         return excluded
-    best, shortfall = _attempt(task, target, "evidence")
-    # The best fit can lie far above the posterior for good reason, but also because the search
-    # stopped short of it. Sampling errs only by missing mass, so a clearly higher value wins.
-    for retry in range(_RETRIES if best.method == SAMPLING else 0):
-        if shortfall < _SUSPECT_SHORTFALL + len(model.parameters):
-            break
-        other, own_shortfall = _attempt(task, target, f"evidence {retry}")
-        if other.log_evidence > best.log_evidence + 4 * np.hypot(best.error, other.error):
-            best, shortfall = other, own_shortfall
-    return best
-
-
-def _attempt(task: Task, target: Target, stream: str) -> tuple[Evidence, float]:
-    """The evidence, and by how much the best posterior draw falls short of the best fit."""
-    random = random_stream(task.seed, task.model.name, stream)
+    random = random_stream(task.seed, model.name, "evidence")
     target, integral = integrate_model(target, task.method, task.accuracy, random)
     if integral.log_value == -np.inf:
-        return Evidence.ruled_out(integral.method, *integral.warnings), 0.0
+        return Evidence.ruled_out(integral.method, *integral.warnings)
 
-    sketch = target.complete(integral.sketch, random)
-    summits = None if integral.summits is None else target.complete(integral.summits, random)
-    best_fit = max_log_likelihood(target, sketch, summits, random)
-    warnings = (*integral.warnings, *edge_warnings(task.model, sketch.values))
+    best = best_fit(target, integral, random)
+    # The best fit can lie far above the posterior for good reason, but also because the search
+    # stopped short of a mode.
+    for _ in range(_REVISIONS):
+        if best.lead < _SUSPECT_LEAD or not (revised := integral.revised(best.scores)):
+            break
+        integral, best = revised, best_fit(target, revised, random)
+    warnings = (*integral.warnings, *edge_warnings(model, best.sketch.values))
     draw = partial(_draw, task, target, integral)
-    evidence = Evidence(
-        integral.log_value, integral.error, best_fit, integral.method, warnings, draw
+    return Evidence(
+        integral.log_value, integral.error, best.log_likelihood, integral.method, warnings, draw
     )
-    return evidence, best_fit - sketch.log_likelihood.max()
 
 
 def _exclusion(model: Model, design: Design) -> Evidence | None:

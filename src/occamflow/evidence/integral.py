@@ -16,3 +16,5 @@ class Integral:
     summits: Array | None = None  # local maxima, however little mass they hold
     warnings: tuple[str, ...] = ()
     efficiency: float = 1.0  # the share of any draws that were effective
+    # The integral anew, if climbing from these scores finds mass that it has missed.
+    revised: Callable[[Array], "Integral | None"] = lambda _: None

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import IMPOSSIBLE
 from occamflow.evidence.sampling.adaptation import Adaptation
 from occamflow.evidence.sampling.moves import Particles, wander
-from occamflow.evidence.sampling.search import Findings, with_higher_points
+from occamflow.evidence.sampling.search import Findings, modes_above, with_higher_points
 from occamflow.evidence.sampling.tempering import cool
 from occamflow.evidence.sampling.weights import WeightedSample, unseen_share
 from occamflow.evidence.target import Target, log_standard_normal
@@ -191,21 +192,34 @@ class _Sampler:
             "the priors, remove parameters that the data do not need, or compare other seeds."
         )
 
-        def resampled(count: int, random: Random) -> Array:
-            return sample.particles.scores[resample(normalised(sample.log_weights), count, random)]
-
         def draw(count: int, random: Random) -> Array:
-            while sample.effective_count < 2 * count and sample.count < self._most_draws:
-                sample.extend_to(2 * sample.count)
-            return resampled(count, random)
+            while not sample.can_supply(count) and sample.count < self._most_draws:
+                sample.extend_to(sample.count + _power_of_two(sample.count / 2))
+            return sample.resampled(count, random)
 
         modes = self._findings.modes
         likelihoods = modes.heights - log_standard_normal(modes.shapes.centres)
         summits = modes.shapes.centres[np.argsort(-likelihoods)[:16]]
         value = sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf
-        sketch = resampled(256, self._random)
+        sketch = sample.resampled(256, self._random)
         warnings, efficiency = (warning,) * bool(faults), sample.effective_count / sample.count
-        return Integral(value, error, METHOD, draw, sketch, summits, warnings, efficiency)
+        revised = partial(self._revised, sample)
+        return Integral(value, error, METHOD, draw, sketch, summits, warnings, efficiency, revised)
+
+    def _revised(self, sample: WeightedSample, points: Array) -> Integral | None:
+        """The integral anew, if the points lead to mass on which hardly a draw has fallen."""
+        target, random, labels = self._target, self._random, sample.proposal.labels
+        if (modes := modes_above(target, points, random)) is None:
+            return None
+        centres = labels.fold(modes.shapes.centres)
+        summits = Particles(centres, modes.heights - log_standard_normal(centres))
+        log_masses = modes.log_masses + labels.log_orderings
+        hits = sample.count * np.exp(log_masses - sample.proposal.log_weights(summits))
+        matters = log_masses > sample.log_value + np.log(self._accuracy / 5)
+        if not (is_missed := matters & (hits < _HITS)).any():
+            return None
+        findings = with_higher_points(target, self._findings, centres[is_missed], random)
+        return by_sampling(target, findings, self._accuracy, random)
 
 
 def _power_of_two(number: float) -> int:

@@ -52,9 +52,7 @@ def sample_reduced(target: Target, accuracy: float, random: Random) -> tuple[Tar
     # Heavy tails let an amplitude take values that a Gaussian stand-in never draws, so here it is
     # only a second attempt. Either way errs only by missing mass, so a clearly higher value wins.
     plain = sampled((target, findings))
-    is_doubtful = plain[1].efficiency < _POOR_EFFICIENCY or (
-        model.exchangeable and not findings.is_simple
-    )
+    is_doubtful = plain[1].efficiency < _POOR_EFFICIENCY or not findings.is_simple
     if is_doubtful and (reduced := _search_reweighted(target, findings, random)):
         other = sampled(reduced)
         gain = other[1].log_value - plain[1].log_value

@@ -68,10 +68,15 @@ def find_modes(target: Target, random: Random) -> Findings | None:
     return Findings(known, is_confirmed and search.is_resolved, is_simple)
 
 
+def modes_above(target: Target, points: Array, random: Random) -> Modes | None:
+    """Where climbs from these points end."""
+    return _Search(target, random).climb(points)
+
+
 def with_higher_points(
     target: Target, findings: Findings, points: Array, random: Random
 ) -> Findings:
-    """Take up the search again from points that stand above every mode found."""
+    """Take up the search again from points that show it to have missed a mode."""
     search = _Search(target, random)
     higher = search.climb(points)
     modes = search.fill_in(search.merged(findings.modes, higher) if higher else findings.modes)

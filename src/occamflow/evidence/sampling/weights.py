@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, log_sum_exp, slices
+from occamflow.arrays import Array, Random, log_sum_exp, normalised, resample, slices
 from occamflow.evidence.labels import Labels
 from occamflow.evidence.sampling.mixture import Mixture
 from occamflow.evidence.sampling.moves import Particles
@@ -13,6 +13,7 @@ from occamflow.evidence.target import Target, log_standard_normal
 
 COPIES = 32
 _KEPT_POINTS = 2**15
+_MOST_TRIMMED = 0.02  # of the weight
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,21 @@ class WeightedSample:
     @property
     def pareto_k(self) -> float:
         return pareto_k(self._largest[-int(3 * np.sqrt(self.count)) :])
+
+    def can_supply(self, count: int) -> bool:
+        """Whether so many posterior draws would be nearly independent."""
+        weights = self._trimmed_weights
+        return bool(weights.sum() ** 2 >= 2 * count * weights @ weights)
+
+    def resampled(self, count: int, random: Random) -> Array:
+        return self.particles.scores[resample(self._trimmed_weights, count, random)]
+
+    @property
+    def _trimmed_weights(self) -> Array:
+        """Capped as by Ionides (2008) if little is lost, so that one lucky draw makes no spike."""
+        weights = normalised(self.log_weights)
+        trimmed = np.minimum(weights, self.count**-0.5)
+        return trimmed if trimmed.sum() > 1 - _MOST_TRIMMED else weights
 
     def _add(self, uniform: Array) -> None:
         proposal = self.proposal
