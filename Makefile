@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: all test test-data test-slow lint benchmark clean
+.PHONY: all test test-data test-slow test-slurm lint benchmark clean
 
 all: $(VENV)/.run
 	$(BIN)/snakemake --cores all
@@ -19,6 +19,10 @@ test-data: $(VENV)/.test
 test-slow: $(VENV)/.test
 	$(BIN)/pytest --numprocesses auto -m "slow and not public_data"
 
+# A sweep on a two-node Slurm on this machine. Needs root, and the packages that .ci/run installs.
+test-slurm: $(VENV)/.test
+	PATH="$(abspath $(BIN)):$$PATH" .ci/slurm
+
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -29,6 +33,7 @@ lint: $(VENV)/.lint
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.order_scan
 	$(BIN)/python -m benchmarks.evidence
+	$(BIN)/python -m benchmarks.sweep
 
 clean:
 	rm -rf $(VENV) .snakemake

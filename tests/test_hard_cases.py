@@ -6,13 +6,12 @@ from occamflow.study.yaml_file import read_yaml
 from tests.helpers import CASES
 
 ALL = read_yaml(CASES / "hard-cases.yaml")
-PLAIN = {name: case for name, case in ALL.items() if "reference" not in case["study"]}
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("name", ALL)
 def test_hard_case(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    study, expect = PLAIN[name]["study"], dict(PLAIN[name]["expect"])
+    study, expect = ALL[name]["study"], dict(ALL[name]["expect"])
     if words := expect.pop("refusal_names", None):
         with pytest.raises(occamflow.StudyError) as refusal:
             occamflow.compare(study)
@@ -29,6 +28,12 @@ def test_hard_case(name, tmp_path, monkeypatch):
         assert np.all(np.abs(logs - logs[0] - expect.pop("log_bayes_factor_to_first")) <= tolerance)
     if "probability" in expect:
         assert table.probability.values == pytest.approx(expect.pop("probability"), abs=0.02)
+    if "log_entropic_weight" in expect:
+        misses = np.abs(table.log_entropic_weight - expect.pop("log_entropic_weight"))
+        assert np.all(misses <= np.minimum(0.1, 4 * table.log_entropic_weight_error + 0.005))
+    if "entropic_probability" in expect:
+        wanted = expect.pop("entropic_probability")
+        assert table.entropic_probability.values == pytest.approx(wanted, abs=0.02)
     if "best" in expect:
         assert table.probability.idxmax().item() == expect.pop("best")
     if expect.pop("warns", False):

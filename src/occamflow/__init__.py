@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 from occamflow.errors import StudyError
 
 if TYPE_CHECKING:
-    from occamflow.api import compare, fit, load, predict
+    from occamflow.api import compare, fit, load, predict, recover, sweep
     from occamflow.entropy.maxent import maximum_entropy
     from occamflow.study.study import Study
 
 __version__ = "0.1.0"
-__all__ = ["Study", "StudyError", "compare", "fit", "load", "maximum_entropy", "predict"]
+__all__ = [
+    "Study",
+    "StudyError",
+    "compare",
+    "fit",
+    "load",
+    "maximum_entropy",
+    "predict",
+    "recover",
+    "sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,10 +13,12 @@ from occamflow.evidence import prediction
 from occamflow.evidence.engine import numerics
 from occamflow.model.scope import Scope
 from occamflow.store.bands import NEGLIGIBLE, Places, averaged_band, band, default_places
+from occamflow.store.comparison import evidence_row
 from occamflow.store.fits import DRAWS
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind
 from occamflow.study.tables.table import Table
+from occamflow.sweeps.run import recover_study, sweep_study
 
 
 def load(study: Study | Source, data: Any = None, seed: int | None = None) -> Study:
@@ -35,7 +37,9 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
 def compare(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
     """The evidence and probability of each model, along `model`."""
     study = load(study, data, seed)
-    return solve.table_of(study)
+    table = solve.table_of(study)
+    table.attrs = solve.attributes(study)
+    return table
 
 
 def fit(
@@ -60,7 +64,8 @@ def predict(
     names = list(study.models) if model is None else [model]
     places = default_places(study.models.values()) if at is None else _places(study, names, at)
     found = solve.evidences_of(study, names)
-    weights = solve.table_of(study, found)["probability"].values if model is None else np.ones(1)
+    rows = {name: evidence_row(evidence) for name, evidence in found.items()}
+    weights = solve.tabulate(study, rows)["probability"].values if model is None else np.ones(1)
     bands = []
     for (name, evidence), weight in zip(found.items(), weights, strict=True):
         if weight >= NEGLIGIBLE:
@@ -71,6 +76,16 @@ def predict(
     return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(
         solve.attributes(study)
     )
+
+
+def sweep(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
+    """The table of `compare`, with one more dimension for each swept key."""
+    return sweep_study(load(study, data, seed))
+
+
+def recover(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
+    """How often each model is recognised in data simulated from it."""
+    return recover_study(load(study, data, seed))
 
 
 def _places(study: Study, names: Sequence[str], at: Any) -> Places:

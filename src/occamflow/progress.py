@@ -1,5 +1,6 @@
 """A line of progress, shown only once a model has taken a while."""
 
+import math
 import sys
 import time
 from collections import Counter
@@ -30,6 +31,7 @@ def meter(model: str) -> Iterator[Progress]:
 
     with ExitStack() as stack:
         yield advance
+    start, bar = math.inf, None  # posterior draws may report later, and must open no bar
 
 
 class Tally:

@@ -5,12 +5,15 @@ from typing import Any
 
 import xarray as xr
 
+from occamflow.entropy.result import Weight
+from occamflow.entropy.weights import entropic_weight
 from occamflow.errors import located
 from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally, meter
 from occamflow.store.bands import default_places
 from occamflow.store.comparison import comparison, evidence_row
+from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
 from occamflow.store.provenance import provenance
 from occamflow.study.resolved import resolved
@@ -30,17 +33,45 @@ def evidences_of(study: Study, names: Sequence[str], meter: Meter = meter) -> di
 
 
 def table_of(study: Study, found: Mapping[str, Evidence] | None = None) -> xr.Dataset:
-    """What evidence.nc holds. `found` gives the evidence of every model, where it is known."""
+    """The variables of evidence.nc. `found` gives the evidence of every model, where known."""
     found = found or evidences_of(study, list(study.models))
-    return tabulate(study, {name: evidence_row(evidence) for name, evidence in found.items()})
+    table = tabulate(study, {name: evidence_row(evidence) for name, evidence in found.items()})
+    if study.entropic_prior is None:
+        return table
+    rows = {name: weight_row(weight_of(study, name, (1.0,)), (1.0,)) for name in study.models}
+    with study.question.blamed():
+        return with_entropic_columns(table, entropic_table(table, rows))
+
+
+def weight_of(study: Study, name: str, widths: tuple[float, ...]) -> Weight:
+    prior = study.entropic_prior
+    assert prior is not None
+    names = study.models if prior.reference is None else [name]
+    tasks = {own: task_of(study, own) for own in names}
+    shares = {own: study.members[own].prior_probability for own in names}
+    with study.question.blamed(), located("reference"), meter(f"{name} (entropy)") as progress:
+        return entropic_weight(name, tasks, shares, prior, widths, progress)
+
+
+def weight_fit(study: Study, name: str) -> xr.DataTree:
+    """One model's weight as the reference narrows and widens, and any tilted posterior."""
+    assert study.entropic_prior is not None
+    widths = tuple(dict.fromkeys((1.0, *study.entropic_prior.widths)))
+    own = weight_attributes(study, [name]) | {"model": name}
+    return weight_tree(study.model(name), weight_of(study, name, widths), widths, own)
+
+
+def weight_attributes(study: Study, names: Sequence[str]) -> dict[str, Any]:
+    assert study.entropic_prior is not None
+    is_mixture = study.entropic_prior.reference is None
+    part = resolved(study, None if is_mixture else names, with_reference=True)
+    return provenance(*part) | _about_reference(study)
 
 
 def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
     prior = [member.prior_probability for member in study.members.values()]
     with study.question.blamed():
-        table = comparison(rows, list(study.models.values()), prior)
-    table.attrs = attributes(study)
-    return table
+        return comparison(rows, list(study.models.values()), prior)
 
 
 def fits(study: Study, names: Sequence[str]) -> Iterator[xr.DataTree]:
@@ -62,4 +93,13 @@ def attributes(study: Study, names: Sequence[str] | None = None) -> dict[str, An
     """The provenance of a result of the whole study, or of these models alone."""
     path = study.question.path
     own = {"study_file": path.name} if path and names is None else {}
-    return provenance(*resolved(study, names)) | own
+    return (
+        provenance(*resolved(study, names))
+        | own
+        | (_about_reference(study) if names is None else {})
+    )
+
+
+def _about_reference(study: Study) -> dict[str, str]:
+    prior = study.entropic_prior
+    return {"reference": prior.text, "reference_level": prior.level} if prior else {}

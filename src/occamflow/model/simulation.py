@@ -56,8 +56,10 @@ def replicates(
         if block and coefficients is not None:
             sets[some] += np.vecmat(coefficients[some], basis_functions(model, own))
         elif block:
-            weights = random.standard_normal((len(scores), block.size))
-            sets[some] += np.vecmat(weights, basis_spread(model, own))
+            assert block.range is not None
+            sd = Program([block.range], model.data)(own)[0] * np.sqrt(rows / block.size)
+            weights = sd * random.standard_normal((len(scores), block.size))
+            sets[some] += np.vecmat(weights, basis_directions(model, own)[0])
     return sets
 
 
@@ -72,13 +74,12 @@ def basis_functions(model: Model, values: Values) -> Array:
     return functions.transpose(1, 0, 2)
 
 
-def basis_spread(model: Model, values: Values) -> Array:
-    """Curves whose sum, with standard normal weights, follows the paper's prior on the basis."""
-    block = model.block
-    assert block is not None and block.range is not None
-    extent = Program([block.range], model.data)(values)[0]
-    directions = np.linalg.qr(basis_functions(model, values).mT)[0].mT
-    return directions * np.reshape(extent, (-1, 1, 1)) * np.sqrt(model.data.rows / block.size)
+def basis_directions(model: Model, values: Values) -> tuple[Array, Array]:
+    """Orthonormal curves that span the functions, and the triangle that leads back to those."""
+    directions, triangles = np.linalg.qr(basis_functions(model, values).mT)
+    # Signs are fixed, so that the curves move smoothly with any parameters.
+    signs = np.where(np.einsum("pii->pi", triangles) < 0, -1.0, 1.0)[..., None]
+    return signs * directions.mT, signs * triangles
 
 
 def with_observed(model: Model, y: Array) -> Model:

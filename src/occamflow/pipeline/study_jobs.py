@@ -1,5 +1,6 @@
 """The jobs that store a study's data, its fits and its table of models."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,6 +10,7 @@ from occamflow.pipeline.job import Job, log
 from occamflow.pipeline.run import Run
 from occamflow.store.bands import NEGLIGIBLE, averaged_band, default_places
 from occamflow.store.comparison import ROW_VARIABLES
+from occamflow.store.entropic import entropic_table, with_entropic_columns
 from occamflow.store.files import read_result, write_result, write_text
 from occamflow.store.layout import file_stems
 from occamflow.store.tables import data_table, evidence_csv
@@ -37,10 +39,37 @@ def study_jobs(run: Run) -> list[Job]:
         for stem, names in groups(study).items()
     ]
     tables = [layout.evidence, layout.evidence_csv, layout.prediction]
+    tables += [layout.entropy] if study.entropic_prior else []
+    earlier = [*fits, *_weight_jobs(run)]
     table = numerical(
-        "compare", partial(compare, run), tables, after=fits, settings=solve.attributes(study)
+        "compare", partial(compare, run), tables, after=earlier, settings=solve.attributes(study)
     )
-    return [data, *fits, table]
+    return [data, *earlier, table]
+
+
+def _weight_jobs(run: Run) -> list[Job]:
+    study, paths = run.study, run.layout.weights(run.study.models)
+    if study.entropic_prior is None:
+        return []
+    reference = study.entropic_prior.reference
+    # The reference may rest on columns that no model uses, and the mixture on all the models.
+    arguments = [own.tobytes() for own in reference.arguments] if reference else []
+    digest = hashlib.sha256(b"".join(arguments)).hexdigest()
+    return [
+        run.job(
+            f"entropy_{stem}",
+            partial(weigh, run, names),
+            [paths[name] for name in names],
+            settings=(
+                model_settings(study, names if reference else list(study.models)),
+                solve.weight_attributes(study, names),
+                digest,
+            ),
+            is_numerical=True,
+            minutes=60,
+        )
+        for stem, names in groups(study).items()
+    ]
 
 
 def groups(study: Study) -> dict[str, list[str]]:
@@ -82,10 +111,25 @@ def fit(run: Run, names: Sequence[str]) -> None:
         log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
 
 
+def weigh(run: Run, names: Sequence[str]) -> None:
+    paths = run.layout.weights(run.study.models)
+    for name in names:
+        tree = solve.weight_fit(run.study, name)
+        write_result(tree, paths[name])
+        weight = tree["log_entropic_weight"].sel(width=1).item()
+        log.info("%s: ln weight = %.4f (%s)", name, weight, tree["method"].item())
+
+
 def compare(run: Run) -> None:
     fits = {name: read_result(path) for name, path in run.fits.items()}
     rows = {name: {key: own[key].item() for key in ROW_VARIABLES} for name, own in fits.items()}
-    table = solve.tabulate(run.study, rows)
+    table = solve.tabulate(run.study, rows).assign_attrs(solve.attributes(run.study))
+    if run.study.entropic_prior:
+        weighed = {name: read_result(path) for name, path in run.layout.weights(rows).items()}
+        with run.study.question.blamed():
+            entropic = entropic_table(table, weighed).assign_attrs(table.attrs)
+        write_result(entropic, run.layout.entropy)
+        table = with_entropic_columns(table, entropic)
     write_result(table, run.layout.evidence)
     write_text(evidence_csv(table), run.layout.evidence_csv)
 

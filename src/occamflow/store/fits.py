@@ -36,16 +36,24 @@ def fit_tree(
             scalars["information"] = max(draws.log_likelihood.mean() - evidence.log_evidence, 0.0)
             curve = plain_curve(model)
             scalars |= _curve_scalars(curve, draws) if curve else {}
-            coefficients = coefficients_of(model, draws, curve) if model.block else {}
             groups = {
-                "posterior": _posterior(model, draws, coefficients),
-                "parameters": _parameters(model, draws),
-                **{_GROUP_NAMES[form]: _moments(form, own) for form, own in coefficients.items()},
+                **posterior_groups(model, draws, curve),
                 "prediction": band(model, draws, places),
                 "fitted": fitted_values(model, draws),
             }
     root = described({name: ((), value) for name, value in scalars.items()} | hidden)
     return xr.DataTree.from_dict({"/": root.assign_attrs(attributes), **groups})
+
+
+def posterior_groups(model: Model, draws: Draws, curve: Gaussian | None) -> dict[str, xr.Dataset]:
+    """The draws and their summaries. With `curve`, the moments of its coefficients are exact."""
+    with numerics():
+        coefficients = coefficients_of(model, draws, curve) if model.block else {}
+        return {
+            "posterior": _posterior(model, draws, coefficients),
+            "parameters": _parameters(model, draws),
+            **{_GROUP_NAMES[form]: _moments(form, own) for form, own in coefficients.items()},
+        }
 
 
 def _posterior(model: Model, draws: Draws, coefficients: dict[str, Coefficients]) -> xr.Dataset:

@@ -77,6 +77,11 @@ class Layout:
         stems = file_stems(models)
         return {name: self.folder / "fits" / f"{stem}.nc" for name, stem in stems.items()}
 
+    def weights(self, models: Iterable[str]) -> dict[str, Path]:
+        return {
+            name: self.folder / "entropy" / path.name for name, path in self.fits(models).items()
+        }
+
     def log(self, step: str) -> Path:
         return self.folder / "logs" / f"{step}.log"
 

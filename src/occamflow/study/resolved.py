@@ -28,7 +28,9 @@ class Resolved(NamedTuple):
     files: dict[str, str]  # the SHA-256 of each file that counts
 
 
-def resolved(study: Study, names: Sequence[str] | None = None) -> Resolved:
+def resolved(
+    study: Study, names: Sequence[str] | None = None, with_reference: bool = False
+) -> Resolved:
     """With `names`, only what their fits depend on, so that no other change touches them."""
     settings = study.question.settings
     written = settings.model_dump(exclude_defaults=True, exclude=_ELSEWHERE)
@@ -37,7 +39,7 @@ def resolved(study: Study, names: Sequence[str] | None = None) -> Resolved:
     written |= {"title": study.title, "seed": study.seed, "accuracy": settings.accuracy}
     written["constants"] = constants_of(settings.constants)
     if names is not None:
-        written = _part(study, written, names)
+        written = _part(study, written, names, with_reference)
 
     data = written.get("data", {})
     if study.other_data is not None:
@@ -71,7 +73,9 @@ def values_digest(study: Study, columns: Iterable[str]) -> str:
     return digest.hexdigest()
 
 
-def _part(study: Study, whole: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def _part(
+    study: Study, whole: dict[str, Any], names: Sequence[str], with_reference: bool
+) -> dict[str, Any]:
     models: dict[str, Any] = {}
     formulas = []
     for member in (study.members[name] for name in names):
@@ -90,12 +94,14 @@ def _part(study: Study, whole: dict[str, Any], names: Sequence[str]) -> dict[str
 
     part = {"seed": whole["seed"], "data": whole.get("data", {})}
     part |= {"accuracy": whole["accuracy"], "models": models} if models else {}
+    part |= {"reference": whole["reference"]} if with_reference else {}
     used = {node.name for node in walk(*formulas) if isinstance(node, Matrix)}
+    # A reference or simulated data may use any matrix or function, and data.nc holds every matrix.
+    takes_matrices = with_reference or not names
+    takes_functions = with_reference or (study.is_simulated and not names)
     matrices = whole.get("matrices", {})
-    # Simulated data may use any matrix or function, and data.nc holds every matrix.
-    takes_all = study.is_simulated and not names
-    part["matrices"] = {name: matrices[name] for name in matrices if name in used or not names}
-    if "functions" in whole and (takes_all or study.data.couples_rows(*formulas)):
+    part["matrices"] = {name: matrices[name] for name in matrices if name in used or takes_matrices}
+    if "functions" in whole and (takes_functions or study.data.couples_rows(*formulas)):
         part["functions"] = whole["functions"]
     words = set(re.findall(r"\w+", canonical_name(str(part).replace(r"\n", " "))))
     return part | {"constants": {k: v for k, v in whole["constants"].items() if k in words}}

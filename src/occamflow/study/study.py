@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from occamflow.entropy.reference import EntropicPrior
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.build import build_model
 from occamflow.model.model import Model
@@ -14,6 +15,8 @@ from occamflow.study.families import Member, draft_members, names_written
 from occamflow.study.functions import load_functions
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
+from occamflow.study.reference import bind_reference, names_in_reference
+from occamflow.study.sweep import REFERENCE, axes_of, check_sweep, reference_label, reference_of
 from occamflow.study.tables.table import Table
 
 
@@ -28,6 +31,7 @@ class Study:
     members: Mapping[str, Member] = field(repr=False)
     models: Mapping[str, Model] = field(repr=False)
     other_data: Any = field(repr=False)  # given in Python, in place of the study's own
+    entropic_prior: EntropicPrior | None = field(repr=False)
 
     @property
     def is_simulated(self) -> bool:
@@ -69,6 +73,8 @@ def read_sources(
     with question.blamed():
         constants = constants_of(settings.constants)
         wanted = {loose_name(name) for name in names_written(settings)}
+        with located("reference"):
+            wanted.update(map(loose_name, names_in_reference(settings.reference)))
         if context is None:
             with located("functions"):
                 functions = (
@@ -89,6 +95,12 @@ def bind(question: Question, other_data: Any, seed: int, sources: Sources | None
         used = list(dict.fromkeys(name for member in members for name in member.draft.columns))
         data, gaps = rows_in_use(table, used, settings.data, context, constants)
         models = {member.name: build_model(member.name, member.draft, data) for member in members}
+        with located("reference"):
+            entropic_prior = bind_reference(settings.reference, scope, table, members, models)
+        check_sweep(settings, models)
+        for text in axes_of(settings)[REFERENCE].tolist() if REFERENCE in settings.sweep else ():
+            with located(f"sweep.reference: {reference_label(text)}"):
+                bind_reference(reference_of(text), scope, table, members, models)
     return Study(
         question=question,
         title=settings.title or question.name,
@@ -99,4 +111,5 @@ def bind(question: Question, other_data: Any, seed: int, sources: Sources | None
         members={member.name: member for member in members},
         models=models,
         other_data=other_data,
+        entropic_prior=entropic_prior,
     )

@@ -1,0 +1,111 @@
+"""Averages over a prior: exact sums where all parameters are discrete, else by scrambled nets."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, Random, Values, slices
+from occamflow.evidence.discrete import discrete_grid
+from occamflow.model.prior import Prior
+
+# From values of the parameters to (points, quantities), with NaN where there is no value.
+Quantities = Callable[[Values], Array]
+
+_COPIES = 16
+_BLOCK = 2**10  # of points in each copy
+_ORDINARY_SCORE = 5.0  # beyond it, an infinite value is only overflow or rounding
+_TAIL_SCORES = np.array([0.0, 1, 2, 3, 4, 5, 6, 8, 11, 15])
+_MOST_STRETCH = 4.0
+
+
+class Average(NamedTuple):
+    value: Array
+    error: Array
+    points: int
+
+
+def prior_average(
+    function: Quantities,
+    prior: Prior,
+    names: Sequence[str],
+    goal: float,
+    points: tuple[float, float],
+    random: Random,
+    stretch: Mapping[str, float] | None = None,
+) -> Average:
+    """Until the first quantity's error is within `goal`, from the least to the most `points`.
+
+    `stretch` widens the draws of a parameter in whose tails the average is decided.
+    """
+    from scipy.stats import qmc  # slow to import
+
+    nets = [qmc.Sobol(len(names), bits=52, rng=stream) for stream in random.spawn(_COPIES)]
+    factors = np.array([(stretch or {}).get(name, 1.0) for name in names])
+    sums: Array | float = 0.0
+    weights: Array | float = 0.0
+    drawn, more = 0, 1 << max(int(np.log2(min(points) / _COPIES)), 0)
+    while True:
+        for some in slices(more, _BLOCK):
+            cube = np.concatenate([net.random(some.stop - some.start) for net in nets])
+            standard = special.ndtri(cube + 2.0**-53)
+            scores = standard * factors
+            found = function(prior.values(dict(zip(names, scores.T[..., None], strict=True))))
+            is_far = np.abs(scores).max(1, keepdims=True) > _ORDINARY_SCORE
+            is_kept = ~np.isnan(found) & (np.isfinite(found) | ~is_far)
+            ratios = is_kept * np.exp(0.5 * (standard**2 - scores**2).sum(1, keepdims=True))
+            by_copy = (_COPIES, -1, found.shape[1])
+            sums = sums + np.where(is_kept, ratios * found, 0).reshape(by_copy).sum(1)
+            weights = weights + ratios.reshape(by_copy).sum(1)
+        drawn = more = drawn + more
+        value = np.sum(sums, 0) / np.sum(weights, 0)
+        error = (sums - value * weights).std(0, ddof=1) / np.mean(weights, 0) / np.sqrt(_COPIES)
+        if not error[0] > goal or 2 * drawn * _COPIES > max(points[1], _COPIES):
+            return Average(value, np.nan_to_num(error), drawn * _COPIES)
+
+
+def exact_average(
+    function: Quantities, prior: Prior, names: Sequence[str], most: float
+) -> Average | None:
+    """Nothing if a parameter is continuous, or if there are more than `most` combinations."""
+    grid = discrete_grid(prior, most)
+    if grid.keys() != set(names):
+        return None
+    found = function(grid)
+    log_mass = sum((prior[name].log_density(grid[name], grid) for name in names), np.zeros((1, 1)))
+    weights = np.exp(log_mass) * ~np.isnan(found)
+    value = np.where(weights > 0, weights * found, 0).sum(0) / weights.sum(0)
+    return Average(value, np.zeros_like(value), len(found))
+
+
+def tail_stretch(
+    function: Quantities, prior: Prior, names: Sequence[str], random: Random
+) -> dict[str, float]:
+    """How much wider than its prior each parameter must be drawn to reach all that counts.
+
+    Infinite where the first quantity grows as fast as the prior falls, and so has no average.
+    """
+    steps = np.array([[-1.0], [1.0]]) * _TAIL_SCORES
+    stretch = {}
+    for name in names:
+        others = {own: random.uniform(-1, 1, (2, 1)).repeat(steps.size, 0) for own in names}
+        found = function(prior.values(others | {name: np.tile(steps.reshape(-1, 1), (2, 1))}))
+        lines = found[:, 0].reshape(-1, len(_TAIL_SCORES))
+        profiles = np.log(np.abs(lines - lines[:, :1])) - _TAIL_SCORES**2 / 2
+        stretch[name] = max(map(_stretch_for, profiles))
+    return stretch
+
+
+def _stretch_for(profile: Array) -> float:
+    """`profile` is the logarithm of what each of the tail scores adds to the average."""
+    if np.any(profile[_TAIL_SCORES <= _ORDINARY_SCORE] == np.inf):
+        return np.inf
+    is_known = np.logical_and.accumulate(profile < np.inf)
+    logs, scores = profile[is_known], _TAIL_SCORES[is_known]
+    if len(logs) < 3 or logs.max() < -10:
+        return 1.0
+    if logs[-1] >= max(logs[-2], -10) and scores[-1] >= 4:
+        return np.inf
+    reach = scores[logs > max(logs.max() - 9, -10)].max(initial=0)
+    return float(np.clip(reach / 3.5, 1, _MOST_STRETCH))

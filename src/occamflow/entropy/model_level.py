@@ -1,0 +1,80 @@
+"""Level `model`: S of the prior predictive, which is E[S(parameters)] + I(parameters; data)."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from occamflow.arrays import random_stream
+from occamflow.entropy.averages import exact_average, prior_average, tail_stretch
+from occamflow.entropy.divergence import Divergence
+from occamflow.entropy.explicit import explicit
+from occamflow.entropy.information import Estimate, budget_for, information
+from occamflow.entropy.reference import Reference
+from occamflow.entropy.refusals import unbounded
+from occamflow.entropy.result import CLOSED_FORM, SIMULATION, SUM, Weight
+from occamflow.entropy.sums import outcomes, summed
+from occamflow.evidence.batch import ManyEvidences
+from occamflow.evidence.engine import Task
+from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.target import Progress
+
+# The information depends on neither the reference nor the observed values, which sweeps vary.
+_known: dict[Hashable, Estimate] = {}
+_MOST_KNOWN = 256
+
+
+def model_weight(
+    task: Task,
+    references: Sequence[Reference],
+    accuracy: float,
+    must_simulate: bool,
+    progress: Progress,
+) -> Weight:
+    model = task.model
+    if model.parameters and not must_simulate and (weight := _by_sum(task, references, progress)):
+        return weight
+
+    full = explicit(model)
+    linear = () if must_simulate else linear_candidates(full, only_normal=True)
+    divergence = Divergence(full, references, linear).refine()
+    names, random = divergence.names, random_stream(task.seed, model.name, "entropy")
+    most = budget_for(accuracy) / 8 / divergence.cost
+    mean = exact_average(divergence, full.prior, names, most)
+    if mean is None:
+        stretch = tail_stretch(divergence, full.prior, names, random_stream(0))
+        mean = prior_average(
+            divergence, full.prior, names, accuracy / 5, (2048, most), random, stretch
+        )
+    if not mean.error[0] < max(0.1 * abs(mean.value[0]), 1) or not np.isfinite(mean.value[0]):
+        raise unbounded(model, names)
+    errors = np.hypot(mean.error, divergence.error)
+    if not names:
+        return Weight(mean.value, errors, CLOSED_FORM)
+
+    key = _identity(task, accuracy, must_simulate)
+    if key not in _known:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        _known[key] = information(task, full, linear, accuracy, progress)
+    penalty = _known[key]
+    return Weight(mean.value + penalty.value, np.hypot(errors, penalty.error), SIMULATION)
+
+
+def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> Weight | None:
+    if not task.model.law.distribution.is_discrete:
+        return None
+    solve = ManyEvidences(task, progress)
+    if (sets := outcomes(task.model, [solve])) is None:
+        return None
+    found = summed(*solve(sets), np.array([own.log_probability(sets) for own in references]))
+    return Weight(*found, SUM) if found else None
+
+
+def _identity(task: Task, *settings: Hashable) -> Hashable:
+    model, data = task.model, task.model.data
+    columns = [
+        (name, hash(own.tobytes())) for name, own in data.columns.items() if name != model.observed
+    ]
+    laws = tuple(law.as_call() for law in (model.law, *model.prior.laws.values()))
+    shape = (model.name, tuple(model.prior.laws), laws, model.block, model.covariance, data.rows)
+    return shape, tuple(columns), tuple(data.functions.items()), task.seed, settings

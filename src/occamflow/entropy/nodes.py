@@ -1,0 +1,50 @@
+"""Expectations over one row's distribution, where no formula gives them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from occamflow.arrays import Array, slices
+from occamflow.entropy.closed_forms import MOMENTS
+from occamflow.entropy.reference import log_density
+from occamflow.model.distributions import Distribution
+
+_REACH = 7.0  # in sds
+_CELLS = 2**16
+
+
+def expected(
+    function: Callable[[Array], Array], family: Distribution, arguments: Sequence[Array], nodes: int
+) -> Array:
+    """By the trapezoid rule, over normal scores or over evenly spaced counts.
+
+    On both it converges faster than any power of the nodes, and on few counts it is their sum.
+    """
+    if family.is_discrete:
+        low, high = window(family, arguments)
+        nodes = int(min(nodes, np.max(high - low + 1, initial=1, where=high >= low)))
+        stride = np.ceil((high - low + 1) / nodes)
+    total: Array | float = 0.0
+    weight: Array | float = 0.0
+    first = function(np.zeros(np.broadcast_shapes((1, 1, 1), *map(np.shape, arguments))))
+    for some in slices(nodes, _CELLS // first.size):
+        place = np.arange(some.start, some.stop)[:, None, None]
+        if family.is_discrete:
+            x = low + stride * place + (stride - 1) // 2
+            weights = np.exp(log_density(family, x, arguments))
+        else:
+            scores = _REACH * ((2 * place + 1) / nodes - 1)
+            x, weights = family.from_score(scores, arguments), np.exp(-0.5 * scores**2)
+        total = total + np.where(weights > 0, weights * function(x), 0).sum(0)
+        weight = weight + weights.sum(0)
+    return np.divide(total, weight)
+
+
+def window(family: Distribution, arguments: Sequence[Array]) -> tuple[Array, Array]:
+    """The counts that hold all but a negligible share of the probability."""
+    low, high = map(np.asarray, family.support(arguments))
+    if family.name not in MOMENTS:
+        return low, high
+    mean, variance = MOMENTS[family.name](*arguments)
+    reach = _REACH * np.sqrt(variance) + 10
+    return np.maximum(np.floor(mean - reach), low), np.minimum(np.ceil(mean + reach), high)

@@ -1,0 +1,136 @@
+"""The combinations of a model and a reference that mean nothing, each with its cure."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from occamflow.arrays import random_stream
+from occamflow.entropy.averages import tail_stretch
+from occamflow.entropy.divergence import Divergence
+from occamflow.entropy.explicit import explicit
+from occamflow.entropy.reference import EntropicPrior, Reference
+from occamflow.errors import StudyError, listing
+from occamflow.evidence.engine import is_surely_possible, numerics
+from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.model.expression import names_in, show
+from occamflow.model.model import RANGE, Model
+
+_SCALES = ("sd", "sigma", "scale", "rate")
+_CORNERS = [-1e6, -8.0, 0.0, 8.0, 1e6]  # scores
+_PROBES = 64
+
+
+def has_predictions(model: Model) -> bool:
+    """False for a basis that these rows cannot support, which has probability 0 in any case."""
+    return model.data.rows > 0 and (model.block is None or is_surely_possible(model))
+
+
+def check_model(model: Model, prior: EntropicPrior) -> None:
+    if model.data_priors:
+        raise StudyError(_needs_explicit_priors(model))
+    if prior.reference is None or not has_predictions(model):
+        return
+    own, other = model.law.distribution, prior.reference.family
+    if other and other.is_discrete != own.is_discrete:
+        example = "poisson(...) or discrete_uniform(...)" if own.is_discrete else "normal(...)"
+        raise StudyError(
+            f"{other.name} cannot be compared with the {own.name} of {model.name}: one gives "
+            f"probabilities and the other densities. Write flat, or a reference such as {example}."
+        )
+    with numerics():
+        if prior.level == "parameter":
+            _check_tilt(explicit(model), prior.reference)
+        else:
+            _check_predictive(explicit(model), prior.reference)
+
+
+def unbounded(model: Model, names: Sequence[str]) -> StudyError:
+    culprits = listing(name for name in names if name in model.parameters)
+    return StudyError(
+        f"under the prior of {culprits}, the predictions of {model.name} have no bound, or tails "
+        "too heavy for this reference, so its entropic weight is not finite. Cut that prior off "
+        "where the formula runs away, or write a reference with heavier tails, such as cauchy."
+    )
+
+
+def _check_predictive(model: Model, reference: Reference) -> None:
+    divergence = Divergence(model, [reference], linear_candidates(model, only_normal=True))
+    random, prior = random_stream(0), model.prior
+    probes = prior.spread(_probes(model), random)
+    corners = prior.values(
+        {name: random.choice(_CORNERS, (_probes(model), 1)) for name in prior.names}
+    )
+    if divergence.is_forbidden(probes) or divergence.is_forbidden(corners):
+        raise _infinite(model, reference, is_forbidden=True)
+    if np.any(divergence(probes) == -np.inf):
+        is_noise = model.law.distribution.has_heavy_tails or model.law.distribution.is_discrete
+        if is_noise or not divergence.names:
+            raise _infinite(model, reference, model.law.distribution.is_discrete)
+        raise unbounded(model, divergence.names)
+    stretch = tail_stretch(divergence, prior, divergence.names, random_stream(0))
+    if culprits := [name for name, factor in stretch.items() if factor == np.inf]:
+        raise unbounded(model, culprits)
+
+
+def _check_tilt(model: Model, reference: Reference) -> None:
+    divergence, family = Divergence(model, [reference]), model.law.distribution
+    probes = model.prior.spread(4 * _probes(model), random_stream(0))
+    found = divergence(probes)
+    if reference.family is None and not family.is_discrete:
+        arguments = zip(family.arguments, model.law.arguments, strict=True)
+        scales = [formula for name, formula in arguments if name in _SCALES]
+        if family.has_chosen_edges and np.nanstd(found) > 1e-9 * model.data.rows:
+            scales = list(model.law.arguments)
+        if free := names_in(*scales):
+            raise StudyError(
+                f"flat at level 'parameter' means nothing for {model.name}, whose noise scale "
+                f"depends on {listing(free)}: exp S grows with the scale as fast as the likelihood "
+                "falls. Write level: model, or a proper reference such as normal(mean, sd), or fix "
+                "the noise."
+            )
+    # Where only some parameters give S = -inf, the tilted prior leaves them out.
+    ends = names_in(*model.law.arguments) if family.has_chosen_edges else ()
+    if not np.any(found > -np.inf) and not ends:
+        raise _infinite(model, reference, divergence.is_forbidden(probes) or family.is_discrete)
+
+
+def _probes(model: Model) -> int:
+    return int(np.clip(2**20 / model.data.rows, 4, _PROBES))
+
+
+def _infinite(model: Model, reference: Reference, is_forbidden: bool) -> StudyError:
+    assert reference.family is not None
+    own, other = model.law.distribution, reference.family.name
+    if is_forbidden:
+        wider = (
+            "poisson(mean)" if own.is_discrete else "normal(mean, sd) or cauchy(location, scale)"
+        )
+        return StudyError(
+            f"{model.name} predicts data ({own.name}) that this {other} rules out, so S = -inf. "
+            f"Write flat, or a reference that allows all that the models do, such as {wider}."
+        )
+    return StudyError(
+        f"the {own.name} of {model.name} has tails too heavy for this {other}, so S = -inf. Write "
+        "flat, cauchy(location, scale) or student_t(df, location, scale); or keep a student_t's "
+        "df above 2."
+    )
+
+
+def _needs_explicit_priors(model: Model) -> str:
+    size = 10.0 ** math.ceil(math.log10(np.abs(model.y).max(initial=0) or 1))
+    cures = []
+    if RANGE in model.data_priors:
+        cures.append(f"range={size:g} as the last argument of the basis term")
+    for name in (name for name in model.parameters if name in model.data_priors):
+        law = (
+            f"loguniform({size / 1e4:g}, {size:g})"
+            if name in model.defaults
+            else show(model.prior.laws[name].as_call())
+        )
+        cures.append(f"'{name.partition('[')[0]}: {law}' under priors")
+    return (
+        f"an entropic weight is about predictions made before the data, but {model.name} has a "
+        f"prior that is a default or is set from '{model.observed}'. State it from what you knew "
+        f"beforehand, as with {' and '.join(dict.fromkeys(cures))}. Or write reference: none."
+    )

@@ -1,0 +1,46 @@
+"""Discrete data with so few possible values that every data set can be listed."""
+
+import math
+
+import numpy as np
+
+from occamflow.arrays import Array, random_stream
+from occamflow.entropy.nodes import window
+from occamflow.evidence.batch import ManyEvidences
+from occamflow.model.model import Model
+from occamflow.model.program import Program
+
+_FAR_SCORE = 6.0
+_BUDGET = 1e9  # in the nanoseconds of `Target.cost`
+_MOST_UNBATCHED = 64
+_MOST_ROWS = 20
+_UNLISTED_SHARE = 1e-5
+
+
+def outcomes(model: Model, solvers: list[ManyEvidences]) -> Array | None:
+    """Every data set that the model could well give, if the solvers can afford them all."""
+    family, rows = model.law.distribution, model.data.rows
+    if not family.is_discrete or rows > _MOST_ROWS:
+        return None
+    random = random_stream(0)
+    corners = {
+        name: random.choice([-_FAR_SCORE, 0, _FAR_SCORE], (256, 1)) for name in model.prior.names
+    }
+    arguments = Program(model.law.arguments, model.data)(model.prior.values(corners))
+    low, high = (end + np.zeros((1, rows)) for end in window(family, arguments))
+    low, high = np.fmin.reduce(low), np.fmax.reduce(high)
+    most = min(_BUDGET / own.cost if own.is_batched else _MOST_UNBATCHED for own in solvers)
+    if not math.prod(high - low + 1) <= most:
+        return None
+    return low + np.indices((high - low + 1).astype(int)).reshape(rows, -1).T
+
+
+def summed(logs: Array, errors: Array, log_references: Array) -> tuple[Array, Array] | None:
+    """S and its error against each reference; nothing if the listed sets are not nearly all."""
+    shares = np.exp(logs)
+    if abs(shares.sum() - 1) > _UNLISTED_SHARE + 4 * shares @ errors:
+        return None
+    shares /= shares.sum()
+    terms = np.where(shares > 0, log_references - np.log(shares), 0)
+    value = terms @ shares
+    return value, np.nan_to_num(np.abs(terms - value[:, None]) @ (shares * errors), posinf=0)

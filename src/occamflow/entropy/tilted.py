@@ -1,0 +1,151 @@
+"""exp S(parameters) as a likelihood, alone or times that of the data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp
+from occamflow.entropy.divergence import Divergence
+from occamflow.evidence.likelihood.base import BLOCK, Draws, Likelihood, in_blocks, over_rows
+from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
+from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.triangles import stacked_triangles
+from occamflow.model.expression import ZERO
+from occamflow.model.linearity import linear_form
+from occamflow.model.model import Model
+from occamflow.model.program import Program
+
+_CANDIDATES = 16
+
+
+def plain_likelihood(model: Model) -> Likelihood:
+    return Gaussian(model, (), integrate_noise=False) if model.is_gaussian else Pointwise(model)
+
+
+class Tilted(Likelihood):
+    """For any likelihood and reference, with nothing integrated out."""
+
+    def __init__(self, model: Model, divergence: Divergence, with_data: bool) -> None:
+        self.model, self._divergence = model, divergence
+        self._data = plain_likelihood(model) if with_data else None
+        self._centre = Program([model.law.formula(model.law.distribution.centre)], model.data)
+        reference = divergence.references[0]
+        self._width = np.full(1, np.inf)
+        if family := reference.family:
+            low, high = (family.from_score(np.full(1, z), reference.arguments) for z in (-1.0, 1.0))
+            self._width = (high - low + family.is_discrete) / 2
+        self.row_parameters = model.prior.names
+        self.cost = self.completion_cost = divergence.cost + (self._data.cost if self._data else 0)
+
+    def __call__(self, values: Values, random: Random | None = None) -> Array:
+        total = self._divergence(values)[:, 0] + (self._data(values) if self._data else 0)
+        return np.where(total < np.inf, total, -np.inf)
+
+    def probe(self, values: Values) -> tuple[Array, list[Array]]:
+        own = self._data.probe(values)[1] if self._data else []
+        return self(values), [*own, self._centre(values)[0] / self._width]
+
+    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
+        own = self._data.fisher_steps(arguments[:-1], steps[:-1]) if self._data else []
+        return [*own, *over_rows(steps[-1:], self.model.data.rows)]
+
+    def complete(self, values: Values, random: Random) -> Draws:
+        return Draws(dict(values), None, self(values))
+
+
+class TiltedGaussian(Likelihood):
+    """Against a Gaussian reference, exp S acts on a normal mean like a second set of data.
+
+    So the linear parameters can be integrated out, as they are for the evidence.
+    """
+
+    def __init__(
+        self, model: Model, divergence: Divergence, with_data: bool, linear: Sequence[str]
+    ) -> None:
+        self.model, self._divergence, self._with_data = model, divergence, with_data
+        self._reference = divergence.references[0]
+        self._linear = LinearParameters(model.prior, linear)
+        self.integrated, self.is_noisy = self._linear.names, self._linear.is_noisy
+        mean, sd = model.law.arguments
+        form = linear_form(mean, self.integrated)
+        assert form is not None
+        formulas = [sd, form.get(None, ZERO), *(form[name] for name in self.integrated)]
+        self._program = Program(formulas, model.data)
+        self.row_parameters = model.prior.names
+        size, rows = len(linear) + 1, model.data.rows
+        self._at_once = 8 * BLOCK // (rows * max(size, 8))
+        per_row = 0.3 * model.data.operations(*formulas) + 3 * size * (1 + size / 16)
+        self.cost = self.completion_cost = 200 * size + size**3 + rows * per_row
+
+    def __call__(self, values: Values, random: Random | None = None) -> Array:
+        each = self.replicates if random else 1
+        parts = []
+        for count, some in in_blocks(values, self._at_once):
+            total, conditional, _ = self._condition(count, some)
+            if self.is_noisy:
+                total += log_sum_exp(
+                    self._linear.corrections(conditional, some, random, each)
+                ) - np.log(each)
+            parts.append(np.where(total < np.inf, total, -np.inf))
+        return np.concatenate(parts)
+
+    def probe(self, values: Values) -> tuple[Array, list[Array]]:
+        ((count, _),) = in_blocks(values, 2**62)
+        _, conditional, (sd, mean, *factors) = self._condition(count, values)
+        mean, in_prior_units = mean + np.zeros((count, self.model.data.rows)), np.zeros((1, 1))
+        if factors:
+            best = self._linear.draws(conditional, values, None, 1)[0]
+            mean = mean + sum(value * factor for value, factor in zip(best, factors, strict=True))
+            in_prior_units = (best[..., 0] / conditional.widths).T
+        return self(values), [mean, sd + 0 * mean, in_prior_units]
+
+    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
+        mean, sd, _ = arguments
+        found = [
+            self._reference.whiten(steps[0]),
+            np.sqrt(2) * self._reference.whiten(steps[1]),
+            steps[2],
+        ]
+        if self._with_data:
+            residuals = self._whiten(self.model.y - mean, sd)
+            found += [self._whiten(steps[0], sd), np.sqrt(2) * residuals * steps[1] / sd]
+        return found
+
+    def complete(self, values: Values, random: Random) -> Draws:
+        parts = []
+        for count, some in in_blocks(values, self._at_once) if self.integrated else ():
+            each = _CANDIDATES * self.replicates if self.is_noisy else 1
+            candidates, log_weights = self._linear.draws(
+                self._condition(count, some)[1], some, random, each
+            )
+            parts.append(candidates[:, np.arange(count), choose(log_weights, random), None])
+        drawn = dict(zip(self.integrated, np.concatenate(parts, 1), strict=True)) if parts else {}
+        return Draws({**values, **drawn}, None, self(values))
+
+    def _whiten(self, columns: Array, sd: Array) -> Array:
+        covariance = self.model.covariance
+        return covariance.whiten(columns / sd) if covariance else columns / sd
+
+    def _condition(self, count: int, values: Values) -> tuple[Array, Conditional, list[Array]]:
+        sd, offset, *factors = parts = self._program(values)
+        rows, centre = self.model.data.rows, self._reference.arguments[0]
+        columns = np.empty((len(factors) + 1, count, rows))
+        for column, part in zip(columns, [*factors, centre - offset], strict=True):
+            column[:] = part
+        whitened = self._reference.whiten(columns)
+        total = np.zeros(count) + np.reshape(self._divergence.at_arguments([centre, sd])[0], -1)
+        if self._with_data:
+            columns[-1] = self.model.y - offset
+            whitened = np.concatenate([whitened, self._whiten(columns, sd)], axis=-1)
+            total -= rows * (np.atleast_2d(np.log(sd)).mean(1) + LOG_ROOT_TWO_PI)
+            total -= self.model.covariance.log_root_determinant if self.model.covariance else 0
+        triangles = np.ascontiguousarray(stacked_triangles(whitened).T)
+        if not factors:
+            return (
+                total - 0.5 * triangles[0, 0] ** 2,
+                Conditional(triangles, triangles, triangles),
+                parts,
+            )
+        conditional = self._linear.condition(triangles, values)
+        return total + conditional.log_integral, conditional, parts

@@ -1,0 +1,177 @@
+"""One model on many data sets at once."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, slices
+from occamflow.evidence.engine import Task, evidences, numerics
+from occamflow.evidence.likelihood.base import IMPOSSIBLE, Completion, Likelihood
+from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.methods import exact_target
+from occamflow.evidence.panels import integrate
+from occamflow.evidence.quadrature import score_edges
+from occamflow.evidence.target import Progress, Target
+from occamflow.model.distributions import NORMAL
+from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, add, call, names_in
+from occamflow.model.law import Law
+from occamflow.model.model import Model
+from occamflow.model.prior import Prior
+from occamflow.model.program import Data, Program
+from occamflow.model.simulation import with_observed
+from occamflow.model.vocabulary import Function
+
+# The number of the data set is one more parameter, equal to its own score, and a function
+# looks the set up. So every likelihood works as it stands. No formula can spell these names.
+_INDEX = "data set"
+_LOOKUP = Call("observed values", (Name(_INDEX),))
+
+_CELLS = 2**19
+_NODES_PER_SET = 2000
+_ENGINE_OVERHEAD = 1e7  # in the nanoseconds of `Target.cost`
+
+
+class Batch:
+    """ln L as a function of an index into `sets` and of the scores of `names`."""
+
+    def __init__(
+        self,
+        model: Model,
+        sets: Array,
+        linear: Sequence[str],
+        grid: Mapping[str, Array] | None = None,
+        integrate_noise: bool = True,
+    ) -> None:
+        self._count = len(sets)
+        functions = {**model.data.functions, _LOOKUP.function: _table(sets)}
+        blank = with_observed(model, np.zeros(model.data.rows))
+        data = replace(blank.data, functions=functions)
+        self._prior = Prior({_INDEX: Law(NORMAL, (ZERO, ONE)), **model.prior.laws}, data)
+        blank = replace(blank, data=data, prior=self._prior)
+        self.likelihood: Likelihood
+        if model.is_gaussian:
+            mean, sd = model.law.arguments
+            law = Law(NORMAL, (add(mean, call("negative", _LOOKUP)), sd))
+            self.likelihood = Gaussian(
+                replace(blank, law=law), linear, integrate_noise=integrate_noise
+            )
+        else:
+            law = _LawOnSets(
+                model.law.distribution, model.law.arguments, data, functions, len(sets)
+            )
+            self.likelihood = Pointwise(replace(blank, law=law))
+        self._target = Target(self.likelihood, grid or {}, lambda _: None)
+        self.names = self._target.names[1:]
+
+    def log_likelihood(self, index: Array, scores: Array, random: Random | None = None) -> Array:
+        if (
+            self._target.row_dimensions > 1
+            or self._target.grid
+            or (random and self.likelihood.is_noisy)
+        ):
+            return self._target.log_likelihood(np.column_stack([index, scores]), random)
+        values = self._prior.values(dict(zip(self.names, scores.T[..., None], strict=True)))
+        return self._prepared(index, values | {_INDEX: index[:, None] * 1.0})
+
+    def at_values(self, values: Mapping[str, Array]) -> Array:
+        """ln L of each set at its own values of the parameters."""
+        return self.likelihood({**values, _INDEX: self._numbers})
+
+    def probe(self, index: Array, scores: Array) -> tuple[Array, list[Array]]:
+        return self._target.probe(np.column_stack([index, scores])[None])
+
+    @property
+    def _numbers(self) -> Array:
+        return np.arange(self._count, dtype=float)[:, None]
+
+    @cached_property
+    def _prepared(self) -> Completion:
+        return self.likelihood.prepare({_INDEX: self._numbers})
+
+
+class ManyEvidences:
+    """ln Z of one model on any data sets: together if at most one dimension is left."""
+
+    def __init__(self, task: Task, progress: Progress) -> None:
+        self._task, self._progress = task, progress
+        self._target = target = exact_target(task.model, "auto", lambda _: None)
+        self.is_batched = target.dimensions == 0 or (target.dimensions == 1 and not target.is_rough)
+        self.cost = target.cost * (_NODES_PER_SET / 4 if target.dimensions else 1)  # of one set
+        self.spent = 0.0  # in the same units
+
+    def __call__(self, sets: Array) -> tuple[Array, Array]:
+        """The logarithms and their errors."""
+        logs, errors = np.full((2, len(sets)), np.nan)
+        with numerics():
+            for some in slices(
+                len(sets) * self.is_batched,
+                min(
+                    _CELLS // max(sets.shape[1], 1), 2**16 if self._target.dimensions == 0 else 256
+                ),
+            ):
+                if some.stop:
+                    logs[some], errors[some] = self._together(sets[some])
+        for index in np.flatnonzero(np.isnan(logs)):
+            logs[index], errors[index] = self._alone(sets[index])
+        return np.where(logs > IMPOSSIBLE, logs, -np.inf), errors
+
+    def _together(self, sets: Array) -> tuple[Array, Array]:
+        target, count = self._target, len(sets)
+        likelihood = target.likelihood
+        linear = likelihood.linear.names if isinstance(likelihood, Gaussian) else ()
+        batch = Batch(target.model, sets, linear, target.grid)
+        self.spent += count * self.cost
+        self._progress(count)
+        if target.dimensions == 0:
+            return batch.log_likelihood(np.arange(count), np.zeros((count, 0))), np.zeros(count)
+
+        def integrand(index: Array, nodes: Array) -> Array:
+            logs = batch.log_likelihood(index.repeat(nodes.shape[1]), nodes.reshape(-1, 1))
+            return logs.reshape(nodes.shape)
+
+        edges = np.tile(score_edges(16 if target.row_dimensions else 8), (count, 1))
+        found = integrate(integrand, edges, self._task.accuracy / 10, count * _NODES_PER_SET)
+        is_sound = found.is_finished & (found.error <= self._task.accuracy)
+        return np.where(is_sound, found.log_value, np.nan), found.error
+
+    def _alone(self, y: Array) -> tuple[float, float]:
+        def advance(points: int) -> None:
+            self.spent += points * self._target.cost
+            self._progress(points)
+
+        self.spent += _ENGINE_OVERHEAD
+        # Each set has a stream of its own, or their errors would not average out.
+        name = f"{self._task.model.name} {y[:4].tolist()}"
+        task = replace(self._task, model=replace(with_observed(self._task.model, y), name=name))
+        (evidence,) = evidences([task], lambda _: nullcontext(advance))
+        return evidence.log_evidence, evidence.error
+
+
+@dataclass(frozen=True)
+class _LawOnSets(Law):
+    """Its formulas look the data up, along with every part that depends on the data alone."""
+
+    data: Data = field(default_factory=Data)
+    functions: dict[str, Function] = field(default_factory=dict, compare=False)
+    count: int = 0
+
+    def formula(self, template: str, x: Expression | None = None) -> Expression:
+        return self._tabulated(super().formula(template, _LOOKUP))
+
+    def _tabulated(self, node: Expression) -> Expression:
+        if not isinstance(node, Call) or node == _LOOKUP or _INDEX not in names_in(node):
+            return node
+        if names_in(node) != (_INDEX,):
+            return Call(node.function, tuple(map(self._tabulated, node.arguments)))
+        name = f"{_LOOKUP.function} {len(self.functions)}"
+        numbers = np.arange(self.count, dtype=float)[:, None]
+        self.functions[name] = _table(Program([node], self.data)({_INDEX: numbers})[0])
+        return Call(name, _LOOKUP.arguments)
+
+
+def _table(rows: Array) -> Function:
+    return lambda index: rows[index[:, 0].astype(int)]
