@@ -1,20 +1,28 @@
 # The seed of every study that names none.
 seed: 0
 
-# Each is run into results/<name of its file>/.
-studies:
-  - config/studies/blind_test.yaml
+# The entropic prior's reference, for every study that names none. A study declines it with
+# `reference: none`.
+# reference: flat
 
-# Each is drawn as results/figures/<name>.png and .pdf.
-figures:
-  gull_fig6:
-    study: blind_test
-    kind: fit
-    curves: ["polynomial[M=4]", "polynomial[M=5]", "polynomial[M=8]"]
-    residuals: ["polynomial[M=8]", "polynomial[M=9]", "polynomial[M=10]"]
-  gull_fig7:
-    study: blind_test
-    kind: misfit
-  gull_fig8:
-    study: blind_test
-    kind: probability
+# Each is run into results/<name of its file>/. Each of the papers' figures and claims is made
+# if its studies are listed; see docs/papers.md.
+studies:
+  - config/studies/decay_rate.yaml
+  - config/studies/decay_watch.yaml
+  - config/studies/lighthouse.yaml
+  - config/studies/gaussian.yaml
+  - config/studies/prior_range.yaml
+  - config/studies/blind_test.yaml
+  - config/studies/spike.yaml
+  - config/studies/spike_share.yaml
+  - config/studies/order_recovery.yaml
+
+# Figures of your own, each drawn as results/figures/<name>.png and .pdf.
+# figures:
+#   too_few_terms:
+#     study: blind_test
+#     kind: fit
+#     curves: ["polynomial[M=2]", "polynomial[M=3]"]
+#     residuals: ["polynomial[M=7]"]
+#     caption: A line and a parabola miss the curve.

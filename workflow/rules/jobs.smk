@@ -17,6 +17,8 @@ for job in SESSION.plan.jobs.values():
             SESSION.alarm(job),
         output:
             [described(job, path) for path in job.products],
+        message:
+            job.name
         log:
             job.log,
         params:

@@ -1,14 +1,19 @@
-"""The figures that the config names, each drawn from stored results."""
+"""What lies beside the studies' folders: the figures, and the page that shows everything."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from pydantic import Field
 
 from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.papers.catalogue import caption
+from occamflow.papers.pages import Shown, index_page
 from occamflow.pipeline.job import Job
+from occamflow.pipeline.paper_jobs import Papers, Source
 from occamflow.pipeline.run import Run
 from occamflow.report import catalogue
+from occamflow.store.files import write_text
 from occamflow.store.layout import Layout, Results, figure_files
 from occamflow.study.schema import Section
 
@@ -16,6 +21,7 @@ from occamflow.study.schema import Section
 class FigureSettings(Section):
     study: str
     kind: str
+    caption: str = ""
     curves: list[str] = Field(default=[], max_length=3)
     residuals: list[str] = Field(default=[], max_length=3)
 
@@ -27,16 +33,35 @@ def gallery_jobs(
     layout: Layout,
 ) -> list[Job]:
     """`jobs` are those of all the runs; `layout` is that of the folder that holds them."""
-    found = []
+    studies = {name: _stored(run, jobs) for name, run in runs.items()}
+    papers = Papers(runs, studies, layout)
+    found, shown = papers.other_jobs(), []
+    for name, entry in papers.figures.items():
+        if name not in figures:
+            found.append(papers.figure_job(name))
+            shown.append(Shown(name, entry.paper, entry.title, caption(name)))
     for name, figure in figures.items():
         with located(f"config: figures.{name}"):
             options = _options(figure, runs)
         run, files = runs[figure.study], figure_files(layout.figures, name)
-        stored = [job for job in jobs if job.folder == run.layout.folder and job.is_numerical]
-        work = partial(_draw, run, figure.kind, options, layout, name)
-        captions = {files[0]: catalogue.KINDS[figure.kind]}
-        found.append(Job(name, name, layout.folder, work, files, stored, figure, captions=captions))
-    return found
+        work = partial(_draw, run, figure.kind, options, files)
+        text = figure.caption or catalogue.KINDS[figure.kind]
+        after, drawn = studies[figure.study].jobs, (figure.kind, options)
+        found.append(
+            Job(name, name, layout.folder, work, files, after, drawn, captions={files[0]: text})
+        )
+        shown.append(Shown(name, "Figures", run.study.title, text))
+
+    page = layout.folder / "index.html"
+    work = partial(_index, shown, studies, papers.claims, page)
+    after, listed = [*jobs, *found], (shown, list(studies))
+    return [*found, Job("index", "index", layout.folder, work, [page], after, listed)]
+
+
+def _stored(run: Run, jobs: Sequence[Job]) -> Source:
+    folder = run.layout.folder
+    numerical = [job for job in jobs if job.folder == folder and job.is_numerical]
+    return Source(numerical, partial(Results, folder))
 
 
 def _options(figure: FigureSettings, runs: Mapping[str, Run]) -> dict[str, list[str]]:
@@ -56,5 +81,12 @@ def _options(figure: FigureSettings, runs: Mapping[str, Run]) -> dict[str, list[
     return options
 
 
-def _draw(run: Run, kind: str, options: dict[str, list[str]], layout: Layout, name: str) -> None:
-    catalogue.draw(Results(run.layout.folder), kind, options, figure_files(layout.figures, name))
+def _draw(run: Run, kind: str, options: dict[str, list[str]], files: Sequence[Path]) -> None:
+    catalogue.draw(Results(run.layout.folder), kind, options, files)
+
+
+def _index(
+    shown: list[Shown], studies: Mapping[str, Source], claims: Path | None, page: Path
+) -> None:
+    results = {name: study.read() for name, study in studies.items()}
+    write_text(index_page(shown, results, claims), page)

@@ -1,0 +1,1 @@
+"""The papers' quantitative statements. Each module's `claims` checks one topic's."""

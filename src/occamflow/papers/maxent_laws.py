@@ -1,0 +1,31 @@
+"""Three laws found by maximum entropy alone, to be stored like a study's results."""
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from occamflow.entropy.maxent import maximum_entropy
+from occamflow.store.provenance import provenance
+from occamflow.store.variables import described
+
+_MEAN_COUNT, _CELLS = 5.0, 1e6
+_MU, _SIGMA = 0.0, 2.0
+_MEAN_FACE = 4.5
+
+
+def solved_laws() -> xr.Dataset:
+    counts, faces = np.arange(61), np.arange(1, 7)
+    x, step = np.linspace(_MU - 10 * _SIGMA, _MU + 10 * _SIGMA, 81, retstep=True)
+    log_ways = counts * np.log(_CELLS) - special.gammaln(counts + 1)
+    poisson = maximum_entropy(log_ways, [(counts, _MEAN_COUNT)], log=True)
+    gaussian = maximum_entropy(np.ones_like(x), [(x, _MU), ((x - _MU) ** 2, _SIGMA**2)])
+    fair, loaded = (maximum_entropy(np.ones(6), known) for known in ([], [(faces, _MEAN_FACE)]))
+    laws = {
+        "poisson": ("count", poisson.probability, "probability, given the mean count"),
+        "gaussian": ("x", gaussian.probability / step, "density, given the mean and variance"),
+        "fair_die": ("face", fair.probability, "probability, given nothing"),
+        "die": ("face", loaded.probability, "probability, given the mean face"),
+    }
+    given = {"mean_count": _MEAN_COUNT, "mu": _MU, "sigma": _SIGMA, "mean_face": _MEAN_FACE}
+    attributes = provenance({"title": "Maximum entropy"}, "", {}) | given
+    return described(laws, count=counts, x=x, face=faces).assign_attrs(attributes)
