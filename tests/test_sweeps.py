@@ -72,6 +72,9 @@ def assert_as_single_runs(settings):
         scans(columns=CURVE | {"x": "bernoulli(0.9)"}, seed="1..4", n=[8]),
         scans(columns={"x": "normal(0, 1)", "y": "x - mean(x)"}, seed="1..3"),
         scans(columns={"x": "slope * linspace(0, 1)", "y": "cauchy(x, 1)"}, noise=[1, 2, 3]),
+        scans("polynomial(x - mean(x), M)", CURVE | {"x": "normal(0, 1)"}, seed="1..3"),
+        scans("fourier(x, M, 3) + x, 0.1 + x**2", CURVE | {"x": "normal(0, 1)"}, seed="1..3"),
+        scans("basis(1, exp(x), x**M)", CURVE | {"x": "normal(0, 1)"}, seed="1..3"),
         scans(seed="1..2", n=[12_000]),
     ],
 )
@@ -93,6 +96,8 @@ def test_sampled_and_exact_models_match_single_runs():
     [
         scans(seed="1..2", noise=[-1, 0.1], n=[0, 1, 2.5, 9]),
         scans("polynomial(log(x), M)", {"x": "normal(2, 1)", "y": "normal(x, 1)"}, seed="1..8"),
+        scans("polynomial(x, M), x", {"x": "normal(2, 1)", "y": "normal(x, 1)"}, seed="1..8"),
+        scans(columns={"x": "normal(2, 1)", "y": "normal(0, x)"}, seed="1..8"),
     ],
 )
 def test_a_point_that_fails_has_its_reason_and_costs_no_other(settings):

@@ -24,7 +24,7 @@ from occamflow.model.distributions import HALFNORMAL
 from occamflow.model.expression import ONE, names_in
 from occamflow.model.law import Law
 from occamflow.model.model import BASIS_PRECISION, Model
-from occamflow.model.program import evaluate
+from occamflow.model.program import Data, evaluate
 
 _ZELLNER_SIOW = Law(HALFNORMAL, (ONE,))
 
@@ -102,28 +102,32 @@ class Scan:
         self._likelihood = Gaussian(self.largest, ())
         self.design = self._likelihood.design
         self._at_best = Gaussian(self.largest, (), best_fit=True, design=self.design)
-        self.is_shareable = self.design.is_shareable and bool(self._fits.any())
+        self.is_stackable = self.design.is_stackable and bool(self._fits.any())
 
     def of_model(self, model: Model) -> Summary:
         """For `largest`, or the same model bound to other data."""
         design = self.design if model is self.largest else Design(model, ())
-        if self.is_shareable:
-            reduced, columns = design.reduce_observed(model.y[None])
+        if self.is_stackable:
+            reduced, columns = design.reduce_stack(model.data)
         else:
             reduced = design.fixed
             columns = reduced.triangles[:, :, -1]
         level_sd = model.level.sd if model.level else np.inf
         return _summary(design, reduced, columns, level_sd, _noise_limits(model))
 
-    def of_observed(self, ys: Array) -> Summary:
-        """If shareable: for other values of y, on which only default priors may depend."""
+    def of_stack(self, data: Data) -> Summary:
+        """If stackable: for data sets, as in `Design.reduce_stack`, that leave the model as it is.
+
+        Only the default priors are set anew. y must have the axis of data sets.
+        """
         model, level_sd = self.largest, np.inf
+        ys = data.columns[model.observed]
         if model.level:
             sd = model.law.arguments[1]
-            errors = None if names_in(sd) else evaluate(sd, model.data)
+            errors = None if names_in(sd) else evaluate(sd, data)
             level_sd = defaults.level_prior(ys, errors, None).sd
         limits = defaults.noise_limits(ys) if model.defaults else _noise_limits(model)
-        return _summary(self.design, *self.design.reduce_observed(ys), level_sd, limits)
+        return _summary(self.design, *self.design.reduce_stack(data), level_sd, limits)
 
     def solve(self, summary: Summary) -> Scanned:
         shape = (len(summary.squares), len(self._fits))
@@ -138,6 +142,7 @@ class Scan:
             parts = self._solve(summary, data_set, self._sizes[member])
             for whole, part in zip(result, parts, strict=True):
                 whole[is_kept] = part
+        result.log_evidence[~np.isfinite(summary.log_noise)] = np.nan
         return result
 
     def _solve(self, summary: Summary, data_set: Array, size: Array) -> tuple[Array, ...]:
@@ -185,7 +190,9 @@ def _summary(
     is_independent = np.logical_and.accumulate(design.independent(reduced.triangles), axis=1)
     level_variance = np.square(level_sd * reduced.triangles[:, 0, 0])
     numbers = (np.full(count, part) for part in (reduced.log_noise, level_variance, *limits))
-    return Summary(columns**2, is_independent.repeat(count, axis=0), *numbers)
+    return Summary(
+        columns**2, is_independent.repeat(count // len(is_independent), axis=0), *numbers
+    )
 
 
 def _marginal(likelihood: Gaussian, problems: Array, g: Array) -> Array:

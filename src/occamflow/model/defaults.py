@@ -1,6 +1,6 @@
 """The priors that are set from the data where a study gives none.
 
-`y` may be a stack of data sets, with the rows along its last axis.
+`y` and its errors may be stacks of data sets, with the rows along the last axis.
 """
 
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ def level_prior(y: Array, errors: Array | None, covariance: Covariance | None) -
     if errors is None or rows == 0:
         centre, spread = _centre_and_spread(y)
         return Level(centre, 10 * spread)
-    errors = errors.reshape(-1)
+    errors = errors.reshape(-1) if y.ndim == 1 else errors
     ones, offsets = np.ones(rows) / errors, (y - y[..., :1]) / errors
     if covariance:
         ones, offsets = covariance.whiten(ones), covariance.whiten(offsets)

@@ -29,7 +29,7 @@ def seconds_alone(study: Study, rows: Array) -> Array:
 
 def seconds_together(study: Study, rows: Array, shares_design: bool) -> Array:
     """For one of many points in a study of scans."""
-    fixed = 1.5e-5 if shares_design else 6e-4
+    fixed = 1.5e-5 if shares_design else 4e-5 + 4e-7 * rows
     return fixed + len(study.models) * (8e-7 + 2e-9 * rows) + 3e-8 * rows
 
 

@@ -20,7 +20,7 @@ from occamflow.study.sweep import REFERENCE, SEED, reference_of
 from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
 from occamflow.sweeps.posteriors import draws_by_name
 from occamflow.sweeps.roles import Roles
-from occamflow.sweeps.scans import Scans, is_all_scans, is_scan, sets_at_once
+from occamflow.sweeps.scans import Scans, is_all_scans, is_scan
 
 # The keys that no single point has.
 OF_THE_WHOLE: dict[str, Any] = {"sweep": {}, "recovery": None, "true_model": None}
@@ -75,7 +75,8 @@ class Solver:
                 break
         if study is None or not is_all_scans(study):
             return group
-        scans, step = Scans(study), sets_at_once(len(self._sources.table.row_numbers))
+        scans = Scans(study)
+        step = scans.sets_at_once(len(self._sources.table.row_numbers))
         alike = grouped(self._points, group, (key for key in self._roles.data if key != SEED))
         return np.concatenate(
             [self._scan(scans, own[some]) for own in alike for some in slices(len(own), step)]

@@ -29,11 +29,13 @@ from occamflow.sweeps.experiment import (
     failure_noted,
     grouped,
 )
-from occamflow.sweeps.scans import Scans, is_all_scans, sets_at_once
+from occamflow.sweeps.scans import Scans, is_all_scans
 
 TRUTH, REPLICATE = "true_model", "replicate"
 _NUMBERS = ("log_evidence", "log_evidence_error", "probability")
 _SETS_PER_STREAM = 32
+_VALUES_PER_STREAM = 2**15
+_STREAMS_AT_ONCE = 16
 
 
 class Recovery(Experiment):
@@ -70,7 +72,7 @@ class Recovery(Experiment):
         sheet = self.frame.sheet(count_of(points))
         # Without its path, which has no place in a stored reason.
         study = replace(self.study, question=replace(self.study.question, path=None))
-        step = min(_SETS_PER_STREAM, sets_at_once(study.data.rows))
+        step = min(_SETS_PER_STREAM, 1 + _VALUES_PER_STREAM // max(study.data.rows, 1))
         streams, within = np.divmod(points[REPLICATE], step)
         with numerics():
             scans = Scans(study) if is_all_scans(study) else None
@@ -78,7 +80,7 @@ class Recovery(Experiment):
                 name = points[TRUTH][group[0]].item()
                 with failure_noted(sheet, group):
                     simulate = self._simulator(study, name)
-                    for some in (group[own] for own in slices(len(group), 32 * step)):
+                    for some in (group[own] for own in slices(len(group), _STREAMS_AT_ONCE * step)):
                         # Each stream gives the same few replicates, whichever are asked for.
                         used, index = np.unique(streams[some], return_inverse=True)
                         randoms = (

@@ -21,9 +21,11 @@ from occamflow.evidence.curves import (
     scan_key,
 )
 from occamflow.evidence.engine import AUTOMATIC
+from occamflow.model.basis import Custom
 from occamflow.model.build import build_model
-from occamflow.model.expression import columns_in
+from occamflow.model.expression import calls_in, columns_in
 from occamflow.model.model import Model
+from occamflow.model.vocabulary import SUMMARIES
 from occamflow.store.batches import MODEL_TEXTS, Sheet
 from occamflow.study.simulate import data_set
 from occamflow.study.study import Study
@@ -40,9 +42,10 @@ def is_all_scans(study: Study) -> bool:
     return all(is_scan(study, name) for name in study.models)
 
 
-def sets_at_once(rows: int) -> int:
-    """Enough to hide the cost of a call, and few enough to stay in cache."""
-    return min(max(2**18 // max(rows, 1), 1), 1024)
+def _outline(model: Model) -> object:
+    """Its basis, whatever numbers the data put into the formulas."""
+    assert model.block is not None
+    return model.block.has_constant, [replace(term, formulas=()) for term in model.block.terms]
 
 
 class Scans:
@@ -55,6 +58,11 @@ class Scans:
         for index, model in enumerate(self._models):
             members[scan_key(model)].append(index)
         self._scans = [(own, Scan([self._models[i] for i in own])) for own in members.values()]
+
+    def sets_at_once(self, rows: int) -> int:
+        """Enough to hide the cost of a call, and few enough to stay in cache."""
+        size = max(scan.design.size for _, scan in self._scans)
+        return max(2**20 // (max(rows, 64) * max(size, 16)), 1)
 
     def enter(self, sheet: Sheet, points: Array, stack: Stack) -> Array:
         """Fill in these points. Those returned are out of the ordinary, and still to be done."""
@@ -85,19 +93,28 @@ class Scans:
     def _summaries(self, scan: Scan, stack: Stack, ys: Array) -> dict[range, Summary]:
         """What the scan needs of the data sets that it can take, by their indices."""
         largest = scan.largest
-        draft = self._study.members[largest.name].draft
-        others = columns_in(draft.likelihood, *draft.priors.values())
-        if scan.is_shareable and all(
-            np.array_equal(stack[name], largest.data.columns[name]) for name in others
-        ):
-            return {range(len(ys)): scan.of_observed(np.ascontiguousarray(ys))}
+        if scan.is_stackable and self._stays_as_it_is(largest, stack):
+            columns = {**stack, largest.observed: np.ascontiguousarray(ys)}
+            return {range(len(ys)): scan.of_stack(replace(largest.data, columns=columns))}
         summaries = {}
         for index in range(len(ys)):
             with suppress(StudyError):
                 model = self._rebound(largest, stack, index)
-                if model.block == largest.block:
+                if _outline(model) == _outline(largest):
                     summaries[range(index, index + 1)] = scan.of_model(model)
         return summaries
+
+    def _stays_as_it_is(self, model: Model, stack: Stack) -> bool:
+        """Whether binding it to each of these data sets would give the same formulas and terms."""
+        draft, block = self._study.members[model.name].draft, model.block
+        assert block is not None
+        nodes = calls_in(draft.likelihood, *draft.priors.values())
+        whole = [node for node in nodes if node.function in (*SUMMARIES, *model.data.functions)]
+        # A function of the user's own becomes the constant where it is level and none other is.
+        own = [term for term in block.terms if isinstance(term, Custom)]
+        is_open = not block.has_constant or any(term.size != 1 for term in own)
+        telling = columns_in(*whole, *(term.formulas[0] for term in own if is_open))
+        return all(np.array_equal(stack[name], model.data.columns[name]) for name in telling)
 
     def _rebound(self, model: Model, stack: Stack, index: int) -> Model:
         data = replace(model.data, columns=data_set(stack, index))

@@ -10,16 +10,16 @@ from occamflow.arrays import Array, Values
 from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
 from occamflow.evidence.likelihood.triangles import (
     blocked_triangle,
-    last_columns,
     rows_per_block,
     stacked_triangles,
+    with_last_columns,
     without_rounding,
 )
 from occamflow.model.basis import Block
 from occamflow.model.expression import ONE, ZERO, names_in
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
-from occamflow.model.program import Program
+from occamflow.model.program import Data, Program
 
 NO_BLOCK = Block((), has_constant=False)
 
@@ -102,17 +102,31 @@ class Design:
         return Reduced(without_rounding(triangle[None]), self._log_noise(1, arguments[-1]), plain)
 
     @property
-    def is_shareable(self) -> bool:
-        """Whether one factorisation of the functions is small enough to keep for any y."""
+    def is_stackable(self) -> bool:
+        """Whether it is small and plain enough for many data sets to be reduced at once."""
         return self.model.data.rows <= rows_per_block(self.size) and not self.model.covariance
 
-    def reduce_observed(self, ys: Array) -> tuple[Reduced, Array]:
-        """The functions alone, and the triangle's last column with each of `ys` in place of y."""
-        axes, functions = self._factorised
-        *_, offset, shape = self._program({})
+    def reduce_stack(self, data: Data) -> tuple[Reduced, Array]:
+        """The basis alone, and the triangle's last column, for a stack of data sets.
+
+        Any column may be of shape (data sets, rows). If only y is, one factorisation serves all.
+        The noise is NaN for a data set on which a formula has no value.
+        """
+        program = self._program if data is self.model.data else Program(self._formulas, data)
+        *_, offset, shape = arguments = program({})
+        count = max((part.shape[-2] for part in arguments if part.ndim > 1), default=1)
+        functions = np.empty((self.block.size, count, data.rows))
+        self.block.fill(functions, arguments, self.block.anchors(arguments))
+        ys = np.atleast_2d(data.columns[self.model.observed])
         origins = ys.mean(1, keepdims=True) if self.block.has_constant else 0.0
-        columns = last_columns(axes, self._whiten(ys - origins - offset, shape))
-        return functions, without_rounding(columns[..., None])[..., 0]
+        triangles, columns = with_last_columns(
+            self._whiten(functions, shape), self._whiten(ys - origins - offset, shape)
+        )
+        log_noise = self._log_noise(count, shape)
+        if data is not self.model.data:
+            for part in (triangles[:, :, -1], *arguments):
+                log_noise = np.where(np.isfinite(np.atleast_1d(part)).all(-1), log_noise, np.nan)
+        return Reduced(triangles, log_noise, None), without_rounding(columns[..., None])[..., 0]
 
     def independent(self, triangles: Array) -> Array:
         """Whether each basis function adds to those before it, by point and function."""
@@ -125,12 +139,6 @@ class Design:
             np.linalg.norm(functions, axis=1), amplitude * abs(functions[:, 0, :1])
         )
         return np.abs(np.einsum("pii->pi", functions)) > resolution * lengths
-
-    @cached_property
-    def _factorised(self) -> tuple[Array, Reduced]:
-        columns, shape = self._columns(1, {})
-        axes, triangle = np.linalg.qr(self._whiten(columns[:-1, 0], shape).T)
-        return axes.T.copy(), Reduced(triangle[None], self._log_noise(1, shape), None)
 
     @property
     def _points_per_block(self) -> int:

@@ -42,16 +42,22 @@ def rows_per_block(size: int) -> int:
     return max(2**16 // size, 16 * size)
 
 
-def last_columns(axes: Array, vectors: Array) -> Array:
-    """R's last column for each of `vectors`, set beside functions whose Q has the rows `axes`.
+def with_last_columns(functions: Array, vectors: Array) -> tuple[Array, Array]:
+    """R of (functions, points or 1, rows); and its further column for each of (points, rows).
 
-    Products are taken vector by vector, so that no rounding depends on how many there are.
+    Householder's reflections are applied vector by vector, so that no rounding depends on how
+    many vectors there are, or on whether they share their functions.
     """
-    along = np.matvec(axes, vectors)
-    rest = vectors - np.vecmat(along, axes)
-    again = np.matvec(axes, rest)  # what rounding left, which matters in a close fit
-    rest -= np.vecmat(again, axes)
-    return np.column_stack([along + again, np.sqrt(np.vecdot(rest, rest))])
+    size = len(functions)
+    reflectors, scales = np.linalg.qr(functions.transpose(1, 2, 0), mode="raw")
+    triangles = np.triu(reflectors[..., :size].mT)
+    reflectors = np.ascontiguousarray(reflectors)
+    reflectors[..., :size] = np.triu(reflectors[..., :size], 1) + np.eye(size)
+    vectors = np.array(np.broadcast_arrays(vectors, reflectors[:, 0])[0], order="C")
+    for reflector, scale in zip(reflectors.transpose(1, 0, 2), scales.T, strict=True):
+        vectors -= (scale * np.vecdot(reflector, vectors))[:, None] * reflector
+    rest = vectors[:, size:]
+    return triangles, np.column_stack([vectors[:, :size], np.sqrt(np.vecdot(rest, rest))])
 
 
 def blocked_triangle(columns_at: Callable[[slice], Array], rows: int, size: int) -> Array:
