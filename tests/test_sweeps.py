@@ -14,15 +14,10 @@ from occamflow.store.batches import write_arrays
 from occamflow.store.grids import write_grid
 from occamflow.study import study as study_module
 from occamflow.sweeps import points
-from occamflow.sweeps.run import sweep_study
 from occamflow.sweeps.sweep import Sweep
 from tests.helpers import ROOT, study
 
 CURVE = {"x": "linspace(-1, 1)", "y": "normal(1 + slope * x**3, noise)"}
-
-
-def swept(settings):
-    return sweep_study(occamflow.load(settings))
 
 
 def scans(likelihood="polynomial(x, M)", columns=CURVE, priors=None, **sweep):
@@ -43,7 +38,7 @@ def single(settings, point):
 
 
 def assert_as_single_runs(settings):
-    grid = swept(settings)
+    grid = occamflow.sweep(settings)
     for values in itertools.product(*(grid[key].values.tolist() for key in settings["sweep"])):
         point = dict(zip(settings["sweep"], values, strict=True))
         found = grid.sel(point, drop=True)
@@ -53,9 +48,9 @@ def assert_as_single_runs(settings):
             assert str(fault.value) == reason
             assert found.log_evidence.isnull().all()
         else:
-            xr.testing.assert_equal(
-                found.drop_vars("failure"), occamflow.compare(single(settings, point))
-            )
+            table = occamflow.compare(single(settings, point))
+            xr.testing.assert_equal(found[list(table)], table)
+            assert all(found[name].isnull().all() for name in {*found} - {*table, "failure"})
     return grid
 
 
@@ -105,18 +100,31 @@ def test_a_point_that_fails_has_its_reason_and_costs_no_other(settings):
     assert 0 < grid.failed_points == (grid.failure != "").sum() < grid.failure.size
 
 
+def test_references_and_their_constants_match_single_runs():
+    settings = study("y ~ normal(a, 1)", {"y": [1.0, 2.5]}, {"a": "normal(0, 2)"})
+    settings["models"]["sharp"] = {"likelihood": "y ~ normal(0, 1)"}
+    settings["constants"] = {"width": 1}
+    settings["sweep"] = {"reference": ["none", "flat", "y ~ normal(0, width)"], "width": [1, 4]}
+    assert_as_single_runs(settings)
+    tilted = {"distribution": "normal(0, 3)", "level": "parameter"}
+    grid = occamflow.sweep(settings | {"sweep": {"reference": ["flat", tilted]}})
+    table = occamflow.compare(single(settings, {"reference": tilted}))
+    found = grid.sel(reference="normal(0, 3), level: parameter", drop=True)
+    xr.testing.assert_equal(found.drop_vars("failure"), table)
+
+
 def test_a_failure_in_the_users_code_is_reported(tmp_path):
     (tmp_path / "own.py").write_text("def shift(k):\n    return 1 // int(k)\n")
     settings = study("y ~ normal(shift(k), 1)", {"y": [1.0]}, constants={"k": 1})
     settings |= {"functions": tmp_path / "own.py", "sweep": {"k": "0..2"}}
     with pytest.warns(UserWarning, match="1 of 3 points|At k = 0: .*ZeroDivisionError") as caught:
-        grid = swept(settings)
+        grid = occamflow.sweep(settings)
     assert len(caught) == 2
     assert grid.log_evidence[1:, 0].values == pytest.approx(stats.norm.logpdf(1, [1, 0]), abs=1e-12)
 
 
 def test_the_occam_factor_against_the_prior_range():
-    grid = swept(ROOT / "config" / "studies" / "prior_range.yaml").sel(model="Mr B")
+    grid = occamflow.sweep(ROOT / "config" / "studies" / "prior_range.yaml").sel(model="Mr B")
     half = grid.width.values / 2
     truth = np.log((stats.norm.cdf(half - 3) - stats.norm.cdf(-half - 3)) / (2 * half))
     assert grid.log_evidence.values == pytest.approx(truth, abs=1e-4)
@@ -147,7 +155,7 @@ def test_kept_posteriors_are_those_of_a_fit():
     settings["data"]["first"] = "N"
     settings |= {"sweep": {"N": "0..3"}, "keep_posteriors": True}
     assert_as_single_runs(settings | {"keep_posteriors": False})
-    draws = swept(settings).posterior
+    draws = occamflow.sweep(settings).posterior
     means = draws.sel(model="m", parameter="a").mean("draw")
     assert means.values == pytest.approx([2, 5 / 2, 10 / 3, 14 / 4], abs=0.01)
     fit = occamflow.fit(single(settings, {"N": 2}), "m")
@@ -169,7 +177,7 @@ def test_the_file_does_not_depend_on_the_batches(keep_posteriors, tmp_path, rand
             write_arrays(sweep.solve(sweep.points(places)), path)
         write_grid(sweep.frame, files, sweep.attributes, tmp_path / f"{count}.nc")
     assert (tmp_path / "1.nc").read_bytes() == (tmp_path / "7.nc").read_bytes()
-    xr.testing.assert_identical(xr.load_dataset(tmp_path / "7.nc"), swept(settings))
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "7.nc"), occamflow.sweep(settings))
 
 
 @pytest.mark.parametrize(
@@ -206,6 +214,7 @@ def test_ways_to_write_values(written, values):
         ({"seed": [0.5]}, "whole numbers"),
         ({"seed": [2**70]}, "whole numbers"),
         ({"reference": [3]}, "list references"),
+        ({"reference": ["flatt"]}, "sweep.reference: flatt.*'flat'"),
         ({"probability": [1]}, "the results use the name"),
         ({"seed": "1..1000000", "n": "1..1000000"}, "1,000,000,000,000 points.*10,000,000"),
         ({"seed": range(10**30)}, "the limit is 10,000,000"),
@@ -217,4 +226,4 @@ def test_a_bad_sweep_is_refused_on_loading(sweep, message):
     settings = scans(**sweep)
     settings["constants"]["probability"] = 1
     with pytest.raises(StudyError, match=message):
-        swept(settings)
+        occamflow.load(settings)

@@ -1,4 +1,5 @@
 title: How often is a cubic recognised as one?
+reference: none
 constants: {points: 100, noise: 0.3}
 data:
   simulate:

@@ -1,4 +1,5 @@
 title: "Mr A against Mr B: the Occam factor as the prior range grows"
+reference: none
 constants: {error: 1, width: 20}
 data:
   simulate: {rows: 1, y: 3 * error}  # one measurement, three errors from Mr A's prediction

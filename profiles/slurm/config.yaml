@@ -5,6 +5,6 @@ retries: 2  # for a job that is cancelled or loses its node
 keep-going: true
 latency-wait: 60  # for a shared file system to show what a node wrote
 scheduler: greedy
-rerun-incomplete: true
+ignore-incomplete: true
 rerun-triggers: [mtime]
 nolock: true

@@ -15,7 +15,7 @@ from occamflow.store.files import write_result
 from occamflow.store.grids import gathered, write_grid
 from occamflow.store.layout import figure_files
 from occamflow.store.ownership import OWN_FOLDER
-from occamflow.store.sweeps import recovery_file, sweep_file
+from occamflow.store.sweeps import recovery_file
 from occamflow.sweeps.experiment import Experiment
 from occamflow.sweeps.ledger import Entry, Ledger, digest_of
 from occamflow.sweeps.recovery import Recovery
@@ -29,7 +29,7 @@ _ROW_MEGABYTES = 1e-3
 def sweep_jobs(run: Run) -> list[Job]:
     settings, jobs = run.study.question.settings, []
     if settings.sweep:
-        sweep, path = Sweep(run.study), sweep_file(run.layout)
+        sweep, path = Sweep(run.study), run.layout.sweep
         figures = report.sweep_figures(list(sweep.axes), settings.true_model)
         jobs += _jobs(run, sweep, partial(_store_sweep, sweep), path, 24 * sweep.size)
         jobs.append(_plot_job(run, jobs[-1], path, figures))

@@ -11,7 +11,7 @@ from occamflow.errors import listing
 from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
 from occamflow.store.layout import Results, file_stems
 from occamflow.store.survey import failures
-from occamflow.store.sweeps import open_grid, recovery_file, sweep_file
+from occamflow.store.sweeps import open_grid, recovery_file
 
 
 class Drawing(NamedTuple):
@@ -28,6 +28,11 @@ class Section(NamedTuple):
     table: Sequence[tuple[str, ...]]  # with its header first, or empty
     figures: dict[str, str]  # the caption of each, by its name in figures/
 
+
+_LEADERS = {
+    "probability": "The most probable model is",
+    "entropic_probability": "With the entropic prior it is",
+}
 
 RECOVERY_FIGURES = {
     "recovery": Drawing("recovery", "How often each model is recognised in its own simulated data.")
@@ -65,7 +70,7 @@ def sections(results: Results) -> list[Section]:
     """One for the study's sweep and one for its recovery, where it has them."""
     found = []
     for path, describe in (
-        (sweep_file(results.layout), _sweep_section),
+        (results.layout.sweep, _sweep_section),
         (recovery_file(results.layout), _recovery_section),
     ):
         if path.exists():
@@ -77,19 +82,17 @@ def sections(results: Results) -> list[Section]:
 
 def _sweep_section(grid: xr.Dataset) -> Section:
     keys, total = keys_of(grid), grid["failure"].size
-    extent = " by ".join(f"{grid.sizes[key]:,} of {key}" for key in keys)
-    sentences = [f"The sweep has {total:,} point{'s' * (total > 1)}: {extent}."]
+    extent = " by ".join(f"{key} ({grid.sizes[key]:,})" for key in keys)
+    sentences = [f"The sweep covers {extent}: {_points(total)}."]
     view = thinned(grid, keys)
     looked_at = view["failure"].size
-    among = "them" if looked_at == total else f"a sample of {looked_at:,}"
-    for variable, opening in (
-        ("probability", "Over"),
-        ("entropic_probability", "With the entropic prior, over"),
-    ):
+    if looked_at < total:
+        sentences.append(f"Models are ranked here on a sample of {_points(looked_at)}.")
+    for variable, opening in _LEADERS.items():
         if variable in view and (leaders := _leaders(view[variable])):
-            sentences.append(f"{opening} {among}, the most probable model is {leaders}.")
+            sentences.append(f"{opening} {leaders}.")
     if warned := grid.attrs["warned_points"]:
-        sentences.append(f"At {warned:,} of the points some model has a warning: see 'warnings'.")
+        sentences.append(f"At {_points(warned)} in all, a model has a warning: see 'warnings'.")
     truth, table = grid.attrs.get("true_model"), []
     if truth is not None:
         table = [("criterion", f"puts {truth} first")]
@@ -104,7 +107,12 @@ def _leaders(probability: xr.DataArray) -> str:
     counts = np.bincount(values[np.isfinite(values[:, 0])].argmax(1))
     names = probability["model"].values
     order = np.argsort(-counts, kind="stable")
-    return listing((f"{names[i]} at {counts[i]:,}" for i in order if counts[i]), most=5)
+    parts = (f"{names[i]} at {_points(counts[i])}" for i in order if counts[i])
+    return listing(parts, most=5)
+
+
+def _points(count: int) -> str:
+    return f"{count:,} point{'s' * int(count > 1)}"
 
 
 def _recovery_section(grid: xr.Dataset) -> Section:

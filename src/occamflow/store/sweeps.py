@@ -1,14 +1,10 @@
-"""Where a study's sweep and recovery are stored, and reading them back."""
+"""Where a study's recovery is stored, and reading a sweep or a recovery in parts."""
 
 from pathlib import Path
 
 import xarray as xr
 
 from occamflow.store.layout import Layout
-
-
-def sweep_file(layout: Layout) -> Path:
-    return layout.folder / "sweep.nc"
 
 
 def recovery_file(layout: Layout) -> Path:

@@ -30,7 +30,7 @@ NUMBERS = (
     "bic",
 )
 ENTROPIC = ("log_entropic_weight", "log_entropic_weight_error", "entropic_probability")
-TILTED = ("log_tilted_evidence",)
+TILTED = ("log_tilted_evidence", "log_tilted_evidence_error")
 _OTHERS = ("method", "warnings", "failure", "posterior", "model", "parameter", "draw")
 
 _RANGE = re.compile(r"\s*(-?\d{1,99})\s*\.\.\s*(-?\d{1,99})\s*")

@@ -9,7 +9,6 @@ import numpy as np
 
 from occamflow import solve
 from occamflow.arrays import Array, slices
-from occamflow.errors import StudyError
 from occamflow.evidence.result import Evidence
 from occamflow.store.batches import Sheet
 from occamflow.study.numbers import constants_of
@@ -70,7 +69,7 @@ class Solver:
         """Any point of the group that can be bound serves as the pattern for all."""
         study = None
         for point in group if len(group) > 1 else ():
-            with suppress(StudyError):
+            with suppress(Exception):  # which is recorded when the point is solved alone
                 study = self._study(point)
                 break
         if study is None or not is_all_scans(study):
@@ -89,7 +88,7 @@ class Solver:
             constants, seeds = constants_of(settings.constants), self._seeds[some].tolist()
             recipe, context = settings.data.simulate or {}, self._sources.context
             return scans.enter(self._sheet, some, simulate_seeds(recipe, constants, context, seeds))
-        except StudyError:
+        except Exception:
             if len(some) == 1:
                 return some
             return np.concatenate([self._scan(scans, half) for half in np.array_split(some, 2)])

@@ -8,13 +8,11 @@ import numpy as np
 import xarray as xr
 
 from occamflow import solve
-from occamflow.arrays import Array, Random, random_stream, slices, take
+from occamflow.arrays import Array, Random, random_stream, take
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import is_surely_possible, numerics
-from occamflow.model.build import build_model
-from occamflow.model.simulation import prior_values, replicates, with_observed
-from occamflow.store.batches import Batch, Sheet
-from occamflow.store.comparison import comparison, evidence_row
+from occamflow.model.simulation import prior_values, replicates
+from occamflow.store.batches import Batch
 from occamflow.store.fits import DRAWS
 from occamflow.store.grids import Frame
 from occamflow.study.study import Study
@@ -25,17 +23,16 @@ from occamflow.sweeps.experiment import (
     Experiment,
     Points,
     count_of,
-    enter,
     failure_noted,
     grouped,
 )
-from occamflow.sweeps.scans import Scans, is_all_scans
+from occamflow.sweeps.replicates import Comparer, is_integrable_together
+from occamflow.sweeps.scans import is_all_scans
 
 TRUTH, REPLICATE = "true_model", "replicate"
 _NUMBERS = ("log_evidence", "log_evidence_error", "probability")
-_SETS_PER_STREAM = 32
+_SETS_PER_STREAM = 64
 _VALUES_PER_STREAM = 2**15
-_STREAMS_AT_ONCE = 16
 
 
 class Recovery(Experiment):
@@ -66,6 +63,8 @@ class Recovery(Experiment):
         seconds = costs.seconds_alone(study, rows)
         if is_all_scans(study):
             seconds = 2 * costs.seconds_together(study, rows, shares_design=True)
+        elif is_integrable_together(study):
+            seconds = seconds / 10
         return Costs(seconds, rows, 8 * len(_NUMBERS) * len(study.models))
 
     def solve(self, points: Points) -> Batch:
@@ -73,21 +72,18 @@ class Recovery(Experiment):
         # Without its path, which has no place in a stored reason.
         study = replace(self.study, question=replace(self.study.question, path=None))
         step = min(_SETS_PER_STREAM, 1 + _VALUES_PER_STREAM // max(study.data.rows, 1))
-        streams, within = np.divmod(points[REPLICATE], step)
         with numerics():
-            scans = Scans(study) if is_all_scans(study) else None
+            compare = Comparer(study, sheet)
             for group in grouped(points, np.arange(count_of(points)), [TRUTH]):
                 name = points[TRUTH][group[0]].item()
                 with failure_noted(sheet, group):
                     simulate = self._simulator(study, name)
-                    for some in (group[own] for own in slices(len(group), _STREAMS_AT_ONCE * step)):
-                        # Each stream gives the same few replicates, whichever are asked for.
-                        used, index = np.unique(streams[some], return_inverse=True)
-                        randoms = (
-                            random_stream(study.seed, "recovery", name, str(i)) for i in used
-                        )
-                        ys = np.stack([simulate(step, random) for random in randoms])
-                        _compare(study, scans, sheet, some, ys[index, within[some]])
+                    # Each stream gives the same few replicates, whichever of them are asked for.
+                    streams, within = np.divmod(points[REPLICATE], step)
+                    for some in grouped({"stream": streams}, group, ["stream"]):
+                        random = random_stream(study.seed, "recovery", name, str(streams[some[0]]))
+                        with failure_noted(sheet, some):
+                            compare(simulate(step, random), within[some], some)
         return sheet.batch()
 
     def summarised(self, grid: xr.Dataset) -> xr.Dataset:
@@ -117,22 +113,3 @@ class Recovery(Experiment):
             return replicates(model, take(draws.values, chosen), count, random, coefficients)
 
         return simulate
-
-
-def _compare(study: Study, scans: Scans | None, sheet: Sheet, points: Array, ys: Array) -> None:
-    """Each data set is taken as real ones are: any default priors are set from it."""
-    left = points
-    if scans:
-        left = scans.enter(sheet, points, {**study.data.columns, study.observed: ys})
-    for point, y in zip(left, ys[np.isin(points, left)], strict=True):
-        with failure_noted(sheet, point):
-            if not np.isfinite(y).all():
-                raise StudyError("the simulated data overflow. Narrow the priors.")
-            models = {name: with_observed(model, y) for name, model in study.models.items()}
-            for name, model in models.items():
-                if model.data_priors:
-                    models[name] = build_model(name, study.members[name].draft, model.data)
-            found = solve.evidences_of(replace(study, models=models), list(models))
-            rows = {name: evidence_row(evidence) for name, evidence in found.items()}
-            priors = [member.prior_probability for member in study.members.values()]
-            enter(sheet, point, comparison(rows, list(models.values()), priors))

@@ -42,6 +42,13 @@ def is_all_scans(study: Study) -> bool:
     return all(is_scan(study, name) for name in study.models)
 
 
+def probabilities(study: Study, log_evidences: Array) -> Array:
+    """By data set and model. `normalised` would round the least by what else it is given."""
+    log_odds = log_evidences + np.log([own.prior_probability for own in study.members.values()])
+    odds = np.exp(log_odds - log_odds.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
+
+
 def _outline(model: Model) -> object:
     """Its basis, whatever numbers the data put into the formulas."""
     assert model.block is not None
@@ -122,15 +129,13 @@ class Scans:
 
     def _numbers(self, found: Scanned) -> dict[str, Array]:
         logs, errors, best, _ = found
-        log_odds = logs + np.log([own.prior_probability for own in self._study.members.values()])
-        odds = np.exp(log_odds - log_odds.max(1, keepdims=True))
         counts = np.array([model.parameter_count for model in self._models])
         return {
             "log_evidence": logs,
             "log_evidence_error": errors,
             "max_log_likelihood": best,
             "log_occam_factor": np.where(logs > -np.inf, logs - best, 0.0),
-            "probability": odds / odds.sum(1, keepdims=True),
+            "probability": probabilities(self._study, logs),
             "parameter_count": np.broadcast_to(counts, logs.shape),
             "bic": counts * np.log(self._study.data.rows) - 2 * best,
         }

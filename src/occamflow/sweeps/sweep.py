@@ -44,7 +44,7 @@ class Sweep(Experiment):
         self._roles = roles_of(study)
         written = axes_of(settings)
         self.axes = {key: written[key] for key in in_working_order(written, self._roles)}
-        labels, references = dict(self.axes), [settings.reference] * bool(settings.reference)
+        labels, references = dict(self.axes), [settings.reference] * bool(study.entropic_prior)
         if REFERENCE in labels:
             references = list(map(reference_of, labels[REFERENCE].tolist()))
             labels[REFERENCE] = np.array(list(map(reference_label, labels[REFERENCE])))
@@ -75,7 +75,7 @@ class Sweep(Experiment):
         study, rows = self.study, rows_at(self.study, self.axes)
         seconds, size = costs.seconds_alone(study, rows), 8 * len(self.frame.numbers)
         if self._has_reference:
-            seconds = 5 * seconds
+            seconds = 10 * seconds
         elif self._may_scan and is_all_scans(study):
             randoms = sum(map(is_random, (study.question.settings.data.simulate or {}).values()))
             keys = {*self._roles.structure, *self._roles.data} - {SEED}

@@ -1,0 +1,78 @@
+"""Comparing a study's models on other values of its observed column, by the quickest way open."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow import solve
+from occamflow.arrays import Array
+from occamflow.errors import StudyError
+from occamflow.evidence.batch import ManyEvidences
+from occamflow.evidence.engine import AUTOMATIC, is_surely_possible
+from occamflow.model.build import build_model
+from occamflow.model.simulation import with_observed
+from occamflow.store.batches import Sheet
+from occamflow.store.comparison import evidence_row
+from occamflow.study.study import Study
+from occamflow.sweeps.experiment import enter, failure_noted
+from occamflow.sweeps.scans import Scans, is_all_scans, probabilities
+
+
+def is_integrable_together(study: Study) -> bool:
+    """Whether every model has explicit priors, and leaves at most one dimension to integrate."""
+    tasks = [solve.task_of(study, name) for name in study.models]
+    return all(
+        task.method == AUTOMATIC
+        and not task.model.data_priors
+        and (task.model.block is None or is_surely_possible(task.model))
+        and ManyEvidences(task, lambda _: None).is_batched
+        for task in tasks
+    )
+
+
+class Comparer:
+    """Each data set is taken as a real one is, so any default priors are set from it."""
+
+    def __init__(self, study: Study, sheet: Sheet) -> None:
+        self._study, self._sheet = study, sheet
+        self._scans = Scans(study) if is_all_scans(study) else None
+        tasks = [solve.task_of(study, name) for name in study.models]
+        is_together = not self._scans and is_integrable_together(study)
+        self._many = [ManyEvidences(task, lambda _: None) for task in tasks if is_together]
+
+    def __call__(self, ys: Array, wanted: Array, points: Array) -> None:
+        """Enter at `points` the results of the data sets `ys[wanted]`."""
+        study, left = self._study, points
+        if self._scans:
+            stack = {**study.data.columns, study.observed: ys[wanted]}
+            left = self._scans.enter(self._sheet, points, stack)
+        elif self._many and np.isfinite(ys).all():
+            with suppress(StudyError):
+                left = self._together(ys, wanted, points)
+        for point, y in zip(left, ys[wanted[np.isin(points, left)]], strict=True):
+            with failure_noted(self._sheet, point):
+                self._alone(point, y)
+
+    def _together(self, ys: Array, wanted: Array, points: Array) -> Array:
+        """All of `ys` are integrated, so that no digit depends on which are wanted."""
+        logs, errors = np.transpose([many(ys) for many in self._many], (1, 2, 0))[:, wanted]
+        shares = probabilities(self._study, logs)
+        is_done = np.isfinite(shares).all(1)
+        found = {"log_evidence": logs, "log_evidence_error": errors, "probability": shares}
+        for name, values in found.items():
+            self._sheet.numbers[name][points[is_done]] = values[is_done]
+        return points[~is_done]
+
+    def _alone(self, point: int, y: Array) -> None:
+        study = self._study
+        if not np.isfinite(y).all():
+            raise StudyError("the simulated data overflow. Narrow the priors.")
+        models = {name: with_observed(model, y) for name, model in study.models.items()}
+        for name, model in models.items():
+            if model.data_priors:
+                models[name] = build_model(name, study.members[name].draft, model.data)
+        study = replace(study, models=models)
+        found = solve.evidences_of(study, list(models))
+        rows = {name: evidence_row(evidence) for name, evidence in found.items()}
+        enter(self._sheet, point, solve.tabulate(study, rows))
