@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from occamflow import __version__
 from occamflow.errors import StudyError
 
+_DISAGREES = 1
 _INPUT_FAULT = 2
 _INTERRUPTED = 130
 
@@ -24,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return options.command(options)
     except StudyError as error:
-        print(f"occamflow: {error}", file=sys.stderr)
+        print(_printable(f"occamflow: {error}"), file=sys.stderr)
         return _INPUT_FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -49,6 +51,24 @@ def _init(options: argparse.Namespace) -> int:
 
     sys.stdout.write(starting_study(options.data))
     return 0
+
+
+def _archive(options: argparse.Namespace) -> int:
+    from occamflow.archive.create import create_archive
+
+    out = options.out or Path(f"{options.folder.resolve().name}.zip")
+    count = create_archive(options.folder, out, options.license)
+    print(f"Wrote {out}, with {count:,} results.")
+    print(f"To check it: occamflow verify {shlex.quote(str(out))}")
+    return 0
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from occamflow.archive.verify import verify_archive
+
+    report = verify_archive(options.archive, options.trust, options.cores)
+    print("\n".join(map(_printable, report.lines())))
+    return 0 if report.agrees else _DISAGREES
 
 
 def _schema(_: argparse.Namespace) -> int:
@@ -82,8 +102,37 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("study", type=Path, metavar="STUDY.yaml", help="the study file")
     run.add_argument("--out", type=Path, metavar="DIR", help="default: results/<study>")
-    run.add_argument("--cores", type=_cores, default="all", metavar="N", help="default: all")
     run.set_defaults(command=_run)
+
+    archive = commands.add_parser(
+        "archive",
+        help="pack finished results, with all that made them, into a zip",
+        description="Pack one study's results, or a checkout's results/, for a repository.",
+    )
+    archive.add_argument("folder", type=Path, metavar="DIR", help="the results")
+    archive.add_argument("--out", type=Path, metavar="FILE.zip", help="default: <DIR's name>.zip")
+    archive.add_argument(
+        "--license",
+        default="not stated",
+        metavar="TEXT",
+        help="such as CC-BY-4.0, for the RO-Crate",
+    )
+    archive.set_defaults(command=_archive)
+
+    verify = commands.add_parser(
+        "verify",
+        help="check an archive, recompute it and compare",
+        description="Check an archive's checksums, recompute its results and compare them. "
+        "The exit status is 0 only if all agree.",
+    )
+    verify.add_argument("archive", type=Path, metavar="FILE.zip", help="the archive")
+    verify.add_argument("--trust", action="store_true", help="run the studies' own functions")
+    verify.set_defaults(command=_verify)
+
+    for command in (run, verify):
+        command.add_argument(
+            "--cores", type=_cores, default="all", metavar="N", help="default: all"
+        )
 
     schema = commands.add_parser("schema", help="print the JSON Schema of studies, for editors")
     schema.set_defaults(command=_schema)
@@ -94,3 +143,12 @@ def _cores(text: str) -> str:
     if text != "all" and not (text.isdecimal() and int(text) > 0):
         raise argparse.ArgumentTypeError("give a whole number from 1, or 'all'")
     return text
+
+
+def _printable(text: str) -> str:
+    """Text from a stranger's file must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

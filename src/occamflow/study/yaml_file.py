@@ -30,13 +30,17 @@ _CURES = {
 }
 
 
-def read_yaml(path: Path) -> Any:
+def study_text(path: Path) -> str:
     with reading(path):
         if path.stat().st_size > limits.STUDY_BYTES:
             raise StudyError(
                 f"a study may have at most {limits.STUDY_BYTES:,} bytes. Put data in a table."
             )
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    return read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def read_yaml(path: Path) -> Any:
+    text = study_text(path)
     try:
         root = yaml.compose(text, Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:

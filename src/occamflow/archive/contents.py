@@ -1,0 +1,33 @@
+"""What lies where in an archive."""
+
+import re
+from pathlib import Path, PurePath
+
+from occamflow.errors import StudyError
+from occamflow.study.schema import Section
+
+FORMAT_VERSION = 1
+MANIFEST = "archive.json"
+CHECKSUMS = "SHA256SUMS"
+CRATE = "ro-crate-metadata.json"
+README = "README.md"
+REQUIREMENTS = "requirements.txt"
+CONFIG = "config/config.yaml"
+SNAKEFILE = "Snakefile"
+PACKAGE = "src/occamflow"
+RESULTS = "results"
+
+# Each name in the archive, with its bytes or the file that has them.
+Members = dict[str, bytes | Path]
+
+
+class Manifest(Section):
+    format_version: int
+    study: str | None = None  # else the archive holds a whole workflow, with its config
+
+
+def check_name(name: str) -> None:
+    """It must stay inside the folder in which it is unpacked, and fit on a line of SHA256SUMS."""
+    is_odd = re.search("[\\\\\0-\x1f\ud800-\udfff]", name) or PurePath(name).anchor
+    if is_odd or {"", ".", ".."} & set(name.split("/")):
+        raise StudyError(f"{name!r} is not a plain path inside the archive.")

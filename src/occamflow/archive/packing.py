@@ -1,0 +1,62 @@
+"""Writing a zip whose bytes depend only on its contents."""
+
+import hashlib
+import io
+import stat
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from occamflow.archive.contents import CHECKSUMS, Members, check_name
+from occamflow.archive.crate import Entry
+from occamflow.archive.unpacking import is_bomb
+from occamflow.errors import StudyError
+from occamflow.study.files import reading
+
+_MARK = b"occamflow archive"
+_BLOCK = 2**20
+
+
+def entry_of(source: bytes | Path) -> Entry:
+    if isinstance(source, bytes):
+        return Entry(hashlib.sha256(source).hexdigest(), len(source))
+    with reading(source), source.open("rb") as file:
+        return Entry(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """Anything but an earlier archive."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
+        if earlier.comment == _MARK:
+            return
+    if path.exists():
+        raise StudyError(f"{path} exists, and occamflow did not write it. Choose another --out.")
+
+
+def write_zip(members: Members, entries: Mapping[str, Entry], path: Path) -> None:
+    """A file that no longer has its entry's checksum stops it."""
+    for name in members:
+        check_name(name)
+    sums = "".join(f"{entries[name].sha256}  {name}\n" for name in sorted(members)).encode()
+    members, entries = members | {CHECKSUMS: sums}, {**entries, CHECKSUMS: entry_of(sums)}
+    _write(members, entries, path, zipfile.ZIP_DEFLATED)
+    if is_bomb(sum(entry.size for entry in entries.values()), path.stat().st_size):
+        _write(members, entries, path, zipfile.ZIP_STORED)
+
+
+def _write(members: Members, entries: Mapping[str, Entry], path: Path, method: int) -> None:
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = _MARK
+        for name, source in sorted(members.items()):
+            info = zipfile.ZipInfo(name)  # dated 1980, the first date that a zip can hold
+            info.compress_type, info.file_size = method, entries[name].size
+            info.create_system, info.external_attr = 3, (stat.S_IFREG | 0o644) << 16
+            digest = hashlib.sha256()
+            opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+            with opened, archive.open(info, "w") as target:
+                while block := opened.read(_BLOCK):
+                    digest.update(block)
+                    target.write(block)
+            if digest.hexdigest() != entries[name].sha256:
+                raise StudyError(f"{name} changed while it was being archived. Try again.")

@@ -1,0 +1,86 @@
+"""Running an unpacked archive's studies with our own workflow, where they reach nothing else."""
+
+import io
+import json
+from collections.abc import Collection, Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from occamflow import launch
+from occamflow.archive import contents
+from occamflow.archive.contents import Manifest
+from occamflow.errors import StudyError, located
+from occamflow.pipeline.plan import Plan, WorkflowSettings, plan_workflow
+from occamflow.store.files import write_text
+from occamflow.study.files import portable_names
+from occamflow.study.question import Question
+from occamflow.study.schema import validated
+from occamflow.study.yaml_file import read_yaml
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What an archive asks for. Nothing of its Snakefile, profiles or source is ever used."""
+
+    config: Mapping[str, Any]
+    code: list[str]  # the `functions` files
+
+    @classmethod
+    def read(cls, folder: Path, names: Collection[str]) -> "Recipe":
+        """Only files among `names`, which lie in `folder`, may be named."""
+
+        def member(name: str) -> Path:
+            if name not in names:
+                raise StudyError(f"{name} is not in the archive.")
+            return folder / name
+
+        def settings(name: str) -> dict[str, Any]:
+            path = member(name)
+            with located(name):
+                if not isinstance(raw := read_yaml(path), dict):
+                    raise StudyError("this must be a set of keys.")
+            return raw
+
+        manifest = settings(contents.MANIFEST)
+        if manifest.get("format_version") != contents.FORMAT_VERSION:
+            raise StudyError("a newer occamflow made it. Upgrade to verify it.")
+        if study := validated(manifest, Manifest).study:
+            studies = [study]
+            config: dict[str, Any] = {"study": str(member(study))}
+        else:
+            workflow = validated(settings(contents.CONFIG), WorkflowSettings)
+            studies = workflow.studies
+            config = workflow.model_dump(exclude={"study", "results"}, exclude_defaults=True)
+            config["studies"] = [str(member(name)) for name in studies]
+
+        code = []
+        for name in studies:
+            question, place = Question.read(member(name)), Path(name).parent
+            with located(name):
+                for written, inside in portable_names(question.file_names).items():
+                    if Path(written) != Path(inside):
+                        raise StudyError(f"it names {written}, which is outside its folder.")
+                    member((place / inside).as_posix())
+            if question.settings.functions:
+                code.append((place / question.settings.functions).as_posix())
+        return cls(config, list(dict.fromkeys(code)))
+
+    def run(self, cores: str) -> Plan:
+        """In the working folder, which must be empty, since Snakemake looks for profiles there."""
+        here = Path.cwd()
+        out = here / contents.RESULTS
+        plan = plan_workflow({**self.config, "results": str(out)}, out)
+        for job in plan.jobs.values():
+            if not all(path.resolve().is_relative_to(out) for path in (*job.products, job.log)):
+                raise StudyError(f"the step '{job.name}' would write outside the results.")
+        with redirect_stdout(io.StringIO()):
+            if "study" in self.config:
+                status = launch.run_study(Path(self.config["study"]), out, cores, ())
+            else:
+                write_text(json.dumps(self.config), here / contents.CONFIG)
+                status = launch.run_workflow(here, cores)
+        if status:
+            raise StudyError("the workflow failed.")
+        return plan

@@ -1,0 +1,65 @@
+"""What verification found, and its wording."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import zip_longest
+from typing import NamedTuple
+
+_SHOWN = 60
+
+
+class Verdict(StrEnum):
+    IDENTICAL = "identical"
+    EQUAL = "equal within the reported error"
+    REDRAWN = "redrawn, but not compared"
+    DIFFERS = "differs"
+
+
+class Finding(NamedTuple):
+    name: str
+    verdict: Verdict
+    detail: str = ""
+
+
+@dataclass
+class Report:
+    notes: list[str] = field(default_factory=list)
+    faults: list[Finding] = field(default_factory=list)  # of the archive itself
+    results: list[Finding] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [*self.faults, *(own for own in self.results if own.verdict is Verdict.DIFFERS)]
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.results) and not self.failures
+
+    def lines(self) -> list[str]:
+        width = min(max((len(own.name) for own in self.results), default=0), 50)
+        rows = [
+            f"{own.name:{width}}  {own.verdict}" + f" ({own.detail})" * bool(own.detail)
+            for own in self.results
+        ]
+        counts = Counter(own.verdict for own in self.results)
+        tally = ", ".join(
+            f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict]
+        )
+        ending = [f"Verified. Of the results, {tally}."]
+        if not self.agrees:
+            first = [*self.faults, *self.failures[len(self.faults) :][:1]]
+            ending = ["NOT VERIFIED.", *(f"{own.name}: {own.detail}" for own in first)]
+        return [*rows, *[""] * bool(rows), *self.notes, *ending]
+
+
+def contrast(archived: object, recomputed: object) -> str:
+    """Long texts are cut to where they part."""
+    old, new = str(archived), str(recomputed)
+    if max(len(old), len(new)) > _SHOWN:
+        parting = next(i for i, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1])
+        start = max(parting - _SHOWN // 2, 0)
+        old, new = (f"...{text[start : start + _SHOWN]}..." for text in (old, new))
+    if isinstance(recomputed, str):
+        old, new = repr(old), repr(new)
+    return f"is {old} in the archive, but {new} recomputed"

@@ -1,0 +1,69 @@
+"""`occamflow verify`."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import chdir
+from pathlib import Path
+
+from occamflow.archive import contents, software
+from occamflow.archive.comparison import Comparison
+from occamflow.archive.packing import entry_of
+from occamflow.archive.recompute import Recipe
+from occamflow.archive.report import Finding, Report, Verdict
+from occamflow.archive.unpacking import checksum_faults, unpack
+from occamflow.errors import StudyError, listing, located
+
+_LONGEST_PINS = 100_000
+
+
+def verify_archive(path: Path, is_trusted: bool, cores: str) -> Report:
+    with tempfile.TemporaryDirectory(prefix="occamflow-") as scratch, located(path):
+        unpacked, work = (Path(scratch).resolve() / name for name in ("archive", "work"))
+        unpacked.mkdir()
+        work.mkdir()
+        digests = unpack(path, unpacked)
+        faults = checksum_faults(digests, unpacked)
+        report = Report(faults=[Finding(name, Verdict.DIFFERS, why) for name, why in faults])
+        if not report.faults:
+            report.notes.append(f"All {len(digests) - 1:,} files have their checksums.")
+        # Even after a wrong checksum, since the recomputation shows which value changed.
+        try:
+            with chdir(work):
+                _recompute(unpacked, digests, is_trusted, cores, report)
+        except StudyError as error:
+            message = str(error).replace(f"{unpacked}/", "")
+            if not report.faults:
+                raise StudyError(message) from None
+            report.notes.append(f"Nothing was recomputed: {message}")
+    return report
+
+
+def _recompute(
+    unpacked: Path, digests: Mapping[str, str], is_trusted: bool, cores: str, report: Report
+) -> None:
+    recipe = Recipe.read(unpacked, digests.keys())
+    if recipe.code and not is_trusted:
+        raise StudyError(
+            f"recomputing it would run its Python code, {listing(recipe.code)}. Read that, and "
+            "if you trust it, add --trust."
+        )
+    plan = recipe.run(cores)
+
+    if departures := software.departures(_pins(unpacked)):
+        more = f", and {len(departures) - 3} more" * (len(departures) > 3)
+        report.notes.append(f"It was made with {', '.join(departures[:3])}{more}.")
+    own = {name: entry_of(source).sha256 for name, source in software.own_source().items()}
+    has_same_source = own.items() <= digests.items()
+    if not has_same_source:
+        report.notes.append("Its copy of occamflow is not the one that is installed here.")
+    top = f"{contents.RESULTS}/"
+    names = {name.removeprefix(top) for name in digests if name.startswith(top)}
+    comparison = Comparison(plan, unpacked / top, names, not departures, has_same_source)
+    report.results = [own._replace(name=top + own.name) for own in comparison.findings()]
+
+
+def _pins(unpacked: Path) -> str:
+    path = unpacked / contents.REQUIREMENTS
+    if not path.is_file() or path.stat().st_size > _LONGEST_PINS:
+        raise StudyError(f"{contents.REQUIREMENTS} is missing, or too long.")
+    return path.read_text(encoding="utf-8", errors="replace")
