@@ -120,7 +120,7 @@ def _convert(node: ast.expr, depth: int) -> Expression:
         case ast.BoolOp(op=operator):
             return call(_OPERATORS[type(operator)], *map(child, node.values))
         case ast.Compare():
-            sides = pairwise(map(child, [node.left, *node.comparators]))
+            sides = pairwise(map(child, _compared(node)))
             tests = [
                 call(_OPERATORS[type(operator)], *pair)
                 for operator, pair in zip(node.ops, sides, strict=True)
@@ -131,6 +131,17 @@ def _convert(node: ast.expr, depth: int) -> Expression:
             keywords = [_keyword(function, given, depth) for given in node.keywords]
             return call(function, *map(child, node.args), *keywords)
     raise StudyError(_refusal(node))
+
+
+def _compared(node: ast.Compare) -> list[ast.expr]:
+    sides = [node.left, *node.comparators]
+    for side in sides:
+        if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
+            raise StudyError(
+                "& and | bind more tightly than a comparison. Put each comparison in brackets, "
+                "as in (x > 1) & (x < 3), or write 'and' and 'or'."
+            )
+    return sides
 
 
 def _negative(node: Expression) -> Expression:
