@@ -73,6 +73,11 @@ def test_the_config_can_replace_a_papers_figure(tmp_path):
     assert "gull_fig7" in jobs
 
 
+def test_a_figure_cannot_leave_its_folder(tmp_path):
+    with pytest.raises(occamflow.StudyError, match="plain file name"):
+        planned(tmp_path, ["blind_test"], figures={"../x": {"study": "blind_test", "kind": "fit"}})
+
+
 def test_a_shipped_study_that_no_longer_suits_its_figure(tmp_path):
     path = tmp_path / "config" / "studies" / "decay_rate.yaml"
     path.parent.mkdir(parents=True)
@@ -121,6 +126,8 @@ def test_one_figure_alone_then_the_rest_and_the_report(tmp_path):
     for name in ("config", "workflow", "profiles"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "Snakefile", tmp_path)
+    with (tmp_path / "config" / "config.yaml").open("a") as config:
+        config.write("figures: {mine: {study: gaussian, kind: misfit, caption: '*one* {two}'}}")
     results = tmp_path / "results"
     snakemake("results/figures/gull_fig1.pdf", "--cores", "1")
     assert {path.stem for path in (results / "figures").iterdir()} == {"gull_fig1"}
@@ -128,7 +135,7 @@ def test_one_figure_alone_then_the_rest_and_the_report(tmp_path):
 
     snakemake("--cores", "2")
     page = assert_links_lead_somewhere(results / "index.html")
-    assert (len(page("figure", id=True)), len(page("table"))) == (3, 2)
+    assert (len(page("figure", id=True)), len(page("table"))) == (4, 2)
     snakemake("--report", "report.html")
     report = (tmp_path / "report.html").read_text()
-    assert all(text in report for text in ("gull_fig5.png", "Tikochinsky", "claims.html"))
+    assert all(text in report for text in ("gull_fig5.png", "Tikochinsky", "*one* {two}"))

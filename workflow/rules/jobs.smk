@@ -4,7 +4,7 @@
 def described(job, path):
     if path not in job.captions:
         return path
-    return report(str(path), caption="../caption.rst", category=path.parent.name or "results")
+    return report(str(path), caption="../caption.rst", category=job.folder.name or "results")
 
 
 for job in SESSION.plan.jobs.values():
@@ -23,7 +23,7 @@ for job in SESSION.plan.jobs.values():
             job.log,
         params:
             job=job.name,
-            caption=" ".join(job.captions.values()),
+            captions={path.name: text for path, text in job.captions.items()},
         resources:
             mem_mb=job.memory_mb,
             runtime=job.minutes,

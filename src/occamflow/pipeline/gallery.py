@@ -42,6 +42,8 @@ def gallery_jobs(
             shown.append(Shown(name, entry.paper, entry.title, caption(name)))
     for name, figure in figures.items():
         with located(f"config: figures.{name}"):
+            if set(name) & set("/\\{}") or not name.strip("."):
+                raise StudyError("this must be a plain file name, without slashes or braces.")
             options = _options(figure, runs)
         run, files = runs[figure.study], figure_files(layout.figures, name)
         work = partial(_draw, run, figure.kind, options, files)

@@ -18,7 +18,7 @@ def claims(lighthouse: Results) -> Iterator[Claim]:
     inner = counts[1:-1]
     yield Claim(
         "Discordant flashes can make the posterior bimodal",
-        f"modes, for flashes at {flashes[0]:g} and {flashes[1]:g}",
+        f"modes, for two flashes {abs(flashes[0] - flashes[1]):g} miles apart",
         2,
         int(np.sum((inner > counts[:-2]) & (inner >= counts[2:]))),
         0,
@@ -39,5 +39,5 @@ def claims(lighthouse: Results) -> Iterator[Claim]:
         f"the mean of ln(miss/y), over the means of groups of {_GROUP} flashes",
         0,
         np.log(np.abs(means - constants["true_x0"]) / constants["true_y"]),
-        f"It is 0 for one flash. A miss that fell as 1/√N would give {-np.log(_GROUP) / 2:.2f}.",
+        f"It is 0 for one flash. A miss that fell as 1/√N would give −{np.log(_GROUP) / 2:.2f}.",
     )
