@@ -17,6 +17,8 @@ studies:
   - config/studies/spike.yaml
   - config/studies/spike_share.yaml
   - config/studies/order_recovery.yaml
+  - config/studies/references.yaml
+  - config/studies/lens.yaml
 
 # Figures of your own, each drawn as results/figures/<name>.png and .pdf.
 # figures:

@@ -7,6 +7,11 @@ def described(job, path):
     return report(str(path), caption="../caption.rst", category=job.folder.name or "results")
 
 
+def doubling(estimate):
+    """Estimates are rough, so a cluster's retry asks for more."""
+    return lambda wildcards, attempt: estimate * 2 ** (attempt - 1)
+
+
 for job in SESSION.plan.jobs.values():
 
     rule:
@@ -25,7 +30,9 @@ for job in SESSION.plan.jobs.values():
             job=job.name,
             captions={path.name: text for path, text in job.captions.items()},
         resources:
-            mem_mb=job.memory_mb,
-            runtime=job.minutes,
+            mem_mb=doubling(job.memory_mb),
+            runtime=doubling(job.minutes),
+        # Figures come last, to fill a core that would idle.
+        priority: int(job.is_numerical)
         run:
             SESSION.perform(params.job)

@@ -32,6 +32,7 @@ FIGURES = {
     "gull_fig7": Entry(GULL, "The blind test: misfit", ("blind_test",)),
     "gull_fig8": Entry(GULL, "The blind test: the number of terms", ("blind_test",)),
     "spike": Entry(GULL, "The spike", ("spike", "spike_share")),
+    "lens": Entry(BREWER, "A gravitational lens", ("lens",)),
 }
 
 # By the name of a module in `claims`.

@@ -60,10 +60,10 @@ def _mark_mean(axes: Axes, mean: float) -> None:
 
 
 def _history(axes: Axes, draws: dict[int, Array], means: Array, truth: float) -> None:
+    if np.abs(means - truth).max() > 4 * max(REACHES):  # one wild flash must not flatten the rest
+        axes.set_yscale("symlog", linthresh=10, linscale=2)
     low, high = np.quantile(list(draws.values()), [0.025, 0.975], axis=1)
     axes.fill_between(list(draws), low, high, color=COLOURS[0], alpha=0.3, lw=0)
     axes.plot(np.arange(1, len(means) + 1), means, color=COLOURS[1], lw=1, label="sample mean")
     axes.axhline(truth, color=INK, ls=":", lw=0.9)
-    if np.abs(means - truth).max() > 4 * max(REACHES):  # one wild flash must not flatten the rest
-        axes.set_yscale("symlog", linthresh=10, linscale=2)
     axes.set(xscale="log", xlim=(1, len(means)), xlabel="flashes $N$", ylabel="$x_0$ (miles)")
