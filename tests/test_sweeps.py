@@ -16,6 +16,7 @@ from occamflow.study import study as study_module
 from occamflow.sweeps import points
 from occamflow.sweeps.sweep import Sweep
 from tests.helpers import ROOT, study
+from tests.test_project import blocks
 
 CURVE = {"x": "linspace(-1, 1)", "y": "normal(1 + slope * x**3, noise)"}
 
@@ -227,3 +228,23 @@ def test_a_bad_sweep_is_refused_on_loading(sweep, message):
     settings["constants"]["probability"] = 1
     with pytest.raises(StudyError, match=message):
         occamflow.load(settings)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"keep_posteriors": True}, "by 6 models by 7 parameters make 420,000 posteriors"),
+        ({"true_model": "m[M=7]"}, "true_model: there is no model"),
+    ],
+)
+def test_the_keys_that_go_with_a_sweep_are_checked_too(keys, message):
+    with pytest.raises(StudyError, match=message):
+        occamflow.load(scans(seed="1..10000") | keys)
+
+
+def test_the_example_in_the_docs(tmp_path, monkeypatch):
+    page, names = ROOT / "docs" / "sweeps.md", {}
+    (tmp_path / "study.yaml").write_text(blocks(page, "yaml")[0])
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(page, "python")[0], names)
+    assert names["share"].sel(noise=0.1) > 0.9 > 0.2 > names["share"].sel(noise=10)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from occamflow import progress
 from occamflow.pipeline.job import Job, log
 from occamflow.pipeline.run import Run
 from occamflow.report import sweeps as report
@@ -58,7 +59,7 @@ def _jobs(
         batches.append(
             run.job(
                 f"{experiment.name}_{entry.path.stem}",
-                partial(_solve, ledger, entry),
+                partial(_solve, ledger, entry, entries),
                 [entry.path],
                 settings=ledger.key,
                 is_numerical=True,
@@ -85,13 +86,18 @@ def _jobs(
     return [*batches, gathering]
 
 
-def _solve(ledger: Ledger, entry: Entry) -> None:
+def _solve(ledger: Ledger, entry: Entry, entries: Sequence[Entry]) -> None:
     batch = ledger.solve(entry)
     phrases, failed = phrases_of(batch), np.flatnonzero(batch[FAILURE])
     log.info("%d points, of which %d failed", len(entry.places), len(failed))
     for point in failed:
         values = ", ".join(f"{key}={own[point]}" for key, own in entry.points.items())
         log.warning("%s: %s", values, phrases[batch[FAILURE][point]])
+    if progress.stream and progress.stream.isatty():
+        done = sum(len(own.places) for own in entries if own.path.exists())
+        share = done / sum(len(own.places) for own in entries)
+        line = f"{ledger.experiment.name}: {share:.0%} of the points" * (share < 1)
+        print(line.ljust(30), end="\r", file=progress.stream, flush=True)
 
 
 def _store_sweep(sweep: Sweep, entries: Sequence[Entry], path: Path) -> None:

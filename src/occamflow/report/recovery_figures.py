@@ -81,7 +81,7 @@ def _confusion(figure: Figure, axes: Axes, grid: xr.Dataset) -> None:
     axes.set_yticks(ticks, labels)
     axes.set(xlabel="most probable model", ylabel="true model")
     axes.set_title(
-        f"{grid.sizes['replicate']:,} data sets from each {grid.attrs['simulated_from']}"
+        f"{grid.sizes['replicate']:,} simulated from each {grid.attrs['simulated_from']}"
     )
     if len(names) > _MOST_NUMBERED:
         figure.colorbar(image, shrink=0.6, label="share of data sets")

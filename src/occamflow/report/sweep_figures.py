@@ -35,6 +35,8 @@ def key_figure(grid: xr.Dataset, key: str) -> Figure:
     if len(models) < view.sizes["model"]:
         notes.append(f"the leading {len(models)} of {view.sizes['model']} models")
     view = view.sel(model=models)
+    if "entropic_probability" in view:  # which `reference: none` leaves empty
+        view["entropic_probability"] = view["entropic_probability"].fillna(view["probability"])
     if key == REFERENCE:
         figure = _by_reference(view.isel({key: slice(_MOST_REFERENCES)}))
     else:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from occamflow.study.sweep import REFERENCE, SEED
+from occamflow.study.sweep import REFERENCE, SEED, reference_label
 
 _MOST_CELLS = 2**19
 _MOST_VALUES = 2000  # along one key
@@ -44,7 +44,8 @@ def along(grid: xr.Dataset, shown: Collection[str]) -> tuple[xr.Dataset, list[st
     for key in (key for key in keys_of(grid) if key not in free):
         values = grid[key].values
         if key == REFERENCE:
-            places[key] = int(np.argmax(values == study.get(key, {}).get("distribution")))
+            own = reference_label(json.dumps(study.get(key, {"distribution": ""})))
+            places[key] = int(np.argmax(2 * (values == own) + (values != "none")))
         else:
             places[key] = int(np.abs(values - study["constants"][key]).argmin())
     held = [f"{key} = {shown_value(grid[key].values[place])}" for key, place in places.items()]

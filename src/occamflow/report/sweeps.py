@@ -117,19 +117,20 @@ def _points(count: int) -> str:
 
 def _recovery_section(grid: xr.Dataset) -> Section:
     count, source = grid.sizes["replicate"], grid.attrs["simulated_from"]
-    sentences = [f"{count:,} data sets were simulated from each model's {source}."]
+    sentences = [f"Data sets simulated from each model's {source}: {count:,}."]
     if source == "posterior":
         sentences.append(
             "Some priors here are defaults or are set from the data, so they cannot be simulated "
             "from. This shows whether models like the fitted ones can be told apart; it says "
             "nothing of whether the probabilities are calibrated."
         )
-    elif "calibrated" in grid.attrs:
+    elif grid.attrs.get("calibrated") == 1:
         sentences.append(
-            "Within what so many can show, the stated probabilities are calibrated."
-            if grid.attrs["calibrated"]
-            else "The stated probabilities are not calibrated: do not rely on them."
+            "The probabilities pass the test of calibration: models are true as often as stated, "
+            f"within errors of up to {np.nanmax(grid['observed_error'].values):.2g}."
         )
+    elif "calibrated" in grid.attrs:
+        sentences.append("The probabilities fail the test of calibration: do not rely on them.")
     table = [("true model", "recognised", "most often taken for")]
     names = grid["model"].values.tolist()
     for index, shares in enumerate(grid["confusion"].values):

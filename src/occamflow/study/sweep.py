@@ -13,6 +13,7 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.model.model import Model
 from occamflow.study.numbers import number
 from occamflow.study.schema import ReferenceSettings, StudySettings, validated
 
@@ -44,25 +45,31 @@ class _Spaced(NamedTuple):
     length: int
 
 
-def check_sweep(settings: StudySettings, members: Collection[str]) -> None:
-    """Refuse a sweep or a recovery that could not run. `members` names the models."""
-    if settings.sweep:
-        points = math.prod(map(len, axes_of(settings).values()))
-        if points * len(members) > limits.SWEEP_EVIDENCES:
-            raise StudyError(
-                f"sweep: {points:,} points of {len(members):,} models need "
-                f"{points * len(members):,} evidences; the limit is {limits.SWEEP_EVIDENCES:,}. "
-                "Take fewer values or models."
-            )
-    if (total := (settings.recovery or 0) * len(members) ** 2) > limits.RECOVERY_EVIDENCES:
+def check_sweep(settings: StudySettings, models: Mapping[str, Model]) -> None:
+    """Refuse a sweep or a recovery that could not run."""
+    points = math.prod(map(len, axes_of(settings).values()))
+    if (total := points * len(models)) > limits.SWEEP_EVIDENCES:
         raise StudyError(
-            f"recovery: {settings.recovery:,} data sets from each of {len(members):,} models need "
+            f"sweep: {points:,} points of {len(models):,} models need {total:,} evidences; the "
+            f"limit is {limits.SWEEP_EVIDENCES:,}. Take fewer values or models."
+        )
+    if settings.sweep and settings.keep_posteriors:
+        names = {name for model in models.values() for name in posterior_names(model)}
+        if (total := total * len(names)) > limits.KEPT_POSTERIORS:
+            raise StudyError(
+                f"keep_posteriors: {points:,} points by {len(models):,} models by {len(names):,} "
+                f"parameters make {total:,} posteriors; the limit is {limits.KEPT_POSTERIORS:,}. "
+                "Sweep fewer values, or leave this key out."
+            )
+    if (total := (settings.recovery or 0) * len(models) ** 2) > limits.RECOVERY_EVIDENCES:
+        raise StudyError(
+            f"recovery: {settings.recovery:,} data sets from each of {len(models):,} models need "
             f"{total:,} evidences; the limit is {limits.RECOVERY_EVIDENCES:,}. Take fewer."
         )
-    if (truth := settings.true_model) is not None and truth not in members:
+    if (truth := settings.true_model) is not None and truth not in models:
         raise StudyError(
-            f"true_model: there is no model '{truth}'.{suggestion(truth, members)} "
-            f"The models are {listing(members)}."
+            f"true_model: there is no model '{truth}'.{suggestion(truth, models)} "
+            f"The models are {listing(models)}."
         )
 
 
@@ -87,6 +94,12 @@ def axes_of(settings: StudySettings) -> dict[str, Array]:
         with located(f"sweep.{key}"):
             axes[key] = _values(key, own)
     return axes
+
+
+def posterior_names(model: Model) -> list[str]:
+    """Under which a sweep keeps the draws of its parameters, and then of its coefficients."""
+    labels = model.block.labels() if model.block else []
+    return [*model.parameters, *(f"coefficient[{label}]" for label in labels)]
 
 
 def reference_of(text: str) -> ReferenceSettings:

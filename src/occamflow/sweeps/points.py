@@ -9,15 +9,17 @@ import numpy as np
 
 from occamflow import solve
 from occamflow.arrays import Array, slices
+from occamflow.evidence.coefficients import coefficients_of
 from occamflow.evidence.result import Evidence
+from occamflow.model.model import Model
 from occamflow.store.batches import Sheet
+from occamflow.store.fits import DRAWS
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
 from occamflow.study.simulate import simulate_seeds
 from occamflow.study.study import Sources, Study, bind, read_sources
-from occamflow.study.sweep import REFERENCE, SEED, reference_of
+from occamflow.study.sweep import REFERENCE, SEED, posterior_names, reference_of
 from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
-from occamflow.sweeps.posteriors import draws_by_name
 from occamflow.sweeps.roles import Roles
 from occamflow.sweeps.scans import Scans, is_all_scans, is_scan
 
@@ -58,7 +60,7 @@ class Solver:
         new = [name for name in keys if keys[name] not in known or is_scan(study, name)]
         for name, evidence in solve.evidences_of(study, new).items():
             is_kept = study.question.settings.keep_posteriors
-            draws = draws_by_name(study.models[name], evidence) if is_kept else {}
+            draws = _draws_by_name(study.models[name], evidence) if is_kept else {}
             known[keys[name]] = evidence, draws
         found = {name: known[key][0] for name, key in keys.items()}
         enter(self._sheet, point, solve.table_of(study, found))
@@ -113,3 +115,14 @@ class Solver:
             key: repr(value) for key, value in values.items()
         }
         return replace(question, settings=question.settings.model_copy(update=changes), path=None)
+
+
+def _draws_by_name(model: Model, evidence: Evidence) -> dict[str, Array]:
+    """Those of the model's fit."""
+    if evidence.draw is None:
+        return {}
+    draws = evidence.draw(DRAWS)
+    columns = [draws.values[name][:, 0] for name in model.parameters]
+    if model.block:
+        columns.extend(coefficients_of(model, draws, None)["term"].draws.T)
+    return dict(zip(posterior_names(model), columns, strict=True))

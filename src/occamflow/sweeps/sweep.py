@@ -19,6 +19,7 @@ from occamflow.study.sweep import (
     SEED,
     TILTED,
     axes_of,
+    posterior_names,
     reference_label,
     reference_of,
 )
@@ -30,7 +31,6 @@ from occamflow.sweeps.experiment import (
     count_of,
 )
 from occamflow.sweeps.points import OF_THE_WHOLE, Solver
-from occamflow.sweeps.posteriors import check_kept, parameters_kept
 from occamflow.sweeps.roles import in_working_order, roles_of, rows_at
 from occamflow.sweeps.scans import is_all_scans
 
@@ -53,9 +53,6 @@ class Sweep(Experiment):
         priors = {name: member.prior_probability for name, member in study.members.items()}
         self.frame = Frame(labels, priors, numbers, settings.keep_posteriors)
         self._has_reference = bool(references)
-        if settings.keep_posteriors:
-            with study.question.blamed():
-                check_kept(study.models.values(), self.size)
 
     @property
     def settings(self) -> object:
@@ -86,7 +83,7 @@ class Sweep(Experiment):
         size *= len(study.models)
         if self.frame.has_posteriors:
             seconds = seconds + 0.02 * len(study.models)
-            size += 8 * DRAWS * sum(map(parameters_kept, study.models.values()))
+            size += 8 * DRAWS * sum(len(posterior_names(own)) for own in study.models.values())
         return Costs(seconds, rows, size)
 
     def solve(self, points: Points) -> Batch:
