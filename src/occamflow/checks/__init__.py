@@ -1,0 +1,1 @@
+"""Checks of a finished comparison: its priors, its sensitivity to them, and whether models fit."""

@@ -1,0 +1,114 @@
+"""One model's evidence against the width of each prior: reweighted, and refitted where in doubt."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from occamflow.arrays import Array, random_stream
+from occamflow.checks.ladder import Ladder, Setting
+from occamflow.checks.posterior import Posterior
+from occamflow.checks.refits import Refits
+from occamflow.checks.reweighting import Curve, reweighted
+from occamflow.checks.widths import AS_WRITTEN, WIDTHS
+from occamflow.model.model import BASIS_PRECISION
+
+# A budget goes first to the widths that bear most on the verdict.
+_STAGES = (10, 0.1, 1000, 100, 0.01)
+_STAGES_WITHOUT_A_SEARCH = (1000, 10, 0.01)
+_FEW_EVALUATIONS = 2000
+_GROUP = 8
+_CONFLICT = 3.0  # a narrowed prior that loses this much in ln Z is at odds with the fit
+
+
+def evidence_curves(
+    posterior: Posterior, ladder: Ladder, knobs: Mapping[str, Sequence[str]], seed: int
+) -> dict[str, Curve]:
+    """`knobs` names the priors that change together. A curve is NaN where it has no meaning."""
+    explorer = _Explorer(posterior, ladder, knobs, seed)
+    is_quick = posterior.evaluations < _FEW_EVALUATIONS
+    for limit in _STAGES_WITHOUT_A_SEARCH if is_quick else _STAGES:
+        explorer.settle_as_far_as(limit)
+    return {knob: explorer.finished(knob) for knob in knobs}
+
+
+class _Explorer:
+    def __init__(
+        self, posterior: Posterior, ladder: Ladder, knobs: Mapping[str, Sequence[str]], seed: int
+    ) -> None:
+        self._ladder, self._knobs, self._seed = ladder, knobs, seed
+        self._refits = Refits(posterior, ladder, seed)
+        self._allowed = _allowed_widths(ladder, knobs)
+        self._curves: dict[str, Curve] = {}
+        self._tried: list[Setting] = []
+
+    def settle_as_far_as(self, limit: float) -> None:
+        # If widening many priors at once uncovers nothing, one refit has vouched for them all.
+        # A wider prior on g moves its posterior, which would spoil that.
+        for size in (len(self._knobs), _GROUP) if limit > 1 else ():
+            settings = [
+                setting
+                for knob, names in self._knobs.items()
+                if BASIS_PRECISION not in names and (setting := self._next(knob, limit))
+            ]
+            for start in range(0, len(settings), size):
+                if len(group := settings[start : start + size]) > 1:
+                    # Where knobs share a prior, the first decides.
+                    together = {name: at for own in reversed(group) for name, at in own.items()}
+                    if self._ladder.is_valid(together):
+                        self._refit(together)
+        for knob in self._knobs:
+            while (setting := self._next(knob, limit)) and self._refit(setting):
+                pass
+
+    def finished(self, knob: str) -> Curve:
+        curve = self._curve(knob)
+        # A lower bound says something of a wider prior, and next to nothing of a narrower one.
+        is_kept = self._allowed[knob] & (curve.is_sound | (WIDTHS > 1))
+        logs, errors = (np.where(is_kept, part, np.nan) for part in curve[:2])
+        return Curve(logs, errors, curve.is_sound & is_kept)
+
+    def _next(self, knob: str, limit: float) -> Setting | None:
+        """The farthest width that is in doubt, up to the limit."""
+        curve = self._curve(knob)
+        is_open = self._allowed[knob] & ~curve.is_sound
+        if limit > 1:
+            places = np.flatnonzero(is_open & (WIDTHS > 1) & (limit >= WIDTHS))[::-1]
+        else:
+            is_open &= curve.log_evidence > curve.log_evidence[AS_WRITTEN] - _CONFLICT
+            places = np.flatnonzero(is_open & (WIDTHS < 1) & (limit <= WIDTHS))
+        return dict.fromkeys(self._knobs[knob], int(places[0])) if len(places) else None
+
+    def _refit(self, setting: Setting) -> bool:
+        if setting in self._tried:
+            return False
+        self._tried.append(setting)
+        if not self._refits.add(setting):
+            return False
+        for knob, names in self._knobs.items():
+            if not setting.keys().isdisjoint(names):
+                self._curves.pop(knob, None)
+        return True
+
+    def _curve(self, knob: str) -> Curve:
+        if knob not in self._curves:
+            names = self._knobs[knob]
+            written, *others = self._refits.samples
+            useful = [own for own in others if not own.setting.keys().isdisjoint(names)]
+            random = random_stream(self._seed, self._ladder.model.name, "probes", *names)
+            probes = self._ladder.probes(names, written.values, random)
+            self._curves[knob] = reweighted(names, [written, *useful], probes)
+        return self._curves[knob]
+
+
+def _allowed_widths(ladder: Ladder, knobs: Mapping[str, Sequence[str]]) -> dict[str, Array]:
+    """Those at which the priors exist and leave the model defined."""
+    allowed = {knob: ladder.reach(names) for knob, names in knobs.items()}
+    widest = {name: int(np.flatnonzero(ladder.reach([name]))[-1]) for name in ladder.laws}
+    if ladder.is_valid(widest):
+        return allowed
+    for knob, names in knobs.items():
+        wider = [int(place) for place in np.flatnonzero(allowed[knob] & (WIDTHS > 1))]
+        if wider and not ladder.is_valid(dict.fromkeys(names, wider[-1])):
+            first = next(at for at in wider if not ladder.is_valid(dict.fromkeys(names, at)))
+            allowed[knob][first:] = False
+    return allowed

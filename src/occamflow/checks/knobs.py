@@ -1,0 +1,112 @@
+"""Which priors are changed together: as if one line of the study were edited."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from occamflow.checks.ladder import LEVEL, RANGE, Ladder, rungs, variable_priors
+from occamflow.checks.posterior import Posterior
+from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, stem, written_prior
+from occamflow.checks.widths import WIDTHS, Bulk
+from occamflow.errors import listing
+from occamflow.model.expression import show
+from occamflow.model.law import Law
+from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.study.study import Study
+
+_ALL_DEFAULTS = "mean level and noise"
+
+# How far from its width as written someone else might well have put a prior. The defaults on the
+# level and the noise are far wider than anyone's beliefs.
+_PLAUSIBLE, _PLAUSIBLE_IF_VAGUE = 10.0, 100.0
+
+_Line = tuple[str, str]  # a name, and its prior as written
+
+
+@dataclass(frozen=True)
+class Knob:
+    label: str
+    names: dict[str, list[str]]  # of the priors, in each model that has any
+    is_default: bool
+    plausible: float
+    texts: list[str]  # the prior at each of WIDTHS
+
+
+def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob], list[Ladder]]:
+    """The knobs of these models, the most probable first, and a ladder for each model."""
+    models = {own.model.name: own for own in posteriors}
+    laws: dict[str, dict[str, list[Law | None]]] = {name: {} for name in models}
+    groups = _groups(study, [own.model for own in posteriors])
+    labels = [_label(names) for names in groups]
+    uses, knobs = Counter(labels), []
+    for label, names in zip(labels, groups, strict=True):
+        bulk = _bulk([(models[model], own) for model, own in names.items()][:2])
+        for model, own in names.items():
+            laws[model] |= {name: rungs(models[model].model, name, bulk) for name in own}
+        first, (name, *_) = next(iter(names.items()))
+        if sum(law is not None for law in laws[first][name]) > 1:
+            model = models[first].model
+            is_vague = name == LEVEL or name in model.defaults
+            knobs.append(
+                Knob(
+                    f"{label} of {first}" if uses[label] > 1 else label,
+                    names,
+                    is_vague or name == BASIS_PRECISION,
+                    _PLAUSIBLE_IF_VAGUE if is_vague else _PLAUSIBLE,
+                    _texts(model, name, laws[first][name]),
+                )
+            )
+    ladders = [Ladder(own.model, laws[name]) for name, own in models.items()]
+    return knobs + _both_defaults(knobs, list(models)), ladders
+
+
+def _groups(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]:
+    def line(model: Model, name: str) -> _Line:
+        if name == RANGE and model.block and model.block.range:
+            return name, show(model.block.range)
+        return stem(name), "".join(written_prior(study, model.name, name).split())
+
+    places = [(model, name) for model in models for name in variable_priors(model)]
+    leaders = {line(*place): line(*place) for place in places}
+    # Exchangeable terms are drawn in one ordering, which holds only while their priors agree.
+    for model in models:
+        for copies in model.exchangeable:
+            for names in zip(*copies, strict=True):
+                joined = [leaders[line(model, name)] for name in names]
+                leaders = {key: joined[0] if own in joined else own for key, own in leaders.items()}
+    groups: dict[_Line, dict[str, list[str]]] = {}
+    for model, name in places:
+        groups.setdefault(leaders[line(model, name)], {}).setdefault(model.name, []).append(name)
+    return list(groups.values())
+
+
+def _label(names: dict[str, list[str]]) -> str:
+    stems = (BASIS_LABELS.get(name, stem(name)) for own in names.values() for name in own)
+    return listing(dict.fromkeys(stems), most=4)
+
+
+def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> Bulk | None:
+    if users[0][1][0] in BASIS_LABELS:
+        return None
+    return Bulk.of(np.concatenate([own.values[name] for own, names in users for name in names]))
+
+
+def _texts(model: Model, name: str, laws: Sequence[Law | None]) -> list[str]:
+    if name in BASIS_LABELS:
+        return [basis_prior_text(model, name, width) for width in WIDTHS.tolist()]
+    return [str(law or "") for law in laws]
+
+
+def _both_defaults(knobs: Sequence[Knob], models: Sequence[str]) -> list[Knob]:
+    """The level and the noise at once, where they do not cancel."""
+    vague = [knob for knob in knobs if knob.plausible == _PLAUSIBLE_IF_VAGUE]
+    if len(vague) < 2 or any(len(knob.names) == len(models) for knob in vague):
+        return []
+    names = {model: [n for knob in vague for n in knob.names.get(model, ())] for model in models}
+    texts = [
+        "; ".join(parts) * all(parts) for parts in zip(*(knob.texts for knob in vague), strict=True)
+    ]
+    used = {model: own for model, own in names.items() if own}
+    return [Knob(_ALL_DEFAULTS, used, True, _PLAUSIBLE, texts)]

@@ -1,0 +1,44 @@
+"""Residuals of any likelihood as normal scores, which a true model makes independent."""
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, Random
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.prediction import curves_at_rows
+from occamflow.model.distributions import Distribution
+from occamflow.model.model import Model
+from occamflow.model.program import Program
+
+_FARTHEST_SCORE = 38.0  # where the tail underflows
+_ROUNDING = 1e-13
+
+
+def scores_and_curves(model: Model, draws: Draws, random: Random) -> tuple[Array, Array] | None:
+    """Each (draws, rows); or nothing if the model fits to rounding, which has no distribution."""
+    rows, y = model.data.rows, model.y
+    curves = curves_at_rows(model, draws, np.arange(rows))
+    arguments = Program(model.law.arguments, model.data)(draws.values)
+    if not model.is_gaussian:
+        scores = _scores(model.law.distribution, y, arguments, curves.shape, random)
+        return np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE), curves
+    if np.median(arguments[1]) < _ROUNDING * np.abs(y).max():
+        return None
+    scores = (y - curves) / arguments[1]
+    return (model.covariance.whiten(scores) if model.covariance else scores), curves
+
+
+def _scores(
+    family: Distribution, y: Array, arguments: list[Array], shape: tuple[int, ...], random: Random
+) -> Array:
+    below, above = (np.broadcast_to(tail, shape) for tail in family.tails(y, arguments))
+    if family.is_discrete:
+        # A count takes a random place within its own step of the distribution function.
+        before, from_here = family.tails(y - 1, arguments)
+        place = random.random(shape)
+        below, above = before + place * (below - before), above + (1 - place) * (from_here - above)
+    # A value on a limit, where the density is high, is no outlier.
+    is_at_limit = family.has_chosen_edges or (family.domain == "x >= 0" and y == 0)
+    least = np.where(is_at_limit, 0.25 / len(y), 0)
+    below, above = np.maximum(below, least), np.maximum(above, least)
+    return np.copysign(special.ndtri(np.minimum(below, above)), below - above)

@@ -1,0 +1,92 @@
+"""The leading models' evidences as each prior is narrowed and widened."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.checks.curves import evidence_curves
+from occamflow.checks.flips import DIRECTIONS, nearest_flip
+from occamflow.checks.knobs import Knob, knobs_of
+from occamflow.checks.ladder import variable_priors
+from occamflow.checks.posterior import Posterior
+from occamflow.checks.widths import WIDTHS
+from occamflow.store.checks import described_check, texts
+from occamflow.study.study import Study
+
+_OUT_OF_REACH = 7.0  # in ln odds, for each prior of the leader: about ln of the widest factor
+
+
+def sensitivity(
+    study: Study, log_odds: dict[str, float], posterior_of: Callable[[str], Posterior]
+) -> xr.Dataset:
+    """`log_odds` holds the models that are possible, the most probable first."""
+    names = _contenders(study, log_odds)
+    posteriors = [posterior_of(name) for name in names]
+    knobs, ladders = knobs_of(study, posteriors)
+
+    shape = (len(knobs), len(names), len(WIDTHS))
+    logs, errors, is_sound = np.empty(shape), np.empty(shape), np.ones(shape, dtype=bool)
+    for place, (name, posterior, ladder) in enumerate(zip(names, posteriors, ladders, strict=True)):
+        own = {knob.label: knob.names[name] for knob in knobs if name in knob.names}
+        curves = evidence_curves(posterior, ladder, own, study.seed) if own else {}
+        for row, knob in enumerate(knobs):
+            unchanged = (posterior.log_evidence, posterior.error, True)
+            at = row, place
+            logs[at], errors[at], is_sound[at] = curves.get(knob.label, unchanged)
+
+    head_starts = np.array([log_odds[name] for name in names]) - [
+        p.log_evidence for p in posteriors
+    ]
+    grid = ("prior", "model", "width")
+    variables = {
+        "log_evidence": (grid, logs),
+        "log_evidence_error": (grid, errors),
+        "is_confirmed": (grid, is_sound),
+        "log_bayes_factor": (grid, logs[:, :1] - logs),
+        "changed_prior": (("prior", "width"), texts(k.texts for k in knobs).reshape(shape[::2])),
+        "is_default": ("prior", np.array([knob.is_default for knob in knobs], dtype=bool)),
+        "plausible_factor": ("prior", np.array([knob.plausible for knob in knobs])),
+    }
+    return described_check(
+        variables | _flips(names, knobs, logs + head_starts[:, None], errors, is_sound),
+        prior=texts(knob.label for knob in knobs),
+        model=texts(names),
+        width=WIDTHS,
+        direction=texts(DIRECTIONS),
+    )
+
+
+def _contenders(study: Study, log_odds: dict[str, float]) -> list[str]:
+    """The best two; and if within reach, the third and the best that is simpler than the first."""
+
+    def size(name: str) -> int:
+        model = study.models[name]
+        return len(model.parameters) + (model.block.size if model.block else 0)
+
+    best, *others = log_odds
+    simpler = [name for name in others if size(name) < size(best)][:1]
+    # One prior can govern all the copies of a term, or all the coefficients.
+    reach = _OUT_OF_REACH * max(size(best), len(variable_priors(study.models[best])), 1)
+    near = {name for name in (*others[1:2], *simpler) if log_odds[best] - log_odds[name] < reach}
+    return [best, *others[:1], *(name for name in others[1:] if name in near)]
+
+
+def _flips(
+    names: Sequence[str], knobs: Sequence[Knob], log_odds: Array, errors: Array, is_sound: Array
+) -> dict[str, tuple[tuple[str, ...], Array]]:
+    against = log_odds[:, :1] - log_odds[:, 1:], np.hypot(errors[:, :1], errors[:, 1:])
+    both_sound = is_sound[:, :1] & is_sound[:, 1:]
+    flips = [
+        nearest_flip(*own, direction)
+        for own in zip(*against, both_sound, strict=True)
+        for direction in DIRECTIONS
+    ]
+    columns = {
+        "flip_width": np.array([flip.width for flip in flips]),
+        "flip_model": texts(names[flip.rival + 1] if flip.status else "" for flip in flips),
+        "flip_status": texts(flip.status for flip in flips),
+    }
+    shape = len(knobs), len(DIRECTIONS)
+    return {name: (("prior", "direction"), own.reshape(shape)) for name, own in columns.items()}

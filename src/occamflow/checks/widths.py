@@ -1,0 +1,122 @@
+"""What it means to make a prior narrower or wider."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.model.distributions import LOGUNIFORM
+from occamflow.model.expression import Expression, Number
+from occamflow.model.law import Law
+from occamflow.model.program import Data
+from occamflow.model.scope import settle
+
+WIDTHS = np.array([float(f"{digit}e{power}") for power in range(-3, 4) for digit in (1, 2, 5)])[:-2]
+AS_WRITTEN = int(np.searchsorted(WIDTHS, 1))
+
+_WIDEST_IN_LOGARITHM = 10  # already takes two decades to twenty
+_LARGEST_LOGARITHM = math.log(1e140)  # so that squares stay finite
+
+# The new arguments, where x is the factor on the width.
+_GAMMA_MODE = "maximum(shape - 1, 0) / rate"
+_GAMMA_VARIANCE = "shape * (x / rate)**2"
+_GAMMA_RATE = (
+    f"({_GAMMA_MODE} + sqrt(({_GAMMA_MODE})**2 + 4 * minimum(shape, 1) * {_GAMMA_VARIANCE}))"
+    f" / (2 * {_GAMMA_VARIANCE})"
+)
+_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
+_ARGUMENTS = {
+    "normal": ("mean", "sd * x"),
+    "lognormal": ("mu", "sigma * x"),
+    "student_t": ("df", "location", "scale * x"),
+    "cauchy": ("location", "scale * x"),
+    "halfnormal": ("sd * x",),
+    "exponential": ("rate / x",),
+    "poisson": ("mean * x",),
+    # The mode stays, and the sd is multiplied.
+    "gamma": (f"minimum(shape, 1) + {_GAMMA_MODE} * {_GAMMA_RATE}", _GAMMA_RATE),
+    # It narrows around its mean, and widens until it is flat.
+    "beta": (_BETA.format("a"), _BETA.format("b")),
+}
+# Where a limit is a parameter: the low one, the high one or the middle stays.
+_MOVING_LIMITS = {
+    "uniform": ("low + (1 - x) * {0} * (high - low)", "high - (1 - x) * {1} * (high - low)"),
+    "loguniform": ("low * (high / low)**((1 - x) * {0})", "high / (high / low)**((1 - x) * {1})"),
+}
+
+
+class Bulk(NamedTuple):
+    """Where a posterior lies."""
+
+    low: float
+    median: float
+    high: float
+
+    @classmethod
+    def of(cls, draws: Array) -> "Bulk":
+        return cls(*np.quantile(draws, [0.001, 0.5, 0.999]).tolist())
+
+
+def at_width(law: Law, width: float, bulk: Bulk) -> Law | None:
+    """The law with its width multiplied; nothing if it has none, or cannot go that far."""
+    if width == 1:
+        return law
+    family = law.distribution
+    if family.name in ("loguniform", "lognormal") and width > _WIDEST_IN_LOGARITHM:
+        return None
+    match law.arguments:
+        case (Number(low), Number(high)) if family.has_chosen_edges:
+            limits = _limits(law, low, high, width, bulk)
+            changed = Law(family, tuple(map(Number, limits))) if limits else None
+        case _:
+            arguments = (law.formula(template, Number(width)) for template in _templates(law))
+            settled: tuple[Expression, ...] = tuple(settle(part, Data()) for part in arguments)
+            changed = Law(family, settled) if settled else None
+    return None if changed == law else changed
+
+
+def _templates(law: Law) -> tuple[str, ...]:
+    name = law.distribution.name
+    if name not in _MOVING_LIMITS:
+        return _ARGUMENTS.get(name, ())
+    low, high = (isinstance(limit, Number) for limit in law.arguments)
+    pivot = 0.0 if low else 1.0 if high else 0.5
+    return tuple(template.format(pivot, 1 - pivot) for template in _MOVING_LIMITS[name])
+
+
+def _limits(
+    law: Law, low: float, high: float, width: float, bulk: Bulk
+) -> tuple[float, float] | None:
+    if law.distribution is LOGUNIFORM:
+        low, high = math.log(low), math.log(high)
+        span = width * (high - low)
+        start = _slid((low + high - span) / 2, span, low, high, Bulk(*np.log(bulk)))
+        if width > 1 and max(-start, start + span) > _LARGEST_LOGARITHM:
+            return None
+        return math.exp(start), math.exp(start + span)
+
+    step = int(law.distribution.is_discrete)
+    span = width * (high - low + step)
+    span = round(span) - 1 if step else span
+    start = 0.0 if low == 0 else -span if high == 0 else (low + high - span) / 2
+    # A quantity that keeps one sign is likely to need it.
+    if low > 0:
+        start = max(start, step)
+    elif high < 0:
+        start = min(start, -step - span)
+    start = _slid(start, span, low, high, bulk)
+    start = float(round(start)) if step else start
+    return (start, start + span) if start + span + step > start else None
+
+
+def _slid(start: float, span: float, low: float, high: float, bulk: Bulk) -> float:
+    """The start of a narrowed range, moved no further than it must to hold the posterior."""
+    if span >= high - low:
+        return start
+    spare = span - (bulk.high - bulk.low)
+    if spare >= 0:
+        start = min(max(start, bulk.high - span), bulk.low)
+    else:
+        start = bulk.low - spare * (bulk.median - bulk.low) / (bulk.high - bulk.low)
+    return min(max(start, low), high - span)

@@ -1,0 +1,74 @@
+"""The stored checks of a comparison: what each variable means, and reading them back."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.store.files import read_result
+
+FAILING = 0.005  # the p-value below which a predictive check fails
+TOO_LITTLE_SCATTER = "too little scatter"
+CONFIRMED, UNCONFIRMED, EXTRAPOLATED = "confirmed", "unconfirmed", "extrapolated"
+
+_LONG_NAMES = {
+    "parameter": "what the prior is on",
+    "prior": "the prior as it was used",
+    "written": "the prior as the study has it; empty for a default",
+    "origin": "whether the prior is given, a default, or set from the data",
+    "models": "the models or whole families that use the prior, one to a line",
+    "likelihood": "the family's likelihood as the study has it",
+    "log_evidence": "natural logarithm of the evidence, with one prior's width multiplied",
+    "log_evidence_error": "numerical standard error of log_evidence",
+    "is_confirmed": "false where log_evidence is only a lower bound",
+    "log_bayes_factor": "log_evidence of the first model minus that of this one",
+    "changed_prior": "the prior at this width, in the most probable model that has it",
+    "is_default": "whether the study left this prior to a default",
+    "plausible_factor": "a flip within this factor of the written width qualifies the verdict",
+    "flip_width": "the nearest width at which another model takes the lead",
+    "flip_model": "the model that takes the lead there",
+    "flip_status": "confirmed, unconfirmed or extrapolated; empty if there is no flip",
+    "fits": "whether the model passes the posterior predictive check",
+    "p_value": "that of the worst test that counts",
+    "test_p_value": "median over draws of the chance of a worse replicate, times the tests made",
+    "along": "the column along which the test did worst",
+    "scatter": "root mean square of the residuals, over what the model expects",
+    "outlier_row": "the row that lies furthest from the model",
+}
+
+
+def described_check(variables: Mapping[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
+    named = {name: (*parts, {"long_name": _LONG_NAMES[name]}) for name, parts in variables.items()}
+    return xr.Dataset(named, coordinates)
+
+
+def texts(values: Iterable[Any]) -> Array:
+    """An array of text, even if empty."""
+    return np.array(list(values), dtype=str)
+
+
+def checks_file(folder: Path) -> Path:
+    return folder / "checks.nc"
+
+
+class Checks:
+    """A finished study's checks, each read when first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = checks_file(folder)
+
+    @cached_property
+    def priors(self) -> xr.Dataset:
+        return read_result(self._path, "priors")
+
+    @cached_property
+    def sensitivity(self) -> xr.Dataset:
+        return read_result(self._path, "sensitivity")
+
+    @cached_property
+    def predictive(self) -> xr.Dataset:
+        return read_result(self._path, "predictive")
