@@ -12,22 +12,26 @@ from occamflow.checks.reweighting import Curve, reweighted
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
 from occamflow.model.model import BASIS_PRECISION
 
-# A budget goes first to the widths that bear most on the verdict.
-_STAGES = (10, 0.1, 1000, 100, 0.01)
-_STAGES_WITHOUT_A_SEARCH = (1000, 10, 0.01)
+# Widths to settle in turn, each with the share of the budget that may be gone by then.
+_STAGES = ((10, 1.0), (0.1, 1.0), (100, 0.3), (1000, 0.3), (0.01, 0.3))
+_STAGES_WITHOUT_A_SEARCH = ((1000, 0.7), (10, 1.0), (0.01, 1.0))
 _FEW_EVALUATIONS = 2000
 _GROUP = 8
+_OUTER_SCORE = 2.5
 _CONFLICT = 3.0  # a narrowed prior that loses this much in ln Z is at odds with the fit
 
 
 def evidence_curves(
     posterior: Posterior, ladder: Ladder, knobs: Mapping[str, Sequence[str]], seed: int
 ) -> dict[str, Curve]:
-    """`knobs` names the priors that change together. A curve is NaN where it has no meaning."""
+    """`knobs` names the priors that change together, those that matter most first.
+
+    A curve is NaN at widths that a prior cannot take.
+    """
     explorer = _Explorer(posterior, ladder, knobs, seed)
     is_quick = posterior.evaluations < _FEW_EVALUATIONS
-    for limit in _STAGES_WITHOUT_A_SEARCH if is_quick else _STAGES:
-        explorer.settle_as_far_as(limit)
+    for limit, share in _STAGES_WITHOUT_A_SEARCH if is_quick else _STAGES:
+        explorer.settle_as_far_as(limit, share)
     return {knob: explorer.finished(knob) for knob in knobs}
 
 
@@ -40,24 +44,24 @@ class _Explorer:
         self._allowed = _allowed_widths(ladder, knobs)
         self._curves: dict[str, Curve] = {}
         self._tried: list[Setting] = []
+        self._contained = [
+            knob
+            for knob, names in knobs.items()
+            if all(_is_contained(posterior, name) for name in names)
+        ]
 
-    def settle_as_far_as(self, limit: float) -> None:
+    def settle_as_far_as(self, limit: float, share: float) -> None:
         # If widening many priors at once uncovers nothing, one refit has vouched for them all.
-        # A wider prior on g moves its posterior, which would spoil that.
         for size in (len(self._knobs), _GROUP) if limit > 1 else ():
-            settings = [
-                setting
-                for knob, names in self._knobs.items()
-                if BASIS_PRECISION not in names and (setting := self._next(knob, limit))
-            ]
+            settings = [own for knob in self._contained if (own := self._next(knob, limit))]
             for start in range(0, len(settings), size):
                 if len(group := settings[start : start + size]) > 1:
                     # Where knobs share a prior, the first decides.
                     together = {name: at for own in reversed(group) for name, at in own.items()}
                     if self._ladder.is_valid(together):
-                        self._refit(together)
+                        self._refit(together, share)
         for knob in self._knobs:
-            while (setting := self._next(knob, limit)) and self._refit(setting):
+            while (setting := self._next(knob, limit)) and self._refit(setting, share):
                 pass
 
     def finished(self, knob: str) -> Curve:
@@ -78,11 +82,11 @@ class _Explorer:
             places = np.flatnonzero(is_open & (WIDTHS < 1) & (limit <= WIDTHS))
         return dict.fromkeys(self._knobs[knob], int(places[0])) if len(places) else None
 
-    def _refit(self, setting: Setting) -> bool:
+    def _refit(self, setting: Setting, share: float) -> bool:
         if setting in self._tried:
             return False
         self._tried.append(setting)
-        if not self._refits.add(setting):
+        if not self._refits.add(setting, share):
             return False
         for knob, names in self._knobs.items():
             if not setting.keys().isdisjoint(names):
@@ -98,6 +102,17 @@ class _Explorer:
             probes = self._ladder.probes(names, written.values, random)
             self._curves[knob] = reweighted(names, [written, *useful], probes)
         return self._curves[knob]
+
+
+def _is_contained(posterior: Posterior, name: str) -> bool:
+    """Whether a posterior is likely to stay where it is as its prior widens."""
+    prior, values = posterior.model.prior, posterior.values
+    if name not in prior.laws:
+        return True
+    if name == BASIS_PRECISION or prior[name].distribution.is_discrete:
+        return False
+    is_outer = np.abs(prior[name].to_score(values[name], values)) > _OUTER_SCORE
+    return bool(is_outer.mean() < 0.002)
 
 
 def _allowed_widths(ladder: Ladder, knobs: Mapping[str, Sequence[str]]) -> dict[str, Array]:

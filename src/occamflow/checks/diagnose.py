@@ -6,24 +6,36 @@ from functools import cache
 import numpy as np
 import xarray as xr
 
+from occamflow import solve
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.predictive import predictive_check
 from occamflow.checks.priors import priors_used
 from occamflow.checks.sensitivity import sensitivity
 from occamflow.evidence.engine import numerics
+from occamflow.progress import Tally
+from occamflow.store.fits import DRAWS
 from occamflow.study.study import Study
 
-# Gives the root and the group `posterior` of the named model's fit.
-FitReader = Callable[[str], tuple[xr.Dataset, xr.Dataset]]
 
+def checks_of(study: Study) -> xr.DataTree:
+    """What checks.nc holds, from a study that has not been fitted."""
+    tally = Tally()
+    found = solve.evidences_of(study, list(study.models), tally.meter)
 
-def diagnose(study: Study, table: xr.Dataset, read_fit: FitReader) -> xr.DataTree:
-    """`table` is the study's table of evidences. Only the leading models' fits are read."""
-
-    @cache
     def posterior_of(name: str) -> Posterior:
-        return Posterior.stored(study.models[name], *read_fit(name))
+        own = found[name]
+        assert own.draw is not None
+        numbers = own.log_evidence, own.error, tally.points[name]
+        return Posterior(study.models[name], *numbers, own.draw(DRAWS).values)
 
+    return diagnose(study, solve.table_of(study, found), posterior_of)
+
+
+def diagnose(
+    study: Study, table: xr.Dataset, posterior_of: Callable[[str], Posterior]
+) -> xr.DataTree:
+    """`table` is the study's table of evidences. Only the leaders' posteriors are asked for."""
+    posterior_of = cache(posterior_of)
     with numerics():
         odds = table["log_evidence"].values + np.log(table["prior_probability"].values)
         order = np.argsort(-odds, kind="stable")[: np.isfinite(odds).sum()]
@@ -33,4 +45,4 @@ def diagnose(study: Study, table: xr.Dataset, read_fit: FitReader) -> xr.DataTre
             "sensitivity": sensitivity(study, log_odds, posterior_of),
             "predictive": predictive_check(study, list(log_odds), posterior_of),
         }
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=table.attrs), **groups})
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=solve.attributes(study)), **groups})

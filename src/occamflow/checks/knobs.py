@@ -95,7 +95,8 @@ def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> Bulk | None:
 
 def _texts(model: Model, name: str, laws: Sequence[Law | None]) -> list[str]:
     if name in BASIS_LABELS:
-        return [basis_prior_text(model, name, width) for width in WIDTHS.tolist()]
+        pairs = zip(WIDTHS.tolist(), laws, strict=True)
+        return [basis_prior_text(model, name, width) if law else "" for width, law in pairs]
     return [str(law or "") for law in laws]
 
 

@@ -26,6 +26,7 @@ LEVEL, RANGE = "mean level", "basis range"
 # Which priors are changed, each to a place in WIDTHS.
 Setting = Mapping[str, int]
 
+_WIDEST_G = 100  # on the coefficients, so 10,000 on g
 _PROBES_PER_WIDTH = 16
 _VALIDITY_DRAWS = 1024
 
@@ -40,7 +41,7 @@ def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:
     if bulk is not None:
         return [at_width(model.prior.laws[name], width, bulk) for width in WIDTHS.tolist()]
     if name == BASIS_PRECISION:
-        return [Law(HALFNORMAL, (Number(1 / width),)) for width in WIDTHS.tolist()]
+        return [Law(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None for w in WIDTHS.tolist()]
     half = Number(model.block.size / 2 if name == RANGE and model.block else 0.5)
     return [Law(DISTRIBUTIONS["gamma"], (half, Number(0.5 / w**2))) for w in WIDTHS.tolist()]
 

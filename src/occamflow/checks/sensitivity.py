@@ -25,11 +25,13 @@ def sensitivity(
     names = _contenders(study, log_odds)
     posteriors = [posterior_of(name) for name in names]
     knobs, ladders = knobs_of(study, posteriors)
+    # A prior that the best two use alike is likely to cancel.
+    by_urgency = sorted(knobs, key=lambda k: len({len(k.names.get(n, ())) for n in names[:2]}) < 2)
 
     shape = (len(knobs), len(names), len(WIDTHS))
     logs, errors, is_sound = np.empty(shape), np.empty(shape), np.ones(shape, dtype=bool)
     for place, (name, posterior, ladder) in enumerate(zip(names, posteriors, ladders, strict=True)):
-        own = {knob.label: knob.names[name] for knob in knobs if name in knob.names}
+        own = {knob.label: knob.names[name] for knob in by_urgency if name in knob.names}
         curves = evidence_curves(posterior, ladder, own, study.seed) if own else {}
         for row, knob in enumerate(knobs):
             unchanged = (posterior.log_evidence, posterior.error, True)
