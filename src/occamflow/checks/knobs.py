@@ -1,15 +1,16 @@
 """Which priors are changed together: as if one line of the study were edited."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from occamflow.checks.ladder import LEVEL, RANGE, Ladder, rungs, variable_priors
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, stem, written_prior
-from occamflow.checks.widths import WIDTHS, Bulk
+from occamflow.checks.widths import Bulk, at_width
 from occamflow.errors import listing
 from occamflow.model.expression import show
 from occamflow.model.law import Law
@@ -31,7 +32,7 @@ class Knob:
     names: dict[str, list[str]]  # of the priors, in each model that has any
     is_default: bool
     plausible: float
-    texts: list[str]  # the prior at each of WIDTHS
+    text: Callable[[float], str]  # the prior at a width; empty if it has none there
 
 
 def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob], list[Ladder]]:
@@ -55,7 +56,7 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
                     names,
                     is_vague or name == BASIS_PRECISION,
                     _PLAUSIBLE_IF_VAGUE if is_vague else _PLAUSIBLE,
-                    _texts(model, name, laws[first][name]),
+                    partial(_text, model, name, bulk),
                 )
             )
     ladders = [Ladder(own.model, laws[name]) for name, own in models.items()]
@@ -93,11 +94,10 @@ def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> Bulk | None:
     return Bulk.of(np.concatenate([own.values[name] for own, names in users for name in names]))
 
 
-def _texts(model: Model, name: str, laws: Sequence[Law | None]) -> list[str]:
-    if name in BASIS_LABELS:
-        pairs = zip(WIDTHS.tolist(), laws, strict=True)
-        return [basis_prior_text(model, name, width) if law else "" for width, law in pairs]
-    return [str(law or "") for law in laws]
+def _text(model: Model, name: str, bulk: Bulk | None, width: float) -> str:
+    if bulk is None:
+        return basis_prior_text(model, name, width)
+    return str(at_width(model.prior.laws[name], width, bulk) or "")
 
 
 def _both_defaults(knobs: Sequence[Knob], models: Sequence[str]) -> list[Knob]:
@@ -106,8 +106,10 @@ def _both_defaults(knobs: Sequence[Knob], models: Sequence[str]) -> list[Knob]:
     if len(vague) < 2 or any(len(knob.names) == len(models) for knob in vague):
         return []
     names = {model: [n for knob in vague for n in knob.names.get(model, ())] for model in models}
-    texts = [
-        "; ".join(parts) * all(parts) for parts in zip(*(knob.texts for knob in vague), strict=True)
-    ]
+
+    def text(width: float) -> str:
+        parts = [knob.text(width) for knob in vague]
+        return " and ".join(parts) if all(parts) else ""
+
     used = {model: own for model, own in names.items() if own}
-    return [Knob(_ALL_DEFAULTS, used, True, _PLAUSIBLE, texts)]
+    return [Knob(_ALL_DEFAULTS, used, True, _PLAUSIBLE, text)]

@@ -41,7 +41,9 @@ def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:
     if bulk is not None:
         return [at_width(model.prior.laws[name], width, bulk) for width in WIDTHS.tolist()]
     if name == BASIS_PRECISION:
-        return [Law(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None for w in WIDTHS.tolist()]
+        return [
+            Law(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None for w in WIDTHS.tolist()
+        ]
     half = Number(model.block.size / 2 if name == RANGE and model.block else 0.5)
     return [Law(DISTRIBUTIONS["gamma"], (half, Number(0.5 / w**2))) for w in WIDTHS.tolist()]
 

@@ -41,13 +41,14 @@ def sensitivity(
     head_starts = np.array([log_odds[name] for name in names]) - [
         p.log_evidence for p in posteriors
     ]
+    changed = (knob.text(width) for knob in knobs for width in WIDTHS.tolist())
     grid = ("prior", "model", "width")
     variables = {
         "log_evidence": (grid, logs),
         "log_evidence_error": (grid, errors),
         "is_confirmed": (grid, is_sound),
         "log_bayes_factor": (grid, logs[:, :1] - logs),
-        "changed_prior": (("prior", "width"), texts(k.texts for k in knobs).reshape(shape[::2])),
+        "changed_prior": (("prior", "width"), texts(changed).reshape(shape[::2])),
         "is_default": ("prior", np.array([knob.is_default for knob in knobs], dtype=bool)),
         "plausible_factor": ("prior", np.array([knob.plausible for knob in knobs])),
     }
@@ -88,6 +89,10 @@ def _flips(
     columns = {
         "flip_width": np.array([flip.width for flip in flips]),
         "flip_model": texts(names[flip.rival + 1] if flip.status else "" for flip in flips),
+        "flip_prior": texts(
+            knobs[place // len(DIRECTIONS)].text(float(f"{flip.width:.2g}")) if flip.status else ""
+            for place, flip in enumerate(flips)
+        ),
         "flip_status": texts(flip.status for flip in flips),
     }
     shape = len(knobs), len(DIRECTIONS)

@@ -11,18 +11,27 @@ KINDS = {
     "probability": "The evidence and the posterior probability of each model.",
     "fit": "The data, the leading models and their residuals, and the band averaged over models.",
     "misfit": "The best fit of each model, before any penalty for its freedom.",
-    "posterior": "The posterior of each parameter of the most probable model.",
+    "posterior": "The posterior of the most probable model that has parameters: each alone, and "
+    "the regions that hold 68% and 95% of each pair.",
+    "sensitivity": "The Bayes factor of the leading model as each prior is narrowed and widened. "
+    "Dotted stretches are not confirmed.",
+}
+# That of a study with a reference.
+ENTROPIC_KINDS = {
+    "reference": "The probabilities under the entropic prior as the reference narrows and widens."
 }
 
 
 def draw(results: Results, kind: str, options: Mapping[str, Any], paths: Sequence[Path]) -> None:
-    from occamflow.report import curves, ranking, style
+    from occamflow.report import corner, curves, ranking, style, width_figures
 
     drawers: dict[str, Any] = {
         "probability": ranking.probability_figure,
         "fit": curves.fit_figure,
         "misfit": ranking.misfit_figure,
-        "posterior": curves.posterior_figure,
+        "posterior": corner.corner_figure,
+        "sensitivity": width_figures.sensitivity_figure,
+        "reference": width_figures.reference_figure,
     }
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
     style.render(

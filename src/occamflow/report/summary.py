@@ -1,37 +1,56 @@
 """The evidence summary, in Markdown and as one self-contained page."""
 
 import base64
+import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import jinja2
 
-from occamflow.report import wording
-from occamflow.report.catalogue import KINDS
+from occamflow.report import models, priors, sweeps
+from occamflow.report.advice import warnings
+from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
+from occamflow.report.section import Section, Table
+from occamflow.report.verdict import robustness, verdict
+from occamflow.store.checks import Checks
 from occamflow.store.layout import Results
 
-_MOST_COEFFICIENTS = 60
-_CURVE_COLUMNS = {
-    "residual_sum_of_squares": ("V", ".6g"),
-    "residual_sd": ("residual sd", ".4g"),
-    "shrinkage": ("shrinkage k", ".6f"),
-    "log_evidence": ("ln Z", ".3f"),
-    "log_evidence_steepest_descents": ("steepest descents", ".3f"),
-    "log_evidence_closed_form": ("closed form", ".3f"),
-}
+_MOST_WARNINGS = 30
+_MOST_SURVEY_ROWS = 50
+_MARKUP = re.compile(
+    r"[\\`*<>|&$~#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])"  # anywhere
+    r"|^[-+=](?=\D|$)|^\d+[.)](?=\s|$)"  # a list or a rule
+    r"|:(?=//)|(?<=www)\.|@"  # a bare link
+)
 
 
-class Section(NamedTuple):
-    heading: str
-    note: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: Sequence[int] = (0,)
+def summary_texts(results: Results, command: str) -> dict[str, str]:
+    """By suffix. `command` is the one that makes these results."""
+    checks = Checks(results.layout.folder)
+    found = warnings(results, checks)
+    contents = {
+        "title": results.table.attrs["title"],
+        "verdict": verdict(results, checks),
+        "entropic": entropic_verdict(results) if has_reference(results) else [],
+        "notes": list(filter(None, [robustness(checks), _about(results)])),
+        "warnings": found[:_MOST_WARNINGS],
+        "more_warnings": max(len(found) - _MOST_WARNINGS, 0),
+        "sections": [_trimmed(section) for section in _sections(results, checks)],
+        "provenance": _provenance(results),
+        "command": command,
+    }
+
+    def picture(name: str) -> str:
+        return base64.b64encode((results.layout.figures / f"{name}.png").read_bytes()).decode()
+
+    return {
+        suffix: _template(suffix).render(contents, picture=picture) for suffix in (".md", ".html")
+    }
 
 
-def summary_text(results: Results, suffix: str) -> str:
-    """`suffix` is '.md' or '.html'."""
+def _template(suffix: str) -> jinja2.Template:
     is_page = suffix == ".html"
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("occamflow.report"),
@@ -42,24 +61,15 @@ def summary_text(results: Results, suffix: str) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    figures = {}
-    for kind, caption in KINDS.items():
-        picture = (results.layout.figures / f"{kind}.png").read_bytes() if is_page else b""
-        figures[kind] = (caption, base64.b64encode(picture).decode())
-    return environment.get_template(f"summary{suffix}").render(
-        title=results.table.attrs["title"],
-        verdict=wording.verdict(results),
-        warnings=wording.warnings(results),
-        sections=[section for section in _sections(results) if section.rows],
-        figures=figures,
-        about=_about(results),
-    )
+    return environment.get_template(f"summary{suffix}")
 
 
 def _markdown_text(value: Any) -> str:
-    # Only where a character could start markup, so that the source stays readable.
-    markup = r"[\\`*<>|&$~#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=\D)"
-    return re.sub(markup, r"\\\g<0>", " ".join(str(value).split()))
+    """Escaped only where a character could start markup, so that the source stays readable."""
+    text = " ".join(str(value).split())
+    if hasattr(value, "__html__"):  # marked safe in the template
+        return text
+    return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
 
 
 def _about(results: Results) -> str:
@@ -67,54 +77,42 @@ def _about(results: Results) -> str:
     observed = data[data.attrs["observed"]]
     gaps = data.attrs["rows_with_gaps"]
     return (
-        f"{observed.size:,} {'simulated ' * int(data.attrs['simulated'])}rows of "
-        f"{observed.attrs['long_name']}"
+        f"The data are {observed.size:,} {'simulated ' * int(data.attrs['simulated'])}"
+        f"row{'s' * (observed.size != 1)} of {observed.attrs['long_name']}"
         + f", after leaving out {gaps:,} with a missing value" * bool(gaps)
-        + f". Seed {results.table.attrs['seed']}."
+        + "."
     )
 
 
-def _sections(results: Results) -> Iterator[Section]:
-    note = "In natural logarithms, ln Z = best fit + Occam factor. The error is numerical."
-    yield Section("Models", note, wording.RANKING_HEADER, wording.ranking(results), (0, 7))
+def _sections(results: Results, checks: Checks) -> Iterator[Section]:
+    yield models.evidence_section(results)
+    if has_reference(results):
+        yield entropic_section(results)
+    yield priors.prior_section(checks)
+    yield priors.sensitivity_section(results, checks)
+    yield models.fit_section(results, checks)
+    yield models.parameter_section(results)
+    yield models.misfit_section(results)
+    for survey in sweeps.sections(results):
+        header, *rows = survey.table or [()]
+        shown = rows[:_MOST_SURVEY_ROWS]
+        table = Table(header, shown, (0, 2), unlisted=len(rows) - len(shown))
+        yield Section(survey.title, survey.sentences, [table], survey.figures)
 
-    best = results.ranked()[0]
-    fit, parameters = results.fit(best), results.fit(best, "parameters")
-    columns = (parameters[name].values.tolist() for name in ("parameter", "mean", "sd", "prior"))
-    rows = [
-        (name, *wording.estimate(mean, sd), prior)
-        for name, mean, sd, prior in zip(*columns, strict=True)
+
+def _trimmed(section: Section) -> Section:
+    return replace(section, tables=[table.trimmed() for table in section.tables if table.rows])
+
+
+def _provenance(results: Results) -> list[tuple[str, str]]:
+    about = results.table.attrs
+    files = json.loads(about["files_sha256"])
+    is_in_a_file = about["data_sha256"] in files.values()
+    versions = ", ".join(f"{name} {own}" for name, own in json.loads(about["versions"]).items())
+    return [
+        *[("SHA-256 of the data's values", about["data_sha256"])] * (not is_in_a_file),
+        *((f"SHA-256 of {name}", digest) for name, digest in files.items()),
+        ("Seed", str(about["seed"])),
+        ("Versions", versions),
+        ("SHA-256 of the code", about["code_sha256"]),
     ]
-    header = ("parameter", "mean", "sd", "prior")
-    yield Section(f"Parameters of {best}", fit.attrs["likelihood"], header, rows, (0, 3))
-
-    if "basis_prior" in fit.attrs:
-        form = "power" if "power" in results.fit(best, "posterior").dims else "term"
-        moments = results.fit(best, "powers" if form == "power" else "coefficients")
-        columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
-        terms = [
-            (term, *wording.estimate(mean, sd)) for term, mean, sd in zip(*columns, strict=True)
-        ]
-        note = (
-            f"Prior: {fit.attrs['basis_prior']}. Coefficients are correlated: to evaluate the "
-            "curve, take their full digits and covariance from the fit's file."
-        )
-        yield Section(
-            f"Coefficients of {best}", note, ("term", "mean", "sd"), terms[:_MOST_COEFFICIENTS]
-        )
-
-    curves = [
-        (
-            name,
-            *(
-                format(own[key].item(), style) if key in own else ""
-                for key, (_, style) in _CURVE_COLUMNS.items()
-            ),
-        )
-        for name in results.possible()
-        if "residual_sum_of_squares" in (own := results.fit(name))
-    ]
-    note = "V is the least sum of squares. The last two columns are Gull's approximations to ln Z."
-    yield Section(
-        "Curves", note, ("model", *(label for label, _ in _CURVE_COLUMNS.values())), curves
-    )

@@ -31,6 +31,7 @@ _LONG_NAMES = {
     "plausible_factor": "a flip within this factor of the written width qualifies the verdict",
     "flip_width": "the nearest width at which another model takes the lead",
     "flip_model": "the model that takes the lead there",
+    "flip_prior": "the prior at that width",
     "flip_status": "confirmed, unconfirmed or extrapolated; empty if there is no flip",
     "fits": "whether the model passes the posterior predictive check",
     "p_value": "that of the worst test that counts",

@@ -1,0 +1,178 @@
+"""A corner plot. Its panels share one pair of axes, since each pair is slow to make and draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from occamflow.arrays import Array
+from occamflow.report.style import BAND, COLOURS, Stack, literal, tick_text
+from occamflow.store.layout import Results
+
+_MOST_PARAMETERS = 10
+_MOST_MODELS_TRIED = 5
+_CELLS, _BINS = 48, 32
+_PANEL = 0.92  # of the unit square that each has
+_SMOOTHING = 0.2  # in standard deviations
+_REGIONS = {0.68: COLOURS[0], 0.95: "#A6CEE6"}
+
+
+class _Scale(NamedTuple):
+    """One parameter, with the range shown mapped to 0 to 1."""
+
+    label: str
+    places: Array
+    ticks: dict[float, str]
+    bins: int
+
+
+def corner_figure(results: Results) -> Figure:
+    model, draws = _draws(results)
+    count = min(len(draws), _MOST_PARAMETERS)
+    if not count:
+        return Stack.of_text("The leading models have no parameters.")
+    scales = [_scale(*item, 3 if count < 7 else 2) for item in list(draws.items())[:count]]
+    side = min(5.35, 1.2 + 1.3 * count)
+    figure = Stack([side], above=0.1, below=0.95)
+    (axes,) = figure.panels
+    axes.set(frame_on=False, xlim=(0, count), ylim=(0, count), aspect=1, xticks=[], yticks=[])
+    _pairs(axes, scales)
+    _marginals(axes, scales)
+    _frames(axes, scales, side / count)
+    more = f"\nthe first {count} of {len(draws)} parameters" * (count < len(draws))
+    note = literal(model, 30) + more
+    axes.text(count if count > 1 else 1.45, count, note, ha="right", va="top")
+    return figure
+
+
+def _draws(results: Results) -> tuple[str, dict[str, Array]]:
+    possible = set(results.possible())
+    for model in [name for name in results.ranked() if name in possible][:_MOST_MODELS_TRIED]:
+        posterior = results.fit(model, "posterior")
+        draws = {str(name): part.values[0] for name, part in posterior.items() if part.ndim == 2}
+        form = "power" if "power" in posterior.dims else "term"
+        if form in posterior.dims:
+            own = posterior["power_coefficient" if form == "power" else "coefficient"].values[0].T
+            draws |= {
+                f"[{term}]": part for term, part in zip(posterior[form].values, own, strict=True)
+            }
+        if draws := {name: part for name, part in draws.items() if np.isfinite(part).all()}:
+            return model, draws
+    return "", {}
+
+
+def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
+    low, high = np.quantile(draws, [0.001, 0.999], method="nearest")
+    bins, is_whole = _BINS, bool(np.all(draws == np.round(draws))) and high - low < _CELLS
+    if is_whole:
+        low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
+    elif low > 0 and high > 100 * low:
+        name, draws, low, high = f"log₁₀ {name}", np.log10(draws), np.log10(low), np.log10(high)
+    span = (high - low) or abs(low) or 1.0
+    # Digits that all the draws share go into the label.
+    origin = 0.0
+    if span < 2e-3 * abs(low):
+        origin = round(float(low), -int(np.floor(np.log10(span))) - 1)
+    locator = MaxNLocator(most_ticks, integer=is_whole, steps=[1, 2, 5], min_n_ticks=2)
+    values = np.asarray(locator.tick_values(low - origin, low - origin + span))
+    places = (values - (low - origin)) / span
+    ticks = {
+        place: tick_text(value if abs(value) > 1e-9 * span else 0)
+        for place, value in zip(places, values, strict=True)
+        if 0.02 < place < 0.98
+    }
+    shift = f"\n{'−' if origin > 0 else '+'} {abs(origin):.15g}" * bool(origin)
+    return _Scale(literal(name, 24) + shift, (draws - low) / span, ticks, bins)
+
+
+def _pairs(axes: Axes, scales: list[_Scale]) -> None:
+    """One field holds, for each cell of each panel, the probability of the denser cells."""
+    count, step = len(scales), _CELLS + 2
+    if count < 2:
+        return
+    field = np.ones((count * step, count * step))
+    for row, y in enumerate(scales):
+        for column, x in enumerate(scales[:row]):
+            bottom, left = (count - 1 - row) * step + 1, column * step + 1
+            field[bottom : bottom + _CELLS, left : left + _CELLS] = _enclosed(y, x)
+    inside = np.r_[0, (np.arange(_CELLS) + 0.5) / _CELLS, 1] * _PANEL
+    places = (np.arange(count)[:, None] + inside).ravel()
+    axes.contourf(places, places, field, [-1, *_REGIONS], colors=list(_REGIONS.values()))
+
+
+def _enclosed(y: _Scale, x: _Scale) -> Array:
+    """Smoothed along the posterior's own shape, so that a thin ridge stays thin."""
+    counts = np.histogram2d(y.places, x.places, _CELLS, [(0, 1), (0, 1)])[0]
+    places = np.clip([y.places, x.places], 0, 1) * _CELLS
+    kernel = _SMOOTHING**2 * np.cov(places) + 0.2 * np.eye(2)
+    kernel *= min(1, 4 / kernel.diagonal().max())  # or separate modes would swell
+    size = (2 * _CELLS, 2 * _CELLS)
+    waves = np.array(np.meshgrid(np.fft.fftfreq(size[0]), np.fft.rfftfreq(size[1]), indexing="ij"))
+    damping = np.exp(-2 * np.pi**2 * np.einsum("ayx,ab,byx->yx", waves, kernel, waves))
+    smooth, cover = np.fft.irfft2(np.fft.rfft2([counts, np.ones_like(counts)], size) * damping)
+    density = (smooth[:_CELLS, :_CELLS] / cover[:_CELLS, :_CELLS]).ravel()
+    order = np.argsort(-density, kind="stable")
+    enclosed = np.empty_like(density)
+    enclosed[order] = (density[order].cumsum() - density[order] / 2) / density.sum()
+    return enclosed.reshape(_CELLS, _CELLS)
+
+
+def _marginals(axes: Axes, scales: list[_Scale]) -> None:
+    outlines = []
+    for place, scale in enumerate(scales):
+        counts, edges = np.histogram(scale.places, scale.bins, (0, 1))
+        heights = np.r_[0, counts.repeat(2), 0] / max(counts.max(), 1)
+        corner = (place, len(scales) - 1 - place)
+        outlines.append(corner + _PANEL * np.column_stack([edges.repeat(2), 0.95 * heights]))
+    axes.add_collection(PolyCollection(outlines, facecolors=COLOURS[0], linewidths=0))
+
+
+def _frames(axes: Axes, scales: list[_Scale], inches: float) -> None:
+    """`inches` is the side of a panel."""
+    count, tick = len(scales), 0.04 / inches
+    size = 8 if count < 7 else 7
+    lines = []
+    for place, scale in enumerate(scales):
+        bottom = count - 1 - place
+        for left in range(place + 1):
+            lines.append(
+                [(left, bottom + _PANEL * (left < place)), (left, bottom), (left + _PANEL, bottom)]
+            )
+        for share, text in scale.ticks.items():
+            x, y = place + _PANEL * share, bottom + _PANEL * share
+            lines.append([(x, 0), (x, -tick)])
+            axes.text(
+                x,
+                -2 * tick,
+                text,
+                size=size,
+                ha="right",
+                va="center",
+                rotation=60,
+                rotation_mode="anchor",
+            )
+            if place:
+                lines.append([(0, y), (-tick, y)])
+                axes.text(-1.5 * tick, y, text, size=size, ha="right", va="center")
+        label = "\n".join(_fitted(line, inches) for line in scale.label.splitlines())
+        axes.text(place + _PANEL / 2, -0.6 / inches, label, size=size, ha="center", va="top")
+        if place:
+            axes.text(
+                -0.57 / inches,
+                bottom + _PANEL / 2,
+                label,
+                size=size,
+                ha="right",
+                va="center",
+                rotation=90,
+                ma="center",
+            )
+    axes.add_collection(LineCollection(lines, colors=BAND, linewidths=0.6, clip_on=False))
+
+
+def _fitted(line: str, inches: float) -> str:
+    is_number = line[0] in "−+"
+    return line if is_number else literal(line.replace(r"\$", "$"), int(17 * inches))

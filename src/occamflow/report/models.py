@@ -1,0 +1,140 @@
+"""The sections on the models: their evidences, their fit, and the leader's parameters."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from occamflow.report import formats
+from occamflow.report.adequacy import adequacies
+from occamflow.report.catalogue import KINDS
+from occamflow.report.section import Section, Table
+from occamflow.store.checks import FAILING, Checks
+from occamflow.store.layout import Results
+from occamflow.store.scalars import fit_scalars
+
+_MOST_MODELS, _MOST_CURVES, _MOST_COEFFICIENTS = 200, 30, 60
+_MOST_ESTIMATED, _NOTABLE = 3, 0.1
+
+COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "model": ("model", str),
+    "probability": ("probability", formats.probability),
+    "log_evidence": ("ln Z", formats.logarithm),
+    "log_evidence_error": ("error", formats.logarithm),
+    "max_log_likelihood": ("best fit", formats.logarithm),
+    "log_occam_factor": ("Occam factor", formats.logarithm),
+    "prior_probability": ("prior", formats.probability),
+    "log_entropic_weight": ("entropic weight", formats.logarithm),
+    "log_entropic_weight_error": ("its error", formats.logarithm),
+    "entropic_probability": ("entropic probability", formats.probability),
+    "bic": ("BIC", lambda value: formats.logarithm(value, 1)),
+    "method": ("method", str),
+}
+_CURVE_COLUMNS = {
+    "residual_sum_of_squares": ("V", ".6g"),
+    "residual_sd": ("residual sd", ".4g"),
+    "shrinkage": ("shrinkage k", ".6f"),
+    "log_evidence": ("ln Z", ".3f"),
+    "log_evidence_steepest_descents": ("steepest descents", ".3f"),
+    "log_evidence_closed_form": ("closed form", ".3f"),
+}
+
+
+def ranking(results: Results, variables: list[str], most: int | None = None) -> Table:
+    """The most probable first, with those of the variables that the study has."""
+    table = results.table.sel(model=results.ranked()[:most])
+    names = [name for name in variables if name in table.variables]
+    columns = [map(COLUMNS[name][1], table[name].values.tolist()) for name in names]
+    rows = list(zip(*columns, strict=True))
+    words = [place for place, name in enumerate(names) if COLUMNS[name][1] is str]
+    header = [COLUMNS[name][0] for name in names]
+    return Table(header, rows, words, unlisted=len(results.models) - len(rows))
+
+
+def evidence_section(results: Results) -> Section:
+    sentences = [
+        "In natural logarithms, ln Z = best fit + Occam factor, fully normalised, with its "
+        "numerical error. BIC, which is lowest for its choice, is for comparison only. "
+        "evidence.csv has every model and digit."
+    ]
+    table = ranking(results, list(COLUMNS), _MOST_MODELS)
+    return Section("Evidence", sentences, [table], _figures("probability"))
+
+
+def fit_section(results: Results, checks: Checks) -> Section:
+    rows = [
+        (
+            name,
+            "" if np.isnan(own.p_value) else "passes" if own.fits else "fails",
+            "" if np.isnan(own.p_value) else f"{own.p_value:.2g}" if own.p_value else "0",
+            own.finding,
+        )
+        for name, own in adequacies(checks.predictive).items()
+    ]
+    note = (
+        "The posterior predictive check asks whether a model could have produced data like these. "
+        f"It fails below p = {FAILING}, which a true model does in under 1% of data sets."
+    )
+    failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
+    table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
+    return Section("Fit", (), [table], _figures("fit"))
+
+
+def parameter_section(results: Results) -> Section:
+    best, *others = results.ranked()[:_MOST_ESTIMATED]
+    shares = results.table["probability"]
+    models = [best, *(name for name in others if shares.sel(model=name) >= _NOTABLE)]
+    tables = [table for name in models for table in _estimates(results, name)]
+    return Section("Parameters", (), tables, _figures("posterior"))
+
+
+def misfit_section(results: Results) -> Section:
+    leading = set(results.ranked()[:_MOST_CURVES])
+    names = [name for name in results.possible() if name in leading]
+    styles = [style for _, style in _CURVE_COLUMNS.values()]
+    rows = [
+        (
+            name,
+            *(
+                "" if np.isnan(x) else format(x, style)
+                for x, style in zip(own, styles, strict=True)
+            ),
+        )
+        for name, own in zip(names, fit_scalars(results, names, list(_CURVE_COLUMNS)), strict=True)
+        if not np.isnan(own[0])
+    ]
+    header = ("model", *(label for label, _ in _CURVE_COLUMNS.values()))
+    note = "V is the least sum of squares. The last two columns are Gull's approximations to ln Z."
+    return Section("Best fits", (), [Table(header, rows, note=note)], _figures("misfit"))
+
+
+def _estimates(results: Results, model: str) -> Iterator[Table]:
+    parameters = results.fit(model, "parameters")
+    ends = parameters["quantiles"].sel(level=[0.025, 0.5, 0.975]).values.T
+    columns = (parameters[name].values.tolist() for name in ("parameter", "mean", "sd"))
+    rows = [
+        (
+            name,
+            *formats.estimate(mean, sd),
+            *(formats.estimate(x, own[2] / 4 - own[0] / 4)[0] for x in own),
+        )
+        for name, mean, sd, own in zip(*columns, ends, strict=True)
+    ]
+    header = ("parameter", "mean", "sd", "2.5%", "median", "97.5%")
+    yield Table(header, rows, note=f"Parameters of {model}:")
+
+    if "basis_prior" in results.fit(model).attrs:
+        form = "power" if "power" in results.fit(model, "posterior").dims else "term"
+        moments = results.fit(model, "powers" if form == "power" else "coefficients")
+        columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
+        terms = [(term, *formats.estimate(*own)) for term, *own in zip(*columns, strict=True)]
+        note = (
+            f"Coefficients of {model}. They are correlated: to evaluate the curve, take their "
+            "full digits and covariance from the fit's file."
+        )
+        shown = terms[:_MOST_COEFFICIENTS]
+        yield Table(("term", "mean", "sd"), shown, note=note, unlisted=len(terms) - len(shown))
+
+
+def _figures(kind: str) -> dict[str, str]:
+    return {kind: KINDS[kind]}

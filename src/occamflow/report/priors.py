@@ -1,0 +1,93 @@
+"""The sections on the priors: as they were used, and how much rests on them."""
+
+import numpy as np
+
+from occamflow.errors import listing
+from occamflow.report import formats
+from occamflow.report.catalogue import KINDS
+from occamflow.report.section import Section, Table
+from occamflow.report.trends import Flip, Trend, trends
+from occamflow.store.checks import CONFIRMED, Checks
+from occamflow.store.layout import Results
+
+_MOST_PRIORS, _MOST_FAMILIES, _MOST_TRENDS = 400, 200, 40
+_WIDTHS = (0.01, 0.1, 0.5, 1, 2, 10, 100, 1000)
+# By whether the leader's evidence and the rival's are confirmed, or only lower bounds.
+_BOUNDS = {(True, True): "{}", (False, True): "≥ {}", (True, False): "≤ {}", (False, False): "{}?"}
+
+
+def prior_section(checks: Checks) -> Section:
+    priors = checks.priors
+    families = list(
+        zip(*(priors[name].values.tolist() for name in ("family", "likelihood")), strict=True)
+    )
+    likelihoods = Table(
+        ("model", "likelihood"),
+        families[:_MOST_FAMILIES],
+        (0, 1),
+        unlisted=max(len(families) - _MOST_FAMILIES, 0),
+    )
+    shown = priors.isel(entry=slice(_MOST_PRIORS))
+    everyone = priors["family"].values.tolist()
+    names = ("parameter", "prior", "written", "origin", "models")
+    rows = [
+        (
+            name,
+            used,
+            written if "".join(written.split()) != "".join(used.split()) else "",
+            origin,
+            "all" if models.split("\n") == everyone else listing(models.split("\n"), most=6),
+        )
+        for name, used, written, origin, models in zip(
+            *(shown[name].values.tolist() for name in names), strict=True
+        )
+    ]
+    marked = [place for place, row in enumerate(rows) if "data" in row[3]]
+    note = "A prior set from the observed data uses them twice, and cannot be known in advance."
+    table = Table(
+        ("parameter", "prior as used", "written as", "origin", "models"),
+        rows,
+        range(5),
+        note * any("observed" in row[3] for row in rows),
+        marked,
+        priors.sizes["entry"] - len(rows),
+    )
+    return Section("Models and priors", (), [likelihoods, table])
+
+
+def sensitivity_section(results: Results, checks: Checks) -> Section:
+    sensitivity = checks.sensitivity
+    found = trends(results, sensitivity)
+    if not found:
+        return Section("Prior sensitivity", ["The leading models have no prior to vary."])
+    places = np.searchsorted(sensitivity["width"].values, _WIDTHS)
+    best, has_rival = sensitivity["model"].values[0], bool(found[0].rival)
+    rows = [
+        (trend.prior, trend.rival, *(_cell(trend, at) for at in places), _flips(trend.flips))
+        for trend in found[:_MOST_TRENDS]
+    ]
+    note = f"ln B, the log Bayes factor for {best}," if has_rival else f"ln Z of {best},"
+    note += (
+        " with the width of one prior multiplied in every model that shares it. A blank is a width "
+        "that the prior cannot take, or that leaves out the fit."
+    )
+    if any(mark in cell for row in rows for cell in row[2:-1] for mark in "≥≤?"):
+        note += " Where a refit would have cost too much, ≥ and ≤ mark bounds, and ? an estimate."
+    header = ("prior", "against", *(f"×{width:g}" for width in _WIDTHS), "flips at")
+    marked = [at for at, own in enumerate(found) if any(flip.is_plausible for flip in own.flips)]
+    table = Table(header, rows, (0, 1, len(header) - 1), note, marked, len(found) - len(rows))
+    return Section("Prior sensitivity", (), [table], {"sensitivity": KINDS["sensitivity"]})
+
+
+def _cell(trend: Trend, place: int) -> str:
+    value = formats.logarithm(trend.values[place], 1)
+    bound = _BOUNDS[bool(trend.is_leader_confirmed[place]), bool(trend.is_rival_confirmed[place])]
+    return value and bound.format(value)
+
+
+def _flips(flips: list[Flip]) -> str:
+    return "; ".join(
+        f"×{float(f'{flip.width:.2g}'):,g}{f' ({flip.status})' * (flip.status != CONFIRMED)}: "
+        f"{flip.changed_prior}"
+        for flip in sorted(flips, key=lambda flip: flip.width)
+    )

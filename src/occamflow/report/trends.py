@@ -1,0 +1,89 @@
+"""The stored sensitivity as lines of a Bayes factor against a prior's width, and as flips."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.store.checks import CONFIRMED, EXTRAPOLATED
+from occamflow.store.layout import Results
+
+
+class Flip(NamedTuple):
+    prior: str
+    width: float
+    model: str
+    status: str
+    changed_prior: str
+    is_default: bool
+    is_plausible: bool
+
+    @property
+    def clause(self) -> str:
+        factor = float(f"{max(self.width, 1 / self.width):.2g}")
+        change = f"{factor:,g} times" if factor > 1 else "a little"
+        change += " wider" if self.width > 1 else " narrower"
+        if self.status == EXTRAPOLATED:
+            change = f"about {change} (extrapolated)"
+        verb = "would" if self.status in (CONFIRMED, EXTRAPOLATED) else "might"
+        subject = f"the {'default ' * self.is_default}prior on {self.prior}"
+        return f"{self.model} {verb} lead if {subject} were {change}"
+
+
+class Trend(NamedTuple):
+    """ln B of the leader against one rival; or ln Z, where there is none."""
+
+    prior: str
+    rival: str
+    values: Array
+    is_leader_confirmed: Array
+    is_rival_confirmed: Array
+    threshold: float  # the value below which the rival leads
+    flips: list[Flip]
+
+    @property
+    def margin(self) -> float:
+        return float(np.nanmin(self.values)) - self.threshold
+
+
+def flips(sensitivity: xr.Dataset) -> list[Flip]:
+    """The nearest first, after those that qualify the verdict."""
+    names = ("flip_width", "flip_model", "flip_status", "flip_prior")
+    columns = [sensitivity[name].values.tolist() for name in names]
+    about = (
+        sensitivity[name].values.tolist() for name in ("prior", "is_default", "plausible_factor")
+    )
+    found = [
+        Flip(prior, width, model, status, text, is_default, 1 / factor <= width <= factor)
+        for prior, is_default, factor, *own in zip(*about, *columns, strict=True)
+        for width, model, status, text in zip(*own, strict=True)
+        if status
+    ]
+    return sorted(found, key=lambda own: (not own.is_plausible, abs(math.log(own.width))))
+
+
+def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
+    """Against the runner-up, and any rival that ever comes closer. The most telling first."""
+    models = sensitivity["model"].values.tolist()
+    log_priors = np.log(results.table["prior_probability"].sel(model=models).values)
+    thresholds = log_priors - log_priors[0]
+    is_alone = len(models) == 1
+    values = sensitivity["log_evidence" if is_alone else "log_bayes_factor"].values
+    all_flips, found = flips(sensitivity), []
+    for prior, own, is_confirmed in zip(
+        sensitivity["prior"].values.tolist(),
+        values,
+        sensitivity["is_confirmed"].values,
+        strict=True,
+    ):
+        if is_alone:
+            found.append(Trend(prior, "", own[0], is_confirmed[0], own[0] == own[0], 0.0, []))
+        odds = own - thresholds[:, None]
+        for place, rival in list(enumerate(models))[1:]:
+            turns = [flip for flip in all_flips if (flip.prior, flip.model) == (prior, rival)]
+            if place == 1 or turns or np.any(odds[place] < odds[1]):
+                parts = own[place], is_confirmed[0], is_confirmed[place], thresholds[place]
+                found.append(Trend(prior, rival, *parts, turns))
+    return found if is_alone else sorted(found, key=lambda trend: trend.margin)

@@ -1,0 +1,75 @@
+"""What the results come to, in a sentence each."""
+
+import numpy as np
+
+from occamflow.report import formats
+from occamflow.report.adequacy import adequacies
+from occamflow.report.trends import flips
+from occamflow.store.checks import Checks
+from occamflow.store.layout import Results
+
+DECISIVE = 0.95
+_LEANING = 0.75
+
+
+def verdict(results: Results, checks: Checks) -> str:
+    best, *others = results.ranked()
+    table = results.table.sel(model=[best, *others[:1]])
+    first, *second = map(formats.probability, table["probability"].values)
+    chances = f"probability {first}" + "".join(f", against {p} for {others[0]}" for p in second)
+    logs, share = table["log_evidence"].values, table["probability"].values[0]
+
+    checked = adequacies(checks.predictive)
+    if not checked:
+        return f"Inconclusive: there are no data, so {best} keeps its prior {chances}."
+    if not checked[best].fits:
+        if fitting := next((name for name, own in checked.items() if own.fits), None):
+            return (
+                f"Inconclusive: {best} is the most probable model ({first}), but "
+                f"{checked[best].finding}, and {fitting} fits."
+            )
+        is_all = len(checked) == np.count_nonzero(_log_odds(results) > -np.inf)
+        among = "" if is_all else f", of the {len(checked)} most probable"
+        role = "is the most probable" if others else "is the only one"
+        return f"No model fits{among}: {best} {role}, but {checked[best].finding}."
+    if not others:
+        return f"{best} has ln Z = {logs[0]:.3f}; there is no other model to compare it with."
+
+    flip = next((own for own in flips(checks.sensitivity) if own.is_plausible), None)
+    doubt = f"; but {flip.clause}" if flip else ""
+    if share < _LEANING:
+        return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
+    grounds = "the data" if logs[0] > logs[1] else "the prior probabilities, not the data,"
+    verb = "favour" if share >= DECISIVE else "lean towards"
+    return f"Of these models, {grounds} {verb} {best}: {chances}{doubt}."
+
+
+def robustness(checks: Checks) -> str:
+    """Empty where there is no lead to lose, or no prior to change."""
+    sensitivity = checks.sensitivity
+    if sensitivity.sizes["model"] < 2 or not sensitivity.sizes["prior"]:
+        return ""
+    if found := flips(sensitivity):
+        flip = found[0]
+        more = f" {len(found) - 1} other change(s) of a prior would flip it too." * (len(found) > 1)
+        return f"Prior sensitivity: {flip.clause}, as {flip.changed_prior}.{more}"
+    # A lower bound on the leader's own evidence is enough to vouch for it.
+    values = sensitivity["log_evidence"].values[:, 1:]
+    is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))
+    widths = sensitivity["width"].values
+    is_tried = np.isfinite(sensitivity["log_bayes_factor"].values[:, 1]).any(0)
+    reach = widths[is_tried & ~np.logical_or.accumulate(is_doubtful)].max()
+    best = sensitivity["model"].values[0]
+    if reach <= 1:
+        return f"Prior sensitivity: {best} stays ahead, as far as the priors could be varied."
+    return (
+        f"Prior sensitivity: {best} stays ahead as each prior in turn is narrowed, "
+        f"or widened up to {reach:,g} times."
+    )
+
+
+def _log_odds(results: Results) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return results.table["log_evidence"].values + np.log(
+            results.table["prior_probability"].values
+        )

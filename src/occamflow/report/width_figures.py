@@ -1,0 +1,77 @@
+"""How the verdict moves with the width of a prior, or of the reference."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
+from occamflow.report.trends import trends
+from occamflow.store.checks import Checks
+from occamflow.store.files import read_result
+from occamflow.store.layout import Results
+
+_MOST_LINES = 8
+_MARKERS = "os^vD<>p"
+_DEPTH = 25  # how far past the flip and the written value the axis follows a line
+
+
+def sensitivity_figure(results: Results) -> Figure:
+    sensitivity = Checks(results.layout.folder).sensitivity
+    found = trends(results, sensitivity)
+    shown = found[:_MOST_LINES]
+    if not shown:
+        return Stack.of_text("The leading models have no prior that can be narrowed or widened.")
+    widths, best = sensitivity["width"].values, sensitivity["model"].values[0]
+    has_rivals = len({trend.rival for trend in shown}) > 1
+    figure = Stack([2.7], above=0.2 + 0.2 * math.ceil(len(shown) / 2))
+    (axes,) = figure.panels
+    axes.set_xscale("log")
+    axes.axvline(1, color=BAND, lw=0.7)
+    for trend, colour, marker in zip(shown, COLOURS * 2, _MARKERS, strict=False):
+        label = literal(trend.prior, 20) + f", against {literal(trend.rival, 16)}" * has_rivals
+        is_confirmed = trend.is_leader_confirmed & trend.is_rival_confirmed
+        axes.plot(widths, trend.values, ":", color=colour, lw=1)
+        certain = np.where(is_confirmed, trend.values, np.nan)
+        axes.plot(widths, certain, color=colour, marker=marker, ms=3, label=label)
+    figure.key(2)
+
+    if rival := shown[0].rival:
+        written = [trend.values[widths == 1].item() for trend in shown]
+        lowest, highest = axes.get_ylim()
+        for threshold in {trend.threshold for trend in shown if trend.margin < _DEPTH}:
+            axes.axhline(threshold, color=INK, lw=0.8, ls="--")
+            lowest = np.clip(lowest, threshold - _DEPTH, threshold - 0.5)
+        axes.set_ylim(lowest, min(highest, max(written) + _DEPTH) + 0.2)
+        against = f" against {literal(rival, 18)}" * (not has_rivals)
+        axes.set_ylabel(f"ln B, {literal(best, 18)}{against}")
+    else:
+        axes.set_ylabel(f"ln Z of {literal(best, 30)}")
+    more = f" ({len(shown)} of {len(found)} lines)" * (len(shown) < len(found))
+    axes.set(xlim=(0.8 * widths[0], 1.25 * widths[-1]))
+    axes.set_xlabel(f"width of the prior, as a multiple of that used{more}")
+    logarithmic(axes.xaxis)
+    return figure
+
+
+def reference_figure(results: Results) -> Figure:
+    probability = read_result(results.layout.entropy)["entropic_probability"]
+    if probability.sizes["width"] < 2:
+        return Stack.of_text("This reference has no width to change.")
+    peaks = probability.max("width") + results.table["probability"]
+    models = probability["model"].values[np.argsort(-peaks.values, kind="stable")[: len(COLOURS)]]
+    figure = Stack([2.5], above=0.2 + 0.2 * math.ceil((len(models) + 1) / 3))
+    (axes,) = figure.panels
+    axes.set_xscale("log")
+    axes.axvline(1, color=BAND, lw=0.7)
+    for name, colour, line in zip(models, COLOURS, LINES, strict=False):
+        own = probability.sel(model=name)
+        axes.plot(own["width"], own, "o" + line, color=colour, ms=3, label=literal(name, 24))
+        plain = results.table["probability"].sel(model=name).item()
+        axes.plot(1, plain, "<", color=colour, transform=axes.get_yaxis_transform(), clip_on=False)
+    axes.plot([], "<", color=INK, label="without it")
+    figure.key(3)
+    axes.set(ylim=(-0.04, 1.04), ylabel="probability with the entropic prior")
+    axes.set_xlabel("width of the reference, as a multiple of that used")
+    logarithmic(axes.xaxis)
+    return figure
