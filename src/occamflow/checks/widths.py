@@ -89,12 +89,13 @@ def _limits(
     law: Law, low: float, high: float, width: float, bulk: Bulk
 ) -> tuple[float, float] | None:
     if law.distribution is LOGUNIFORM:
-        low, high = math.log(low), math.log(high)
-        span = width * (high - low)
-        start = _slid((low + high - span) / 2, span, low, high, Bulk(*np.log(bulk)))
+        first, last = math.log(low), math.log(high)
+        span = width * (last - first)
+        start = _slid((first + last - span) / 2, span, first, last, Bulk(*np.log(bulk)))
         if width > 1 and max(-start, start + span) > _LARGEST_LOGARITHM:
             return None
-        return math.exp(start), math.exp(start + span)
+        ends = math.exp(start), math.exp(start + span)
+        return _within([_rounded(end, end * min(span, 1)) for end in ends], low, high, width)
 
     step = int(law.distribution.is_discrete)
     span = width * (high - low + step)
@@ -106,8 +107,21 @@ def _limits(
     elif high < 0:
         start = min(start, -step - span)
     start = _slid(start, span, low, high, bulk)
-    start = float(round(start)) if step else start
-    return (start, start + span) if start + span + step > start else None
+    if step:
+        return (float(round(start)), round(start) + span) if span >= 0 else None
+    return _within([_rounded(end, span) for end in (start, start + span)], low, high, width)
+
+
+def _rounded(limit: float, scale: float) -> float:
+    """Short enough to be typed into a study."""
+    return round(limit, 3 - math.floor(math.log10(scale)))
+
+
+def _within(ends: list[float], low: float, high: float, width: float) -> tuple[float, float] | None:
+    """Rounding must leave a narrowed range inside the old one, and a widened one around it."""
+    for_start, for_end = (max, min) if width < 1 else (min, max)
+    start, end = for_start(ends[0], low), for_end(ends[1], high)
+    return (start, end) if start < end else None
 
 
 def _slid(start: float, span: float, low: float, high: float, bulk: Bulk) -> float:

@@ -90,7 +90,7 @@ def _command(run: Run) -> str:
     """From the study's own folder. A study that takes settings from the config needs that too."""
     question = run.study.question
     assert question.path is not None
-    written = Question.read(question.path).settings
+    written = Question.read(question.folder / question.path.name).settings
     if run.study.seed != (written.seed or 0) or question.settings.reference != written.reference:
         return "snakemake --cores all"
     name = question.path.name

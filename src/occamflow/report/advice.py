@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from occamflow.errors import listing
 from occamflow.report.adequacy import adequacies
-from occamflow.store.checks import Checks
+from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
 _NOTABLE = 0.01  # the probability below which a model's poor fit is no news
 
 
-def warnings(results: Results, checks: Checks) -> list[tuple[str, str]]:
+def warnings(results: Results) -> list[tuple[str, str]]:
     """Each distinct warning, with the models that carry it. The leader's come first."""
     ranked = results.ranked()
     own = dict(zip(results.models, results.table["warnings"].values.tolist(), strict=True))
-    found = [*_poor_fits(results, checks), *_end_of_family(results, ranked[0])]
+    found = [*_poor_fits(results), *_end_of_family(results, ranked[0])]
     found += [(name, line) for name in ranked for line in own[name].splitlines()]
     rank = {name: place for place, name in enumerate(ranked)}
     carriers: dict[str, list[str]] = {}
@@ -23,8 +23,8 @@ def warnings(results: Results, checks: Checks) -> list[tuple[str, str]]:
     return [(listing(names, most=4), warning) for warning, names in carriers.items()]
 
 
-def _poor_fits(results: Results, checks: Checks) -> Iterator[tuple[str, str]]:
-    for name, own in adequacies(checks.predictive).items():
+def _poor_fits(results: Results) -> Iterator[tuple[str, str]]:
+    for name, own in adequacies(checks_in(results).predictive).items():
         if own.advice and results.table["probability"].sel(model=name) >= _NOTABLE:
             opening = (
                 "It passes the predictive check, but" if own.fits else "The predictive check fails:"

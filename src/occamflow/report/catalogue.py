@@ -12,7 +12,8 @@ KINDS = {
     "fit": "The data, the leading models and their residuals, and the band averaged over models.",
     "misfit": "The best fit of each model, before any penalty for its freedom.",
     "posterior": "The posterior of the most probable model that has parameters: each alone, and "
-    "the regions that hold 68% and 95% of each pair.",
+    "the regions that hold 68% and 95% of each pair. A term in brackets stands for its "
+    "coefficient.",
     "sensitivity": "The Bayes factor of the leading model as each prior is narrowed and widened. "
     "Dotted stretches are not confirmed.",
 }

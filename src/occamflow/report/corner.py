@@ -1,5 +1,6 @@
 """A corner plot. Its panels share one pair of axes, since each pair is slow to make and draw."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +17,15 @@ _MOST_PARAMETERS = 10
 _MOST_MODELS_TRIED = 5
 _CELLS, _BINS = 48, 32
 _PANEL = 0.92  # of the unit square that each has
-_SMOOTHING = 0.2  # in standard deviations
+_SMOOTHING = 0.25  # in standard deviations
 _REGIONS = {0.68: COLOURS[0], 0.95: "#A6CEE6"}
 
 
 class _Scale(NamedTuple):
     """One parameter, with the range shown mapped to 0 to 1."""
 
-    label: str
+    name: str
+    note: str  # on the units of the ticks
     places: Array
     ticks: dict[float, str]
     bins: int
@@ -36,7 +38,7 @@ def corner_figure(results: Results) -> Figure:
         return Stack.of_text("The leading models have no parameters.")
     scales = [_scale(*item, 3 if count < 7 else 2) for item in list(draws.items())[:count]]
     side = min(5.35, 1.2 + 1.3 * count)
-    figure = Stack([side], above=0.1, below=0.95)
+    figure = Stack([side], above=0.1, below=0.85)
     (axes,) = figure.panels
     axes.set(frame_on=False, xlim=(0, count), ylim=(0, count), aspect=1, xticks=[], yticks=[])
     _pairs(axes, scales)
@@ -72,20 +74,23 @@ def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
     elif low > 0 and high > 100 * low:
         name, draws, low, high = f"log₁₀ {name}", np.log10(draws), np.log10(low), np.log10(high)
     span = (high - low) or abs(low) or 1.0
-    # Digits that all the draws share go into the label.
+    # Digits that all the draws share, and a power of ten, go into the label.
     origin = 0.0
     if span < 2e-3 * abs(low):
         origin = round(float(low), -int(np.floor(np.log10(span))) - 1)
+    start = low - origin
+    power = int(np.floor(np.log10(max(abs(start), abs(start + span)))))
+    unit = 1.0 if -2 <= power <= 3 else 10.0**power
     locator = MaxNLocator(most_ticks, integer=is_whole, steps=[1, 2, 5], min_n_ticks=2)
-    values = np.asarray(locator.tick_values(low - origin, low - origin + span))
-    places = (values - (low - origin)) / span
+    values = np.asarray(locator.tick_values(start / unit, (start + span) / unit))
     ticks = {
-        place: tick_text(value if abs(value) > 1e-9 * span else 0)
-        for place, value in zip(places, values, strict=True)
+        place: tick_text(round(value, 9) + 0.0)
+        for place, value in zip((values * unit - start) / span, values, strict=True)
         if 0.02 < place < 0.98
     }
-    shift = f"\n{'−' if origin > 0 else '+'} {abs(origin):.15g}" * bool(origin)
-    return _Scale(literal(name, 24) + shift, (draws - low) / span, ticks, bins)
+    notes = [f"{'−' if origin > 0 else '+'} {abs(origin):.15g}"] * bool(origin)
+    notes += [f"in {tick_text(unit)}"] * (unit != 1)
+    return _Scale(name, ", ".join(notes), (draws - low) / span, ticks, bins)
 
 
 def _pairs(axes: Axes, scales: list[_Scale]) -> None:
@@ -108,7 +113,7 @@ def _enclosed(y: _Scale, x: _Scale) -> Array:
     counts = np.histogram2d(y.places, x.places, _CELLS, [(0, 1), (0, 1)])[0]
     places = np.clip([y.places, x.places], 0, 1) * _CELLS
     kernel = _SMOOTHING**2 * np.cov(places) + 0.2 * np.eye(2)
-    kernel *= min(1, 4 / kernel.diagonal().max())  # or separate modes would swell
+    kernel *= min(1, 5 / kernel.diagonal().max())  # or separate modes would swell
     size = (2 * _CELLS, 2 * _CELLS)
     waves = np.array(np.meshgrid(np.fft.fftfreq(size[0]), np.fft.rfftfreq(size[1]), indexing="ij"))
     damping = np.exp(-2 * np.pi**2 * np.einsum("ayx,ab,byx->yx", waves, kernel, waves))
@@ -133,46 +138,24 @@ def _marginals(axes: Axes, scales: list[_Scale]) -> None:
 def _frames(axes: Axes, scales: list[_Scale], inches: float) -> None:
     """`inches` is the side of a panel."""
     count, tick = len(scales), 0.04 / inches
-    size = 8 if count < 7 else 7
+    write = partial(axes.text, size=8 if count < 7 else 6.5, ha="right", va="center", ma="center")
+    longest = max((len(text) for scale in scales for text in scale.ticks.values()), default=1)
+    margin = (0.13 + 0.06 * longest) / inches
     lines = []
     for place, scale in enumerate(scales):
         bottom = count - 1 - place
         for left in range(place + 1):
-            lines.append(
-                [(left, bottom + _PANEL * (left < place)), (left, bottom), (left + _PANEL, bottom)]
-            )
+            top = bottom + _PANEL * (left < place)
+            lines.append([(left, top), (left, bottom), (left + _PANEL, bottom)])
         for share, text in scale.ticks.items():
             x, y = place + _PANEL * share, bottom + _PANEL * share
             lines.append([(x, 0), (x, -tick)])
-            axes.text(
-                x,
-                -2 * tick,
-                text,
-                size=size,
-                ha="right",
-                va="center",
-                rotation=60,
-                rotation_mode="anchor",
-            )
+            write(x, -2 * tick, text, rotation=60, rotation_mode="anchor")
             if place:
                 lines.append([(0, y), (-tick, y)])
-                axes.text(-1.5 * tick, y, text, size=size, ha="right", va="center")
-        label = "\n".join(_fitted(line, inches) for line in scale.label.splitlines())
-        axes.text(place + _PANEL / 2, -0.6 / inches, label, size=size, ha="center", va="top")
+                write(-1.5 * tick, y, text)
+        label = f"{literal(scale.name, int(17 * inches))}\n{scale.note}".strip()
+        write(place + _PANEL / 2, -margin, label, ha="center", va="top")
         if place:
-            axes.text(
-                -0.57 / inches,
-                bottom + _PANEL / 2,
-                label,
-                size=size,
-                ha="right",
-                va="center",
-                rotation=90,
-                ma="center",
-            )
+            write(-margin, bottom + _PANEL / 2, label, rotation=90)
     axes.add_collection(LineCollection(lines, colors=BAND, linewidths=0.6, clip_on=False))
-
-
-def _fitted(line: str, inches: float) -> str:
-    is_number = line[0] in "−+"
-    return line if is_number else literal(line.replace(r"\$", "$"), int(17 * inches))

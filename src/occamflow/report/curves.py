@@ -56,6 +56,7 @@ def fit_figure(
         _points(axes, x, y - results.fit(name, "fitted")["fitted"].values, None, colours[name])
         axes.set_title(literal(name), loc="right", y=1, pad=2)
         axes.set_ylabel("residual")
+        axes.set_ymargin(0.12)
     thinned = f" ({len(rows):,} of {observed.size:,} rows shown)" * (len(rows) < observed.size)
     lower[-1].set_xlabel(literal(label) + thinned)
     if top.get_xscale() == "log":

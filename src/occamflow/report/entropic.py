@@ -73,7 +73,8 @@ def entropic_section(results: Results) -> Section:
         )
     sentences = [
         "The entropic factor rewards a model whose predictions, made before the data, resemble "
-        f"the reference, {results.table.attrs['reference']}. It changes the prior odds, and no evidence."
+        f"the reference, {results.table.attrs['reference']}. It changes the prior odds, "
+        "and no evidence."
     ]
     return Section("Entropic prior", sentences, tables, ENTROPIC_KINDS if has_widths else {})
 

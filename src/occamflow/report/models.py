@@ -9,7 +9,7 @@ from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
 from occamflow.report.catalogue import KINDS
 from occamflow.report.section import Section, Table
-from occamflow.store.checks import FAILING, Checks
+from occamflow.store.checks import FAILING, checks_in
 from occamflow.store.layout import Results
 from occamflow.store.scalars import fit_scalars
 
@@ -61,7 +61,7 @@ def evidence_section(results: Results) -> Section:
     return Section("Evidence", sentences, [table], _figures("probability"))
 
 
-def fit_section(results: Results, checks: Checks) -> Section:
+def fit_section(results: Results) -> Section:
     rows = [
         (
             name,
@@ -69,11 +69,12 @@ def fit_section(results: Results, checks: Checks) -> Section:
             "" if np.isnan(own.p_value) else f"{own.p_value:.2g}" if own.p_value else "0",
             own.finding,
         )
-        for name, own in adequacies(checks.predictive).items()
+        for name, own in adequacies(checks_in(results).predictive).items()
     ]
     note = (
         "The posterior predictive check asks whether a model could have produced data like these. "
-        f"It fails below p = {FAILING}, which a true model does in under 1% of data sets."
+        f"Its p allows for the several tests made. It fails below {FAILING}, as a true model does in "
+        "under 1% of data sets."
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)

@@ -7,7 +7,7 @@ from occamflow.report import formats
 from occamflow.report.catalogue import KINDS
 from occamflow.report.section import Section, Table
 from occamflow.report.trends import Flip, Trend, trends
-from occamflow.store.checks import CONFIRMED, Checks
+from occamflow.store.checks import CONFIRMED, checks_in
 from occamflow.store.layout import Results
 
 _MOST_PRIORS, _MOST_FAMILIES, _MOST_TRENDS = 400, 200, 40
@@ -16,8 +16,8 @@ _WIDTHS = (0.01, 0.1, 0.5, 1, 2, 10, 100, 1000)
 _BOUNDS = {(True, True): "{}", (False, True): "≥ {}", (True, False): "≤ {}", (False, False): "{}?"}
 
 
-def prior_section(checks: Checks) -> Section:
-    priors = checks.priors
+def prior_section(results: Results) -> Section:
+    priors = checks_in(results).priors
     families = list(
         zip(*(priors[name].values.tolist() for name in ("family", "likelihood")), strict=True)
     )
@@ -55,8 +55,8 @@ def prior_section(checks: Checks) -> Section:
     return Section("Models and priors", (), [likelihoods, table])
 
 
-def sensitivity_section(results: Results, checks: Checks) -> Section:
-    sensitivity = checks.sensitivity
+def sensitivity_section(results: Results) -> Section:
+    sensitivity = checks_in(results).sensitivity
     found = trends(results, sensitivity)
     if not found:
         return Section("Prior sensitivity", ["The leading models have no prior to vary."])

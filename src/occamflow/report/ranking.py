@@ -68,10 +68,11 @@ def probability_figure(results: Results) -> Figure:
         upper.yaxis.set_minor_locator(NullLocator())
 
     # As thick lines, which are one artist however many there are.
-    step = np.diff(places).min() if len(places) > 1 else 0.5
-    lower.update_datalim([(places[0] - step / 2, 0), (places[-1] + step / 2, 0)])
-    points = 0.6 * 72 * lower.get_position().width * figure.get_figwidth()
-    thickness = np.clip(points * step / (np.ptp(places) + step), 1, 60)
+    step = np.diff(places).min() if len(places) > 1 else 1.0
+    margin = max(0.6 * step, 0.01 * np.ptp(places))
+    lower.set_xlim(places[0] - margin, places[-1] + margin)
+    points = 0.7 * 72 * lower.get_position().width * figure.get_figwidth()
+    thickness = np.clip(points * step / (np.ptp(places) + 2 * margin), 1, 60)
     lower.vlines(places, 0, table["probability"].values, COLOURS[0], lw=thickness)
     lower.set(ylabel="posterior probability", ylim=(0, 1.04))
     return figure

@@ -92,7 +92,7 @@ class Stack(Figure):
 def logarithmic(axis: Axis) -> None:
     """Plain labels for a logarithmic axis. Matplotlib's own start its slow parser of formulas."""
     low, high = sorted(axis.get_view_interval())
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 3), numticks=8))
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 1e4 * low else (1, 3), numticks=8))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: tick_text(value))
 

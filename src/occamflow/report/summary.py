@@ -14,7 +14,6 @@ from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
 from occamflow.report.section import Section, Table
 from occamflow.report.verdict import robustness, verdict
-from occamflow.store.checks import Checks
 from occamflow.store.layout import Results
 
 _MOST_WARNINGS = 30
@@ -28,16 +27,15 @@ _MARKUP = re.compile(
 
 def summary_texts(results: Results, command: str) -> dict[str, str]:
     """By suffix. `command` is the one that makes these results."""
-    checks = Checks(results.layout.folder)
-    found = warnings(results, checks)
+    found = warnings(results)
     contents = {
         "title": results.table.attrs["title"],
-        "verdict": verdict(results, checks),
+        "verdict": verdict(results),
         "entropic": entropic_verdict(results) if has_reference(results) else [],
-        "notes": list(filter(None, [robustness(checks), _about(results)])),
+        "notes": list(filter(None, [robustness(results), _about(results)])),
         "warnings": found[:_MOST_WARNINGS],
         "more_warnings": max(len(found) - _MOST_WARNINGS, 0),
-        "sections": [_trimmed(section) for section in _sections(results, checks)],
+        "sections": [_trimmed(section) for section in _sections(results)],
         "provenance": _provenance(results),
         "command": command,
     }
@@ -84,13 +82,13 @@ def _about(results: Results) -> str:
     )
 
 
-def _sections(results: Results, checks: Checks) -> Iterator[Section]:
+def _sections(results: Results) -> Iterator[Section]:
     yield models.evidence_section(results)
     if has_reference(results):
         yield entropic_section(results)
-    yield priors.prior_section(checks)
-    yield priors.sensitivity_section(results, checks)
-    yield models.fit_section(results, checks)
+    yield priors.prior_section(results)
+    yield priors.sensitivity_section(results)
+    yield models.fit_section(results)
     yield models.parameter_section(results)
     yield models.misfit_section(results)
     for survey in sweeps.sections(results):

@@ -69,21 +69,18 @@ def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
     models = sensitivity["model"].values.tolist()
     log_priors = np.log(results.table["prior_probability"].sel(model=models).values)
     thresholds = log_priors - log_priors[0]
-    is_alone = len(models) == 1
-    values = sensitivity["log_evidence" if is_alone else "log_bayes_factor"].values
+    logs, is_confirmed = (sensitivity[name].values for name in ("log_evidence", "is_confirmed"))
+    is_affected = np.any(logs != logs[..., :1], axis=-1)
     all_flips, found = flips(sensitivity), []
-    for prior, own, is_confirmed in zip(
-        sensitivity["prior"].values.tolist(),
-        values,
-        sensitivity["is_confirmed"].values,
-        strict=True,
-    ):
-        if is_alone:
-            found.append(Trend(prior, "", own[0], is_confirmed[0], own[0] == own[0], 0.0, []))
-        odds = own - thresholds[:, None]
+    for row, prior in enumerate(sensitivity["prior"].values.tolist()):
+        own, is_sure = logs[row], is_confirmed[row]
+        if len(models) == 1:
+            found.append(Trend(prior, "", own[0], is_sure[0], np.ones_like(is_sure[0]), 0.0, []))
+        odds = own + log_priors[:, None]
         for place, rival in list(enumerate(models))[1:]:
             turns = [flip for flip in all_flips if (flip.prior, flip.model) == (prior, rival)]
-            if place == 1 or turns or np.any(odds[place] < odds[1]):
-                parts = own[place], is_confirmed[0], is_confirmed[place], thresholds[place]
+            is_close = place == 1 or turns or np.any(odds[place] > odds[1])
+            if is_close and is_affected[row, [0, place]].any():
+                parts = own[0] - own[place], is_sure[0], is_sure[place], thresholds[place]
                 found.append(Trend(prior, rival, *parts, turns))
-    return found if is_alone else sorted(found, key=lambda trend: trend.margin)
+    return found if len(models) == 1 else sorted(found, key=lambda trend: trend.margin)

@@ -2,24 +2,25 @@
 
 import numpy as np
 
+from occamflow.arrays import Array
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
 from occamflow.report.trends import flips
-from occamflow.store.checks import Checks
+from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
 DECISIVE = 0.95
 _LEANING = 0.75
 
 
-def verdict(results: Results, checks: Checks) -> str:
+def verdict(results: Results) -> str:
     best, *others = results.ranked()
     table = results.table.sel(model=[best, *others[:1]])
     first, *second = map(formats.probability, table["probability"].values)
     chances = f"probability {first}" + "".join(f", against {p} for {others[0]}" for p in second)
     logs, share = table["log_evidence"].values, table["probability"].values[0]
 
-    checked = adequacies(checks.predictive)
+    checked = adequacies(checks_in(results).predictive)
     if not checked:
         return f"Inconclusive: there are no data, so {best} keeps its prior {chances}."
     if not checked[best].fits:
@@ -35,7 +36,7 @@ def verdict(results: Results, checks: Checks) -> str:
     if not others:
         return f"{best} has ln Z = {logs[0]:.3f}; there is no other model to compare it with."
 
-    flip = next((own for own in flips(checks.sensitivity) if own.is_plausible), None)
+    flip = next((own for own in flips(checks_in(results).sensitivity) if own.is_plausible), None)
     doubt = f"; but {flip.clause}" if flip else ""
     if share < _LEANING:
         return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
@@ -44,14 +45,14 @@ def verdict(results: Results, checks: Checks) -> str:
     return f"Of these models, {grounds} {verb} {best}: {chances}{doubt}."
 
 
-def robustness(checks: Checks) -> str:
+def robustness(results: Results) -> str:
     """Empty where there is no lead to lose, or no prior to change."""
-    sensitivity = checks.sensitivity
+    sensitivity = checks_in(results).sensitivity
     if sensitivity.sizes["model"] < 2 or not sensitivity.sizes["prior"]:
         return ""
     if found := flips(sensitivity):
         flip = found[0]
-        more = f" {len(found) - 1} other change(s) of a prior would flip it too." * (len(found) > 1)
+        more = f" That is the nearest of {len(found)} flips." * (len(found) > 1)
         return f"Prior sensitivity: {flip.clause}, as {flip.changed_prior}.{more}"
     # A lower bound on the leader's own evidence is enough to vouch for it.
     values = sensitivity["log_evidence"].values[:, 1:]
@@ -63,12 +64,12 @@ def robustness(checks: Checks) -> str:
     if reach <= 1:
         return f"Prior sensitivity: {best} stays ahead, as far as the priors could be varied."
     return (
-        f"Prior sensitivity: {best} stays ahead as each prior in turn is narrowed, "
-        f"or widened up to {reach:,g} times."
+        f"Prior sensitivity: {best} stays ahead at every width tried for each prior, "
+        f"the widest being {reach:,g} times that used."
     )
 
 
-def _log_odds(results: Results) -> np.ndarray:
+def _log_odds(results: Results) -> Array:
     with np.errstate(divide="ignore"):
         return results.table["log_evidence"].values + np.log(
             results.table["prior_probability"].values

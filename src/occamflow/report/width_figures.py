@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
 from occamflow.report.trends import trends
-from occamflow.store.checks import Checks
+from occamflow.store.checks import checks_in
 from occamflow.store.files import read_result
 from occamflow.store.layout import Results
 
@@ -17,7 +17,7 @@ _DEPTH = 25  # how far past the flip and the written value the axis follows a li
 
 
 def sensitivity_figure(results: Results) -> Figure:
-    sensitivity = Checks(results.layout.folder).sensitivity
+    sensitivity = checks_in(results).sensitivity
     found = trends(results, sensitivity)
     shown = found[:_MOST_LINES]
     if not shown:

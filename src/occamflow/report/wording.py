@@ -1,13 +1,15 @@
-"""The short form of the summary, for a terminal."""
+"""The summary in short: for a terminal, or for another page to quote."""
 
 from occamflow.report import sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_verdict, has_reference
+from occamflow.report.formats import probability
 from occamflow.report.models import ranking
 from occamflow.report.section import Table
 from occamflow.report.verdict import robustness, verdict
-from occamflow.store.checks import Checks
 from occamflow.store.layout import Results
+
+__all__ = ["for_terminal", "probability", "verdict", "warnings"]
 
 _MOST_ROWS, _MOST_WARNINGS = 20, 8
 _VARIABLES = [
@@ -21,17 +23,16 @@ _VARIABLES = [
 
 
 def for_terminal(results: Results) -> str:
-    checks = Checks(results.layout.folder)
-    found = warnings(results, checks)
+    found = warnings(results)
     notes = [f"Warning for {names}: {warning}" for names, warning in found[:_MOST_WARNINGS]]
     if len(found) > _MOST_WARNINGS:
         notes.append(f"There are {len(found) - _MOST_WARNINGS:,} more warnings.")
     if gaps := results.data.attrs["rows_with_gaps"]:
         notes.append(f"{gaps:,} row(s) with a missing value were left out.")
     paragraphs = [
-        [verdict(results, checks)],
+        [verdict(results)],
         _aligned(ranking(results, _VARIABLES, _MOST_ROWS)),
-        list(filter(None, [robustness(checks)])),
+        list(filter(None, [robustness(results)])),
         entropic_verdict(results) if has_reference(results) else [],
         *(survey.sentences for survey in sweeps.sections(results)),
         notes,

@@ -1,7 +1,7 @@
 """The stored checks of a comparison: what each variable means, and reading them back."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import xarray as xr
 
 from occamflow.arrays import Array
 from occamflow.store.files import read_result
+from occamflow.store.layout import Results
 
 FAILING = 0.005  # the p-value below which a predictive check fails
 TOO_LITTLE_SCATTER = "too little scatter"
@@ -73,3 +74,8 @@ class Checks:
     @cached_property
     def predictive(self) -> xr.Dataset:
         return read_result(self._path, "predictive")
+
+
+@lru_cache(maxsize=1)
+def checks_in(results: Results) -> Checks:
+    return Checks(results.layout.folder)
