@@ -48,15 +48,15 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
             laws[model] |= {name: rungs(models[model].model, name, bulk) for name in own}
         first, (name, *_) = next(iter(names.items()))
         if sum(law is not None for law in laws[first][name]) > 1:
-            model = models[first].model
-            is_vague = name == LEVEL or name in model.defaults
+            leader = models[first].model
+            is_vague = name == LEVEL or name in leader.defaults
             knobs.append(
                 Knob(
                     f"{label} of {first}" if uses[label] > 1 else label,
                     names,
                     is_vague or name == BASIS_PRECISION,
                     _PLAUSIBLE_IF_VAGUE if is_vague else _PLAUSIBLE,
-                    partial(_text, model, name, bulk),
+                    partial(_text, leader, name, bulk),
                 )
             )
     ladders = [Ladder(own.model, laws[name]) for name, own in models.items()]

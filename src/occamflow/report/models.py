@@ -73,8 +73,8 @@ def fit_section(results: Results) -> Section:
     ]
     note = (
         "The posterior predictive check asks whether a model could have produced data like these. "
-        f"Its p allows for the several tests made. It fails below {FAILING}, as a true model does in "
-        "under 1% of data sets."
+        f"Its p allows for the several tests made. It fails below {FAILING}, as a true model does "
+        "in under 1% of data sets."
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
