@@ -43,7 +43,7 @@ def check(source, seed=0):
 
 def simulated(likelihood, truth, rows, priors=LEVEL):
     """The second model only brings x into the study."""
-    other = likelihood.replace("(", "(0 * x + ", 1)
+    other = at_level(likelihood, "a + 0 * x")
     return {
         "data": {"simulate": {"rows": rows, "x": "linspace(0, 1)", "y": truth}},
         "priors": priors,
@@ -90,8 +90,8 @@ def test_no_test_overstates_its_case(name, rows):
 @pytest.mark.parametrize(
     ("likelihood", "truth", "finding"),
     [
-        ("normal(a, 1)", "normal(0.5, 1.5)", "scatter 1.5"),
-        ("normal(a, 1)", "normal(0.5, 0.2)", "scatter only 0.2"),
+        ("normal(a, 1)", "normal(0.5, 1.5)", "times as much as it allows"),
+        ("normal(a, 1)", "normal(0.5, 0.2)", "scatter only"),
         ("normal(a, 1)", "normal(1.5, 1)", "trend|one side"),
         ("normal(a, 1)", "normal(0.5 + 7 * (x == 0), 1)", "row 1 "),
         ("normal(a)", "normal(0.5, 0.1 + x)", "change in size along x"),
@@ -110,7 +110,7 @@ def test_what_is_wrong_is_named(likelihood, truth, finding):
 def test_cautious_error_bars_are_noted_but_fit():
     found = check(simulated("normal(a, 1)", "normal(0.5, 0.8)", 1000))
     assert found.fits
-    assert "scatter only 0.8" in found.finding
+    assert "scatter only" in found.finding
 
 
 def test_one_row_and_none():

@@ -115,7 +115,7 @@ def test_a_wider_prior_uncovers_a_mode():
 
 
 def test_without_a_refit_a_wider_prior_is_only_bounded(monkeypatch):
-    monkeypatch.setattr(refits, "_LEAST_BUDGET", 0)
+    monkeypatch.setattr(refits, "_budget", lambda *_: 0)
     curve = sensitivity(study(*hidden_mode())).sel(prior="c", model="m")
     assert curve.is_confirmed.sel(width=0.5)
     assert not curve.is_confirmed.sel(width=slice(2, None)).any()
@@ -157,8 +157,9 @@ def test_the_default_priors():
     spanned = projector(np.vander(X, 3)) - 1 / 20
     inside = y @ spanned @ y
     outside = 20 * y.var() - inside
+    default_noise = 1e-15 * y.max(), 100 * y.std()
 
-    def evidence(level=1.0, g=1.0, noise=(1e-15 * y.max(), 100 * y.std())):
+    def evidence(level=1.0, g=1.0, noise=default_noise):
         """Summed over a grid, from the three eigenvalues of the data's covariance."""
         ends = np.log(np.clip(noise, 0.02, 2))
         variance = np.exp(2 * midpoints(*ends, 400))[:, None]

@@ -22,13 +22,13 @@ _CONFLICT = 3.0  # a narrowed prior that loses this much in ln Z is at odds with
 
 
 def evidence_curves(
-    posterior: Posterior, ladder: Ladder, knobs: Mapping[str, Sequence[str]], seed: int
+    posterior: Posterior, refits: Refits, knobs: Mapping[str, Sequence[str]]
 ) -> dict[str, Curve]:
     """`knobs` names the priors that change together, those that matter most first.
 
     A curve is NaN at widths that a prior cannot take.
     """
-    explorer = _Explorer(posterior, ladder, knobs, seed)
+    explorer = _Explorer(posterior, refits, knobs)
     is_quick = posterior.evaluations < _FEW_EVALUATIONS
     for limit, share in _STAGES_WITHOUT_A_SEARCH if is_quick else _STAGES:
         explorer.settle_as_far_as(limit, share)
@@ -37,11 +37,10 @@ def evidence_curves(
 
 class _Explorer:
     def __init__(
-        self, posterior: Posterior, ladder: Ladder, knobs: Mapping[str, Sequence[str]], seed: int
+        self, posterior: Posterior, refits: Refits, knobs: Mapping[str, Sequence[str]]
     ) -> None:
-        self._ladder, self._knobs, self._seed = ladder, knobs, seed
-        self._refits = Refits(posterior, ladder, seed)
-        self._allowed = _allowed_widths(ladder, knobs)
+        self._refits, self._ladder, self._knobs = refits, refits.ladder, knobs
+        self._allowed = _allowed_widths(self._ladder, knobs)
         self._curves: dict[str, Curve] = {}
         self._tried: list[Setting] = []
         self._contained = [
@@ -98,7 +97,7 @@ class _Explorer:
             names = self._knobs[knob]
             written, *others = self._refits.samples
             useful = [own for own in others if not own.setting.keys().isdisjoint(names)]
-            random = random_stream(self._seed, self._ladder.model.name, "probes", *names)
+            random = random_stream(self._refits.seed, self._ladder.model.name, "probes", *names)
             probes = self._ladder.probes(names, written.values, random)
             self._curves[knob] = reweighted(names, [written, *useful], probes)
         return self._curves[knob]

@@ -11,6 +11,8 @@ from occamflow.arrays import Array
 
 _FEWEST_FOR_SHAPE = 10
 _FEWEST_IN_A_SPREAD = 10
+# Of the second and third Legendre terms, once the scores' own mean and sd are taken out.
+_SHAPE_VARIANCES = (0.240, 0.967)
 
 
 def too_much_scatter(scores: Array) -> Array:
@@ -28,30 +30,25 @@ def outlier(scores: Array) -> Array:
 
 
 def shape(scores: Array) -> Array:
-    """Neyman's smooth test, on the terms for skewness and tails. Rounded data do not upset it."""
+    """Neyman's smooth test, for tails and skewness. Rounded data do not upset it."""
     if scores.shape[1] < _FEWEST_FOR_SHAPE:
         return np.ones(len(scores))
     u = _uniform(_standard(scores - scores.mean(1, keepdims=True)))
-    squares = u * u
-    third, fourth = (
-        (u * (5 * squares - 3)).mean(1) / 2,
-        (squares * (35 * squares - 30) + 3).mean(1) / 8,
-    )
-    return special.chdtrc(2, scores.shape[1] * (7 * third**2 + 9 * fourth**2))
+    terms = np.column_stack([_size(u).mean(1), (np.sqrt(7) / 2 * u * (5 * u * u - 3)).mean(1)])
+    return special.chdtrc(2, scores.shape[1] * (terms**2 / _SHAPE_VARIANCES).sum(1))
 
 
 def offset(scores: Array) -> Array:
-    return _in_bins(scores, 1)
+    return _in_bins(_tamed(scores), 1)
 
 
 def trend(ordered: Array) -> Array:
     """Whether runs of neighbours lie to one side, on any scale from half the rows to pairs."""
-    return _on_every_scale(ordered, 2)
+    return _on_every_scale(_tamed(ordered), 2)
 
 
 def changing_spread(ordered: Array) -> Array:
-    u = _uniform(_standard(ordered))
-    sizes = np.sqrt(5) / 2 * (3 * u * u - 1)  # with mean 0 and variance 1
+    sizes = _size(_uniform(_standard(ordered)))
     return _on_every_scale(sizes - sizes.mean(1, keepdims=True), _FEWEST_IN_A_SPREAD, 16)
 
 
@@ -73,6 +70,16 @@ def _squares(scores: Array) -> Array:
 
 def _standard(scores: Array) -> Array:
     return scores / (np.sqrt(_squares(scores) / scores.shape[1])[:, None] + 1e-300)
+
+
+def _tamed(scores: Array) -> Array:
+    """Scaled down if they scatter too much, which is another test's finding."""
+    return scores / np.sqrt(np.maximum(_squares(scores) / scores.shape[1], 1))[:, None]
+
+
+def _size(uniform: Array) -> Array:
+    """The second Legendre polynomial, with mean 0 and variance 1."""
+    return np.sqrt(5) / 2 * (3 * uniform * uniform - 1)
 
 
 def _uniform(scores: Array) -> Array:

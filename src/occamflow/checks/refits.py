@@ -19,7 +19,7 @@ _LARGEST_ERROR = 0.3  # past which the engine is saying that its checks failed
 _DRAWS = 1000
 
 # Work is counted, not timed, so that results repeat. It is in the nanoseconds of `Target.cost`.
-_LEAST_BUDGET = 5e9
+_SMALL_BUDGET, _USUAL_BUDGET = 1.5e9, 5e9
 _BUDGET_IN_FITS = 1.5
 _SHARE_FOR_ONE = 0.6
 _WORK_PER_CALL = 2e5
@@ -32,16 +32,24 @@ class _OverBudget(Exception):
     pass
 
 
+def _budget(own_work: float, is_close: bool) -> float:
+    wanted = _BUDGET_IN_FITS * own_work
+    if is_close:
+        return max(wanted, _USUAL_BUDGET)
+    return max(wanted, _SMALL_BUDGET) if wanted < _USUAL_BUDGET else 0.0
+
+
 class Refits:
     """The samples of one model, starting with that of its own fit."""
 
-    def __init__(self, posterior: Posterior, ladder: Ladder, seed: int) -> None:
+    def __init__(self, posterior: Posterior, ladder: Ladder, seed: int, is_close: bool) -> None:
+        """`is_close` says whether a few nats in this evidence could change the verdict."""
         model = posterior.model
-        self._ladder, self._seed = ladder, seed
+        self.ladder, self.seed = ladder, seed
         target = exact_target(model, AUTOMATIC, lambda _: None)
         sampled = target.dimensions if target.dimensions > 2 else 0
         self._point = target.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
-        self._budget = max(_BUDGET_IN_FITS * posterior.evaluations * self._point, _LEAST_BUDGET)
+        self._budget = _budget(posterior.evaluations * self._point, is_close)
         self._spent = 0.0
         numbers = model.data.rows * (model.block.size if model.block else 1)
         self._overhead = _WORK_PER_REFIT + _DRAWS * self._point + _WORK_PER_NUMBER * numbers
@@ -69,9 +77,9 @@ class Refits:
             if self._spent > end:
                 raise _OverBudget
 
-        model, written = self._ladder.model_at(setting), self.samples[0]
+        model, written = self.ladder.model_at(setting), self.samples[0]
         with meter(f"{model.name}, other priors") as shown:
-            task = Task(model, self._seed, _ACCURACY)
+            task = Task(model, self.seed, _ACCURACY)
             (found,) = evidences([task], lambda _: nullcontext(advance))
             if not (found.draw and found.error < _LARGEST_ERROR):
                 return None
@@ -81,12 +89,12 @@ class Refits:
                 return None
             end = np.inf
             values = self._with_basis(model, setting, found.draw(_DRAWS).values)
-        return Sample(self._ladder, setting, found.log_evidence, found.error, values)
+        return Sample(self.ladder, setting, found.log_evidence, found.error, values)
 
     def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
         for name in (LEVEL, RANGE):
-            if name in self._ladder.laws:
-                random = random_stream(self._seed, model.name, "basis squares", repr(setting))
+            if name in self.ladder.laws:
+                random = random_stream(self.seed, model.name, "basis squares", repr(setting))
                 counted = values or {"": np.zeros((_DRAWS, 1))}
                 squares = basis_squares(given_parameters(model), counted, random)
                 return {**values, name: squares * WIDTHS[setting.get(name, AS_WRITTEN)] ** 2}

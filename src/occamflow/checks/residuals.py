@@ -12,6 +12,7 @@ from occamflow.model.program import Program
 
 _FARTHEST_SCORE = 38.0  # where the tail underflows
 _ROUNDING = 1e-13
+_FEWEST_STEPS = 5
 
 
 def scores_and_curves(model: Model, draws: Draws, random: Random) -> tuple[Array, Array] | None:
@@ -31,14 +32,23 @@ def scores_and_curves(model: Model, draws: Draws, random: Random) -> tuple[Array
 def _scores(
     family: Distribution, y: Array, arguments: list[Array], shape: tuple[int, ...], random: Random
 ) -> Array:
-    below, above = (np.broadcast_to(tail, shape) for tail in family.tails(y, arguments))
+    # A count or a rounded value takes a random place in its step of the distribution function.
     if family.is_discrete:
-        # A count takes a random place within its own step of the distribution function.
-        before, from_here = family.tails(y - 1, arguments)
-        place = random.random(shape)
-        below, above = before + place * (below - before), above + (1 - place) * (from_here - above)
+        ends = y - 1, y
+    else:
+        half, limits = _resolution(y) / 2, family.support(arguments)
+        ends = np.clip(y - half, *limits), np.clip(y + half, *limits)
+    (before, from_here), (below, above) = (family.tails(end, arguments) for end in ends)
+    place = random.random(shape)
+    below, above = before + place * (below - before), above + (1 - place) * (from_here - above)
     # A value on a limit, where the density is high, is no outlier.
     is_at_limit = family.has_chosen_edges or (family.domain == "x >= 0" and y == 0)
     least = np.where(is_at_limit, 0.25 / len(y), 0)
     below, above = np.maximum(below, least), np.maximum(above, least)
     return np.copysign(special.ndtri(np.minimum(below, above)), below - above)
+
+
+def _resolution(y: Array) -> float:
+    """The step to which the values were rounded, if so coarsely that many coincide."""
+    distinct = np.unique(y)
+    return float(np.diff(distinct).min()) if _FEWEST_STEPS <= len(distinct) < 0.9 * len(y) else 0.0

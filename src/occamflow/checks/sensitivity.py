@@ -11,10 +11,12 @@ from occamflow.checks.flips import DIRECTIONS, nearest_flip
 from occamflow.checks.knobs import Knob, knobs_of
 from occamflow.checks.ladder import variable_priors
 from occamflow.checks.posterior import Posterior
+from occamflow.checks.refits import Refits
 from occamflow.checks.widths import WIDTHS
 from occamflow.store.checks import described_check, texts
 from occamflow.study.study import Study
 
+_CLOSE = 15.0  # in ln odds
 _OUT_OF_REACH = 7.0  # in ln odds, for each prior of the leader: about ln of the widest factor
 
 
@@ -32,7 +34,13 @@ def sensitivity(
     logs, errors, is_sound = np.empty(shape), np.empty(shape), np.ones(shape, dtype=bool)
     for place, (name, posterior, ladder) in enumerate(zip(names, posteriors, ladders, strict=True)):
         own = {knob.label: knob.names[name] for knob in by_urgency if name in knob.names}
-        curves = evidence_curves(posterior, ladder, own, study.seed) if own else {}
+        rivals = [abs(log_odds[name] - log_odds[other]) for other in names if other != name]
+        is_close = place < 2 and min(rivals, default=np.inf) < _CLOSE
+        curves = {}
+        if own:
+            curves = evidence_curves(
+                posterior, Refits(posterior, ladder, study.seed, is_close), own
+            )
         for row, knob in enumerate(knobs):
             unchanged = (posterior.log_evidence, posterior.error, True)
             at = row, place

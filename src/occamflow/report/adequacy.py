@@ -16,15 +16,15 @@ _FINDINGS = {
         "Add a term or a model that follows it",
     ),
     "offset": ("its residuals lie to one side", "Add a constant, or widen the priors that hold it"),
+    "changing spread": (
+        "its residuals change in size along {along}",
+        "Let the noise depend on that",
+    ),
     "outlier": (
         "row {row:,} lies too far from it",
         "Check that row, or allow for outliers with a wider likelihood such as student_t",
     ),
     "too much scatter": ("the data scatter {scatter:.3g} times as much as it allows", _MORE_NOISE),
-    "changing spread": (
-        "its residuals change in size along {along}",
-        "Let the noise depend on that",
-    ),
     TOO_LITTLE_SCATTER: (
         "the data scatter only {scatter:.2g} times as much as it expects",
         "Check the error bars, or give the noise a parameter",
