@@ -1,9 +1,13 @@
 """Quick evidences of simulated data sets, helped by knowing the parameters that made each."""
 
+import itertools
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Random, Values, log_sum_exp, slices
+from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, slices
 from occamflow.evidence.batch import Batch
 from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.methods import exact_target
@@ -12,73 +16,149 @@ from occamflow.model.model import Model
 
 _STEP = 1e-7
 _CLIMBS = 2
-_PRIOR_SHARE = 0.25
-# The widths of the proposal's parts, relative to Fisher's. At a step that says nothing.
+# The widths of the first proposal's parts, relative to Fisher's. At a step that says nothing.
 _SMOOTH_WIDTHS = np.array([1.1, 1.1, 2.5])
-_ROUGH_WIDTHS = np.array([1.2, 0.25, 0.05, 0.01])
+_ROUGH_WIDTHS = np.array([0.25, 0.05, 0.01])
+_LATER_WIDTHS = np.array([1.3, 1.3, 0.45, 0.45, 0.45, 0.45, 0.45, 0.45])
+_CAREFUL_ROUNDS = 3
+_MOST_ORDERINGS = 24
+
+
+class _Parts(NamedTuple):
+    """Gaussians for each data set, from each of which `draws` points come."""
+
+    centres: Array  # (sets, parts, dimensions)
+    roots: Array  # (sets, parts, dimensions, dimensions); root @ root.T is the precision
+    draws: int
 
 
 class Approximation:
     """Importance sampling about the peak next to the true parameters, and from the prior.
 
     It may miss other modes, so it serves only as a control variate for the engine's values.
+    A careful one takes more draws, and adapts to ridges and walls over a few rounds.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, is_careful: bool = False) -> None:
         self._model = model
         target = exact_target(model, "auto", lambda _: None)
         self._linear = linear_candidates(model)
         free = set(target.names) - set(self._linear) | set(target.grid)
         self._rough = {target.names[place] for place in target.rough_dimensions} | set(target.grid)
         point = target.likelihood.cost + model.data.rows * (len(self._linear) + 2)
-        wanted = 256 if self._rough else 32 * min(len(free), 8) or 4
-        self._draws = int(min(wanted, max(3e6 / point, 16)))
-        self.cost = point * (self._draws + _CLIMBS * (2 * len(free) + 4))
+        wanted = 32 * min(len(free) + 2 * len(self._rough), 8) * (1 + 2 * is_careful)
+        self._draws = int(np.clip(3e6 / point * (1 + 2 * is_careful), 16, max(wanted, 16)))
+        self._rounds = _CAREFUL_ROUNDS * (is_careful and bool(free))
+        self.cost = point * (self._draws * (1 + self._rounds) + _CLIMBS * (2 * len(free) + 4))
 
     def __call__(self, sets: Array, truth: Values, random: Random) -> Array:
         batch = Batch(self._model, sets, self._linear)
         count, prior = len(sets), self._model.prior
         columns = [prior[name].to_score(truth[name], truth) for name in batch.names]
         known = np.clip(np.nan_to_num(np.hstack([np.zeros((count, 0)), *columns])), -8, 8)
+        at_once = 2**17 // ((len(batch.names) + 1) * max(sets.shape[1], self._draws))
+        return np.concatenate(
+            [
+                self._estimate(batch, np.arange(count)[some], known[some], random)
+                for some in slices(count, at_once)
+            ]
+        )
+
+    def _estimate(self, batch: Batch, index: Array, known: Array, random: Random) -> Array:
+        count, size = known.shape
         is_rough = np.isin(batch.names, list(self._rough))
-        at_once = 2**16 // ((len(batch.names) + 1) * sets.shape[1])
-        peaks = [
-            _nearest_peak(batch, np.arange(count)[some], known[some], is_rough)
-            for some in slices(count, at_once)
+        centres, roots = _nearest_peak(batch, index, known, is_rough)
+        widths = np.where(is_rough, _ROUGH_WIDTHS[:, None], _SMOOTH_WIDTHS[:, None])
+        prior = np.broadcast_to(np.eye(size), (count, 1, size, size))
+        proposals = [
+            _Parts(
+                centres[:, None] * np.array([[1], [1], [1], [0]]),
+                np.concatenate([roots[:, None] / widths[:, None], prior], axis=1),
+                self._draws // 4,
+            )
         ]
-        centres, roots = map(np.concatenate, zip(*peaks, strict=True))
 
-        # Each row of `widths` is one part of the proposal, along each axis.
-        widths = (
-            np.where(is_rough, _ROUGH_WIDTHS[:, None], 1.2)
-            if is_rough.any()
-            else _SMOOTH_WIDTHS[:, None] + 0 * known[:1]
-        )
-        from_prior = max(int(_PRIOR_SHARE * self._draws), 1)
-        parts = np.arange(self._draws - from_prior) % len(widths)
-        cube = ShiftedSobol(max(known.shape[1], 1), count, random).take(0, self._draws)
-        draws = (
-            special.ndtri(cube)
-            .reshape(self._draws, count, -1)
-            .swapaxes(0, 1)[..., : known.shape[1]]
-        )
-        local = draws[:, from_prior:] * widths[parts] @ np.linalg.inv(roots)
+        def evaluated(points: Array) -> Array:
+            own = index.repeat(points.shape[1])
+            logs = batch.log_likelihood(own, points.reshape(len(own), size), random)
+            return logs.reshape(count, -1) - 0.5 * (points**2).sum(-1)
+
         # The truth is a draw from the posterior; among the draws, it bars a far too low value.
-        points = np.concatenate(
-            [draws[:, :from_prior], centres[:, None] + local, known[:, None]], 1
-        )
+        points = np.concatenate([known[:, None], _draw(proposals[0], random)], axis=1)
+        heights, orderings = evaluated(points), _orderings(self._model, batch.names)
+        covering = _log_density(proposals[0], points, orderings)
+        for _ in range(self._rounds):
+            latest = _refitted(proposals[-1], points, heights - covering, self._draws, random)
+            more = _draw(latest, random)
+            earlier = np.logaddexp.reduce([_log_density(own, more, orderings) for own in proposals])
+            points, heights = np.hstack([points, more]), np.hstack([heights, evaluated(more)])
+            covering = np.logaddexp(
+                np.hstack([covering, earlier]), _log_density(latest, points, orderings)
+            )
+            proposals.append(latest)
+        return log_sum_exp(heights - covering) - np.log1p(1 / (points.shape[1] - 1))
 
-        standard = ((points - centres[:, None]) @ roots)[:, :, None] / widths
-        log_parts = (
-            -0.5 * (standard**2).sum(-1) - np.log(widths).sum(1) + np.log(np.bincount(parts))
+
+def _draw(parts: _Parts, random: Random) -> Array:
+    count, number, size = parts.centres.shape
+    cube = ShiftedSobol(max(size, 1), count, random).take(0, number * parts.draws)
+    standard = special.ndtri(cube).reshape(number, parts.draws, count, -1)[..., :size]
+    points = parts.centres[:, :, None] + standard.transpose(2, 0, 1, 3) @ np.linalg.inv(parts.roots)
+    return points.reshape(count, number * parts.draws, size)
+
+
+def _log_density(parts: _Parts, points: Array, orderings: Array) -> Array:
+    """Times the number of draws, less the normal's constant, and averaged over mirror images."""
+    log_scales = np.linalg.slogdet(parts.roots)[1][..., None]
+    each = []
+    for order in orderings:
+        standard = (points[:, None, :, order] - parts.centres[:, :, None]) @ parts.roots
+        each.append(
+            log_sum_exp(log_scales - 0.5 * np.einsum("spnd,spnd->spn", standard, standard), 1)
         )
-        log_local = log_sum_exp(log_parts) + np.log(np.einsum("pii->pi", roots)).sum(1)[:, None]
-        log_over_prior = np.logaddexp(log_local + 0.5 * (points**2).sum(-1), np.log(from_prior))
-        index = np.arange(count).repeat(points.shape[1])
-        logs = batch.log_likelihood(index, points.reshape(len(index), -1), random).reshape(
-            count, -1
-        )
-        return log_sum_exp(logs - log_over_prior) - np.log1p(1 / self._draws)
+    return np.logaddexp.reduce(each) + np.log(parts.draws / len(orderings))
+
+
+def _refitted(
+    last: _Parts, points: Array, log_weights: Array, draws: int, random: Random
+) -> _Parts:
+    """One Gaussian over the weighted points, and narrower ones on a few of them."""
+    weights = np.nan_to_num(normalised(log_weights), nan=1 / points.shape[1])[:, None]
+    mean = weights @ points
+    spread = (points - mean).mT * weights @ (points - mean)
+    # Where few points carry the weight, the last proposal, narrowed, must stand in for them.
+    trust = 1 / (1 + (points.shape[2] + 1) * (weights**2).sum(-1, keepdims=True))
+    inverse = np.linalg.inv(last.roots[:, 0])
+    covariance = trust * spread + (1 - trust) * inverse.mT @ inverse / 4
+    identity = np.eye(points.shape[2])
+    root = np.linalg.inv(
+        np.linalg.cholesky(covariance * (1 + 1e-10 * identity) + 1e-30 * identity)
+    ).mT
+    picks = choose(log_weights[:, None].repeat(len(_LATER_WIDTHS), 1), random)
+    centres = np.where(
+        _LATER_WIDTHS[:, None] > 1, mean, np.take_along_axis(points, picks[..., None], 1)
+    )
+    return _Parts(
+        centres, root[:, None] / _LATER_WIDTHS[:, None, None], draws // len(_LATER_WIDTHS)
+    )
+
+
+def _orderings(model: Model, names: tuple[str, ...]) -> Array:
+    """The orders of the dimensions that swap exchangeable terms, if there are not too many."""
+    orders = np.arange(len(names))[None]
+    for copies in model.exchangeable:
+        places = [[names.index(name) for name in copy if name in names] for copy in copies]
+        if (
+            len(set(map(len, places))) == 1
+            and places[0]
+            and len(orders) * math.factorial(len(places)) <= _MOST_ORDERINGS
+        ):
+            swaps = np.tile(np.arange(len(names)), (math.factorial(len(places)), 1))
+            swaps[:, np.ravel(places)] = np.reshape(
+                list(itertools.permutations(places)), (len(swaps), -1)
+            )
+            orders = orders[:, swaps].reshape(-1, len(names))
+    return orders
 
 
 def _nearest_peak(

@@ -74,13 +74,15 @@ class Divergence:
         probes = self.model.prior.spread(
             int(np.clip(2**15 / self.model.data.rows, 4, 32)), random_stream(0)
         )
-        coarse = self(probes)[:, 0]
+        coarse, changes = self(probes)[:, 0], [np.inf]
         while self._uses_nodes and self.nodes < most:
             self.nodes *= 2
             fine = self(probes)[:, 0]
-            self.error = float(np.nan_to_num(np.abs(fine - coarse), posinf=0).mean())
-            coarse = fine
-            if self.error < _NODE_ERROR:
+            changes.append(float(np.nan_to_num(np.abs(fine - coarse), posinf=0).mean()))
+            coarse, self.error = fine, changes[-1]
+            # Twice running, since two coarse rules can agree by chance.
+            if changes[-1] < _NODE_ERROR and changes[-2] < 10 * _NODE_ERROR:
+                self.nodes //= 2
                 break
         return self
 

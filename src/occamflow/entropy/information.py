@@ -1,10 +1,12 @@
 """The mutual information of parameters and data: the Occam penalty that a model expects.
 
 It is the mean of ln p(D | parameters) - ln Z(D) over simulated data. Thousands of sets take a
-quick approximation to ln Z. The engine then measures, on fewer, by how much that errs.
+quick approximation to ln Z. The engine then measures, on fewer, by how much that errs. Where it
+errs much, a more careful approximation stands between the two.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,8 +26,11 @@ from occamflow.model.simulation import is_defined, prior_values, replicates
 BUDGET = 3e10
 EVIDENCE_ACCURACY = 0.1  # which biases a mean of logarithms by at most 0.005
 _CELLS = 2**17
-_LEAST_CHECKS = 40
+_LEAST_CHECKS = 32
 _FEWEST_CHECKS = 8  # even if they cost more than the budget
+
+# A number for each data set, given the parameters that made it.
+Term = Callable[[Array, Values, Random], Array]
 
 
 class Estimate(NamedTuple):
@@ -42,41 +47,59 @@ def information(
 ) -> Estimate:
     """`full` is the task's model in its explicit form. Those in `linear` count as noise."""
     random = random_stream(task.seed, task.model.name, "information")
-    approximate = Approximation(task.model)
-    names = [name for name in full.prior.names if name not in linear]
+    budget, quick = budget_for(accuracy), Approximation(task.model)
 
-    def gains(values: Values) -> Array:
-        count = count_points(values)
-        noise = {name: random.standard_normal((count, 1)) for name in linear}
-        found = np.full(count, np.nan)
-        for index, truth, sets in simulated(full, full.prior.values(noise, values), random):
-            given = Batch(full, sets, linear, integrate_noise=False).at_values(truth)
-            found[index] = given - approximate(sets, truth, random)
-            progress(len(index))
-        return np.where(np.isfinite(found), found, np.nan)[:, None]
+    def average(term: Term, cost: float, goal: float, least: int) -> Estimate:
+        def terms(values: Values) -> Array:
+            count = count_points(values)
+            noise = {name: random.standard_normal((count, 1)) for name in linear}
+            found = np.full(count, np.nan)
+            for index, truth, sets in simulated(full, full.prior.values(noise, values), random):
+                found[index] = term(sets, truth, random)
+                progress(len(index))
+            return np.where(np.isfinite(found), found, np.nan)[:, None]
 
-    budget = budget_for(accuracy)
-    most = max(budget / approximate.cost, 64)
-    rough = prior_average(gains, full.prior, names, 0.6 * accuracy, (512, most), random)
+        names = [name for name in full.prior.names if name not in linear]
+        mean = prior_average(
+            terms, full.prior, names, goal, (least, max(budget / 2 / cost, 64)), random
+        )
+        return Estimate(float(mean.value[0]), float(mean.error[0]))
 
+    def gain(sets: Array, truth: Values, random: Random) -> Array:
+        given = Batch(full, sets, linear, integrate_noise=False).at_values(truth)
+        return given - quick(sets, truth, random)
+
+    parts = [average(gain, quick.cost, 0.5 * accuracy, 512)]
     exact = ManyEvidences(replace(task, accuracy=EVIDENCE_ACCURACY), progress)
-    goal = np.sqrt(max((0.9 * accuracy) ** 2 - rough.error[0] ** 2, (0.6 * accuracy) ** 2))
+    best = quick
+    if not exact.is_batched:
+        best = careful = Approximation(task.model, is_careful=True)
+        parts.append(
+            average(lambda *own: quick(*own) - careful(*own), careful.cost, 0.3 * accuracy, 128)
+        )
+    spare = (0.92 * accuracy) ** 2 - sum(part.error**2 for part in parts)
+    parts.append(_excess(best, exact, full, np.sqrt(max(spare, accuracy**2 / 4)), budget, random))
+    return Estimate(sum(part.value for part in parts), math.hypot(*(part.error for part in parts)))
+
+
+def _excess(
+    approximate: Term, exact: ManyEvidences, full: Model, goal: float, budget: float, random: Random
+) -> Estimate:
+    """The mean by which an approximation exceeds the engine's ln Z."""
+    count = 128 if exact.is_batched and 128 * exact.cost < budget / 4 else _FEWEST_CHECKS
     misses, errors = np.zeros((2, 0))
     while True:
-        count = 128 if exact.is_batched and 128 * exact.cost < budget / 4 else _FEWEST_CHECKS
         for _, truth, sets in simulated(full, prior_values(full, count, random), random):
             logs, own_errors = exact(sets)
             miss = approximate(sets, truth, random) - logs
-            # The approximation knows of a mode that the engine may not have found.
+            # Where the engine found nothing, only the approximation is left, and it is in doubt.
             misses = np.append(misses, np.where(np.isfinite(miss), miss, 0))
             errors = np.append(errors, np.where(np.isfinite(miss), own_errors, 1))
         # Allowing for one miss of a whole nat, of a kind too rare to have been seen.
         scatter = np.sqrt(misses.var(ddof=1) / len(misses) + 1 / len(misses) ** 2)
         if (len(misses) >= _LEAST_CHECKS and scatter <= goal) or exact.spent > budget:
-            break
-    bias = np.mean(np.minimum(errors**2 / 2, errors))
-    error = np.sqrt(rough.error[0] ** 2 + scatter**2 + bias**2)
-    return Estimate(float(rough.value[0] + misses.mean()), float(error))
+            bias = np.mean(np.minimum(errors**2 / 2, errors))
+            return Estimate(float(misses.mean()), float(np.hypot(scatter, bias)))
 
 
 def simulated(

@@ -38,7 +38,7 @@ def model_weight(
     linear = () if must_simulate else linear_candidates(full, only_normal=True)
     divergence = Divergence(full, references, linear).refine()
     names, random = divergence.names, random_stream(task.seed, model.name, "entropy")
-    most = budget_for(accuracy) / 8 / divergence.cost
+    most = budget_for(accuracy) / 2 / divergence.cost
     mean = exact_average(divergence, full.prior, names, most)
     if mean is None:
         stretch = tail_stretch(divergence, full.prior, names, random_stream(0))

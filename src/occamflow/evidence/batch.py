@@ -32,7 +32,7 @@ _LOOKUP = Call("observed values", (Name(_INDEX),))
 
 _CELLS = 2**19
 _NODES_PER_SET = 2000
-_ENGINE_OVERHEAD = 1e7  # in the nanoseconds of `Target.cost`
+_ENGINE_OVERHEAD, _POINT_OVERHEAD = 1e7, 1e3  # in the nanoseconds of `Target.cost`
 
 
 class Batch:
@@ -140,7 +140,7 @@ class ManyEvidences:
 
     def _alone(self, y: Array) -> tuple[float, float]:
         def advance(points: int) -> None:
-            self.spent += points * self._target.cost
+            self.spent += points * (self._target.cost + _POINT_OVERHEAD)
             self._progress(points)
 
         self.spent += _ENGINE_OVERHEAD
