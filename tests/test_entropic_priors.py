@@ -273,6 +273,12 @@ def test_flat_at_parameter_level_tilts_only_where_the_entropy_varies():
     assert_weight(row, log_mean(-2 * (np.exp(logs) * logs).sum(1)))
 
 
+def test_a_tilt_that_outgrows_the_prior_is_refused():
+    settings = {"distribution": "flat", "level": "parameter"}
+    with pytest.raises(occamflow.StudyError, match=r"reference: .*drags a"):
+        only("y ~ poisson(abs(a))", {"y": [3, 5, 4]}, {"a": "cauchy(0, 1)"}, reference=settings)
+
+
 def test_the_mixture_of_a_studys_models():
     lottery = {
         "data": {"values": {"y": [7]}},

@@ -89,10 +89,26 @@ def _check_tilt(model: Model, reference: Reference) -> None:
                 "falls. Write level: model, or a proper reference such as normal(mean, sd), or fix "
                 "the noise."
             )
+    if reference.family is None and (dragged := _dragged(divergence)):
+        raise StudyError(
+            f"flat at level 'parameter' drags {listing(dragged)} past any range that its prior in "
+            f"{model.name} could mean. Write level: model, or bound that prior."
+        )
     # Where only some parameters give S = -inf, the tilted prior leaves them out.
     ends = names_in(*model.law.arguments) if family.has_chosen_edges else ()
     if not np.any(found > -np.inf) and not ends:
         raise _infinite(model, reference, divergence.is_forbidden(probes) or family.is_discrete)
+
+
+def _dragged(divergence: Divergence) -> list[str]:
+    """The parameters along which exp S still outgrows the prior at the ends of the floats."""
+    scores, prior = np.array([[-35.0], [-30.0], [30.0], [35.0]]), divergence.model.prior
+    centre = dict.fromkeys(prior.names, 0 * scores)
+    found = []
+    for name in divergence.model.parameters:
+        logs = divergence(prior.values(centre | {name: scores}))[:, 0] - scores[:, 0] ** 2 / 2
+        found += [name] * bool(logs[0] > logs[1] > -np.inf or logs[3] > logs[2] > -np.inf)
+    return found
 
 
 def _probes(model: Model) -> int:

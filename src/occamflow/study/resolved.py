@@ -36,7 +36,9 @@ def resolved(
     written = settings.model_dump(exclude_defaults=True, exclude=_ELSEWHERE)
     if settings.data.values and max(map(np.size, settings.data.values.values())) <= _MOST_VALUES:
         written.setdefault("data", {})["values"] = settings.data.values
-    written |= {"title": study.title, "seed": study.seed, "accuracy": settings.accuracy}
+    # In one order, whether they were written or are defaults.
+    always: dict[str, Any] = {"title": study.title, "seed": study.seed, "accuracy": settings.accuracy}
+    written = always | written | always
     written["constants"] = constants_of(settings.constants)
     if names is not None:
         written = _part(study, written, names, with_reference)
