@@ -16,6 +16,10 @@ studies:
   - config/studies/blind_test.yaml
   - config/studies/spike.yaml
   - config/studies/spike_share.yaml
+  - config/studies/lottery.yaml
+  - config/studies/lottery_jaynes.yaml
+  - config/studies/lottery_references.yaml
+  - config/studies/three_stages.yaml
   - config/studies/order_recovery.yaml
   - config/studies/references.yaml
   - config/studies/lens.yaml

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.polynomial.legendre import legvander
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 from occamflow.papers.catalogue import TOPICS
 from occamflow.store.layout import Results
@@ -41,8 +41,9 @@ def computed(table):
     """By the start of the quantity's description."""
 
     def value(start):
-        (found,) = set(table.computed[table.quantity.str.startswith(start)])
-        return found
+        found = table.computed[table.quantity.str.startswith(start)].values
+        assert found == pytest.approx(found[0])
+        return found[0]
 
     return value
 
@@ -135,3 +136,20 @@ def test_the_spikes_integrand_with_unknown_noise(folder):
     exponent = -(90 + 60 / (1 + g)) / 2 * (1e-4 / sigma) ** 2
     likelihood = -50 * np.log(2 * np.pi * sigma**2) - 5 * np.log1p(g) + exponent
     np.testing.assert_allclose(logs, log_mean(likelihood, axis=0), atol=1e-3, rtol=0)
+
+
+def test_the_lottery(computed):
+    assert computed("P(D | fair)") == pytest.approx(1e-6)
+    assert computed("the Bayes factor") == pytest.approx(1e6)
+    assert computed("the prior of one") == pytest.approx(0.5e-6)
+    assert computed("S(fair)") == pytest.approx(0, abs=1e-9)
+    assert computed("S(rigged)") == pytest.approx(np.log(1e-6))
+    assert computed("the posterior odds") == pytest.approx(1)
+
+
+def test_updating(computed):
+    ratio = optimize.brentq(lambda r: (np.arange(1, 7) - 4.5) @ r ** np.arange(6), 1, 2)
+    loaded = special.softmax(np.log(ratio) * np.arange(6))
+    odds = np.exp(stats.entropy(loaded)) / 6
+    assert computed("odds of a loaded die") == pytest.approx(odds)
+    assert computed("those odds") == pytest.approx(odds * loaded[-1] * 6)

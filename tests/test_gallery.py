@@ -49,7 +49,9 @@ def test_the_config_plans_every_figure_without_drawing_libraries(tmp_path):
 def test_a_figure_needs_only_its_own_study(tmp_path):
     jobs = planned(tmp_path, ["lighthouse", "gaussian"]).jobs
     assert {name.split("_")[0] for name in needs(jobs["gull_fig3"])} == {"gull", "lighthouse"}
-    assert "lighthouse_summarise" not in needs(jobs["gull_fig3"])
+    assert {"lighthouse_checks", "lighthouse_summarise"} <= needs(jobs["index"]) - needs(
+        jobs["gull_fig3"]
+    )
     assert "gull_fig1" not in jobs
 
 

@@ -32,6 +32,8 @@ FIGURES = {
     "gull_fig7": Entry(GULL, "The blind test: misfit", ("blind_test",)),
     "gull_fig8": Entry(GULL, "The blind test: the number of terms", ("blind_test",)),
     "spike": Entry(GULL, "The spike", ("spike", "spike_share")),
+    "lottery": Entry(BREWER, "The sure thing", ("lottery", "lottery_jaynes", "lottery_references")),
+    "three_stages": Entry(BREWER, "Three stages of knowledge", ("three_stages",)),
     "lens": Entry(BREWER, "A gravitational lens", ("lens",)),
 }
 
@@ -44,6 +46,8 @@ TOPICS = {
     "occam": Entry(GULL, "Mr A and Mr B", ("prior_range",)),
     "curves": Entry(GULL, "Curve fitting", ("blind_test",)),
     "spike": Entry(GULL, "Shrinkage and the spike", ("spike", "spike_share")),
+    "lottery": Entry(BREWER, "The sure thing", ("lottery", "lottery_jaynes")),
+    "updating": Entry(BREWER, "Updating by maximum relative entropy", (MAXENT,)),
 }
 
 STUDIES = {name for entry in (*FIGURES.values(), *TOPICS.values()) for name in entry.sources}

@@ -1,16 +1,17 @@
-"""Three laws found by maximum entropy alone, to be stored like a study's results."""
+"""Laws and updates found by maximum entropy alone, to be stored like a study's results."""
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
+from occamflow.arrays import Array
 from occamflow.entropy.maxent import maximum_entropy
 from occamflow.store.provenance import provenance
 from occamflow.store.variables import described
 
 _MEAN_COUNT, _CELLS = 5.0, 1e6
 _MU, _SIGMA = 0.0, 2.0
-_MEAN_FACE = 4.5
+_MEAN_FACE, _THROWN = 4.5, 6
 
 
 def solved_laws() -> xr.Dataset:
@@ -25,7 +26,26 @@ def solved_laws() -> xr.Dataset:
         "gaussian": ("x", gaussian.probability / step, "density, given the mean and variance"),
         "fair_die": ("face", fair.probability, "probability, given nothing"),
         "die": ("face", loaded.probability, "probability, given the mean face"),
+        "stages": (
+            ("stage", "theory", "face"),
+            _stages(np.array([fair.probability, loaded.probability]), faces == _THROWN),
+            "joint probability: at first, given both dice's laws, and given one throw",
+        ),
     }
     given = {"mean_count": _MEAN_COUNT, "mu": _MU, "sigma": _SIGMA, "mean_face": _MEAN_FACE}
-    attributes = provenance({"title": "Maximum entropy"}, "", {}) | given
-    return described(laws, count=counts, x=x, face=faces).assign_attrs(attributes)
+    attributes = provenance({"title": "Maximum entropy"}, "", {}) | given | {"thrown": _THROWN}
+    stored = described(laws, count=counts, x=x, face=faces, theory=["fair", "loaded"])
+    return stored.assign_attrs(attributes)
+
+
+def _stages(laws: Array, is_thrown: Array) -> Array:
+    """Brewer's two updates of a uniform joint distribution. `laws` is (theories, faces)."""
+    start = np.full(laws.shape, 1 / laws.size)
+    theories, faces = (np.eye(size) for size in laws.shape)
+    conditionals = [
+        (np.outer(theory, face - law @ face), 0.0)
+        for theory, law in zip(theories, laws, strict=True)
+        for face in faces
+    ]
+    informed = maximum_entropy(start, conditionals).probability
+    return np.array([start, informed, maximum_entropy(informed, [(is_thrown, 1.0)]).probability])

@@ -1,6 +1,5 @@
 """The index of a workflow's results, and the page of claims."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,11 +7,15 @@ from typing import Any, NamedTuple
 import jinja2
 
 from occamflow.papers.claims.table import read_claims
-from occamflow.report import sweeps, wording
+from occamflow.report import sweeps
+from occamflow.report.advice import warnings
+from occamflow.report.entropic import entropic_verdict, has_reference
+from occamflow.report.models import ranking
+from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results
 
-_MOST_MODELS = 5
-_DIGITS = 5
+_MOST_MODELS, _MOST_WARNINGS = 5, 5
+_VARIABLES = ["model", "probability", "log_evidence", "log_evidence_error", "entropic_probability"]
 
 
 class Shown(NamedTuple):
@@ -42,25 +45,21 @@ def claims_page(claims: Path) -> str:
 
 
 def _about(results: Results) -> dict[str, Any]:
-    table = results.table.sel(model=results.ranked()[:_MOST_MODELS])
-    columns = ("model", "probability", "log_evidence", "log_evidence_error")
+    entropic = entropic_verdict(results) if has_reference(results) else []
     return {
-        "title": table.attrs["title"],
+        "title": results.table.attrs["title"],
         "is_simulated": bool(results.data.attrs["simulated"]),
-        "verdict": wording.verdict(results),
-        "warnings": wording.warnings(results),
+        "verdicts": [verdict(results), robustness(results), *entropic[:1]],
+        "warnings": warnings(results)[:_MOST_WARNINGS],
+        "table": ranking(results, _VARIABLES, _MOST_MODELS),
         "sweeps": sweeps.sections(results),
-        "rows": list(zip(*(table[name].values.tolist() for name in columns), strict=True)),
-        "hidden": len(results.models) - table.sizes["model"],
     }
 
 
-def _number(value: float, digits: int = _DIGITS) -> str:
-    if not math.isfinite(value):
-        return str(value)
-    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".replace("-", "−").partition("e")
-    raised = exponent.translate(str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "+"))
-    return f"{mantissa}×10{raised.lstrip('⁰').replace('⁻⁰', '⁻')}" if exponent else mantissa
+def _number(value: float, digits: int = 5) -> str:
+    from occamflow.report.style import tick_text  # which loads matplotlib
+
+    return tick_text(float(f"{value:z.{digits}g}"))
 
 
 def _page(template: str, **contents: Any) -> str:
@@ -72,5 +71,5 @@ def _page(template: str, **contents: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"number": _number, "probability": wording.probability}
+    environment.filters["number"] = _number
     return environment.get_template(template).render(contents)

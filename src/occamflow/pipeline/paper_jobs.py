@@ -96,7 +96,8 @@ class Papers:
         captions: Mapping[Path, str],
     ) -> Job:
         names = dict.fromkeys(source for entry in entries for source in entry.sources)
-        after = [job for source in names for job in self._sources[source].jobs]
+        jobs = (job for source in names for job in self._sources[source].jobs)
+        after = [job for job in jobs if job.step != "checks"]  # slow, and only for the summary
         return Job(name, name, self._layout.folder, work, outputs, after, captions=captions)
 
     @contextmanager
