@@ -11,6 +11,8 @@ from tests.helpers import ROOT, assert_evidence, log_mean, midpoints
 
 STUDY = ROOT / "config" / "studies" / "dark_energy.yaml"
 COVARIANCE = np.loadtxt(STUDY.with_name("dark_energy_covariance.txt"))
+NOISE = stats.multivariate_normal(cov=COVARIANCE + 0.3**2)  # with the offset's prior
+MODELS = ("lambda", "constant_w", "w0_wa")
 distance_modulus = load_functions(STUDY.with_suffix(".py"))["distance_modulus"]
 
 
@@ -46,22 +48,38 @@ def test_the_covariance_is_what_its_header_says():
     np.testing.assert_allclose(COVARIANCE, truth, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("model", "w0", "wa"),
-    [
-        ("lambda", [-1], [0]),
-        ("constant_w", midpoints(-2, 0, 60), [0]),
-        ("w0_wa", midpoints(-2, 0, 60), stats.norm.ppf(midpoints(0, 1, 40))),
-    ],
-    ids=["lambda", "constant_w", "w0_wa"],
-)
-def test_evidence_on_a_grid(model, w0, wa):
+def predictions(model, z):
+    """On a grid whose cells have equal prior mass."""
+    w0 = [-1] if model == "lambda" else midpoints(-2, 0, 50)
+    wa = stats.norm.ppf(midpoints(0, 1, 24)) if model == "w0_wa" else [0]
+    return distance_modulus(z, *np.reshape(np.meshgrid(midpoints(0, 1, 80), w0, wa), (3, -1, 1)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_evidence_on_a_grid(model):
     study = occamflow.load(STUDY)
     z, mu = (study.data.columns[name] for name in ("z", "mu"))
-    grid = np.reshape(np.meshgrid(midpoints(0, 1, 100), w0, wa), (3, -1, 1))
-    noise = stats.multivariate_normal(mu, COVARIANCE + 0.3**2)  # with the offset's prior
-    truth = log_mean(noise.logpdf(distance_modulus(z, *grid)))
+    truth = log_mean(NOISE.logpdf(mu - predictions(model, z)))
     assert_evidence(occamflow.fit(study, model).dataset, truth)
+
+
+@pytest.mark.slow
+def test_entropic_weights_on_a_grid(random):
+    """The reference's expected logarithm, the noise's entropy, and the information in the data."""
+    table, z = occamflow.compare(STUDY), np.geomspace(0.02, 1.4, 20)
+    whitening = np.linalg.inv(np.linalg.cholesky(NOISE.cov)).T
+    for model in MODELS:
+        means = predictions(model, z)
+        reference = stats.norm.logpdf(means, distance_modulus(z, 0, -1 / 3, 0)).sum(1).mean()
+        white = (means - means.mean(0)) @ whitening
+        halves, gains = np.vecdot(white, white) / 2, []
+        for index in random.integers(len(white), size=1500):
+            logs = white @ (white[index] + random.standard_normal(20)) - halves
+            gains.append(logs[index] - log_mean(logs))
+        truth = reference - np.trace(NOISE.cov) / 2 + NOISE.entropy() + np.mean(gains)
+        row = table.sel(model=model)
+        error = np.hypot(row.log_entropic_weight_error.item(), stats.sem(gains))
+        assert abs(row.log_entropic_weight.item() - truth) < min(4 * error, 0.2)
 
 
 @pytest.mark.public_data

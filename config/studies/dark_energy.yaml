@@ -11,6 +11,8 @@ data:
     mu: multinormal(distance_modulus(z, true_omega_m, -1, 0), C)
 matrices:
   C: dark_energy_covariance.txt
+# Before any theory: about as bright as in an empty universe, give or take a magnitude.
+reference: mu ~ normal(distance_modulus(z, 0, -1 / 3, 0), 1)
 priors:
   omega_m: uniform(0, 1)
   offset: normal(0, 0.3)  # the supernovae's absolute magnitude, and Hubble's constant

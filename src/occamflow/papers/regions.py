@@ -13,8 +13,9 @@ def credible_regions(axes: Axes, x: ArrayLike, y: ArrayLike, colour: str, line: 
     """Contours of the smoothed density that enclose 68% and 95% of the draws."""
     draws = np.array([np.ravel(x), np.ravel(y)])
     density = stats.gaussian_kde(draws)
-    margins = 0.1 * np.ptp(draws, axis=1)
-    grid = np.meshgrid(*np.linspace(draws.min(1) - margins, draws.max(1) + margins, _GRID).T)
+    low, high = np.quantile(draws, [0.003, 0.997], axis=1)
+    margins = 0.12 * (high - low)
+    grid = np.meshgrid(*np.linspace(low - margins, high + margins, _GRID).T)
     heights = density(np.reshape(grid, (2, -1))).reshape(_GRID, _GRID)
     levels = np.quantile(density(draws), 1 - np.array(_SHARES))
     axes.contourf(*grid, heights, [levels[-1], np.inf], colors=colour, alpha=0.2)
