@@ -80,7 +80,10 @@ def beside_bayesic_fitting():
 
 
 def a_minute():
-    """The overhead is all that the command takes beyond `occamflow.sweep`, figures included."""
+    """The overhead is start-up, Snakemake, gathering and the sweep's figures.
+
+    The jobs that the study would have without its sweep count as work.
+    """
     rows = []
     for name, make, trial in (
         ("sampled", decays, 20),
@@ -88,9 +91,12 @@ def a_minute():
     ):
         seeds = round(60 * trial / library_seconds(make(trial)))
         work = library_seconds(make(seeds))
+        plain = make(seeds) | {"sweep": {}}
+        own = workflow(plain, 1)[0] - workflow(plain, 1, "--", "--dry-run")[0]
         one, two = (workflow(make(seeds), cores)[0] for cores in (1, 2))
         times = [f"{seconds:.1f}" for seconds in (work, one, two)]
-        rows.append([name, f"{seeds:,}", *times, f"{1 - work / one:.0%}", f"{one / two:.2f}"])
+        overhead = 1 - (work + own) / one
+        rows.append([name, f"{seeds:,}", *times, f"{overhead:.0%}", f"{one / two:.2f}"])
     header = ["sweep", "points", "in Python, s", "one core, s", "two cores, s", "overhead", "gain"]
     print_table(header, rows)
 
