@@ -33,6 +33,7 @@ lint: $(VENV)/.lint
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.order_scan
 	$(BIN)/python -m benchmarks.evidence
+	$(BIN)/python -m benchmarks.entropy
 	$(BIN)/python -m benchmarks.sweep
 
 clean:

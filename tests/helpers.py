@@ -1,5 +1,6 @@
 """Short ways to write studies, and answers worked out without occamflow."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special, stats
 import occamflow
 
 ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
 CASES = Path(__file__).parent / "cases"
 
 

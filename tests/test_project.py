@@ -46,6 +46,16 @@ def test_python_in_the_docs(monkeypatch):
     assert names["band"].sizes["point"] == 2
 
 
+def test_the_page_on_entropic_priors(tmp_path):
+    page = ROOT / "docs" / "entropic-priors.md"
+    (tmp_path / "study.yaml").write_text(blocks(page, "yaml")[0])
+    row = occamflow.compare(tmp_path / "study.yaml").sel(model="shifted")
+    assert f"{row.probability:.2f}\nwithout it and {row.entropic_probability:.2f} with" in page.read_text()
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    assert names["posterior"] == pytest.approx([0.25, 0.75])
+
+
 def test_the_format_page_names_every_key_and_function():
     words = set(re.findall(r"\w+", FORMAT.read_text()))
     keys = (section.model_fields for section in (StudySettings, DataSettings, ModelSettings))

@@ -13,9 +13,8 @@ import xarray as xr
 
 import occamflow
 from occamflow.store.files import read_result, write_result
-from tests.helpers import ROOT
+from tests.helpers import BIN, ROOT
 
-BIN = Path(sys.executable).parent
 STUDY = """\
 data: calibration.csv
 models:

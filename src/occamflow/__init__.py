@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from occamflow.errors import StudyError
 
 if TYPE_CHECKING:
-    from occamflow.api import compare, fit, load, predict, recover, sweep
+    from occamflow.api import check, compare, fit, load, predict, recover, sweep
     from occamflow.entropy.maxent import maximum_entropy
     from occamflow.study.study import Study
 
@@ -14,7 +14,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Study",
     "StudyError",
-    "compare",
+    "check", "compare",
     "fit",
     "load",
     "maximum_entropy",

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow import solve
+from occamflow.checks.diagnose import checks_of
 from occamflow.errors import StudyError, listing, located
 from occamflow.evidence import prediction
 from occamflow.evidence.engine import numerics
@@ -76,6 +77,11 @@ def predict(
     return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(
         solve.attributes(study)
     )
+
+
+def check(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.DataTree:
+    """The priors as used, how the verdict moves with them, and whether the leading models fit."""
+    return checks_of(load(study, data, seed))
 
 
 def sweep(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
