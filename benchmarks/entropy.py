@@ -58,8 +58,17 @@ def row(name):
     kinds = {"uniform": "uniform", "log": "loguniform"}
     study = {
         "data": {"values": {"x": X, "y": y}},
-        "priors": {name: f"{kinds[kind]}({a}, {b})" for name, (kind, a, b) in zip("abc", priors, strict=True)},
-        "models": {"m": {"likelihood": f"y ~ poisson({formula})" if is_counted else f"y ~ normal({formula}, {NOISE})"}},
+        "priors": {
+            name: f"{kinds[kind]}({a}, {b})"
+            for name, (kind, a, b) in zip("abc", priors, strict=True)
+        },
+        "models": {
+            "m": {
+                "likelihood": f"y ~ poisson({formula})"
+                if is_counted
+                else f"y ~ normal({formula}, {NOISE})"
+            }
+        },
     }
     start = time.process_time()
     run_dynesty(Box(*priors), lambda point: given(curve(*split(point))))

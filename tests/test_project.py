@@ -50,7 +50,10 @@ def test_the_page_on_entropic_priors(tmp_path):
     page = ROOT / "docs" / "entropic-priors.md"
     (tmp_path / "study.yaml").write_text(blocks(page, "yaml")[0])
     row = occamflow.compare(tmp_path / "study.yaml").sel(model="shifted")
-    assert f"{row.probability:.2f}\nwithout it and {row.entropic_probability:.2f} with" in page.read_text()
+    assert (
+        f"{row.probability:.2f}\nwithout it and {row.entropic_probability:.2f} with"
+        in page.read_text()
+    )
     names = {}
     exec(blocks(page, "python")[0], names)
     assert names["posterior"] == pytest.approx([0.25, 0.75])

@@ -31,7 +31,9 @@ def start(folder, *arguments, study=STUDY, name="study.yaml", **options):
     folder.mkdir(exist_ok=True)
     (folder / name).write_text(study)
     command = [BIN / "occamflow", "run", name, "--out", "out", *arguments]
-    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def finish(folder, *arguments, **options):
@@ -86,7 +88,9 @@ def test_results_explain_themselves_and_not_the_machine(undisturbed):
         assert len(tree.attrs["data_sha256"]) == len(tree.attrs["code_sha256"]) == 64
         assert json.loads(tree.attrs["versions"]).keys() >= {"occamflow", "numpy", "scipy"}
         for group in tree.subtree:
-            assert not [key for key, own in group.data_vars.items() if "long_name" not in own.attrs], name
+            assert not [
+                key for key, own in group.data_vars.items() if "long_name" not in own.attrs
+            ], name
 
 
 @pytest.mark.slow
@@ -132,9 +136,17 @@ def test_a_change_to_the_package_reruns_what_it_affects(tmp_path):
             file.write(line)
         before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/logs/*")}
         finish(tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "src")})
-        return {path.stem for path in tmp_path.glob("out/logs/*") if path.stat().st_mtime_ns != before.get(path)}
+        return {
+            path.stem
+            for path in tmp_path.glob("out/logs/*")
+            if path.stat().st_mtime_ns != before.get(path)
+        }
 
     everything = rerun("arrays.py", "")
     assert rerun("arrays.py", "# A comment.\n") == set()
-    assert {"summarise"} <= rerun("report/style.py", "CHANGED = 1\n") <= everything - {"fit_decay", "compare"}
+    assert (
+        {"summarise"}
+        <= rerun("report/style.py", "CHANGED = 1\n")
+        <= everything - {"fit_decay", "compare"}
+    )
     assert rerun("arrays.py", "CHANGED = 1\n") == everything

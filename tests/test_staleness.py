@@ -71,7 +71,10 @@ def test_comments_and_folders_change_nothing(tmp_path):
 
 def test_the_config_supplies_only_what_a_study_leaves_out(tmp_path):
     assert keys(tmp_path, FILES, reference="flat") == keys(tmp_path, FILES)
-    plain, flat = (FILES | {"study.yaml": STUDY.replace("reference: normal(0, wide)", own)} for own in ("", "reference: flat"))
+    plain, flat = (
+        FILES | {"study.yaml": STUDY.replace("reference: normal(0, wide)", own)}
+        for own in ("", "reference: flat")
+    )
     assert keys(tmp_path, plain, reference="flat") == keys(tmp_path, flat)
 
 
@@ -83,7 +86,10 @@ def test_other_models_change_no_evidence(random):
         "stretched": {"likelihood": "y ~ normal(a * exp(-(x / tau)**b))", "priors": priors},
         "poly": {"likelihood": "y ~ normal(polynomial(x, M))", "each": {"M": "1..6"}},
     }
-    more = {"flat": {"likelihood": "y ~ cauchy(0, 1)"}, "poly": models["poly"] | {"each": {"M": [9, "1..6"]}}}
+    more = {
+        "flat": {"likelihood": "y ~ cauchy(0, 1)"},
+        "poly": models["poly"] | {"each": {"M": [9, "1..6"]}},
+    }
     first = occamflow.compare({"data": data, "models": models}).log_evidence
     second = occamflow.compare({"data": data, "models": more | {"stretched": models["stretched"]}})
     assert first.values.tolist() == second.log_evidence.sel(model=first.model).values.tolist()

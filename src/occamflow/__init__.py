@@ -14,7 +14,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Study",
     "StudyError",
-    "check", "compare",
+    "check",
+    "compare",
     "fit",
     "load",
     "maximum_entropy",

@@ -37,7 +37,11 @@ def resolved(
     if settings.data.values and max(map(np.size, settings.data.values.values())) <= _MOST_VALUES:
         written.setdefault("data", {})["values"] = settings.data.values
     # In one order, whether they were written or are defaults.
-    always: dict[str, Any] = {"title": study.title, "seed": study.seed, "accuracy": settings.accuracy}
+    always: dict[str, Any] = {
+        "title": study.title,
+        "seed": study.seed,
+        "accuracy": settings.accuracy,
+    }
     written = always | written | always
     written["constants"] = constants_of(settings.constants)
     if names is not None:
