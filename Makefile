@@ -35,6 +35,7 @@ benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.evidence
 	$(BIN)/python -m benchmarks.entropy
 	$(BIN)/python -m benchmarks.sweep
+	$(BIN)/python -m benchmarks.features
 
 clean:
 	rm -rf $(VENV) .snakemake

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from itertools import chain
 
 
 def median_seconds(work, repeats):
@@ -16,6 +17,6 @@ def median_seconds(work, repeats):
 
 
 def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

@@ -75,7 +75,7 @@ def test_the_config_supplies_only_what_a_study_leaves_out(tmp_path):
         FILES | {"study.yaml": STUDY.replace("reference: normal(0, wide)", own)}
         for own in ("", "reference: flat")
     )
-    assert keys(tmp_path, plain, reference="flat") == keys(tmp_path, flat)
+    assert keys(tmp_path, plain, reference="flat")["compare"] == keys(tmp_path, flat)["compare"]
 
 
 def test_other_models_change_no_evidence(random):

@@ -19,7 +19,10 @@ from occamflow.store.variables import described
 DRAWS = 4000
 _SUMMARY_LEVELS = [0.025, 0.16, 0.5, 0.84, 0.975]
 _POSTERIOR_NAMES = {"term": "coefficient", "power": "power_coefficient"}
-_DRAW_NAMES = {"term": "posterior draws of the basis coefficients", "power": "posterior draws of the basis coefficients, with polynomials in powers"}
+_DRAW_NAMES = {
+    "term": "posterior draws of the basis coefficients",
+    "power": "posterior draws of the basis coefficients, with polynomials in powers",
+}
 _GROUP_NAMES = {"term": "coefficients", "power": "powers"}
 
 
@@ -59,7 +62,10 @@ def posterior_groups(model: Model, draws: Draws, curve: Gaussian | None) -> dict
 
 def _posterior(model: Model, draws: Draws, coefficients: dict[str, Coefficients]) -> xr.Dataset:
     sample = ("chain", "draw")
-    variables: dict[str, Any] = {name: (sample, draws.values[name].T, f"posterior draws of {name}") for name in model.parameters}
+    variables: dict[str, Any] = {
+        name: (sample, draws.values[name].T, f"posterior draws of {name}")
+        for name in model.parameters
+    }
     coordinates: dict[str, Any] = {"chain": [0], "draw": np.arange(len(draws.log_likelihood))}
     for form, own in coefficients.items():
         variables[_POSTERIOR_NAMES[form]] = ((*sample, form), own.draws[None], _DRAW_NAMES[form])
