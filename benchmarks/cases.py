@@ -44,7 +44,8 @@ def likelihood(name, rows, folder):
 
 def repeat(count, folder):
     peaks = " + ".join(
-        f"{2 + k % 3} * exp(-0.5 * ((x - {10 * (k + 0.6) / (count + 0.2)}) / 0.2)**2)" for k in range(count)
+        f"{2 + k % 3} * exp(-0.5 * ((x - {10 * (k + 0.6) / (count + 0.2)}) / 0.2)**2)"
+        for k in range(count)
     )
     return {
         "data": simulated(300, f"normal({peaks}, 0.3)"),
@@ -60,7 +61,9 @@ def repeat(count, folder):
 
 def parameters(count, folder):
     columns = {f"u{k}": "normal(0, 1)" for k in range(count)}
-    truth, formula = (" + ".join(f"{factor(k)} * u{k}" for k in range(count)) for factor in (np.cos, "b{}".format))
+    truth, formula = (
+        " + ".join(f"{factor(k)} * u{k}" for k in range(count)) for factor in (np.cos, "b{}".format)
+    )
     return {
         "data": simulated(500, f"bernoulli(logistic(0.4 * ({truth})))", **columns),
         "priors": {f"b{k}": "normal(0, 1)" for k in range(count)},
@@ -119,7 +122,9 @@ def models(count, folder):
 
 
 def scan_sweep(points, folder):
-    return orders(simulated(100, "normal(x - 0.1 * x**2, 0.3)")) | {"sweep": {"seed": f"1..{points}"}}
+    return orders(simulated(100, "normal(x - 0.1 * x**2, 0.3)")) | {
+        "sweep": {"seed": f"1..{points}"}
+    }
 
 
 def sampled_sweep(points, folder):

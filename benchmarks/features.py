@@ -25,7 +25,9 @@ BARE_IMPORT = "import snakemake.cli, xarray, matplotlib.pyplot"
 def measured(*command, folder=ROOT, status=0):
     """CPU seconds, those of its workers included; the largest process in MB; and its output."""
     with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=folder, stdout=output, stderr=output
+        )
         _, code, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(code)
         output.seek(0)
@@ -79,7 +81,13 @@ def feature_row(name, unit, size):
         ]
         costs = [measured(*command, folder=folder) for command in commands]
     cells = [f"{seconds[key]:.2f}" if key in seconds else "" for key in ("load", "solve", *STEPS)]
-    return [name, f"{size:,} {unit}", *cells, *(f"{cost[0]:.1f}" for cost in costs), f"{costs[0][1]:.0f}"]
+    return [
+        name,
+        f"{size:,} {unit}",
+        *cells,
+        *(f"{cost[0]:.1f}" for cost in costs),
+        f"{costs[0][1]:.0f}",
+    ]
 
 
 def start_up_rows():
@@ -89,10 +97,17 @@ def start_up_rows():
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "bad.yaml").write_text("data: a.csv\nmodls: {}")
             Path(scratch, "typo.yaml").write_text(
-                example.read_text().replace("temperature", "temprature").replace("data: ", f"data: {example.parent}/")
+                example.read_text()
+                .replace("temperature", "temprature")
+                .replace("data: ", f"data: {example.parent}/")
             )
             commands = {
-                "bare import of Snakemake, xarray and pyplot": (0, sys.executable, "-c", BARE_IMPORT),
+                "bare import of Snakemake, xarray and pyplot": (
+                    0,
+                    sys.executable,
+                    "-c",
+                    BARE_IMPORT,
+                ),
                 "--help": (0, occamflow, "--help"),
                 "refusal of a misspelt key": (2, occamflow, "run", "bad.yaml"),
                 "refusal of a misspelt column": (2, occamflow, "run", "typo.yaml"),
@@ -102,10 +117,17 @@ def start_up_rows():
                 "verify": (0, occamflow, "verify", "out.zip"),
             }
             for label, (status, *command) in commands.items():
-                runs.setdefault(label, []).append(measured(*command, folder=scratch, status=status)[:2])
-    medians = {label: [*map(statistics.median, zip(*own, strict=True))] for label, own in runs.items()}
+                runs.setdefault(label, []).append(
+                    measured(*command, folder=scratch, status=status)[:2]
+                )
+    medians = {
+        label: [*map(statistics.median, zip(*own, strict=True))] for label, own in runs.items()
+    }
     bare = next(iter(medians.values()))[0]
-    return [[label, f"{cpu:.2f}", f"{cpu / bare:.2f}", f"{memory:.0f}"] for label, (cpu, memory) in medians.items()]
+    return [
+        [label, f"{cpu:.2f}", f"{cpu / bare:.2f}", f"{memory:.0f}"]
+        for label, (cpu, memory) in medians.items()
+    ]
 
 
 def main(names):
@@ -117,7 +139,17 @@ def main(names):
         for size in sizes
         if not names or name in names
     )
-    header = ["case", "size", "load", "compare or sweep", *STEPS, "occamflow run", "snakemake", "archive", "peak MB"]
+    header = [
+        "case",
+        "size",
+        "load",
+        "compare or sweep",
+        *STEPS,
+        "occamflow run",
+        "snakemake",
+        "archive",
+        "peak MB",
+    ]
     print_table(header, rows)
 
 
