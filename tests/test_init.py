@@ -50,7 +50,7 @@ LINES = {
     "other letters": (table("λ,yield", X, Y), "yield ~ normal(polynomial(λ, M))"),
     "twins": (table("v,v", X, Y), "y ~ normal(polynomial(x, M))"),
     "constant column": (table("run,a,b", ERRORS, X, Y), "b ~ normal(polynomial(a, M))"),
-    "dates": (table("level,day", Y, DAYS), "dates: days since 2024-01-20"),
+    "dates": (table("x,day", Y, DAYS), "dates: days since 2024-01-20"),
     "day first": (table("day,v", [f"{day:%d/%m/%Y}" for day in DAYS.tolist()], Y), "%d/%m/%Y"),
     "month first": (table("day,v", [f"{day:%m/%d/%y}" for day in DAYS.tolist()], Y), "%m/%d/%y"),
     "times": (table("at,v", [f"12:{x:02.0f}:00" for x in X], Y), "%H:%M:%S"),

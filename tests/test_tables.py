@@ -107,6 +107,11 @@ def test_headers_may_hold_numbers_and_a_faulty_first_row_needs_none(load):
         load(CLEAN[4:].replace("-1.5", "1.5-"), columns={"x": 1, "y": 2})
 
 
+def test_a_title_may_look_like_a_row(load):
+    study = load("Run 7, 2024\nname,y\na,1\nb,2\n", columns={"x": "y", "y": "y"})
+    assert numbers(study) == ([1, 2], [1, 2])
+
+
 def test_workbook(load, tmp_path):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("run")
@@ -274,8 +279,9 @@ def test_decimal_settles_an_ambiguous_comma(load, decimal, x):
     assert numbers(load("x\ty\n1,234\t1\n2,500\t2\n", decimal=decimal))[0] == x
 
 
-def test_one_column_with_decimal_commas(load):
-    assert numbers(load("y\n0,5\n1,25\n", columns={"x": 1, "y": 1}))[0] == [0.5, 1.25]
+@pytest.mark.parametrize("title", ["", "Run 7, 2024\n"])
+def test_one_column_with_decimal_commas(load, title):
+    assert numbers(load(title + "y\n0,5\n1,25\n", columns={"x": 1, "y": 1}))[0] == [0.5, 1.25]
 
 
 @pytest.mark.parametrize(
@@ -301,9 +307,10 @@ def test_other_data_replace_the_file(data):
     ],
 )
 def test_binning(keys, centres, counts):
-    data = {"values": {"date": [0.3, 3.5, 0.9, 1.0]}, "bin": {"column": "date", **keys}}
+    data = {"values": {"date": [0.3, 3.5, None, 0.9, 1.0]}, "bin": {"column": "date", **keys}}
     study = occamflow.load(
         {"data": data, "models": {"m": {"likelihood": "count ~ poisson(1 + date**2)"}}}
     )
     assert study.data.columns["date"].tolist() == centres
     assert study.data.columns["count"].tolist() == counts
+    assert study.rows_with_gaps == 1

@@ -16,7 +16,7 @@ from occamflow.archive.crate import About, crate_json
 from occamflow.archive.finished import finished_plan, results_of
 from occamflow.archive.packing import entry_of, refuse_to_overwrite, write_zip
 from occamflow.archive.studies import study_file, study_members
-from occamflow.errors import listing
+from occamflow.errors import StudyError, listing
 from occamflow.pipeline.plan import Plan
 from occamflow.store.files import replacing
 from occamflow.study.question import Question
@@ -69,6 +69,8 @@ def _one_study(plan: Plan) -> Members:
     own = Question.read(study_file(question)).settings
     defaults = plan.settings.model_dump(include={"seed", "reference"}, exclude_defaults=True)
     defaults = {key: value for key, value in defaults.items() if getattr(own, key) is None}
+    if empty := own.model_fields_set & defaults.keys():
+        raise StudyError(f"{question.path}: remove the empty key '{min(empty)}', and try again.")
     return study_members(question, "study", defaults)
 
 

@@ -1,6 +1,7 @@
 """A list of events as counts in equal bins."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +22,7 @@ def binned(table: Table, settings: Binning, constants: Mapping[str, float]) -> T
         raise StudyError(f"cannot bin '{settings.column}'. The columns are {listing(table.names)}.")
     events = table.numbers(name)
     events = events[~np.isnan(events)]
+    gaps = len(table.row_numbers) - len(events)
     width = number(settings.width, constants)
     if width <= 0:
         raise StudyError("'width' must be positive.")
@@ -41,4 +43,5 @@ def binned(table: Table, settings: Binning, constants: Mapping[str, float]) -> T
         )
     inside = places[(places >= first) & (places < stop)] - first
     counts = np.bincount(inside.astype(int), minlength=int(stop - first))
-    return Table.of({name: origin + width * (np.arange(first, stop) + 0.5), COUNT: counts})
+    centres = origin + width * (np.arange(first, stop) + 0.5)
+    return replace(Table.of({name: centres, COUNT: counts}), earlier_gaps=gaps)

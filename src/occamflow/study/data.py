@@ -102,4 +102,4 @@ def rows_in_use(
     data = replace(
         context, rows=len(row_numbers), columns=columns, matrices=matrices, row_numbers=row_numbers
     )
-    return data, int(is_gap.sum())
+    return data, table.earlier_gaps + int(is_gap.sum())

@@ -16,6 +16,9 @@ def check_syntax(settings: StudySettings) -> None:
         "data.bin": data.bin.model_dump(exclude={"column"}) if data.bin else {},
         "priors": settings.priors,
     }
+    if settings.reference:
+        with located("reference"):
+            parse(settings.reference.distribution.rpartition("~")[2])
     for name, model in settings.models.items():
         with located(f"models.{name}.likelihood"):
             parse_likelihood(model.likelihood)

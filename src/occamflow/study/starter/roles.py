@@ -41,7 +41,8 @@ def roles(columns: Sequence[Column]) -> Roles:
     if len(main) == 1 or not measured:
         y, x = main[0], None
     else:
-        others = [column for column in main if column not in named[:1]]
+        # Neither a column named y, nor the only one that could be observed.
+        others = [column for column in main if [column] not in (named[:1], measured)]
         likely = (c for c in others if c.is_date or _ABSCISSA.fullmatch(c.name))
         x = next(likely, others[0])
         y = next(column for column in (*named, *measured) if column is not x)

@@ -22,9 +22,10 @@ def holds_dates(column: Array) -> bool:
     elif column.dtype.kind not in "fiu" or not 18e6 < np.fmax.reduce(column, initial=0) < 21e6:
         return False
     # 20240131 is a number too, but measurements do not keep to the calendar over several months.
-    distinct = set(map(_text, pd.unique(column))) - {""}
-    months = {text[:6] for text in distinct}
-    return len(distinct) > 3 and len(months) > 1 and all(map(_COMPACT.fullmatch, distinct))
+    if not all(map(_COMPACT.fullmatch, filter(None, map(_text, column)))):
+        return False
+    days = set(map(_text, pd.unique(column))) - {""}
+    return len(days) > 3 and len({day[:6] for day in days}) > 1
 
 
 @dataclass(frozen=True)

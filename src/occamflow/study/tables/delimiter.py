@@ -51,9 +51,10 @@ def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
         words = (cell.split() for row in split(body, "\t") for cell in row)
         if not any(len(some) > 1 and all(map(cells.is_number, some)) for some in words):
             return "\t"
-    # One column with decimal commas shows by a first line without a comma.
-    is_one_column = all(cells.is_number(line) for line in filled if "," in line)
-    is_one_column &= decimal == "," or "," not in "".join(filled[:1])
+    # One column with decimal commas shows by a heading without a comma.
+    start = next((place for place, line in enumerate(filled) if cells.is_number(line)), 0)
+    is_one_column = all(cells.is_number(line) for line in filled[start:] if "," in line)
+    is_one_column &= decimal == "," or "," not in "".join(filled[max(start - 1, 0) :][:1])
     if best == "," and is_one_column:
         return ";"
     return best if merit(best)[0] else ";" if is_one_column else ","

@@ -63,9 +63,11 @@ def first_data_row(rows: Sequence[Row]) -> int:
 
     filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
     clean = list(islice((index for index in filled if is_clean(rows[index])), 2))
-    # A lone number above a heading, such as a count or a year, is part of the title.
-    if len(clean) > 1 and numbers(rows[clean[0]]) < len(numeric):
-        clean = clean[1:] if any(map(is_heading, rows[clean[0] + 1 : clean[1]])) else clean
+    # A lone number above the heading, such as a count or a year, is part of the title.
+    if len(clean) > 1 and any(map(is_heading, rows[clean[0] + 1 : clean[1]])):
+        first = rows[clean[0]]
+        is_prose = numbers(first) < len(first) and not any(map(is_heading, rows[: clean[0]]))
+        clean = clean[1:] if is_prose or numbers(first) < len(numeric) else clean
     start = clean[0] if clean else rows.index(body[0])
 
     # Faulty rows straight under a heading are data, to be reported rather than skipped.

@@ -53,7 +53,7 @@ def read_sheet(path: Path, settings: DataSettings, wanted: Collection[str]) -> T
 @contextmanager
 def _workbook(path: Path) -> Iterator[list[Any]]:
     """Its sheets. pandas would turn a cell that shows an error, such as #DIV/0!, into a gap."""
-    import openpyxl  # type: ignore[import-untyped, unused-ignore]  # slow to import, and most tables are text
+    import openpyxl  # slow to import, and most tables are text
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:

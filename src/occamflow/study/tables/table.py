@@ -34,6 +34,7 @@ class Table:
     decimal: str | None = "."  # None if nothing in the table tells
     names: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the columns that each fits
     dates: Dates = field(default_factory=Dates)
+    earlier_gaps: int = 0  # events that had no value, and so are in no bin
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) > limits.ROWS:
