@@ -129,7 +129,10 @@ def substitute(root: Expression, meanings: Mapping[str, Expression]) -> Expressi
 def show(node: Expression, inside: float = 0) -> str:
     """The formula as a user would write it."""
     if isinstance(node, Number):
+        # Whole if it could have been typed, and short if it was worked out.
         text = f"{node.value:.8g}"
+        if float(text) != node.value and float(longer := f"{node.value:.14g}") == node.value:
+            text = longer
         return f"({text})" if node.value < 0 and inside > _PRECEDENCE["negative"] else text
     if not isinstance(node, Call):
         return node.name
