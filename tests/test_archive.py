@@ -135,13 +135,12 @@ def test_only_finished_and_current_results_are_archived(project, tmp_path, name,
         "  data: >-\n    ../a/t.csv\n  matrices: {C: &c ../b/t.csv, D: t.csv}\n  MODELS",
     ],
 )
-def test_outside_files_get_distinct_names_and_a_configs_keys_are_written_in(tmp_path, text):
+def test_outside_files_get_distinct_names(tmp_path, text):
     path = tmp_path / "s.yaml"
     path.write_text(text.replace("MODELS", "models: {m: {likelihood: y}}"))
-    members = study_members(Question.read(path), "s", {"seed": 3, "reference": "flat"})
+    members = study_members(Question.read(path), "s")
     path.write_bytes(members["s/s.yaml"])
     question = Question.read(path)
-    assert (question.settings.seed, question.settings.reference.distribution) == (3, "flat")
     sources = [members[f"s/{name.removeprefix('./')}"] for name in question.file_names]
     assert sources == [tmp_path / name for name in ("../a/t.csv", "../b/t.csv", "t.csv")]
 
@@ -190,6 +189,7 @@ def test_a_checkout_and_one_of_its_studies(tmp_path, verify):
     (tmp_path / "config" / "line.yaml").write_text(study + "functions: own.py\nsweep: {seed: 1..2}")
     config = {
         "seed": 3,
+        "reference": "normal(2, 5)",
         "studies": ["config/line.yaml"],
         "figures": {"mine": {"study": "line", "kind": "fit"}},
     }
@@ -203,11 +203,9 @@ def test_a_checkout_and_one_of_its_studies(tmp_path, verify):
         assert re.search(rf"results/{expected} +identical", printed)
         assert re.search(r"Of the results, \d+ identical\.", printed)
 
-
-@pytest.mark.slow
-def test_the_archives_own_software_remakes_its_results(project, members, tmp_path):
-    shutil.unpack_archive(project / "line.zip", tmp_path)
+    # The archive's own software remakes it too, by the command in its README.
+    shutil.unpack_archive(tmp_path / "own.zip", tmp_path / "own")
     line = re.search(r"PYTHONPATH=src python (.*)", members["README.md"].decode())[1]
-    own = f'PYTHONPATH=src "{sys.executable}" {line} --cores 1'
-    subprocess.run(own, shell=True, cwd=tmp_path, check=True, capture_output=True)
-    assert (tmp_path / "again" / "evidence.nc").read_bytes() == members["results/evidence.nc"]
+    own = f'PYTHONPATH=src "{sys.executable}" {line}'
+    subprocess.run(own, shell=True, cwd=tmp_path / "own", check=True, capture_output=True)
+    assert (tmp_path / "own/again/evidence.nc").read_bytes() == members["results/evidence.nc"]

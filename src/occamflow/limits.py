@@ -21,4 +21,3 @@ SWEEP_POINTS = 10_000_000
 SWEEP_EVIDENCES = 200_000_000  # points times models
 RECOVERY_EVIDENCES = 20_000_000
 KEPT_POSTERIORS = 125_000  # points times models times parameters
-KEPT_DRAWS = 500_000_000

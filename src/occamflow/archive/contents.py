@@ -2,9 +2,10 @@
 
 import re
 from pathlib import Path, PurePath
+from typing import Any
 
 from occamflow.errors import StudyError
-from occamflow.study.schema import Section
+from occamflow.study.schema import ReferenceSettings, Section, Seed
 
 FORMAT_VERSION = 1
 MANIFEST = "archive.json"
@@ -24,6 +25,13 @@ Members = dict[str, bytes | Path]
 class Manifest(Section):
     format_version: int
     study: str | None = None  # else the archive holds a whole workflow, with its config
+    # What a config gave that study.
+    seed: Seed = 0
+    reference: ReferenceSettings | None = None
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return self.model_dump(include={"seed", "reference"}, exclude_defaults=True)
 
 
 def check_name(name: str) -> None:

@@ -1,5 +1,6 @@
 """`occamflow archive`."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterable
@@ -15,11 +16,10 @@ from occamflow.archive.contents import Manifest, Members
 from occamflow.archive.crate import About, crate_json
 from occamflow.archive.finished import finished_plan, results_of
 from occamflow.archive.packing import entry_of, refuse_to_overwrite, write_zip
-from occamflow.archive.studies import study_file, study_members
-from occamflow.errors import StudyError, listing
+from occamflow.archive.studies import study_members
+from occamflow.errors import listing
 from occamflow.pipeline.plan import Plan
 from occamflow.store.files import replacing
-from occamflow.study.question import Question
 
 _SHIPPED = "config/studies"
 _README = """\
@@ -65,13 +65,7 @@ def create_archive(folder: Path, out: Path, licence: str) -> int:
 
 
 def _one_study(plan: Plan) -> Members:
-    question = plan.runs["study"].study.question
-    own = Question.read(study_file(question)).settings
-    defaults = plan.settings.model_dump(include={"seed", "reference"}, exclude_defaults=True)
-    defaults = {key: value for key, value in defaults.items() if getattr(own, key) is None}
-    if empty := own.model_fields_set & defaults.keys():
-        raise StudyError(f"{question.path}: remove the empty key '{min(empty)}', and try again.")
-    return study_members(question, "study", defaults)
+    return study_members(plan.runs["study"].study.question, "study")
 
 
 def _workflow(plan: Plan) -> Members:
@@ -82,7 +76,7 @@ def _workflow(plan: Plan) -> Members:
         # The papers' figures are drawn only from studies in a folder of this name.
         folders = [_SHIPPED, f"studies/{name}/{_SHIPPED}"]
         for folder in folders if question.folder.match(_SHIPPED) else [f"studies/{name}"]:
-            own = study_members(question, folder, {})
+            own = study_members(question, folder)
             if all(members.get(key, source) == source for key, source in own.items()):
                 break
         members |= own
@@ -95,9 +89,16 @@ def _workflow(plan: Plan) -> Members:
 def _front_matter(plan: Plan, start: str) -> Members:
     """`start` is the study or the config."""
     if plan.settings.study:
-        manifest = Manifest(format_version=contents.FORMAT_VERSION, study=start)
+        manifest = Manifest(
+            format_version=contents.FORMAT_VERSION,
+            study=start,
+            seed=plan.settings.seed,
+            reference=plan.settings.reference,
+        )
         page, what = "summary.html", "the study, with its files beside it"
-        command = f"python -m occamflow.cli run {shlex.quote(start)} --out again"
+        given = [f"{key}={json.dumps(value)}" for key, value in manifest.defaults.items()]
+        words = ["run", start, "--out", "again", *(["--", "--config", *given] if given else [])]
+        command = f"python -m occamflow.cli {shlex.join(words)}"
     else:
         manifest = Manifest(format_version=contents.FORMAT_VERSION)
         page, what = "index.html", "the list of studies, each with its files beside it"
@@ -105,7 +106,7 @@ def _front_matter(plan: Plan, start: str) -> Members:
     readme = _README.format(version=__version__, page=page, start=start, what=what, command=command)
     pins = software.pins(run.study.question for run in plan.runs.values())
     return {
-        contents.MANIFEST: manifest.model_dump_json(exclude_none=True).encode(),
+        contents.MANIFEST: manifest.model_dump_json(exclude_defaults=True).encode(),
         contents.README: readme.encode(),
         contents.REQUIREMENTS: pins.encode(),
     }

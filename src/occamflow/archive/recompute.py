@@ -1,9 +1,7 @@
 """Running an unpacked archive's studies with our own workflow, where they reach nothing else."""
 
-import io
 import json
 from collections.abc import Collection, Mapping
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,12 +41,13 @@ class Recipe:
                     raise StudyError("this must be a set of keys.")
             return raw
 
-        manifest = settings(contents.MANIFEST)
-        if manifest.get("format_version") != contents.FORMAT_VERSION:
+        raw = settings(contents.MANIFEST)
+        if raw.get("format_version") != contents.FORMAT_VERSION:
             raise StudyError("a newer occamflow made it. Upgrade to verify it.")
-        if study := validated(manifest, Manifest).study:
-            studies = [study]
-            config: dict[str, Any] = {"study": str(member(study))}
+        manifest = validated(raw, Manifest)
+        if manifest.study:
+            studies = [manifest.study]
+            config = manifest.defaults | {"study": str(member(manifest.study))}
         else:
             workflow = validated(settings(contents.CONFIG), WorkflowSettings)
             studies = workflow.studies
@@ -70,17 +69,12 @@ class Recipe:
     def run(self, cores: str) -> Plan:
         """In the working folder, which must be empty, since Snakemake looks for profiles there."""
         here = Path.cwd()
-        out = here / contents.RESULTS
-        plan = plan_workflow({**self.config, "results": str(out)}, out)
+        plan = plan_workflow({**self.config, "results": str(here / contents.RESULTS)}, here)
         for job in plan.jobs.values():
-            if not all(path.resolve().is_relative_to(out) for path in (*job.products, job.log)):
+            paths = (path.resolve() for path in (*job.products, job.log))
+            if not all(path.is_relative_to(plan.folder) for path in paths):
                 raise StudyError(f"the step '{job.name}' would write outside the results.")
-        with redirect_stdout(io.StringIO()):
-            if "study" in self.config:
-                status = launch.run_study(Path(self.config["study"]), out, cores, ())
-            else:
-                write_text(json.dumps(self.config), here / contents.CONFIG)
-                status = launch.run_workflow(here, cores)
-        if status:
+        write_text(json.dumps(self.config), here / contents.CONFIG)
+        if launch.run_workflow(here, cores):
             raise StudyError("the workflow failed.")
         return plan
