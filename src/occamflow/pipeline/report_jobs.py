@@ -64,7 +64,7 @@ def check(run: Run) -> None:
 def plot(run: Run, kinds: Collection[str]) -> None:
     results = Results(run.layout.folder)
     for kind in kinds:
-        catalogue.draw(results, kind, {}, figure_files(run.layout.figures, kind))
+        catalogue.draw(results, kind, {}, figure_files(run.layout.figures, kind), is_quick=True)
         log.info("drew %s", kind)
 
 

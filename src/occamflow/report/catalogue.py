@@ -23,7 +23,13 @@ ENTROPIC_KINDS = {
 }
 
 
-def draw(results: Results, kind: str, options: Mapping[str, Any], paths: Sequence[Path]) -> None:
+def draw(
+    results: Results,
+    kind: str,
+    options: Mapping[str, Any],
+    paths: Sequence[Path],
+    is_quick: bool = False,
+) -> None:
     from occamflow.report import corner, curves, ranking, style, width_figures
 
     drawers: dict[str, Any] = {
@@ -36,5 +42,7 @@ def draw(results: Results, kind: str, options: Mapping[str, Any], paths: Sequenc
     }
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
     style.render(
-        lambda: style.titled(drawers[kind](results, **options), title, is_simulated), paths
+        lambda: style.titled(drawers[kind](results, **options), title, is_simulated),
+        paths,
+        is_quick,
     )

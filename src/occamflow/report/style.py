@@ -32,7 +32,6 @@ _SETTINGS: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "savefig.dpi": 160,
-    "pdf.fonttype": 42,
 }
 _METADATA = {".pdf": {"CreationDate": None}}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -126,8 +125,10 @@ def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:
     return figure
 
 
-def render(draw: Callable[[], Figure], paths: Sequence[Path]) -> None:
+def render(draw: Callable[[], Figure], paths: Sequence[Path], is_quick: bool = False) -> None:
+    """If quick, a PDF holds its letters as outlines: cutting a TrueType font doubles its cost."""
     settings = {**mpl.rcParamsDefault, **_SETTINGS, "backend": "agg"}
+    settings["pdf.fonttype"] = 3 if is_quick else 42
     with _drawing, mpl.rc_context(settings), warnings.catch_warnings():
         # A name in a script that the font lacks is drawn as boxes, and stands whole in the text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
