@@ -1,5 +1,6 @@
 """One model's evidence against the width of each prior: reweighted, and refitted where in doubt."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -57,8 +58,7 @@ class _Explorer:
                 if len(group := settings[start : start + size]) > 1:
                     # Where knobs share a prior, the first decides.
                     together = {name: at for own in reversed(group) for name, at in own.items()}
-                    if self._ladder.is_valid(together):
-                        self._refit(together, share)
+                    self._refit(together, share)
         for knob in self._knobs:
             while (setting := self._next(knob, limit)) and self._refit(setting, share):
                 pass
@@ -117,12 +117,21 @@ def _is_contained(posterior: Posterior, name: str) -> bool:
 def _allowed_widths(ladder: Ladder, knobs: Mapping[str, Sequence[str]]) -> dict[str, Array]:
     """Those at which the priors exist and leave the model defined."""
     allowed = {knob: ladder.reach(names) for knob, names in knobs.items()}
-    widest = {name: int(np.flatnonzero(ladder.reach([name]))[-1]) for name in ladder.laws}
-    if ladder.is_valid(widest):
-        return allowed
-    for knob, names in knobs.items():
-        wider = [int(place) for place in np.flatnonzero(allowed[knob] & (WIDTHS > 1))]
-        if wider and not ladder.is_valid(dict.fromkeys(names, wider[-1])):
-            first = next(at for at in wider if not ladder.is_valid(dict.fromkeys(names, at)))
-            allowed[knob][first:] = False
+    wider = {knob: np.flatnonzero(own & (WIDTHS > 1)).tolist() for knob, own in allowed.items()}
+
+    def restrict(some: list[str]) -> None:
+        """By halves, since most priors can take any width."""
+        if ladder.is_valid({name: wider[knob][-1] for knob in some for name in knobs[knob]}):
+            return
+        if len(some) > 1:
+            restrict(some[::2])
+            restrict(some[1::2])
+            return
+        names, places = knobs[some[0]], wider[some[0]]
+        first = bisect_left(
+            places, True, key=lambda at: not ladder.is_valid(dict.fromkeys(names, at))
+        )
+        allowed[some[0]][places[first] :] = False
+
+    restrict([knob for knob in knobs if wider[knob]])
     return allowed

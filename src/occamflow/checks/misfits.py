@@ -9,6 +9,7 @@ from scipy import special
 
 from occamflow.arrays import Array
 
+GROSSLY_SMALL = 0.5  # scatter over the model's; error bars that are merely cautious still fit
 _FEWEST_FOR_SHAPE = 10
 _FEWEST_IN_A_SPREAD = 10
 # Of the second and third Legendre terms, once the scores' own mean and sd are taken out.
@@ -73,8 +74,9 @@ def _standard(scores: Array) -> Array:
 
 
 def _tamed(scores: Array) -> Array:
-    """Scaled down if they scatter too much, which is another test's finding."""
-    return scores / np.sqrt(np.maximum(_squares(scores) / scores.shape[1], 1))[:, None]
+    """In units of their own scatter, whose size is another test's finding."""
+    variance = _squares(scores) / scores.shape[1]
+    return scores / np.sqrt(np.maximum(variance, GROSSLY_SMALL**2))[:, None]
 
 
 def _size(uniform: Array) -> Array:

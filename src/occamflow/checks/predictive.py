@@ -21,7 +21,6 @@ from occamflow.study.study import Study
 _ALWAYS_CHECKED, _MOST_CHECKED = 3, 20
 _MOST_COLUMNS = 8
 _SCORES, _FEWEST_DRAWS, _MOST_DRAWS = 2e5, 3, 51
-_GROSSLY_SMALL = 0.5  # scatter over the model's; error bars that are merely cautious still fit
 _FITTED = "the fitted value"
 
 _ON_ALL = {
@@ -90,7 +89,9 @@ def _check(posterior: Posterior, orders: Mapping[str, Array], random: Random) ->
         along = [column for _, column in tested]
         scatter = np.median(np.sqrt((scores**2).mean(1)))
         row = model.data.number_of(np.median(np.abs(scores), axis=0).argmax())
-    counts = np.array([test != TOO_LITTLE_SCATTER or scatter < _GROSSLY_SMALL for test in _TESTS])
+    counts = np.array(
+        [test != TOO_LITTLE_SCATTER or scatter < misfits.GROSSLY_SMALL for test in _TESTS]
+    )
     p_value = chances[counts].min()
     values = (not p_value < FAILING, p_value, scatter, row, chances, along)
     keys = ("fits", "p_value", "scatter", "outlier_row", "test_p_value", "along")

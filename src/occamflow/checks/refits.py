@@ -13,10 +13,11 @@ from occamflow.evidence.engine import AUTOMATIC, Task, evidences
 from occamflow.evidence.methods import exact_target
 from occamflow.model.model import Model
 from occamflow.progress import meter
+from occamflow.store.fits import DRAWS
 
 _ACCURACY = 0.05
 _LARGEST_ERROR = 0.3  # past which the engine is saying that its checks failed
-_DRAWS = 1000
+_REFIT_DRAWS = 1000
 
 # Work is counted, not timed, so that results repeat. It is in the nanoseconds of `Target.cost`.
 _SMALL_BUDGET, _USUAL_BUDGET = 1.5e9, 5e9
@@ -49,10 +50,10 @@ class Refits:
         target = exact_target(model, AUTOMATIC, lambda _: None)
         sampled = target.dimensions if target.dimensions > 2 else 0
         self._point = target.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
-        self._budget = _budget(posterior.evaluations * self._point, is_close)
+        self._budget = _budget((posterior.evaluations + DRAWS) * self._point, is_close)
         self._spent = 0.0
         numbers = model.data.rows * (model.block.size if model.block else 1)
-        self._overhead = _WORK_PER_REFIT + _DRAWS * self._point + _WORK_PER_NUMBER * numbers
+        self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * self._point + _WORK_PER_NUMBER * numbers
         values = self._with_basis(model, {}, posterior.values)
         self.samples = [Sample(ladder, {}, posterior.log_evidence, posterior.error, values)]
 
@@ -77,6 +78,8 @@ class Refits:
             if self._spent > end:
                 raise _OverBudget
 
+        if not self.ladder.is_valid(setting):
+            return None
         model, written = self.ladder.model_at(setting), self.samples[0]
         with meter(f"{model.name}, other priors") as shown:
             task = Task(model, self.seed, _ACCURACY)
@@ -88,14 +91,14 @@ class Refits:
             if found.log_evidence < written.least_evidence(setting) - slack:
                 return None
             end = np.inf
-            values = self._with_basis(model, setting, found.draw(_DRAWS).values)
+            values = self._with_basis(model, setting, found.draw(_REFIT_DRAWS).values)
         return Sample(self.ladder, setting, found.log_evidence, found.error, values)
 
     def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
         for name in (LEVEL, RANGE):
             if name in self.ladder.laws:
                 random = random_stream(self.seed, model.name, "basis squares", repr(setting))
-                counted = values or {"": np.zeros((_DRAWS, 1))}
+                counted = values or {"": np.zeros((_REFIT_DRAWS, 1))}
                 squares = basis_squares(given_parameters(model), counted, random)
                 return {**values, name: squares * WIDTHS[setting.get(name, AS_WRITTEN)] ** 2}
         return values

@@ -89,7 +89,7 @@ def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
         if 0.02 < place < 0.98
     }
     notes = [f"{'−' if origin > 0 else '+'} {abs(origin):.15g}"] * bool(origin)
-    notes += [f"in {tick_text(unit)}"] * (unit != 1)
+    notes += [f"unit {tick_text(unit)}"] * (unit != 1)
     return _Scale(name, ", ".join(notes), (draws - low) / span, ticks, bins)
 
 

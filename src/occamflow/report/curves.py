@@ -19,6 +19,8 @@ def fit_figure(
     results: Results, curves: Sequence[str] = (), residuals: Sequence[str] = ()
 ) -> Figure:
     """By default both are those of the most probable models."""
+    if not results.data.sizes["row"]:
+        return Stack.of_text("There are no data.")
     possible = set(results.possible())
     leading = [name for name in results.ranked() if name in possible][:_SHOWN_MODELS]
     curves, residuals = curves or leading, residuals or leading

@@ -7,6 +7,7 @@ from occamflow.report.models import COLUMNS, ranking
 from occamflow.store.layout import Results
 
 _ROWS_ON_A_PAGE = 40
+_LONGEST_NAME = 24  # that is not wrapped
 _LEFT_OUT = ("method", "log_entropic_weight_error")
 _HEADINGS = {
     "probability": r"$P$",
@@ -63,10 +64,11 @@ def evidence_latex(results: Results) -> str:
     header = " & ".join(_HEADINGS.get(name, name) for name in table.header)
     # Braces keep a name's [ or * from being read as part of the line break before it.
     rows = [" & ".join([f"{{{text(name)}}}", *map(_number, own)]) for name, *own in table.rows]
+    first = "l" if max(len(row[0]) for row in table.rows) <= _LONGEST_NAME else "p{10em}"
     parts = [
         "\n".join(
             [
-                f"\\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+                f"\\begin{{tabular}}{{{first}{'r' * (len(table.header) - 1)}}}",
                 f"\\hline\n{header} \\\\\n\\hline",
                 *(f"{row} \\\\" for row in rows[start : start + _ROWS_ON_A_PAGE]),
                 "\\hline\n\\end{tabular}\n",
@@ -74,19 +76,21 @@ def evidence_latex(results: Results) -> str:
         )
         for start in range(0, len(rows), _ROWS_ON_A_PAGE)
     ]
-    return "\n".join(parts)
+    return "\n".join([r"{\footnotesize\setlength{\tabcolsep}{3pt}%", *parts]) + "}\n"
 
 
 def text(plain: str) -> str:
     """A character that plain LaTeX cannot set is given by its code."""
     pieces: list[str] = []
-    for character in unicodedata.normalize("NFKD", " ".join(plain.split())):
+    for character in unicodedata.normalize("NFD", " ".join(plain.replace("µ", "μ").split())):
         if character in _ACCENTS and pieces and pieces[-1].isalpha():
             pieces[-1] = f"\\{_ACCENTS[character]}{{{pieces[-1]}}}"
         elif name := _GREEK.get(character):
             pieces.append(f"$\\{name.title() if character.isupper() else name}$")
         elif character in _SYMBOLS or (character.isascii() and character.isprintable()):
             pieces.append(_SYMBOLS.get(character, character))
+        elif character in "⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉":
+            pieces.append(f"${'_' if character >= '₀' else '^'}{unicodedata.digit(character)}$")
         else:
             pieces.append(f"[U+{ord(character):04X}]")
     return "".join(pieces)

@@ -74,7 +74,8 @@ def probability_figure(results: Results) -> Figure:
     points = 0.7 * 72 * lower.get_position().width * figure.get_figwidth()
     thickness = np.clip(points * step / (np.ptp(places) + 2 * margin), 1, 60)
     lower.vlines(places, 0, table["probability"].values, COLOURS[0], lw=thickness)
-    lower.set(ylabel="posterior probability", ylim=(0, 1.04))
+    highest = table["probability"].values.max()
+    lower.set(ylabel="posterior probability", ylim=(0, 1.04 * (1 if highest > 0.2 else highest)))
     return figure
 
 

@@ -48,7 +48,8 @@ def verdict(results: Results) -> str:
 def robustness(results: Results) -> str:
     """Empty where there is no lead to lose, or no prior to change."""
     sensitivity = checks_in(results).sensitivity
-    if sensitivity.sizes["model"] < 2 or not sensitivity.sizes["prior"]:
+    has_data = checks_in(results).predictive.sizes["model"]
+    if not (has_data and sensitivity.sizes["model"] > 1 and sensitivity.sizes["prior"]):
         return ""
     if found := flips(sensitivity):
         flip = found[0]
