@@ -19,9 +19,11 @@ def odds(log_value: float) -> str:
         return "" if math.isnan(log_value) else "inf" if log_value > 0 else "0"
     if abs(log_value) < math.log(1e4):
         return f"{float(f'{math.exp(log_value):.3g}'):g}"
-    power, rest = divmod(log_value / math.log(10) + 2e-4, 1)  # so that 9.999 is not shown as 10
-    digits = f"{10 ** (rest - 2e-4):.3g}".replace("10", "9.99", rest > 0.9)
-    return f"{digits}e{power:.0f}" if abs(power) < 1e9 else f"exp({log_value:.4g})"
+    if abs(log_value) > 1e9:
+        return f"exp({log_value:.4g})"
+    power, rest = divmod(log_value / math.log(10), 1)
+    digits, carry = f"{10**rest:.2e}".split("e")
+    return f"{float(digits):g}e{int(power) + int(carry)}"
 
 
 def estimate(mean: float, sd: float) -> tuple[str, str]:

@@ -21,9 +21,12 @@ class Flip(NamedTuple):
     is_plausible: bool
 
     @property
+    def factor(self) -> float:
+        return float(f"{max(self.width, 1 / self.width):.2g}")
+
+    @property
     def clause(self) -> str:
-        factor = float(f"{max(self.width, 1 / self.width):.2g}")
-        change = f"{factor:,g} times" if factor > 1 else "a little"
+        change = f"{self.factor:,g} times" if self.factor > 1 else "a little"
         change += " wider" if self.width > 1 else " narrower"
         if self.status == EXTRAPOLATED:
             change = f"about {change} (extrapolated)"

@@ -9,7 +9,7 @@ from occamflow.report.trends import flips
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
-DECISIVE = 0.95
+_DECISIVE = 0.95
 _LEANING = 0.75
 
 
@@ -41,7 +41,7 @@ def verdict(results: Results) -> str:
     if share < _LEANING:
         return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
     grounds = "the data" if logs[0] > logs[1] else "the prior probabilities, not the data,"
-    verb = "favour" if share >= DECISIVE else "lean towards"
+    verb = "favour" if share >= _DECISIVE else "lean towards"
     return f"Of these models, {grounds} {verb} {best}: {chances}{doubt}."
 
 
@@ -54,7 +54,8 @@ def robustness(results: Results) -> str:
     if found := flips(sensitivity):
         flip = found[0]
         more = f" That is the nearest of {len(found)} flips." * (len(found) > 1)
-        return f"Prior sensitivity: {flip.clause}, as {flip.changed_prior}.{more}"
+        example = f", as {flip.changed_prior}" * (flip.factor > 1)
+        return f"Prior sensitivity: {flip.clause}{example}.{more}"
     # A lower bound on the leader's own evidence is enough to vouch for it.
     values = sensitivity["log_evidence"].values[:, 1:]
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))

@@ -1,15 +1,12 @@
-"""The summary in short: for a terminal, or for another page to quote."""
+"""The short form of the summary, for a terminal."""
 
 from occamflow.report import sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_verdict, has_reference
-from occamflow.report.formats import probability
 from occamflow.report.models import ranking
 from occamflow.report.section import Table
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results
-
-__all__ = ["for_terminal", "probability", "verdict", "warnings"]
 
 _MOST_ROWS, _MOST_WARNINGS = 20, 8
 _VARIABLES = [
