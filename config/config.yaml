@@ -23,6 +23,7 @@ studies:
   - config/studies/order_recovery.yaml
   - config/studies/references.yaml
   - config/studies/lens.yaml
+  - config/studies/dark_energy.yaml
 
 # Figures of your own, each drawn as results/figures/<name>.png and .pdf.
 # figures:

@@ -43,6 +43,8 @@ def test_the_config_plans_every_figure_without_drawing_libraries(tmp_path):
     )
     words = set(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).decode().split())
     assert words >= {*catalogue.FIGURES, "claims", "index"}
+    shipped = (ROOT / "config" / "studies").glob("*.yaml")
+    assert words >= {f"{path.stem}_compare" for path in shipped}
     assert not words & {"matplotlib", "scipy.stats"}
 
 

@@ -35,6 +35,7 @@ FIGURES = {
     "lottery": Entry(BREWER, "The sure thing", ("lottery", "lottery_jaynes", "lottery_references")),
     "three_stages": Entry(BREWER, "Three stages of knowledge", ("three_stages",)),
     "lens": Entry(BREWER, "A gravitational lens", ("lens",)),
+    "dark_energy": Entry(BREWER, "Dark energy", ("dark_energy",)),
 }
 
 # By the name of a module in `claims`.

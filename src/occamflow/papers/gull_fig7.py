@@ -9,5 +9,7 @@ from occamflow.store.layout import Results
 
 def draw(blind_test: Results) -> Figure:
     figure = misfit_figure(blind_test)
-    figure.axes[-1].set_xlabel("number of terms $M$")
+    (axes,) = figure.axes
+    axes.set(xlabel="number of terms $M$", ylabel="least sum of squared residuals $V(M)$")
+    axes.set_yscale("log")  # again, for labels that are all powers of ten
     return titled(figure, "Gull's blind test: every term fits better", is_simulated=True)

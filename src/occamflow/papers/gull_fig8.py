@@ -9,5 +9,7 @@ from occamflow.store.layout import Results
 
 def draw(blind_test: Results) -> Figure:
     figure = probability_figure(blind_test)
-    figure.axes[-1].set_xlabel("number of terms $M$")
+    upper, lower = figure.axes
+    upper.set_ylabel(r"$\ln Z - \ln Z_\mathrm{best}$")
+    lower.set(xlabel="number of terms $M$", ylabel=r"pr$(M \mid y)$")
     return titled(figure, "Gull's blind test: how many terms?", is_simulated=True)
