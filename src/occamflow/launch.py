@@ -1,5 +1,7 @@
 """Running the workflow on one study, through Snakemake."""
 
+import atexit
+import gc
 import hashlib
 import io
 import json
@@ -76,6 +78,7 @@ def _snakemake(directory: Path, arguments: list[str], is_quiet: bool) -> int:
     """In this process, which spares a second start-up. If quiet, it speaks only on failure."""
     from snakemake.cli import main
 
+    atexit.register(gc.freeze)  # collecting all that was imported would delay the exit by 0.4 s
     held = io.StringIO()
     status = 0
     progress.stream = sys.stderr

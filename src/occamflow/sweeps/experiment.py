@@ -71,6 +71,7 @@ class Experiment(ABC):
         seconds, _, size = self._costs
         done = seconds.cumsum()
         count = min(math.ceil(math.sqrt(16 * done[-1])), _MOST_BATCHES)
+        count += -count % 4 if count > 2 else 0  # so that two or four cores end together
         starts = np.searchsorted(done - seconds / 2, done[-1] * np.arange(1, count) / count)
         most = max(_BATCH_BYTES // size, 1)
         runs = filter(len, np.split(np.arange(self.size), starts))
