@@ -19,6 +19,8 @@ except StudyError as error:
 rule all:
     input:
         SESSION.targets,
+    message:
+        "all"
 
 
 onstart:

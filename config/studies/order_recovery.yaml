@@ -9,10 +9,10 @@ data:
 models:
   polynomial:
     likelihood: y ~ normal(polynomial(x, M))
-    each: {M: 1..10}
+    each: {M: 1..8}
 true_model: polynomial[M=4]
 sweep:
   points: [15, 20, 30, 50, 100, 200, 500, 1000]
   noise: [0.03, 0.3, 1]
   seed: 1..400
-recovery: 200
+recovery: 100

@@ -4,3 +4,4 @@ scheduler: greedy  # the default solves an integer program for each choice of jo
 ignore-incomplete: true  # a job's stamp is written last, so one that has it is complete
 rerun-triggers: [mtime]  # each job's stamp covers its settings, data and code
 nolock: true  # occamflow takes a lock that cannot outlive a killed run
+quiet: [reason]  # it lists every input

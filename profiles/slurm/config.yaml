@@ -8,3 +8,4 @@ scheduler: greedy
 ignore-incomplete: true
 rerun-triggers: [mtime]
 nolock: true
+quiet: [reason]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from occamflow.errors import listing
 from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
 from occamflow.store.layout import Results, file_stems
 from occamflow.store.survey import failures
@@ -29,6 +28,7 @@ class Section(NamedTuple):
     figures: dict[str, str]  # the caption of each, by its name in figures/
 
 
+_MOST_LEADERS = 3
 _LEADERS = {
     "probability": "The most probable model is",
     "entropic_probability": "With the entropic prior it is",
@@ -107,8 +107,9 @@ def _leaders(probability: xr.DataArray) -> str:
     counts = np.bincount(values[np.isfinite(values[:, 0])].argmax(1))
     names = probability["model"].values
     order = np.argsort(-counts, kind="stable")
-    parts = (f"{names[i]} at {_points(counts[i])}" for i in order if counts[i])
-    return listing(parts, most=5)
+    parts = [f"{names[i]} at {_points(counts[i])}" for i in order[:_MOST_LEADERS] if counts[i]]
+    others = counts[order[_MOST_LEADERS:]].sum()
+    return ", ".join(parts) + f", and another at {_points(others)}" * bool(others)
 
 
 def _points(count: int) -> str:
