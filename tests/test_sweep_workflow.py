@@ -101,7 +101,7 @@ def test_the_command_stores_draws_and_reports_a_sweep_and_a_recovery(tmp_path):
     study = write_study(tmp_path, **keys)
     result, out = run(tmp_path, "study.yaml", "--cores", "2"), tmp_path / "results" / "study"
     assert result.returncode == 0, result.stderr
-    assert "4 of 12 points failed" in result.stdout
+    assert result.stdout.count("4 of 12 points failed") == 1
     assert "At noise = -1.0, seed = 1 and 3 more: data.simulate.y" in result.stdout
     assert "nothing of whether the probabilities are calibrated" in result.stdout
     xr.testing.assert_identical(xr.load_dataset(out / "sweep.nc"), occamflow.sweep(study))

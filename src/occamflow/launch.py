@@ -15,7 +15,6 @@ from occamflow import progress
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline import session
 from occamflow.pipeline.plan import plan_workflow
-from occamflow.report.sweeps import sections
 from occamflow.report.wording import for_terminal
 from occamflow.store.files import write_text
 from occamflow.store.layout import Results
@@ -34,10 +33,8 @@ def run_study(study: Path, out: Path, cores: str, snakemake_arguments: Sequence[
     with _session_closed():
         status = _snakemake(out, arguments, is_quiet=not snakemake_arguments)
         if status == 0 and _is_finished(out):
-            results = Results(out)
-            notes = ["\n".join(map(_printable, section.sentences)) for section in sections(results)]
-            ending = f"Results are in {out}; start with summary.html.\n"
-            sys.stdout.write("\n\n".join([for_terminal(results), *notes, ending]))
+            ranking = for_terminal(Results(out))
+            sys.stdout.write(f"{ranking}\n\nResults are in {out}; start with summary.html.\n")
     return status
 
 
@@ -55,10 +52,6 @@ def _session_closed() -> Iterator[None]:
     finally:
         if session.current:
             session.current.close()
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _is_finished(out: Path) -> bool:
