@@ -6,7 +6,6 @@ from scipy import optimize, stats
 
 import occamflow
 from occamflow.checks import refits
-from occamflow.checks.diagnose import checks_of
 from occamflow.checks.widths import WIDTHS, Bulk, at_width
 from occamflow.model.law import Law
 from occamflow.model.parser import parse
@@ -19,7 +18,7 @@ NOISE = np.random.default_rng(0).standard_normal(20)
 
 
 def sensitivity(source):
-    return checks_of(occamflow.load(source))["sensitivity"].dataset
+    return occamflow.check(source)["sensitivity"].dataset
 
 
 def assert_matches(curve, truth, widths):

@@ -20,7 +20,7 @@ from occamflow.study.study import Study
 _ALL_DEFAULTS = "mean level and noise"
 
 # How far from its width as written someone else might well have put a prior. The defaults on the
-# level and the noise are far wider than anyone's beliefs.
+# level and the noise are far wider than anyone's beliefs, which matters unless they cancel.
 _PLAUSIBLE, _PLAUSIBLE_IF_VAGUE = 10.0, 100.0
 
 _Line = tuple[str, str]  # a name, and its prior as written
@@ -50,12 +50,13 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
         if sum(law is not None for law in laws[first][name]) > 1:
             leader = models[first].model
             is_vague = name == LEVEL or name in leader.defaults
+            cancels = len(names) == len(models)
             knobs.append(
                 Knob(
                     f"{label} of {first}" if uses[label] > 1 else label,
                     names,
                     is_vague or name == BASIS_PRECISION,
-                    _PLAUSIBLE_IF_VAGUE if is_vague else _PLAUSIBLE,
+                    _PLAUSIBLE_IF_VAGUE if is_vague and not cancels else _PLAUSIBLE,
                     partial(_text, leader, name, bulk),
                 )
             )
@@ -103,7 +104,7 @@ def _text(model: Model, name: str, bulk: Bulk | None, width: float) -> str:
 def _both_defaults(knobs: Sequence[Knob], models: Sequence[str]) -> list[Knob]:
     """The level and the noise at once, where they do not cancel."""
     vague = [knob for knob in knobs if knob.plausible == _PLAUSIBLE_IF_VAGUE]
-    if len(vague) < 2 or any(len(knob.names) == len(models) for knob in vague):
+    if len(vague) < 2:
         return []
     names = {model: [n for knob in vague for n in knob.names.get(model, ())] for model in models}
 

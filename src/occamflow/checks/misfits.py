@@ -10,8 +10,8 @@ from scipy import special
 from occamflow.arrays import Array
 
 GROSSLY_SMALL = 0.5  # scatter over the model's; error bars that are merely cautious still fit
-_FEWEST_FOR_SHAPE = 10
-_FEWEST_IN_A_SPREAD = 10
+_FEWEST_ROWS = 10  # for a pattern. Fewer are often typed in, all alike or exactly on the curve
+_MOST_SPREADS = 16
 # Of the second and third Legendre terms, once the scores' own mean and sd are taken out.
 _SHAPE_VARIANCES = (0.240, 0.967)
 
@@ -21,7 +21,7 @@ def too_much_scatter(scores: Array) -> Array:
 
 
 def too_little_scatter(scores: Array) -> Array:
-    if scores.shape[1] < _FEWEST_FOR_SHAPE:  # so few are often typed in, exactly on the curve
+    if scores.shape[1] < _FEWEST_ROWS:
         return np.ones(len(scores))
     return special.chdtr(scores.shape[1], _squares(scores))
 
@@ -32,7 +32,7 @@ def outlier(scores: Array) -> Array:
 
 def shape(scores: Array) -> Array:
     """Neyman's smooth test, for tails and skewness. Rounded data do not upset it."""
-    if scores.shape[1] < _FEWEST_FOR_SHAPE:
+    if scores.shape[1] < _FEWEST_ROWS:
         return np.ones(len(scores))
     u = _uniform(_standard(scores - scores.mean(1, keepdims=True)))
     terms = np.column_stack([_size(u).mean(1), (np.sqrt(7) / 2 * u * (5 * u * u - 3)).mean(1)])
@@ -40,29 +40,46 @@ def shape(scores: Array) -> Array:
 
 
 def offset(scores: Array) -> Array:
-    return _in_bins(_tamed(scores), 1)
+    return _explained_by_bins(scores, [1])
 
 
 def trend(ordered: Array) -> Array:
     """Whether runs of neighbours lie to one side, on any scale from half the rows to pairs."""
-    return _on_every_scale(_tamed(ordered), 2)
+    return _explained_by_bins(ordered, _doublings(ordered.shape[1] // 2))
 
 
 def changing_spread(ordered: Array) -> Array:
     sizes = _size(_uniform(_standard(ordered)))
-    return _on_every_scale(sizes - sizes.mean(1, keepdims=True), _FEWEST_IN_A_SPREAD, 16)
+    sizes -= sizes.mean(1, keepdims=True)
+    counts = _doublings(min(ordered.shape[1] // _FEWEST_ROWS, _MOST_SPREADS))
+    return _worst([special.chdtrc(bins, _binned(sizes, bins)) for bins in counts], len(ordered))
 
 
-def _on_every_scale(ordered: Array, fewest_rows: int, most_bins: float = np.inf) -> Array:
-    count = int(np.log2(max(min(ordered.shape[1] // fewest_rows, most_bins), 1)))
-    chances = [_in_bins(ordered, 2 << level) for level in range(count)]
-    return np.minimum(count * np.min(chances, axis=0), 1) if count else np.ones(len(ordered))
+def _explained_by_bins(ordered: Array, counts: list[int]) -> Array:
+    """Fisher's test, which leaves the size of the scatter to others."""
+    draws, rows = ordered.shape
+    total = np.maximum(_squares(ordered), GROSSLY_SMALL**2 * rows)
+    chances = [
+        special.betainc(
+            (rows - bins) / 2, bins / 2, np.maximum(1 - _binned(ordered, bins) / total, 0)
+        )
+        for bins in (counts if rows >= _FEWEST_ROWS else ())
+    ]
+    return _worst(chances, draws)
 
 
-def _in_bins(ordered: Array, bins: int) -> Array:
+def _doublings(most: int) -> list[int]:
+    return [2**power for power in range(1, most.bit_length())]
+
+
+def _worst(chances: list[Array], draws: int) -> Array:
+    return np.minimum(len(chances) * np.min(chances, axis=0), 1) if chances else np.ones(draws)
+
+
+def _binned(ordered: Array, bins: int) -> Array:
+    """The part of the sum of squares that the bins' means hold."""
     edges = np.arange(bins + 1) * ordered.shape[1] // bins
-    sums = np.add.reduceat(ordered, edges[:-1], axis=1)
-    return special.chdtrc(bins, _squares(sums / np.sqrt(np.diff(edges))))
+    return _squares(np.add.reduceat(ordered, edges[:-1], axis=1) / np.sqrt(np.diff(edges)))
 
 
 def _squares(scores: Array) -> Array:
@@ -71,12 +88,6 @@ def _squares(scores: Array) -> Array:
 
 def _standard(scores: Array) -> Array:
     return scores / (np.sqrt(_squares(scores) / scores.shape[1])[:, None] + 1e-300)
-
-
-def _tamed(scores: Array) -> Array:
-    """In units of their own scatter, whose size is another test's finding."""
-    variance = _squares(scores) / scores.shape[1]
-    return scores / np.sqrt(np.maximum(variance, GROSSLY_SMALL**2))[:, None]
 
 
 def _size(uniform: Array) -> Array:

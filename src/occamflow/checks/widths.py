@@ -71,9 +71,15 @@ def at_width(law: Law, width: float, bulk: Bulk) -> Law | None:
             changed = Law(family, tuple(map(Number, limits))) if limits else None
         case _:
             arguments = (law.formula(template, Number(width)) for template in _templates(law))
-            settled: tuple[Expression, ...] = tuple(settle(part, Data()) for part in arguments)
+            settled = tuple(_short(settle(part, Data()), law) for part in arguments)
             changed = Law(family, settled) if settled else None
     return None if changed == law else changed
+
+
+def _short(argument: Expression, law: Law) -> Expression:
+    if isinstance(argument, Number) and argument not in law.arguments:
+        return Number(float(f"{argument.value:.5g}"))
+    return argument
 
 
 def _templates(law: Law) -> tuple[str, ...]:

@@ -63,13 +63,13 @@ def entropic_section(results: Results) -> Section:
         peaks = by_width.max("width").values
         shown = by_width.isel(model=np.argsort(-peaks, kind="stable")[:_MODELS_BY_WIDTH])
         rows = [
-            (f"×{width:.3g}", *("" if np.isnan(p) else formats.probability(p) for p in own))
+            (f"×{width:.3g}", *map(formats.probability, own))
             for width, own in zip(shown["width"].values, shown.values, strict=True)
         ]
-        header_ = ("reference's width", *shown["model"].values.tolist())
-        note = "Probabilities with the entropic prior; blank where that reference is refused."
+        columns = ("width", *shown["model"].values.tolist())
+        note = "The probabilities with the entropic prior, as the reference's width is multiplied."
         tables.append(
-            Table(header_, rows, note=note, marked=np.flatnonzero(shown["width"] == 1).tolist())
+            Table(columns, rows, note=note, marked=np.flatnonzero(shown["width"] == 1).tolist())
         )
     sentences = [
         "The entropic factor rewards a model whose predictions, made before the data, resemble "
@@ -92,7 +92,7 @@ def _log_factors(results: Results) -> tuple[list[str], Array]:
 
 
 def _movement(results: Results, best: str) -> list[str]:
-    shares = read_result(results.layout.entropy)["entropic_probability"].dropna("width")
+    shares = read_result(results.layout.entropy)["entropic_probability"]
     widths = shares["width"].values
     if len(widths) < 2:
         return []

@@ -13,6 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from occamflow.report.formats import printable
 from occamflow.store.files import replacing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -107,7 +108,7 @@ def tick_text(value: float) -> str:
 
 def literal(text: str, width: int = 40) -> str:
     """A user's text, shortened, and safe from being read as mathematics or as no label."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    text = " ".join(printable(text).split())
     # The end of a name often holds what tells it from the others.
     end = width // 3
     text = text if len(text) <= width else f"{text[: width - 1 - end]}…{text[len(text) - end :]}"

@@ -12,6 +12,7 @@ import jinja2
 from occamflow.report import models, priors, sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
+from occamflow.report.formats import printable
 from occamflow.report.section import Section, Table
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results
@@ -64,7 +65,7 @@ def _template(suffix: str) -> jinja2.Template:
 
 def _markdown_text(value: Any) -> str:
     """Escaped only where a character could start markup, so that the source stays readable."""
-    text = " ".join(str(value).split())
+    text = " ".join(printable(str(value)).split())
     if hasattr(value, "__html__"):  # marked safe in the template
         return text
     return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)

@@ -64,7 +64,12 @@ def robustness(results: Results) -> str:
     reach = widths[is_tried & ~np.logical_or.accumulate(is_doubtful)].max()
     best = sensitivity["model"].values[0]
     if reach <= 1:
-        return f"Prior sensitivity: {best} stays ahead, as far as the priors could be varied."
+        rest = (
+            "For wider ones that is only an estimate, since refits would cost too much."
+            if is_doubtful.any()
+            else "They cannot be widened."
+        )
+        return f"Prior sensitivity: {best} stays ahead as the priors are narrowed. {rest}"
     return (
         f"Prior sensitivity: {best} stays ahead at every width tried for each prior, "
         f"the widest being {reach:,g} times that used."

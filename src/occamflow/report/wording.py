@@ -3,6 +3,7 @@
 from occamflow.report import sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_verdict, has_reference
+from occamflow.report.formats import printable
 from occamflow.report.models import ranking
 from occamflow.report.section import Table
 from occamflow.report.verdict import robustness, verdict
@@ -34,12 +35,7 @@ def for_terminal(results: Results) -> str:
         *(survey.sentences for survey in sweeps.sections(results)),
         notes,
     ]
-    return "\n\n".join("\n".join(map(_printable, lines)) for lines in paragraphs if lines)
-
-
-def _printable(line: str) -> str:
-    """A name must not carry control codes to the terminal."""
-    return "".join(character if character.isprintable() else " " for character in line)
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
 
 def _aligned(table: Table) -> list[str]:
