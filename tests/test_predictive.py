@@ -79,7 +79,15 @@ def test_true_models_rarely_fail(rows):
 @pytest.mark.parametrize("rows", [1, 10, 40, 500])
 @pytest.mark.parametrize(
     "name",
-    ["too_much_scatter", "too_little_scatter", "outlier", "shape", "trend", "changing_spread"],
+    [
+        "too_much_scatter",
+        "too_little_scatter",
+        "outlier",
+        "shape",
+        "offset",
+        "trend",
+        "changing_spread",
+    ],
 )
 def test_no_test_overstates_its_case(name, rows):
     chances = getattr(misfits, name)(np.random.default_rng(rows).standard_normal((4000, rows)))

@@ -90,6 +90,14 @@ def test_the_flip_of_mr_a_and_mr_b():
         assert (flip.flip_model, flip.flip_status) == ("A", "confirmed")
 
 
+def test_the_lead_can_pass_to_a_model_far_down_the_ranking():
+    shifted = {"likelihood": "y ~ normal(m, 1 + k / 100)", "each": {"k": "1..5"}}
+    other = {"likelihood": "y ~ normal(q, 1)", "priors": {"q": "normal(0, 1000)"}}
+    models = {"shifted": shifted | {"priors": {"m": "normal(0, 4)"}}, "other": other}
+    found = sensitivity({"data": {"values": {"y": [3]}}, "models": models})
+    assert found.flip_model.sel(prior="m", direction="wider") == "other"
+
+
 def test_a_flip_past_the_widest_prior_is_extrapolated():
     models = {
         "A": {"likelihood": "y ~ normal(0, 1)"},

@@ -129,7 +129,7 @@ def _allowed_widths(ladder: Ladder, knobs: Mapping[str, Sequence[str]]) -> dict[
             return
         names, places = knobs[some[0]], wider[some[0]]
         first = bisect_left(
-            places, True, key=lambda at: not ladder.is_valid(dict.fromkeys(names, at))
+            places, True, key=lambda at: not ladder.is_valid(dict.fromkeys(names, int(at)))
         )
         allowed[some[0]][places[first] :] = False
 

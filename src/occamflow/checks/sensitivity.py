@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
+from occamflow.checks.contenders import contenders
 from occamflow.checks.curves import evidence_curves
 from occamflow.checks.flips import DIRECTIONS, nearest_flip
 from occamflow.checks.knobs import Knob, knobs_of
-from occamflow.checks.ladder import variable_priors
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.refits import Refits
 from occamflow.checks.widths import WIDTHS
@@ -17,14 +17,13 @@ from occamflow.store.checks import described_check, texts
 from occamflow.study.study import Study
 
 _CLOSE = 15.0  # in ln odds
-_OUT_OF_REACH = 7.0  # in ln odds, for each prior of the leader: about ln of the widest factor
 
 
 def sensitivity(
     study: Study, log_odds: dict[str, float], posterior_of: Callable[[str], Posterior]
 ) -> xr.Dataset:
     """`log_odds` holds the models that are possible, the most probable first."""
-    names = _contenders(study, log_odds)
+    names = contenders(study, log_odds)
     posteriors = [posterior_of(name) for name in names]
     knobs, ladders = knobs_of(study, posteriors)
     # A prior that the best two use alike is likely to cancel.
@@ -67,21 +66,6 @@ def sensitivity(
         width=WIDTHS,
         direction=texts(DIRECTIONS),
     )
-
-
-def _contenders(study: Study, log_odds: dict[str, float]) -> list[str]:
-    """The best two; and if within reach, the third and the best that is simpler than the first."""
-
-    def size(name: str) -> int:
-        model = study.models[name]
-        return len(model.parameters) + (model.block.size if model.block else 0)
-
-    best, *others = log_odds
-    simpler = [name for name in others if size(name) < size(best)][:1]
-    # One prior can govern all the copies of a term, or all the coefficients.
-    reach = _OUT_OF_REACH * max(size(best), len(variable_priors(study.models[best])), 1)
-    near = {name for name in (*others[1:2], *simpler) if log_odds[best] - log_odds[name] < reach}
-    return [best, *others[:1], *(name for name in others[1:] if name in near)]
 
 
 def _flips(

@@ -68,7 +68,7 @@ def flips(sensitivity: xr.Dataset) -> list[Flip]:
 
 
 def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
-    """Against the runner-up, and any rival that ever comes closer. The most telling first."""
+    """Against the nearest rival that a prior bears on, and any that comes closer. Closest first."""
     models = sensitivity["model"].values.tolist()
     log_priors = np.log(results.table["prior_probability"].sel(model=models).values)
     thresholds = log_priors - log_priors[0]
@@ -80,10 +80,11 @@ def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
         if len(models) == 1:
             found.append(Trend(prior, "", own[0], is_sure[0], np.ones_like(is_sure[0]), 0.0, []))
         odds = own + log_priors[:, None]
-        for place, rival in list(enumerate(models))[1:]:
+        rivals = [at for at in range(1, len(models)) if is_affected[row, [0, at]].any()]
+        for place in rivals:
+            rival = models[place]
             turns = [flip for flip in all_flips if (flip.prior, flip.model) == (prior, rival)]
-            is_close = place == 1 or turns or np.any(odds[place] > odds[1])
-            if is_close and is_affected[row, [0, place]].any():
+            if place == rivals[0] or turns or np.any(odds[place] > odds[rivals[0]]):
                 parts = own[0] - own[place], is_sure[0], is_sure[place], thresholds[place]
                 found.append(Trend(prior, rival, *parts, turns))
     return found if len(models) == 1 else sorted(found, key=lambda trend: trend.margin)

@@ -1,0 +1,40 @@
+"""The models that a change of prior could bring into the lead."""
+
+from collections.abc import Mapping
+
+from occamflow.checks.ladder import variable_priors
+from occamflow.checks.priors import stem, written_prior
+from occamflow.study.study import Study
+
+_MOST_MODELS = 6
+_REACH = 7.0  # in ln odds, for each parameter: about ln of the widest factor
+
+
+def contenders(study: Study, log_odds: Mapping[str, float]) -> list[str]:
+    """The best two, and those within reach that would gain by some change. In order of rank."""
+
+    def size(name: str) -> int:
+        model = study.models[name]
+        return len(model.parameters) + (model.block.size if model.block else 0)
+
+    def priors(name: str) -> set[tuple[str, str]]:
+        names = set(map(stem, variable_priors(study.models[name])))
+        return {(own, written_prior(study, name, own)) for own in names}
+
+    best, *others = log_odds
+    # One prior can govern all the copies of a term, or all the coefficients.
+    near = [
+        name for name in others if log_odds[best] - log_odds[name] < _REACH * max(size(best), 1)
+    ]
+    chosen = {best, *others[:1], *near[:2], *[name for name in near if size(name) < size(best)][:1]}
+
+    # The best that lacks each of the leader's priors, and the best with each other default.
+    leaders = priors(best)
+    seen: set[tuple[str, str]] = set()
+    for name in near:
+        own = priors(name)
+        differences = (leaders - own) | {line for line in own - leaders if not line[1]}
+        if differences - seen and len(chosen) < _MOST_MODELS:
+            chosen.add(name)
+        seen |= differences
+    return [name for name in log_odds if name in chosen]
