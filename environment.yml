@@ -11,6 +11,7 @@ dependencies:
   - h5py>=3.12
   - jinja2>=3.1
   - matplotlib-base>=3.10
+  - netcdf4>=1.7.4
   - numpy>=2.2
   - openpyxl>=3.1
   - packaging>=24

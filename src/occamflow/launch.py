@@ -1,7 +1,6 @@
 """Running the workflow on one study, through Snakemake."""
 
-import atexit
-import gc
+import errno
 import hashlib
 import io
 import json
@@ -16,9 +15,11 @@ from occamflow.evidence.engine import numerics
 from occamflow.pipeline import session
 from occamflow.pipeline.plan import plan_workflow
 from occamflow.report.wording import for_terminal
-from occamflow.store.files import write_text
+from occamflow.store.files import cannot_write, write_text
 from occamflow.store.layout import Results
 from occamflow.store.ownership import OWN_FOLDER
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run_study(study: Path, out: Path, cores: str, snakemake_arguments: Sequence[str]) -> int:
@@ -71,7 +72,6 @@ def _snakemake(directory: Path, arguments: list[str], is_quiet: bool) -> int:
     """In this process, which spares a second start-up. If quiet, it speaks only on failure."""
     from snakemake.cli import main
 
-    atexit.register(gc.freeze)  # collecting all that was imported would delay the exit by 0.4 s
     held = io.StringIO()
     status = 0
     progress.stream = sys.stderr
@@ -91,5 +91,8 @@ def _snakemake(directory: Path, arguments: list[str], is_quiet: bool) -> int:
     if session.current and session.current.faults:
         raise session.current.faults[0]
     if status:
+        # The disk may fill under one of Snakemake's own files rather than ours.
+        for reason in filter(held.getvalue().__contains__, map(os.strerror, _NO_ROOM)):
+            raise cannot_write(directory, reason)
         sys.stderr.write(held.getvalue())
     return status

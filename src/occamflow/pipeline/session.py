@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from occamflow import progress
+from occamflow.collector import spare_the_collector
 from occamflow.errors import StudyError
 from occamflow.pipeline.job import Job, forget_other_steps
 from occamflow.pipeline.plan import plan_workflow
@@ -28,6 +29,7 @@ class Session:
     def __init__(self, config: Mapping[str, Any], is_leader: bool) -> None:
         """The leader is the Snakemake that the user started, not one that runs a cluster's job."""
         global current
+        spare_the_collector()
         self._config = dict(config)
         self._workers: ProcessPoolExecutor | None = None
         self.faults: list[StudyError] = []

@@ -1,14 +1,18 @@
 """Writing results so that none is ever half there, and reading them back."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Final
 
 import xarray as xr
 
 from occamflow.errors import StudyError
 from occamflow.store.variables import FORMAT_VERSION
+
+ENGINE: Final = "netcdf4"  # it writes many small variables four times as fast as h5netcdf
 
 
 @contextmanager
@@ -18,10 +22,14 @@ def writing(path: Path) -> Iterator[None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        raise StudyError(
-            f"cannot write {path}: {error.strerror}. Make room or choose another folder, and run "
-            "again: finished work is kept."
-        ) from None
+        raise cannot_write(path, str(error.strerror)) from None
+
+
+def cannot_write(path: Path, reason: str) -> StudyError:
+    return StudyError(
+        f"cannot write {path}: {reason}. Make room or choose another folder, and run again: "
+        "finished work is kept."
+    )
 
 
 @contextmanager
@@ -47,16 +55,23 @@ def write_text(text: str, path: Path) -> None:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
-def write_result(result: xr.Dataset | xr.DataTree, path: Path) -> None:
-    # By way of memory, because HDF5 does not survive a full disk.
-    contents = result.to_netcdf(engine="h5netcdf")
+@contextmanager
+def replacing_netcdf(path: Path) -> Iterator[Path]:
     with replacing(path) as scratch:
-        scratch.write_bytes(contents)
+        try:
+            yield scratch
+        except RuntimeError as error:  # all that the library says of a full disk
+            raise OSError(errno.EIO, f"the disk may be full ({error})") from error
+
+
+def write_result(result: xr.Dataset | xr.DataTree, path: Path) -> None:
+    with replacing_netcdf(path) as scratch:
+        result.to_netcdf(scratch, engine=ENGINE)
 
 
 def read_result(path: Path, group: str | None = None) -> xr.Dataset:
     """One group of a result, in memory."""
-    result = xr.load_dataset(path, engine="h5netcdf", group=group)
+    result = xr.load_dataset(path, engine=ENGINE, group=group)
     if result.attrs.get("format_version", 0) > FORMAT_VERSION:
         raise StudyError(f"{path} was written by a newer occamflow. Upgrade to read it.")
     return result

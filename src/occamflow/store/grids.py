@@ -1,23 +1,19 @@
 """A sweep's batches put together as one labelled grid: in memory, or slab by slab in a file."""
 
-import errno
 import math
-import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import h5netcdf
-import h5py
+import netCDF4
 import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, slices
 from occamflow.store.batches import FAILURE, TEXTS, Batch, Sheet, phrases_of, read_arrays, type_of
-from occamflow.store.files import replacing
+from occamflow.store.files import ENGINE, replacing_netcdf
 from occamflow.store.fits import DRAWS
 from occamflow.store.survey import SURVEYED, Survey, survey
 from occamflow.store.variables import LONG_NAMES
@@ -95,14 +91,10 @@ def write_grid(
     slabs = list(_slabs(frame.shape, _SLAB_BYTES // (len(frame.priors) * model_bytes)))
     spans = {file: (own[own >= 0].min(), own.max()) for file, own in files.items()}
     read = lru_cache(maxsize=4)(read_arrays)
-    with replacing(path) as scratch:
-        # HDF5 does not survive a full disk. The batches hold about as much as their grid.
-        needed = sum(file.stat().st_size * (own >= 0).mean() for file, own in files.items())
-        if 1.5 * needed + 2**20 > shutil.disk_usage(path.parent).free:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        scratch.write_bytes(frame.labelled(found, attributes).to_netcdf(engine="h5netcdf"))
-        _declare(frame, widths, slabs[0][1], scratch)
-        with h5py.File(scratch, "r+") as file:
+    with replacing_netcdf(path) as scratch:
+        frame.labelled(found, attributes).to_netcdf(scratch, engine=ENGINE)
+        with netCDF4.Dataset(scratch, "a") as file:
+            _declare(frame, widths, slabs[0][1], file)
             start = 0
             for index, shape in slabs:
                 sheet, end = frame.sheet(math.prod(shape)), start + math.prod(shape)
@@ -140,26 +132,36 @@ def _slabs(shape: Sequence[int], most: int) -> Iterator[tuple[tuple[slice, ...],
             yield index, (*[1] * cut, some.stop - some.start, *inner)
 
 
-def _declare(frame: Frame, widths: Mapping[str, int], slab: tuple[int, ...], path: Path) -> None:
+def _declare(
+    frame: Frame, widths: Mapping[str, int], slab: tuple[int, ...], file: netCDF4.Dataset
+) -> None:
     """Texts are arrays of characters, since xarray would read all of any other kind on opening."""
-    with h5netcdf.File(path, "a") as file:
-        for name in frame.variables:
-            dimensions, kind, packing = frame.dimensions(name), type_of(name), {}
-            if name in TEXTS:
-                length = f"string{widths[name]}"
-                if length not in file.dimensions:
-                    file.dimensions[length] = widths[name]
-                dimensions, kind = (*dimensions, length), np.dtype("S1")
-            own = [file.dimensions[dimension].size for dimension in dimensions[len(slab) :]]
-            if widths.get(name, 0) > _WIDEST_PLAIN_TEXT:
-                packing = {"chunks": (*slab, *own), "compression": "gzip", "compression_opts": 1}
-            elif name == POSTERIOR and all(own):
-                chunks = (*[1] * (len(dimensions) - 1), DRAWS)
-                packing = {"chunks": chunks, "compression": "gzip", "compression_opts": 1}
-            variable = file.create_variable(name, dimensions, kind, **packing)
-            variable.attrs.update(_attributes(name))
-            if name in TEXTS:
-                variable.attrs["_Encoding"] = "utf-8"
+    for name in frame.variables:
+        dimensions, kind = frame.dimensions(name), type_of(name)
+        if name in TEXTS:
+            length = f"string{widths[name]}"
+            if length not in file.dimensions:
+                file.createDimension(length, widths[name])
+            dimensions, kind = (*dimensions, length), np.dtype("S1")
+        own = [file.dimensions[dimension].size for dimension in dimensions[len(slab) :]]
+        chunks = None
+        if widths.get(name, 0) > _WIDEST_PLAIN_TEXT:
+            chunks = (*slab, *own)
+        elif name == POSTERIOR and all(own):
+            chunks = (*[1] * (len(dimensions) - 1), DRAWS)
+        packing: dict[str, Any] = {
+            "chunksizes": chunks,
+            "compression": "zlib",
+            "complevel": 1,
+            "shuffle": False,
+        }
+        # Every number is written, so filling first would only double the work.
+        filling: dict[str, Any] = {} if name in TEXTS else {"fill_value": False}
+        variable = file.createVariable(
+            name, kind, dimensions, **filling, **packing if chunks else {}
+        )
+        variable.setncatts(_attributes(name) | ({"_Encoding": "utf-8"} if name in TEXTS else {}))
+        variable.set_auto_chartostring(False)
 
 
 def _stored(

@@ -14,7 +14,7 @@ from occamflow import __version__
 from occamflow.store.variables import FORMAT_VERSION
 
 _PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "h5netcdf", "h5py")
+_LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "netCDF4")
 # The order of imports keeps these from changing any stored number.
 _PRESENTATION = ("archive", "cli.py", "launch.py", "papers", "report")
 _TEMPLATES = (".html", ".md", ".tex", ".css", ".rst")

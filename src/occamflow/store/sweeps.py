@@ -4,6 +4,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from occamflow.store.files import ENGINE
 from occamflow.store.layout import Layout
 
 
@@ -13,4 +14,4 @@ def recovery_file(layout: Layout) -> Path:
 
 def open_grid(path: Path) -> xr.Dataset:
     """Only what is selected from it is read. Close it afterwards, as by `with`."""
-    return xr.open_dataset(path, engine="h5netcdf", cache=False)
+    return xr.open_dataset(path, engine=ENGINE, cache=False)
