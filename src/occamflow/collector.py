@@ -6,5 +6,5 @@ import gc
 
 def spare_the_collector() -> None:
     """Left alone, it walks all that the libraries import again and again, and once more at exit."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(10_000)
     atexit.register(gc.freeze)
