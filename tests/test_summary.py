@@ -87,7 +87,8 @@ def test_the_page_holds_every_part(hostile):
         "coefficients (g)": "default",
     }
     assert priors["b"]["prior as used"] == "uniform(0, 0.052631579)"
-    assert {row["prior"] for row in table_under(page, "Prior sensitivity")} == set(priors)
+    varied = {row["prior"] for row in table_under(page, "Prior sensitivity")}
+    assert varied == {*priors, "mean level and noise"}
 
     digest = hashlib.sha256((hostile.layout.folder.parent / "d.csv").read_bytes()).hexdigest()
     assert {digest, "7"} <= {item.text for item in page("dd")}

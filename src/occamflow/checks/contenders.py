@@ -24,7 +24,9 @@ def contenders(study: Study, log_odds: Mapping[str, float]) -> list[str]:
     best, *others = log_odds
     # One prior can govern all the copies of a term, or all the coefficients.
     near = [
-        name for name in others if log_odds[best] - log_odds[name] < _REACH * max(size(best), 1)
+        name
+        for name in others
+        if log_odds[best] - log_odds[name] < _REACH * max(size(best), size(name))
     ]
     chosen = {best, *others[:1], *near[:2], *[name for name in near if size(name) < size(best)][:1]}
 
