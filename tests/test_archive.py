@@ -15,6 +15,7 @@ from rocrate.rocrate import ROCrate
 
 from occamflow import launch, limits
 from occamflow.archive.studies import study_members
+from occamflow.store.files import ENGINE
 from occamflow.study.question import Question
 from tests.archives import command, read_zip, with_checksums, write_zip
 
@@ -160,7 +161,7 @@ def test_one_edited_datum_fails_and_says_where(members, verify, seal):
 def test_texts_must_follow_from_the_numbers(project, members, verify, tmp_path, is_elsewhere):
     table = xr.load_dataset(project / "out" / "evidence.nc")
     table["log_evidence"] += 5e-5
-    table.to_netcdf(tmp_path / "e.nc", engine="h5netcdf")
+    table.to_netcdf(tmp_path / "e.nc", engine=ENGINE)
     members["results/evidence.nc"] = (tmp_path / "e.nc").read_bytes()
     members["results/evidence.csv"] = members["results/evidence.csv"].replace(b"line,", b"line,1")
     members["results/summary.md"] += b"Beyond doubt.\n"

@@ -11,6 +11,7 @@ import xarray as xr
 
 from occamflow import launch, limits
 from occamflow.archive.netcdf import differences
+from occamflow.store.files import ENGINE
 from tests.archives import command, with_checksums, write_zip
 
 MODELS = {"m": {"likelihood": "y ~ normal(0, 1)"}}
@@ -52,7 +53,7 @@ def verify(tmp_path, monkeypatch):
         (one_study(PLAIN | {"data": "../../../t.csv"}), "outside its folder"),
         (one_study(PLAIN | {"matrices": {"C": "sub/../../c.csv"}}), "outside its folder"),
         (one_study(PLAIN | {"data": "t.csv"}), "study/t.csv is not in the archive"),
-        (one_study(PLAIN | {"\x1b[2J": 1}), "\\x1b[2J: unknown key"),
+        (one_study(PLAIN | {"\x1b[2J": 1}), " [2J: unknown key"),
         (one_study() | {"archive.json": "format_version: 2"}, "newer occamflow"),
         (one_study() | {"archive.json": "{format_version: 1, study: ../s}"}, "not in the archive"),
         (workflow(studies=["../../s.yaml"]), "not in the archive"),
@@ -141,7 +142,7 @@ def test_damage_is_named(verify, tmp_path):
 @pytest.mark.parametrize("kind", ["link", "external", "virtual", "huge", "text"])
 def test_a_result_cannot_point_outside_itself_or_swell(tmp_path, kind):
     fresh, archived = tmp_path / "fresh.nc", tmp_path / "archived.nc"
-    xr.Dataset({"x": ("row", [1.0])}).to_netcdf(fresh, engine="h5netcdf")
+    xr.Dataset({"x": ("row", [1.0])}).to_netcdf(fresh, engine=ENGINE)
     with h5py.File(archived, "w") as file:
         if kind == "link":
             file["x"] = h5py.ExternalLink(fresh, "x")

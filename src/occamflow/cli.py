@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from occamflow import __version__
-from occamflow.errors import StudyError
+from occamflow.collector import spare_the_collector
+from occamflow.errors import StudyError, printable
 
 _DISAGREES = 1
 _INPUT_FAULT = 2
@@ -23,10 +24,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Names can hold any letter, and what is redirected to a file is read back as UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    spare_the_collector()
     try:
         return options.command(options)
     except StudyError as error:
-        print(_printable(f"occamflow: {error}"), file=sys.stderr)
+        print("occamflow:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return _INPUT_FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -67,7 +69,7 @@ def _verify(options: argparse.Namespace) -> int:
     from occamflow.archive.verify import verify_archive
 
     report = verify_archive(options.archive, options.trust, options.cores)
-    print("\n".join(map(_printable, report.lines())))
+    print("\n".join(map(printable, report.lines())))
     return 0 if report.agrees else _DISAGREES
 
 
@@ -143,11 +145,6 @@ def _cores(text: str) -> str:
     if text != "all" and not (text.isdecimal() and int(text) > 0):
         raise argparse.ArgumentTypeError("give a whole number from 1, or 'all'")
     return text
-
-
-def _printable(text: str) -> str:
-    """Text from a stranger's file must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 if __name__ == "__main__":

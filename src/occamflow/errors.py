@@ -29,3 +29,8 @@ def listing(words: Iterable[object], most: int = 12) -> str:
     """Words joined by commas, cut short if there are many."""
     texts = [str(word) for word in words]
     return ", ".join(texts[:most] + ["..."] * (len(texts) > most))
+
+
+def printable(text: str) -> str:
+    """Users' text must carry no control codes to a terminal, or to a file that one may show."""
+    return "".join(character if character.isprintable() else " " for character in text)

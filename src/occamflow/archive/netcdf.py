@@ -1,8 +1,9 @@
 """An archived NetCDF file beside its recomputation."""
 
+import json
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import xarray as xr
 
 from occamflow.archive.report import contrast
 from occamflow.archive.tolerances import EXACT, is_rounding, is_within_error
+from occamflow.store.files import ENGINE
 
 # These describe the environment. The last may be a hash of simulated values, to their last bit.
 _FREE_ATTRIBUTES = {"versions", "code_sha256", "data_sha256"}
@@ -46,12 +48,14 @@ def differences(archived: Path, fresh: Path) -> Differences:
 
 
 def _opened(path: Path) -> xr.DataTree:
-    return xr.open_datatree(path, engine="h5netcdf", cache=False, decode_times=False)
+    return xr.open_datatree(path, engine=ENGINE, cache=False, decode_times=False)
 
 
 def _stored_bytes(path: Path) -> int:
     """Once decompressed. HDF5 has three ways to point at other files, and each is refused."""
     with h5py.File(path, "r") as file:
+        if file.userblock_size:  # which NetCDF could take for a file of another format
+            raise ValueError("it does not start as HDF5")
         links: dict[str, Any] = {}
         file.visititems_links(links.__setitem__)
         if not all(isinstance(link, h5py.HardLink) for link in links.values()):
@@ -90,9 +94,19 @@ def _compare(
     for slabs in _slabs(old.assign_coords(labels | rows), new.assign_coords(rows)):
         _compare_values(*slabs, group, is_data, found)
     for key in sorted({*old.attrs, *new.attrs} - _FREE_ATTRIBUTES):
-        texts = [own.attrs.get(key) for own in (old, new)]
-        if str(texts[0]) != str(texts[1]) and not all(isinstance(own, float) for own in texts):
-            found.faults.append(f"its attribute '{key}' {contrast(*map(str, texts))}")
+        values = [_meaning(own.attrs.get(key)) for own in (old, new)]
+        if values[0] != values[1]:
+            found.faults.append(f"its attribute '{key}' {contrast(*values)}")
+
+
+def _meaning(attribute: Any) -> str:
+    """Without the last digits of a number, or the order of keys."""
+    if isinstance(attribute, float):
+        return f"{attribute:.6g}"
+    if isinstance(attribute, str) and attribute.startswith('{"'):
+        with suppress(ValueError):
+            return json.dumps(json.loads(attribute), sort_keys=True)
+    return str(attribute)
 
 
 def _slabs(old: xr.Dataset, new: xr.Dataset) -> Iterator[tuple[xr.Dataset, xr.Dataset]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from occamflow.errors import StudyError, listing
+from occamflow.errors import StudyError, listing, printable
 from occamflow.study.binning import COUNT
 from occamflow.study.starter.roles import Roles, roles
 from occamflow.study.starter.survey import Column, Survey, survey
@@ -167,5 +167,4 @@ def _yaml(value: Any) -> str:
 
 
 def _comment(text: str) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return textwrap.fill(printable, 100, initial_indent="# ", subsequent_indent="# ")
+    return textwrap.fill(printable(text), 100, initial_indent="# ", subsequent_indent="# ")
