@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import occamflow
 from occamflow.evidence.engine import numerics
@@ -12,7 +13,7 @@ from occamflow.evidence.quadrature import by_quadrature
 from occamflow.evidence.sampling.importance import by_sampling
 from occamflow.evidence.sampling.search import find_modes
 from occamflow.evidence.target import Target
-from tests.helpers import only, study
+from tests.helpers import log_mean, only, study
 
 # Each suits a true value of 1.
 POSITIVE = [
@@ -59,6 +60,10 @@ def random_model(random, most_parameters):
     return f"y ~ {law}", data, priors
 
 
+def plain_target(problem):
+    return Target(Pointwise(occamflow.load(study(*problem)).model("m")), {}, lambda _: None)
+
+
 def assert_agree(row, value, error):
     assert "widened" not in row.warnings.item()
     spread = np.hypot(row.log_evidence_error.item(), error)
@@ -71,12 +76,26 @@ def test_the_routes_agree(case):
     random = np.random.default_rng(case)
     problem = random_model(random, most_parameters=2 + case % 2)
     row = only(*problem)
-    target = Target(Pointwise(occamflow.load(study(*problem)).model("m")), {}, lambda _: None)
+    target = plain_target(problem)
     with numerics():
         sampled = by_sampling(target, find_modes(target, random), 0.01, random)
         integrated = by_quadrature(target, 0.01)
     for integral in filter(None, [sampled, integrated]):
         assert_agree(row, integral.log_value, integral.error)
+
+
+@pytest.mark.slow
+def test_the_far_end_of_a_curved_ridge_is_not_lost():
+    """In this model a slow decay can stand in for a constant, and chains are slow to get there."""
+    random = np.random.default_rng(247)
+    target = plain_target(random_model(random, most_parameters=3))
+    scores = special.ndtri(stats.qmc.Sobol(3, rng=0).random_base2(20))
+    with numerics():
+        truth, findings = log_mean(target.log_likelihood(scores)), find_modes(target, random)
+        integrals = [by_sampling(target, findings, 0.01, random) for _ in range(80)]
+    misses = [(integral.log_value - truth) / integral.error for integral in integrals]
+    assert np.sqrt(np.mean(np.square(misses))) < 1.3
+    assert np.abs(misses).max() < 4
 
 
 @pytest.mark.parametrize("case", range(12))

@@ -90,6 +90,8 @@ class _Sampler:
             needs_cooling = self._cooled is None and (number >= 2 or not self._findings.is_simple)
             # Another round is worth its cost while the final sample would cost far more.
             is_ready = needed <= min(12 + 4 * max(number - 3, 0), 48) * count * self._excess
+            # Along a thin, curved ridge, chains see only the near end of what is not covered.
+            is_ready &= number > 2 or least * self._accuracy <= 0.02 * count
             is_last = number == _ROUNDS - 1
             if is_last or (is_ready and not needs_cooling):
                 attempts += 1
