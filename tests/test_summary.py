@@ -182,6 +182,19 @@ def test_a_verdict_that_rests_on_default_priors_says_so(tmp_path):
     assert "lazy would lead if the default prior on" in verdict(results)
 
 
+def test_a_spare_peak_beyond_the_data_is_no_doubt(tmp_path):
+    data = {"simulate": LINE | {"y": "normal(exp(-200 * (x - 0.4)**2), 0.1)"}}
+    peaks = {
+        "likelihood": "y ~ normal(repeat(K, exp(-200 * (x - c)**2)), 0.1)",
+        "each": {"K": "1..2"},
+    }
+    source = {"data": data, "models": {"peaks": peaks}, "priors": {"c": "uniform(0, 1)"}}
+    results = run(tmp_path, source)
+    assert "favour peaks[K=1]" in verdict(results)
+    assert "would lead" not in verdict(results)
+    assert "unless that on c reaches beyond the data" in for_terminal(results)
+
+
 def test_warnings_say_what_to_do(tmp_path):
     data = {"simulate": LINE | {"y": "normal(9 * x**3, 0.1)"}}
     models = {

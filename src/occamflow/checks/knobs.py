@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from occamflow.checks.ladder import LEVEL, RANGE, Ladder, rungs, variable_priors
+from occamflow.checks.positions import covering_width
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, stem, written_prior
 from occamflow.checks.widths import Bulk, at_width
@@ -33,6 +34,7 @@ class Knob:
     is_default: bool
     plausible: float
     text: Callable[[float], str]  # the prior at a width; empty if it has none there
+    covering_width: float = np.inf
 
 
 def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob], list[Ladder]]:
@@ -58,6 +60,7 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
                     is_vague or name == BASIS_PRECISION,
                     _PLAUSIBLE_IF_VAGUE if is_vague and not cancels else _PLAUSIBLE,
                     partial(_text, leader, name, bulk),
+                    covering_width(leader, name, laws[first][name]),
                 )
             )
     ladders = [Ladder(own.model, laws[name]) for name, own in models.items()]

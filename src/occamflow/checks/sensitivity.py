@@ -26,8 +26,7 @@ def sensitivity(
     names = contenders(study, log_odds)
     posteriors = [posterior_of(name) for name in names]
     knobs, ladders = knobs_of(study, posteriors)
-    # A prior that the best two use alike is likely to cancel.
-    by_urgency = sorted(knobs, key=lambda k: len({len(k.names.get(n, ())) for n in names[:2]}) < 2)
+    by_urgency = sorted(knobs, key=lambda knob: _can_wait(knob, names[:2]))
 
     shape = (len(knobs), len(names), len(WIDTHS))
     logs, errors, is_sound = np.empty(shape), np.empty(shape), np.ones(shape, dtype=bool)
@@ -57,6 +56,7 @@ def sensitivity(
         "log_bayes_factor": (grid, logs[:, :1] - logs),
         "changed_prior": (("prior", "width"), texts(changed).reshape(shape[::2])),
         "is_default": ("prior", np.array([knob.is_default for knob in knobs], dtype=bool)),
+        "covering_width": ("prior", np.array([knob.covering_width for knob in knobs])),
         "plausible_factor": ("prior", np.array([knob.plausible for knob in knobs])),
     }
     return described_check(
@@ -66,6 +66,11 @@ def sensitivity(
         width=WIDTHS,
         direction=texts(DIRECTIONS),
     )
+
+
+def _can_wait(knob: Knob, best_two: Sequence[str]) -> bool:
+    """A prior that both use alike is likely to cancel."""
+    return knob.covering_width == 1 or len({len(knob.names.get(n, ())) for n in best_two}) < 2
 
 
 def _flips(

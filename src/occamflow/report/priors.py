@@ -63,7 +63,12 @@ def sensitivity_section(results: Results) -> Section:
     places = np.searchsorted(sensitivity["width"].values, _WIDTHS)
     best, has_rival = sensitivity["model"].values[0], bool(found[0].rival)
     rows = [
-        (trend.prior, trend.rival, *(_cell(trend, at) for at in places), _flips(trend.flips))
+        (
+            trend.prior,
+            trend.rival,
+            *(_cell(trend, at) for at in places),
+            "; ".join(map(_flip, trend.flips)),
+        )
         for trend in found[:_MOST_TRENDS]
     ]
     note = f"ln B, the log Bayes factor for {best}," if has_rival else f"ln Z of {best},"
@@ -85,9 +90,7 @@ def _cell(trend: Trend, place: int) -> str:
     return value and bound.format(value)
 
 
-def _flips(flips: list[Flip]) -> str:
-    return "; ".join(
-        f"×{float(f'{flip.width:.2g}'):,g}{f' ({flip.status})' * (flip.status != CONFIRMED)}: "
-        f"{flip.changed_prior}"
-        for flip in sorted(flips, key=lambda flip: flip.width)
-    )
+def _flip(flip: Flip) -> str:
+    notes = [flip.status] * (flip.status != CONFIRMED) + ["beyond the data"] * flip.is_beyond_data
+    note = f" ({', '.join(notes)})" * bool(notes)
+    return f"×{float(f'{flip.width:.2g}'):,g}{note}: {flip.changed_prior}"

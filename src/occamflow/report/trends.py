@@ -19,6 +19,7 @@ class Flip(NamedTuple):
     changed_prior: str
     is_default: bool
     is_plausible: bool
+    is_beyond_data: bool
 
     @property
     def factor(self) -> float:
@@ -52,19 +53,18 @@ class Trend(NamedTuple):
 
 
 def flips(sensitivity: xr.Dataset) -> list[Flip]:
-    """The nearest first, after those that qualify the verdict."""
-    names = ("flip_width", "flip_model", "flip_status", "flip_prior")
-    columns = [sensitivity[name].values.tolist() for name in names]
-    about = (
-        sensitivity[name].values.tolist() for name in ("prior", "is_default", "plausible_factor")
+    """Those that qualify the verdict first, and those beyond the data last; else the nearest."""
+    of_prior = ("prior", "is_default", "plausible_factor", "covering_width")
+    of_flip = ("flip_width", "flip_model", "flip_status", "flip_prior")
+    columns = (sensitivity[name].values.tolist() for name in (*of_prior, *of_flip))
+    found = []
+    for prior, is_default, factor, covering, *own in zip(*columns, strict=True):
+        for width, model, status, text in zip(*own, strict=True):
+            kind = is_default, 1 / factor <= width <= min(factor, covering), width > covering
+            found += [Flip(prior, width, model, status, text, *kind)] if status else []
+    return sorted(
+        found, key=lambda f: (not f.is_plausible, f.is_beyond_data, abs(math.log(f.width)))
     )
-    found = [
-        Flip(prior, width, model, status, text, is_default, 1 / factor <= width <= factor)
-        for prior, is_default, factor, *own in zip(*about, *columns, strict=True)
-        for width, model, status, text in zip(*own, strict=True)
-        if status
-    ]
-    return sorted(found, key=lambda own: (not own.is_plausible, abs(math.log(own.width))))
 
 
 def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from occamflow.arrays import Array
+from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
-from occamflow.report.trends import flips
+from occamflow.report.trends import flips, trends
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
@@ -40,6 +41,9 @@ def verdict(results: Results) -> str:
     doubt = f"; but {flip.clause}" if flip else ""
     if share < _LEANING:
         return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
+    error = np.hypot(*table["log_evidence_error"].values)
+    if np.ptp(np.sort(_log_odds(results))[-2:]) < 2 * error:
+        return f"Inconclusive: {best} leads with {chances}, but by less than the numerical error."
     grounds = "the data" if logs[0] > logs[1] else "the prior probabilities, not the data,"
     verb = "favour" if share >= _DECISIVE else "lean towards"
     return f"Of these models, {grounds} {verb} {best}: {chances}{doubt}."
@@ -51,29 +55,30 @@ def robustness(results: Results) -> str:
     has_data = checks_in(results).predictive.sizes["model"]
     if not (has_data and sensitivity.sizes["model"] > 1 and sensitivity.sizes["prior"]):
         return ""
-    if found := flips(sensitivity):
+    found = flips(sensitivity)
+    if found and not found[0].is_beyond_data:
         flip = found[0]
         more = f" That is the nearest of {len(found)} flips." * (len(found) > 1)
         example = f", as {flip.changed_prior}" * (flip.factor > 1)
         return f"Prior sensitivity: {flip.clause}{example}.{more}"
+
+    best = sensitivity["model"].values[0]
+    is_clear = all(own.margin > 0 or own.flips for own in trends(results, sensitivity))
+    opening = (
+        f"Prior sensitivity: {best} {'stays ahead' if is_clear else 'is not clearly overtaken'}"
+    )
+    positions = listing(flip.prior for flip in found)
+    unless = f", unless that on {positions} reaches beyond the data" * bool(found)
     # A lower bound on the leader's own evidence is enough to vouch for it.
     values = sensitivity["log_evidence"].values[:, 1:]
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))
-    widths = sensitivity["width"].values
     is_tried = np.isfinite(sensitivity["log_bayes_factor"].values[:, 1]).any(0)
-    reach = widths[is_tried & ~np.logical_or.accumulate(is_doubtful)].max()
-    best = sensitivity["model"].values[0]
-    if reach <= 1:
-        rest = (
-            "For wider ones that is only an estimate, since refits would cost too much."
-            if is_doubtful.any()
-            else "They cannot be widened."
-        )
-        return f"Prior sensitivity: {best} stays ahead as the priors are narrowed. {rest}"
-    return (
-        f"Prior sensitivity: {best} stays ahead at every width tried for each prior, "
-        f"the widest being {reach:,g} times that used."
-    )
+    widths = sensitivity["width"].values
+    tried = f"{opening} at every width tried for each prior (up to ×{widths[is_tried].max():,g})"
+    doubt = ""
+    if is_doubtful.any():
+        doubt = f" From ×{widths[is_doubtful].min():g} that is partly an estimate, without refits."
+    return f"{tried}{unless}.{doubt}"
 
 
 def _log_odds(results: Results) -> Array:

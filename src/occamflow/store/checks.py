@@ -30,6 +30,7 @@ _LONG_NAMES = {
     "changed_prior": "the prior at this width, in the most probable model that has it",
     "is_default": "whether the study left this prior to a default",
     "plausible_factor": "a flip within this factor of the written width qualifies the verdict",
+    "covering_width": "for a position along a column, the width from which it spans the data",
     "flip_width": "the nearest width at which another model takes the lead",
     "flip_model": "the model that takes the lead there",
     "flip_prior": "the prior at that width",
