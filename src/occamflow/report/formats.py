@@ -1,11 +1,6 @@
-"""Numbers and names as text."""
+"""Numbers as text."""
 
 import math
-
-
-def printable(text: str) -> str:
-    """A name must carry no control codes to a terminal, or to a file that one may show."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def probability(value: float) -> str:

@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from occamflow.report.formats import printable
+from occamflow.errors import printable
 from occamflow.store.files import replacing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

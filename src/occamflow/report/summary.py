@@ -9,10 +9,10 @@ from typing import Any
 
 import jinja2
 
+from occamflow.errors import printable
 from occamflow.report import models, priors, sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
-from occamflow.report.formats import printable
 from occamflow.report.section import Section, Table
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results

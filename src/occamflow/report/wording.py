@@ -1,9 +1,9 @@
 """The short form of the summary, for a terminal."""
 
+from occamflow.errors import printable
 from occamflow.report import sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_verdict, has_reference
-from occamflow.report.formats import printable
 from occamflow.report.models import ranking
 from occamflow.report.section import Table
 from occamflow.report.verdict import robustness, verdict
