@@ -1,5 +1,5 @@
 # The evidence at a fixed range is the integrand of Gull's "sermon on the spike". It depends on
-# the data through two sums, so y is built to have them exactly: M terms explain
+# the data through two sums, so y is scaled to have them exactly: M terms explain
 # signal * noise**2, and leave (N - M) * noise**2. The paper's example has signal = 4e11.
 title: "The spike: the evidence as the curve's range shrinks"
 constants:
@@ -10,12 +10,13 @@ constants:
   excess: 0  # ln(beta), counted from Gull's estimate of beta
   beta: M / (signal * noise**2) * exp(excess)
   R: sqrt(M / (N * beta))
+functions: spike.py
 data:
   simulate:
     rows: N
-    angle: pi * (linspace(1, N) - 0.5) / N  # where Chebyshev's polynomials are orthogonal
-    x: cos(angle)
-    y: noise * sqrt(2 / N) * (sqrt(signal) * cos((M - 1) * angle) + sqrt(N - M) * cos(61 * angle))
+    x: linspace(-1, 1)
+    drawn: normal(0, 1)
+    y: noise * with_sums(x, drawn, M, signal, N - M)
 models:
   known noise:
     likelihood: y ~ normal(polynomial(x, M, range=R), noise)

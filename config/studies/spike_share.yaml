@@ -8,23 +8,24 @@ constants:
   signal: 60
   least_R: noise * sqrt(M / N)  # where beta * noise**2 = 1 and the spike begins
   greatest_R: 1000
+functions: spike.py
 data:
   simulate:
     rows: N
-    angle: pi * (linspace(1, N) - 0.5) / N  # where Chebyshev's polynomials are orthogonal
-    x: cos(angle)
-    y: noise * sqrt(2 / N) * (sqrt(signal) * cos((M - 1) * angle) + sqrt(N - M) * cos(61 * angle))
+    x: linspace(-1, 1)
+    drawn: normal(0, 1)
+    y: noise * with_sums(x, drawn, M, signal, N - M)
 priors:
   R: loguniform(least_R, greatest_R)
   sigma: loguniform(1e-6, 100)
 models:
-  curve, known noise:
+  curve with known noise:
     likelihood: y ~ normal(polynomial(x, M, range=R), noise)
-  no curve, known noise:
+  no curve with known noise:
     likelihood: y ~ normal(0, noise)
-  curve, unknown noise:
+  curve with unknown noise:
     likelihood: y ~ normal(polynomial(x, M, range=R), sigma)
-  no curve, unknown noise:
+  no curve with unknown noise:
     likelihood: y ~ normal(0, sigma)
 reference: none
 sweep:

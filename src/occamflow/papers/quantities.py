@@ -30,7 +30,8 @@ def log_spike_share(spike_share: Results, noise: str) -> xr.DataArray:
     """Against the main part of the integral, for each unit of ln(beta_max), along `signal`."""
     constants = spike_share.constants
     span = 2 * np.log(constants["greatest_R"] / constants["least_R"])  # of ln(beta)
-    return log_odds(spike_share.sweep, f"no curve, {noise}", f"curve, {noise}") - np.log(span)
+    models = f"no curve with {noise}", f"curve with {noise}"
+    return log_odds(spike_share.sweep, *models) - np.log(span)
 
 
 def best_fit(prior_range: Results) -> tuple[float, float]:
