@@ -40,17 +40,37 @@ def test_the_peers_are_given_the_same_likelihood(name, random):
     assert log_likelihood(points[0]) == pytest.approx(ours[0], rel=1e-9)
 
 
-def test_linear_parameters_are_exact(random):
-    columns = random.standard_normal((40, 30))
-    y = columns @ random.standard_normal(30) + random.standard_normal(40)
-    mean = " + ".join(f"a{i} * x{i}" for i in range(30))
+@pytest.mark.parametrize("size", [30, 50])
+def test_linear_parameters_are_exact(size, random):
+    columns = random.standard_normal((60, size))
+    y = columns @ random.standard_normal(size) + random.standard_normal(60)
+    mean = " + ".join(f"a{i} * x{i}" for i in range(size))
     data = {"y": y} | {f"x{i}": column for i, column in enumerate(columns.T)}
-    row = only(f"y ~ normal({mean}, 1)", data, {f"a{i}": "normal(0.5, 2)" for i in range(30)})
-    truth = log_gaussian(y - 0.5 * columns.sum(1), np.eye(40) + 4 * columns @ columns.T)
-    assert row.method == "exact"
-    assert row.log_evidence == pytest.approx(truth, abs=1e-8)
-    squares = np.linalg.lstsq(columns, y)[1][0]
-    assert row.max_log_likelihood == pytest.approx(-squares / 2 - 20 * np.log(2 * np.pi), abs=1e-6)
+    priors = {f"a{i}": "normal(0.5, 2)" for i in range(size)}
+    fit = occamflow.fit(study(f"y ~ normal({mean}, 1)", data, priors), "m")
+    truth = log_gaussian(y - 0.5 * columns.sum(1), np.eye(60) + 4 * columns @ columns.T)
+    assert fit["method"] == "exact"
+    assert fit["log_evidence"] == pytest.approx(truth, abs=1e-8)
+    best = -np.linalg.lstsq(columns, y)[1][0] / 2 - 30 * np.log(2 * np.pi)
+    assert fit["max_log_likelihood"] == pytest.approx(best, abs=1e-6)
+    covariance = np.linalg.inv(columns.T @ columns + np.eye(size) / 4)
+    sds, means = np.sqrt(np.diag(covariance)), covariance @ (y @ columns + 0.5 / 4)
+    np.testing.assert_allclose((fit.parameters["mean"] - means) / sds, 0, atol=0.07)
+    np.testing.assert_allclose(fit.parameters["sd"], sds, rtol=0.05)
+
+
+def test_a_users_function_can_take_anothers_many_components(tmp_path, random):
+    (tmp_path / "own.py").write_text(
+        "import numpy as np\n"
+        "def waves(x, w): return np.stack([np.sin(w * x), np.cos(w * x), w * x], axis=-1)\n"
+        "def first_two(parts): return parts[..., :2]\n"
+    )
+    x = np.linspace(0, 6, 20)
+    data, priors = {"x": x, "y": np.sin(2 * x) + random.normal(0, 0.3, 20)}, {"w": "uniform(1, 3)"}
+    nested = "y ~ normal(basis(first_two(waves(x, w)), range=1), 0.3)"
+    truth = only("y ~ normal(basis(sin(w * x), cos(w * x), range=1), 0.3)", data, priors)
+    row = only(nested, data, priors, functions=tmp_path / "own.py")
+    assert row.log_evidence == pytest.approx(truth.log_evidence.item(), abs=1e-4)
 
 
 def test_thirty_parameters_that_must_be_sampled(random):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp, take
 from occamflow.evidence.likelihood.base import (
     Completion,
     Draws,
@@ -221,8 +221,7 @@ class Gaussian(Likelihood):
             scales = scales._replace(noise=noise)
         weights = np.ones((1, count))
         if self.linear.names:
-            conditional = self.marginal(projection, scales, values)[1]
-            assert conditional is not None
+            conditional = self._conditional(projection, values, count)
             each = _CANDIDATES * self.replicates if self.is_noisy else 1
             candidates, log_weights = self.linear.draws(conditional, values, random, each)
             linear = candidates[:, np.arange(count), choose(log_weights, random)]
@@ -237,6 +236,16 @@ class Gaussian(Likelihood):
             coefficients = projection.coefficients(drawn)
             coefficients[:, 0] += projection.origin
         return Draws(values, coefficients, self._log_density(projection, scales.noise, squares))
+
+    def _conditional(self, projection: Projection, values: Values, count: int) -> Conditional:
+        """Factorised only once where no parameter is left to tell the points apart."""
+        if set(values).isdisjoint(self.model.prior.names):
+            values = take(values, slice(1))
+        conditional = self.marginal(projection, self.scales(projection, values), values)[1]
+        assert conditional is not None
+        return Conditional(
+            *(np.broadcast_to(part, (*part.shape[:-1], count)) for part in conditional)
+        )
 
     def _log_density(self, projection: Projection, noise: Array, squares: Array | float) -> Array:
         normalisation = self.model.data.rows * (LOG_ROOT_TWO_PI + np.log(noise))

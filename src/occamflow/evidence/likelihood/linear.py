@@ -7,12 +7,13 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, take
-from occamflow.evidence.likelihood.triangles import small_triangles
+from occamflow.evidence.likelihood.triangles import small_triangles, stacked_triangles
 from occamflow.model.distributions import NORMAL, UNIFORM
 from occamflow.model.law import CompiledLaw
 from occamflow.model.prior import Prior
 
 _OUTER_SCORES = np.array([-4.0, 4.0])[:, None, None]
+_MOST_SMALL = 32  # parameters
 
 
 class Conditional(NamedTuple):
@@ -53,11 +54,15 @@ class LinearParameters:
         for index, law in enumerate(self._laws):
             centres[index], widths[index] = self._fixed[index] or _stand_in(law, values)
         widths *= widening
-        columns = np.zeros((size + 1, rows.shape[1] + size, rows.shape[-1]))
+        # Small matrices are worked on side by side, and large ones each in turn.
+        is_small = size <= _MOST_SMALL
+        shape = (size + 1, rows.shape[1] + size, rows.shape[-1])
+        columns = np.zeros(shape, order="C" if is_small else "F")
         np.multiply(rows[:-1], widths[:, None], out=columns[:-1, :-size])
         columns[-1, :-size] = rows[-1] - np.einsum("crp,cp->rp", rows[:-1], centres)
         columns[np.arange(size), np.arange(-size, 0)] = 1
-        return Conditional(small_triangles(columns), centres, widths)
+        triangles = small_triangles(columns) if is_small else _large_triangles(columns)
+        return Conditional(triangles, centres, widths)
 
     def draws(
         self, conditional: Conditional, values: Values, random: Random | None, each: int
@@ -103,6 +108,13 @@ class LinearParameters:
         return (centres + widths * standard).reshape(size, -1, each), log_correction.reshape(
             -1, each
         )
+
+
+def _large_triangles(columns: Array) -> Array:
+    """As `small_triangles`, whose diagonals are positive."""
+    triangles = stacked_triangles(columns.mT)
+    triangles *= np.copysign(1, np.einsum("pii->pi", triangles))[..., None]
+    return triangles.transpose(1, 2, 0)
 
 
 def _stand_in(law: CompiledLaw, values: Values) -> tuple[Array, Array]:
