@@ -192,7 +192,7 @@ def test_a_spare_peak_beyond_the_data_is_no_doubt(tmp_path):
     results = run(tmp_path, source)
     assert "favour peaks[K=1]" in verdict(results)
     assert "would lead" not in verdict(results)
-    assert "unless that on c reaches beyond the data" in for_terminal(results)
+    assert "unless the prior on c reaches beyond the data" in for_terminal(results)
 
 
 def test_warnings_say_what_to_do(tmp_path):

@@ -12,7 +12,7 @@ from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
 from occamflow.errors import StudyError
 from occamflow.model import checks
 from occamflow.model.distributions import DISTRIBUTIONS, HALFNORMAL, Distribution
-from occamflow.model.expression import Name, Number, multiply
+from occamflow.model.expression import Name, Number, multiply, names_in
 from occamflow.model.law import CompiledLaw, Law
 from occamflow.model.model import BASIS_PRECISION, Model
 from occamflow.model.prior import Prior
@@ -31,9 +31,16 @@ _PROBES_PER_WIDTH = 16
 _VALIDITY_DRAWS = 1024
 
 
-def variable_priors(model: Model) -> list[str]:
+def prior_names(model: Model) -> list[str]:
     has_range = bool(model.block and model.block.range)
     return [*model.prior.laws, *[LEVEL] * bool(model.level), *[RANGE] * has_range]
+
+
+def variable_priors(model: Model) -> list[str]:
+    """A range with a parameter of its own is varied through that parameter's prior."""
+    extent = names_in(model.block.range) if model.block and model.block.range else ()
+    is_free = bool(set(extent) - {*model.law.parameters, *model.basis_parameters})
+    return [name for name in prior_names(model) if not (name == RANGE and is_free)]
 
 
 def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import xarray as xr
 
-from occamflow.checks.ladder import LEVEL, RANGE, variable_priors
+from occamflow.checks.ladder import LEVEL, RANGE, prior_names
 from occamflow.model.expression import Expression, Number, calls_in, columns_in, multiply, show
 from occamflow.model.model import BASIS_PRECISION, Model
 from occamflow.model.scope import settle
@@ -62,7 +62,7 @@ def basis_prior_text(model: Model, name: str, width: float = 1.0) -> str:
 
 def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
     draft = study.members[model.name].draft
-    for name in dict.fromkeys(map(stem, variable_priors(model))):
+    for name in dict.fromkeys(map(stem, prior_names(model))):
         label = BASIS_LABELS.get(name, name)
         if name == RANGE:
             extent = next(

@@ -23,6 +23,7 @@ _REFIT_DRAWS = 1000
 _SMALL_BUDGET, _USUAL_BUDGET = 1.5e9, 5e9
 _BUDGET_IN_FITS = 1.5
 _SHARE_FOR_ONE = 0.6
+_CHEAPEST_IN_FITS = 0.3  # a refit's lower accuracy spares it none of the search
 _WORK_PER_CALL = 2e5
 _WORK_PER_REFIT = 2e7
 _WORK_PER_NUMBER = 20  # of the design, which each refit reduces again
@@ -50,7 +51,10 @@ class Refits:
         target = exact_target(model, AUTOMATIC, lambda _: None)
         sampled = target.dimensions if target.dimensions > 2 else 0
         self._point = target.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
-        self._budget = _budget((posterior.evaluations + DRAWS) * self._point, is_close)
+        own_work = (posterior.evaluations + DRAWS) * self._point
+        self._budget = _budget(own_work, is_close)
+        self._most_for_one = max(_SHARE_FOR_ONE * self._budget, _BUDGET_IN_FITS * own_work)
+        self._least_for_one = _CHEAPEST_IN_FITS * own_work
         self._spent = 0.0
         numbers = model.data.rows * (model.block.size if model.block else 1)
         self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * self._point + _WORK_PER_NUMBER * numbers
@@ -59,8 +63,8 @@ class Refits:
 
     def add(self, setting: Setting, share: float) -> bool:
         """Whether a sample could be had within this share of the budget, and can be trusted."""
-        end = min(share * self._budget, self._spent + _SHARE_FOR_ONE * self._budget)
-        if self._spent + self._overhead >= end:
+        end = min(share * self._budget, self._spent + self._most_for_one)
+        if self._spent + max(self._overhead, self._least_for_one) >= end:
             return False
         try:
             sample = self._sample(setting, end)

@@ -16,7 +16,8 @@ from occamflow.checks.widths import WIDTHS
 from occamflow.store.checks import described_check, texts
 from occamflow.study.study import Study
 
-_CLOSE = 15.0  # in ln odds
+# A lead is close, in ln odds, if widening a prior ten times could bring it near to nothing.
+_NEAR, _FOR_EACH_COPY = 5.0, 2.3
 
 
 def sensitivity(
@@ -33,7 +34,8 @@ def sensitivity(
     for place, (name, posterior, ladder) in enumerate(zip(names, posteriors, ladders, strict=True)):
         own = {knob.label: knob.names[name] for knob in by_urgency if name in knob.names}
         rivals = [abs(log_odds[name] - log_odds[other]) for other in names if other != name]
-        is_close = place < 2 and min(rivals, default=np.inf) < _CLOSE
+        close = _NEAR + _FOR_EACH_COPY * max(map(len, own.values()), default=0)
+        is_close = place < 2 and min(rivals, default=np.inf) < close
         curves = {}
         if own:
             curves = evidence_curves(

@@ -64,21 +64,19 @@ def robustness(results: Results) -> str:
 
     best = sensitivity["model"].values[0]
     is_clear = all(own.margin > 0 or own.flips for own in trends(results, sensitivity))
-    opening = (
-        f"Prior sensitivity: {best} {'stays ahead' if is_clear else 'is not clearly overtaken'}"
-    )
+    opening = f"{best} stays ahead at every" if is_clear else f"{best} is clearly behind at no"
     positions = listing(flip.prior for flip in found)
-    unless = f", unless that on {positions} reaches beyond the data" * bool(found)
+    unless = f", unless the prior on {positions} reaches beyond the data" * bool(found)
     # A lower bound on the leader's own evidence is enough to vouch for it.
     values = sensitivity["log_evidence"].values[:, 1:]
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))
     is_tried = np.isfinite(sensitivity["log_bayes_factor"].values[:, 1]).any(0)
     widths = sensitivity["width"].values
-    tried = f"{opening} at every width tried for each prior (up to ×{widths[is_tried].max():,g})"
+    tried = f"{opening} width of a prior tried (up to ×{widths[is_tried].max():,g})"
     doubt = ""
     if is_doubtful.any():
         doubt = f" From ×{widths[is_doubtful].min():g} that is partly an estimate, without refits."
-    return f"{tried}{unless}.{doubt}"
+    return f"Prior sensitivity: {tried}{unless}.{doubt}"
 
 
 def _log_odds(results: Results) -> Array:
