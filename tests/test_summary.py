@@ -71,7 +71,7 @@ def hostile(tmp_path_factory):
 
 def test_the_page_holds_every_part(hostile):
     page = BeautifulSoup(read(hostile, "summary.html"), "html.parser")
-    rows = {row["model"]: row for row in table_under(page, "Evidence")}
+    rows = {row["model"].replace(" [31m", "\x1b[31m"): row for row in table_under(page, "Evidence")}
     for name, count in zip(NAMES, (1, 3, 1), strict=True):
         stored = hostile.table.sel(model=name)
         assert float(rows[name]["ln Z"]) == pytest.approx(stored.log_evidence.item(), abs=1e-3)
@@ -100,6 +100,7 @@ def test_the_page_holds_every_part(hostile):
 
 def test_names_stay_text(hostile):
     page = BeautifulSoup(read(hostile, "summary.html"), "html.parser")
+    assert "\x1b" not in page.text
     assert not page(["script", "b", "i", "a"])
     assert page.h1.text == "<script>$^$ *x*"
 

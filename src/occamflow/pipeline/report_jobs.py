@@ -36,19 +36,19 @@ def report_jobs(run: Run, stored: Sequence[Job]) -> list[Job]:
     )
     has_reference = any(layout.entropy in job.outputs for job in own)
     kinds = catalogue.KINDS | (catalogue.ENTROPIC_KINDS if has_reference else {})
-    # The figures that need no checks are drawn while those are made.
-    late = {"sensitivity": kinds.pop("sensitivity")}
-    figures = [_plot_job(run, "plot", kinds, own), _plot_job(run, "plot_checks", late, [checks])]
+    # One job for all the figures, since each process that draws must import Matplotlib.
+    files = [path for kind in kinds for path in figure_files(layout.figures, kind)]
+    figures = run.job("plot", partial(plot, run, kinds), files, after=[*own, checks])
     command = _command(run)
     summary = run.job(
         "summarise",
         partial(summarise, run, command),
         [*layout.summaries, _latex_file(run)],
-        after=[*stored, checks, *figures],
+        after=[*stored, checks, figures],
         settings=command,
         captions={layout.summaries[-1]: "The evidence summary."},
     )
-    return [checks, *figures, summary]
+    return [checks, figures, summary]
 
 
 def check(run: Run) -> None:
@@ -75,11 +75,6 @@ def summarise(run: Run, command: str) -> None:
         write_text(texts[path.suffix], path)
     write_text(evidence_latex(results), _latex_file(run))
     log.info("wrote the summary")
-
-
-def _plot_job(run: Run, step: str, kinds: Collection[str], after: Sequence[Job]) -> Job:
-    files = [path for kind in kinds for path in figure_files(run.layout.figures, kind)]
-    return run.job(step, partial(plot, run, kinds), files, after=after)
 
 
 def _latex_file(run: Run) -> Path:

@@ -54,13 +54,18 @@ def _template(suffix: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("occamflow.report"),
         autoescape=is_page,
-        finalize=None if is_page else _markdown_text,
+        finalize=_page_text if is_page else _markdown_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     return environment.get_template(f"summary{suffix}")
+
+
+def _page_text(value: Any) -> Any:
+    """A macro's markup passes as it is."""
+    return printable(value) if type(value) is str and not value.isprintable() else value
 
 
 def _markdown_text(value: Any) -> str:

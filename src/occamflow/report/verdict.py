@@ -64,7 +64,7 @@ def robustness(results: Results) -> str:
 
     best = sensitivity["model"].values[0]
     is_clear = all(own.margin > 0 or own.flips for own in trends(results, sensitivity))
-    opening = f"{best} stays ahead at every" if is_clear else f"{best} is clearly behind at no"
+    opening = f"{best} stays ahead at every" if is_clear else f"{best} falls clearly behind at no"
     positions = listing(flip.prior for flip in found)
     unless = f", unless the prior on {positions} reaches beyond the data" * bool(found)
     # A lower bound on the leader's own evidence is enough to vouch for it.
@@ -72,7 +72,7 @@ def robustness(results: Results) -> str:
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))
     is_tried = np.isfinite(sensitivity["log_bayes_factor"].values[:, 1]).any(0)
     widths = sensitivity["width"].values
-    tried = f"{opening} width of a prior tried (up to ×{widths[is_tried].max():,g})"
+    tried = f"{opening} prior width tried (up to ×{widths[is_tried].max():,g})"
     doubt = ""
     if is_doubtful.any():
         doubt = f" From ×{widths[is_doubtful].min():g} that is partly an estimate, without refits."
