@@ -153,6 +153,7 @@ def test_one_edited_datum_fails_and_says_where(members, verify, seal):
     ending = printed.partition("NOT VERIFIED")[2]
     assert status == 1
     assert "y at row 3 is 2.2 in the archive, but 2.3 recomputed" in ending
+    assert re.search(r"summary.md +differs \(as the numbers", printed)
     assert ("study/table.csv: does not have its checksum" in ending) == (seal is dict)
 
 

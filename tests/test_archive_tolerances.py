@@ -62,6 +62,12 @@ def test_a_changed_number_is_named(differences, fit, name, change):
     assert differences(old, fit).faults[0].startswith(f"{name} ")
 
 
+def test_a_longer_search_for_the_same_answer_is_no_difference(differences, fit):
+    old = fit.copy(deep=True)
+    old["evaluations"].values += 40
+    assert differences(old, fit) == netcdf.Differences()
+
+
 def test_a_large_grid_is_compared_in_slabs(differences, monkeypatch):
     monkeypatch.setattr(netcdf, "_SLAB_BYTES", 400)
     logs = xr.DataArray(np.zeros((6, 5, 2)), {"seed": range(6), "n": range(5), "model": ["a", "b"]})

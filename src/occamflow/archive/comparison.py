@@ -11,7 +11,7 @@ from pathlib import Path
 
 from occamflow.archive.finished import results_of
 from occamflow.archive.netcdf import differences
-from occamflow.archive.report import Finding, Verdict, contrast
+from occamflow.archive.report import KNOCK_ON, Finding, Verdict, contrast
 from occamflow.errors import listing
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline.plan import Plan
@@ -38,11 +38,15 @@ class Comparison:
         left = {name: fresh[name] for name, finding in found.items() if finding is None}
         stored = {name: left.pop(name) for name in list(left) if name.endswith(".nc")}
         numbers = list(self._numbers(stored))
-        if any(finding.verdict is Verdict.DIFFERS for finding in numbers):
-            others = [Finding(name, Verdict.DIFFERS, "as the numbers do") for name in left]
-        else:
-            self._remake_from_archive(stored, set(left.values()))
-            others = [self._presentation(name, path) for name, path in left.items()]
+        wrong = {own.name for own in numbers if own.verdict is Verdict.DIFFERS}
+        spoilt = self._made_from({stored.pop(name) for name in wrong})
+        self._remake_from_archive(stored, set(left.values()) - spoilt)
+        others = [
+            Finding(name, Verdict.DIFFERS, KNOCK_ON)
+            if path in spoilt
+            else self._presentation(name, path)
+            for name, path in left.items()
+        ]
         found |= {finding.name: finding for finding in (*numbers, *others)}
         return [finding for finding in found.values() if finding]
 
@@ -72,6 +76,13 @@ class Comparison:
 
     def _study_folder(self, path: Path) -> Path:
         return next(folder for folder in path.parents if folder in self.plan.folders)
+
+    def _made_from(self, results: set[Path]) -> set[Path]:
+        """Those, and all that is made with them or after them. Jobs are in the order of making."""
+        for job in self.plan.jobs.values():
+            if any(results.intersection(own.outputs) for own in (job, *job.after)):
+                results = results | set(job.outputs)
+        return results
 
     def _remake_from_archive(self, stored: dict[str, Path], wanted: set[Path]) -> None:
         """With the archive's own numbers, which have passed, its texts should come out the same."""

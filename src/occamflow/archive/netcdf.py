@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.archive.report import contrast
-from occamflow.archive.tolerances import EXACT, is_rounding, is_within_error
+from occamflow.archive.tolerances import EFFORT, EXACT, is_rounding, is_within_error
 from occamflow.store.files import ENGINE
 
 # These describe the environment. The last may be a hash of simulated values, to their last bit.
@@ -127,7 +127,7 @@ def _compare_values(
 ) -> None:
     for name in map(str, new.data_vars):
         agrees = is_rounding(old[name], new[name], is_data)
-        if agrees.all():
+        if agrees.all() or (name in EFFORT and not is_data):
             continue
         is_exact = is_data or (name in EXACT and "draw" not in new[name].dims)
         within = None if is_exact else is_within_error(name, old, new)

@@ -6,6 +6,7 @@ from enum import StrEnum
 from itertools import zip_longest
 from typing import NamedTuple
 
+KNOCK_ON = "as the numbers behind it do"
 _SHOWN = 60
 
 
@@ -29,12 +30,14 @@ class Report:
     results: list[Finding] = field(default_factory=list)
 
     @property
-    def failures(self) -> list[Finding]:
-        return [*self.faults, *(own for own in self.results if own.verdict is Verdict.DIFFERS)]
+    def _differing(self) -> list[Finding]:
+        """Causes first."""
+        differing = (own for own in self.results if own.verdict is Verdict.DIFFERS)
+        return sorted(differing, key=lambda own: own.detail == KNOCK_ON)
 
     @property
     def agrees(self) -> bool:
-        return bool(self.results) and not self.failures
+        return bool(self.results) and not self.faults and not self._differing
 
     def lines(self) -> list[str]:
         width = min(max((len(own.name) for own in self.results), default=0), 50)
@@ -48,7 +51,7 @@ class Report:
         )
         ending = [f"Verified. Of the results, {tally}."]
         if not self.agrees:
-            first = [*self.faults, *self.failures[len(self.faults) :][:1]]
+            first = [*self.faults, *self._differing[:1]]
             ending = ["NOT VERIFIED.", *(f"{own.name}: {own.detail}" for own in first)]
         return [*rows, *[""] * bool(rows), *self.notes, *ending]
 

@@ -15,6 +15,8 @@ _CLIMB = 0.01  # how near the search comes to the highest log likelihood
 _LARGEST_GAP = 0.1  # between the cumulative distributions of two sets of draws
 _IN_SDS = {"mean": 0.5, "sd": 0.5}  # a quantile can jump any distance, from one mode to the next
 
+# Measures of effort, not results. Rounding alone changes how many steps a search takes.
+EFFORT = {"evaluations"}
 # No sampling enters these.
 EXACT = {
     *("prior_probability", "parameter_count", "prior", "at", "error", "failure"),
