@@ -17,6 +17,7 @@ _MOST_PARAMETERS = 10
 _MOST_MODELS_TRIED = 5
 _CELLS, _BINS = 48, 32
 _PANEL = 0.92  # of the unit square that each has
+_INSET = 0.06  # of the outermost ticks, to part them from the next panel's
 _SMOOTHING = 0.25  # in standard deviations
 _REGIONS = {0.68: COLOURS[0], 0.95: "#A6CEE6"}
 
@@ -25,7 +26,7 @@ class _Scale(NamedTuple):
     """One parameter, with the range shown mapped to 0 to 1."""
 
     name: str
-    note: str  # on the units of the ticks
+    note: str  # what comes before a tick's number, if anything
     places: Array
     ticks: dict[float, str]
     bins: int
@@ -38,15 +39,17 @@ def corner_figure(results: Results) -> Figure:
         return Stack.of_text("The leading models have no parameters.")
     scales = [_scale(*item, 3 if count < 7 else 2) for item in list(draws.items())[:count]]
     side = min(5.35, 1.2 + 1.3 * count)
-    figure = Stack([side], above=0.1, below=0.85)
+    figure = Stack([side], above=0.1, below=0.75)
     (axes,) = figure.panels
     axes.set(frame_on=False, xlim=(0, count), ylim=(0, count), aspect=1, xticks=[], yticks=[])
     _pairs(axes, scales)
     _marginals(axes, scales)
     _frames(axes, scales, side / count)
-    more = f"\nthe first {count} of {len(draws)} parameters" * (count < len(draws))
-    note = literal(model, 30) + more
-    axes.text(count if count > 1 else 1.45, count, note, ha="right", va="top")
+    notes = [f"model {literal(model, 30)}"]
+    notes += [f"the first {count} of {len(draws)} parameters"] * (count < len(draws))
+    notes += [f"† {literal(own.name, 16)} = {own.note}axis" for own in scales if own.note]
+    x, side_of_x = (count, "right") if count > 1 else (1, "left")
+    axes.text(x, count, "\n".join(notes), size=8, ha=side_of_x, va="top", linespacing=1.4)
     return figure
 
 
@@ -74,7 +77,7 @@ def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
     elif low > 0 and high > 100 * low:
         name, draws, low, high = f"log₁₀ {name}", np.log10(draws), np.log10(low), np.log10(high)
     span = (high - low) or abs(low) or 1.0
-    # Digits that all the draws share, and a power of ten, go into the label.
+    # Digits that all the draws share, and a power of ten, go into a note.
     origin = 0.0
     if span < 2e-3 * abs(low):
         origin = round(float(low), -int(np.floor(np.log10(span))) - 1)
@@ -82,15 +85,16 @@ def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
     power = int(np.floor(np.log10(max(abs(start), abs(start + span)))))
     unit = 1.0 if -2 <= power <= 3 else 10.0**power
     locator = MaxNLocator(most_ticks, integer=is_whole, steps=[1, 2, 5], min_n_ticks=2)
-    values = np.asarray(locator.tick_values(start / unit, (start + span) / unit))
+    values = np.asarray(
+        locator.tick_values(*(start + span * np.array([_INSET, 1 - _INSET])) / unit)
+    )
     ticks = {
         place: tick_text(round(value, 9) + 0.0)
         for place, value in zip((values * unit - start) / span, values, strict=True)
-        if 0.02 < place < 0.98
+        if _INSET <= place <= 1 - _INSET or (is_whole and 0 < place < 1)
     }
-    notes = [f"{'−' if origin > 0 else '+'} {abs(origin):.15g}"] * bool(origin)
-    notes += [f"unit {tick_text(unit)}"] * (unit != 1)
-    return _Scale(name, ", ".join(notes), (draws - low) / span, ticks, bins)
+    note = f"{origin:.15g} + " * bool(origin) + f"{tick_text(unit)} × " * (unit != 1)
+    return _Scale(name, note, (draws - low) / span, ticks, bins)
 
 
 def _pairs(axes: Axes, scales: list[_Scale]) -> None:
@@ -140,7 +144,7 @@ def _frames(axes: Axes, scales: list[_Scale], inches: float) -> None:
     count, tick = len(scales), 0.04 / inches
     write = partial(axes.text, size=8 if count < 7 else 6.5, ha="right", va="center", ma="center")
     longest = max((len(text) for scale in scales for text in scale.ticks.values()), default=1)
-    margin = (0.13 + 0.06 * longest) / inches
+    margin = (0.15 + 0.06 * longest) / inches
     lines = []
     for place, scale in enumerate(scales):
         bottom = count - 1 - place
@@ -154,7 +158,7 @@ def _frames(axes: Axes, scales: list[_Scale], inches: float) -> None:
             if place:
                 lines.append([(0, y), (-tick, y)])
                 write(-1.5 * tick, y, text)
-        label = f"{literal(scale.name, int(17 * inches))}\n{scale.note}".strip()
+        label = literal(scale.name, int(16 * inches)) + "†" * bool(scale.note)
         write(place + _PANEL / 2, -margin, label, ha="center", va="top")
         if place:
             write(-margin, bottom + _PANEL / 2, label, rotation=90)
