@@ -36,6 +36,7 @@ benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.entropy
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.papers
 
 clean:
 	rm -rf $(VENV) .snakemake

@@ -7,7 +7,6 @@ dependencies:
   - python>=3.11,<3.14
   - beautifulsoup4>=4.13
   - filelock>=3.16
-  - h5netcdf>=1.6
   - h5py>=3.12
   - jinja2>=3.1
   - matplotlib-base>=3.10
