@@ -17,8 +17,8 @@ import occamflow
 from occamflow.pipeline.plan import plan_workflow
 from occamflow.report import formats, latex
 from occamflow.report.advice import warnings
+from occamflow.report.terminal import for_terminal
 from occamflow.report.verdict import verdict
-from occamflow.report.wording import for_terminal
 from occamflow.store.layout import Results
 
 NAMES = [

@@ -14,7 +14,7 @@ from occamflow import progress
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline import session
 from occamflow.pipeline.plan import plan_workflow
-from occamflow.report.wording import for_terminal
+from occamflow.report.terminal import for_terminal
 from occamflow.store.files import cannot_write, write_text
 from occamflow.store.layout import Results
 from occamflow.store.ownership import OWN_FOLDER

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from scipy import special
@@ -12,11 +11,11 @@ from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
 from occamflow.errors import StudyError
 from occamflow.model import checks
 from occamflow.model.distributions import DISTRIBUTIONS, HALFNORMAL, Distribution
-from occamflow.model.expression import Name, Number, multiply, names_in
-from occamflow.model.law import CompiledLaw, Law
+from occamflow.model.expression import Number, multiply, names_in
+from occamflow.model.law import Law, log_density
 from occamflow.model.model import BASIS_PRECISION, Model
 from occamflow.model.prior import Prior
-from occamflow.model.program import Data, Program
+from occamflow.model.program import Program
 from occamflow.model.scope import settle
 
 # The mean level, and coefficients under `range=`, are not parameters. Their normal prior sees only
@@ -67,9 +66,7 @@ class Ladder:
 
     def log_densities(self, name: str, values: Values) -> Array:
         """(draws, widths), and as written at any width that the prior lacks."""
-        family = self._family(name)
-        arguments = dict(zip(family.arguments, self._arguments_at(name, values), strict=True))
-        return _generic(family).log_density(values[name], arguments)
+        return log_density(self._family(name), values[name], self._arguments_at(name, values))
 
     def probes(self, names: Iterable[str], others: Values, random: Random) -> dict[str, Array]:
         """Draws of these parameters from their priors at every width, beside draws of others."""
@@ -128,8 +125,3 @@ class Ladder:
             self._arguments[name] = Program(formulas, self.model.data)
         flat, count = self._arguments[name](values), len(self._family(name).arguments)
         return [np.hstack(np.broadcast_arrays(*flat[first::count])) for first in range(count)]
-
-
-@cache
-def _generic(family: Distribution) -> CompiledLaw:
-    return CompiledLaw(Law(family, tuple(map(Name, family.arguments))), Data())

@@ -18,27 +18,6 @@ AS_WRITTEN = int(np.searchsorted(WIDTHS, 1))
 _WIDEST_IN_LOGARITHM = 10  # already takes two decades to twenty
 _LARGEST_LOGARITHM = math.log(1e140)  # so that squares stay finite
 
-# The new arguments, where x is the factor on the width.
-_GAMMA_MODE = "maximum(shape - 1, 0) / rate"
-_GAMMA_VARIANCE = "shape * (x / rate)**2"
-_GAMMA_RATE = (
-    f"({_GAMMA_MODE} + sqrt(({_GAMMA_MODE})**2 + 4 * minimum(shape, 1) * {_GAMMA_VARIANCE}))"
-    f" / (2 * {_GAMMA_VARIANCE})"
-)
-_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
-_ARGUMENTS = {
-    "normal": ("mean", "sd * x"),
-    "lognormal": ("mu", "sigma * x"),
-    "student_t": ("df", "location", "scale * x"),
-    "cauchy": ("location", "scale * x"),
-    "halfnormal": ("sd * x",),
-    "exponential": ("rate / x",),
-    "poisson": ("mean * x",),
-    # The mode stays, and the sd is multiplied.
-    "gamma": (f"minimum(shape, 1) + {_GAMMA_MODE} * {_GAMMA_RATE}", _GAMMA_RATE),
-    # It narrows around its mean, and widens until it is flat.
-    "beta": (_BETA.format("a"), _BETA.format("b")),
-}
 # Where a limit is a parameter: the low one, the high one or the middle stays.
 _MOVING_LIMITS = {
     "uniform": ("low + (1 - x) * {0} * (high - low)", "high - (1 - x) * {1} * (high - low)"),
@@ -85,7 +64,7 @@ def _short(argument: Expression, law: Law) -> Expression:
 def _templates(law: Law) -> tuple[str, ...]:
     name = law.distribution.name
     if name not in _MOVING_LIMITS:
-        return _ARGUMENTS.get(name, ())
+        return () if law.distribution.has_chosen_edges else law.distribution.wider
     low, high = (isinstance(limit, Number) for limit in law.arguments)
     pivot = 0.0 if low else 1.0 if high else 0.5
     return tuple(template.format(pivot, 1 - pivot) for template in _MOVING_LIMITS[name])

@@ -8,10 +8,11 @@ import numpy as np
 from occamflow.arrays import Array, Values, random_stream
 from occamflow.entropy import closed_forms
 from occamflow.entropy.nodes import expected
-from occamflow.entropy.reference import Reference, log_density
+from occamflow.entropy.reference import Reference
 from occamflow.evidence.likelihood.base import in_blocks
 from occamflow.evidence.likelihood.triangles import stacked_triangles
 from occamflow.model.expression import ZERO, add, multiply
+from occamflow.model.law import log_density
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.program import Program

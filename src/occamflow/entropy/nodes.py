@@ -6,8 +6,8 @@ import numpy as np
 
 from occamflow.arrays import Array, slices
 from occamflow.entropy.closed_forms import MOMENTS
-from occamflow.entropy.reference import log_density
 from occamflow.model.distributions import Distribution
+from occamflow.model.law import log_density
 
 _REACH = 7.0  # in sds
 _CELLS = 2**16

@@ -1,48 +1,18 @@
 """The reference distribution p0(D): what the data could be, before any model is known."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
 from occamflow.model.covariance import Covariance
 from occamflow.model.distributions import NORMAL, Distribution
-from occamflow.model.expression import Name
-from occamflow.model.law import CompiledLaw, Law
-from occamflow.model.program import Data
+from occamflow.model.expression import Number
+from occamflow.model.law import general_law, log_density
+from occamflow.model.program import Data, Program
 
-
-def _stretched(factor: float, low: Array, high: Array) -> tuple[Array, Array]:
-    extra = (factor - 1) * (high - low) / 2
-    return low - extra, high + extra
-
-
-def _stretched_whole(factor: float, low: Array, high: Array) -> tuple[Array, Array]:
-    extra = np.ceil((factor - 1) * (high - low + 1) / 2)
-    return low - extra, high + extra
-
-
-def _last_scaled(factor: float, *arguments: Array) -> tuple[Array, ...]:
-    return (*arguments[:-1], factor * arguments[-1])
-
-
-def _less_concentrated(factor: float, *arguments: Array) -> tuple[Array, ...]:
-    return tuple(argument / factor**2 for argument in arguments)
-
-
-# The arguments of each reference once it is some factor wider.
-_WIDENED: dict[str, Callable[..., Sequence[Any]]] = {
-    **dict.fromkeys(("normal", "lognormal", "student_t", "cauchy"), _last_scaled),
-    **dict.fromkeys(("halfnormal", "poisson"), _last_scaled),
-    **dict.fromkeys(("gamma", "beta"), _less_concentrated),
-    "exponential": lambda factor, rate: [rate / factor],
-    "uniform": _stretched,
-    "loguniform": lambda factor, *ends: [*map(np.exp, _stretched(factor, *map(np.log, ends)))],
-    "discrete_uniform": _stretched_whole,
-}
 _WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
@@ -61,12 +31,16 @@ class Reference:
     @property
     def widths(self) -> tuple[float, ...]:
         """The factors by which to narrow and widen it."""
-        return _WIDTHS if self.family and self.family.name in _WIDENED else (1.0,)
+        return _WIDTHS if self.family and self.family.wider else (1.0,)
 
     def widened(self, factor: float) -> "Reference":
         if factor == 1 or self.family is None:
             return self
-        return replace(self, arguments=tuple(_WIDENED[self.family.name](factor, *self.arguments)))
+        formulas = [
+            general_law(self.family).formula(own, Number(factor)) for own in self.family.wider
+        ]
+        values = dict(zip(self.family.arguments, self.arguments, strict=True))
+        return replace(self, arguments=tuple(Program(formulas, Data())(values)))
 
     def whiten(self, columns: Array) -> Array:
         """Differences from a Gaussian reference's mean, in its standard units."""
@@ -104,12 +78,3 @@ class EntropicPrior:
     @property
     def widths(self) -> tuple[float, ...]:
         return self.reference.widths if self.reference else (1.0,)
-
-
-def log_density(family: Distribution, x: Array, arguments: Sequence[Array]) -> Array:
-    return _compiled(family).log_density(x, dict(zip(family.arguments, arguments, strict=True)))
-
-
-@cache
-def _compiled(family: Distribution) -> CompiledLaw:
-    return CompiledLaw(Law(family, tuple(map(Name, family.arguments))), Data())

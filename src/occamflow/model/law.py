@@ -1,8 +1,9 @@
 """A distribution together with the formulas for its arguments."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -96,6 +97,20 @@ class CompiledLaw:
         family = self.distribution
         templates = (family.log_density, family.domain, family.requires)
         return Program([self.law.formula(template) for template in templates], self._data)
+
+
+def general_law(family: Distribution) -> Law:
+    """The law whose parameters are its own arguments."""
+    return Law(family, tuple(map(Name, family.arguments)))
+
+
+def log_density(family: Distribution, x: Array, arguments: Sequence[Array]) -> Array:
+    return _compiled(family).log_density(x, dict(zip(family.arguments, arguments, strict=True)))
+
+
+@lru_cache(maxsize=32)
+def _compiled(family: Distribution) -> CompiledLaw:
+    return CompiledLaw(general_law(family), Data())
 
 
 def as_normal(law: Call, data: Data) -> tuple[Call, str | None]:

@@ -9,10 +9,10 @@ from occamflow.evidence.curves import scan_key
 from occamflow.pipeline.job import Job, log
 from occamflow.pipeline.run import Run
 from occamflow.store.bands import NEGLIGIBLE, averaged_band, default_places
-from occamflow.store.comparison import ROW_VARIABLES
 from occamflow.store.entropic import entropic_table, with_entropic_columns
 from occamflow.store.files import read_result, write_result, write_text
 from occamflow.store.layout import file_stems
+from occamflow.store.scalars import scalars_in
 from occamflow.store.tables import data_table, evidence_csv
 from occamflow.study.resolved import resolved, values_digest
 from occamflow.study.study import Study
@@ -121,8 +121,7 @@ def weigh(run: Run, names: Sequence[str]) -> None:
 
 
 def compare(run: Run) -> None:
-    fits = {name: read_result(path) for name, path in run.fits.items()}
-    rows = {name: {key: own[key].item() for key in ROW_VARIABLES} for name, own in fits.items()}
+    rows = {name: scalars_in(path) for name, path in run.fits.items()}
     table = solve.tabulate(run.study, rows).assign_attrs(solve.attributes(run.study))
     if run.study.entropic_prior:
         weighed = {name: read_result(path) for name, path in run.layout.weights(rows).items()}

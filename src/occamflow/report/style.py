@@ -1,7 +1,6 @@
 """One look for every figure, and saving it the same way each time."""
 
 import textwrap
-import threading
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -39,9 +38,6 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # In inches. The left margin holds a label and the longest numbers that a tick can have.
 _LEFT, _RIGHT, _GAP, _LINE = 0.85, 0.2, 0.26, 0.17
-
-# Matplotlib's settings and font caches are shared, and rules run in threads.
-_drawing = threading.Lock()
 
 
 class Stack(Figure):
@@ -130,7 +126,7 @@ def render(draw: Callable[[], Figure], paths: Sequence[Path], is_quick: bool = F
     """If quick, a PDF holds its letters as outlines: cutting a TrueType font doubles its cost."""
     settings = {**mpl.rcParamsDefault, **_SETTINGS, "backend": "agg"}
     settings["pdf.fonttype"] = 3 if is_quick else 42
-    with _drawing, mpl.rc_context(settings), warnings.catch_warnings():
+    with mpl.rc_context(settings), warnings.catch_warnings():
         # A name in a script that the font lacks is drawn as boxes, and stands whole in the text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = draw()

@@ -13,12 +13,11 @@ from occamflow.errors import printable
 from occamflow.report import models, priors, sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
-from occamflow.report.section import Section, Table
+from occamflow.report.section import Section
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results
 
 _MOST_WARNINGS = 30
-_MOST_SURVEY_ROWS = 50
 _MARKUP = re.compile(
     r"[\\`*<>|&$~#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])"  # anywhere
     r"|^[-+=](?=\D|$)|^\d+[.)](?=\s|$)"  # a list or a rule
@@ -97,11 +96,7 @@ def _sections(results: Results) -> Iterator[Section]:
     yield models.fit_section(results)
     yield models.parameter_section(results)
     yield models.misfit_section(results)
-    for survey in sweeps.sections(results):
-        header, *rows = survey.table or [()]
-        shown = rows[:_MOST_SURVEY_ROWS]
-        table = Table(header, shown, (0, 2), unlisted=len(rows) - len(shown))
-        yield Section(survey.title, survey.sentences, [table], survey.figures)
+    yield from sweeps.sections(results)
 
 
 def _trimmed(section: Section) -> Section:

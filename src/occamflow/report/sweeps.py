@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from occamflow.report.section import Section, Table
 from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
 from occamflow.store.layout import Results, file_stems
 from occamflow.store.survey import failures
@@ -19,16 +20,7 @@ class Drawing(NamedTuple):
     key: str = ""
 
 
-class Section(NamedTuple):
-    """Plain text, for the summary and the terminal."""
-
-    title: str
-    sentences: list[str]
-    table: Sequence[tuple[str, ...]]  # with its header first, or empty
-    figures: dict[str, str]  # the caption of each, by its name in figures/
-
-
-_MOST_LEADERS = 3
+_MOST_LEADERS, _MOST_ROWS = 3, 50
 _LEADERS = {
     "probability": "The most probable model is",
     "entropic_probability": "With the entropic prior it is",
@@ -99,7 +91,7 @@ def _sweep_section(grid: xr.Dataset) -> Section:
         for name, is_found in finds_truth(view).items():
             table += [(name, f"{is_found.mean().item():.1%}")] if is_found.count() else []
     figures = sweep_figures(keys, truth)
-    return Section("Sweep", sentences + failures(grid), table, _captions(figures))
+    return Section("Sweep", sentences + failures(grid), _tables(table), _captions(figures))
 
 
 def _leaders(probability: xr.DataArray) -> str:
@@ -139,7 +131,15 @@ def _recovery_section(grid: xr.Dataset) -> Section:
         rival = f"{names[others.argmax()]} ({others.max():.0%})" if others.max() > 0 else ""
         share = "not simulated" if np.isnan(shares[index]) else f"{shares[index]:.0%}"
         table.append((names[index], share, rival))
-    return Section("Recovery", sentences + failures(grid), table, _captions(RECOVERY_FIGURES))
+    return Section(
+        "Recovery", sentences + failures(grid), _tables(table), _captions(RECOVERY_FIGURES)
+    )
+
+
+def _tables(table: Sequence[tuple[str, ...]]) -> list[Table]:
+    """From rows under their header."""
+    header, *rows = table or [()]
+    return [Table(header, rows[:_MOST_ROWS], (0, 2), unlisted=max(len(rows) - _MOST_ROWS, 0))]
 
 
 def _captions(figures: dict[str, Drawing]) -> dict[str, str]:

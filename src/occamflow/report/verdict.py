@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from occamflow.arrays import Array
 from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
@@ -30,7 +29,7 @@ def verdict(results: Results) -> str:
                 f"Inconclusive: {best} is the most probable model ({first}), but "
                 f"{checked[best].finding}, and {fitting} fits."
             )
-        is_all = len(checked) == np.count_nonzero(_log_odds(results) > -np.inf)
+        is_all = len(checked) == np.count_nonzero(results.log_odds > -np.inf)
         among = "" if is_all else f", of the {len(checked)} most probable"
         role = "is the most probable" if others else "is the only one"
         return f"No model fits{among}: {best} {role}, but {checked[best].finding}."
@@ -42,7 +41,7 @@ def verdict(results: Results) -> str:
     if share < _LEANING:
         return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
     error = np.hypot(*table["log_evidence_error"].values)
-    if np.ptp(np.sort(_log_odds(results))[-2:]) < 2 * error:
+    if np.ptp(np.sort(results.log_odds)[-2:]) < 2 * error:
         return f"Inconclusive: {best} leads with {chances}, but by less than the numerical error."
     grounds = "the data" if logs[0] > logs[1] else "the prior probabilities, not the data,"
     verb = "favour" if share >= _DECISIVE else "lean towards"
@@ -77,10 +76,3 @@ def robustness(results: Results) -> str:
     if is_doubtful.any():
         doubt = f" From ×{widths[is_doubtful].min():g} that is partly an estimate, without refits."
     return f"Prior sensitivity: {tried}{unless}.{doubt}"
-
-
-def _log_odds(results: Results) -> Array:
-    with np.errstate(divide="ignore"):
-        return results.table["log_evidence"].values + np.log(
-            results.table["prior_probability"].values
-        )

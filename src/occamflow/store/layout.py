@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from occamflow.arrays import Array
 from occamflow.store.files import read_result
 
 FIGURE_FORMATS = ("png", "pdf")
@@ -122,13 +123,16 @@ class Results:
             self._groups[model, group] = read_result(self._paths[model], group)
         return self._groups[model, group]
 
-    def ranked(self) -> list[str]:
-        """The most probable first. By log odds, since probabilities underflow."""
+    @cached_property
+    def log_odds(self) -> Array:
         with np.errstate(divide="ignore"):
-            odds = self.table["log_evidence"].values + np.log(
+            return self.table["log_evidence"].values + np.log(
                 self.table["prior_probability"].values
             )
-        return [self.models[index] for index in np.argsort(-odds, kind="stable")]
+
+    def ranked(self) -> list[str]:
+        """The most probable first. By log odds, since probabilities underflow."""
+        return [self.models[index] for index in np.argsort(-self.log_odds, kind="stable")]
 
     def possible(self) -> list[str]:
         """The models that the data do not rule out, in the study's order."""

@@ -27,6 +27,7 @@ class Distribution(ABC):
     centre: str  # the value to draw as the fitted curve
     domain = "x == x"  # the values that some arguments allow
     trespass = "0"  # how far x lies outside limits that the arguments set
+    wider: tuple[str, ...] = ()  # the arguments once its width, if it has one, is multiplied by x
     is_discrete = False
     has_heavy_tails = False
     has_chosen_edges = False  # whether a user can move the ends of the support

@@ -13,6 +13,15 @@ _ROOT_TWO = np.sqrt(2.0)
 BETWEEN_LIMITS = "log(low <= x <= high)"
 BEYOND_LIMITS = "maximum(maximum(low - x, x - high), 0)"
 
+# A wider gamma keeps its mode. A beta narrows around its mean, and widens until it is flat.
+_GAMMA_MODE = "maximum(shape - 1, 0) / rate"
+_GAMMA_VARIANCE = "shape * (x / rate)**2"
+_GAMMA_RATE = (
+    f"({_GAMMA_MODE} + sqrt(({_GAMMA_MODE})**2 + 4 * minimum(shape, 1) * {_GAMMA_VARIANCE}))"
+    f" / (2 * {_GAMMA_VARIANCE})"
+)
+_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
+
 
 class Normal(Distribution):
     name = "normal"
@@ -20,6 +29,7 @@ class Normal(Distribution):
     log_density = "-0.5 * ((x - mean) / sd)**2 - log(sd) - 0.5 * log(2 * pi)"
     requires = "sd > 0"
     centre = "mean"
+    wider = ("mean", "sd * x")
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         mean, sd = arguments
@@ -44,6 +54,7 @@ class LogNormal(Normal):
     log_density = "-0.5 * ((log(x) - mu) / sigma)**2 - log(sigma) - log(x) - 0.5 * log(2 * pi)"
     requires = "sigma > 0"
     centre = "exp(mu)"
+    wider = ("mu", "sigma * x")
     domain = "x > 0"
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
@@ -65,6 +76,7 @@ class StudentT(Distribution):
     )
     requires = "df > 0 and scale > 0"
     centre = "location"
+    wider = ("df", "location", "scale * x")
     has_heavy_tails = True
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -93,6 +105,7 @@ class Cauchy(Distribution):
     log_density = "log(scale / pi) - log((x - location)**2 + scale**2)"
     requires = "scale > 0"
     centre = "location"
+    wider = ("location", "scale * x")
     has_heavy_tails = True
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -114,6 +127,7 @@ class Uniform(Distribution):
     log_density = f"{BETWEEN_LIMITS} - log(high - low)"
     requires = "low < high"
     centre = "(low + high) / 2"
+    wider = ("low - (x - 1) / 2 * (high - low)", "high + (x - 1) / 2 * (high - low)")
     trespass = BEYOND_LIMITS
     has_chosen_edges = True
 
@@ -142,6 +156,7 @@ class LogUniform(Uniform):
     log_density = f"{BETWEEN_LIMITS} - log(x) - log(log(high) - log(low))"
     requires = "0 < low < high"
     centre = "sqrt(low * high)"
+    wider = ("low / (high / low)**((x - 1) / 2)", "high * (high / low)**((x - 1) / 2)")
     domain = "x > 0"
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -166,6 +181,7 @@ class HalfNormal(_Positive):
     log_density = "-0.5 * (x / sd)**2 - log(sd) + 0.5 * log(2 / pi)"
     requires = "sd > 0"
     centre = "sd * sqrt(2 / pi)"
+    wider = ("sd * x",)
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         tail = smaller_tail(score)
@@ -186,6 +202,7 @@ class Exponential(_Positive):
     log_density = "log(rate) - rate * x"
     requires = "rate > 0"
     centre = "1 / rate"
+    wider = ("rate / x",)
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         return -special.log_ndtr(-score) / arguments[0]
@@ -203,6 +220,7 @@ class Gamma(_Positive):
     log_density = "shape * log(rate) - log_gamma(shape) + (shape - 1) * log(x) - rate * x"
     requires = "shape > 0 and rate > 0"
     centre = "shape / rate"
+    wider = (f"minimum(shape, 1) + {_GAMMA_MODE} * {_GAMMA_RATE}", _GAMMA_RATE)
     domain = "x > 0"
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -232,6 +250,7 @@ class Beta(Distribution):
     log_density = "(a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b)"
     requires = "a > 0 and b > 0"
     centre = "a / (a + b)"
+    wider = (_BETA.format("a"), _BETA.format("b"))
     domain = "0 < x < 1"
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:

@@ -40,6 +40,7 @@ class Poisson(_Discrete):
     )
     requires = "mean >= 0"
     centre = "mean"
+    wider = ("mean * x",)
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         mean = arguments[0]
@@ -102,6 +103,10 @@ class DiscreteUniform(_Discrete):
     log_density = f"{BETWEEN_LIMITS} - log(high - low + 1)"
     requires = "low <= high and low == floor(low) and high == floor(high)"
     centre = "(low + high) / 2"
+    wider = (
+        "low - ceil((x - 1) / 2 * (high - low + 1))",
+        "high + ceil((x - 1) / 2 * (high - low + 1))",
+    )
     domain = "x == floor(x)"
     trespass = BEYOND_LIMITS
     has_chosen_edges = True
