@@ -58,6 +58,7 @@ def write_text(text: str, path: Path) -> None:
 @contextmanager
 def replacing_netcdf(path: Path) -> Iterator[Path]:
     with replacing(path) as scratch:
+        scratch.touch()  # or some builds of HDF5 print a trace as they look for it
         try:
             yield scratch
         except RuntimeError as error:  # all that the library says of a full disk
