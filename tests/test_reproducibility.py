@@ -76,6 +76,22 @@ def test_a_killed_run_ends_with_the_same_bytes(tmp_path, undisturbed):
     assert not differing(finish(tmp_path, "--cores", "2"), undisturbed[1])
 
 
+def test_an_interrupted_run_stops_quietly(tmp_path):
+    slow = STUDY.replace("level: parameter", "accuracy: 0.001")
+    process = start(
+        tmp_path,
+        "--cores",
+        "1",
+        study=slow,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while process.poll() is None and not (tmp_path / "out/logs/entropy_decay.log").exists():
+        time.sleep(0.005)
+    process.send_signal(signal.SIGINT)
+    assert "Error" not in process.communicate()[1]
+    assert process.returncode == 130
+
+
 def test_results_explain_themselves_and_not_the_machine(undisturbed):
     folder, files = undisturbed
     private = (str(folder), str(ROOT), f"/{getpass.getuser()}/", date.today().isoformat())

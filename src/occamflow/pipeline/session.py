@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import uuid
@@ -32,7 +33,7 @@ class Session:
         spare_the_collector()
         self._config = dict(config)
         self._workers: ProcessPoolExecutor | None = None
-        self.faults: list[StudyError] = []
+        self.faults: list[BaseException] = []
         self.plan = plan_workflow(config)
         self._alarm = self.plan.folder / OWN_FOLDER / "started"
         # The system frees this lock when its holder dies, unlike Snakemake's own.
@@ -60,12 +61,14 @@ class Session:
         for folder in {path.parent for job in plan.jobs.values() for path in job.outputs}:
             remove_scraps(folder)
         self._note_sources(only_done=False)
-        count = min(local_cores, len(plan.jobs))
-        if local_cores > 1:
+        if local_cores:
             # Forked workers need no second start-up, but only Linux forks safely.
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+            count = min(local_cores, len(plan.jobs))
             self._workers = ProcessPoolExecutor(count, context, _join, (self._config,))
             self._workers.submit(int).result()  # forks now, while no job's thread is running
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, self._interrupt)
 
     def perform(self, name: str) -> None:
         try:
@@ -81,6 +84,14 @@ class Session:
         if self._workers:
             self._workers.shutdown(cancel_futures=True)
         self._lock.release()
+
+    def _interrupt(self, *_: object) -> None:
+        """Snakemake would wait for the running jobs, and then report a failure."""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.faults.insert(0, KeyboardInterrupt())
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        raise KeyboardInterrupt
 
     def _note_sources(self, only_done: bool) -> None:
         """For archives. Current results take note too, since their study may have moved."""
@@ -119,6 +130,7 @@ def _join(config: Mapping[str, Any]) -> None:
         leader.join()
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
     if current is None:
         Session(config, is_leader=False)
