@@ -21,8 +21,7 @@ from occamflow.evidence.methods import exactly, target_of
 from occamflow.evidence.quadrature import by_quadrature
 from occamflow.evidence.result import EXACT, Evidence
 from occamflow.evidence.sampling.importance import by_sampling
-from occamflow.evidence.sampling.reduction import _search_reduced as search_reduced
-from occamflow.evidence.sampling.reduction import _with_a_dimension as with_a_dimension
+from occamflow.evidence.sampling.reduction import search_reduced, with_a_dimension
 from occamflow.evidence.sampling.search import find_modes
 from occamflow.evidence.target import Progress, Target
 from occamflow.model.model import Model

@@ -39,8 +39,8 @@ def sample_reduced(target: Target, accuracy: float, random: Random) -> tuple[Tar
 
     model = target.model
     if linear := _removable(model, target):
-        likelihood = Gaussian(_with_a_dimension(model, linear, target), linear)
-        reduced = _search_reduced(target, likelihood, random)
+        likelihood = Gaussian(with_a_dimension(model, linear, target), linear)
+        reduced = search_reduced(target, likelihood, random)
         return sampled(reduced or (target, find_modes(target, random)))
 
     findings = find_modes(target, random)
@@ -71,8 +71,8 @@ def _search_reweighted(target: Target, findings: Findings, random: Random) -> Se
     sharpness = np.linalg.norm(findings.modes.shapes.inverse_roots[0], axis=0)
     if max(sharpness[target.names.index(name)] for name in linear) < _SHARP:
         return None  # with so few data no ridge is thin, and no likelihood Gaussian
-    likelihood = Reweighted(_with_a_dimension(target.model, linear, target), stand_in, linear)
-    reduced = _search_reduced(target, likelihood, random)
+    likelihood = Reweighted(with_a_dimension(target.model, linear, target), stand_in, linear)
+    reduced = search_reduced(target, likelihood, random)
     # The stand-in suits the best fit; it must not have lost what the plain search found.
     if reduced and reduced[1] and reduced[1].modes.log_total > findings.modes.log_total - 3:
         return reduced
@@ -84,7 +84,7 @@ def _removable(model: Model, target: Target) -> Sequence[str]:
     return () if set(linear).isdisjoint(target.names) else linear
 
 
-def _with_a_dimension(model: Model, linear: Sequence[str], target: Target) -> Model:
+def with_a_dimension(model: Model, linear: Sequence[str], target: Target) -> Model:
     """The sampler needs one, and a parameter that nothing uses changes no evidence."""
     if set(model.prior.names) - {*linear, *target.grid}:
         return model
@@ -92,7 +92,7 @@ def _with_a_dimension(model: Model, linear: Sequence[str], target: Target) -> Mo
     return replace(model, prior=Prior(laws, model.data))
 
 
-def _search_reduced(target: Target, likelihood: Likelihood, random: Random) -> Searched | None:
+def search_reduced(target: Target, likelihood: Likelihood, random: Random) -> Searched | None:
     """Nothing if the estimates are too noisy, as when priors cut hard across many amplitudes."""
     reduced = Target(likelihood, target.grid, target.progress)
     findings = find_modes(reduced, random)
