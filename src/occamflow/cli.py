@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Names can hold any letter, and what is redirected to a file is read back as UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     spare_the_collector()
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # its threads would start, spin, and not be used
     try:
         return options.command(options)
     except StudyError as error:

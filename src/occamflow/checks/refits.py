@@ -1,7 +1,5 @@
 """Evidences computed anew under changed priors, within a budget."""
 
-from contextlib import nullcontext
-
 import numpy as np
 
 from occamflow.arrays import Values, random_stream
@@ -9,7 +7,7 @@ from occamflow.checks.ladder import LEVEL, RANGE, Ladder, Setting
 from occamflow.checks.posterior import Posterior, basis_squares, given_parameters
 from occamflow.checks.reweighting import Sample
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
-from occamflow.evidence.engine import AUTOMATIC, Task, evidences
+from occamflow.evidence.engine import AUTOMATIC, Task, evidence_of
 from occamflow.evidence.methods import exact_target
 from occamflow.model.model import Model
 from occamflow.progress import meter
@@ -87,7 +85,7 @@ class Refits:
         model, written = self.ladder.model_at(setting), self.samples[0]
         with meter(f"{model.name}, other priors") as shown:
             task = Task(model, self.seed, _ACCURACY)
-            (found,) = evidences([task], lambda _: nullcontext(advance))
+            found = evidence_of(task, advance)
             if not (found.draw and found.error < _LARGEST_ERROR):
                 return None
             # Less than the first fit's draws already show means that a mode was lost.

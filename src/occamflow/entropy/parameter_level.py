@@ -1,7 +1,6 @@
 """Level `parameter`: the prior inside a model is tilted by exp S too."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from occamflow.entropy.explicit import basis_coefficients, explicit
 from occamflow.entropy.reference import Reference
 from occamflow.entropy.result import CLOSED_FORM, Weight
 from occamflow.entropy.tilted import Tilted, TiltedGaussian, plain_likelihood
-from occamflow.evidence.engine import Task, evidences, numerics
+from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.integral import Integral
 from occamflow.evidence.labels import Labels
 from occamflow.evidence.likelihood.base import Draws, Likelihood
@@ -43,7 +42,7 @@ def parameter_weight(
         spread = divergence(full.prior.spread(64, random_stream(0)))[:, 0]
         if reference.family is None and np.ptp(spread) == 0:  # which tilts nothing
             weights.append((spread[0], divergence.error, CLOSED_FORM, ()))
-            tilted += evidences([task], lambda _: nullcontext(progress))
+            tilted.append(evidence_of(task, progress))
             continue
         _, weight = _integrate(divergence, False, goal, random, progress)
         method = CLOSED_FORM if weight.method == EXACT else weight.method

@@ -1,7 +1,6 @@
 """The entropic weight of one of a study's models."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from occamflow.entropy.parameter_level import parameter_weight
 from occamflow.entropy.reference import EntropicPrior
 from occamflow.entropy.refusals import has_predictions
 from occamflow.entropy.result import CLOSED_FORM, Weight
-from occamflow.evidence.engine import Task, evidences, numerics
+from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.target import Progress
 
 
@@ -29,11 +28,7 @@ def entropic_weight(
     options = (prior.accuracy, prior.must_simulate, progress)
     with numerics():
         if not has_predictions(task.model):
-            tilted = (
-                evidences([task], lambda _: nullcontext(progress))
-                if prior.level == "parameter"
-                else []
-            )
+            tilted = [evidence_of(task, progress)] if prior.level == "parameter" else []
             zeros = np.zeros(len(widths))
             return Weight(zeros, zeros, CLOSED_FORM, tilted=tilted * len(widths))
         if prior.reference is None:

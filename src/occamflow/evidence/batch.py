@@ -1,14 +1,13 @@
 """One model on many data sets at once."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from occamflow.arrays import Array, Random, slices
-from occamflow.evidence.engine import Task, evidences, numerics
+from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.likelihood.base import IMPOSSIBLE, Completion, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
@@ -147,7 +146,7 @@ class ManyEvidences:
         # Each set has a stream of its own, or their errors would not average out.
         name = f"{self._task.model.name} {y[:4].tolist()}"
         task = replace(self._task, model=replace(with_observed(self._task.model, y), name=name))
-        (evidence,) = evidences([task], lambda _: nullcontext(advance))
+        evidence = evidence_of(task, advance)
         return evidence.log_evidence, evidence.error
 
 

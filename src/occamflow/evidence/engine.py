@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -57,6 +57,11 @@ def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
                 draw = partial(_draw_afresh, tasks[index])
                 results[index] = replace(result, draw=draw) if is_possible else result
     return [results[index] for index in range(len(tasks))]
+
+
+def evidence_of(task: Task, progress: Progress) -> Evidence:
+    """One evidence, as part of some larger work that shows its own progress."""
+    return evidences([task], lambda _: nullcontext(progress))[0]
 
 
 def is_surely_possible(model: Model) -> bool:

@@ -9,13 +9,14 @@ import threading
 import uuid
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from occamflow import progress
-from occamflow.collector import spare_the_collector
+from occamflow.collector import resume_collecting, spare_the_collector
 from occamflow.errors import StudyError
 from occamflow.pipeline.job import Job, forget_other_steps
 from occamflow.pipeline.plan import plan_workflow
@@ -43,6 +44,7 @@ class Session:
             write_text(uuid.uuid4().hex, self._alarm)
             self._note_sources(only_done=True)
         current = self
+        resume_collecting()
 
     @property
     def targets(self) -> list[Path]:
@@ -61,6 +63,10 @@ class Session:
         for folder in {path.parent for job in plan.jobs.values() for path in job.outputs}:
             remove_scraps(folder)
         self._note_sources(only_done=False)
+        if local_cores > 1 and not all(
+            job.is_numerical or job.is_done for job in plan.jobs.values()
+        ):
+            import_module("occamflow.report.style")  # once, rather than by each worker that draws
         if local_cores:
             # Forked workers need no second start-up, but only Linux forks safely.
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")

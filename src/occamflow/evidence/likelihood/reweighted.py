@@ -10,8 +10,8 @@ from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points, 
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.model.distributions import NORMAL
-from occamflow.model.expression import Column, Name
-from occamflow.model.law import CompiledLaw, Law
+from occamflow.model.expression import Column
+from occamflow.model.law import Law, log_density
 from occamflow.model.model import Model
 
 _WIDENING = 1.15  # because the true likelihood's tails may be longer than a Gaussian's
@@ -36,10 +36,9 @@ def gaussian_stand_in(model: Model, best: Sequence[Array]) -> Model | None:
     information = sum(step**2 for step in family.fisher_steps(best, unit))
     errors = np.broadcast_to(information**-0.5, (1, data.rows))[0]
 
-    density = CompiledLaw(Law(family, tuple(map(Name, family.arguments))), data)
     step = 1e-6 * errors
     here, beside = (
-        density.log_density(model.y, dict(zip(family.arguments, arguments, strict=True)))
+        log_density(family, model.y, arguments)
         for arguments in (
             best,
             [part + step * along for part, along in zip(best, unit, strict=True)],
