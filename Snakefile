@@ -27,4 +27,12 @@ onstart:
     SESSION.start(0 if workflow.non_local_exec else workflow.cores)
 
 
+onsuccess:
+    SESSION.stop()
+
+
+onerror:
+    SESSION.stop()
+
+
 include: "workflow/rules/jobs.smk"

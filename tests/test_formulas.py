@@ -11,6 +11,7 @@ import occamflow
 from occamflow.model.expression import show
 from occamflow.model.linearity import linear_parameters
 from occamflow.model.parser import parse
+from occamflow.model.program import Program
 from tests.helpers import only, study
 
 X = np.array([0.5, 1.0, 2.0])
@@ -175,3 +176,12 @@ def test_priors_of_copies_follow_their_own_copy():
         "repeat(2, h * exp(-x / w))", h="normal(m, w)", w="uniform(1, 2)", m="normal(0, 1)"
     )
     assert str(laws.prior.laws["h[2]"]) == "normal(m, w[2])"
+
+
+def test_a_long_regression_is_the_sum_of_its_terms(random):
+    mean = "a + b * x + x**2 * c / 2 - d * log(x) + exp(a) * sin(x) + b * c / x + exp(d * x) + x"
+    found = model(mean, **dict.fromkeys("abcd", "normal(0, 1)"))
+    a, b, c, d = random.standard_normal((4, 5, 1))
+    (curves,) = Program(found.law.arguments[:1], found.data)({"a": a, "b": b, "c": c, "d": d})
+    linear = a + b * X + X**2 * c / 2 - d * np.log(X) + np.exp(a) * np.sin(X) + b * c / X
+    assert curves == pytest.approx(linear + np.exp(d * X) + X)

@@ -9,3 +9,4 @@ ignore-incomplete: true
 rerun-triggers: [mtime]
 nolock: true
 quiet: [reason]
+max-checksum-file-size: 0

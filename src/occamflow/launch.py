@@ -51,6 +51,7 @@ def _session_closed() -> Iterator[None]:
     try:
         yield
     finally:
+        progress.stream = None
         if session.current:
             session.current.close()
 

@@ -21,9 +21,11 @@ from occamflow.model.expression import (
     names_in,
     walk,
 )
+from occamflow.model.linearity import factorise
 from occamflow.model.vocabulary import FUNCTIONS, OPERATORS, TESTS, Function
 
 # A guess at what is too long for a formula. Timing it would make results depend on the machine.
+_LEAST_REGRESSION = 4  # terms
 _OPERATIONS_IN_USER_CODE = 50
 
 
@@ -112,6 +114,9 @@ class Program:
                 return self._store(None)
         assert isinstance(node, Call)
         name = node.function
+        is_long_sum = name == "+" and len(node.arguments) >= _LEAST_REGRESSION
+        if is_long_sum and (slot := self._regression(node)) is not None:
+            return slot
         if name in self._data.functions:
             function: Function = partial(self._call_user, name, bool(names_in(node)))
         else:
@@ -123,6 +128,31 @@ class Program:
             *map(self._number_slot, node.arguments[split:]),
         ]
         return self._apply(function, operands)
+
+    def _regression(self, total: Call) -> int | None:
+        """Many terms that are each a parameter times a column, as one product of matrices."""
+        weights, columns, others = [], [], []
+        for term in total.arguments:
+            weight, column = factorise(term, self._data.varies_by_row)
+            if (
+                columns_in(column)
+                and names_in(weight)
+                and not names_in(column)
+                and not self._data.couples_rows(column)
+            ):
+                weights.append(weight)
+                columns.append(column)
+            else:
+                others.append(term)
+        if len(weights) < _LEAST_REGRESSION:
+            return None
+        matrix = np.array(Program(columns, self._data)({}))
+
+        def product(*parts: Array) -> Array:
+            return np.concatenate(np.broadcast_arrays(*parts), axis=-1) @ matrix
+
+        slot = self._apply(product, [*map(self._number_slot, weights)])
+        return self._apply(OPERATORS["+"], [slot, *map(self._number_slot, others)])
 
     def _apply(self, function: Function, operands: list[int]) -> int:
         known = [self._known[operand] for operand in operands]

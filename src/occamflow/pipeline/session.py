@@ -86,9 +86,17 @@ class Session:
             self.faults.append(error)
             raise
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Once Snakemake has run its last job."""
         if self._workers:
             self._workers.shutdown(cancel_futures=True)
+        # The timers of its limit on jobs per second would hold the process open.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+
+    def close(self) -> None:
+        self.stop()
         self._lock.release()
 
     def _interrupt(self, *_: object) -> None:

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from occamflow import limits
@@ -16,6 +17,7 @@ from occamflow.study.tables.layout import SAMPLE_ROWS, Row, choose_header, first
 from occamflow.study.tables.table import Table
 
 _QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"(?:[^"\n]|"")*(?:\n(?:[^"\n]|"")*){0,5}"(?![^,;\t\n])')
+_SAMPLE_CHARACTERS = 250_000
 
 
 def read_text_table(text: str, settings: DataSettings, wanted: Collection[str]) -> Table:
@@ -23,7 +25,7 @@ def read_text_table(text: str, settings: DataSettings, wanted: Collection[str]) 
         raise StudyError(f"a table may have at most {limits.ROWS:,} rows.")
     skipped = min(settings.skip_rows, len(text))
     all_lines = text.split("\n", skipped + SAMPLE_ROWS)[skipped:]
-    top = _unwrapped(all_lines[:SAMPLE_ROWS])
+    top = _sample(all_lines)
     lines = [re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", cells.COMMENT_LINE.sub("", line)) for line in top]
     delimiter = settings.delimiter or delimiter_of(lines, settings.decimal)
     rows = split(lines, delimiter)
@@ -35,7 +37,7 @@ def read_text_table(text: str, settings: DataSettings, wanted: Collection[str]) 
     width = len(next(filter(any, rows[start:])))
     body = _without_comments(body, delimiter, width)
     body = _without_footer(body, delimiter, width, settings.skip_footer)
-    rows = rows[:start] + split(_unwrapped(body.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]), delimiter)
+    rows = rows[:start] + split(_sample(body.split("\n", SAMPLE_ROWS)), delimiter)
     headers = _headers(top[:start], rows, delimiter, wanted, skipped)
 
     sample = rows[start:]
@@ -44,6 +46,13 @@ def read_text_table(text: str, settings: DataSettings, wanted: Collection[str]) 
     _refuse_ragged_rows(frame, len(headers), delimiter)
     columns = [frame[place].to_numpy() for place in range(len(headers))]
     return Table(headers, columns, frame.index.to_numpy(), decimal)
+
+
+def _sample(lines: Sequence[str]) -> list[str]:
+    """The first lines, but fewer of very long ones such as a large matrix's."""
+    lengths = np.cumsum([len(line) for line in lines[:SAMPLE_ROWS]])
+    count = int(np.searchsorted(lengths, _SAMPLE_CHARACTERS)) + 8
+    return _unwrapped(lines[: min(count, SAMPLE_ROWS)])
 
 
 def _unwrapped(lines: Sequence[str]) -> list[str]:
