@@ -24,6 +24,6 @@ dependencies:
   - xarray>=2025.10
   - pip
   - pip:
-      - rocrate>=0.13
+      - rocrate>=0.15.0
       - snakemake>=9.20,<10
       - --editable .

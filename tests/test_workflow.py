@@ -182,3 +182,13 @@ def test_installed_outside_the_checkout(tmp_path, public_data, source):
     )
     assert "p[M=12] leads" in call(tmp_path / "new/bin/occamflow", "run", "filip.yaml")
     assert (tmp_path / "results/filip/summary.html").exists()
+
+
+def test_a_worker_that_dies_ends_in_one_message(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import multiprocessing, os\n"
+        "def level(a):\n    return os._exit(9) if multiprocessing.parent_process() else a\n"
+    )
+    model = "{likelihood: 'voltage ~ normal(level(a), 1)', priors: {a: 'normal(0, 1)'}}"
+    write_study(tmp_path, f"data: calibration.csv\nfunctions: own.py\nmodels: {{m: {model}}}")
+    assert_refused(run(tmp_path, "line.yaml"), "a process died", "finished work is kept")

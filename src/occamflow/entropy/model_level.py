@@ -22,6 +22,8 @@ from occamflow.evidence.target import Progress
 _known: dict[Hashable, Estimate] = {}
 _MOST_KNOWN = 256
 
+_ENOUGH_POINTS = 2**13
+
 
 def model_weight(
     task: Task,
@@ -45,7 +47,9 @@ def model_weight(
         mean = prior_average(
             divergence, full.prior, names, accuracy / 5, (2048, most), random, stretch
         )
-    if not mean.error[0] < max(0.1 * abs(mean.value[0]), 1) or not np.isfinite(mean.value[0]):
+    # Many points that still disagree have met a pole inside the prior.
+    is_erratic = mean.points >= _ENOUGH_POINTS and mean.error[0] > max(0.1 * abs(mean.value[0]), 1)
+    if is_erratic or not np.isfinite(mean.value[0]):
         raise unbounded(model, names)
     errors = np.hypot(mean.error, divergence.error)
     if not names:
