@@ -101,6 +101,16 @@ def test_the_reported_error_matches_the_scatter():
     assert np.sqrt(np.mean(np.square(pulls))) < 1.3
 
 
+def test_a_huge_divergence_keeps_its_last_digits():
+    priors = {"a": "uniform(0, 3000)", "b": "loguniform(1, 1000)"}
+    flat, normal = (
+        only("y ~ normal(a + b * x, 1)", DATA, priors, reference=own)
+        for own in ("flat", "normal(0, 2)")
+    )
+    squares = 12 * (1 + 3000**2 / 3) + X @ X * (1000**2 - 1) / (2 * np.log(1000))
+    assert_weight(normal, flat.log_entropic_weight - 6 * np.log(8 * np.pi) - squares / 8, slack=0)
+
+
 def test_mirror_modes_count_once():
     """Only the size of c shows in the data, so its sign must add no information."""
     data = {"x": X, "y": Y}

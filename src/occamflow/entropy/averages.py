@@ -1,4 +1,4 @@
-"""Averages over a prior: exact sums where all parameters are discrete, else by scrambled nets."""
+"""Averages over a prior: by exact sums, by grids or by scrambled nets."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Random, Values, slices
+from occamflow.arrays import Array, Random, Values, normalised, slices
 from occamflow.evidence.discrete import discrete_grid
 from occamflow.model.prior import Prior
 
@@ -18,6 +18,8 @@ _BLOCK = 2**10  # of points in each copy
 _ORDINARY_SCORE = 5.0  # beyond it, an infinite value is only overflow or rounding
 _TAIL_SCORES = np.array([0.0, 1, 2, 3, 4, 5, 6, 8, 11, 15])
 _MOST_STRETCH = 4.0
+_REACH = 7.0
+_FIRST_NODES, _MOST_NODES = 24, 130  # along each score
 
 
 class Average(NamedTuple):
@@ -63,6 +65,36 @@ def prior_average(
         error = (sums - value * weights).std(0, ddof=1) / np.mean(weights, 0) / np.sqrt(_COPIES)
         if not error[0] > goal or 2 * drawn * _COPIES > max(points[1], _COPIES):
             return Average(value, np.nan_to_num(error), drawn * _COPIES)
+
+
+def grid_average(
+    function: Quantities,
+    prior: Prior,
+    stretch: Mapping[str, float],
+    goal: float,
+    most: float,
+) -> Average | None:
+    """By the trapezoid rule over the scores of those in `stretch`, refined until it settles.
+
+    On a few smooth dimensions that gives many more digits than nets do. Nothing if it fails.
+    """
+    if (2 * _FIRST_NODES) ** len(stretch) > most:
+        return None
+    nodes, earlier = _FIRST_NODES, []
+    while (points := nodes ** len(stretch)) <= most and nodes <= _MOST_NODES:
+        axes = [np.linspace(-_REACH, _REACH, nodes) * factor for factor in stretch.values()]
+        scores = np.reshape(np.meshgrid(*axes), (len(axes), -1, 1))
+        found = function(prior.values(dict(zip(stretch, scores, strict=True))))
+        if not np.isfinite(found[:, 0]).all():
+            break
+        weights = normalised(-0.5 * (scores**2).sum((0, 2)))
+        earlier.append(np.where(weights[:, None] > 0, weights[:, None] * found, 0).sum(0))
+        changes = np.nan_to_num(np.abs(np.diff(earlier, axis=0)))
+        # Twice running, since two rules can agree by chance.
+        if len(changes) > 1 and changes[-2:, 0].max() < goal:
+            return Average(earlier[-1], changes[-2:].max(0), points)
+        nodes = round(1.3 * nodes)
+    return None
 
 
 def exact_average(

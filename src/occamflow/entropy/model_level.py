@@ -4,8 +4,14 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from occamflow.arrays import random_stream
-from occamflow.entropy.averages import exact_average, prior_average, tail_stretch
+from occamflow.arrays import Random, random_stream
+from occamflow.entropy.averages import (
+    Average,
+    exact_average,
+    grid_average,
+    prior_average,
+    tail_stretch,
+)
 from occamflow.entropy.divergence import Divergence
 from occamflow.entropy.explicit import explicit
 from occamflow.entropy.information import Estimate, budget_for, information
@@ -39,14 +45,8 @@ def model_weight(
     full = explicit(model)
     linear = () if must_simulate else linear_candidates(full, only_normal=True)
     divergence = Divergence(full, references, linear).refine()
-    names, random = divergence.names, random_stream(task.seed, model.name, "entropy")
-    most = budget_for(accuracy) / 2 / divergence.cost
-    mean = exact_average(divergence, full.prior, names, most)
-    if mean is None:
-        stretch = tail_stretch(divergence, full.prior, names, random_stream(0))
-        mean = prior_average(
-            divergence, full.prior, names, accuracy / 5, (2048, most), random, stretch
-        )
+    names = divergence.names
+    mean = _mean_entropy(divergence, accuracy, random_stream(task.seed, model.name, "entropy"))
     # Many points that still disagree have met a pole inside the prior.
     is_erratic = mean.points >= _ENOUGH_POINTS and mean.error[0] > max(0.1 * abs(mean.value[0]), 1)
     if is_erratic or not np.isfinite(mean.value[0]):
@@ -62,6 +62,23 @@ def model_weight(
         _known[key] = information(task, full, linear, accuracy, progress)
     penalty = _known[key]
     return Weight(mean.value + penalty.value, np.hypot(errors, penalty.error), SIMULATION)
+
+
+def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Average:
+    prior, names = divergence.model.prior, divergence.names
+    goal, most = accuracy / 5, budget_for(accuracy) / 2 / divergence.cost
+    if exact := exact_average(divergence, prior, names, most):
+        return exact
+    stretch = tail_stretch(divergence, prior, names, random_stream(0))
+    quick = min(most / 16, 2048)
+    first = prior_average(divergence, prior, names, goal, (quick, quick), random, stretch)
+    if first.error[0] <= goal and first.points >= 512:
+        return first
+    is_smooth = not any(prior[name].distribution.is_discrete for name in names)
+    # A grid may spend about what the nets would need, whose error falls as their points grow.
+    spare = min(first.points * first.error[0] / goal, most / 2)
+    on_grid = grid_average(divergence, prior, stretch, goal, spare) if is_smooth else None
+    return on_grid or prior_average(divergence, prior, names, goal, (2048, most), random, stretch)
 
 
 def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> Weight | None:
