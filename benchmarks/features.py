@@ -131,13 +131,15 @@ def start_up_rows():
 
 
 def main(names):
-    if not names or "start_up" in names:
+    if "start_up" in names:
         print_table(["command", "CPU s", "over the bare import", "peak MB"], start_up_rows())
+    if names == ["start_up"]:
+        return
     rows = (
         feature_row(name, unit, size)
         for name, (_, unit, *sizes) in CASES.items()
         for size in sizes
-        if not names or name in names
+        if name in names
     )
     header = [
         "case",
@@ -160,4 +162,4 @@ if __name__ == "__main__":
         case ["--write", *arguments]:
             write_case(*arguments)
         case names:
-            main(names)
+            main(names or ["start_up", *CASES])

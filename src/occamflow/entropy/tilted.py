@@ -6,7 +6,14 @@ import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp
 from occamflow.entropy.divergence import Divergence
-from occamflow.evidence.likelihood.base import BLOCK, Draws, Likelihood, in_blocks, over_rows
+from occamflow.evidence.likelihood.base import (
+    BLOCK,
+    Draws,
+    Likelihood,
+    count_points,
+    in_blocks,
+    over_rows,
+)
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
 from occamflow.evidence.likelihood.pointwise import Pointwise
@@ -91,7 +98,7 @@ class TiltedGaussian(Likelihood):
         return np.concatenate(parts)
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        ((count, _),) = in_blocks(values, 2**62)
+        count = count_points(values)
         _, conditional, (sd, mean, *factors) = self._condition(count, values)
         mean, in_prior_units = mean + np.zeros((count, self.model.data.rows)), np.zeros((1, 1))
         if factors:
