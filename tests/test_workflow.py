@@ -25,7 +25,9 @@ models:
 
 def run(folder, *arguments, program=("occamflow", "run")):
     command = [BIN / program[0], *program[1:], *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, check=False, timeout=300
+    )
 
 
 def write_study(folder, study=STUDY, curvature=0.0):
@@ -192,3 +194,25 @@ def test_a_worker_that_dies_ends_in_one_message(tmp_path):
     model = "{likelihood: 'voltage ~ normal(level(a), 1)', priors: {a: 'normal(0, 1)'}}"
     write_study(tmp_path, f"data: calibration.csv\nfunctions: own.py\nmodels: {{m: {model}}}")
     assert_refused(run(tmp_path, "line.yaml"), "a process died", "finished work is kept")
+
+
+def test_a_worker_that_dies_takes_the_busy_ones_with_it(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import multiprocessing, os, pathlib, time\n"
+        "BUSY = pathlib.Path(__file__).with_name('busy')\n"
+        "def endless(a):\n"
+        "    while multiprocessing.parent_process():\n"
+        "        BUSY.touch(), time.sleep(1)\n"
+        "    return a\n"
+        "def fatal(a):\n"
+        "    while multiprocessing.parent_process():\n"
+        "        os._exit(9) if BUSY.exists() else time.sleep(0.01)\n"
+        "    return a\n"
+    )
+    models = "".join(
+        f"  {name}: {{likelihood: 'voltage ~ normal({name}(a), 1)'}}\n"
+        for name in ("endless", "fatal")
+    )
+    head = "data: calibration.csv\nfunctions: own.py\npriors: {a: 'normal(0, 1)'}\nmodels:\n"
+    write_study(tmp_path, head + models)
+    assert_refused(run(tmp_path, "line.yaml", "--cores", "2"), "a process died")

@@ -45,5 +45,7 @@ def _join(prepare: Callable[[], None]) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A broken pool ends its workers by SIGTERM, which the handler forked from Snakemake swallows.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
     prepare()
