@@ -49,7 +49,7 @@ def entropic_section(results: Results) -> Section:
     shares = results.table[["entropic_probability", "probability"]].sel(model=names[:_MOST_MODELS])
     rows = [
         (name, *map(formats.odds, (*own, own.sum())), *map(formats.probability, both))
-        for name, own, both in zip(names, against.T, shares.to_array().values.T, strict=False)
+        for name, own, both in zip(names, against.T, shares.to_dataarray().values.T, strict=False)
     ]
     note = f"Each model against {names[0]}."
     if "log_tilted_evidence" in results.table:
