@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Collection, Sequence
 from functools import partial
-from pathlib import Path
 
 from occamflow import solve
 from occamflow.checks.diagnose import diagnose
@@ -13,7 +12,6 @@ from occamflow.pipeline.run import Run
 from occamflow.report import catalogue
 from occamflow.report.latex import evidence_latex
 from occamflow.report.summary import summary_texts
-from occamflow.store.checks import checks_file
 from occamflow.store.files import read_result, write_result, write_text
 from occamflow.store.layout import Results, figure_files
 from occamflow.study.question import Question
@@ -28,7 +26,7 @@ def report_jobs(run: Run, stored: Sequence[Job]) -> list[Job]:
     checks = run.job(
         "checks",
         partial(check, run),
-        [checks_file(layout.folder)],
+        [layout.checks],
         after=own,
         settings=solve.attributes(run.study),
         is_numerical=True,
@@ -43,7 +41,7 @@ def report_jobs(run: Run, stored: Sequence[Job]) -> list[Job]:
     summary = run.job(
         "summarise",
         partial(summarise, run, command),
-        [*layout.summaries, _latex_file(run)],
+        [*layout.summaries, layout.evidence_latex],
         after=[*stored, checks, figures],
         settings=command,
         captions={layout.summaries[-1]: "The evidence summary."},
@@ -58,7 +56,7 @@ def check(run: Run) -> None:
         return Posterior.stored(run.study.models[name], *fit)
 
     table = read_result(run.layout.evidence)
-    write_result(diagnose(run.study, table, posterior_of), checks_file(run.layout.folder))
+    write_result(diagnose(run.study, table, posterior_of), run.layout.checks)
 
 
 def plot(run: Run, kinds: Collection[str]) -> None:
@@ -73,12 +71,8 @@ def summarise(run: Run, command: str) -> None:
     texts = summary_texts(results, command)
     for path in run.layout.summaries:
         write_text(texts[path.suffix], path)
-    write_text(evidence_latex(results), _latex_file(run))
+    write_text(evidence_latex(results), run.layout.evidence_latex)
     log.info("wrote the summary")
-
-
-def _latex_file(run: Run) -> Path:
-    return run.layout.evidence_csv.with_suffix(".tex")
 
 
 def _command(run: Run) -> str:

@@ -16,7 +16,6 @@ from occamflow.store.files import write_result
 from occamflow.store.grids import gathered, write_grid
 from occamflow.store.layout import figure_files
 from occamflow.store.ownership import OWN_FOLDER
-from occamflow.store.sweeps import recovery_file
 from occamflow.sweeps.experiment import Experiment
 from occamflow.sweeps.ledger import Entry, Ledger, digest_of
 from occamflow.sweeps.recovery import Recovery
@@ -35,7 +34,7 @@ def sweep_jobs(run: Run) -> list[Job]:
         jobs += _jobs(run, sweep, partial(_store_sweep, sweep), path, 24 * sweep.size)
         jobs.append(_plot_job(run, jobs[-1], path, figures))
     if settings.recovery:
-        recovery, path = Recovery(run.study), recovery_file(run.layout)
+        recovery, path = Recovery(run.study), run.layout.recovery
         size = 100 * recovery.size * len(run.study.models)
         jobs += _jobs(run, recovery, partial(_store_recovery, recovery), path, size)
         jobs.append(_plot_job(run, jobs[-1], path, report.RECOVERY_FIGURES))

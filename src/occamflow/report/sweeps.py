@@ -9,9 +9,9 @@ import xarray as xr
 
 from occamflow.report.section import Section, Table
 from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
+from occamflow.store.files import open_grid
 from occamflow.store.layout import Results, file_stems
 from occamflow.store.survey import failures
-from occamflow.store.sweeps import open_grid, recovery_file
 
 
 class Drawing(NamedTuple):
@@ -63,7 +63,7 @@ def sections(results: Results) -> list[Section]:
     found = []
     for path, describe in (
         (results.layout.sweep, _sweep_section),
-        (recovery_file(results.layout), _recovery_section),
+        (results.layout.recovery, _recovery_section),
     ):
         if path.exists():
             with open_grid(path) as grid:

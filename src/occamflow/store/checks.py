@@ -11,6 +11,7 @@ import xarray as xr
 from occamflow.arrays import Array
 from occamflow.store.files import read_result
 from occamflow.store.layout import Results
+from occamflow.store.variables import described
 
 FAILING = 0.005  # the p-value below which a predictive check fails
 TOO_LITTLE_SCATTER = "too little scatter"
@@ -45,8 +46,8 @@ _LONG_NAMES = {
 
 
 def described_check(variables: Mapping[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
-    named = {name: (*parts, {"long_name": _LONG_NAMES[name]}) for name, parts in variables.items()}
-    return xr.Dataset(named, coordinates)
+    named = {name: (*parts, _LONG_NAMES[name]) for name, parts in variables.items()}
+    return described(named, **coordinates)
 
 
 def texts(values: Iterable[Any]) -> Array:
@@ -54,15 +55,11 @@ def texts(values: Iterable[Any]) -> Array:
     return np.array(list(values), dtype=str)
 
 
-def checks_file(folder: Path) -> Path:
-    return folder / "checks.nc"
-
-
 class Checks:
     """A finished study's checks, each read when first needed."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path = checks_file(folder)
+    def __init__(self, path: Path) -> None:
+        self._path = path
 
     @cached_property
     def priors(self) -> xr.Dataset:
@@ -79,4 +76,4 @@ class Checks:
 
 @lru_cache(maxsize=1)
 def checks_in(results: Results) -> Checks:
-    return Checks(results.layout.folder)
+    return Checks(results.layout.checks)

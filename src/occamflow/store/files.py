@@ -70,6 +70,11 @@ def write_result(result: xr.Dataset | xr.DataTree, path: Path) -> None:
         result.to_netcdf(scratch, engine=ENGINE)
 
 
+def open_grid(path: Path) -> xr.Dataset:
+    """Only what is selected from it is read. Close it afterwards, as by `with`."""
+    return xr.open_dataset(path, engine=ENGINE, cache=False)
+
+
 def read_result(path: Path, group: str | None = None) -> xr.Dataset:
     """One group of a result, in memory."""
     result = xr.load_dataset(path, engine=ENGINE, group=group)

@@ -54,12 +54,24 @@ class Layout:
         return self.folder / "evidence.csv"
 
     @property
+    def evidence_latex(self) -> Path:
+        return self.folder / "evidence.tex"
+
+    @property
     def prediction(self) -> Path:
         return self.folder / "prediction.nc"
 
     @property
+    def checks(self) -> Path:
+        return self.folder / "checks.nc"
+
+    @property
     def sweep(self) -> Path:
         return self.folder / "sweep.nc"
+
+    @property
+    def recovery(self) -> Path:
+        return self.folder / "recovery.nc"
 
     @property
     def entropy(self) -> Path:
