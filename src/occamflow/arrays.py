@@ -16,6 +16,11 @@ Values = Mapping[str, Array]
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 _LOWEST_EXPONENT = -700.0
 
+# Outside limits that the parameters set on the data, ln L is -WALL times the distance to them.
+# That is as good as zero likelihood, yet shows a search which way to go.
+WALL = 1e100
+IMPOSSIBLE = -1e60
+
 
 def random_stream(seed: int, *names: str) -> Random:
     """A generator that depends on the seed and the names, never on the order of work."""

@@ -7,8 +7,8 @@ from occamflow.checks.ladder import LEVEL, RANGE, Ladder, Setting
 from occamflow.checks.posterior import Posterior, basis_squares, given_parameters
 from occamflow.checks.reweighting import Sample
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
-from occamflow.evidence.engine import AUTOMATIC, Task, evidence_of
-from occamflow.evidence.methods import exact_target
+from occamflow.evidence.engine import Task, evidence_of
+from occamflow.evidence.reductions import exact_problem
 from occamflow.model.model import Model
 from occamflow.progress import meter
 from occamflow.store.fits import DRAWS
@@ -46,7 +46,7 @@ class Refits:
         """`is_close` says whether a few nats in this evidence could change the verdict."""
         model = posterior.model
         self.ladder, self.seed = ladder, seed
-        target = exact_target(model, AUTOMATIC, lambda _: None)
+        target = exact_problem(model)
         sampled = target.dimensions if target.dimensions > 2 else 0
         self._point = target.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
         own_work = (posterior.evaluations + DRAWS) * self._point

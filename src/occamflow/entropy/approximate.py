@@ -10,8 +10,8 @@ from scipy import special
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, slices
 from occamflow.evidence.batch import Batch
 from occamflow.evidence.likelihood.structure import linear_candidates
-from occamflow.evidence.methods import exact_target
-from occamflow.evidence.sampling.sobol import ShiftedSobol
+from occamflow.evidence.reductions import exact_problem
+from occamflow.inference.sobol import ShiftedSobol
 from occamflow.model.model import Model
 
 _STEP = 1e-7
@@ -41,11 +41,11 @@ class Approximation:
 
     def __init__(self, model: Model, is_careful: bool = False) -> None:
         self._model = model
-        target = exact_target(model, "auto", lambda _: None)
+        problem = exact_problem(model)
         self._linear = linear_candidates(model)
-        free = set(target.names) - set(self._linear) | set(target.grid)
-        self._rough = {target.names[place] for place in target.rough_dimensions} | set(target.grid)
-        point = target.likelihood.cost + model.data.rows * (len(self._linear) + 2)
+        free = set(problem.names) - set(self._linear) | set(problem.grid)
+        self._rough = {problem.names[place] for place in problem.rough_axes} | set(problem.grid)
+        point = problem.likelihood.cost + model.data.rows * (len(self._linear) + 2)
         wanted = 32 * min(len(free) + 2 * len(self._rough), 8) * (1 + 2 * is_careful)
         self._draws = int(np.clip(3e6 / point * (1 + 2 * is_careful), 16, max(wanted, 16)))
         self._rounds = _CAREFUL_ROUNDS * (is_careful and bool(free))

@@ -18,7 +18,7 @@ from occamflow.entropy.averages import prior_average
 from occamflow.evidence.batch import Batch, ManyEvidences
 from occamflow.evidence.engine import Task
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.evidence.target import Progress
+from occamflow.inference.budget import Progress
 from occamflow.model.model import Model
 from occamflow.model.simulation import is_defined, prior_values, replicates
 

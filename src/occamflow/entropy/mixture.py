@@ -11,7 +11,7 @@ from occamflow.entropy.result import SIMULATION, SUM, Weight
 from occamflow.entropy.sums import outcomes, summed
 from occamflow.evidence.batch import ManyEvidences
 from occamflow.evidence.engine import Task
-from occamflow.evidence.target import Progress
+from occamflow.inference.budget import Progress
 from occamflow.model.simulation import prior_values
 
 

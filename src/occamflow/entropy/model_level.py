@@ -22,7 +22,7 @@ from occamflow.entropy.sums import outcomes, summed
 from occamflow.evidence.batch import ManyEvidences
 from occamflow.evidence.engine import Task
 from occamflow.evidence.likelihood.structure import linear_candidates
-from occamflow.evidence.target import Progress
+from occamflow.inference.budget import Progress
 
 # The information depends on neither the reference nor the observed values, which sweeps vary.
 _known: dict[Hashable, Estimate] = {}

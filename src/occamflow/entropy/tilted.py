@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose
 from occamflow.entropy.divergence import Divergence
 from occamflow.evidence.likelihood.base import (
     BLOCK,
@@ -35,6 +35,7 @@ class Tilted(Likelihood):
 
     def __init__(self, model: Model, divergence: Divergence, with_data: bool) -> None:
         self.model, self._divergence = model, divergence
+        self.is_of_the_data, self.is_plain = with_data, False
         self._data = plain_likelihood(model) if with_data else None
         self._centre = Program([model.law.formula(model.law.distribution.centre)], model.data)
         reference = divergence.references[0]
@@ -71,6 +72,7 @@ class TiltedGaussian(Likelihood):
         self, model: Model, divergence: Divergence, with_data: bool, linear: Sequence[str]
     ) -> None:
         self.model, self._divergence, self._with_data = model, divergence, with_data
+        self.is_of_the_data, self.is_plain = with_data, False
         self._reference = divergence.references[0]
         self._linear = LinearParameters(model.prior, linear)
         self.integrated, self.is_noisy = self._linear.names, self._linear.is_noisy
@@ -86,14 +88,11 @@ class TiltedGaussian(Likelihood):
         self.cost = self.completion_cost = 200 * size + size**3 + rows * per_row
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        each = self.replicates if random else 1
         parts = []
         for count, some in in_blocks(values, self._at_once):
             total, conditional, _ = self._condition(count, some)
             if self.is_noisy:
-                total += log_sum_exp(
-                    self._linear.corrections(conditional, some, random, each)
-                ) - np.log(each)
+                total += self._linear.corrections(conditional, some, random)
             parts.append(np.where(total < np.inf, total, -np.inf))
         return np.concatenate(parts)
 
@@ -122,7 +121,7 @@ class TiltedGaussian(Likelihood):
     def complete(self, values: Values, random: Random) -> Draws:
         parts = []
         for count, some in in_blocks(values, self._at_once) if self.integrated else ():
-            each = _CANDIDATES * self.replicates if self.is_noisy else 1
+            each = _CANDIDATES if self.is_noisy else 1
             candidates, log_weights = self._linear.draws(
                 self._condition(count, some)[1], some, random, each
             )

@@ -12,7 +12,7 @@ from occamflow.entropy.reference import EntropicPrior
 from occamflow.entropy.refusals import has_predictions
 from occamflow.entropy.result import CLOSED_FORM, Weight
 from occamflow.evidence.engine import Task, evidence_of, numerics
-from occamflow.evidence.target import Progress
+from occamflow.inference.budget import Progress
 
 
 def entropic_weight(

@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, slices
+from occamflow.arrays import IMPOSSIBLE, Array, Random, slices
 from occamflow.evidence.engine import Task, evidence_of, numerics
-from occamflow.evidence.likelihood.base import IMPOSSIBLE, Completion, Likelihood
+from occamflow.evidence.likelihood.base import Completion, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
-from occamflow.evidence.methods import exact_target
-from occamflow.evidence.panels import integrate
-from occamflow.evidence.quadrature import score_edges
-from occamflow.evidence.target import Progress, Target
+from occamflow.evidence.reductions import exact_problem
+from occamflow.inference.panels import integrate
+from occamflow.inference.quadrature import score_edges
+from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.budget import Progress
 from occamflow.model.distributions import NORMAL
 from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, add, call, names_in
 from occamflow.model.law import Law
@@ -31,7 +32,7 @@ _LOOKUP = Call("observed values", (Name(_INDEX),))
 
 _CELLS = 2**19
 _NODES_PER_SET = 2000
-_ENGINE_OVERHEAD, _POINT_OVERHEAD = 1e7, 1e3  # in the nanoseconds of `Target.cost`
+_ENGINE_OVERHEAD, _POINT_OVERHEAD = 1e7, 1e3  # in the nanoseconds of `Problem.cost`
 
 
 class Batch:
@@ -63,16 +64,16 @@ class Batch:
                 model.law.distribution, model.law.arguments, data, functions, len(sets)
             )
             self.likelihood = Pointwise(replace(blank, law=law))
-        self._target = Target(self.likelihood, grid or {}, lambda _: None)
-        self.names = self._target.names[1:]
+        self._problem = ModelProblem(self.likelihood, grid or {})
+        self.names = self._problem.names[1:]
 
     def log_likelihood(self, index: Array, scores: Array, random: Random | None = None) -> Array:
         if (
-            self._target.row_dimensions > 1
-            or self._target.grid
+            self._problem.row_dimensions > 1
+            or self._problem.grid
             or (random and self.likelihood.is_noisy)
         ):
-            return self._target.log_likelihood(np.column_stack([index, scores]), random)
+            return self._problem.log_likelihood(np.column_stack([index, scores]), random)
         values = self._prior.values(dict(zip(self.names, scores.T[..., None], strict=True)))
         return self._prepared(index, values | {_INDEX: index[:, None] * 1.0})
 
@@ -81,7 +82,7 @@ class Batch:
         return self.likelihood({**values, _INDEX: self._numbers})
 
     def probe(self, index: Array, scores: Array) -> tuple[Array, list[Array]]:
-        return self._target.probe(np.column_stack([index, scores])[None])
+        return self._problem.probe(np.column_stack([index, scores])[None])
 
     @property
     def _numbers(self) -> Array:
@@ -97,9 +98,9 @@ class ManyEvidences:
 
     def __init__(self, task: Task, progress: Progress) -> None:
         self._task, self._progress = task, progress
-        self._target = target = exact_target(task.model, "auto", lambda _: None)
-        self.is_batched = target.dimensions == 0 or (target.dimensions == 1 and not target.is_rough)
-        self.cost = target.cost * (_NODES_PER_SET / 4 if target.dimensions else 1)  # of one set
+        self._problem = problem = exact_problem(task.model)
+        self.is_batched = problem.dimensions == 0 or (problem.dimensions == 1 and not problem.rough_axes)
+        self.cost = problem.cost * (_NODES_PER_SET / 4 if problem.dimensions else 1)  # of one set
         self.spent = 0.0  # in the same units
 
     def __call__(self, sets: Array) -> tuple[Array, Array]:
@@ -109,7 +110,7 @@ class ManyEvidences:
             for some in slices(
                 len(sets) * self.is_batched,
                 min(
-                    _CELLS // max(sets.shape[1], 1), 2**16 if self._target.dimensions == 0 else 256
+                    _CELLS // max(sets.shape[1], 1), 2**16 if self._problem.dimensions == 0 else 256
                 ),
             ):
                 if some.stop:
@@ -119,27 +120,27 @@ class ManyEvidences:
         return np.where(logs > IMPOSSIBLE, logs, -np.inf), errors
 
     def _together(self, sets: Array) -> tuple[Array, Array]:
-        target, count = self._target, len(sets)
-        likelihood = target.likelihood
+        problem, count = self._problem, len(sets)
+        likelihood = problem.likelihood
         linear = likelihood.linear.names if isinstance(likelihood, Gaussian) else ()
-        batch = Batch(target.model, sets, linear, target.grid)
+        batch = Batch(problem.model, sets, linear, problem.grid)
         self.spent += count * self.cost
         self._progress(count)
-        if target.dimensions == 0:
+        if problem.dimensions == 0:
             return batch.log_likelihood(np.arange(count), np.zeros((count, 0))), np.zeros(count)
 
         def integrand(index: Array, nodes: Array) -> Array:
             logs = batch.log_likelihood(index.repeat(nodes.shape[1]), nodes.reshape(-1, 1))
             return logs.reshape(nodes.shape)
 
-        edges = np.tile(score_edges(16 if target.row_dimensions else 8), (count, 1))
+        edges = np.tile(score_edges(16 if problem.row_dimensions else 8), (count, 1))
         found = integrate(integrand, edges, self._task.accuracy / 10, count * _NODES_PER_SET)
         is_sound = found.is_finished & (found.error <= self._task.accuracy)
         return np.where(is_sound, found.log_value, np.nan), found.error
 
     def _alone(self, y: Array) -> tuple[float, float]:
         def advance(points: int) -> None:
-            self.spent += points * (self._target.cost + _POINT_OVERHEAD)
+            self.spent += points * (self._problem.cost + _POINT_OVERHEAD)
             self._progress(points)
 
         self.spent += _ENGINE_OVERHEAD

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, Random
-from occamflow.evidence.climb import climb
-from occamflow.evidence.integral import Integral
+from occamflow.arrays import Array, Random, take
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
-from occamflow.evidence.target import Target
+from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.climb import climb
+from occamflow.inference.integral import Integral
 
-_BEST_DRAWS = 4
+_BEST_DRAWS = 3
 _TOLERANCE = 1e-7
+_ROUNDS = 300
 _FAR = 6.0  # in scores. With no prior to hold it, a climb can run on to where nothing changes.
 _POPULATION = 64
 _GENERATIONS = 25  # for each dimension, at most
@@ -21,37 +22,32 @@ _GENERATIONS = 25  # for each dimension, at most
 
 class BestFit(NamedTuple):
     log_likelihood: float
-    scores: Array  # of the highest summits of the likelihood, in the posterior's dimensions
+    values: dict[str, Array]  # at the highest summits of the likelihood
     sketch: Draws  # the posterior draws from which the search set out
 
-    @property
-    def lead(self) -> float:
-        """Over the best of those draws."""
-        return self.log_likelihood - self.sketch.log_likelihood.max()
 
-
-def best_fit(posterior: Target, integral: Integral, random: Random) -> BestFit:
+def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> BestFit:
     """Climbs from the best posterior draws, and from modes that may hold little mass."""
-    draws = posterior.complete(integral.sketch, random)
-    summits = None if integral.summits is None else posterior.complete(integral.summits, random)
-    target = Target(_at_best(posterior.likelihood), posterior.grid, posterior.progress, True)
-    order = np.argsort(-draws.log_likelihood)
-    if target.dimensions == 0:
-        height = float(target.log_likelihood(np.zeros((1, 0)))[0])
-        return BestFit(height, integral.sketch[order[:1]], draws)
-    ranked = _scores(target, draws)[order]
-    others = _scores(target, summits) if summits else ranked[:0]
-    if target.is_rough:
-        ranked = _evolve(target, np.concatenate([ranked[:_POPULATION], others]), random)
+    summits = integral.sketch[:0] if integral.summits is None else integral.summits
+    both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
+    drawn = slice(len(integral.sketch))
+    sketch = Draws(take(both.values, drawn), None, both.log_likelihood[drawn])
+    order = np.argsort(-sketch.log_likelihood)
+    problem = ModelProblem(_at_best(posterior.likelihood), posterior.grid, posterior.budget, True)
+    if problem.dimensions == 0:
+        height = float(problem.log_likelihood(np.zeros((1, 0)))[0])
+        return BestFit(height, take(sketch.values, order[:1]), sketch)
+
+    points = problem.points_of(both.values)
+    ranked, others = points[order], points[len(order) :]
+    if problem.rough_axes:
+        ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
     starts = np.concatenate([ranked[:_BEST_DRAWS], others])
-    top = climb(target, starts, _TOLERANCE, rounds=300, random=random)
-    highest = np.clip(top.scores[np.argsort(-top.heights)[:_BEST_DRAWS]], -_FAR, _FAR)
-    # What the best fit has no dimension for, such as the noise, stays as in the best draw.
-    scores = integral.sketch[order[:1]].repeat(len(highest), axis=0)
-    for name, column in zip(target.names, highest.T, strict=True):
-        if name in posterior.names:
-            scores[:, posterior.names.index(name)] = column
-    return BestFit(float(max(top.heights.max(), draws.log_likelihood.max())), scores, draws)
+    top = climb(problem, starts, random, tolerance=_TOLERANCE, rounds=_ROUNDS, with_prior=False)
+    highest = np.clip(top.points[np.argsort(-top.heights)[:_BEST_DRAWS]], -_FAR, _FAR)
+    # What the best fit has no axis for, such as the noise, stays as in the best draw.
+    values = problem.values(highest, take(sketch.values, order[:1].repeat(len(highest))))
+    return BestFit(float(max(top.heights.max(), sketch.log_likelihood.max())), values, sketch)
 
 
 def _at_best(likelihood: Likelihood) -> Likelihood:
@@ -63,14 +59,10 @@ def _at_best(likelihood: Likelihood) -> Likelihood:
     return Gaussian(likelihood.model, unbounded, best_fit=True, design=design)
 
 
-def _scores(target: Target, draws: Draws) -> Array:
-    return np.nan_to_num(target.scores_of(draws.values), posinf=8.0, neginf=-8.0)
-
-
-def _evolve(target: Target, points: Array, random: Random) -> Array:
+def _evolve(problem: ModelProblem, points: Array, random: Random) -> Array:
     """Differential evolution, which needs no slopes. The best point comes first."""
-    logs = target.log_likelihood(points)
-    for _ in range(_GENERATIONS * target.dimensions):
+    logs = problem.log_likelihood(points)
+    for _ in range(_GENERATIONS * problem.dimensions):
         order = np.argsort(-logs)
         points, logs = points[order], logs[order]
         if logs[0] - logs[len(logs) // 2] < 1e-3:
@@ -80,7 +72,7 @@ def _evolve(target: Target, points: Array, random: Random) -> Array:
         trials = points + random.uniform(0.3, 1, (len(points), 1)) * (
             leaders - points + first - second
         )
-        reached = target.log_likelihood(trials)
+        reached = problem.log_likelihood(trials)
         points, logs = (
             np.where((reached > logs)[:, None], trials, points),
             np.maximum(reached, logs),

@@ -17,8 +17,9 @@ from occamflow.evidence.likelihood.design import Design, Reduced
 from occamflow.evidence.likelihood.gaussian import Gaussian, Scales
 from occamflow.evidence.likelihood.projection import Projection
 from occamflow.evidence.likelihood.structure import free_noise
-from occamflow.evidence.result import EXACT, Evidence
+from occamflow.evidence.result import Evidence
 from occamflow.evidence.signal import over_signal
+from occamflow.inference.integral import EXACT
 from occamflow.model import defaults
 from occamflow.model.distributions import HALFNORMAL
 from occamflow.model.expression import ONE, names_in

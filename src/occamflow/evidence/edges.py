@@ -1,17 +1,25 @@
-"""Warnings that a posterior is shaped by where its prior ends."""
+"""Warnings that a posterior is shaped by where its prior, or its model, ends."""
+
+from collections.abc import Collection
 
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Values
+from occamflow.arrays import Values, take
+from occamflow.errors import listing
+from occamflow.model.checks import is_defined
 from occamflow.model.model import Model
 
 _FAR_SCORE = 4.0
+_NUDGE = 0.25  # of a posterior sd
+_NUDGED_DRAWS = 128
+_PRESSING_SHARE = 0.04  # of the draws; a Gaussian two sds from the border has under half that
 
 
-def edge_warnings(model: Model, draws: Values) -> list[str]:
+def edge_warnings(model: Model, draws: Values, angles: Collection[str]) -> list[str]:
+    """For each parameter that lies against an edge of its prior, or far out in a tail."""
     warnings = []
-    for name in model.parameters:
+    for name in [name for name in model.parameters if name not in angles]:
         law = model.prior[name]
         scores = np.sort(law.to_score(draws[name], draws)[:, 0])
         for side, outward, limit in (("lower", -scores, 0), ("upper", scores[::-1], 1)):
@@ -25,6 +33,25 @@ def edge_warnings(model: Model, draws: Values) -> list[str]:
             elif _is_against_edge(model, name, draws, limit, outermost, middle):
                 warnings.append(edge_warning(model, name, side))
     return warnings
+
+
+def undefined_warnings(model: Model, draws: Values) -> list[str]:
+    """If many draws lie so near to where the model has no value that a nudge takes them there."""
+    some, names = take(draws, slice(None, None, len(next(iter(draws.values()))) // _NUDGED_DRAWS)), []
+    for name in model.parameters:
+        law = model.prior[name]
+        if law.distribution.is_discrete:
+            continue
+        for nudge in _NUDGE * draws[name].std() * np.array([-1, 1]):
+            nudged = some | {name: some[name] + nudge}
+            is_allowed = law.log_density(nudged[name], nudged)[:, 0] > -np.inf
+            if np.mean(is_allowed & ~is_defined(model.law, model.formulas, model.data, nudged)) > _PRESSING_SHARE:
+                names.append(name)
+    warning = (
+        f"The data press {listing(dict.fromkeys(names))} against values at which the likelihood is "
+        "undefined, and those count as impossible. Change the formula, or end the prior there."
+    )
+    return [warning] * bool(names)
 
 
 def edge_warning(model: Model, name: str, side: str) -> str:

@@ -1,32 +1,33 @@
-"""The evidences of a study's models."""
+"""The evidences of a study's models: reduce each, integrate what is left, and check the result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from occamflow.arrays import Values, random_stream
+from occamflow.arrays import IMPOSSIBLE, Values, random_stream
 from occamflow.evidence.best_fit import best_fit
 from occamflow.evidence.curves import scan, scan_key
-from occamflow.evidence.edges import edge_warnings
-from occamflow.evidence.integral import Integral
-from occamflow.evidence.labels import Labels
-from occamflow.evidence.likelihood.base import IMPOSSIBLE, Draws
+from occamflow.evidence.edges import edge_warnings, undefined_warnings
+from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.design import Design
-from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
-from occamflow.evidence.methods import exact_target, integrate_model
-from occamflow.evidence.result import Evidence
-from occamflow.evidence.target import Progress, Target
+from occamflow.evidence.numerics import numerics
+from occamflow.evidence.origin import Centred
+from occamflow.evidence.parts import independent_parts
+from occamflow.evidence.problem import ModelProblem
+from occamflow.evidence.reductions import AUTOMATIC, exact_problem, integrate
+from occamflow.evidence.result import Evidence, unreliability
+from occamflow.inference import settings
+from occamflow.inference.budget import Budget, Progress
+from occamflow.inference.integral import Integral
+from occamflow.inference.ordering import Ordering
 from occamflow.model.model import Model
 
-AUTOMATIC = "auto"
-_REVISIONS = 3
-_SUSPECT_LEAD = 2.0  # in ln L
+__all__ = ["AUTOMATIC", "Meter", "Task", "evidence_of", "evidences", "is_surely_possible", "numerics"]
 
 # Opens a display of progress for the named model.
 Meter = Callable[[str], AbstractContextManager[Progress]]
@@ -41,7 +42,7 @@ class Task:
 
 
 def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
-    """One for each task. None depends on which other tasks there are."""
+    """One for each task. None depends on which other tasks there are, beyond rounding."""
     results: dict[int, Evidence] = {}
     scans: dict[Hashable, list[int]] = defaultdict(list)
     with numerics():
@@ -50,7 +51,7 @@ def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
                 scans[key].append(index)
             else:
                 with meter(task.model.name) as progress:
-                    results[index] = _evidence(task, progress)
+                    results[index] = evidence_within(task, Budget(np.inf, progress))
         for members in scans.values():
             for index, result in zip(members, scan([tasks[i].model for i in members]), strict=True):
                 is_possible = result.log_evidence > -np.inf
@@ -64,76 +65,96 @@ def evidence_of(task: Task, progress: Progress) -> Evidence:
     return evidences([task], lambda _: nullcontext(progress))[0]
 
 
+def evidence_within(task: Task, outer: Budget) -> Evidence:
+    """One evidence, within its usual budget and within what is left of `outer`, which it spends."""
+    model = task.model
+    if excluded := _exclusion(model):
+        return excluded
+    centred = Centred.of(model)
+    whole = exact_problem(centred.model, task.method)
+    budget = Budget.usual(whole.likelihood.cost, task.accuracy, outer)
+
+    is_worth_splitting = task.method == AUTOMATIC and (whole.dimensions > 1 or whole.grid)
+    parts = independent_parts(centred.model) if is_worth_splitting else [centred.model]
+    found = []
+    for place, part in enumerate(parts):
+        problem = whole if len(parts) == 1 else exact_problem(part)
+        problem.budget = budget.part(min(2 / (len(parts) - place), 1))
+        own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
+        found.append(_evidence(own, problem, centred))
+    evidence = Evidence.product(found)
+
+    warnings = (*unreliability(evidence.diagnostics), *evidence.warnings)
+    if task.method == AUTOMATIC and not warnings and evidence.error > 2 * task.accuracy:
+        warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
+    return replace(evidence, warnings=warnings)
+
+
 def is_surely_possible(model: Model) -> bool:
     """Whether a few draws from the prior already show that the evidence is above zero."""
     with numerics():
         if model.block is None:
             return bool(np.any(Pointwise(model)(_few_draws(model)) > IMPOSSIBLE))
-        return _exclusion(model, Design(model, ())) is None
+        return _exclusion(model) is None
 
 
-@contextmanager
-def numerics() -> Iterator[None]:
-    """Overflow is routine far out in a prior. Threads would only slow matrices this small."""
-    with np.errstate(all="ignore"), _thread_pools().limit(limits=1):
-        yield
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    # Freeing one large block makes glibc keep smaller ones, not fetch each from the system anew.
-    np.empty(2**21)
-    return ThreadpoolController()
-
-
-def _evidence(task: Task, progress: Progress) -> Evidence:
-    model = task.model
-    target = exact_target(model, task.method, progress)
-    likelihood = target.likelihood
-    if isinstance(likelihood, Gaussian) and (excluded := _exclusion(model, likelihood.design)):
-        return excluded
-    random = random_stream(task.seed, model.name, "evidence")
-    target, integral = integrate_model(target, task.method, task.accuracy, random)
+def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
+    """Of a model that does not fall apart into smaller ones."""
+    random = random_stream(task.seed, task.model.name, "evidence")
+    problem, integral = integrate(exact, task.accuracy, random, task.method)
     if integral.log_value == -np.inf:
-        return Evidence.ruled_out(integral.method, *integral.warnings)
+        return replace(Evidence.ruled_out(integral.method), diagnostics=integral.diagnostics)
+    best = best_fit(problem, integral, random)
 
-    best = best_fit(target, integral, random)
-    # The best fit can lie far above the posterior for good reason, but also because the search
-    # stopped short of a mode.
-    for _ in range(_REVISIONS):
-        if best.lead < _SUSPECT_LEAD or not (revised := integral.revised(best.scores)):
-            break
-        integral, best = revised, best_fit(target, revised, random)
-    warnings = (*integral.warnings, *edge_warnings(model, best.sketch.values))
-    draw = partial(_draw, task, target, integral)
+    # The best fit ignores the prior, so it can climb to a mode that the search has missed.
+    if integral.peak < np.inf:
+        heights = problem.log_posterior(problem.points_of(best.values))
+        if heights.max() > integral.peak + settings.SURPRISE:
+            problem, integral = integrate(exact, task.accuracy, random, hints=best.values)
+            best = best_fit(problem, integral, random)
+
+    sketch = best.sketch.values
+    warnings = edge_warnings(task.model, sketch, centred.angles)
+    warnings += undefined_warnings(task.model, sketch) if problem.has_met_zero else []
     return Evidence(
-        integral.log_value, integral.error, best.log_likelihood, integral.method, warnings, draw
+        integral.log_value,
+        integral.error,
+        best.log_likelihood,
+        integral.method,
+        tuple(warnings),
+        partial(_draw, task, problem, integral, centred),
+        integral.diagnostics,
     )
 
 
-def _exclusion(model: Model, design: Design) -> Evidence | None:
-    """The result for a basis that these data cannot support at any of a few draws."""
+def _exclusion(model: Model) -> Evidence | None:
+    """The result for a basis that these data cannot support, whatever the parameters."""
     if model.block is None:
         return None
     if model.block.size >= model.data.rows:
         return Evidence.too_many_functions(model.block.size, model.data.rows)
-    triangles = design.reduce(_few_draws(model)).triangles
-    return None if design.independent(triangles).all(1).any() else Evidence.dependent_functions()
+    is_dependent = Design(model, ()).has_dependent_functions(_few_draws(model))
+    return Evidence.dependent_functions() if is_dependent else None
 
 
 def _few_draws(model: Model) -> Values:
     return model.prior.spread(16, random_stream(0))
 
 
-def _draw(task: Task, target: Target, integral: Integral, count: int) -> Draws:
+def _draw(
+    task: Task, problem: ModelProblem, integral: Integral, centred: Centred, count: int
+) -> Draws:
     random = random_stream(task.seed, task.model.name, "posterior")
     with numerics():
-        return target.complete(Labels.of(target).tidy(integral.draw(count, random)), random)
+        draws = problem.complete(Ordering.of(problem).tidy(integral.draw(count, random)), random)
+        return draws._replace(values=centred.restored(draws.values))
 
 
 def _draw_afresh(task: Task, count: int) -> Draws:
     """For a member of a scan, whose evidence did not need its posterior."""
     with numerics():
-        target = exact_target(task.model, task.method, lambda _: None)
+        exact = exact_problem(task.model)
+        exact.budget = Budget.usual(exact.cost, task.accuracy)
         random = random_stream(task.seed, task.model.name, "evidence")
-        return _draw(task, *integrate_model(target, task.method, task.accuracy, random), count)
+        found = integrate(exact, task.accuracy, random)
+        return _draw(task, *found, Centred.of(task.model), count)

@@ -1,11 +1,14 @@
 """What is known of one model after the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from occamflow.evidence.likelihood.base import Draws
+import numpy as np
 
-EXACT = "exact"
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.inference.integral import ANNEALING, EXACT, IMPORTANCE_SAMPLING, QUADRATURE, Diagnostics
+
+_BY_RIGOUR = (EXACT, QUADRATURE, IMPORTANCE_SAMPLING, ANNEALING)
 
 
 @dataclass(frozen=True)
@@ -14,8 +17,9 @@ class Evidence:
     error: float
     max_log_likelihood: float
     method: str
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the model; `diagnostics` is about the integration
     draw: Callable[[int], Draws] | None = None  # equally weighted; none if the model is ruled out
+    diagnostics: Diagnostics = Diagnostics()
 
     @classmethod
     def ruled_out(cls, method: str, *warnings: str) -> "Evidence":
@@ -30,3 +34,38 @@ class Evidence:
     def dependent_functions(cls) -> "Evidence":
         reason = "Its basis functions are not independent on these data"
         return cls.ruled_out("excluded", f"{reason}, so it has probability 0. Use fewer.")
+
+    @classmethod
+    def product(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        """Of a model made of independent parts. Its diagnostics are those of the weakest."""
+        if len(parts) == 1:
+            return parts[0]
+
+        def draw(count: int) -> Draws:
+            drawn = [part.draw(count) for part in parts if part.draw]
+            values = {name: value for own in drawn for name, value in own.values.items()}
+            return Draws(values, None, np.sum([own.log_likelihood for own in drawn], axis=0))
+
+        checks = [part.diagnostics for part in parts]
+        return cls(
+            sum(part.log_evidence for part in parts),
+            float(np.linalg.norm([part.error for part in parts])),
+            sum(part.max_log_likelihood for part in parts),
+            max((part.method for part in parts), key=_BY_RIGOUR.index),
+            tuple(warning for part in parts for warning in part.warnings),
+            draw if all(part.draw for part in parts) else None,
+            Diagnostics(
+                tuple(dict.fromkeys(fault for own in checks for fault in own.faults)),
+                float(np.fmin.reduce([own.effective_sample_size for own in checks])),
+                float(np.fmax.reduce([own.pareto_k for own in checks])),
+            ),
+        )
+
+
+def unreliability(diagnostics: Diagnostics) -> tuple[str, ...]:
+    """The warning that goes with any failed checks."""
+    warning = (
+        f"The evidence is unreliable, and may be far too low: {'; '.join(diagnostics.faults)}. "
+        "Narrow the priors, or remove parameters that the data do not need."
+    )
+    return () if diagnostics.is_reliable else (warning,)

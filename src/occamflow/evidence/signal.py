@@ -3,7 +3,7 @@
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, slices
-from occamflow.evidence.panels import Integrand, integrate
+from occamflow.inference.panels import Integrand, integrate
 
 _TOLERANCE = 1e-4  # on a cautious bound; the true error is nearer its square
 _DEPTH = 22.0

@@ -8,7 +8,7 @@ from occamflow import limits
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError
 from occamflow.model.basis import Block, Custom, Fourier, Polynomial, Term
-from occamflow.model.expression import Call, Expression, add, show, summands
+from occamflow.model.expression import Call, Expression, add, names_in, show, summands
 from occamflow.model.program import Data, Program
 from occamflow.model.repeat import whole_number
 from occamflow.model.scope import require_plain
@@ -76,7 +76,8 @@ def _custom_terms(
     """Each formula's term, and whether it supplied the constant, such as a column of ones."""
     for formula, value in zip(formulas, Program(formulas, data)(sample), strict=True):
         functions = value if value.ndim == 3 else value[None]
-        kept = list(range(len(functions)))
+        is_fixed = not names_in(formula)
+        kept = [at for at, own in enumerate(functions) if not (is_fixed and _is_zero(own))]
         constant = (
             None if has_constant else next(filter(lambda i: _is_level(functions[i]), kept), None)
         )
@@ -85,6 +86,11 @@ def _custom_terms(
             has_constant = True
         components = tuple(kept) if value.ndim == 3 else None
         yield Custom((formula,), len(kept), components), constant is not None
+
+
+def _is_zero(function: Array) -> bool:
+    """Such a function drops out, so that a factor of 0 or 1 can switch a term off and on."""
+    return bool(function.size and not function.any())
 
 
 def _is_level(function: Array) -> bool:

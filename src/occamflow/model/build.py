@@ -14,6 +14,7 @@ from occamflow.model.draft import Draft
 from occamflow.model.expression import ONE, Call, Expression, columns_in, names_in
 from occamflow.model.law import Law, as_normal
 from occamflow.model.model import BASIS_PRECISION, NOISE, RANGE, Model
+from occamflow.model.one_point import with_batchable_functions
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
 from occamflow.model.repeat import expand_repeats
@@ -43,6 +44,7 @@ def build_model(name: str, draft: Draft, data: Data) -> Model:
         formula, matrix = as_normal(formula, data)
         law = Law.from_call(formula)
         laws = _laws_in_use(law, priors)
+        data = with_batchable_functions(data, formula, laws)
         prior = Prior(laws, data)
 
     # The seed is fixed because whether a study is valid must not depend on its own.

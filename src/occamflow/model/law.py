@@ -1,7 +1,7 @@
 """A distribution together with the formulas for its arguments."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError, listing, suggestion
+from occamflow.model.derivatives import Tangent
 from occamflow.model.distributions import DISTRIBUTIONS, Distribution
 from occamflow.model.expression import (
     ONE,
@@ -106,6 +107,19 @@ def general_law(family: Distribution) -> Law:
 
 def log_density(family: Distribution, x: Array, arguments: Sequence[Array]) -> Array:
     return _compiled(family).log_density(x, dict(zip(family.arguments, arguments, strict=True)))
+
+
+def density_slopes(
+    family: Distribution, x: Array, arguments: Sequence[Array], wanted: Iterable[str]
+) -> Tangent:
+    """The derivatives of the log density by the arguments with these names."""
+    values = dict(zip(family.arguments, arguments, strict=True)) | {_VALUE: x}
+    return _density(family).with_derivatives(values, set(wanted))[1][0]
+
+
+@lru_cache(maxsize=32)
+def _density(family: Distribution) -> Program:
+    return Program([general_law(family).formula(family.log_density)], Data())
 
 
 @lru_cache(maxsize=32)

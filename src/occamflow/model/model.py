@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from occamflow.arrays import Array
+from occamflow.model.angles import Angle, angles_of
 from occamflow.model.basis import Block
 from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
@@ -94,6 +95,18 @@ class Model:
         if BASIS_PRECISION in self.prior.laws:
             parts.append(f"maximum-entropy prior with g ~ InvGamma(1/2, {self.data.rows}/2)")
         return f"{'; '.join(parts)} (default)"
+
+    @property
+    def formulas(self) -> tuple[Expression, ...]:
+        """The likelihood's arguments, and the formulas inside any basis terms."""
+        return (*self.law.arguments, *(self.block.formulas if self.block else ()))
+
+    @cached_property
+    def angles(self) -> dict[str, Angle]:
+        """Parameters whose uniform prior spans a whole number of the model's periods."""
+        extent = [self.block.range] if self.block and self.block.range else []
+        with np.errstate(all="ignore"):
+            return angles_of([*self.formulas, *extent], self.prior, self.data)
 
     @cached_property
     def exchangeable(self) -> list[Copies]:

@@ -1,15 +1,16 @@
 """Evaluation of formulas on many parameter points at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError
 from occamflow.model.covariance import Covariance
+from occamflow.model.derivatives import Tangent, chain_rule, combined
 from occamflow.model.expression import (
     Call,
     Column,
@@ -19,14 +20,31 @@ from occamflow.model.expression import (
     calls_in,
     columns_in,
     names_in,
-    walk,
+    substitute,
 )
 from occamflow.model.linearity import factorise
-from occamflow.model.vocabulary import FUNCTIONS, OPERATORS, TESTS, Function
+from occamflow.model.parser import parse
+from occamflow.model.vocabulary import (
+    FUNCTIONS,
+    OPERATORS,
+    RELATIVE_COSTS,
+    TESTS,
+    Function,
+    PointByPoint,
+)
 
-# A guess at what is too long for a formula. Timing it would make results depend on the machine.
 _LEAST_REGRESSION = 4  # terms
-_OPERATIONS_IN_USER_CODE = 50
+# Guesses, since timing users' code would make results depend on the machine.
+_OPERATIONS_IN_USER_CODE = 120  # for each row
+_OPERATIONS_IN_A_PYTHON_CALL = 60_000
+
+# NumPy has vector code for tan and exp, but on many processors none for these. A sine and a cosine
+# of one angle also share their tangent.
+_QUICKER_FORMS = {
+    "sin": "2 * tan(0.5 * x) / (1 + square(tan(0.5 * x)))",
+    "cos": "2 / (1 + square(tan(0.5 * x))) - 1",
+    "logistic": "1 / (1 + exp(-x))",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +69,25 @@ class Data:
         return any(node.function in self.functions for node in calls_in(*formulas))
 
     def operations(self, *formulas: Expression) -> int:
-        """Roughly how many it takes to evaluate the formulas at one row."""
-        calls = {node for node in calls_in(*formulas) if node.function in self.functions}
-        return len(set(walk(*formulas))) + _OPERATIONS_IN_USER_CODE * len(calls)
+        """Roughly how many products it takes to evaluate the formulas at one row."""
+        return 2 + sum(self._operations_in(node.function) for node in set(calls_in(*formulas)))
+
+    def _operations_in(self, function: str) -> int:
+        if function not in self.functions:
+            return RELATIVE_COSTS.get(function, 1)
+        is_slow = isinstance(self.functions[function], PointByPoint)
+        return _OPERATIONS_IN_USER_CODE + is_slow * _OPERATIONS_IN_A_PYTHON_CALL // (self.rows + 1)
 
     def varies_by_row(self, formula: Expression) -> bool:
         return bool(columns_in(formula)) or self.couples_rows(formula)
+
+
+class _Step(NamedTuple):
+    slot: int  # for the result
+    function: Function
+    operands: list[int]
+    # From the result, the operands and their tangents, the result's tangent.
+    differentiate: Callable[[Array, Sequence[Array], Sequence[Tangent]], Tangent]
 
 
 class Program:
@@ -71,12 +102,12 @@ class Program:
         self._slots: dict[Expression, int] = {}
         self._known: list[Any] = []  # None where the value depends on parameters
         self._inputs: list[tuple[int, str]] = []
-        self._steps: list[tuple[int, Function, list[int]]] = []
+        self._steps: list[_Step] = []
         self._outputs = [self._number_slot(formula) for formula in formulas]
 
         # Dropping each intermediate after its last use keeps the work in cache.
-        last_use = {slot: step for step, _, operands in self._steps for slot in operands}
-        self._expiring: dict[int, list[int]] = {step: [] for step, _, _ in self._steps}
+        last_use = {slot: step.slot for step in self._steps for slot in step.operands}
+        self._expiring: dict[int, list[int]] = {step.slot: [] for step in self._steps}
         for slot, step in last_use.items():
             if slot not in self._outputs:
                 self._expiring[step].append(slot)
@@ -87,15 +118,31 @@ class Program:
         slots = self._known.copy()
         for slot, name in self._inputs:
             slots[slot] = values[name]
-        for slot, function, operands in self._steps:
+        for slot, function, operands, _ in self._steps:
             slots[slot] = function(*[slots[operand] for operand in operands])
             for expired in self._expiring[slot]:
                 slots[expired] = None
         return [slots[slot] for slot in self._outputs]
 
+    def with_derivatives(
+        self, values: Values, wanted: Collection[str]
+    ) -> tuple[list[Array], list[Tangent]]:
+        """The results, and their derivatives by these parameters. No user's function may occur."""
+        slots = self._known.copy()
+        tangents: list[Tangent] = [{}] * len(slots)
+        for slot, name in self._inputs:
+            slots[slot], tangents[slot] = values[name], {name: np.ones(())} if name in wanted else {}
+        for slot, function, operands, differentiate in self._steps:
+            given = [slots[operand] for operand in operands]
+            slots[slot] = function(*given)
+            tangents[slot] = differentiate(slots[slot], given, [tangents[at] for at in operands])
+            for expired in self._expiring[slot]:
+                slots[expired], tangents[expired] = None, {}
+        return [slots[at] for at in self._outputs], [tangents[at] for at in self._outputs]
+
     def _number_slot(self, node: Expression) -> int:
         if isinstance(node, Call) and node.function in TESTS:
-            return self._apply(partial(np.asarray, dtype=float), [self._slot(node)])
+            return self._apply(node.function, partial(np.asarray, dtype=float), [self._slot(node)])
         return self._slot(node)
 
     def _slot(self, node: Expression) -> int:
@@ -117,6 +164,8 @@ class Program:
         is_long_sum = name == "+" and len(node.arguments) >= _LEAST_REGRESSION
         if is_long_sum and (slot := self._regression(node)) is not None:
             return slot
+        if name in _QUICKER_FORMS and names_in(node) and columns_in(node):
+            return self._slot(substitute(parse(_QUICKER_FORMS[name]), {"x": node.arguments[0]}))
         if name in self._data.functions:
             function: Function = partial(self._call_user, name, bool(names_in(node)))
         else:
@@ -127,7 +176,7 @@ class Program:
             *map(self._slot, node.arguments[:split]),
             *map(self._number_slot, node.arguments[split:]),
         ]
-        return self._apply(function, operands)
+        return self._apply(name, function, operands)
 
     def _regression(self, total: Call) -> int | None:
         """Many terms that are each a parameter times a column, as one product of matrices."""
@@ -151,13 +200,18 @@ class Program:
         def product(*parts: Array) -> Array:
             return np.concatenate(np.broadcast_arrays(*parts), axis=-1) @ matrix
 
-        slot = self._apply(product, [*map(self._number_slot, weights)])
-        return self._apply(OPERATORS["+"], [slot, *map(self._number_slot, others)])
+        def differentiate(_: Array, __: Sequence[Array], tangents: Sequence[Tangent]) -> Tangent:
+            return combined(list(matrix), tangents)
 
-    def _apply(self, function: Function, operands: list[int]) -> int:
+        operands = [*map(self._number_slot, weights)]
+        slot = self._store(None)
+        self._steps.append(_Step(slot, product, operands, differentiate))
+        return self._apply("+", OPERATORS["+"], [slot, *map(self._number_slot, others)])
+
+    def _apply(self, name: str, function: Function, operands: list[int]) -> int:
         known = [self._known[operand] for operand in operands]
         if any(value is None for value in known):
-            self._steps.append((len(self._known), function, operands))
+            self._steps.append(_Step(len(self._known), function, operands, partial(chain_rule, name)))
             return self._store(None)
         with np.errstate(all="ignore"):
             return self._store(function(*known))

@@ -24,6 +24,9 @@ def evidence_row(evidence: Evidence) -> dict[str, Any]:
         "log_occam_factor": evidence.log_evidence - evidence.max_log_likelihood
         if is_possible
         else 0.0,
+        "is_reliable": evidence.diagnostics.is_reliable,
+        "effective_sample_size": evidence.diagnostics.effective_sample_size,
+        "pareto_k": evidence.diagnostics.pareto_k,
         "method": evidence.method,
         "warnings": "\n".join(evidence.warnings),
     }

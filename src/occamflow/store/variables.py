@@ -10,6 +10,9 @@ FORMAT_VERSION = 1
 LONG_NAMES = {
     "log_evidence": "natural logarithm of the evidence",
     "log_evidence_error": "numerical standard error of log_evidence",
+    "is_reliable": "false where a check of the integration failed, so log_evidence may be too low",
+    "effective_sample_size": "of the weighted draws behind log_evidence; NaN if there are none",
+    "pareto_k": "shape of the tail of those draws' weights; NaN if there are none",
     "max_log_likelihood": "highest log likelihood within the prior's range",
     "log_occam_factor": "log_evidence minus max_log_likelihood",
     "prior_probability": "probability of the model before the data",

@@ -7,15 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, slices, take
+from occamflow.inference.expansion import Expansion
+from occamflow.model.expression import Expression
 from occamflow.model.model import Model
 
 # Formulas run on about this many (point, row) pairs at a time, which keeps them in cache.
 BLOCK = 2**14
-
-# Outside limits that the parameters set on the data, ln L is -WALL times the distance to them.
-# That is as good as zero likelihood, yet shows a search which way to go.
-WALL = 1e100
-IMPOSSIBLE = -1e60
 
 # Takes the indices of prepared points and all their values, and gives ln L.
 Completion = Callable[[Array, Values], Array]
@@ -33,7 +30,9 @@ class Likelihood(ABC):
     model: Model
     integrated: tuple[str, ...] = ()
     is_noisy = False  # whether the integral is an unbiased estimate rather than exact
-    replicates = 1  # how many such estimates are averaged at each point
+    is_of_the_data = True  # whether the observed column enters it
+    is_plain = True  # whether nothing else does, such as an entropy
+    has_derivatives = False  # whether `expansion` is there
     row_parameters: Collection[str]  # those whose change means going through the rows again
     cost: float  # of one point, very roughly in nanoseconds
     completion_cost: float  # the same, for a change of the other parameters alone
@@ -53,6 +52,15 @@ class Likelihood(ABC):
     @abstractmethod
     def complete(self, values: Values, random: Random) -> Draws:
         """Add a draw of everything integrated, from its posterior given these values."""
+
+    @property
+    def linearised_arguments(self) -> Sequence[Expression]:
+        """The arguments of the data's distribution, in the form that is integrated."""
+        return self.model.law.arguments
+
+    def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
+        """ln L, its gradient by these parameters, and their Fisher information."""
+        raise NotImplementedError
 
     def prepare(self, values: Values) -> Completion:
         """Do the work that depends only on `row_parameters`."""

@@ -1,6 +1,7 @@
 """The columns of a linear Gaussian model, reduced from rows to a triangle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,15 +14,17 @@ from occamflow.evidence.likelihood.triangles import (
     rows_per_block,
     stacked_triangles,
     with_last_columns,
+    without_columns,
     without_rounding,
 )
-from occamflow.model.basis import Block
+from occamflow.model.basis import Block, Custom
 from occamflow.model.expression import ONE, ZERO, names_in
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.program import Data, Program
 
 NO_BLOCK = Block((), has_constant=False)
+_UNDERFLOW = 1e-140  # a shorter function has no square to speak of
 
 
 class Reduced(NamedTuple):
@@ -30,6 +33,7 @@ class Reduced(NamedTuple):
     triangles: Array  # of the whitened columns
     log_noise: Array  # the sum over rows of ln sd, apart from the factor common to all rows
     plain: Array | None  # of the basis functions before whitening, where their prior needs it
+    is_kept: Array | None = None  # by point and basis function, where some have dropped out
 
 
 class Design:
@@ -64,19 +68,23 @@ class Design:
     def reduce(self, values: Values) -> Reduced:
         if not self.parameters:
             return self.fixed
-        blocks = in_blocks(values, self._points_per_block)
-        parts = [self._reduce(*self._columns(count, some)) for count, some in blocks]
-        triangles, log_noise, plain = zip(*parts, strict=True)
-        return Reduced(
-            np.concatenate(triangles),
-            np.concatenate(log_noise),
-            np.concatenate(plain) if self._needs_plain else None,
-        )
+        return self._without_dependent(self._reduce_in_blocks(values))
+
+    def has_dependent_functions(self, values: Values) -> bool:
+        """Whether the basis functions without parameters, or a series at all these points, are."""
+        terms = [
+            term
+            for term in self.block.terms
+            if not (isinstance(term, Custom) and names_in(*term.formulas))
+        ]
+        own = Design(self.model, (), replace(self.block, terms=tuple(terms)))
+        reduced = own._reduce_in_blocks(values) if own.parameters else own.fixed
+        return not own.independent(reduced.triangles).all(1).any()
 
     def reduce_keeping_columns(self, values: Values) -> tuple[Reduced, Array, Array]:
         """Also the columns before whitening, and the varying factor of the sd."""
         columns, shape = self._columns(count_points(values), values)
-        return self._reduce(columns, shape), columns, shape
+        return self._without_dependent(self._reduce(columns, shape)), columns, shape
 
     @cached_property
     def fixed(self) -> Reduced:
@@ -131,14 +139,44 @@ class Design:
     def independent(self, triangles: Array) -> Array:
         """Whether each basis function adds to those before it, by point and function."""
         size = self.block.size
+        return np.abs(np.einsum("pii->pi", triangles[:, :size, :size])) > self._least_new(triangles)
+
+    def _least_new(self, triangles: Array) -> Array:
+        """The length that each basis function must add, if that is to be more than rounding."""
+        size = self.block.size
         resolution, amplitude = np.zeros((2, size))
         for term, place, _ in self.block.spans():
             resolution[place], amplitude[place] = term.resolution, term.amplitude
         functions = triangles[:, :size, :size]
         lengths = np.maximum(
-            np.linalg.norm(functions, axis=1), amplitude * abs(functions[:, 0, :1])
+            np.linalg.norm(functions, axis=1), amplitude * abs(functions[:, :1, :1]).sum(1)
         )
-        return np.abs(np.einsum("pii->pi", functions)) > resolution * lengths
+        return np.maximum(resolution * lengths, _UNDERFLOW)
+
+    def _without_dependent(self, reduced: Reduced) -> Reduced:
+        """At points where a function adds nothing to the others, it drops out."""
+        if not self.model.basis_parameters:
+            return reduced
+        triangles, plain = reduced.triangles, reduced.plain
+        is_kept = self.independent(triangles) | np.isnan(triangles[:, -1, -1:])
+        if is_kept.all():
+            return reduced
+        some = ~is_kept.all(1)
+        least = self._least_new(triangles[some])
+        triangles[some], is_kept[some] = without_columns(triangles[some], least)
+        if plain is not None:
+            plain[some] = without_columns(plain[some], np.where(is_kept[some], 0, np.inf))[0]
+        return reduced._replace(is_kept=is_kept)
+
+    def _reduce_in_blocks(self, values: Values) -> Reduced:
+        blocks = in_blocks(values, self._points_per_block)
+        parts = [self._reduce(*self._columns(count, some)) for count, some in blocks]
+        triangles, log_noise, plain, _ = zip(*parts, strict=True)
+        return Reduced(
+            np.concatenate(triangles),
+            np.concatenate(log_noise),
+            np.concatenate(plain) if self._needs_plain else None,
+        )
 
     @property
     def _points_per_block(self) -> int:

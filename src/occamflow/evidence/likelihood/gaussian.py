@@ -1,11 +1,13 @@
 """Normal likelihoods, with basis coefficients, linear parameters and noise integrated out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, log_sum_exp, take
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, take
 from occamflow.evidence.likelihood.base import (
     Completion,
     Draws,
@@ -16,10 +18,14 @@ from occamflow.evidence.likelihood.base import (
 )
 from occamflow.evidence.likelihood.design import Design, Reduced
 from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
+from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.projection import Projection, project
 from occamflow.evidence.likelihood.structure import free_noise
+from occamflow.evidence.likelihood.waves import Waves
+from occamflow.inference.expansion import Expansion
 from occamflow.model.distributions import NORMAL
-from occamflow.model.expression import ONE
+from occamflow.model.expression import ONE, Expression
+from occamflow.model.law import Law
 from occamflow.model.model import BASIS_PRECISION, Model
 from occamflow.model.program import Program
 
@@ -40,13 +46,17 @@ class Gaussian(Likelihood):
         self,
         model: Model,
         linear: Sequence[str],
+        waves: Waves | None = None,
         best_fit: bool = False,
         design: Design | None = None,
         integrate_noise: bool = True,
     ) -> None:
         self.model = model
-        self.linear = LinearParameters(model.prior, linear)
-        self.design = design or Design(model, self.linear.names)
+        self.linear = LinearParameters(model.prior, linear, waves.each if waves else ())
+        linearised = model
+        if waves and waves.each:
+            linearised = replace(model, law=Law(NORMAL, (waves.mean, model.law.arguments[1])))
+        self.design = design or Design(linearised, self.linear.names)
         self.block = self.design.block
         self.is_noisy = self.linear.is_noisy
         self._best_fit = best_fit
@@ -61,7 +71,21 @@ class Gaussian(Likelihood):
         self.row_parameters = model.prior.with_ancestors(self.design.parameters)
         size = len(linear) + 1
         self.completion_cost = 40 + 0.5 * size**2 * (2 * size + self.block.size)
+        self.completion_cost += self.linear.cost
         self.cost = self.design.cost + self.completion_cost + 100 * size
+        is_formula = not (model.block or model.covariance or self.linear.names or self.noise_name)
+        self.has_derivatives = is_formula and not model.data.couples_rows(*model.formulas)
+
+    @property
+    def linearised_arguments(self) -> Sequence[Expression]:
+        return self.design.model.law.arguments
+
+    def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
+        return self._pointwise.expansion(values, names)
+
+    @cached_property
+    def _pointwise(self) -> Pointwise:
+        return Pointwise(self.model)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         blocks = in_blocks(values, self._points_per_block)
@@ -92,9 +116,7 @@ class Gaussian(Likelihood):
         scales = self.scales(projection, values)
         total, conditional = self.marginal(projection, scales, values)
         if conditional and self.is_noisy:
-            each = self.replicates if random else 1
-            corrections = self.linear.corrections(conditional, values, random, each)
-            total += log_sum_exp(corrections) - np.log(corrections.shape[-1])
+            total += self.linear.corrections(conditional, values, random)
         return np.where(total < np.inf, total, -np.inf)
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
@@ -142,25 +164,6 @@ class Gaussian(Likelihood):
             np.concatenate(log_likelihood),
         )
 
-    def propose_linear(
-        self, values: Values, each: int, random: Random | None
-    ) -> tuple[Array, dict[str, Array]]:
-        """Draws of the linear parameters, for a model without a basis, to serve another likelihood.
-
-        The log weights, of shape (points, each), are those of prior over proposal.
-        """
-        projection = self.project(self.design.reduce(values))
-        scales = self.scales(projection, values)
-        total, conditional = self.marginal(projection, scales, values)
-        assert conditional is not None
-        linear, corrections = self.linear.draws(conditional, values, random, each)
-        own = [
-            self._log_density(projection, scales.noise, projection.squares_outside(weights))
-            for weights in np.concatenate([-linear, np.ones_like(linear[:1])]).transpose(2, 0, 1)
-        ]
-        drawn = dict(zip(self.linear.names, linear.reshape(len(linear), -1, 1), strict=True))
-        return total[:, None] + corrections - np.transpose(own), drawn
-
     def scales(self, projection: Projection, values: Values) -> Scales:
         """The noise is 1 if it is integrated, unless `values` holds it."""
         noise, extent = (part.reshape(-1) for part in self._scales(values))
@@ -174,7 +177,7 @@ class Gaussian(Likelihood):
             extent = np.where(extent > 0, extent, np.nan)
             signal = projection.gains * (rows / self.block.size * (extent / noise) ** 2)
         elif BASIS_PRECISION in values:
-            signal = rows / values[BASIS_PRECISION].T ** 2
+            signal = projection.gains * (rows / values[BASIS_PRECISION].T ** 2)
         else:
             signal = np.zeros((1, 1))
         return Scales(noise, signal)
@@ -222,10 +225,10 @@ class Gaussian(Likelihood):
         weights = np.ones((1, count))
         if self.linear.names:
             conditional = self._conditional(projection, values, count)
-            each = _CANDIDATES * self.replicates if self.is_noisy else 1
+            each = _CANDIDATES if self.is_noisy else 1
             candidates, log_weights = self.linear.draws(conditional, values, random, each)
             linear = candidates[:, np.arange(count), choose(log_weights, random)]
-            values |= dict(zip(self.linear.names, linear[..., None], strict=True))
+            values |= self.linear.named(linear, values, random)
             weights = np.concatenate([-linear, weights])
         squares = projection.squares_outside(weights)
         coefficients = None

@@ -8,6 +8,7 @@ from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, take
 from occamflow.evidence.likelihood.triangles import small_triangles, stacked_triangles
+from occamflow.evidence.likelihood.waves import Wave
 from occamflow.model.distributions import NORMAL, UNIFORM
 from occamflow.model.law import CompiledLaw
 from occamflow.model.prior import Prior
@@ -37,22 +38,34 @@ class LinearParameters:
 
     Any other is first replaced by a broad normal one. Drawing those parameters in turn from
     their conditional posterior, cut to the true prior's range, then gives an unbiased estimate
-    of the correction (the method of Geweke, Hajivassiliou and Keane).
+    of the correction (the method of Geweke, Hajivassiliou and Keane). The two coefficients of a
+    wave are drawn together, as an angle and then an amplitude.
     """
 
-    def __init__(self, prior: Prior, names: Sequence[str]) -> None:
-        self.names = tuple(sorted(names, key=lambda name: prior[name].distribution is not NORMAL))
-        self._laws = [prior[name] for name in self.names]
-        self.exact_count = sum(law.distribution is NORMAL for law in self._laws)
+    def __init__(self, prior: Prior, names: Sequence[str], waves: Sequence[Wave] = ()) -> None:
+        paired = [name for wave in waves for name in (wave.amplitude, wave.phase)]
+        single = [name for name in names if name not in paired]
+        single.sort(key=lambda name: prior[name].distribution is not NORMAL)
+        self.names = (*single, *paired)
+        self.waves = waves
+        self.exact_count = sum(prior[name].distribution is NORMAL for name in single)
         self.is_noisy = self.exact_count < len(names)
-        self._fixed = [None if law.law.parameters else _stand_in(law, {}) for law in self._laws]
+        self._single_count = len(single)
+        amplitudes = [wave.amplitude for wave in waves for _ in range(2)]
+        self._laws = [prior[name] for name in (*single, *amplitudes)]
+        self._fixed = [
+            None if law.law.parameters else self._stand_in(index, {})
+            for index, law in enumerate(self._laws)
+        ]
+        drawn = self._laws[self.exact_count :]
+        self.cost = sum(120 + 2 * law.distribution.quantile_cost for law in drawn)
 
     def condition(self, rows: Array, values: Values, widening: float = 1.0) -> Conditional:
         """`rows` is (parameters + 1, rows, points): the factors and the data, at unit noise."""
         size = len(self.names)
         centres, widths = np.empty((2, size, rows.shape[-1]))
-        for index, law in enumerate(self._laws):
-            centres[index], widths[index] = self._fixed[index] or _stand_in(law, values)
+        for index, fixed in enumerate(self._fixed):
+            centres[index], widths[index] = fixed or self._stand_in(index, values)
         widths *= widening
         # Small matrices are worked on side by side, and large ones each in turn.
         is_small = size <= _MOST_SMALL
@@ -73,12 +86,28 @@ class LinearParameters:
         """
         return self._draw_last(len(self.names), conditional, values, random, each)
 
-    def corrections(
-        self, conditional: Conditional, values: Values, random: Random | None, each: int
-    ) -> Array:
-        """Those weights alone, for which parameters with normal priors need not be drawn."""
+    def corrections(self, conditional: Conditional, values: Values, random: Random | None) -> Array:
+        """One such weight at each point, for which parameters with normal priors are not drawn."""
         count = len(self.names) - self.exact_count
-        return self._draw_last(count, conditional, values, random, each)[1]
+        return self._draw_last(count, conditional, values, random, 1)[1][:, 0]
+
+    def named(self, coefficients: Array, values: Values, random: Random) -> dict[str, Array]:
+        """The parameters, each (points, 1), for one of `draws` at each point."""
+        found = dict(zip(self.names, coefficients[..., None], strict=True))
+        for wave in self.waves:
+            found |= wave.polar({**values, **found}, random)
+        return found
+
+    def _stand_in(self, index: int, values: Values) -> tuple[Array, Array]:
+        """The centre and width of the normal prior that a coefficient is first given."""
+        law = self._laws[index]
+        if index < self.exact_count:
+            mean, sd = law.arguments(values)
+            return mean.reshape(-1), np.where(sd > 0, sd, np.nan).reshape(-1)
+        low, high = law.from_score(_OUTER_SCORES, values)[..., 0]
+        if index < self._single_count:
+            return (low + high) / 2, (high - low) / 2
+        return 0 * low, np.maximum(-low, high)
 
     def _draw_last(
         self, count: int, conditional: Conditional, values: Values, random: Random | None, each: int
@@ -90,7 +119,18 @@ class LinearParameters:
         size, points = centres.shape
         standard = np.zeros((size, points))
         log_correction = np.zeros(points)
-        for index in reversed(range(size - count, size)):
+        for place, wave in reversed(list(enumerate(self.waves))):
+            first = self._single_count + 2 * place
+            pair, width = slice(first, first + 2), widths[first]
+            later = np.einsum("icp,cp->ip", triangle[pair, first + 2 : -1], standard[first + 2 :])
+            line = wave.draw_angle(triangle[pair, pair], triangle[pair, -1] - later, values, random)
+            step = _Step(
+                self._laws[first], values, width * line.mean, width * line.sd, 0 * width, width
+            )
+            amplitude, log_weight = step.draw(random)
+            standard[pair] = line.unit * (amplitude / width)
+            log_correction += line.log_weight + log_weight
+        for index in reversed(range(size - count, self._single_count)):
             later = np.einsum("cp,cp->p", triangle[index, index + 1 : -1], standard[index + 1 :])
             sd = 1 / triangle[index, index]
             mean = (triangle[index, -1] - later) * sd
@@ -115,14 +155,6 @@ def _large_triangles(columns: Array) -> Array:
     triangles = stacked_triangles(columns.mT)
     triangles *= np.copysign(1, np.einsum("pii->pi", triangles))[..., None]
     return triangles.transpose(1, 2, 0)
-
-
-def _stand_in(law: CompiledLaw, values: Values) -> tuple[Array, Array]:
-    if law.distribution is NORMAL:
-        mean, sd = law.arguments(values)
-        return mean.reshape(-1), np.where(sd > 0, sd, np.nan).reshape(-1)
-    low, high = law.from_score(_OUTER_SCORES, values)[..., 0]
-    return (low + high) / 2, (high - low) / 2
 
 
 class _Step(NamedTuple):

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, Values
-from occamflow.evidence.likelihood.base import BLOCK, WALL, Draws, Likelihood, in_blocks, over_rows
+from occamflow.arrays import WALL, Array, Random, Values
+from occamflow.evidence.likelihood.base import BLOCK, Draws, Likelihood, count_points, in_blocks, over_rows
+from occamflow.inference.expansion import Expansion
 from occamflow.model.expression import ONE, ZERO, Column, Expression, names_in, summands
+from occamflow.model.law import density_slopes
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
 from occamflow.model.program import Program
@@ -23,6 +25,7 @@ class Pointwise(Likelihood):
         self._arguments = Program(law.arguments, data)
         trespass = law.formula(family.trespass, observed)
         self._trespass = None if trespass == ZERO else Program([trespass], data)
+        self.has_derivatives = not (self._trespass or data.couples_rows(*law.arguments))
 
         # Each term is summed over rows before its common factor is applied, and the terms in
         # the data alone are summed once.
@@ -45,6 +48,28 @@ class Pointwise(Likelihood):
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
         return over_rows(self.model.law.distribution.fisher_steps(arguments, steps), self._rows)
+
+    def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
+        family, count = self.model.law.distribution, count_points(values)
+        arguments, tangents = self._arguments.with_derivatives(values, names)
+        varying = dict(zip(family.arguments, tangents, strict=True))
+        slopes = density_slopes(family, self.model.y, arguments, filter(varying.get, varying))
+        gradient, jacobians = np.zeros((count, len(names))), []
+        for argument, tangent in varying.items():
+            width = max((part.shape[-1] for part in tangent.values() if part.ndim), default=1)
+            jacobian = np.zeros((count, len(names), width))
+            for name, derivative in tangent.items():
+                jacobian[:, names.index(name)] = derivative
+            # As at x = 0 in x**b, where a derivative is 0 times infinity.
+            jacobian[~np.isfinite(jacobian)] = 0
+            if argument in slopes:
+                slope = np.broadcast_to(slopes[argument], (count, self._rows))
+                gradient += np.matvec(jacobian, slope if width > 1 else slope.sum(1, keepdims=True))
+            jacobians.append(jacobian)
+        information = np.zeros((count, len(names), len(names)))
+        for step in self.fisher_steps([np.atleast_2d(own)[:, None] for own in arguments], jacobians):
+            information += step @ step.mT
+        return Expansion(self(values), gradient, information).finite()
 
     def complete(self, values: Values, random: Random) -> Draws:
         return Draws(dict(values), None, self(values))

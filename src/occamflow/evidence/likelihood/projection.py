@@ -89,17 +89,22 @@ def project(reduced: Reduced, block: Block, origin: float, level: Level | None) 
         along = along.copy()
         along[:, 0, -1] += origin * basis[:, 0, 0]
         origin = 0.0
-    gains = np.ones((1, 1))
+    gains, is_kept = np.ones((1, 1)), reduced.is_kept
+    if is_kept is not None:
+        gains = is_kept[:, int(block.has_level) :].T * 1.0
     if reduced.plain is not None:
         # The paper's prior ignores the error bars, so it is not round after whitening.
         plain = reduced.plain + 1e-300 * np.eye(size)
         stretch = np.nan_to_num(basis @ np.linalg.inv(plain), posinf=0, neginf=0)
+        stretch *= 1 if is_kept is None else is_kept[:, None]
         rotation, singular, _ = np.linalg.svd(stretch)
         basis, along = rotation.mT @ basis, rotation.mT @ along
         gains = singular.T**2
+    if is_kept is not None and block.range:
+        gains = gains * (size / np.maximum(is_kept.sum(1), 1))  # the range is shared by fewer
     inside = along[:, int(block.has_level) :].T
     directions = inside.shape[1]
-    if len(inside) == 1 and reduced.plain is None:
+    if len(inside) == 1 and len(gains) == 1:
         inside = np.sqrt((inside**2).sum(1, keepdims=True))  # only its length matters
     return Projection(
         outside=np.ascontiguousarray(triangles[:, size:, size:].T),

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from occamflow.evidence.likelihood.noise import NoiseIntegral
+from occamflow.evidence.likelihood.waves import Waves
 from occamflow.model.distributions import LOGUNIFORM, NORMAL
 from occamflow.model.expression import Name, Number, names_in
 from occamflow.model.linearity import linear_parameters
@@ -13,6 +14,17 @@ def linear_candidates(model: Model, only_normal: bool = False) -> tuple[str, ...
     """Parameters that enter the mean linearly and nothing else, normal priors first."""
     if not model.is_gaussian:
         return ()
+    return linear_parameters(model.law.arguments[0], _only_in_the_mean(model, only_normal))
+
+
+def linear_with_waves(model: Model) -> tuple[tuple[str, ...], Waves]:
+    """As `linear_candidates`, with the amplitudes and phases of any waves."""
+    free = _only_in_the_mean(model)
+    waves = Waves.of(model, free)
+    return linear_parameters(waves.mean, dict.fromkeys([*waves.names, *free])), waves
+
+
+def _only_in_the_mean(model: Model, only_normal: bool = False) -> list[str]:
     block, laws = model.block, model.prior.laws
     elsewhere = {*names_in(model.law.arguments[1]), *model.basis_parameters, *model.prior.parents}
     elsewhere.update(names_in(block.range) if block and block.range else ())
@@ -20,8 +32,7 @@ def linear_candidates(model: Model, only_normal: bool = False) -> tuple[str, ...
         name for name in laws if name not in elsewhere and not laws[name].distribution.is_discrete
     ]
     normal = [name for name in free if laws[name].distribution is NORMAL]
-    others = [] if only_normal else [name for name in free if name not in normal]
-    return linear_parameters(model.law.arguments[0], normal + others)
+    return normal + ([] if only_normal else [name for name in free if name not in normal])
 
 
 def free_noise(

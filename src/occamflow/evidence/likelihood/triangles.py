@@ -107,6 +107,25 @@ def without_rounding(triangle: Array) -> Array:
     return triangle
 
 
+def without_columns(triangles: Array, least: Array) -> tuple[Array, Array]:
+    """The triangles anew, without those first columns that add less than `least` to the ones before.
+
+    Such a column becomes a unit vector of its own, on which no other has any part. Also returns
+    which of them were kept.
+    """
+    columns, result = triangles.copy(), np.zeros_like(triangles)
+    is_kept = np.ones(triangles.shape[:2], dtype=bool)
+    for index in range(triangles.shape[1]):
+        length = np.linalg.norm(columns[..., index], axis=1)
+        if index < least.shape[1]:
+            is_kept[:, index] = length > least[:, index]
+        unit = columns[..., index] * (is_kept[:, index] / (length + 1e-300))[:, None]
+        result[:, index, index:] = np.vecmat(unit, columns[..., index:])
+        columns[..., index:] -= unit[..., None] * result[:, index, None, index:]
+    result = np.where(is_kept[:, None], result, np.eye(triangles.shape[1]))
+    return result, is_kept[:, : least.shape[1]]
+
+
 def small_triangles(columns: Array) -> Array:
     """R for very many small matrices: (columns, rows, points) to (R's shape, points).
 

@@ -31,6 +31,11 @@ class Distribution(ABC):
     is_discrete = False
     has_heavy_tails = False
     has_chosen_edges = False  # whether a user can move the ends of the support
+    is_flat_at_its_edge = False  # whether it has an end, near which the quantiles are even
+    is_log_concave = False  # in x, whatever the arguments
+    # Arguments, each with a function or "", such that ln p is concave in that function's operand.
+    concave_links: tuple[tuple[str, str], ...] = ()
+    quantile_cost = 40.0  # of `from_score`, roughly in nanoseconds
 
     def for_count(self, count: int) -> "Distribution":
         """The member of the family that takes this many arguments, where that can vary."""

@@ -30,6 +30,9 @@ class Normal(Distribution):
     requires = "sd > 0"
     centre = "mean"
     wider = ("mean", "sd * x")
+    is_log_concave = True
+    concave_links = (("mean", ""),)
+    quantile_cost = 5.0
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         mean, sd = arguments
@@ -55,6 +58,8 @@ class LogNormal(Normal):
     requires = "sigma > 0"
     centre = "exp(mu)"
     wider = ("mu", "sigma * x")
+    is_log_concave = False
+    concave_links = (("mu", ""),)
     domain = "x > 0"
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
@@ -77,6 +82,7 @@ class StudentT(Distribution):
     requires = "df > 0 and scale > 0"
     centre = "location"
     wider = ("df", "location", "scale * x")
+    quantile_cost = 600.0
     has_heavy_tails = True
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -130,6 +136,8 @@ class Uniform(Distribution):
     wider = ("low - (x - 1) / 2 * (high - low)", "high + (x - 1) / 2 * (high - low)")
     trespass = BEYOND_LIMITS
     has_chosen_edges = True
+    is_flat_at_its_edge = True
+    is_log_concave = True
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         return arguments[0], arguments[1]
@@ -157,6 +165,7 @@ class LogUniform(Uniform):
     requires = "0 < low < high"
     centre = "sqrt(low * high)"
     wider = ("low / (high / low)**((x - 1) / 2)", "high * (high / low)**((x - 1) / 2)")
+    is_log_concave = False
     domain = "x > 0"
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -182,6 +191,8 @@ class HalfNormal(_Positive):
     requires = "sd > 0"
     centre = "sd * sqrt(2 / pi)"
     wider = ("sd * x",)
+    is_flat_at_its_edge = True
+    is_log_concave = True
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         tail = smaller_tail(score)
@@ -203,6 +214,9 @@ class Exponential(_Positive):
     requires = "rate > 0"
     centre = "1 / rate"
     wider = ("rate / x",)
+    is_flat_at_its_edge = True
+    is_log_concave = True
+    concave_links = (("rate", ""), ("rate", "exp"))
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         return -special.log_ndtr(-score) / arguments[0]
@@ -221,6 +235,8 @@ class Gamma(_Positive):
     requires = "shape > 0 and rate > 0"
     centre = "shape / rate"
     wider = (f"minimum(shape, 1) + {_GAMMA_MODE} * {_GAMMA_RATE}", _GAMMA_RATE)
+    concave_links = (("rate", ""), ("rate", "exp"))
+    quantile_cost = 600.0
     domain = "x > 0"
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -251,6 +267,7 @@ class Beta(Distribution):
     requires = "a > 0 and b > 0"
     centre = "a / (a + b)"
     wider = (_BETA.format("a"), _BETA.format("b"))
+    quantile_cost = 1500.0
     domain = "0 < x < 1"
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:

@@ -14,6 +14,7 @@ _TINY = 1e-300
 
 class _Discrete(Distribution):
     is_discrete = True
+    quantile_cost = 2000.0
     domain = "x >= 0 and x == floor(x)"
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
@@ -41,6 +42,7 @@ class Poisson(_Discrete):
     requires = "mean >= 0"
     centre = "mean"
     wider = ("mean * x",)
+    concave_links = (("mean", ""), ("mean", "exp"))
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         mean = arguments[0]
@@ -64,6 +66,7 @@ class Binomial(_Discrete):
     )
     requires = "n >= 0 and n == floor(n) and 0 <= p <= 1"
     centre = "n * p"
+    concave_links = (("p", ""), ("p", "logistic"))
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         return 0.0, arguments[0]
@@ -109,6 +112,7 @@ class DiscreteUniform(_Discrete):
     )
     domain = "x == floor(x)"
     trespass = BEYOND_LIMITS
+    quantile_cost = 30.0
     has_chosen_edges = True
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:

@@ -14,6 +14,7 @@ from numpy.polynomial import chebyshev
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, quick_exp
 
 _ORDER = 16
+NODES_PER_PANEL = _ORDER + 1
 _NODES = (1 - np.cos(np.pi * np.arange(_ORDER + 1) / _ORDER)) / 2
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _ORDER))
 _WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_SERIES, lbnd=-1)) / 2

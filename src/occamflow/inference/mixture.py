@@ -1,4 +1,4 @@
-"""The proposal: a mixture of Gaussians, each with a share of heavy tail."""
+"""Mixtures of heavy-tailed Gaussians: drawing from them, their density, and fitting them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, normalised, quick_exp, resample, slices
-from occamflow.evidence.labels import Labels
+from occamflow.inference import settings
+from occamflow.inference.ordering import Ordering
 
 # The tail is a Student-t, so that a posterior wider than was thought still has bounded weights.
 _TAIL_FREEDOM = 4
@@ -19,7 +20,7 @@ class Mixture:
     weights: Array
     centres: Array
     roots: Array  # of the covariances, root @ root.T
-    tail_share: float = 0.12
+    tail_share: float = settings.TAIL_SHARE
 
     @classmethod
     def prior(cls, dimensions: int) -> "Mixture":
@@ -27,6 +28,8 @@ class Mixture:
 
     @classmethod
     def blend(cls, *parts: tuple[float, "Mixture"]) -> "Mixture":
+        """One mixture of several, each in proportion to the number beside it."""
+        parts = tuple((share, part) for share, part in parts if share and len(part))
         weights = np.concatenate(
             [share * part.weights / part.weights.sum() for share, part in parts]
         )
@@ -38,13 +41,23 @@ class Mixture:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def cost(self) -> float:
+        """Of one draw and its density, as `Problem.cost`."""
+        dimensions = self.centres.shape[1]
+        return 40 * dimensions + len(self) * (5 + dimensions * (1 + dimensions / 16))
+
     def select(self, index: Array) -> "Mixture":
         return Mixture(self.weights[index], self.centres[index], self.roots[index])
 
-    def relabelled(self, labels: Labels) -> "Mixture":
-        order = labels.permutations(self.centres)
-        centres = np.take_along_axis(self.centres, order, 1)
-        return Mixture(self.weights, centres, np.take_along_axis(self.roots, order[..., None], 1))
+    def reordered(self, ordering: Ordering) -> "Mixture":
+        """With each component in its likeliest ordering of any symmetric terms."""
+        return self.permuted(ordering.permutations(self.centres)) if ordering.groups else self
+
+    def permuted(self, orders: Array) -> "Mixture":
+        """With the axes of each component in an order of its own."""
+        centres = np.take_along_axis(self.centres, orders, 1)
+        return Mixture(self.weights, centres, np.take_along_axis(self.roots, orders[..., None], 1))
 
     @cached_property
     def inverse_roots(self) -> Array:
@@ -70,6 +83,7 @@ class Mixture:
         return points
 
     def log_density(self, points: Array) -> Array:
+        """At each point, for a mixture whose weights add up to one."""
         dimensions = points.shape[1]
         power = (_TAIL_FREEDOM + dimensions) / 2
         spread = _TAIL_FREEDOM * _TAIL_SCALE**2
@@ -132,6 +146,7 @@ class Mixture:
         return ((np.log(self.weights) - self.log_volumes)[:, None] - 0.5 * squares).T
 
     def _maximised(self, points: Array, weights: Array) -> "Mixture":
+        """After one round of expectation-maximisation."""
         # Moments are taken in each component's own frame, which keeps the digits of thin ones.
         size, dimensions = self.centres.shape
         counts, sums = np.zeros(size), np.zeros((size, dimensions))
@@ -148,9 +163,21 @@ class Mixture:
         counts, roots = counts[is_kept, None], self.roots[is_kept]
         means = sums[is_kept] / counts
         scatter = products[is_kept] - counts[..., None] * means[:, None] * means[..., None]
-        # The old shape counts as a few points, so that a small cluster cannot collapse.
-        memory = 2 + dimensions
-        shapes = (scatter + memory * np.eye(dimensions)) / (counts[..., None] + memory)
+        shapes = _shrunk(scatter / counts[..., None], counts[:, 0])
         shapes += 1e-12 * np.abs(products[is_kept] / counts[..., None]) * np.eye(dimensions)
         centres = self.centres[is_kept] + (roots @ means[..., None])[..., 0]
         return Mixture(counts[:, 0] / counts.sum(), centres, roots @ np.linalg.cholesky(shapes))
+
+
+def _shrunk(covariances: Array, counts: Array) -> Array:
+    """Sample covariances, drawn towards the identity as far as noise could explain their departure.
+
+    That is Ledoit and Wolf's rule. The identity also counts as a few points in any case, so that a
+    small cluster cannot collapse.
+    """
+    identity = np.eye(covariances.shape[1])
+    noise = np.einsum("kii->k", covariances) ** 2 + np.square(covariances).sum((1, 2))
+    departure = np.square(covariances - identity).sum((1, 2)) + 1e-300
+    memory = 2 + len(identity)
+    pull = np.clip(noise / (counts * departure), memory / (counts + memory), 1)[:, None, None]
+    return (1 - pull) * covariances + pull * identity

@@ -1,4 +1,4 @@
-"""A second opinion from another package's nested sampler, on the same model."""
+"""A second opinion from another package's nested sampler, on the same problem."""
 
 from collections.abc import Callable
 
@@ -6,22 +6,22 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, normalised, resample
-from occamflow.evidence.integral import Integral
-from occamflow.evidence.target import Target
+from occamflow.inference.integral import SKETCH, Integral
+from occamflow.inference.problem import Problem
 
 # The points in the unit cube, their log weights, ln Z and its error.
 _Run = tuple[Array, Array, float, float]
 _LogLikelihood = Callable[[Array], Array]
 
 
-def by_nested_sampling(target: Target, method: str, accuracy: float, random: Random) -> Integral:
-    used = target.dimensions
+def by_nested_sampling(problem: Problem, method: str, accuracy: float, random: Random) -> Integral:
+    used = problem.dimensions
 
     def scores_of(cube: Array) -> Array:
         return special.ndtri(np.clip(cube[:, :used], 1e-300, 1 - 1e-16))
 
     def log_likelihood(cube: Array) -> Array:
-        return target.log_likelihood(scores_of(cube))
+        return problem.log_likelihood(scores_of(cube))
 
     # nautilus needs two dimensions, and one that nothing uses changes no evidence.
     cube, log_weights, value, error = SAMPLERS[method](
@@ -32,7 +32,7 @@ def by_nested_sampling(target: Target, method: str, accuracy: float, random: Ran
     def draw(count: int, random: Random) -> Array:
         return scores[resample(weights, count, random)]
 
-    return Integral(value, error, method, draw, draw(256, random))
+    return Integral(value, error, method, draw, draw(SKETCH, random))
 
 
 def _nautilus(

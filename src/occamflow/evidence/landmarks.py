@@ -1,0 +1,40 @@
+"""The places along a parameter's range between which a search should look equally hard."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array
+from occamflow.inference.problem import PRIOR_LANDMARKS
+from occamflow.model.distributions import LOGUNIFORM
+from occamflow.model.prior import Prior
+
+_DECADES = 10.0 ** -np.arange(1, 9)
+_FARTHEST = 7.0  # in scores
+_SMALL_SHARE = 0.1  # of the prior
+
+
+def landmarks(prior: Prior, name: str, columns_beside: Callable[[str], Sequence[Array]]) -> Array:
+    """As scores: the prior's quantiles, and the places that a vague prior would hide.
+
+    A prior like uniform(0, 1e6) says that the scale is unknown, yet nearly all its draws are
+    large. So each decade towards zero is a landmark. So are the ends of the columns that stand
+    beside the parameter, in case it is a position along one of them.
+    """
+    law = prior[name]
+    parents = prior.values(dict.fromkeys(prior.with_ancestors(law.law.parameters), np.zeros((1, 1))))
+
+    def scores(values: Array) -> Array:
+        found = np.ravel(law.to_score(values, parents))
+        return found[np.abs(found) < _FARTHEST]
+
+    marks = [PRIOR_LANDMARKS]
+    if law.distribution is not LOGUNIFORM and not law.distribution.is_discrete:
+        size = np.abs(law.from_score(np.array([-1.0, 1.0]), parents)).max()
+        marks.append(scores(np.outer([-size, size], _DECADES).ravel()))
+    for column in columns_beside(name):
+        ends = scores(np.array([column.min(), column.max()]))
+        if len(ends) == 2 and np.diff(special.ndtr(ends))[0] < _SMALL_SHARE:
+            marks.append(scores(np.linspace(column.min(), column.max(), 5)))
+    return np.unique(np.concatenate(marks))

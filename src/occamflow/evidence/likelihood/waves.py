@@ -1,0 +1,168 @@
+"""A wave's amplitude and phase, as two coefficients that enter the mean linearly.
+
+A * sin(x + phase) is a * sin(x) + b * cos(x), where (a, b) has length A and the phase as its
+angle. So both can be integrated out like linear parameters, under the prior that this implies.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, Random, Values
+from occamflow.model.distributions import UNIFORM
+from occamflow.model.expression import (
+    ZERO,
+    Call,
+    Expression,
+    Name,
+    add,
+    call,
+    calls_in,
+    multiply,
+    names_in,
+    rewrite,
+    walk,
+)
+from occamflow.model.linearity import linear_form
+from occamflow.model.model import Model
+from occamflow.model.program import Program
+
+_WAVE = " wave"  # no parameter can have this name
+_TURN = 2 * np.pi
+_BLIND_SHARE = 0.05  # of the angles are drawn evenly, in case the amplitude's prior overrules the data
+
+
+class Wave:
+    """In the linear form of the mean, the two names stand for A cos(angle) and A sin(angle).
+
+    The angle is the phase times `slope`, which may depend on other parameters.
+    """
+
+    def __init__(self, model: Model, amplitude: str, phase: str, slope: Expression) -> None:
+        self.amplitude, self.phase = amplitude, phase
+        self._law = model.prior[amplitude]
+        self._limits = Program([slope, *model.prior.laws[phase].arguments], model.data)
+
+    def span(self, values: Values) -> Array:
+        """Of the angles that the prior allows."""
+        slope, low, high = self._limits(values)
+        return np.reshape(np.abs(slope) * (high - low), -1)
+
+    def draw_angle(
+        self, triangle: Array, pull: Array, values: Values, random: Random | None
+    ) -> "Direction":
+        """From the coefficients' posterior, exp(-|triangle @ coefficients - pull|**2 / 2)."""
+        count = pull.shape[1]
+        shaken = pull + (random.standard_normal(pull.shape) if random else 0)
+        second = shaken[1] / triangle[1, 1]
+        angle = np.arctan2(second, (shaken[0] - triangle[0, 1] * second) / triangle[0, 0])
+        # A negative amplitude takes the opposite angle.
+        negative = np.reshape(self._law.distribution.tails(0.0, self._law.arguments(values))[0], -1)
+        negative = np.where((negative > 0) & (negative < 1), np.clip(negative, 0.1, 0.9), negative)
+        angle += np.pi * ((random.random(count) if random else 0.5) < negative)
+        if random:
+            angle += _TURN * random.random(count) * (random.random(count) < _BLIND_SHARE)
+
+        unit = np.array([np.cos(angle), np.sin(angle)])
+        image = np.einsum("ijp,jp->ip", triangle, unit)
+        sd = 1 / np.hypot(*image)
+        along, across = sd * (image * pull).sum(0), sd * (image[0] * pull[1] - image[1] * pull[0])
+        log_line = np.log(sd * triangle[0, 0] * triangle[1, 1]) - 0.5 * across**2
+        # The density of a Gaussian's angle, mixed as the draw was.
+        radial = np.exp(-0.5 * along**2) + np.sqrt(_TURN) * along * (special.ndtr(along) - negative)
+        proposal = (1 - _BLIND_SHARE) * np.exp(log_line) * sd * radial + _BLIND_SHARE
+        prior = self._density(angle, values) * _TURN if random else 1.0
+        return Direction(unit, along * sd, sd, log_line + np.log(prior / proposal))
+
+    def polar(self, values: dict[str, Array], random: Random) -> dict[str, Array]:
+        """The amplitude and the phase themselves, from `values` that hold the two coefficients."""
+        first, second = values[self.amplitude], values[self.phase]
+        length, angle = np.hypot(first, second), np.arctan2(second, first)
+        low, high = self._law.support(values)
+        amplitudes = [np.clip(sign * length, low, high) for sign in (1, -1)]
+        odds = [
+            np.where(np.isclose(abs(own), length, 1e-9, 0), self._law.log_density(own, values), -np.inf)
+            + np.log(self._density(angle[:, 0] + turn, values))[:, None]
+            for own, turn in zip(amplitudes, (0, np.pi), strict=True)
+        ]
+        is_negative = odds[1] - odds[0] > random.logistic(size=length.shape)
+        angle = (angle + np.pi * is_negative)[:, 0]
+        first_turn, turns = self._turns(angle, values)
+        angle += _TURN * (first_turn + np.floor(turns * random.random(len(angle))))
+        slope, low, high = self._limits(values)
+        return {
+            self.amplitude: np.where(is_negative, *amplitudes[::-1]),
+            self.phase: np.clip(angle[:, None] / slope, low, high),
+        }
+
+    def _turns(self, angle: Array, values: Values) -> tuple[Array, Array]:
+        """The fewest whole turns that bring each angle into the prior's range, and how many do."""
+        slope, *limits = self._limits(values)
+        ends = [(np.reshape(slope * limit, -1) - angle) / _TURN for limit in limits]
+        first = np.ceil(np.minimum(*ends))
+        return first, np.ceil(np.maximum(*ends)) - first
+
+    def _density(self, angle: Array, values: Values) -> Array:
+        return self._turns(angle, values)[1] / self.span(values)
+
+
+class Direction(NamedTuple):
+    """An angle for a wave, and the posterior of the amplitude along it."""
+
+    unit: Array  # (2, points)
+    mean: Array
+    sd: Array
+    log_weight: Array  # of prior and posterior over the proposal
+
+
+class Waves(NamedTuple):
+    mean: Expression  # of a normal likelihood, in the form that is linear in its waves
+    each: tuple[Wave, ...] = ()
+
+    @classmethod
+    def of(cls, model: Model, free: Collection[str]) -> "Waves":
+        """`free` are the parameters that occur nowhere but in the mean."""
+        waves = cls(model.law.arguments[0])
+        uses = Counter(node.name for node in walk(waves.mean) if isinstance(node, Name))
+        single = [name for name in free if uses[name] == 1]
+        phases = [name for name in single if model.prior.laws[name].distribution is UNIFORM]
+        for node in [node for node in calls_in(waves.mean) if node.function in ("sin", "cos")]:
+            for phase in filter(phases.__contains__, names_in(node)):
+                if found := _as_wave(model, waves.mean, node, phase, set(single) - {*waves.names}):
+                    more = cls(found[0], (*waves.each, found[1]))
+                    if linear_form(more.mean, more.names):
+                        waves = more
+                        break
+        return waves
+
+    @property
+    def names(self) -> list[str]:
+        return [name for wave in self.each for name in (wave.amplitude, wave.phase)]
+
+
+def _as_wave(
+    model: Model, mean: Expression, node: Call, phase: str, amplitudes: Collection[str]
+) -> tuple[Expression, Wave] | None:
+    inside = linear_form(node.arguments[0], [phase])
+    if inside is None or model.data.varies_by_row(inside[phase]):
+        return None
+    marked = rewrite(mean, lambda part: Name(_WAVE) if part == node else part)
+    outside = linear_form(marked, [_WAVE]) or {}
+    for amplitude in names_in(outside.get(_WAVE, ZERO)):
+        envelope = linear_form(outside[_WAVE], [amplitude]) or {}
+        if amplitude in amplitudes and list(envelope) == [amplitude]:
+            wave = Wave(model, amplitude, phase, inside[phase])
+            medians = model.prior.values(dict.fromkeys(model.prior.names, np.zeros((1, 1))))
+            if not wave.span(medians)[0] >= np.pi:  # most angles that the data suggest are barred
+                return None
+            sine, cosine = (call(name, inside.get(None, ZERO)) for name in ("sin", "cos"))
+            pair = (sine, cosine) if node.function == "sin" else (cosine, call("negative", sine))
+            terms = (
+                multiply(Name(name), multiply(envelope[amplitude], factor))
+                for name, factor in zip((amplitude, phase), pair, strict=True)
+            )
+            return add(outside.get(None, ZERO), *terms), wave
+    return None

@@ -1,0 +1,277 @@
+"""What is left of a model to integrate, as a `Problem` in the prior's standard normal scores."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, random_stream, slices, take
+from occamflow.evidence.concavity import is_log_concave
+from occamflow.evidence.features import Terms
+from occamflow.evidence.landmarks import landmarks
+from occamflow.evidence.likelihood.base import Draws, Likelihood
+from occamflow.evidence.look_alikes import look_alikes
+from occamflow.inference import settings
+from occamflow.inference.budget import Budget
+from occamflow.inference.expansion import (
+    Expansion,
+    from_stencil,
+    stencil,
+    with_observed_curvature,
+)
+from occamflow.inference.problem import Feature, Problem
+from occamflow.model.expression import calls_in, names_in
+from occamflow.model.vocabulary import STEP_FUNCTIONS
+
+_POINTS_PER_BLOCK = 2**16
+_NUMBERS_PER_BLOCK = 2**17
+_SCORE_STEP = 1e-5  # for the derivatives of the parameters by their scores
+_FEW_ROWS = 3  # whose Fisher information says too little of the curvature
+
+
+class ModelProblem(Problem):
+    """The axes are the scores of `names`: the parameters that are neither integrated nor summed.
+
+    `grid` lists every combination of the discrete parameters that are summed at each point. With
+    `best_fit` the best combination is taken instead.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        grid: Mapping[str, Array],
+        budget: Budget | None = None,
+        best_fit: bool = False,
+    ) -> None:
+        self.likelihood = likelihood
+        self.model = model = likelihood.model
+        self.grid = grid
+        self.budget = budget or Budget(np.inf)
+        self.best_fit = best_fit
+        self.has_met_zero = False  # whether the likelihood has been zero, or undefined, anywhere
+        self._prior = model.prior
+        free = [name for name in self._prior.laws if name not in (*likelihood.integrated, *grid)]
+        self.names = tuple(sorted(free, key=lambda name: name not in likelihood.row_parameters))
+        self.row_dimensions = sum(name in likelihood.row_parameters for name in self.names)
+        self.is_noisy = likelihood.is_noisy
+        # Noise must be averaged over something, and an axis that nothing uses changes no evidence.
+        self.dimensions = max(len(self.names), self.is_noisy)
+        self.combinations = max(map(len, grid.values()), default=1)
+        transform = sum(self._prior[name].distribution.quantile_cost for name in self.names)
+        self.cost = self.combinations * (likelihood.cost + 30 * len(grid) + transform)
+        if self.row_dimensions < len(self.names) and not grid:
+            self.last_axis_cost = likelihood.completion_cost + transform
+        self._landmarks: dict[int, Array] = {}
+
+    def log_likelihood(self, points: Array, random: Random | None = None) -> Array:
+        return np.concatenate(
+            [self._total(self._terms(points[some], random)) for some in self._blocks(points)]
+        )
+
+    def along_last_axis(self, others: Array) -> Callable[[Array, Array], Array]:
+        if self.last_axis_cost is None:
+            return super().along_last_axis(others)
+        cost, name = self.last_axis_cost, self.names[-1]
+        rest = self.values(np.column_stack([others, np.zeros(len(others))]))
+        complete = self.likelihood.prepare(rest)
+        self._spend(0, len(others) * self.cost)
+
+        def log_likelihood(index: Array, last: Array) -> Array:
+            self._spend(len(last), len(last) * cost)
+            if name in self._prior.parents:
+                return self._noted(
+                    complete(index, self.values(np.column_stack([others[index], last])))
+                )
+            values = self._prior.values({name: last[:, None]}, take(rest, index))
+            return self._noted(complete(index, values))
+
+        return log_likelihood
+
+    def expansion(self, points: Array, spacings: Array) -> Expansion:
+        """From the formula's own derivatives where the likelihood is one, else by differences."""
+        is_formula = self.likelihood.has_derivatives and not self.grid
+        at_once = _NUMBERS_PER_BLOCK // ((2 * self.dimensions + 1) * (self.model.data.rows + 1))
+        parts = [
+            self._from_formula(points[some])
+            if is_formula
+            else self._by_differences(points[some], spacings[some])
+            for some in slices(len(points), at_once)
+        ]
+        expansion = Expansion(*map(np.concatenate, zip(*parts, strict=True)))
+        if self.model.data.rows <= min(_FEW_ROWS, self.dimensions - 1) and not self.rough_axes:
+            return with_observed_curvature(expansion, self.log_likelihood, points, spacings)
+        return expansion
+
+    def landmarks(self, axis: int) -> Array:
+        if axis not in self._landmarks:
+            is_used = axis < len(self.names)
+            self._landmarks[axis] = (
+                landmarks(self._prior, self.names[axis], self._terms_of_model.columns_beside)
+                if is_used
+                else super().landmarks(axis)
+            )
+        return self._landmarks[axis]
+
+    def features(self, anchor: Array) -> Sequence[Feature]:
+        if not self._terms_of_model.have_features:
+            return ()
+        draws = self.complete(anchor[None], random_stream(0))
+        return self._terms_of_model.features(draws, self._spend)
+
+    def look_alikes(self, points: Array, random: Random) -> Array:
+        if not self.names:
+            return points[:0]
+        moving = self._terms_of_model.moving_names
+        return look_alikes(self, self.model, self.names, moving, points, random)
+
+    @cached_property
+    def is_unimodal(self) -> bool:  # type: ignore[override]
+        return self.likelihood.is_plain and not self.grid and is_log_concave(self.model)
+
+    @cached_property
+    def symmetries(self) -> list[Array]:  # type: ignore[override]
+        place = {name: axis for axis, name in enumerate(self.names)}
+        groups = [
+            np.array([[place[name] for name in copy if name in place] for copy in copies])
+            for copies in self.model.exchangeable
+            if len({tuple(name in place for name in copy) for copy in copies}) == 1
+        ]
+        return [group for group in groups if group.size]
+
+    @cached_property
+    def rough_axes(self) -> list[int]:  # type: ignore[override]
+        model = self.model
+        density = model.law.formula(model.law.distribution.log_density)
+        calls = calls_in(density, *(model.block.formulas if model.block else ()))
+        stepped = names_in(*(node for node in calls if node.function in STEP_FUNCTIONS))
+        return self._axes(lambda name: name in stepped or model.prior[name].distribution.is_discrete)
+
+    @cached_property
+    def periodic_axes(self) -> list[int]:  # type: ignore[override]
+        return self._axes(lambda name: name in self.model.angles)
+
+    @cached_property
+    def bounded_axes(self) -> list[int]:  # type: ignore[override]
+        return self._axes(lambda name: self._prior[name].distribution.is_flat_at_its_edge)
+
+    def probe(self, points: Array) -> tuple[Array, list[Array]]:
+        """ln L and the likelihood's arguments on (groups, points, dimensions), flattened.
+
+        Each group takes the discrete values that suit its first point best.
+        """
+        flat = points.reshape(-1, self.dimensions)
+        if not self.grid:
+            self._spend(len(flat), 2 * len(flat) * self.cost)
+            return self.likelihood.probe(self.values(flat))
+        best = self._terms(points[:, 0]).argmax(1).repeat(points.shape[1])
+        arguments = self.likelihood.probe(self.values(flat, take(self.grid, best)))[1]
+        return self.log_likelihood(flat), arguments
+
+    def complete(self, points: Array, random: Random) -> Draws:
+        """Posterior draws of all parameters, given posterior draws of the axes."""
+        chosen = np.zeros(len(points), dtype=int)
+        if self.grid and self.dimensions == 0:
+            weights = self._terms(points[:1], random)[0]
+            weights = np.exp(weights - weights.max())
+            chosen = random.choice(len(weights), len(points), p=weights / weights.sum())
+        elif self.grid:
+            chosen = np.concatenate(
+                [choose(self._terms(points[some], random), random) for some in self._blocks(points)]
+            )
+        draws = self.likelihood.complete(
+            self.values(points, take(self.grid, chosen)) | {"": chosen[:, None]}, random
+        )
+        del draws.values[""]
+        return draws
+
+    def values(self, points: Array, discrete: Values | None = None) -> dict[str, Array]:
+        """The parameters at these points. Without any, a nameless one carries their number."""
+        named = dict(zip(self.names, points.T[..., None], strict=False))
+        return self._prior.values(named, discrete) or {"": np.zeros((len(points), 1))}
+
+    def points_of(self, values: Values) -> Array:
+        """The inverse of `values`."""
+        count = max(map(len, values.values()), default=1)
+        points = np.zeros((count, self.dimensions))
+        for axis, name in enumerate(self.names):
+            points[:, axis] = self._prior[name].to_score(values[name], values)[:, 0]
+        return np.nan_to_num(points, posinf=8.0, neginf=-8.0)
+
+    @cached_property
+    def _terms_of_model(self) -> Terms:
+        names = self.names if self.likelihood.is_of_the_data else ()
+        return Terms(self.model, self.likelihood.linearised_arguments, names)
+
+    def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
+        return [axis for axis, name in enumerate(self.names) if is_wanted(name)]
+
+    def _spend(self, points: int, work: float) -> None:
+        self.budget.spend(settings.CALL_WORK + work, points)
+
+    def _noted(self, logs: Array) -> Array:
+        self.has_met_zero = self.has_met_zero or logs.min(initial=0) == -np.inf
+        return logs
+
+    def _from_formula(self, points: Array) -> Expansion:
+        count, size = points.shape
+        self._spend(count, count * (self.cost * (2 + size / 2) + self.model.data.rows * size**2 / 20))
+        # Where no prior depends on another parameter, all the scores can be moved at once.
+        steps = np.eye(size) if self._prior.parents else np.ones((1, size))
+        moved = points[:, None] + _SCORE_STEP * np.vstack([np.zeros(size), steps])
+        values = self.values(moved.reshape(-1, size))
+        table = np.hstack([values[name] for name in self.names]).reshape(moved.shape)
+        jacobians = (table[:, 1:] - table[:, :1]) / _SCORE_STEP
+        jacobians = jacobians if self._prior.parents else jacobians * np.eye(size)
+        jacobians[..., [self._prior[name].distribution.is_discrete for name in self.names]] = 0
+        here = dict(zip(self.names, table[:, 0].T[..., None], strict=True))
+        logs, gradient, information = self.likelihood.expansion(here, self.names)
+        return Expansion(
+            logs, np.matvec(jacobians, gradient), jacobians @ information @ jacobians.mT
+        ).finite()
+
+    def _by_differences(self, points: Array, spacings: Array) -> Expansion:
+        count, size = points.shape
+        logs, arguments = self.probe(stencil(points, spacings))
+        centres, steps = [], []
+        for argument in arguments:
+            if argument.ndim == 2 and len(argument) > 1:
+                grouped = argument.reshape(count, 2 * size + 1, -1)
+                centres.append(grouped[:, :1])
+                steps.append(grouped[:, 1 : size + 1] - grouped[:, size + 1 :])
+            else:
+                centres.append(argument)
+                steps.append(np.zeros((1, 1, 1)))
+        information = np.zeros((count, size, size))
+        for step in self.likelihood.fisher_steps(centres, steps):
+            information += step @ step.mT
+        information /= 4 * spacings[:, None] * spacings[..., None]
+        return from_stencil(logs.reshape(count, -1), spacings, information, self.rough_axes)
+
+    def _blocks(self, points: Array) -> list[slice]:
+        at_once = min(_POINTS_PER_BLOCK // self.combinations, int(2e8 / self.cost))
+        return list(slices(len(points), at_once))
+
+    def _terms(self, points: Array, random: Random | None = None) -> Array:
+        """ln(L * prior probability) by point and combination of discrete values."""
+        count = len(points)
+        if not self.grid:
+            self._spend(count, count * self.cost)
+            return self._noted(self.likelihood(self.values(points), random))[:, None]
+        parts = []
+        for some in slices(self.combinations, _POINTS_PER_BLOCK):
+            size = some.stop - some.start
+            self._spend(count * size, count * size * self.cost / self.combinations)
+            discrete = {name: np.tile(grid[some], (count, 1)) for name, grid in self.grid.items()}
+            values = self.values(points.repeat(size, axis=0), discrete)
+            log_mass = sum(
+                self._prior[name].log_density(values[name], values) for name in self.grid
+            )
+            log_mass = np.reshape(log_mass, -1)
+            terms = self.likelihood(values, random) + (0 if self.best_fit else log_mass)
+            parts.append(np.where(log_mass > -np.inf, terms, -np.inf).reshape(count, size))
+        return np.hstack(parts)
+
+    def _total(self, terms: Array) -> Array:
+        if not self.grid:
+            return terms[:, 0]
+        return terms.max(1) if self.best_fit else log_sum_exp(terms)

@@ -1,1 +1,0 @@
-"""Evidence by mode search and adaptive importance sampling."""

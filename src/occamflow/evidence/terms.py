@@ -1,0 +1,69 @@
+"""A likelihood's argument as a sum of terms, each an amplitude times a shape along the rows."""
+
+from typing import NamedTuple
+
+from occamflow.model.expression import (
+    ONE,
+    ZERO,
+    Call,
+    Expression,
+    call,
+    multiply,
+    names_in,
+    summands,
+)
+from occamflow.model.linearity import factorise
+from occamflow.model.program import Data
+
+_MOST_TERMS = 32  # from multiplying out one product
+_LINKS = ("exp", "log", "logistic", "sqrt")
+
+
+class Linked(NamedTuple):
+    """An argument as a monotonic function of a predictor, as in a generalised linear model."""
+
+    link: str | None
+    predictor: Expression
+
+    @classmethod
+    def of(cls, argument: Expression) -> "Linked":
+        if isinstance(argument, Call) and argument.function in _LINKS:
+            (inside,) = argument.arguments
+            if len(summands(inside)) > 1:
+                return cls(argument.function, inside)
+        return cls(None, argument)
+
+    def around(self, predictor: Expression) -> Expression:
+        return call(self.link, predictor) if self.link else predictor
+
+
+def terms_of(node: Expression, data: Data) -> list[Expression]:
+    """Formulas whose sum is this one, with products of sums and each `where` multiplied out."""
+    if not isinstance(node, Call) or not names_in(node) or not data.varies_by_row(node):
+        return [node]
+    first, last = node.arguments[0], node.arguments[-1]
+    match node.function:
+        case "+":
+            return [term for part in node.arguments for term in terms_of(part, data)]
+        case "negative":
+            return [multiply(call("negative", ONE), term) for term in terms_of(first, data)]
+        case "/":
+            return [call("/", term, last) for term in terms_of(first, data)]
+        case "*":
+            left, right = terms_of(first, data), terms_of(last, data)
+            if len(left) * len(right) <= _MOST_TERMS:
+                return [multiply(one, other) for one in left for other in right]
+        case "where":
+            fails = call("not", first)
+            return [
+                _where(condition, term, data)
+                for condition, branch in ((first, node.arguments[1]), (fails, last))
+                for term in terms_of(branch, data)
+            ]
+    return [node]
+
+
+def _where(condition: Expression, term: Expression, data: Data) -> Expression:
+    """The term where the condition holds and zero elsewhere, with its amplitude in front."""
+    amplitude, shape = factorise(term, data.varies_by_row)
+    return multiply(amplitude, call("where", condition, shape, ZERO))

@@ -1,0 +1,1 @@
+"""Integrators. They take a `Problem`, return an `Integral`, and know nothing of models."""

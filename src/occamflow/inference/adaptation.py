@@ -1,0 +1,132 @@
+"""The proposal, and how it learns from draws and chains."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, normalised, resample
+from occamflow.inference import settings
+from occamflow.inference.diagnosis import Diagnosis
+from occamflow.inference.mixture import Mixture
+from occamflow.inference.modes import Modes
+from occamflow.inference.problem import Problem
+from occamflow.inference.weights import Proposal
+
+_POOL = 2**14  # points to which the mixture is fitted
+_FIT_ROUNDS = 4
+_ORDERINGS_TRIED = 16  # for each mode
+
+
+class Adaptation:
+    """A mixture fitted to the posterior, with safeguards that no fit can remove."""
+
+    def __init__(self, problem: Problem, modes: Modes, random: Random) -> None:
+        self._problem, self._random = problem, random
+        self.ordering = modes.ordering(problem)
+        # Of modes that do not matter by their rough masses, the best few are kept all the same.
+        is_spare = (modes.shares > np.exp(-2 * settings.MATTERS)) & (np.arange(len(modes)) < 32)
+        shapes = replace(modes.shapes, weights=modes.shares).select(modes.matter | is_spare)
+        self._fitted = self._in_likely_orderings(shapes)
+        # Light modes get more than their share, since their masses are only rough.
+        self._modes = replace(self._fitted, weights=self._fitted.weights**0.3)
+        self._patches = self._fitted.select(np.arange(0))
+        self._tail_share = settings.TAIL_SHARE
+        self._pool = np.empty((0, problem.dimensions)), np.empty(0)
+        self._lessons = 0
+
+    def proposal(self) -> Proposal:
+        main = self._modes.select(np.arange(1))
+        values, axes = np.linalg.eigh(main.inverse_roots[0].T @ main.inverse_roots[0])
+        heated = replace(main, roots=(axes / np.sqrt(np.maximum(values, 1) / 10 + 0.9))[None])
+        mixture = Mixture.blend(
+            (1.0, self._fitted),
+            (settings.MODE_SHARE * (len(self._modes) > 1 or self._lessons > 0), self._modes),
+            (settings.HEATED_SHARE, heated),
+            (settings.PRIOR_SHARE, Mixture.prior(self._problem.dimensions)),
+            (settings.PATCH_SHARE * len(self._patches), self._patches),
+        )
+        return Proposal(self._problem, replace(mixture, tail_share=self._tail_share), self.ordering)
+
+    def learn(self, diagnosis: Diagnosis) -> None:
+        """Refit the mixture to a sample and its chains, with more components where it was thin."""
+        random, sample = self._random, diagnosis.sample
+        points, weights, ratios = self._lesson(diagnosis)
+        self._reorder(points[resample(weights, 1024, random)])
+        points = self.ordering.fold(points, random)
+        need = weights * np.minimum(ratios, 1000)
+        worst = np.unique(resample(weights * np.minimum(ratios, 1e6) ** 2, 12, random))
+        worst = worst[ratios[worst] > 20]
+        # The variance comes from where the proposal is thin, so those points count for more.
+        pooled = self._remember(points, weights * np.clip(ratios, 1, 100) ** 0.4)
+
+        self._lessons += 1
+        dimensions = self._problem.dimensions
+        affordable = int(pooled[1].sum() / (dimensions**2 + 8 * dimensions))
+        room = min(affordable, settings.MOST_COMPONENTS) - len(self._fitted)
+        more = max(min(room, 2**self._lessons), min(len(worst), 2))
+        fitted = self._fitted.grown(points, need, more, random) if more else self._fitted
+        self._problem.budget.spend(3 * _FIT_ROUNDS * len(pooled[1]) * fitted.cost)
+        self._fitted = fitted.refitted(*pooled, rounds=_FIT_ROUNDS)
+
+        if len(worst):
+            shapes = self._fitted.roots[self._fitted.nearest(points[worst])]
+            new = Mixture(np.ones(len(worst)), points[worst], shapes)
+            patches = Mixture.blend((len(new), new), (len(self._patches), self._patches))
+            self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
+        if sample.effective_size < 0.3 * sample.count and self._lessons > 1:
+            self._tail_share = settings.CAUTIOUS_TAIL_SHARE
+
+    def _lesson(self, diagnosis: Diagnosis) -> tuple[Array, Array, Array]:
+        """Points from the posterior, their weights in effective points, and their weight ratios."""
+        sample = diagnosis.sample
+        # Capped, so that one heavy draw does not make the rest count for nothing.
+        weights = normalised(sample.log_weights)
+        weights = np.minimum(weights, 0.25 / np.sqrt(len(weights)))
+        count = int(min(2 * weights.sum() ** 2 / (weights @ weights), _POOL // 2)) + 1
+        drawn, repeats = np.unique(resample(weights, count, self._random), return_counts=True)
+        # A chain may be stuck in a mode of no mass, which shows as a very low weight.
+        ratios = diagnosis.ratios
+        chain_weights = np.minimum(1e3 * ratios, 1) * min(0.5, max(count / len(ratios), 0.1))
+        return (
+            np.concatenate([sample.particles.points[drawn], diagnosis.visited.points]),
+            np.concatenate([repeats, chain_weights]),
+            np.concatenate([np.exp(sample.log_weights[drawn] - sample.log_value), ratios]),
+        )
+
+    def _in_likely_orderings(self, shapes: Mixture) -> Mixture:
+        """Each component in every ordering that has a fair share of it."""
+        if not self.ordering.groups:
+            return shapes
+        index = np.arange(len(shapes)).repeat(_ORDERINGS_TRIED)
+        orders = self.ordering.permutations(shapes.centres[index], self._random)
+        found, counts = np.unique(np.column_stack([index, orders]), axis=0, return_counts=True)
+        spread = shapes.select(found[:, 0]).permuted(found[:, 1:])
+        spread = replace(spread, weights=spread.weights * counts)
+        return spread.select(np.argsort(-spread.weights, kind="stable")[: settings.MOST_MODES])
+
+    def _reorder(self, draws: Array) -> None:
+        self.ordering = self.ordering.fitted_to(draws, self._random)
+        self._fitted, self._modes, self._patches = (
+            self._where_unlikely_reordered(mixture)
+            for mixture in (self._fitted, self._modes, self._patches)
+        )
+
+    def _where_unlikely_reordered(self, mixture: Mixture) -> Mixture:
+        """Components that the new ordering gives next to no share go where it gives most."""
+        if not (self.ordering.groups and len(mixture)):
+            return mixture
+        orders = self.ordering.permutations(mixture.centres)
+        likeliest = np.take_along_axis(mixture.centres, orders, 1)
+        loss = self.ordering.log_factor(likeliest) - self.ordering.log_factor(mixture.centres)
+        orders[loss < 3] = np.arange(orders.shape[1])
+        return mixture.permuted(orders)
+
+    def _remember(self, points: Array, weights: Array) -> tuple[Array, Array]:
+        """These points with the earlier ones, so that the fit does not forget what it has seen."""
+        points = np.concatenate([self.ordering.fold(self._pool[0], self._random), points])
+        weights = np.concatenate([0.7 * self._pool[1], weights])
+        if len(points) > _POOL:
+            kept, repeats = np.unique(resample(weights, _POOL, self._random), return_counts=True)
+            points, weights = points[kept], repeats.astype(float)
+        self._pool = points, weights
+        return self._pool

@@ -1,0 +1,159 @@
+"""How finely a feature must be looked for: the cells within which its templates stay alike.
+
+A wave of unknown period has a cell for each cycle that the data can tell apart, a narrow line
+has one for each row, and a decay has two or three in all. Their number comes from how fast the
+templates change, as for a bank of templates in a matched filter (Owen 1996). It does not depend
+on what the data show, so a broad decoy cannot lower it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, Random, slices
+from occamflow.inference import settings
+from occamflow.inference.problem import Feature, Problem
+
+_FIRST_STEP = 0.11  # of the unit cube. It is no simple fraction, which a period could hide
+_FINEST_STEP = 1e-12
+_ALIKE = 0.7  # a mismatch up to which it still grows in proportion to the step
+_NUMBERS_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The metric of a feature at pilot points, in the unit cube of `Problem.between_landmarks`."""
+
+    problem: Problem
+    feature: Feature
+    pilot: Array  # (points, axes)
+    metrics: Array  # (points, axes, axes). A squared distance of 1 is one cell
+
+    @classmethod
+    def measure(cls, problem: Problem, feature: Feature, random: Random) -> "Cells":
+        """From a small pilot, and then from a larger one if the cells prove to be many."""
+        cells = cls._from_pilot(problem, feature, settings.PILOT_POINTS, random)
+        affordable = min(cells.points_needed, problem.budget.left / feature.cost)
+        count = settings.PILOT_SHARE * affordable / (1 + 5 * len(feature.axes))
+        if count > 2 * settings.PILOT_POINTS:
+            count = min(count, settings.MOST_PILOT_POINTS)
+            return cls._from_pilot(problem, feature, int(count), random)
+        return cells
+
+    @classmethod
+    def _from_pilot(cls, problem: Problem, feature: Feature, count: int, random: Random) -> "Cells":
+        size = len(feature.axes)
+        pilot = _evenly_spread(np.arange(count), random.random(size))
+        at_once = 8 * _NUMBERS_AT_ONCE // (len(feature.signal) * (size + 1))
+        parts = [_metrics(problem, feature, pilot[some]) for some in slices(count, at_once)]
+        return cls(problem, feature, pilot, np.concatenate(parts))
+
+    @cached_property
+    def densities(self) -> Array:
+        """Cells for each unit of volume. An axis that changes nothing still takes one."""
+        return np.sqrt(np.prod(1 + np.maximum(np.linalg.eigvalsh(self.metrics), 0), axis=1))
+
+    @property
+    def count(self) -> float:
+        return float(self.densities.mean())
+
+    @property
+    def points_needed(self) -> int:
+        return int(settings.POINTS_PER_CELL * self.count) + settings.PILOT_POINTS
+
+    def cover(self, count: int, random: Random) -> Iterator[tuple[Array, Array]]:
+        """So many points, equally many in each cell, in batches, each with its pilot's index."""
+        size = self.pilot.shape[1]
+        reach = min(len(self.pilot) ** (-1 / size), 0.5)
+        ends = np.cumsum(self.densities) * (count / self.densities.sum())
+        shift = random.random(size)
+        for some in slices(count, max(_NUMBERS_AT_ONCE // len(self.feature.signal), 16)):
+            numbers = np.arange(some.start, some.stop)
+            owner = np.searchsorted(ends, numbers + 0.5)
+            offsets = reach * (2 * _evenly_spread(numbers, shift) - 1)
+            yield reflected(self.pilot[owner] + offsets), owner
+
+    def templates(self, fractions: Array) -> Array:
+        return _templates(self.problem, self.feature, fractions)
+
+    def fractions_of(self, points: Array) -> Array:
+        """The places of whole points of the problem in the feature's unit cube."""
+        columns = []
+        for axis in self.feature.axes:
+            marks = self.problem.landmarks(axis)
+            columns.append(np.interp(points[:, axis], marks, np.linspace(0, 1, len(marks))))
+        return np.column_stack(columns)
+
+
+def reflected(fractions: Array) -> Array:
+    """Back into the unit cube, from less than its own width outside."""
+    return np.clip(1 - np.abs(1 - np.abs(fractions)), 0, 1)
+
+
+def _evenly_spread(numbers: Array, shift: Array) -> Array:
+    """Points of a Kronecker sequence, any run of which covers the unit cube evenly."""
+    ratio = 2.0
+    for _ in range(30):  # to the root of x**(d + 1) = x + 1: the golden ratio, in one dimension
+        ratio = (1 + ratio) ** (1 / (len(shift) + 1))
+    points = shift + numbers[:, None] * ratio ** -np.arange(1.0, len(shift) + 1)
+    return points - np.floor(points)
+
+
+def _templates(problem: Problem, feature: Feature, fractions: Array) -> Array:
+    return feature.templates(problem.between_landmarks(fractions, feature.axes))
+
+
+def _mismatch(first: Array, second: Array) -> Array:
+    """The distance between two sets of templates: 0 if they span the same, over 1 if unrelated."""
+    shared = np.square(first @ second.mT).sum((-2, -1))
+    sizes = np.maximum(*(np.einsum("...fr,...fr->...", own, own) for own in (first, second)))
+    return np.sqrt(-np.log(np.clip((shared + 1e-300) / (sizes + 1e-300), 1e-3, 1)))
+
+
+def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
+    count, size = pilot.shape
+    base = _templates(problem, feature, pilot)
+    directions = np.eye(size) * np.where(pilot < 0.5, 1, -1)[..., None]
+
+    # Each step shrinks until the template at its end is still like the one at its start.
+    steps, rates = np.full(pilot.shape, _FIRST_STEP), np.zeros(pilot.shape)
+    point, axis = np.divmod(np.arange(pilot.size), size)
+    while len(point):
+        step = steps[point, axis]
+        ends = pilot[point] + step[:, None] * directions[point, axis]
+        mismatch = _mismatch(base[point], _templates(problem, feature, ends))
+        rates[point, axis] = np.maximum(rates[point, axis], np.minimum(mismatch, _ALIKE) / step)
+        is_far = (mismatch > _ALIKE) & (step > _FINEST_STEP)
+        point, axis = point[is_far], axis[is_far]
+        steps[point, axis] *= 0.3 / mismatch[is_far]
+    rates = np.minimum(rates, _most_rates(problem, feature, pilot))
+    if size == 1:
+        return rates[..., None] ** 2
+
+    # Axes that change the templates in the same way share their cells. The angles between them
+    # are best seen over tiny steps, unless those would fall between two rows.
+    if not set(feature.axes).intersection(problem.rough_axes):
+        steps *= 1e-3
+    ends = (pilot[:, None] + steps[..., None] * directions).reshape(-1, size)
+    moved = _templates(problem, feature, ends).reshape(count, size, *base.shape[1:])
+    lengths = _mismatch(base[:, None], moved)
+    apart = _mismatch(moved[:, None], moved[:, :, None])
+    products = (lengths[:, None] ** 2 + lengths[..., None] ** 2 - apart**2) / 2
+    is_seen = (lengths[:, None] > 1e-6) & (lengths[..., None] > 1e-6)
+    cosines = np.where(is_seen, products / (lengths[:, None] * lengths[..., None]), 0)
+    cosines = np.where(np.eye(size), 1, np.clip(cosines, -1, 1))
+    rates *= np.einsum("pii->pi", directions)
+    return cosines * rates[:, None] * rates[..., None]
+
+
+def _most_rates(problem: Problem, feature: Feature, pilot: Array) -> Array:
+    """The limit on cells for each unit of length, where the prior has hardly any mass."""
+    limits = []
+    for fraction, axis in zip(pilot.T, feature.axes, strict=True):
+        masses = np.diff(special.ndtr(problem.landmarks(axis)))
+        is_thin = masses[(fraction * len(masses)).astype(int)] < settings.THIN_MASS
+        limits.append(np.where(is_thin, settings.THIN_CELLS * len(masses), np.inf))
+    return np.column_stack(limits)

@@ -1,0 +1,144 @@
+"""Many local searches at once, by damped Newton steps."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import IMPOSSIBLE, LOG_ROOT_TWO_PI, Array, Random
+from occamflow.inference import settings
+from occamflow.inference.problem import Problem, log_standard_normal
+
+# Each round tries these dampings at once, relative to the climber's own. The last trial is also
+# stretched, because far from the data heavy tails make Fisher's curvature far too timid.
+_DAMPINGS = np.array([0.0, 1 / 6, 1.0, 8.0, 1 / 6])
+_NEXT_DAMPING = np.array([1 / 4, 1 / 6, 1 / 2, 6.0, 1 / 6, 1.0])  # by the winner; last, a jump
+_STRETCHED = len(_DAMPINGS) - 1
+_LONGEST_STEP = 1.5
+_MOST_FAILURES = 3
+_SPACING = 3e-3  # of a conditional sd, for finite differences
+
+
+class Summits(NamedTuple):
+    points: Array
+    heights: Array
+    precisions: Array  # of the posterior nearby, (summits, dimensions, dimensions)
+
+    def select(self, index: Array) -> "Summits":
+        return Summits(*(part[index] for part in self))
+
+
+def climb(
+    problem: Problem,
+    starts: Array,
+    random: Random,
+    *,
+    tolerance: float = settings.CLIMB_TOLERANCE,
+    rounds: int = settings.CLIMB_ROUNDS,
+    with_prior: bool = True,
+    held: Array | None = None,
+    record: float = -np.inf,
+) -> Summits:
+    """Maximise the posterior from each start, or else the likelihood alone.
+
+    `held` marks, by start and axis, coordinates that stay put for the first rounds. Climbers give
+    up if they make little way towards the best of them, or towards the height `record`.
+    """
+    count, dimensions = starts.shape
+    identity = np.eye(dimensions)
+    summits = Summits(starts.copy(), np.full(count, -np.inf), np.tile(identity, (count, 1, 1)))
+    points, heights, precisions = summits
+    spacings = np.full(starts.shape, 1e-6)
+    damping, stretch, failures = np.full(count, 0.3), np.full(count, 3.0), np.zeros(count)
+    active = np.arange(count)
+    for number in range(rounds):
+        here = points[active]
+        height, gradient, precision = _slopes(problem, here, spacings[active], with_prior)
+        heights[active], precisions[active] = height, precision
+        sharpness = np.sqrt(np.einsum("pii->pi", precision))
+        spacings[active] = np.minimum(np.maximum(_SPACING / sharpness, 1e-14 * abs(here)), 1e-3)
+        is_early = number < (1 if held is None else settings.HELD_ROUNDS + 1)
+        if held is not None and number < settings.HELD_ROUNDS:
+            is_free = ~held[active]
+            gradient = gradient * is_free
+            precision = np.where(is_free[:, None] & is_free[..., None], precision, identity)
+
+        pull = damping[active, None] * _DAMPINGS * np.abs(gradient).max(1, keepdims=True)
+        matrices = precision[:, None] + pull[..., None, None] * identity
+        steps = np.linalg.solve(matrices, gradient[:, None, :, None])[..., 0]
+        is_moving = np.vecdot(steps[:, 0], gradient) > 2 * tolerance
+        if is_early or len(problem.rough_axes):
+            is_moving |= height > -np.inf  # the spacings may be off scale, or miss a step
+        active, here, height, steps = (part[is_moving] for part in (active, here, height, steps))
+        if not len(active):
+            break
+
+        steps[:, _STRETCHED] *= stretch[active, None]
+        trials = _moved(problem, here, steps)
+        if len(problem.rough_axes):
+            trials = np.concatenate([trials, _jumps(problem, here, random)], axis=1)
+        flat = trials.reshape(-1, dimensions)
+        reached = problem.log_likelihood(flat) + (log_standard_normal(flat) if with_prior else 0)
+        reached = reached.reshape(len(active), -1)
+        winner, top = reached.argmax(1), reached.max(1)
+        gain = top - height
+        is_better = gain > 0
+        points[active[is_better]] = trials[is_better, winner[is_better]]
+        heights[active[is_better]] = top[is_better]
+
+        change = _NEXT_DAMPING[np.minimum(winner, len(_DAMPINGS))]
+        damping[active] *= np.where(is_better, change, 1.0 if is_early else 100.0)
+        is_stretching = is_better & (winner == _STRETCHED)
+        stretch[active] = np.maximum(stretch[active] * np.where(is_stretching, 4, 1 / 3), 2)
+        failures[active] = np.where((gain > tolerance / 10) | is_early, 0, failures[active] + 1)
+        shortfall = max(heights.max(), record) - heights[active] - settings.HOPELESS_DEPTH
+        is_hopeless = (gain * (rounds - number) < shortfall) & (heights[active] > IMPOSSIBLE)
+        is_hopeless &= is_better & ~is_stretching & (number > settings.HELD_ROUNDS)
+        active = active[(failures[active] < _MOST_FAILURES) & ~is_hopeless]
+        if not len(active) or (with_prior and not problem.budget.left):
+            break
+    return summits
+
+
+def _slopes(
+    problem: Problem, points: Array, spacings: Array, with_prior: bool
+) -> tuple[Array, Array, Array]:
+    """The height at each point, with its gradient and a positive definite curvature."""
+    height, gradient, precision = problem.expansion(points, spacings)
+    diagonal = np.einsum("pii->pi", precision)
+    diagonal *= 1 + 1e-13 * problem.dimensions
+    diagonal += 1 if with_prior else 1e-12
+    if not with_prior:
+        return height, gradient, precision
+    pull = -points
+    if len(rough := list(problem.rough_axes)):
+        # Along a ledge between steps, the prior would pull every trial over the brink.
+        pull[:, rough] *= gradient[:, rough] != 0
+    return height + log_standard_normal(points), gradient + pull, precision
+
+
+def _moved(problem: Problem, points: Array, steps: Array) -> Array:
+    """The points after each of their steps: (points, steps, dimensions).
+
+    Along a bounded axis a step is taken in the prior's probability. Under a uniform prior that is
+    the parameter itself, so one step can cross the decades to a value near the edge.
+    """
+    moved = points[:, None] + np.minimum(np.maximum(steps, -_LONGEST_STEP), _LONGEST_STEP)
+    if len(axes := list(problem.bounded_axes)):
+        start = points[:, None, axes]
+        side = np.where(start > 0, -1.0, 1.0)  # the nearer tail keeps its digits
+        tail = special.ndtr(side * start)
+        tail = tail + side * steps[..., axes] * np.exp(-0.5 * start**2 - LOG_ROOT_TWO_PI)
+        straight = side * special.ndtri(tail)
+        is_inside = np.isfinite(straight)
+        moved[..., axes] = np.where(is_inside, straight, moved[..., axes])
+    return moved
+
+
+def _jumps(problem: Problem, points: Array, random: Random) -> Array:
+    """Blind moves of every size, along one rough axis or several: (points, jumps, dimensions)."""
+    axes = np.eye(problem.dimensions)[list(problem.rough_axes)]
+    along = axes.repeat(settings.JUMPS, axis=0)
+    shape = (len(points), len(along), 1)
+    lengths = np.exp(random.uniform(-7, 1, shape)) * random.choice([-1, 1], shape)
+    return points[:, None] + lengths * along

@@ -1,0 +1,96 @@
+"""Whether a weighted sample has seen the whole posterior.
+
+A small scatter of the weights says nothing of mass that no draw has hit. So short Markov chains
+set out from the draws. They follow the posterior and not the proposal, and the weights at the
+points that they reach show how much of it the proposal would rarely hit.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, log_sum_exp
+from occamflow.inference import settings
+from occamflow.inference.integral import Diagnostics
+from occamflow.inference.moves import Particles, chains
+from occamflow.inference.weights import WeightedSample
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    sample: WeightedSample
+    visited: Particles  # by the chains
+    ratios: Array  # the weights at those points, over the mean weight
+
+    @classmethod
+    def of(
+        cls, sample: WeightedSample, count: int, others: Particles | None, random: Random
+    ) -> "Diagnosis":
+        """By chains from so many of the draws, and from `others` that follow the posterior."""
+        proposal = sample.proposal
+        starts = sample.resampled(count, random)
+        if others is not None:
+            # Annealing can strand particles far below the rest, where they are no sign of mass.
+            is_high = others.log_likelihood > starts.log_likelihood.min() - 5
+            starts = starts.joined(others.select(is_high).folded(proposal.ordering, random))
+        steps = settings.CHAIN_STEPS + min(proposal.problem.dimensions // 2, 16)
+        history = chains(proposal.problem, starts, proposal.mixture, steps, random)
+        visited = history[-1].joined(*history[-2:0:-1][:3]).folded(proposal.ordering, random)
+        log_ratios = proposal.log_weights(visited) - sample.log_value
+        return cls(sample, visited, np.exp(np.clip(log_ratios, -600, 600)))
+
+    @property
+    def unseen_share(self) -> float:
+        """The share of the posterior in which not even one of the draws is expected."""
+        expected = np.cumsum(self.sample.count / len(self.ratios) / np.sort(self.ratios)[::-1])
+        return float(np.mean(expected < 1))
+
+    @property
+    def error(self) -> float:
+        return float(np.hypot(self.sample.error, np.log1p(-min(self.unseen_share, 0.99))))
+
+    @property
+    def pareto_k(self) -> float:
+        logs = self.sample.log_weights
+        return pareto_k(np.sort(logs)[-int(min(3 * np.sqrt(self.sample.count), len(logs) / 5)) :])
+
+    @cached_property
+    def _worst_ratios(self) -> Array:
+        return np.sort(self.ratios)[::-1]
+
+    def draws_to_cover(self, share: float) -> float:
+        """So many draws would hit even the worst-covered `share` of the posterior."""
+        worst = self._worst_ratios[: int(np.ceil(share * len(self.ratios)))]
+        return float(settings.HITS * len(self.ratios) / np.sum(1 / worst))
+
+    def faults(self, tolerance: float) -> tuple[str, ...]:
+        """The failed checks that could hide more than this in ln Z."""
+        faults = []
+        if self.unseen_share > tolerance:
+            faults.append(f"the draws missed some {self.unseen_share:.0%} of the posterior")
+        if self.sample.largest_share > tolerance and self.pareto_k > settings.PARETO_LIMIT:
+            faults.append(f"a few draws carry the weight (Pareto k = {self.pareto_k:.1f})")
+        return tuple(faults)
+
+    def diagnostics(self, accuracy: float) -> Diagnostics:
+        faults = self.faults(max(settings.DOUBT, accuracy))
+        if not faults and not self.error < max(settings.LARGEST_ERROR, 2 * accuracy):
+            faults = (f"only {self.sample.effective_size:.0f} of the draws were effective",)
+        return Diagnostics(faults, self.sample.effective_size, self.pareto_k)
+
+
+def pareto_k(largest: Array) -> float:
+    """The shape of the tail of sorted log weights, as Zhang and Stephens (2009) estimate it."""
+    weights = np.exp(largest - largest[-1])
+    excess = weights[1:] - weights[0]
+    count = len(excess)
+    quartile = excess[count // 4]
+    if not quartile > 0:
+        return 0.0 if weights[0] > 0.5 else np.inf
+    size = 30 + int(np.sqrt(count))
+    slopes = 1 / excess[-1] + (1 - np.sqrt(size / (np.arange(size) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-slopes[:, None] * excess).mean(1)
+    logs = count * (np.log(-slopes / shapes) - shapes - 1)
+    slope = slopes @ np.exp(logs - log_sum_exp(logs))
+    return float(np.log1p(-slope * excess).mean())

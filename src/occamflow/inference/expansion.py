@@ -1,0 +1,96 @@
+"""Gradients and curvatures by finite differences, for a likelihood that offers no better."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import IMPOSSIBLE, Array
+
+_ROUNDING = 1e-11  # a relative change of ln L that may be no change at all
+_HUGE = 1e150  # its square is still a number
+
+
+class Expansion(NamedTuple):
+    """ln L near each of some points."""
+
+    log_likelihood: Array
+    gradient: Array  # (points, dimensions)
+    curvature: Array  # (points, dimensions, dimensions), positive semidefinite
+
+    def finite(self) -> "Expansion":
+        """The same, with zero for derivatives that have overflowed. It changes its arrays."""
+        self.gradient[~(np.abs(self.gradient) < _HUGE)] = 0
+        self.curvature[~(np.abs(self.curvature).max((1, 2), initial=0) < _HUGE)] = 0
+        return self
+
+
+def stencil(points: Array, spacings: Array) -> Array:
+    """Each point, then a step up each axis, then a step down: (points, 1 + 2 axes, axes)."""
+    offsets = spacings[:, None] * np.eye(points.shape[1])
+    return points[:, None] + np.concatenate([0 * offsets[:, :1], offsets, -offsets], axis=1)
+
+
+def by_differences(
+    log_likelihood: Callable[[Array], Array],
+    points: Array,
+    spacings: Array,
+    rough_axes: Sequence[int],
+) -> Expansion:
+    """The expansion with only the diagonal of the curvature."""
+    count, dimensions = points.shape
+    logs = log_likelihood(stencil(points, spacings).reshape(-1, dimensions)).reshape(count, -1)
+    return from_stencil(logs, spacings, np.zeros((count, dimensions, dimensions)), rough_axes)
+
+
+def from_stencil(
+    logs: Array, spacings: Array, information: Array, rough_axes: Sequence[int]
+) -> Expansion:
+    """The expansion from ln L on the `stencil`, and from any Fisher information."""
+    dimensions = spacings.shape[1]
+    centre = logs[:, :1]
+    is_inside = centre > IMPOSSIBLE
+    sides = np.array([logs[:, 1 : dimensions + 1], logs[:, dimensions + 1 :]]) - centre
+    # Beside a wall, only the other side tells the slope.
+    above, below = np.where(is_inside & (sides < IMPOSSIBLE), -sides[::-1], sides)
+    if len(rough_axes):
+        # On a ledge between steps, a drop on one side is neither a slope nor information.
+        is_sloping = (np.abs(sides).min(0) > _ROUNDING) | ~is_inside
+        is_sloping |= ~np.isin(np.arange(dimensions), rough_axes)
+        information *= is_sloping[:, None] & is_sloping[..., None]
+        above, below = above * is_sloping, below * is_sloping
+    expansion = Expansion(centre[:, 0], (above - below) / (2 * spacings), information).finite()
+
+    # Fisher's information misses parameters that act through priors, so the true curvature
+    # stands in where it is far larger.
+    bend = -(above + below)
+    true = np.where(bend > _ROUNDING * np.abs(centre), bend / spacings**2, 0)
+    diagonal = np.einsum("pii->pi", information)
+    is_missed = is_inside & (true > 3 * diagonal) & (true < _HUGE)
+    diagonal[is_missed] = true[is_missed]
+    return expansion
+
+
+def with_observed_curvature(
+    expansion: Expansion, log_likelihood: Callable[[Array], Array], points: Array, spacings: Array
+) -> Expansion:
+    """The expansion, with its curvature raised to the true one in directions where it is lower."""
+    count, dimensions = points.shape
+    first, second = np.triu_indices(dimensions)
+    identity = np.eye(dimensions)
+    offsets = spacings[:, None] * (identity[first] + identity[second])
+    corners = points[:, None] + np.array([offsets, -offsets])
+    logs = log_likelihood(corners.reshape(-1, dimensions)).reshape(2, count, -1)
+    bends = np.empty((count, dimensions, dimensions))
+    bends[:, first, second] = bends[:, second, first] = (
+        2 * expansion.log_likelihood[:, None] - logs.sum(0)
+    )
+    along_axes = np.einsum("pii->pi", bends) / 4
+    scales = spacings[:, None] * spacings[..., None]
+    excess = (bends - along_axes[:, None] - along_axes[..., None]) / 2
+    excess -= expansion.curvature * scales
+    excess[~(logs > IMPOSSIBLE).all((0, 2)) | ~np.isfinite(excess).all((1, 2))] = 0
+    values, vectors = np.linalg.eigh(excess)
+    values[values < _ROUNDING * np.abs(expansion.log_likelihood[:, None])] = 0
+    raised = expansion.curvature + (vectors * values[:, None]) @ vectors.mT / scales
+    return expansion._replace(curvature=raised).finite()

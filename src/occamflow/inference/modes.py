@@ -1,0 +1,106 @@
+"""Local maxima of the posterior, each with its shape and a rough mass."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from occamflow.arrays import Array, log_sum_exp
+from occamflow.inference import settings
+from occamflow.inference.climb import Summits
+from occamflow.inference.mixture import Mixture
+from occamflow.inference.ordering import Ordering
+from occamflow.inference.problem import Problem
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Distinct modes in one ordering of any symmetric terms, the most massive first."""
+
+    centres: Array
+    roots: Array  # of their covariances
+    heights: Array  # of the log posterior
+    is_visited: Array  # whether the search has looked round from each
+
+    @classmethod
+    def at_summits(cls, problem: Problem, summits: Summits) -> "Modes":
+        """The curvature gives each mode's axes, and trial steps along them give its widths.
+
+        The curvature alone would miss steps, walls and the bending of a ridge. The result may
+        hold a mode several times, until it is made `distinct`.
+        """
+        scales = 1 / np.sqrt(np.einsum("pii->pi", summits.precisions))[..., None]
+        values, vectors = np.linalg.eigh(summits.precisions * scales * scales.mT)
+        axes = scales * vectors / np.sqrt(np.maximum(values, 1e-15))[:, None]
+        directions = np.stack([axes.mT, -axes.mT])  # (side, summit, axis, dimension)
+        extents = np.zeros(directions.shape[:-1])  # where the posterior has fallen as at 2 sd
+        is_open = np.ones(extents.shape, dtype=bool)
+        reach = 2.0
+        while is_open.any() and reach > 1e-13:
+            summit = is_open.nonzero()[1]
+            points = summits.points[summit] + reach * directions[is_open]
+            drops = summits.heights[summit] - problem.log_posterior(points)
+            found = reach * np.sqrt(2 / np.maximum(drops, 0.9 if reach == 2 else 0.5))
+            extents[is_open] = np.where(drops < 6, found, 0)
+            is_open &= (extents == 0) & (reach > extents[::-1] / 4)
+            reach /= 3.5
+        widths = np.maximum(extents.sum(0), 1e-13) / 4
+        is_visited = np.zeros(len(axes), dtype=bool)
+        return cls(summits.points, axes * widths[:, None], summits.heights, is_visited)
+
+    def __len__(self) -> int:
+        return len(self.heights)
+
+    @cached_property
+    def shapes(self) -> Mixture:
+        """A Gaussian on each mode, all with the same weight."""
+        return Mixture(np.ones(len(self)), self.centres, self.roots)
+
+    @cached_property
+    def log_masses(self) -> Array:
+        return self.heights + self.shapes.log_volumes
+
+    @cached_property
+    def shares(self) -> Array:
+        return np.exp(self.log_masses - log_sum_exp(self.log_masses))
+
+    @property
+    def matter(self) -> Array:
+        return self.shares > np.exp(-settings.MATTERS)
+
+    def select(self, index: Array) -> "Modes":
+        return Modes(*(part[index] for part in self._parts))
+
+    def joined(self, other: "Modes") -> "Modes":
+        return Modes(*map(np.concatenate, zip(self._parts, other._parts, strict=True)))
+
+    def ordering(self, problem: Problem) -> Ordering:
+        """The ordering in which the most massive mode stands."""
+        best = self.log_masses.argmax()
+        scale = np.linalg.norm(self.roots[best], axis=1)
+        return Ordering.of(problem).around(self.centres[best], scale)
+
+    def square_distances(self, problem: Problem, points: Array) -> Array:
+        """From each mode to each point, in the mode's sds: (modes, points)."""
+        return self.shapes.square_distances(self.ordering(problem).fold(points))
+
+    def distinct(self, problem: Problem) -> "Modes":
+        """Each mode once, and no more than `MOST_MODES` of them."""
+        modes = self.select(np.argsort(-self.heights, kind="stable"))
+        shapes = modes.shapes.reordered(modes.ordering(problem))
+        is_near = shapes.square_distances(shapes.centres) < settings.SAME_MODE
+        # A broad mode does not swallow a narrow one that stands on its flank.
+        is_near &= shapes.log_volumes[:, None] < shapes.log_volumes + 2 * problem.dimensions
+        owner = np.full(len(shapes), -1)
+        for index, near in enumerate(is_near):
+            if owner[index] < 0:
+                owner[near & (owner < 0)] = owner[index] = index
+        is_visited = np.bincount(owner, modes.is_visited, len(owner)) > 0
+        merged = Modes(shapes.centres, shapes.roots, modes.heights, is_visited)
+        kept = np.unique(owner)
+        kept = kept[np.argsort(-merged.log_masses[kept], kind="stable")]
+        return merged.select(kept[: settings.MOST_MODES])
+
+    @property
+    def _parts(self) -> tuple[Array, ...]:
+        return self.centres, self.roots, self.heights, self.is_visited

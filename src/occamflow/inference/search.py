@@ -1,0 +1,195 @@
+"""Finding every mode that matters.
+
+Climbs that agree show which basin is widest, not which holds the mass. So they only give the
+search a first anchor. From there it surveys every cell of every feature, and looks along every
+axis, whatever the climbs have shown.
+"""
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import IMPOSSIBLE, Array, Random
+from occamflow.inference import settings
+from occamflow.inference.climb import climb
+from occamflow.inference.lines import peaks_along_axes
+from occamflow.inference.modes import Modes
+from occamflow.inference.problem import Problem
+from occamflow.inference.survey import Survey
+
+
+class Search:
+    """The modes found so far, and the reasons to fear that they are not all."""
+
+    def __init__(self, problem: Problem, random: Random) -> None:
+        self._problem, self._random = problem, random
+        self._work_left = problem.budget.allowance(settings.SEARCH_SHARE)
+        self._feature_axes: list[Array] = []
+        self._surveyed_height = -np.inf  # of the last anchor from which features were surveyed
+        self._too_many_cells = 0.0
+        self._is_unfinished = False
+        self.modes: Modes | None = None
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        if cells := float(f"{self._too_many_cells:.1g}"):
+            return (f"a feature could lie in some {cells:,.0f} places, too many to try",)
+        return ("the search was still finding modes when it had to stop",) * self._is_unfinished
+
+    def run(self, hints: Array | None = None) -> None:
+        """Search the whole prior. `hints` are points that deserve a climb of their own."""
+        if hints is not None:
+            self._climb(hints)
+        quiet_rounds = 0
+        for number in range(settings.RESTARTS + 1):
+            before = self.modes
+            heights = self._climb(self._fresh_starts(2**number))
+            if self.modes is None:
+                continue
+            if self._problem.is_unimodal and self.modes.heights[0] > IMPOSSIBLE:
+                return
+            self._look_round()
+            if self.modes.heights[0] < IMPOSSIBLE:
+                continue
+            # One feature has been tried everywhere. Several, or a likelihood without any, can
+            # still trap a climb, as they have if most climbs ended short of the best.
+            is_trap_free = np.mean(heights > self.modes.heights[0] - settings.SURPRISE) >= 0.5
+            quiet_rounds = quiet_rounds + 1 if self._gain_since(before) < 0.1 else 0
+            if len(self._feature_axes) == 1 or (is_trap_free and not number) or quiet_rounds == 2:
+                return
+            if not self._work_left():
+                break
+        self._is_unfinished |= not quiet_rounds
+
+    def resume(self, points: Array) -> None:
+        """Take up the search again from points that show it to have missed a mode."""
+        self._work_left = self._problem.budget.allowance(settings.SEARCH_SHARE / 2)
+        self._climb(points)
+        self._look_round()
+
+    def _fresh_starts(self, effort: int) -> Array:
+        """The best of many draws from the prior, the best on all its scales, and some blind ones."""
+        problem, random = self._problem, self._random
+        shape = (settings.PRIOR_DRAWS * effort, problem.dimensions)
+        strata = random.permuted(np.arange(shape[0])[:, None].repeat(shape[1], axis=1), axis=0)
+        fractions = (strata + random.random(shape)) / shape[0]
+        pools = [special.ndtri(fractions), problem.between_landmarks(fractions, range(shape[1]))]
+        logs = problem.log_likelihood(np.concatenate(pools)).reshape(2, -1)
+        count = 1 if problem.is_unimodal else settings.STARTS * effort // 3
+        chosen = []
+        for pool, own, blind in zip(pools, logs, (count, 0), strict=True):
+            pool, own = pool[own > -np.inf], own[own > -np.inf]
+            chosen.append(pool[np.union1d(np.argsort(-own)[:count], np.arange(len(own))[:blind])])
+        return np.concatenate(chosen)
+
+    def _look_round(self) -> None:
+        """From the modes that matter in turn, for as long as that finds more mass."""
+        gain = 1.0
+        while self.modes is not None:
+            before = self.modes
+            due = np.flatnonzero(before.matter & ~before.is_visited)[: settings.ANCHORS]
+            if not len(due) or (due[0] > 0 and gain < settings.NO_GAIN):
+                return
+            if not self._work_left():
+                self._is_unfinished |= gain > settings.DOUBT
+                return
+            before.is_visited[due] = True
+            surveys = self._surveys(before) if due[0] == 0 else []
+            self._climb_surveyed(surveys, self._neighbours(before.select(due)))
+            gain = self._gain_since(before)
+
+    def _surveys(self, modes: Modes) -> list[Survey]:
+        """Of each feature, with the others as they are in the best mode."""
+        anchor, height = modes.centres[0], modes.heights[0]
+        # A feature that is alone sees the same signal from any anchor at which the data are possible.
+        is_alone = len(self._feature_axes) < 2 and self._surveyed_height > IMPOSSIBLE
+        if is_alone or abs(height - self._surveyed_height) < 1:
+            return []
+        features = self._problem.features(anchor)
+        self._feature_axes, self._surveyed_height = [own.axes for own in features], height
+        surveys = []
+        for feature in features:
+            work = self._work_left() * 0.8 / len(features) ** 2  # each may be needed again
+            surveys.append(Survey(self._problem, feature, anchor, work, self._random))
+        self._too_many_cells = sum(own.cell_count for own in surveys if not own.is_complete)
+        return surveys
+
+    def _climb_surveyed(self, surveys: list[Survey], others: Array) -> None:
+        """Climb from `others`, and from the surveys' places in ever larger batches."""
+        most = settings.STARTS
+        while self.modes is not None:
+            before = self.modes
+            parts = [survey.starts(most, before.centres[0]) for survey in surveys]
+            parts.append((others, np.zeros(others.shape, dtype=bool)))
+            starts, held = map(np.concatenate, zip(*parts, strict=True))
+            self._climb(starts, held if held.any() else None)
+            is_promising = any(survey.could_beat(self.modes.centres[0]) for survey in surveys)
+            if not (surveys and (is_promising or self._gain_since(before) > settings.NO_GAIN)):
+                return
+            if most > settings.MOST_MODES or not self._work_left():
+                self._is_unfinished |= is_promising
+                return
+            others, most = others[:0], 3 * most
+
+    def _neighbours(self, anchors: Modes) -> Array:
+        """Starts that share most of their coordinates with one of these modes."""
+        problem = self._problem
+        assert self.modes is not None
+        surveyed = {axis for axes in self._feature_axes for axis in axes}
+        starts = [
+            peaks_along_axes(problem, anchors, surveyed),
+            problem.look_alikes(anchors.centres, self._random),
+            self._crossed(anchors.centres),
+        ]
+        for axis in problem.periodic_axes:  # a mode near one end goes on at the other
+            reach = np.linalg.norm(anchors.roots[:, axis], axis=1)
+            near = anchors.centres[(reach > 0.1) & (np.abs(anchors.centres[:, axis]) > reach)]
+            starts.append(near * np.where(np.arange(problem.dimensions) == axis, -1, 1))
+        return self._unknown(np.concatenate(starts))
+
+    def _crossed(self, anchors: Array) -> Array:
+        """The anchors with one feature or axis as it is in another mode, where that fits well.
+
+        Two features with twenty aliases each make four hundred modes, and this finds them.
+        """
+        assert self.modes is not None
+        donors = self.modes.centres[self.modes.matter][: settings.MOST_MODES // 10]
+        dimensions = np.arange(self._problem.dimensions)
+        blocks = self._feature_axes or dimensions[:, None]
+        if len(donors) < 3 or len(blocks) < 2:
+            return anchors[:0]
+        is_given = np.array([np.isin(dimensions, axes) for axes in blocks])
+        points = np.where(is_given[:, None, None], donors[:, None], anchors)
+        points = self._unknown(points.reshape(-1, len(dimensions)))
+        if not len(points):
+            return points
+        heights = self._problem.log_posterior(points)
+        best = np.argsort(-heights)[: settings.MOST_MODES // 4]
+        return points[best[heights[best] > self.modes.heights[0] - settings.MATTERS]]
+
+    def _unknown(self, points: Array) -> Array:
+        assert self.modes is not None
+        distances = self.modes.square_distances(self._problem, points).min(0)
+        return points[distances > settings.SAME_MODE]
+
+    def _gain_since(self, before: Modes | None) -> float:
+        """The share of the mass in modes far from all that were known before."""
+        if before is None or self.modes is None or self.modes is before:
+            return float(before is None)
+        distances = before.square_distances(self._problem, self.modes.centres)
+        is_new = distances.min(0) > settings.ISOLATED
+        is_new |= self.modes.heights > before.heights.max() + settings.SURPRISE
+        return float(self.modes.shares[is_new].sum())
+
+    def _climb(self, starts: Array, held: Array | None = None) -> Array:
+        """Add the modes that these starts lead to. Returns the height that each reached."""
+        if not len(starts):
+            return np.empty(0)
+        record = -np.inf if self.modes is None else self.modes.heights.max()
+        summits = climb(self._problem, starts, self._random, held=held, record=record)
+        floor = max(summits.heights.max(), record) - settings.KEPT_DEPTH
+        if (is_high := (summits.heights >= floor) & (summits.heights > -np.inf)).any():
+            found = Modes.at_summits(self._problem, summits.select(is_high))
+            if self.modes is not None:
+                found = self.modes.select(self.modes.heights >= floor).joined(found)
+            self.modes = found.distinct(self._problem)
+        return summits.heights

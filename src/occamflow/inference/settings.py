@@ -1,0 +1,92 @@
+"""Every tuning choice of the integrators, each with its reason.
+
+Work is in nanoseconds as `Problem.cost` estimates them. It is counted and never timed, so that
+a result does not depend on the machine's speed or load.
+"""
+
+# The budget
+
+WORK = 2.2e10  # for one model: about as long as anyone waits for one number
+LEAST_EVALUATIONS = 60_000  # a costly likelihood still gets what a hard posterior needs
+USUAL_ACCURACY = 0.01  # a finer one raises the budget as 1 / accuracy**2,
+MOST_EXTRA_WORK = 100.0  # up to this factor
+CALL_WORK = 1.5e5  # NumPy's overhead on a batch of points, however small
+QUADRATURE_SHARE = 0.4  # of the budget. What quadrature cannot finish, sampling must still afford
+SEARCH_SHARE = 0.7  # of what is left: a mode that is never found costs more than a wide error
+ADAPTATION_SHARE = 0.45  # of what is left after the search; the estimate needs the rest
+
+# Quadrature
+
+QUADRATURE_MARGIN = 10  # it is cheap to work to a tenth of the accuracy, and its errors are bounds
+CELLS_PER_PANEL = 4  # a panel's 17 nodes then show every peak that a feature can make
+PLANE_WORK = 2e8  # in two dimensions, sampling is quicker past this
+
+# The survey of a feature
+
+PILOT_POINTS = 48  # two or more between neighbouring landmarks
+MOST_PILOT_POINTS = 4096
+PILOT_SHARE = 0.1  # of the survey's evaluations may go into planning it
+POINTS_PER_CELL = 2.5  # leaves under 1% of places with no template that keeps half their signal
+LEAST_COVERAGE = 0.4  # of those points; with fewer, the survey has not looked everywhere
+THIN_MASS = 1e-3  # a stretch of an axis with less prior mass than this
+THIN_CELLS = 1024  # is resolved to this many cells only, as a period near zero has no end of them
+KEPT_SIGNAL = 0.3  # the least share of a feature's signal that the nearest template shows
+SAME_CELL = 2.0  # squared distance in cells, within which one climb serves two templates
+SHORTLIST = 4096  # templates that are polished, of which the distinct ones are climbed
+
+# Climbing
+
+PRIOR_DRAWS = 128  # from which the first starts are chosen
+STARTS = 12  # enough to show whether the landscape has traps; the surveys do the rest
+RESTARTS = 5  # each has twice the starts of the one before
+CLIMB_ROUNDS = 60
+CLIMB_TOLERANCE = 0.02  # in ln posterior: the proposal is refitted anyway
+HELD_ROUNDS = 3  # a template stays in place while its amplitude finds its size
+HOPELESS_DEPTH = 30.0  # a climber this far below the best must be gaining fast to go on
+JUMPS = 6  # blind trials for each axis with steps, which has no slope to follow
+
+# Modes
+
+KEPT_DEPTH = 40.0  # in ln posterior: no mode this far below the highest is broad enough to matter
+MATTERS = 8.0  # in ln mass below the total: such a mode changes ln Z by under 0.0004
+NO_GAIN = 0.002  # a share of the mass that is not worth another round of search
+SAME_MODE = 4.0  # squared distance in sds
+ISOLATED = 60.0  # squared distance in sds, beyond which chains would not find a mode unaided
+MOST_MODES = 1000
+ANCHORS = 6  # modes from which the search looks round at once
+SURPRISE = 3.0  # a point this far above every mode shows that the search missed one
+
+# Sampling
+
+COPIES = 16  # of the Sobol sequence: fewer are more even, more tell their error better
+FIRST_PILOT = 1024  # draws; later pilots double
+LARGEST_PILOT = 2**15
+ROUNDS = 12  # of adaptation. Past these it has stopped improving
+PATIENCE = 10  # refitting costs a few pilots, so it pays only if more than this many are needed
+GOAL = 0.8  # of the accuracy, so that results lie within it and not around it
+MOST_NOISE = 10.0  # the relative variance of a noisy likelihood, past which chains stick
+TAIL_SHARE = 0.12  # of each component is a Student-t, which keeps the weights bounded
+CAUTIOUS_TAIL_SHARE = 0.5  # where refitting has not made the proposal efficient
+MODE_SHARE = 0.04  # stays on the modes as they were found, so that no fit can drop one
+HEATED_SHARE = 0.02  # covers the best mode as it would be with a tenth of the data
+PRIOR_SHARE = 0.01  # bounds every weight by the best fit
+PATCH_SHARE = 0.002  # for each place where the weights have been highest
+MOST_PATCHES = 48
+MOST_COMPONENTS = 80  # past this, the mixture's density costs more than it saves
+ANNEALING_ROUND = 2  # a proposal that is still poor by then gets particles annealed from the prior
+
+# Diagnosis
+
+CHAINS_PER_DRAW = 1 / 8  # of the pilot
+CHAIN_STEPS = 4  # and one more for every two dimensions
+HITS = 2  # draws expected in the worst-covered part of the posterior that could matter
+PARETO_LIMIT = 0.7  # past this the weights have no useful mean (Vehtari and others 2024)
+DOUBT = 0.03  # in ln Z. A failed check that could hide more makes the evidence unreliable
+
+# Annealing
+
+SURVIVING_SHARE = 0.6  # of the particles stay effective at each step in temperature
+MOST_STAGES = 300
+EXPLORING_PARTICLES = 1024
+REPLICATES = 10  # independent runs, whose scatter is the error
+LARGEST_ERROR = 0.15  # past this, a mean of replicates is ruled by its luckiest

@@ -1,0 +1,118 @@
+"""Looking for a feature in every one of its cells."""
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, slices
+from occamflow.inference import settings
+from occamflow.inference.cells import Cells, reflected
+from occamflow.inference.problem import Feature, Problem
+
+_POLISHES = (0.6, 0.3)  # the sizes of the trial steps in turn, in cells
+_TRIALS = 4  # for each axis
+_NUMBERS_AT_ONCE = 2**15
+
+
+class Survey:
+    """The places at which a feature could fit the data as well as it does at an anchor.
+
+    A template's merit is the sum of squares of the signal that it explains: about twice its gain
+    in ln L. Places are handed out as starts for climbs, the highest merit first.
+    """
+
+    def __init__(
+        self, problem: Problem, feature: Feature, anchor: Array, work: float, random: Random
+    ) -> None:
+        self._problem, self._feature, self._anchor = problem, feature, anchor
+        self._cells = cells = Cells.measure(problem, feature, random)
+        count = min(cells.points_needed, int(work / feature.cost) + settings.PILOT_POINTS)
+        self.cell_count = cells.count
+        self.is_complete = count >= settings.LEAST_COVERAGE * cells.points_needed
+
+        self._places, self._merits, self._owners = self._shortlist(count, random)
+        self._keep(self._merits > settings.KEPT_SIGNAL * self._least_merit(anchor))
+        self._drop_near(cells.fractions_of(anchor[None])[0])
+        for size in _POLISHES if len(self._merits) else ():
+            self._polish(size, random)
+        self._drop_near(cells.fractions_of(anchor[None])[0])
+        self._keep(np.argsort(-self._merits, kind="stable"))
+
+    def starts(self, most: int, best: Array) -> tuple[Array, Array]:
+        """The next distinct places that could rival the point `best`, as whole points.
+
+        Also which of their coordinates should be held at first: those that place the feature
+        sharply, and not those that give it an amplitude.
+        """
+        if len(self._merits):
+            self._keep(self._merits > 2 * settings.KEPT_SIGNAL * self._least_merit(best))
+        chosen, rates = [], []
+        while len(self._merits) and len(chosen) < most:
+            chosen.append(self._places[0])
+            rates.append(np.diagonal(self._cells.metrics[self._owners[0]]))
+            self._drop_near(self._places[0])
+        points = np.tile(self._anchor, (len(chosen), 1))
+        held = np.zeros(points.shape, dtype=bool)
+        if chosen:
+            axes = self._feature.axes
+            points[:, axes] = self._problem.between_landmarks(np.array(chosen), axes)
+            held[:, axes] = np.array(rates) > 0.01 * np.max(rates, axis=1, keepdims=True)
+        return points, held
+
+    def could_beat(self, best: Array) -> bool:
+        """Whether a place that has not been handed out has more merit than this point."""
+        return bool(len(self._merits) and self._merits[0] > self._merit_of(best))
+
+    def _merit_of(self, point: Array) -> float:
+        templates = self._feature.templates(point[None, self._feature.axes])
+        return float(np.square(templates @ self._feature.signal).sum())
+
+    def _least_merit(self, rival: Array) -> float:
+        """The merit below which a mode would not matter beside the rival, however broad it is."""
+        return self._merit_of(rival) - 4 * settings.MATTERS
+
+    def _merits_at(self, places: Array) -> Array:
+        at_once = max(_NUMBERS_AT_ONCE // len(self._feature.signal), 16)
+        parts = [
+            np.square(self._cells.templates(places[some]) @ self._feature.signal).sum(1)
+            for some in slices(len(places), at_once)
+        ]
+        return np.concatenate(parts)
+
+    def _shortlist(self, count: int, random: Random) -> tuple[Array, Array, Array]:
+        """The places of highest merit, their merits and their pilots, in bounded memory."""
+        most = min(settings.SHORTLIST, count // 16 + settings.PILOT_POINTS)
+        batches, floor = [], -np.inf
+
+        def best() -> tuple[Array, Array, Array]:
+            places, merits, owners = map(np.concatenate, zip(*batches, strict=True))
+            top = np.argsort(-merits, kind="stable")[:most]
+            return places[top], merits[top], owners[top]
+
+        for places, owners in self._cells.cover(count, random):
+            merits = self._merits_at(places)
+            is_high = merits > floor
+            batches.append((places[is_high], merits[is_high], owners[is_high]))
+            if len(batches) > 256:
+                batches = [best()]
+                floor = batches[0][1][-1] if len(batches[0][1]) == most else floor
+        return best()
+
+    def _polish(self, size: float, random: Random) -> None:
+        """Move each place to the best of a few that lie a fraction of a cell away."""
+        count, axes = self._places.shape
+        values, vectors = np.linalg.eigh(self._cells.metrics[self._owners])
+        roots = vectors / np.sqrt(np.maximum(values, 0) + 25)[:, None]
+        shocks = random.standard_normal((count, _TRIALS * axes, axes)) * (size / np.sqrt(axes))
+        trials = reflected(self._places[:, None] + shocks @ roots.mT)
+        merits = self._merits_at(trials.reshape(-1, axes)).reshape(count, -1)
+        is_better = merits.max(1) > self._merits
+        self._places[is_better] = trials[is_better, merits.argmax(1)[is_better]]
+        self._merits[is_better] = merits.max(1)[is_better]
+
+    def _drop_near(self, place: Array) -> None:
+        offsets = self._places - place
+        squares = np.einsum("pi,pij,pj->p", offsets, self._cells.metrics[self._owners], offsets)
+        self._keep(squares > settings.SAME_CELL)
+
+    def _keep(self, index: Array) -> None:
+        self._places, self._merits = self._places[index], self._merits[index]
+        self._owners = self._owners[index]

@@ -1,0 +1,70 @@
+"""Users' functions that were written for one point at a time.
+
+Such a function may fail on many points at once. Worse, it may succeed and be wrong, as when
+`p / p.max()` takes the maximum over all the points. So each is tried on a batch and on single
+points, and if the results differ it is called point by point from then on.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow.arrays import Array, random_stream
+from occamflow.model.expression import Expression, calls_in, names_in
+from occamflow.model.law import Law
+from occamflow.model.prior import Prior
+from occamflow.model.program import Data, Program
+from occamflow.model.scope import require_plain
+from occamflow.model.vocabulary import Function, PointByPoint
+
+_BATCH, _SINGLES = 31, 6
+_AGREEMENT = 1e-7  # of the result's size; an iteration that stops for all points at once meets it
+
+
+def with_batchable_functions(data: Data, likelihood: Expression, laws: Mapping[str, Law]) -> Data:
+    """The data, with functions that give the right result for any batch of this model's points."""
+    formulas = (likelihood, *(argument for law in laws.values() for argument in law.arguments))
+    calls = [node for node in calls_in(*formulas) if node.function in data.functions]
+    if not (calls := [node for node in calls if names_in(node)]):
+        return data
+    for node in calls:
+        require_plain(node)
+    trials = {node.function: _Trial(data.functions[node.function]) for node in calls}
+    on_trial = replace(data, functions={**data.functions, **trials})
+    Program(calls, on_trial)(Prior(laws, on_trial).spread(_BATCH, random_stream(0)))
+    verdicts = {name: trial.function for name, trial in trials.items()}
+    return replace(data, functions={**data.functions, **verdicts})
+
+
+class _Trial:
+    """Stands in for a function, and replaces it once a batch proves to confuse it."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Array) -> Array:
+        function = self.function
+        if isinstance(function, PointByPoint) or all(part.ndim < 2 for part in arguments):
+            return function(*arguments)
+        some = [part[:_SINGLES] if part.ndim > 1 else part for part in arguments]
+        # Users' code can fail in any way. What fails in every form is reported by the last call.
+        with suppress(Exception):
+            together = np.asarray(function(*(part.copy() for part in arguments)), dtype=float)
+            if _agree(together, PointByPoint(function, keeps_axes=True)(*some)):
+                return together
+        for keeps_axes in (False, True):
+            with suppress(Exception):
+                result = PointByPoint(function, keeps_axes)(*arguments)
+                self.function = PointByPoint(function, keeps_axes)
+                return result
+        return PointByPoint(function, keeps_axes=False)(*arguments)
+
+
+def _agree(together: Array, alone: Array) -> bool:
+    """Whether the first points of a batch have the results that they have alone."""
+    together = np.broadcast_to(together, (_BATCH, *alone.shape[1:]))[: len(alone)]
+    sizes = np.abs(np.nan_to_num(alone, posinf=0, neginf=0)).reshape(len(alone), -1).max(1)
+    slack = _AGREEMENT * sizes.reshape(-1, *[1] * (alone.ndim - 1))
+    return bool(np.isclose(together, alone, rtol=0, atol=slack, equal_nan=True).all())
