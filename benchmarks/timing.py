@@ -1,8 +1,29 @@
 """CPU times and tables."""
 
+import signal
 import statistics
 import time
+from contextlib import contextmanager
 from itertools import chain
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that the code being timed does not catch it."""
+
+
+@contextmanager
+def cpu_limit(seconds):
+    """Raises OutOfTime once the process has spent this much CPU time in the block."""
+
+    def stop(*_):
+        raise OutOfTime
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def median_seconds(work, repeats):
