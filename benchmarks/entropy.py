@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import occamflow
 from benchmarks.peers import run_dynesty
-from benchmarks.problems import Box, gaussian, peak, poisson, split
+from benchmarks.problems import NUMPY, Box, gaussian, peak, poisson, split
 from benchmarks.timing import median_seconds, print_table
 
 SEEDS = 5
@@ -25,7 +25,7 @@ CURVES = {
     ),
     "peak": (
         "a * exp(-0.5 * ((x - b) / c)**2)",
-        lambda *values: peak(X, *values),
+        lambda *values: peak(NUMPY, X, *values),
         [("uniform", 0, 5), ("uniform", 0, 10), ("log", 0.1, 3)],
         (2, 4, 0.5),
     ),
@@ -54,7 +54,7 @@ def row(name):
     formula, curve, priors, truth = CURVES[name]
     random, is_counted = np.random.default_rng(0), name.startswith("counts")
     y = random.poisson(curve(*truth)) if is_counted else random.normal(curve(*truth), NOISE)
-    given = poisson(y) if is_counted else lambda mean: gaussian(y, mean, NOISE)
+    given = poisson(NUMPY, y) if is_counted else lambda mean: gaussian(NUMPY, y, mean, NOISE)
     kinds = {"uniform": "uniform", "log": "loguniform"}
     study = {
         "data": {"values": {"x": X, "y": y}},
@@ -71,7 +71,7 @@ def row(name):
         },
     }
     start = time.process_time()
-    run_dynesty(Box(*priors), lambda point: given(curve(*split(point))))
+    run_dynesty(Box(NUMPY, *priors), lambda point: given(curve(*split(point))))
     peer = time.process_time() - start
 
     cells = [name, f"{peer:.1f}"]

@@ -1,4 +1,7 @@
-"""Other packages' nested samplers, at their default settings. Each gives ln Z and its error."""
+"""Other packages' nested samplers, at their default settings. Each gives ln Z and its error.
+
+An entry of `PEERS` takes a problem's name and prepares a run, which alone is timed.
+"""
 
 import logging
 from functools import partial
@@ -7,6 +10,8 @@ import dynesty
 import nautilus
 import numpy as np
 import ultranest
+
+from benchmarks import problems
 
 
 def run_dynesty(transform, log_likelihood, **options):
@@ -35,10 +40,22 @@ def run_nautilus(transform, log_likelihood, **options):
     return sampler.log_z, sampler.n_eff**-0.5
 
 
+def in_numpy(run, **options):
+    return lambda name: partial(run, *problems.by_hand(name), **options)
+
+
+def in_jax(name):
+    # Imported late, so that JAX starts its threads only after the process has chosen its core.
+    from benchmarks.blackjax_peer import compile_run
+
+    return compile_run(name)
+
+
 PEERS = {
-    "dynesty": run_dynesty,
-    "dynesty rwalk": partial(run_dynesty, sample="rwalk"),
-    "UltraNest": run_ultranest,
-    "nautilus, no networks": partial(run_nautilus, n_networks=0),
-    "nautilus": run_nautilus,
+    "dynesty": in_numpy(run_dynesty),
+    "dynesty-rwalk": in_numpy(run_dynesty, sample="rwalk"),
+    "UltraNest": in_numpy(run_ultranest),
+    "nautilus-no-networks": in_numpy(run_nautilus, n_networks=0),
+    "nautilus": in_numpy(run_nautilus),
+    "BlackJAX": in_jax,
 }

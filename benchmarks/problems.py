@@ -1,12 +1,13 @@
 """The benchmark studies, and the same models written by hand as a peer's user would write them.
 
-Each function takes the data and gives a prior transform and a log likelihood. Both work on one
-point or, along the first axis, on many.
+Each function takes an array library `xp`, which is NumPy or JAX, and the data. It gives a prior
+transform and a log likelihood. Both work on one point or, along the first axis, on many.
 """
 
 import csv
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import special
@@ -32,16 +33,24 @@ def expected():
         return {row["study"]: float(row["log_evidence"]) for row in csv.DictReader(file)}
 
 
-def by_hand(name):
-    return PROBLEMS[name](**occamflow.load(settings(name)).data.columns)
+def array_library(arrays, special):
+    """NumPy's functions, or their like, with SciPy's special functions under `special`."""
+    return SimpleNamespace(**vars(arrays), special=special)
+
+
+NUMPY = array_library(np, special)
+
+
+def by_hand(name, xp=NUMPY):
+    return PROBLEMS[name](xp, **occamflow.load(settings(name)).data.columns)
 
 
 class Box:
     """Independent priors, each ("uniform" | "log" | "normal", a, b)."""
 
-    def __init__(self, *priors):
+    def __init__(self, xp, *priors):
         kinds, a, b = map(np.array, zip(*priors, strict=True))
-        self.size = len(priors)
+        self.xp, self.size = xp, len(priors)
         self.is_log, self.is_normal = kinds == "log", kinds == "normal"
         self.start, end = a.astype(float), b.astype(float)
         self.start[self.is_log], end[self.is_log] = np.log(a[self.is_log]), np.log(b[self.is_log])
@@ -49,174 +58,251 @@ class Box:
         self.has_normal = self.is_normal.any()
 
     def __call__(self, cube):
+        xp = self.xp
         if self.has_normal:
-            cube = np.where(self.is_normal, special.ndtri(cube), cube)
+            cube = xp.where(self.is_normal, xp.special.ndtri(cube), cube)
         point = self.start + self.scale * cube
-        return np.exp(point, out=point, where=self.is_log)
+        return xp.where(self.is_log, xp.exp(point * self.is_log), point)
 
 
 def split(point):
     return point.T[..., None] if point.ndim > 1 else point
 
 
-def gaussian(y, mean, sd):
-    return (-0.5 * ((y - mean) / sd) ** 2 - np.log(sd)).sum(-1) - len(y) * np.log(2 * np.pi) / 2
+def gaussian(xp, y, mean, sd):
+    return (-0.5 * ((y - mean) / sd) ** 2 - xp.log(sd)).sum(-1) - len(y) * np.log(2 * np.pi) / 2
 
 
-def poisson(counts):
+def poisson(xp, counts):
     constant = special.gammaln(counts + 1).sum()
-    return lambda mean: (counts * np.log(mean) - mean).sum(-1) - constant
+    return lambda mean: (counts * xp.log(mean) - mean).sum(-1) - constant
 
 
-def peak(x, height, centre, width):
-    return height * np.exp(-0.5 * ((x - centre) / width) ** 2)
+def peak(xp, x, height, centre, width):
+    return height * xp.exp(-0.5 * ((x - centre) / width) ** 2)
 
 
-def change_point(t, count):
-    given = poisson(count)
+def change_point(xp, t, count):
+    given = poisson(xp, count)
 
     def log_likelihood(point):
         early, late, switch = split(point)
-        return given(np.where(t < switch, early, late))
+        return given(xp.where(t < switch, early, late))
 
-    return Box(("log", 0.01, 100), ("log", 0.01, 100), ("uniform", 0, 120)), log_likelihood
+    return Box(xp, ("log", 0.01, 100), ("log", 0.01, 100), ("uniform", 0, 120)), log_likelihood
 
 
-def lighthouse(x):
+def lighthouse(xp, x):
     def log_likelihood(point):
         x0, distance = split(point)
-        return np.log(distance / np.pi / ((x - x0) ** 2 + distance**2)).sum(-1)
+        return xp.log(distance / np.pi / ((x - x0) ** 2 + distance**2)).sum(-1)
 
-    return Box(("uniform", -10, 10), ("uniform", 0, 10)), log_likelihood
+    return Box(xp, ("uniform", -10, 10), ("uniform", 0, 10)), log_likelihood
 
 
-def outliers(x, y):
+def outliers(xp, x, y):
     def log_likelihood(point):
         a, b, sigma, df = split(point)
-        norm = special.betaln(df / 2, 0.5) + np.log(sigma * np.sqrt(df))
-        return (-(df + 1) / 2 * np.log1p(((y - a - b * x) / sigma) ** 2 / df) - norm).sum(-1)
+        norm = xp.special.betaln(df / 2, 0.5) + xp.log(sigma * xp.sqrt(df))
+        return (-(df + 1) / 2 * xp.log1p(((y - a - b * x) / sigma) ** 2 / df) - norm).sum(-1)
 
     priors = ("uniform", -20, 20), ("uniform", -5, 5), ("log", 0.01, 10), ("log", 1, 50)
-    return Box(*priors), log_likelihood
+    return Box(xp, *priors), log_likelihood
 
 
-def radiata(x, y):
+def radiata(xp, x, y):
     centred = x - x.mean()
 
     def transform(cube):
-        tau = special.gammaincinv(3, cube[..., 0]) / 180000
-        a = 3000 + special.ndtri(cube[..., 1]) / np.sqrt(0.06 * tau)
-        return np.array([tau, a, 185 + special.ndtri(cube[..., 2]) / np.sqrt(6 * tau)]).T
+        tau = xp.special.gammaincinv(3, cube[..., 0]) / 180000
+        a = 3000 + xp.special.ndtri(cube[..., 1]) / xp.sqrt(0.06 * tau)
+        return xp.array([tau, a, 185 + xp.special.ndtri(cube[..., 2]) / xp.sqrt(6 * tau)]).T
 
     def log_likelihood(point):
         tau, a, b = split(point)
-        return gaussian(y, a + b * centred, tau**-0.5)
+        return gaussian(xp, y, a + b * centred, tau**-0.5)
 
     transform.size = 3
     return transform, log_likelihood
 
 
-def sinusoid(t, y):
+def sinusoid(xp, t, y):
     def log_likelihood(point):
         c, a, b, f, sigma = split(point)
         phase = 2 * np.pi * f * t
-        return gaussian(y, c + a * np.cos(phase) + b * np.sin(phase), sigma)
+        return gaussian(xp, y, c + a * xp.cos(phase) + b * xp.sin(phase), sigma)
 
-    return Box(*[("normal", 0, 2)] * 3, ("uniform", 0.01, 2), ("log", 0.05, 5)), log_likelihood
+    return Box(xp, *[("normal", 0, 2)] * 3, ("uniform", 0.01, 2), ("log", 0.05, 5)), log_likelihood
 
 
-def ten_terms(x, y):
+def ten_terms(xp, x, y):
     powers = x ** np.arange(10)[:, None]
 
     def log_likelihood(point):
-        return gaussian(y, point[..., :10] @ powers, split(point)[10])
+        return gaussian(xp, y, point[..., :10] @ powers, split(point)[10])
 
-    return Box(*[("normal", 0, 5)] * 10, ("log", 0.001, 10)), log_likelihood
+    return Box(xp, *[("normal", 0, 5)] * 10, ("log", 0.001, 10)), log_likelihood
 
 
-def three_peaks(x, y):
+def three_peaks(xp, x, y):
     def log_likelihood(point):
         b, *peaks, sigma = split(point)
-        return gaussian(y, b + sum(peak(x, *peaks[i : i + 3]) for i in (0, 3, 6)), sigma)
+        return gaussian(xp, y, b + sum(peak(xp, x, *peaks[i : i + 3]) for i in (0, 3, 6)), sigma)
 
     one_peak = [("log", 0.1, 10), ("uniform", 0, 100), ("log", 0.5, 10)]
-    return Box(("uniform", -2, 2), *one_peak * 3, ("log", 0.01, 2)), log_likelihood
+    return Box(xp, ("uniform", -2, 2), *one_peak * 3, ("log", 0.01, 2)), log_likelihood
 
 
-def two_decays(t, y):
+def two_decays(xp, t, y):
     def log_likelihood(point):
         a1, tau1, a2, tau2, sigma = split(point)
-        return gaussian(y, a1 * np.exp(-t / tau1) + a2 * np.exp(-t / tau2), sigma)
+        return gaussian(xp, y, a1 * xp.exp(-t / tau1) + a2 * xp.exp(-t / tau2), sigma)
 
-    return Box(*[("uniform", 0, 10), ("log", 0.05, 50)] * 2, ("log", 0.001, 1)), log_likelihood
+    return Box(xp, *[("uniform", 0, 10), ("log", 0.05, 50)] * 2, ("log", 0.001, 1)), log_likelihood
 
 
-def dose_response(dose, responders):
+def dose_response(xp, dose, responders):
     constant = np.log(special.binom(25, responders)).sum()
     log_dose = np.log(dose)
 
     def log_likelihood(point):
         floor, slope, half = split(point)
-        miss = (1 - floor) * special.expit(slope * (np.log(half) - log_dose))
-        return (responders * np.log1p(-miss) + (25 - responders) * np.log(miss)).sum(-1) + constant
+        miss = (1 - floor) * xp.special.expit(slope * (xp.log(half) - log_dose))
+        return (responders * xp.log1p(-miss) + (25 - responders) * xp.log(miss)).sum(-1) + constant
 
-    return Box(("uniform", 0, 0.5), ("log", 0.1, 10), ("log", 0.01, 100)), log_likelihood
+    return Box(xp, ("uniform", 0, 0.5), ("log", 0.1, 10), ("log", 0.01, 100)), log_likelihood
 
 
-def ringdown(t, y):
+def ringdown(xp, t, y):
     def log_likelihood(point):
         a, tau, w, phase, sigma = split(point)
-        return gaussian(y, a * np.exp(-t / tau) * np.cos(w * t + phase), sigma)
+        return gaussian(xp, y, a * xp.exp(-t / tau) * xp.cos(w * t + phase), sigma)
 
     priors = ("uniform", 0, 10), ("log", 0.5, 50), ("uniform", 0.5, 10), ("uniform", -np.pi, np.pi)
-    return Box(*priors, ("log", 0.01, 5)), log_likelihood
+    return Box(xp, *priors, ("log", 0.01, 5)), log_likelihood
 
 
-def counted_line(energy, counts):
-    given = poisson(counts)
+def counted_line(xp, energy, counts):
+    given = poisson(xp, counts)
 
     def log_likelihood(point):
         norm, index, *line = split(point)
-        return given(norm * energy**-index + peak(energy, *line))
+        return given(norm * energy**-index + peak(xp, energy, *line))
 
     line = ("log", 0.5, 100), ("uniform", 1, 10), ("log", 0.05, 2)
-    return Box(("log", 1, 1000), ("uniform", 0, 4), *line), log_likelihood
+    return Box(xp, ("log", 1, 1000), ("uniform", 0, 4), *line), log_likelihood
 
 
-def lifetimes(load, life):
+def lifetimes(xp, load, life):
     log_life = np.log(life)
 
     def log_likelihood(point):
         shape, a, b = split(point)
-        log_rate = np.log(shape) - a - b * load
-        terms = shape * log_rate - special.gammaln(shape) + (shape - 1) * log_life
-        return (terms - np.exp(log_rate) * life).sum(-1)
+        log_rate = xp.log(shape) - a - b * load
+        terms = shape * log_rate - xp.special.gammaln(shape) + (shape - 1) * log_life
+        return (terms - xp.exp(log_rate) * life).sum(-1)
 
-    return Box(("log", 0.1, 100), ("normal", 0, 5), ("normal", 0, 5)), log_likelihood
+    return Box(xp, ("log", 0.1, 100), ("normal", 0, 5), ("normal", 0, 5)), log_likelihood
 
 
-def saturation(s, rate):
+def saturation(xp, s, rate):
     log_rate = np.log(rate)
     jacobian = log_rate.sum()
 
     def log_likelihood(point):
         top, half, scatter = split(point)
-        return gaussian(log_rate, np.log(top * s / (half + s)), scatter) - jacobian
+        return gaussian(xp, log_rate, xp.log(top * s / (half + s)), scatter) - jacobian
 
-    return Box(("log", 0.1, 1000), ("log", 0.01, 100), ("log", 0.001, 1)), log_likelihood
+    return Box(xp, ("log", 0.1, 1000), ("log", 0.01, 100), ("log", 0.001, 1)), log_likelihood
 
 
-def broken_line(x, y, error):
+def broken_line(xp, x, y, error):
     def log_likelihood(point):
         a, b, change, knee, scatter = split(point)
-        mean = a + b * x + change * np.maximum(x - knee, 0)
-        return gaussian(y, mean, np.sqrt(error**2 + scatter**2))
+        mean = a + b * x + change * xp.maximum(x - knee, 0)
+        return gaussian(xp, y, mean, xp.sqrt(error**2 + scatter**2))
 
     line = ("uniform", -10, 10), ("uniform", -5, 5), ("uniform", -5, 5)
-    return Box(*line, ("uniform", 0, 10), ("log", 0.01, 10)), log_likelihood
+    return Box(xp, *line, ("uniform", 0, 10), ("log", 0.01, 10)), log_likelihood
 
 
-TUNED = (change_point, lighthouse, outliers, radiata, sinusoid, ten_terms, three_peaks, two_decays)
+def cooling(xp, minutes, temperature):
+    def log_likelihood(point):
+        room, excess, tau = split(point)
+        return gaussian(xp, temperature, room + excess * xp.exp(-minutes / tau), 0.6)
+
+    return Box(xp, ("normal", 20, 10), ("uniform", 0, 100), ("log", 1, 300)), log_likelihood
+
+
+def absorption(xp, hours, level):
+    log_level = np.log(level)
+    jacobian = log_level.sum()
+
+    def log_likelihood(point):
+        scale, clearance, uptake, scatter = split(point)
+        mean = xp.log(scale * (1 - xp.exp(-uptake * hours))) - clearance * hours
+        return gaussian(xp, log_level, mean, scatter) - jacobian
+
+    priors = ("log", 0.1, 1000), ("log", 0.005, 2), ("log", 0.05, 20), ("log", 0.01, 2)
+    return Box(xp, *priors), log_likelihood
+
+
+def seasons(xp, week, cases):
+    given = poisson(xp, cases)
+
+    def log_likelihood(point):
+        imported, level, trend, swing, worst = split(point)
+        season = swing * xp.cos(2 * np.pi * (week - worst) / 52)
+        return given(imported + level * xp.exp(trend * week + season))
+
+    priors = ("uniform", 0, 20), ("log", 0.5, 200), ("normal", 0, 0.01), ("uniform", 0, 3)
+    return Box(xp, *priors, ("uniform", 0, 52)), log_likelihood
+
+
+def cover(xp, rain, grazing, cover):
+    log_covered, log_bare = np.log(cover), np.log1p(-cover)
+
+    def log_likelihood(point):
+        a, b, c, precision = split(point)
+        covered = precision * xp.special.expit(a + b * rain + c * grazing)
+        bare = precision - covered
+        norm = (
+            xp.special.gammaln(covered) + xp.special.gammaln(bare) - xp.special.gammaln(precision)
+        )
+        return ((covered - 1) * log_covered + (bare - 1) * log_bare - norm).sum(-1)
+
+    return Box(xp, *[("normal", 0, 2)] * 3, ("log", 1, 500)), log_likelihood
+
+
+def relapse(xp, age, marker, treated, smoker, relapsed):
+    design = np.array([np.ones_like(age), age, marker, treated, smoker, treated * marker, age**2])
+    signed = design * (1 - 2 * relapsed)
+
+    def log_likelihood(point):
+        return -xp.log1p(xp.exp(point @ signed)).sum(-1)
+
+    return Box(xp, ("normal", 0, 2.5), *[("normal", 0, 1.5)] * 6), log_likelihood
+
+
+def doublet(xp, shift, signal):
+    def log_likelihood(point):
+        a, b, h1, h2, c, gap, w, sigma = split(point)
+        lines = h1 / (1 + ((shift - c) / w) ** 2) + h2 / (1 + ((shift - c - gap) / w) ** 2)
+        residual = (signal - a - b * shift - lines) / sigma
+        return (xp.log(3 / 8 / sigma) - 2.5 * xp.log1p(residual**2 / 4)).sum(-1)
+
+    lines = *[("uniform", 0, 10)] * 2, ("uniform", -6, 4), ("uniform", 0.5, 5), ("log", 0.1, 3)
+    return Box(xp, ("normal", 0, 5), ("normal", 0, 1), *lines, ("log", 0.01, 2)), log_likelihood
+
+
+TUNED = (
+    *(change_point, lighthouse, outliers, radiata, sinusoid, ten_terms, three_peaks, two_decays),
+    *(broken_line, counted_line, dose_response, lifetimes, ringdown, saturation),
+)
 # Kept out of profiling, to show whether the speed carries over.
-UNTUNED = (broken_line, counted_line, dose_response, lifetimes, ringdown, saturation)
+UNTUNED = (absorption, cooling, cover, doublet, relapse, seasons)
 PROBLEMS = {problem.__name__: problem for problem in (*TUNED, *UNTUNED)}
+SETS = {
+    "tuned": [problem.__name__ for problem in TUNED],
+    "untuned": [problem.__name__ for problem in UNTUNED],
+}
