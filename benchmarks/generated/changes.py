@@ -21,6 +21,12 @@ def running_sum(values):
     return np.concatenate([[0], np.cumsum(values)])
 
 
+def over_segments(values):
+    """Entry (i, j) sums rows i to j - 1."""
+    sums = running_sum(values)
+    return np.triu(sums - sums[:, None])
+
+
 def log_gamma_average(prior, events, rows):
     """ln of the average of rate**events exp(-rate rows), under a gamma or exponential prior."""
     shape, rate = (1, *prior.arguments)[-2:]
@@ -159,10 +165,6 @@ def change_points(random):
     t, positions, moves = change_priors(random, rows, changes)
     formula = levels_formula(random, changes)
     priors = {f"c{k}": prior for k, prior in enumerate(positions)}
-
-    def over_segments(values):
-        sums = running_sum(values)
-        return np.triu(sums - sums[:, None])
 
     length = over_segments(np.ones(rows))
     if random.uniform() < 0.4:
