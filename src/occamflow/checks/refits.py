@@ -17,7 +17,7 @@ _ACCURACY = 0.05
 _LARGEST_ERROR = 0.3  # past which the engine is saying that its checks failed
 _REFIT_DRAWS = 1000
 
-# Work is counted, not timed, so that results repeat. It is in the nanoseconds of `Target.cost`.
+# Work is counted, not timed, so that results repeat. It is in the nanoseconds of `Problem.cost`.
 _SMALL_BUDGET, _USUAL_BUDGET = 1.5e9, 5e9
 _BUDGET_IN_FITS = 1.5
 _SHARE_FOR_ONE = 0.6

@@ -22,7 +22,7 @@ from occamflow.inference.budget import Progress
 from occamflow.model.model import Model
 from occamflow.model.simulation import is_defined, prior_values, replicates
 
-# What each stage may cost at the default accuracy, in the nanoseconds of `Target.cost`.
+# What each stage may cost at the default accuracy, in the nanoseconds of `Problem.cost`.
 BUDGET = 3e10
 EVIDENCE_ACCURACY = 0.1  # which biases a mean of logarithms by at most 0.005
 _CELLS = 2**17

@@ -11,7 +11,7 @@ from occamflow.model.model import Model
 from occamflow.model.program import Program
 
 _FAR_SCORE = 6.0
-_BUDGET = 1e9  # in the nanoseconds of `Target.cost`
+_BUDGET = 1e9  # in the nanoseconds of `Problem.cost`
 _MOST_UNBATCHED = 64
 _MOST_ROWS = 20
 _UNLISTED_SHARE = 1e-5

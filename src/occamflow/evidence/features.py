@@ -1,18 +1,20 @@
 """The features of a model: those of its terms whose shape along the rows some axes change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from occamflow.arrays import Array, Values
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.evidence.reach import Reach, linked_groups
-from occamflow.evidence.terms import Linked, terms_of
+from occamflow.evidence.terms import Linked, positions_in, terms_of
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Block, Custom, Term
+from occamflow.model.covariance import Covariance
 from occamflow.model.expression import ONE, Expression, Name, add, columns_in, names_in
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
@@ -25,6 +27,10 @@ _LARGEST_SCORE = 7.0  # past which a tail probability has lost its digits
 
 # Told of so many evaluations, and of the work that they took.
 Spend = Callable[[int, float], None]
+# From the parameters to the problem's points.
+PointsOf = Callable[[Values], Array]
+# From the scores of a feature's axes to all the parameters.
+ValuesAt = Callable[[Array], Values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +73,7 @@ class Terms:
         found = columns_in(*(formula for shape in shapes for formula in shape.formulas))
         return [self._model.data.columns[column] for column in found]
 
-    def features(self, anchor: Draws, spend: Spend) -> list[Feature]:
+    def features(self, anchor: Draws, spend: Spend, points_of: PointsOf) -> list[Feature]:
         """Each with all else as it is in the one draw `anchor`, apart from free amplitudes."""
         functions = {
             group: self._shapes[group](anchor.values)[:, 0] * group.rows
@@ -75,15 +81,25 @@ class Terms:
         }
         features = []
         for group in self._moving:
-            signal, weights = self._signal(group, anchor)
             others = [
                 functions[other]
                 for other in self._groups
                 if other is not group and other.argument == group.argument
             ]
-            # A constant is never a feature, whether or not the model has one.
-            nuisance = np.concatenate([np.ones((1, len(signal))), *others])
-            features.append(self._feature(group, anchor.values, signal, weights, nuisance, spend))
+            matched = self._filter(group, anchor, others)
+            axes = np.array([self._names.index(name) for name in group.names])
+            for values_at in self._coordinates(group, anchor.values):
+
+                def templates(
+                    points: Array, matched: _Filter = matched, values_at: ValuesAt = values_at
+                ) -> Array:
+                    spend(len(points), len(points) * matched.cost)
+                    return matched.templates(values_at(points))
+
+                def placed(points: Array, values_at: ValuesAt = values_at) -> Array:
+                    return points_of(values_at(points))
+
+                features.append(Feature(axes, templates, placed, matched.signal, matched.cost))
         return features
 
     def _is_normal_mean(self, argument: int) -> bool:
@@ -128,40 +144,39 @@ class Terms:
     def _shapes(self) -> dict[_Group, "_Shapes"]:
         return {group: _Shapes(group.shapes, self._model.data) for group in self._groups}
 
-    def _feature(
-        self,
-        group: _Group,
-        anchor: Values,
-        signal: Array,
-        weights: Array,
-        nuisance: Array,
-        spend: Spend,
-    ) -> Feature:
-        model, shapes = self._model, self._shapes[group]
-        covariance = model.covariance if self._is_normal_mean(group.argument) else None
-        whiten = covariance.whiten if covariance else lambda functions: functions
+    def _coordinates(self, group: _Group, anchor: Values) -> Iterator[ValuesAt]:
+        """The ways in which the scores of a feature's axes are turned into parameters."""
+        prior = self._model.prior
+
+        def plainly(points: Array) -> Values:
+            # Parents stay as at the anchor, so that each axis moves one parameter and no other.
+            scores = zip(group.names, points.T[..., None], strict=True)
+            return {**anchor, **{name: prior[name].from_score(z, anchor) for name, z in scores}}
+
+        def close_up(first: str, second: str, column: Array, points: Array) -> Values:
+            values = plainly(points)
+            level = 2 * special.ndtr(points[:, [group.names.index(second)]]) - 1
+            gap = np.sign(level) * np.ptp(column) / 8 * (8 / len(column)) ** (1 - np.abs(level))
+            gap = np.round(gap) if prior[second].distribution.is_discrete else gap
+            return {**values, second: values[first] + gap}
+
+        yield plainly
+        # Two positions, such as a start and an end, make their finest shapes when they lie close
+        # together. Even steps in each would hardly ever get there.
+        for column, names in positions_in(*self._shapes[group].formulas).items():
+            if len(names := [name for name in names if name in group.names]) > 1:
+                yield partial(close_up, *names[-2:], self._model.data.columns[column])
+
+    def _filter(self, group: _Group, anchor: Draws, others: Sequence[Array]) -> "_Filter":
+        model = self._model
+        signal, weights = self._signal(group, anchor)
         weights = np.nan_to_num(weights * group.rows, posinf=0)
         weights = weights if weights.any() else group.rows + 0.0 * weights
-        _, sizes, directions = np.linalg.svd(
-            _unit_length(whiten(nuisance * weights)), full_matrices=False
-        )
-        directions = directions[sizes > 1e-9]
-        signal = whiten(np.nan_to_num(signal * group.rows, posinf=0, neginf=0))
-        signal = signal - directions @ signal @ directions
-        per_row = 0.3 * model.data.operations(*shapes.formulas)
-        per_row += shapes.size * (1 + 0.1 * (shapes.size + len(directions)))
-        per_row += 0.05 * shapes.size * model.data.rows * bool(covariance)
-        cost = 150 * len(group.names) + model.data.rows * per_row
-
-        def templates(points: Array) -> Array:
-            spend(len(points), len(points) * cost)
-            scores = dict(zip(group.names, points.T[..., None], strict=True))
-            functions = shapes(model.prior.values(scores, anchor))
-            functions *= weights
-            return _orthonormal(whiten(functions), directions)
-
-        axes = np.array([self._names.index(name) for name in group.names])
-        return Feature(axes, templates, signal, cost)
+        signal = np.nan_to_num(signal * group.rows, posinf=0, neginf=0)
+        # A constant is never a feature, whether or not the model has one.
+        nuisance = np.concatenate([np.ones((1, len(signal))), *others])
+        covariance = model.covariance if self._is_normal_mean(group.argument) else None
+        return _Filter(self._shapes[group], signal, weights, nuisance, covariance)
 
     def _signal(self, group: _Group, anchor: Draws) -> tuple[Array, Array]:
         """What the rows show without this feature, in sds; and each row's weight on a template."""
@@ -203,6 +218,7 @@ class _Shapes:
     def __init__(self, terms: Sequence[Term], data: Data) -> None:
         self._block, self._rows = Block(tuple(terms), has_constant=False), data.rows
         self.formulas, self.size = self._block.formulas, self._block.size
+        self.operations = data.operations(*self.formulas)
         self._program, self._names = Program(self.formulas, data), names_in(*self.formulas)
 
     def __call__(self, values: Values) -> Array:
@@ -212,6 +228,34 @@ class _Shapes:
         functions = np.empty((self.size, len(own[0]) if own else 1, self._rows))
         self._block.fill(functions, arguments, self._block.anchors(arguments))
         return functions
+
+
+class _Filter:
+    """A feature's shapes and its signal, in units of the noise and without what others explain."""
+
+    def __init__(
+        self,
+        shapes: _Shapes,
+        signal: Array,
+        weights: Array,
+        nuisance: Array,
+        covariance: Covariance | None,
+    ) -> None:
+        self._shapes, self._weights = shapes, weights
+        self._whiten = covariance.whiten if covariance else lambda functions: functions
+        whitened = _unit_length(self._whiten(nuisance * weights))
+        _, sizes, directions = np.linalg.svd(whitened, full_matrices=False)
+        self._nuisance = directions[sizes > 1e-9]
+        signal = self._whiten(signal)
+        self.signal = signal - self._nuisance @ signal @ self._nuisance
+        rows, size = len(signal), shapes.size
+        per_row = 0.25 * shapes.operations + size * (0.7 + 0.1 * (size + len(self._nuisance)))
+        self.cost = 300 + rows * (per_row + 0.05 * size * rows * bool(covariance))
+
+    def templates(self, values: Values) -> Array:
+        functions = self._shapes(values)
+        functions *= self._weights
+        return _orthonormal(self._whiten(functions), self._nuisance)
 
 
 def _unit_length(functions: Array) -> Array:

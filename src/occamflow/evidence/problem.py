@@ -104,7 +104,8 @@ class ModelProblem(Problem):
 
     def landmarks(self, axis: int) -> Array:
         if axis not in self._landmarks:
-            is_used = axis < len(self.names)
+            # Zero is no special place for an angle.
+            is_used = axis < len(self.names) and axis not in self.periodic_axes
             self._landmarks[axis] = (
                 landmarks(self._prior, self.names[axis], self._terms_of_model.columns_beside)
                 if is_used
@@ -116,7 +117,7 @@ class ModelProblem(Problem):
         if not self._terms_of_model.have_features:
             return ()
         draws = self.complete(anchor[None], random_stream(0))
-        return self._terms_of_model.features(draws, self._spend)
+        return self._terms_of_model.features(draws, self._spend, self.points_of)
 
     def look_alikes(self, points: Array, random: Random) -> Array:
         if not self.names:

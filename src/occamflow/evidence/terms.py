@@ -3,11 +3,15 @@
 from typing import NamedTuple
 
 from occamflow.model.expression import (
+    COMPARISONS,
     ONE,
     ZERO,
     Call,
+    Column,
     Expression,
+    Name,
     call,
+    calls_in,
     multiply,
     names_in,
     summands,
@@ -61,6 +65,21 @@ def terms_of(node: Expression, data: Data) -> list[Expression]:
                 for term in terms_of(branch, data)
             ]
     return [node]
+
+
+def positions_in(*formulas: Expression) -> dict[str, list[str]]:
+    """For each column, the parameters that are compared with it or taken from it, as written."""
+    found: dict[str, list[str]] = {}
+    for node in calls_in(*formulas):
+        if node.function in (*COMPARISONS, "+") and len(node.arguments) == 2:
+            parts = [
+                own.arguments[0] if isinstance(own, Call) and own.function == "negative" else own
+                for own in node.arguments
+            ]
+            match sorted(parts, key=lambda own: isinstance(own, Name)):
+                case [Column(column), Name(name)] if name not in found.setdefault(column, []):
+                    found[column].append(name)
+    return found
 
 
 def _where(condition: Expression, term: Expression, data: Data) -> Expression:

@@ -10,6 +10,7 @@ from occamflow.inference.diagnosis import Diagnosis
 from occamflow.inference.mixture import Mixture
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
+from occamflow.inference.relaxation import relaxed
 from occamflow.inference.weights import Proposal
 
 _POOL = 2**14  # points to which the mixture is fitted
@@ -26,6 +27,11 @@ class Adaptation:
         # Of modes that do not matter by their rough masses, the best few are kept all the same.
         is_spare = (modes.shares > np.exp(-2 * settings.MATTERS)) & (np.arange(len(modes)) < 32)
         shapes = replace(modes.shapes, weights=modes.shares).select(modes.matter | is_spare)
+        if problem.dimensions >= settings.RELAXED_DIMENSIONS and not problem.rough_axes:
+            for place in np.flatnonzero(shapes.weights > 0.2):
+                own = shapes.centres[place], shapes.roots[place]
+                shapes.centres[place], shapes.roots[place] = relaxed(problem, *own, random)
+        self._crowd, self._least_draws = _crowd(modes)
         self._fitted = self._in_likely_orderings(shapes)
         # Light modes get more than their share, since their masses are only rough.
         self._modes = replace(self._fitted, weights=self._fitted.weights**0.3)
@@ -43,9 +49,11 @@ class Adaptation:
             (settings.MODE_SHARE * (len(self._modes) > 1 or self._lessons > 0), self._modes),
             (settings.HEATED_SHARE, heated),
             (settings.PRIOR_SHARE, Mixture.prior(self._problem.dimensions)),
+            (settings.CROWD_SHARE / (1 - settings.CROWD_SHARE), self._crowd),
             (settings.PATCH_SHARE * len(self._patches), self._patches),
         )
-        return Proposal(self._problem, replace(mixture, tail_share=self._tail_share), self.ordering)
+        mixture = replace(mixture, tail_share=self._tail_share)
+        return Proposal(self._problem, mixture, self.ordering, self._least_draws)
 
     def learn(self, diagnosis: Diagnosis) -> None:
         """Refit the mixture to a sample and its chains, with more components where it was thin."""
@@ -61,9 +69,9 @@ class Adaptation:
 
         self._lessons += 1
         dimensions = self._problem.dimensions
-        affordable = int(pooled[1].sum() / (dimensions**2 + 8 * dimensions))
+        affordable = pooled[1].sum() / (dimensions**2 + 8 * dimensions)
         room = min(affordable, settings.MOST_COMPONENTS) - len(self._fitted)
-        more = max(min(room, 2**self._lessons), min(len(worst), 2))
+        more = int(max(min(room, 2**self._lessons), min(len(worst), 2, 8 * affordable)))
         fitted = self._fitted.grown(points, need, more, random) if more else self._fitted
         self._problem.budget.spend(3 * _FIT_ROUNDS * len(pooled[1]) * fitted.cost)
         self._fitted = fitted.refitted(*pooled, rounds=_FIT_ROUNDS)
@@ -106,9 +114,9 @@ class Adaptation:
 
     def _reorder(self, draws: Array) -> None:
         self.ordering = self.ordering.fitted_to(draws, self._random)
-        self._fitted, self._modes, self._patches = (
+        self._fitted, self._modes, self._patches, self._crowd = (
             self._where_unlikely_reordered(mixture)
-            for mixture in (self._fitted, self._modes, self._patches)
+            for mixture in (self._fitted, self._modes, self._patches, self._crowd)
         )
 
     def _where_unlikely_reordered(self, mixture: Mixture) -> Mixture:
@@ -130,3 +138,21 @@ class Adaptation:
             points, weights = points[kept], repeats.astype(float)
         self._pool = points, weights
         return self._pool
+
+
+def _crowd(modes: Modes) -> tuple[Mixture, float]:
+    """One Gaussian over any crowd of faint, separate modes, and the draws needed to meet them.
+
+    Noise makes a faint peak in every cell of a feature. Their masses add up, no list holds them
+    all, and chains do not find them. Those just too faint for the list are like its faintest.
+    """
+    faint = modes.select(modes.matter & (modes.shares < settings.FAINT_SHARE))
+    share = modes.shares[modes.matter & (modes.shares < settings.FAINT_SHARE)].sum()
+    if share < settings.NO_GAIN:
+        return modes.shapes.select(np.arange(0)), 0.0
+    variances = faint.centres.var(0) + np.square(faint.roots).sum(2).mean(0)
+    crowd = Mixture(np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(variances))[None])
+    chance = np.exp(crowd.log_density(faint.centres) + faint.shapes.log_volumes).sum()
+    if chance > 0.01:  # they fill their space, so fitting will find the rest
+        return crowd.select(np.arange(0)), 0.0
+    return crowd, (share / settings.USUAL_ACCURACY) ** 2 / (settings.CROWD_SHARE * chance)

@@ -48,6 +48,7 @@ def anneal(problem: Problem, ordering: Ordering, count: int, random: Random) -> 
             kind = number % len(lengths)
             move = _move(problem, particles.points, kind, lengths[kind], random)
             if ordering.groups:
+                problem.budget.spend(2 * count * ordering.cost)
                 change = ordering.log_factor(move.points) - ordering.log_factor(particles.points)
                 move = move._replace(log_odds=move.log_odds + change)
             particles, is_accepted = metropolis(problem, particles, move, random, heat)

@@ -110,7 +110,7 @@ def _mismatch(first: Array, second: Array) -> Array:
     """The distance between two sets of templates: 0 if they span the same, over 1 if unrelated."""
     shared = np.square(first @ second.mT).sum((-2, -1))
     sizes = np.maximum(*(np.einsum("...fr,...fr->...", own, own) for own in (first, second)))
-    return np.sqrt(-np.log(np.clip((shared + 1e-300) / (sizes + 1e-300), 1e-3, 1)))
+    return np.sqrt(np.log(1 / np.clip((shared + 1e-300) / (sizes + 1e-300), 1e-3, 1)))
 
 
 def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
@@ -118,25 +118,19 @@ def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
     base = _templates(problem, feature, pilot)
     directions = np.eye(size) * np.where(pilot < 0.5, 1, -1)[..., None]
 
-    # Each step shrinks until the template at its end is still like the one at its start.
-    steps, rates = np.full(pilot.shape, _FIRST_STEP), np.zeros(pilot.shape)
-    point, axis = np.divmod(np.arange(pilot.size), size)
-    while len(point):
-        step = steps[point, axis]
-        ends = pilot[point] + step[:, None] * directions[point, axis]
-        mismatch = _mismatch(base[point], _templates(problem, feature, ends))
-        rates[point, axis] = np.maximum(rates[point, axis], np.minimum(mismatch, _ALIKE) / step)
-        is_far = (mismatch > _ALIKE) & (step > _FINEST_STEP)
-        point, axis = point[is_far], axis[is_far]
-        steps[point, axis] *= 0.3 / mismatch[is_far]
+    is_rough = bool(set(feature.axes).intersection(problem.rough_axes))
+    steps, rates = _steps_and_rates(problem, feature, pilot, base, directions, is_rough)
+    if is_rough:
+        # A step may lie just beside a point on one side, and that makes no small cell.
+        back = _steps_and_rates(problem, feature, pilot, base, -directions, is_rough)[1]
+        rates = np.minimum(rates, back)
     rates = np.minimum(rates, _most_rates(problem, feature, pilot))
     if size == 1:
         return rates[..., None] ** 2
 
     # Axes that change the templates in the same way share their cells. The angles between them
     # are best seen over tiny steps, unless those would fall between two rows.
-    if not set(feature.axes).intersection(problem.rough_axes):
-        steps *= 1e-3
+    steps *= 1 if is_rough else 1e-3
     ends = (pilot[:, None] + steps[..., None] * directions).reshape(-1, size)
     moved = _templates(problem, feature, ends).reshape(count, size, *base.shape[1:])
     lengths = _mismatch(base[:, None], moved)
@@ -147,6 +141,25 @@ def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
     cosines = np.where(np.eye(size), 1, np.clip(cosines, -1, 1))
     rates *= np.einsum("pii->pi", directions)
     return cosines * rates[:, None] * rates[..., None]
+
+
+def _steps_and_rates(
+    problem: Problem, feature: Feature, pilot: Array, base: Array, directions: Array, is_rough: bool
+) -> tuple[Array, Array]:
+    """By point and axis: a step after which the template is still alike, and the cells per length."""
+    steps, lengths = np.full(pilot.shape, _FIRST_STEP), np.full(pilot.shape, np.inf)
+    point, axis = np.divmod(np.arange(pilot.size), pilot.shape[1])
+    while len(point):
+        step = steps[point, axis]
+        ends = reflected(pilot[point] + step[:, None] * directions[point, axis])
+        mismatch = _mismatch(base[point], _templates(problem, feature, ends))
+        # Across steps, the mismatch grows only as the square root of the distance.
+        length = step * np.maximum(_ALIKE / mismatch, 1) ** (2 if is_rough else 1)
+        lengths[point, axis] = np.minimum(lengths[point, axis], length)
+        is_far = (mismatch > _ALIKE) & (step > _FINEST_STEP)
+        point, axis = point[is_far], axis[is_far]
+        steps[point, axis] *= 0.3 / mismatch[is_far]
+    return steps, _ALIKE / lengths
 
 
 def _most_rates(problem: Problem, feature: Feature, pilot: Array) -> Array:

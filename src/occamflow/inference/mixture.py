@@ -178,6 +178,6 @@ def _shrunk(covariances: Array, counts: Array) -> Array:
     identity = np.eye(covariances.shape[1])
     noise = np.einsum("kii->k", covariances) ** 2 + np.square(covariances).sum((1, 2))
     departure = np.square(covariances - identity).sum((1, 2)) + 1e-300
-    memory = 2 + len(identity)
+    memory = 2 + len(identity) + len(identity) ** 2 / 8
     pull = np.clip(noise / (counts * departure), memory / (counts + memory), 1)[:, None, None]
     return (1 - pull) * covariances + pull * identity

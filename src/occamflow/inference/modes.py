@@ -76,9 +76,17 @@ class Modes:
 
     def ordering(self, problem: Problem) -> Ordering:
         """The ordering in which the most massive mode stands."""
+        scales = np.linalg.norm(self.roots, axis=2)
+
+        def lie_apart(group: Array) -> bool:
+            centres, sds = self.centres[self.matter][:, group], scales[self.matter][:, group]
+            return bool(np.any((centres - 3 * sds).max(1) > (centres + 3 * sds).min(1)))
+
+        groups = [
+            own for own in problem.symmetries if len(own) <= settings.MOST_ORDERED or lie_apart(own)
+        ]
         best = self.log_masses.argmax()
-        scale = np.linalg.norm(self.roots[best], axis=1)
-        return Ordering.of(problem).around(self.centres[best], scale)
+        return Ordering(groups, self.centres[best], scales[best])
 
     def square_distances(self, problem: Problem, points: Array) -> Array:
         """From each mode to each point, in the mode's sds: (modes, points)."""

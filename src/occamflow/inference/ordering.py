@@ -29,6 +29,11 @@ class Ordering:
         """The ordering that prefers none."""
         return cls(problem.symmetries, np.zeros(problem.dimensions), np.ones(problem.dimensions))
 
+    @property
+    def cost(self) -> float:
+        """Of `log_factor` at one point, as `Problem.cost`."""
+        return sum(len(group) * (3 * group.size + 12 * len(group)) for group in self.groups)
+
     def around(self, centre: Array, scale: Array) -> "Ordering":
         return replace(self, centre=centre, scale=scale + 1e-100)
 

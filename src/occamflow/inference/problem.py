@@ -28,6 +28,8 @@ class Feature(NamedTuple):
     # From (points, axes) to (points, functions, rows). At each point the functions are
     # orthonormal, or zero, and they span the pattern at any amplitude.
     templates: Callable[[Array], Array]
+    # From (points, axes) to whole points, in which all else is as it was at the anchor.
+    placed: Callable[[Array], Array]
     signal: Array  # what the rest of the model leaves of each row, in units of the noise
     cost: float  # of the templates at one point
 

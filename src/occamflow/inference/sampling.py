@@ -55,7 +55,7 @@ def by_sampling(
         sample = WeightedSample(adaptation.proposal(), random).extend_to(pilot)
         is_last = number == settings.ROUNDS - 1 or not adaptation_left()
         # More draws cost less than another round, or there is no time for one.
-        most = _affordable(sample, 0.5) if is_last else _worthwhile(pilot, number, accuracy)
+        most = _affordable(sample, 0.5) if is_last else _worthwhile(sample, accuracy)
         diagnosis = _estimate(sample, accuracy, most, annealed, random)
         _log.info(
             "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f",
@@ -91,9 +91,9 @@ def _estimate(
     """Diagnose a pilot, and extend it to the accuracy if that takes no more than `most` draws."""
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
     diagnosis = Diagnosis.of(sample, chains, annealed and annealed.particles, random)
-    least = diagnosis.draws_to_cover(0.6 * accuracy)
+    least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
     is_final = most >= _affordable(sample, 0.5)
-    most = min(most, _affordable(sample, 0.5))
+    most = min(max(most, 2 * sample.proposal.least_draws), _affordable(sample, 0.5))
     if max(sample.draws_needed(goal), least) > most and not is_final:
         return diagnosis
     pilot_value = sample.log_value
@@ -110,9 +110,16 @@ def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
     return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
 
 
-def _worthwhile(pilot: int, number: int, accuracy: float) -> float:
-    """The most draws to spend on a proposal that another round might improve."""
-    return pilot * (settings.PATIENCE + 4 * max(number - 2, 0)) * max(0.01 / accuracy, 1) ** 1.5
+def _worthwhile(sample: WeightedSample, accuracy: float) -> float:
+    """The most draws to spend on a proposal that another round might improve.
+
+    That is a few pilots, or more where it takes many draws to learn a shape. It is at least as
+    many as would have cost all the work so far, so that going on can at worst double it.
+    """
+    problem = sample.proposal.problem
+    pilots = settings.PATIENCE * max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
+    pilots *= max(problem.dimensions / 25, 1) ** 2
+    return max(pilots * sample.count, problem.budget.spent / sample.proposal.cost)
 
 
 def _affordable(sample: WeightedSample, share: float) -> float:
@@ -164,7 +171,7 @@ def _weighted_integral(
 def _explore(problem: Problem, ordering: Ordering, work: float, random: Random) -> Annealed | None:
     """One run of annealing, as a search that shares nothing with climbing, if it is affordable."""
     usual_stages = 30
-    count = int(work / 3 / (usual_stages * moves_per_stage(problem) * problem.cost))
+    count = int(work / 3 / (usual_stages * moves_per_stage(problem) * (problem.cost + 2 * ordering.cost)))
     if count < 128:
         return None
     return anneal(problem, ordering, min(count, settings.EXPLORING_PARTICLES), random)

@@ -5,6 +5,8 @@ search a first anchor. From there it surveys every cell of every feature, and lo
 axis, whatever the climbs have shown.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import special
 
@@ -23,7 +25,7 @@ class Search:
     def __init__(self, problem: Problem, random: Random) -> None:
         self._problem, self._random = problem, random
         self._work_left = problem.budget.allowance(settings.SEARCH_SHARE)
-        self._feature_axes: list[Array] = []
+        self._feature_axes: Collection[tuple[int, ...]] = ()
         self._surveyed_height = -np.inf  # of the last anchor from which features were surveyed
         self._too_many_cells = 0.0
         self._is_unfinished = False
@@ -89,7 +91,7 @@ class Search:
             due = np.flatnonzero(before.matter & ~before.is_visited)[: settings.ANCHORS]
             if not len(due) or (due[0] > 0 and gain < settings.NO_GAIN):
                 return
-            if not self._work_left():
+            if not (self._work_left() if due[0] else self._problem.budget.left):
                 self._is_unfinished |= gain > settings.DOUBT
                 return
             before.is_visited[due] = True
@@ -105,10 +107,12 @@ class Search:
         if is_alone or abs(height - self._surveyed_height) < 1:
             return []
         features = self._problem.features(anchor)
-        self._feature_axes, self._surveyed_height = [own.axes for own in features], height
+        self._feature_axes = dict.fromkeys(tuple(own.axes) for own in features)
+        self._surveyed_height = height
         surveys = []
         for feature in features:
-            work = self._work_left() * 0.8 / len(features) ** 2  # each may be needed again
+            # Where there are several, each may be needed again once another has moved.
+            work = self._work_left() * 0.75 / (len(features) * len(self._feature_axes))
             surveys.append(Survey(self._problem, feature, anchor, work, self._random))
         self._too_many_cells = sum(own.cell_count for own in surveys if not own.is_complete)
         return surveys

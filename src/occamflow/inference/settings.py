@@ -58,6 +58,12 @@ SURPRISE = 3.0  # a point this far above every mode shows that the search missed
 
 # Sampling
 
+MOST_ORDERED = 6  # more symmetric terms than this are ordered only if they lie apart, as it is slow
+RELAXED_DIMENSIONS = 12  # from here on, a mode is a poor guide to where its mass lies
+RELAXING_DRAWS = 64
+RELAXING_ROUNDS = 5
+FAINT_SHARE = 2e-3  # a crowd of modes each lighter than this is the tip of countless more
+CROWD_SHARE = 0.4  # of the draws then go blindly among them
 COPIES = 16  # of the Sobol sequence: fewer are more even, more tell their error better
 FIRST_PILOT = 1024  # draws; later pilots double
 LARGEST_PILOT = 2**15

@@ -1,11 +1,15 @@
 """Looking for a feature in every one of its cells."""
 
+import logging
+
 import numpy as np
 
 from occamflow.arrays import Array, Random, slices
 from occamflow.inference import settings
 from occamflow.inference.cells import Cells, reflected
 from occamflow.inference.problem import Feature, Problem
+
+_log = logging.getLogger(__name__)
 
 _POLISHES = (0.6, 0.3)  # the sizes of the trial steps in turn, in cells
 _TRIALS = 4  # for each axis
@@ -22,9 +26,10 @@ class Survey:
     def __init__(
         self, problem: Problem, feature: Feature, anchor: Array, work: float, random: Random
     ) -> None:
-        self._problem, self._feature, self._anchor = problem, feature, anchor
+        self._problem, self._feature = problem, feature
         self._cells = cells = Cells.measure(problem, feature, random)
         count = min(cells.points_needed, int(work / feature.cost) + settings.PILOT_POINTS)
+        _log.info("survey of %.3g cells at %d points", cells.count, count)
         self.cell_count = cells.count
         self.is_complete = count >= settings.LEAST_COVERAGE * cells.points_needed
 
@@ -49,12 +54,11 @@ class Survey:
             chosen.append(self._places[0])
             rates.append(np.diagonal(self._cells.metrics[self._owners[0]]))
             self._drop_near(self._places[0])
-        points = np.tile(self._anchor, (len(chosen), 1))
-        held = np.zeros(points.shape, dtype=bool)
-        if chosen:
-            axes = self._feature.axes
-            points[:, axes] = self._problem.between_landmarks(np.array(chosen), axes)
-            held[:, axes] = np.array(rates) > 0.01 * np.max(rates, axis=1, keepdims=True)
+        axes, held = self._feature.axes, np.zeros((len(chosen), self._problem.dimensions), bool)
+        if not chosen:
+            return np.empty(held.shape), held
+        points = self._feature.placed(self._problem.between_landmarks(np.array(chosen), axes))
+        held[:, axes] = np.array(rates) > 0.01 * np.max(rates, axis=1, keepdims=True)
         return points, held
 
     def could_beat(self, best: Array) -> bool:

@@ -23,14 +23,15 @@ class Proposal:
     problem: Problem
     mixture: Mixture
     ordering: Ordering
+    least_draws: float = 0  # that it takes to meet all that is known to be there
 
     @property
     def cost(self) -> float:
         """Of one weighted draw."""
-        return self.problem.cost + self.mixture.cost
+        return self.problem.cost + self.mixture.cost + self.ordering.cost
 
     def log_weights(self, particles: Particles) -> Array:
-        self.problem.budget.spend(len(particles.points) * self.mixture.cost)
+        self.problem.budget.spend(len(particles.points) * (self.cost - self.problem.cost))
         log_target = particles.heights + self.ordering.log_factor(particles.points)
         return log_target - self.mixture.log_density(particles.points)
 

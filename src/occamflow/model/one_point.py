@@ -7,19 +7,22 @@ points, and if the results differ it is called point by point from then on.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from occamflow.arrays import Array, random_stream
+from occamflow.model.counting import Counted, operations_in
 from occamflow.model.expression import Expression, calls_in, names_in
 from occamflow.model.law import Law
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 from occamflow.model.scope import require_plain
-from occamflow.model.vocabulary import Function, PointByPoint
+from occamflow.model.vocabulary import USUAL_OPERATIONS, Function
 
 _BATCH, _SINGLES = 31, 6
+_PYTHON_CALL = 60_000  # operations take as long as a short function does for one point
 _AGREEMENT = 1e-7  # of the result's size; an iteration that stops for all points at once meets it
 
 
@@ -31,18 +34,56 @@ def with_batchable_functions(data: Data, likelihood: Expression, laws: Mapping[s
         return data
     for node in calls:
         require_plain(node)
-    trials = {node.function: _Trial(data.functions[node.function]) for node in calls}
+    trials = {node.function: _Trial(data.functions[node.function], data.rows) for node in calls}
     on_trial = replace(data, functions={**data.functions, **trials})
     Program(calls, on_trial)(Prior(laws, on_trial).spread(_BATCH, random_stream(0)))
-    verdicts = {name: trial.function for name, trial in trials.items()}
+    verdicts = {name: Counted(trial.function, trial.operations) for name, trial in trials.items()}
     return replace(data, functions={**data.functions, **verdicts})
+
+
+@dataclass(frozen=True)
+class PointByPoint:
+    """A user's function that takes one point, made to take a batch."""
+
+    function: Function
+    keeps_axes: bool  # whether it wants a batch of one, and not plain numbers
+
+    def __call__(self, *arguments: Array) -> Array:
+        counts = [len(part) for part in arguments if part.ndim > 1]
+        if not counts:
+            return self.function(*arguments)
+        results = [self._at(point, arguments) for point in range(max(counts))]
+        return np.array(np.broadcast_arrays(*results))
+
+    def _at(self, point: int, arguments: tuple[Array, ...]) -> Array:
+        given = [self._part(part, point) for part in arguments]
+        try:
+            result = np.asarray(self.function(*given))
+        except OverflowError:  # which `math` raises where NumPy would give infinity
+            return np.full(1, np.inf)
+        return np.atleast_1d(result[0] if self.keeps_axes and result.ndim > 1 else result)
+
+    def _part(self, argument: Array, point: int) -> Any:
+        """A copy of one point's part of an argument, which the function is free to edit."""
+        if argument.ndim < 2:
+            return argument.copy()
+        own = argument[point % len(argument)]
+        if self.keeps_axes:
+            return own[None].copy()
+        return own[0] if own.shape == (1,) else own.copy()
 
 
 class _Trial:
     """Stands in for a function, and replaces it once a batch proves to confuse it."""
 
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, rows: int) -> None:
+        self.function = function.function if isinstance(function, Counted) else function
+        self._rows, self._counted = max(rows, 1), 0
+
+    @property
+    def operations(self) -> int:
+        is_slow = isinstance(self.function, PointByPoint)
+        return max(self._counted, USUAL_OPERATIONS) + is_slow * _PYTHON_CALL // self._rows
 
     def __call__(self, *arguments: Array) -> Array:
         function = self.function
@@ -53,6 +94,7 @@ class _Trial:
         with suppress(Exception):
             together = np.asarray(function(*(part.copy() for part in arguments)), dtype=float)
             if _agree(together, PointByPoint(function, keeps_axes=True)(*some)):
+                self._counted = operations_in(function, some) // (_SINGLES * self._rows)
                 return together
         for keeps_axes in (False, True):
             with suppress(Exception):

@@ -29,14 +29,11 @@ from occamflow.model.vocabulary import (
     OPERATORS,
     RELATIVE_COSTS,
     TESTS,
+    USUAL_OPERATIONS,
     Function,
-    PointByPoint,
 )
 
 _LEAST_REGRESSION = 4  # terms
-# Guesses, since timing users' code would make results depend on the machine.
-_OPERATIONS_IN_USER_CODE = 120  # for each row
-_OPERATIONS_IN_A_PYTHON_CALL = 60_000
 
 # NumPy has vector code for tan and exp, but on many processors none for these. A sine and a cosine
 # of one angle also share their tangent.
@@ -44,6 +41,8 @@ _QUICKER_FORMS = {
     "sin": "2 * tan(0.5 * x) / (1 + square(tan(0.5 * x)))",
     "cos": "2 / (1 + square(tan(0.5 * x))) - 1",
     "logistic": "1 / (1 + exp(-x))",
+    "mod": "x - y * floor(x / y)",
+    "%": "x - y * floor(x / y)",
 }
 
 
@@ -75,8 +74,7 @@ class Data:
     def _operations_in(self, function: str) -> int:
         if function not in self.functions:
             return RELATIVE_COSTS.get(function, 1)
-        is_slow = isinstance(self.functions[function], PointByPoint)
-        return _OPERATIONS_IN_USER_CODE + is_slow * _OPERATIONS_IN_A_PYTHON_CALL // (self.rows + 1)
+        return getattr(self.functions[function], "operations", USUAL_OPERATIONS)
 
     def varies_by_row(self, formula: Expression) -> bool:
         return bool(columns_in(formula)) or self.couples_rows(formula)
@@ -165,7 +163,8 @@ class Program:
         if is_long_sum and (slot := self._regression(node)) is not None:
             return slot
         if name in _QUICKER_FORMS and names_in(node) and columns_in(node):
-            return self._slot(substitute(parse(_QUICKER_FORMS[name]), {"x": node.arguments[0]}))
+            meanings = dict(zip("xy", node.arguments, strict=False))
+            return self._slot(substitute(parse(_QUICKER_FORMS[name]), meanings))
         if name in self._data.functions:
             function: Function = partial(self._call_user, name, bool(names_in(node)))
         else:

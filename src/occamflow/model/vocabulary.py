@@ -1,7 +1,6 @@
 """The functions and operators that any formula may use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -11,38 +10,6 @@ from scipy import special
 from occamflow.arrays import Array, quick_exp
 
 Function = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class PointByPoint:
-    """A user's function that takes one point, made to take a batch."""
-
-    function: Function
-    keeps_axes: bool  # whether it wants a batch of one, and not plain numbers
-
-    def __call__(self, *arguments: Array) -> Array:
-        counts = [len(part) for part in arguments if part.ndim > 1]
-        if not counts:
-            return self.function(*arguments)
-        results = [self._at(point, arguments) for point in range(max(counts))]
-        return np.array(np.broadcast_arrays(*results))
-
-    def _at(self, point: int, arguments: tuple[Array, ...]) -> Array:
-        given = [self._part(part, point) for part in arguments]
-        try:
-            result = np.asarray(self.function(*given))
-        except OverflowError:  # which `math` raises where NumPy would give infinity
-            return np.full(1, np.inf)
-        return np.atleast_1d(result[0] if self.keeps_axes and result.ndim > 1 else result)
-
-    def _part(self, argument: Array, point: int) -> Any:
-        """A copy of one point's part of an argument, which the function is free to edit."""
-        if argument.ndim < 2:
-            return argument.copy()
-        own = argument[point % len(argument)]
-        if self.keeps_axes:
-            return own[None].copy()
-        return own[0] if own.shape == (1,) else own.copy()
 
 
 def _folded(operator: np.ufunc) -> Function:
@@ -144,9 +111,10 @@ BASIS_TERMS = ("polynomial", "fourier", "basis")
 # How many times as long as a product each of these takes, roughly. The rest take no longer.
 RELATIVE_COSTS = (
     dict.fromkeys(FUNCTIONS.keys() - {"abs", "negative", "square", "minimum", "maximum"}, 5)
-    | {"**": 3, "sin": 14, "cos": 14, "mod": 20, "%": 20, "//": 20, "logaddexp": 30}
+    | {"**": 3, "sin": 12, "cos": 12, "mod": 4, "%": 4, "//": 20, "logaddexp": 30}
     | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma"), 45)
     | {"log_beta": 150}
 )
+USUAL_OPERATIONS = 50  # in a user's function for each row, at least
 
 STEP_FUNCTIONS = (*TESTS, "floor", "ceil", "round", "sign", "heaviside", "//")
