@@ -51,7 +51,9 @@ def parameter_weight(
         problem, joint = _integrate(divergence, True, goal, random, progress)
         value, error = joint.log_value - weight.log_value, np.hypot(joint.error, weight.error)
         draw = partial(_draw, task, problem, joint) if value > -np.inf else None
-        tilted.append(Evidence(value, float(error), np.nan, joint.method, (), draw, joint.diagnostics))
+        tilted.append(
+            Evidence(value, float(error), np.nan, joint.method, (), draw, joint.diagnostics)
+        )
     values, errors, methods, warnings = zip(*weights, strict=True)
     notes = [
         f"Under the entropic prior: {note}"

@@ -99,7 +99,9 @@ class ManyEvidences:
     def __init__(self, task: Task, progress: Progress) -> None:
         self._task, self._progress = task, progress
         self._problem = problem = exact_problem(task.model)
-        self.is_batched = problem.dimensions == 0 or (problem.dimensions == 1 and not problem.rough_axes)
+        self.is_batched = problem.dimensions == 0 or (
+            problem.dimensions == 1 and not problem.rough_axes
+        )
         self.cost = problem.cost * (_NODES_PER_SET / 4 if problem.dimensions else 1)  # of one set
         self.spent = 0.0  # in the same units
 

@@ -13,7 +13,9 @@ def is_log_concave(model: Model) -> bool:
     if not all(prior[name].distribution.is_log_concave for name in prior.names):
         return False
     free = [
-        pair for pair in zip(law.distribution.arguments, law.arguments, strict=True) if names_in(pair[1])
+        pair
+        for pair in zip(law.distribution.arguments, law.arguments, strict=True)
+        if names_in(pair[1])
     ]
     if len(free) != 1:
         return False

@@ -37,7 +37,10 @@ def edge_warnings(model: Model, draws: Values, angles: Collection[str]) -> list[
 
 def undefined_warnings(model: Model, draws: Values) -> list[str]:
     """If many draws lie so near to where the model has no value that a nudge takes them there."""
-    some, names = take(draws, slice(None, None, len(next(iter(draws.values()))) // _NUDGED_DRAWS)), []
+    some, names = (
+        take(draws, slice(None, None, len(next(iter(draws.values()))) // _NUDGED_DRAWS)),
+        [],
+    )
     for name in model.parameters:
         law = model.prior[name]
         if law.distribution.is_discrete:
@@ -45,7 +48,10 @@ def undefined_warnings(model: Model, draws: Values) -> list[str]:
         for nudge in _NUDGE * draws[name].std() * np.array([-1, 1]):
             nudged = some | {name: some[name] + nudge}
             is_allowed = law.log_density(nudged[name], nudged)[:, 0] > -np.inf
-            if np.mean(is_allowed & ~is_defined(model.law, model.formulas, model.data, nudged)) > _PRESSING_SHARE:
+            if (
+                np.mean(is_allowed & ~is_defined(model.law, model.formulas, model.data, nudged))
+                > _PRESSING_SHARE
+            ):
                 names.append(name)
     warning = (
         f"The data press {listing(dict.fromkeys(names))} against values at which the likelihood is "

@@ -19,7 +19,12 @@ from occamflow.evidence.numerics import numerics
 from occamflow.evidence.origin import Centred
 from occamflow.evidence.parts import independent_parts
 from occamflow.evidence.problem import ModelProblem
-from occamflow.evidence.reductions import AUTOMATIC, exact_problem, integrate
+from occamflow.evidence.reductions import (
+    AUTOMATIC,
+    exact_problem,
+    integrate,
+    smallest_exact_problem,
+)
 from occamflow.evidence.result import Evidence, unreliability
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
@@ -27,7 +32,15 @@ from occamflow.inference.integral import Integral
 from occamflow.inference.ordering import Ordering
 from occamflow.model.model import Model
 
-__all__ = ["AUTOMATIC", "Meter", "Task", "evidence_of", "evidences", "is_surely_possible", "numerics"]
+__all__ = [
+    "AUTOMATIC",
+    "Meter",
+    "Task",
+    "evidence_of",
+    "evidences",
+    "is_surely_possible",
+    "numerics",
+]
 
 # Opens a display of progress for the named model.
 Meter = Callable[[str], AbstractContextManager[Progress]]
@@ -71,14 +84,14 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
     if excluded := _exclusion(model):
         return excluded
     centred = Centred.of(model)
-    whole = exact_problem(centred.model, task.method)
-    budget = Budget.usual(whole.likelihood.cost, task.accuracy, outer)
+    whole = smallest_exact_problem(centred.model, task.method)
+    budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)
 
     is_worth_splitting = task.method == AUTOMATIC and (whole.dimensions > 1 or whole.grid)
     parts = independent_parts(centred.model) if is_worth_splitting else [centred.model]
     found = []
     for place, part in enumerate(parts):
-        problem = whole if len(parts) == 1 else exact_problem(part)
+        problem = whole if len(parts) == 1 else smallest_exact_problem(part, AUTOMATIC)
         problem.budget = budget.part(min(2 / (len(parts) - place), 1))
         own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
         found.append(_evidence(own, problem, centred))

@@ -125,7 +125,9 @@ class Terms:
             shapes = tuple(dict.fromkeys(shape for shape, _ in members))
             total = add(*filter(None, (term for _, term in members)))
             everywhere = [(names, np.ones((), dtype=bool))]
-            for own, rows in self._on_separate_rows(names, shapes) if len(names) > 1 else everywhere:
+            for own, rows in (
+                self._on_separate_rows(names, shapes) if len(names) > 1 else everywhere
+            ):
                 groups.append(_Group(argument, own, shapes, total, rows))
         return groups
 
@@ -183,13 +185,16 @@ class Terms:
         model, family = self._model, self._model.law.distribution
         rows, place = model.data.rows, group.argument
         if self._is_normal_mean(place):
-            weights = np.ones(rows) / np.ravel(Program(model.law.arguments[1:], model.data)(anchor.values))
+            weights = np.ones(rows) / np.ravel(
+                Program(model.law.arguments[1:], model.data)(anchor.values)
+            )
             return model.y * weights, weights
 
         linked = self._arguments[place]
         formulas = [linked.predictor, group.total, *model.law.arguments]
         predictor, own, *arguments = (
-            np.broadcast_to(part, (1, rows)) for part in Program(formulas, model.data)(anchor.values)
+            np.broadcast_to(part, (1, rows))
+            for part in Program(formulas, model.data)(anchor.values)
         )
         if model.block:
             arguments[0] = curves_at_rows(model, anchor, np.arange(rows))
@@ -259,7 +264,9 @@ class _Filter:
 
 
 def _unit_length(functions: Array) -> Array:
-    return np.nan_to_num(functions / np.linalg.norm(functions, axis=-1, keepdims=True), posinf=0, neginf=0)
+    return np.nan_to_num(
+        functions / np.linalg.norm(functions, axis=-1, keepdims=True), posinf=0, neginf=0
+    )
 
 
 def _orthonormal(functions: Array, nuisance: Array) -> Array:

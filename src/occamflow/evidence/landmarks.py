@@ -23,7 +23,9 @@ def landmarks(prior: Prior, name: str, columns_beside: Callable[[str], Sequence[
     beside the parameter, in case it is a position along one of them.
     """
     law = prior[name]
-    parents = prior.values(dict.fromkeys(prior.with_ancestors(law.law.parameters), np.zeros((1, 1))))
+    parents = prior.values(
+        dict.fromkeys(prior.with_ancestors(law.law.parameters), np.zeros((1, 1)))
+    )
 
     def scores(values: Array) -> Array:
         found = np.ravel(law.to_score(values, parents))

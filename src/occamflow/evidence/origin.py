@@ -68,7 +68,9 @@ class Centred:
 
 def _shifted(model: Model, name: str, shift: Expression) -> Model:
     meaning = {name: add(Name(name), call("negative", shift))}
-    law = Law(model.law.distribution, tuple(substitute(own, meaning) for own in model.law.arguments))
+    law = Law(
+        model.law.distribution, tuple(substitute(own, meaning) for own in model.law.arguments)
+    )
     block = model.block and replace(
         model.block,
         range=model.block.range and substitute(model.block.range, meaning),

@@ -55,7 +55,7 @@ class ModelProblem(Problem):
         self.row_dimensions = sum(name in likelihood.row_parameters for name in self.names)
         self.is_noisy = likelihood.is_noisy
         # Noise must be averaged over something, and an axis that nothing uses changes no evidence.
-        self.dimensions = max(len(self.names), self.is_noisy)
+        self.dimensions = max(len(self.names), int(self.is_noisy))
         self.combinations = max(map(len, grid.values()), default=1)
         transform = sum(self._prior[name].distribution.quantile_cost for name in self.names)
         self.cost = self.combinations * (likelihood.cost + 30 * len(grid) + transform)
@@ -145,7 +145,9 @@ class ModelProblem(Problem):
         density = model.law.formula(model.law.distribution.log_density)
         calls = calls_in(density, *(model.block.formulas if model.block else ()))
         stepped = names_in(*(node for node in calls if node.function in STEP_FUNCTIONS))
-        return self._axes(lambda name: name in stepped or model.prior[name].distribution.is_discrete)
+        return self._axes(
+            lambda name: name in stepped or model.prior[name].distribution.is_discrete
+        )
 
     @cached_property
     def periodic_axes(self) -> list[int]:  # type: ignore[override]
@@ -215,7 +217,9 @@ class ModelProblem(Problem):
 
     def _from_formula(self, points: Array) -> Expansion:
         count, size = points.shape
-        self._spend(count, count * (self.cost * (2 + size / 2) + self.model.data.rows * size**2 / 20))
+        self._spend(
+            count, count * (self.cost * (2 + size / 2) + self.model.data.rows * size**2 / 20)
+        )
         # Where no prior depends on another parameter, all the scores can be moved at once.
         steps = np.eye(size) if self._prior.parents else np.ones((1, size))
         moved = points[:, None] + _SCORE_STEP * np.vstack([np.zeros(size), steps])

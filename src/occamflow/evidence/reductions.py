@@ -1,7 +1,7 @@
 """From a model to the smallest problem that has its evidence, and from that to an integral.
 
-Linear parameters with normal priors, basis coefficients, a log-uniform noise and discrete
-parameters are taken out exactly. If too much is left for quadrature, the other linear parameters
+Linear parameters with normal priors, basis coefficients, a log-uniform noise, discrete parameters
+and change points are taken out exactly. If too much is left for quadrature, the other linear parameters
 and the phases of waves are taken out too, by estimates without bias. That straightens the thin
 ridges along which overlapping terms trade their amplitudes.
 """
@@ -15,6 +15,7 @@ import numpy as np
 from occamflow.arrays import IMPOSSIBLE, Random, Values
 from occamflow.evidence.discrete import discrete_grid
 from occamflow.evidence.likelihood.base import Likelihood
+from occamflow.evidence.likelihood.change_points import ChangePoints
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.structure import linear_candidates, linear_with_waves
@@ -44,6 +45,13 @@ def exact_problem(
         return summed(Pointwise(model), budget)
     linear: Sequence[str] = () if method in SAMPLERS else linear_candidates(model, only_normal=True)
     return summed(Gaussian(model, linear), budget)
+
+
+def smallest_exact_problem(model: Model, method: str) -> ModelProblem:
+    """As `exact_problem`, with any chain of change points summed too."""
+    if method == AUTOMATIC and (likelihood := ChangePoints.of(model)):
+        return ModelProblem(likelihood, {})
+    return exact_problem(model, method)
 
 
 def summed(likelihood: Likelihood, budget: Budget | None) -> ModelProblem:

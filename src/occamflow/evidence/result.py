@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from occamflow.evidence.likelihood.base import Draws
-from occamflow.inference.integral import ANNEALING, EXACT, IMPORTANCE_SAMPLING, QUADRATURE, Diagnostics
+from occamflow.inference.integral import (
+    ANNEALING,
+    EXACT,
+    IMPORTANCE_SAMPLING,
+    QUADRATURE,
+    Diagnostics,
+)
 
 _BY_RIGOUR = (EXACT, QUADRATURE, IMPORTANCE_SAMPLING, ANNEALING)
 

@@ -153,6 +153,8 @@ def _crowd(modes: Modes) -> tuple[Mixture, float]:
     variances = faint.centres.var(0) + np.square(faint.roots).sum(2).mean(0)
     crowd = Mixture(np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(variances))[None])
     chance = np.exp(crowd.log_density(faint.centres) + faint.shapes.log_volumes).sum()
-    if chance > 0.01:  # they fill their space, so fitting will find the rest
+    # Where they fill their space, fitting will find the rest. Where they are scattered along many
+    # axes at once, blind draws would never meet them.
+    if not settings.CROWD_CHANCES[0] < chance < settings.CROWD_CHANCES[1]:
         return crowd.select(np.arange(0)), 0.0
     return crowd, (share / settings.USUAL_ACCURACY) ** 2 / (settings.CROWD_SHARE * chance)

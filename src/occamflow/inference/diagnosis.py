@@ -12,6 +12,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, log_sum_exp
 from occamflow.inference import settings
+from occamflow.inference.annealing import Annealed
 from occamflow.inference.integral import Diagnostics
 from occamflow.inference.moves import Particles, chains
 from occamflow.inference.weights import WeightedSample
@@ -25,15 +26,18 @@ class Diagnosis:
 
     @classmethod
     def of(
-        cls, sample: WeightedSample, count: int, others: Particles | None, random: Random
+        cls, sample: WeightedSample, count: int, annealed: Annealed | None, random: Random
     ) -> "Diagnosis":
-        """By chains from so many of the draws, and from `others` that follow the posterior."""
+        """By chains from so many of the draws, and from any annealed particles."""
         proposal = sample.proposal
         starts = sample.resampled(count, random)
-        if others is not None:
-            # Annealing can strand particles far below the rest, where they are no sign of mass.
-            is_high = others.log_likelihood > starts.log_likelihood.min() - 5
-            starts = starts.joined(others.select(is_high).folded(proposal.ordering, random))
+        if annealed and not np.isnan(annealed.log_value):
+            # If annealing has passed the main mode by, its particles stand for only the rest.
+            share = np.exp(annealed.log_value - sample.log_value + 1)
+            others = annealed.particles.select(
+                random.random(len(annealed.particles.points)) < share
+            )
+            starts = starts.joined(others.folded(proposal.ordering, random))
         steps = settings.CHAIN_STEPS + min(proposal.problem.dimensions // 2, 16)
         history = chains(proposal.problem, starts, proposal.mixture, steps, random)
         visited = history[-1].joined(*history[-2:0:-1][:3]).folded(proposal.ordering, random)

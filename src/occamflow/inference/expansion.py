@@ -82,9 +82,9 @@ def with_observed_curvature(
     corners = points[:, None] + np.array([offsets, -offsets])
     logs = log_likelihood(corners.reshape(-1, dimensions)).reshape(2, count, -1)
     bends = np.empty((count, dimensions, dimensions))
-    bends[:, first, second] = bends[:, second, first] = (
-        2 * expansion.log_likelihood[:, None] - logs.sum(0)
-    )
+    bends[:, first, second] = bends[:, second, first] = 2 * expansion.log_likelihood[
+        :, None
+    ] - logs.sum(0)
     along_axes = np.einsum("pii->pi", bends) / 4
     scales = spacings[:, None] * spacings[..., None]
     excess = (bends - along_axes[:, None] - along_axes[..., None]) / 2

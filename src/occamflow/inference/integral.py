@@ -37,9 +37,7 @@ class Integral:
     diagnostics: Diagnostics = Diagnostics()
 
     @classmethod
-    def at_a_point(
-        cls, log_value: float, dimensions: int, method: str, *faults: str
-    ) -> "Integral":
+    def at_a_point(cls, log_value: float, dimensions: int, method: str, *faults: str) -> "Integral":
         """An integral with no posterior to speak of: it has no dimensions, or it is zero."""
 
         def draw(count: int, _: Random | None = None) -> Array:

@@ -64,9 +64,18 @@ class Modes:
     def shares(self) -> Array:
         return np.exp(self.log_masses - log_sum_exp(self.log_masses))
 
-    @property
+    @cached_property
     def matter(self) -> Array:
-        return self.shares > np.exp(-settings.MATTERS)
+        """All but the lightest, which together would hardly change ln Z."""
+        order = np.argsort(self.shares)
+        with_all_lighter = np.empty(len(self))
+        with_all_lighter[order] = self.shares[order].cumsum()
+        return with_all_lighter > np.exp(-settings.MATTERS)
+
+    @property
+    def are_countless(self) -> bool:
+        """Whether so many matter that a list of them cannot be trusted to be whole."""
+        return bool(self.matter.sum() > settings.MOST_MODES / 2)
 
     def select(self, index: Array) -> "Modes":
         return Modes(*(part[index] for part in self._parts))

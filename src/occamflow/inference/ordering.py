@@ -63,7 +63,7 @@ class Ordering:
             slots = self._sharpest_first(group)
             closed = np.zeros((len(slots), len(points)))  # -inf once a term is taken
             for slot, odds in zip(slots, [*self._log_odds(points, slots), 0.0], strict=True):
-                chosen = (closed + odds + (random.gumbel(size=closed.shape) if random else 0))
+                chosen = closed + odds + (random.gumbel(size=closed.shape) if random else 0)
                 chosen = chosen.argmax(0)
                 closed[chosen, every_point] = -np.inf
                 order[:, slot] = slots[chosen]

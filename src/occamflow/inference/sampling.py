@@ -48,15 +48,15 @@ def by_sampling(
         raise TooNoisy
 
     adaptation = Adaptation(problem, search.modes, random)
-    adaptation_left = problem.budget.allowance(settings.ADAPTATION_SHARE)
+    # With countless modes, most of the budget is kept for annealing.
+    share = settings.ADAPTATION_SHARE / (4 if search.modes.are_countless else 1)
+    adaptation_left = problem.budget.allowance(share)
     annealed: Annealed | None = None
     for number in range(settings.ROUNDS):
         pilot = _pilot_size(problem, number, accuracy)
         sample = WeightedSample(adaptation.proposal(), random).extend_to(pilot)
         is_last = number == settings.ROUNDS - 1 or not adaptation_left()
-        # More draws cost less than another round, or there is no time for one.
-        most = _affordable(sample, 0.5) if is_last else _worthwhile(sample, accuracy)
-        diagnosis = _estimate(sample, accuracy, most, annealed, random)
+        diagnosis = _estimate(sample, accuracy, is_last, annealed, random)
         _log.info(
             "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f",
             *(number, len(sample.proposal.mixture), sample.count, sample.effective_size),
@@ -74,9 +74,19 @@ def by_sampling(
             annealed = _explore(problem, adaptation.ordering, adaptation_left(), random)
 
     integral = _weighted_integral(diagnosis, search.modes, accuracy, random)
-    if annealed and not (integral.diagnostics.is_reliable and integral.error < settings.DOUBT):
-        integral = _better_of(integral, _by_annealing(problem, adaptation, annealed, random))
-    faults = (*search.faults, *integral.diagnostics.faults)
+    faults = search.faults
+    is_doubtful = not integral.diagnostics.is_reliable or integral.error > max(
+        settings.DOUBT, accuracy
+    )
+    if is_doubtful or (search.modes.are_countless and not diagnosis.sample.proposal.least_draws):
+        annealed = annealed or _explore(
+            problem, adaptation.ordering, problem.budget.left / 4, random
+        )
+        if second := annealed and _by_annealing(problem, adaptation, annealed, random):
+            integral = _better_of(integral, second)
+        elif not is_doubtful:
+            faults += ("the modes are too many to list",)
+    faults += integral.diagnostics.faults
     faults += ("chains found higher ground than the search had",) * bool(len(higher))
     return replace(integral, diagnostics=replace(integral.diagnostics, faults=faults))
 
@@ -84,17 +94,24 @@ def by_sampling(
 def _estimate(
     sample: WeightedSample,
     accuracy: float,
-    most: float,
+    is_last: bool,
     annealed: Annealed | None,
     random: Random,
 ) -> Diagnosis:
-    """Diagnose a pilot, and extend it to the accuracy if that takes no more than `most` draws."""
+    """Diagnose a pilot, and extend it to the accuracy unless something else would do better.
+
+    That is another round of adaptation or, after the last, annealing.
+    """
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
-    diagnosis = Diagnosis.of(sample, chains, annealed and annealed.particles, random)
+    diagnosis = Diagnosis.of(sample, chains, annealed, random)
+    needed = max(sample.draws_needed(goal), sample.proposal.least_draws)
     least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
-    is_final = most >= _affordable(sample, 0.5)
-    most = min(max(most, 2 * sample.proposal.least_draws), _affordable(sample, 0.5))
-    if max(sample.draws_needed(goal), least) > most and not is_final:
+    most = _affordable(sample, 0.5)
+    if not is_last:
+        most = min(most, max(_worthwhile(sample, accuracy), 2 * sample.proposal.least_draws))
+        if max(needed, least) > most:
+            return diagnosis
+    elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
     pilot_value = sample.log_value
     while sample.count < most and (wanted := max(sample.draws_needed(goal), least)) > sample.count:
@@ -118,7 +135,7 @@ def _worthwhile(sample: WeightedSample, accuracy: float) -> float:
     """
     problem = sample.proposal.problem
     pilots = settings.PATIENCE * max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
-    pilots *= max(problem.dimensions / 25, 1) ** 2
+    pilots *= max(problem.dimensions / 15, 1) ** 2
     return max(pilots * sample.count, problem.budget.spent / sample.proposal.cost)
 
 
@@ -171,7 +188,9 @@ def _weighted_integral(
 def _explore(problem: Problem, ordering: Ordering, work: float, random: Random) -> Annealed | None:
     """One run of annealing, as a search that shares nothing with climbing, if it is affordable."""
     usual_stages = 30
-    count = int(work / 3 / (usual_stages * moves_per_stage(problem) * (problem.cost + 2 * ordering.cost)))
+    count = int(
+        work / 3 / (usual_stages * moves_per_stage(problem) * (problem.cost + 2 * ordering.cost))
+    )
     if count < 128:
         return None
     return anneal(problem, ordering, min(count, settings.EXPLORING_PARTICLES), random)
@@ -202,10 +221,8 @@ def _by_annealing(
     return Integral(value, error, ANNEALING, draw, sketch, diagnostics=Diagnostics(faults))
 
 
-def _better_of(weighted: Integral, annealed: Integral | None) -> Integral:
+def _better_of(weighted: Integral, annealed: Integral) -> Integral:
     """Either errs mostly by missing mass, so a clearly higher value wins, and else the surer."""
-    if annealed is None:
-        return weighted
     annealed = replace(annealed, summits=weighted.summits, peak=weighted.peak)
     gap = annealed.log_value - weighted.log_value
     if abs(gap) > 3 * np.hypot(annealed.error, weighted.error):

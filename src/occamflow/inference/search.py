@@ -56,7 +56,9 @@ class Search:
             # still trap a climb, as they have if most climbs ended short of the best.
             is_trap_free = np.mean(heights > self.modes.heights[0] - settings.SURPRISE) >= 0.5
             quiet_rounds = quiet_rounds + 1 if self._gain_since(before) < 0.1 else 0
-            if len(self._feature_axes) == 1 or (is_trap_free and not number) or quiet_rounds == 2:
+            if len(self._feature_axes) == 1 or (is_trap_free and not number):
+                return
+            if quiet_rounds == 2 or self.modes.are_countless:
                 return
             if not self._work_left():
                 break
@@ -89,7 +91,7 @@ class Search:
         while self.modes is not None:
             before = self.modes
             due = np.flatnonzero(before.matter & ~before.is_visited)[: settings.ANCHORS]
-            if not len(due) or (due[0] > 0 and gain < settings.NO_GAIN):
+            if not len(due) or (due[0] > 0 and (gain < settings.NO_GAIN or before.are_countless)):
                 return
             if not (self._work_left() if due[0] else self._problem.budget.left):
                 self._is_unfinished |= gain > settings.DOUBT

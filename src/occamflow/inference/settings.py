@@ -48,7 +48,7 @@ JUMPS = 6  # blind trials for each axis with steps, which has no slope to follow
 # Modes
 
 KEPT_DEPTH = 40.0  # in ln posterior: no mode this far below the highest is broad enough to matter
-MATTERS = 8.0  # in ln mass below the total: such a mode changes ln Z by under 0.0004
+MATTERS = 8.0  # in ln mass below the total: that much changes ln Z by under 0.0004
 NO_GAIN = 0.002  # a share of the mass that is not worth another round of search
 SAME_MODE = 4.0  # squared distance in sds
 ISOLATED = 60.0  # squared distance in sds, beyond which chains would not find a mode unaided
@@ -64,6 +64,7 @@ RELAXING_DRAWS = 64
 RELAXING_ROUNDS = 5
 FAINT_SHARE = 2e-3  # a crowd of modes each lighter than this is the tip of countless more
 CROWD_SHARE = 0.4  # of the draws then go blindly among them
+CROWD_CHANCES = (1e-6, 1e-2)  # that such a draw meets one; outside these it is no help
 COPIES = 16  # of the Sobol sequence: fewer are more even, more tell their error better
 FIRST_PILOT = 1024  # draws; later pilots double
 LARGEST_PILOT = 2**15

@@ -129,7 +129,10 @@ class Program:
         slots = self._known.copy()
         tangents: list[Tangent] = [{}] * len(slots)
         for slot, name in self._inputs:
-            slots[slot], tangents[slot] = values[name], {name: np.ones(())} if name in wanted else {}
+            slots[slot], tangents[slot] = (
+                values[name],
+                {name: np.ones(())} if name in wanted else {},
+            )
         for slot, function, operands, differentiate in self._steps:
             given = [slots[operand] for operand in operands]
             slots[slot] = function(*given)
@@ -210,7 +213,9 @@ class Program:
     def _apply(self, name: str, function: Function, operands: list[int]) -> int:
         known = [self._known[operand] for operand in operands]
         if any(value is None for value in known):
-            self._steps.append(_Step(len(self._known), function, operands, partial(chain_rule, name)))
+            self._steps.append(
+                _Step(len(self._known), function, operands, partial(chain_rule, name))
+            )
             return self._store(None)
         with np.errstate(all="ignore"):
             return self._store(function(*known))

@@ -54,6 +54,11 @@ class Likelihood(ABC):
         """Add a draw of everything integrated, from its posterior given these values."""
 
     @property
+    def row_cost(self) -> float:
+        """That of one pass over the rows, which sets the budget."""
+        return self.cost
+
+    @property
     def linearised_arguments(self) -> Sequence[Expression]:
         """The arguments of the data's distribution, in the form that is integrated."""
         return self.model.law.arguments

@@ -171,7 +171,7 @@ class _Step(NamedTuple):
         points = len(self.mean)
         low, high = (np.reshape(limit, -1) for limit in self.law.support(self.values))
         levels = random.random(points) if random else 0.5
-        standard, log_mass = _truncated_normal(
+        standard, log_mass = truncated_normal(
             (low - self.mean) / self.sd, (high - self.mean) / self.sd, levels
         )
         # Kept off the limits, where some densities are infinite.
@@ -212,7 +212,7 @@ def _log_normal(x: Array, mean: Array, sd: Array) -> Array:
     return -0.5 * ((x - mean) / sd) ** 2 - np.log(sd) - LOG_ROOT_TWO_PI
 
 
-def _truncated_normal(low: Array, high: Array, levels: Array | float) -> tuple[Array, Array]:
+def truncated_normal(low: Array, high: Array, levels: Array | float) -> tuple[Array, Array]:
     """Quantiles of a standard normal cut to a range, and the log of the mass in that range."""
     is_mirrored = low > -high  # the lower tail keeps its digits
     log_low = special.log_ndtr(np.where(is_mirrored, -high, low))

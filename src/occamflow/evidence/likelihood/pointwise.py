@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from occamflow.arrays import WALL, Array, Random, Values
-from occamflow.evidence.likelihood.base import BLOCK, Draws, Likelihood, count_points, in_blocks, over_rows
+from occamflow.evidence.likelihood.base import (
+    BLOCK,
+    Draws,
+    Likelihood,
+    count_points,
+    in_blocks,
+    over_rows,
+)
 from occamflow.inference.expansion import Expansion
 from occamflow.model.expression import ONE, ZERO, Column, Expression, names_in, summands
 from occamflow.model.law import density_slopes
@@ -67,7 +74,9 @@ class Pointwise(Likelihood):
                 gradient += np.matvec(jacobian, slope if width > 1 else slope.sum(1, keepdims=True))
             jacobians.append(jacobian)
         information = np.zeros((count, len(names), len(names)))
-        for step in self.fisher_steps([np.atleast_2d(own)[:, None] for own in arguments], jacobians):
+        for step in self.fisher_steps(
+            [np.atleast_2d(own)[:, None] for own in arguments], jacobians
+        ):
             information += step @ step.mT
         return Expansion(self(values), gradient, information).finite()
 

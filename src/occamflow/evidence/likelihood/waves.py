@@ -32,7 +32,9 @@ from occamflow.model.program import Program
 
 _WAVE = " wave"  # no parameter can have this name
 _TURN = 2 * np.pi
-_BLIND_SHARE = 0.05  # of the angles are drawn evenly, in case the amplitude's prior overrules the data
+_BLIND_SHARE = (
+    0.05  # of the angles are drawn evenly, in case the amplitude's prior overrules the data
+)
 
 
 class Wave:
@@ -84,7 +86,9 @@ class Wave:
         low, high = self._law.support(values)
         amplitudes = [np.clip(sign * length, low, high) for sign in (1, -1)]
         odds = [
-            np.where(np.isclose(abs(own), length, 1e-9, 0), self._law.log_density(own, values), -np.inf)
+            np.where(
+                np.isclose(abs(own), length, 1e-9, 0), self._law.log_density(own, values), -np.inf
+            )
             + np.log(self._density(angle[:, 0] + turn, values))[:, None]
             for own, turn in zip(amplitudes, (0, np.pi), strict=True)
         ]

@@ -1,0 +1,142 @@
+"""The evidence of any run of rows, with the one parameter that sets its level integrated out.
+
+Runs are given by `start` and `stop`, which index the rows in order and broadcast together.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
+from occamflow.evidence.likelihood.linear import truncated_normal
+from occamflow.model.distributions import DISTRIBUTIONS, NORMAL, UNIFORM
+from occamflow.model.expression import ZERO, Expression, names_in
+from occamflow.model.linearity import linear_form
+from occamflow.model.model import Model
+from occamflow.model.program import evaluate
+
+_GAMMA, _EXPONENTIAL, _POISSON = (DISTRIBUTIONS[own] for own in ("gamma", "exponential", "poisson"))
+
+
+class Level(ABC):
+    name: str
+
+    @abstractmethod
+    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+        """`noise` is the factor of the sd that all rows share, where there is one."""
+
+    @abstractmethod
+    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
+        """The level, from its posterior given each run."""
+
+
+def level_of(model: Model, mean: Expression, order: Array) -> Level | None:
+    """For rows in this order, if the mean holds one parameter, and that has a prior that suits."""
+    names = names_in(mean)
+    if len(names) != 1 or not (form := linear_form(mean, names)):
+        return None
+    (name,), data = names, model.data
+    law = model.prior.laws[name]
+    if law.parameters or name in model.prior.parents:
+        return None
+    arguments = [float(np.ravel(evaluate(part, data))[0]) for part in law.arguments]
+
+    def column(formula: Expression) -> Array:
+        return np.broadcast_to(evaluate(formula, data), data.rows)[order]
+
+    y, factor = model.y[order], column(form[name])
+    if model.is_gaussian and law.distribution in (NORMAL, UNIFORM):
+        residual, shape = y - column(form.get(None, ZERO)), column(model.noise[1])
+        kind = _NormalLevel if law.distribution is NORMAL else _UniformLevel
+        return kind(name, residual, factor, shape, *arguments)
+    is_rate = model.law.distribution is _POISSON and None not in form and (factor > 0).all()
+    if is_rate and law.distribution in (_GAMMA, _EXPONENTIAL):
+        return _PoissonRate(name, y, factor, *(1.0, *arguments)[-2:])
+    return None
+
+
+def _running(*columns: Array) -> Array:
+    """The sums of each column over the rows before each row, and over all of them."""
+    return np.pad(np.cumsum(columns, axis=1), ((0, 0), (1, 0)))
+
+
+class _GaussianLevel(Level):
+    """The level of a normal mean. The subclasses differ in its prior, which has these arguments."""
+
+    def __init__(self, name: str, y: Array, factor: Array, shape: Array, *arguments: float) -> None:
+        self.name, self._arguments = name, arguments
+        y, factor = y / shape, factor / shape
+        self._origin = factor @ y / (factor @ factor + 1e-300)  # measuring from it saves digits
+        y = y - self._origin * factor
+        self._sums = _running(factor**2, factor * y, y**2, np.log(shape) + LOG_ROOT_TWO_PI)
+
+    def _least_squares(self, start: Array, stop: Array, noise: Any) -> tuple[Array, Array, Array]:
+        """The best level for each run, its precision, and ln L there."""
+        weight, pull, squares, log_scale = self._sums[:, stop] - self._sums[:, start]
+        best = pull / np.maximum(weight, 1e-300)
+        misfit = np.maximum(squares - best * pull, 0) / noise**2
+        log_likelihood = -0.5 * misfit - (stop - start) * np.log(noise) - log_scale
+        return self._origin + best, weight / noise**2, log_likelihood
+
+
+class _NormalLevel(_GaussianLevel):
+    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+        (best, precision, top), (mean, sd) = (
+            self._least_squares(start, stop, noise),
+            self._arguments,
+        )
+        spread = 1 + sd**2 * precision
+        return top - 0.5 * (precision * (best - mean) ** 2 / spread + np.log(spread))
+
+    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
+        (best, precision, _), (mean, sd) = self._least_squares(start, stop, noise), self._arguments
+        variance = 1 / (precision + sd**-2)
+        return random.normal(mean + variance * precision * (best - mean), np.sqrt(variance))
+
+
+class _UniformLevel(_GaussianLevel):
+    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+        best, sd, top, limits = self._standardised(start, stop, noise)
+        log_mass = np.zeros(best.shape)
+        is_cut = (limits[0] > -8) | (limits[1] < 8)
+        log_mass[is_cut] = truncated_normal(limits[0][is_cut], limits[1][is_cut], 0.5)[1]
+        return top + log_mass + np.log(sd / np.ptp(self._arguments)) + LOG_ROOT_TWO_PI
+
+    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
+        best, sd, _, limits = self._standardised(start, stop, noise)
+        drawn = best + sd * truncated_normal(*limits, random.random(best.shape))[0]
+        return np.clip(drawn, *self._arguments)
+
+    def _standardised(
+        self, start: Array, stop: Array, noise: Any
+    ) -> tuple[Array, Array, Array, tuple[Array, Array]]:
+        """As `_least_squares` but with an sd, and with the prior's limits in such sds."""
+        (best, precision, top), (low, high) = (
+            self._least_squares(start, stop, noise),
+            self._arguments,
+        )
+        # An empty run is given a likelihood so wide that it is flat over the prior.
+        sd = np.where(precision > 0, precision**-0.5, 1e5 * (high - low))
+        best = np.where(precision > 0, best, low)
+        return best, sd, top, ((low - best) / sd, (high - best) / sd)
+
+
+class _PoissonRate(Level):
+    def __init__(
+        self, name: str, counts: Array, exposure: Array, shape: float, rate: float
+    ) -> None:
+        self.name, self._shape, self._rate = name, shape, rate
+        fixed = counts * np.log(exposure) - special.gammaln(counts + 1)
+        self._sums = _running(counts, exposure, fixed)
+
+    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+        counts, exposure, fixed = self._sums[:, stop] - self._sums[:, start]
+        shape, rate = self._shape + counts, self._rate + exposure
+        prior = self._shape * np.log(self._rate) - special.gammaln(self._shape)
+        return prior + fixed + special.gammaln(shape) - shape * np.log(rate)
+
+    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
+        counts, exposure = self._sums[:2, stop] - self._sums[:2, start]
+        return random.standard_gamma(self._shape + counts) / (self._rate + exposure)
