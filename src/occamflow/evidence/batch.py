@@ -11,11 +11,11 @@ from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.likelihood.base import Completion, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import exact_problem
+from occamflow.inference.budget import Progress
 from occamflow.inference.panels import integrate
 from occamflow.inference.quadrature import score_edges
-from occamflow.evidence.problem import ModelProblem
-from occamflow.inference.budget import Progress
 from occamflow.model.distributions import NORMAL
 from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, add, call, names_in
 from occamflow.model.law import Law

@@ -6,45 +6,56 @@ from itertools import combinations
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, take
+from occamflow.evidence.least_squares import LeastSquares
 from occamflow.inference.problem import Problem
-from occamflow.model.expression import ZERO
-from occamflow.model.linearity import linear_form, linear_parameters
 from occamflow.model.model import Model
-from occamflow.model.program import Program
 
 _INSIDE = 6.0  # scores beyond this count as outside a prior
 _MOST_TRADES = 24
 _MOST_GUESSES = 4
-_SUBSETS = 128
+_SUBSETS = 64
 
 
-def look_alikes(
+def traded_starts(
     problem: Problem,
     model: Model,
     names: Sequence[str],
     moving: Sequence[Sequence[str]],
     points: Array,
-    random: Random,
 ) -> Array:
-    """`names` are those of the axes, and `moving` lists those that move each feature."""
+    """The points with two terms, or two of their parameters, in each other's place.
+
+    `names` are those of the axes, and `moving` lists those that move each feature.
+    """
+    terms, parameters = _trades(model, names, moving)
+    if not (terms or parameters):
+        return points[:0]
     medians = dict.fromkeys(model.prior.names, np.zeros((len(points), 1)))
     values = model.prior.values(medians | dict(zip(names, points.T[..., None], strict=True)))
-
-    def likeliest(candidates: Array, count: int) -> Array:
-        if len(candidates) <= count:
-            return candidates
-        return candidates[np.argsort(-problem.log_posterior(candidates))[:count]]
-
-    terms, parameters = _trades(model, names, moving)
     guesses = _traded(model, names, points, values, parameters)
     found = [
-        likeliest(_traded(model, names, points, values, terms), _MOST_TRADES),
-        likeliest(guesses[np.abs(guesses).max(1, initial=0) < _INSIDE], _MOST_GUESSES),
+        likeliest(problem, _traded(model, names, points, values, terms), _MOST_TRADES),
+        likeliest(problem, guesses[np.abs(guesses).max(1, initial=0) < _INSIDE]),
     ]
-    if model.law.distribution.has_heavy_tails:
-        fits = _through_other_rows(model, names, points[0], take(values, slice(1)), random)
-        found.append(likeliest(fits, _MOST_GUESSES))
     return np.concatenate(found)
+
+
+def through_other_rows(squares: LeastSquares, values: Values, random: Random) -> Values:
+    """One point's values, with the curve made to pass through a few rows in many ways.
+
+    Under heavy tails any rows can be the outliers. These fits take their rows from the half that
+    the point explains worst.
+    """
+    misses = np.abs(squares.residuals(values))
+    worst = np.argsort(-misses)[: len(misses) // 2 + 1]
+    rows = worst[random.integers(len(worst), size=(_SUBSETS, len(squares.names)))]
+    return squares.fitted(take(values, np.zeros(_SUBSETS, dtype=int)), rows)
+
+
+def likeliest(problem: Problem, points: Array, count: int = _MOST_GUESSES) -> Array:
+    if len(points) <= count:
+        return points
+    return points[np.argsort(-problem.log_posterior(points))[:count]]
 
 
 _Trade = list[tuple[str, str]]  # pairs of parameters that swap their values
@@ -94,36 +105,5 @@ def _traded(
             for name, other in (pair, pair[::-1]):
                 scores = model.prior[name].to_score(values[other], values)
                 moved[:, names.index(name)] = scores[:, 0]
-    return _inside(traded).reshape(-1, len(names))
-
-
-def _through_other_rows(
-    model: Model, names: Sequence[str], point: Array, values: Values, random: Random
-) -> Array:
-    """The point with its linear parameters set so that the curve passes through a few rows.
-
-    Under heavy tails any rows can be the outliers. These fits take their rows from the half that
-    the mode explains worst.
-    """
-    centre = model.law.formula(model.law.distribution.centre)
-    linear = linear_parameters(centre, [name for name in names if name not in model.prior.parents])
-    form, rows = linear_form(centre, linear), model.data.rows
-    if not form or not 0 < len(linear) <= rows // 2:
-        return point[None][:0]
-    formulas = [centre, form.get(None, ZERO), *(form[name] for name in linear)]
-    fitted, offset, *factors = (
-        np.broadcast_to(part, (1, rows))[0] for part in Program(formulas, model.data)(values)
-    )
-    worst = np.argsort(-np.abs(model.y - fitted))[: rows // 2]
-    chosen = worst[random.integers(len(worst), size=(_SUBSETS, len(linear)))]
-    designs = np.nan_to_num(np.transpose(factors))[chosen]
-    solutions = np.matvec(np.linalg.pinv(designs), np.nan_to_num(model.y - offset)[chosen])
-    fits = np.tile(point, (_SUBSETS, 1))
-    for name, column in zip(linear, solutions.T, strict=True):
-        fits[:, names.index(name)] = model.prior[name].to_score(column[:, None], values)[:, 0]
-    return _inside(fits)
-
-
-def _inside(points: Array) -> Array:
-    """A value outside its prior starts from that prior's edge."""
-    return np.clip(np.nan_to_num(points, nan=-_INSIDE), -_INSIDE, _INSIDE)
+    # A value outside its new prior starts from that prior's edge.
+    return np.clip(np.nan_to_num(traded, nan=-_INSIDE), -_INSIDE, _INSIDE).reshape(-1, len(names))

@@ -1,5 +1,6 @@
 """Splitting a model whose parameters fall on disjoint rows. Its evidence is then a product."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -11,30 +12,37 @@ from occamflow.model.model import Model
 from occamflow.model.prior import Prior
 
 
-def independent_parts(model: Model) -> list[Model]:
-    """Models of separate rows and separate parameters, which together make this one."""
+def shared_parameters(model: Model) -> list[str]:
+    """Those that reach every row, and those on which other priors depend."""
+    rows = Reach(model.data).rows_of(*model.law.arguments)
+    prior = model.prior
+    return [name for name in prior.names if name in prior.parents or rows[name].all()]
+
+
+def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]:
+    """Models of separate rows, with no parameter in common but `shared`, that make up this one."""
     data, laws = model.data, model.prior.laws
     formulas = [*model.law.arguments, *(part for law in laws.values() for part in law.arguments)]
-    if model.block or model.covariance or len(laws) < 2 or data.couples_rows(*formulas):
+    free = [name for name in laws if name not in shared]
+    if model.block or model.covariance or len(free) < 2 or data.couples_rows(*formulas):
         return [model]
     reach = Reach(data)
-    rows = dict.fromkeys(laws, np.zeros((), dtype=bool)) | reach.rows_of(*model.law.arguments)
-    links = [(name, parent) for name, law in laws.items() for parent in law.parameters]
+    reached = reach.rows_of(*model.law.arguments)
+    rows = {name: reached.get(name, np.zeros((), dtype=bool)) for name in free}
+    links = [(name, parent) for name in free for parent in laws[name].parameters if parent in rows]
     groups = linked_groups(rows, links)
     if len(groups) < 2:
         return [model]
 
-    owner = np.full(data.rows, -1)
+    owner = np.zeros(data.rows, dtype=int)  # rows that no parameter reaches go with the first part
     for place, names in enumerate(groups):
         for name in names:
             owner[np.broadcast_to(rows[name], data.rows)] = place
     parts = []
-    for place, names in enumerate([[], *groups], start=-1):
+    for place, names in enumerate(groups):
         index = np.flatnonzero(owner == place)
-        if not (names or len(index)):
-            continue
         arguments = tuple(reach.within(argument, index) for argument in model.law.arguments)
-        if not set(names_in(*arguments)) <= set(names):
+        if not set(names_in(*arguments)) <= {*names, *shared}:
             return [model]
         own = data.at_rows(index)
         part = replace(
@@ -42,7 +50,7 @@ def independent_parts(model: Model) -> list[Model]:
             name=f"{model.name}, part {place}",
             data=own,
             law=Law(model.law.distribution, arguments),
-            prior=Prior({name: laws[name] for name in names}, own),
+            prior=Prior({name: laws[name] for name in (*shared, *names)}, own),
         )
         parts.append(part)
     return parts

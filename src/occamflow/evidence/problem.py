@@ -9,8 +9,9 @@ from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, random_
 from occamflow.evidence.concavity import is_log_concave
 from occamflow.evidence.features import Terms
 from occamflow.evidence.landmarks import landmarks
+from occamflow.evidence.least_squares import LeastSquares
 from occamflow.evidence.likelihood.base import Draws, Likelihood
-from occamflow.evidence.look_alikes import look_alikes
+from occamflow.evidence.look_alikes import likeliest, through_other_rows, traded_starts
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.inference.expansion import (
@@ -26,6 +27,7 @@ from occamflow.model.vocabulary import STEP_FUNCTIONS
 _POINTS_PER_BLOCK = 2**16
 _NUMBERS_PER_BLOCK = 2**17
 _SCORE_STEP = 1e-5  # for the derivatives of the parameters by their scores
+_EDGE = 7.0  # as a score
 _FEW_ROWS = 3  # whose Fisher information says too little of the curvature
 
 
@@ -117,13 +119,19 @@ class ModelProblem(Problem):
         if not self._terms_of_model.have_features:
             return ()
         draws = self.complete(anchor[None], random_stream(0))
-        return self._terms_of_model.features(draws, self._spend, self.points_of)
+        return self._terms_of_model.features(draws, self._spend, self._starts_at)
 
     def look_alikes(self, points: Array, random: Random) -> Array:
-        if not self.names:
-            return points[:0]
         moving = self._terms_of_model.moving_names
-        return look_alikes(self, self.model, self.names, moving, points, random)
+        starts = traded_starts(self, self.model, self.names, moving, points)
+        if (
+            self.model.law.distribution.has_heavy_tails
+            and self._least_squares.names
+            and not self.grid
+        ):
+            fits = through_other_rows(self._least_squares, self.values(points[:1]), random)
+            return np.concatenate([starts, likeliest(self, self.points_of(fits))])
+        return starts
 
     @cached_property
     def is_unimodal(self) -> bool:  # type: ignore[override]
@@ -198,12 +206,30 @@ class ModelProblem(Problem):
         points = np.zeros((count, self.dimensions))
         for axis, name in enumerate(self.names):
             points[:, axis] = self._prior[name].to_score(values[name], values)[:, 0]
-        return np.nan_to_num(points, posinf=8.0, neginf=-8.0)
+        # A value outside its prior is taken to lie at the edge.
+        return np.nan_to_num(points, nan=-_EDGE, posinf=_EDGE, neginf=-_EDGE)
 
     @cached_property
     def _terms_of_model(self) -> Terms:
         names = self.names if self.likelihood.is_of_the_data else ()
         return Terms(self.model, self.likelihood.linearised_arguments, names)
+
+    @cached_property
+    def _least_squares(self) -> LeastSquares:
+        return LeastSquares(self.model, self.names if self.likelihood.is_of_the_data else ())
+
+    def _starts_at(self, values: Values) -> Array:
+        """Their points, with any amplitudes that are axes fitted anew where that is better."""
+        points = self.points_of(values)
+        if (
+            not self._least_squares.names
+            or self.likelihood.linearised_arguments != self.model.law.arguments
+        ):
+            return points
+        whole = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
+        fitted = self.points_of(self._least_squares.fitted(whole))
+        logs = self.log_likelihood(np.concatenate([points, fitted])).reshape(2, -1, 1)
+        return np.where(logs[1] > logs[0], fitted, points)
 
     def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
         return [axis for axis, name in enumerate(self.names) if is_wanted(name)]

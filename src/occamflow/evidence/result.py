@@ -62,8 +62,8 @@ class Evidence:
             draw if all(part.draw for part in parts) else None,
             Diagnostics(
                 tuple(dict.fromkeys(fault for own in checks for fault in own.faults)),
-                float(np.fmin.reduce([own.effective_sample_size for own in checks])),
-                float(np.fmax.reduce([own.pareto_k for own in checks])),
+                min(own.effective_sample_size for own in checks),
+                max(own.pareto_k for own in checks),
             ),
         )
 

@@ -97,4 +97,4 @@ def pareto_k(largest: Array) -> float:
     shapes = np.log1p(-slopes[:, None] * excess).mean(1)
     logs = count * (np.log(-slopes / shapes) - shapes - 1)
     slope = slopes @ np.exp(logs - log_sum_exp(logs))
-    return float(np.log1p(-slope * excess).mean())
+    return float(np.nan_to_num(np.log1p(-slope * excess).mean(), nan=np.inf, posinf=np.inf))

@@ -17,8 +17,10 @@ class Diagnostics:
     """Whether an integral can be trusted, which its standard error does not say."""
 
     faults: tuple[str, ...] = ()  # each a failed check, as a clause
-    effective_sample_size: float = np.nan  # this and the next only where there are weights
-    pareto_k: float = np.nan
+    effective_sample_size: float = (
+        np.inf
+    )  # this and the next are infinite where no draws are weighted
+    pareto_k: float = -np.inf
 
     @property
     def is_reliable(self) -> bool:

@@ -13,6 +13,7 @@ from occamflow.inference.ordering import Ordering
 # The tail is a Student-t, so that a posterior wider than was thought still has bounded weights.
 _TAIL_FREEDOM = 4
 _TAIL_SCALE = 1.25
+_LEAST_POINTS = 0.05  # a component with a smaller share of those that it is fitted to is dropped
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Mixture:
         )
 
     def refitted(self, points: Array, weights: Array, rounds: int) -> "Mixture":
-        """Expectation-maximisation on weighted points. Components that get none are dropped."""
+        """Expectation-maximisation on weighted points."""
         weights = weights * weights.sum() / (weights @ weights)  # in effective points
         mixture = self
         for _ in range(rounds):
@@ -159,14 +160,18 @@ class Mixture:
             counts += shares.sum(1)
             sums += weighted.sum(2)
             products += weighted @ white.mT
-        is_kept = counts >= min(0.5, counts.max())
-        counts, roots = counts[is_kept, None], self.roots[is_kept]
+        # The old weights and centres count as a few points, so that a component which these draws
+        # happen to have missed is not lost at once.
+        shares = counts + len(self) * self.weights / self.weights.sum()
+        is_kept = shares >= min(_LEAST_POINTS, shares.max())
+        shares, counts, roots = shares[is_kept], counts[is_kept, None] + 1, self.roots[is_kept]
         means = sums[is_kept] / counts
         scatter = products[is_kept] - counts[..., None] * means[:, None] * means[..., None]
+        scatter += np.eye(dimensions)
         shapes = _shrunk(scatter / counts[..., None], counts[:, 0])
         shapes += 1e-12 * np.abs(products[is_kept] / counts[..., None]) * np.eye(dimensions)
         centres = self.centres[is_kept] + (roots @ means[..., None])[..., 0]
-        return Mixture(counts[:, 0] / counts.sum(), centres, roots @ np.linalg.cholesky(shapes))
+        return Mixture(shares / shares.sum(), centres, roots @ np.linalg.cholesky(shapes))
 
 
 def _shrunk(covariances: Array, counts: Array) -> Array:

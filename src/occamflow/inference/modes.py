@@ -72,11 +72,6 @@ class Modes:
         with_all_lighter[order] = self.shares[order].cumsum()
         return with_all_lighter > np.exp(-settings.MATTERS)
 
-    @property
-    def are_countless(self) -> bool:
-        """Whether so many matter that a list of them cannot be trusted to be whole."""
-        return bool(self.matter.sum() > settings.MOST_MODES / 2)
-
     def select(self, index: Array) -> "Modes":
         return Modes(*(part[index] for part in self._parts))
 

@@ -19,8 +19,8 @@ _NEGLIGIBLE = 25.0
 _LINES_AT_ONCE = 1024
 
 
-class _OverBudget(Exception):
-    pass
+class OverBudget(Exception):
+    """Quadrature would take too many nodes."""
 
 
 def score_edges(panels: int) -> Array:
@@ -40,20 +40,23 @@ def by_quadrature(problem: Problem, accuracy: float) -> Integral | None:
             return _along_a_line(problem, tolerance, work)
         if problem.dimensions == 2:
             return _Plane(problem, tolerance, work).integral()
-    except _OverBudget:
+    except OverBudget:
         pass
     return None
 
 
-def _feature_edges(problem: Problem, most_panels: float) -> list[Array]:
-    """For each axis, edges of panels so narrow that no feature can hide between their nodes."""
+def feature_edges(problem: Problem, most_panels: float) -> list[Array]:
+    """For each axis, edges of panels so narrow that no feature can hide between their nodes.
+
+    Raises OverBudget if they would be too many.
+    """
     edges = [np.empty(0)] * problem.dimensions
     random = random_stream(0)  # the result of quadrature depends on no seed
     for feature in problem.features(np.full(problem.dimensions, 0.1)):
         cells = Cells.measure(problem, feature, random)
         count = int(cells.count / settings.CELLS_PER_PANEL) + 3
         if count > most_panels:
-            raise _OverBudget
+            raise OverBudget
         places = np.concatenate([places for places, _ in cells.cover(4 * count, random)])
         points = np.sort(problem.between_landmarks(places, feature.axes), axis=0)[1::4]
         for axis, own in zip(feature.axes, points.T, strict=True):
@@ -70,7 +73,7 @@ def _along_a_line(problem: Problem, tolerance: float, work: float) -> Integral |
         return problem.log_likelihood(nodes.reshape(-1, 1)).reshape(nodes.shape)
 
     most_nodes = min(work / (problem.cost + _NODE_WORK), _MOST_NODES)
-    (edges,) = _feature_edges(problem, most_nodes / (_REFINEMENT * NODES_PER_PANEL))
+    (edges,) = feature_edges(problem, most_nodes / (_REFINEMENT * NODES_PER_PANEL))
     # What has no shape along the rows can only be found by a fine start, if that is cheap.
     panels = 8 if problem.last_axis_cost else int(np.clip(1e5 / problem.cost, 16, 256))
     edges = np.union1d(edges, score_edges(panels))[None]
@@ -111,11 +114,11 @@ class _Plane:
             outer, inner = score_edges(4), np.array([-8.0, -2, 0.01, 2, 8])
         most_panels = self._nodes_left / (_REFINEMENT * NODES_PER_PANEL**2)
         if len(outer) * len(inner) > most_panels:
-            raise _OverBudget
-        own = _feature_edges(problem, most_panels / len(inner))
+            raise OverBudget
+        own = feature_edges(problem, most_panels / len(inner))
         self._outer_edges, self._inner_edges = map(np.union1d, own, (outer, inner))
         if len(self._outer_edges) * len(self._inner_edges) > most_panels:
-            raise _OverBudget
+            raise OverBudget
         self._best = -np.inf
         self._summit = (-np.inf, np.zeros((1, 2)))
         self._peak = -np.inf
@@ -205,7 +208,7 @@ class _Plane:
             has_steps=bool(self._problem.rough_axes),
         )
         if not lines.is_finished or self._nodes_left < 0:
-            raise _OverBudget
+            raise OverBudget
         heights = lines.panels.logs.max(1) + log_standard_normal(scores[lines.panels.problem, None])
         self._peak = max(self._peak, heights.max())
         return lines

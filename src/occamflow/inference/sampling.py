@@ -31,14 +31,23 @@ class TooNoisy(Exception):
     """A noisy likelihood scatters too much where it matters. Integrate less of it beforehand."""
 
 
+class CountlessModes(Exception):
+    """The search has met more modes than it can list."""
+
+
 def by_sampling(
-    problem: Problem, accuracy: float, random: Random, hints: Array | None = None
+    problem: Problem,
+    accuracy: float,
+    random: Random,
+    hints: Array | None = None,
+    gives_up: bool = False,
 ) -> Integral:
     """The integral to this standard error, or as nearly as the problem's budget allows.
 
-    `hints` are points from which to search, besides the usual ones. Raises TooNoisy.
+    `hints` are points from which to search, besides the usual ones. Raises TooNoisy, and with
+    `gives_up` also CountlessModes.
     """
-    search = Search(problem, random)
+    search = Search(problem, random, settings.FEW_MODES if gives_up else settings.MANY_MODES)
     search.run(hints)
     if search.modes is None or search.modes.heights.max() < IMPOSSIBLE:
         # Climbs that all end outside a wall have shown that there is no way in.
@@ -46,10 +55,12 @@ def by_sampling(
         return Integral.at_a_point(-np.inf, problem.dimensions, IMPORTANCE_SAMPLING, *faults)
     if problem.is_noisy and not _noise(problem, search.modes, random) < settings.MOST_NOISE:
         raise TooNoisy
+    if gives_up and search.is_overwhelmed:
+        raise CountlessModes
 
     adaptation = Adaptation(problem, search.modes, random)
     # With countless modes, most of the budget is kept for annealing.
-    share = settings.ADAPTATION_SHARE / (4 if search.modes.are_countless else 1)
+    share = settings.ADAPTATION_SHARE / (4 if search.is_overwhelmed else 1)
     adaptation_left = problem.budget.allowance(share)
     annealed: Annealed | None = None
     for number in range(settings.ROUNDS):
@@ -74,21 +85,21 @@ def by_sampling(
             annealed = _explore(problem, adaptation.ordering, adaptation_left(), random)
 
     integral = _weighted_integral(diagnosis, search.modes, accuracy, random)
-    faults = search.faults
-    is_doubtful = not integral.diagnostics.is_reliable or integral.error > max(
-        settings.DOUBT, accuracy
-    )
-    if is_doubtful or (search.modes.are_countless and not diagnosis.sample.proposal.least_draws):
+    if search.is_overwhelmed and not diagnosis.sample.proposal.least_draws:
+        integral = _faulted(integral, "the modes are too many to list")
+    if not integral.diagnostics.is_reliable or integral.error > max(settings.DOUBT, accuracy):
         annealed = annealed or _explore(
             problem, adaptation.ordering, problem.budget.left / 4, random
         )
         if second := annealed and _by_annealing(problem, adaptation, annealed, random):
             integral = _better_of(integral, second)
-        elif not is_doubtful:
-            faults += ("the modes are too many to list",)
-    faults += integral.diagnostics.faults
-    faults += ("chains found higher ground than the search had",) * bool(len(higher))
-    return replace(integral, diagnostics=replace(integral.diagnostics, faults=faults))
+    surprise = ["chains found higher ground than the search had"] * bool(len(higher))
+    return _faulted(integral, *search.faults, *surprise)
+
+
+def _faulted(integral: Integral, *faults: str) -> Integral:
+    diagnostics = replace(integral.diagnostics, faults=(*faults, *integral.diagnostics.faults))
+    return replace(integral, diagnostics=diagnostics)
 
 
 def _estimate(

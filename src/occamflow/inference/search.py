@@ -22,14 +22,20 @@ from occamflow.inference.survey import Survey
 class Search:
     """The modes found so far, and the reasons to fear that they are not all."""
 
-    def __init__(self, problem: Problem, random: Random) -> None:
-        self._problem, self._random = problem, random
+    def __init__(self, problem: Problem, random: Random, most_modes: int) -> None:
+        self._problem, self._random, self._most_modes = problem, random, most_modes
         self._work_left = problem.budget.allowance(settings.SEARCH_SHARE)
         self._feature_axes: Collection[tuple[int, ...]] = ()
         self._surveyed_height = -np.inf  # of the last anchor from which features were surveyed
+        self._fine_axes: Collection[int] = ()  # of the features that have many cells
         self._too_many_cells = 0.0
         self._is_unfinished = False
         self.modes: Modes | None = None
+
+    @property
+    def is_overwhelmed(self) -> bool:
+        """Whether more modes matter than the search was to list."""
+        return self.modes is not None and bool(self.modes.matter.sum() > self._most_modes)
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -58,7 +64,7 @@ class Search:
             quiet_rounds = quiet_rounds + 1 if self._gain_since(before) < 0.1 else 0
             if len(self._feature_axes) == 1 or (is_trap_free and not number):
                 return
-            if quiet_rounds == 2 or self.modes.are_countless:
+            if quiet_rounds == 2 or self.is_overwhelmed:
                 return
             if not self._work_left():
                 break
@@ -78,28 +84,35 @@ class Search:
         fractions = (strata + random.random(shape)) / shape[0]
         pools = [special.ndtri(fractions), problem.between_landmarks(fractions, range(shape[1]))]
         logs = problem.log_likelihood(np.concatenate(pools)).reshape(2, -1)
-        count = 1 if problem.is_unimodal else settings.STARTS * effort // 3
+        count = 1 if problem.is_unimodal else settings.STARTS * effort // 4
         chosen = []
-        for pool, own, blind in zip(pools, logs, (count, 0), strict=True):
+        for pool, own, blind in zip(pools, logs, (2 * count, 0), strict=True):
             pool, own = pool[own > -np.inf], own[own > -np.inf]
             chosen.append(pool[np.union1d(np.argsort(-own)[:count], np.arange(len(own))[:blind])])
         return np.concatenate(chosen)
 
     def _look_round(self) -> None:
         """From the modes that matter in turn, for as long as that finds more mass."""
-        gain = 1.0
+        gain, quiet_rounds = 1.0, 0
         while self.modes is not None:
             before = self.modes
-            due = np.flatnonzero(before.matter & ~before.is_visited)[: settings.ANCHORS]
-            if not len(due) or (due[0] > 0 and (gain < settings.NO_GAIN or before.are_countless)):
+            is_due = before.matter & ~before.is_visited
+            # The more modes there are, the more of them must have led to no other.
+            patience = 1 + (before.matter.sum() // 16 if len(self._feature_axes) != 1 else 0)
+            if not is_due[0] and (
+                quiet_rounds >= patience or self.is_overwhelmed or not is_due.any()
+            ):
                 return
-            if not (self._work_left() if due[0] else self._problem.budget.left):
+            if not (self._problem.budget.left if is_due[0] else self._work_left()):
                 self._is_unfinished |= gain > settings.DOUBT
                 return
+            others = self._random.permutation(np.flatnonzero(is_due[1:]) + 1)
+            due = np.concatenate([np.flatnonzero(is_due[:1]), others])[: settings.ANCHORS]
             before.is_visited[due] = True
-            surveys = self._surveys(before) if due[0] == 0 else []
+            surveys = self._surveys(before) if is_due[0] else []
             self._climb_surveyed(surveys, self._neighbours(before.select(due)))
             gain = self._gain_since(before)
+            quiet_rounds = quiet_rounds + 1 if gain < settings.NO_GAIN else 0
 
     def _surveys(self, modes: Modes) -> list[Survey]:
         """Of each feature, with the others as they are in the best mode."""
@@ -116,6 +129,9 @@ class Search:
             # Where there are several, each may be needed again once another has moved.
             work = self._work_left() * 0.75 / (len(features) * len(self._feature_axes))
             surveys.append(Survey(self._problem, feature, anchor, work, self._random))
+        pairs = zip(features, surveys, strict=True)
+        fine = [feature.axes for feature, own in pairs if own.cell_count > settings.FEW_CELLS]
+        self._fine_axes = {axis for axes in fine for axis in axes}
         self._too_many_cells = sum(own.cell_count for own in surveys if not own.is_complete)
         return surveys
 
@@ -140,9 +156,8 @@ class Search:
         """Starts that share most of their coordinates with one of these modes."""
         problem = self._problem
         assert self.modes is not None
-        surveyed = {axis for axes in self._feature_axes for axis in axes}
         starts = [
-            peaks_along_axes(problem, anchors, surveyed),
+            peaks_along_axes(problem, anchors, self._fine_axes),
             problem.look_alikes(anchors.centres, self._random),
             self._crossed(anchors.centres),
         ]

@@ -32,12 +32,13 @@ THIN_MASS = 1e-3  # a stretch of an axis with less prior mass than this
 THIN_CELLS = 1024  # is resolved to this many cells only, as a period near zero has no end of them
 KEPT_SIGNAL = 0.3  # the least share of a feature's signal that the nearest template shows
 SAME_CELL = 2.0  # squared distance in cells, within which one climb serves two templates
+FEW_CELLS = 30  # a feature with no more is also looked for along its axes, like any parameter
 SHORTLIST = 4096  # templates that are polished, of which the distinct ones are climbed
 
 # Climbing
 
 PRIOR_DRAWS = 128  # from which the first starts are chosen
-STARTS = 12  # enough to show whether the landscape has traps; the surveys do the rest
+STARTS = 18  # enough to show whether the landscape has traps; the surveys do the rest
 RESTARTS = 5  # each has twice the starts of the one before
 CLIMB_ROUNDS = 60
 CLIMB_TOLERANCE = 0.02  # in ln posterior: the proposal is refitted anyway
@@ -52,7 +53,9 @@ MATTERS = 8.0  # in ln mass below the total: that much changes ln Z by under 0.0
 NO_GAIN = 0.002  # a share of the mass that is not worth another round of search
 SAME_MODE = 4.0  # squared distance in sds
 ISOLATED = 60.0  # squared distance in sds, beyond which chains would not find a mode unaided
-MOST_MODES = 1000
+MOST_MODES = 1000  # that are kept
+MANY_MODES = 500  # if more than these matter, a list of them cannot be trusted to be whole
+FEW_MODES = 40  # past these the search gives up, where there is another way to the integral
 ANCHORS = 6  # modes from which the search looks round at once
 SURPRISE = 3.0  # a point this far above every mode shows that the search missed one
 

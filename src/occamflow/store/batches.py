@@ -11,6 +11,7 @@ from occamflow.store.files import replacing
 
 MODEL_TEXTS = ("method", "warnings")
 FAILURE = "failure"
+_SHORT_NUMBERS = ("parameter_count", "is_reliable", "effective_sample_size", "pareto_k")
 TEXTS = (*MODEL_TEXTS, FAILURE)
 
 # Arrays by name. Along (point, model): the numbers, and MODEL_TEXTS. Along point: FAILURE.
@@ -66,7 +67,7 @@ class Sheet:
 
 
 def type_of(number: str) -> np.dtype[Any]:
-    return np.dtype(np.float32 if number == "parameter_count" else np.float64)
+    return np.dtype(np.float32 if number in _SHORT_NUMBERS else np.float64)
 
 
 def phrases_of(batch: Batch) -> Sequence[str]:

@@ -9,10 +9,20 @@ import xarray as xr
 from occamflow.arrays import normalised
 from occamflow.errors import StudyError, listing
 from occamflow.evidence.result import Evidence
+from occamflow.inference.integral import Diagnostics
 from occamflow.model.model import Model
 from occamflow.store.variables import described
 
 _TEXT = ("method", "warnings")
+
+
+def diagnostic_row(diagnostics: Diagnostics) -> dict[str, Any]:
+    """Single precision is plenty for these, and a sweep holds millions."""
+    return {
+        "is_reliable": diagnostics.is_reliable,
+        "effective_sample_size": np.float32(diagnostics.effective_sample_size),
+        "pareto_k": np.float32(diagnostics.pareto_k),
+    }
 
 
 def evidence_row(evidence: Evidence) -> dict[str, Any]:
@@ -24,9 +34,7 @@ def evidence_row(evidence: Evidence) -> dict[str, Any]:
         "log_occam_factor": evidence.log_evidence - evidence.max_log_likelihood
         if is_possible
         else 0.0,
-        "is_reliable": evidence.diagnostics.is_reliable,
-        "effective_sample_size": evidence.diagnostics.effective_sample_size,
-        "pareto_k": evidence.diagnostics.pareto_k,
+        **diagnostic_row(evidence.diagnostics),
         "method": evidence.method,
         "warnings": "\n".join(evidence.warnings),
     }

@@ -30,7 +30,7 @@ from occamflow.sweeps.replicates import Comparer, is_integrable_together
 from occamflow.sweeps.scans import is_all_scans
 
 TRUTH, REPLICATE = "true_model", "replicate"
-_NUMBERS = ("log_evidence", "log_evidence_error", "probability")
+_NUMBERS = ("log_evidence", "log_evidence_error", "is_reliable", "probability")
 _SETS_PER_STREAM = 64
 _VALUES_PER_STREAM = 2**15
 

@@ -56,10 +56,12 @@ class Comparer:
 
     def _together(self, ys: Array, wanted: Array, points: Array) -> Array:
         """All of `ys` are integrated, so that no digit depends on which are wanted."""
-        logs, errors = np.transpose([many(ys) for many in self._many], (1, 2, 0))[:, wanted]
+        results = [many.with_reliability(ys) for many in self._many]
+        logs, errors, is_reliable = np.transpose(results, (1, 2, 0))[:, wanted]
         shares = probabilities(self._study, logs)
         is_done = np.isfinite(shares).all(1)
         found = {"log_evidence": logs, "log_evidence_error": errors, "probability": shares}
+        found["is_reliable"] = is_reliable
         for name, values in found.items():
             self._sheet.numbers[name][points[is_done]] = values[is_done]
         return points[~is_done]

@@ -21,17 +21,21 @@ from occamflow.evidence.curves import (
     scan_key,
 )
 from occamflow.evidence.engine import AUTOMATIC
+from occamflow.inference.integral import Diagnostics
 from occamflow.model.basis import Custom
 from occamflow.model.build import build_model
 from occamflow.model.expression import calls_in, columns_in
 from occamflow.model.model import Model
 from occamflow.model.vocabulary import SUMMARIES
 from occamflow.store.batches import MODEL_TEXTS, Sheet
+from occamflow.store.comparison import diagnostic_row
 from occamflow.study.simulate import data_set
 from occamflow.study.study import Study
 
 # Columns by name: of shape (data sets, rows), or (rows,) where all data sets share them.
 Stack = Mapping[str, Array]
+
+_EXACT_DIAGNOSTICS = diagnostic_row(Diagnostics())
 
 
 def is_scan(study: Study, name: str) -> bool:
@@ -135,6 +139,7 @@ class Scans:
             "log_evidence_error": errors,
             "max_log_likelihood": best,
             "log_occam_factor": np.where(logs > -np.inf, logs - best, 0.0),
+            **{name: np.broadcast_to(own, logs.shape) for name, own in _EXACT_DIAGNOSTICS.items()},
             "probability": probabilities(self._study, logs),
             "parameter_count": np.broadcast_to(counts, logs.shape),
             "bic": counts * np.log(self._study.data.rows) - 2 * best,

@@ -1,0 +1,48 @@
+"""Linear parameters set by least squares, as starts for climbs under any likelihood."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from occamflow.arrays import Array, Values
+from occamflow.evidence.likelihood.base import count_points, in_blocks
+from occamflow.model.expression import ZERO
+from occamflow.model.linearity import linear_form, linear_parameters
+from occamflow.model.model import Model
+from occamflow.model.program import Program
+
+_NUMBERS_AT_ONCE = 2**18
+
+
+class LeastSquares:
+    """For those of some parameters that enter the likelihood's centre linearly."""
+
+    def __init__(self, model: Model, names: Sequence[str]) -> None:
+        self._model = model
+        centre = model.law.formula(model.law.distribution.centre)
+        free = [name for name in names if name not in model.prior.parents and not model.block]
+        self.names = linear_parameters(centre, free)
+        form = linear_form(centre, self.names) or {}
+        formulas = [centre, form.get(None, ZERO), *(form[name] for name in self.names)]
+        self._program = Program(formulas if self.names else (), model.data)
+
+    def residuals(self, values: Values) -> Array:
+        """At one point."""
+        return self._model.y - np.ravel(self._program(values)[0])
+
+    def fitted(self, values: Values, rows: Array | None = None) -> dict[str, Array]:
+        """The values, with these parameters fitted to all rows, or to each point's own `rows`."""
+        size, width = len(self.names), self._model.data.rows
+        solutions, start = [], 0
+        for count, some in in_blocks(values, _NUMBERS_AT_ONCE // (width * (size + 1))):
+            columns = np.empty((size + 1, count, width))
+            _, offset, *factors = self._program(some)
+            for column, part in zip(columns, [*factors, self._model.y - offset], strict=True):
+                column[:] = part
+            if rows is not None:
+                columns = np.take_along_axis(columns, rows[None, start : start + count], axis=2)
+            *design, y = np.nan_to_num(columns, posinf=0, neginf=0)
+            solutions.append(np.matvec(np.linalg.pinv(np.stack(design, axis=-1)), y))
+            start += count
+        found = np.concatenate(solutions).T.reshape(size, count_points(values), 1)
+        return {**values, **dict(zip(self.names, found, strict=True))}
