@@ -25,7 +25,7 @@ def checks_of(study: Study) -> xr.DataTree:
     def posterior_of(name: str) -> Posterior:
         own = found[name]
         assert own.draw is not None
-        numbers = own.log_evidence, own.error, tally.points[name]
+        numbers = own.log_evidence, own.error, own.diagnostics.is_reliable, tally.points[name]
         return Posterior(study.models[name], *numbers, own.draw(DRAWS).values)
 
     return diagnose(study, solve.table_of(study, found), posterior_of)

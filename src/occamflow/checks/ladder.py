@@ -36,10 +36,14 @@ def prior_names(model: Model) -> list[str]:
 
 
 def variable_priors(model: Model) -> list[str]:
-    """A range with a parameter of its own is varied through that parameter's prior."""
+    """A range with a parameter of its own is varied through that parameter's prior.
+
+    An angle's prior is left alone: it has no edge to move, and more turns would change nothing.
+    """
     extent = names_in(model.block.range) if model.block and model.block.range else ()
     is_free = bool(set(extent) - {*model.law.parameters, *model.basis_parameters})
-    return [name for name in prior_names(model) if not (name == RANGE and is_free)]
+    fixed = [*model.angles, *[RANGE] * is_free]
+    return [name for name in prior_names(model) if name not in fixed]
 
 
 def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:

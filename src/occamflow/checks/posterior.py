@@ -19,6 +19,7 @@ class Posterior:
     model: Model
     log_evidence: float
     error: float
+    is_reliable: bool
     evaluations: int  # of the likelihood, that the evidence took
     values: dict[str, Array]  # equally weighted draws in random order, each (draws, 1)
 
@@ -28,9 +29,9 @@ class Posterior:
         values = {name: draws[name].values.T for name in model.parameters}
         if BASIS_PRECISION in model.prior.laws:
             values[BASIS_PRECISION] = root["basis_precision"].values[:, None]
-        numbers = ("log_evidence", "log_evidence_error", "evaluations")
-        log_evidence, error, evaluations = (root[name].item() for name in numbers)
-        return cls(model, log_evidence, error, evaluations, values)
+        numbers = ("log_evidence", "log_evidence_error", "is_reliable", "evaluations")
+        log_evidence, error, is_reliable, evaluations = (root[name].item() for name in numbers)
+        return cls(model, log_evidence, error, is_reliable, evaluations, values)
 
 
 def given_parameters(model: Model) -> Gaussian:

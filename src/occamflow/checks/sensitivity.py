@@ -45,6 +45,7 @@ def sensitivity(
             unchanged = (posterior.log_evidence, posterior.error, True)
             at = row, place
             logs[at], errors[at], is_sound[at] = curves.get(knob.label, unchanged)
+        is_sound[:, place] &= posterior.is_reliable
 
     head_starts = np.array([log_odds[name] for name in names]) - [
         p.log_evidence for p in posteriors

@@ -14,8 +14,8 @@ from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.budget import Progress
-from occamflow.inference.panels import integrate
-from occamflow.inference.quadrature import score_edges
+from occamflow.inference.panels import NODES_PER_PANEL, integrate
+from occamflow.inference.quadrature import feature_edges, score_edges
 from occamflow.model.distributions import NORMAL
 from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, add, call, names_in
 from occamflow.model.law import Law
@@ -107,7 +107,12 @@ class ManyEvidences:
 
     def __call__(self, sets: Array) -> tuple[Array, Array]:
         """The logarithms and their errors."""
+        return self.with_reliability(sets)[:2]
+
+    def with_reliability(self, sets: Array) -> tuple[Array, Array, Array]:
+        """Those, and whether each passed its checks."""
         logs, errors = np.full((2, len(sets)), np.nan)
+        is_reliable = np.ones(len(sets), dtype=bool)
         with numerics():
             for some in slices(
                 len(sets) * self.is_batched,
@@ -118,8 +123,14 @@ class ManyEvidences:
                 if some.stop:
                     logs[some], errors[some] = self._together(sets[some])
         for index in np.flatnonzero(np.isnan(logs)):
-            logs[index], errors[index] = self._alone(sets[index])
-        return np.where(logs > IMPOSSIBLE, logs, -np.inf), errors
+            logs[index], errors[index], is_reliable[index] = self._alone(sets[index])
+        return np.where(logs > IMPOSSIBLE, logs, -np.inf), errors, is_reliable
+
+    @cached_property
+    def _edges(self) -> Array:
+        """Of the first panels. They suit any data, as a feature's cells do not depend on those."""
+        plain = score_edges(16 if self._problem.row_dimensions else 8)
+        return np.union1d(plain, feature_edges(self._problem, np.inf)[0])
 
     def _together(self, sets: Array) -> tuple[Array, Array]:
         problem, count = self._problem, len(sets)
@@ -135,12 +146,14 @@ class ManyEvidences:
             logs = batch.log_likelihood(index.repeat(nodes.shape[1]), nodes.reshape(-1, 1))
             return logs.reshape(nodes.shape)
 
-        edges = np.tile(score_edges(16 if problem.row_dimensions else 8), (count, 1))
-        found = integrate(integrand, edges, self._task.accuracy / 10, count * _NODES_PER_SET)
+        most = count * max(_NODES_PER_SET, 4 * NODES_PER_PANEL * len(self._edges))
+        found = integrate(
+            integrand, np.tile(self._edges, (count, 1)), self._task.accuracy / 10, most
+        )
         is_sound = found.is_finished & (found.error <= self._task.accuracy)
         return np.where(is_sound, found.log_value, np.nan), found.error
 
-    def _alone(self, y: Array) -> tuple[float, float]:
+    def _alone(self, y: Array) -> tuple[float, float, bool]:
         def advance(points: int) -> None:
             self.spent += points * (self._problem.cost + _POINT_OVERHEAD)
             self._progress(points)
@@ -150,7 +163,7 @@ class ManyEvidences:
         name = f"{self._task.model.name} {y[:4].tolist()}"
         task = replace(self._task, model=replace(with_observed(self._task.model, y), name=name))
         evidence = evidence_of(task, advance)
-        return evidence.log_evidence, evidence.error
+        return evidence.log_evidence, evidence.error, evidence.diagnostics.is_reliable
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ __all__ = [
     "Meter",
     "Task",
     "evidence_of",
+    "evidence_within",
     "evidences",
     "is_surely_possible",
     "numerics",
@@ -66,10 +67,7 @@ def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
                 with meter(task.model.name) as progress:
                     results[index] = evidence_within(task, Budget(np.inf, progress))
         for members in scans.values():
-            for index, result in zip(members, scan([tasks[i].model for i in members]), strict=True):
-                is_possible = result.log_evidence > -np.inf
-                draw = partial(_draw_afresh, tasks[index])
-                results[index] = replace(result, draw=draw) if is_possible else result
+            results |= zip(members, _scanned([tasks[index] for index in members]), strict=True)
     return [results[index] for index in range(len(tasks))]
 
 
@@ -81,6 +79,8 @@ def evidence_of(task: Task, progress: Progress) -> Evidence:
 def evidence_within(task: Task, outer: Budget) -> Evidence:
     """One evidence, within its usual budget and within what is left of `outer`, which it spends."""
     model = task.model
+    if task.method == AUTOMATIC and scan_key(model):
+        return _scanned([task])[0]
     if excluded := _exclusion(model):
         return excluded
     centred = Centred.of(model)
@@ -109,6 +109,14 @@ def is_surely_possible(model: Model) -> bool:
         if model.block is None:
             return bool(np.any(Pointwise(model)(_few_draws(model)) > IMPOSSIBLE))
         return _exclusion(model) is None
+
+
+def _scanned(tasks: Sequence[Task]) -> list[Evidence]:
+    """Of models whose bases nest, which one factorisation serves."""
+    return [
+        replace(found, draw=partial(_draw_afresh, task)) if found.log_evidence > -np.inf else found
+        for task, found in zip(tasks, scan([task.model for task in tasks]), strict=True)
+    ]
 
 
 def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:

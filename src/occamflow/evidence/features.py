@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -25,12 +26,17 @@ _PREDICTOR = " predictor"  # no parameter can have this name
 _NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
 _LARGEST_SCORE = 7.0  # past which a tail probability has lost its digits
 
-# Told of so many evaluations, and of the work that they took.
-Spend = Callable[[int, float], None]
-# From the parameters to the problem's points.
-PointsOf = Callable[[Values], Array]
 # From the scores of a feature's axes to all the parameters.
 ValuesAt = Callable[[Array], Values]
+
+
+class Axes(Protocol):
+    """What features need of the problem that they belong to."""
+
+    def values(self, points: Array, given: Values | None = None) -> Values: ...
+    def points_of(self, values: Values) -> Array: ...
+    def starts_at(self, values: Values) -> Array: ...
+    def spend(self, points: int, work: float) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +79,7 @@ class Terms:
         found = columns_in(*(formula for shape in shapes for formula in shape.formulas))
         return [self._model.data.columns[column] for column in found]
 
-    def features(self, anchor: Draws, spend: Spend, points_of: PointsOf) -> list[Feature]:
+    def features(self, anchor: Draws, axes: Axes) -> list[Feature]:
         """Each with all else as it is in the one draw `anchor`, apart from free amplitudes."""
         functions = {
             group: self._shapes[group](anchor.values)[:, 0] * group.rows
@@ -87,19 +93,11 @@ class Terms:
                 if other is not group and other.argument == group.argument
             ]
             matched = self._filter(group, anchor, others)
-            axes = np.array([self._names.index(name) for name in group.names])
+            places = np.array([self._names.index(name) for name in group.names])
+            own = axes.points_of(anchor.values)[0, places]
             for values_at in self._coordinates(group, anchor.values):
-
-                def templates(
-                    points: Array, matched: _Filter = matched, values_at: ValuesAt = values_at
-                ) -> Array:
-                    spend(len(points), len(points) * matched.cost)
-                    return matched.templates(values_at(points))
-
-                def placed(points: Array, values_at: ValuesAt = values_at) -> Array:
-                    return points_of(values_at(points))
-
-                features.append(Feature(axes, templates, placed, matched.signal, matched.cost))
+                features.append(_feature(matched, places, own, values_at, anchor.values, axes))
+                own = None  # only the plain coordinates reach the anchor
         return features
 
     def _is_normal_mean(self, argument: int) -> bool:
@@ -261,6 +259,24 @@ class _Filter:
         functions = self._shapes(values)
         functions *= self._weights
         return _orthonormal(self._whiten(functions), self._nuisance)
+
+
+def _feature(
+    matched: _Filter, places: Array, own: Array | None, values_at: ValuesAt, anchor: Values, axes: Axes
+) -> Feature:
+    def templates(scores: Array) -> Array:
+        axes.spend(len(scores), len(scores) * matched.cost)
+        return matched.templates(values_at(scores))
+
+    return Feature(
+        places,
+        templates,
+        lambda scores: axes.starts_at(values_at(scores)),
+        own,
+        lambda points: matched.templates(axes.values(points, anchor)),
+        matched.signal,
+        matched.cost,
+    )
 
 
 def _unit_length(functions: Array) -> Array:

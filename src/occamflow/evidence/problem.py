@@ -76,10 +76,10 @@ class ModelProblem(Problem):
         cost, name = self.last_axis_cost, self.names[-1]
         rest = self.values(np.column_stack([others, np.zeros(len(others))]))
         complete = self.likelihood.prepare(rest)
-        self._spend(0, len(others) * self.cost)
+        self.spend(0, len(others) * self.cost)
 
         def log_likelihood(index: Array, last: Array) -> Array:
-            self._spend(len(last), len(last) * cost)
+            self.spend(len(last), len(last) * cost)
             if name in self._prior.parents:
                 return self._noted(
                     complete(index, self.values(np.column_stack([others[index], last])))
@@ -119,7 +119,7 @@ class ModelProblem(Problem):
         if not self._terms_of_model.have_features:
             return ()
         draws = self.complete(anchor[None], random_stream(0))
-        return self._terms_of_model.features(draws, self._spend, self._starts_at)
+        return self._terms_of_model.features(draws, self)
 
     def look_alikes(self, points: Array, random: Random) -> Array:
         moving = self._terms_of_model.moving_names
@@ -172,7 +172,7 @@ class ModelProblem(Problem):
         """
         flat = points.reshape(-1, self.dimensions)
         if not self.grid:
-            self._spend(len(flat), 2 * len(flat) * self.cost)
+            self.spend(len(flat), 2 * len(flat) * self.cost)
             return self.likelihood.probe(self.values(flat))
         best = self._terms(points[:, 0]).argmax(1).repeat(points.shape[1])
         arguments = self.likelihood.probe(self.values(flat, take(self.grid, best)))[1]
@@ -195,10 +195,10 @@ class ModelProblem(Problem):
         del draws.values[""]
         return draws
 
-    def values(self, points: Array, discrete: Values | None = None) -> dict[str, Array]:
+    def values(self, points: Array, given: Values | None = None) -> dict[str, Array]:
         """The parameters at these points. Without any, a nameless one carries their number."""
         named = dict(zip(self.names, points.T[..., None], strict=False))
-        return self._prior.values(named, discrete) or {"": np.zeros((len(points), 1))}
+        return self._prior.values(named, given) or {"": np.zeros((len(points), 1))}
 
     def points_of(self, values: Values) -> Array:
         """The inverse of `values`."""
@@ -218,7 +218,7 @@ class ModelProblem(Problem):
     def _least_squares(self) -> LeastSquares:
         return LeastSquares(self.model, self.names if self.likelihood.is_of_the_data else ())
 
-    def _starts_at(self, values: Values) -> Array:
+    def starts_at(self, values: Values) -> Array:
         """Their points, with any amplitudes that are axes fitted anew where that is better."""
         points = self.points_of(values)
         if (
@@ -234,7 +234,7 @@ class ModelProblem(Problem):
     def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
         return [axis for axis, name in enumerate(self.names) if is_wanted(name)]
 
-    def _spend(self, points: int, work: float) -> None:
+    def spend(self, points: int, work: float) -> None:
         self.budget.spend(settings.CALL_WORK + work, points)
 
     def _noted(self, logs: Array) -> Array:
@@ -243,7 +243,7 @@ class ModelProblem(Problem):
 
     def _from_formula(self, points: Array) -> Expansion:
         count, size = points.shape
-        self._spend(
+        self.spend(
             count, count * (self.cost * (2 + size / 2) + self.model.data.rows * size**2 / 20)
         )
         # Where no prior depends on another parameter, all the scores can be moved at once.
@@ -286,12 +286,12 @@ class ModelProblem(Problem):
         """ln(L * prior probability) by point and combination of discrete values."""
         count = len(points)
         if not self.grid:
-            self._spend(count, count * self.cost)
+            self.spend(count, count * self.cost)
             return self._noted(self.likelihood(self.values(points), random))[:, None]
         parts = []
         for some in slices(self.combinations, _POINTS_PER_BLOCK):
             size = some.stop - some.start
-            self._spend(count * size, count * size * self.cost / self.combinations)
+            self.spend(count * size, count * size * self.cost / self.combinations)
             discrete = {name: np.tile(grid[some], (count, 1)) for name, grid in self.grid.items()}
             values = self.values(points.repeat(size, axis=0), discrete)
             log_mass = sum(

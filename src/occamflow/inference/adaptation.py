@@ -22,7 +22,8 @@ class Adaptation:
     """A mixture fitted to the posterior, with safeguards that no fit can remove."""
 
     def __init__(self, problem: Problem, modes: Modes, random: Random) -> None:
-        self._problem, self._random = problem, random
+        self.problem, self._random = problem, random
+        self.highest_mode = modes.heights.max()
         self.ordering = modes.ordering(problem)
         # Of modes that do not matter by their rough masses, the best few are kept all the same.
         is_spare = (modes.shares > np.exp(-2 * settings.MATTERS)) & (np.arange(len(modes)) < 32)
@@ -48,12 +49,12 @@ class Adaptation:
             (1.0, self._fitted),
             (settings.MODE_SHARE * (len(self._modes) > 1 or self._lessons > 0), self._modes),
             (settings.HEATED_SHARE, heated),
-            (settings.PRIOR_SHARE, Mixture.prior(self._problem.dimensions)),
+            (settings.PRIOR_SHARE, Mixture.prior(self.problem.dimensions)),
             (settings.CROWD_SHARE / (1 - settings.CROWD_SHARE), self._crowd),
             (settings.PATCH_SHARE * len(self._patches), self._patches),
         )
         mixture = replace(mixture, tail_share=self._tail_share)
-        return Proposal(self._problem, mixture, self.ordering, self._least_draws)
+        return Proposal(self.problem, mixture, self.ordering, self._least_draws)
 
     def learn(self, diagnosis: Diagnosis) -> None:
         """Refit the mixture to a sample and its chains, with more components where it was thin."""
@@ -68,12 +69,12 @@ class Adaptation:
         pooled = self._remember(points, weights * np.clip(ratios, 1, 100) ** 0.4)
 
         self._lessons += 1
-        dimensions = self._problem.dimensions
+        dimensions = self.problem.dimensions
         affordable = pooled[1].sum() / (dimensions**2 + 8 * dimensions)
         room = min(affordable, settings.MOST_COMPONENTS) - len(self._fitted)
         more = int(max(min(room, 2**self._lessons), min(len(worst), 2, 8 * affordable)))
         fitted = self._fitted.grown(points, need, more, random) if more else self._fitted
-        self._problem.budget.spend(3 * _FIT_ROUNDS * len(pooled[1]) * fitted.cost)
+        self.problem.budget.spend(3 * _FIT_ROUNDS * len(pooled[1]) * fitted.cost)
         self._fitted = fitted.refitted(*pooled, rounds=_FIT_ROUNDS)
 
         if len(worst):
@@ -146,15 +147,16 @@ def _crowd(modes: Modes) -> tuple[Mixture, float]:
     Noise makes a faint peak in every cell of a feature. Their masses add up, no list holds them
     all, and chains do not find them. Those just too faint for the list are like its faintest.
     """
-    faint = modes.select(modes.matter & (modes.shares < settings.FAINT_SHARE))
-    share = modes.shares[modes.matter & (modes.shares < settings.FAINT_SHARE)].sum()
+    is_faint = modes.matter & (modes.shares < settings.FAINT_SHARE)
+    faint, share = modes.select(is_faint), modes.shares[is_faint].sum()
+    none = modes.shapes.select(np.arange(0)), 0.0
     if share < settings.NO_GAIN:
-        return modes.shapes.select(np.arange(0)), 0.0
-    variances = faint.centres.var(0) + np.square(faint.roots).sum(2).mean(0)
-    crowd = Mixture(np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(variances))[None])
+        return none
+    between, within = faint.centres.var(0), np.square(faint.roots).sum(2).mean(0)
+    crowd = Mixture(np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(between + within))[None])
     chance = np.exp(crowd.log_density(faint.centres) + faint.shapes.log_volumes).sum()
     # Where they fill their space, fitting will find the rest. Where they are scattered along many
     # axes at once, blind draws would never meet them.
-    if not settings.CROWD_CHANCES[0] < chance < settings.CROWD_CHANCES[1]:
-        return crowd.select(np.arange(0)), 0.0
+    if chance > settings.CROWD_CHANCE or np.sum(between > settings.ISOLATED * within) > 3:
+        return none
     return crowd, (share / settings.USUAL_ACCURACY) ** 2 / (settings.CROWD_SHARE * chance)

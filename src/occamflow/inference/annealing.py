@@ -10,10 +10,14 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, normalised, resample
 from occamflow.inference import settings
+from occamflow.inference.integral import ANNEALING, SKETCH, Diagnostics, Integral
 from occamflow.inference.moves import Move, Particles, differences, metropolis, random_blocks
 from occamflow.inference.ordering import Ordering
 from occamflow.inference.problem import Problem
+from occamflow.inference.weights import relative_error
 
+_USUAL_STAGES = 30
+_FEWEST, _MOST = 128, 2**15  # particles in a run
 _ACCEPTANCE = 0.25  # which the lengths of the moves are tuned to
 
 
@@ -23,12 +27,47 @@ class Annealed(NamedTuple):
     work: float  # for each particle
 
 
-def moves_per_stage(problem: Problem) -> int:
+def explore(problem: Problem, ordering: Ordering, work: float, random: Random) -> Annealed | None:
+    """One run, as a search that shares nothing with climbing, if a part of this work pays for it."""
+    per_particle = _USUAL_STAGES * _moves_per_stage(problem) * (problem.cost + 2 * ordering.cost)
+    count = min(int(work / 3 / per_particle), settings.EXPLORING_PARTICLES)
+    return _anneal(problem, ordering, count, random) if count >= _FEWEST else None
+
+
+def by_annealing(
+    problem: Problem, ordering: Ordering, first: Annealed | None, random: Random
+) -> Integral | None:
+    """The integral from independent runs that use up the budget, unless they would be too small.
+
+    `first` is any earlier run, which shows what a run costs.
+    """
+    first = first or explore(problem, ordering, problem.budget.left / 4, random)
+    if first is None or np.isnan(first.log_value):
+        return None
+    count = int(min(0.9 * problem.budget.left / settings.REPLICATES / first.work, _MOST))
+    runs = [_anneal(problem, ordering, count, random) for _ in range(settings.REPLICATES * (count >= _FEWEST))]
+    runs = [run for run in runs if not np.isnan(run.log_value)]
+    if len(runs) < settings.REPLICATES / 2:
+        return None
+    logs = np.array([run.log_value for run in runs])
+    points = problem.as_scores(np.concatenate([run.particles.points for run in runs]))
+    weights = normalised(logs).repeat(count)
+
+    def draw(count: int, random: Random) -> Array:
+        return points[resample(weights, count, random)]
+
+    value, error = float(log_sum_exp(logs) - np.log(len(logs))), relative_error(logs)
+    faults = ("runs of annealing disagree",) * (not error < settings.LARGEST_ERROR)
+    sketch = draw(SKETCH, random)
+    return Integral(value, error, ANNEALING, draw, sketch, diagnostics=Diagnostics(faults))
+
+
+def _moves_per_stage(problem: Problem) -> int:
     """A random walk needs steps in proportion to the dimensions to forget where it began."""
     return 6 + 2 * problem.dimensions
 
 
-def anneal(problem: Problem, ordering: Ordering, count: int, random: Random) -> Annealed:
+def _anneal(problem: Problem, ordering: Ordering, count: int, random: Random) -> Annealed:
     """Raise the power on the likelihood from 0 to 1, moving `count` particles along with it."""
     start = problem.budget.spent
     points = ordering.fold(random.standard_normal((count, problem.dimensions)), random)
@@ -44,7 +83,7 @@ def anneal(problem: Problem, ordering: Ordering, count: int, random: Random) -> 
         particles = particles.select(
             resample(normalised(step * particles.log_likelihood), count, random)
         )
-        for number in range(moves_per_stage(problem)):
+        for number in range(_moves_per_stage(problem)):
             kind = number % len(lengths)
             move = _move(problem, particles.points, kind, lengths[kind], random)
             if ordering.groups:

@@ -7,7 +7,7 @@ on what the data show, so a broad decoy cannot lower it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,14 +47,37 @@ class Cells:
     def _from_pilot(cls, problem: Problem, feature: Feature, count: int, random: Random) -> "Cells":
         size = len(feature.axes)
         pilot = _evenly_spread(np.arange(count), random.random(size))
+        if feature.own is not None:
+            pilot[0] = fractions_of(problem, feature, feature.own)
         at_once = 8 * _NUMBERS_AT_ONCE // (len(feature.signal) * (size + 1))
         parts = [_metrics(problem, feature, pilot[some]) for some in slices(count, at_once)]
         return cls(problem, feature, pilot, np.concatenate(parts))
 
+    def as_fine_as_at_the_anchor(self) -> "Cells":
+        """These cells, or finer ones if these would not have found the anchor itself.
+
+        Templates may change only in small windows that the pilot misses, as when the epoch of a
+        transit is free over many orbits and the data cover a few hours.
+        """
+        if self.feature.own is None:
+            return self
+        distances = np.abs(self.pilot[1:] - self.pilot[0]).max(1)
+        nearby = self.densities[1:][np.argsort(distances)[: 2 ** self.pilot.shape[1]]]
+        if self.densities[0] < settings.PILOT_SHORTFALL * nearby.mean():
+            return self
+        is_coarser = (self.densities < self.densities[0])[:, None, None]
+        return replace(self, metrics=np.where(is_coarser, self.metrics[0], self.metrics))
+
     @cached_property
     def densities(self) -> Array:
-        """Cells for each unit of volume. An axis that changes nothing still takes one."""
-        return np.sqrt(np.prod(1 + np.maximum(np.linalg.eigvalsh(self.metrics), 0), axis=1))
+        """Cells for each unit of volume. An axis that changes nothing still takes one.
+
+        So does a ridge along which two axes make up for each other. But the prior's edges can cut
+        a slanting ridge into short pieces, so it is given a few.
+        """
+        values, vectors = np.linalg.eigh(self.metrics)
+        along_axes = np.minimum(np.einsum("pii->pi", self.metrics), settings.RIDGE_CELLS**2)
+        return np.sqrt(np.prod(1 + np.maximum(values, np.vecmat(along_axes, vectors**2)), axis=1))
 
     @property
     def count(self) -> float:
@@ -79,13 +102,12 @@ class Cells:
     def templates(self, fractions: Array) -> Array:
         return _templates(self.problem, self.feature, fractions)
 
-    def fractions_of(self, points: Array) -> Array:
-        """The places of whole points of the problem in the feature's unit cube."""
-        columns = []
-        for axis in self.feature.axes:
-            marks = self.problem.landmarks(axis)
-            columns.append(np.interp(points[:, axis], marks, np.linspace(0, 1, len(marks))))
-        return np.column_stack(columns)
+
+def fractions_of(problem: Problem, feature: Feature, scores: Array) -> Array:
+    """The place of one point of a feature's axes in its unit cube."""
+    marks = [problem.landmarks(axis) for axis in feature.axes]
+    pairs = zip(scores, marks, strict=True)
+    return np.array([np.interp(z, own, np.linspace(0, 1 - 1e-9, len(own))) for z, own in pairs])
 
 
 def reflected(fractions: Array) -> Array:

@@ -77,6 +77,10 @@ class Diagnosis:
             faults.append(f"a few draws carry the weight (Pareto k = {self.pareto_k:.1f})")
         return tuple(faults)
 
+    def is_satisfied(self, accuracy: float) -> bool:
+        """Whether the estimate is as accurate as was asked, and no check leaves room for more."""
+        return self.error <= accuracy and not self.faults(0.7 * accuracy)
+
     def diagnostics(self, accuracy: float) -> Diagnostics:
         faults = self.faults(max(settings.DOUBT, accuracy))
         if not faults and not self.error < max(settings.LARGEST_ERROR, 2 * accuracy):

@@ -20,6 +20,7 @@ class Modes:
     centres: Array
     roots: Array  # of their covariances
     heights: Array  # of the log posterior
+    is_bent: Array  # whether each ends well short of where its curvature says, as a bent ridge does
     is_visited: Array  # whether the search has looked round from each
 
     @classmethod
@@ -45,8 +46,9 @@ class Modes:
             is_open &= (extents == 0) & (reach > extents[::-1] / 4)
             reach /= 3.5
         widths = np.maximum(extents.sum(0), 1e-13) / 4
+        is_bent = widths.min(1) < settings.BENT
         is_visited = np.zeros(len(axes), dtype=bool)
-        return cls(summits.points, axes * widths[:, None], summits.heights, is_visited)
+        return cls(summits.points, axes * widths[:, None], summits.heights, is_bent, is_visited)
 
     def __len__(self) -> int:
         return len(self.heights)
@@ -108,11 +110,11 @@ class Modes:
             if owner[index] < 0:
                 owner[near & (owner < 0)] = owner[index] = index
         is_visited = np.bincount(owner, modes.is_visited, len(owner)) > 0
-        merged = Modes(shapes.centres, shapes.roots, modes.heights, is_visited)
+        merged = Modes(shapes.centres, shapes.roots, modes.heights, modes.is_bent, is_visited)
         kept = np.unique(owner)
         kept = kept[np.argsort(-merged.log_masses[kept], kind="stable")]
         return merged.select(kept[: settings.MOST_MODES])
 
     @property
     def _parts(self) -> tuple[Array, ...]:
-        return self.centres, self.roots, self.heights, self.is_visited
+        return self.centres, self.roots, self.heights, self.is_bent, self.is_visited

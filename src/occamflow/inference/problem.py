@@ -30,6 +30,8 @@ class Feature(NamedTuple):
     templates: Callable[[Array], Array]
     # From (points, axes) to whole points, in which all else is as it was at the anchor.
     placed: Callable[[Array], Array]
+    own: Array | None  # the anchor along these axes, if they reach it
+    templates_at: Callable[[Array], Array]  # as `templates`, but at whole points
     signal: Array  # what the rest of the model leaves of each row, in units of the noise
     cost: float  # of the templates at one point
 
@@ -83,6 +85,10 @@ class Problem(ABC):
     def along_last_axis(self, others: Array) -> Callable[[Array, Array], Array]:
         """ln L as a function of an index into `others` and of the one coordinate they lack."""
         return lambda index, last: self.log_likelihood(np.column_stack([others[index], last]))
+
+    def as_scores(self, points: Array) -> Array:
+        """The points in the coordinates of any problem that this one stands for."""
+        return points
 
     def between_landmarks(self, fractions: Array, axes: Sequence[int] | Array) -> Array:
         """Points from the unit cube, which gives each stretch between landmarks an equal share."""

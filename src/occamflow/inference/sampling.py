@@ -5,24 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, normalised, resample
+from occamflow.arrays import IMPOSSIBLE, Array, Random, normalised, resample
 from occamflow.inference import settings
 from occamflow.inference.adaptation import Adaptation
-from occamflow.inference.annealing import Annealed, anneal, moves_per_stage
+from occamflow.inference.annealing import Annealed, by_annealing, explore
 from occamflow.inference.diagnosis import Diagnosis
 from occamflow.inference.integral import (
-    ANNEALING,
     IMPORTANCE_SAMPLING,
     SKETCH,
-    Diagnostics,
     Integral,
 )
 from occamflow.inference.modes import Modes
 from occamflow.inference.moves import Particles
-from occamflow.inference.ordering import Ordering
 from occamflow.inference.problem import Problem, log_standard_normal
 from occamflow.inference.search import Search
-from occamflow.inference.weights import WeightedSample, relative_error
+from occamflow.inference.straightening import straightened
+from occamflow.inference.weights import WeightedSample
 
 _log = logging.getLogger(__name__)
 
@@ -57,44 +55,51 @@ def by_sampling(
         raise TooNoisy
     if gives_up and search.is_overwhelmed:
         raise CountlessModes
+    return _sample(problem, search, accuracy, random)
 
-    adaptation = Adaptation(problem, search.modes, random)
+
+def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -> Integral:
+    """Adapt, estimate and diagnose in turn, until the checks pass or the budget is spent."""
+    assert search.modes is not None
+    adaptation = Adaptation(*straightened(problem, search.modes), random)
     # With countless modes, most of the budget is kept for annealing.
     share = settings.ADAPTATION_SHARE / (4 if search.is_overwhelmed else 1)
-    adaptation_left = problem.budget.allowance(share)
+    work_left = problem.budget.allowance(share)
     annealed: Annealed | None = None
     for number in range(settings.ROUNDS):
-        pilot = _pilot_size(problem, number, accuracy)
-        sample = WeightedSample(adaptation.proposal(), random).extend_to(pilot)
-        is_last = number == settings.ROUNDS - 1 or not adaptation_left()
+        is_last = number == settings.ROUNDS - 1 or not work_left()
+        if number == settings.ANNEALING_ROUND:
+            annealed = explore(adaptation.problem, adaptation.ordering, work_left(), random)
+        sample = WeightedSample(adaptation.proposal(), random)
+        sample.extend_to(_pilot_size(problem, number, accuracy))
         diagnosis = _estimate(sample, accuracy, is_last, annealed, random)
         _log.info(
             "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f",
             *(number, len(sample.proposal.mixture), sample.count, sample.effective_size),
             *(sample.log_value, diagnosis.error),
         )
-        higher = _above_all_modes(problem, search.modes, diagnosis.visited)
-        if len(higher) and not is_last:
-            search.resume(higher)
-            adaptation = Adaptation(problem, search.modes, random)
-        elif is_last or (diagnosis.error <= accuracy and not diagnosis.faults(0.7 * accuracy)):
+        higher = _above_all_modes(adaptation, diagnosis.visited)
+        if is_last or (diagnosis.is_satisfied(accuracy) and not len(higher)):
             break
+        if len(higher):
+            search.resume(higher)
+            adaptation, annealed = Adaptation(*straightened(problem, search.modes), random), None
         else:
             adaptation.learn(diagnosis)
-        if number + 1 == settings.ANNEALING_ROUND:
-            annealed = _explore(problem, adaptation.ordering, adaptation_left(), random)
 
-    integral = _weighted_integral(diagnosis, search.modes, accuracy, random)
-    if search.is_overwhelmed and not diagnosis.sample.proposal.least_draws:
+    integral = _weighted_integral(diagnosis, accuracy, random)
+    if search.is_overwhelmed and not 0 < sample.proposal.least_draws <= sample.count:
         integral = _faulted(integral, "the modes are too many to list")
     if not integral.diagnostics.is_reliable or integral.error > max(settings.DOUBT, accuracy):
-        annealed = annealed or _explore(
-            problem, adaptation.ordering, problem.budget.left / 4, random
-        )
-        if second := annealed and _by_annealing(problem, adaptation, annealed, random):
-            integral = _better_of(integral, second)
+        second = by_annealing(adaptation.problem, adaptation.ordering, annealed, random)
+        integral = _better_of(integral, second) if second else integral
     surprise = ["chains found higher ground than the search had"] * bool(len(higher))
-    return _faulted(integral, *search.faults, *surprise)
+    likelihoods = search.modes.heights - log_standard_normal(search.modes.centres)
+    return replace(
+        _faulted(integral, *search.faults, *surprise),
+        summits=search.modes.centres[np.argsort(-likelihoods)[:16]],
+        peak=float(search.modes.heights.max()),
+    )
 
 
 def _faulted(integral: Integral, *faults: str) -> Integral:
@@ -161,80 +166,39 @@ def _noise(problem: Problem, modes: Modes, random: Random) -> float:
     return float(np.mean(64 * (normalised(logs) ** 2).sum(1) - 1))
 
 
-def _above_all_modes(problem: Problem, modes: Modes, visited: Particles) -> Array:
-    """The highest of these points, if they show that the search missed the best mode."""
-    ceiling = modes.heights.max() + settings.SURPRISE
-    heights = visited.heights
+def _above_all_modes(adaptation: Adaptation, visited: Particles) -> Array:
+    """The scores of the highest of these points, if they show that the search missed a mode."""
+    problem, heights = adaptation.problem, visited.heights
+    ceiling = adaptation.highest_mode + settings.SURPRISE
     if heights.max() < ceiling:
         return visited.points[:0]
     highest = visited.points[np.argsort(-heights)[:16]]
     # They are judged again without any noise, as the modes were.
-    return highest[problem.log_posterior(highest) > ceiling]
+    return problem.as_scores(highest[problem.log_posterior(highest) > ceiling])
 
 
-def _weighted_integral(
-    diagnosis: Diagnosis, modes: Modes, accuracy: float, random: Random
-) -> Integral:
+def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) -> Integral:
     sample = diagnosis.sample
+    problem = sample.proposal.problem
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
         while not sample.can_supply(count) and sample.count < max(most, 4 * count):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
-        return sample.resampled(count, random).points
+        return problem.as_scores(sample.resampled(count, random).points)
 
-    likelihoods = modes.heights - log_standard_normal(modes.centres)
     return Integral(
         sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf,
         diagnosis.error,
         IMPORTANCE_SAMPLING,
         draw,
-        sample.resampled(SKETCH, random).points,
-        modes.centres[np.argsort(-likelihoods)[:16]],
-        float(modes.heights.max()),
-        diagnosis.diagnostics(accuracy),
+        problem.as_scores(sample.resampled(SKETCH, random).points),
+        diagnostics=diagnosis.diagnostics(accuracy),
     )
-
-
-def _explore(problem: Problem, ordering: Ordering, work: float, random: Random) -> Annealed | None:
-    """One run of annealing, as a search that shares nothing with climbing, if it is affordable."""
-    usual_stages = 30
-    count = int(
-        work / 3 / (usual_stages * moves_per_stage(problem) * (problem.cost + 2 * ordering.cost))
-    )
-    if count < 128:
-        return None
-    return anneal(problem, ordering, min(count, settings.EXPLORING_PARTICLES), random)
-
-
-def _by_annealing(
-    problem: Problem, adaptation: Adaptation, first: Annealed, random: Random
-) -> Integral | None:
-    """The integral from independent runs that use up the budget, unless they are too small."""
-    count = int(min(0.9 * problem.budget.left / settings.REPLICATES / first.work, 2**15))
-    if count < 128 or np.isnan(first.log_value):
-        return None
-    runs = [anneal(problem, adaptation.ordering, count, random) for _ in range(settings.REPLICATES)]
-    runs = [run for run in runs if not np.isnan(run.log_value)]
-    if len(runs) < settings.REPLICATES / 2:
-        return None
-    logs = np.array([run.log_value for run in runs])
-    points = np.concatenate([run.particles.points for run in runs])
-
-    def draw(count: int, random: Random) -> Array:
-        return points[resample(normalised(logs).repeat(len(points) // len(runs)), count, random)]
-
-    error = relative_error(logs)
-    faults = ("runs of annealing disagree",) * (not error < settings.LARGEST_ERROR)
-    value = float(log_sum_exp(logs) - np.log(len(logs)))
-    _log.info("annealing %d particles: ln Z = %.3f +- %.3f", count, value, error)
-    sketch = draw(SKETCH, random)
-    return Integral(value, error, ANNEALING, draw, sketch, diagnostics=Diagnostics(faults))
 
 
 def _better_of(weighted: Integral, annealed: Integral) -> Integral:
     """Either errs mostly by missing mass, so a clearly higher value wins, and else the surer."""
-    annealed = replace(annealed, summits=weighted.summits, peak=weighted.peak)
     gap = annealed.log_value - weighted.log_value
     if abs(gap) > 3 * np.hypot(annealed.error, weighted.error):
         return annealed if gap > 0 else weighted

@@ -144,11 +144,11 @@ class Search:
             parts.append((others, np.zeros(others.shape, dtype=bool)))
             starts, held = map(np.concatenate, zip(*parts, strict=True))
             self._climb(starts, held if held.any() else None)
-            is_promising = any(survey.could_beat(self.modes.centres[0]) for survey in surveys)
-            if not (surveys and (is_promising or self._gain_since(before) > settings.NO_GAIN)):
+            is_gaining = self._gain_since(before) > settings.NO_GAIN
+            if not any(is_gaining or own.could_rival(self.modes.centres[0]) for own in surveys):
                 return
             if most > settings.MOST_MODES or not self._work_left():
-                self._is_unfinished |= is_promising
+                self._is_unfinished |= self._gain_since(before) > settings.DOUBT
                 return
             others, most = others[:0], 3 * most
 

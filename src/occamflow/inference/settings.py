@@ -26,6 +26,8 @@ PLANE_WORK = 2e8  # in two dimensions, sampling is quicker past this
 PILOT_POINTS = 48  # two or more between neighbouring landmarks
 MOST_PILOT_POINTS = 4096
 PILOT_SHARE = 0.1  # of the survey's evaluations may go into planning it
+PILOT_SHORTFALL = 4.0  # cells this much finer at the anchor than round it were missed elsewhere too
+RIDGE_CELLS = 10  # along a slanting ridge, so that a piece of a tenth of its length is found
 POINTS_PER_CELL = 2.5  # leaves under 1% of places with no template that keeps half their signal
 LEAST_COVERAGE = 0.4  # of those points; with fewer, the survey has not looked everywhere
 THIN_MASS = 1e-3  # a stretch of an axis with less prior mass than this
@@ -57,6 +59,8 @@ MOST_MODES = 1000  # that are kept
 MANY_MODES = 500  # if more than these matter, a list of them cannot be trusted to be whole
 FEW_MODES = 40  # past these the search gives up, where there is another way to the integral
 ANCHORS = 6  # modes from which the search looks round at once
+BENT = 0.5  # of the width that a mode's curvature gives; a bent ridge shows less
+THIN_RIDGE = 4.0  # how many times wider an axis's posterior is with the others free than held
 SURPRISE = 3.0  # a point this far above every mode shows that the search missed one
 
 # Sampling
@@ -67,7 +71,7 @@ RELAXING_DRAWS = 64
 RELAXING_ROUNDS = 5
 FAINT_SHARE = 2e-3  # a crowd of modes each lighter than this is the tip of countless more
 CROWD_SHARE = 0.4  # of the draws then go blindly among them
-CROWD_CHANCES = (1e-6, 1e-2)  # that such a draw meets one; outside these it is no help
+CROWD_CHANCE = 0.01  # that such a draw meets one, above which they are no longer hard to find
 COPIES = 16  # of the Sobol sequence: fewer are more even, more tell their error better
 FIRST_PILOT = 1024  # draws; later pilots double
 LARGEST_PILOT = 2**15

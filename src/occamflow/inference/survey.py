@@ -6,7 +6,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, slices
 from occamflow.inference import settings
-from occamflow.inference.cells import Cells, reflected
+from occamflow.inference.cells import Cells, fractions_of, reflected
 from occamflow.inference.problem import Feature, Problem
 
 _log = logging.getLogger(__name__)
@@ -27,18 +27,23 @@ class Survey:
         self, problem: Problem, feature: Feature, anchor: Array, work: float, random: Random
     ) -> None:
         self._problem, self._feature = problem, feature
-        self._cells = cells = Cells.measure(problem, feature, random)
-        count = min(cells.points_needed, int(work / feature.cost) + settings.PILOT_POINTS)
-        _log.info("survey of %.3g cells at %d points", cells.count, count)
-        self.cell_count = cells.count
+        cells = Cells.measure(problem, feature, random)
+        most = int(work / feature.cost) + settings.PILOT_POINTS
+        count = min(cells.points_needed, most)
         self.is_complete = count >= settings.LEAST_COVERAGE * cells.points_needed
+        merit_here = self._merit_of(anchor)
+        if merit_here > 4 * settings.MATTERS:  # a feature that the data really show
+            cells = cells.as_fine_as_at_the_anchor()
+            count = max(count, min(cells.points_needed, most // 10))
+        _log.info("survey of %.3g cells at %d points", cells.count, count)
+        self._cells, self.cell_count = cells, cells.count
 
         self._places, self._merits, self._owners = self._shortlist(count, random)
-        self._keep(self._merits > settings.KEPT_SIGNAL * self._least_merit(anchor))
-        self._drop_near(cells.fractions_of(anchor[None])[0])
+        self._keep(self._merits > settings.KEPT_SIGNAL * _least_that_matters(merit_here))
+        self._drop_the_anchor()
         for size in _POLISHES if len(self._merits) else ():
             self._polish(size, random)
-        self._drop_near(cells.fractions_of(anchor[None])[0])
+        self._drop_the_anchor()
         self._keep(np.argsort(-self._merits, kind="stable"))
 
     def starts(self, most: int, best: Array) -> tuple[Array, Array]:
@@ -48,7 +53,7 @@ class Survey:
         sharply, and not those that give it an amplitude.
         """
         if len(self._merits):
-            self._keep(self._merits > 2 * settings.KEPT_SIGNAL * self._least_merit(best))
+            self._keep(self._merits > 2 * settings.KEPT_SIGNAL * _least_that_matters(self._merit_of(best)))
         chosen, rates = [], []
         while len(self._merits) and len(chosen) < most:
             chosen.append(self._places[0])
@@ -61,17 +66,13 @@ class Survey:
         held[:, axes] = np.array(rates) > 0.01 * np.max(rates, axis=1, keepdims=True)
         return points, held
 
-    def could_beat(self, best: Array) -> bool:
-        """Whether a place that has not been handed out has more merit than this point."""
-        return bool(len(self._merits) and self._merits[0] > self._merit_of(best))
+    def could_rival(self, best: Array) -> bool:
+        """Whether a place that has not been handed out could, once climbed, fit as well as this."""
+        least = 2 * settings.KEPT_SIGNAL * self._merit_of(best) if len(self._merits) else np.inf
+        return bool((self._merits[:1] > least).any())
 
     def _merit_of(self, point: Array) -> float:
-        templates = self._feature.templates(point[None, self._feature.axes])
-        return float(np.square(templates @ self._feature.signal).sum())
-
-    def _least_merit(self, rival: Array) -> float:
-        """The merit below which a mode would not matter beside the rival, however broad it is."""
-        return self._merit_of(rival) - 4 * settings.MATTERS
+        return float(np.square(self._feature.templates_at(point[None]) @ self._feature.signal).sum())
 
     def _merits_at(self, places: Array) -> Array:
         at_once = max(_NUMBERS_AT_ONCE // len(self._feature.signal), 16)
@@ -112,6 +113,10 @@ class Survey:
         self._places[is_better] = trials[is_better, merits.argmax(1)[is_better]]
         self._merits[is_better] = merits.max(1)[is_better]
 
+    def _drop_the_anchor(self) -> None:
+        if self._feature.own is not None:
+            self._drop_near(fractions_of(self._problem, self._feature, self._feature.own))
+
     def _drop_near(self, place: Array) -> None:
         offsets = self._places - place
         squares = np.einsum("pi,pij,pj->p", offsets, self._cells.metrics[self._owners], offsets)
@@ -120,3 +125,8 @@ class Survey:
     def _keep(self, index: Array) -> None:
         self._places, self._merits = self._places[index], self._merits[index]
         self._owners = self._owners[index]
+
+
+def _least_that_matters(merit: float) -> float:
+    """The merit below which a mode would not matter beside one of this, however broad it is."""
+    return merit - 4 * settings.MATTERS

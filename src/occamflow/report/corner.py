@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
+from occamflow.model.angles import unwrapped
 from occamflow.report.style import BAND, COLOURS, Stack, literal, tick_text
 from occamflow.store.layout import Results
 
@@ -58,6 +59,8 @@ def _draws(results: Results) -> tuple[str, dict[str, Array]]:
     for model in [name for name in results.ranked() if name in possible][:_MOST_MODELS_TRIED]:
         posterior = results.fit(model, "posterior")
         draws = {str(name): part.values[0] for name, part in posterior.items() if part.ndim == 2}
+        periods = results.fit(model, "parameters")["period"].to_series()
+        draws |= {name: unwrapped(draws[name], own) for name, own in periods.items() if own}
         form = "power" if "power" in posterior.dims else "term"
         if form in posterior.dims:
             own = posterior["power_coefficient" if form == "power" else "coefficient"].values[0].T

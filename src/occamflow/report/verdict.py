@@ -11,9 +11,39 @@ from occamflow.store.layout import Results
 
 _DECISIVE = 0.95
 _LEANING = 0.75
+_BEYOND_DOUBT = 0.999
 
 
 def verdict(results: Results) -> str:
+    """Which model the data support, unless an unreliable evidence leaves that open."""
+    if not (names := _could_turn_it(results)):
+        return _as_computed(results)
+    best = results.ranked()[0]
+    if len(results.models) == 1:
+        return f"The evidence of {best} is unreliable. {_as_computed(results)}"
+    subject = (
+        f"evidence of {names[0]} is" if len(names) == 1 else f"evidences of {listing(names, 4)} are"
+    )
+    chance = formats.probability(results.table["probability"].sel(model=best).item())
+    return (
+        f"Inconclusive: {best} leads with probability {chance}, but the {subject} unreliable, "
+        "and that could change the verdict."
+    )
+
+
+def _could_turn_it(results: Results) -> list[str]:
+    """The models whose unreliable evidence matters.
+
+    Such an evidence is mostly too low, and may be so by any amount. So any rival's matters, and
+    the leader's does unless its lead is wide.
+    """
+    table = results.table.sel(model=results.ranked())
+    is_doubtful = ~table["is_reliable"].values
+    is_doubtful[0] &= table["probability"].values[0] < _BEYOND_DOUBT or len(results.models) == 1
+    return table["model"].values[is_doubtful].tolist()
+
+
+def _as_computed(results: Results) -> str:
     best, *others = results.ranked()
     table = results.table.sel(model=[best, *others[:1]])
     first, *second = map(formats.probability, table["probability"].values)
@@ -71,8 +101,13 @@ def robustness(results: Results) -> str:
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))
     is_tried = np.isfinite(sensitivity["log_bayes_factor"].values[:, 1]).any(0)
     widths = sensitivity["width"].values
-    tried = f"{opening} prior width tried (up to ×{widths[is_tried].max():,g})"
-    doubt = ""
-    if is_doubtful.any():
-        doubt = f" From ×{widths[is_doubtful].min():g} that is partly an estimate, without refits."
-    return f"Prior sensitivity: {tried}{unless}.{doubt}"
+    if not is_doubtful.any():
+        tried = f"{opening} prior width tried (up to ×{widths[is_tried].max():,g})"
+        return f"Prior sensitivity: {tried}{unless}."
+    confirmed = widths[widths < widths[is_doubtful].min()].max(initial=0)
+    if confirmed <= 1:
+        return f"Prior sensitivity: whether {best} keeps its lead under wider priors is not known."
+    return (
+        f"Prior sensitivity: {opening} prior width up to ×{confirmed:,g}{unless}. Wider priors "
+        "could not be confirmed, and may turn the verdict."
+    )

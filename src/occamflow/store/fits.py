@@ -11,6 +11,7 @@ from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.result import Evidence
+from occamflow.model.angles import unwrapped
 from occamflow.model.model import BASIS_PRECISION, Model
 from occamflow.store.bands import Places, band, fitted_values
 from occamflow.store.comparison import evidence_row
@@ -76,6 +77,9 @@ def _posterior(model: Model, draws: Draws, coefficients: dict[str, Coefficients]
 def _parameters(model: Model, draws: Draws) -> xr.Dataset:
     names = model.parameters
     values = np.array([draws.values[name][:, 0] for name in names]).reshape(len(names), DRAWS)
+    periods = [_period(model, name) for name in names]
+    for place in np.flatnonzero(periods):
+        values[place] = unwrapped(values[place], periods[place])
     priors = [
         f"{model.prior.laws[name]}{' (default)' * (name in model.defaults)}" for name in names
     ]
@@ -84,10 +88,19 @@ def _parameters(model: Model, draws: Draws) -> xr.Dataset:
             "mean": ("parameter", values.mean(1)),
             "sd": ("parameter", values.std(1, ddof=1)),
             "quantiles": (("level", "parameter"), np.quantile(values, _SUMMARY_LEVELS, axis=1)),
+            "period": ("parameter", np.array(periods, dtype=float)),
             "prior": ("parameter", np.array(priors, dtype=str)),
         },
         parameter=np.array(names, dtype=str),
         level=_SUMMARY_LEVELS,
+    )
+
+
+def _period(model: Model, name: str) -> float:
+    """The width of an angle's prior, where that is a number; otherwise 0."""
+    law = model.prior[name]
+    return (
+        float(np.ptp(law.support({}))) if name in model.angles and not law.law.parameters else 0.0
     )
 
 

@@ -40,6 +40,7 @@ LONG_NAMES = {
     "least_squares": "least-squares estimate",
     "least_squares_covariance": "covariance of the least-squares estimate",
     "quantiles": "posterior quantiles",
+    "period": "of an angle, which is summarised round the circle; 0 for any other parameter",
     "prior": "the prior as it was used",
     "fitted": "posterior mean of the curve at rows of the data",
     "error": "known standard deviation of the noise",
