@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 import occamflow
 from occamflow import limits
 from occamflow.study.schema import DataSettings
-from occamflow.study.tables.text import read_text_table
+from occamflow.study.tables.lines import tabulate
+from occamflow.study.tables.text import Text
 
 X, Y = [0.5, 1.25, 2.0, 1234.5], [-1.5, 0.001, 3.0, 4.0]
 CLEAN = "x,y\n0.5,-1.5\n1.25,0.001\n2,3\n1234.5,4\n"
@@ -162,7 +163,7 @@ def test_any_mixture_of_forms(values, style, marks, title, units, note):
     texts = [[format(value / 100, style) for value in row] for row in values]
     body = [[note, *(text.replace(".", decimal) for text in row)] for row in texts]
     lines = map(delimiter.join, filter(None, [["note", "x", "y"], units, *body]))
-    table = read_text_table(title + "\n".join(lines), DataSettings(), ())
+    table = tabulate(Text(title + "\n".join(lines), DataSettings()), DataSettings(), ())
     assert table.headers == ["note", "x", "y"]
     read = np.column_stack([table.numbers_at(1), table.numbers_at(2)])
     np.testing.assert_allclose(read, np.array(texts, dtype=float), rtol=1e-15)

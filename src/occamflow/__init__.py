@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from occamflow.errors import StudyError
+from occamflow.errors import DataWarning, StudyError
 
 if TYPE_CHECKING:
     from occamflow.api import check, compare, fit, load, predict, recover, sweep
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DataWarning",
     "Study",
     "StudyError",
     "check",

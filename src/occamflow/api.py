@@ -30,9 +30,13 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
     if seed is not None and not (isinstance(seed, numbers.Integral) and 0 <= seed < 2**63):
         raise StudyError(f"seed: this must be a whole number from 0, not {seed!r}.")
     if isinstance(study, Study):
-        return study.changed(data, seed)
-    question = Question.read(study)
-    return bind(question, data, (question.settings.seed or 0) if seed is None else seed)
+        loaded = study.changed(data, seed)
+    else:
+        question = Question.read(study)
+        loaded = bind(question, data, (question.settings.seed or 0) if seed is None else seed)
+    if data is not None or not isinstance(study, Study):
+        loaded.reading.warn_of_losses()
+    return loaded
 
 
 def compare(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:

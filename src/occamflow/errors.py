@@ -1,4 +1,4 @@
-"""The one error that a fault in the user's input raises."""
+"""The one error that a fault in the user's input raises, and the one warning."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,10 @@ from difflib import get_close_matches
 
 class StudyError(ValueError):
     """A fault in a study or its data. The message names the place and the likely cure."""
+
+
+class DataWarning(UserWarning):
+    """Rows of the data were left out. The message says which, and why."""
 
 
 @contextmanager

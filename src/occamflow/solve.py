@@ -93,6 +93,7 @@ def attributes(study: Study, names: Sequence[str] | None = None) -> dict[str, An
     """The provenance of a result of the whole study, or of these models alone."""
     path = study.question.path
     own = {"study_file": path.name} if path and names is None else {}
+    own |= study.reading.attributes() if names is None else {}
     return (
         provenance(*resolved(study, names))
         | own

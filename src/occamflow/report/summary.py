@@ -12,6 +12,7 @@ import jinja2
 from occamflow.errors import printable
 from occamflow.report import models, priors, sweeps
 from occamflow.report.advice import warnings
+from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
 from occamflow.report.section import Section
 from occamflow.report.verdict import robustness, verdict
@@ -32,7 +33,7 @@ def summary_texts(results: Results, command: str) -> dict[str, str]:
         "title": results.table.attrs["title"],
         "verdict": verdict(results),
         "entropic": entropic_verdict(results) if has_reference(results) else [],
-        "notes": list(filter(None, [robustness(results), _about(results)])),
+        "notes": list(filter(None, [robustness(results), data_read(results)])),
         "warnings": found[:_MOST_WARNINGS],
         "more_warnings": max(len(found) - _MOST_WARNINGS, 0),
         "sections": [_trimmed(section) for section in _sections(results)],
@@ -73,18 +74,6 @@ def _markdown_text(value: Any) -> str:
     if hasattr(value, "__html__"):  # marked safe in the template
         return text
     return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
-
-
-def _about(results: Results) -> str:
-    data = results.data
-    observed = data[data.attrs["observed"]]
-    gaps = data.attrs["rows_with_gaps"]
-    return (
-        f"The data are {observed.size:,} {'simulated ' * int(data.attrs['simulated'])}"
-        f"row{'s' * (observed.size != 1)} of {observed.attrs['long_name']}"
-        + f", after leaving out {gaps:,} with a missing value" * bool(gaps)
-        + "."
-    )
 
 
 def _sections(results: Results) -> Iterator[Section]:

@@ -3,6 +3,7 @@
 from occamflow.errors import printable
 from occamflow.report import sweeps
 from occamflow.report.advice import warnings
+from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_verdict, has_reference
 from occamflow.report.models import ranking
 from occamflow.report.section import Table
@@ -25,14 +26,13 @@ def for_terminal(results: Results) -> str:
     notes = [f"Warning for {names}: {warning}" for names, warning in found[:_MOST_WARNINGS]]
     if len(found) > _MOST_WARNINGS:
         notes.append(f"There are {len(found) - _MOST_WARNINGS:,} more warnings.")
-    if gaps := results.data.attrs["rows_with_gaps"]:
-        notes.append(f"{gaps:,} row(s) with a missing value were left out.")
     paragraphs = [
         [verdict(results)],
         _aligned(ranking(results, _VARIABLES, _MOST_ROWS)),
         list(filter(None, [robustness(results)])),
         entropic_verdict(results) if has_reference(results) else [],
         *(survey.sentences for survey in sweeps.sections(results)),
+        [data_read(results)],
         notes,
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)

@@ -1,47 +1,121 @@
 """A list of events as counts in equal bins."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from occamflow import limits
+from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
-from occamflow.model.scope import Scope
+from occamflow.model.scope import Scope, loose_name
 from occamflow.study.numbers import number
+from occamflow.study.reading import Cause
 from occamflow.study.schema import Binning
 from occamflow.study.tables.table import Table, name_for
 
 COUNT = "count"
 
+_NEARBY = 20  # the distinct times from which the rate at an end is judged
+_UNLIKELY = 1e-3
 
-def binned(table: Table, settings: Binning, constants: Mapping[str, float]) -> Table:
+
+def binned(
+    table: Table, settings: Binning, constants: Mapping[str, float], is_measured: bool
+) -> Table:
     """Bins include their lower edge. Without `start`, edges are multiples of the width."""
-    name = Scope(table.names.keys()).column(name_for(settings.column, ()))
-    if name is None or name == COUNT:
-        raise StudyError(f"cannot bin '{settings.column}'. The columns are {listing(table.names)}.")
+    name = _column(table, settings.column)
+    if name == COUNT:
+        raise StudyError(f"cannot bin '{name}', as the counts take that name. Rename it.")
     events = table.numbers(name)
-    events = events[~np.isnan(events)]
-    gaps = len(table.row_numbers) - len(events)
+    weights = _events_per_row(table, settings, events, is_measured)
+    is_gap = np.isnan(events + weights)
+    events, weights, lines = events[~is_gap], weights[~is_gap], table.row_numbers[~is_gap]
     width = number(settings.width, constants)
     if width <= 0:
         raise StudyError("'width' must be positive.")
-    origin = number(settings.start or "0", constants)
+    origin = _edge(settings.start or "0", table, constants)
 
-    def position(times: np.ndarray) -> np.ndarray:
+    def position(times: Array | float) -> Array:
         # Rounded, so that 0.3 lies on an edge of bins 0.1 wide.
-        return np.round((times - origin) / width, 9)
+        return np.round((np.asarray(times) - origin) / width, 9)
 
-    places = np.floor(position(events))
+    positions = position(events)
+    places = np.floor(positions)
     first = 0 if settings.start else places.min(initial=np.inf)
     stop = places.max(initial=-np.inf) + 1
     if settings.end:
-        stop = np.floor(position(np.array(number(settings.end, constants))))
+        stop = np.floor(position(_edge(settings.end, table, constants)))
     if not 0 < stop - first <= limits.ROWS:
         raise StudyError(
             f"this must make from 1 to {limits.ROWS:,} bins. Check the events and the width."
         )
-    inside = places[(places >= first) & (places < stop)] - first
-    counts = np.bincount(inside.astype(int), minlength=int(stop - first))
+    is_inside = (places >= first) & (places < stop)
+    counts = np.bincount(
+        (places[is_inside] - first).astype(int), weights[is_inside], int(stop - first)
+    )
+    if is_measured and not settings.start and is_cut_short(positions - first, weights):
+        raise _partly_observed("start", "began", events.min(), origin + width * first)
+    if is_measured and not settings.end and is_cut_short(stop - positions, weights):
+        raise _partly_observed("end", "stopped", events.max(), origin + width * stop)
+
+    reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
+    reading = replace(reading.without(Cause.OUTSIDE, lines[~is_inside]), events=int(counts.sum()))
     centres = origin + width * (np.arange(first, stop) + 0.5)
-    return replace(Table.of({name: centres, COUNT: counts}), earlier_gaps=gaps)
+    return replace(Table.of({name: centres, COUNT: counts}), reading=reading)
+
+
+def is_cut_short(distances: Array, weights: Array) -> bool:
+    """Whether the stretch between the outer edge and the nearest event is too empty for chance.
+
+    `distances` are those of the events from that edge, in bins.
+    """
+    near = np.unique(distances)[: _NEARBY + 1]
+    if len(near) < 2:
+        return False
+    # Times may be rounded to days or years, or pause at weekends, so the longest pause is allowed.
+    empty = max(near[0] - np.diff(near).max(), 0)
+    count, span = weights[distances < near[-1]].sum(), near[-1] - near[0]
+    matters = count / span * empty > np.sqrt(weights[distances <= 1].sum())
+    return bool(matters and (1 + empty / span) ** -count < _UNLIKELY)
+
+
+def _partly_observed(key: str, verb: str, event: float, edge: float) -> StudyError:
+    return StudyError(
+        f"no event lies between {event:.10g} and the outer edge at {edge:.10g}, which the rate "
+        f"nearby makes unlikely, so that bin seems only partly observed. Say when watching {verb}, "
+        f"as in {key}: {event:.10g}, or {key}: {edge:.10g} if the whole bin was watched."
+    )
+
+
+def _events_per_row(table: Table, settings: Binning, events: Array, is_measured: bool) -> Array:
+    if settings.counts not in (None, "1"):
+        counts = table.numbers(_column(table, str(settings.counts)))
+        if (is_wrong := (counts < 0) | (counts % 1 > 0)).any():
+            row = table.row_numbers[is_wrong.argmax()]
+            raise StudyError(f"'{settings.counts}' is no count in row {row}. Give whole numbers.")
+        return counts
+    if settings.counts is None and is_measured and len(table.names) > 1:
+        named = [name for name in table.names if loose_name(name) in (COUNT, "counts")]
+        # One row for each year or month is a series of counts, as events never come so evenly.
+        steps = np.abs(np.diff(events))
+        if named or (len(steps) > 6 and 0 < steps.max() < 1.15 * steps.min()):
+            raise StudyError(
+                f"the rows seem to hold counts already. Add counts: {named[0] if named else 'COLUMN'} "
+                "to add that column up in each bin, or counts: 1 if each row is one event."
+            )
+    return np.ones(len(events))
+
+
+def _column(table: Table, header: str) -> str:
+    if name := Scope(table.names.keys()).column(name_for(header, ())):
+        return name
+    raise StudyError(f"cannot bin '{header}'. The columns are {listing(table.names)}.")
+
+
+def _edge(text: str, table: Table, constants: Mapping[str, float]) -> float:
+    """A number or a date. As a formula, 2024-3-31 would be 1990."""
+    if not re.match(r"\d{4}-\d\d?-\d\d?", text):
+        return number(text, constants)
+    return float(replace(table.dates, form=None).numbers(np.array([text]), np.ones(1, int))[0])

@@ -13,10 +13,11 @@ from occamflow.model.covariance import Covariance
 from occamflow.model.program import Data
 from occamflow.model.scope import loose_name
 from occamflow.study.binning import COUNT, binned
+from occamflow.study.codes import refuse_codes
 from occamflow.study.numbers import count
+from occamflow.study.reading import Cause, Reading
 from occamflow.study.schema import DataSettings
 from occamflow.study.simulate import simulate
-from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.read import read_matrix, read_table
 from occamflow.study.tables.table import Table, name_for
 
@@ -39,35 +40,45 @@ def whole_table(
     wanted: Collection[str],
 ) -> Table:
     """The table before any row is left out. `other` data replace the study's own source."""
-    wanted = {*wanted, *(loose_name(str(header)) for header in settings.columns.values())}
-    wanted |= {loose_name(settings.bin.column)} if settings.bin else set()
-    chosen, binning = settings.columns, settings.bin
+    chosen, binning, in_formulas = settings.columns, settings.bin, wanted
+    if binning:
+        wanted = {*wanted, loose_name(binning.column), loose_name(binning.counts or binning.column)}
+    wanted_headers = {*wanted, *(loose_name(str(header)) for header in chosen.values())}
+    is_measured = other is not None or settings.simulate is None
     if other is None and settings.simulate is not None:
         other = simulate(settings.simulate, constants, context, seed)
     with located("data"):
         if other is not None:
-            table = Table.of(other)
+            table = Table.of(other, wanted_headers)
             # Other data may already be in the form that the formulas use.
             present = {name_for(header, wanted) for header in table.headers}
             chosen = {name: choice for name, choice in chosen.items() if name not in present}
-            binning = None if COUNT in present else binning
+            binning = None if COUNT in present and binning and not binning.counts else binning
         elif settings.values is not None:
             table = Table.of(settings.values)
         elif settings.file is not None:
             table = read_table(folder / settings.file, settings, wanted)
         else:
             raise StudyError("give a file, as in data: table.csv, or 'values' or 'simulate'.")
-        table = replace(table, dates=Dates(settings.dates, settings.date_format))
-        table = table.named(chosen, wanted)
+        table = table.named(chosen, wanted).described(settings)
         if not table.names:
             raise StudyError(
-                f"no header names its {len(table.columns)} column(s). Name them by position, "
+                f"no header names its {len(table.headers)} column(s). Name them by position, "
                 "as in data: {file: FILE, columns: {x: 1, y: 2}}."
             )
+        used = table.places(wanted)
+        table = replace(table, columns={place: table.columns[place] for place in used})
+    if is_measured and settings.missing is None:
+        with located(_place(settings)):
+            refuse_codes(table)
     if binning:
         with located("data.bin"):
-            table = binned(table, binning, constants).named({}, wanted)
+            table = binned(table, binning, constants, is_measured).named({}, in_formulas)
     return table
+
+
+def _place(settings: DataSettings) -> str:
+    return f"data: {Path(settings.file).name}" if settings.file else "data"
 
 
 def rows_in_use(
@@ -76,18 +87,22 @@ def rows_in_use(
     settings: DataSettings,
     context: Data,
     constants: Mapping[str, float],
-) -> tuple[Data, int]:
-    """The first rows, less those with a gap in a used column; and how many had a gap."""
+) -> tuple[Data, Reading]:
+    """The first rows, less those with a gap in a used column; and the account of all rows."""
     size = len(table.row_numbers)
     for name, covariance in context.matrices.items():
         if len(covariance.matrix) != size:
             raise StudyError(
                 f"matrices.{name}: it has {len(covariance.matrix)} rows, but the data have {size}."
             )
+    reading = table.reading
     if settings.first is not None:
         with located("data.first"):
-            table = table.first(count(settings.first, constants, limits.ROWS))
-    with located(f"data: {Path(settings.file).name}" if settings.file else "data"):
+            first = count(settings.first, constants, limits.ROWS)
+        if reading.events is None:
+            reading = reading.without(Cause.AFTER_FIRST, table.row_numbers[first:])
+        table = table.first(first)
+    with located(_place(settings)):
         columns = {name: table.numbers(name) for name in used}
         is_gap = np.logical_or.reduce([np.isnan(column) for column in columns.values()])
         if is_gap.all() and len(is_gap):
@@ -102,4 +117,7 @@ def rows_in_use(
     data = replace(
         context, rows=len(row_numbers), columns=columns, matrices=matrices, row_numbers=row_numbers
     )
-    return data, table.earlier_gaps + int(is_gap.sum())
+    reading = reading.without(Cause.GAP, table.row_numbers[is_gap])
+    if reading.events is not None:
+        reading = replace(reading, events=int(table.numbers(COUNT).sum()))
+    return data, replace(reading, rows=data.rows, headers=[table.label(name) for name in used])

@@ -10,7 +10,8 @@ from occamflow import limits
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model.distributions import DISTRIBUTIONS
 from occamflow.model.draft import Draft, Text, draft_model
-from occamflow.model.expression import names_in
+from occamflow.model.expression import Call, names_in
+from occamflow.model.model import NOISE
 from occamflow.model.parser import parse, parse_likelihood
 from occamflow.model.scope import Scope
 from occamflow.study.schema import ModelSettings, StudySettings
@@ -52,6 +53,8 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
             own_scope = replace(scope, constants={**scope.constants, **each})
             draft = draft_model(likelihood, _priors(family, settings), own_scope)
             members.append(Member(name, family, each, model.probability / total / size, draft))
+    _check_spellings(settings, scope)
+    _check_noise(settings)
     _check_comparable(members)
     _check_priors_used(settings, members)
     return members
@@ -93,6 +96,47 @@ def _check_family(family: str, model: ModelSettings, settings: StudySettings, sc
             f"models.{family}.method: {model.method} is not installed. Install occamflow with "
             f"its '{model.method}' extra."
         )
+
+
+def _check_spellings(settings: StudySettings, scope: Scope) -> None:
+    """A name may match a header in another case, but not if it looks like a parameter's."""
+    parameters = {name for own in settings.models.values() for name in (*own.priors, *own.each)}
+    for family, model in settings.models.items():
+        known = {*settings.priors, *model.priors, *model.each, *scope.constants, *scope.matrices}
+        names = _names_in_model(family, model, settings) - known - {"pi"}
+        columns = {name: scope.column(name) for name in sorted(names)}
+        for name, column in columns.items():
+            has_twin = sum(other == column for other in columns.values()) > 1
+            if column not in (None, name) and (has_twin or name in parameters):
+                raise StudyError(
+                    f"models.{family}: '{name}' has no prior. If it is a parameter, add '{name}: "
+                    f"uniform(low, high)' under 'priors'. If it is the column, write '{column}'."
+                )
+
+
+def _check_noise(settings: StudySettings) -> None:
+    """normal(mean) calls its noise sigma, which is also the usual name of a peak's width."""
+    laws = {name: parse_likelihood(own.likelihood)[1] for name, own in settings.models.items()}
+    normals = {
+        name: law.arguments
+        for name, law in laws.items()
+        if isinstance(law, Call) and law.function == "normal"
+    }
+    widths = [
+        name
+        for name, (mean, *noise) in normals.items()
+        if NOISE in names_in(mean) and NOISE not in names_in(*noise)
+    ]
+    # A model with no prior of its own for sigma takes the study's, which may be a width's.
+    sharing = [name for name in normals if NOISE not in settings.models[name].priors]
+    for name in (name for name, arguments in normals.items() if len(arguments) == 1):
+        if name in widths or (name in sharing and not {*widths}.isdisjoint(sharing)):
+            other = name if name in widths else next(own for own in widths if own in sharing)
+            raise StudyError(
+                f"models.{name}.likelihood: normal(mean) has an unknown noise named '{NOISE}', but "
+                f"'{NOISE}' also stands in the mean of {other}. Give that one another name, such "
+                f"as 'width', or write normal(mean, {NOISE}) if they are one parameter."
+            )
 
 
 def _check_comparable(members: Sequence[Member]) -> None:

@@ -53,6 +53,23 @@ def _as_values(value: Any) -> list[float]:
     return values
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | numbers.Real) else value
+
+
+def _as_lines(text: str) -> str:
+    first, last = line_range(text)
+    if not 0 < first <= last:
+        raise ValueError(f"write a line's number from 1, or a range like 10..14, not {text}")
+    return text
+
+
+def line_range(text: str) -> tuple[int, int]:
+    """The first and last line of '7' or of '10..14'."""
+    ends = re.fullmatch(_RANGE, text) or re.fullmatch(r"((\d{1,15}))", text)
+    return (int(ends[1]), int(ends[2])) if ends else (0, 0)
+
+
 def _as_path(text: str) -> str:
     if not text.strip() or re.search("[\0\ud800-\udc7f]", text):
         raise ValueError("give the name of a file")
@@ -106,6 +123,11 @@ Files = Annotated[
 ]
 Axes = Annotated[
     dict[Name, Any], BeforeValidator(_empty_if_null, json_schema_input_type=dict[str, Any] | None)
+]
+Codes = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])]
+Lines = Annotated[
+    list[Annotated[Text, AfterValidator(_as_lines)]],
+    BeforeValidator(_as_list, json_schema_input_type=_Step | list[_Step]),
 ]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Accuracy = Annotated[float, Field(ge=1e-4, le=1)]

@@ -1,7 +1,9 @@
 """Reading the files that a study names."""
 
+import gzip
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -12,8 +14,8 @@ from bs4.dammit import UnicodeDammit
 from occamflow import limits
 from occamflow.errors import StudyError, suggestion
 
-# What fixed-width exports leave after a cell, and old programs after the last line.
-_PADDING = re.compile(r"(?<![\0\x1a])[\0\x1a]++(?=[\s,;|\"]|$)")
+# What loggers leave before a line, exports after a cell, and old programs after the last line.
+_PADDING = re.compile(r"(?<![^\r\n])\0++|(?<![\0\x1a])[\0\x1a]++(?=[\s,;|\"]|$)")
 
 
 @contextmanager
@@ -29,13 +31,27 @@ def reading(path: Path) -> Iterator[None]:
         raise StudyError(f"cannot read {path}: {error.strerror}. {cure}") from None
 
 
+def read_bytes(path: Path) -> bytes:
+    """The file's contents, unpacked if its name ends in .gz."""
+    with reading(path):
+        if path.stat().st_size <= limits.FILE_BYTES and path.is_file():
+            data = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+            if len(data) <= limits.FILE_BYTES:
+                return data
+    raise StudyError(f"{path} must be a file of at most {limits.FILE_BYTES:,} bytes.")
+
+
+def _unpacked(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            return file.read(limits.FILE_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise StudyError(f"{path} is not a whole gzip file ({error}).") from None
+
+
 def read_text(path: Path, encoding: str | None = None) -> str:
     """Without `encoding`: as its byte-order mark says, else as UTF-8, else as Windows writes it."""
-    with reading(path), path.open("rb") as file:
-        is_too_large = path.stat().st_size > limits.FILE_BYTES
-        if is_too_large or not path.is_file():
-            raise StudyError(f"{path} must be a file of at most {limits.FILE_BYTES:,} bytes.")
-        data = file.read() or b"\n"  # the decoder takes an empty file for a failure
+    data = read_bytes(path) or b"\n"  # the decoder takes an empty file for a failure
     known = [encoding] if encoding else []
     text = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text and ("\0" in text or "\x1a" in text):
@@ -45,7 +61,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             f"{path} is not a text file. Save it as UTF-8 text, or a table as .xlsx; or, if it is "
             "text, name its 'encoding' beside 'file'."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def portable_names(names: Iterable[str]) -> dict[str, str]:

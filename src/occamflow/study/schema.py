@@ -13,7 +13,9 @@ from occamflow.study.fields import Accuracy, Choice, File, Formulas, Name, Text
 from occamflow.study.fields import Seed as Seed
 from occamflow.study.mistakes import Places, mistake
 
-_FILE_KEYS = ("skip_rows", "skip_footer", "sheet", "delimiter", "decimal", "encoding")
+# The keys that say how a table is laid out in lines.
+LAYOUT_KEYS = ("skip_rows", "skip_footer", "skip_lines", "keep_lines", "comments", "delimiter")
+_FILE_KEYS = (*LAYOUT_KEYS, "sheet", "decimal", "encoding")
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -36,14 +38,15 @@ def _or_shorthand(schema: dict[str, Any]) -> None:
 class Binning(Section):
     column: Text = _key(..., "The column of events. It comes to hold the bins' centres.")
     width: Text = _key(..., "The width of a bin.")
-    start: Text | None = _key(None, "The lowest edge. By default, a multiple of the width.")
-    end: Text | None = _key(None, "No bin reaches past this.")
+    start: Text | None = _key(None, "When watching began, which is the lowest edge.")
+    end: Text | None = _key(None, "When watching stopped. No bin reaches past this.")
+    counts: Text | None = _key(None, "The column that gives the events in each row, or 1.")
 
 
 class DataSettings(Section):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
-    file: File | None = _key(None, "A text table or an .xlsx workbook, relative to the study.")
+    file: File | None = _key(None, "The table's file, relative to the study.")
     values: dict[Text, Any] | None = _key(None, "Inline columns, each a list of numbers.")
     simulate: Formulas | None = _key(
         None, "'rows', then columns in order, each a formula or a distribution over earlier ones."
@@ -51,9 +54,13 @@ class DataSettings(Section):
     columns: dict[Name, Choice] = _key({}, "Names for columns, by header or by position from 1.")
     skip_rows: _Count = _key(0, "How many lines at the top to ignore.")
     skip_footer: _Count | None = _key(
-        None, "How many rows at the bottom to ignore. By default, notes and labelled totals."
+        None, "How many lines at the bottom to ignore. 0 says that the table has no totals."
     )
-    sheet: Choice = _key(None, "A sheet's name or position. By default, the first with numbers.")
+    skip_lines: fields.Lines = _key([], "Lines that are not data, such as [6, 11..12].")
+    keep_lines: fields.Lines = _key([], "Lines that are data, whatever they look like.")
+    comments: bool | None = _key(None, "Whether rows that start with # or % are commented out.")
+    missing: fields.Codes | None = _key(None, "Codes for gaps, such as [-999]; [] if none is.")
+    sheet: Choice = _key(None, "A sheet's name or position. By default, the one with the columns.")
     delimiter: fields.Delimiter | None = _key(None, "The mark between cells, or tab or space.")
     decimal: Literal[".", ","] | None = _key(None, "The decimal mark, where the file leaves doubt.")
     encoding: fields.Encoding | None = _key(

@@ -12,9 +12,11 @@ from occamflow.model.program import Data
 from occamflow.model.scope import Scope, loose_name
 from occamflow.study.data import read_matrices, rows_in_use, whole_table
 from occamflow.study.families import Member, draft_members, names_written
+from occamflow.study.files import portable_names
 from occamflow.study.functions import load_functions
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
+from occamflow.study.reading import Cause, Reading
 from occamflow.study.reference import bind_reference, names_in_reference
 from occamflow.study.sweep import REFERENCE, axes_of, check_sweep, reference_label, reference_of
 from occamflow.study.tables.table import Table
@@ -27,7 +29,7 @@ class Study:
     seed: int
     data: Data = field(repr=False)
     labels: Mapping[str, str] = field(repr=False)  # each used column's header
-    rows_with_gaps: int = field(repr=False)
+    reading: Reading = field(repr=False)
     members: Mapping[str, Member] = field(repr=False)
     models: Mapping[str, Model] = field(repr=False)
     other_data: Any = field(repr=False)  # given in Python, in place of the study's own
@@ -36,6 +38,10 @@ class Study:
     @property
     def is_simulated(self) -> bool:
         return self.other_data is None and self.question.settings.data.simulate is not None
+
+    @property
+    def rows_with_gaps(self) -> int:
+        return len(self.reading.left_out.get(Cause.GAP, ()))
 
     @property
     def observed(self) -> str:
@@ -93,7 +99,7 @@ def bind(question: Question, other_data: Any, seed: int, sources: Sources | None
         scope = Scope(table.names.keys(), constants, (), context.matrices.keys(), functions.keys())
         members = draft_members(settings, scope)
         used = list(dict.fromkeys(name for member in members for name in member.draft.columns))
-        data, gaps = rows_in_use(table, used, settings.data, context, constants)
+        data, reading = rows_in_use(table, used, settings.data, context, constants)
         models = {member.name: build_model(member.name, member.draft, data) for member in members}
         with located("reference"):
             entropic_prior = bind_reference(settings.reference, scope, table, members, models)
@@ -107,9 +113,19 @@ def bind(question: Question, other_data: Any, seed: int, sources: Sources | None
         seed=seed,
         data=data,
         labels={name: table.label(name) for name in used},
-        rows_with_gaps=gaps,
+        reading=replace(reading, source=_source(question, other_data)),
         members={member.name: member for member in members},
         models=models,
         other_data=other_data,
         entropic_prior=entropic_prior,
     )
+
+
+def _source(question: Question, other_data: Any) -> str:
+    """Where the rows come from, without a path that is particular to this machine."""
+    settings = question.settings.data
+    if other_data is not None:
+        return "the data given"
+    if settings.file is not None:
+        return portable_names(question.file_names)[settings.file]
+    return "the study's values" if settings.simulate is None else "a simulation"

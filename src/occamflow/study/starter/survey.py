@@ -15,7 +15,7 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError, located
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.dates import Dates, holds_dates
+from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.read import read_table
 from occamflow.study.tables.table import Table, name_for
 
@@ -67,7 +67,7 @@ def survey(path: Path) -> Survey:
 
 
 def _column(table: Table, index: int, name: str) -> Column:
-    if holds_dates(table.columns[index]):
+    if index in table.date_places:
         readings = list(_date_readings(table, index, name))
         if not readings:
             raise StudyError("its dates are in no form that can be told. Give 'date_format'.")
@@ -86,7 +86,7 @@ def _column(table: Table, index: int, name: str) -> Column:
 
 def _date_readings(table: Table, index: int, name: str) -> Iterator[Column]:
     column = table.columns[index]
-    first = next(str(cell).strip() for cell in column if cells.tidy(cell) not in cells.MISSING)
+    first = next(str(cell).strip() for cell in column if not cells.is_gap(cell))
     for form in _date_forms(first):
         with suppress(StudyError):
             moments = Dates(form=form).moments(column, table.row_numbers)

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.errors import StudyError
 
-MISSING = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "--", "?", "."}
-MISSING |= {"\N{EM DASH}", "<na>", "nat"}
-# A whole line after # or %. #N/A and #DIV/0! are values.
-COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%).*", re.MULTILINE)
+GAPS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "."}
+GAPS |= {mark * count for mark in "*-\N{EM DASH}" for count in range(1, 20)}
+COMMENT_MARK = re.compile(r"[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%)[#% ]*")  # #DIV/0! is a cell
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TIDY = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}’"
@@ -38,16 +37,30 @@ _DAY = (
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{4}-\d\d"
     rf"|(?:\d{{1,2}}[-. ]+)?{_MONTH}[-, ]+\d{{1,4}}(?:,? \d{{4}})?"
 )
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
+_TIME = r"\d+:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(rf"(?:{_DAY})(?:[ t]{_TIME})?|{_TIME}")
 _SPOILT = re.compile(
-    r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)|#[a-z/0]+[!?]"
+    r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)|#[a-z/0]+[!?]|=\w.*"
 )
 _PLAIN = {mark: re.compile(rf"[-+\d{mark}eE \n]*", re.ASCII) for mark in ".,"}
+_CURES = {
+    r"[<>≤≥]|b?[dq]l$|lo[dq]$|n\.?d\.?$": "A limit says something about the value, so keep it: "
+    "write it as a number, mark it in a column of 0 and 1, and use that in the likelihood.",
+    r"=": "This formula was never computed: open the workbook in a spreadsheet and save it, or "
+    "list the row under 'skip_lines' if it is not data.",
+    r"\([\d.,]+\)$|[\d.,]+-$": "Write a negative number with a minus sign in front.",
+    r"[-+~≈]?\.?\d": "Leave only the number in the cell, without units, marks or an error.",
+    r"\W|miss|err|no data|[mx]$": "Correct it, or list it under 'missing' if nothing was measured.",
+    r"": "Write the number that it stands for, such as 0 or 1 for a label.",
+}
 
 
 def tidy(cell: object) -> str:
     return str(cell).translate(_TIDY).strip().lower()
+
+
+def is_gap(cell: object) -> bool:
+    return tidy(cell) in GAPS
 
 
 def to_number(text: str, decimal: str) -> float | None:
@@ -56,18 +69,19 @@ def to_number(text: str, decimal: str) -> float | None:
         return float(text.translate(_TO_PYTHON[decimal]))
     if text.lstrip("+-") in ("inf", "infinity"):
         return float(text)
-    return np.nan if text in MISSING else _TRUTH.get(text)
+    return np.nan if text in GAPS else _TRUTH.get(text)
 
 
 def is_number(cell: str) -> bool:
     text = tidy(cell)
-    return text not in MISSING and any(to_number(text, mark) is not None for mark in ".,")
+    return text not in GAPS and any(to_number(text, mark) is not None for mark in ".,")
 
 
 def is_date(cell: str) -> bool:
     return _DATE.fullmatch(tidy(cell)) is not None and not is_number(cell)
 
 
+@lru_cache(maxsize=2**14)
 def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
@@ -77,9 +91,14 @@ def is_spoilt_number(cell: str) -> bool:
     return _SPOILT.fullmatch(tidy(cell)) is not None and not is_value(cell)
 
 
+def form(label: str) -> str:
+    """What labels of one series share, so that 'S1' is like 'S12' and any number like another."""
+    return "0" if is_value(label) else re.sub(r"\d+", "0", tidy(label))
+
+
 def plain_numbers(texts: Sequence[str], decimal: str) -> Array | None:
     """All at once, if each cell is a gap or a number without ornament."""
-    is_filled = [text.strip().lower() not in MISSING for text in texts]
+    is_filled = [text.strip().lower() not in GAPS for text in texts]
     joined = "\n".join(compress(texts, is_filled))
     values = np.full(len(texts), np.nan)
     if _PLAIN[decimal].fullmatch(joined):
@@ -106,15 +125,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def not_a_number(cell: object, row: int) -> StudyError:
+def cure(cell: object) -> str:
+    """What to do about text in a column of numbers. Limits and labels are data, and must stay."""
     text = tidy(cell)
-    cure = "Correct it, or leave the cell empty to drop the row."
     if is_number(text):
-        cure = "The table mixes decimal points and decimal commas: make them agree."
-    elif is_date(text):
-        cure = "The column mixes numbers and dates: make them agree."
-    elif re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", text):
-        cure = "Write a negative number with a minus sign in front."
-    elif re.match(r"[-+]?\.?\d", text):
-        cure = "Leave only the number in the cell, without units, marks or an error."
-    return StudyError(f"row {row} holds '{str(cell)[:60]}', which is not a number. {cure}")
+        return "The table mixes decimal points and decimal commas: make them agree."
+    if is_date(text):
+        return "The column mixes numbers and dates: make them agree."
+    return next(advice for pattern, advice in _CURES.items() if re.match(pattern, text))

@@ -1,6 +1,7 @@
-"""Dates in a column, which become numbers only in the way that the study states."""
+"""Dates and times in a column, which become numbers only in the way that the study states."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,27 +12,42 @@ from occamflow.errors import StudyError
 from occamflow.study.tables import cells
 
 _COMPACT = re.compile(r"(?:1[89]|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
-
-
-def holds_dates(column: Array) -> bool:
-    if column.dtype.kind in "OUM":
-        texts = (text for text in map(cells.tidy, column) if text not in cells.MISSING)
-        first = next(texts, "")
-        if not _COMPACT.fullmatch(first):
-            return cells.is_date(first)
-    elif column.dtype.kind not in "fiu" or not 18e6 < np.fmax.reduce(column, initial=0) < 21e6:
-        return False
-    # 20240131 is a number too, but measurements do not keep to the calendar over several months.
-    if not all(map(_COMPACT.fullmatch, filter(None, map(_text, column)))):
-        return False
-    days = set(map(_text, pd.unique(column))) - {""}
-    return len(days) > 3 and len({day[:6] for day in days}) > 1
+_CLOCK_START = np.datetime64("1900-01-01", "us")  # the day of a time that has no date
+_SECONDS = {"%H:%M": [3600, 60], "%M:%S": [60, 1], "%H:%M:%S": [3600, 60, 1]}
 
 
 @dataclass(frozen=True)
 class Dates:
     scale: str | None = None  # 'years', or such as 'days since 2024-01-01'
     form: str | None = None  # as for strptime; else ISO 8601
+
+    def columns_among(self, columns: Mapping[int, Array]) -> set[int]:
+        """Those that look like dates or, if none does, the one that best fits `date_format`."""
+        found = {place for place, column in columns.items() if self._looks_like_dates(column)}
+        if found or not self.form:
+            return found
+        shares = {place: self._share_that_fits(column) for place, column in columns.items()}
+        return {
+            place for place in sorted(shares, key=lambda p: -shares[p])[:1] if shares[place] > 0.7
+        }
+
+    def _looks_like_dates(self, column: Array) -> bool:
+        if column.dtype.kind in "mM":
+            return True
+        if column.dtype.kind in "fiub" and not 18e6 < np.fmax.reduce(column, initial=0) < 21e6:
+            return False
+        first = next(filter(None, map(_text, column)), "")
+        if not _COMPACT.fullmatch(first):
+            return cells.is_date(first)
+        # 20240131 is a number too, but measurements do not keep to the calendar for months.
+        days = {*map(_text, pd.unique(column))} - {""}
+        is_calendar = len(days) > 3 and len({day[:6] for day in days}) > 1
+        return all(map(_COMPACT.fullmatch, days)) and (is_calendar or self.scale is not None)
+
+    def _share_that_fits(self, column: Array) -> float:
+        texts = np.array([*filter(None, map(_text, column[:200]))] or [""], object)
+        moments = self._parsed(texts)
+        return ((moments > np.datetime64("1500")) & (moments < np.datetime64("2200"))).mean()
 
     def numbers(self, column: Array, row_numbers: Array) -> Array:
         if self.scale is None:
@@ -50,25 +66,42 @@ class Dates:
 
     def moments(self, column: Array, row_numbers: Array) -> Array:
         """In UTC where they name a zone, and otherwise as written."""
+        if column.dtype.kind == "m":
+            return _CLOCK_START + column.astype("timedelta64[us]")
         if column.dtype.kind == "M":
             return column.astype("datetime64[us]")
-        # A workbook's own dates need no format.
-        given = [cell if hasattr(cell, "year") else _text(cell) for cell in column]
-        try:
-            moments = pd.to_datetime(
-                given, format=self.form or "ISO8601", utc=True, errors="coerce"
-            )
-        except (ValueError, re.error) as error:
-            raise StudyError(f"'date_format' cannot be used: {error}.") from None
-        for index in np.flatnonzero(moments.isna()):
+        moments = self._parsed(column)
+        for index in np.flatnonzero(np.isnat(moments)):
             if text := _text(column[index]):
                 raise StudyError(
                     f"row {row_numbers[index]} holds '{text[:60]}', which is not a date like "
                     f"{self.form or '2024-01-31'}. Correct it, or give the order of day and month "
                     "under 'data', as in date_format: '%d/%m/%Y'."
                 )
-        return moments.tz_localize(None).to_numpy("datetime64[us]")
+        return moments
+
+    def _parsed(self, column: Array) -> Array:
+        # A workbook's own dates need no format.
+        given = [cell if hasattr(cell, "year") else _text(cell) for cell in column]
+        try:
+            found = pd.to_datetime(given, format=self.form or "ISO8601", utc=True, errors="coerce")
+        except (ValueError, re.error) as error:
+            raise StudyError(f"'date_format' cannot be used: {error}.") from None
+        moments = found.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+        for index in np.flatnonzero(np.isnat(moments)):
+            moments[index] = self._elapsed(str(given[index]))
+        return moments
+
+    def _elapsed(self, text: str) -> np.datetime64:
+        """A time whose first field may pass the clock's limit, as 36:00:00 does."""
+        form = "%H:%M:%S" if text.count(":") == 2 else (self.form or "").removesuffix(".%f")
+        if form not in _SECONDS or not re.fullmatch(r"\d{1,7}(:[0-5]\d){1,2}(\.\d+)?", text):
+            return np.datetime64("NaT", "us")
+        parts = zip(_SECONDS[form], text.split(":"), strict=False)
+        seconds = sum(unit * float(part) for unit, part in parts)
+        return _CLOCK_START + np.timedelta64(round(seconds * 1e6), "us")
 
 
 def _text(cell: object) -> str:
-    return "" if cells.tidy(cell) in cells.MISSING else str(cell).strip().removesuffix(".0")
+    text = "" if cells.is_gap(cell) else str(cell).strip()
+    return text if ":" in text else text.removesuffix(".0")

@@ -1,102 +1,119 @@
-"""Tables in .xlsx workbooks."""
+"""A sheet of an .xlsx workbook as a grid."""
 
+import datetime
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from occamflow import limits
+from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
-from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.footer import TAIL_ROWS, footer_size
-from occamflow.study.tables.layout import SAMPLE_ROWS, Row, choose_header, first_data_row
-from occamflow.study.tables.table import Table
-
-Values = Sequence[Any]
+from occamflow.study.tables.grid import SAMPLE_ROWS, Row
+from occamflow.study.tables.header import places_named
 
 _TOO_LARGE = "the workbook is too large. Save the table alone, as text."
 
 
-def read_sheet(path: Path, settings: DataSettings, wanted: Collection[str]) -> Table:
-    with _workbook(path) as sheets:
-        numbered = dict(_filled_rows(_chosen(sheets, settings.sheet), settings.skip_rows))
-    row_numbers, rows = list(numbered), list(numbered.values())
-    width = max(map(len, rows), default=0)
-    if width * len(rows) > limits.SHEET_CELLS:
-        raise StudyError(_TOO_LARGE)
+class Sheet:
+    delimiter = None
 
-    top = _as_text(rows[:SAMPLE_ROWS], width)
-    start = first_data_row(top)
-    kept = [index for index in range(start, len(rows)) if not _is_comment(rows[index])]
-    footer = settings.skip_footer
-    if footer is None:
-        footer = footer_size(_as_text([rows[index] for index in kept[-TAIL_ROWS:]], width), width)
-    kept = kept[: max(len(kept) - footer, 0)]
-    body = [rows[index] for index in kept]
-    columns = list(zip_longest(*body, [None] * width))
-    texts = (cell for row in body[:SAMPLE_ROWS] for cell in row if isinstance(cell, str))
-    return Table(
-        choose_header([[cell.lstrip("# ") for cell in row] for row in top[:start]], width, wanted),
-        [pd.Series(column[:-1]).to_numpy() for column in columns],
-        np.array([row_numbers[index] for index in kept]),
-        settings.decimal or cells.decimal_mark(texts),
-    )
+    def __init__(self, path: Path, choice: object, wanted: Collection[str]) -> None:
+        self.name, rows = _read(path, choice, wanted)
+        self.size, self._width = len(rows), max(map(len, rows), default=0)
+        if self._width * sum(map(bool, rows)) > limits.SHEET_CELLS:
+            raise StudyError(_TOO_LARGE)
+        self._rows = [[], *(row and row + [None] * (self._width - len(row)) for row in rows)]
+        firsts = ((line, str(row[0])) for line, row in enumerate(self._rows) if row)
+        self.marked = [line for line, first in firsts if cells.COMMENT_MARK.match(first)]
+
+    def is_blank(self, line: int) -> bool:
+        return not self._rows[line]
+
+    def row(self, line: int) -> Row:
+        return ["" if cell is None else str(cell) for cell in self._rows[line]]
+
+    def headings(self, line: int) -> list[Row]:
+        return [[cell.lstrip("# ") for cell in self.row(line)]]
+
+    def columns(self, lines: Array, places: Collection[int], *_: Any) -> dict[int, Array]:
+        rows = [self._rows[line] or [None] * self._width for line in lines]
+        return {place: pd.Series([row[place] for row in rows]).to_numpy() for place in places}
 
 
-@contextmanager
-def _workbook(path: Path) -> Iterator[list[Any]]:
-    """Its sheets. pandas would turn a cell that shows an error, such as #DIV/0!, into a gap."""
+def _read(path: Path, choice: object, wanted: Collection[str]) -> tuple[str, list[list[Any]]]:
+    """The sheet's name and values. pandas would turn an error such as #DIV/0! into a gap."""
     import openpyxl  # slow to import, and most tables are text
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > limits.FILE_BYTES:
                 raise StudyError(_TOO_LARGE)
-            yield openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            sheet = _chosen(openpyxl.load_workbook(file, read_only=True).worksheets, choice, wanted)
+            rows = list(_rows(sheet))
+            if any(cell.data_type == "f" for row in rows for cell in row):
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+                rows = _computed(rows, list(_rows(book[sheet.title])))
+            values = [list(map(_value, row)) for row in rows]
         except StudyError:
             raise
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise
             raise StudyError("it is not an .xlsx workbook. Save it again as one.") from None
+    return sheet.title, [row if any(c is not None for c in row) else [] for row in values]
 
 
-def _chosen(sheets: Sequence[Any], choice: object) -> Any:
+def _chosen(sheets: Sequence[Any], choice: object, wanted: Collection[str]) -> Any:
+    def merit(sheet: Any) -> tuple[bool, int, int]:
+        top = [[str(cell.value) for cell in row] for row in islice(_rows(sheet), SAMPLE_ROWS)]
+        rows = sum(any(cells.is_value(cell) or cell[:1] == "=" for cell in row) for row in top)
+        names = max((len(places_named(row, wanted)) for row in top), default=0)
+        return rows > 0, names, min(rows, 3)
+
     names = [sheet.title for sheet in sheets]
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if choice is None:
-        return next(filter(_holds_a_table, sheets), sheets[0])
+        return max(visible, key=merit)
     if str(choice) in names:
         return sheets[names.index(str(choice))]
-    if isinstance(choice, int) and 1 <= choice <= len(names):
+    if isinstance(choice, int) and 1 <= choice <= len(names) and sheets[choice - 1] in visible:
         return sheets[choice - 1]
-    raise StudyError(f"there is no sheet '{choice}'. The sheets are {listing(names)}.")
+    raise StudyError(f"no visible sheet is '{choice}'. The sheets are {listing(names)}. Name one.")
 
 
-def _holds_a_table(sheet: Any) -> bool:
-    top = (row for _, row in islice(_filled_rows(sheet, 0), SAMPLE_ROWS))
-    return any(cells.is_value(str(cell)) for row in top for cell in row)
-
-
-def _filled_rows(sheet: Any, skipped: int) -> Iterator[tuple[int, Values]]:
+def _rows(sheet: Any) -> Iterator[Sequence[Any]]:
     sheet.reset_dimensions()  # some programs record them wrongly
     size = 0
-    for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
-        size += len(row) or 1
-        if size > limits.SHEET_CELLS:
+    for row in sheet.iter_rows():
+        if (size := size + (len(row) or 1)) > limits.SHEET_CELLS:
             raise StudyError(_TOO_LARGE)
-        if number > skipped and any(cell is not None and str(cell).strip() for cell in row):
-            yield number, row
+        yield row
 
 
-def _as_text(rows: Sequence[Values], width: int) -> list[Row]:
-    texts = (["" if cell is None else str(cell) for cell in row] for row in rows)
-    return [row + [""] * (width - len(row)) for row in texts]
+def _computed(written: Sequence[Any], stored: Sequence[Any]) -> list[Sequence[Any]]:
+    """Results in place of formulas. Programs that compute none store nothing, or 0 for all."""
+    rows = [list(zip(*pair, strict=True)) for pair in zip(written, stored, strict=True)]
+    results = {new.value for row in rows for old, new in row if old.data_type == "f"}
+    absent = (None, 0) if results == {0} else (None,)
+    return [
+        [old if new.data_type == "n" and new.value in absent else new for old, new in row]
+        for row in rows
+    ]
 
 
-def _is_comment(row: Values) -> bool:
-    return isinstance(row[0], str) and cells.COMMENT_LINE.match(row[0]) is not None
+def _value(cell: Any) -> Any:
+    """A time that is shown without a date has elapsed, and openpyxl would wrap it at 24 hours."""
+    from openpyxl.utils.datetime import to_excel
+
+    value = cell.value
+    if isinstance(value, datetime.time | datetime.timedelta | datetime.datetime):
+        days = to_excel(value, cell.parent.parent.epoch)
+        if days < 1000 and not re.search("[dy]", cell.number_format.lower().partition(";")[0]):
+            hours, seconds = divmod(round(days * 86400, 3), 3600)
+            return f"{hours:.0f}:{seconds // 60:02.0f}:{seconds % 60:06.3f}"
+    return None if isinstance(value, str) and not value.strip() else value

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,11 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.parser import canonical_name
 from occamflow.model.scope import loose_name
+from occamflow.study.reading import Reading
+from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.dates import Dates, holds_dates
+from occamflow.study.tables.dates import Dates
+from occamflow.study.tables.frames import columns_of
 
 _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*)$")
 
@@ -26,40 +31,36 @@ def name_for(header: str, wanted: Collection[str]) -> str:
     return name if name.isidentifier() else re.sub(r"\W+", "_", name).strip("_")
 
 
+def is_wanted(header: str, wanted: Collection[str]) -> bool:
+    return loose_name(name_for(header, wanted)) in wanted
+
+
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
-    columns: Sequence[Array]
+    columns: Mapping[int, Array]  # by place from 0. Those that the study cannot use may be absent
     row_numbers: Array  # as the user counts them
     decimal: str | None = "."  # None if nothing in the table tells
     names: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the columns that each fits
     dates: Dates = field(default_factory=Dates)
-    earlier_gaps: int = 0  # events that had no value, and so are in no bin
+    missing: Sequence[str] = ()  # the study's own codes for gaps
+    reading: Reading = field(default_factory=Reading)
+    _numbers: dict[int, Array] = field(default_factory=dict, init=False)  # each converted once
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) > limits.ROWS:
             raise StudyError(f"a table may have at most {limits.ROWS:,} rows.")
 
     @classmethod
-    def of(cls, columns: Any) -> "Table":
-        """From a dict of lists or arrays, a DataFrame or a Dataset."""
-        if hasattr(columns, "data_vars"):
-            columns = {name: part for name, part in columns.variables.items() if part.ndim}
-        elif hasattr(columns, "reset_index") and hasattr(columns, "columns"):
-            is_named = columns.index.name is not None and columns.index.name not in columns
-            columns = columns.reset_index() if is_named else columns
-        if not hasattr(columns, "items"):
-            raise StudyError("give a DataFrame, a Dataset or a dict of arrays.")
-        headers, arrays = [], []
-        for header, column in columns.items():
-            headers.append(str(header))
-            arrays.append(_as_array(str(header), column))
-        if len({len(array) for array in arrays}) != 1:
-            lengths = (
-                f"{name} has {len(array)}" for name, array in zip(headers, arrays, strict=True)
-            )
-            raise StudyError(f"give columns of one length; {listing(lengths) or 'there are none'}.")
-        return cls(headers, arrays, np.arange(1, len(arrays[0]) + 1))
+    def of(cls, data: Any, wanted: Collection[str] = ()) -> "Table":
+        """From a dict of lists or arrays, a DataFrame, a Dataset or an astropy Table."""
+        headers, arrays = columns_of(data, lambda header: is_wanted(header, wanted))
+        return cls(headers, dict(enumerate(arrays)), np.arange(1, len(arrays[0]) + 1))
+
+    def described(self, settings: DataSettings) -> "Table":
+        """With what the study says of its dates and gaps."""
+        dates = Dates(settings.dates, settings.date_format)
+        return replace(self, dates=dates, missing=settings.missing or ())
 
     def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "Table":
         """With the names that `columns` chooses, and the others' taken from their headers."""
@@ -73,8 +74,26 @@ class Table:
                 names.setdefault(name, []).append(index)
         return replace(self, names=names | own)
 
+    def places(self, wanted: Collection[str]) -> list[int]:
+        """Of the columns that have any of these loose names."""
+        named = (places for name, places in self.names.items() if loose_name(name) in wanted)
+        return sorted({place for places in named for place in places})
+
+    @cached_property
+    def date_places(self) -> set[int]:
+        return self.dates.columns_among({place: self._cells(place) for place in self.columns})
+
+    @property
+    def numeric_columns(self) -> dict[int, Array]:
+        """Those that hold plain numbers. The others' faults are reported when they are used."""
+        found = {}
+        for place in sorted({*self.columns} - self.date_places):
+            with suppress(StudyError):
+                found[place] = self.numbers_at(place)
+        return found
+
     def first(self, count: int) -> "Table":
-        columns = [column[:count] for column in self.columns]
+        columns = {place: column[:count] for place, column in self.columns.items()}
         return replace(self, columns=columns, row_numbers=self.row_numbers[:count])
 
     def label(self, name: str) -> str:
@@ -92,18 +111,34 @@ class Table:
             return self.numbers_at(index)
 
     def numbers_at(self, index: int) -> Array:
-        column = self.columns[index]
-        if holds_dates(column):
+        if index not in self._numbers:
+            self._numbers[index] = self._numbers_at(index)
+        return self._numbers[index]
+
+    def _numbers_at(self, index: int) -> Array:
+        column = self._cells(index)
+        if index in self.date_places:
             return self.dates.numbers(column, self.row_numbers)
         values = column.astype(float) if column.dtype.kind in "fiub" else self._convert(column)
+        for code in self.missing:
+            number = cells.to_number(cells.tidy(code), ".")
+            if number is not None:  # in single precision, -999.9 is another number
+                values[column == number if column.dtype.kind == "f" else values == number] = np.nan
         if np.isinf(values).any():
             row = self.row_numbers[np.isinf(values).argmax()]
-            raise StudyError(f"row {row} is infinite. Correct it, or leave the cell empty.")
+            raise StudyError(f"row {row} is infinite. Write a finite number in its place.")
         return values
 
+    def _cells(self, index: int) -> Array:
+        column = self.columns[index]
+        if column.ndim != 1:
+            raise StudyError(f"'{self.headers[index]}' must be a plain list of numbers.")
+        if not self.missing or column.dtype.kind not in "OU":
+            return column
+        codes = {*map(cells.tidy, self.missing)}
+        return np.where([cells.tidy(cell) in codes for cell in column], "", column)
+
     def _convert(self, column: Array) -> Array:
-        if column.dtype.kind in "mM":
-            raise StudyError("it holds spans of time. Give them as numbers, such as seconds.")
         typed = [cell for cell in column if isinstance(cell, str)]
         decimal = self.decimal or cells.decimal_mark(typed)
         if decimal is None:
@@ -116,7 +151,10 @@ class Table:
         numbers = [cells.to_number(cells.tidy(text), decimal) for text in texts]
         if None in numbers:
             index = numbers.index(None)
-            raise cells.not_a_number(column[index], self.row_numbers[index])
+            raise StudyError(
+                f"row {self.row_numbers[index]} holds '{str(column[index])[:60]}', which is not a "
+                f"number. {cells.cure(column[index])}"
+            )
         return np.array(numbers, dtype=float)
 
     def _refuse_doubtful_marks(self, column: Array, marks: str) -> None:
@@ -129,9 +167,9 @@ class Table:
 
     def _find(self, choice: Any) -> int:
         if isinstance(choice, int) and not isinstance(choice, bool):
-            if not 1 <= choice <= len(self.columns):
+            if not 1 <= choice <= len(self.headers):
                 raise StudyError(
-                    f"there is no column {choice}: positions run from 1 to {len(self.columns)}. "
+                    f"there is no column {choice}: positions run from 1 to {len(self.headers)}. "
                     'Put quotes round a header that is a number, as in "2020".'
                 )
             return choice - 1
@@ -147,15 +185,3 @@ class Table:
             f"no column is headed '{text}'.{suggestion(text, self.headers)} The headers are "
             f"{listing(filter(None, self.headers)) or 'missing: give a position instead'}."
         )
-
-
-def _as_array(header: str, column: Any) -> Array:
-    if isinstance(column, np.ma.MaskedArray):
-        column = np.ma.filled(column.astype(float), np.nan)
-    try:
-        array = np.atleast_1d(column)
-    except ValueError:
-        array = np.empty((0, 0))
-    if array.ndim != 1:
-        raise StudyError(f"'{header}' must be a plain list of numbers.")
-    return array

@@ -1,0 +1,103 @@
+"""The account of what was read: where from, how many rows, and which were left out and why."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
+from typing import Any
+
+import numpy as np
+
+from occamflow.errors import DataWarning, listing, printable
+
+
+class Cause(StrEnum):
+    """Why a line is not used. Each completes 'left out 3 lines ...'."""
+
+    SKIPPED = "that the study skips"
+    TITLE = "above the table"
+    UNITS = "of units or other text under the header"
+    COMMENT = "of comment"
+    COMMENTED = "commented out"
+    STATISTICS = "of totals or statistics"
+    NOTE = "of notes below the table"
+    GAP = "with a missing value"
+    OUTSIDE = "outside the bins"
+    AFTER_FIRST = "after those that 'first' keeps"
+
+
+# These lines hold data, or look as if they did, and the study did not ask to lose them.
+_LOSSES = (Cause.COMMENTED, Cause.STATISTICS, Cause.GAP)
+
+
+@dataclass(frozen=True)
+class Reading:
+    source: str = ""
+    sheet: str | None = None
+    header_line: int | None = None
+    headers: Sequence[str] = ()  # of the columns used
+    rows: int = 0  # that the models see
+    events: int | None = None  # in those rows, if they are bins
+    left_out: Mapping[Cause, Sequence[int]] = field(default_factory=dict)
+
+    def without(self, cause: Cause, lines: Any) -> "Reading":
+        """With these lines left out too."""
+        if not len(lines):
+            return self
+        return replace(
+            self,
+            left_out={
+                **self.left_out,
+                cause: np.append(self.left_out.get(cause, []), lines).astype(int),
+            },
+        )
+
+    def warn_of_losses(self) -> None:
+        if any(cause in self.left_out for cause in _LOSSES):
+            # The warning points at the user's own line, however deep the call.
+            modules = (
+                frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())
+            )
+            depth = len([*takewhile(lambda name: name.startswith("occamflow."), modules)])
+            warnings.warn(str(self), DataWarning, stacklevel=depth + 1)
+
+    def __str__(self) -> str:
+        amount = _counted(self.rows, "row")
+        if self.events is not None:
+            amount = f"{_counted(self.events, 'event')} in {_counted(self.rows, 'bin')}"
+        places = [self.source]
+        places += [f"sheet '{self.sheet}'"] if self.sheet else []
+        places += [f"with the header in line {self.header_line}"] if self.header_line else []
+        text = f"Read {amount} of {listing(self.headers)} from {', '.join(places)}."
+        parts = [
+            f"{_counted(len(lines), 'line')} {cause} ({spans(lines)})"
+            for cause, lines in sorted(self.left_out.items(), key=lambda item: min(item[1]))
+        ]
+        return printable(f"{text} Left out: {'; '.join(parts)}." if parts else text)
+
+    def attributes(self) -> dict[str, Any]:
+        """For a result. In `rows_left_out`, each cause has its count and its first lines."""
+        left_out = {
+            cause.name.lower(): {"count": len(lines), "lines": sorted(map(int, lines[:1000]))}
+            for cause, lines in self.left_out.items()
+        }
+        return {
+            "data_read": str(self),
+            "rows_used": self.rows,
+            "rows_left_out": json.dumps(left_out),
+        }
+
+
+def spans(lines: Sequence[int], most: int = 8) -> str:
+    """Such as '3, 7..9', which is also how `skip_lines` takes them."""
+    ordered = np.sort(lines)
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1)[:most] + 1)
+    return listing((f"{run[0]}..{run[-1]}" if len(run) > 1 else run[0] for run in runs), most)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,129 @@
+"""Columns from other libraries' tables, in memory or in the files that those libraries read."""
+
+import importlib.util
+import io
+import json
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.errors import StudyError, listing
+from occamflow.study.files import read_bytes, read_text
+
+FORMATS = {
+    **dict.fromkeys([".nc", ".nc4"], "NetCDF"),
+    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
+    **dict.fromkeys([".fits", ".fit", ".fts"], "FITS"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "JSON Lines"),
+    ".json": "JSON",
+}
+_EXTRAS = {"Parquet": ("pyarrow", "parquet")} | dict.fromkeys(
+    ["FITS", "ECSV", "IPAC"], ("astropy", "astropy")
+)
+
+
+def read_frame(path: Path, kind: str, extension: Any) -> Any:
+    module, extra = _EXTRAS.get(kind, ("pandas", ""))
+    if importlib.util.find_spec(module) is None:
+        raise StudyError(f"{kind} needs {module}. Install it with the extra occamflow[{extra}].")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _read(path, kind, extension)
+    except StudyError:
+        raise
+    except Exception as error:  # each library has errors of its own
+        reason = " ".join(str(error).split())[:200].rstrip(".")
+        raise StudyError(f"it cannot be read as a table in {kind} ({reason}).") from None
+
+
+def _read(path: Path, kind: str, extension: Any) -> Any:
+    if kind == "NetCDF":
+        return xr.load_dataset(read_bytes(path), engine="netcdf4", decode_timedelta=False)
+    if kind == "Parquet":
+        return pd.read_parquet(io.BytesIO(read_bytes(path)))
+    if kind == "JSON Lines":
+        return pd.DataFrame(map(json.loads, filter(str.strip, read_text(path).split("\n"))))
+    if kind == "JSON":
+        table = json.loads(read_text(path))
+        if (
+            isinstance(table, dict)
+            and np.ndim(table.get("data"))
+            and not np.isscalar(table["data"][0])
+        ):
+            return pd.DataFrame(table["data"], columns=table.get("columns"))
+        return pd.DataFrame(table)
+    from astropy.table import Table
+
+    if kind == "FITS":
+        return Table.read(io.BytesIO(read_bytes(path)), format="fits", hdu=extension)
+    return Table.read(read_text(path).split("\n"), format=f"ascii.{kind.lower()}")
+
+
+def columns_of(data: Any, is_wanted: Callable[[str], bool]) -> tuple[list[str], list[Array]]:
+    """Headers and columns of one length, whose rows belong together."""
+    if isinstance(data, xr.Dataset):
+        data = _along_one_dimension(data, is_wanted)
+    elif isinstance(data, pd.DataFrame):
+        levels = [name for name in data.index.names if name is not None and name not in data]
+        data = data.reset_index(levels) if levels else data
+    elif hasattr(data, "items"):
+        data = _paired(dict(data.items()))
+    else:
+        raise StudyError("give a DataFrame, a Dataset or a dict of arrays.")
+    columns = [(str(header), _as_array(column)) for header, column in data.items()]
+    if len({len(column) for _, column in columns}) != 1:
+        lengths = (f"{header} has {len(column)}" for header, column in columns)
+        raise StudyError(f"give columns of one length; {listing(lengths) or 'there are none'}.")
+    return [header for header, _ in columns], [column for _, column in columns]
+
+
+def _along_one_dimension(data: xr.Dataset, is_wanted: Callable[[str], bool]) -> dict[Any, Any]:
+    data = data.squeeze() if max(data.sizes.values(), default=0) > 1 else data
+    arrays = {name: own for name, own in data.variables.items() if own.ndim}
+    used = {name: own for name, own in arrays.items() if is_wanted(str(name))} or arrays
+    shapes = {own.dims for own in used.values()}
+    if len(shapes) > 1 and (used is not arrays or sum(len(dims) == 1 for dims in shapes) > 1):
+        found = (f"{name} lies along {listing(own.dims)}" for name, own in used.items())
+        raise StudyError(f"give variables along one and the same dimension; {'; '.join(found)}.")
+    return {name: own for name, own in arrays.items() if own.dims == min(shapes, key=len)}
+
+
+def _paired(columns: dict[Any, Any]) -> dict[Any, Any]:
+    """Series are matched by their index, as pandas would, and never by position against it."""
+    labelled = (pd.Series, xr.DataArray)
+    series = {
+        name: own if isinstance(own, pd.Series) else own.to_series()
+        for name, own in columns.items()
+        if isinstance(own, labelled) and own.ndim == 1
+    }
+    index, *others = [own.index for own in series.values()] or [None]
+    if all(other.equals(index) for other in others):
+        return columns
+    is_shuffle = all(len(other) == len(index) and index.isin(other).all() for other in others)
+    if not (is_shuffle and index.is_unique and len(series) == len(columns)):
+        raise StudyError(
+            f"the indexes of {listing(series)} differ. Join them in a DataFrame to pair their rows "
+            "by index, or give each one's .to_numpy() to pair them by position."
+        )
+    return {name: own.reindex(index) for name, own in series.items()}
+
+
+def _as_array(column: Any) -> Array:
+    try:
+        array = np.atleast_1d(np.asarray(column))
+    except ValueError:  # lists of different lengths
+        return np.empty((len(column), 0))
+    array = array.astype(str) if array.dtype.kind == "S" else array
+    if isinstance(column, np.ma.MaskedArray):
+        return np.where(
+            np.ma.getmaskarray(column),
+            np.nan,
+            array if array.dtype.kind in "fiub" else array.astype(object),
+        )
+    return array
