@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 import occamflow
 from occamflow import limits
 from occamflow.study.schema import DataSettings
-from occamflow.study.tables.lines import tabulate
-from occamflow.study.tables.text import Text
+from occamflow.study.tables.read import read_table
+from tests.tables import ignore_losses, numbers, read
+
+pytestmark = ignore_losses
 
 X, Y = [0.5, 1.25, 2.0, 1234.5], [-1.5, 0.001, 3.0, 4.0]
 CLEAN = "x,y\n0.5,-1.5\n1.25,0.001\n2,3\n1234.5,4\n"
@@ -27,16 +29,9 @@ MODELS = {"m": {"likelihood": "y ~ normal(x, 1)"}}
 @pytest.fixture
 def load(tmp_path):
     def load(content, name="table.csv", **keys):
-        if content is not None:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return occamflow.load({"data": {"file": tmp_path / name, **keys}, "models": MODELS})
+        return read(tmp_path / name, content, **keys)
 
     return load
-
-
-def numbers(study):
-    columns = {name.lower(): column.tolist() for name, column in study.data.columns.items()}
-    return columns["x"], columns["y"]
 
 
 SAVED = {
@@ -158,12 +153,14 @@ def test_a_workbook_is_read_as_its_text_would_be(load, tmp_path):
     units=st.sampled_from([None, ["-", "s", "V"], ["()", "(1/s)", "[m]"]]),
     note=st.sampled_from(["a", "run_2", "2024-01-02", '"b c"']),
 )
-def test_any_mixture_of_forms(values, style, marks, title, units, note):
+def test_any_mixture_of_forms(tmp_path_factory, values, style, marks, title, units, note):
     delimiter, decimal = marks[:-1], marks[-1]
     texts = [[format(value / 100, style) for value in row] for row in values]
     body = [[note, *(text.replace(".", decimal) for text in row)] for row in texts]
     lines = map(delimiter.join, filter(None, [["note", "x", "y"], units, *body]))
-    table = tabulate(Text(title + "\n".join(lines), DataSettings()), DataSettings(), ())
+    path = tmp_path_factory.getbasetemp() / "mixture.txt"
+    path.write_text(title + "\n".join(lines))
+    table = read_table(path, DataSettings(), ())
     assert table.headers == ["note", "x", "y"]
     read = np.column_stack([table.numbers_at(1), table.numbers_at(2)])
     np.testing.assert_allclose(read, np.array(texts, dtype=float), rtol=1e-15)

@@ -29,7 +29,7 @@ def _refuse_codes_in(name: str, values: Array, row_numbers: Array) -> None:
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         raise StudyError(
             f"column '{name}': {codes[0]:g} in row {rows[0]}{others} could be a code for a gap. "
-            f"Under 'data', add missing: [{listing(str(code).removesuffix('.0') for code in codes)}] "
+            f"Under 'data', add missing: [{listing(f'{code:.7g}' for code in codes)}] "
             "if it is, or missing: [] if it was measured."
         )
 

@@ -40,40 +40,38 @@ def whole_table(
     wanted: Collection[str],
 ) -> Table:
     """The table before any row is left out. `other` data replace the study's own source."""
-    chosen, binning, in_formulas = settings.columns, settings.bin, wanted
+    binning, is_measured = settings.bin, other is not None or settings.simulate is None
     if binning:
-        wanted = {*wanted, loose_name(binning.column), loose_name(binning.counts or binning.column)}
-    wanted_headers = {*wanted, *(loose_name(str(header)) for header in chosen.values())}
-    is_measured = other is not None or settings.simulate is None
+        wanted = {*wanted, *map(loose_name, filter(None, [binning.column, binning.counts]))}
     if other is None and settings.simulate is not None:
         other = simulate(settings.simulate, constants, context, seed)
     with located("data"):
         if other is not None:
-            table = Table.of(other, wanted_headers)
+            table = Table.of(
+                other, {*wanted, *map(loose_name, map(str, settings.columns.values()))}
+            )
             # Other data may already be in the form that the formulas use.
             present = {name_for(header, wanted) for header in table.headers}
-            chosen = {name: choice for name, choice in chosen.items() if name not in present}
+            chosen = {name: own for name, own in settings.columns.items() if name not in present}
+            table = table.described(settings.model_copy(update={"columns": chosen}), wanted)
             binning = None if COUNT in present and binning and not binning.counts else binning
         elif settings.values is not None:
-            table = Table.of(settings.values)
+            table = Table.of(settings.values).described(settings, wanted)
         elif settings.file is not None:
             table = read_table(folder / settings.file, settings, wanted)
         else:
             raise StudyError("give a file, as in data: table.csv, or 'values' or 'simulate'.")
-        table = table.named(chosen, wanted).described(settings)
         if not table.names:
             raise StudyError(
                 f"no header names its {len(table.headers)} column(s). Name them by position, "
                 "as in data: {file: FILE, columns: {x: 1, y: 2}}."
             )
-        used = table.places(wanted)
-        table = replace(table, columns={place: table.columns[place] for place in used})
     if is_measured and settings.missing is None:
         with located(_place(settings)):
             refuse_codes(table)
     if binning:
         with located("data.bin"):
-            table = binned(table, binning, constants, is_measured).named({}, in_formulas)
+            table = binned(table, binning, constants, is_measured).named({}, wanted)
     return table
 
 

@@ -16,15 +16,15 @@ from occamflow.errors import DataWarning, listing, printable
 
 
 class Cause(StrEnum):
-    """Why a line is not used. Each completes 'left out 3 lines ...'."""
+    """Why a line is not used. Each completes 'Left out: 3 ...'."""
 
     SKIPPED = "that the study skips"
     TITLE = "above the table"
-    UNITS = "of units or other text under the header"
-    COMMENT = "of comment"
+    UNITS = "with units or other text under the header"
+    COMMENT = "with a comment"
     COMMENTED = "commented out"
-    STATISTICS = "of totals or statistics"
-    NOTE = "of notes below the table"
+    STATISTICS = "with totals or statistics"
+    NOTE = "with notes below the table"
     GAP = "with a missing value"
     OUTSIDE = "outside the bins"
     AFTER_FIRST = "after those that 'first' keeps"
@@ -36,13 +36,14 @@ _LOSSES = (Cause.COMMENTED, Cause.STATISTICS, Cause.GAP)
 
 @dataclass(frozen=True)
 class Reading:
-    source: str = ""
+    unit: str = "row"  # or 'line', where the numbers below are those of a file's lines
     sheet: str | None = None
-    header_line: int | None = None
+    header_line: int = 0  # 0 if there is none
+    left_out: Mapping[Cause, Sequence[int]] = field(default_factory=dict)
+    source: str = ""
     headers: Sequence[str] = ()  # of the columns used
     rows: int = 0  # that the models see
     events: int | None = None  # in those rows, if they are bins
-    left_out: Mapping[Cause, Sequence[int]] = field(default_factory=dict)
 
     def without(self, cause: Cause, lines: Any) -> "Reading":
         """With these lines left out too."""
@@ -74,7 +75,7 @@ class Reading:
         places += [f"with the header in line {self.header_line}"] if self.header_line else []
         text = f"Read {amount} of {listing(self.headers)} from {', '.join(places)}."
         parts = [
-            f"{_counted(len(lines), 'line')} {cause} ({spans(lines)})"
+            f"{len(lines):,} {cause} ({self.unit}{'s' * (len(lines) > 1)} {spans(lines)})"
             for cause, lines in sorted(self.left_out.items(), key=lambda item: min(item[1]))
         ]
         return printable(f"{text} Left out: {'; '.join(parts)}." if parts else text)

@@ -1,14 +1,10 @@
 """Cells as people write them, into numbers."""
 
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import compress
 
 import numpy as np
-
-from occamflow.arrays import Array
 
 GAPS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "."}
 GAPS |= {mark * count for mark in "*-\N{EM DASH}" for count in range(1, 20)}
@@ -40,9 +36,9 @@ _DAY = (
 _TIME = r"\d+:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(rf"(?:{_DAY})(?:[ t]{_TIME})?|{_TIME}")
 _SPOILT = re.compile(
-    r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)|#[a-z/0]+[!?]|=\w.*"
+    r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)"
+    r"|#[a-z/0]+[!?]|=\w.*|[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}"
 )
-_PLAIN = {mark: re.compile(rf"[-+\d{mark}eE \n]*", re.ASCII) for mark in ".,"}
 _CURES = {
     r"[<>≤≥]|b?[dq]l$|lo[dq]$|n\.?d\.?$": "A limit says something about the value, so keep it: "
     "write it as a number, mark it in a column of 0 and 1, and use that in the likelihood.",
@@ -56,7 +52,8 @@ _CURES = {
 
 
 def tidy(cell: object) -> str:
-    return str(cell).translate(_TIDY).strip().lower()
+    text = str(cell)
+    return (text if text.isascii() else text.translate(_TIDY)).strip().lower()
 
 
 def is_gap(cell: object) -> bool:
@@ -70,6 +67,10 @@ def to_number(text: str, decimal: str) -> float | None:
     if text.lstrip("+-") in ("inf", "infinity"):
         return float(text)
     return np.nan if text in GAPS else _TRUTH.get(text)
+
+
+def as_number(cell: object) -> float | None:
+    return to_number(tidy(cell), ".")
 
 
 def is_number(cell: str) -> bool:
@@ -91,24 +92,13 @@ def is_spoilt_number(cell: str) -> bool:
     return _SPOILT.fullmatch(tidy(cell)) is not None and not is_value(cell)
 
 
+@lru_cache(maxsize=2**14)
 def form(label: str) -> str:
     """What labels of one series share, so that 'S1' is like 'S12' and any number like another."""
     return "0" if is_value(label) else re.sub(r"\d+", "0", tidy(label))
 
 
-def plain_numbers(texts: Sequence[str], decimal: str) -> Array | None:
-    """All at once, if each cell is a gap or a number without ornament."""
-    is_filled = [text.strip().lower() not in GAPS for text in texts]
-    joined = "\n".join(compress(texts, is_filled))
-    values = np.full(len(texts), np.nan)
-    if _PLAIN[decimal].fullmatch(joined):
-        with suppress(ValueError):
-            values[is_filled] = list(map(float, joined.replace(",", ".").splitlines()))
-            return values
-    return None
-
-
-def may_group_thousands(column: Sequence[str]) -> bool:
+def may_group_thousands(column: Iterable[str]) -> bool:
     """Whether points could part thousands, as in a column of 987 and 1.234."""
     return all(
         any(re.fullmatch(pattern, cell.strip()) for cell in column)

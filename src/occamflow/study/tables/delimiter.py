@@ -25,9 +25,7 @@ def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
     with_digits = [line for line in lines if re.search(r"\d", line)]
     body = with_digits[-min(max(len(with_digits) // 2, 8), 30) :]
     body = [re.sub(r"(?<! ) *([,;|]) *", r"\1", line) for line in body]
-    is_lone = [
-        cells.is_date(o) or (cells.is_number(o) and not re.search(r"\S[\s,]+\S", o)) for o in body
-    ]
+    is_lone = [cells.is_date(line) or _is_bare_number(line) for line in body]
     if 2 * sum(is_lone) > len(body) and is_lone[-1]:
         return ";"  # one column, in which spaces part nothing
 
@@ -54,16 +52,19 @@ def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
     return best
 
 
-def has_wide_gaps(lines: Sequence[str]) -> bool:
+def has_wide_gaps(lines: Sequence[str], comments: Sequence[str]) -> bool:
     """Whether only wider gaps part the cells, because labels such as 'HD 1001' hold a space."""
     rows = [WIDE.split(line.strip()) for line in lines]
     body = [row for row in rows if len(row) > 1 and any(map(cells.is_value, row))]
     spaced = [cell for row in body for cell in row if " " in cell and '"' not in cell]
-    has_heading = (
-        any(len(row) == len(body[0]) for row in rows[: rows.index(body[0])]) if body else 0
-    )
-    is_regular = len(set(map(len, body))) == 1 and not any(map(_is_several, spaced))
-    return bool(spaced and has_heading and is_regular)
+    if not spaced or len({*map(len, body)}) > 1 or any(map(_is_several, spaced)):
+        return False
+    above = rows[: rows.index(body[0])] + [WIDE.split(line.strip()) for line in comments]
+    return len(body[0]) in map(len, above)
+
+
+def _is_bare_number(line: str) -> bool:
+    return not re.search(r"[\s,]", line.strip(" ")) and cells.is_number(line)
 
 
 def _is_several(cell: str) -> bool:

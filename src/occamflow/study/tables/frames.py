@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import json
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -16,16 +17,25 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
 from occamflow.study.files import read_bytes, read_text
 
-FORMATS = {
-    **dict.fromkeys([".nc", ".nc4"], "NetCDF"),
-    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
-    **dict.fromkeys([".fits", ".fit", ".fts"], "FITS"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "JSON Lines"),
-    ".json": "JSON",
+_BY_NAME = {
+    "NetCDF": r"\.nc4?",
+    "Parquet": r"\.(parquet|pq)",
+    "FITS": r"\.(fits?|fts)",
+    "JSON": r"\.json",
+    "JSON Lines": r"\.(jsonl|ndjson)",
 }
+_BY_START = {"ECSV": r"# %ECSV", "IPAC": r"(?:\\.*\n|\n)*+(?:\|.*\| *\n){1,4} +[^|\s]"}
 _EXTRAS = {"Parquet": ("pyarrow", "parquet")} | dict.fromkeys(
     ["FITS", "ECSV", "IPAC"], ("astropy", "astropy")
 )
+
+
+def format_of(path: Path, text: str = "") -> str | None:
+    """None for plain text."""
+    named = (kind for kind, end in _BY_NAME.items() if re.search(rf"(?i){end}(\.gz)?$", path.name))
+    return next(named, None) or next(
+        (k for k, own in _BY_START.items() if re.match(own, text)), None
+    )
 
 
 def read_frame(path: Path, kind: str, extension: Any) -> Any:
@@ -51,12 +61,10 @@ def _read(path: Path, kind: str, extension: Any) -> Any:
         return pd.DataFrame(map(json.loads, filter(str.strip, read_text(path).split("\n"))))
     if kind == "JSON":
         table = json.loads(read_text(path))
-        if (
-            isinstance(table, dict)
-            and np.ndim(table.get("data"))
-            and not np.isscalar(table["data"][0])
-        ):
-            return pd.DataFrame(table["data"], columns=table.get("columns"))
+        # pandas may write the rows under 'data', beside 'columns' or 'schema'.
+        rows = table.get("data") if isinstance(table, dict) else None
+        if isinstance(rows, list) and isinstance(rows[0], list | dict):
+            return pd.DataFrame(rows, columns=table.get("columns"))
         return pd.DataFrame(table)
     from astropy.table import Table
 
@@ -121,9 +129,6 @@ def _as_array(column: Any) -> Array:
         return np.empty((len(column), 0))
     array = array.astype(str) if array.dtype.kind == "S" else array
     if isinstance(column, np.ma.MaskedArray):
-        return np.where(
-            np.ma.getmaskarray(column),
-            np.nan,
-            array if array.dtype.kind in "fiub" else array.astype(object),
-        )
+        array = array.astype(float if array.dtype.kind in "fiub" else object)
+        array[np.ma.getmaskarray(column)] = np.nan
     return array

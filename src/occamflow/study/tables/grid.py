@@ -1,34 +1,79 @@
-"""What a text file and a sheet have in common, so that one set of rules reads both."""
+"""Lines of cells, from a text file or a sheet, and the record of those that are left out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from typing import Protocol
+from itertools import islice
+
+import numpy as np
 
 from occamflow.arrays import Array
+from occamflow.errors import StudyError
+from occamflow.study.fields import line_range
+from occamflow.study.reading import Cause
+from occamflow.study.schema import DataSettings
 
 Row = Sequence[str]
 
-# A table's layout is judged from this many rows at either end.
-SAMPLE_ROWS = 500
+SAMPLE_ROWS = 500  # the layout is judged from this many rows at either end,
+_SAMPLE_CELLS = 20_000  # or from fewer if they are long
 
 
-class Grid(Protocol):
-    """Lines of cells, numbered from 1 as an editor or a spreadsheet shows them."""
+class Grid(ABC):
+    """Lines are numbered from 1, as an editor or a spreadsheet shows them."""
 
-    size: int  # the number of the last line
-    marked: Sequence[int]  # the lines that start with # or %
-    delimiter: str | None  # None in a sheet
+    delimiter: str | None = None  # None in a sheet
+    sheet: str | None = None
 
+    def __init__(self, size: int, marked: Collection[int], settings: DataSettings) -> None:
+        self.marked = marked  # the lines that start with # or %
+        self.last = next((line for line in range(size, 0, -1) if not self.is_blank(line)), 0)
+        self.left_out: dict[Cause, list[int]] = {}
+        self.is_in = np.arange(self.last + 1) > 0
+        self.is_kept = self._listed(settings.keep_lines)
+        is_skipped = self._listed(settings.skip_lines)
+        is_skipped[: settings.skip_rows + 1] = True
+        is_skipped[max(self.last + 1 - (settings.skip_footer or 0), 0) :] = True
+        self.leave_out(np.flatnonzero(is_skipped).tolist(), Cause.SKIPPED)
+
+    @abstractmethod
     def is_blank(self, line: int) -> bool: ...
 
+    @abstractmethod
     def row(self, line: int) -> Row: ...
 
-    def headings(self, line: int) -> Iterable[Row]:
+    @abstractmethod
+    def headings(self, line: int) -> Sequence[Row]:
         """The ways in which a line might name the columns, the plainest first."""
 
-    def columns(
-        self, lines: Array, places: Collection[int], as_text: Collection[int], width: int, mark: str
-    ) -> dict[int, Array]:
-        """The cells at `places`, as numbers with the decimal `mark` where all of them are."""
+    @abstractmethod
+    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+        """These columns of the lines that are in, and perhaps others that show ragged rows."""
+
+    def leave_out(self, lines: Iterable[int], cause: Cause) -> None:
+        for line in lines:
+            if self.is_in[line] and not self.is_kept[line]:
+                self.is_in[line] = False
+                if not self.is_blank(line):
+                    self.left_out.setdefault(cause, []).append(line)
+
+    def sample(self, step: int = 1) -> dict[int, Row]:
+        """By line, the first rows that are in and not blank, or the last if `step` is -1."""
+        lines = (n for n in range(self.last + 1)[::step] if self.is_in[n] and not self.is_blank(n))
+        rows, plain = {}, 0
+        for line in islice(lines, 10 * SAMPLE_ROWS):
+            rows[line] = row = self.row(line)
+            plain += line not in self.marked
+            if plain > min(max(_SAMPLE_CELLS // len(row), 8), SAMPLE_ROWS):
+                break
+        return dict(sorted(rows.items()))
+
+    def _listed(self, ranges: Iterable[str]) -> Array:
+        is_listed = np.zeros(self.last + 1, bool)
+        for first, last in map(line_range, ranges):
+            if first > self.last:
+                raise StudyError(f"it has no line {first}. Check 'skip_lines' and 'keep_lines'.")
+            is_listed[first : last + 1] = True
+        return is_listed
 
 
 def filled_length(row: Row) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ from occamflow.study.tables import cells
 from occamflow.study.tables.grid import Grid, Row, cells_at, filled_length
 from occamflow.study.tables.table import name_for
 
+NO_ROWS = "it holds no rows of numbers. Check the file, 'sheet' and the keys that skip lines."
+
 _LONGEST_HEADER = 500
-_PROSE = {"against", "and", "as", "by", "for", "in", "of", "on", "over", "versus", "vs", "with"}
+PROSE = {"against", "and", "as", "by", "for", "of", "on", "over", "versus", "vs", "vs.", "with"}
 _UNIT = re.compile(
     r"[(\[].*|.*[/^°%²³].*|-?|[GMkcmuµμnp]?(?:[msgVAWJKNLl]|Hz|Pa|eV|mol|[oO]hm|Ω|bar|rad|Jy)"
     r"|sec|min|h|d|yr|days|years|deg|dB|mag|ppm|a\.?u\.?"
@@ -21,127 +24,113 @@ _UNIT = re.compile(
 
 
 class Header(NamedTuple):
-    line: int | None  # None if no line names the columns
-    cells: list[str]
+    line: int  # 0 if no line names the columns
+    cells: Row
     start: int  # the first line that may be data
+    body: Sequence[Row]  # the first rows from there that hold values
 
 
-def places_named(row: Row, wanted: Collection[str]) -> dict[str, int]:
-    """Where the row has each of the loose names that the study uses."""
-    names = (loose_name(name_for(cell[:_LONGEST_HEADER], wanted)) for cell in row)
-    return {name: place for place, name in enumerate(names) if name in wanted}
+def find_header(grid: Grid, sought: Collection[str]) -> Header:
+    """`sought` holds the loose names of the headers that the study uses."""
+    rows = grid.sample()
+    line, heading, start = _by_names(grid, rows, sought) or _by_shape(grid, rows)
+    body = [rows[line] for line in _body(grid, rows, start)[:100]]
+    width = max(map(filled_length, [heading, *body]))
+    return Header(line, [cell.strip()[:_LONGEST_HEADER] for cell in heading[:width]], start, body)
 
 
-def numeric_places(rows: Iterable[Row]) -> list[int]:
+def places_named(row: Row, sought: Collection[str]) -> dict[str, int]:
+    names = (loose_name(name_for(cell[:_LONGEST_HEADER], sought)) for cell in row)
+    return {name: place for place, name in enumerate(names) if name in sought}
+
+
+def numeric_places(rows: Iterable[Row]) -> set[int]:
     """The columns that mostly hold numbers or dates."""
     counts = Counter(place for row in rows for place, c in enumerate(row) if cells.is_value(c))
     most = max(counts.values(), default=0)
-    return sorted(place for place, count in counts.items() if 2 * count >= most)
+    return {place for place, count in counts.items() if 2 * count >= most}
 
 
-def body_of(grid: Grid, rows: Mapping[int, Row], after: int = 0) -> list[Row]:
-    """The rows that hold a value, less those that start like comments, unless nearly all do."""
-    lines = [line for line, row in rows.items() if line > after and any(map(cells.is_value, row))]
-    plain = sorted({*lines}.difference(grid.marked))
-    return [
-        rows[line]
-        for line in (
-            plain if len(plain) > 2 or plain[-1:] == lines[-1:] != [] and len(lines) < 4 else lines
-        )
-    ]
+def _body(grid: Grid, rows: Mapping[int, Row], start: int) -> list[int]:
+    """The lines that hold a value, less those that start like comments, unless nearly all do."""
+    lines = [line for line in rows if line >= start and any(map(cells.is_value, rows[line]))]
+    plain = [line for line in lines if line not in grid.marked]
+    return plain if 3 * len(plain) >= min(len(lines), 9) else lines
 
 
-def find_header(grid: Grid, rows: Mapping[int, Row], wanted: Collection[str]) -> Header:
-    """`rows` are the first that are not blank, by line."""
-    return _by_names(grid, rows, wanted) or _by_shape(grid, rows)
-
-
-def _by_names(grid: Grid, rows: Mapping[int, Row], wanted: Collection[str]) -> Header | None:
-    """The line with most of the study's names, even in a comment."""
-    merits: dict[tuple[int, tuple[str, ...]], tuple[int, ...]] = {}
+def _by_names(
+    grid: Grid, rows: Mapping[int, Row], sought: Collection[str]
+) -> tuple[int, Row, int] | None:
+    """The line with most of the study's names, even in a comment. Of equals, the last."""
     best: tuple[int, ...] = (0,)
-    for line, row in rows.items():
-        is_data = any(map(cells.is_value, row)) and line not in grid.marked[:1000]
-        if is_data and best[:2] == (len(wanted), True):
-            break
-        for heading in grid.headings(line) if wanted else ():
-            if not (named := places_named(heading, wanted)):
-                continue
-            below = body_of(grid, rows, line)[:30]
-            fits = _fits(grid, heading, below)
-            if fits or grid.delimiter != " ":
-                is_numeric = not {*named.values()}.isdisjoint(numeric_places(below))
-                is_prose = not _PROSE.isdisjoint(word.strip(".") for word in heading)
-                merit = (len(named), is_numeric, fits, line not in grid.marked, not is_prose)
-                merits.setdefault((line, tuple(heading)), merit)
-                best = max(best, merit)
-                if fits:
-                    break
-    if not (found := [candidate for candidate, merit in merits.items() if merit == best]):
+    found: list[tuple[int, Row]] = []
+    readings = ((line, row) for line in rows if sought for row in grid.headings(line))
+    for line, heading in islice((own for own in readings if places_named(own[1], sought)), 100):
+        named = places_named(heading, sought)
+        below = [rows[own] for own in _body(grid, rows, line + 1)[:30]]
+        if (
+            found
+            and len(named) <= best[0]
+            and best[1]
+            and _body(grid, rows, found[-1][0] + 1)[0] < line
+        ):
+            break  # the data have begun
+        is_numeric = not numeric_places(below).isdisjoint(named.values())
+        fits = _fits(grid, heading, below)
+        merit = (len(named), is_numeric, fits, line not in grid.marked, PROSE.isdisjoint(heading))
+        if (fits or grid.delimiter != " ") and merit > best:
+            best, found = merit, [(line, heading)]
+        elif merit == best and line > found[-1][0]:
+            found.append((line, heading))
+    if not found:
         return None
     (other, rival), (line, heading) = found[0], found[-1]
-    if line in grid.marked and places_named(rival, wanted) != places_named(heading, wanted):
+    if line in grid.marked and places_named(rival, sought) != places_named(heading, sought):
         raise StudyError(
-            f"rows {other} and {line} could each be the header. List the one that is not under "
-            "'skip_lines'."
+            f"rows {other} and {line} could each be the header. Add the other under 'skip_lines'."
         )
-    return Header(line, _trimmed(heading, body_of(grid, rows, line)), line + 1)
+    return line, heading, line + 1
 
 
-def _by_shape(grid: Grid, rows: Mapping[int, Row]) -> Header:
+def _by_shape(grid: Grid, rows: Mapping[int, Row]) -> tuple[int, Row, int]:
     """With no names to go by: the fullest line of text above the first row of numbers."""
-    if not (body := body_of(grid, rows)):
-        raise StudyError("it holds no rows of numbers. Check the file, 'skip_rows' and 'sheet'.")
-    is_own = set(map(id, body))
-    lines = [line for line, row in rows.items() if id(row) in is_own or line not in grid.marked]
-    body = body[len(body) // 2 :][-50:]
+    if not (valued := _body(grid, rows, 0)):
+        raise StudyError(NO_ROWS)
+    body = [rows[line] for line in valued[len(valued) // 2 :][-50:]]
     width, numeric = mode(map(len, body)), numeric_places(body)
 
-    def counts(line: int) -> tuple[int, int]:
-        """Of values and of words, in the numeric columns."""
-        own = [cell for cell in cells_at(rows[line], numeric) if not cells.is_gap(cell)]
-        values = sum(cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in own)
-        return values, len(own) - values
+    def values(line: int) -> list[bool]:
+        own = (cell for cell in cells_at(rows[line], numeric) if not cells.is_gap(cell))
+        return [cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in own]
 
-    def is_heading(line: int) -> bool:
-        return counts(line)[0] == 0 and 2 * counts(line)[1] > len(numeric)
-
-    clean = (n for n in lines if len(rows[n]) == width and counts(n)[0] and not counts(n)[1])
-    start, second = next(clean, lines[-1]), next(clean, 0)
+    words = [line for line in rows if not any(own := values(line)) and 2 * len(own) > len(numeric)]
+    clean = (line for line in valued if len(rows[line]) == width and {*values(line)} == {True})
+    start, second = next(clean, valued[0]), next(clean, 0)
     # A lone number above the heading, such as a count or a year, is part of the title.
-    is_lone = counts(start)[0] < width and not any(is_heading(n) for n in lines if n < start)
-    if (is_lone or counts(start)[0] < len(numeric)) and any(
-        is_heading(n) for n in lines if start < n < second
-    ):
+    is_lone = len(values(start)) < (len(numeric) if words and words[0] < start else width)
+    if is_lone and any(start < line < second and line not in grid.marked for line in words):
         start = second
-    # Faulty rows are data too, if they stand under a heading or start with a number.
-    above = [line for line in lines if line < start]
-    while above and len(rows[above[-1]]) == width and not is_heading(above[-1]):
-        line = above.pop()
+    # Rows with faults or gaps are data too, if they stand under a heading or start with a number.
+    for line in (line for line in reversed(rows) if line < start):
+        if len(rows[line]) != width or line in words:
+            start = line + 1 if len(rows[line]) == width else start
+            break
         start = line if cells.is_value(rows[line][0]) and filled_length(rows[line]) > 1 else start
-    if above and is_heading(above[-1]) and len(rows[above[-1]]) == width:
-        start = above[-1] + 1
 
     def merit(candidate: tuple[int, Row]) -> tuple[int, bool, int]:
         line, row = candidate
         return len({*map(loose_name, row)} - {""}), not all(map(_UNIT.fullmatch, row)), line
 
     headings = ((line, row) for line in rows if line < start for row in grid.headings(line))
-    fitting = [(line, row) for line, row in headings if _fits(grid, row, body)]
+    fitting = [(line, row) for line, row in headings if _fits(grid, row, body, is_exact=True)]
     line, heading = max(fitting, key=merit, default=(0, [""] * max(map(filled_length, body))))
-    return Header(line or None, _trimmed(heading, body), start)
+    return line, heading, start
 
 
-def _fits(grid: Grid, heading: Row, body: Sequence[Row]) -> bool:
+def _fits(grid: Grid, heading: Row, body: Sequence[Row], is_exact: bool = False) -> bool:
     """Whether the heading has a cell for each column. Spaces may also part words in the last."""
     width = mode([*map(filled_length, body)] or [0])
     if grid.delimiter != " ":
-        return len(heading) >= width
-    return (
-        len(heading) == width or max(numeric_places(body), default=width) + 1 < len(heading) < width
-    )
-
-
-def _trimmed(heading: Row, body: Sequence[Row]) -> list[str]:
-    width = max(map(filled_length, [heading, *body]))
-    return [cell.strip()[:_LONGEST_HEADER] for cell in heading[:width]]
+        return len(heading) >= width and not (is_exact and any(heading[max(map(len, body)) :]))
+    least = width if is_exact else min(max(numeric_places(body), default=width) + 2, width)
+    return least <= len(heading) <= width

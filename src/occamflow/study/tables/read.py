@@ -2,76 +2,128 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, located
 from occamflow.model.scope import loose_name
 from occamflow.study.files import read_text, reading
+from occamflow.study.reading import Reading
 from occamflow.study.schema import LAYOUT_KEYS, DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.frames import FORMATS, read_frame
-from occamflow.study.tables.lines import tabulate
+from occamflow.study.tables.frames import format_of, read_frame
+from occamflow.study.tables.grid import Grid, cells_at
+from occamflow.study.tables.header import NO_ROWS, Header, find_header
+from occamflow.study.tables.lines import Rules
 from occamflow.study.tables.sheet import Sheet
 from occamflow.study.tables.table import Table
 from occamflow.study.tables.text import Text
-
-# Text that describes its own columns, whatever its file is called.
-_SIGNATURES = {"ECSV": r"# %ECSV", "IPAC": r"(?:\\.*\n|\n)*+(?:\|.*\| *\n){1,4} +[^|\s]"}
+from occamflow.study.tables.totals import refuse_totals
 
 
 def read_table(path: Path, settings: DataSettings, wanted: Collection[str]) -> Table:
-    """`wanted` holds the loose names that the study uses. With none, all columns are read."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xlsm"):
+    """The columns with the loose names in `wanted`, or all if it is empty."""
+    sought = {*wanted} - {*map(loose_name, settings.columns)}
+    sought |= {loose_name(own) for own in settings.columns.values() if isinstance(own, str)}
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
         with reading(path), located(path.name):
-            headers = [own for own in settings.columns.values() if isinstance(own, str)]
-            sheet = Sheet(path, settings.sheet, {*wanted, *map(loose_name, headers)})
-            table = tabulate(sheet, settings, wanted)
-        return replace(table, reading=replace(table.reading, sheet=sheet.name))
-    kind = FORMATS.get(suffix)
+            return _tabulate(Sheet(path, settings, sought), settings, wanted, sought)
+    kind = format_of(path)
     if settings.sheet is not None and kind != "FITS":
         raise StudyError("'sheet' goes with an .xlsx or FITS file.")
     layout = [key for key in LAYOUT_KEYS if key in settings.model_fields_set]
     if kind and layout:
         raise StudyError(f"'{layout[0]}' goes with a text table or a workbook, not with {kind}.")
     text = "" if kind else read_text(path, settings.encoding)
-    if not kind and not layout:
-        kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, text)), None)
     with located(path.name):
-        if kind:
-            table = Table.of(read_frame(path, kind, settings.sheet), wanted)
-            return replace(table, decimal=settings.decimal or ".")
-        return tabulate(Text(text, settings), settings, wanted)
+        if not layout and (kind := format_of(path, text)):
+            table = Table.of(read_frame(path, kind, settings.sheet), sought)
+            return table.described(settings, wanted)
+        return _tabulate(Text(text, settings), settings, wanted, sought)
+
+
+def _tabulate(
+    grid: Grid, settings: DataSettings, wanted: Collection[str], sought: Collection[str]
+) -> Table:
+    header = find_header(grid, sought)
+    places = range(len(header.cells))
+    texts = np.array([cells_at(row, places) for row in header.body], object).reshape(
+        -1, len(places)
+    )
+    whole = Table(header.cells, dict(enumerate(texts.T)), np.empty(0)).described(settings, ())
+    if settings.date_format and not whole.date_places:
+        raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
+    top = whole.described(settings, wanted)
+    rules = Rules(grid, header, list(top.columns))
+    rules.leave_out_all_but_data(settings)
+    lines = np.flatnonzero(grid.is_in)
+    if all(map(grid.is_blank, lines)):
+        raise StudyError(NO_ROWS)
+
+    decimal = settings.decimal or _decimal_mark(grid, header, rules.used)
+    as_text = {
+        place: place in top.date_places or (decimal is None and cells.may_group_thousands(column))
+        for place, column in top.columns.items()
+    }
+    columns = grid.columns(as_text, len(places), decimal or ".")
+    rules.refuse_faulty_lines(columns, settings)
+    is_row = ~np.logical_and.reduce([pd.isna(columns[place]) for place in as_text])
+    is_row[~is_row] = [not grid.is_blank(line) for line in lines[~is_row].tolist()]
+    kept = slice(None) if is_row.all() else is_row
+    table = replace(
+        top,
+        columns={place: columns[place][kept] for place in as_text},
+        row_numbers=lines[kept],
+        decimal=decimal,
+        reading=Reading("line", grid.sheet, header.line, grid.left_out),
+    )
+    if settings.skip_footer != 0:
+        refuse_totals(table, grid)
+    return table
+
+
+def _decimal_mark(grid: Grid, header: Header, used: Sequence[int]) -> str | None:
+    """None if nothing in the table tells."""
+    texts = [cell for row in header.body for cell in cells_at(row, used) + list(row)]
+    if told := cells.decimal_mark(texts) if grid.sheet is None else None:
+        return told
+    # Unquoted decimal commas push digits into a last column that is meant for words.
+    last = len(header.cells) - 1
+    ends = [cell for row in header.body for cell in row[last:] if cell]
+    if grid.delimiter == "," and last not in used and "".join(ends).isdigit():
+        is_padded = len({*map(len, ends)}) > 1 and any(re.match(r"0\d", end) for end in ends)
+        if is_padded or re.match("note|[ck]omment|remark|bemerk", header.cells[last].lower()):
+            raise StudyError(
+                f"from row {header.start}, the digits under '{header.cells[last]}' could be "
+                "decimals after a comma. Save the table with semicolons if they are, or add "
+                "decimal: '.' beside 'file' if they are not."
+            )
+    # Spreadsheets write semicolons because the comma is taken, and commas because it is not.
+    usual = {";": ",", ",": "."}.get(grid.delimiter or "")
+    return usual if any(cells.is_number(own) for own in texts if usual and usual in own) else None
 
 
 def read_matrix(path: Path) -> Array:
     """A square table, perhaps with labels; or its entries in one column, perhaps after its size."""
-    is_frame = path.suffix.lower() in FORMATS
-    table = read_table(
-        path, DataSettings(file=path.name, **({} if is_frame else {"skip_footer": 0})), ()
-    )
+    settings = DataSettings(file=path.name).model_copy(update={"skip_footer": 0})
+    table = read_table(path, DataSettings(file=path.name) if format_of(path) else settings, ())
     width, rows = len(table.headers), table.row_numbers
     with located(path.name):
-        # pandas heads a matrix with its labels. If they are numbers, they have been read as a row.
-        has_corner = (
-            width > 1 and width == len(rows) and not cells.is_number(str(table.columns[0][0]))
-        )
-        has_labels = has_corner or width == len(rows) + 1
-        entries = np.column_stack([table.numbers_at(place) for place in range(has_labels, width)])
-        if (
-            has_corner
-            and not cells.is_number(str(table.columns[0][1]))
-            or has_corner
-            and np.array_equal(entries[0], table.columns[0][1:].astype(float))
-            or (len(rows) == width + 1 > 2 and (entries[0] == range(width)).all())
-        ):
-            entries, rows = entries[1:], rows[1:]
+        # Labels that are numbers have been read as a row, which has no number in the corner.
+        has_corner = width == len(rows) > 1 and not cells.is_number(str(table.columns[0][0]))
+        places = range(has_corner or width == len(rows) + 1, width)
+        entries = np.column_stack([table.numbers_at(place) for place in places])
+        if has_corner:
+            has_labels = [*map(cells.as_number, table.columns[0][1:])] == entries[0].tolist()
+        else:
+            has_labels = len(rows) == width + 1 > 2 and entries[0].tolist() == [*range(width)]
+        entries, rows = entries[int(has_labels) :], rows[int(has_labels) :]
         if np.isnan(entries).any():
             raise StudyError(f"row {rows[np.isnan(entries).any(1).argmax()]} has a gap.")
         size = math.isqrt(entries.size)

@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,40 +14,40 @@ import pandas as pd
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
+from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.grid import SAMPLE_ROWS, Row
+from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at
 from occamflow.study.tables.header import places_named
 
 _TOO_LARGE = "the workbook is too large. Save the table alone, as text."
 
 
-class Sheet:
-    delimiter = None
-
-    def __init__(self, path: Path, choice: object, wanted: Collection[str]) -> None:
-        self.name, rows = _read(path, choice, wanted)
-        self.size, self._width = len(rows), max(map(len, rows), default=0)
+class Sheet(Grid):
+    def __init__(self, path: Path, settings: DataSettings, sought: Collection[str]) -> None:
+        self.sheet, rows = _read(path, settings.sheet, sought)
+        self._rows, self._width = [[], *rows], max(map(len, rows), default=0)
         if self._width * sum(map(bool, rows)) > limits.SHEET_CELLS:
             raise StudyError(_TOO_LARGE)
-        self._rows = [[], *(row and row + [None] * (self._width - len(row)) for row in rows)]
         firsts = ((line, str(row[0])) for line, row in enumerate(self._rows) if row)
-        self.marked = [line for line, first in firsts if cells.COMMENT_MARK.match(first)]
+        marked = {line for line, first in firsts if cells.COMMENT_MARK.match(first)}
+        super().__init__(len(rows), marked, settings)
 
     def is_blank(self, line: int) -> bool:
         return not self._rows[line]
 
     def row(self, line: int) -> Row:
-        return ["" if cell is None else str(cell) for cell in self._rows[line]]
+        row = ["" if cell is None else str(cell) for cell in self._rows[line]]
+        return cells_at(row, range(self._width))
 
     def headings(self, line: int) -> list[Row]:
         return [[cell.lstrip("# ") for cell in self.row(line)]]
 
-    def columns(self, lines: Array, places: Collection[int], *_: Any) -> dict[int, Array]:
-        rows = [self._rows[line] or [None] * self._width for line in lines]
-        return {place: pd.Series([row[place] for row in rows]).to_numpy() for place in places}
+    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+        frame = pd.DataFrame([*compress(self._rows, self.is_in)]).reindex(columns=[*as_text])
+        return {place: column.to_numpy() for place, column in frame.items()}
 
 
-def _read(path: Path, choice: object, wanted: Collection[str]) -> tuple[str, list[list[Any]]]:
+def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, list[list[Any]]]:
     """The sheet's name and values. pandas would turn an error such as #DIV/0! into a gap."""
     import openpyxl  # slow to import, and most tables are text
 
@@ -55,7 +55,7 @@ def _read(path: Path, choice: object, wanted: Collection[str]) -> tuple[str, lis
         try:
             if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > limits.FILE_BYTES:
                 raise StudyError(_TOO_LARGE)
-            sheet = _chosen(openpyxl.load_workbook(file, read_only=True).worksheets, choice, wanted)
+            sheet = _chosen(openpyxl.load_workbook(file, read_only=True).worksheets, choice, sought)
             rows = list(_rows(sheet))
             if any(cell.data_type == "f" for row in rows for cell in row):
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -68,11 +68,11 @@ def _read(path: Path, choice: object, wanted: Collection[str]) -> tuple[str, lis
     return sheet.title, [row if any(c is not None for c in row) else [] for row in values]
 
 
-def _chosen(sheets: Sequence[Any], choice: object, wanted: Collection[str]) -> Any:
+def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> Any:
     def merit(sheet: Any) -> tuple[bool, int, int]:
         top = [[str(cell.value) for cell in row] for row in islice(_rows(sheet), SAMPLE_ROWS)]
         rows = sum(any(cells.is_value(cell) or cell[:1] == "=" for cell in row) for row in top)
-        names = max((len(places_named(row, wanted)) for row in top), default=0)
+        names = max((len(places_named(row, sought)) for row in top), default=0)
         return rows > 0, names, min(rows, 3)
 
     names = [sheet.title for sheet in sheets]

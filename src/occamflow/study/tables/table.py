@@ -31,10 +31,6 @@ def name_for(header: str, wanted: Collection[str]) -> str:
     return name if name.isidentifier() else re.sub(r"\W+", "_", name).strip("_")
 
 
-def is_wanted(header: str, wanted: Collection[str]) -> bool:
-    return loose_name(name_for(header, wanted)) in wanted
-
-
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
@@ -54,13 +50,22 @@ class Table:
     @classmethod
     def of(cls, data: Any, wanted: Collection[str] = ()) -> "Table":
         """From a dict of lists or arrays, a DataFrame, a Dataset or an astropy Table."""
-        headers, arrays = columns_of(data, lambda header: is_wanted(header, wanted))
+        headers, arrays = columns_of(
+            data, lambda header: loose_name(name_for(header, wanted)) in wanted
+        )
         return cls(headers, dict(enumerate(arrays)), np.arange(1, len(arrays[0]) + 1))
 
-    def described(self, settings: DataSettings) -> "Table":
-        """With what the study says of its dates and gaps."""
-        dates = Dates(settings.dates, settings.date_format)
-        return replace(self, dates=dates, missing=settings.missing or ())
+    def described(self, settings: DataSettings, wanted: Collection[str]) -> "Table":
+        """With the study's names, dates and gaps, and only the wanted columns if it has any."""
+        table = self.named(settings.columns, wanted)
+        named = (places for name, places in table.names.items() if loose_name(name) in wanted)
+        used = sorted({place for places in named for place in places}) or self.columns
+        return replace(
+            table,
+            columns={place: self.columns[place] for place in used},
+            dates=Dates(settings.dates, settings.date_format),
+            missing=settings.missing or (),
+        )
 
     def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "Table":
         """With the names that `columns` chooses, and the others' taken from their headers."""
@@ -74,14 +79,11 @@ class Table:
                 names.setdefault(name, []).append(index)
         return replace(self, names=names | own)
 
-    def places(self, wanted: Collection[str]) -> list[int]:
-        """Of the columns that have any of these loose names."""
-        named = (places for name, places in self.names.items() if loose_name(name) in wanted)
-        return sorted({place for places in named for place in places})
-
     @cached_property
     def date_places(self) -> set[int]:
-        return self.dates.columns_among({place: self._cells(place) for place in self.columns})
+        return self.dates.columns_among(
+            {p: self._cells(p) for p, own in self.columns.items() if own.ndim == 1}
+        )
 
     @property
     def numeric_columns(self) -> dict[int, Array]:
@@ -120,10 +122,8 @@ class Table:
         if index in self.date_places:
             return self.dates.numbers(column, self.row_numbers)
         values = column.astype(float) if column.dtype.kind in "fiub" else self._convert(column)
-        for code in self.missing:
-            number = cells.to_number(cells.tidy(code), ".")
-            if number is not None:  # in single precision, -999.9 is another number
-                values[column == number if column.dtype.kind == "f" else values == number] = np.nan
+        for code in {*map(cells.as_number, self.missing)} - {None}:
+            values[np.isclose(values, code, rtol=1e-7, atol=0)] = np.nan  # as in single precision
         if np.isinf(values).any():
             row = self.row_numbers[np.isinf(values).argmax()]
             raise StudyError(f"row {row} is infinite. Write a finite number in its place.")
@@ -145,9 +145,7 @@ class Table:
             self._refuse_doubtful_marks(column, ",." if cells.may_group_thousands(typed) else ",")
         decimal = decimal or "."
         # Cells that are numbers already take the table's own mark.
-        texts = [c if isinstance(c, str) else str(c).replace(".", decimal) for c in column]
-        if (values := cells.plain_numbers(texts, decimal)) is not None:
-            return values
+        texts = (c if isinstance(c, str) else str(c).replace(".", decimal) for c in column)
         numbers = [cells.to_number(cells.tidy(text), decimal) for text in texts]
         if None in numbers:
             index = numbers.index(None)

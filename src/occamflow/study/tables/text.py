@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator
-from itertools import repeat
+from collections.abc import Iterable
+from itertools import islice, zip_longest
 from statistics import mode
 
 import numpy as np
@@ -15,122 +15,125 @@ from occamflow.errors import StudyError
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
 from occamflow.study.tables.delimiter import SPACES, WIDE, delimiter_of, has_wide_gaps, split
-from occamflow.study.tables.grid import SAMPLE_ROWS, Row, filled_length
+from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row
 
-_COMMON_GAPS = ["", "NA", "NaN", "nan"]  # which pandas reads faster than we would
+_GAPS = [*cells.GAPS, *map(str.upper, cells.GAPS), "NaN", "None"]
+_DITTO = re.compile(r'(?<![^,;|\t])"(?![^,;|\t])')
 _MOST_WRAPPED_LINES = 50
 
 
-class Text:
-    def __init__(self, text: str, settings: DataSettings) -> None:
-        if text.count("\n", limits.ROWS) > limits.ROWS + settings.skip_rows + SAMPLE_ROWS:
-            raise StudyError(f"a table may have at most {limits.ROWS:,} rows.")
-        self._lines = lines = text.split("\n")
-        lines.insert(0, "")
-        self.size = len(lines) - 1
-        signed = [n for mark in "#%" if mark in text for n, own in enumerate(lines) if mark in own]
-        self.marked = sorted({n for n in signed if cells.COMMENT_MARK.match(lines[n])})
+class Text(Grid):
+    delimiter: str
 
-        top = lines[settings.skip_rows + 1 :][: 2 * SAMPLE_ROWS]
-        top = [re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", line[:5000]) for line in top if line.strip()]
-        plain = [line for line in top if not cells.COMMENT_MARK.match(line)]
-        plain = plain if any(re.search(r"\d", line) for line in plain[-3:]) else top
-        self.delimiter = settings.delimiter or delimiter_of(plain, settings.decimal)
-        self._width = mode([len(split(line, self.delimiter)) for line in plain[-50:]] or [0])
+    def __init__(self, text: str, settings: DataSettings) -> None:
+        self._bytes = f"\n{text}\n".encode()  # which pandas parses; few lines are ever decoded
+        self._ends = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n"))
+        self._edits: dict[int, str] = {}
+        size = len(self._ends) - 1
+        if size > limits.ROWS + settings.skip_rows + SAMPLE_ROWS:
+            raise StudyError(f"a table may have at most {limits.ROWS:,} rows.")
+        signed = {*self._lines_with(b"#").tolist(), *self._lines_with(b"%").tolist()}
+        marked = {line for line in signed if cells.COMMENT_MARK.match(self._text(line))}
+
+        lines = range(settings.skip_rows + 1, size + 1)
+        top = self._top(line for line in lines if line not in marked)
+        if not re.search(r"\d", "".join(top[1:] or top)):
+            top = self._top(lines)  # every row starts with a mark
+        self.delimiter = settings.delimiter or delimiter_of(top, settings.decimal)
+        self._width = mode([len(split(line, self.delimiter)) for line in top[-50:]] or [0])
         for line in signed:
-            lines[line] = self._without_remark(lines[line])
-        by_name = not any(isinstance(choice, int) for choice in settings.columns.values())
-        if self.delimiter == SPACES and by_name and has_wide_gaps(top):
-            self._lines = [WIDE.sub("\t", line.strip()) for line in lines]
+            self._remove_remark(line)
+        is_by_name = not any(isinstance(choice, int) for choice in settings.columns.values())
+        comments = [line.lstrip("#% ") for line in self._top(sorted(marked))]
+        if self.delimiter == SPACES and is_by_name and has_wide_gaps(top, comments):
+            self._edits = {line: WIDE.sub("\t", self._text(line).strip()) for line in lines}
             self.delimiter = "\t"
-        if '"' in text:
-            self._close_quotes()
+        if any(map(_DITTO.search, map(self._text, lines[:SAMPLE_ROWS]))):
+            self._replace_ditto_marks()
+        self._close_quotes()
+        super().__init__(size, marked, settings)
 
     def is_blank(self, line: int) -> bool:
-        return not self._lines[line].strip(f' \t"{self.delimiter}')
+        return not self._text(line).strip(f' \t"{self.delimiter}')
 
     def row(self, line: int) -> Row:
-        return split(self._lines[line], self.delimiter)
+        return split(self._text(line), self.delimiter)
 
-    def headings(self, line: int) -> Iterator[Row]:
-        bare = self._lines[line].lstrip("#% ")
-        for text in (bare, re.sub(r"^\w+:\s+", "", bare), self._lines[line]):  # as after 'Data:'
-            yield split(text, self.delimiter)
-            if self.delimiter == SPACES:
-                yield WIDE.split(text.strip())
-                yield re.findall(r"\S+(?:\s+[(\[][^)\]]{0,40}[)\]])?", text)  # with units
-        if bare.startswith('"') and line < self.size and self._lines[line + 1].startswith('"'):
-            yield ["", *self.row(line)]  # R gives its row names no header
+    def headings(self, line: int) -> list[Row]:
+        bare = self._text(line).lstrip("#% ")
+        texts = dict.fromkeys([bare, re.sub(r"^\w+:\s+", "", bare), self._text(line)])  # 'Data:'
+        found = [split(text, self.delimiter) for text in texts]
+        for text in texts if self.delimiter == SPACES else ():
+            with_units = re.findall(r"\S+(?:\s+[(\[][^)\]]{0,40}[)\]])?", text)
+            found += [WIDE.split(text.strip()), with_units]
+        is_from_r = bare.startswith('"') and self._text(line + 1).startswith('"')
+        return found + [["", *found[0]]] * is_from_r  # R gives its row names no header
 
-    def columns(
-        self, lines: Array, places: Collection[int], as_text: Collection[int], width: int, mark: str
-    ) -> dict[int, Array]:
-        is_aligned = self.delimiter == SPACES
-        names = range(max(width, *(len(self.row(line)) for line in lines[:20])) + 2)
-        runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1) + 1)
-        body = ("\n".join(self._lines[run[0] : run[-1] + 1]) for run in runs)
+    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+        names = range(width + 2)
+        parts, done = [self.delimiter.join(map(str, names)).encode()], 0
+        for line in sorted(
+            {*np.flatnonzero(~self.is_in)[1:].tolist(), *self._edits, self.last + 1}
+        ):
+            if line <= self.last + 1:
+                parts.append(self._bytes[self._ends[done] : self._ends[line - 1]])
+                is_edited = line <= self.last and self.is_in[line]
+                parts.append(f"\n{self._edits[line]}".encode() if is_edited else b"")
+                done = line
         frame = pd.read_csv(
-            io.BytesIO("\n".join([self.delimiter.join(map(str, names)), *body, ""]).encode()),
-            sep=r"\s+" if is_aligned else self.delimiter,
-            decimal="." if mark == self.delimiter else mark,
-            dtype=object if mark == self.delimiter else dict.fromkeys(map(str, as_text), object),
-            usecols={*places, *names[width - is_aligned :]},
+            io.BytesIO(b"".join([*parts, b"\n"])),
+            sep=r"\s+" if self.delimiter == SPACES else self.delimiter,
+            decimal=decimal,
+            dtype={str(place): object for place, is_text in as_text.items() if is_text},
+            usecols={*as_text, *names[width - (self.delimiter == SPACES) :]},
             index_col=False,
             skipinitialspace=True,
             skip_blank_lines=False,
             keep_default_na=False,
-            na_values=_COMMON_GAPS,
+            na_values=_GAPS,
             low_memory=False,
-        ).rename(columns=int)
-        if len(frame) != len(lines):
-            raise pd.errors.ParserError
-        is_ragged = frame.loc[:, width:].notna().to_numpy().any(axis=1)
-        if is_aligned:
-            is_ragged |= frame[width - 1].isna().to_numpy()
-        for line in lines[is_ragged]:
-            self._check_length(line, width, max(places))
-        return {place: frame[place].to_numpy() for place in places}
+        )
+        return {int(place): column.to_numpy() for place, column in frame.items()}
 
-    def _check_length(self, line: int, width: int, last_used: int) -> None:
-        """Only free text at the end of a row may hold the delimiter, as it moves no number."""
-        row = self.row(line)
-        if 0 < filled_length(row) < width and self.delimiter == SPACES:
-            raise StudyError(
-                f"row {line} has too few cells, and spaces do not show which is missing. Write NaN "
-                f"in the gap, or add skip_lines: [{line}] if the line is not data."
-            )
-        after = row[last_used + 1 : width]
-        if filled_length(row) > width and (not after or any(map(cells.is_value, after))):
-            raise StudyError(
-                f"row {line} has more cells than the table has columns. Put quotes round text that "
-                "holds the delimiter, or set 'delimiter'. If commas also mark decimals or "
-                "thousands, save the table with semicolons."
-            )
+    def _text(self, line: int) -> str:
+        if line in self._edits or line >= len(self._ends):
+            return self._edits.get(line, "")
+        return self._bytes[self._ends[line - 1] + 1 : self._ends[line]].decode()
 
-    def _without_remark(self, line: str) -> str:
+    def _lines_with(self, mark: bytes) -> Array:
+        """The line of each occurrence."""
+        where = np.frombuffer(self._bytes if mark in self._bytes else b"", np.uint8) == ord(mark)
+        return np.searchsorted(self._ends, np.flatnonzero(where))
+
+    def _top(self, lines: Iterable[int]) -> list[str]:
+        """The first of these that are not blank, without what would mislead about delimiters."""
+        texts = islice(filter(str.strip, map(self._text, lines)), SAMPLE_ROWS)
+        return [_DITTO.sub("", re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", text[:2000])) for text in texts]
+
+    def _remove_remark(self, line: int) -> None:
         """A comment may end a row once its last cell has begun. Before, 'well # 3' is text."""
-        for mark in re.finditer(r"(?<=\S)[ \t]+#[ \t]", line):
-            row = line[: mark.start()]
+        for mark in re.finditer(r"(?<=\S)[ \t]+#[ \t]", text := self._text(line)):
+            row = text[: mark.start()]
             is_whole = self.delimiter == SPACES or row.count(self.delimiter) + 1 >= self._width
             if is_whole and row.count('"') % 2 == 0:
-                return row
-        return line
+                self._edits[line] = row
+                return
+
+    def _replace_ditto_marks(self) -> None:
+        for line in {*self._lines_with(b'"').tolist()}:
+            if self._text(line).count(self.delimiter) + 1 == self._width:
+                self._edits[line] = _DITTO.sub("”", self._text(line))
 
     def _close_quotes(self) -> None:
-        """Put each wrapped cell on one line. A stray quote or a ditto mark swallows no row."""
-        lines, mark = self._lines, self.delimiter
-        quotes = np.fromiter(map(str.count, lines, repeat('"')), int)
-        odd = np.flatnonzero(quotes % 2).tolist()
-        for first, last in zip(odd, [*odd[1:], 0], strict=False):
-            span = lines[first : min(last + 1, first + _MOST_WRAPPED_LINES)]
-            rows = (split(line.replace('"', ""), mark) for line in span)
+        """Put each wrapped cell on one line. A stray quote swallows no row."""
+        mark, odd = self.delimiter, np.flatnonzero(np.bincount(self._lines_with(b'"')) % 2).tolist()
+        for first, last in zip_longest(odd, odd[1:], fillvalue=0):
+            if split(f"{self._text(first)}{mark}.", mark)[-1] == ".":
+                continue  # no cell is left open
+            span = range(first, last + 1 if last < first + _MOST_WRAPPED_LINES else 0)
+            rows = (split(self._text(line).replace('"', ""), mark) for line in span)
             whole = sum(len(row) >= self._width and any(map(cells.is_value, row)) for row in rows)
-            if lines[first].count('"') % 2 == 0:
-                continue  # it closed the cell before
-            if len(span) == last + 1 - first and whole < 2 and self._is_open(lines[first]):
-                lines[first : last + 1] = [" ".join(span)] + [""] * (last - first)
-            elif self._is_open(lines[first]):
-                lines[first] = "”".join(lines[first].rsplit('"', 1))
-
-    def _is_open(self, line: str) -> bool:
-        return split(f"{line}{self.delimiter}.", self.delimiter)[-1] != "."
+            if span and whole < 2:
+                self._edits |= dict.fromkeys(span, "") | {first: " ".join(map(self._text, span))}
+            else:
+                self._edits[first] = "”".join(self._text(first).rsplit('"', 1))
