@@ -13,8 +13,8 @@ dependencies:
   - netcdf4>=1.7.4
   - numpy>=2.2
   - openpyxl>=3.1
-  - packaging>=24
-  - pandas>=2.2
+  - packaging>=24.1
+  - pandas>=3.1
   - pydantic>=2.10
   - pygments>=2.18
   - pyyaml>=6

@@ -58,6 +58,7 @@ LINES = {
         table("a\tb", [f"{x:.0f},000" for x in X], Y.round().astype(int), delimiter="\t"),
         "CHECK",
     ),
+    "code": (table("a,b", [*X, 21, 22], [*Y, -999, -999]), "missing: [-999]"),
     "total": (table("a,b", [*X, X.sum()], [*Y, Y.sum()]), "skip_footer: 1"),
 }
 

@@ -7,6 +7,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
@@ -94,6 +95,8 @@ READ = {
     "extremes": (NAMED + "Min,1,1.5\nMax,8,8.75\n", {"statistics": [10, 11]}),
     "a sample called Average": (NAMED.replace("Fiji", "Average"), {}),
     "NUL before a row": (PLAIN.replace("4,4", "\0\0\0" + "4,4"), {}),
+    "a subtotal with a gap": (inserted(LABELLED, 6, "Sub,,12"), {"gap": [6]}),
+    "a title with the names": ("y against x\n# x y z\n" + lines("{x} {y} 7"), {"title": [1]}),
     "stars for gaps": (PLAIN + "9,***\n", {"gap": [10]}),
 }
 
@@ -219,8 +222,6 @@ def test_elapsed_times_in_text(load, form):
 
 @pytest.mark.parametrize("shown", ["h:mm:ss", "[h]:mm:ss"])
 def test_elapsed_times_in_a_workbook(tmp_path, shown):
-    import openpyxl
-
     book = openpyxl.Workbook()
     book.active.append(["x", "y"])
     for line, (hours, y) in enumerate(zip(HOURS, Y, strict=True), start=2):

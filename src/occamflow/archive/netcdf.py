@@ -18,6 +18,8 @@ from occamflow.store.files import ENGINE
 
 # These describe the environment. The last may be a hash of simulated values, to their last bit.
 _FREE_ATTRIBUTES = {"versions", "code_sha256", "data_sha256"}
+# The rows themselves are compared in data.nc, and release 0.1.0 gave no account of them.
+_FREE_ATTRIBUTES |= {"data_read", "rows_used", "rows_left_out"}
 _WHOLE_DIMENSIONS = {"model", "draw", "level"}
 _SLAB_BYTES = 2**26
 

@@ -55,9 +55,9 @@ def binned(
     counts = np.bincount(
         (places[is_inside] - first).astype(int), weights[is_inside], int(stop - first)
     )
-    if is_measured and not settings.start and is_cut_short(positions - first, weights):
+    if is_measured and not settings.start and _is_cut_short(positions - first, weights):
         raise _partly_observed("start", "began", events.min(), origin + width * first)
-    if is_measured and not settings.end and is_cut_short(stop - positions, weights):
+    if is_measured and not settings.end and _is_cut_short(stop - positions, weights):
         raise _partly_observed("end", "stopped", events.max(), origin + width * stop)
 
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
@@ -66,7 +66,7 @@ def binned(
     return replace(Table.of({name: centres, COUNT: counts}), reading=reading)
 
 
-def is_cut_short(distances: Array, weights: Array) -> bool:
+def _is_cut_short(distances: Array, weights: Array) -> bool:
     """Whether the stretch between the outer edge and the nearest event is too empty for chance.
 
     `distances` are those of the events from that edge, in bins.
@@ -101,9 +101,10 @@ def _events_per_row(table: Table, settings: Binning, events: Array, is_measured:
         # One row for each year or month is a series of counts, as events never come so evenly.
         steps = np.abs(np.diff(events))
         if named or (len(steps) > 6 and 0 < steps.max() < 1.15 * steps.min()):
+            column = named[0] if named else "COLUMN"
             raise StudyError(
-                f"the rows seem to hold counts already. Add counts: {named[0] if named else 'COLUMN'} "
-                "to add that column up in each bin, or counts: 1 if each row is one event."
+                f"the rows seem to hold counts already. Add counts: {column} to add that column "
+                "up in each bin, or counts: 1 if each row is one event."
             )
     return np.ones(len(events))
 

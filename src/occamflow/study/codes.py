@@ -14,29 +14,36 @@ _FILL_VALUE = 1e19  # those of NetCDF and of instruments are larger
 
 
 def refuse_codes(table: Table) -> None:
-    """Refuse a value that is written like a code, and lies far beyond the rest of its column."""
-    for place, values in table.numeric_columns.items():
-        _refuse_codes_in(table.headers[place] or str(place + 1), values, table.row_numbers)
-
-
-def _refuse_codes_in(name: str, values: Array, row_numbers: Array) -> None:
-    codes, rest = [], values
-    while len(rest) and (code := _outermost_code(rest)) is not None:
-        codes.append(code)
-        rest = rest[rest != code]
-    if codes:
-        rows = row_numbers[values == codes[0]]
+    found = codes_in(table)
+    for place, (code, *_) in found.items():
+        rows = table.row_numbers[np.isclose(table.numbers_at(place), code, rtol=1e-7, atol=0)]
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        codes = dict.fromkeys(written(code) for own in found.values() for code in own)
         raise StudyError(
-            f"column '{name}': {codes[0]:g} in row {rows[0]}{others} could be a code for a gap. "
-            f"Under 'data', add missing: [{listing(f'{code:.7g}' for code in codes)}] "
+            f"column '{table.headers[place] or place + 1}': {written(code)} in row {rows[0]}"
+            f"{others} could be a code for a gap. Under 'data', add missing: [{listing(codes)}] "
             "if it is, or missing: [] if it was measured."
         )
 
 
+def codes_in(table: Table) -> dict[int, list[float]]:
+    """By column, the values that are written like codes and lie far beyond the rest."""
+    found: dict[int, list[float]] = {}
+    for place, rest in table.numeric_columns.items():
+        while len(rest) and (code := _outermost_code(rest)) is not None:
+            found.setdefault(place, []).append(code)
+            rest = rest[rest != code]
+    return found
+
+
+def written(code: float) -> str:
+    """Without the digits that single precision adds to -999.9."""
+    return f"{code:.0f}" if code.is_integer() and abs(code) < _FILL_VALUE else f"{code:.7g}"
+
+
 def _outermost_code(values: Array) -> float | None:
     for end in map(float, (np.fmin.reduce(values), np.fmax.reduce(values))):
-        digits = f"{abs(end):.7g}".replace(".", "")
+        digits = written(abs(end)).replace(".", "")
         is_fill = abs(end) >= _FILL_VALUE
         if not is_fill and not ((end >= 99 or end < -9) and _DIGITS.fullmatch(digits)):
             continue

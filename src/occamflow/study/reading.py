@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from occamflow.arrays import Array
 from occamflow.errors import DataWarning, listing, printable
 
 
@@ -32,6 +33,7 @@ class Cause(StrEnum):
 
 # These lines hold data, or look as if they did, and the study did not ask to lose them.
 _LOSSES = (Cause.COMMENTED, Cause.STATISTICS, Cause.GAP)
+_MOST_LINES = 1000  # that a result lists for one cause
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,12 @@ class Reading:
     rows: int = 0  # that the models see
     events: int | None = None  # in those rows, if they are bins
 
-    def without(self, cause: Cause, lines: Any) -> "Reading":
+    def without(self, cause: Cause, lines: Array) -> "Reading":
         """With these lines left out too."""
         if not len(lines):
             return self
-        return replace(
-            self,
-            left_out={
-                **self.left_out,
-                cause: np.append(self.left_out.get(cause, []), lines).astype(int),
-            },
-        )
+        known = [*self.left_out.get(cause, ()), *lines.tolist()]
+        return replace(self, left_out={**self.left_out, cause: known})
 
     def warn_of_losses(self) -> None:
         if any(cause in self.left_out for cause in _LOSSES):
@@ -83,7 +80,7 @@ class Reading:
     def attributes(self) -> dict[str, Any]:
         """For a result. In `rows_left_out`, each cause has its count and its first lines."""
         left_out = {
-            cause.name.lower(): {"count": len(lines), "lines": sorted(map(int, lines[:1000]))}
+            cause.name.lower(): {"count": len(lines), "lines": sorted(lines)[:_MOST_LINES]}
             for cause, lines in self.left_out.items()
         }
         return {

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from occamflow.arrays import Array
-from occamflow.errors import StudyError, located
+from occamflow.errors import StudyError, listing, located
+from occamflow.study.codes import codes_in, written
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
 from occamflow.study.tables.dates import Dates
@@ -43,7 +44,8 @@ class Survey:
 
 
 def survey(path: Path) -> Survey:
-    keys, doubts = {}, []
+    keys: dict[str, Any] = {}
+    doubts = []
     try:
         table = read_table(path, DataSettings(file=str(path)), ())
     except StudyError as doubt:
@@ -52,6 +54,9 @@ def survey(path: Path) -> Survey:
             table = read_table(path, DataSettings(file=str(path), skip_footer=1), ())
         except StudyError:
             raise doubt from None
+    if codes := sorted({written(code) for own in codes_in(table).values() for code in own}):
+        keys["missing"], table = codes, replace(table, missing=codes)
+        doubts.append(f"{listing(codes)} seems to be a code for gaps.")
     found = Survey([name_for(header, ()) for header in table.headers], keys, doubts)
     for index, name in enumerate(found.names):
         try:

@@ -76,8 +76,9 @@ def starting_study(path: Path) -> str:
         data |= column.keys
     words = _parameters({*found.names, *renamed}) | names
     if chosen.are_events:
-        width = _round(np.ptp(_finite(chosen.y)) / 100)
-        data["bin"] = {"column": names["y"], "width": width}
+        times = _finite(chosen.y)
+        watched = {"start": times.min(), "end": times.max()}  # the least that can be assumed
+        data["bin"] = {"column": names["y"], "width": _round(np.ptp(times) / 100), **watched}
     notes = [
         "Save this in the current folder as study.yaml, then: occamflow run study.yaml",
         f"Columns of numbers: {listing((c.name or c.position for c in found.columns), most=40)}.",
@@ -160,6 +161,8 @@ def _data_text(data: Mapping[str, Any]) -> str:
 def _yaml(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(value)}]"
     if not isinstance(value, str):
         return str(value)
     is_plain = re.fullmatch(r"(?!(?i:null|true|false)$)[a-zA-Z/][-\w./ ]*(?<! )", value)

@@ -95,7 +95,7 @@ def is_spoilt_number(cell: str) -> bool:
 @lru_cache(maxsize=2**14)
 def form(label: str) -> str:
     """What labels of one series share, so that 'S1' is like 'S12' and any number like another."""
-    return "0" if is_value(label) else re.sub(r"\d+", "0", tidy(label))
+    return "0" if is_value(label) else "" if is_gap(label) else re.sub(r"\d+", "0", tidy(label))
 
 
 def may_group_thousands(column: Iterable[str]) -> bool:

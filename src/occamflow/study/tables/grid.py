@@ -1,7 +1,7 @@
 """Lines of cells, from a text file or a sheet, and the record of those that are left out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -25,8 +25,8 @@ class Grid(ABC):
     sheet: str | None = None
 
     def __init__(self, size: int, marked: Collection[int], settings: DataSettings) -> None:
-        self.marked = marked  # the lines that start with # or %
         self.last = next((line for line in range(size, 0, -1) if not self.is_blank(line)), 0)
+        self.marked = {line for line in marked if line <= self.last}  # these start with # or %
         self.left_out: dict[Cause, list[int]] = {}
         self.is_in = np.arange(self.last + 1) > 0
         self.is_kept = self._listed(settings.keep_lines)
@@ -56,14 +56,17 @@ class Grid(ABC):
                 if not self.is_blank(line):
                     self.left_out.setdefault(cause, []).append(line)
 
-    def sample(self, step: int = 1) -> dict[int, Row]:
-        """By line, the first rows that are in and not blank, or the last if `step` is -1."""
-        lines = (n for n in range(self.last + 1)[::step] if self.is_in[n] and not self.is_blank(n))
+    def filled(self, step: int = 1) -> Iterator[int]:
+        """The lines that are in and not blank: from the top, or from the bottom if `step` is -1."""
+        return (n for n in range(self.last + 1)[::step] if self.is_in[n] and not self.is_blank(n))
+
+    def sample(self, step: int = 1, size: int = SAMPLE_ROWS) -> dict[int, Row]:
+        """The first of those rows, by line. Comments count for little, as there may be many."""
         rows, plain = {}, 0
-        for line in islice(lines, 10 * SAMPLE_ROWS):
+        for line in islice(self.filled(step), 10 * size):
             rows[line] = row = self.row(line)
             plain += line not in self.marked
-            if plain > min(max(_SAMPLE_CELLS // len(row), 8), SAMPLE_ROWS):
+            if plain > min(max(_SAMPLE_CELLS // len(row), 8), size):
                 break
         return dict(sorted(rows.items()))
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
@@ -64,24 +63,24 @@ def _by_names(
     """The line with most of the study's names, even in a comment. Of equals, the last."""
     best: tuple[int, ...] = (0,)
     found: list[tuple[int, Row]] = []
-    readings = ((line, row) for line in rows if sought for row in grid.headings(line))
-    for line, heading in islice((own for own in readings if places_named(own[1], sought)), 100):
-        named = places_named(heading, sought)
-        below = [rows[own] for own in _body(grid, rows, line + 1)[:30]]
-        if (
-            found
-            and len(named) <= best[0]
-            and best[1]
-            and _body(grid, rows, found[-1][0] + 1)[0] < line
-        ):
+    start = grid.last  # of the data below the best so far
+    for line in rows:
+        if best[:4] == (len(sought), True, True, True) and line > start:
             break  # the data have begun
-        is_numeric = not numeric_places(below).isdisjoint(named.values())
-        fits = _fits(grid, heading, below)
-        merit = (len(named), is_numeric, fits, line not in grid.marked, PROSE.isdisjoint(heading))
-        if (fits or grid.delimiter != " ") and merit > best:
-            best, found = merit, [(line, heading)]
-        elif merit == best and line > found[-1][0]:
-            found.append((line, heading))
+        for heading in grid.headings(line) if sought else ():
+            named = places_named(heading, sought)
+            if len(named) < max(best[0], 1):
+                continue
+            body = _body(grid, rows, line + 1)
+            below = [rows[own] for own in body[:30]]
+            is_numeric = not numeric_places(below).isdisjoint(named.values())
+            fits, is_plain = _fits(grid, heading, below), line not in grid.marked
+            merit = (len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
+            if merit > best and (fits or grid.delimiter != " "):
+                best, found = merit, [(line, heading)]
+                start = next((n for n in body if len(rows[n]) >= len(heading)), grid.last)
+            elif merit == best and found[-1][0] < line < start:
+                found.append((line, heading))
     if not found:
         return None
     (other, rival), (line, heading) = found[0], found[-1]
@@ -96,30 +95,36 @@ def _by_shape(grid: Grid, rows: Mapping[int, Row]) -> tuple[int, Row, int]:
     """With no names to go by: the fullest line of text above the first row of numbers."""
     if not (valued := _body(grid, rows, 0)):
         raise StudyError(NO_ROWS)
+    rows = {
+        n: grid.headings(n)[0] if n in grid.marked and n not in valued else rows[n] for n in rows
+    }
     body = [rows[line] for line in valued[len(valued) // 2 :][-50:]]
-    width, numeric = mode(map(len, body)), numeric_places(body)
+    width, numeric = mode(map(filled_length, body)), numeric_places(body)
+    longest = max(map(len, body))
+    whole = {line for line, row in rows.items() if width <= len(row) and not any(row[longest:])}
 
     def values(line: int) -> list[bool]:
         own = (cell for cell in cells_at(rows[line], numeric) if not cells.is_gap(cell))
         return [cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in own]
 
     words = [line for line in rows if not any(own := values(line)) and 2 * len(own) > len(numeric)]
-    clean = (line for line in valued if len(rows[line]) == width and {*values(line)} == {True})
+    clean = (line for line in valued if line in whole and {*values(line)} == {True})
     start, second = next(clean, valued[0]), next(clean, 0)
     # A lone number above the heading, such as a count or a year, is part of the title.
     is_lone = len(values(start)) < (len(numeric) if words and words[0] < start else width)
-    if is_lone and any(start < line < second and line not in grid.marked for line in words):
+    if is_lone and any(start < line < second and line in whole for line in words):
         start = second
     # Rows with faults or gaps are data too, if they stand under a heading or start with a number.
-    for line in (line for line in reversed(rows) if line < start):
-        if len(rows[line]) != width or line in words:
-            start = line + 1 if len(rows[line]) == width else start
+    for line in [line for line in reversed(rows) if line < start]:
+        if line not in whole or line in words:
+            start = line + 1 if line in whole else start
             break
         start = line if cells.is_value(rows[line][0]) and filled_length(rows[line]) > 1 else start
 
     def merit(candidate: tuple[int, Row]) -> tuple[int, bool, int]:
         line, row = candidate
-        return len({*map(loose_name, row)} - {""}), not all(map(_UNIT.fullmatch, row)), line
+        names = {loose_name(cell) for cell in row if not cells.is_value(cell)} - {""}
+        return len(names), not all(map(_UNIT.fullmatch, row)), line
 
     headings = ((line, row) for line in rows if line < start for row in grid.headings(line))
     fitting = [(line, row) for line, row in headings if _fits(grid, row, body, is_exact=True)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice, takewhile
 
 import numpy as np
 import pandas as pd
@@ -72,8 +73,9 @@ class Rules:
         marked_rows = []
         for line in (line for line in sorted(self.grid.marked) if self.grid.is_in[line]):
             row = self.grid.row(line)
-            has_numbers = any(map(cells.is_value, cells_at(row, self.judged)))
-            if has_numbers and filled_length(row) <= self.width and 0 not in self.judged:
+            is_whole = self.width * (self.grid.delimiter == " ") <= filled_length(row) <= self.width
+            is_limit = any(map(cells.is_spoilt_number, cells_at(row, self.judged)))
+            if is_whole and (self.is_data(row) or is_limit) and 0 not in self.judged:
                 marked_rows.append(line)
             else:
                 is_row = self.is_data(self.grid.headings(line)[0])
@@ -81,14 +83,16 @@ class Rules:
         return marked_rows
 
     def _marked_rows(self, lines: Sequence[int], are_comments: bool | None) -> None:
-        """A row is plainly commented out if, without its mark, its label is like all others."""
+        """A row is plainly commented out if, without its mark, its label is like the others."""
         grid, doubts = self.grid, []
-        others = (row for line, row in grid.sample().items() if line not in grid.marked)
-        forms = {cells.form(row[0]) for row in others if self.is_data(row)} if lines else set()
+        others = (grid.sample() if lines else {}).items()
+        forms = {
+            cells.form(row[0]) for n, row in others if n not in grid.marked and self.is_data(row)
+        }
         for line in lines if are_comments is None and forms else ():
             label = grid.row(line)[0].strip()
-            bare = cells.form(label.lstrip("#% "))
-            is_plain = bare != "" and (forms == {bare} or (label[:2] == "# " and bare in forms))
+            bare = cells.form(label.strip('#% "'))
+            is_plain = bare in forms - {""} and (bare != "0" or forms <= {"0", ""})
             is_plain &= label[0] == "#" or "0" in bare  # '% yield' may stand beside 'yield'
             if grid.sheet is None and is_plain:
                 grid.leave_out([line], Cause.COMMENTED)
@@ -103,8 +107,8 @@ class Rules:
         grid.leave_out(lines if are_comments else (), Cause.COMMENTED)
 
     def _units(self) -> None:
-        for line, row in self.grid.sample().items():
-            if self.is_like_data(row):
+        for line in self.grid.filled():
+            if self.is_like_data(self.grid.row(line)):
                 return
             self.grid.leave_out([line], Cause.UNITS)
 
@@ -113,7 +117,7 @@ class Rules:
         grid = self.grid
         tail = {
             line: label
-            for line, row in grid.sample(-1).items()
+            for line, row in grid.sample(-1, 4 * _LONGEST_BLOCK).items()
             if _STATISTIC.fullmatch(label := next(filter(None, map(cells.tidy, row)), ""))
             or any(map(cells.is_value, row))
         }
@@ -140,9 +144,10 @@ class Rules:
 
     def _notes(self) -> None:
         """Text below the last row of data. Prose that is set apart may hold numbers."""
-        grid, rows = self.grid, self.grid.sample(-1)
-        last = max((line for line in rows if self.is_data(rows[line])), default=grid.last)
-        for line, row in ((line, row) for line, row in rows.items() if line > last):
+        grid = self.grid
+        below = takewhile(lambda line: not self.is_data(grid.row(line)), grid.filled(-1))
+        for line in sorted(islice(below, 10 * SAMPLE_ROWS)):
+            row = grid.row(line)
             is_apart = grid.is_blank(line - 1) or not grid.is_in[line - 1]
             fits = len(row) == self.width
             if self.is_like_data(row):
@@ -157,8 +162,8 @@ class Rules:
         """Refuse a second table, and rows whose cells cannot be told apart."""
         grid, lines = self.grid, np.flatnonzero(self.grid.is_in)
         is_ragged = np.zeros(len(lines), bool)
-        for place in (place for place in columns if place >= self.width):
-            is_ragged |= ~pd.isna(columns[place])
+        if self.width in columns:
+            is_ragged |= ~pd.isna(columns[self.width])
         if grid.delimiter == " ":
             is_ragged |= pd.isna(columns[self.width - 1])
         suspects = lines[is_ragged][:SAMPLE_ROWS].tolist()

@@ -63,7 +63,7 @@ def _tabulate(
     rules = Rules(grid, header, list(top.columns))
     rules.leave_out_all_but_data(settings)
     lines = np.flatnonzero(grid.is_in)
-    if all(map(grid.is_blank, lines)):
+    if not any(grid.filled()):
         raise StudyError(NO_ROWS)
 
     decimal = settings.decimal or _decimal_mark(grid, header, rules.used)

@@ -122,7 +122,7 @@ class Table:
         if index in self.date_places:
             return self.dates.numbers(column, self.row_numbers)
         values = column.astype(float) if column.dtype.kind in "fiub" else self._convert(column)
-        for code in {*map(cells.as_number, self.missing)} - {None}:
+        for code in (code for code in map(cells.as_number, self.missing) if code is not None):
             values[np.isclose(values, code, rtol=1e-7, atol=0)] = np.nan  # as in single precision
         if np.isinf(values).any():
             row = self.row_numbers[np.isinf(values).argmax()]

@@ -2,7 +2,9 @@
 
 import io
 import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice, zip_longest
 from statistics import mode
 
@@ -70,30 +72,35 @@ class Text(Grid):
         return found + [["", *found[0]]] * is_from_r  # R gives its row names no header
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        names = range(width + 2)
-        parts, done = [self.delimiter.join(map(str, names)).encode()], 0
-        for line in sorted(
-            {*np.flatnonzero(~self.is_in)[1:].tolist(), *self._edits, self.last + 1}
-        ):
-            if line <= self.last + 1:
-                parts.append(self._bytes[self._ends[done] : self._ends[line - 1]])
-                is_edited = line <= self.last and self.is_in[line]
-                parts.append(f"\n{self._edits[line]}".encode() if is_edited else b"")
-                done = line
-        frame = pd.read_csv(
-            io.BytesIO(b"".join([*parts, b"\n"])),
-            sep=r"\s+" if self.delimiter == SPACES else self.delimiter,
-            decimal=decimal,
-            dtype={str(place): object for place, is_text in as_text.items() if is_text},
-            usecols={*as_text, *names[width - (self.delimiter == SPACES) :]},
-            index_col=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            keep_default_na=False,
-            na_values=_GAPS,
-            low_memory=False,
-        )
-        return {int(place): column.to_numpy() for place, column in frame.items()}
+        is_aligned = self.delimiter == SPACES
+        places = {*as_text, width - is_aligned, width}  # the last show rows of another length
+        mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+        with mixed_types, suppress(pd.errors.ParserError):
+            frame = pd.read_csv(
+                io.BytesIO(self._body(self.delimiter.join(map(str, range(width + 1))))),
+                sep=r"\s+" if is_aligned else self.delimiter,
+                decimal=decimal,
+                dtype={str(place): object for place in as_text if as_text[place]},
+                usecols=places,
+                index_col=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values={str(place): _GAPS if place < width else [""] for place in places},
+            )
+            if len(frame) == self.is_in.sum():
+                return {int(place): column.to_numpy() for place, column in frame.items()}
+        raise StudyError("a quotation mark is opened and never closed.")
+
+    def _body(self, heading: str) -> bytes:
+        """The lines that are in, as edited, under this heading."""
+        whole, parts, done = memoryview(self._bytes), [memoryview(heading.encode())], 0
+        edited = (line for line in self._edits if line <= self.last)
+        for line in sorted({*np.flatnonzero(~self.is_in)[1:].tolist(), *edited}):
+            parts.append(whole[self._ends[done] : self._ends[line - 1]])
+            parts += [memoryview(f"\n{self._edits[line]}".encode())] if self.is_in[line] else []
+            done = line
+        return b"".join([*parts, whole[self._ends[done] : self._ends[self.last] + 1]])
 
     def _text(self, line: int) -> str:
         if line in self._edits or line >= len(self._ends):

@@ -6,6 +6,7 @@ counts only if it is unlikely, given how close it is and what else sets its row 
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,18 +35,18 @@ def refuse_totals(table: Table, grid: Grid) -> None:
     misses = np.fmin(errors.min(1) / [_last_digit(column[rows]) for column in columns], 1)
     is_end = (rows == 0) | (rows == len(lines) - 1)
     order = np.lexsort((misses.sum(0), ~is_end, (misses > 0.51).sum(0)))
-    order = order[(misses.min(0)[order] < 0.51) & ~grid.is_kept[lines[rows[order]]]]
+    is_settled = grid.is_kept[lines[rows]] | np.isnan([own[rows] for own in columns]).any(0)
+    order = order[((misses.min(0) < 0.51) & ~is_settled)[order]]
     for trial in sorted(order[:_MOST_TRIED]):
         row, run = rows[trial], range(starts[trial], stops[trial])
         near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
         near = near[near != row]
         labels = _signs_in_labels(table, grid, row, near[np.argsort(abs(near - row))[:20]])
-        if labels < 0:
-            continue  # a summary would not be labelled like the row beside it
         chance = _chance(columns, errors[..., trial], row, near, len(run), labels)
         is_beside = run.start - 1 <= row <= run.stop
-        if (is_beside or labels > 0) and chance * (1 if is_end[trial] else len(run)) < _UNLIKELY:
-            line, is_sum = lines[row], errors[..., trial].min(0).argmin() == 0
+        places = 1 if is_end[trial] and is_beside else len(lines)
+        if (is_beside or labels > 0) and chance * places < _UNLIKELY:
+            line, is_sum = lines[row], errors[..., trial].argmin(1).mean() <= 0.5
             keys = f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
             if line == grid.last:
                 keys = "skip_footer: 1 beside 'file' if it is not data, or skip_footer: 0"
@@ -62,7 +63,7 @@ def _trials(lines: Array) -> Array:
     breaks = np.r_[0, np.flatnonzero(np.diff(lines) > 1) + 1, size]
     before = breaks[np.searchsorted(breaks, rows).clip(1) - 1]
     after = breaks[np.searchsorted(breaks, rows + 1, "right").clip(max=len(breaks) - 1)]
-    trials = [(rows, 0, size), (rows, before, rows), (rows, rows + 1, after)]
+    trials: list[Any] = [(rows, 0, size), (rows, before, rows), (rows, rows + 1, after)]
     for depth in range(1, min(size - 2, 8)):  # a block of statistics at either end
         trials += [(rows[-depth:], 0, size - depth), (rows[:depth], depth, size)]
     return np.unique(np.hstack([np.broadcast_arrays(*trial) for trial in trials]), axis=1)
@@ -87,7 +88,7 @@ def _last_digit(values: Array) -> Array:
 
 
 def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
-    """1 for a label that breaks a pattern, and 1 for a word like 'total'; -1 if it keeps one."""
+    """1 for a label that breaks a pattern, and 1 for a word like 'total'; -3 if it keeps one."""
     places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
     beside = [row - 1 if row else 1, row + 1 if row + 1 < len(table.row_numbers) else row - 1]
     rows = (cells_at(grid.row(line), places) for line in table.row_numbers[np.r_[row, beside, run]])
@@ -98,7 +99,7 @@ def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
         else:
             is_odd |= own not in rest and 2 * len({*rest}) <= len(rest)
             has_word |= _TELLING_WORD.search(own) is not None and 4 * rest.count(own) < len(rest)
-    return is_odd + has_word or -is_usual
+    return is_odd + has_word or -3 * is_usual
 
 
 def _chance(
@@ -106,22 +107,32 @@ def _chance(
 ) -> float:
     """Roughly, that an honest row would match so well and stand out so much."""
     chances, signs, misses, is_design = [1.0, 1.0], set(), 0, False
+    if labels < 1:  # then it must be the same statistic in every column
+        errors = np.where(errors.argmin(1).mean().round() == [0, 1], errors, np.inf)
     for column, (from_sum, from_mean) in zip(columns, errors, strict=True):
         value, others = column[row], column[near][~np.isnan(column[near])]
-        if np.isnan(value) or len(others) < (2 if labels > 1 else 3):
+        if len(others) < (2 if labels > 1 else 3):
             continue
         digits = _last_digit(np.r_[value, others[:50]])
         own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
         if error > 0.51 * (own if labels > 0 else min(own, usual)):
             misses += 1
             continue
-        is_sorted, is_in_order = _is_sorted(others), _is_sorted(column[np.sort(np.r_[near, row])])
+        whole = column[np.sort(np.r_[near, row])]
         is_large = abs(value) > 2 * abs(others).max() > 0
-        shown = {"order": is_sorted > is_in_order, "digits": own < usual / 2, "size": is_large}
+        shown = {
+            "order": _is_sorted(others) > _is_sorted(whole),
+            "digits": own < usual / 2,
+            "size": is_large,
+        }
         signs |= {sign for sign in shown if shown[sign]}
-        # The centre of a grid is its mean, and each step of 3, 6, 12, 24 a sum, by design.
+        # A grid's points, and the steps of 3, 6, 12, 24, are means and sums by design.
         is_centre = np.isclose(value - others.min(), others.max() - value, 1e-6, 0)
-        if is_centre or (is_in_order and value == 2 * others.max()):
+        if (
+            is_centre
+            or value == 2 * others.max()
+            or np.allclose(np.diff(whole, 2), 0, atol=usual / 10)
+        ):
             is_design |= np.ptp(others) > 0
             continue
         spread = max(others.std(), usual)
