@@ -15,7 +15,7 @@ dependencies:
   - openpyxl>=3.1
   - packaging>=24.1
   - pandas>=3.1
-  - pydantic>=2.10
+  - pydantic>=2.11
   - pygments>=2.18
   - pyyaml>=6
   - scipy>=1.15

@@ -97,6 +97,19 @@ READ = {
     "NUL before a row": (PLAIN.replace("4,4", "\0\0\0" + "4,4"), {}),
     "a subtotal with a gap": (inserted(LABELLED, 6, "Sub,,12"), {"gap": [6]}),
     "a title with the names": ("y against x\n# x y z\n" + lines("{x} {y} 7"), {"title": [1]}),
+    "long prose": (
+        SPACED + "\n" + "In 1662 it was 12 inches, or 30 cm, long\n" * 20,
+        {"note": [*range(11, 31)]},
+    ),
+    "settings below": (PLAIN + "\nOperator,A\nRate,100\n", {"note": [11, 12]}),
+    "a note in some rows": (
+        "x y note\n" + lines("{x} {y} ok", ROWS[:2]) + lines("{x} {y}", ROWS[2:]),
+        {},
+    ),
+    "spaced labels and a title": (
+        "Run 7  2024\nstar  x  y  mag err\n" + lines("HD {x}0  {x}  {y}  0.1"),
+        {"title": [1]},
+    ),
     "stars for gaps": (PLAIN + "9,***\n", {"gap": [10]}),
 }
 
@@ -142,6 +155,13 @@ DOUBTFUL = {
     "a repeated header": (inserted(PLAIN, 5, "x,y"), 5, {"skip_lines": [5]}),
     "rows above the header": ("11,1\n12,2\n" + PLAIN, 3, {"skip_rows": 2}),
     "a code": (PLAIN + "9,-999\n10,-999.0\n", 10, {"missing": [-999]}),
+    "a small code": (PLAIN + "9,-1\n10,-1\n11,-1\n", 10, {"missing": [-1]}),
+    "a total of unrounded rows": (LABELLED + "Somme,36,40.01\n", 10, {"skip_footer": 1}),
+    "a second table with no header": (
+        PLAIN + "\n" + lines("{x}00,{y},1"),
+        11,
+        {"skip_lines": "11..18"},
+    ),
     "one code": (PLAIN + "9,-9999\n", 10, {"missing": -9999}),
     "two codes": (PLAIN + "9,-999\n10,-999\n11,99.9\n12,99.9\n", 10, {"missing": [-999, 99.9]}),
     "a fill value": (PLAIN + "9,9.96921e36\n", 10, {"missing": [9.96921e36]}),
@@ -176,6 +196,8 @@ def test_unquoted_decimal_commas(load):
     content = "x,y,note\n" + lines("{x},{y}").replace(".", ",")
     with pytest.raises(occamflow.StudyError, match=r"row 2.*decimal: '\.'"):
         load(content)
+    with pytest.raises(occamflow.StudyError, match="cannot also mark decimals"):
+        load(content, decimal=",")
     assert numbers(load(content, decimal="."))[1] == X
     assert numbers(load(content.replace("note", "z")))[1] == X
 

@@ -42,25 +42,24 @@ def written(code: float) -> str:
 
 
 def _outermost_code(values: Array) -> float | None:
-    for end in map(float, (np.fmin.reduce(values), np.fmax.reduce(values))):
-        digits = written(abs(end)).replace(".", "")
-        is_fill = abs(end) >= _FILL_VALUE
-        if not is_fill and not ((end >= 99 or end < -9) and _DIGITS.fullmatch(digits)):
-            continue
-        rest = values[(values != end) & ~np.isnan(values)]
-        count = np.count_nonzero(values == end)
-        if not len(rest):
-            continue
-        reach = (np.sign(end) * rest).max()  # of the rest, on the same side
-        if is_fill:
-            is_code = abs(end) > 1e10 * abs(rest).max()
-        elif count == 1:
-            is_code = digits.startswith("999") and abs(end) > 10 * abs(rest).max()
-        else:
-            # Far out, or else the only value that comes back.
-            is_code = abs(end) > 2 * reach or (
-                end <= -999 and count > np.unique_counts(rest).counts.max() + 1
-            )
-        if is_code:
-            return end
-    return None
+    ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    return next((end for end in ends if _is_code(end, values)), None)
+
+
+def _is_code(end: float, values: Array) -> bool:
+    is_fill, is_small = abs(end) >= _FILL_VALUE, end in (-1, -9)
+    is_nines = (end >= 99 or end < -9) and _DIGITS.fullmatch(written(abs(end)).replace(".", ""))
+    if not (is_fill or is_small or is_nines):
+        return False
+    rest, count = values[(values != end) & ~np.isnan(values)], np.count_nonzero(values == end)
+    if not len(rest):
+        return False
+    if is_fill or count == 1:
+        return bool(
+            (end <= -99 or end >= 999) and abs(end) > (1e10 if is_fill else 10) * abs(rest).max()
+        )
+    if is_nines and abs(end) > 2 * (np.sign(end) * rest).max():
+        return True
+    # Nearer to the rest, it must be the one value that keeps coming back.
+    is_apart = end <= -999 or (is_small and rest.min() > 0 and len(rest) > 4)
+    return bool(is_apart and count > 2 * np.unique_counts(rest).counts.max())

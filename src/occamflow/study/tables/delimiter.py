@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import mode
 
 from occamflow.errors import StudyError
 from occamflow.study.tables import cells
@@ -20,11 +21,18 @@ def split(line: str, delimiter: str) -> Row:
         raise StudyError(f"it is not a table ({error}).") from None
 
 
+def likely_rows(lines: Sequence[str]) -> list[str]:
+    """The later lines with digits, which are past any title; less prose, which has few digits."""
+    shares = [(line, len(re.findall(r"\d", line)) / len(line.strip() or " ")) for line in lines]
+    rows = [line for line, share in shares if share > 0]
+    dense = [line for line, share in shares if share > 0.2]
+    rows = dense if len(dense) >= max(len(rows) / 4, 4) else rows
+    return rows[-min(max(len(rows) // 2, 8), 30) :]
+
+
 def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
     """The one that turns most of the digits into values; of equals, the less common in prose."""
-    with_digits = [line for line in lines if re.search(r"\d", line)]
-    body = with_digits[-min(max(len(with_digits) // 2, 8), 30) :]
-    body = [re.sub(r"(?<! ) *([,;|]) *", r"\1", line) for line in body]
+    body = [re.sub(r"(?<! ) *([,;|]) *", r"\1", line) for line in likely_rows(lines)]
     is_lone = [cells.is_date(line) or _is_bare_number(line) for line in body]
     if 2 * sum(is_lone) > len(body) and is_lone[-1]:
         return ";"  # one column, in which spaces part nothing
@@ -52,15 +60,13 @@ def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
     return best
 
 
-def has_wide_gaps(lines: Sequence[str], comments: Sequence[str]) -> bool:
+def has_wide_gaps(lines: Sequence[str], headings: Iterable[Row]) -> bool:
     """Whether only wider gaps part the cells, because labels such as 'HD 1001' hold a space."""
-    rows = [WIDE.split(line.strip()) for line in lines]
-    body = [row for row in rows if len(row) > 1 and any(map(cells.is_value, row))]
-    spaced = [cell for row in body for cell in row if " " in cell and '"' not in cell]
-    if not spaced or len({*map(len, body)}) > 1 or any(map(_is_several, spaced)):
-        return False
-    above = rows[: rows.index(body[0])] + [WIDE.split(line.strip()) for line in comments]
-    return len(body[0]) in map(len, above)
+    rows = [row for line in lines if any(map(cells.is_value, row := WIDE.split(line.strip())))]
+    width = mode([*map(len, rows)] or [0])
+    spaced = [cell for row in rows if len(row) == width for cell in row if " " in cell]
+    is_text = bool(spaced) and not any('"' in cell or _is_several(cell) for cell in spaced)
+    return is_text and width > 1 and width in map(len, headings)
 
 
 def _is_bare_number(line: str) -> bool:

@@ -60,17 +60,22 @@ def _read(path: Path, kind: str, extension: Any) -> Any:
     if kind == "JSON Lines":
         return pd.DataFrame(map(json.loads, filter(str.strip, read_text(path).split("\n"))))
     if kind == "JSON":
-        table = json.loads(read_text(path))
-        # pandas may write the rows under 'data', beside 'columns' or 'schema'.
-        rows = table.get("data") if isinstance(table, dict) else None
-        if isinstance(rows, list) and isinstance(rows[0], list | dict):
-            return pd.DataFrame(rows, columns=table.get("columns"))
-        return pd.DataFrame(table)
+        return _from_json(json.loads(read_text(path)))
     from astropy.table import Table
 
     if kind == "FITS":
         return Table.read(io.BytesIO(read_bytes(path)), format="fits", hdu=extension)
     return Table.read(read_text(path).split("\n"), format=f"ascii.{kind.lower()}")
+
+
+def _from_json(table: Any) -> pd.DataFrame:
+    """From records or columns. pandas may write the rows under 'data', beside a description."""
+    if not isinstance(table, dict):
+        return pd.DataFrame(table)
+    lists = {name: own for name, own in table.items() if isinstance(own, list)}
+    if "data" in lists and isinstance(lists["data"][0], list | dict):
+        return pd.DataFrame(lists["data"], columns=lists.get("columns"))
+    return pd.DataFrame(lists or table)
 
 
 def columns_of(data: Any, is_wanted: Callable[[str], bool]) -> tuple[list[str], list[Array]]:

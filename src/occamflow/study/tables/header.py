@@ -54,7 +54,7 @@ def _body(grid: Grid, rows: Mapping[int, Row], start: int) -> list[int]:
     """The lines that hold a value, less those that start like comments, unless nearly all do."""
     lines = [line for line in rows if line >= start and any(map(cells.is_value, rows[line]))]
     plain = [line for line in lines if line not in grid.marked]
-    return plain if 3 * len(plain) >= min(len(lines), 9) else lines
+    return plain if 3 * len(plain) >= min(len(lines), 9) or len(lines) < 2 else lines
 
 
 def _by_names(
@@ -72,7 +72,7 @@ def _by_names(
             if len(named) < max(best[0], 1):
                 continue
             body = _body(grid, rows, line + 1)
-            below = [rows[own] for own in body[:30]]
+            below = [rows[own] for own in body[:10]]
             is_numeric = not numeric_places(below).isdisjoint(named.values())
             fits, is_plain = _fits(grid, heading, below), line not in grid.marked
             merit = (len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
@@ -129,13 +129,15 @@ def _by_shape(grid: Grid, rows: Mapping[int, Row]) -> tuple[int, Row, int]:
     headings = ((line, row) for line in rows if line < start for row in grid.headings(line))
     fitting = [(line, row) for line, row in headings if _fits(grid, row, body, is_exact=True)]
     line, heading = max(fitting, key=merit, default=(0, [""] * max(map(filled_length, body))))
-    return line, heading, start
+    between = (rows[own] for own in valued if 0 < line < own < start)
+    has_rows = any(sum(map(cells.is_number, row)) >= len(numeric) for row in between)
+    return line, heading, line + 1 if has_rows else start
 
 
 def _fits(grid: Grid, heading: Row, body: Sequence[Row], is_exact: bool = False) -> bool:
-    """Whether the heading has a cell for each column. Spaces may also part words in the last."""
+    """Whether the heading has a cell for each column. With spaces, a last one of text may vary."""
     width = mode([*map(filled_length, body)] or [0])
     if grid.delimiter != " ":
         return len(heading) >= width and not (is_exact and any(heading[max(map(len, body)) :]))
     least = width if is_exact else min(max(numeric_places(body), default=width) + 2, width)
-    return least <= len(heading) <= width
+    return least <= len(heading) <= (width if is_exact else max(map(len, body), default=0))

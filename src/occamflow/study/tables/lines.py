@@ -29,7 +29,9 @@ _LONGEST_BLOCK = 30  # of statistics
 class Rules:
     def __init__(self, grid: Grid, header: Header, used: Sequence[int]) -> None:
         self.grid, self.header, self.used = grid, header, used
-        self.width, self.numeric = len(header.cells), numeric_places(header.body)
+        self.width = len(header.cells)
+        fitting = [row for row in header.body if filled_length(row) <= self.width]
+        self.numeric = numeric_places(fitting or header.body)
         self.judged = self.numeric.intersection(used)  # a column of text shows nothing
         self.labels = {cells.form(row[0]) for row in header.body if self.is_data(row)} - {""}
 
@@ -52,9 +54,10 @@ class Rules:
         marked_rows = self._comments()
         if self.judged:
             self._units()
+            self._notes()
             if settings.skip_footer != 0:
                 self._statistics()
-            self._notes()
+                self._notes()  # which may stand above the statistics too
         self._marked_rows([n for n in marked_rows if self.grid.is_in[n]], settings.comments)
 
     def _title(self) -> None:
@@ -72,13 +75,15 @@ class Rules:
         """Leave out the lines that start with # or %, but return those whose label might."""
         marked_rows = []
         for line in (line for line in sorted(self.grid.marked) if self.grid.is_in[line]):
-            row = self.grid.row(line)
+            row, bare = self.grid.row(line), self.grid.headings(line)[0]
+            if self.grid.delimiter == " " and row[0] == "%" and 0 not in self.numeric:
+                row = bare  # as a label, '% yield' would be two cells
             is_whole = self.width * (self.grid.delimiter == " ") <= filled_length(row) <= self.width
             is_limit = any(map(cells.is_spoilt_number, cells_at(row, self.judged)))
             if is_whole and (self.is_data(row) or is_limit) and 0 not in self.judged:
                 marked_rows.append(line)
             else:
-                is_row = self.is_data(self.grid.headings(line)[0])
+                is_row = self.is_data(bare)
                 self.grid.leave_out([line], Cause.COMMENTED if is_row else Cause.COMMENT)
         return marked_rows
 
@@ -151,8 +156,13 @@ class Rules:
             is_apart = grid.is_blank(line - 1) or not grid.is_in[line - 1]
             fits = len(row) == self.width
             if self.is_like_data(row):
-                words = re.findall(r"[^\W\d]{2,}", row[0] if fits else " ".join(row))
-                is_note = is_apart and len(words) > 1 and not any(map(cells.is_spoilt_number, row))
+                # The fewer its words, the more it must stand apart from the data.
+                is_in_notes = 0 in self.numeric and line - 1 in grid.left_out.get(Cause.NOTE, ())
+                words = re.findall(
+                    r"[^\W\d]{2,}", " ".join(row[: 1 if fits and not is_in_notes else None])
+                )
+                is_prose = len(words) + is_apart + is_in_notes > 2 + (fits and not is_apart)
+                is_note = is_prose and not any(map(cells.is_spoilt_number, row))
             else:
                 is_padded = self.width > 1 and 0 in self.numeric and not any(row[1:])
                 is_note = is_apart or is_padded or not fits or not re.search(r"\w", "".join(row))
@@ -167,9 +177,10 @@ class Rules:
         if grid.delimiter == " ":
             is_ragged |= pd.isna(columns[self.width - 1])
         suspects = lines[is_ragged][:SAMPLE_ROWS].tolist()
-        for place in (place for place in self.judged if columns[place].dtype == object):
-            follows_gap = np.r_[False, pd.isna(columns[place][:-1])]
-            is_suspect = follows_gap | (columns[place] == self.header.cells[place])
+        for place in self.judged:
+            is_suspect = np.r_[False, pd.isna(columns[place][:-1])]
+            if columns[place].dtype == object:
+                is_suspect |= columns[place] == self.header.cells[place]
             suspects += lines[is_suspect][:SAMPLE_ROWS].tolist()
         if settings.comments is None:
             suspects += grid.left_out.get(Cause.COMMENT, [])[:SAMPLE_ROWS]
@@ -183,16 +194,28 @@ class Rules:
             row = self.grid.headings(line)[0]
             is_header = names <= {*map(loose_name, row)} - {""} and PROSE.isdisjoint(row)
             has_words = not all(map(cells.is_gap, cells_at(row, self.judged)))
-            if is_header or (has_words and self.grid.is_in[line] and not self.is_like_data(row)):
+            is_new = (has_words and not self.is_like_data(row)) or self._changes_width(line)
+            if is_header or (is_new and self.grid.is_in[line]):
                 raise StudyError(
                     f"row {line} seems to start a second table. Beside 'file', add skip_lines: "
                     f"[{line}..{self.grid.last}] to read only the first, or skip_lines: [{line}] "
                     "if the same table goes on."
                 )
 
+    def _changes_width(self, line: int) -> bool:
+        """Whether, after a blank line, the rows have another number of cells than all before."""
+        if not self.grid.is_blank(line - 1) or line + 2 > self.grid.last:
+            return False
+        after = {len(self.grid.row(own)) for own in range(line, line + 3)}
+        before = {len(row) for row in self.header.body[:3]}
+        return len(after) == len(before) == 1 and after != before and after != {0}
+
     def _length(self, line: int, row: Row) -> None:
-        """Only free text at the end of a row may hold the delimiter, as that moves no number."""
-        if 0 < filled_length(row) < self.width and self.grid.delimiter == " ":
+        """Only text at the end of a row may be absent or hold the delimiter: it moves no number."""
+        has_numbers = len(row) > max(self.used) and all(
+            map(cells.is_value, cells_at(row, self.numeric))
+        )
+        if 0 < filled_length(row) < self.width and self.grid.delimiter == " " and not has_numbers:
             raise StudyError(
                 f"row {line} has too few cells, and spaces do not show which is missing. Write NaN "
                 f"in the gap, or add skip_lines: [{line}] if the line is not data."

@@ -45,7 +45,7 @@ def read_table(path: Path, settings: DataSettings, wanted: Collection[str]) -> T
         if not layout and (kind := format_of(path, text)):
             table = Table.of(read_frame(path, kind, settings.sheet), sought)
             return table.described(settings, wanted)
-        return _tabulate(Text(text, settings), settings, wanted, sought)
+        return _tabulate(Text(text, settings, sought), settings, wanted, sought)
 
 
 def _tabulate(
@@ -67,6 +67,11 @@ def _tabulate(
         raise StudyError(NO_ROWS)
 
     decimal = settings.decimal or _decimal_mark(grid, header, rules.used)
+    if decimal == grid.delimiter != settings.delimiter and "," not in "".join(texts.flat):
+        raise StudyError(
+            "commas part its cells, and no number is in quotes, so they cannot also mark decimals. "
+            "Save the table with semicolons, or remove 'decimal'."
+        )
     as_text = {
         place: place in top.date_places or (decimal is None and cells.may_group_thousands(column))
         for place, column in top.columns.items()

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import islice, zip_longest
 from statistics import mode
@@ -16,18 +16,27 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.delimiter import SPACES, WIDE, delimiter_of, has_wide_gaps, split
+from occamflow.study.tables.delimiter import (
+    SPACES,
+    WIDE,
+    delimiter_of,
+    has_wide_gaps,
+    likely_rows,
+    split,
+)
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row
+from occamflow.study.tables.header import places_named
 
 _GAPS = [*cells.GAPS, *map(str.upper, cells.GAPS), "NaN", "None"]
 _DITTO = re.compile(r'(?<![^,;|\t])"(?![^,;|\t])')
+_LONE_SPACE = re.compile(r"(?<=[^\s#%]) (?=\S)")
 _MOST_WRAPPED_LINES = 50
 
 
 class Text(Grid):
     delimiter: str
 
-    def __init__(self, text: str, settings: DataSettings) -> None:
+    def __init__(self, text: str, settings: DataSettings, sought: Collection[str]) -> None:
         self._bytes = f"\n{text}\n".encode()  # which pandas parses; few lines are ever decoded
         self._ends = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n"))
         self._edits: dict[int, str] = {}
@@ -39,17 +48,20 @@ class Text(Grid):
 
         lines = range(settings.skip_rows + 1, size + 1)
         top = self._top(line for line in lines if line not in marked)
-        if not re.search(r"\d", "".join(top[1:] or top)):
+        if len(marked) > 1 and not re.search(r"\d", "".join(top[1:] or top)):
             top = self._top(lines)  # every row starts with a mark
         self.delimiter = settings.delimiter or delimiter_of(top, settings.decimal)
-        self._width = mode([len(split(line, self.delimiter)) for line in top[-50:]] or [0])
+        self._width = mode([len(split(line, self.delimiter)) for line in likely_rows(top)] or [0])
         for line in signed:
             self._remove_remark(line)
         is_by_name = not any(isinstance(choice, int) for choice in settings.columns.values())
-        comments = [line.lstrip("#% ") for line in self._top(sorted(marked))]
-        if self.delimiter == SPACES and is_by_name and has_wide_gaps(top, comments):
-            self._edits = {line: WIDE.sub("\t", self._text(line).strip()) for line in lines}
-            self.delimiter = "\t"
+        if self.delimiter == SPACES and is_by_name:
+            rows = (WIDE.split(line.strip("#% ")) for line in self._top(lines))
+            words = (row for row in rows if not any(map(cells.is_value, row)))
+            headings = (row for row in words if len(places_named(row, sought)) == len(sought))
+            if has_wide_gaps(likely_rows(top), headings):
+                for line in lines:
+                    self._edits[line] = _LONE_SPACE.sub("\N{NO-BREAK SPACE}", self._text(line))
         if any(map(_DITTO.search, map(self._text, lines[:SAMPLE_ROWS]))):
             self._replace_ditto_marks()
         self._close_quotes()

@@ -77,6 +77,7 @@ def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
     total = sums[stops] - sums[starts] - is_inside * values
     count = stops - starts - is_inside - np.diff(np.searchsorted(gaps, [starts, stops]), axis=0)[0]
     errors = (abs(values - [total, total / count]) - 1e-12 * abs(values)).clip(0)
+    errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
     return np.where((count > 1) & ~np.isnan(errors), errors, np.inf)
 
 
@@ -137,7 +138,10 @@ def _chance(
             continue
         spread = max(others.std(), usual)
         density = 0.37 / spread / (1 + ((value - others.mean()) / spread) ** 2 / 3) ** 2  # t₃
-        chances.append(density * max(2 * error, usual / (1 if from_sum < from_mean else count)))
+        if from_sum < from_mean:
+            chances.append(density * max(2 * error * np.sqrt(count), usual))
+        else:
+            chances.append(density * max(2 * error, usual / count))
     if labels < 1 and (misses or (is_design and signs <= {"size"})):
         return 1.0
     first, second = sorted(chances)[:2]
