@@ -13,9 +13,9 @@ dependencies:
   - netcdf4>=1.7.4
   - numpy>=2.2
   - openpyxl>=3.1
-  - packaging>=24
-  - pandas>=2.2
-  - pydantic>=2.10
+  - packaging>=24.1
+  - pandas>=3.1
+  - pydantic>=2.11
   - pygments>=2.18
   - pyyaml>=6
   - scipy>=1.15

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from occamflow.arrays import Array
-from occamflow.errors import StudyError, located
+from occamflow.errors import StudyError, listing, located
+from occamflow.study.codes import codes_in, written
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.dates import Dates, holds_dates
+from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.read import read_table
 from occamflow.study.tables.table import Table, name_for
 
@@ -43,7 +44,8 @@ class Survey:
 
 
 def survey(path: Path) -> Survey:
-    keys, doubts = {}, []
+    keys: dict[str, Any] = {}
+    doubts = []
     try:
         table = read_table(path, DataSettings(file=str(path)), ())
     except StudyError as doubt:
@@ -52,6 +54,9 @@ def survey(path: Path) -> Survey:
             table = read_table(path, DataSettings(file=str(path), skip_footer=1), ())
         except StudyError:
             raise doubt from None
+    if codes := sorted({written(code) for own in codes_in(table).values() for code in own}):
+        keys["missing"], table = codes, replace(table, missing=codes)
+        doubts.append(f"{listing(codes)} seems to be a code for gaps.")
     found = Survey([name_for(header, ()) for header in table.headers], keys, doubts)
     for index, name in enumerate(found.names):
         try:
@@ -67,7 +72,7 @@ def survey(path: Path) -> Survey:
 
 
 def _column(table: Table, index: int, name: str) -> Column:
-    if holds_dates(table.columns[index]):
+    if index in table.date_places:
         readings = list(_date_readings(table, index, name))
         if not readings:
             raise StudyError("its dates are in no form that can be told. Give 'date_format'.")
@@ -86,7 +91,7 @@ def _column(table: Table, index: int, name: str) -> Column:
 
 def _date_readings(table: Table, index: int, name: str) -> Iterator[Column]:
     column = table.columns[index]
-    first = next(str(cell).strip() for cell in column if cells.tidy(cell) not in cells.MISSING)
+    first = next(str(cell).strip() for cell in column if not cells.is_gap(cell))
     for form in _date_forms(first):
         with suppress(StudyError):
             moments = Dates(form=form).moments(column, table.row_numbers)

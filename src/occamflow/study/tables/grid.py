@@ -1,0 +1,87 @@
+"""Lines of cells, from a text file or a sheet, and the record of those that are left out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.errors import StudyError
+from occamflow.study.fields import line_range
+from occamflow.study.reading import Cause
+from occamflow.study.schema import DataSettings
+
+Row = Sequence[str]
+
+SAMPLE_ROWS = 500  # the layout is judged from this many rows at either end,
+_SAMPLE_CELLS = 20_000  # or from fewer if they are long
+
+
+class Grid(ABC):
+    """Lines are numbered from 1, as an editor or a spreadsheet shows them."""
+
+    delimiter: str | None = None  # None in a sheet
+    sheet: str | None = None
+
+    def __init__(self, size: int, marked: Collection[int], settings: DataSettings) -> None:
+        self.last = next((line for line in range(size, 0, -1) if not self.is_blank(line)), 0)
+        self.marked = {line for line in marked if line <= self.last}  # these start with # or %
+        self.left_out: dict[Cause, list[int]] = {}
+        self.is_in = np.arange(self.last + 1) > 0
+        self.is_kept = self._listed(settings.keep_lines)
+        is_skipped = self._listed(settings.skip_lines)
+        is_skipped[: settings.skip_rows + 1] = True
+        is_skipped[max(self.last + 1 - (settings.skip_footer or 0), 0) :] = True
+        self.leave_out(np.flatnonzero(is_skipped).tolist(), Cause.SKIPPED)
+
+    @abstractmethod
+    def is_blank(self, line: int) -> bool: ...
+
+    @abstractmethod
+    def row(self, line: int) -> Row: ...
+
+    @abstractmethod
+    def headings(self, line: int) -> Sequence[Row]:
+        """The ways in which a line might name the columns, the plainest first."""
+
+    @abstractmethod
+    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+        """These columns of the lines that are in, and perhaps others that show ragged rows."""
+
+    def leave_out(self, lines: Iterable[int], cause: Cause) -> None:
+        for line in lines:
+            if self.is_in[line] and not self.is_kept[line]:
+                self.is_in[line] = False
+                if not self.is_blank(line):
+                    self.left_out.setdefault(cause, []).append(line)
+
+    def filled(self, step: int = 1) -> Iterator[int]:
+        """The lines that are in and not blank: from the top, or from the bottom if `step` is -1."""
+        return (n for n in range(self.last + 1)[::step] if self.is_in[n] and not self.is_blank(n))
+
+    def sample(self, step: int = 1, size: int = SAMPLE_ROWS) -> dict[int, Row]:
+        """The first of those rows, by line. Comments count for little, as there may be many."""
+        rows, plain = {}, 0
+        for line in islice(self.filled(step), 10 * size):
+            rows[line] = row = self.row(line)
+            plain += line not in self.marked
+            if plain > min(max(_SAMPLE_CELLS // len(row), 8), size):
+                break
+        return dict(sorted(rows.items()))
+
+    def _listed(self, ranges: Iterable[str]) -> Array:
+        is_listed = np.zeros(self.last + 1, bool)
+        for first, last in map(line_range, ranges):
+            if first > self.last:
+                raise StudyError(f"it has no line {first}. Check 'skip_lines' and 'keep_lines'.")
+            is_listed[first : last + 1] = True
+        return is_listed
+
+
+def filled_length(row: Row) -> int:
+    return next((place + 1 for place in reversed(range(len(row))) if row[place].strip()), 0)
+
+
+def cells_at(row: Row, places: Iterable[int]) -> list[str]:
+    return [row[place] if place < len(row) else "" for place in places]

@@ -1,0 +1,152 @@
+"""Rows that sum or average others, found by their numbers, whatever their place or language.
+
+Honest rows match by chance too, above all in short tables of small whole numbers. So a match
+counts only if it is unlikely, given how close it is and what else sets its row apart.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.errors import StudyError
+from occamflow.study.tables import cells
+from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, cells_at
+from occamflow.study.tables.table import Table
+
+_TELLING_WORD = re.compile(
+    r"tota|\bs[ou]m|summe|mean|aver|mittel|schnitt|gesamt|moyen|m[eé]di[ao]|итог|средн|[计計均]"
+)
+_UNLIKELY = 1e-4  # the chance below which a match is in doubt
+_SIGN = 1e-2  # the chance that an honest row shows any one sign of a summary
+_SECOND_COLUMN = 0.03  # the least chance of a second match, as columns may be correlated
+_MOST_TRIED = 40
+
+
+@np.errstate(all="ignore")
+def refuse_totals(table: Table, grid: Grid) -> None:
+    lines, columns = table.row_numbers, [*table.numeric_columns.values()][:20]
+    if len(lines) < 4 or not columns:
+        return
+    rows, starts, stops = _trials(lines)
+    errors = np.array([_errors(column, rows, starts, stops) for column in columns])
+    misses = np.fmin(errors.min(1) / [_last_digit(column[rows]) for column in columns], 1)
+    is_end = (rows == 0) | (rows == len(lines) - 1)
+    order = np.lexsort((misses.sum(0), ~is_end, (misses > 0.51).sum(0)))
+    is_settled = grid.is_kept[lines[rows]] | np.isnan([own[rows] for own in columns]).any(0)
+    order = order[((misses.min(0) < 0.51) & ~is_settled)[order]]
+    for trial in sorted(order[:_MOST_TRIED]):
+        row, run = rows[trial], range(starts[trial], stops[trial])
+        near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
+        near = near[near != row]
+        labels = _signs_in_labels(table, grid, row, near[np.argsort(abs(near - row))[:20]])
+        chance = _chance(columns, errors[..., trial], row, near, len(run), labels)
+        is_beside = run.start - 1 <= row <= run.stop
+        places = 1 if is_end[trial] and is_beside else len(lines)
+        if (is_beside or labels > 0) and chance * places < _UNLIKELY:
+            line, is_sum = lines[row], errors[..., trial].argmin(1).mean() <= 0.5
+            keys = f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
+            if line == grid.last:
+                keys = "skip_footer: 1 beside 'file' if it is not data, or skip_footer: 0"
+            raise StudyError(
+                f"row {line} is the {'sum' if is_sum else 'mean'} of other rows. Add {keys} if it "
+                "is. Treat any other rows of totals or statistics alike."
+            )
+
+
+def _trials(lines: Array) -> Array:
+    """Rows near either end, each with the start and stop of a run that it might summarise."""
+    size = len(lines)
+    rows = np.unique(np.r_[: 4 * SAMPLE_ROWS, size - SAMPLE_ROWS : size].clip(0, size - 1))
+    breaks = np.r_[0, np.flatnonzero(np.diff(lines) > 1) + 1, size]
+    before = breaks[np.searchsorted(breaks, rows).clip(1) - 1]
+    after = breaks[np.searchsorted(breaks, rows + 1, "right").clip(max=len(breaks) - 1)]
+    trials: list[Any] = [(rows, 0, size), (rows, before, rows), (rows, rows + 1, after)]
+    for depth in range(1, min(size - 2, 8)):  # a block of statistics at either end
+        trials += [(rows[-depth:], 0, size - depth), (rows[:depth], depth, size)]
+    return np.unique(np.hstack([np.broadcast_arrays(*trial) for trial in trials]), axis=1)
+
+
+def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
+    """How far each row is from the sum, and from the mean, of the other rows of its run."""
+    values, is_inside = column[rows], (starts <= rows) & (rows < stops)
+    gaps = np.flatnonzero(np.isnan(column))
+    sums = np.cumulative_sum(np.nan_to_num(column) if len(gaps) else column, include_initial=True)
+    total = sums[stops] - sums[starts] - is_inside * values
+    count = stops - starts - is_inside - np.diff(np.searchsorted(gaps, [starts, stops]), axis=0)[0]
+    errors = (abs(values - [total, total / count]) - 1e-12 * abs(values)).clip(0)
+    errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
+    return np.where((count > 1) & ~np.isnan(errors), errors, np.inf)
+
+
+def _last_digit(values: Array) -> Array:
+    """The unit of each number's last decimal, or 1."""
+    units = 10.0 ** (np.floor(np.log10(abs(values) + (values == 0)))[:, None] - np.arange(13))
+    is_whole = np.isclose(np.round(values[:, None] / units) * units, values[:, None], 1e-13, 0)
+    return np.fmin(np.where(is_whole, units, units[:, -1:]).max(1), 1)
+
+
+def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
+    """1 for a label that breaks a pattern, and 1 for a word like 'total'; -3 if it keeps one."""
+    places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
+    beside = [row - 1 if row else 1, row + 1 if row + 1 < len(table.row_numbers) else row - 1]
+    rows = (cells_at(grid.row(line), places) for line in table.row_numbers[np.r_[row, beside, run]])
+    is_odd = has_word = is_usual = False
+    for own, before, after, *rest in zip(*(map(cells.form, row) for row in rows), strict=True):
+        if own in (before, after):
+            is_usual |= own not in ("", "0")
+        else:
+            is_odd |= own not in rest and 2 * len({*rest}) <= len(rest)
+            has_word |= _TELLING_WORD.search(own) is not None and 4 * rest.count(own) < len(rest)
+    return is_odd + has_word or -3 * is_usual
+
+
+def _chance(
+    columns: Sequence[Array], errors: Array, row: int, near: Array, count: int, labels: int
+) -> float:
+    """Roughly, that an honest row would match so well and stand out so much."""
+    chances, signs, misses, is_design = [1.0, 1.0], set(), 0, False
+    if labels < 1:  # then it must be the same statistic in every column
+        errors = np.where(errors.argmin(1).mean().round() == [0, 1], errors, np.inf)
+    for column, (from_sum, from_mean) in zip(columns, errors, strict=True):
+        value, others = column[row], column[near][~np.isnan(column[near])]
+        if len(others) < (2 if labels > 1 else 3):
+            continue
+        digits = _last_digit(np.r_[value, others[:50]])
+        own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
+        if error > 0.51 * (own if labels > 0 else min(own, usual)):
+            misses += 1
+            continue
+        whole = column[np.sort(np.r_[near, row])]
+        is_large = abs(value) > 2 * abs(others).max() > 0
+        shown = {
+            "order": _is_sorted(others) > _is_sorted(whole),
+            "digits": own < usual / 2,
+            "size": is_large,
+        }
+        signs |= {sign for sign in shown if shown[sign]}
+        # A grid's points, and the steps of 3, 6, 12, 24, are means and sums by design.
+        is_centre = np.isclose(value - others.min(), others.max() - value, 1e-6, 0)
+        if (
+            is_centre
+            or value == 2 * others.max()
+            or np.allclose(np.diff(whole, 2), 0, atol=usual / 10)
+        ):
+            is_design |= np.ptp(others) > 0
+            continue
+        spread = max(others.std(), usual)
+        density = 0.37 / spread / (1 + ((value - others.mean()) / spread) ** 2 / 3) ** 2  # t₃
+        if from_sum < from_mean:
+            chances.append(density * max(2 * error * np.sqrt(count), usual))
+        else:
+            chances.append(density * max(2 * error, usual / count))
+    if labels < 1 and (misses or (is_design and signs <= {"size"})):
+        return 1.0
+    first, second = sorted(chances)[:2]
+    return first * max(second, _SECOND_COLUMN) * _SIGN ** (labels + (-misses or len(signs)))
+
+
+def _is_sorted(values: Array) -> bool:
+    return bool(abs(np.sign(np.diff(values)).sum()) == len(values) - 1 > 2)
