@@ -53,20 +53,18 @@ class Cells:
         parts = [_metrics(problem, feature, pilot[some]) for some in slices(count, at_once)]
         return cls(problem, feature, pilot, np.concatenate(parts))
 
-    def as_fine_as_at_the_anchor(self) -> "Cells":
-        """These cells, or finer ones if these would not have found the anchor itself.
+    def as_fine_as_at_the_anchor(self, most: float) -> "Cells":
+        """With cells nowhere coarser than at the anchor, unless that adds more than `most` points.
 
         Templates may change only in small windows that the pilot misses, as when the epoch of a
         transit is free over many orbits and the data cover a few hours.
         """
         if self.feature.own is None:
             return self
-        distances = np.abs(self.pilot[1:] - self.pilot[0]).max(1)
-        nearby = self.densities[1:][np.argsort(distances)[: 2 ** self.pilot.shape[1]]]
-        if self.densities[0] < settings.PILOT_SHORTFALL * nearby.mean():
-            return self
-        is_coarser = (self.densities < self.densities[0])[:, None, None]
-        return replace(self, metrics=np.where(is_coarser, self.metrics[0], self.metrics))
+        share = min(most / (settings.POINTS_PER_CELL * self.densities[0]), 1)
+        is_coarser = (self.densities < share * self.densities[0])[:, None, None]
+        finer = self.metrics[0] * share ** (2 / self.pilot.shape[1])
+        return replace(self, metrics=np.where(is_coarser, finer, self.metrics))
 
     @cached_property
     def densities(self) -> Array:

@@ -50,7 +50,7 @@ def climb(
     points, heights, precisions = summits
     spacings = np.full(starts.shape, 1e-6)
     damping, stretch, failures = np.full(count, 0.3), np.full(count, 3.0), np.zeros(count)
-    active = np.arange(count)
+    active, leader = np.arange(count), np.arange(count)  # whose summit each will share
     for number in range(rounds):
         here = points[active]
         height, gradient, precision = _slopes(problem, here, spacings[active], with_prior)
@@ -69,6 +69,10 @@ def climb(
         is_moving = np.vecdot(steps[:, 0], gradient) > 2 * tolerance
         if is_early or len(problem.rough_axes):
             is_moving |= height > -np.inf  # the spacings may be off scale, or miss a step
+        if not is_early:
+            is_bound = _in_the_bowl(summits, active)
+            leader[active[is_bound]] = heights.argmax()
+            is_moving &= ~is_bound
         active, here, height, steps = (part[is_moving] for part in (active, here, height, steps))
         if not len(active):
             break
@@ -97,7 +101,9 @@ def climb(
         active = active[(failures[active] < _MOST_FAILURES) & ~is_hopeless]
         if not len(active) or (with_prior and not problem.budget.left):
             break
-    return summits
+    while (leader != leader[leader]).any():
+        leader = leader[leader]
+    return summits.select(leader)
 
 
 def _slopes(
@@ -115,6 +121,16 @@ def _slopes(
         # Along a ledge between steps, the prior would pull every trial over the brink.
         pull[:, rough] *= gradient[:, rough] != 0
     return height + log_standard_normal(points), gradient + pull, precision
+
+
+def _in_the_bowl(summits: Summits, active: Array) -> Array:
+    """Which climbers lie just where the best one's curvature says, so that they will only join it."""
+    points, heights, precisions = summits
+    best = heights.argmax()
+    offsets, drops = points[active] - points[best], heights[best] - heights[active]
+    expected = 0.5 * np.vecdot(offsets, offsets @ precisions[best])
+    is_bound = (np.abs(expected - drops) < 0.3 * drops + 0.5) & (drops < settings.BOWL_DEPTH)
+    return is_bound & (active != best)
 
 
 def _moved(problem: Problem, points: Array, steps: Array) -> Array:

@@ -109,7 +109,8 @@ class _Plane:
         # Where the first axis costs more than a line along the second, sampling is no quicker.
         work = min(work, settings.PLANE_WORK + 1e4 * problem.cost * bool(problem.last_axis_cost))
         self._nodes_left = work / inner_cost
-        outer, inner = score_edges(6), score_edges(6)
+        # What has no shape along the rows can only be found by a fine start, if that is cheap.
+        outer = inner = score_edges(int(np.clip(1500 / problem.cost, 3, 8)))
         if problem.last_axis_cost:
             outer, inner = score_edges(4), np.array([-8.0, -2, 0.01, 2, 8])
         most_panels = self._nodes_left / (_REFINEMENT * NODES_PER_PANEL**2)

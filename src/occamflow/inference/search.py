@@ -208,8 +208,10 @@ class Search:
         record = -np.inf if self.modes is None else self.modes.heights.max()
         summits = climb(self._problem, starts, self._random, held=held, record=record)
         floor = max(summits.heights.max(), record) - settings.KEPT_DEPTH
+        is_first = np.zeros(len(starts), dtype=bool)
+        is_first[np.unique(summits.points, axis=0, return_index=True)[1]] = True
         if (is_high := (summits.heights >= floor) & (summits.heights > -np.inf)).any():
-            found = Modes.at_summits(self._problem, summits.select(is_high))
+            found = Modes.at_summits(self._problem, summits.select(is_high & is_first))
             if self.modes is not None:
                 found = self.modes.select(self.modes.heights >= floor).joined(found)
             self.modes = found.distinct(self._problem)

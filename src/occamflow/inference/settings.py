@@ -26,7 +26,6 @@ PLANE_WORK = 2e8  # in two dimensions, sampling is quicker past this
 PILOT_POINTS = 48  # two or more between neighbouring landmarks
 MOST_PILOT_POINTS = 4096
 PILOT_SHARE = 0.1  # of the survey's evaluations may go into planning it
-PILOT_SHORTFALL = 4.0  # cells this much finer at the anchor than round it were missed elsewhere too
 RIDGE_CELLS = 10  # along a slanting ridge, so that a piece of a tenth of its length is found
 POINTS_PER_CELL = 2.5  # leaves under 1% of places with no template that keeps half their signal
 LEAST_COVERAGE = 0.4  # of those points; with fewer, the survey has not looked everywhere
@@ -34,6 +33,7 @@ THIN_MASS = 1e-3  # a stretch of an axis with less prior mass than this
 THIN_CELLS = 1024  # is resolved to this many cells only, as a period near zero has no end of them
 KEPT_SIGNAL = 0.3  # the least share of a feature's signal that the nearest template shows
 SAME_CELL = 2.0  # squared distance in cells, within which one climb serves two templates
+SAME_HILL = 100.0  # squared distance in cells, within which a dozen steps show any valley
 FEW_CELLS = 30  # a feature with no more is also looked for along its axes, like any parameter
 SHORTLIST = 4096  # templates that are polished, of which the distinct ones are climbed
 
@@ -46,6 +46,7 @@ CLIMB_ROUNDS = 60
 CLIMB_TOLERANCE = 0.02  # in ln posterior: the proposal is refitted anyway
 HELD_ROUNDS = 3  # a template stays in place while its amplitude finds its size
 HOPELESS_DEPTH = 30.0  # a climber this far below the best must be gaining fast to go on
+BOWL_DEPTH = 12.0  # one this near below the best, and on its parabola, is bound for it
 JUMPS = 6  # blind trials for each axis with steps, which has no slope to follow
 
 # Modes

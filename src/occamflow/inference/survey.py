@@ -12,6 +12,7 @@ from occamflow.inference.problem import Feature, Problem
 _log = logging.getLogger(__name__)
 
 _POLISHES = (0.6, 0.3)  # the sizes of the trial steps in turn, in cells
+_ALONG_A_PATH = (np.arange(1, 13) / 12.9)[:, None]  # no simple fractions, which aliases would be at
 _TRIALS = 4  # for each axis
 _NUMBERS_AT_ONCE = 2**15
 
@@ -33,17 +34,19 @@ class Survey:
         self.is_complete = count >= settings.LEAST_COVERAGE * cells.points_needed
         merit_here = self._merit_of(anchor)
         if merit_here > 4 * settings.MATTERS:  # a feature that the data really show
-            cells = cells.as_fine_as_at_the_anchor()
-            count = max(count, min(cells.points_needed, most // 10))
+            cells = cells.as_fine_as_at_the_anchor(min(most - count, most / 20))
+            count = min(cells.points_needed, most)
         _log.info("survey of %.3g cells at %d points", cells.count, count)
         self._cells, self.cell_count = cells, cells.count
 
         self._places, self._merits, self._owners = self._shortlist(count, random)
         self._keep(self._merits > settings.KEPT_SIGNAL * _least_that_matters(merit_here))
         self._drop_the_anchor()
+        self._drop_the_anchors_hill()
         for size in _POLISHES if len(self._merits) else ():
             self._polish(size, random)
         self._drop_the_anchor()
+        self._drop_the_anchors_hill()
         self._keep(np.argsort(-self._merits, kind="stable"))
 
     def starts(self, most: int, best: Array) -> tuple[Array, Array]:
@@ -117,10 +120,24 @@ class Survey:
         if self._feature.own is not None:
             self._drop_near(fractions_of(self._problem, self._feature, self._feature.own))
 
+    def _drop_the_anchors_hill(self) -> None:
+        """Places a few cells from the anchor, from which the merit rises all the way to it."""
+        if self._feature.own is None or not len(self._merits):
+            return
+        anchor = fractions_of(self._problem, self._feature, self._feature.own)
+        near = np.flatnonzero(self._square_distances(anchor) < settings.SAME_HILL)
+        path = self._places[near, None] + (anchor - self._places[near])[:, None] * _ALONG_A_PATH
+        merits = self._merits_at(path.reshape(-1, len(anchor))).reshape(len(near), len(_ALONG_A_PATH))
+        merits = np.column_stack([self._merits[near], merits])
+        is_uphill = (merits > 0.98 * np.maximum.accumulate(merits, axis=1)).all(1)
+        self._keep(np.delete(np.arange(len(self._merits)), near[is_uphill]))
+
     def _drop_near(self, place: Array) -> None:
+        self._keep(self._square_distances(place) > settings.SAME_CELL)
+
+    def _square_distances(self, place: Array) -> Array:
         offsets = self._places - place
-        squares = np.einsum("pi,pij,pj->p", offsets, self._cells.metrics[self._owners], offsets)
-        self._keep(squares > settings.SAME_CELL)
+        return np.vecdot(offsets, np.matvec(self._cells.metrics[self._owners], offsets))
 
     def _keep(self, index: Array) -> None:
         self._places, self._merits = self._places[index], self._merits[index]

@@ -113,7 +113,7 @@ class Program:
         self._known = [value if slot in needed else None for slot, value in enumerate(self._known)]
 
     def __call__(self, values: Values) -> list[Array]:
-        slots = self._known.copy()
+        slots = self._known.copy() if self._inputs else self._known
         for slot, name in self._inputs:
             slots[slot] = values[name]
         for slot, function, operands, _ in self._steps:

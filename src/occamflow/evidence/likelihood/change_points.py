@@ -17,7 +17,6 @@ from occamflow.model.model import Model
 from occamflow.model.prior import Prior
 from occamflow.model.program import Program
 
-_PAIR_COST = 25.0  # for each pair of places, as `Likelihood.cost`
 _MOST_WORK = 8e9  # for the whole evidence; past it, sampling is quicker
 _NOISE_NODES = 300  # that quadrature takes over an unknown noise
 _NOISE_BINS = 48  # of the draws, which share one pass for their cuts
@@ -35,7 +34,7 @@ class ChangePoints(Likelihood):
         self.model, self._cuts, self._levels = model, cuts, levels
         self.integrated = (*cuts.names, *(level.name for level in levels))
         places = len(cuts.rows_before)
-        self.cost = 1e5 * len(levels) + _PAIR_COST * places * (2 + places * (len(levels) - 2) / 2)
+        self.cost = 1e5 * len(levels) + max(own.pair_cost for own in levels) * places * (2 + places * (len(levels) - 2) / 2)
         self.completion_cost = self.cost
         self._noise = Program([model.noise[0] if model.is_gaussian else ONE], model.data)
 

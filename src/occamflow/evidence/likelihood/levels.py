@@ -11,17 +11,19 @@ from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
 from occamflow.evidence.likelihood.linear import truncated_normal
-from occamflow.model.distributions import DISTRIBUTIONS, NORMAL, UNIFORM
+from occamflow.model.distributions import DISTRIBUTIONS, LOGUNIFORM, NORMAL, UNIFORM
 from occamflow.model.expression import ZERO, Expression, names_in
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.program import evaluate
 
 _GAMMA, _EXPONENTIAL, _POISSON = (DISTRIBUTIONS[own] for own in ("gamma", "exponential", "poisson"))
+_UNDERFLOW = 1e-290
 
 
 class Level(ABC):
     name: str
+    pair_cost = 25.0  # of the evidence of one run, as `Likelihood.cost`
 
     @abstractmethod
     def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
@@ -53,7 +55,9 @@ def level_of(model: Model, mean: Expression, order: Array) -> Level | None:
         return kind(name, residual, factor, shape, *arguments)
     is_rate = model.law.distribution is _POISSON and None not in form and (factor > 0).all()
     if is_rate and law.distribution in (_GAMMA, _EXPONENTIAL):
-        return _PoissonRate(name, y, factor, *(1.0, *arguments)[-2:])
+        return _GammaRate(name, y, factor, *(1.0, *arguments)[-2:])
+    if is_rate and law.distribution in (UNIFORM, LOGUNIFORM) and arguments[0] >= 0:
+        return _BoundedRate(name, y, factor, law.distribution is UNIFORM, *arguments)
     return None
 
 
@@ -124,12 +128,18 @@ class _UniformLevel(_GaussianLevel):
 
 
 class _PoissonRate(Level):
+    def __init__(self, name: str, counts: Array, exposure: Array) -> None:
+        self.name = name
+        fixed = counts * np.log(exposure) - special.gammaln(counts + 1)
+        self._sums = _running(counts, exposure, fixed)
+
+
+class _GammaRate(_PoissonRate):
     def __init__(
         self, name: str, counts: Array, exposure: Array, shape: float, rate: float
     ) -> None:
-        self.name, self._shape, self._rate = name, shape, rate
-        fixed = counts * np.log(exposure) - special.gammaln(counts + 1)
-        self._sums = _running(counts, exposure, fixed)
+        super().__init__(name, counts, exposure)
+        self._shape, self._rate = shape, rate
 
     def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
         counts, exposure, fixed = self._sums[:, stop] - self._sums[:, start]
@@ -140,3 +150,46 @@ class _PoissonRate(Level):
     def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
         counts, exposure = self._sums[:2, stop] - self._sums[:2, start]
         return random.standard_gamma(self._shape + counts) / (self._rate + exposure)
+
+
+class _BoundedRate(_PoissonRate):
+    """Under a uniform or log-uniform prior, the posterior is a gamma distribution cut short."""
+
+    pair_cost = 300.0
+
+    def __init__(
+        self, name: str, counts: Array, exposure: Array, is_uniform: bool, low: float, high: float
+    ) -> None:
+        super().__init__(name, counts, exposure)
+        self._limits = low, high
+        # The log-uniform prior is the limit of a gamma's as its shape goes to 0.
+        self._shape = 1.0 if is_uniform else 1e-10
+        self._log_width = np.log(high - low if is_uniform else np.log(high / low))
+        self._least_exposure = 1e-10 / high
+
+    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+        shape, exposure, _, tails = self._posterior(start, stop)
+        mass = np.abs(tails[1] - tails[0])
+        logs = special.gammaln(shape) - shape * np.log(exposure) + np.log(mass)
+        # Where the tails underflow, the integrand falls exponentially from the nearer limit.
+        edge = np.clip(shape / exposure, *self._limits)
+        far = shape * np.log(edge) - exposure * edge - np.log(np.abs(shape - exposure * edge))
+        fixed = self._sums[2, stop] - self._sums[2, start]
+        return np.where(mass > _UNDERFLOW, logs, far) + fixed - self._log_width
+
+    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
+        shape, exposure, is_upper, (first, second) = self._posterior(start, stop)
+        level = first + (second - first) * random.random(shape.shape)
+        scaled = np.where(is_upper, special.gammainccinv(shape, level), special.gammaincinv(shape, level))
+        return np.clip(np.where(level > _UNDERFLOW, scaled, shape) / exposure, *self._limits)
+
+    def _posterior(self, start: Array, stop: Array) -> tuple[Array, Array, Array, list[Array]]:
+        """Its shape and rate; whether its upper tail is the more exact; and that at the limits."""
+        counts, exposure = self._sums[:2, stop] - self._sums[:2, start]
+        shape, exposure = self._shape + counts, np.maximum(exposure, self._least_exposure)
+        is_upper = (shape < 1) | (shape < exposure * self._limits[0])
+        tails = []
+        for limit in self._limits:
+            tails.append(special.gammainc(shape, exposure * limit))
+            tails[-1][is_upper] = special.gammaincc(shape[is_upper], exposure[is_upper] * limit)
+        return shape, exposure, is_upper, tails
