@@ -30,7 +30,7 @@ def assert_evidence(row, truth, tolerance=0.03, slack=0.002):
     miss = abs(row.log_evidence.item() - truth)
     assert miss <= tolerance
     assert miss <= 4 * row.log_evidence_error.item() + slack
-    assert "widened" not in row.warnings.item()
+    assert row.is_reliable
 
 
 def midpoints(low, high, count):

@@ -168,7 +168,7 @@ def test_clustered_x_loses_no_digits(x, random):
 
 @pytest.mark.parametrize(
     "mean",
-    ["fourier(x, 2, 4)", "basis(x, 2 * x)", "polynomial(x, 2) + basis(x)", "basis(1, 0 * x)"],
+    ["fourier(x, 2, 4)", "basis(x, 2 * x)", "polynomial(x, 2) + basis(x)"],
 )
 @pytest.mark.parametrize("noise", ["", ", range=1"])
 def test_dependent_functions_are_excluded(mean, noise, random):

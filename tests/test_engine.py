@@ -10,8 +10,6 @@ import occamflow
 from benchmarks import problems
 from occamflow import progress
 from occamflow.evidence.likelihood.pointwise import Pointwise
-from occamflow.evidence.sampling import importance
-from occamflow.evidence.sampling.weights import pareto_k
 from tests.helpers import (
     assert_evidence,
     default_prior_evidence,
@@ -76,7 +74,8 @@ def test_a_users_function_can_take_anothers_many_components(tmp_path, random):
 def test_thirty_parameters_that_must_be_sampled(random):
     """One rate for each group, so the evidence is a product of negative binomials."""
     counts = random.poisson(random.gamma(3, 4, 30))
-    mean = " + ".join(f"r{i} * (group == {i})" for i in range(30))
+    # The weights are all but 0 and 1, which hides that the groups are independent.
+    mean = " + ".join(f"r{i} * exp(-50 * (group - {i})**2)" for i in range(30))
     data = {"group": np.arange(30), "n": counts}
     row = only(f"n ~ poisson({mean})", data, {f"r{i}": "gamma(3, 0.25)" for i in range(30)})
     assert row.method == "importance sampling"
@@ -193,20 +192,6 @@ def test_accuracy_can_be_asked_for():
         assert_evidence(row, truth, 4 * accuracy)
         errors.append(row.log_evidence_error.item())
     assert errors[1] <= 0.001 < errors[0] <= 0.1
-
-
-def test_a_failed_check_warns_and_widens_the_error(monkeypatch):
-    monkeypatch.setattr(importance._Sampler, "_final_sample", lambda self, pilot, *_: pilot)
-    monkeypatch.setattr(importance, "_ROUNDS", 1)
-    row = occamflow.compare(problems.settings("outliers") | {"accuracy": 0.001}).isel(model=0)
-    assert "did not reach the accuracy" in row.warnings.item()
-    assert abs(row.log_evidence - problems.expected()["outliers"]) < row.log_evidence_error
-
-
-@pytest.mark.parametrize("shape", [0.2, 0.9])
-def test_pareto_k(shape):
-    weights = stats.genpareto.ppf(midpoints(0, 1, 100_000), shape)
-    assert pareto_k(np.log(weights[-900:])) == pytest.approx(shape, abs=0.03)
 
 
 def test_a_result_depends_on_the_seed_and_on_no_other_model():

@@ -9,10 +9,10 @@ from scipy import special, stats
 import occamflow
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.pointwise import Pointwise
-from occamflow.evidence.quadrature import by_quadrature
-from occamflow.evidence.sampling.importance import by_sampling
-from occamflow.evidence.sampling.search import find_modes
-from occamflow.evidence.target import Target
+from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.budget import Budget
+from occamflow.inference.quadrature import by_quadrature
+from occamflow.inference.sampling import by_sampling
 from tests.helpers import log_mean, only, study
 
 # Each suits a true value of 1.
@@ -60,12 +60,13 @@ def random_model(random, most_parameters):
     return f"y ~ {law}", data, priors
 
 
-def plain_target(problem):
-    return Target(Pointwise(occamflow.load(study(*problem)).model("m")), {}, lambda _: None)
+def unreduced(problem):
+    likelihood = Pointwise(occamflow.load(study(*problem)).model("m"))
+    return ModelProblem(likelihood, {}, Budget.usual(likelihood.cost, 0.01))
 
 
 def assert_agree(row, value, error):
-    assert "widened" not in row.warnings.item()
+    assert row.is_reliable
     spread = np.hypot(row.log_evidence_error.item(), error)
     assert abs(row.log_evidence.item() - value) <= min(4.5 * spread + 0.002, 0.05)
 
@@ -76,10 +77,9 @@ def test_the_routes_agree(case):
     random = np.random.default_rng(case)
     problem = random_model(random, most_parameters=2 + case % 2)
     row = only(*problem)
-    target = plain_target(problem)
     with numerics():
-        sampled = by_sampling(target, find_modes(target, random), 0.01, random)
-        integrated = by_quadrature(target, 0.01)
+        sampled = by_sampling(unreduced(problem), 0.01, random)
+        integrated = by_quadrature(unreduced(problem), 0.01)
     for integral in filter(None, [sampled, integrated]):
         assert_agree(row, integral.log_value, integral.error)
 
@@ -88,11 +88,11 @@ def test_the_routes_agree(case):
 def test_the_far_end_of_a_curved_ridge_is_not_lost():
     """In this model a slow decay can stand in for a constant, and chains are slow to get there."""
     random = np.random.default_rng(247)
-    target = plain_target(random_model(random, most_parameters=3))
+    problem = random_model(random, most_parameters=3)
     scores = special.ndtri(stats.qmc.Sobol(3, rng=0).random_base2(20))
     with numerics():
-        truth, findings = log_mean(target.log_likelihood(scores)), find_modes(target, random)
-        integrals = [by_sampling(target, findings, 0.01, random) for _ in range(80)]
+        truth = log_mean(unreduced(problem).log_likelihood(scores))
+        integrals = [by_sampling(unreduced(problem), 0.01, random) for _ in range(80)]
     misses = [(integral.log_value - truth) / integral.error for integral in integrals]
     assert np.sqrt(np.mean(np.square(misses))) < 1.3
     assert np.abs(misses).max() < 4

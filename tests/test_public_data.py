@@ -99,7 +99,7 @@ def test_certified_nonlinear_fits(name, shape, public_data):
     study, best = nonlinear_study(public_data, name, shape)
     table = occamflow.compare(study)
     assert table.max_log_likelihood.item() == pytest.approx(best, abs=1e-4)
-    assert "widened" not in table.warnings.item()
+    assert table.is_reliable.all()
 
 
 @pytest.mark.parametrize(("predictor", "truth"), [("x", -310.1283), ("z", -301.7046)])

@@ -5,12 +5,17 @@ import pytest
 from scipy import optimize, special, stats
 
 import occamflow
-from occamflow.evidence.climb import climb
 from occamflow.evidence.engine import numerics
-from occamflow.evidence.methods import exact_target
-from occamflow.evidence.sampling import importance, reduction, search
-from occamflow.evidence.sampling.modes import Modes
+from occamflow.evidence.reductions import exact_problem
+from occamflow.inference import sampling, search, settings
+from occamflow.inference.cells import Cells
+from occamflow.inference.climb import climb
+from occamflow.inference.modes import Modes
 from tests.helpers import assert_evidence, only, study
+
+
+def problem_of(likelihood, data, priors):
+    return exact_problem(occamflow.load(study(likelihood, data, priors)).model("m"))
 
 
 def test_climbers_on_a_ledge_reach_its_top_and_see_its_width(random):
@@ -19,30 +24,27 @@ def test_climbers_on_a_ledge_reach_its_top_and_see_its_width(random):
     y = 2 * (x > 7.2) + special.expit((x - 4) / 0.5) + 0.1 * random.standard_normal(50)
     likelihood = "y ~ normal(2 * (x > c) + logistic((x - m) / w), 0.1)"
     priors = {"c": "uniform(-20, 50)", "m": "uniform(0, 10)", "w": "uniform(0, 2)"}
-    model = occamflow.load(study(likelihood, {"x": x, "y": y}, priors)).model("m")
-    target = exact_target(model, "auto", lambda _: None)
+    problem = problem_of(likelihood, {"x": x, "y": y}, priors)
     starts = random.uniform([7.39, 2, 0.3], [7.4, 6, 1], (20, 3)).T[..., None]
-    scores = target.scores_of(dict(zip("cmw", starts, strict=True)))
     with numerics():
-        summits = climb(target, scores, 0.02, 80, random)
-        widths = np.linalg.norm(Modes.measure(target, summits).shapes.roots, axis=2)
+        summits = climb(problem, problem.points_of(dict(zip("cmw", starts, strict=True))), random)
+        widths = np.linalg.norm(Modes.at_summits(problem, summits).roots, axis=2)
 
     curve = optimize.curve_fit(lambda x, m, w: special.expit((x - m) / w), x, y - 2 * (x > 7.2))[0]
-    top = target.scores_of(dict(zip("cmw", np.reshape([7.3, *curve], (3, 1, 1)), strict=True)))
-    assert summits.heights.min() > target.log_posterior(top) - 0.1
+    top = problem.points_of(dict(zip("cmw", np.reshape([7.3, *curve], (3, 1, 1)), strict=True)))
+    assert summits.heights.min() > problem.log_posterior(top) - 0.1
     ledge = np.diff(special.ndtri((np.array([7.1, 7.4]) + 20) / 70))
-    assert widths[:, target.names.index("c")].min() > ledge / 10
+    assert widths[:, problem.names.index("c")].min() > ledge / 10
 
 
 def test_the_best_fit_leads_back_to_a_mode_that_the_search_missed(monkeypatch):
     """Nearly all the mass is a needle in the prior's tail, to which only a gentle slope points."""
 
-    def blind_search(target, random):
-        modes = search.modes_above(target, np.zeros((1, 3)), random)
-        return search.Findings(modes, is_confirmed=True, is_simple=True)
+    def blind_search(self, hints):
+        self._climb(np.zeros((1, 3)) if hints is None else hints)
 
-    monkeypatch.setattr(reduction, "find_modes", blind_search)
-    monkeypatch.setattr(importance._Sampler, "_check_heights", lambda *_: None)
+    monkeypatch.setattr(search.Search, "run", blind_search)
+    monkeypatch.setattr(sampling, "_above_all_modes", lambda *_: [])
     place = "where(k == 0, a, where(k == 1, b, c))"
     needle = "exp(-((a - 3)**2 + (b - 3)**2 + (c - 3)**2) / 0.02)"
     likelihood = f"y ~ normal(where(k < 3, ({place} - 3) / 10, 10 * ({needle} - 1)), 1)"
@@ -53,3 +55,26 @@ def test_the_best_fit_leads_back_to_a_mode_that_the_search_missed(monkeypatch):
     heights = np.exp(-0.5 * (r / 10) ** 2 - 50 * np.expm1(-(r**2) / 0.02) ** 2) / (2 * np.pi) ** 2
     assert_evidence(row, np.log(np.trapezoid(shells * heights, r)))
     assert row.max_log_likelihood == pytest.approx(-2 * np.log(2 * np.pi), abs=0.01)
+
+
+@pytest.mark.parametrize("origin", [0, 59_000])
+@pytest.mark.parametrize("highest", [0.1, 100])
+def test_a_wave_has_a_cell_for_each_frequency_that_the_data_resolve(highest, origin, random):
+    """A change df turns the phases apart by 2 pi df times the sd of the times."""
+    t = origin + random.uniform(0, 500, 200)
+    likelihood = "y ~ normal(a * cos(2 * pi * f * t) + b * sin(2 * pi * f * t), 1)"
+    priors = {"a": "normal(0, 1)", "b": "normal(0, 1)", "f": f"uniform(0.02, {highest})"}
+    problem = problem_of(likelihood, {"t": t, "y": random.standard_normal(200)}, priors)
+    with numerics():
+        (feature,) = problem.features(np.zeros(1))
+        count = Cells.measure(problem, feature, random).count
+    assert count == pytest.approx(2 * np.pi * (highest - 0.02) * t.std(), rel=0.3)
+
+
+def test_more_places_than_the_budget_can_try_make_the_evidence_unreliable(monkeypatch, random):
+    monkeypatch.setattr(settings, "WORK", 5e8)
+    t = random.uniform(0, 1e4, 50)
+    priors = {"a": "uniform(0, 5)", "f": "uniform(0, 1000)", "p": "uniform(0, 2 * pi)"}
+    row = only("y ~ normal(a * sin(2 * pi * f * t + p), 1)", {"t": t, "y": 3 * np.sin(t)}, priors)
+    assert not row.is_reliable
+    assert "places, too many to try" in row.warnings.item()

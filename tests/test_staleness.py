@@ -92,4 +92,7 @@ def test_other_models_change_no_evidence(random):
     }
     first = occamflow.compare({"data": data, "models": models}).log_evidence
     second = occamflow.compare({"data": data, "models": more | {"stretched": models["stretched"]}})
-    assert first.values.tolist() == second.log_evidence.sel(model=first.model).values.tolist()
+    second = second.log_evidence.sel(model=first.model)
+    assert second.sel(model="stretched") == first.sel(model="stretched")
+    # The members of a scan share one factorisation, whose rounding depends on its size.
+    np.testing.assert_allclose(second, first, rtol=0, atol=1e-10)

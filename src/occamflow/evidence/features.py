@@ -165,7 +165,7 @@ class Terms:
         # together. Even steps in each would hardly ever get there.
         for column, names in positions_in(*self._shapes[group].formulas).items():
             if len(names := [name for name in names if name in group.names]) > 1:
-                yield partial(close_up, *names[-2:], self._model.data.columns[column])
+                yield partial(close_up, names[-2], names[-1], self._model.data.columns[column])
 
     def _filter(self, group: _Group, anchor: Draws, others: Sequence[Array]) -> "_Filter":
         model = self._model
@@ -262,7 +262,12 @@ class _Filter:
 
 
 def _feature(
-    matched: _Filter, places: Array, own: Array | None, values_at: ValuesAt, anchor: Values, axes: Axes
+    matched: _Filter,
+    places: Array,
+    own: Array | None,
+    values_at: ValuesAt,
+    anchor: Values,
+    axes: Axes,
 ) -> Feature:
     def templates(scores: Array) -> Array:
         axes.spend(len(scores), len(scores) * matched.cost)

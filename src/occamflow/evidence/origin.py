@@ -125,7 +125,7 @@ def _by_trial(model: Model, name: str) -> Expression | None:
 
 
 def _usual_shifts(model: Model, node: Call, name: str, time: float) -> Iterator[Expression]:
-    """The turns made by that time, if another parameter is a period or a frequency of either kind."""
+    """The turns made by that time, if another parameter is a period or a frequency."""
     low, high = model.prior.laws[name].arguments
     width = add(high, call("negative", low))
     for other, sign in product(names_in(node), (1, -1)):

@@ -12,6 +12,7 @@ from occamflow.evidence.landmarks import landmarks
 from occamflow.evidence.least_squares import LeastSquares
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.look_alikes import likeliest, through_other_rows, traded_starts
+from occamflow.evidence.slopes import from_the_formula, information_by_differences
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.inference.expansion import (
@@ -26,7 +27,6 @@ from occamflow.model.vocabulary import STEP_FUNCTIONS
 
 _POINTS_PER_BLOCK = 2**16
 _NUMBERS_PER_BLOCK = 2**17
-_SCORE_STEP = 1e-5  # for the derivatives of the parameters by their scores
 _EDGE = 7.0  # as a score
 _FEW_ROWS = 3  # whose Fisher information says too little of the curvature
 
@@ -116,7 +116,7 @@ class ModelProblem(Problem):
         return self._landmarks[axis]
 
     def features(self, anchor: Array) -> Sequence[Feature]:
-        if not self._terms_of_model.have_features:
+        if not self.has_features:
             return ()
         draws = self.complete(anchor[None], random_stream(0))
         return self._terms_of_model.features(draws, self)
@@ -124,14 +124,15 @@ class ModelProblem(Problem):
     def look_alikes(self, points: Array, random: Random) -> Array:
         moving = self._terms_of_model.moving_names
         starts = traded_starts(self, self.model, self.names, moving, points)
-        if (
-            self.model.law.distribution.has_heavy_tails
-            and self._least_squares.names
-            and not self.grid
-        ):
+        has_outliers = self.model.law.distribution.has_heavy_tails and not self.grid
+        if has_outliers and self._least_squares.names:
             fits = through_other_rows(self._least_squares, self.values(points[:1]), random)
             return np.concatenate([starts, likeliest(self, self.points_of(fits))])
         return starts
+
+    @cached_property
+    def has_features(self) -> bool:  # type: ignore[override]
+        return self._terms_of_model.have_features
 
     @cached_property
     def is_unimodal(self) -> bool:  # type: ignore[override]
@@ -209,6 +210,20 @@ class ModelProblem(Problem):
         # A value outside its prior is taken to lie at the edge.
         return np.nan_to_num(points, nan=-_EDGE, posinf=_EDGE, neginf=-_EDGE)
 
+    def starts_at(self, values: Values) -> Array:
+        """Their points, with any amplitudes that are axes fitted anew where that is better."""
+        points = self.points_of(values)
+        if not self._least_squares.names:
+            return points
+        whole = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
+        fitted = self.points_of(self._least_squares.fitted(whole))
+        logs = self.log_likelihood(np.concatenate([points, fitted])).reshape(2, -1, 1)
+        return np.where(logs[1] > logs[0], fitted, points)
+
+    def spend(self, points: int, work: float) -> None:
+        """Charge the budget for one call on so many points."""
+        self.budget.spend(settings.CALL_WORK + work, points)
+
     @cached_property
     def _terms_of_model(self) -> Terms:
         names = self.names if self.likelihood.is_of_the_data else ()
@@ -218,65 +233,22 @@ class ModelProblem(Problem):
     def _least_squares(self) -> LeastSquares:
         return LeastSquares(self.model, self.names if self.likelihood.is_of_the_data else ())
 
-    def starts_at(self, values: Values) -> Array:
-        """Their points, with any amplitudes that are axes fitted anew where that is better."""
-        points = self.points_of(values)
-        if (
-            not self._least_squares.names
-            or self.likelihood.linearised_arguments != self.model.law.arguments
-        ):
-            return points
-        whole = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
-        fitted = self.points_of(self._least_squares.fitted(whole))
-        logs = self.log_likelihood(np.concatenate([points, fitted])).reshape(2, -1, 1)
-        return np.where(logs[1] > logs[0], fitted, points)
-
     def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
         return [axis for axis, name in enumerate(self.names) if is_wanted(name)]
-
-    def spend(self, points: int, work: float) -> None:
-        self.budget.spend(settings.CALL_WORK + work, points)
 
     def _noted(self, logs: Array) -> Array:
         self.has_met_zero = self.has_met_zero or logs.min(initial=0) == -np.inf
         return logs
 
     def _from_formula(self, points: Array) -> Expansion:
-        count, size = points.shape
-        self.spend(
-            count, count * (self.cost * (2 + size / 2) + self.model.data.rows * size**2 / 20)
-        )
-        # Where no prior depends on another parameter, all the scores can be moved at once.
-        steps = np.eye(size) if self._prior.parents else np.ones((1, size))
-        moved = points[:, None] + _SCORE_STEP * np.vstack([np.zeros(size), steps])
-        values = self.values(moved.reshape(-1, size))
-        table = np.hstack([values[name] for name in self.names]).reshape(moved.shape)
-        jacobians = (table[:, 1:] - table[:, :1]) / _SCORE_STEP
-        jacobians = jacobians if self._prior.parents else jacobians * np.eye(size)
-        jacobians[..., [self._prior[name].distribution.is_discrete for name in self.names]] = 0
-        here = dict(zip(self.names, table[:, 0].T[..., None], strict=True))
-        logs, gradient, information = self.likelihood.expansion(here, self.names)
-        return Expansion(
-            logs, np.matvec(jacobians, gradient), jacobians @ information @ jacobians.mT
-        ).finite()
+        size, rows = self.dimensions, self.model.data.rows
+        self.spend(len(points), len(points) * (self.cost * (2 + size / 2) + rows * size**2 / 20))
+        return from_the_formula(self.likelihood, self.names, self.values, points)
 
     def _by_differences(self, points: Array, spacings: Array) -> Expansion:
-        count, size = points.shape
         logs, arguments = self.probe(stencil(points, spacings))
-        centres, steps = [], []
-        for argument in arguments:
-            if argument.ndim == 2 and len(argument) > 1:
-                grouped = argument.reshape(count, 2 * size + 1, -1)
-                centres.append(grouped[:, :1])
-                steps.append(grouped[:, 1 : size + 1] - grouped[:, size + 1 :])
-            else:
-                centres.append(argument)
-                steps.append(np.zeros((1, 1, 1)))
-        information = np.zeros((count, size, size))
-        for step in self.likelihood.fisher_steps(centres, steps):
-            information += step @ step.mT
-        information /= 4 * spacings[:, None] * spacings[..., None]
-        return from_stencil(logs.reshape(count, -1), spacings, information, self.rough_axes)
+        information = information_by_differences(self.likelihood, arguments, spacings)
+        return from_stencil(logs.reshape(len(points), -1), spacings, information, self.rough_axes)
 
     def _blocks(self, points: Array) -> list[slice]:
         at_once = min(_POINTS_PER_BLOCK // self.combinations, int(2e8 / self.cost))

@@ -1,9 +1,9 @@
 """From a model to the smallest problem that has its evidence, and from that to an integral.
 
 Linear parameters with normal priors, basis coefficients, a log-uniform noise, discrete parameters
-and change points are taken out exactly. If too much is left for quadrature, the other linear parameters
-and the phases of waves are taken out too, by estimates without bias. That straightens the thin
-ridges along which overlapping terms trade their amplitudes.
+and change points are taken out exactly. If too much is left for quadrature, the other linear
+parameters and the phases of waves are taken out too, by estimates without bias. That straightens
+the thin ridges along which overlapping terms trade their amplitudes.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,18 +14,17 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Random, Values
 from occamflow.evidence.discrete import discrete_grid
+from occamflow.evidence.groups import Groups
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.change_points import ChangePoints
 from occamflow.evidence.likelihood.gaussian import Gaussian
-from occamflow.evidence.likelihood.grouped import Group, Grouped
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.structure import linear_candidates, linear_with_waves
-from occamflow.evidence.parts import independent_parts, shared_parameters
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference.budget import Budget
 from occamflow.inference.integral import EXACT, Integral
 from occamflow.inference.nested import SAMPLERS, by_nested_sampling
-from occamflow.inference.quadrature import by_quadrature, feature_edges, score_edges
+from occamflow.inference.quadrature import by_quadrature
 from occamflow.inference.sampling import CountlessModes, TooNoisy, by_sampling
 from occamflow.model.model import Model
 
@@ -93,42 +92,18 @@ def integrate(
         is_gull = exact.model.block is not None and exact.row_dimensions == 0
         return exact, replace(integral, method=EXACT) if is_gull else integral
 
+    # Groups are integrated one by one only where sampling them together meets too many modes.
+    groups = Groups.of(exact.model) if exact.likelihood.is_plain and exact.dimensions > 3 else None
+
     def sampled(problem: ModelProblem) -> tuple[ModelProblem, Integral]:
         starts = None if hints is None else problem.points_of(hints)
-        return problem, by_sampling(problem, accuracy, random, starts, gives_up=grouped is not None)
+        return problem, by_sampling(problem, accuracy, random, starts, gives_up=groups is not None)
 
-    # Groups are integrated one by one only where sampling them together meets too many modes.
-    grouped = _grouped(exact) if exact.likelihood.is_plain and exact.dimensions > 3 else None
     try:
         if (likelihood := reduce(exact.model)) and likelihood.is_noisy:
             with suppress(TooNoisy):  # as when priors cut hard across many amplitudes
                 return sampled(ModelProblem(likelihood, exact.grid, exact.budget))
         return sampled(exact)
     except CountlessModes:
-        assert grouped is not None
-        return integrate(grouped(), accuracy, random, reduce=lambda _: None)
-
-
-def _grouped(exact: ModelProblem) -> Callable[[], ModelProblem] | None:
-    """A way to make the problem in what groups share, if each has one parameter of its own left."""
-    model = exact.model
-    shared = shared_parameters(model)
-    if not 0 < len(shared) <= 2 or any(model.prior[own].distribution.is_discrete for own in shared):
-        return None
-    parts = independent_parts(model, shared)
-    linear = [[own for own in linear_candidates(part, True) if own not in shared] for part in parts]
-    if len(parts) < 2 or any(
-        len(a.prior.names) - len(b) != len(shared) + 1 for a, b in zip(parts, linear, strict=True)
-    ):
-        return None
-
-    def group(part: Model, linear: Sequence[str]) -> Group:
-        own = Gaussian(part, linear, integrate_noise=False) if part.is_gaussian else Pointwise(part)
-        problem = ModelProblem(own, {}, exact.budget)
-        (axis,) = [at for at, name in enumerate(problem.names) if name not in shared]
-        edges = np.union1d(feature_edges(problem, np.inf)[axis], score_edges(8))
-        return Group(own, problem.names[axis], edges, axis in problem.rough_axes)
-
-    return lambda: ModelProblem(
-        Grouped(model, shared, list(map(group, parts, linear))), {}, exact.budget
-    )
+        assert groups is not None
+        return integrate(groups.problem(exact.budget), accuracy, random, reduce=lambda _: None)

@@ -11,6 +11,7 @@ from occamflow.inference.integral import (
     EXACT,
     IMPORTANCE_SAMPLING,
     QUADRATURE,
+    SOUND,
     Diagnostics,
 )
 
@@ -25,7 +26,7 @@ class Evidence:
     method: str
     warnings: tuple[str, ...] = ()  # about the model; `diagnostics` is about the integration
     draw: Callable[[int], Draws] | None = None  # equally weighted; none if the model is ruled out
-    diagnostics: Diagnostics = Diagnostics()
+    diagnostics: Diagnostics = SOUND
 
     @classmethod
     def ruled_out(cls, method: str, *warnings: str) -> "Evidence":

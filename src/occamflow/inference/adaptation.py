@@ -153,7 +153,9 @@ def _crowd(modes: Modes) -> tuple[Mixture, float]:
     if share < settings.NO_GAIN:
         return none
     between, within = faint.centres.var(0), np.square(faint.roots).sum(2).mean(0)
-    crowd = Mixture(np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(between + within))[None])
+    crowd = Mixture(
+        np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(between + within))[None]
+    )
     chance = np.exp(crowd.log_density(faint.centres) + faint.shapes.log_volumes).sum()
     # Where they fill their space, fitting will find the rest. Where they are scattered along many
     # axes at once, blind draws would never meet them.

@@ -28,7 +28,7 @@ class Annealed(NamedTuple):
 
 
 def explore(problem: Problem, ordering: Ordering, work: float, random: Random) -> Annealed | None:
-    """One run, as a search that shares nothing with climbing, if a part of this work pays for it."""
+    """One run, as a search that shares nothing with climbing, if a third of `work` pays for it."""
     per_particle = _USUAL_STAGES * _moves_per_stage(problem) * (problem.cost + 2 * ordering.cost)
     count = min(int(work / 3 / per_particle), settings.EXPLORING_PARTICLES)
     return _anneal(problem, ordering, count, random) if count >= _FEWEST else None
@@ -45,7 +45,10 @@ def by_annealing(
     if first is None or np.isnan(first.log_value):
         return None
     count = int(min(0.9 * problem.budget.left / settings.REPLICATES / first.work, _MOST))
-    runs = [_anneal(problem, ordering, count, random) for _ in range(settings.REPLICATES * (count >= _FEWEST))]
+    runs = [
+        _anneal(problem, ordering, count, random)
+        for _ in range(settings.REPLICATES * (count >= _FEWEST))
+    ]
     runs = [run for run in runs if not np.isnan(run.log_value)]
     if len(runs) < settings.REPLICATES / 2:
         return None

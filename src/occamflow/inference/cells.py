@@ -46,7 +46,7 @@ class Cells:
     @classmethod
     def _from_pilot(cls, problem: Problem, feature: Feature, count: int, random: Random) -> "Cells":
         size = len(feature.axes)
-        pilot = _evenly_spread(np.arange(count), random.random(size))
+        pilot = _evenly_spread(np.arange(count), random.random((size,)))
         if feature.own is not None:
             pilot[0] = fractions_of(problem, feature, feature.own)
         at_once = 8 * _NUMBERS_AT_ONCE // (len(feature.signal) * (size + 1))
@@ -90,7 +90,7 @@ class Cells:
         size = self.pilot.shape[1]
         reach = min(len(self.pilot) ** (-1 / size), 0.5)
         ends = np.cumsum(self.densities) * (count / self.densities.sum())
-        shift = random.random(size)
+        shift = random.random((size,))
         for some in slices(count, max(_NUMBERS_AT_ONCE // len(self.feature.signal), 16)):
             numbers = np.arange(some.start, some.stop)
             owner = np.searchsorted(ends, numbers + 0.5)
@@ -166,7 +166,7 @@ def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
 def _steps_and_rates(
     problem: Problem, feature: Feature, pilot: Array, base: Array, directions: Array, is_rough: bool
 ) -> tuple[Array, Array]:
-    """By point and axis: a step after which the template is still alike, and the cells per length."""
+    """By point and axis: a step that keeps the template alike, and the cells per length."""
     steps, lengths = np.full(pilot.shape, _FIRST_STEP), np.full(pilot.shape, np.inf)
     point, axis = np.divmod(np.arange(pilot.size), pilot.shape[1])
     while len(point):

@@ -38,11 +38,13 @@ def climb(
     with_prior: bool = True,
     held: Array | None = None,
     record: float = -np.inf,
+    is_hasty: bool = False,
 ) -> Summits:
     """Maximise the posterior from each start, or else the likelihood alone.
 
     `held` marks, by start and axis, coordinates that stay put for the first rounds. Climbers give
-    up if they make little way towards the best of them, or towards the height `record`.
+    up if they make little way towards the best of them, or towards the height `record`. With
+    `is_hasty`, they must arrive within a few rounds of the best.
     """
     count, dimensions = starts.shape
     identity = np.eye(dimensions)
@@ -95,8 +97,12 @@ def climb(
         is_stretching = is_better & (winner == _STRETCHED)
         stretch[active] = np.maximum(stretch[active] * np.where(is_stretching, 4, 1 / 3), 2)
         failures[active] = np.where((gain > tolerance / 10) | is_early, 0, failures[active] + 1)
-        shortfall = max(heights.max(), record) - heights[active] - settings.HOPELESS_DEPTH
-        is_hopeless = (gain * (rounds - number) < shortfall) & (heights[active] > IMPOSSIBLE)
+        shortfall = max(heights.max(), record) - heights[active]
+        if is_hasty and heights.argmax() not in active:
+            is_hopeless = gain * settings.HASTY_ROUNDS < shortfall - settings.BOWL_DEPTH
+        else:
+            is_hopeless = gain * (rounds - number) < shortfall - settings.HOPELESS_DEPTH
+        is_hopeless &= heights[active] > IMPOSSIBLE
         is_hopeless &= is_better & ~is_stretching & (number > settings.HELD_ROUNDS)
         active = active[(failures[active] < _MOST_FAILURES) & ~is_hopeless]
         if not len(active) or (with_prior and not problem.budget.left):
@@ -124,7 +130,7 @@ def _slopes(
 
 
 def _in_the_bowl(summits: Summits, active: Array) -> Array:
-    """Which climbers lie just where the best one's curvature says, so that they will only join it."""
+    """Which climbers lie just where the best one's curvature says, and so will only join it."""
     points, heights, precisions = summits
     best = heights.argmax()
     offsets, drops = points[active] - points[best], heights[best] - heights[active]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +13,20 @@ IMPORTANCE_SAMPLING, ANNEALING = "importance sampling", "annealing"
 SKETCH = 256
 
 
-@dataclass(frozen=True)
-class Diagnostics:
+class Diagnostics(NamedTuple):
     """Whether an integral can be trusted, which its standard error does not say."""
 
     faults: tuple[str, ...] = ()  # each a failed check, as a clause
-    effective_sample_size: float = (
-        np.inf
-    )  # this and the next are infinite where no draws are weighted
+    # These two are infinite where no draws are weighted.
+    effective_sample_size: float = np.inf
     pareto_k: float = -np.inf
 
     @property
     def is_reliable(self) -> bool:
         return not self.faults
+
+
+SOUND = Diagnostics()
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Integral:
     sketch: Array  # SKETCH of them, which cost nothing more
     summits: Array | None = None  # local maxima, however little mass they hold
     peak: float = np.inf  # the highest value of the log integrand that was seen
-    diagnostics: Diagnostics = Diagnostics()
+    diagnostics: Diagnostics = SOUND
 
     @classmethod
     def at_a_point(cls, log_value: float, dimensions: int, method: str, *faults: str) -> "Integral":

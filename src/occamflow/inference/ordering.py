@@ -91,7 +91,7 @@ class Ordering:
         return group[np.log(self.scale[group]).sum(1).argsort(kind="stable")]
 
     def _log_odds(self, points: Array, slots: Array) -> Array:
-        """How much better each term suits a slot than the later ones: (slots - 1, terms, points)."""
+        """How much better a term suits each slot than the later ones: (slots, terms, points)."""
         centres, scales = (part[slots][:, None, :, None] for part in (self.centre, self.scale))
         offsets = (points.T[slots] - centres) / scales
         logs = -0.5 * np.einsum("stap,stap->stp", offsets, offsets) - np.log(scales).sum(2)

@@ -49,6 +49,7 @@ class Problem(ABC):
 
     is_noisy = False  # whether the likelihood is an unbiased estimate, not an exact value
     is_unimodal = False  # whether that is proved, so that no search is needed
+    has_features = False
     # Sets of terms that can trade places, each as indices of shape (terms, axes of a term).
     symmetries: Sequence[Array] = ()
     rough_axes: Sequence[int] = ()  # along which the likelihood has steps or walls

@@ -103,7 +103,7 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
 
 
 def _faulted(integral: Integral, *faults: str) -> Integral:
-    diagnostics = replace(integral.diagnostics, faults=(*faults, *integral.diagnostics.faults))
+    diagnostics = integral.diagnostics._replace(faults=(*faults, *integral.diagnostics.faults))
     return replace(integral, diagnostics=diagnostics)
 
 
@@ -162,8 +162,8 @@ def _affordable(sample: WeightedSample, share: float) -> float:
 def _noise(problem: Problem, modes: Modes, random: Random) -> float:
     """The relative variance of the likelihood's estimate at the modes."""
     centres = modes.centres[resample(modes.shares, 4, random)]
-    logs = problem.log_likelihood(centres.repeat(64, axis=0), random).reshape(4, -1)
-    return float(np.mean(64 * (normalised(logs) ** 2).sum(1) - 1))
+    logs = problem.log_likelihood(centres.repeat(32, axis=0), random).reshape(4, -1)
+    return float(np.mean(32 * (normalised(logs) ** 2).sum(1) - 1))
 
 
 def _above_all_modes(adaptation: Adaptation, visited: Particles) -> Array:

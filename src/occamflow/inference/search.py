@@ -50,7 +50,9 @@ class Search:
         quiet_rounds = 0
         for number in range(settings.RESTARTS + 1):
             before = self.modes
-            heights = self._climb(self._fresh_starts(2**number))
+            heights = self._climb(
+                self._fresh_starts(2**number), is_hasty=self._problem.has_features
+            )
             if self.modes is None:
                 continue
             if self._problem.is_unimodal and self.modes.heights[0] > IMPOSSIBLE:
@@ -60,7 +62,8 @@ class Search:
                 continue
             # One feature has been tried everywhere. Several, or a likelihood without any, can
             # still trap a climb, as they have if most climbs ended short of the best.
-            is_trap_free = np.mean(heights > self.modes.heights[0] - settings.SURPRISE) >= 0.5
+            arrived = np.mean(heights > self.modes.heights[0] - settings.SURPRISE)
+            is_trap_free = arrived >= (settings.TRAP_FREE if self._feature_axes else 0.5)
             quiet_rounds = quiet_rounds + 1 if self._gain_since(before) < 0.1 else 0
             if len(self._feature_axes) == 1 or (is_trap_free and not number):
                 return
@@ -77,7 +80,7 @@ class Search:
         self._look_round()
 
     def _fresh_starts(self, effort: int) -> Array:
-        """The best of many draws from the prior, the best on all its scales, and some blind ones."""
+        """The best of many draws from the prior and from all its scales, and some blind ones."""
         problem, random = self._problem, self._random
         shape = (settings.PRIOR_DRAWS * effort, problem.dimensions)
         strata = random.permuted(np.arange(shape[0])[:, None].repeat(shape[1], axis=1), axis=0)
@@ -99,9 +102,8 @@ class Search:
             is_due = before.matter & ~before.is_visited
             # The more modes there are, the more of them must have led to no other.
             patience = 1 + (before.matter.sum() // 16 if len(self._feature_axes) != 1 else 0)
-            if not is_due[0] and (
-                quiet_rounds >= patience or self.is_overwhelmed or not is_due.any()
-            ):
+            is_enough = quiet_rounds >= patience or self.is_overwhelmed or not is_due.any()
+            if is_enough and not is_due[0]:
                 return
             if not (self._problem.budget.left if is_due[0] else self._work_left()):
                 self._is_unfinished |= gain > settings.DOUBT
@@ -117,7 +119,7 @@ class Search:
     def _surveys(self, modes: Modes) -> list[Survey]:
         """Of each feature, with the others as they are in the best mode."""
         anchor, height = modes.centres[0], modes.heights[0]
-        # A feature that is alone sees the same signal from any anchor at which the data are possible.
+        # A lone feature sees the same signal from any anchor at which the data are possible.
         is_alone = len(self._feature_axes) < 2 and self._surveyed_height > IMPOSSIBLE
         if is_alone or abs(height - self._surveyed_height) < 1:
             return []
@@ -201,12 +203,14 @@ class Search:
         is_new |= self.modes.heights > before.heights.max() + settings.SURPRISE
         return float(self.modes.shares[is_new].sum())
 
-    def _climb(self, starts: Array, held: Array | None = None) -> Array:
+    def _climb(self, starts: Array, held: Array | None = None, is_hasty: bool = False) -> Array:
         """Add the modes that these starts lead to. Returns the height that each reached."""
         if not len(starts):
             return np.empty(0)
         record = -np.inf if self.modes is None else self.modes.heights.max()
-        summits = climb(self._problem, starts, self._random, held=held, record=record)
+        summits = climb(
+            self._problem, starts, self._random, held=held, record=record, is_hasty=is_hasty
+        )
         floor = max(summits.heights.max(), record) - settings.KEPT_DEPTH
         is_first = np.zeros(len(starts), dtype=bool)
         is_first[np.unique(summits.points, axis=0, return_index=True)[1]] = True

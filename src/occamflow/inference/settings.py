@@ -42,11 +42,13 @@ SHORTLIST = 4096  # templates that are polished, of which the distinct ones are 
 PRIOR_DRAWS = 128  # from which the first starts are chosen
 STARTS = 18  # enough to show whether the landscape has traps; the surveys do the rest
 RESTARTS = 5  # each has twice the starts of the one before
+TRAP_FREE = 0.15  # if this share of the first climbs reach the best mode, there are no restarts
 CLIMB_ROUNDS = 60
 CLIMB_TOLERANCE = 0.02  # in ln posterior: the proposal is refitted anyway
 HELD_ROUNDS = 3  # a template stays in place while its amplitude finds its size
 HOPELESS_DEPTH = 30.0  # a climber this far below the best must be gaining fast to go on
 BOWL_DEPTH = 12.0  # one this near below the best, and on its parabola, is bound for it
+HASTY_ROUNDS = 2  # where surveys will follow, slow climbers from blind starts get no more than this
 JUMPS = 6  # blind trials for each axis with steps, which has no slope to follow
 
 # Modes

@@ -1,7 +1,7 @@
 """Coordinates in which a long, thin ridge under uniform priors is straight.
 
 Normal scores stretch the ends of a uniform prior. So a ridge that is straight in the parameters,
-such as that of an epoch and a period, is bent in the scores, and takes dozens of Gaussians to cover.
+such as that of an epoch and a period, is bent in the scores, where no few Gaussians cover it.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,9 @@ class Straightened(Problem):
         is_inside = (np.abs(straight) < _HALF_WIDTH).all(1)
         logs[~is_inside] = -np.inf
         if is_inside.any():
-            logs[is_inside] += self._problem.log_likelihood(self.as_scores(points[is_inside]), random)
+            logs[is_inside] += self._problem.log_likelihood(
+                self.as_scores(points[is_inside]), random
+            )
         return logs
 
     def as_scores(self, points: Array) -> Array:

@@ -56,8 +56,10 @@ class Survey:
         sharply, and not those that give it an amplitude.
         """
         if len(self._merits):
-            self._keep(self._merits > 2 * settings.KEPT_SIGNAL * _least_that_matters(self._merit_of(best)))
-        chosen, rates = [], []
+            self._keep(
+                self._merits > 2 * settings.KEPT_SIGNAL * _least_that_matters(self._merit_of(best))
+            )
+        chosen, rates = list[Array](), list[Array]()
         while len(self._merits) and len(chosen) < most:
             chosen.append(self._places[0])
             rates.append(np.diagonal(self._cells.metrics[self._owners[0]]))
@@ -75,7 +77,9 @@ class Survey:
         return bool((self._merits[:1] > least).any())
 
     def _merit_of(self, point: Array) -> float:
-        return float(np.square(self._feature.templates_at(point[None]) @ self._feature.signal).sum())
+        return float(
+            np.square(self._feature.templates_at(point[None]) @ self._feature.signal).sum()
+        )
 
     def _merits_at(self, places: Array) -> Array:
         at_once = max(_NUMBERS_AT_ONCE // len(self._feature.signal), 16)
@@ -88,7 +92,7 @@ class Survey:
     def _shortlist(self, count: int, random: Random) -> tuple[Array, Array, Array]:
         """The places of highest merit, their merits and their pilots, in bounded memory."""
         most = min(settings.SHORTLIST, count // 16 + settings.PILOT_POINTS)
-        batches, floor = [], -np.inf
+        batches, floor = list[tuple[Array, Array, Array]](), -np.inf
 
         def best() -> tuple[Array, Array, Array]:
             places, merits, owners = map(np.concatenate, zip(*batches, strict=True))
@@ -127,7 +131,9 @@ class Survey:
         anchor = fractions_of(self._problem, self._feature, self._feature.own)
         near = np.flatnonzero(self._square_distances(anchor) < settings.SAME_HILL)
         path = self._places[near, None] + (anchor - self._places[near])[:, None] * _ALONG_A_PATH
-        merits = self._merits_at(path.reshape(-1, len(anchor))).reshape(len(near), len(_ALONG_A_PATH))
+        merits = self._merits_at(path.reshape(-1, len(anchor))).reshape(
+            len(near), len(_ALONG_A_PATH)
+        )
         merits = np.column_stack([self._merits[near], merits])
         is_uphill = (merits > 0.98 * np.maximum.accumulate(merits, axis=1)).all(1)
         self._keep(np.delete(np.arange(len(self._merits)), near[is_uphill]))

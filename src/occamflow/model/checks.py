@@ -102,7 +102,7 @@ def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) 
 def is_defined(law: Law, formulas: Sequence[Expression], data: Data, sample: Values) -> Array:
     """Whether, at each draw, the formulas have a value and the law's arguments are allowed."""
     tests = (_requirement(law).condition, *map(_is_number, formulas))
-    return _holds(call("and", *tests), data, sample).all(1)
+    return np.asarray(_holds(call("and", *tests), data, sample).all(1))
 
 
 def _requirement(law: Law) -> _Test:

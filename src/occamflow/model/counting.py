@@ -24,7 +24,7 @@ class Counted:
 
 
 def operations_in(function: Function, arguments: Sequence[Array]) -> int:
-    """Those that NumPy's elementwise functions make on these arguments and all that comes of them."""
+    """Those that NumPy's elementwise functions make on the arguments and what comes of them."""
     total = 0
 
     class Counting(np.ndarray[Any, Any]):

@@ -21,7 +21,7 @@ from occamflow.evidence.curves import (
     scan_key,
 )
 from occamflow.evidence.engine import AUTOMATIC
-from occamflow.inference.integral import Diagnostics
+from occamflow.inference.integral import SOUND
 from occamflow.model.basis import Custom
 from occamflow.model.build import build_model
 from occamflow.model.expression import calls_in, columns_in
@@ -35,7 +35,7 @@ from occamflow.study.study import Study
 # Columns by name: of shape (data sets, rows), or (rows,) where all data sets share them.
 Stack = Mapping[str, Array]
 
-_EXACT_DIAGNOSTICS = diagnostic_row(Diagnostics())
+_EXACT_DIAGNOSTICS = diagnostic_row(SOUND)
 
 
 def is_scan(study: Study, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Change points summed exactly by dynamic programming, with the level of each segment integrated."""
+"""Change points summed exactly by dynamic programming, with each segment's level integrated."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -34,7 +34,9 @@ class ChangePoints(Likelihood):
         self.model, self._cuts, self._levels = model, cuts, levels
         self.integrated = (*cuts.names, *(level.name for level in levels))
         places = len(cuts.rows_before)
-        self.cost = 1e5 * len(levels) + max(own.pair_cost for own in levels) * places * (2 + places * (len(levels) - 2) / 2)
+        self.cost = 1e5 * len(levels) + max(own.pair_cost for own in levels) * places * (
+            2 + places * (len(levels) - 2) / 2
+        )
         self.completion_cost = self.cost
         self._noise = Program([model.noise[0] if model.is_gaussian else ONE], model.data)
 
@@ -159,7 +161,7 @@ def _segmented(model: Model, steps: Sequence[Step]) -> tuple[Cuts, list[Level]] 
 
 
 def _ascending_values(prior: Prior, names: Sequence[str]) -> Array | None:
-    """All that these take, if each is discrete, depends on the last alone, and is no less than it."""
+    """All that these can take, if each is discrete, and its prior starts from the one before."""
     lowest, highest = np.inf, -np.inf
     given: Values = {}
     for name in names:

@@ -69,8 +69,10 @@ def _running(*columns: Array) -> Array:
 class _GaussianLevel(Level):
     """The level of a normal mean. The subclasses differ in its prior, which has these arguments."""
 
-    def __init__(self, name: str, y: Array, factor: Array, shape: Array, *arguments: float) -> None:
-        self.name, self._arguments = name, arguments
+    def __init__(
+        self, name: str, y: Array, factor: Array, shape: Array, first: float, second: float
+    ) -> None:
+        self.name, self._arguments = name, (first, second)
         y, factor = y / shape, factor / shape
         self._origin = factor @ y / (factor @ factor + 1e-300)  # measuring from it saves digits
         y = y - self._origin * factor
@@ -180,7 +182,9 @@ class _BoundedRate(_PoissonRate):
     def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
         shape, exposure, is_upper, (first, second) = self._posterior(start, stop)
         level = first + (second - first) * random.random(shape.shape)
-        scaled = np.where(is_upper, special.gammainccinv(shape, level), special.gammaincinv(shape, level))
+        scaled = np.where(
+            is_upper, special.gammainccinv(shape, level), special.gammaincinv(shape, level)
+        )
         return np.clip(np.where(level > _UNDERFLOW, scaled, shape) / exposure, *self._limits)
 
     def _posterior(self, start: Array, stop: Array) -> tuple[Array, Array, Array, list[Array]]:

@@ -177,9 +177,10 @@ class _Step(NamedTuple):
         # Kept off the limits, where some densities are infinite.
         margin = np.minimum(1e-14 * self.sd, 1e-14 * self.width)
         value = np.minimum(np.maximum(self.mean + self.sd * standard, low + margin), high - margin)
-        log_weight, log_odds = self._weigh(value, log_mass)
         if self.law.distribution is UNIFORM:
-            return value, log_weight
+            log_prior = log_mass - np.log(high - low)
+            return value, log_prior - _log_normal(value, self.centre, self.width)
+        log_weight, log_odds = self._weigh(value, log_mass)
 
         # A peaked prior can hold mass that the data's Gaussian rarely reaches. So draw from the
         # prior too, share the weight by Veach's power heuristic, and keep one of the two.
@@ -214,6 +215,8 @@ def _log_normal(x: Array, mean: Array, sd: Array) -> Array:
 
 def truncated_normal(low: Array, high: Array, levels: Array | float) -> tuple[Array, Array]:
     """Quantiles of a standard normal cut to a range, and the log of the mass in that range."""
+    if low.max(initial=-np.inf) < -8 and high.min(initial=np.inf) > 8:
+        return np.full(low.shape, special.ndtri(levels)), np.zeros(low.shape)
     is_mirrored = low > -high  # the lower tail keeps its digits
     log_low = special.log_ndtr(np.where(is_mirrored, -high, low))
     log_high = special.log_ndtr(np.where(is_mirrored, -low, high))

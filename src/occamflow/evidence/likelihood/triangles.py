@@ -108,7 +108,7 @@ def without_rounding(triangle: Array) -> Array:
 
 
 def without_columns(triangles: Array, least: Array) -> tuple[Array, Array]:
-    """The triangles anew, without those first columns that add less than `least` to the ones before.
+    """The triangles anew, without those first columns that add less than `least` to the rest.
 
     Such a column becomes a unit vector of its own, on which no other has any part. Also returns
     which of them were kept.

@@ -62,7 +62,9 @@ class Wave:
         second = shaken[1] / triangle[1, 1]
         angle = np.arctan2(second, (shaken[0] - triangle[0, 1] * second) / triangle[0, 0])
         # A negative amplitude takes the opposite angle.
-        negative = np.reshape(self._law.distribution.tails(0.0, self._law.arguments(values))[0], -1)
+        negative = np.reshape(
+            self._law.distribution.tails(np.zeros(1), self._law.arguments(values))[0], -1
+        )
         negative = np.where((negative > 0) & (negative < 1), np.clip(negative, 0.1, 0.9), negative)
         angle += np.pi * ((random.random(count) if random else 0.5) < negative)
         if random:
