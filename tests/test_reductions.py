@@ -57,7 +57,7 @@ def test_amplitude_and_phase(wave, low, high, height, prior, peer, random):
     assert_evidence(fit.dataset, log_mean(logs))
     draws = fit.posterior
     truth = weights.sum((1, 2)) @ amplitude
-    assert draws["A"].mean() == pytest.approx(truth, abs=0.1 * draws["A"].std())
+    assert draws["A"].mean() == pytest.approx(truth, abs=0.1 * draws["A"].std().item())
     assert np.sin(draws["p"]).mean() == pytest.approx(weights.sum((0, 1)) @ np.sin(phase), abs=0.06)
     assert (draws["p"] < 3).mean() == pytest.approx(weights.sum((0, 1)) @ (phase < 3), abs=0.05)
 

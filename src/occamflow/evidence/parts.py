@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from occamflow.arrays import random_stream
 from occamflow.evidence.reach import Reach, linked_groups
-from occamflow.model.expression import names_in
+from occamflow.model.expression import Number, names_in, substitute
 from occamflow.model.law import Law
 from occamflow.model.model import Model
 from occamflow.model.prior import Prior
@@ -38,12 +39,15 @@ def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]
     for place, names in enumerate(groups):
         for name in names:
             owner[np.broadcast_to(rows[name], data.rows)] = place
+    sample = model.prior.spread(len(laws), random_stream(0))
+    anywhere = {name: Number(value[0].item()) for name, value in sample.items()}
     parts = []
     for place, names in enumerate(groups):
         index = np.flatnonzero(owner == place)
         arguments = tuple(reach.within(argument, index) for argument in model.law.arguments)
-        if not set(names_in(*arguments)) <= {*names, *shared}:
-            return [model]
+        # Any other part's parameter that is still there has no effect, so any value will do.
+        others = {name: anywhere[name] for name in names_in(*arguments) if name in set(free) - set(names)}
+        arguments = tuple(substitute(argument, others) for argument in arguments)
         own = data.at_rows(index)
         part = replace(
             model,

@@ -231,7 +231,8 @@ class ModelProblem(Problem):
 
     @cached_property
     def _least_squares(self) -> LeastSquares:
-        return LeastSquares(self.model, self.names if self.likelihood.is_of_the_data else ())
+        is_of_use = self.likelihood.is_of_the_data and self.model.data.rows
+        return LeastSquares(self.model, self.names if is_of_use else ())
 
     def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
         return [axis for axis, name in enumerate(self.names) if is_wanted(name)]

@@ -65,6 +65,7 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
     # With countless modes, most of the budget is kept for annealing.
     share = settings.ADAPTATION_SHARE / (4 if search.is_overwhelmed else 1)
     work_left = problem.budget.allowance(share)
+    start = problem.budget.spent
     annealed: Annealed | None = None
     for number in range(settings.ROUNDS):
         is_last = number == settings.ROUNDS - 1 or not work_left()
@@ -72,7 +73,8 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
             annealed = explore(adaptation.problem, adaptation.ordering, work_left(), random)
         sample = WeightedSample(adaptation.proposal(), random)
         sample.extend_to(_pilot_size(problem, number, accuracy))
-        diagnosis = _estimate(sample, accuracy, is_last, annealed, random)
+        patience = None if is_last else _worthwhile(sample, accuracy, problem.budget.spent - start)
+        diagnosis = _estimate(sample, accuracy, patience, annealed, random)
         _log.info(
             "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f",
             *(number, len(sample.proposal.mixture), sample.count, sample.effective_size),
@@ -110,21 +112,22 @@ def _faulted(integral: Integral, *faults: str) -> Integral:
 def _estimate(
     sample: WeightedSample,
     accuracy: float,
-    is_last: bool,
+    patience: float | None,
     annealed: Annealed | None,
     random: Random,
 ) -> Diagnosis:
     """Diagnose a pilot, and extend it to the accuracy unless something else would do better.
 
-    That is another round of adaptation or, after the last, annealing.
+    That is another round of adaptation, if it would take more draws than `patience`. In the last
+    round there is no such limit, and the other way is annealing.
     """
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
     needed = max(sample.draws_needed(goal), sample.proposal.least_draws)
     least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
     most = _affordable(sample, 0.5)
-    if not is_last:
-        most = min(most, max(_worthwhile(sample, accuracy), 2 * sample.proposal.least_draws))
+    if patience is not None:
+        most = min(most, max(patience, 2 * sample.proposal.least_draws))
         if max(needed, least) > most:
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
@@ -143,16 +146,16 @@ def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
     return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
 
 
-def _worthwhile(sample: WeightedSample, accuracy: float) -> float:
+def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
     """The most draws to spend on a proposal that another round might improve.
 
     That is a few pilots, or more where it takes many draws to learn a shape. It is at least as
-    many as would have cost all the work so far, so that going on can at worst double it.
+    many as would cost twice what adapting has `spent`, since then it has had its chance.
     """
     problem = sample.proposal.problem
     pilots = settings.PATIENCE * max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
     pilots *= max(problem.dimensions / 15, 1) ** 2
-    return max(pilots * sample.count, problem.budget.spent / sample.proposal.cost)
+    return max(pilots * sample.count, 2 * spent / sample.proposal.cost)
 
 
 def _affordable(sample: WeightedSample, share: float) -> float:

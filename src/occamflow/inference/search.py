@@ -71,7 +71,8 @@ class Search:
                 return
             if not self._work_left():
                 break
-        self._is_unfinished |= not quiet_rounds
+        if self.modes is not None and before is not None:
+            self._is_unfinished |= self.modes.heights.max() > before.heights.max() + settings.SURPRISE
 
     def resume(self, points: Array) -> None:
         """Take up the search again from points that show it to have missed a mode."""
@@ -195,11 +196,15 @@ class Search:
         return points[distances > settings.SAME_MODE]
 
     def _gain_since(self, before: Modes | None) -> float:
-        """The share of the mass in modes far from all that were known before."""
+        """The share of the mass in modes cut off from all that were known before."""
         if before is None or self.modes is None or self.modes is before:
             return float(before is None)
         distances = before.square_distances(self._problem, self.modes.centres)
         is_new = distances.min(0) > settings.ISOLATED
+        if is_new.any():  # on a plateau or a straight ridge, no valley lies between the two
+            nearest = before.select(distances.argmin(0)[is_new])
+            middles = self._problem.log_posterior((nearest.centres + self.modes.centres[is_new]) / 2)
+            is_new[is_new] = middles < np.minimum(nearest.heights, self.modes.heights[is_new]) - 1
         is_new |= self.modes.heights > before.heights.max() + settings.SURPRISE
         return float(self.modes.shares[is_new].sum())
 

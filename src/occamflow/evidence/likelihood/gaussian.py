@@ -74,7 +74,7 @@ class Gaussian(Likelihood):
         self.completion_cost += self.linear.cost
         self.cost = self.design.cost + self.completion_cost + 100 * size
         is_formula = not (model.block or model.covariance or self.linear.names or self.noise_name)
-        self.has_derivatives = is_formula and not model.data.couples_rows(*model.formulas)
+        self.has_derivatives = is_formula and self._pointwise.has_derivatives
 
     @property
     def linearised_arguments(self) -> Sequence[Expression]:

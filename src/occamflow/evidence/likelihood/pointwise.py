@@ -32,7 +32,8 @@ class Pointwise(Likelihood):
         self._arguments = Program(law.arguments, data)
         trespass = law.formula(family.trespass, observed)
         self._trespass = None if trespass == ZERO else Program([trespass], data)
-        self.has_derivatives = not (self._trespass or data.couples_rows(*law.arguments))
+        is_formula = not (self._trespass or data.couples_rows(*law.arguments))
+        self.has_derivatives = is_formula and data.rows > 0
 
         # Each term is summed over rows before its common factor is applied, and the terms in
         # the data alone are summed once.
