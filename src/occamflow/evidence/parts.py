@@ -17,7 +17,7 @@ def shared_parameters(model: Model) -> list[str]:
     """Those that reach every row, and those on which other priors depend."""
     rows = Reach(model.data).rows_of(*model.law.arguments)
     prior = model.prior
-    return [name for name in prior.names if name in prior.parents or rows[name].all()]
+    return [name for name in prior.names if name in prior.parents or np.all(rows.get(name, True))]
 
 
 def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]:
@@ -46,7 +46,9 @@ def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]
         index = np.flatnonzero(owner == place)
         arguments = tuple(reach.within(argument, index) for argument in model.law.arguments)
         # Any other part's parameter that is still there has no effect, so any value will do.
-        others = {name: anywhere[name] for name in names_in(*arguments) if name in set(free) - set(names)}
+        others = {
+            name: anywhere[name] for name in names_in(*arguments) if name in set(free) - set(names)
+        }
         arguments = tuple(substitute(argument, others) for argument in arguments)
         own = data.at_rows(index)
         part = replace(

@@ -72,7 +72,9 @@ class Search:
             if not self._work_left():
                 break
         if self.modes is not None and before is not None:
-            self._is_unfinished |= self.modes.heights.max() > before.heights.max() + settings.SURPRISE
+            self._is_unfinished |= (
+                self.modes.heights.max() > before.heights.max() + settings.SURPRISE
+            )
 
     def resume(self, points: Array) -> None:
         """Take up the search again from points that show it to have missed a mode."""
@@ -203,7 +205,9 @@ class Search:
         is_new = distances.min(0) > settings.ISOLATED
         if is_new.any():  # on a plateau or a straight ridge, no valley lies between the two
             nearest = before.select(distances.argmin(0)[is_new])
-            middles = self._problem.log_posterior((nearest.centres + self.modes.centres[is_new]) / 2)
+            middles = self._problem.log_posterior(
+                (nearest.centres + self.modes.centres[is_new]) / 2
+            )
             is_new[is_new] = middles < np.minimum(nearest.heights, self.modes.heights[is_new]) - 1
         is_new |= self.modes.heights > before.heights.max() + settings.SURPRISE
         return float(self.modes.shares[is_new].sum())
