@@ -21,7 +21,7 @@ dependencies:
   - scipy>=1.15
   - threadpoolctl>=3.5
   - tqdm>=4.67
-  - xarray>=2025.10
+  - xarray>=2025.11
   - pip
   - pip:
       - rocrate>=0.15.0

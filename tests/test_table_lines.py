@@ -92,7 +92,8 @@ READ = {
     "a source below": (PLAIN + "\nSource: a log book, 2020\n", {"note": [11]}),
     "statistics": (LABELLED + "Mean,4.5,5\nSD,2.4,2.5\n%RSD,54,50\n", {"statistics": [10, 11, 12]}),
     "and others": (LABELLED + "Mean,4.5,5\nSD,2.4,2.5\nLOD,7,7\n", {"statistics": [10, 11, 12]}),
-    "extremes": (NAMED + "Min,1,1.5\nMax,8,8.75\n", {"statistics": [10, 11]}),
+    "extremes": (NAMED + "\nMin,1,1.5\nMax,8,8.75\n", {"statistics": [11, 12]}),
+    "standards": (NAMED.replace("Cuba", "Std 1").replace("Mali", "Standard B"), {}),
     "a sample called Average": (NAMED.replace("Fiji", "Average"), {}),
     "NUL before a row": (PLAIN.replace("4,4", "\0\0\0" + "4,4"), {}),
     "a subtotal with a gap": (inserted(LABELLED, 6, "Sub,,12"), {"gap": [6]}),
@@ -161,6 +162,11 @@ DOUBTFUL = {
         PLAIN + "\n" + lines("{x}00,{y},1"),
         11,
         {"skip_lines": "11..18"},
+    ),
+    "doses or extremes": (
+        NAMED.replace("Cuba", "Min").replace("Mali", "Max"),
+        8,
+        {"keep_lines": [8]},
     ),
     "one code": (PLAIN + "9,-9999\n", 10, {"missing": -9999}),
     "two codes": (PLAIN + "9,-999\n10,-999\n11,99.9\n12,99.9\n", 10, {"missing": [-999, 99.9]}),
@@ -337,7 +343,7 @@ NOTES = ["", "Run 7, 2024", "# y against x", "Température 21.5", "Measured by h
     order=st.permutations(["id", "x", "y"]),
     marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,", "|.", " .", "   .", "   ,"]),
     notes=st.tuples(*[st.sampled_from(NOTES)] * 2),
-    summary=st.sampled_from([None, None, "Total", "Mean", "Summe", "Keskiarvo"]),
+    summary=st.sampled_from([None, None, None, None, "Total", "Mean", "Summe", "Keskiarvo"]),
     place=st.sampled_from([0, 3, None, None]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
@@ -361,6 +367,9 @@ def test_a_known_table_gives_its_numbers_or_a_refusal(
         study = read(tmp_path_factory.getbasetemp() / "known.txt", content)
     except occamflow.StudyError as refusal:
         event("refused")
+        has_marks = order[0] == "id" and any(label[0] in "#%" for label in labels)
+        has_spaces = " " in delimiter and any(" " in label or '"' in label for label in labels)
+        assert summary or has_marks or has_spaces or re.search(r"\d", notes[1])
         assert re.search(r"rows? \d+|no header names", str(refusal))
     else:
         assert numbers(study) == tuple(values.T.tolist())

@@ -56,6 +56,15 @@ class Grid(ABC):
                 if not self.is_blank(line):
                     self.left_out.setdefault(cause, []).append(line)
 
+    @property
+    def is_aligned(self) -> bool:
+        """Whether spaces part the cells, so that an empty one cannot be seen."""
+        return self.delimiter == " "
+
+    def marked_in(self) -> list[int]:
+        """The lines that start with # or %, and are neither left out nor vouched for."""
+        return [line for line in sorted(self.marked) if self.is_in[line] and not self.is_kept[line]]
+
     def filled(self, step: int = 1) -> Iterator[int]:
         """The lines that are in and not blank: from the top, or from the bottom if `step` is -1."""
         return (n for n in range(self.last + 1)[::step] if self.is_in[n] and not self.is_blank(n))

@@ -29,6 +29,16 @@ class Header(NamedTuple):
     body: Sequence[Row]  # the first rows from there that hold values
 
 
+class _Merit(NamedTuple):
+    """What makes a line the header, the weightiest first."""
+
+    names: int
+    is_over_numbers: bool = False
+    is_not_prose: bool = False
+    fits: bool = False
+    is_not_comment: bool = False
+
+
 def find_header(grid: Grid, sought: Collection[str]) -> Header:
     """`sought` holds the loose names of the headers that the study uses."""
     rows = grid.sample()
@@ -61,22 +71,22 @@ def _by_names(
     grid: Grid, rows: Mapping[int, Row], sought: Collection[str]
 ) -> tuple[int, Row, int] | None:
     """The line with most of the study's names, even in a comment. Of equals, the last."""
-    best: tuple[int, ...] = (0,)
+    best = _Merit(0)
     found: list[tuple[int, Row]] = []
     start = grid.last  # of the data below the best so far
     for line in rows:
-        if best[:4] == (len(sought), True, True, True) and line > start:
+        if best >= _Merit(len(sought), True, True, True) and line > start:
             break  # the data have begun
         for heading in grid.headings(line) if sought else ():
             named = places_named(heading, sought)
-            if len(named) < max(best[0], 1):
+            if len(named) < max(best.names, 1):
                 continue
             body = _body(grid, rows, line + 1)
             below = [rows[own] for own in body[:10]]
             is_numeric = not numeric_places(below).isdisjoint(named.values())
             fits, is_plain = _fits(grid, heading, below), line not in grid.marked
-            merit = (len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
-            if merit > best and (fits or grid.delimiter != " "):
+            merit = _Merit(len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
+            if merit > best and (fits or not grid.is_aligned):
                 best, found = merit, [(line, heading)]
                 start = next((n for n in body if len(rows[n]) >= len(heading)), grid.last)
             elif merit == best and found[-1][0] < line < start:
@@ -137,7 +147,7 @@ def _by_shape(grid: Grid, rows: Mapping[int, Row]) -> tuple[int, Row, int]:
 def _fits(grid: Grid, heading: Row, body: Sequence[Row], is_exact: bool = False) -> bool:
     """Whether the heading has a cell for each column. With spaces, a last one of text may vary."""
     width = mode([*map(filled_length, body)] or [0])
-    if grid.delimiter != " ":
+    if not grid.is_aligned:
         return len(heading) >= width and not (is_exact and any(heading[max(map(len, body)) :]))
     least = width if is_exact else min(max(numeric_places(body), default=width) + 2, width)
     return least <= len(heading) <= (width if is_exact else max(map(len, body), default=0))

@@ -16,11 +16,12 @@ from occamflow.model.scope import loose_name
 from occamflow.study.files import read_text, reading
 from occamflow.study.reading import Reading
 from occamflow.study.schema import LAYOUT_KEYS, DataSettings
-from occamflow.study.tables import cells
+from occamflow.study.tables import cells, footer, lines
+from occamflow.study.tables.breaks import refuse_breaks
 from occamflow.study.tables.frames import format_of, read_frame
 from occamflow.study.tables.grid import Grid, cells_at
 from occamflow.study.tables.header import NO_ROWS, Header, find_header
-from occamflow.study.tables.lines import Rules
+from occamflow.study.tables.lines import Layout
 from occamflow.study.tables.sheet import Sheet
 from occamflow.study.tables.table import Table
 from occamflow.study.tables.text import Text
@@ -37,12 +38,12 @@ def read_table(path: Path, settings: DataSettings, wanted: Collection[str]) -> T
     kind = format_of(path)
     if settings.sheet is not None and kind != "FITS":
         raise StudyError("'sheet' goes with an .xlsx or FITS file.")
-    layout = [key for key in LAYOUT_KEYS if key in settings.model_fields_set]
-    if kind and layout:
-        raise StudyError(f"'{layout[0]}' goes with a text table or a workbook, not with {kind}.")
+    keys = [key for key in LAYOUT_KEYS if key in settings.model_fields_set]
+    if kind and keys:
+        raise StudyError(f"'{keys[0]}' goes with a text table or a workbook, not with {kind}.")
     text = "" if kind else read_text(path, settings.encoding)
     with located(path.name):
-        if not layout and (kind := format_of(path, text)):
+        if not keys and (kind := format_of(path, text)):
             table = Table.of(read_frame(path, kind, settings.sheet), sought)
             return table.described(settings, wanted)
         return _tabulate(Text(text, settings, sought), settings, wanted, sought)
@@ -52,6 +53,7 @@ def _tabulate(
     grid: Grid, settings: DataSettings, wanted: Collection[str], sought: Collection[str]
 ) -> Table:
     header = find_header(grid, sought)
+    # The first rows, as a table of text, show which columns are used and which hold dates.
     places = range(len(header.cells))
     texts = np.array([cells_at(row, places) for row in header.body], object).reshape(
         -1, len(places)
@@ -60,13 +62,10 @@ def _tabulate(
     if settings.date_format and not whole.date_places:
         raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
     top = whole.described(settings, wanted)
-    rules = Rules(grid, header, list(top.columns))
-    rules.leave_out_all_but_data(settings)
-    lines = np.flatnonzero(grid.is_in)
-    if not any(grid.filled()):
-        raise StudyError(NO_ROWS)
+    layout = Layout(header, list(top.columns))
+    _leave_out_all_but_data(grid, layout, settings)
 
-    decimal = settings.decimal or _decimal_mark(grid, header, rules.used)
+    decimal = settings.decimal or _decimal_mark(grid, header, layout.used)
     if decimal == grid.delimiter != settings.delimiter and "," not in "".join(texts.flat):
         raise StudyError(
             "commas part its cells, and no number is in quotes, so they cannot also mark decimals. "
@@ -77,20 +76,35 @@ def _tabulate(
         for place, column in top.columns.items()
     }
     columns = grid.columns(as_text, len(places), decimal or ".")
-    rules.refuse_faulty_lines(columns, settings)
+    refuse_breaks(grid, layout, columns, settings.comments)
+    numbers = np.flatnonzero(grid.is_in)
     is_row = ~np.logical_and.reduce([pd.isna(columns[place]) for place in as_text])
-    is_row[~is_row] = [not grid.is_blank(line) for line in lines[~is_row].tolist()]
+    is_row[~is_row] = [not grid.is_blank(line) for line in numbers[~is_row].tolist()]
     kept = slice(None) if is_row.all() else is_row
     table = replace(
         top,
         columns={place: columns[place][kept] for place in as_text},
-        row_numbers=lines[kept],
+        row_numbers=numbers[kept],
         decimal=decimal,
         reading=Reading("line", grid.sheet, header.line, grid.left_out),
     )
     if settings.skip_footer != 0:
         refuse_totals(table, grid)
     return table
+
+
+def _leave_out_all_but_data(grid: Grid, layout: Layout, settings: DataSettings) -> None:
+    lines.leave_out_title(grid, layout)
+    lines.leave_out_comments(grid, layout)
+    if layout.judged:
+        lines.leave_out_units(grid, layout)
+        footer.leave_out_notes(grid, layout)
+        if settings.skip_footer != 0:
+            footer.leave_out_statistics(grid)
+            footer.leave_out_notes(grid, layout)  # which may stand above the statistics too
+    lines.settle_marked_rows(grid, layout, settings.comments)
+    if not any(grid.filled()):
+        raise StudyError(NO_ROWS)
 
 
 def _decimal_mark(grid: Grid, header: Header, used: Sequence[int]) -> str | None:

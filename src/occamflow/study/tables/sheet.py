@@ -43,8 +43,8 @@ class Sheet(Grid):
         return [[cell.lstrip("# ") for cell in self.row(line)]]
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        frame = pd.DataFrame([*compress(self._rows, self.is_in)]).reindex(columns=[*as_text])
-        return {place: column.to_numpy() for place, column in frame.items()}
+        rows = [row + [None] * (width - len(row)) for row in compress(self._rows, self.is_in)]
+        return {place: pd.Series([row[place] for row in rows]).to_numpy() for place in as_text}
 
 
 def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, list[list[Any]]]:

@@ -17,7 +17,6 @@ from occamflow.errors import StudyError
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
 from occamflow.study.tables.delimiter import (
-    SPACES,
     WIDE,
     delimiter_of,
     has_wide_gaps,
@@ -55,7 +54,7 @@ class Text(Grid):
         for line in signed:
             self._remove_remark(line)
         is_by_name = not any(isinstance(choice, int) for choice in settings.columns.values())
-        if self.delimiter == SPACES and is_by_name:
+        if self.is_aligned and is_by_name:
             rows = (WIDE.split(line.strip("#% ")) for line in self._top(lines))
             words = (row for row in rows if not any(map(cells.is_value, row)))
             headings = (row for row in words if len(places_named(row, sought)) == len(sought))
@@ -77,20 +76,19 @@ class Text(Grid):
         bare = self._text(line).lstrip("#% ")
         texts = dict.fromkeys([bare, re.sub(r"^\w+:\s+", "", bare), self._text(line)])  # 'Data:'
         found = [split(text, self.delimiter) for text in texts]
-        for text in texts if self.delimiter == SPACES else ():
+        for text in texts if self.is_aligned else ():
             with_units = re.findall(r"\S+(?:\s+[(\[][^)\]]{0,40}[)\]])?", text)
             found += [WIDE.split(text.strip()), with_units]
         is_from_r = bare.startswith('"') and self._text(line + 1).startswith('"')
         return found + [["", *found[0]]] * is_from_r  # R gives its row names no header
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        is_aligned = self.delimiter == SPACES
-        places = {*as_text, width - is_aligned, width}  # the last show rows of another length
+        places = {*as_text, width - self.is_aligned, width}  # the last show rows of another length
         mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
         with mixed_types, suppress(pd.errors.ParserError):
             frame = pd.read_csv(
                 io.BytesIO(self._body(self.delimiter.join(map(str, range(width + 1))))),
-                sep=r"\s+" if is_aligned else self.delimiter,
+                sep=r"\s+" if self.is_aligned else self.delimiter,
                 decimal=decimal,
                 dtype={str(place): object for place in as_text if as_text[place]},
                 usecols=places,
@@ -98,7 +96,7 @@ class Text(Grid):
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
-                na_values={str(place): _GAPS if place < width else [""] for place in places},
+                na_values={str(place): _GAPS if place in as_text else [""] for place in places},
             )
             if len(frame) == self.is_in.sum():
                 return {int(place): column.to_numpy() for place, column in frame.items()}
@@ -133,7 +131,7 @@ class Text(Grid):
         """A comment may end a row once its last cell has begun. Before, 'well # 3' is text."""
         for mark in re.finditer(r"(?<=\S)[ \t]+#[ \t]", text := self._text(line)):
             row = text[: mark.start()]
-            is_whole = self.delimiter == SPACES or row.count(self.delimiter) + 1 >= self._width
+            is_whole = self.is_aligned or row.count(self.delimiter) + 1 >= self._width
             if is_whole and row.count('"') % 2 == 0:
                 self._edits[line] = row
                 return
@@ -150,7 +148,7 @@ class Text(Grid):
             if split(f"{self._text(first)}{mark}.", mark)[-1] == ".":
                 continue  # no cell is left open
             span = range(first, last + 1 if last < first + _MOST_WRAPPED_LINES else 0)
-            rows = (split(self._text(line).replace('"', ""), mark) for line in span)
+            rows = (split(self._text(line).replace('"', "”"), mark) for line in span)
             whole = sum(len(row) >= self._width and any(map(cells.is_value, row)) for row in rows)
             if span and whole < 2:
                 self._edits |= dict.fromkeys(span, "") | {first: " ".join(map(self._text, span))}

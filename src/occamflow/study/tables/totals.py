@@ -22,7 +22,8 @@ _TELLING_WORD = re.compile(
 _UNLIKELY = 1e-4  # the chance below which a match is in doubt
 _SIGN = 1e-2  # the chance that an honest row shows any one sign of a summary
 _SECOND_COLUMN = 0.03  # the least chance of a second match, as columns may be correlated
-_MOST_TRIED = 40
+_ROUNDING = 0.51  # of a unit in the last digit
+_MOST_TRIED = 40  # of the closest matches
 
 
 @np.errstate(all="ignore")
@@ -30,13 +31,14 @@ def refuse_totals(table: Table, grid: Grid) -> None:
     lines, columns = table.row_numbers, [*table.numeric_columns.values()][:20]
     if len(lines) < 4 or not columns:
         return
+    # First find, for all trials at once, those that match in some column to within rounding.
     rows, starts, stops = _trials(lines)
     errors = np.array([_errors(column, rows, starts, stops) for column in columns])
     misses = np.fmin(errors.min(1) / [_last_digit(column[rows]) for column in columns], 1)
     is_end = (rows == 0) | (rows == len(lines) - 1)
-    order = np.lexsort((misses.sum(0), ~is_end, (misses > 0.51).sum(0)))
+    order = np.lexsort((misses.sum(0), ~is_end, (misses > _ROUNDING).sum(0)))
     is_settled = grid.is_kept[lines[rows]] | np.isnan([own[rows] for own in columns]).any(0)
-    order = order[((misses.min(0) < 0.51) & ~is_settled)[order]]
+    order = order[((misses.min(0) < _ROUNDING) & ~is_settled)[order]]
     for trial in sorted(order[:_MOST_TRIED]):
         row, run = rows[trial], range(starts[trial], stops[trial])
         near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
@@ -96,7 +98,7 @@ def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
     is_odd = has_word = is_usual = False
     for own, before, after, *rest in zip(*(map(cells.form, row) for row in rows), strict=True):
         if own in (before, after):
-            is_usual |= own not in ("", "0")
+            is_usual |= own not in ("", "0") and not _TELLING_WORD.search(own)
         else:
             is_odd |= own not in rest and 2 * len({*rest}) <= len(rest)
             has_word |= _TELLING_WORD.search(own) is not None and 4 * rest.count(own) < len(rest)
@@ -116,7 +118,7 @@ def _chance(
             continue
         digits = _last_digit(np.r_[value, others[:50]])
         own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
-        if error > 0.51 * (own if labels > 0 else min(own, usual)):
+        if error > _ROUNDING * (own if labels > 0 else min(own, usual)):
             misses += 1
             continue
         whole = column[np.sort(np.r_[near, row])]
@@ -136,8 +138,9 @@ def _chance(
         ):
             is_design |= np.ptp(others) > 0
             continue
+        # The density of the others at this value, with the wide tails of Student's t on 3 degrees.
         spread = max(others.std(), usual)
-        density = 0.37 / spread / (1 + ((value - others.mean()) / spread) ** 2 / 3) ** 2  # t₃
+        density = 0.37 / spread / (1 + ((value - others.mean()) / spread) ** 2 / 3) ** 2
         if from_sum < from_mean:
             chances.append(density * max(2 * error * np.sqrt(count), usual))
         else:
@@ -145,7 +148,8 @@ def _chance(
     if labels < 1 and (misses or (is_design and signs <= {"size"})):
         return 1.0
     first, second = sorted(chances)[:2]
-    return first * max(second, _SECOND_COLUMN) * _SIGN ** (labels + (-misses or len(signs)))
+    evidence = labels - misses / 2 if misses else labels + len(signs)
+    return first * max(second, _SECOND_COLUMN) * _SIGN**evidence
 
 
 def _is_sorted(values: Array) -> bool:
