@@ -58,6 +58,14 @@ def test_an_end_bin_that_was_partly_observed(key, low, high):
 def test_the_ends_may_be_dates():
     days = np.arange("2021-01-01", "2023-03-31", dtype="datetime64[D]")
     assert counts({"t": days}, dates="years", end="2023-03-31") == [365, 365]
+    bins = {"column": "t", "width": "w", "end": "2023-03-31"}
+    swept = {
+        "data": {"values": {"t": days}, "dates": "years", "bin": bins},
+        "constants": {"w": 1},
+        "sweep": {"w": [0.5, 1]},
+        "models": {"m": {"likelihood": "count ~ poisson(365 * w)"}},
+    }
+    assert np.isfinite(occamflow.sweep(swept).log_evidence).all()
 
 
 @pytest.mark.parametrize("rate", [2, 30, 3000])

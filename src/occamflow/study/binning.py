@@ -1,6 +1,5 @@
 """A list of events as counts in equal bins."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -35,7 +34,13 @@ def binned(
     width = number(settings.width, constants)
     if width <= 0:
         raise StudyError("'width' must be positive.")
-    origin = _edge(settings.start or "0", table, constants)
+
+    def edge(text: str) -> float:
+        if text in settings.formulas:
+            return number(text, constants)
+        return replace(table.dates, form=None).numbers(np.array([text]), np.ones(1, int))[0]
+
+    origin = edge(settings.start) if settings.start else 0.0
 
     def position(times: Array | float) -> Array:
         # Rounded, so that 0.3 lies on an edge of bins 0.1 wide.
@@ -46,7 +51,7 @@ def binned(
     first = 0 if settings.start else places.min(initial=np.inf)
     stop = places.max(initial=-np.inf) + 1
     if settings.end:
-        stop = np.floor(position(_edge(settings.end, table, constants)))
+        stop = np.floor(position(edge(settings.end)))
     if not 0 < stop - first <= limits.ROWS:
         raise StudyError(
             f"this must make from 1 to {limits.ROWS:,} bins. Check the events and the width."
@@ -113,10 +118,3 @@ def _column(table: Table, header: str) -> str:
     if name := Scope(table.names.keys()).column(name_for(header, ())):
         return name
     raise StudyError(f"cannot bin '{header}'. The columns are {listing(table.names)}.")
-
-
-def _edge(text: str, table: Table, constants: Mapping[str, float]) -> float:
-    """A number or a date. As a formula, 2024-3-31 would be 1990."""
-    if not re.match(r"\d{4}-\d\d?-\d\d?", text):
-        return number(text, constants)
-    return float(replace(table.dates, form=None).numbers(np.array([text]), np.ones(1, int))[0])

@@ -1,6 +1,7 @@
 """The keys of a study. The JSON Schema for editors is made from these classes."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -41,6 +42,12 @@ class Binning(Section):
     start: Text | None = _key(None, "When watching began, which is the lowest edge.")
     end: Text | None = _key(None, "When watching stopped. No bin reaches past this.")
     counts: Text | None = _key(None, "The column that gives the events in each row, or 1.")
+
+    @property
+    def formulas(self) -> list[str]:
+        """The keys that may use constants. As a formula, the date 2024-3-31 would be 1990."""
+        texts = filter(None, (self.width, self.start, self.end))
+        return [text for text in texts if not re.match(r"\d{4}-\d\d?-\d", text)]
 
 
 class DataSettings(Section):

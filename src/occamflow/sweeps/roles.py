@@ -25,7 +25,7 @@ def roles_of(study: Study) -> Roles:
     settings = study.question.settings
     data = settings.data
     recipe = dict(data.simulate or {}) if study.is_simulated else {}
-    binning = [data.bin.width, data.bin.start, data.bin.end] if data.bin else []
+    binning = data.bin.formulas if data.bin else []
     table = _names([*recipe.values(), *binning]) | ({SEED} if recipe else set())
     structure = _names([recipe.get("rows"), data.first, *binning, *settings.priors.values()])
     for model in settings.models.values():

@@ -64,7 +64,7 @@ def to_number(text: str, decimal: str) -> float | None:
     """Of a tidy cell. NaN if it is missing, and None if it is text."""
     if _NUMBER[decimal].fullmatch(text):
         return float(text.translate(_TO_PYTHON[decimal]))
-    if text.lstrip("+-") in ("inf", "infinity"):
+    if re.fullmatch("[-+]?inf(inity)?", text):
         return float(text)
     return np.nan if text in GAPS else _TRUTH.get(text)
 

@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 from occamflow.errors import StudyError
 from occamflow.study.reading import Cause
 from occamflow.study.tables import cells
-from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, cells_at
+from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, cells_at, filled_length
 from occamflow.study.tables.lines import Layout
 
 _TOTALS = r"(grand |sub-?)?totals?|sum|mean|average|avg\.?|median"
@@ -28,7 +28,7 @@ def leave_out_notes(grid: Grid, layout: Layout) -> None:
     below = takewhile(lacks_a_number, grid.filled(-1))
     for line in sorted(islice(below, 10 * SAMPLE_ROWS)):
         row = grid.row(line)
-        fits = len(row) == layout.width
+        fits = filled_length(row) <= layout.width <= len(row)
         is_apart = grid.is_blank(line - 1) or not grid.is_in[line - 1]
         if layout.is_like_data(row):
             # The fewer its words, the more it must stand apart from the data.

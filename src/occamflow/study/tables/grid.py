@@ -26,7 +26,7 @@ class Grid(ABC):
 
     def __init__(self, size: int, marked: Collection[int], settings: DataSettings) -> None:
         self.last = next((line for line in range(size, 0, -1) if not self.is_blank(line)), 0)
-        self.marked = {line for line in marked if line <= self.last}  # these start with # or %
+        self.marked = {line for line in marked if not self.is_blank(line)}  # by # or %
         self.left_out: dict[Cause, list[int]] = {}
         self.is_in = np.arange(self.last + 1) > 0
         self.is_kept = self._listed(settings.keep_lines)

@@ -67,7 +67,7 @@ class Text(Grid):
         super().__init__(size, marked, settings)
 
     def is_blank(self, line: int) -> bool:
-        return not self._text(line).strip(f' \t"{self.delimiter}')
+        return not self._text(line).strip().strip(f' \t"{self.delimiter}')
 
     def row(self, line: int) -> Row:
         return split(self._text(line), self.delimiter)
