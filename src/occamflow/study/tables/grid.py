@@ -26,7 +26,7 @@ class Grid(ABC):
 
     def __init__(self, size: int, marked: Collection[int], settings: DataSettings) -> None:
         self.last = next((line for line in range(size, 0, -1) if not self.is_blank(line)), 0)
-        self.marked = {line for line in marked if line <= self.last}  # these start with # or %
+        self.marked = {line for line in marked if not self.is_blank(line)}  # by # or %
         self.left_out: dict[Cause, list[int]] = {}
         self.is_in = np.arange(self.last + 1) > 0
         self.is_kept = self._listed(settings.keep_lines)
@@ -55,6 +55,15 @@ class Grid(ABC):
                 self.is_in[line] = False
                 if not self.is_blank(line):
                     self.left_out.setdefault(cause, []).append(line)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether spaces part the cells, so that an empty one cannot be seen."""
+        return self.delimiter == " "
+
+    def marked_in(self) -> list[int]:
+        """The lines that start with # or %, and are neither left out nor vouched for."""
+        return [line for line in sorted(self.marked) if self.is_in[line] and not self.is_kept[line]]
 
     def filled(self, step: int = 1) -> Iterator[int]:
         """The lines that are in and not blank: from the top, or from the bottom if `step` is -1."""
