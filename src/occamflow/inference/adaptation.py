@@ -11,6 +11,7 @@ from occamflow.inference.mixture import Mixture
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
 from occamflow.inference.relaxation import relaxed
+from occamflow.inference.ridges import along_ridges
 from occamflow.inference.weights import Proposal
 
 _POOL = 2**14  # points to which the mixture is fitted
@@ -23,7 +24,7 @@ class Adaptation:
 
     def __init__(self, problem: Problem, modes: Modes, random: Random) -> None:
         self.problem, self._random = problem, random
-        self.highest_mode = modes.heights.max()
+        self.found = modes
         self.ordering = modes.ordering(problem)
         # Of modes that do not matter by their rough masses, the best few are kept all the same.
         is_spare = (modes.shares > np.exp(-2 * settings.MATTERS)) & (np.arange(len(modes)) < 32)
@@ -82,8 +83,17 @@ class Adaptation:
             new = Mixture(np.ones(len(worst)), points[worst], shapes)
             patches = Mixture.blend((len(new), new), (len(self._patches), self._patches))
             self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
+        if self._lessons == 1 and settings.TRACED_STEPS:
+            self._include(along_ridges(self.problem, self.found, random))
         if sample.effective_size < 0.3 * sample.count and self._lessons > 1:
             self._tail_share = settings.CAUTIOUS_TAIL_SHARE
+
+    def _include(self, ridges: Mixture) -> None:
+        """Add components whose weights are their rough shares of the posterior."""
+        ridges = ridges.reordered(self.ordering)
+        self._fitted = Mixture.blend((1, self._fitted), (min(ridges.weights.sum(), 1), ridges))
+        flattened = replace(ridges, weights=ridges.weights**0.3)
+        self._modes = Mixture.blend((1, self._modes), (1, flattened))
 
     def _lesson(self, diagnosis: Diagnosis) -> tuple[Array, Array, Array]:
         """Points from the posterior, their weights in effective points, and their weight ratios."""

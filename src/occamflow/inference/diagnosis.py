@@ -59,6 +59,17 @@ class Diagnosis:
         logs = self.sample.log_weights
         return pareto_k(np.sort(logs)[-int(min(3 * np.sqrt(self.sample.count), len(logs) / 5)) :])
 
+    @property
+    def fringe_share(self) -> float:
+        """The share of the posterior that lies where the proposal is far thinner than is usual.
+
+        Enough draws can cover such a fringe, but it is often the near end of a ridge, and only
+        another round shows how far that goes.
+        """
+        logs = np.log(self.ratios)
+        low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75])
+        return float(np.mean(logs > middle + max(settings.FRINGE, 2.5 * (high - low))))
+
     @cached_property
     def _worst_ratios(self) -> Array:
         return np.sort(self.ratios)[::-1]
@@ -79,7 +90,11 @@ class Diagnosis:
 
     def is_satisfied(self, accuracy: float) -> bool:
         """Whether the estimate is as accurate as was asked, and no check leaves room for more."""
-        return self.error <= accuracy and not self.faults(0.7 * accuracy)
+        return (
+            self.error <= accuracy
+            and (self.fringe_share <= accuracy or self.sample.proposal.least_draws > 0)
+            and not self.faults(0.7 * accuracy)
+        )
 
     def diagnostics(self, accuracy: float) -> Diagnostics:
         faults = self.faults(max(settings.DOUBT, accuracy))

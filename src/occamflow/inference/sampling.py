@@ -76,9 +76,9 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
         patience = None if is_last else _worthwhile(sample, accuracy, problem.budget.spent - start)
         diagnosis = _estimate(sample, accuracy, patience, annealed, random)
         _log.info(
-            "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f",
+            "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f, fringe %.3f",
             *(number, len(sample.proposal.mixture), sample.count, sample.effective_size),
-            *(sample.log_value, diagnosis.error),
+            *(sample.log_value, diagnosis.error, diagnosis.fringe_share),
         )
         higher = _above_all_modes(adaptation, diagnosis.visited)
         if is_last or (diagnosis.is_satisfied(accuracy) and not len(higher)):
@@ -128,14 +128,20 @@ def _estimate(
     most = _affordable(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if max(needed, least) > most:
+        if max(needed, least) > most or (
+            diagnosis.fringe_share > accuracy and not sample.proposal.least_draws
+        ):
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
-    pilot_value = sample.log_value
+    pilot, pilot_value = sample.count, sample.log_value
     while sample.count < most and (wanted := max(sample.draws_needed(goal), least)) > sample.count:
         step = _power_of_two(np.clip(wanted - sample.count, sample.count / 4, sample.count))
         sample.extend_to(sample.count + step)
+    if (
+        sample.count > 4 * pilot
+    ):  # its heaviest draws now lie further out, and chains go on from there
+        return Diagnosis.of(sample, 2 * chains, annealed, random)
     return replace(diagnosis, ratios=diagnosis.ratios * np.exp(pilot_value - sample.log_value))
 
 
@@ -172,7 +178,7 @@ def _noise(problem: Problem, modes: Modes, random: Random) -> float:
 def _above_all_modes(adaptation: Adaptation, visited: Particles) -> Array:
     """The scores of the highest of these points, if they show that the search missed a mode."""
     problem, heights = adaptation.problem, visited.heights
-    ceiling = adaptation.highest_mode + settings.SURPRISE
+    ceiling = adaptation.found.heights.max() + settings.SURPRISE
     if heights.max() < ceiling:
         return visited.points[:0]
     highest = visited.points[np.argsort(-heights)[:16]]

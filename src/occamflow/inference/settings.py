@@ -90,12 +90,16 @@ PRIOR_SHARE = 0.01  # bounds every weight by the best fit
 PATCH_SHARE = 0.002  # for each place where the weights have been highest
 MOST_PATCHES = 48
 MOST_COMPONENTS = 80  # past this, the mixture's density costs more than it saves
+TRACED_MODES, TRACED_AXES = 3, 3  # whose ridges are followed, if the first proposal is poor
+TRACED_STEPS = 16
+LONGEST_TRACED_STEP = 0.35  # as a score; a ridge bends too much over more
 ANNEALING_ROUND = 2  # a proposal that is still poor by then gets particles annealed from the prior
 
 # Diagnosis
 
 CHAINS_PER_DRAW = 1 / 8  # of the pilot
 CHAIN_STEPS = 4  # and one more for every two dimensions
+FRINGE = 3.0  # in ln weight above the usual
 HITS = 2  # draws expected in the worst-covered part of the posterior that could matter
 PARETO_LIMIT = 0.7  # past this the weights have no useful mean (Vehtari and others 2024)
 DOUBT = 0.03  # in ln Z. A failed check that could hide more makes the evidence unreliable
