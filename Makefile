@@ -7,6 +7,8 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --ed
 
 all: $(VENV)/.run
 	$(BIN)/snakemake --cores all
+	@$(BIN)/python -c 'import yaml; config = yaml.safe_load(open("config/config.yaml")); \
+	print("Open", config.get("results", "results") + "/index.html for every figure and verdict.")'
 
 test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses auto

@@ -1,38 +1,32 @@
-import sys
-
-from occamflow import StudyError
-from occamflow.pipeline.session import Session
-
-# `occamflow run` names one study. Otherwise the config lists them.
-if "study" not in config:
-
-    configfile: "config/config.yaml"
+# Which model do the data support? Each study in the config goes through these rules:
+#
+#   simulate or read_data -> fit -> compare -> check -> plot -> summarise -> index
+#
+# To add a rule of your own, see docs/extending.md.
 
 
-try:
-    SESSION = Session(config, is_leader=workflow.is_main_process)
-except StudyError as error:
-    print(f"occamflow: {error}", file=sys.stderr)
-    sys.exit(2)
+configfile: "config/config.yaml"
+
+
+include: "workflow/rules/common.smk"
 
 
 rule all:
     input:
-        SESSION.targets,
-    message:
-        "all"
+        in_results("index.html"),
 
 
-onstart:
-    SESSION.start(0 if workflow.non_local_exec else workflow.cores)
+include: "workflow/rules/data.smk"
+include: "workflow/rules/fit.smk"
+include: "workflow/rules/compare.smk"
+include: "workflow/rules/sweep.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/papers.smk"
+
+
+SESSION = start_session()
 
 
 onsuccess:
-    SESSION.stop()
-
-
-onerror:
-    SESSION.stop()
-
-
-include: "workflow/rules/jobs.smk"
+    if SESSION.is_finished:
+        print(f"Open {rules.index.output.page} for every figure and each study's verdict.")

@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - beautifulsoup4>=4.13
-  - filelock>=3.16
   - h5py>=3.12
   - jinja2>=3.1
   - matplotlib-base>=3.10
@@ -15,12 +14,12 @@ dependencies:
   - openpyxl>=3.1
   - packaging>=24
   - pandas>=2.2
+  - psutil>=5.9
   - pydantic>=2.10
   - pygments>=2.18
   - pyyaml>=6
   - scipy>=1.15
   - threadpoolctl>=3.5
-  - tqdm>=4.67
   - xarray>=2025.10
   - pip
   - pip:

@@ -6,7 +6,7 @@ import pytest
 from numpy.polynomial.legendre import legvander
 from scipy import integrate, optimize, special, stats
 
-from occamflow.papers.catalogue import TOPICS
+from papers.catalogue import TOPICS
 from occamflow.store.layout import Results
 from tests.helpers import log_mean, midpoints
 from tests.papers import make, planned

@@ -11,8 +11,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 import occamflow
-from occamflow.papers import catalogue
-from occamflow.papers.maxent_laws import solved_laws
+from papers import catalogue
+from papers.maxent_laws import solved_laws
 from occamflow.report import style
 from tests.helpers import ROOT
 from tests.papers import CONFIG, make, planned

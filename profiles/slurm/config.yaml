@@ -5,8 +5,5 @@ retries: 2  # for a job that is cancelled or loses its node
 keep-going: true
 latency-wait: 60  # for a shared file system to show what a node wrote
 scheduler: greedy
-ignore-incomplete: true
-rerun-triggers: [mtime]
+rerun-incomplete: true
 nolock: true
-quiet: [reason]
-max-checksum-file-size: 0

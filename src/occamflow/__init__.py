@@ -1,6 +1,7 @@
 """Which model do my data support, and does that survive the prior?"""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from occamflow.errors import StudyError
@@ -21,8 +22,16 @@ __all__ = [
     "maximum_entropy",
     "predict",
     "recover",
+    "snakefile",
     "sweep",
 ]
+
+
+def snakefile() -> Path:
+    """The workflow's Snakefile, for a `module`: that in the wheel, or else that of the checkout."""
+    package = Path(__file__).resolve().parent
+    shipped = package / "shipped" / "Snakefile"
+    return shipped if shipped.exists() else package.parents[1] / "Snakefile"
 
 
 def __getattr__(name: str) -> Any:

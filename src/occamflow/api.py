@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import numbers
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,9 @@ from occamflow.study.study import Study, bind
 from occamflow.study.tables.table import Table
 from occamflow.sweeps.run import recover_study, sweep_study
 
+# Reading silences some warnings, and two threads that did so at once would leave them silenced.
+_READING = threading.RLock()
+
 
 def load(study: Study | Source, data: Any = None, seed: int | None = None) -> Study:
     """Read and check a study, from a YAML file or a dict. Raises StudyError.
@@ -29,10 +33,11 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
     """
     if seed is not None and not (isinstance(seed, numbers.Integral) and 0 <= seed < 2**63):
         raise StudyError(f"seed: this must be a whole number from 0, not {seed!r}.")
-    if isinstance(study, Study):
-        return study.changed(data, seed)
-    question = Question.read(study)
-    return bind(question, data, (question.settings.seed or 0) if seed is None else seed)
+    with _READING:
+        if isinstance(study, Study):
+            return study.changed(data, seed)
+        question = Question.read(study)
+        return bind(question, data, (question.settings.seed or 0) if seed is None else seed)
 
 
 def compare(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:

@@ -5,17 +5,17 @@ import io
 import json
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from occamflow import __version__
 from occamflow.collector import spare_the_collector
-from occamflow.errors import StudyError, printable
+from occamflow.errors import StudyError, Terminated, printable
 
-_DISAGREES = 1
 _INPUT_FAULT = 2
-_INTERRUPTED = 130
+_KILLED_BY = 128  # plus the signal's number, as a shell reports it
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,13 +29,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"
     )  # its threads would start, spin, and not be used
+    earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         return options.command(options)
     except StudyError as error:
         print("occamflow:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return _INPUT_FAULT
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+    except KeyboardInterrupt as stop:
+        number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
+        going_on = " Run the same command to go on: finished work is kept."
+        print(f"occamflow: stopped by {number.name}.{going_on * (own[0] == 'run')}", file=sys.stderr)
+        return _KILLED_BY + number
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -49,7 +59,7 @@ def _run(options: argparse.Namespace) -> int:
     from occamflow.launch import run_study
 
     out = options.out or Path("results") / options.study.stem
-    return run_study(options.study, out, options.cores, options.snakemake)
+    return run_study(options.study, out, options.cores, options.snakemake, options.replace)
 
 
 def _init(options: argparse.Namespace) -> int:
@@ -74,7 +84,7 @@ def _verify(options: argparse.Namespace) -> int:
 
     report = verify_archive(options.archive, options.trust, options.cores)
     print("\n".join(map(printable, report.lines())))
-    return 0 if report.agrees else _DISAGREES
+    return report.status
 
 
 def _schema(_: argparse.Namespace) -> int:
@@ -103,11 +113,14 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser(
         "run",
         help="run one study and print its ranking",
-        usage="occamflow run STUDY.yaml [--out DIR] [--cores N] [-- SNAKEMAKE ARGS]",
+        usage="occamflow run STUDY.yaml [--out DIR] [--replace] [--cores N] [-- SNAKEMAKE ARGS]",
         description="Run the workflow on one study. Arguments after -- go to Snakemake.",
     )
     run.add_argument("study", type=Path, metavar="STUDY.yaml", help="the study file")
     run.add_argument("--out", type=Path, metavar="DIR", help="default: results/<study>")
+    run.add_argument(
+        "--replace", action="store_true", help="replace another study's results in that folder"
+    )
     run.set_defaults(command=_run)
 
     archive = commands.add_parser(
@@ -129,7 +142,8 @@ def _parser() -> argparse.ArgumentParser:
         "verify",
         help="check an archive, recompute it and compare",
         description="Check an archive's checksums, recompute its results and compare them. "
-        "The exit status is 0 only if all agree.",
+        "The exit status is 0 only if all agree, and 3 if the numbers agree but some files "
+        "could not be compared.",
     )
     verify.add_argument("archive", type=Path, metavar="FILE.zip", help="the archive")
     verify.add_argument("--trust", action="store_true", help="run the studies' own functions")

@@ -9,6 +9,10 @@ class StudyError(ValueError):
     """A fault in a study or its data. The message names the place and the likely cure."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM has come, and is to stop the work as Ctrl-C does."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put a file or key in front of any StudyError raised inside."""

@@ -1,99 +1,104 @@
-"""Running the workflow on one study, through Snakemake."""
+"""Running the workflow through Snakemake, in this process, for the `occamflow` command."""
 
-import errno
-import hashlib
 import io
 import json
 import os
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, redirect_stderr
 from pathlib import Path
+from typing import Any
 
-from occamflow import progress
-from occamflow.evidence.engine import numerics
-from occamflow.pipeline import session
-from occamflow.pipeline.plan import plan_workflow
+from occamflow import progress, snakefile
+from occamflow.pipeline import plan, session
+from occamflow.pipeline.folders import Folders
+from occamflow.pipeline.records import digest_of
 from occamflow.report.terminal import for_terminal
-from occamflow.store.files import cannot_write, write_text
+from occamflow.store.files import NO_ROOM, cannot_write, write_text
 from occamflow.store.layout import Results
 from occamflow.store.ownership import OWN_FOLDER
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PROFILE = "--workflow-profile"
 
 
-def run_study(study: Path, out: Path, cores: str, snakemake_arguments: Sequence[str]) -> int:
+def run_study(
+    study: Path, out: Path, cores: str, snakemake_arguments: Sequence[str], replace: bool = False
+) -> int:
     """The exit status. A fault in the input raises StudyError before anything is written."""
-    plan_workflow({"study": str(study)}, out)
-    # Named after its contents, so that runs of two studies on one folder cannot mix them up.
-    settings = json.dumps({"study": os.path.relpath(study.absolute(), out.resolve())})
-    config = out / OWN_FOLDER / f"config.{hashlib.sha256(settings.encode()).hexdigest()[:8]}.json"
-    write_text(settings, config)
+    command = {"study": str(study), "directory": os.path.relpath(Path.cwd(), out.resolve())}
+    config = {"occamflow_run": command, "replace_results": replace}
+    checked = plan.plan_workflow(config, out)
+    folders = Folders(checked)
+    folders.check()
+    if folders.has_moved(checked.runs[""]):  # Snakemake would take the new path for a new input
+        shutil.rmtree(out / ".snakemake", ignore_errors=True)
 
-    arguments = ["--configfile", str(config.resolve()), "--cores", cores, *snakemake_arguments]
-    with _session_closed():
-        status = _snakemake(out, arguments, is_quiet=not snakemake_arguments)
-        if status == 0 and _is_finished(out):
+    arguments = ["--cores", cores, *snakemake_arguments]
+    with _running(checked):
+        status = _snakemake(out, config, arguments, is_quiet=not snakemake_arguments)
+        is_finished = [own.is_finished for own in session.sessions.values()] == [True]
+        if status == 0 and is_finished:
             ranking = for_terminal(Results(out))
             sys.stdout.write(f"{ranking}\n\nResults are in {out}; start with summary.html.\n")
     return status
 
 
-def run_workflow(directory: Path, cores: str) -> int:
-    """The exit status of the whole workflow on `directory`/config/config.yaml."""
-    with _session_closed():
-        return _snakemake(directory, ["--cores", cores], is_quiet=True)
+def run_workflow(directory: Path, config: Mapping[str, Any], arguments: Sequence[str]) -> int:
+    """The exit status of the workflow on this config. It speaks only on failure."""
+    with _running(None):
+        return _snakemake(directory, config, arguments, is_quiet=True)
 
 
 @contextmanager
-def _session_closed() -> Iterator[None]:
-    session.current = None
+def _running(checked: plan.Plan | None) -> Iterator[None]:
+    # The user's general profile could send the jobs to a cluster unasked.
+    profile = os.environ.pop("SNAKEMAKE_PROFILE", None)
+    plan.checked, progress.stream = checked, sys.stderr
+    session.faults.clear()
     try:
         yield
     finally:
-        progress.stream = None
-        if session.current:
-            session.current.close()
+        session.close_sessions()
+        plan.checked, progress.stream = None, None
+        if profile is not None:
+            os.environ["SNAKEMAKE_PROFILE"] = profile
 
 
-def _is_finished(out: Path) -> bool:
-    with chdir(out):
-        jobs = session.current.plan.jobs.values() if session.current else ()
-        return bool(jobs) and all(job.is_done for job in jobs)
-
-
-def snakefile() -> Path:
-    """The one shipped in the wheel, or else that of the checkout."""
-    package = Path(__file__).resolve().parent
-    shipped = package / "shipped" / "Snakefile"
-    return shipped if shipped.exists() else package.parents[1] / "Snakefile"
-
-
-def _snakemake(directory: Path, arguments: list[str], is_quiet: bool) -> int:
-    """In this process, which spares a second start-up. If quiet, it speaks only on failure."""
+def _snakemake(
+    directory: Path, config: Mapping[str, Any], arguments: Sequence[str], is_quiet: bool
+) -> int:
     from snakemake.cli import main
 
-    held = io.StringIO()
-    status = 0
-    progress.stream = sys.stderr
-    with chdir("."), numerics(), redirect_stderr(held if is_quiet else sys.stderr):
+    # Named after its contents, so that runs of two studies on one folder cannot mix them up.
+    config_file = directory.resolve() / OWN_FOLDER / f"config.{digest_of(config)[:8]}.json"
+    write_text(json.dumps(config), config_file)
+    ours = ["--snakefile", str(snakefile().parent / "workflow" / "command.smk")]
+    ours += ["--configfile", str(config_file), "--directory", str(directory.resolve())]
+    held, status = io.StringIO(), 0
+    with chdir("."), redirect_stderr(held if is_quiet else sys.stderr):
         try:
-            main(
-                [
-                    "--snakefile",
-                    str(snakefile()),
-                    "--directory",
-                    str(directory.resolve()),
-                    *arguments,
-                ]
-            )
+            main([*ours, *_with_our_profiles([_PROFILE, "default", *arguments])])
         except SystemExit as stop:
             status = int(stop.code or 0)
-    if session.current and session.current.faults:
-        raise session.current.faults[0]
+    if session.faults:
+        raise session.faults[0]
     if status:
         # The disk may fill under one of Snakemake's own files rather than ours.
-        for reason in filter(held.getvalue().__contains__, map(os.strerror, _NO_ROOM)):
+        for reason in filter(held.getvalue().__contains__, NO_ROOM):
             raise cannot_write(directory, reason)
         sys.stderr.write(held.getvalue())
     return status
+
+
+def _with_our_profiles(arguments: Sequence[str]) -> Iterator[str]:
+    """Ours by their paths, since Snakemake looks for a bare name in the working folder first."""
+    ours = {path.name: str(path) for path in (snakefile().parent / "profiles").iterdir()}
+    previous = ""
+    for word in arguments:
+        option, _, name = word.rpartition("=")
+        if (option or previous) == _PROFILE and name in ours:
+            yield word.removesuffix(name) + ours[name]
+        else:
+            yield word
+        previous = word

@@ -5,33 +5,51 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, TextIO
+from contextlib import contextmanager
+from typing import TextIO
 
+from occamflow.errors import printable
 from occamflow.evidence.target import Progress
 
 _QUIET_SECONDS = 2.0
+_SECONDS_BETWEEN_UPDATES = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 15.0
 
-# Where progress goes if not to sys.stderr, which the command line holds back.
+# Set by the workflow, whose log may have a plain line of progress now and then. The Python
+# interface shows progress only where someone is watching.
 stream: TextIO | None = None
 
 
 @contextmanager
 def meter(model: str) -> Iterator[Progress]:
-    start, done, bar = time.monotonic(), 0, None
+    next_time, done, shown = time.monotonic() + _QUIET_SECONDS, 0, ""
+    file = stream or sys.stderr
 
     def advance(points: int) -> None:
-        nonlocal done, bar
+        nonlocal next_time, done, shown
         done += points
-        if bar is not None:
-            bar.update(points)
-        elif time.monotonic() - start > _QUIET_SECONDS:
-            bar = stack.enter_context(_bar(model, done))
+        if (now := time.monotonic()) < next_time:
+            return
+        line = f"{printable(model)}: {done:,} points"
+        if _is_watched(file):
+            next_time, shown = now + _SECONDS_BETWEEN_UPDATES, line
+            print(line, end="\r", file=file, flush=True)
+        else:
+            next_time = now + _SECONDS_BETWEEN_LOG_LINES
+            if stream:
+                print(line, file=file, flush=True)
 
-    with ExitStack() as stack:
+    try:
         yield advance
-    start, bar = math.inf, None  # posterior draws may report later, and must open no bar
+    finally:
+        next_time = math.inf  # posterior draws may report later, and must show nothing
+        if shown:
+            print(" " * len(shown), end="\r", file=file, flush=True)
+
+
+def _is_watched(file: TextIO | None) -> bool:
+    """Whether it is a terminal or a notebook's cell."""
+    return file is not None and (file.isatty() or type(file).__module__.startswith("ipykernel"))
 
 
 class Tally:
@@ -48,19 +66,3 @@ class Tally:
 
         with meter(model) as show:
             yield advance
-
-
-def _bar(model: str, done: int) -> Any:
-    from tqdm import tqdm  # most work ends before it is needed
-
-    file = stream or sys.stderr
-    return tqdm(
-        file=file,
-        desc="".join(filter(str.isprintable, model)),
-        initial=done,
-        unit=" points",
-        unit_scale=True,
-        mininterval=0.5 if file.isatty() else _SECONDS_BETWEEN_LOG_LINES,
-        maxinterval=_SECONDS_BETWEEN_LOG_LINES,
-        leave=False,
-    )

@@ -1,1 +1,1 @@
-"""The workflow as jobs: what each makes, when it is due, and how it is carried out."""
+"""What stands behind the rules in workflow/rules: their steps, their digests and the session."""

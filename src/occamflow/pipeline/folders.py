@@ -1,56 +1,151 @@
-"""Looking after the folders of a plan: their locks, their leftovers and their records."""
+"""Looking after a plan's folders, so that no result is lost, and none lies beside another's."""
 
 import json
 import os
-import sys
-from contextlib import ExitStack
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-from filelock import FileLock, Timeout
-
-from occamflow import progress
-from occamflow.pipeline.job import forget_other_steps
+from occamflow import solve
+from occamflow.errors import StudyError
+from occamflow.pipeline.outdated import Outdated
 from occamflow.pipeline.plan import Plan
-from occamflow.store.files import remove_scraps, write_text, writing
-from occamflow.store.ownership import OWN_FOLDER, SOURCE_RECORD, Ownership
+from occamflow.pipeline.records import Job, Records, record_file
+from occamflow.pipeline.run import Run
+from occamflow.store.files import read_result, remove_scraps, write_text
+from occamflow.store.ownership import OWN_FOLDER, SOURCE_RECORD, Ownership, read_json
 
 
-def lock_folders(plan: Plan, held: ExitStack) -> bool:
-    """Whether another run had to be waited for. The system frees these locks if we are killed."""
-    has_waited = False
-    for folder in sorted({folder.resolve() for folder in plan.folders}):
-        path = folder / OWN_FOLDER / "lock"
-        lock = FileLock(path, thread_local=False)
-        with writing(path):
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                waiting = f"occamflow: waiting for another run in {folder}."
-                print(waiting, file=progress.stream or sys.stderr, flush=True)
-                lock.acquire()
-                has_waited = True
-        held.callback(lock.release)
-    return has_waited
+def results_among(paths: Iterable[Path], folder: Path) -> list[Path]:
+    """Less logs, and the workflow's own files."""
+    return [path for path in paths if path.relative_to(folder).parts[0] not in (OWN_FOLDER, "logs")]
 
 
-def tidy_folders(plan: Plan) -> None:
-    """Claim what the plan makes, and remove what only earlier plans or killed runs left."""
-    for folder in plan.folders:
-        forget_other_steps(folder, {job.step for job in plan.jobs_in(folder)})
-        Ownership(folder).claim(plan.files_in(folder))
-    for folder in {path.parent for job in plan.jobs.values() for path in job.outputs}:
-        remove_scraps(folder)
+class Folders:
+    def __init__(self, plan: Plan, workflow: Path | None = None) -> None:
+        """`workflow` is the folder of the Snakefile."""
+        self._plan, self._workflow = plan, workflow
+        self._runs = {run.layout.folder: run for run in plan.runs.values()}
+        self._started: set[Path] = set()
+
+    def check(self) -> None:
+        """Refuse to replace the results of another study, or a file that is not ours."""
+        for folder in self._plan.folders:
+            if not self._plan.settings.replace_results and (other := self._other_owner(folder)):
+                is_command = self._plan.settings.occamflow_run
+                cure = "Choose another folder with --out" if is_command else "Rename the study"
+                option = "--replace" if is_command else "--config replace_results=True"
+                raise StudyError(
+                    f"{self._shown(folder)} holds the results of {other}. {cure}, or add {option} "
+                    "to replace them."
+                )
+            Ownership(folder).check(self._files(folder))
+
+    def has_moved(self, run: Run) -> bool:
+        """Whether the study lay elsewhere, as seen from its results, when they were made."""
+        folder = run.layout.folder
+        path = self._source(folder)["study"]
+        return read_json(folder / SOURCE_RECORD, dict).get("study", path) != path
+
+    def prepare(self, records: Records) -> None:
+        """Before Snakemake decides what to run, which may be nothing."""
+        due = [path for job in self._plan.jobs if not records.is_current(job) for path in job.outputs]
+        outdated = {*due, *records.made_from(due)}
+        for folder, jobs in self._plan.folders.items():
+            Outdated(folder).discard_hidden()
+            for inner in {path.parent for job in jobs for path in job.outputs}:
+                remove_scraps(inner)
+            results = results_among(Ownership(folder).claimed, folder)
+            if outdated.intersection(results) and any(map(Path.exists, results)):
+                Outdated(folder).set_aside(results)
+            elif all(map(records.is_current, jobs)):
+                self._note_source(folder)  # the study may have moved
+
+    def before(self, job: Job, records: Records) -> None:
+        """Nothing that was made from the job's old outputs may stay beside its new ones."""
+        stale = [] if records.is_current(job) else records.made_from(job.outputs)
+        touched = {job.folder, *([self._plan.folder] if stale else [])}
+        for folder in touched - self._started:
+            Ownership(folder).claim(self._files(folder))
+            Outdated(folder).show()
+            self._note_source(folder)
+            self._started.add(folder)
+        for path in stale:
+            path.unlink(missing_ok=True)
+        if self._is_last(job):
+            Ownership(job.folder).keep_only(self._files(job.folder))
+
+    def after(self, job: Job) -> None:
+        if self._is_last(job):
+            Outdated(job.folder).discard()
+            self._forget_other_jobs(job.folder)
+
+    def close(self) -> None:
+        """Once no job is running."""
+        for folder in self._plan.folders:
+            Outdated(folder).discard_hidden()
+            Outdated(folder).put_back_if_whole()
+
+    def _is_last(self, job: Job) -> bool:
+        return job is self._plan.folders[job.folder][-1]
+
+    def _files(self, folder: Path) -> list[Path]:
+        jobs = self._plan.folders[folder]
+        outputs = (path for job in jobs for path in job.outputs)
+        return [*results_among(outputs, folder), *(job.log for job in jobs)]
+
+    def _forget_other_jobs(self, folder: Path) -> None:
+        """A batch's record stays as long as the batch does, for when its sweep comes back."""
+        own = folder / OWN_FOLDER
+        names = [job.name for job in self._plan.folders[folder]]
+        names += [f"batch_{path.parent.name}_{path.stem}" for path in own.glob("*/*.npz")]
+        kept = {record_file(folder, name) for name in names}
+        for path in set(own.glob("records/*.json")) - kept:
+            path.unlink()
+        shutil.rmtree(own / "stamps", ignore_errors=True)  # in a folder that 0.1.0 made
+
+    def _source(self, folder: Path) -> dict[str, Any]:
+        """What `occamflow archive` needs, to plan the folder's results again."""
+        settings = self._plan.settings.model_dump(
+            mode="json", exclude={"replace_results", "occamflow_run"}, exclude_defaults=True
+        )
+        places = {"directory": self._plan.directory}
+        if run := self._runs.get(folder):
+            settings = {key: settings[key] for key in ("seed", "reference") if key in settings}
+            places["study"] = run.path.parent.resolve() / run.path.name
+        elif self._workflow:
+            places["workflow"] = self._workflow
+        return settings | {k: os.path.relpath(path, folder.resolve()) for k, path in places.items()}
+
+    def _note_source(self, folder: Path) -> None:
+        write_text(json.dumps(self._source(folder)), folder / SOURCE_RECORD)
+
+    def _other_owner(self, folder: Path) -> str | None:
+        """Whose results the folder holds, if not those of the study that is to go there."""
+        source, run = read_json(folder / SOURCE_RECORD, dict), self._runs.get(folder)
+        if not source or not any(map(Path.exists, Ownership(folder).claimed)):
+            return None
+        if "study" not in source:
+            return "a whole workflow" if run else None
+        earlier = Path(os.path.normpath(folder.resolve() / source["study"]))
+        if run and (earlier.samefile(run.path) if earlier.exists() else _has_results_of(run)):
+            return None
+        return f"another study, {self._shown(earlier)}"
+
+    def _shown(self, path: Path) -> Path:
+        inside = path.is_relative_to(self._plan.directory)
+        return path.relative_to(self._plan.directory) if inside else path
 
 
-def note_sources(plan: Plan, only_done: bool) -> None:
-    """For archives. Current results take note too, since their study may have moved."""
-    settings = plan.settings.model_dump(mode="json", exclude_defaults=True)
-    defaults = {key: settings[key] for key in ("seed", "reference") if key in settings}
-    records = {plan.folder: settings | {"directory": os.path.relpath(".", plan.folder.resolve())}}
-    for run in plan.runs.values():
-        folder, question = run.layout.folder, run.study.question
-        assert question.path is not None
-        path = os.path.relpath(question.folder / question.path.name, folder.resolve())
-        records[folder] = defaults | {"study": path}
-    for folder, record in records.items():
-        if not only_done or all(job.is_done for job in plan.jobs_in(folder)):
-            write_text(json.dumps(record), folder / SOURCE_RECORD)
+def _has_results_of(run: Run) -> bool:
+    """Whether the stored table is of these models and data, as when a study has only moved."""
+
+    def question(attributes: dict[str, Any]) -> tuple[Any, ...]:
+        return json.loads(attributes["study"]) | {"title": ""}, attributes["data_sha256"]
+
+    with suppress(OSError, KeyError, ValueError):
+        stored = read_result(run.layout.evidence).attrs
+        return question(stored) == question(solve.attributes(run.study))
+    return False

@@ -1,85 +1,96 @@
-"""What the workflow is to make: each study with its jobs, checked before any starts."""
+"""What the config asks for: its studies, each read and checked before any job starts."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import chdir
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from occamflow import solve
-from occamflow.errors import StudyError, located
-from occamflow.evidence.engine import is_surely_possible
-from occamflow.pipeline.gallery import FigureSettings, gallery_jobs
-from occamflow.pipeline.job import Job
-from occamflow.pipeline.report_jobs import report_jobs
+from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.evidence.engine import is_surely_possible, numerics
+from occamflow.pipeline.jobs import presentation_digest, study_jobs
+from occamflow.pipeline.outdated import OUTDATED
+from occamflow.pipeline.records import Job
 from occamflow.pipeline.run import Run
-from occamflow.pipeline.study_jobs import study_jobs
-from occamflow.pipeline.sweep_jobs import sweep_jobs
-from occamflow.store.layout import Layout, file_stems
-from occamflow.store.ownership import Ownership
+from occamflow.pipeline.settings import FigureSettings, WorkflowSettings, settings_in
+from occamflow.report import catalogue
+from occamflow.store.layout import Layout, figure_files, file_stems
 from occamflow.study.question import Question
-from occamflow.study.schema import ReferenceSettings, Section, Seed, validated
 from occamflow.study.study import Study, bind
 
-# The command line checks a study before Snakemake plans it again in the same process.
-_studies: dict[str, Study] = {}
+# Gives the jobs whose code is in workflow/scripts. They come after the library's own.
+ScriptJobs = Callable[["Plan"], Iterable[Job]]
+
+# The command line checks a study before Snakemake, in the same process, plans it again.
+checked: "Plan | None" = None
 
 
-class WorkflowSettings(Section):
-    """The keys of config/config.yaml."""
-
-    seed: Seed = 0
-    reference: ReferenceSettings | None = None
-    studies: list[str] = Field(default=[])
-    figures: dict[str, FigureSettings] = Field(default={})
-    results: str = "results"
-    study: str | None = None  # from `occamflow run`: one study, straight into the working folder
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     settings: WorkflowSettings
-    folder: Path
-    runs: dict[str, Run]
-    jobs: dict[str, Job]
+    studies: Mapping[str, Study]
+    folder: Path  # absolute
+    directory: Path  # the working folder of the studies' functions
+    script_jobs: ScriptJobs | None = None
 
-    @property
-    def folders(self) -> list[Path]:
-        return list(dict.fromkeys([self.folder, *(job.folder for job in self.jobs.values())]))
+    def at(self, folder: str | Path, script_jobs: ScriptJobs | None) -> "Plan":
+        return replace(self, folder=_absolute(folder), script_jobs=script_jobs)
 
-    def jobs_in(self, folder: Path) -> list[Job]:
-        return [job for job in self.jobs.values() if job.folder == folder]
+    @cached_property
+    def runs(self) -> dict[str, Run]:
+        return {name: Run(name, own, Layout(self.folder / name)) for name, own in self.studies.items()}
 
-    def files_in(self, folder: Path) -> list[Path]:
-        return [path for job in self.jobs_in(folder) for path in (*job.outputs, job.log)]
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """In the order of making."""
+        jobs = []
+        for run in self.runs.values():
+            with run.study.question.blamed():
+                jobs += study_jobs(run)
+        for name, figure in self.settings.figures.items():
+            files = figure_files(Layout(self.folder).figures, name)
+            digest = presentation_digest(figure.study, figure.kind, figure.options)
+            jobs.append(Job("figure", {"figure": name}, self.folder, files, digest))
+        return [*jobs, *(self.script_jobs(self) if self.script_jobs else ())]
+
+    @cached_property
+    def folders(self) -> dict[Path, list[Job]]:
+        """The jobs of each. The last of them completes the folder."""
+        found: dict[Path, list[Job]] = {self.folder: []}
+        for job in self.jobs:
+            found.setdefault(job.folder, []).append(job)
+        return found
 
 
 def plan_workflow(config: Mapping[str, Any], out: Path = Path()) -> Plan:
-    """`out` is the folder of a single `study`. Nothing is written."""
-    with located("config"):
-        settings = validated(config, WorkflowSettings)
-    folder = out if settings.study else Path(settings.results)
-    runs: dict[str, Run] = {}
-    if settings.study:
-        runs["study"] = Run("study", _study(Path(settings.study), settings), Layout(folder))
-    for path in map(Path, [] if settings.study else settings.studies):
-        name = file_stems([path.stem])[path.stem]
-        if name in (*runs, "figures", "logs"):
-            raise StudyError(f"config: studies: {folder / name} is taken. Rename {path}.")
-        runs[name] = Run(name, _study(path, settings), Layout(folder / name))
+    """`out` is the folder of the one study of `occamflow run`. Nothing is written."""
+    settings = settings_in(config)
+    if checked and checked.settings == settings:
+        return checked
+    if command := settings.occamflow_run:
+        directory = (out.resolve() / command.directory).resolve()
+        directory = directory if directory.is_dir() else Path.cwd()
+        with chdir(directory):
+            studies = {"": _study(Path(command.study), settings)}
+        return Plan(settings, studies, out.resolve(), directory)
 
-    jobs = []
-    for run in runs.values():
-        with run.study.question.blamed():
-            stored = [*study_jobs(run), *sweep_jobs(run)]
-            jobs += [*stored, *report_jobs(run, stored)]
-    if not settings.study:
-        jobs += gallery_jobs(settings.figures, runs, jobs, Layout(folder))
-    plan = Plan(settings, folder, runs, _by_name(jobs))
-    for own in plan.folders:
-        Ownership(own).check(plan.files_in(own))
-    return plan
+    studies = {}
+    for path in map(Path, settings.studies):
+        name = file_stems([path.stem])[path.stem]
+        if name in (*studies, "figures", "logs", OUTDATED):
+            raise StudyError(f"config: studies: {settings.results}/{name} is taken. Rename {path}.")
+        studies[name] = _study(path, settings)
+    for name, figure in settings.figures.items():
+        with located(f"config: figures.{name}"):
+            _check_figure(name, figure, studies)
+    return Plan(settings, studies, _absolute(settings.results), Path.cwd())
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.normpath(Path(path).absolute()))
 
 
 def _study(path: Path, defaults: WorkflowSettings) -> Study:
@@ -88,20 +99,25 @@ def _study(path: Path, defaults: WorkflowSettings) -> Study:
         settings = question.settings.model_copy(update={"reference": defaults.reference})
         question = replace(question, settings=settings)
     seed = defaults.seed if question.settings.seed is None else question.settings.seed
-    key = repr((path.resolve(), question.name, seed, question.settings, question.digests))
-    if key not in _studies:
+    with numerics():
         study = bind(question, None, seed)
-        if not any(map(is_surely_possible, study.models.values())):
-            solve.table_of(study)  # if none is, say so now, not in a job
-        _studies[key] = study
-    return _studies[key]
+    if not any(map(is_surely_possible, study.models.values())):
+        solve.table_of(study)  # if none is, say so now, not in a job
+    return study
 
 
-def _by_name(jobs: list[Job]) -> dict[str, Job]:
-    named: dict[str, Job] = {}
-    for job in jobs:
-        if job.name == "all" or named.setdefault(job.name, job) is not job:
+def _check_figure(name: str, figure: FigureSettings, studies: Mapping[str, Study]) -> None:
+    if set(name) & set("/\\{}<>") or not name.strip("."):
+        raise StudyError("this must be a plain file name, without slashes or brackets.")
+    for key, value, known in (
+        ("study", figure.study, studies),
+        ("kind", figure.kind, catalogue.KINDS),
+    ):
+        if value not in known:
             raise StudyError(
-                f"config: two rules would be named {job.name}. Rename a study or figure."
+                f"{key}: '{value}' is not one of {listing(known)}.{suggestion(value, known)}"
             )
-    return named
+    if figure.options and figure.kind != "fit":
+        raise StudyError("'curves' and 'residuals' go with kind: fit.")
+    for model in (*figure.curves, *figure.residuals):
+        studies[figure.study].model(model)

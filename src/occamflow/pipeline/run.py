@@ -1,30 +1,98 @@
-"""A study and the folder that takes its results."""
+"""A study and the folder that takes its results, with the names that the rules' wildcards take."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from occamflow.pipeline.job import Job
-from occamflow.store.layout import Layout
+from occamflow.pipeline.records import record_file
+from occamflow.report import catalogue
+from occamflow.report.sweeps import RECOVERY_FIGURES, Drawing, sweep_figures
+from occamflow.store.bands import Places, default_places
+from occamflow.store.layout import FIGURE_FORMATS, Layout, file_stems
+from occamflow.store.ownership import OWN_FOLDER
+from occamflow.study.resolved import user_code
 from occamflow.study.study import Study
+from occamflow.sweeps.experiment import Experiment
+from occamflow.sweeps.ledger import Entry, Ledger
+from occamflow.sweeps.recovery import Recovery
+from occamflow.sweeps.sweep import Sweep
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    name: str  # starts the names of its rules
+    name: str  # {study}; empty under `occamflow run`, whose results need no folder of their own
     study: Study
     layout: Layout
 
-    @cached_property
-    def fits(self) -> dict[str, Path]:
-        return self.layout.fits(self.study.models)
+    @property
+    def path(self) -> Path:
+        """Of the study's file."""
+        question = self.study.question
+        assert question.path is not None
+        return question.folder / question.path.name
 
-    def job(
-        self, step: str, work: Callable[[], object], outputs: Sequence[Path], **options: Any
-    ) -> Job:
-        """`options` are the other fields of a Job."""
-        data = self.study.data
-        options.setdefault("memory_mb", 1000 + data.rows * (len(data.columns) + 40) // 50_000)
-        return Job(f"{self.name}_{step}", step, self.layout.folder, work, outputs, **options)
+    @property
+    def sources(self) -> list[Path]:
+        """The study's file, those that it names, and those that its functions use."""
+        question, code = self.study.question, user_code(self.study)
+        named = (question.folder / name for name in question.file_names)
+        return [self.path, *named, *(code.uses.files if code else ())]
+
+    def wildcard_values(self, experiment: str | None = None) -> dict[str, list[str]]:
+        """Those that each wildcard takes. {batch} has those of this experiment."""
+        return {
+            "model": list(self.models),
+            "kind": self.kinds,
+            "experiment": list(self.ledgers),
+            "batch": list(self.batches[experiment]) if experiment else [],
+            "view": list(self.drawings),
+            "form": list(FIGURE_FORMATS),
+        }
+
+    @cached_property
+    def models(self) -> dict[str, str]:
+        """The full name of each {model}."""
+        return {stem: name for name, stem in file_stems(self.study.models).items()}
+
+    @cached_property
+    def places(self) -> Places:
+        return default_places(self.study.models.values())
+
+    @property
+    def has_reference(self) -> bool:
+        return self.study.entropic_prior is not None
+
+    @property
+    def kinds(self) -> list[str]:
+        """Each {kind} of figure that is drawn of the study itself."""
+        return [*catalogue.KINDS, *(catalogue.ENTROPIC_KINDS if self.has_reference else ())]
+
+    @cached_property
+    def ledgers(self) -> dict[str, Ledger]:
+        """By {experiment}: the sweep and the recovery, where the study has them."""
+        settings = self.study.question.settings
+        experiments: list[Experiment] = [Sweep(self.study)] if settings.sweep else []
+        experiments += [Recovery(self.study)] if settings.recovery else []
+        own = self.layout.folder / OWN_FOLDER
+        return {each.name: Ledger(each, own / each.name) for each in experiments}
+
+    @cached_property
+    def batches(self) -> dict[str, dict[str, Entry]]:
+        """By {experiment} and {batch}."""
+
+        def was_finished(path: Path) -> bool:
+            return record_file(self.layout.folder, f"batch_{path.parent.name}_{path.stem}").exists()
+
+        return {
+            name: {entry.path.stem: entry for entry in ledger.entries(was_finished)}
+            for name, ledger in self.ledgers.items()
+        }
+
+    @cached_property
+    def drawings(self) -> dict[str, Drawing]:
+        """By {view}: the figures of the sweep and of the recovery."""
+        found = dict(RECOVERY_FIGURES) if "recovery" in self.ledgers else {}
+        if ledger := self.ledgers.get("sweep"):
+            truth = self.study.question.settings.true_model
+            found |= sweep_figures(list(ledger.experiment.axes), truth)
+        return found

@@ -1,107 +1,247 @@
-"""One run of the workflow, as the Snakefile sees it."""
+"""One run of the workflow, as its rules see it."""
 
+import logging
+import os
 import signal
+import sys
 import threading
 import uuid
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, chdir, contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from occamflow.collector import resume_collecting, spare_the_collector
-from occamflow.errors import StudyError
-from occamflow.pipeline.folders import lock_folders, note_sources, tidy_folders
-from occamflow.pipeline.job import Job
-from occamflow.pipeline.plan import plan_workflow
-from occamflow.pipeline.workers import Workers
+from occamflow import progress
+from occamflow.collector import resume_collecting
+from occamflow.errors import StudyError, Terminated
+from occamflow.evidence.engine import numerics
+from occamflow.pipeline.folders import Folders
+from occamflow.pipeline.lock import locked
+from occamflow.pipeline.plan import Plan, plan_workflow
+from occamflow.pipeline.records import Job, Records
+from occamflow.pipeline.signals import watching
+from occamflow.pipeline.steps import Call, log
+from occamflow.pipeline.workers import WorkerDied, Workers
 from occamflow.store.files import write_text
 from occamflow.store.ownership import OWN_FOLDER
+from occamflow.study.resolved import user_code
 
-# Snakemake passes neither this nor a job's exception on to its caller, and a worker needs it too.
-current: "Session | None" = None
+# Written anew for each run, so it is newer than every result. See `outdated` in common.smk.
+START_MARK = f"{OWN_FOLDER}/started"
+
+Step = Callable[[Call], None]
+Files = Mapping[str, Any]  # Snakemake's input or output: a path or a list of them, by name
+
+# By their folders. Snakemake reads a module's Snakefile again for each `use rule`.
+sessions: dict[Path, "Session"] = {}
+# Snakemake does not pass a job's exception on to its caller.
+faults: list[BaseException] = []
+_plans: dict[Path, Plan] = {}  # as the workers see them
+_held = ExitStack()
+
+
+def open_session(plan: Plan, workflow: Path) -> "Session":
+    """`workflow` is the folder of the Snakefile."""
+    if plan.folder not in sessions:
+        is_first = not sessions
+        sessions[plan.folder] = Session(plan, workflow)
+        if is_first:
+            _held.enter_context(watching(_stop_on_signal))
+        resume_collecting()
+    if sessions[plan.folder].plan.settings != plan.settings:
+        raise StudyError(f"config: two modules would write to {plan.folder}. Set 'results' in one.")
+    return sessions[plan.folder]
+
+
+def close_sessions() -> None:
+    """Once Snakemake has run its last job."""
+    # The timers of its limit on jobs per second would hold the process open.
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
+    sessions.clear()
+    _held.close()
+
+
+def close_sessions_at_exit() -> None:
+    """Hooks are skipped in a module, and `atexit` would come only after the workers had ended."""
+
+    def wait() -> None:
+        threading.main_thread().join()
+        close_sessions()
+
+    if not any(thread.name == __name__ for thread in threading.enumerate()):
+        threading.Thread(target=wait, name=__name__).start()
 
 
 class Session:
-    def __init__(self, config: Mapping[str, Any], is_leader: bool) -> None:
-        """The leader is the Snakemake that the user started, not one that runs a cluster's job."""
-        global current
-        spare_the_collector()
-        self._config = dict(config)
-        self._workers: Workers | None = None
-        self._locks = ExitStack()
-        self.faults: list[BaseException] = []
-        self.plan = plan_workflow(config)
-        self._alarm = self.plan.folder / OWN_FOLDER / "started"
+    def __init__(self, plan: Plan, workflow: Path) -> None:
+        # Snakemake starts itself again for each job on a cluster. The first one holds the locks.
+        is_leader = "--target-jobs" not in sys.argv
+        close_sessions_at_exit()
         if is_leader:
-            if lock_folders(self.plan, self._locks):
-                self.plan = plan_workflow(config)
+            plan = _lock(plan)
+        self.plan = _plans[plan.folder] = plan
+        self._jobs = {_key(job.rule, job.wildcards): job for job in plan.jobs}
+        self._folders = Folders(plan, workflow)
+        self._records = Records(plan.jobs)
+        self._lock = threading.Lock()
+        self._moved = {name for name, run in plan.runs.items() if self._folders.has_moved(run)}
+        if is_leader:
+            self._folders.check()
+            self._folders.prepare(self._records)
+            _held.callback(self._folders.close)
             # Its text differs each time, since Snakemake passes over a new date on old contents.
-            write_text(uuid.uuid4().hex, self._alarm)
-            note_sources(self.plan, only_done=True)
-        current = self
-        resume_collecting()
+            write_text(uuid.uuid4().hex, mark := plan.folder / START_MARK)
+            self._records.align_dates(mark.stat().st_mtime_ns)
+        self._outdated = {job for job in plan.jobs if is_leader and not self._is_current(job)}
+        self.workers = Workers(partial(_prepare, _recipe(plan), is_leader))
+        _held.callback(self.workers.stop)
+
+    def job(self, rule: str, wildcards: Mapping[str, str]) -> Job:
+        if (job := self._jobs.get(_key(rule, wildcards))) is None:
+            values = ", ".join(f"{key}={value}" for key, value in wildcards.items() if value)
+            raise StudyError(f"the studies have no job of the rule {rule} with {values}.")
+        return job
+
+    def is_outdated(self, job: Job) -> bool:
+        """As it was when the run started."""
+        return job in self._outdated
+
+    def has_newer_data(self, job: Job) -> bool:
+        """Whether the study's data.nc is to be made again, or has been since this job ran."""
+        storing = self.plan.folders[job.folder][0]
+        if job.wildcards["study"] in self._moved or self.is_outdated(storing):
+            return True
+        data, made = storing.outputs[0], job.outputs[0]
+        return data.exists() and made.exists() and data.stat().st_mtime > made.stat().st_mtime
 
     @property
-    def targets(self) -> list[Path]:
-        return [path for job in self.plan.jobs.values() for path in job.products]
+    def is_finished(self) -> bool:
+        """Whether every result is now current."""
+        outputs = (path for job in self.plan.jobs for path in job.outputs)
+        return not faults and all(map(Path.exists, outputs)) and all(
+            map(self._is_current, self.plan.jobs)
+        )
 
-    def alarm(self, job: Job) -> list[Path]:
-        """A new file as input, so that a job that is due runs even if one output is asked for."""
-        return [self._alarm] if self._alarm.exists() and not job.is_done else []
-
-    def start(self, local_cores: int) -> None:
-        """Once Snakemake has found that there is work, and before it starts any."""
-        jobs = self.plan.jobs.values()
-        tidy_folders(self.plan)
-        note_sources(self.plan, only_done=False)
-        if local_cores > 1 and not all(job.is_numerical or job.is_done for job in jobs):
-            import_module("occamflow.report.style")  # once, rather than by each worker that draws
-        if local_cores:
-            self._workers = Workers(min(local_cores, len(jobs)), partial(_follow, self._config))
-            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-                signal.signal(signal.SIGINT, self._interrupt)
-
-    def perform(self, name: str) -> None:
+    def perform(self, step: Step, wildcards: Mapping[str, str], input: Files, output: Files) -> None:
+        """Do the job of the rule that has the step's name, in a worker, and record it."""
+        job = self.job(step.__name__, wildcards)
+        inputs, outputs = _paths(input), _paths(output)
         try:
-            if self._workers:
-                self._workers.do(_perform, name)
-            else:
-                _perform(name)
+            with self._lock:
+                self._folders.before(job, self._records)
+            call = (dict(wildcards.items()), inputs, outputs)
+            opened = self.workers.call(_perform, self.plan.folder, step, job.log, *call)
+            self._records.write(job, _results_among(inputs), opened)
+            self._folders.after(job)
+        except WorkerDied:
+            if not any(isinstance(fault, KeyboardInterrupt) for fault in faults):
+                raise _noted(
+                    StudyError(
+                        f"a process died during {job.name}, as happens when memory runs out or a "
+                        "function of yours crashes. Run again, with fewer cores: finished work "
+                        "is kept."
+                    )
+                ) from None
+            raise StudyError("the run was stopped.") from None
         except StudyError as error:
-            self.faults.append(error)
-            raise
+            raise _noted(error) from None
 
-    def stop(self) -> None:
-        """Once Snakemake has run its last job."""
-        if self._workers:
-            self._workers.stop()
-        if signal.getsignal(signal.SIGINT) == self._interrupt:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-        # The timers of its limit on jobs per second would hold the process open.
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.cancel()
-
-    def close(self) -> None:
-        self.stop()
-        self._locks.close()
-
-    def _interrupt(self, *_: object) -> None:
-        """Snakemake would wait for the running jobs, and then report a failure."""
-        assert self._workers is not None
-        self.faults.insert(0, KeyboardInterrupt())
-        self._workers.kill()
-        raise KeyboardInterrupt
+    def _is_current(self, job: Job) -> bool:
+        return self._records.is_current(job)
 
 
-def _follow(config: Mapping[str, Any]) -> None:
-    """A worker that was not forked must plan for itself."""
-    if current is None:
-        Session(config, is_leader=False)
+def _noted(error: StudyError) -> StudyError:
+    faults.append(error)
+    return error
 
 
-def _perform(name: str) -> None:
-    assert current is not None
-    current.plan.jobs[name].perform()
+def _key(rule: str, wildcards: Mapping[str, str]) -> tuple[str, frozenset[tuple[str, str]]]:
+    return rule, frozenset(wildcards.items())
+
+
+def _lock(plan: Plan) -> Plan:
+    """The plan as it stands once its folders are ours: another run may have added batches."""
+
+    def on_wait(folder: Path) -> None:
+        _say(f"waiting for another run in {os.path.relpath(folder, plan.directory)}.")
+
+    folders = [plan.folder, *(run.layout.folder for run in plan.runs.values())]
+    for folder in sorted({folder.resolve() for folder in folders}):
+        _held.enter_context(locked(folder, partial(on_wait, folder)))
+    return plan.at(plan.folder, plan.script_jobs)
+
+
+def _say(sentence: str) -> None:
+    print(f"occamflow: {sentence}", file=progress.stream or sys.stderr, flush=True)
+
+
+def _stop_on_signal(number: signal.Signals) -> None:
+    faults.insert(0, Terminated() if number == signal.SIGTERM else KeyboardInterrupt())
+    for session in list(sessions.values()):
+        session.workers.stop()
+    if not progress.stream:  # the `occamflow` command says so itself
+        _say(f"stopped by {number.name}. Run the same command to go on: finished work is kept.")
+
+
+def _paths(files: Files) -> dict[str, Any]:
+    def absolute(path: str) -> Path:
+        return Path(os.path.normpath(Path(path).absolute()))
+
+    return {
+        name: absolute(own) if isinstance(own, str) else [absolute(path) for path in own]
+        for name, own in files.items()
+    }
+
+
+def _results_among(inputs: Files) -> list[Path]:
+    """A job's digest covers the study's own files, and as much of data.nc as a fit uses."""
+    groups = (own for name, own in inputs.items() if name not in ("sources", "data", "outdated"))
+    return [path for own in groups for path in (own if isinstance(own, list) else [own])]
+
+
+def _recipe(plan: Plan) -> tuple[dict[str, Any], Path, Path]:
+    return plan.settings.model_dump(exclude_defaults=True), Path.cwd(), plan.folder
+
+
+def _prepare(recipe: tuple[dict[str, Any], Path, Path], is_leader: bool) -> None:
+    config, directory, folder = recipe
+    progress.stream = progress.stream or sys.stderr
+    if folder not in _plans:  # a worker that was not forked must plan for itself
+        with chdir(directory):
+            _plans[folder] = plan_workflow(config).at(folder, None)
+    elif is_leader:
+        import_module("occamflow.report.style")  # once, and not by each worker that draws
+
+
+def _perform(
+    folder: Path, step: Step, log_file: Path, wildcards: Files, inputs: Files, outputs: Files
+) -> dict[Path, str]:
+    """In a worker. Gives the files that the study's functions opened only once jobs ran."""
+    plan = _plans[folder]
+    call = Call(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
+    with chdir(plan.directory), numerics(), _logged(log_file):
+        step(call)
+    code = user_code(call.run.study) if "study" in wildcards else None
+    return {p: own for p, own in code.files.items() if p not in code.uses.files} if code else {}
+
+
+@contextmanager
+def _logged(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(path, "w", encoding="utf-8")
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(handler)
+    try:
+        yield
+    except Exception as error:
+        log.error("%s", error, exc_info=not isinstance(error, StudyError))
+        raise
+    finally:
+        log.removeHandler(handler)
+        handler.close()

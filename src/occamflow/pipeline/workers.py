@@ -1,51 +1,140 @@
-"""The processes that do a local run's jobs, so that none pays for a start-up of its own."""
+"""The processes that do the jobs, so that no job pays for a start-up of its own.
+
+Snakemake runs jobs from threads, and forking beside a busy thread is unsafe. So one process, the
+nursery, is forked while the workflow is read, and forks a worker whenever all are busy.
+"""
 
 import multiprocessing
 import os
+import pickle
 import signal
+import socket
 import sys
 import threading
+import traceback
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
 
-from occamflow.errors import StudyError
+Result = TypeVar("Result")
+
+
+class WorkerDied(Exception):
+    """It was killed or it crashed, or the workers were stopped."""
 
 
 class Workers:
-    def __init__(self, count: int, prepare: Callable[[], None]) -> None:
-        """Each calls `prepare` first. Make them while no other thread is at work."""
-        # Forked workers need no second start-up, but only Linux forks safely.
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        self._pool = ProcessPoolExecutor(count, context, _join, (prepare,))
-        self._pool.submit(int).result()  # which is when they fork
+    def __init__(self, prepare: Callable[[], None]) -> None:
+        """`prepare` is called before a process's first job. No other thread may be at work."""
+        self._prepare = prepare
+        self._lock = threading.Lock()
+        self._idle: list[Connection] = []
+        self._is_stopped = False
+        self._spawned: list[BaseProcess] = []
+        self._nursery: BaseProcess | None = None
+        if sys.platform == "linux":  # elsewhere forking is never safe, and each starts afresh
+            self._requests, theirs = socket.socketpair()
+            context = multiprocessing.get_context("fork")
+            self._nursery = context.Process(target=_nurse, args=(theirs, self._requests, prepare))
+            self._nursery.start()
+            theirs.close()
 
-    def do(self, perform: Callable[[str], None], job: str) -> None:
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """In a worker. Any thread may ask."""
         try:
-            self._pool.submit(perform, job).result()
-        except BrokenExecutor:
-            raise StudyError(
-                f"a process died during {job}, as happens when memory runs out or a function of "
-                "yours crashes. Run again, with fewer cores: finished work is kept."
-            ) from None
-
-    def kill(self) -> None:
-        for worker in multiprocessing.active_children():
-            worker.kill()
+            worker = self._take()
+            worker.send((function, arguments))
+            result, error = worker.recv()
+        except (EOFError, OSError):
+            self.stop()  # memory may have run out, and the others could run for hours
+            raise WorkerDied from None
+        self._idle.append(worker)
+        if error:
+            raise error
+        return result
 
     def stop(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        """Kill them all, whatever they are doing."""
+        with self._lock:
+            if self._is_stopped:
+                return
+            self._is_stopped = True
+            if self._nursery:
+                self._requests.shutdown(socket.SHUT_RDWR)
+                self._nursery.join()
+                self._requests.close()
+            _kill(self._spawned)
+
+    def _take(self) -> Connection:
+        with self._lock:
+            if self._is_stopped:
+                raise WorkerDied
+            if self._idle:
+                return self._idle.pop()
+            ours, theirs = multiprocessing.Pipe()
+            if self._nursery:
+                socket.send_fds(self._requests, [b"+"], [theirs.fileno()])
+            else:
+                context = multiprocessing.get_context("spawn")
+                self._spawned.append(context.Process(target=_serve, args=(theirs, self._prepare)))
+                self._spawned[-1].start()
+            theirs.close()
+            return ours
 
 
-def _join(prepare: Callable[[], None]) -> None:
-    def watch() -> None:
-        """A worker must not outlive its leader."""
-        leader = multiprocessing.parent_process()
-        assert leader is not None
-        leader.join()
+def _nurse(requests: socket.socket, leaders_end: socket.socket, prepare: Callable[[], None]) -> None:
+    """Fork a worker for each connection that comes, and kill them all when the leader is gone."""
+    _leave_signals_to_the_leader()
+    leaders_end.close()
+    workers: list[BaseProcess] = []
+    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+        if not workers:
+            prepare()
+        with Connection(descriptors[0]) as connection:
+            context = multiprocessing.get_context("fork")
+            workers.append(context.Process(target=_serve, args=(connection, None)))
+            workers[-1].start()
+    _kill(workers)
+
+
+def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
+    def end_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # A broken pool ends its workers by SIGTERM, which the handler forked from Snakemake swallows.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=watch, daemon=True).start()
-    prepare()
+    _leave_signals_to_the_leader()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if prepare:
+        prepare()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, arguments = connection.recv()
+            try:
+                answer = function(*arguments), None
+            except Exception as error:
+                answer = None, _sendable(error)
+            sys.stdout.flush()  # what a study's functions print; the worker will be killed
+            connection.send(answer)
+
+
+def _sendable(error: Exception) -> Exception:
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError("".join(traceback.format_exception_only(error)))
+
+
+def _leave_signals_to_the_leader() -> None:
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)  # ignoring it would pass on to a function's programs
+
+
+def _kill(workers: list[BaseProcess]) -> None:
+    for worker in workers:
+        worker.kill()
+        worker.join()

@@ -13,6 +13,7 @@ from occamflow.errors import StudyError
 from occamflow.store.variables import FORMAT_VERSION
 
 ENGINE: Final = "netcdf4"  # it writes many small variables four times as fast as h5netcdf
+NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 @contextmanager
@@ -26,8 +27,10 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def cannot_write(path: Path, reason: str) -> StudyError:
+    is_full = any(own in reason for own in (*NO_ROOM, "full"))
+    cure = "Make room or choose" if is_full else "Choose"
     return StudyError(
-        f"cannot write {path}: {reason}. Make room or choose another folder, and run again: "
+        f"cannot write {path}: {reason}. {cure} another folder, and run again: "
         "finished work is kept."
     )
 

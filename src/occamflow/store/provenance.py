@@ -4,7 +4,8 @@ import hashlib
 import json
 import platform
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -15,14 +16,17 @@ from occamflow.store.variables import FORMAT_VERSION
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "netCDF4")
-# The order of imports keeps these from changing any stored number.
-_PRESENTATION = ("archive", "cli.py", "launch.py", "papers", "report")
+# The order of imports keeps these from changing any stored number. All else counts as numerics.
+_PRESENTATION = ("archive", "cli.py", "launch.py", "report")
 _TEMPLATES = (".html", ".md", ".tex", ".css", ".rst")
-_IDLE_LINE = re.compile(rb"^[ \t]*(#.*)?\r?\n", re.MULTILINE)
+_IDLE_LINE = re.compile(rb"^[ \t]*(#.*)?(\r?\n|\Z)", re.MULTILINE)
 
 
 def provenance(
-    resolved: Mapping[str, Any], data_sha256: str, files: Mapping[str, str]
+    resolved: Mapping[str, Any],
+    data_sha256: str,
+    files: Mapping[str, str],
+    packages: Iterable[str] = (),
 ) -> dict[str, Any]:
     """NetCDF attributes. `files` holds the SHA-256 of each input by its name in the study."""
     return {
@@ -32,23 +36,53 @@ def provenance(
         "data_sha256": data_sha256,
         "files_sha256": json.dumps(files),
         "code_sha256": code_digest(with_presentation=False),
-        "versions": versions(),
+        "versions": versions(*packages),
     }
 
 
 @cache
-def versions() -> str:
+def versions(*packages: str) -> str:
+    """In JSON: those of the libraries that every result needs, and of these packages."""
     own = {"occamflow": __version__, "python": platform.python_version()}
-    return json.dumps(own | {name: metadata.version(name) for name in _LIBRARIES})
+    names = [*_LIBRARIES, *distributions(packages)]
+    return json.dumps(own | {name: metadata.version(name) for name in names})
+
+
+def distributions(packages: Iterable[str]) -> list[str]:
+    """What pip calls the packages that are imported under these names."""
+    others = set(packages) - {"occamflow", *_LIBRARIES, *sys.stdlib_module_names}
+    return sorted({name for package in others for name in _owners().get(package, ())})
+
+
+@cache
+def _owners() -> Mapping[str, list[str]]:
+    return metadata.packages_distributions()  # it reads every installed package's list of files
 
 
 @cache
 def code_digest(with_presentation: bool) -> str:
-    digest = hashlib.sha256(metadata.version("matplotlib").encode() if with_presentation else b"")
-    for path in sorted(_PACKAGE.rglob("*.*")):
-        parts = path.relative_to(_PACKAGE).parts
-        if path.suffix == ".py" and (with_presentation or parts[0] not in _PRESENTATION):
-            digest.update(_IDLE_LINE.sub(b"", path.read_bytes()))
-        elif path.suffix in _TEMPLATES and with_presentation:
-            digest.update(path.read_bytes())
+    if with_presentation:
+        return f"{source_digest(_PACKAGE)} {metadata.version('matplotlib')}"
+    numerics = (
+        path
+        for path in sorted(_PACKAGE.rglob("*.py"))
+        if path.relative_to(_PACKAGE).parts[0] not in (*_PRESENTATION, "shipped")
+    )
+    return _digest(numerics)
+
+
+def source_digest(folder: Path) -> str:
+    """Of a folder's code and templates. Comments and blank lines in the code do not count."""
+    return _digest(
+        path
+        for path in sorted(folder.rglob("*.*"))
+        if path.suffix in (".py", *_TEMPLATES) and path.relative_to(folder).parts[0] != "shipped"
+    )
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        source = path.read_bytes()
+        digest.update(_IDLE_LINE.sub(b"", source) if path.suffix == ".py" else source)
     return digest.hexdigest()

@@ -1,37 +1,40 @@
 """The `functions` file: the only way in which a study runs code."""
 
-import hashlib
 import inspect
-import sys
 import traceback
 from pathlib import Path
-from types import ModuleType
 
 from occamflow.errors import StudyError
 from occamflow.model.distributions import DISTRIBUTIONS
 from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, SUMMARIES, Function
 from occamflow.study.files import reading
+from occamflow.study.user_code import UserCode
 
 _RESERVED = {*DISTRIBUTIONS, "multinormal", *BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS}
 
 
-def load_functions(path: Path) -> dict[str, Function]:
+class Functions(dict[str, Function]):
+    """A study's functions by name. `code` knows which files and libraries they use."""
+
+    def __init__(self, code: UserCode) -> None:
+        super().__init__()
+        self.code = code
+
+
+def load_functions(path: Path) -> Functions:
     with reading(path):
         source = path.read_bytes()
-    # Not imported, because an import could reuse stale bytecode and would leave a cache behind.
-    module = ModuleType(f"occamflow_functions_{hashlib.sha256(source).hexdigest()[:16]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
+    code = UserCode(path)
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        module = code.run(source)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}," for frame in frames if frame.filename == str(path)]
+        lines = [f", line {frame.lineno}," for frame in frames if frame.filename == str(code.path)]
         raise StudyError(
             f"{path.name}{''.join(lines[-1:])} failed with {type(error).__name__}: {error}"
         ) from error
 
-    functions = {}
+    functions = Functions(code)
     for name, value in vars(module).items():
         if name.startswith("_") or not callable(value) or inspect.isclass(value):
             continue

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +13,10 @@ import numpy as np
 from occamflow.model.expression import Matrix, walk
 from occamflow.model.parser import canonical_name
 from occamflow.study.files import portable_names
+from occamflow.study.functions import Functions
 from occamflow.study.numbers import constants_of
 from occamflow.study.study import Study
+from occamflow.study.user_code import UserCode
 
 # The keys of sweeps change no single run. Long inline columns stand in data.nc.
 _ELSEWHERE: dict[str, Any] = {
@@ -20,12 +24,19 @@ _ELSEWHERE: dict[str, Any] = {
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
 _MOST_VALUES = 1000
+# The package that reads each kind of table, beyond those that every result names.
+_READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm"), "openpyxl"),
+    **dict.fromkeys((".fits", ".fit", ".fts", ".ecsv", ".vot"), "astropy"),
+    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), "pyarrow"),
+}
 
 
 class Resolved(NamedTuple):
     settings: dict[str, Any]  # in the study format
     data_sha256: str  # of the data file, or else of the values used
     files: dict[str, str]  # the SHA-256 of each file that counts
+    packages: list[str]  # the samplers and readers used, and what the functions import
 
 
 def resolved(
@@ -61,6 +72,11 @@ def resolved(
     written["matrices"] = {name: noted(file) for name, file in written.get("matrices", {}).items()}
     if "functions" in written:
         written["functions"] = noted(written["functions"])
+    packages = {_READERS.get(suffix.lower()) for name in files for suffix in Path(name).suffixes}
+    packages |= {model.get("method") for model in written.get("models", {}).values()}
+    if "functions" in written and (code := user_code(study)):
+        packages |= set(code.uses.imports)
+        files |= _used_files(study, code)
     columns = [name for model in names or () for name in study.members[model].draft.columns]
     digest = (
         study.question.digests[data["file"]]
@@ -68,7 +84,21 @@ def resolved(
         else values_digest(study, columns or study.data.columns)
     )
     kept = {key: value for key, value in written.items() if value != {}}
-    return Resolved(json.loads(json.dumps(kept, default=_plain)), digest, files)
+    plain = json.loads(json.dumps(kept, default=_plain))
+    return Resolved(plain, digest, files, sorted(filter(None, packages)))
+
+
+def user_code(study: Study) -> UserCode | None:
+    functions = study.data.functions
+    return functions.code if isinstance(functions, Functions) else None
+
+
+def _used_files(study: Study, code: UserCode) -> dict[str, str]:
+    """The SHA-256 of what the functions import and open, under names that hold no folder of ours."""
+    question = study.question
+    digests = {os.path.relpath(path, code.path.parent): own for path, own in code.uses.files.items()}
+    beside = Path(portable_names(question.file_names)[question.settings.functions or ""]).parent
+    return {(beside / name).as_posix(): digests[own] for own, name in portable_names(digests).items()}
 
 
 def values_digest(study: Study, columns: Iterable[str]) -> str:

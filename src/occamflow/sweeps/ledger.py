@@ -6,10 +6,11 @@ run, as it must be, since every job on a cluster makes it again.
 """
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -32,16 +33,22 @@ class Ledger:
     experiment: Experiment
     folder: Path
 
-    def entries(self) -> list[Entry]:
-        """Batches that hold each point of the grid once, in the grid's order."""
+    def entries(self, was_finished: Callable[[Path], bool]) -> list[Entry]:
+        """Batches that hold each point of the grid once, in the grid's order.
+
+        `was_finished` must stay true of a batch while its file is being made again.
+        """
         experiment, entries = self.experiment, []
         is_covered = np.zeros(experiment.size, bool)
         for listed in sorted(self.folder.glob(f"{self.key[:8]}*{_POINTS}")):
-            points, path = self._read(listed), listed.with_suffix(".npz")
+            try:
+                points, path = self._read(listed), listed.with_suffix(".npz")
+            except (BadZipFile, EOFError, ValueError):  # damaged, so its points are cut afresh
+                continue
             places = experiment.places(points)
             wanted = places[places >= 0]
             # An unfinished batch of a wider sweep would do work that nobody wants.
-            is_of_use = len(wanted) == len(places) or (len(wanted) > 0 and path.exists())
+            is_of_use = len(wanted) == len(places) or (len(wanted) > 0 and was_finished(path))
             if is_of_use and not is_covered[wanted].any():
                 is_covered[wanted] = True
                 entries.append(Entry(path, points, places))
@@ -59,10 +66,11 @@ class Ledger:
         write_arrays(batch, entry.path)
         return batch
 
-    def forget_all_but(self, paths: Collection[Path]) -> None:
-        for listed in self.folder.glob(f"*{_POINTS}"):
-            if listed.with_suffix(".npz") not in paths:
-                listed.unlink()
+    def forget_other_settings(self) -> None:
+        """Remove the batches of other data, models or swept keys."""
+        for path in self.folder.glob("*.*"):
+            if path.suffix in (_POINTS, ".npz") and not path.name.startswith(self.key[:8]):
+                path.unlink()
 
     def _read(self, listed: Path) -> Points:
         return dict(zip(sorted(self.experiment.axes), read_arrays(listed).values(), strict=True))

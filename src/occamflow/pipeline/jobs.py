@@ -1,0 +1,156 @@
+"""The jobs of a study, each with the digest that its rule takes as a param, and its resources."""
+
+import hashlib
+import math
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from occamflow import solve
+from occamflow.pipeline.records import Job, digest_of
+from occamflow.pipeline.run import Run
+from occamflow.store.layout import figure_files
+from occamflow.store.provenance import code_digest, source_digest, versions
+from occamflow.study.question import Question
+from occamflow.study.resolved import resolved, values_digest
+from occamflow.study.study import Study
+from occamflow.sweeps import ledger
+
+# Estimates of time are rough, and a job that outruns its limit is killed.
+_TIME_MARGIN = 10
+_ROW_MEGABYTES = 1e-3
+
+
+def numerical_digest(*settings: object) -> str:
+    """For a job that the code which draws and words results cannot affect."""
+    return digest_of(code_digest(with_presentation=False), versions(), settings)
+
+
+def presentation_digest(*settings: object) -> str:
+    return digest_of(code_digest(with_presentation=True), versions(), settings)
+
+
+def script_digest(scripts: Path) -> str:
+    """How the digest starts, of a job whose code is in this folder and not in the library."""
+    return presentation_digest(source_digest(scripts))
+
+
+def study_jobs(run: Run) -> list[Job]:
+    """In the order of making. The summary is last, and reads what all the others make."""
+    jobs = [*_comparison_jobs(run), *_sweep_jobs(run), *_figure_jobs(run)]
+    read = [path.relative_to(run.layout.folder).as_posix() for job in jobs for path in job.outputs]
+    # The summary does not read the batches, whose names depend on how a sweep grew.
+    digest = presentation_digest(command_for(run), [name for name in read if name[0] != "."])
+    summaries = [*run.layout.summaries, run.layout.evidence_latex]
+    return [*jobs, _job(run, "summarise", {}, summaries, digest)]
+
+
+def about_data(study: Study) -> dict[str, object]:
+    """The attributes of data.nc."""
+    return solve.attributes(study, ()) | {
+        "observed": study.observed,
+        "simulated": int(study.is_simulated),
+        "rows_with_gaps": study.rows_with_gaps,
+    }
+
+
+def command_for(run: Run) -> str:
+    """From the study's own folder. A study that takes settings from the config needs that too."""
+    written, used = Question.read(run.path).settings, run.study.question.settings
+    if run.study.seed != (written.seed or 0) or used.reference != written.reference:
+        return "snakemake --cores all"
+    name = run.path.name
+    return shlex.join(["occamflow", "run", f"./{name}" if name.startswith("-") else name])
+
+
+def _job(
+    run: Run,
+    rule: str,
+    wildcards: Mapping[str, str],
+    outputs: Sequence[Path],
+    digest: str,
+    **resources: int,
+) -> Job:
+    data = run.study.data
+    resources.setdefault("memory_mb", 1000 + data.rows * (len(data.columns) + 40) // 50_000)
+    own = {"study": run.name, **wildcards}
+    return Job(rule, own, run.layout.folder, outputs, digest, **resources)
+
+
+def _comparison_jobs(run: Run) -> Iterator[Job]:
+    study, layout = run.study, run.layout
+    values = values_digest(study, study.data.columns)
+    digest = numerical_digest(about_data(study), values, study.labels)
+    yield _job(run, "simulate" if study.is_simulated else "read_data", {}, [layout.data], digest)
+
+    paths, places = layout.fits(study.models), (list(run.places.columns), run.places.rows is None)
+    settings = _model_settings(study)
+    for model, name in run.models.items():
+        digest = numerical_digest(settings[name], places)
+        yield _job(run, "fit", {"model": model}, [paths[name]], digest)
+
+    whole = numerical_digest(solve.attributes(study))
+    if study.entropic_prior:
+        reference, paths = study.entropic_prior.reference, layout.weights(study.models)
+        # The reference may rest on columns that no model uses, and the mixture on all the models.
+        arguments = [own.tobytes() for own in reference.arguments] if reference else []
+        shared = hashlib.sha256(b"".join(arguments)).hexdigest() if reference else digest_of(settings)
+        for model, name in run.models.items():
+            digest = numerical_digest(settings[name], solve.weight_attributes(study, [name]), shared)
+            yield _job(run, "entropy", {"model": model}, [paths[name]], digest, minutes=60)
+        yield _job(run, "entropic_prior", {}, [layout.entropy], whole)
+    tables = [layout.evidence, layout.evidence_csv, layout.prediction]
+    yield _job(run, "compare", {}, tables, whole)
+    yield _job(run, "check", {}, [layout.checks], whole, minutes=120)
+
+
+def _model_settings(study: Study) -> dict[str, str]:
+    """For each model, a digest of all that its own results depend on."""
+    values = {name: values_digest(study, [name]) for name in study.data.columns}
+    return {
+        name: digest_of(
+            name,
+            solve.attributes(study, [name]),
+            (member.draft.likelihood, member.draft.priors),
+            [values[column] for column in member.draft.columns],
+        )
+        for name, member in study.members.items()
+    }
+
+
+def _sweep_jobs(run: Run) -> Iterator[Job]:
+    whole = resolved(run.study)
+    for name, batches in run.batches.items():
+        experiment = run.ledgers[name].experiment
+        digest = numerical_digest(run.ledgers[name].key, whole.files, versions(*whole.packages))
+        for batch, entry in batches.items():
+            costs = experiment.costs_at(entry.places[entry.places >= 0])
+            seconds = costs.seconds.mean() * len(entry.places)
+            yield _job(
+                run,
+                "batch",
+                {"experiment": name, "batch": batch},
+                [entry.path],
+                digest,
+                memory_mb=1000 + int(costs.rows.max() * _ROW_MEGABYTES),
+                minutes=15 + math.ceil(_TIME_MARGIN * seconds / 60),
+            )
+        axes = list(experiment.axes), ledger.digest_of(experiment.axes)
+        point_bytes = 24 if name == "sweep" else 100 * len(run.study.models)
+        yield _job(
+            run,
+            "gather",
+            {"experiment": name},
+            [run.layout.sweep if name == "sweep" else run.layout.recovery],
+            numerical_digest(experiment.attributes, axes, digest),
+            memory_mb=1000 + point_bytes * experiment.size // 2**20,
+            minutes=30 + experiment.size // 200_000,
+        )
+
+
+def _figure_jobs(run: Run) -> Iterator[Job]:
+    figures, digest = run.layout.figures, presentation_digest()
+    for kind in run.kinds:
+        yield _job(run, "plot", {"kind": kind}, figure_files(figures, kind), digest)
+    for view in run.drawings:
+        yield _job(run, "plot_sweep", {"view": view}, figure_files(figures, view), digest)

@@ -1,0 +1,142 @@
+"""What each job made, and from what, kept beside its results.
+
+Snakemake's own triggers notice a changed digest only while `.snakemake/` is there, and never
+notice a damaged file. These records cover both cases.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from occamflow.store.files import write_text
+from occamflow.store.layout import Layout
+from occamflow.store.ownership import OWN_FOLDER, read_json
+from occamflow.study.user_code import file_digest
+
+
+def digest_of(*parts: object) -> str:
+    """Each part's repr must say all there is to say of it."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def record_file(folder: Path, job: str) -> Path:
+    return folder / OWN_FOLDER / "records" / f"{job}.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One use of a rule. Its inputs, and so its place in the graph, are the rule's to declare."""
+
+    rule: str
+    wildcards: Mapping[str, str]
+    folder: Path
+    outputs: Sequence[Path]
+    digest: str  # of all that the outputs depend on, besides the results that the job reads
+    memory_mb: int = 1000
+    minutes: int = 30
+
+    @cached_property
+    def name(self) -> str:
+        """One of a kind in its folder."""
+        return "_".join([self.rule, *(v for key, v in self.wildcards.items() if key != "study")])
+
+    @property
+    def log(self) -> Path:
+        return Layout(self.folder).log(self.name)
+
+
+class Record(NamedTuple):
+    """Each mapping gives the SHA-256 of some files."""
+
+    digest: str
+    inputs: dict[Path, str]  # earlier results
+    outputs: dict[Path, str]
+    opened: dict[Path, str]  # by the study's functions, and not before the job ran
+
+
+class Records:
+    """Those of some jobs, in the order of making. No other run may change the files meanwhile."""
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._records = {job: _read(job) for job in jobs}
+        self._digests: dict[Path, str | None] = {}
+        self._readers: dict[Path, list[Job]] = defaultdict(list)
+        for job, record in self._records.items():
+            for path in record.inputs:
+                self._readers[path].append(job)
+
+    def __getitem__(self, job: Job) -> Record:
+        return self._records[job]
+
+    def is_current(self, job: Job) -> bool:
+        """Whether its outputs are whole, and were made from today's settings and inputs."""
+        record = self._records[job]
+        is_same_job = record.digest == job.digest and set(record.outputs) == set(job.outputs)
+        return is_same_job and self.are_unchanged(record.outputs, record.inputs, record.opened)
+
+    def are_unchanged(self, *groups: Mapping[Path, str]) -> bool:
+        return all(self._digest(path) == own for files in groups for path, own in files.items())
+
+    def made_from(self, paths: Collection[Path]) -> list[Path]:
+        """The results that were made from these, directly or not."""
+        found: dict[Path, None] = {}
+        pending = list(paths)
+        while pending:
+            for job in self._readers.get(pending.pop(), ()):
+                pending += [path for path in job.outputs if path not in found]
+                found |= dict.fromkeys(job.outputs)
+        return list(found)
+
+    def write(self, job: Job, inputs: Iterable[Path], opened: Mapping[Path, str]) -> None:
+        """Once the job has made its outputs."""
+        self.forget(job.outputs)
+        read, made = ({p: self._digest(p) or "" for p in own} for own in (inputs, job.outputs))
+        record = self._records[job] = Record(job.digest, read, made, dict(opened))
+        files = {
+            key: {os.path.relpath(path, job.folder): own for path, own in value.items()}
+            for key, value in record._asdict().items()
+            if key != "digest"
+        }
+        write_text(json.dumps({"digest": job.digest, **files}), record_file(job.folder, job.name))
+
+    def forget(self, paths: Iterable[Path]) -> None:
+        """These files have changed."""
+        for path in paths:
+            self._digests.pop(path, None)
+
+    def align_dates(self, now: int) -> None:
+        """Make the files' dates agree with the records, as after a copy or a clock's slip.
+
+        Then no result is dated `now` (in ns) or later, and no current one is older than its inputs.
+        """
+        latest = min(now, time.time_ns()) - 1
+        for job, record in self._records.items():
+            inputs = record.inputs if self.is_current(job) else ()
+            earliest = max((path.stat().st_mtime_ns for path in inputs), default=0)
+            for path in job.outputs:
+                with suppress(OSError):
+                    date = path.stat().st_mtime_ns
+                    if not earliest <= date <= latest:
+                        os.utime(path, ns=(min(max(date, earliest), latest),) * 2)
+
+    def _digest(self, path: Path) -> str | None:
+        if path not in self._digests:
+            self._digests[path] = file_digest(path) if path.is_file() else None
+        return self._digests[path]
+
+
+def _read(job: Job) -> Record:
+    stored = read_json(record_file(job.folder, job.name), dict)
+    files = (
+        {Path(os.path.normpath(job.folder / name)): own for name, own in stored.get(key, {}).items()}
+        for key in Record._fields[1:]
+    )
+    return Record(stored.get("digest", ""), *files)
