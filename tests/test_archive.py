@@ -1,7 +1,6 @@
 """An archive holds all that made its results, and verifies only if they follow from it."""
 
 import hashlib
-import json
 import re
 import shutil
 import subprocess
@@ -13,11 +12,12 @@ import pytest
 import xarray as xr
 from rocrate.rocrate import ROCrate
 
-from occamflow import launch, limits
+from occamflow import limits
 from occamflow.archive.studies import study_members
 from occamflow.store.files import ENGINE
 from occamflow.study.question import Question
 from tests.archives import command, read_zip, with_checksums, write_zip
+from tests.papers import make
 
 TABLE = "x,y,unused\n0,0.1,7\n1,0.9,7\n2,2.2,7\n3,2.9,7\n4,4.1,7\n"
 STUDY = """\
@@ -177,7 +177,7 @@ def test_texts_must_follow_from_the_numbers(project, members, verify, tmp_path, 
     assert verdicts["evidence.nc"] == "equal within the reported error"
     assert verdicts["evidence.csv"].startswith("differs (line 2 ")
     assert re.match(r"differs \(line \d+ ", verdicts["summary.md"])
-    assert verdicts["figures/fit.png"].startswith("redrawn" if is_elsewhere else "differs")
+    assert verdicts["figures/fit.png"].startswith("not compared" if is_elsewhere else "differs")
     assert "missing" in verdicts["prediction.nc"]
     assert "do not make it" in verdicts["extra.txt"]
 
@@ -195,8 +195,7 @@ def test_a_checkout_and_one_of_its_studies(tmp_path, verify):
         "studies": ["config/line.yaml"],
         "figures": {"mine": {"study": "line", "kind": "fit"}},
     }
-    (tmp_path / "config" / "config.yaml").write_text(json.dumps(config))
-    assert launch.run_workflow(tmp_path, "1") == 0
+    assert make(tmp_path, [], **config)
     for folder, expected in {"results": "figures/mine.png", "results/line": "sweep.nc"}.items():
         assert command("archive", tmp_path / folder, "--out", tmp_path / "own.zip")[0] == 0
         members = read_zip(tmp_path / "own.zip")

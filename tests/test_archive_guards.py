@@ -9,7 +9,7 @@ import h5py
 import pytest
 import xarray as xr
 
-from occamflow import launch, limits
+from occamflow import StudyError, launch, limits
 from occamflow.archive.netcdf import differences
 from occamflow.store.files import ENGINE
 from tests.archives import command, with_checksums, write_zip
@@ -56,6 +56,11 @@ def verify(tmp_path, monkeypatch):
         (one_study(PLAIN | {"\x1b[2J": 1}), " [2J: unknown key"),
         (one_study() | {"archive.json": "format_version: 2"}, "newer occamflow"),
         (one_study() | {"archive.json": "{format_version: 1, study: ../s}"}, "not in the archive"),
+        (
+            one_study()
+            | {"archive.json": "{format_version: 1, study: study/s.yaml, directory: ..}"},
+            "not a plain path",
+        ),
         (workflow(studies=["../../s.yaml"]), "not in the archive"),
         (workflow(studies=["study/s.yaml"], __use_yte__=True), "unknown key"),
         (
@@ -90,16 +95,16 @@ def test_code_needs_trust(verify, tmp_path):
 def test_snakemake_sees_none_of_the_archives_files(verify, tmp_path, monkeypatch):
     seen = []
 
-    def run_workflow(directory, cores):
-        assert directory == directory.cwd()
-        seen.extend(path.relative_to(directory).as_posix() for path in directory.rglob("*.*"))
-        seen.append(set(json.loads((directory / "config/config.yaml").read_text())))
-        return 1
+    def run_quietly(plan, workdir, arguments):
+        assert plan.folder == workdir / "results"
+        seen.extend([list(workdir.iterdir()), plan.settings.model_fields_set])
+        raise StudyError("seen")
 
-    monkeypatch.setattr(launch, "run_workflow", run_workflow)
-    members = workflow(studies=["study/s.yaml"], results=str(tmp_path / "out"), study="x.yaml")
+    monkeypatch.setattr(launch, "run_quietly", run_quietly)
+    ours = {"results": str(tmp_path / "out"), "occamflow_study": "x", "occamflow_directory": "/"}
+    members = workflow(studies=["study/s.yaml"], **ours)
     verify(members | {"Snakefile": "", "profiles/default/config.yaml": ""})
-    assert seen == ["config/config.yaml", {"studies"}]
+    assert seen == [[], {"studies", "occamflow_directory"}]
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")

@@ -42,18 +42,21 @@ def test_another_seed_agrees_within_the_errors(differences, fit):
         assert "attribute 'seed'" in differences(old, new).faults[0]
         old.attrs = new.attrs
         found = differences(old, new)
-        assert (found.faults, found.is_resampled) == ([], True)
+        assert found == netcdf.Differences(is_resampled=True)
 
 
 @pytest.mark.parametrize(
     ("name", "change"),
     [
         ("log_evidence", 0.2),
-        ("log_evidence_error", 1),
-        ("max_log_likelihood", 0.5),
+        ("max_log_likelihood", 2),
         ("log_evidence", np.nan),
         ("posterior/a", 0.1),
         ("parameters/mean", 0.1),
+        ("parameters/quantiles", 0.1),
+        ("prediction/quantiles", 0.2),
+        ("fitted/fitted", 0.1),
+        ("information", 1),
     ],
 )
 def test_a_changed_number_is_named(differences, fit, name, change):
@@ -65,7 +68,56 @@ def test_a_changed_number_is_named(differences, fit, name, change):
 def test_a_longer_search_for_the_same_answer_is_no_difference(differences, fit):
     old = fit.copy(deep=True)
     old["evaluations"].values += 40
-    assert differences(old, fit) == netcdf.Differences()
+    assert differences(old, fit) == netcdf.Differences(is_resampled=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"), [("log_evidence_error", 1), ("max_log_likelihood", 0.5)]
+)
+def test_what_only_another_engine_explains_is_not_confirmed(differences, fit, name, change):
+    old = fit.copy(deep=True)
+    old[name].values += change
+    assert list(differences(old, fit).unconfirmed) == [name]
+
+
+def test_an_archives_own_error_excuses_no_more_than_the_study_asked_for(differences, fit):
+    old = fit.copy(deep=True)
+    old["log_evidence"].values += 0.5
+    old["log_evidence_error"].values += 100
+    assert differences(old, fit).faults[0].startswith("log_evidence is")
+
+
+def test_no_number_hides_behind_a_nudged_evidence(differences):
+    source = STUDY | {"reference": "normal(0, 3)", "recovery": 5}
+    source["models"] = source["models"] | {"p": {"likelihood": "y ~ normal(polynomial(x, 3))"}}
+    trees = [occamflow.fit(source, name) for name in ("m[k=1]", "p")] + [occamflow.check(source)]
+    trees += [xr.DataTree(own(source)) for own in (occamflow.compare, occamflow.predict)]
+    for tree in trees:
+        for group in tree.subtree:
+            for name, own in group.data_vars.items():
+                if own.dtype.kind not in "fi" or not (abs(own) > 1e-3).any():
+                    continue
+                old = tree.copy(deep=True)
+                if "log_evidence" in old:
+                    old["log_evidence"].values += 5e-5
+                old[group.path][name].values *= 100
+                found = differences(old, tree)
+                assert found.faults or name in found.unconfirmed, (group.path, name)
+
+
+def test_a_few_wild_draws_are_seen(differences, fit):
+    old = fit.copy(deep=True)
+    old["posterior/a"].values[0, :3] *= 100
+    assert differences(old, fit).faults[0].startswith("posterior/a")
+
+
+def test_a_later_release_may_store_more_but_an_archive_no_less(differences, fit):
+    later = fit.copy(deep=True)
+    later["novelty"], later.attrs["lines_read"] = xr.DataArray(1.0), 12
+    found = differences(fit, later)
+    assert (found.faults, set(found.unconfirmed)) == ([], {"novelty", "lines_read"})
+    del later["log_evidence"]
+    assert "only one of the two has log_evidence" in differences(later, fit).faults
 
 
 def test_a_large_grid_is_compared_in_slabs(differences, monkeypatch):

@@ -6,10 +6,10 @@ import pytest
 from numpy.polynomial.legendre import legvander
 from scipy import integrate, optimize, special, stats
 
-from papers.catalogue import TOPICS
 from occamflow.store.layout import Results
+from papers.catalogue import TOPICS
 from tests.helpers import log_mean, midpoints
-from tests.papers import make, planned
+from tests.papers import make
 
 SLIPS = [
     "⟨α²⟩ at N = 5, T = 5",
@@ -27,8 +27,7 @@ SLIPS = [
 def folder(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("claims")
     names = {name for topic in TOPICS.values() for name in topic.sources}
-    make(planned(folder, names, seed=request.param).jobs["claims"])
-    return folder
+    return make(folder, names, "claims", seed=request.param).folder
 
 
 @pytest.fixture(scope="module")

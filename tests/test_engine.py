@@ -222,6 +222,7 @@ def test_progress_is_shown_only_on_long_work(capsys, monkeypatch):
     occamflow.compare(study("y ~ cauchy(m, 1)", {"y": [0]}, {"m": "normal(0, 1)"}))
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     occamflow.compare(problems.settings("outliers"))
     assert "outliers: " in capsys.readouterr().err
 

@@ -19,7 +19,7 @@ from tests.helpers import ROOT
 def test_a_stored_result_of_each_format(version, tmp_path):
     digests = unpack(ROOT / "tests" / "formats" / f"{version}.zip", tmp_path)
     assert not list(checksum_faults(digests, tmp_path))
-    assert Recipe.read(tmp_path, digests).config["study"].endswith("study.yaml")
+    assert Recipe.read(tmp_path, digests).config["occamflow_study"].endswith("study.yaml")
     for path in (tmp_path / "results").rglob("*.nc"):
         for name, group in xr.load_datatree(path).subtree_with_keys:
             read = read_result(path, None if name == "." else name)

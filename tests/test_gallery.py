@@ -1,31 +1,28 @@
 """The papers' figures, the config's own, the index and Snakemake's report."""
 
 import itertools
-import shutil
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
 import occamflow
+from occamflow.report import style
 from papers import catalogue
 from papers.maxent_laws import solved_laws
-from occamflow.report import style
+from tests.archives import command
 from tests.helpers import ROOT
-from tests.papers import CONFIG, make, planned
+from tests.papers import CONFIG, make
+from tests.workflows import checkout, jobs_of, snakemake
 
 OWN_STUDY = """\
 title: <b>mine</b>
 data: {values: {y: [1, 2]}}
 models: {<i>one</i>: {likelihood: 'y ~ normal(0, 1)'}, two: {likelihood: 'y ~ normal(0, 2)'}}
 """
-
-
-def needs(job):
-    return {job.name}.union(*map(needs, job.after))
 
 
 def assert_links_lead_somewhere(index):
@@ -35,51 +32,55 @@ def assert_links_lead_somewhere(index):
     return page
 
 
-def test_the_config_plans_every_figure_without_drawing_libraries(tmp_path):
-    config = CONFIG | {"results": str(tmp_path)}
+def test_the_config_plans_every_figure_without_drawing_libraries():
     script = (
-        "import sys; from occamflow.pipeline.plan import plan_workflow;"
-        f"print(*plan_workflow({config!r}).jobs, *sys.modules)"
+        "import sys; sys.path.append('workflow/scripts'); import papers.jobs, papers.steps;"
+        "from occamflow.pipeline.plan import plan_workflow;"
+        f"plan = plan_workflow({CONFIG!r}).at('results', papers.jobs.jobs);"
+        "print(*(f'{job.folder.name}/{job.name}' for job in plan.jobs), *sys.modules)"
     )
     words = set(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).decode().split())
-    assert words >= {*catalogue.FIGURES, "claims", "index"}
+    assert words >= {f"results/paper_figure_{name}" for name in catalogue.FIGURES}
     shipped = (ROOT / "config" / "studies").glob("*.yaml")
-    assert words >= {f"{path.stem}_compare" for path in shipped}
+    assert words >= {"results/claims", "results/index", *(f"{p.stem}/compare" for p in shipped)}
     assert not words & {"matplotlib", "scipy.stats"}
 
 
+def test_the_library_does_not_know_the_papers():
+    sources = [path.read_text() for path in (ROOT / "src").rglob("*.py")]
+    assert not [text for text in sources if "gull_fig" in text or "import papers" in text]
+
+
 def test_a_figure_needs_only_its_own_study(tmp_path):
-    jobs = planned(tmp_path, ["lighthouse", "gaussian"]).jobs
-    assert {name.split("_")[0] for name in needs(jobs["gull_fig3"])} == {"gull", "lighthouse"}
-    assert {"lighthouse_checks", "lighthouse_summarise"} <= needs(jobs["index"]) - needs(
-        jobs["gull_fig3"]
-    )
-    assert "gull_fig1" not in jobs
+    planned = snakemake(checkout(tmp_path), "gull_fig3", "--dry-run").stdout
+    assert set(re.findall(r"study=(\w+)", planned)) == {"lighthouse"}
+    assert jobs_of(planned).keys() == {
+        *("simulate", "fit", "compare", "batch", "gather", "paper_figure", "gull_fig3")
+    }
 
 
 def test_a_users_study_and_figure(tmp_path):
     """The study has the name of one of the papers', and is still the user's."""
     (tmp_path / "gaussian.yaml").write_text(OWN_STUDY)
     figure = {"study": "gaussian", "kind": "misfit", "caption": "<script>x</script>"}
-    settings = {"studies": [str(tmp_path / "gaussian.yaml")], "figures": {"mine": figure}}
-    jobs = planned(tmp_path / "out", **settings).jobs
-    assert [name for name in jobs if not name.startswith("gaussian_")] == ["mine", "index"]
-    make(jobs["index"])
-    page = assert_links_lead_somewhere(tmp_path / "out" / "index.html")
+    plan = make(tmp_path, [], studies=["gaussian.yaml"], figures={"mine": figure})
+    assert [job.name for job in plan.folders[plan.folder]] == ["figure_mine", "index"]
+    page = assert_links_lead_somewhere(plan.folder / "index.html")
     assert not page(["script", "b", "i"])
     assert all(text in page.text for text in ("<b>mine</b>", "<i>one</i>", "<script>x</script>"))
 
 
 def test_the_config_can_replace_a_papers_figure(tmp_path):
     figure = {"study": "blind_test", "kind": "fit", "curves": ["polynomial[M=2]"]}
-    jobs = planned(tmp_path, ["blind_test"], figures={"gull_fig6": figure}).jobs
-    assert "polynomial[M=2]" in repr(jobs["gull_fig6"].settings)
-    assert "gull_fig7" in jobs
+    plan = make(tmp_path, ["blind_test"], "--dry-run", figures={"gull_fig6": figure})
+    names = {job.name for job in plan.jobs}
+    assert names >= {"figure_gull_fig6", "paper_figure_gull_fig7"}
+    assert "paper_figure_gull_fig6" not in names
 
 
 def test_a_figure_cannot_leave_its_folder(tmp_path):
     with pytest.raises(occamflow.StudyError, match="plain file name"):
-        planned(tmp_path, ["blind_test"], figures={"../x": {"study": "blind_test", "kind": "fit"}})
+        make(tmp_path, ["blind_test"], figures={"../x": {"study": "blind_test", "kind": "fit"}})
 
 
 def test_a_shipped_study_that_no_longer_suits_its_figure(tmp_path):
@@ -87,7 +88,7 @@ def test_a_shipped_study_that_no_longer_suits_its_figure(tmp_path):
     path.parent.mkdir(parents=True)
     path.write_text(OWN_STUDY)
     with pytest.raises(occamflow.StudyError, match=r"decay_rate.*another file name"):
-        make(planned(tmp_path / "out", studies=[str(path)]).jobs["gull_fig1"])
+        make(tmp_path, [], "results/figures/gull_fig1.png", studies=[str(path)])
 
 
 def test_jaynes_die_is_geometric_with_its_mean():
@@ -111,35 +112,37 @@ def test_figures_keep_their_text_apart_and_on_the_page(tmp_path, monkeypatch):
 
     render = style.render
     monkeypatch.setattr(
-        style, "render", lambda draw, paths: render(lambda: checked(draw, paths), paths[:1])
+        style, "render", lambda draw, paths: render(lambda: checked(draw, paths), paths)
     )
-    jobs = planned(tmp_path, seed=7).jobs
-    for name, entry in catalogue.FIGURES.items():
-        if entry.paper == catalogue.GULL:
-            make(jobs[name])
+    gulls = [name for name, entry in catalogue.FIGURES.items() if entry.paper == catalogue.GULL]
+    make(tmp_path, None, *(f"results/figures/{name}.png" for name in gulls), seed=7)
 
 
 @pytest.mark.slow
 def test_one_figure_alone_then_the_rest_and_the_report(tmp_path):
-    def snakemake(*arguments):
+    def run(*arguments):
         studies = "studies=[config/studies/decay_rate.yaml, config/studies/gaussian.yaml]"
-        command = [Path(sys.executable).with_name("snakemake"), *arguments, "--config", studies]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stderr
+        return snakemake(tmp_path, *arguments, "--config", studies).stdout
 
-    for name in ("config", "workflow", "profiles"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "Snakefile", tmp_path)
+    checkout(tmp_path)
     with (tmp_path / "config" / "config.yaml").open("a") as config:
         config.write("figures: {mine: {study: gaussian, kind: misfit, caption: '*one* {two}'}}")
     results = tmp_path / "results"
-    snakemake("results/figures/gull_fig1.pdf", "--cores", "1")
+    run("results/figures/gull_fig1.pdf")
     assert {path.stem for path in (results / "figures").iterdir()} == {"gull_fig1"}
     assert not (results / "gaussian" / "evidence.nc").exists()
 
-    snakemake("--cores", "2")
+    assert "Open results/index.html" in run()
     page = assert_links_lead_somewhere(results / "index.html")
     assert (len(page("figure", id=True)), len(page("table"))) == (4, 2)
-    snakemake("--report", "report.html")
+    run("--report", "report.html")
     report = (tmp_path / "report.html").read_text()
     assert all(text in report for text in ("gull_fig5.png", "Tikochinsky", "*one* {two}"))
+
+    # A change to the papers' code redraws them, and computes nothing else.
+    with (tmp_path / "workflow/scripts/papers/gull_fig1.py").open("a") as script:
+        script.write("CHANGED = 1\n")
+    assert jobs_of(run("--dry-run")).keys() == {
+        *("solve_maxent", "paper_figure", "claims", "index", "all")
+    }
+    assert "out of date" in command("archive", results, "--out", tmp_path / "a.zip")[1]

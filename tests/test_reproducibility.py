@@ -88,7 +88,9 @@ def test_an_interrupted_run_stops_quietly(tmp_path):
     while process.poll() is None and not (tmp_path / "out/logs/entropy_decay.log").exists():
         time.sleep(0.005)
     process.send_signal(signal.SIGINT)
-    assert "Error" not in process.communicate()[1]
+    errors = process.communicate()[1]
+    assert "Error" not in errors
+    assert "stopped by SIGINT" in errors
     assert process.returncode == 130
 
 
@@ -127,7 +129,7 @@ def test_two_runs_on_one_folder_take_turns(tmp_path, undisturbed):
     other = start(tmp_path, study=STUDY.replace("3..4", "2..3"), name="other.yaml")
     while not (tmp_path / "out" / "data.nc").exists():
         time.sleep(0.005)
-    assert not differing(finish(tmp_path), undisturbed[1])
+    assert not differing(finish(tmp_path, "--replace"), undisturbed[1])
     assert "poly[M=2]" in other.communicate()[0]
 
 
@@ -137,7 +139,10 @@ def test_going_back_to_an_earlier_study(tmp_path, undisturbed):
     shutil.copytree(undisturbed[0], tmp_path, dirs_exist_ok=True, copy_function=shutil.copy)
     shutil.rmtree(tmp_path / "out" / ".snakemake")
     changed = finish(tmp_path, "--", "fits/decay.nc", study=STUDY.replace("(0, 5)", "(0, 6)"))
-    assert differing(changed, undisturbed[1]) == ["fits/decay.nc", "logs/fit_decay.log"]
+    assert changed["fits/decay.nc"] != undisturbed[1]["fits/decay.nc"]
+    assert changed["fits/poly_M=3.nc"] == undisturbed[1]["fits/poly_M=3.nc"]
+    assert not {"evidence.nc", "summary.md"} & changed.keys()
+    assert changed["outdated-results/summary.md"] == undisturbed[1]["summary.md"]
     assert not differing(finish(tmp_path), undisturbed[1])
 
 
@@ -166,3 +171,5 @@ def test_a_change_to_the_package_reruns_what_it_affects(tmp_path):
         <= everything - {"fit_decay", "compare"}
     )
     assert rerun("arrays.py", "CHANGED = 1\n") == everything
+    (tmp_path / "src/occamflow/inference").mkdir(exist_ok=True)
+    assert rerun("inference/new.py", "CHANGED = 1\n") == everything

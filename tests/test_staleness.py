@@ -1,4 +1,4 @@
-"""Each change makes due the jobs that it affects, and no others."""
+"""Each change alters the digests of the jobs that it affects, and no others."""
 
 import numpy as np
 import pytest
@@ -36,8 +36,8 @@ def keys(folder, files, **config):
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text)
-    plan = plan_workflow({"study": str(folder / "study.yaml"), **config}, folder / "out")
-    return {job.step: job.key for job in plan.jobs.values()}
+    plan = plan_workflow({"occamflow_study": "study.yaml", **config}, folder)
+    return {job.name: job.digest for job in plan.jobs}
 
 
 @pytest.mark.parametrize(
@@ -49,10 +49,10 @@ def keys(folder, files, **config):
         ("study.yaml", "[2, 3]", "[2, 3, 4]", both("power_n=4")),
         ("study.yaml", "line: {", "line: {probability: 2, ", set()),
         ("study.yaml", "wide: 3", "wide: 4", {f"entropy_{model}" for model in MODELS}),
-        ("study.yaml", "title:", "seed: 1\ntitle:", {"data", *both(*MODELS)}),
+        ("study.yaml", "title:", "seed: 1\ntitle:", {"read_data", *both(*MODELS)}),
         # The new model's column has a gap, which takes a row from all.
-        ("study.yaml", "a * x, ", "a * z, ", {"data", *both(*MODELS)}),
-        ("table.csv", "0.4", "0.5", {"data", *both(*MODELS)}),
+        ("study.yaml", "a * x, ", "a * z, ", {"read_data", *both(*MODELS)}),
+        ("table.csv", "0.4", "0.5", {"read_data", *both(*MODELS)}),
         ("shapes.py", "-x", "-2 * x", {"fit_decay", *(f"entropy_{model}" for model in MODELS)}),
     ],
 )
@@ -60,8 +60,8 @@ def test_a_change_makes_due_what_it_affects(tmp_path, file, old, new, due):
     before = keys(tmp_path, FILES)
     after = keys(tmp_path, FILES | {file: FILES[file].replace(old, new)})
     changed = {step for step in after if after[step] != before.get(step)}
-    assert {step for step in changed if step.startswith(("data", "fit", "entropy"))} == due
-    assert changed >= {"compare", "summarise"}
+    assert {step for step in changed if step.startswith(("read_data", "fit", "entropy_"))} == due
+    assert changed >= {"compare", "check"}
 
 
 def test_comments_and_folders_change_nothing(tmp_path):

@@ -14,12 +14,12 @@ import xarray as xr
 from bs4 import BeautifulSoup
 
 import occamflow
-from occamflow.pipeline.plan import plan_workflow
 from occamflow.report import formats, latex
 from occamflow.report.advice import warnings
 from occamflow.report.terminal import for_terminal
 from occamflow.report.verdict import verdict
 from occamflow.store.layout import Results
+from tests.workflows import make_study
 
 NAMES = [
     "=1+1",
@@ -32,9 +32,7 @@ LINE = {"rows": 30, "x": "linspace(0, 1)", "y": "normal(1 + 2 * x, 0.1)"}
 def run(folder, source, is_whole=False, name="study.yaml"):
     """Unless whole, only the numbers are made."""
     (folder / name).write_text(json.dumps(source, ensure_ascii=False), encoding="utf-8")
-    for job in plan_workflow({"study": str(folder / name)}, folder / "out").jobs.values():
-        if is_whole or job.is_numerical:
-            job.perform()
+    make_study(folder / name, folder / "out", *([] if is_whole else ["--omit-from", "plot"]))
     return Results(folder / "out")
 
 

@@ -15,11 +15,10 @@ from occamflow.pipeline.plan import plan_workflow
 from occamflow.report.sweeps import sections
 from occamflow.store.batches import read_arrays
 from occamflow.store.layout import Results
-from occamflow.store.ownership import Ownership
 from occamflow.study.yaml_file import read_yaml
 from occamflow.sweeps import experiment
-from tests.helpers import ROOT
-from tests.test_workflow import BIN, assert_refused, run
+from tests.helpers import BIN, ROOT
+from tests.workflows import assert_refused, make_study, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -36,23 +35,22 @@ def write_study(folder, **keys):
 
 
 def planned(folder, **keys):
-    """The jobs of the batches, and all jobs by their steps, as when a run starts."""
-    out = folder / "out"
-    plan = plan_workflow({"study": str(write_study(folder, **keys))}, out)
-    Ownership(out).claim(plan.files_in(out))
-    jobs = {job.step: job for job in plan.jobs.values()}
-    return [job for job in jobs.values() if job.outputs[0].suffix == ".npz"], jobs
+    """The jobs of the batches, as when a run starts."""
+    config = {"occamflow_study": str(write_study(folder, **keys)), "occamflow_directory": ".."}
+    return [job for job in plan_workflow(config, folder / "out").jobs if job.rule == "batch"]
 
 
-def finish(folder, **keys):
-    """Do the batches that are due and gather them. Gives the number of points computed."""
-    batches, jobs = planned(folder, **keys)
-    due = [job for job in batches if not job.is_done]
-    for job in (*due, jobs["sweep"]):
-        job.perform()
+def finish(folder, *arguments, **keys):
+    """Make sweep.nc. Gives the number of points computed."""
+
+    def batches():
+        return {(path, path.stat().st_mtime_ns) for path in folder.glob("out/.occamflow/*/*.npz")}
+
+    before = batches()
+    make_study(write_study(folder, **keys), folder / "out", "sweep.nc", *arguments)
     stored = xr.load_dataset(folder / "out" / "sweep.nc")
     xr.testing.assert_identical(stored, occamflow.sweep(folder / "study.yaml"))
-    return sum(len(read_arrays(job.outputs[0])["failure"]) for job in due)
+    return sum(len(read_arrays(path)["failure"]) for path, _ in batches() - before)
 
 
 @pytest.fixture
@@ -74,24 +72,42 @@ def test_only_new_points_are_computed(tmp_path):
 def test_the_plan_stays_the_same_while_it_is_carried_out(tmp_path):
     """Each job on a cluster plans again, and has to find itself."""
     finish(tmp_path, sweep={"seed": "4..16"})
-    wider = {"seed": "1..40"}
-    batches, _ = planned(tmp_path, sweep=wider)
-    assert len(batches) > 4
-    for job in reversed(batches):
-        job.outputs[0].unlink(missing_ok=True)  # as Snakemake does before a forced job
-        assert [own.key for own in planned(tmp_path, sweep=wider)[0]] == [
-            own.key for own in batches
-        ]
-        job.perform()
+    wider = {"seed": "8..40"}
+    names = [job.name for job in planned(tmp_path, sweep=wider)]
+    assert len(names) > 4
+    finish(tmp_path, sweep=wider)
+    for job in planned(tmp_path, sweep=wider):
+        job.outputs[0].unlink()  # as Snakemake does before a forced job
+        assert [own.name for own in planned(tmp_path, sweep=wider)] == names
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_run_without_the_sweep_keeps_its_batches(tmp_path):
+    sweep = {"seed": "1..12"}
+    assert finish(tmp_path, sweep=sweep) == 12
+    make_study(write_study(tmp_path), tmp_path / "out")
+    assert not (tmp_path / "out" / "sweep.nc").exists()
+    assert "Sweep" not in (tmp_path / "out" / "summary.md").read_text()
+    assert finish(tmp_path, sweep={"seed": [3]}) == 0
+    assert finish(tmp_path, sweep=sweep) == 0
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("suffix", [".npz", ".points"])
+def test_a_damaged_batch_is_made_again(tmp_path, suffix):
+    finish(tmp_path, sweep={"seed": "1..30"})
+    min(tmp_path.glob(f"out/.occamflow/sweep/*{suffix}")).write_text("damaged")
+    (tmp_path / "out" / "sweep.nc").unlink()
+    assert finish(tmp_path, sweep={"seed": "1..30"}) < 30
 
 
 def test_jobs_grow_with_the_work_and_declare_it(tmp_path):
-    few, _ = planned(tmp_path, sweep={"seed": "1..100"})
-    many, _ = planned(tmp_path, sweep={"seed": "1..1000000"})
+    few = planned(tmp_path, sweep={"seed": "1..100"})
+    many = planned(tmp_path, sweep={"seed": "1..1000000"})
     assert len(few) == 1
     assert 8 < len(many) < 100
     tall = {"simulate": STUDY["data"]["simulate"] | {"rows": "100 * slope"}}
-    uneven, _ = planned(tmp_path, data=tall, sweep={"slope": [1, 50_000], "seed": "1..100"})
+    uneven = planned(tmp_path, data=tall, sweep={"slope": [1, 50_000], "seed": "1..100"})
     assert len(uneven) > 8
     assert uneven[-1].memory_mb > 3 * few[0].memory_mb
 
@@ -123,12 +139,14 @@ def test_a_killed_sweep_keeps_its_batches_and_ends_as_any_other(tmp_path):
     folder = tmp_path / "killed" / ".occamflow"
     command = [BIN / "occamflow", "run", "study.yaml", "--out", "killed", "--cores", "2"]
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as process:
-        while len(stamps := list(folder.glob("stamps/sweep_*/[0-9a-f]*"))) < 3:
+        while len(records := list(folder.glob("records/batch_*.json"))) < 5:
             assert process.poll() is None
             time.sleep(0.02)
         os.killpg(process.pid, signal.SIGKILL)
     assert not (tmp_path / "killed" / "sweep.nc").exists()
-    finished = [folder / f"{stamp.parent.name.replace('_', '/')}.npz" for stamp in stamps]
+    # Snakemake may not yet have noted the end of the last two, one on each core.
+    records = sorted(records, key=lambda path: path.stat().st_mtime_ns)[:-2]
+    finished = [folder / "sweep" / f"{path.stem.rpartition('_')[2]}.npz" for path in records]
     times = [path.stat().st_mtime_ns for path in finished]
 
     for out, cores in (("killed", "2"), ("whole", "1")):

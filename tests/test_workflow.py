@@ -12,7 +12,8 @@ import xarray as xr
 
 import occamflow
 from occamflow.store.files import read_result, write_result
-from tests.helpers import BIN, ROOT
+from tests.helpers import ROOT
+from tests.workflows import assert_refused, checkout, run, snapshot
 
 STUDY = """\
 data: calibration.csv
@@ -23,36 +24,12 @@ models:
 """
 
 
-def run(folder, *arguments, program=("occamflow", "run")):
-    command = [BIN / program[0], *program[1:], *arguments]
-    return subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, check=False, timeout=300
-    )
-
-
 def write_study(folder, study=STUDY, curvature=0.0):
     x = np.linspace(0, 1, 30)
     y = 2 * x + curvature * x**2 + 0.01 * np.random.default_rng(0).standard_normal(30)
     rows = "".join(f"{a},{b}\n" for a, b in zip(x, y, strict=True))
     (folder / "calibration.csv").write_text(f"Temperature,Voltage\n{rows}")
     (folder / "line.yaml").write_text(study)
-
-
-def snapshot(folder):
-    files = (
-        path for path in folder.rglob("*") if path.is_file() and ".snakemake" not in path.parts
-    )
-    return {
-        path: (path.stat().st_mtime_ns, path.read_bytes())
-        for path in files
-        if ".occamflow" not in path.parts
-    }
-
-
-def assert_refused(result, *words):
-    assert result.returncode == 2
-    assert len(result.stderr.splitlines()) == 1
-    assert all(word in result.stderr for word in words)
 
 
 def test_run_then_rerun_then_change(tmp_path):
@@ -71,7 +48,7 @@ def test_run_then_rerun_then_change(tmp_path):
         xr.load_dataset(out / "prediction.nc"), occamflow.predict(folder / "line.yaml")
     )
     assert xr.load_dataset(out / "data.nc")["Voltage"].size == 30
-    assert "ln Z" in (out / "logs" / "fit_poly.log").read_text()
+    assert "ln Z" in (out / "logs" / "fit_poly_M=2.log").read_text()
     assert len(list((out / "figures").iterdir())) == 10
 
     before = snapshot(out)
@@ -110,7 +87,7 @@ def test_arguments_reach_snakemake(tmp_path):
     write_study(tmp_path)
     result = run(tmp_path, "line.yaml", "--cores", "1", "--", "--dry-run")
     assert result.returncode == 0
-    assert "study_fit_poly" in result.stdout + result.stderr
+    assert "fits/poly_M=2.nc" in result.stdout + result.stderr
     assert not (tmp_path / "results" / "line" / "evidence.nc").exists()
 
 
@@ -135,9 +112,7 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_the_checkouts_workflow_draws_gulls_figures(tmp_path):
-    for name in ("config", "workflow", "profiles"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "Snakefile", tmp_path)
+    checkout(tmp_path)
     targets = (f"gull_fig{number}" for number in (6, 7, 8))
     result = run(tmp_path, *targets, "--cores", "all", "--config", "seed=5", program=("snakemake",))
     assert result.returncode == 0, result.stderr
@@ -184,6 +159,18 @@ def test_installed_outside_the_checkout(tmp_path, public_data, source):
     )
     assert "p[M=12] leads" in call(tmp_path / "new/bin/occamflow", "run", "filip.yaml")
     assert (tmp_path / "results/filip/summary.html").exists()
+    call(tmp_path / "new/bin/occamflow", "archive", "results/filip")
+    assert "Verified" in call(tmp_path / "new/bin/occamflow", "verify", "filip.zip")
+
+    (tmp_path / "Snakefile").write_text(
+        "import occamflow\n"
+        "module occam:\n"
+        "    snakefile: str(occamflow.snakefile())\n"
+        "    config: {'studies': ['filip.yaml'], 'results': 'again'}\n"
+        "use rule * from occam\n"
+    )
+    call(tmp_path / "new/bin/snakemake", "--cores", "2", "--force-use-threads")
+    assert (tmp_path / "again/index.html").exists()
 
 
 def test_a_worker_that_dies_ends_in_one_message(tmp_path):

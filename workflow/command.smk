@@ -7,7 +7,7 @@ include: "rules/common.smk"
 
 rule all:
     input:
-        in_results("summary.html" if SETTINGS.occamflow_run else "index.html"),
+        in_results("summary.html" if SETTINGS.occamflow_study else "index.html"),
 
 
 include: "rules/data.smk"
@@ -17,7 +17,7 @@ include: "rules/sweep.smk"
 include: "rules/report.smk"
 
 
-if not SETTINGS.occamflow_run:
+if not SETTINGS.occamflow_study:
 
     include: "rules/papers.smk"
 

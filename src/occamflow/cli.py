@@ -38,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as stop:
         number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
         going_on = " Run the same command to go on: finished work is kept."
-        print(f"occamflow: stopped by {number.name}.{going_on * (own[0] == 'run')}", file=sys.stderr)
+        print(
+            f"occamflow: stopped by {number.name}.{going_on * (own[0] == 'run')}", file=sys.stderr
+        )
         return _KILLED_BY + number
     finally:
         signal.signal(signal.SIGTERM, earlier)

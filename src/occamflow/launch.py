@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from occamflow import progress, snakefile
+from occamflow.errors import StudyError
 from occamflow.pipeline import plan, session
 from occamflow.pipeline.folders import Folders
 from occamflow.pipeline.records import digest_of
@@ -26,8 +27,12 @@ def run_study(
     study: Path, out: Path, cores: str, snakemake_arguments: Sequence[str], replace: bool = False
 ) -> int:
     """The exit status. A fault in the input raises StudyError before anything is written."""
-    command = {"study": str(study), "directory": os.path.relpath(Path.cwd(), out.resolve())}
-    config = {"occamflow_run": command, "replace_results": replace}
+    here = os.path.relpath(Path.cwd(), out.resolve())
+    config = {
+        "occamflow_study": str(study),
+        "occamflow_directory": here,
+        "replace_results": replace,
+    }
     checked = plan.plan_workflow(config, out)
     folders = Folders(checked)
     folders.check()
@@ -35,23 +40,30 @@ def run_study(
         shutil.rmtree(out / ".snakemake", ignore_errors=True)
 
     arguments = ["--cores", cores, *snakemake_arguments]
+    held = None if snakemake_arguments else io.StringIO()
     with _running(checked):
-        status = _snakemake(out, config, arguments, is_quiet=not snakemake_arguments)
+        status = _snakemake(out, config, arguments, held)
         is_finished = [own.is_finished for own in session.sessions.values()] == [True]
+        if status and held:
+            sys.stderr.write(held.getvalue())
         if status == 0 and is_finished:
             ranking = for_terminal(Results(out))
             sys.stdout.write(f"{ranking}\n\nResults are in {out}; start with summary.html.\n")
     return status
 
 
-def run_workflow(directory: Path, config: Mapping[str, Any], arguments: Sequence[str]) -> int:
-    """The exit status of the workflow on this config. It speaks only on failure."""
-    with _running(None):
-        return _snakemake(directory, config, arguments, is_quiet=True)
+def run_quietly(checked: plan.Plan, workdir: Path, arguments: Sequence[str]) -> plan.Plan:
+    """Run a plan that was made for this working folder. Gives it back with all its jobs."""
+    config, held = checked.settings.model_dump(mode="json", exclude_defaults=True), io.StringIO()
+    with _running(checked):
+        if _snakemake(workdir, config, arguments, held):
+            raise StudyError(f"the workflow failed.\n{held.getvalue()}")
+        (own,) = session.sessions.values()
+        return own.plan
 
 
 @contextmanager
-def _running(checked: plan.Plan | None) -> Iterator[None]:
+def _running(checked: plan.Plan) -> Iterator[None]:
     # The user's general profile could send the jobs to a cluster unasked.
     profile = os.environ.pop("SNAKEMAKE_PROFILE", None)
     plan.checked, progress.stream = checked, sys.stderr
@@ -66,8 +78,9 @@ def _running(checked: plan.Plan | None) -> Iterator[None]:
 
 
 def _snakemake(
-    directory: Path, config: Mapping[str, Any], arguments: Sequence[str], is_quiet: bool
+    directory: Path, config: Mapping[str, Any], arguments: Sequence[str], held: io.StringIO | None
 ) -> int:
+    """The exit status. What Snakemake says goes to `held`, if that is given."""
     from snakemake.cli import main
 
     # Named after its contents, so that runs of two studies on one folder cannot mix them up.
@@ -75,19 +88,18 @@ def _snakemake(
     write_text(json.dumps(config), config_file)
     ours = ["--snakefile", str(snakefile().parent / "workflow" / "command.smk")]
     ours += ["--configfile", str(config_file), "--directory", str(directory.resolve())]
-    held, status = io.StringIO(), 0
-    with chdir("."), redirect_stderr(held if is_quiet else sys.stderr):
+    status = 0
+    with chdir("."), redirect_stderr(held or sys.stderr):
         try:
             main([*ours, *_with_our_profiles([_PROFILE, "default", *arguments])])
         except SystemExit as stop:
             status = int(stop.code or 0)
     if session.faults:
         raise session.faults[0]
-    if status:
+    if status and held:
         # The disk may fill under one of Snakemake's own files rather than ours.
         for reason in filter(held.getvalue().__contains__, NO_ROOM):
             raise cannot_write(directory, reason)
-        sys.stderr.write(held.getvalue())
     return status
 
 

@@ -74,11 +74,13 @@ def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
         return comparison(rows, list(study.models.values()), prior)
 
 
-def fits(study: Study, names: Sequence[str]) -> Iterator[xr.DataTree]:
-    """The fits of several models, which share what work they can."""
+def fits(
+    study: Study, names: Sequence[str], found: Mapping[str, Evidence] | None = None
+) -> Iterator[xr.DataTree]:
+    """The fits of several models, which share what work they can. `found` gives their evidences."""
     places = default_places(study.models.values())
     tally = Tally()
-    for name, evidence in evidences_of(study, names, tally.meter).items():
+    for name, evidence in (found or evidences_of(study, names, tally.meter)).items():
         member, model = study.members[name], study.model(name)
         own = attributes(study, [name]) | {"model": name, "family": member.family}
         own |= {"likelihood": study.question.settings.models[member.family].likelihood}

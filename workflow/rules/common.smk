@@ -39,7 +39,7 @@ SETTINGS = PLAN.settings
 STUDIES = list(PLAN.studies)
 SIMULATED = [name for name, study in PLAN.studies.items() if study.is_simulated]
 PAPER_FIGURES = papers.jobs.figures(PLAN)
-STUDY_CATEGORY = "Results" if SETTINGS.occamflow_run else "{study}"  # in `snakemake --report`
+STUDY_CATEGORY = "Results" if SETTINGS.occamflow_study else "{study}"  # in `snakemake --report`
 
 
 # Where files lie
@@ -47,12 +47,12 @@ STUDY_CATEGORY = "Results" if SETTINGS.occamflow_run else "{study}"  # in `snake
 
 def in_results(path):
     """results/PATH. `occamflow run` works in the folder of its one study, so there it is PATH."""
-    return path if SETTINGS.occamflow_run else Path(SETTINGS.results, path).as_posix()
+    return path if SETTINGS.occamflow_study else Path(SETTINGS.results, path).as_posix()
 
 
 def in_study(path):
     """results/{study}/PATH. Under `occamflow run` it is PATH too, as {study} is empty."""
-    return f"{{study}}{path}" if SETTINGS.occamflow_run else in_results(f"{{study}}/{path}")
+    return f"{{study}}{path}" if SETTINGS.occamflow_study else in_results(f"{{study}}/{path}")
 
 
 def one_of(names):
@@ -109,11 +109,11 @@ def model_data(rule):
 
 
 def numbers_of(sources):
-    """The NetCDF files of these studies, less their checks, which are slow and seldom needed."""
-    jobs = (job for job in SESSION.plan.jobs if job.wildcards.get("study") in sources)
-    outputs = (path for job in jobs if job.rule != "check" for path in job.outputs)
-    names = [path.relative_to(SESSION.plan.folder) for path in outputs if path.suffix == ".nc"]
-    return [in_results(name) for name in names + ["maxent.nc"] * ("maxent" in sources)]
+    """maxent.nc, or a study's evidence.nc with any sweep and recovery."""
+    names = ["maxent.nc"] if "maxent" in sources else []
+    for study in sorted(set(sources) - {"maxent"}):
+        names += [f"{study}/{own}.nc" for own in ("evidence", *SESSION.plan.runs[study].ledgers)]
+    return [in_results(name) for name in names]
 
 
 def paper_figure_numbers(wildcards):
@@ -126,7 +126,7 @@ def claims_numbers(wildcards):
 
 def figure_numbers(wildcards):
     study = SETTINGS.figures[wildcards.figure].study
-    return numbers_of([study]) + expand(in_study("checks.nc"), study=study)
+    return [in_results(f"{study}/{name}.nc") for name in ("evidence", "prediction", "checks")]
 
 
 def figure_files(names):
@@ -177,7 +177,7 @@ def minutes(rule):
 def start_session():
     """Lock the results' folders and start the workers. The rules must have been read."""
     folder, script_jobs = PLAN.folder, None
-    if not SETTINGS.occamflow_run:
+    if not SETTINGS.occamflow_study:
         # A module's `prefix` moves the results, and shows only in the paths of the rules in use.
         names = ("simulate", "read_data", "fit", "compare", "check", "batch", "plot", "summarise")
         folders = {str(getattr(rules, name).log[0]).partition("{study")[0] for name in names}

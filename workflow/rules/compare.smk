@@ -24,6 +24,7 @@ rule entropic_prior:
 rule compare:
     """Tabulate the models' probabilities, and average their predictions."""
     input:
+        rows=in_study("data.nc"),
         fits=each("fits/{model}.nc"),
         entropy=if_reference("entropy.nc"),
         outdated=outdated("compare"),

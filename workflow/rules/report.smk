@@ -1,15 +1,13 @@
-# Figures and summaries, from stored results only.
+# Figures and summaries, from stored results only. evidence.nc stands for the data, fits and
+# weights behind it, which these rules read too.
 
 
 rule plot:
     """Draw one kind of figure of a study."""
     input:
-        rows=in_study("data.nc"),
-        fits=each("fits/{model}.nc"),
         table=in_study("evidence.nc"),
         prediction=in_study("prediction.nc"),
         checks=in_study("checks.nc"),
-        entropy=if_reference("entropy.nc"),
         outdated=outdated("plot"),
     output:
         png=in_study("figures/{kind}.png"),
@@ -52,11 +50,8 @@ rule plot_sweep:
 rule summarise:
     """Write a study's verdict, with its checks and figures."""
     input:
-        rows=in_study("data.nc"),
-        fits=each("fits/{model}.nc"),
         table=in_study("evidence.nc"),
         checks=in_study("checks.nc"),
-        entropy=if_reference("entropy.nc"),
         grids=each("{experiment}.nc"),
         figures=each("figures/{kind}.{form}"),
         views=each("figures/{view}.{form}"),

@@ -2,29 +2,31 @@
 
 import filecmp
 import re
-import shutil
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 from occamflow.archive.finished import results_of
-from occamflow.archive.netcdf import differences
+from occamflow.archive.netcdf import copy_completed, differences
 from occamflow.archive.report import KNOCK_ON, Finding, Verdict, contrast
+from occamflow.archive.texts import contradiction
 from occamflow.errors import listing
-from occamflow.evidence.engine import numerics
 from occamflow.pipeline.plan import Plan
-from occamflow.store.files import read_result, write_text
+from occamflow.store.files import read_result
 from occamflow.store.layout import FIGURE_FORMATS
 from occamflow.store.tables import evidence_csv
 
 _EMBEDDED_PICTURE = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]+")
+_NOT_FROM_NUMBERS = "it is not what the archived numbers give"
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """What the archive says of its software can make a file count as not compared, never equal."""
+
     plan: Plan  # of the recomputation, which is done
+    redraw: Callable[[], None]  # makes its figures and pages again, from the numbers now there
     archived: Path
     names: Collection[str]  # of the archived results
     has_same_libraries: bool
@@ -35,20 +37,35 @@ class Comparison:
         found = {name: self._at_a_glance(name, path) for name, path in fresh.items()}
         for name in sorted({*self.names} - fresh.keys()):
             found[name] = Finding(name, Verdict.DIFFERS, "the studies do not make it")
-        left = {name: fresh[name] for name, finding in found.items() if finding is None}
-        stored = {name: left.pop(name) for name in list(left) if name.endswith(".nc")}
-        numbers = list(self._numbers(stored))
-        wrong = {own.name for own in numbers if own.verdict is Verdict.DIFFERS}
-        spoilt = self._made_from({stored.pop(name) for name in wrong})
-        self._remake_from_archive(stored, set(left.values()) - spoilt)
-        others = [
-            Finding(name, Verdict.DIFFERS, KNOCK_ON)
-            if path in spoilt
-            else self._presentation(name, path)
-            for name, path in left.items()
-        ]
-        found |= {finding.name: finding for finding in (*numbers, *others)}
+        stored = {name: fresh[name] for name in found if not found[name] and name.endswith(".nc")}
+        found |= {finding.name: finding for finding in self._numbers(stored)}
+
+        wrong = {name for name in stored if (own := found[name]) and own.verdict is Verdict.DIFFERS}
+        spoilt = {self._folder_of(stored.pop(name)) for name in wrong}
+        spoilt |= {self.plan.folder} if spoilt else set()
+        # With the archive's own numbers, which have passed, its pages should come out the same.
+        pages = {name: path for name, path in fresh.items() if not name.endswith(".nc")}
+        left = {name: path for name, path in pages.items() if not found[name]}
+        if stored and any(self._folder_of(path) not in spoilt for path in left.values()):
+            for name, path in stored.items():
+                copy_completed(self.archived / name, path)
+            for path in pages.values():
+                if path.name != "evidence.csv":
+                    path.unlink()
+            self.redraw()
+        for name, path in left.items():
+            if self._folder_of(path) in spoilt:
+                found[name] = Finding(name, Verdict.DIFFERS, KNOCK_ON)
+            else:
+                found[name] = self._presentation(name, path)
         return [finding for finding in found.values() if finding]
+
+    @property
+    def _has_same_software(self) -> bool:
+        return self.has_same_source and self.has_same_libraries
+
+    def _folder_of(self, path: Path) -> Path:
+        return next(folder for folder in path.parents if folder in self.plan.folders)
 
     def _at_a_glance(self, name: str, fresh: Path) -> Finding | None:
         if name not in self.names:
@@ -61,63 +78,55 @@ class Comparison:
 
     def _numbers(self, stored: dict[str, Path]) -> Iterator[Finding]:
         found = {name: differences(self.archived / name, path) for name, path in stored.items()}
-        studies = {name: self._study_folder(path) for name, path in stored.items()}
-        resampled = {studies[name] for name, own in found.items() if own.is_resampled}
+        resampled = {
+            self._folder_of(stored[name]) for name, own in found.items() if own.is_resampled
+        }
         for name, own in found.items():
-            # What has no error of its own may differ only where sampling took another path.
-            faults = own.faults + [*own.unbounded.values()] * (studies[name] not in resampled)
-            if faults:
+            # The same software, down the same path, has no reason to give anything else.
+            is_excused = not self._has_same_software or self._folder_of(stored[name]) in resampled
+            if faults := own.faults + [*own.unconfirmed.values()] * (not is_excused):
                 yield Finding(name, Verdict.DIFFERS, "; ".join(faults[:2]))
-            elif own.unbounded:
-                detail = f"apart from {listing(own.unbounded)}, for which none is reported"
-                yield Finding(name, Verdict.EQUAL, detail)
+            elif own.unconfirmed:
+                yield Finding(name, Verdict.PARTLY, f"but for {listing(own.unconfirmed, 6)}")
             else:
                 yield Finding(name, Verdict.EQUAL)
 
-    def _study_folder(self, path: Path) -> Path:
-        return next(folder for folder in path.parents if folder in self.plan.folders)
-
-    def _made_from(self, results: set[Path]) -> set[Path]:
-        """Those, and all that is made with them or after them. Jobs are in the order of making."""
-        for job in self.plan.jobs.values():
-            if any(results.intersection(own.outputs) for own in (job, *job.after)):
-                results = results | set(job.outputs)
-        return results
-
-    def _remake_from_archive(self, stored: dict[str, Path], wanted: set[Path]) -> None:
-        """With the archive's own numbers, which have passed, its texts should come out the same."""
-        if not stored:
-            return
-        for name, path in stored.items():
-            shutil.copyfile(self.archived / name, path)
-        for layout in (run.layout for run in self.plan.runs.values()):
-            write_text(evidence_csv(read_result(layout.evidence)), layout.evidence_csv)
-        for job in self.plan.jobs.values():
-            outputs = [path for path in job.outputs if path in wanted]
-            is_checkable = any(self._is_checkable(path) for path in outputs)
-            if is_checkable and not job.is_numerical:
-                # If they cannot be drawn, our own outputs stay, and show as different.
-                with numerics(), suppress(Exception):
-                    job.work()
-
-    def _is_checkable(self, path: Path) -> bool:
-        is_picture = path.suffix[1:] in FIGURE_FORMATS
-        return self.has_same_source and (self.has_same_libraries or not is_picture)
-
     def _presentation(self, name: str, fresh: Path) -> Finding:
-        if self._is_same(name, fresh):
-            return Finding(name, Verdict.EQUAL)
-        if not self._is_checkable(fresh) and fresh.name != "evidence.csv":
-            return Finding(name, Verdict.REDRAWN)
+        """`fresh` has been made from the archive's numbers."""
         archived = self.archived / name
-        if fresh.suffix[1:] in FIGURE_FORMATS or archived.stat().st_size > 4 * fresh.stat().st_size:
-            return Finding(name, Verdict.DIFFERS, "it is not what the archived numbers give")
-        lines = zip_longest(self._lines(archived), self._lines(fresh), fillvalue="")
-        for number, (old, new) in enumerate(lines, start=1):
-            if old != new:
-                return Finding(name, Verdict.DIFFERS, f"line {number} {contrast(old, new)}")
-        return Finding(name, Verdict.EQUAL)
+        if not fresh.exists():
+            verdict = Verdict.DIFFERS if self.has_same_source else Verdict.NOT_COMPARED
+            return Finding(name, verdict, "it cannot be made from the archived numbers")
+        if fresh.suffix[1:] in FIGURE_FORMATS:
+            if self._is_same(name, fresh):
+                return Finding(name, Verdict.EQUAL)
+            if self._has_same_software:
+                return Finding(name, Verdict.DIFFERS, _NOT_FROM_NUMBERS)
+            return Finding(name, Verdict.NOT_COMPARED, "other software drew it")
+        if archived.stat().st_size > 4 * fresh.stat().st_size + 2**16:
+            return Finding(name, Verdict.DIFFERS, _NOT_FROM_NUMBERS)
 
-    def _lines(self, path: Path) -> list[str]:
-        text = path.read_text(encoding="utf-8", errors="replace")
-        return (text if self.has_same_libraries else _EMBEDDED_PICTURE.sub("", text)).split("\n")
+        old, new = (path.read_text("utf-8", errors="replace") for path in (archived, fresh))
+        table = archived.with_suffix(".nc")
+        if is_table := fresh.name == "evidence.csv" and table.exists():  # every release's is alike
+            new = evidence_csv(read_result(table))
+        if old == new:
+            return Finding(name, Verdict.EQUAL)
+        return self._text(name, old, new, is_strict=self.has_same_source or is_table)
+
+    def _text(self, name: str, old: str, new: str, is_strict: bool) -> Finding:
+        if not self._has_same_software:
+            old, new = (_EMBEDDED_PICTURE.sub("", text) for text in (old, new))
+        if old == new:
+            return Finding(name, Verdict.PARTLY, "but for its pictures")
+        lines = old.split("\n"), new.split("\n")
+        if is_strict:
+            pairs = enumerate(zip_longest(*lines, fillvalue="the end"), start=1)
+            number, pair = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
+            return Finding(name, Verdict.DIFFERS, f"line {number} {contrast(*pair)}")
+        models = [model for study in self.plan.studies.values() for model in study.models]
+        if found := contradiction(*lines, models):
+            theirs, ours = found
+            detail = f"line {theirs.line} {contrast(theirs.text, ours.text)}"
+            return Finding(name, Verdict.DIFFERS, detail)
+        return Finding(name, Verdict.NOT_COMPARED, "another release worded it")

@@ -25,6 +25,7 @@ Members = dict[str, bytes | Path]
 class Manifest(Section):
     format_version: int
     study: str | None = None  # else the archive holds a whole workflow, with its config
+    directory: str | None = None  # where its functions work, if not in the study's folder
     # What a config gave that study.
     seed: Seed = 0
     reference: ReferenceSettings | None = None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import shlex
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -14,12 +15,14 @@ from occamflow import __version__
 from occamflow.archive import contents, software
 from occamflow.archive.contents import Manifest, Members
 from occamflow.archive.crate import About, crate_json
-from occamflow.archive.finished import finished_plan, results_of
+from occamflow.archive.finished import finished_plan, results_of, workflow_of
 from occamflow.archive.packing import entry_of, refuse_to_overwrite, write_zip
-from occamflow.archive.studies import study_members
+from occamflow.archive.studies import levels_above, place_of, study_members
 from occamflow.errors import listing
 from occamflow.pipeline.plan import Plan
+from occamflow.pipeline.run import Run
 from occamflow.store.files import replacing
+from occamflow.study.resolved import user_code
 
 _SHIPPED = "config/studies"
 _README = """\
@@ -53,9 +56,10 @@ def create_archive(folder: Path, out: Path, licence: str) -> int:
     out = out.absolute()
     # The zip takes its place only after the plan has been found current for a second time.
     with ExitStack() as lastly, finished_plan(folder) as plan:
-        inputs = _one_study(plan) if plan.settings.study else _workflow(plan)
+        inputs, manifest = _one_study(plan) if plan.settings.occamflow_study else _workflow(plan)
         results = {f"{contents.RESULTS}/{name}": path for name, path in results_of(plan).items()}
-        members = inputs | results | software.own_source() | _front_matter(plan, next(iter(inputs)))
+        members = inputs | results | software.own_source(workflow_of(plan.folder))
+        members |= _front_matter(plan, manifest)
         entries = {name: entry_of(source) for name, source in sorted(members.items())}
         about = About(_title(plan), _date(results.values()), licence, list(inputs))
         members[contents.CRATE] = crate = crate_json(entries, about)
@@ -64,47 +68,68 @@ def create_archive(folder: Path, out: Path, licence: str) -> int:
     return len(results)
 
 
-def _one_study(plan: Plan) -> Members:
-    return study_members(plan.runs["study"].study.question, "study")
+def _one_study(plan: Plan) -> tuple[Members, Manifest]:
+    (run,) = plan.runs.values()
+    question, used = run.study.question, plan.files_used_by(run)
+    working = [plan.directory] if _needs_working_folder(run) else []
+    folder = f"study{levels_above([*used, *working], question)}"
+    members = study_members(question, folder, used)
+    places = (posixpath.normpath(f"{folder}/{place_of(own, question)}") for own in working)
+    return members, Manifest(
+        format_version=contents.FORMAT_VERSION,
+        study=next(iter(members)),
+        directory=next(places, None),
+        seed=plan.settings.seed,
+        reference=plan.settings.reference,
+    )
 
 
-def _workflow(plan: Plan) -> Members:
+def _workflow(plan: Plan) -> tuple[Members, Manifest]:
     members: Members = {}
     paths = []
-    for name, run in plan.runs.items():
-        question = run.study.question
-        # The papers' figures are drawn only from studies in a folder of this name.
-        folders = [_SHIPPED, f"studies/{name}/{_SHIPPED}"]
-        for folder in folders if question.folder.match(_SHIPPED) else [f"studies/{name}"]:
-            own = study_members(question, folder)
+    for run in plan.runs.values():
+        for folder in _folders_for(run, plan):
+            own = study_members(run.study.question, folder, plan.files_used_by(run))
             if all(members.get(key, source) == source for key, source in own.items()):
                 break
         members |= own
         paths.append(next(iter(own)))
     config = plan.settings.model_dump(mode="json", exclude={"results"}, exclude_defaults=True)
     text = yaml.safe_dump(config | {"studies": paths}, sort_keys=False, allow_unicode=True)
-    return {contents.CONFIG: text.encode(), **members}
+    manifest = Manifest(format_version=contents.FORMAT_VERSION)
+    return {contents.CONFIG: text.encode(), **members}, manifest
 
 
-def _front_matter(plan: Plan, start: str) -> Members:
-    """`start` is the study or the config."""
-    if plan.settings.study:
-        manifest = Manifest(
-            format_version=contents.FORMAT_VERSION,
-            study=start,
-            seed=plan.settings.seed,
-            reference=plan.settings.reference,
-        )
+def _folders_for(run: Run, plan: Plan) -> list[str]:
+    """Where a study of a whole workflow may lie. The last is its own, and clashes with none."""
+    question, used = run.study.question, plan.files_used_by(run)
+    levels = levels_above(used, question)
+    is_inside = all(path.is_relative_to(plan.directory) for path in (run.path, *used))
+    # The papers' figures are drawn only from studies in a folder of this name.
+    is_shipped = question.folder.match(_SHIPPED)
+    folders = [_SHIPPED] if is_shipped and not levels else []
+    if is_inside and _needs_working_folder(run):
+        folders = [question.folder.relative_to(plan.directory).as_posix()]
+    return [*folders, f"studies/{run.name}{levels}" + f"/{_SHIPPED}" * is_shipped]
+
+
+def _needs_working_folder(run: Run) -> bool:
+    code = user_code(run.study)
+    return code is not None and code.needs_working_folder
+
+
+def _front_matter(plan: Plan, manifest: Manifest) -> Members:
+    start = manifest.study or contents.CONFIG
+    if manifest.study:
         page, what = "summary.html", "the study, with its files beside it"
         given = [f"{key}={json.dumps(value)}" for key, value in manifest.defaults.items()]
         words = ["run", start, "--out", "again", *(["--", "--config", *given] if given else [])]
         command = f"python -m occamflow.cli {shlex.join(words)}"
     else:
-        manifest = Manifest(format_version=contents.FORMAT_VERSION)
         page, what = "index.html", "the list of studies, each with its files beside it"
         command = "snakemake --cores all --config results=again"
     readme = _README.format(version=__version__, page=page, start=start, what=what, command=command)
-    pins = software.pins(run.study.question for run in plan.runs.values())
+    pins = software.pins(plan.studies.values())
     return {
         contents.MANIFEST: manifest.model_dump_json(exclude_defaults=True).encode(),
         contents.README: readme.encode(),

@@ -4,52 +4,70 @@ import json
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from occamflow import snakefile, solve
 from occamflow.errors import StudyError, listing
+from occamflow.pipeline.folders import results_among
+from occamflow.pipeline.jobs import script_digest
 from occamflow.pipeline.plan import Plan, plan_workflow
+from occamflow.pipeline.records import Job, Records, read_record, record_file
 from occamflow.pipeline.run import Run
 from occamflow.store.files import read_result
-from occamflow.store.ownership import OWN_FOLDER, SOURCE_RECORD
-from occamflow.store.provenance import versions
+from occamflow.store.ownership import SOURCE_RECORD, read_json
 from occamflow.study.files import portable_names
 
 
 @contextmanager
 def finished_plan(folder: Path) -> Iterator[Plan]:
-    """Its paths hold only inside this context. A run that starts meanwhile spoils it."""
-    record, place = _record(folder), folder.resolve()
-    directory = place / record.pop("directory", ".")
-    record["results"] = str(place)
+    """A run that starts meanwhile spoils it."""
+    config, place = _record(folder), folder.resolve()
+    directory = (place / config.pop("directory", ".")).resolve()
+    config.pop("workflow", None)
+    if study := config.pop("study", None):
+        config |= {"occamflow_study": str(place / study), "occamflow_directory": "."}
     with chdir(directory if directory.is_dir() else place):
         try:
-            plan = plan_workflow(record, place)
+            plan = plan_workflow(config)
         except StudyError as error:
             raise StudyError(
                 f"{folder} cannot be archived, as its study no longer reads. If the study has "
                 f"moved or changed, run it again into this folder. {error}"
             ) from None
+        plan = plan.at(place, None if study else partial(_recorded_jobs, workflow_of(place)))
         _require_done(plan, folder)
         yield plan
         _require_done(plan, folder)
 
 
+def workflow_of(folder: Path) -> Path:
+    """The folder of the Snakefile that made these results; or else that of the installed one."""
+    recorded = read_json(folder / SOURCE_RECORD, dict).get("workflow")
+    is_there = recorded and (folder / recorded / "workflow" / "command.smk").exists()
+    return (folder / recorded).resolve() if is_there else snakefile().parent
+
+
 def results_of(plan: Plan) -> dict[str, Path]:
     """By name within the folder, in the order of making; less the workflow's own files."""
-    paths = (path for job in plan.jobs.values() for path in job.outputs)
-    return {
-        name.as_posix(): path
-        for path in paths
-        if OWN_FOLDER not in (name := path.relative_to(plan.folder)).parts
-    }
+    paths = (path for job in plan.jobs for path in results_among(job.outputs, job.folder))
+    return {path.relative_to(plan.folder).as_posix(): path for path in paths}
 
 
-def _record(folder: Path) -> dict[str, str]:
-    try:
-        record = json.loads((folder / SOURCE_RECORD).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        record = None
-    if not isinstance(record, dict):
+def _recorded_jobs(workflow: Path, plan: Plan) -> Iterator[Job]:
+    """The library does not know the jobs of workflow/scripts, so it goes by their records."""
+    code = script_digest(workflow / "workflow" / "scripts")
+    names = {path.stem for path in record_file(plan.folder, "index").parent.glob("*.json")}
+    for name in sorted({"index", *names} - {f"figure_{own}" for own in plan.settings.figures}):
+        record = read_record(plan.folder, name)
+        digest = record.digest if record.digest.startswith(code) else code
+        outputs = [path for path in record.outputs if path.is_relative_to(plan.folder)]
+        yield Job(name, {}, plan.folder, outputs, digest)
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    if not (record := read_json(folder / SOURCE_RECORD, dict)):
         inner = sorted(path.parents[1] for path in folder.glob(f"*/{SOURCE_RECORD}"))
         cure = (
             f"Name one of {listing(inner, 5)}." if inner else "Name the folder of a finished run."
@@ -59,7 +77,8 @@ def _record(folder: Path) -> dict[str, str]:
 
 
 def _require_done(plan: Plan, folder: Path) -> None:
-    due = [job.name for job in plan.jobs.values() if not job.is_done]
+    records = Records(plan.jobs)
+    due = [job.name for job in plan.jobs if not records.is_current(job)]
     causes = [cause for run in plan.runs.values() if (cause := _cause(run))]
     causes += [f"these steps are unfinished or out of date: {listing(due, 5)}"] * bool(due)
     if causes:
@@ -67,14 +86,17 @@ def _require_done(plan: Plan, folder: Path) -> None:
 
 
 def _cause(run: Run) -> str | None:
-    if not run.layout.evidence.exists():
+    try:
+        stored = read_result(run.layout.evidence).attrs
+    except (OSError, ValueError):  # it is missing or damaged, which its record shows
         return None
-    stored = read_result(run.layout.evidence).attrs
-    question = replace(run.study.question)  # which reads its files afresh
-    digests = json.loads(stored.get("files_sha256", "{}"))
+    now, question = solve.attributes(run.study), replace(run.study.question)  # read afresh
+    digests = json.loads(now["files_sha256"])
     for written, name in portable_names(question.file_names).items():
-        if digests.get(name) != question.digests.get(written):
-            return f"{written} has changed since the run"
-    if stored.get("versions") != versions():
+        digests[name] = question.digests.get(written)
+    earlier = json.loads(stored.get("files_sha256", "{}"))
+    if changed := [name for name in digests if earlier.get(name) != digests[name]]:
+        return f"{changed[0]} has changed since the run"
+    if stored.get("versions") != now["versions"]:
         return "the results were made with other versions than those installed"
     return None

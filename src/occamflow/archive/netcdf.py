@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -13,20 +14,29 @@ import numpy as np
 import xarray as xr
 
 from occamflow.archive.report import contrast
-from occamflow.archive.tolerances import EFFORT, EXACT, is_rounding, is_within_error
-from occamflow.store.files import ENGINE
+from occamflow.archive.tolerances import Tolerances, is_rounding
+from occamflow.store.files import ENGINE, write_result
 
 # These describe the environment. The last may be a hash of simulated values, to their last bit.
 _FREE_ATTRIBUTES = {"versions", "code_sha256", "data_sha256"}
-_WHOLE_DIMENSIONS = {"model", "draw", "level"}
+# Every release gives these, and the same for the same study. Others may be added, or reworded.
+_FIRM_ATTRIBUTES = {"study", "seed", "title", "model", "observed", "rows_with_gaps", "true_model"}
+_FIRM_VARIABLES = {"log_evidence", "log_evidence_error", "probability", "mean", "sd", "quantiles"}
+_WHOLE_DIMENSIONS = {"model", "draw", "level", "replicate"}
 _SLAB_BYTES = 2**26
 
 
 @dataclass
 class Differences:
     faults: list[str] = field(default_factory=list)
-    unbounded: dict[str, str] = field(default_factory=dict)  # in variables that have no error
+    unconfirmed: dict[str, str] = field(default_factory=dict)  # by what differs, but plausibly
     is_resampled: bool = False  # some numbers agree only within their errors
+
+    def add(self, name: str, detail: str, is_plausible: bool) -> None:
+        if is_plausible:
+            self.unconfirmed.setdefault(name, detail)
+        else:
+            self.faults.append(detail)
 
 
 def differences(archived: Path, fresh: Path) -> Differences:
@@ -40,11 +50,33 @@ def differences(archived: Path, fresh: Path) -> Differences:
             if other := set(old.groups) ^ set(new.groups):
                 return Differences([f"only one of the two has the group {min(other)}"])
             for group in new.groups:
-                prefix, is_data = f"{group}/".lstrip("/"), fresh.name == "data.nc"
-                _compare(old[group].to_dataset(), new[group].to_dataset(), prefix, is_data, found)
+                pair = old[group].to_dataset(), new[group].to_dataset()
+                _Group(f"{group}/".lstrip("/"), fresh.name, new, found).compare(*pair)
         except Exception as error:  # HDF5 and xarray raise many kinds on a damaged file
             return Differences([f"it cannot be read as a result ({error})"])
     return found
+
+
+def copy_completed(archived: Path, fresh: Path) -> None:
+    """Put a result that has passed in its recomputation's place, keeping what only that has."""
+    with _opened(archived) as old, _opened(fresh) as new:
+        if new.nbytes > _SLAB_BYTES:
+            completed = None
+        else:
+            groups = {
+                name: _completed(old[name].to_dataset(), new[name].to_dataset())
+                for name in new.groups
+            }
+            completed = xr.DataTree.from_dict(groups).load()
+    if completed is None:
+        shutil.copyfile(archived, fresh)
+    else:
+        write_result(completed, fresh)
+
+
+def _completed(old: xr.Dataset, new: xr.Dataset) -> xr.Dataset:
+    added = {name: own for name, own in new.data_vars.items() if name not in old}
+    return old.assign(added).assign_attrs(new.attrs | old.attrs).drop_encoding()
 
 
 def _opened(path: Path) -> xr.DataTree:
@@ -69,34 +101,94 @@ def _stored_bytes(path: Path) -> int:
         return sum(sizes)
 
 
-def _compare(
-    old: xr.Dataset, new: xr.Dataset, group: str, is_data: bool, found: Differences
-) -> None:
-    if other := set(map(str, old.variables)) ^ set(map(str, new.variables)):
-        found.faults.append(f"only one of the two has {group}{min(other)}")
-        return
-    for name, variable in new.variables.items():
-        if (old[name].dims, old[name].shape) != (variable.dims, variable.shape):
-            sizes = (dict(own[name].sizes) for own in (old, new))
-            found.faults.append(
-                "{}{} has sizes {} in the archive, but {} recomputed".format(group, name, *sizes)
+@dataclass(frozen=True)
+class _Group:
+    prefix: str
+    file: str
+    recomputed: xr.DataTree
+    found: Differences
+
+    @property
+    def _is_data(self) -> bool:
+        return self.file == "data.nc"
+
+    def compare(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        for name in sorted(set(map(str, old.variables)) ^ set(map(str, new.variables))):
+            is_firm = self._is_data or name in _FIRM_VARIABLES or self.prefix == "posterior/"
+            detail = f"only one of the two has {self.prefix}{name}"
+            self.found.add(name, detail, is_plausible=not is_firm)
+            if is_firm:
+                return
+        self._compare_attributes(old, new)
+        if self.file == "checks.nc":
+            old, new = self._in_common(old, new)
+        if not self._has_same_layout(old, new):
+            return
+        # With labels, any slab can say where it is.
+        labels = {name: new[name] for name in new.coords}
+        rows = {name: 1 + np.arange(size) for name, size in new.sizes.items() if name not in labels}
+        for slabs in _slabs(old.assign_coords(labels | rows), new.assign_coords(rows)):
+            self._compare_values(*slabs)
+
+    def _compare_attributes(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        for key in sorted({*old.attrs, *new.attrs} - _FREE_ATTRIBUTES):
+            values = [_meaning(own.attrs.get(key)) for own in (old, new)]
+            if values[0] != values[1]:
+                is_firm = key in _FIRM_ATTRIBUTES or (
+                    key == "files_sha256" and _has_changed_file(old, new)
+                )
+                self.found.add(key, f"its attribute '{key}' {contrast(*values)}", not is_firm)
+
+    def _in_common(self, old: xr.Dataset, new: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
+        """Which models and priors are checked, and in what order, follows from sampled numbers."""
+        for name in new.indexes.keys() & old.indexes.keys():
+            if not old.indexes[name].equals(new.indexes[name]):
+                lists = (list(own.indexes[name]) for own in (old, new))
+                detail = f"{self.prefix}{name} {contrast(*lists)}"
+                self.found.add(f"the list of {name}s", detail, is_plausible=True)
+                shared = new.indexes[name].intersection(old.indexes[name], sort=False)
+                if name == "model" and old["model"][:1].values != new["model"][:1].values:
+                    new = new.drop_vars("log_bayes_factor", errors="ignore")  # of another leader
+                old, new = old.sel({name: shared}), new.sel({name: shared})
+        return old, new
+
+    def _has_same_layout(self, old: xr.Dataset, new: xr.Dataset) -> bool:
+        for name in (name for name in new.variables if name in old.variables):
+            if (old[name].dims, old[name].shape) != (new[name].dims, new[name].shape):
+                was, now = (dict(own[name].sizes) for own in (old, new))
+                detail = f"{self.prefix}{name} has sizes {was} in the archive, but {now} recomputed"
+                self.found.faults.append(detail)
+                return False
+        for name in (name for name in new.coords if name in old.coords):
+            bare = old[name].drop_vars(list(old[name].coords))
+            if not (agrees := is_rounding(bare, new[name], self._is_data)).all():
+                self.found.faults.append(
+                    _where(f"{self.prefix}{name}", old[name], new[name], agrees)
+                )
+                return False
+        return True
+
+    def _compare_values(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        tolerances = Tolerances(old, new, self.recomputed)
+        for name in (str(name) for name in new.data_vars if name in old):
+            agrees = is_rounding(old[name], new[name], self._is_data)
+            if agrees.all():
+                continue
+            is_confirmed, is_plausible = (False, False) if self._is_data else tolerances.judge(name)
+            if (agrees := agrees | is_confirmed).all():
+                self.found.is_resampled = True
+                continue
+            is_excused = bool((agrees | is_plausible).all())
+            shown = agrees if is_excused else agrees | is_plausible
+            self.found.add(
+                name, _where(self.prefix + name, old[name], new[name], shown), is_excused
             )
-            return
-    labels = {name: new[name] for name in new.coords}
-    for name, own in labels.items():
-        if not (
-            agrees := is_rounding(old[name].drop_vars(list(old[name].coords)), own, is_data)
-        ).all():
-            found.faults.append(_where(f"{group}{name}", old[name], own, agrees))
-            return
-    # With labels, any slab can say where it is.
-    rows = {name: 1 + np.arange(size) for name, size in new.sizes.items() if name not in labels}
-    for slabs in _slabs(old.assign_coords(labels | rows), new.assign_coords(rows)):
-        _compare_values(*slabs, group, is_data, found)
-    for key in sorted({*old.attrs, *new.attrs} - _FREE_ATTRIBUTES):
-        values = [_meaning(own.attrs.get(key)) for own in (old, new)]
-        if values[0] != values[1]:
-            found.faults.append(f"its attribute '{key}' {contrast(*values)}")
+
+
+def _has_changed_file(old: xr.Dataset, new: xr.Dataset) -> bool:
+    """Whether a file's checksum differs. A later release may know of more files."""
+    was, now = (json.loads(own.attrs["files_sha256"]) for own in (old, new))
+    return not was or not was.items() <= now.items()
 
 
 def _meaning(attribute: Any) -> str:
@@ -120,24 +212,6 @@ def _slabs(old: xr.Dataset, new: xr.Dataset) -> Iterator[tuple[xr.Dataset, xr.Da
     )
     for half in (slice(sizes[name] // 2), slice(sizes[name] // 2, None)):
         yield from _slabs(old.isel({name: half}), new.isel({name: half}))
-
-
-def _compare_values(
-    old: xr.Dataset, new: xr.Dataset, group: str, is_data: bool, found: Differences
-) -> None:
-    for name in map(str, new.data_vars):
-        agrees = is_rounding(old[name], new[name], is_data)
-        if agrees.all() or (name in EFFORT and not is_data):
-            continue
-        is_exact = is_data or (name in EXACT and "draw" not in new[name].dims)
-        within = None if is_exact else is_within_error(name, old, new)
-        agrees = agrees if within is None else agrees | within
-        if agrees.all():
-            found.is_resampled = True
-        elif within is None and not is_exact:
-            found.unbounded.setdefault(name, _where(group + name, old[name], new[name], agrees))
-        else:
-            found.faults.append(_where(group + name, old[name], new[name], agrees))
 
 
 def _where(name: str, old: xr.DataArray, new: xr.DataArray, agrees: xr.DataArray) -> str:

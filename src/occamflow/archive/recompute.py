@@ -1,17 +1,17 @@
 """Running an unpacked archive's studies with our own workflow, where they reach nothing else."""
 
-import json
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from occamflow import launch
 from occamflow.archive import contents
-from occamflow.archive.contents import Manifest
+from occamflow.archive.contents import Manifest, check_name
 from occamflow.errors import StudyError, located
-from occamflow.pipeline.plan import Plan, WorkflowSettings, plan_workflow
-from occamflow.store.files import write_text
+from occamflow.pipeline.plan import Plan, plan_workflow
+from occamflow.pipeline.settings import WorkflowSettings
 from occamflow.study.files import portable_names
 from occamflow.study.question import Question
 from occamflow.study.schema import validated
@@ -47,11 +47,19 @@ class Recipe:
         manifest = validated(raw, Manifest)
         if manifest.study:
             studies = [manifest.study]
-            config = manifest.defaults | {"study": str(member(manifest.study))}
+            directory = member(manifest.study).parent
+            if manifest.directory:
+                check_name(manifest.directory)
+                directory = folder / manifest.directory
+            if not directory.is_dir():
+                raise StudyError(f"{manifest.directory} is not in the archive.")
+            config = manifest.defaults | {"occamflow_study": str(member(manifest.study))}
         else:
             workflow = validated(settings(contents.CONFIG), WorkflowSettings)
-            studies = workflow.studies
-            config = workflow.model_dump(exclude={"study", "results"}, exclude_defaults=True)
+            studies, directory = workflow.studies, folder
+            config = workflow.model_dump(
+                include={"seed", "reference", "figures"}, exclude_defaults=True
+            )
             config["studies"] = [str(member(name)) for name in studies]
 
         code = []
@@ -64,17 +72,16 @@ class Recipe:
                     member((place / inside).as_posix())
             if question.settings.functions:
                 code.append((place / question.settings.functions).as_posix())
-        return cls(config, list(dict.fromkeys(code)))
+        return cls(config | {"occamflow_directory": str(directory)}, list(dict.fromkeys(code)))
 
-    def run(self, cores: str) -> Plan:
-        """In the working folder, which must be empty, since Snakemake looks for profiles there."""
-        here = Path.cwd()
-        plan = plan_workflow({**self.config, "results": str(here / contents.RESULTS)}, here)
-        for job in plan.jobs.values():
-            paths = (path.resolve() for path in (*job.products, job.log))
-            if not all(path.is_relative_to(plan.folder) for path in paths):
-                raise StudyError(f"the step '{job.name}' would write outside the results.")
-        write_text(json.dumps(self.config), here / contents.CONFIG)
-        if launch.run_workflow(here, cores):
-            raise StudyError("the workflow failed.")
-        return plan
+    def run(self, workdir: Path, cores: str) -> Plan:
+        """`workdir` must be empty."""
+        return launch.run_quietly(plan_workflow(self.config, workdir), workdir, ["--cores", cores])
+
+
+def redraw(plan: Plan, workdir: Path, cores: str) -> None:
+    """Make the missing figures and pages from the numbers as they now stand, as far as can be."""
+    rules = {job.rule for job in plan.jobs if not all(map(Path.exists, job.outputs))}
+    arguments = ["--cores", cores, "--keep-going", "--allowed-rules", "all", *sorted(rules)]
+    with suppress(StudyError):
+        launch.run_quietly(plan, workdir, arguments)

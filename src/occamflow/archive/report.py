@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 KNOCK_ON = "as the numbers behind it do"
 _SHOWN = 60
+VERIFIED, DISAGREES, INCOMPLETE = 0, 1, 3  # exit statuses
 
 
 class Verdict(StrEnum):
     IDENTICAL = "identical"
     EQUAL = "equal within the reported error"
-    REDRAWN = "redrawn, but not compared"
+    PARTLY = "equal in part"
+    NOT_COMPARED = "not compared"
     DIFFERS = "differs"
 
 
@@ -28,6 +30,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     faults: list[Finding] = field(default_factory=list)  # of the archive itself
     results: list[Finding] = field(default_factory=list)
+    outside: list[str] = field(default_factory=list)  # files that the recomputation had to read
 
     @property
     def _differing(self) -> list[Finding]:
@@ -36,8 +39,16 @@ class Report:
         return sorted(differing, key=lambda own: own.detail == KNOCK_ON)
 
     @property
-    def agrees(self) -> bool:
-        return bool(self.results) and not self.faults and not self._differing
+    def _open(self) -> list[str]:
+        """The files that could not be compared in full."""
+        verdicts = (Verdict.PARTLY, Verdict.NOT_COMPARED)
+        return [own.name for own in self.results if own.verdict in verdicts]
+
+    @property
+    def status(self) -> int:
+        if not self.results or self.faults or self._differing:
+            return DISAGREES
+        return INCOMPLETE if self._open or self.outside else VERIFIED
 
     def lines(self) -> list[str]:
         width = min(max((len(own.name) for own in self.results), default=0), 50)
@@ -50,7 +61,14 @@ class Report:
             f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict]
         )
         ending = [f"Verified. Of the results, {tally}."]
-        if not self.agrees:
+        if self.status == INCOMPLETE:
+            ending = [f"The numbers agree, but not all could be checked. Of the results, {tally}."]
+            if self._open:
+                ending += ["These could not be compared in full:", *(f"  {n}" for n in self._open)]
+            if self.outside:
+                ending += ["Its functions read these, outside the archive:"]
+                ending += [f"  {name}" for name in self.outside]
+        elif self.status == DISAGREES:
             first = [*self.faults, *self._differing[:1]]
             ending = ["NOT VERIFIED.", *(f"{own.name}: {own.detail}" for own in first)]
         return [*rows, *[""] * bool(rows), *self.notes, *ending]

@@ -1,9 +1,8 @@
 """The software that made the results: a copy of occamflow, and the versions of all else."""
 
-import ast
 import platform
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -11,20 +10,23 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from occamflow import snakefile
 from occamflow.archive.contents import PACKAGE, SNAKEFILE, Members
 from occamflow.errors import StudyError
-from occamflow.launch import snakefile
-from occamflow.study.question import Question
+from occamflow.store.provenance import distributions, source_digest
+from occamflow.study.resolved import resolved
+from occamflow.study.study import Study
 
+_PACKAGE = Path(__file__).parents[1]
+_SCRIPTS = "workflow/scripts"
 _SYSTEM = f"# Python {platform.python_version()} on {sys.platform} {platform.machine()}"
 
 
-def own_source() -> Members:
-    """Laid out as in the checkout, so that it runs from there."""
-    package, root = Path(__file__).parents[1], snakefile().parent
-    members: Members = {SNAKEFILE: snakefile()}
+def own_source(root: Path) -> Members:
+    """Laid out as in the checkout, so that it runs from there. `root` holds the Snakefile."""
+    members: Members = {SNAKEFILE: root / SNAKEFILE}
     for name, folder in {
-        PACKAGE: package,
+        PACKAGE: _PACKAGE,
         "workflow": root / "workflow",
         "profiles": root / "profiles",
     }.items():
@@ -37,10 +39,16 @@ def own_source() -> Members:
     return members
 
 
-def pins(questions: Iterable[Question]) -> str:
+def has_our_source(unpacked: Path) -> bool:
+    """Whether an archive's code is that installed here, but for comments and blank lines."""
+    pairs = {PACKAGE: _PACKAGE, _SCRIPTS: snakefile().parent / _SCRIPTS}
+    return all(source_digest(unpacked / name) == source_digest(own) for name, own in pairs.items())
+
+
+def pins(studies: Iterable[Study]) -> str:
     """Of what occamflow and these studies use, and not of all that happens to be installed."""
-    pending = [Requirement(name) for question in questions for name in _libraries(question)]
-    pending.append(Requirement("occamflow"))
+    packages = (package for study in studies for package in resolved(study).packages)
+    pending = [Requirement(name) for name in ("occamflow", *distributions(packages))]
     versions = {}
     seen: set[tuple[str, str]] = set()
     while pending:
@@ -73,20 +81,3 @@ def departures(pinned: str) -> list[str]:
         if (own := installed.get(canonicalize_name(name), "absent")) != version:
             found.append(f"{name} {version} (here {own})")
     return found
-
-
-def _libraries(question: Question) -> Iterator[str]:
-    """The distributions behind its samplers and the imports of its `functions`."""
-    settings = question.settings
-    modules: list[str] = [
-        model.method for model in settings.models.values() if model.method != "auto"
-    ]
-    if settings.functions:
-        for node in ast.walk(ast.parse((question.folder / settings.functions).read_bytes())):
-            if isinstance(node, ast.Import):
-                modules += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                modules.append(node.module or "")
-    owners = metadata.packages_distributions() if modules else {}
-    for module in modules:
-        yield from owners.get(module.partition(".")[0], ())

@@ -1,27 +1,52 @@
-"""How far a stored number may lie from its recomputation, on other libraries or processors.
+"""How far a stored number may lie from its recomputation.
 
-Rounding can send a sampler down another path. Errors come from the recomputation, since an
-archive could claim any.
+Rounding can send a sampler down another path, and another release may integrate otherwise. A
+number is *confirmed* if the recomputation's own errors cover the difference. It is *plausible* if
+only a wider bound does, and then the report names it. Nothing that an archive says confirms it.
 """
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
+
+from occamflow.arrays import Array
 
 _ROUNDING = 1e-6
 _DATA_ROUNDING = 1e-10
 _SIGMAS = 5 * 2**0.5  # of one run, for the difference of two
 _LOG_SLACK = 1e-4
-_CLIMB = 0.01  # how near the search comes to the highest log likelihood
-_LARGEST_GAP = 0.1  # between the cumulative distributions of two sets of draws
-_IN_SDS = {"mean": 0.5, "sd": 0.5}  # a quantile can jump any distance, from one mode to the next
+_CLIMB, _ROUGH_CLIMB = 0.01, 0.5  # how near a search comes to the highest log likelihood
+_IN_SDS = 0.5  # for a posterior's mean, standard deviation and quantiles
+_HEAVY_FACTOR = 10  # on those, where the tails are so heavy that single draws decide them
+_HEAVY_KURTOSIS, _HEAVY_SD = 6, 1.15  # the second is over half the width of the central 68%
+_REFERENCE_ACCURACY = 0.05  # unless a study says otherwise
+_CHECKS_ACCURACY = 0.3  # of ln Z under another prior
 
-# Measures of effort, not results. Rounding alone changes how many steps a search takes.
-EFFORT = {"evaluations"}
 # No sampling enters these.
-EXACT = {
-    *("prior_probability", "parameter_count", "prior", "at", "error", "failure"),
-    *("residual_sd", "least_squares", "least_squares_covariance"),
+_EXACT = {
+    *("prior_probability", "parameter_count", "at", "error"),
+    *("residual_sum_of_squares", "residual_sd", "least_squares", "least_squares_covariance"),
 }
+_ABSOLUTE = {
+    "information": 0.5,
+    "shrinkage": 0.05,
+    "log_evidence_steepest_descents": 2 * _CLIMB,
+    "log_evidence_closed_form": 2 * _CLIMB,
+}
+# These tell of the sampler's path or are read off a noisy curve, so any value is plausible.
+_FACTORS = {
+    "evaluations": 10,
+    "effective_sample_size": 10,
+    "flip_width": 1.5,
+    "covering_width": 1.5,
+}
+_SHARES = ("recognised", "confusion", "mean_probability")
+
+Agreement = xr.DataArray | bool
 
 
 def is_rounding(old: xr.DataArray, new: xr.DataArray, is_data: bool) -> xr.DataArray:
@@ -34,38 +59,154 @@ def is_rounding(old: xr.DataArray, new: xr.DataArray, is_data: bool) -> xr.DataA
     return new.copy(data=np.isclose(old.values, new.values, share, floor, equal_nan=True))
 
 
-def is_within_error(name: str, old: xr.Dataset, new: xr.Dataset) -> xr.DataArray | None:
-    """None if the variable has no error to go by."""
-    if new[name].dtype.kind != "f":
-        return None
-    if "draw" in new[name].dims:
-        gaps = xr.apply_ufunc(
-            _largest_gap, old[name], new[name], input_core_dims=[["draw"]] * 2, vectorize=True
-        )
-        return gaps <= _LARGEST_GAP
-    allowance = _allowance(name, new)
-    return None if allowance is None else abs(old[name] - new[name]) <= allowance
+@dataclass(frozen=True)
+class Tolerances:
+    """For one group of a result: `old` is from the archive, and `new` is part of `recomputed`."""
+
+    old: xr.Dataset
+    new: xr.Dataset
+    recomputed: xr.DataTree
+
+    def judge(self, name: str) -> tuple[Agreement, Agreement]:
+        """Where the variable is confirmed, and where it is plausible."""
+        old, new = self.old[name], self.new[name]
+        if new.dtype.kind not in "fi" or old.dtype.kind not in "fi":
+            return False, new.dtype.kind not in "fi"  # such as warnings, whose wording changes
+        if "draw" in new.dims:
+            return _along("draw", _are_alike, old, new), False
+        if name in _EXACT:
+            return False, False
+        if name in _ABSOLUTE:
+            return abs(old - new) <= _ABSOLUTE[name], False
+        if name in _FACTORS:
+            return _within_factor(old, new, _FACTORS[name]), True
+        if name in ("mean", "sd", "covariance", "quantiles", "fitted"):
+            return self._summary(name)
+        if (allowance := _allowance(name, self.new, _CLIMB)) is not None:
+            return abs(old - new) <= allowance, self._is_plausible_evidence(name)
+        return self._check(name)
+
+    def _is_plausible_evidence(self, name: str) -> Agreement:
+        """By the archive's errors too, as far as the study's `accuracy` could have allowed them."""
+        old, new = self.old[name], self.new[name]
+        if name.endswith("_error"):
+            return ~(old < 0)
+        errors = {
+            key: np.fmax(self.new[key], np.fmin(self.old[key], self._accuracy(str(key))))
+            for key in self.new.data_vars
+            if str(key).endswith("_error") and key in self.old
+        }
+        allowance = _allowance(name, self.new.assign(errors), _ROUGH_CLIMB)
+        assert allowance is not None
+        agrees = abs(old - new) <= allowance
+        if "is_confirmed" in self.new and "is_confirmed" in self.old:
+            # Under other priors, some values are only bounds, and some are left out to save time.
+            is_firm = self.old["is_confirmed"] & self.new["is_confirmed"] & np.isfinite(old + new)
+            return agrees | ~(is_firm & is_firm.isel(model=0, drop=True))
+        if self.recomputed.attrs.get("simulated_from") == "posterior":
+            # Other posterior draws give other data sets, which agree only as a whole.
+            return agrees | _along("replicate", _could_be_one_sample, old, new)
+        return agrees
+
+    def _accuracy(self, error: str) -> float:
+        study = json.loads(self.recomputed.attrs.get("study", "{}"))
+        if "is_confirmed" in self.new:
+            return _CHECKS_ACCURACY
+        if error != "log_evidence_error":
+            return study.get("reference", {}).get("accuracy", _REFERENCE_ACCURACY)
+        parts = (study, *study.get("models", {}).values())
+        return max(part.get("accuracy", 0) for part in parts)
+
+    def _summary(self, name: str) -> tuple[Agreement, Agreement]:
+        """Of a posterior, or of a predicted curve."""
+        old, new = self.old[name], self.new[name]
+        if name == "fitted":
+            scale = self.recomputed["prediction"]["sd"].max().item()
+        elif name == "covariance":
+            scale = new.copy(data=2.5 * np.outer(self.new["sd"], self.new["sd"]))
+        else:
+            scale = self.new["sd"]
+        is_near = abs(old - new) <= _IN_SDS * scale
+        if name == "quantiles":
+            return is_near | self._is_bracketed(old, new), self._meets_cantelli(old)
+        factor = _HEAVY_FACTOR ** (2 if name == "covariance" else 1)
+        return is_near, self._has_heavy_tails & (abs(old - new) <= factor * scale)
+
+    def _is_bracketed(self, old: xr.DataArray, new: xr.DataArray) -> xr.DataArray:
+        """Between the recomputed quantiles at nearby levels: one can jump from mode to mode."""
+        levels = new["level"].values
+        known, values = levels, new.transpose("level", ...).values
+        if "parameter" in new.dims:
+            posterior = self.recomputed["posterior"]
+            draws = [np.ravel(posterior[own]) for own in new["parameter"].values]
+            values = np.sort(draws).T
+            known = (0.5 + np.arange(len(values))) / len(values)
+        middle = values[len(values) // 2]
+        padded = np.vstack([2 * values[0] - middle, values, 2 * values[-1] - middle])
+        low = padded[np.searchsorted(known, levels - _largest_gap(levels), side="right")]
+        high = padded[np.searchsorted(known, levels + _largest_gap(levels)) + 1]
+        archived = old.transpose("level", ...)
+        return (low <= archived) & (archived <= high)
+
+    def _meets_cantelli(self, quantiles: xr.DataArray) -> xr.DataArray:
+        """His inequality bounds the quantiles of any distribution with this mean and sd."""
+        odds = np.sqrt(self.new["level"] / (1 - self.new["level"]))
+        shift, sd = quantiles - self.new["mean"], self.new["sd"]
+        is_outer = abs(self.new["level"] - 0.5) > 0.49  # which few draws decide
+        return is_outer & (-sd / odds <= shift) & (shift <= sd * odds)
+
+    @cached_property
+    def _has_heavy_tails(self) -> Agreement:
+        posterior = self.recomputed.children.get("posterior")
+        draws = posterior.data_vars.values() if posterior is not None else ()
+        if any(
+            (_kurtosis(own.values, own.get_axis_num("draw")) > _HEAVY_KURTOSIS).any()
+            for own in draws
+        ):
+            return True
+        if "quantiles" not in self.new:
+            return False
+        low, high = (self.new["quantiles"].sel(level=own, drop=True) for own in (0.16, 0.84))
+        return self.new["sd"] > _HEAVY_SD * (high - low) / 2
+
+    def _check(self, name: str) -> tuple[Agreement, Agreement]:
+        """The predictive check, a recovery's shares, and whatever else there may be."""
+        old, new = self.old[name], self.new[name]
+        if name.endswith("p_value"):
+            was, now = (np.sqrt(-2 * np.log(own.clip(1e-300))) for own in (old, new))  # in sigmas
+            return abs(was - now) <= 1 + 0.2 * now, ~((old < 0) | (old > 1))
+        if name == "scatter":
+            return _within_factor(old, new, 1.25), _within_factor(old, new, 3)
+        if name == "pareto_k":
+            return abs(old - new) <= 1, True
+        if name in _SHARES:
+            share, count = (old + new) / 2, self.recomputed.sizes["replicate"]
+            return False, abs(old - new) <= _SIGMAS * np.sqrt(share * (1 - share) / count)
+        if name in ("stated", "observed"):
+            return False, ~(abs(old - new) > _SIGMAS * self.new["observed_error"] + 0.05)
+        return False, True
 
 
-def _allowance(name: str, new: xr.Dataset) -> xr.DataArray | None:
+def _allowance(name: str, new: xr.Dataset, climb: float) -> xr.DataArray | None:
+    """For a log evidence or weight, and for what follows from those."""
+
     def of(logarithm: str) -> xr.DataArray:
         return _SIGMAS * new[f"{logarithm}_error"].fillna(0) + _LOG_SLACK
 
-    if f"{name}_error" in new:
-        return of(name)
-    if name.endswith("_error") and name.removesuffix("_error") in new:
-        return of(name.removesuffix("_error"))
-    if name in _IN_SDS and "sd" in new:
-        return _IN_SDS[name] * new["sd"]
-    if "log_evidence_error" not in new:
+    logarithm = name.removesuffix("_error")
+    if logarithm.startswith("log_") and f"{logarithm}_error" in new:
+        return of(logarithm)
+    errors = [own for own in ("log_tilted_evidence", "log_evidence") if f"{own}_error" in new]
+    if name == "entropic_probability":
+        # entropy.nc lacks the evidences' errors, which are well within the weights' accuracy.
+        evidence = of(errors[0]) if errors else _SIGMAS * _REFERENCE_ACCURACY / 5
+        evidence = evidence + of("log_entropic_weight")
+    elif "log_evidence" in errors:
+        evidence = of("log_evidence")
+    else:
         return None
-    evidence = of("log_evidence")
     if name in ("max_log_likelihood", "log_occam_factor", "bic"):
-        return 2 * (evidence + _CLIMB)
-    if "entropic" in name or "tilted" in name:
-        evidence = evidence + (of("log_entropic_weight") if "log_entropic_weight" in new else 0)
-    if name == "log_tilted_evidence":
-        return evidence
+        return 2 * (evidence + climb)
     if name == "log_bayes_factor":
         return evidence + evidence.max("model")
     if name in ("probability", "entropic_probability"):
@@ -73,10 +214,45 @@ def _allowance(name: str, new: xr.Dataset) -> xr.DataArray | None:
     return None
 
 
-def _largest_gap(old: np.ndarray, new: np.ndarray) -> float:
-    """Kolmogorov's. The margin is for parameters that take only a few values."""
+def _within_factor(old: xr.DataArray, new: xr.DataArray, factor: float) -> xr.DataArray:
+    return (new <= factor * old) & (old <= factor * new)
+
+
+def _along(
+    dimension: str, test: Callable[[Array, Array], bool], old: xr.DataArray, new: xr.DataArray
+) -> xr.DataArray:
+    return xr.apply_ufunc(test, old, new, input_core_dims=[[dimension]] * 2, vectorize=True)
+
+
+def _are_alike(old: Array, new: Array) -> bool:
+    """Whether two sets of draws could be of one posterior."""
+    gaps, levels = _gaps(old, new)
+    if (gaps > _largest_gap(levels)).any():
+        return False
+    # A few wild draws leave the distribution nearly as it is, but not the moments.
+    shifts = abs(old.mean() - new.mean()), abs(old.std() - new.std())
+    return not _kurtosis(new, 0) <= _HEAVY_KURTOSIS or max(shifts) <= _IN_SDS * new.std()
+
+
+def _could_be_one_sample(old: Array, new: Array) -> bool:
+    """By Kolmogorov's test, at a false-alarm rate of about one in a million."""
+    return _gaps(old, new)[0].max() <= 2.7 * np.sqrt(2 / len(new))
+
+
+def _gaps(old: Array, new: Array) -> tuple[Array, Array]:
+    """Between the two cumulative distributions, and the level at which each is found."""
     old, new = np.sort(old), np.sort(new)
-    both = np.concatenate([old, new])
-    both = both + _ROUNDING * np.ptp(new)
-    below = (np.searchsorted(own, both, side="right") for own in (old, new))
-    return np.abs(np.subtract(*below)).max(initial=0) / max(len(new), 1)
+    # The margin is for parameters that take only a few values.
+    both = np.concatenate([old, new]) + _ROUNDING * np.nan_to_num(new.std(), posinf=0)
+    was, now = (np.searchsorted(own, both, side="right") / len(own) for own in (old, new))
+    return abs(was - now), (was + now) / 2
+
+
+def _largest_gap(levels: Array) -> Array:
+    """0.1 at the median, and less in the tails, as the scatter of a share is."""
+    return 0.002 + 0.196 * np.sqrt(levels * (1 - levels))
+
+
+def _kurtosis(draws: Array, axis: int) -> Array:
+    deviations = draws - draws.mean(axis, keepdims=True)
+    return np.mean((deviations / draws.std(axis, keepdims=True)) ** 4, axis)

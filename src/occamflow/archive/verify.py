@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Mapping
-from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 from occamflow.archive import contents, software
 from occamflow.archive.comparison import Comparison
-from occamflow.archive.packing import entry_of
-from occamflow.archive.recompute import Recipe
+from occamflow.archive.recompute import Recipe, redraw
 from occamflow.archive.report import Finding, Report, Verdict
 from occamflow.archive.unpacking import checksum_faults, unpack
 from occamflow.errors import StudyError, listing, located
@@ -28,8 +27,7 @@ def verify_archive(path: Path, is_trusted: bool, cores: str) -> Report:
             report.notes.append(f"All {len(digests) - 1:,} files have their checksums.")
         # Even after a wrong checksum, since the recomputation shows which value changed.
         try:
-            with chdir(work):
-                _recompute(unpacked, digests, is_trusted, cores, report)
+            _recompute(unpacked, work, digests, is_trusted, cores, report)
         except StudyError as error:
             message = str(error).replace(f"{unpacked}/", "")
             if not report.faults:
@@ -39,7 +37,12 @@ def verify_archive(path: Path, is_trusted: bool, cores: str) -> Report:
 
 
 def _recompute(
-    unpacked: Path, digests: Mapping[str, str], is_trusted: bool, cores: str, report: Report
+    unpacked: Path,
+    work: Path,
+    digests: Mapping[str, str],
+    is_trusted: bool,
+    cores: str,
+    report: Report,
 ) -> None:
     recipe = Recipe.read(unpacked, digests.keys())
     if recipe.code and not is_trusted:
@@ -47,18 +50,26 @@ def _recompute(
             f"recomputing it would run its Python code, {listing(recipe.code)}. Read that, and "
             "if you trust it, add --trust."
         )
-    plan = recipe.run(cores)
+    plan = recipe.run(work, cores)
+    used = (path for run in plan.runs.values() for path in plan.files_used_by(run))
+    report.outside = [str(path) for path in used if not path.is_relative_to(unpacked)]
 
     if departures := software.departures(_pins(unpacked)):
         more = f", and {len(departures) - 3} more" * (len(departures) > 3)
         report.notes.append(f"It was made with {', '.join(departures[:3])}{more}.")
-    own = {name: entry_of(source).sha256 for name, source in software.own_source().items()}
-    has_same_source = own.items() <= digests.items()
+    has_same_source = software.has_our_source(unpacked)
     if not has_same_source:
         report.notes.append("Its copy of occamflow is not the one that is installed here.")
     top = f"{contents.RESULTS}/"
     names = {name.removeprefix(top) for name in digests if name.startswith(top)}
-    comparison = Comparison(plan, unpacked / top, names, not departures, has_same_source)
+    comparison = Comparison(
+        plan,
+        partial(redraw, plan, work, cores),
+        unpacked / top,
+        names,
+        not departures,
+        has_same_source,
+    )
     report.results = [own._replace(name=top + own.name) for own in comparison.findings()]
 
 

@@ -34,7 +34,7 @@ class Folders:
         """Refuse to replace the results of another study, or a file that is not ours."""
         for folder in self._plan.folders:
             if not self._plan.settings.replace_results and (other := self._other_owner(folder)):
-                is_command = self._plan.settings.occamflow_run
+                is_command = self._plan.settings.occamflow_study
                 cure = "Choose another folder with --out" if is_command else "Rename the study"
                 option = "--replace" if is_command else "--config replace_results=True"
                 raise StudyError(
@@ -51,7 +51,9 @@ class Folders:
 
     def prepare(self, records: Records) -> None:
         """Before Snakemake decides what to run, which may be nothing."""
-        due = [path for job in self._plan.jobs if not records.is_current(job) for path in job.outputs]
+        due = [
+            path for job in self._plan.jobs if not records.is_current(job) for path in job.outputs
+        ]
         outdated = {*due, *records.made_from(due)}
         for folder, jobs in self._plan.folders.items():
             Outdated(folder).discard_hidden()
@@ -109,7 +111,7 @@ class Folders:
     def _source(self, folder: Path) -> dict[str, Any]:
         """What `occamflow archive` needs, to plan the folder's results again."""
         settings = self._plan.settings.model_dump(
-            mode="json", exclude={"replace_results", "occamflow_run"}, exclude_defaults=True
+            mode="json", exclude={"replace_results", "occamflow_directory"}, exclude_defaults=True
         )
         places = {"directory": self._plan.directory}
         if run := self._runs.get(folder):

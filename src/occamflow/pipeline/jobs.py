@@ -86,7 +86,7 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
     paths, places = layout.fits(study.models), (list(run.places.columns), run.places.rows is None)
     settings = _model_settings(study)
     for model, name in run.models.items():
-        digest = numerical_digest(settings[name], places)
+        digest = numerical_digest(settings[name], run.scans.get(name), places)
         yield _job(run, "fit", {"model": model}, [paths[name]], digest)
 
     whole = numerical_digest(solve.attributes(study))
@@ -94,9 +94,13 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
         reference, paths = study.entropic_prior.reference, layout.weights(study.models)
         # The reference may rest on columns that no model uses, and the mixture on all the models.
         arguments = [own.tobytes() for own in reference.arguments] if reference else []
-        shared = hashlib.sha256(b"".join(arguments)).hexdigest() if reference else digest_of(settings)
+        shared = (
+            hashlib.sha256(b"".join(arguments)).hexdigest() if reference else digest_of(settings)
+        )
         for model, name in run.models.items():
-            digest = numerical_digest(settings[name], solve.weight_attributes(study, [name]), shared)
+            digest = numerical_digest(
+                settings[name], solve.weight_attributes(study, [name]), shared
+            )
             yield _job(run, "entropy", {"model": model}, [paths[name]], digest, minutes=60)
         yield _job(run, "entropic_prior", {}, [layout.entropy], whole)
     tables = [layout.evidence, layout.evidence_csv, layout.prediction]

@@ -44,7 +44,7 @@ class Outdated:
         if (self.shown / _NOTICE).exists():
             return
         names = [path.relative_to(self.folder) for path in results if path.is_file()]
-        copies = [self.shown / name for name in (*names, _NOTICE)]
+        copies = [self.shown / name for name in (*names, Path(_NOTICE))]
         self._ownership.check(copies)
         self._ownership.claim(copies)
         for name in names:

@@ -13,12 +13,13 @@ from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.evidence.engine import is_surely_possible, numerics
 from occamflow.pipeline.jobs import presentation_digest, study_jobs
 from occamflow.pipeline.outdated import OUTDATED
-from occamflow.pipeline.records import Job
+from occamflow.pipeline.records import Job, read_record
 from occamflow.pipeline.run import Run
 from occamflow.pipeline.settings import FigureSettings, WorkflowSettings, settings_in
 from occamflow.report import catalogue
 from occamflow.store.layout import Layout, figure_files, file_stems
 from occamflow.study.question import Question
+from occamflow.study.resolved import user_code
 from occamflow.study.study import Study, bind
 
 # Gives the jobs whose code is in workflow/scripts. They come after the library's own.
@@ -41,7 +42,9 @@ class Plan:
 
     @cached_property
     def runs(self) -> dict[str, Run]:
-        return {name: Run(name, own, Layout(self.folder / name)) for name, own in self.studies.items()}
+        return {
+            name: Run(name, own, Layout(self.folder / name)) for name, own in self.studies.items()
+        }
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -64,20 +67,30 @@ class Plan:
             found.setdefault(job.folder, []).append(job)
         return found
 
+    def files_used_by(self, run: Run) -> list[Path]:
+        """All that the study's functions have imported or opened, in this run or in its jobs."""
+        if (code := user_code(run.study)) is None:
+            return []
+        records = (read_record(job.folder, job.name) for job in self.folders[run.layout.folder])
+        return sorted({*code.uses.files, *(path for own in records for path in own.opened)})
 
-def plan_workflow(config: Mapping[str, Any], out: Path = Path()) -> Plan:
-    """`out` is the folder of the one study of `occamflow run`. Nothing is written."""
+
+def plan_workflow(config: Mapping[str, Any], workdir: Path = Path()) -> Plan:
+    """`workdir` is Snakemake's working folder, which need not exist yet. Nothing is written."""
     settings = settings_in(config)
     if checked and checked.settings == settings:
         return checked
-    if command := settings.occamflow_run:
-        directory = (out.resolve() / command.directory).resolve()
-        directory = directory if directory.is_dir() else Path.cwd()
-        with chdir(directory):
-            studies = {"": _study(Path(command.study), settings)}
-        return Plan(settings, studies, out.resolve(), directory)
+    workdir = workdir.resolve()
+    directory = (workdir / settings.occamflow_directory).resolve()
+    with chdir(directory):
+        if settings.occamflow_study:
+            studies = {"": _study(Path(settings.occamflow_study), settings)}
+            return Plan(settings, studies, workdir, directory)
+        return Plan(settings, _studies(settings), _absolute(workdir / settings.results), directory)
 
-    studies = {}
+
+def _studies(settings: WorkflowSettings) -> dict[str, Study]:
+    studies: dict[str, Study] = {}
     for path in map(Path, settings.studies):
         name = file_stems([path.stem])[path.stem]
         if name in (*studies, "figures", "logs", OUTDATED):
@@ -86,7 +99,7 @@ def plan_workflow(config: Mapping[str, Any], out: Path = Path()) -> Plan:
     for name, figure in settings.figures.items():
         with located(f"config: figures.{name}"):
             _check_figure(name, figure, studies)
-    return Plan(settings, studies, _absolute(settings.results), Path.cwd())
+    return studies
 
 
 def _absolute(path: str | Path) -> Path:

@@ -66,7 +66,7 @@ class Records:
     """Those of some jobs, in the order of making. No other run may change the files meanwhile."""
 
     def __init__(self, jobs: Iterable[Job]) -> None:
-        self._records = {job: _read(job) for job in jobs}
+        self._records = {job: read_record(job.folder, job.name) for job in jobs}
         self._digests: dict[Path, str | None] = {}
         self._readers: dict[Path, list[Job]] = defaultdict(list)
         for job, record in self._records.items():
@@ -80,9 +80,9 @@ class Records:
         """Whether its outputs are whole, and were made from today's settings and inputs."""
         record = self._records[job]
         is_same_job = record.digest == job.digest and set(record.outputs) == set(job.outputs)
-        return is_same_job and self.are_unchanged(record.outputs, record.inputs, record.opened)
+        return is_same_job and self._are_unchanged(record.outputs, record.inputs, record.opened)
 
-    def are_unchanged(self, *groups: Mapping[Path, str]) -> bool:
+    def _are_unchanged(self, *groups: Mapping[Path, str]) -> bool:
         return all(self._digest(path) == own for files in groups for path, own in files.items())
 
     def made_from(self, paths: Collection[Path]) -> list[Path]:
@@ -133,10 +133,11 @@ class Records:
         return self._digests[path]
 
 
-def _read(job: Job) -> Record:
-    stored = read_json(record_file(job.folder, job.name), dict)
+def read_record(folder: Path, job: str) -> Record:
+    """An empty one, if the job was never done."""
+    stored = read_json(record_file(folder, job), dict)
     files = (
-        {Path(os.path.normpath(job.folder / name)): own for name, own in stored.get(key, {}).items()}
+        {Path(os.path.normpath(folder / name)): own for name, own in stored.get(key, {}).items()}
         for key in Record._fields[1:]
     )
     return Record(stored.get("digest", ""), *files)

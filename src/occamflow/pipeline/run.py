@@ -1,9 +1,13 @@
 """A study and the folder that takes its results, with the names that the rules' wildcards take."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from occamflow import solve
+from occamflow.evidence.curves import scan_key
+from occamflow.evidence.engine import AUTOMATIC
 from occamflow.pipeline.records import record_file
 from occamflow.report import catalogue
 from occamflow.report.sweeps import RECOVERY_FIGURES, Drawing, sweep_figures
@@ -53,6 +57,15 @@ class Run:
     def models(self) -> dict[str, str]:
         """The full name of each {model}."""
         return {stem: name for name, stem in file_stems(self.study.models).items()}
+
+    @cached_property
+    def scans(self) -> dict[str, tuple[str, ...]]:
+        """For each member of a scan over orders, all the members: they share a factorisation."""
+        groups = defaultdict(list)
+        for name, model in self.study.models.items():
+            if solve.task_of(self.study, name).method == AUTOMATIC and (key := scan_key(model)):
+                groups[self.study.members[name].family, key].append(name)
+        return {name: names for names in map(tuple, groups.values()) for name in names}
 
     @cached_property
     def places(self) -> Places:

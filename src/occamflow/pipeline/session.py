@@ -123,11 +123,15 @@ class Session:
     def is_finished(self) -> bool:
         """Whether every result is now current."""
         outputs = (path for job in self.plan.jobs for path in job.outputs)
-        return not faults and all(map(Path.exists, outputs)) and all(
-            map(self._is_current, self.plan.jobs)
+        return (
+            not faults
+            and all(map(Path.exists, outputs))
+            and all(map(self._is_current, self.plan.jobs))
         )
 
-    def perform(self, step: Step, wildcards: Mapping[str, str], input: Files, output: Files) -> None:
+    def perform(
+        self, step: Step, wildcards: Mapping[str, str], input: Files, output: Files
+    ) -> None:
         """Do the job of the rule that has the step's name, in a worker, and record it."""
         job = self.job(step.__name__, wildcards)
         inputs, outputs = _paths(input), _paths(output)

@@ -23,13 +23,6 @@ class FigureSettings(Section):
         return self.model_dump(include={"curves", "residuals"}, exclude_defaults=True)
 
 
-class Command(Section):
-    """What `occamflow run` asks for: one study, straight into Snakemake's working folder."""
-
-    study: str
-    directory: str = "."  # where the command was given
-
-
 class WorkflowSettings(Section):
     seed: Seed = 0
     reference: ReferenceSettings | None = None
@@ -37,7 +30,9 @@ class WorkflowSettings(Section):
     figures: dict[str, FigureSettings] = Field(default={})
     results: str = "results"
     replace_results: bool = False  # of another study, where a folder holds them
-    occamflow_run: Command | None = None
+    # The `occamflow` command sets these.
+    occamflow_study: str | None = None  # one study, straight into Snakemake's working folder
+    occamflow_directory: str = "."  # from there, the folder in which the studies are read
 
 
 def settings_in(config: Mapping[str, Any]) -> WorkflowSettings:

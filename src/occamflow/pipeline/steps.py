@@ -1,7 +1,7 @@
 """What the rules do. Each step has the name of its rule, and is given that job's files."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from occamflow import progress, solve
 from occamflow.checks.diagnose import diagnose
 from occamflow.checks.posterior import Posterior
 from occamflow.errors import StudyError
+from occamflow.evidence.result import Evidence
 from occamflow.model.build import build_model
 from occamflow.model.program import Data
 from occamflow.pipeline.jobs import about_data, command_for
@@ -63,14 +64,18 @@ def read_data(job: Call) -> None:
 
 def fit(job: Call) -> None:
     name = job.run.models[job.wildcards.model]
-    (tree,) = solve.fits(_on_stored_data(job, name), [name])
+    if members := job.run.scans.get(name):
+        study, found = _scanned(job.run.study, job.input.data, members)
+        (tree,) = solve.fits(study, [name], {name: found[name]})
+    else:
+        (tree,) = solve.fits(_on_stored_data(job.run.study, job.input.data, [name]), [name])
     write_result(tree, job.output.fit)
     log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
 
 
 def entropy(job: Call) -> None:
     name = job.run.models[job.wildcards.model]
-    tree = solve.weight_fit(_on_stored_data(job, name), name)
+    tree = solve.weight_fit(_on_stored_data(job.run.study, job.input.data, [name]), name)
     write_result(tree, job.output.weight)
     weight = tree["log_entropic_weight"].sel(width=1).item()
     log.info("%s: ln weight = %.4f (%s)", name, weight, tree["method"].item())
@@ -169,16 +174,22 @@ def _store_data(study: Study, path: Path) -> None:
     log.info("%d rows kept, %d with gaps", study.data.rows, study.rows_with_gaps)
 
 
-def _on_stored_data(job: Call, name: str) -> Study:
-    """The study, with this model built on the rows of data.nc."""
-    study = job.run.study
-    data = _stored_data(study, job.input.data)
+def _on_stored_data(study: Study, path: Path, names: Sequence[str]) -> Study:
+    """The study, with these models built on the rows of data.nc."""
+    data = _stored_data(study, path)
     with study.question.blamed():
-        model = build_model(name, study.members[name].draft, data)
-    return replace(study, data=data, models={**study.models, name: model})
+        models = {name: build_model(name, study.members[name].draft, data) for name in names}
+    return replace(study, data=data, models={**study.models, **models})
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
+def _scanned(study: Study, path: Path, names: tuple[str, ...]) -> tuple[Study, dict[str, Evidence]]:
+    """A worker does a scan once, however many of its members it is given."""
+    stored = _on_stored_data(study, path, names)
+    return stored, solve.evidences_of(stored, names)
+
+
+@lru_cache(maxsize=8)
 def _stored_data(study: Study, path: Path) -> Data:
     stored, planned = read_result(path), study.data
     expected = {**planned.columns, **{name: own.matrix for name, own in planned.matrices.items()}}

@@ -84,7 +84,9 @@ class Workers:
             return ours
 
 
-def _nurse(requests: socket.socket, leaders_end: socket.socket, prepare: Callable[[], None]) -> None:
+def _nurse(
+    requests: socket.socket, leaders_end: socket.socket, prepare: Callable[[], None]
+) -> None:
     """Fork a worker for each connection that comes, and kill them all when the leader is gone."""
     _leave_signals_to_the_leader()
     leaders_end.close()
@@ -113,6 +115,7 @@ def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             function, arguments = connection.recv()
+            answer: tuple[Any, Exception | None]
             try:
                 answer = function(*arguments), None
             except Exception as error:

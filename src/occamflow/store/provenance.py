@@ -76,7 +76,8 @@ def source_digest(folder: Path) -> str:
     return _digest(
         path
         for path in sorted(folder.rglob("*.*"))
-        if path.suffix in (".py", *_TEMPLATES) and path.relative_to(folder).parts[0] != "shipped"
+        if path.suffix in (".py", *_TEMPLATES) and path.is_file()
+        if not any(part == "shipped" or part[0] == "." for part in path.relative_to(folder).parts)
     )
 
 

@@ -27,8 +27,8 @@ _MOST_VALUES = 1000
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
     **dict.fromkeys((".xlsx", ".xlsm"), "openpyxl"),
-    **dict.fromkeys((".fits", ".fit", ".fts", ".ecsv", ".vot"), "astropy"),
-    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), "pyarrow"),
+    **dict.fromkeys((".fits", ".fit", ".fts", ".ecsv", ".tbl", ".ipac"), "astropy"),
+    **dict.fromkeys((".parquet", ".pq"), "pyarrow"),
 }
 
 
@@ -94,11 +94,15 @@ def user_code(study: Study) -> UserCode | None:
 
 
 def _used_files(study: Study, code: UserCode) -> dict[str, str]:
-    """The SHA-256 of what the functions import and open, under names that hold no folder of ours."""
+    """The SHA-256 of what the functions import and open, by names that hold on any machine."""
     question = study.question
-    digests = {os.path.relpath(path, code.path.parent): own for path, own in code.uses.files.items()}
+    digests = {
+        os.path.relpath(path, code.path.parent): own for path, own in code.uses.files.items()
+    }
     beside = Path(portable_names(question.file_names)[question.settings.functions or ""]).parent
-    return {(beside / name).as_posix(): digests[own] for own, name in portable_names(digests).items()}
+    return {
+        (beside / name).as_posix(): digests[own] for own, name in portable_names(digests).items()
+    }
 
 
 def values_digest(study: Study, columns: Iterable[str]) -> str:

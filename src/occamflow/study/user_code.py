@@ -43,6 +43,7 @@ class UserCode:
         self._imports: set[str] = set()
         self._read: dict[Path, str] = {}
         self._written: set[Path] = set()
+        self.needs_working_folder = False  # whether it has read a file by a relative path
 
     def run(self, source: bytes) -> ModuleType:
         """The file as a module. Folders that it adds to sys.path are searched for it alone."""
@@ -70,6 +71,7 @@ class UserCode:
 
     def note(self, path: str | Path, is_written: bool = False) -> None:
         """Count a file among the inputs, unless it belongs to a library or to the system."""
+        is_relative = not Path(path).is_absolute()
         path = Path(os.path.normpath(Path(path).absolute()))
         if is_written:
             self._written.add(path)
@@ -77,6 +79,7 @@ class UserCode:
             with suppress(OSError):  # the code itself is about to be told
                 if self._is_the_users(path):
                     self._read[path] = file_digest(path)
+                    self.needs_working_folder |= is_relative
 
     def _is_the_users(self, path: Path) -> bool:
         folder = self.path.parent

@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from papers.panels import legend_below, lettered
-from papers.regions import credible_regions
 from occamflow.report.style import BAND, COLOURS, INK, LINES, WIDTH, titled
 from occamflow.store.files import read_result
 from occamflow.store.layout import Results
+from papers.panels import legend_below, lettered
+from papers.regions import credible_regions
 
 _LABELS = {"lambda": r"$\Lambda$", "constant_w": "constant $w$", "w0_wa": "$w_0$–$w_a$"}
 _STYLES = dict(zip(_LABELS, zip(COLOURS, LINES, strict=True), strict=False))

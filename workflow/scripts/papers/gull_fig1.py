@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from papers.panels import density, legend_below, lettered, middles, shade_posterior
 from occamflow.report.style import BAND, COLOURS, INK, WIDTH, titled
 from occamflow.store.layout import Results
+from papers.panels import density, legend_below, lettered, middles, shade_posterior
 
 
 def draw(decay_rate: Results) -> Figure:

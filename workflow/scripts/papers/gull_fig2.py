@@ -4,6 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
 
+from occamflow.report.style import COLOURS, WIDTH, titled
+from occamflow.store.layout import Results
 from papers.panels import (
     density,
     legend_below,
@@ -13,8 +15,6 @@ from papers.panels import (
     shade_posterior,
 )
 from papers.quantities import elapsed, kept_draws
-from occamflow.report.style import COLOURS, WIDTH, titled
-from occamflow.store.layout import Results
 
 _LATER_COUNTS = (3, 25, 200)
 

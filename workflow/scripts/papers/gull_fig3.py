@@ -5,6 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
+from occamflow.report.style import COLOURS, INK, WIDTH, titled
+from occamflow.store.layout import Results
 from papers.lighthouse import FLASHES_SHOWN, REACHES, mark_flashes
 from papers.panels import (
     density,
@@ -15,8 +17,6 @@ from papers.panels import (
     shade_posterior,
 )
 from papers.quantities import kept_draws
-from occamflow.report.style import COLOURS, INK, WIDTH, titled
-from occamflow.store.layout import Results
 
 
 def draw(lighthouse: Results) -> Figure:

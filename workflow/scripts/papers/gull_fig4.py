@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
+from occamflow.report.style import COLOURS, INK, WIDTH, titled
+from occamflow.store.layout import Results
 from papers.formulas import log_lighthouse_posterior
 from papers.lighthouse import FLASHES_SHOWN, REACHES, mark_flashes
 from papers.panels import legend_below, lettered
 from papers.quantities import kept_draws
-from occamflow.report.style import COLOURS, INK, WIDTH, titled
-from occamflow.store.layout import Results
 
 _LINES = {0.9: "--", 0.5: "-"}  # for the share of the draws that a contour holds
 _DOTS = 1500  # for one flash; fewer as the posterior shrinks

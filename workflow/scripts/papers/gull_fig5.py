@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from occamflow.arrays import Array
-from papers.panels import density, legend_below, lettered, mark_truth, middles
-from papers.quantities import kept_draws
 from occamflow.report.style import COLOURS, LINES, WIDTH, titled
 from occamflow.store.layout import Results
+from papers.panels import density, legend_below, lettered, mark_truth, middles
+from papers.quantities import kept_draws
 
 # Each model's label, and the degrees of freedom that it loses.
 _PRIORS = {"usual": ("usual prior", 1), "Tikochinsky": ("Tikochinsky's prior", 0)}

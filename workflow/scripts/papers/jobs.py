@@ -42,7 +42,9 @@ def sources_of_claims(plan: Plan) -> set[str]:
 @cache
 def shown(plan: Plan) -> dict[str, Shown]:
     """The papers' figures, and then the config's own."""
-    found = [Shown(name, own.paper, own.title, caption(name)) for name, own in figures(plan).items()]
+    found = [
+        Shown(name, own.paper, own.title, caption(name)) for name, own in figures(plan).items()
+    ]
     for name, own in plan.settings.figures.items():
         title = plan.studies[own.study].title
         found.append(Shown(name, "Figures", title, own.caption or KINDS[own.kind]))

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure, SubFigure
 from scipy import special
 
 from occamflow.arrays import Array
-from papers.panels import lettered
-from papers.regions import credible_regions
 from occamflow.report.style import BAND, COLOURS, INK, LINES, WIDTH, titled
 from occamflow.store.layout import Results
+from papers.panels import lettered
+from papers.regions import credible_regions
 
 _SOURCES = {"sersic": "Sérsic", "blobs": "blobs"}
 _LARGEST_RESIDUAL = 4.0  # in sds of the noise

@@ -5,9 +5,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from papers.panels import legend_below, lettered
 from occamflow.report.style import BAND, COLOURS, INK, LINES, WIDTH, tick_text, titled
 from occamflow.store.layout import Results
+from papers.panels import legend_below, lettered
 
 _FAVOURED = {"uniform": "no ticket", "exponential": "low numbers", "normal": "middle numbers"}
 

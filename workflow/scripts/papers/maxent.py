@@ -5,8 +5,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 from scipy import stats
 
-from papers.panels import legend_below, lettered
 from occamflow.report.style import BAND, COLOURS, WIDTH, titled
+from papers.panels import legend_below, lettered
 
 
 def draw(laws: xr.Dataset) -> Figure:

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, titled
+from occamflow.store.layout import Results
 from papers import formulas
 from papers.panels import legend_below, lettered
 from papers.quantities import best_fit, log_odds
-from occamflow.report.style import BAND, COLOURS, INK, WIDTH, titled
-from occamflow.store.layout import Results
 
 _BIT = np.log(2)
 

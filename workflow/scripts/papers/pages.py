@@ -6,14 +6,14 @@ from typing import Any
 
 import jinja2
 
-from papers.jobs import Shown
-from papers.claims.table import read_claims
 from occamflow.report import sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_verdict, has_reference
 from occamflow.report.models import ranking
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results
+from papers.claims.table import read_claims
+from papers.jobs import Shown
 
 _MOST_MODELS, _MOST_WARNINGS = 5, 5
 _VARIABLES = ["model", "probability", "log_evidence", "log_evidence_error", "entropic_probability"]

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, titled
+from occamflow.store.layout import Results
 from papers import formulas
 from papers.panels import legend_below, lettered
 from papers.quantities import log_spike_share
-from occamflow.report.style import BAND, COLOURS, INK, WIDTH, titled
-from occamflow.store.layout import Results
 
 _NOISES: dict[str, dict[str, Any]] = {
     "known noise": {"color": COLOURS[0], "ls": "-", "label": r"$\sigma$ fixed"},

@@ -46,7 +46,9 @@ def _reading(job: Call, entry: catalogue.Entry) -> Iterator[list[Any]]:
     folder = job.plan.folder
     try:
         yield [
-            read_result(folder / "maxent.nc") if name == catalogue.MAXENT else Results(folder / name)
+            read_result(folder / "maxent.nc")
+            if name == catalogue.MAXENT
+            else Results(folder / name)
             for name in entry.sources
         ]
     except (KeyError, FileNotFoundError) as error:

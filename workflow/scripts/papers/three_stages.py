@@ -5,9 +5,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, normalised
-from papers.panels import lettered, shade_posterior
 from occamflow.report.style import COLOURS, INK, WIDTH, titled
 from occamflow.store.layout import Results
+from papers.panels import lettered, shade_posterior
 
 _SHADES = LinearSegmentedColormap.from_list("density", ["white", COLOURS[0], "#06283D"])
 _TITLES = ("$p_0$: nothing known", r"$p_1$: $p(D\,|\,\theta)$ known", "$p_2$: $D$ known")

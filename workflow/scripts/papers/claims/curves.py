@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from papers.claims.claim import EXACT, ROUGH, Claim, allowance, averaged, relative
 from occamflow.store.layout import Results
+from papers.claims.claim import EXACT, ROUGH, Claim, allowance, averaged, relative
 
 _TERMS = 10  # the paper's verdict
 _MODEL = f"polynomial[M={_TERMS}]"

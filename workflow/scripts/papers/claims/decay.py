@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from occamflow.store.layout import Results
 from papers.claims.claim import EXACT, ROUGH, Claim, averaged, relative
 from papers.quantities import elapsed, kept_draws
-from occamflow.store.layout import Results
 
 
 def claims(decay_rate: Results, decay_watch: Results) -> Iterator[Claim]:

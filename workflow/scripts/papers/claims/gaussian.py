@@ -6,9 +6,9 @@ import numpy as np
 from scipy import stats
 
 from occamflow.arrays import LOG_ROOT_TWO_PI
+from occamflow.store.layout import Results
 from papers.claims.claim import EXACT, Claim, averaged
 from papers.quantities import kept_draws
-from occamflow.store.layout import Results
 
 _CENTRAL = 0.9
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from occamflow.store.layout import Results
 from papers.claims.claim import Claim, allowance, averaged
 from papers.quantities import kept_draws
-from occamflow.store.layout import Results
 
 _GROUP = 10
 _BINS = 20

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from papers.claims.claim import EXACT, Claim, relative
 from occamflow.store.layout import Results
+from papers.claims.claim import EXACT, Claim, relative
 
 
 def claims(lottery: Results, jaynes: Results) -> Iterator[Claim]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from occamflow.store.layout import Results
 from papers.claims.claim import EXACT, Claim, relative
 from papers.formulas import log_occam_factor
 from papers.quantities import best_fit, log_odds
-from occamflow.store.layout import Results
 
 
 def claims(prior_range: Results) -> Iterator[Claim]:

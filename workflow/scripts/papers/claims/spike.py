@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from occamflow.store.layout import Results
 from papers import formulas
 from papers.claims.claim import EXACT, ROUGH, Claim, relative
 from papers.quantities import log_spike_share
-from occamflow.store.layout import Results
 
 _PRINTED_CUT_OFF = 2e11  # ln ln(sigma**2 beta_max)
 _PRINTED_DECADES = 45
