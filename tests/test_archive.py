@@ -18,6 +18,7 @@ from occamflow.store.files import ENGINE
 from occamflow.study.question import Question
 from tests.archives import command, read_zip, with_checksums, write_zip
 from tests.papers import make
+from tests.workflows import make_study, write_study
 
 TABLE = "x,y,unused\n0,0.1,7\n1,0.9,7\n2,2.2,7\n3,2.9,7\n4,4.1,7\n"
 STUDY = """\
@@ -210,3 +211,51 @@ def test_a_checkout_and_one_of_its_studies(tmp_path, verify):
     own = f'PYTHONPATH=src "{sys.executable}" {line}'
     subprocess.run(own, shell=True, cwd=tmp_path / "own", check=True, capture_output=True)
     assert (tmp_path / "own/again/evidence.nc").read_bytes() == members["results/evidence.nc"]
+
+
+def with_other_source(members):
+    return members | {"src/occamflow/arrays.py": members["src/occamflow/arrays.py"] + b"NEW = 1\n"}
+
+
+@pytest.fixture(scope="module")
+def contest(tmp_path_factory):
+    """The archive of a study whose verdict is for `line`, against `level`."""
+    folder = tmp_path_factory.mktemp("contest")
+    make_study(write_study(folder / "s.yaml"), folder / "out")
+    assert command("archive", folder / "out", "--out", folder / "s.zip")[0] == 0
+    return read_zip(folder / "s.zip")
+
+
+@pytest.mark.parametrize("added", [pytest.param(b"\n", marks=pytest.mark.slow), b"NEW = 1\n"])
+def test_a_change_to_its_source_excuses_no_other_winner(contest, verify, added):
+    forged = {"src/occamflow/arrays.py": contest["src/occamflow/arrays.py"] + added}
+    for name in ("results/summary.md", "results/summary.html"):
+        forged[name] = contest[name].replace(b"favour line", b"favour level")
+        assert forged[name] != contest[name]
+    status, printed = verify(with_checksums(contest | forged))
+    assert status == 1
+    assert len(re.findall(r"summary.\w+ +differs \(line \d+ ", printed)) == 2
+
+
+def test_what_cannot_be_compared_is_named_with_status_3(contest, verify):
+    members = with_other_source(contest)
+    members["results/summary.md"] = members["results/summary.md"].replace(b"favour", b"prefer")
+    members["results/figures/fit.png"] += b"\0"
+    status, printed = verify(with_checksums(members))
+    assert status == 3
+    assert "Verified" not in printed
+    assert printed.endswith("in full:\n  results/figures/fit.png\n  results/summary.md\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seal", [dict, with_other_source])
+def test_a_nudged_evidence_excuses_no_quantiles(contest, verify, tmp_path, seal):
+    (tmp_path / "fit.nc").write_bytes(contest["results/fits/line.nc"])
+    fit = xr.load_datatree(tmp_path / "fit.nc")
+    fit["log_evidence"].values += 5e-5
+    fit["parameters/quantiles"].values *= 100
+    fit.to_netcdf(tmp_path / "forged.nc", engine=ENGINE)
+    members = contest | {"results/fits/line.nc": (tmp_path / "forged.nc").read_bytes()}
+    status, printed = verify(with_checksums(seal(members)))
+    assert status == 1
+    assert "results/fits/line.nc: parameters/quantiles at level" in printed

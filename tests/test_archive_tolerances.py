@@ -88,7 +88,7 @@ def test_an_archives_own_error_excuses_no_more_than_the_study_asked_for(differen
 
 
 def test_no_number_hides_behind_a_nudged_evidence(differences):
-    source = STUDY | {"reference": "normal(0, 3)", "recovery": 5}
+    source = dict(STUDY)
     source["models"] = source["models"] | {"p": {"likelihood": "y ~ normal(polynomial(x, 3))"}}
     trees = [occamflow.fit(source, name) for name in ("m[k=1]", "p")] + [occamflow.check(source)]
     trees += [xr.DataTree(own(source)) for own in (occamflow.compare, occamflow.predict)]

@@ -3,6 +3,8 @@
 Each sample in formats/ is an archive of one small study, less its figures, pages and software.
 """
 
+import re
+
 import pytest
 import xarray as xr
 
@@ -12,6 +14,7 @@ from occamflow.report.terminal import for_terminal
 from occamflow.store.files import read_result
 from occamflow.store.layout import Results
 from occamflow.store.variables import FORMAT_VERSION
+from tests.archives import command, read_zip, with_checksums, write_zip
 from tests.helpers import ROOT
 
 
@@ -33,3 +36,14 @@ def test_a_stored_result_of_each_format(version, tmp_path):
     assert results.fit("shifted", "posterior")["shift"].mean() == pytest.approx(0.778, abs=0.03)
     assert results.sweep["log_evidence"].sel(width=3, model="shifted") == pytest.approx(-6.245808)
     assert "sharp leads" in for_terminal(results)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_the_numbers_of_each_format_are_confirmed(version, tmp_path):
+    members = read_zip(ROOT / "tests" / "formats" / f"{version}.zip")
+    members.setdefault("requirements.txt", b"")
+    archive = write_zip(tmp_path / "a.zip", with_checksums(members))
+    printed = command("verify", archive, "--cores", 1)[1]
+    verdicts = dict(re.findall(r"(?m)^(results/\S+\.nc)  +(.*)", printed))
+    assert verdicts.keys() == {name for name in members if name.endswith(".nc")}
+    assert all(own.startswith(("equal", "identical")) for own in verdicts.values()), printed

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from itertools import pairwise
 
 import pytest
 import xarray as xr
@@ -54,7 +55,7 @@ def test_the_rules_are_few_and_their_graph_says_what_is_made_from_what(tmp_path)
     edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
     chain = ["simulate", "fit", "compare", "check", "plot", "summarise", "index", "all"]
     assert edges >= {
-        *zip(chain, chain[1:], strict=False),
+        *pairwise(chain),
         ("read_data", "fit"),
         ("batch", "gather"),
     }
@@ -82,15 +83,20 @@ def test_until_and_set_resources(folder):
     shutil.rmtree(folder / "results")
     done = snakemake(folder, "--until", "fit", "--set-resources", "fit:mem_mb=4321").stderr
     assert jobs_of(done) == {"simulate": 1, "read_data": 1, "fit": 4}
-    assert done.count("mem_mb=4321") == 4
+    assert done.count(" mem_mb=4321") == 4
     assert not list(folder.glob("results/*/evidence.nc"))
 
 
 def test_digests_are_params_that_snakemake_compares(folder):
+    """Our own records are made to agree with the change, which leaves only Snakemake's trigger."""
+    shutil.move(folder / ".snakemake", folder / "kept")
     write_study(folder / "given.yaml", title="Another")
-    changed = snakemake(folder, "--list-changes", "params").stdout.split()
-    assert "results/given/evidence.nc" in changed
-    assert not [path for path in changed if "fits/" in path or "drawn/" in path]
+    snakemake(folder, "--drop-metadata", "--until", "compare")
+    shutil.rmtree(folder / ".snakemake")
+    shutil.move(folder / "kept", folder / ".snakemake")
+    printed = snakemake(folder, "--dry-run", "results/given/evidence.nc").stdout
+    assert jobs_of(printed) == {"compare": 1}
+    assert "params have changed" in printed.lower()
 
 
 def test_dates_and_snakemakes_records_play_no_part(folder, random):
@@ -106,7 +112,7 @@ def test_a_new_column_refits_no_other_model(tmp_path):
     study, out = write_study(tmp_path / "s.yaml"), tmp_path / "out"
     make_study(study, out, "evidence.nc")
     before = snapshot(out)
-    study.write_text(study.read_text().replace("normal(a, 1)", "normal(a * z, 1)"))
+    study.write_text(study.read_text().replace("normal(a, 1)", "normal(a, z)"))
     make_study(study, out, "evidence.nc")
     assert redone(before, out) == {"read_data", "fit_level", "compare"}
     before = snapshot(out)

@@ -3,8 +3,10 @@ import os
 import re
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from snakemake.exceptions import WorkflowError
 
 from occamflow.collector import spare_the_collector
 
@@ -58,6 +60,12 @@ def in_study(path):
 def one_of(names):
     """A wildcard constraint."""
     return "|".join(f"(?:{re.escape(name)})" for name in names) or "(?!)"
+
+
+def is_rule(name):
+    with suppress(WorkflowError):
+        return getattr(rules, name) is not None
+    return False
 
 
 wildcard_constraints:

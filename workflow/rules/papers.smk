@@ -105,7 +105,7 @@ rule index:
 
 # A figure that the command line names, as in `snakemake gull_fig3`, is a target.
 for target in [*PAPER_FIGURES, *SETTINGS.figures]:
-    if target in sys.argv and not hasattr(rules, target):
+    if target in sys.argv and not is_rule(target):
 
         rule:
             name:

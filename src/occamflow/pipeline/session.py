@@ -49,7 +49,7 @@ def open_session(plan: Plan, workflow: Path) -> "Session":
         is_first = not sessions
         sessions[plan.folder] = Session(plan, workflow)
         if is_first:
-            _held.enter_context(watching(_stop_on_signal))
+            _held.enter_context(watching(_announce, _stop_workers))
         resume_collecting()
     if sessions[plan.folder].plan.settings != plan.settings:
         raise StudyError(f"config: two modules would write to {plan.folder}. Set 'results' in one.")
@@ -184,10 +184,13 @@ def _say(sentence: str) -> None:
     print(f"occamflow: {sentence}", file=progress.stream or sys.stderr, flush=True)
 
 
-def _stop_on_signal(number: signal.Signals) -> None:
-    faults.insert(0, Terminated() if number == signal.SIGTERM else KeyboardInterrupt())
+def _stop_workers() -> None:
     for session in list(sessions.values()):
         session.workers.stop()
+
+
+def _announce(number: signal.Signals) -> None:
+    faults.insert(0, Terminated() if number == signal.SIGTERM else KeyboardInterrupt())
     if not progress.stream:  # the `occamflow` command says so itself
         _say(f"stopped by {number.name}. Run the same command to go on: finished work is kept.")
 

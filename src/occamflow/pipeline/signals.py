@@ -11,10 +11,13 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def watching(stop: Callable[[signal.Signals], None]) -> Iterator[None]:
-    """Call `stop` from another thread when either comes, and then interrupt Snakemake.
+def watching(
+    announce: Callable[[signal.Signals], None], stop: Callable[[], None]
+) -> Iterator[None]:
+    """When either comes: `announce` it, interrupt Snakemake, and `stop` the jobs that it awaits.
 
-    Snakemake puts its own handler on SIGTERM later, so we listen on Python's wakeup descriptor.
+    Snakemake puts its own handler on SIGTERM later, so a thread listens on Python's wakeup
+    descriptor instead, which hears of every signal whatever its handler.
     """
     main = threading.main_thread()
     if threading.current_thread() is not main:  # no other may handle signals
@@ -23,20 +26,23 @@ def watching(stop: Callable[[signal.Signals], None]) -> Iterator[None]:
     handlers = {number: signal.getsignal(number) for number in _STOPPING}
     # A shell has its background jobs ignore Ctrl-C.
     heeded = [own for own in _STOPPING if own == signal.SIGTERM or handlers[own] != signal.SIG_IGN]
-    has_stopped = threading.Event()
+    is_due = threading.Event()
     reader, writer = socket.socketpair()
 
     def watch() -> None:
         with reader:
             while received := reader.recv(1):
-                if received[0] in heeded and not has_stopped.is_set():
-                    stop(signal.Signals(received[0]))
-                    has_stopped.set()
+                if received[0] in heeded:
+                    announce(signal.Signals(received[0]))
+                    is_due.set()
                     os.kill(os.getpid(), signal.SIGINT)
+                    stop()
+                    reader.recv(1)  # our own signal
 
     def interrupt(*_: object) -> None:
         """On this, Snakemake also cancels a cluster's jobs."""
-        if has_stopped.is_set() and main.is_alive():
+        if is_due.is_set():
+            is_due.clear()
             raise KeyboardInterrupt
 
     writer.setblocking(False)
