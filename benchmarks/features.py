@@ -18,7 +18,7 @@ from benchmarks.timing import print_table
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
-STEPS = ("fit", "entropy", "sweep", "checks", "plot", "summarise")
+STEPS = ("fit", "entropy", "batch", "check", "plot", "summarise")
 BARE_IMPORT = "import snakemake.cli, xarray, matplotlib.pyplot"
 
 
@@ -40,7 +40,8 @@ def measured(*command, folder=ROOT, status=0):
 def inside(study):
     """Run as a process: the seconds of the Python calls, and of each kind of job."""
     import occamflow
-    from occamflow.pipeline.plan import plan_workflow
+    from occamflow import launch
+    from occamflow.pipeline.workers import Workers
 
     seconds = Counter()
 
@@ -56,8 +57,9 @@ def inside(study):
     loaded = timed("load", lambda: load(study))
     solve = occamflow.sweep if loaded.question.settings.sweep else occamflow.compare
     timed("solve", lambda: solve(loaded, seed=1))
-    for job in plan_workflow({"study": study}, Path(study).parent / "inside").jobs.values():
-        timed(job.step.partition("_")[0], job.perform)
+    # On one core, so each job can be done in this process and timed alone.
+    Workers.call = lambda _, job, work, *own: timed(job.partition("_")[0], lambda: work(*own))
+    launch.run_study(Path(study), Path(study).parent / "inside", "1", [])
     print(f"\n{json.dumps(seconds)}")
 
 

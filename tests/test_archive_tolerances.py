@@ -87,6 +87,7 @@ def test_an_archives_own_error_excuses_no_more_than_the_study_asked_for(differen
     assert differences(old, fit).faults[0].startswith("log_evidence is")
 
 
+@pytest.mark.slow
 def test_no_number_hides_behind_a_nudged_evidence(differences):
     source = dict(STUDY)
     source["models"] = source["models"] | {"p": {"likelihood": "y ~ normal(polynomial(x, 3))"}}
@@ -95,7 +96,7 @@ def test_no_number_hides_behind_a_nudged_evidence(differences):
     for tree in trees:
         for group in tree.subtree:
             for name, own in group.data_vars.items():
-                if own.dtype.kind not in "fi" or not (abs(own) > 1e-3).any():
+                if own.dtype.kind not in "fi" or not (np.isfinite(own) & (abs(own) > 1e-3)).any():
                     continue
                 old = tree.copy(deep=True)
                 if "log_evidence" in old:

@@ -94,7 +94,9 @@ def _snakemake(
             main([*ours, *_with_our_profiles([_PROFILE, "default", *arguments])])
         except SystemExit as stop:
             status = int(stop.code or 0)
-    if session.faults:
+        except KeyboardInterrupt as stop:  # before any job had started
+            raise next(iter(session.faults), stop) from None
+    if status and session.faults:
         raise session.faults[0]
     if status and held:
         # The disk may fill under one of Snakemake's own files rather than ours.

@@ -23,7 +23,7 @@ class Recipe:
     """What an archive asks for. Nothing of its Snakefile, profiles or source is ever used."""
 
     config: Mapping[str, Any]
-    code: list[str]  # the `functions` files
+    code: list[str]  # the `functions` files, and the modules that they may import
 
     @classmethod
     def read(cls, folder: Path, names: Collection[str]) -> "Recipe":
@@ -72,6 +72,9 @@ class Recipe:
                     member((place / inside).as_posix())
             if question.settings.functions:
                 code.append((place / question.settings.functions).as_posix())
+        if code:
+            ours = (f"{contents.PACKAGE}/", "workflow/")
+            code += sorted(own for own in names if own.endswith(".py") and not own.startswith(ours))
         return cls(config | {"occamflow_directory": str(directory)}, list(dict.fromkeys(code)))
 
     def run(self, workdir: Path, cores: str) -> Plan:

@@ -56,7 +56,7 @@ class Folders:
         ]
         outdated = {*due, *records.made_from(due)}
         for folder, jobs in self._plan.folders.items():
-            Outdated(folder).discard_hidden()
+            Outdated(folder).tidy()
             for inner in {path.parent for job in jobs for path in job.outputs}:
                 remove_scraps(inner)
             results = results_among(Ownership(folder).claimed, folder)
@@ -67,7 +67,7 @@ class Folders:
 
     def before(self, job: Job, records: Records) -> None:
         """Nothing that was made from the job's old outputs may stay beside its new ones."""
-        stale = [] if records.is_current(job) else records.made_from(job.outputs)
+        stale = [] if records.is_repeat(job) else records.made_from(job.outputs)
         touched = {job.folder, *([self._plan.folder] if stale else [])}
         for folder in touched - self._started:
             Ownership(folder).claim(self._files(folder))
@@ -87,7 +87,7 @@ class Folders:
     def close(self) -> None:
         """Once no job is running."""
         for folder in self._plan.folders:
-            Outdated(folder).discard_hidden()
+            Outdated(folder).tidy()
             Outdated(folder).put_back_if_whole()
 
     def _is_last(self, job: Job) -> bool:

@@ -71,7 +71,13 @@ class Outdated:
                 _link(path, place)
             self.discard()
 
-    def discard_hidden(self) -> None:
+    def tidy(self) -> None:
+        """Drop the hidden links. A job that was queued and never started gets its outputs back."""
+        kept = (path for path in self._hidden.rglob("*.*") if path.name != _NOTICE)
+        places = {path: self.folder / path.relative_to(self._hidden) for path in kept}
+        if any(map(Path.exists, places.values())):  # or else all were deleted on purpose
+            for path in (path for path, place in places.items() if not place.exists()):
+                _link(path, places[path])
         shutil.rmtree(self._hidden, ignore_errors=True)
 
     def discard(self) -> None:

@@ -38,7 +38,7 @@ class Plan:
     script_jobs: ScriptJobs | None = None
 
     def at(self, folder: str | Path, script_jobs: ScriptJobs | None) -> "Plan":
-        return replace(self, folder=_absolute(folder), script_jobs=script_jobs)
+        return replace(self, folder=absolute(folder), script_jobs=script_jobs)
 
     @cached_property
     def runs(self) -> dict[str, Run]:
@@ -82,11 +82,12 @@ def plan_workflow(config: Mapping[str, Any], workdir: Path = Path()) -> Plan:
         return checked
     workdir = workdir.resolve()
     directory = (workdir / settings.occamflow_directory).resolve()
+    directory = directory if directory.is_dir() else Path.cwd()  # a cluster's node may lack it
     with chdir(directory):
         if settings.occamflow_study:
             studies = {"": _study(Path(settings.occamflow_study), settings)}
             return Plan(settings, studies, workdir, directory)
-        return Plan(settings, _studies(settings), _absolute(workdir / settings.results), directory)
+        return Plan(settings, _studies(settings), absolute(workdir / settings.results), directory)
 
 
 def _studies(settings: WorkflowSettings) -> dict[str, Study]:
@@ -102,7 +103,7 @@ def _studies(settings: WorkflowSettings) -> dict[str, Study]:
     return studies
 
 
-def _absolute(path: str | Path) -> Path:
+def absolute(path: str | Path) -> Path:
     return Path(os.path.normpath(Path(path).absolute()))
 
 

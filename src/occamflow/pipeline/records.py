@@ -78,9 +78,14 @@ class Records:
 
     def is_current(self, job: Job) -> bool:
         """Whether its outputs are whole, and were made from today's settings and inputs."""
+        outputs = self._records[job].outputs
+        is_whole = set(outputs) == set(job.outputs) and self._are_unchanged(outputs)
+        return is_whole and self.is_repeat(job)
+
+    def is_repeat(self, job: Job) -> bool:
+        """Whether doing it now would give the outputs that it gave before."""
         record = self._records[job]
-        is_same_job = record.digest == job.digest and set(record.outputs) == set(job.outputs)
-        return is_same_job and self._are_unchanged(record.outputs, record.inputs, record.opened)
+        return record.digest == job.digest and self._are_unchanged(record.inputs, record.opened)
 
     def _are_unchanged(self, *groups: Mapping[Path, str]) -> bool:
         return all(self._digest(path) == own for files in groups for path, own in files.items())
@@ -97,20 +102,23 @@ class Records:
 
     def write(self, job: Job, inputs: Iterable[Path], opened: Mapping[Path, str]) -> None:
         """Once the job has made its outputs."""
-        self.forget(job.outputs)
+        self._forget(job.outputs)
         read, made = ({p: self._digest(p) or "" for p in own} for own in (inputs, job.outputs))
-        record = self._records[job] = Record(job.digest, read, made, dict(opened))
-        files = {
-            key: {os.path.relpath(path, job.folder): own for path, own in value.items()}
-            for key, value in record._asdict().items()
-            if key != "digest"
+        self._records[job] = Record(job.digest, read, made, dict(opened))
+        stored = {
+            "digest": job.digest,
+            "inputs": _by_name(read, job.folder),
+            "outputs": _by_name(made, job.folder),
+            "opened": _by_name(opened, job.folder.resolve()),
         }
-        write_text(json.dumps({"digest": job.digest, **files}), record_file(job.folder, job.name))
+        write_text(json.dumps(stored), record_file(job.folder, job.name))
 
-    def forget(self, paths: Iterable[Path]) -> None:
-        """These files have changed."""
-        for path in paths:
-            self._digests.pop(path, None)
+    def refresh(self) -> None:
+        """Take in what other processes have recorded, as the jobs on a cluster do."""
+        for job, known in self._records.items():
+            record = self._records[job] = read_record(job.folder, job.name)
+            if record != known or not self._are_unchanged(record.outputs):
+                self._forget(job.outputs)
 
     def align_dates(self, now: int) -> None:
         """Make the files' dates agree with the records, as after a copy or a clock's slip.
@@ -127,6 +135,10 @@ class Records:
                     if not earliest <= date <= latest:
                         os.utime(path, ns=(min(max(date, earliest), latest),) * 2)
 
+    def _forget(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self._digests.pop(path, None)
+
     def _digest(self, path: Path) -> str | None:
         if path not in self._digests:
             self._digests[path] = file_digest(path) if path.is_file() else None
@@ -136,8 +148,14 @@ class Records:
 def read_record(folder: Path, job: str) -> Record:
     """An empty one, if the job was never done."""
     stored = read_json(record_file(folder, job), dict)
-    files = (
-        {Path(os.path.normpath(folder / name)): own for name, own in stored.get(key, {}).items()}
-        for key in Record._fields[1:]
-    )
-    return Record(stored.get("digest", ""), *files)
+
+    def files(key: str, start: Path) -> dict[Path, str]:
+        named = stored.get(key, {}).items()
+        return {Path(os.path.normpath(start / name)): digest for name, digest in named}
+
+    results = files("inputs", folder), files("outputs", folder)
+    return Record(stored.get("digest", ""), *results, files("opened", folder.resolve()))
+
+
+def _by_name(digests: Mapping[Path, str], start: Path) -> dict[str, str]:
+    return {os.path.relpath(path, start): digest for path, digest in digests.items()}

@@ -20,11 +20,11 @@ from occamflow.errors import StudyError, Terminated
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline.folders import Folders
 from occamflow.pipeline.lock import locked
-from occamflow.pipeline.plan import Plan, plan_workflow
+from occamflow.pipeline.plan import Plan, absolute, plan_workflow
 from occamflow.pipeline.records import Job, Records
 from occamflow.pipeline.signals import watching
 from occamflow.pipeline.steps import Call, log
-from occamflow.pipeline.workers import WorkerDied, Workers
+from occamflow.pipeline.workers import Workers
 from occamflow.store.files import write_text
 from occamflow.store.ownership import OWN_FOLDER
 from occamflow.study.resolved import user_code
@@ -90,6 +90,7 @@ class Session:
         self._records = Records(plan.jobs)
         self._lock = threading.Lock()
         self._moved = {name for name, run in plan.runs.items() if self._folders.has_moved(run)}
+        self._outdated: set[Job] = set()
         if is_leader:
             self._folders.check()
             self._folders.prepare(self._records)
@@ -97,7 +98,7 @@ class Session:
             # Its text differs each time, since Snakemake passes over a new date on old contents.
             write_text(uuid.uuid4().hex, mark := plan.folder / START_MARK)
             self._records.align_dates(mark.stat().st_mtime_ns)
-        self._outdated = {job for job in plan.jobs if is_leader and not self._is_current(job)}
+            self._outdated = {job for job in plan.jobs if not self._records.is_current(job)}
         self.workers = Workers(partial(_prepare, _recipe(plan), is_leader))
         _held.callback(self.workers.stop)
 
@@ -122,12 +123,10 @@ class Session:
     @property
     def is_finished(self) -> bool:
         """Whether every result is now current."""
-        outputs = (path for job in self.plan.jobs for path in job.outputs)
-        return (
-            not faults
-            and all(map(Path.exists, outputs))
-            and all(map(self._is_current, self.plan.jobs))
-        )
+        if not all(path.exists() for job in self.plan.jobs for path in job.outputs):
+            return False
+        self._records.refresh()
+        return all(map(self._records.is_current, self.plan.jobs))
 
     def perform(
         self, step: Step, wildcards: Mapping[str, str], input: Files, output: Files
@@ -139,29 +138,12 @@ class Session:
             with self._lock:
                 self._folders.before(job, self._records)
             call = (dict(wildcards.items()), inputs, outputs)
-            opened = self.workers.call(_perform, self.plan.folder, step, job.log, *call)
+            opened = self.workers.call(job.name, _perform, self.plan.folder, step, job.log, *call)
             self._records.write(job, _results_among(inputs), opened)
             self._folders.after(job)
-        except WorkerDied:
-            if not any(isinstance(fault, KeyboardInterrupt) for fault in faults):
-                raise _noted(
-                    StudyError(
-                        f"a process died during {job.name}, as happens when memory runs out or a "
-                        "function of yours crashes. Run again, with fewer cores: finished work "
-                        "is kept."
-                    )
-                ) from None
-            raise StudyError("the run was stopped.") from None
         except StudyError as error:
-            raise _noted(error) from None
-
-    def _is_current(self, job: Job) -> bool:
-        return self._records.is_current(job)
-
-
-def _noted(error: StudyError) -> StudyError:
-    faults.append(error)
-    return error
+            faults.append(error)
+            raise
 
 
 def _key(rule: str, wildcards: Mapping[str, str]) -> tuple[str, frozenset[tuple[str, str]]]:
@@ -196,9 +178,6 @@ def _announce(number: signal.Signals) -> None:
 
 
 def _paths(files: Files) -> dict[str, Any]:
-    def absolute(path: str) -> Path:
-        return Path(os.path.normpath(Path(path).absolute()))
-
     return {
         name: absolute(own) if isinstance(own, str) else [absolute(path) for path in own]
         for name, own in files.items()

@@ -18,11 +18,13 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
+from occamflow.errors import StudyError
+
 Result = TypeVar("Result")
 
 
-class WorkerDied(Exception):
-    """It was killed or it crashed, or the workers were stopped."""
+class Stopped(Exception):
+    """The job was given up, because the run was stopped."""
 
 
 class Workers:
@@ -41,15 +43,20 @@ class Workers:
             self._nursery.start()
             theirs.close()
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call(self, job: str, function: Callable[..., Result], *arguments: Any) -> Result:
         """In a worker. Any thread may ask."""
         try:
             worker = self._take()
             worker.send((function, arguments))
             result, error = worker.recv()
         except (EOFError, OSError):
+            if self._is_stopped:
+                raise Stopped(job) from None
             self.stop()  # memory may have run out, and the others could run for hours
-            raise WorkerDied from None
+            raise StudyError(
+                f"a process died during {job}, as happens when memory runs out or a function of "
+                "yours crashes. Run again, with fewer cores: finished work is kept."
+            ) from None
         self._idle.append(worker)
         if error:
             raise error
@@ -70,7 +77,7 @@ class Workers:
     def _take(self) -> Connection:
         with self._lock:
             if self._is_stopped:
-                raise WorkerDied
+                raise EOFError
             if self._idle:
                 return self._idle.pop()
             ours, theirs = multiprocessing.Pipe()

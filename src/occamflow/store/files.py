@@ -2,6 +2,7 @@
 
 import errno
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,7 +39,7 @@ def cannot_write(path: Path, reason: str) -> StudyError:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is complete."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.occamflow-part")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.occamflow-part")
     with writing(path):
         try:
             yield scratch

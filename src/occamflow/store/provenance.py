@@ -51,7 +51,14 @@ def versions(*packages: str) -> str:
 def distributions(packages: Iterable[str]) -> list[str]:
     """What pip calls the packages that are imported under these names."""
     others = set(packages) - {"occamflow", *_LIBRARIES, *sys.stdlib_module_names}
-    return sorted({name for package in others for name in _owners().get(package, ())})
+    return sorted({name for package in others for name in _owners_of(package)})
+
+
+def _owners_of(package: str) -> list[str]:
+    try:
+        return [metadata.distribution(package).name]
+    except (metadata.PackageNotFoundError, ValueError):
+        return _owners().get(package, [])
 
 
 @cache

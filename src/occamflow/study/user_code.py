@@ -21,7 +21,10 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 _OWNER = "__occamflow_code__"  # a global of each module that is loaded here
-_SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr/lib", "/usr/share")
+_SYSTEM_FOLDERS = (
+    *("/dev", "/etc", "/lib", "/proc", "/run", "/sys"),
+    *(f"{root}/{own}" for root in ("/usr", sys.prefix) for own in ("bin", "lib", "share")),
+)
 # Compiled libraries open these without Python's knowing, so they are found by their names.
 _OPENED_UNSEEN = {".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".parquet", ".feather", ".arrow"}
 _LOADING = threading.RLock()  # a file may change sys.path while it loads
@@ -113,7 +116,7 @@ class UserCode:
             name = resolve_name("." * level + name, (globals or {}).get("__package__"))
             name = name.removeprefix(f"{self._name}.")
         top = name.partition(".")[0]
-        if top in self._imports or not self._neighbour(top):
+        if top in self._imports or top in sys.builtin_module_names or not self._neighbour(top):
             self._imports.add(top)
             return builtins.__import__(name, None, None, fromlist or ())
         if not (module := self._neighbour(name)):
