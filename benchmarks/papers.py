@@ -23,7 +23,7 @@ main(["--cores", "2"])
 
 
 def cold_run(config):
-    """CPU seconds, those of the first process, and wall seconds, in a fresh copy of the workflow."""
+    """CPU seconds, those of the first process, and wall time, in a fresh copy of the workflow."""
     with tempfile.TemporaryDirectory() as folder:
         for name in ("config", "workflow", "profiles"):
             shutil.copytree(ROOT / name, Path(folder, name))

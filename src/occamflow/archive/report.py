@@ -80,7 +80,12 @@ def contrast(archived: object, recomputed: object) -> str:
     if max(len(old), len(new)) > _SHOWN:
         parting = next(i for i, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1])
         start = max(parting - _SHOWN // 2, 0)
-        old, new = (f"...{text[start : start + _SHOWN]}..." for text in (old, new))
+        old, new = (_cut(text, start) for text in (old, new))
     if isinstance(recomputed, str):
         old, new = repr(old), repr(new)
     return f"is {old} in the archive, but {new} recomputed"
+
+
+def _cut(text: str, start: int) -> str:
+    end = start + _SHOWN
+    return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))

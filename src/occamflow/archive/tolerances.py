@@ -25,7 +25,10 @@ _HEAVY_FACTOR = 10  # on those, where the tails are so heavy that single draws d
 _HEAVY_KURTOSIS, _HEAVY_SD = 6, 1.15  # the second is over half the width of the central 68%
 _REFERENCE_ACCURACY = 0.05  # unless a study says otherwise
 _CHECKS_ACCURACY = 0.3  # of ln Z under another prior
+_RECENTRING = 1.0  # nats
+_SPIKE = -25.0  # a log Occam factor
 
+_OF_THE_BEST_FIT = ("max_log_likelihood", "log_occam_factor", "bic")
 # No sampling enters these.
 _EXACT = {
     *("prior_probability", "parameter_count", "at", "error"),
@@ -102,7 +105,17 @@ class Tolerances:
         if "is_confirmed" in self.new and "is_confirmed" in self.old:
             # Under other priors, some values are only bounds, and some are left out to save time.
             is_firm = self.old["is_confirmed"] & self.new["is_confirmed"] & np.isfinite(old + new)
-            return agrees | ~(is_firm & is_firm.isel(model=0, drop=True))
+            # A prior is narrowed about the posterior's centre, so other draws give another prior.
+            moved = abs(new - new.sel(width=1.0, drop=True))
+            is_near = abs(old - new) <= allowance + _RECENTRING * (1 + 0.1 * moved)
+            is_other_prior = self.old["changed_prior"] != self.new["changed_prior"]
+            return (
+                agrees | (is_other_prior & is_near) | ~(is_firm & is_firm.isel(model=0, drop=True))
+            )
+        if name in _OF_THE_BEST_FIT:
+            # A likelihood can have a spike with no top, which each search climbs to its own height.
+            may_be_spike = (self.new["log_occam_factor"] < _SPIKE) & (self.new["method"] != "exact")
+            return agrees | (may_be_spike & np.isfinite(old))
         if self.recomputed.attrs.get("simulated_from") == "posterior":
             # Other posterior draws give other data sets, which agree only as a whole.
             return agrees | _along("replicate", _could_be_one_sample, old, new)
@@ -205,7 +218,7 @@ def _allowance(name: str, new: xr.Dataset, climb: float) -> xr.DataArray | None:
         evidence = of("log_evidence")
     else:
         return None
-    if name in ("max_log_likelihood", "log_occam_factor", "bic"):
+    if name in _OF_THE_BEST_FIT:
         return 2 * (evidence + climb)
     if name == "log_bayes_factor":
         return evidence + evidence.max("model")
