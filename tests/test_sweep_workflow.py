@@ -160,5 +160,6 @@ def test_the_slurm_profile_keeps_the_settings_of_the_default():
     default, slurm = (
         read_yaml(ROOT / "profiles" / name / "config.yaml") for name in ("default", "slurm")
     )
-    del default["force-use-threads"], default["max-jobs-per-timespan"]  # about local jobs
+    for key in ("force-use-threads", "max-jobs-per-timespan", "scheduler-subsample"):
+        del default[key]  # it is about local jobs
     assert slurm.items() >= default.items()

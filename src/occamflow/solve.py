@@ -11,7 +11,7 @@ from occamflow.errors import located
 from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally, meter
-from occamflow.store.bands import default_places
+from occamflow.store.bands import Places, default_places
 from occamflow.store.comparison import comparison, evidence_row
 from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
@@ -75,10 +75,13 @@ def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
 
 
 def fits(
-    study: Study, names: Sequence[str], found: Mapping[str, Evidence] | None = None
+    study: Study,
+    names: Sequence[str],
+    found: Mapping[str, Evidence] | None = None,
+    places: Places | None = None,
 ) -> Iterator[xr.DataTree]:
-    """The fits of several models, which share what work they can. `found` gives their evidences."""
-    places = default_places(study.models.values())
+    """The fits of several models, which share what work they can. Give any part that is known."""
+    places = places or default_places(study.models.values())
     tally = Tally()
     for name, evidence in (found or evidences_of(study, names, tally.meter)).items():
         member, model = study.members[name], study.model(name)

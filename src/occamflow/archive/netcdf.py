@@ -22,6 +22,11 @@ _FREE_ATTRIBUTES = {"versions", "code_sha256", "data_sha256"}
 # Every release gives these, and the same for the same study. Others may be added, or reworded.
 _FIRM_ATTRIBUTES = {"study", "seed", "title", "model", "observed", "rows_with_gaps", "true_model"}
 _FIRM_VARIABLES = {"log_evidence", "log_evidence_error", "probability", "mean", "sd", "quantiles"}
+# Release 0.1.0 stored none of these, so an archive without them claims nothing of them.
+_LATER = {
+    *("is_reliable", "effective_sample_size", "pareto_k"),
+    *("data_read", "rows_used", "rows_left_out"),
+}
 _WHOLE_DIMENSIONS = {"model", "draw", "level", "replicate"}
 _SLAB_BYTES = 2**26
 
@@ -113,6 +118,9 @@ class _Group:
         return self.file == "data.nc"
 
     def compare(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        later = _LATER - {*old.variables, *old.attrs}
+        new = new.drop_vars(later, errors="ignore")
+        new.attrs = {key: own for key, own in new.attrs.items() if key not in later}
         for name in sorted(set(map(str, old.variables)) ^ set(map(str, new.variables))):
             is_firm = self._is_data or name in _FIRM_VARIABLES or self.prefix == "posterior/"
             detail = f"only one of the two has {self.prefix}{name}"

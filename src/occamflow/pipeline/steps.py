@@ -65,10 +65,11 @@ def read_data(job: Call) -> None:
 def fit(job: Call) -> None:
     name = job.run.models[job.wildcards.model]
     if members := job.run.scans.get(name):
-        study, found = _scanned(job.run.study, job.input.data, members)
-        (tree,) = solve.fits(study, [name], {name: found[name]})
+        study, scanned = _scanned(job.run.study, job.input.data, members)
+        found = {name: scanned[name]}
     else:
-        (tree,) = solve.fits(_on_stored_data(job.run.study, job.input.data, [name]), [name])
+        study, found = _on_stored_data(job.run.study, job.input.data, [name]), None
+    (tree,) = solve.fits(study, [name], found, job.run.places)
     write_result(tree, job.output.fit)
     log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
 
