@@ -1,3 +1,5 @@
+# Keys for rules of your own may be added; see docs/extending.md.
+
 # The seed of every study that names none.
 seed: 0
 
