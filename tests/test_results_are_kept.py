@@ -10,13 +10,15 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from occamflow import StudyError
-from occamflow.pipeline import lock
+from occamflow.pipeline import lock, workers
 from tests.archives import command
 from tests.helpers import BIN, ROOT
+from tests.papers import make
 from tests.workflows import (
     SMALL_STUDY,
     checkout,
@@ -105,6 +107,29 @@ def test_a_failure_leaves_no_old_summary_beside_new_numbers(out, tmp_path):
     assert not (out / "outdated-results").exists()
 
 
+@pytest.mark.slow
+def test_the_index_leaves_with_a_summary_and_returns_only_with_it(tmp_path):
+    study, settings = write_study(tmp_path / "s.yaml"), {"studies": ["s.yaml"]}
+    results = make(tmp_path, [], **settings).folder
+    before = contents(results)
+    with_late_model(study, "1 / 0")
+    with pytest.raises(StudyError):
+        make(tmp_path, [], **settings)
+    assert contents(results) == before
+
+    write_study(study, data=OTHER_DATA)
+    make(tmp_path, [], "results/s/summary.html", **settings)
+    assert not (results / "index.html").exists()
+    assert contents(results)["outdated-results/index.html"] == before["index.html"]
+
+
+@pytest.mark.slow
+def test_workers_that_cannot_be_forked_give_the_same_bytes(out, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "sys", SimpleNamespace(platform="darwin"))
+    make_study(tmp_path / "mouse/study.yaml", tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(out)
+
+
 def test_a_dry_run_changes_no_result(out, tmp_path):
     before = snapshot(out)
     make_study(write_study(tmp_path / "mouse/study.yaml", data=OTHER_DATA), out, "--dry-run")
@@ -138,6 +163,10 @@ def test_a_folder_that_the_first_release_made_is_taken_over(out):
     names = [*json.loads((own / "files.json").read_text()), "logs/plot.log", *batches]
     (own / "files.json").write_text(json.dumps(names))
     (own / "source.json").write_text('{"study": "../mouse/study.yaml"}')
+    study = out.parent / "mouse/study.yaml"
+    make_study(write_study(study, data=OTHER_DATA), out, "evidence.nc")
+    assert not (out / "summary.md").exists()
+    write_study(study, sweep={"seed": "1..2"})
     assert command("run", "mouse/study.yaml", "--out", "out")[0] == 0
     assert contents(out) == before
     assert not [path for path in (own / "stamps", out / "logs/plot.log") if path.exists()]

@@ -12,10 +12,11 @@ from occamflow import solve
 from occamflow.errors import StudyError
 from occamflow.pipeline.outdated import Outdated
 from occamflow.pipeline.plan import Plan
-from occamflow.pipeline.records import Job, Records, record_file
+from occamflow.pipeline.records import Job, Records, read_record, record_file
 from occamflow.pipeline.run import Run
 from occamflow.store.files import read_result, remove_scraps, write_text
 from occamflow.store.ownership import OWN_FOLDER, SOURCE_RECORD, Ownership, read_json
+from occamflow.study.user_code import file_digest
 
 
 def results_among(paths: Iterable[Path], folder: Path) -> list[Path]:
@@ -67,8 +68,12 @@ class Folders:
 
     def before(self, job: Job, records: Records) -> None:
         """Nothing that was made from the job's old outputs may stay beside its new ones."""
-        stale = [] if records.is_repeat(job) else records.made_from(job.outputs)
-        touched = {job.folder, *([self._plan.folder] if stale else [])}
+        touched, stale = {job.folder}, []
+        if not records.is_repeat(job):
+            touched.add(self._plan.folder)
+            # The summary and the index are made from everything, whether or not a record says so.
+            pages = (path for own in touched for path in self._plan.folders[own][-1].outputs)
+            stale = [*records.made_from(job.outputs), *pages]
         for folder in touched - self._started:
             Ownership(folder).claim(self._files(folder))
             Outdated(folder).show()
@@ -86,9 +91,19 @@ class Folders:
 
     def close(self) -> None:
         """Once no job is running."""
-        for folder in self._plan.folders:
+        for folder in reversed(self._plan.folders):  # the studies, and then what shows them
             Outdated(folder).tidy()
-            Outdated(folder).put_back_if_whole()
+            if Outdated(folder).shown.exists() and (folder in self._runs or self._is_index_true()):
+                Outdated(folder).put_back_if_whole()
+
+    def _is_index_true(self) -> bool:
+        """Whether the studies' summaries are still those that the last index was made from."""
+        index = self._plan.folders[self._plan.folder][-1]
+        record = read_record(index.folder, index.name)
+        summaries = {path: own for path, own in record.inputs.items() if path.suffix == ".html"}
+        return bool(summaries) and all(
+            path.is_file() and file_digest(path) == own for path, own in summaries.items()
+        )
 
     def _is_last(self, job: Job) -> bool:
         return job is self._plan.folders[job.folder][-1]

@@ -200,6 +200,7 @@ def _prepare(recipe: tuple[dict[str, Any], Path, Path], is_leader: bool) -> None
     if folder not in _plans:  # a worker that was not forked must plan for itself
         with chdir(directory):
             _plans[folder] = plan_workflow(config).at(folder, None)
+        _ = _plans[folder].jobs  # which settles the files that results name, as in the leader
     elif is_leader:
         import_module("occamflow.report.style")  # once, and not by each worker that draws
 
