@@ -11,7 +11,8 @@ models:
       tau: loguniform(0.1, 20)
       s: loguniform(0.05, 5)
   level:
-    likelihood: y ~ normal(polynomial(t, 1))
+    likelihood: y ~ normal(polynomial(t, M))
+    each: {M: [1]}  # so that a wildcard holds an equals sign
 accuracy: 0.002
 sweep:
   noise: [-1, 0.5, 1]  # the first fails, as it must in both runs

@@ -43,7 +43,7 @@ OTHER_DATA = {"values": {"x": [0, 1, 2, 3], "y": [1.1, 1.2, 0.9, 1.1]}}
 
 def with_late_model(path, action, **keys):
     path.with_name("own.py").write_text(LATE.replace("ACTION", action))
-    models = SMALL_STUDY["models"] | {"level": {"likelihood": "y ~ normal(late(a), 1)"}}
+    models = SMALL_STUDY["models"] | {"level": {"likelihood": "y ~ normal(a, 1 + late(a)**2)"}}
     return write_study(path, functions="own.py", models=models, **keys)
 
 
@@ -87,8 +87,12 @@ def test_a_failure_that_replaced_nothing_leaves_the_results_whole(out, tmp_path)
     study = with_late_model(tmp_path / "mouse/study.yaml", "raise ValueError('off the table')")
     with pytest.raises(StudyError, match="off the table"):
         make_study(study, out)
-    assert contents(out) == before
+    after = contents(out)
+    assert b"outdated" in after.pop("OUTDATED.md")
+    assert after == before
     assert command("archive", out)[0] == 2
+    make_study(write_study(study, sweep={"seed": "1..2"}), out)
+    assert contents(out) == before
 
 
 def test_a_failure_leaves_no_old_summary_beside_new_numbers(out, tmp_path):
@@ -115,7 +119,7 @@ def test_the_index_leaves_with_a_summary_and_returns_only_with_it(tmp_path):
     with_late_model(study, "1 / 0")
     with pytest.raises(StudyError):
         make(tmp_path, [], **settings)
-    assert contents(results) == before
+    assert contents(results).items() >= before.items()
 
     write_study(study, data=OTHER_DATA)
     make(tmp_path, [], "results/s/summary.html", **settings)

@@ -64,6 +64,7 @@ class Folders:
             if outdated.intersection(results) and any(map(Path.exists, results)):
                 Outdated(folder).set_aside(results)
             elif all(map(records.is_current, jobs)):
+                Outdated(folder).discard()
                 self._note_source(folder)  # the study may have moved
 
     def before(self, job: Job, records: Records) -> None:

@@ -19,7 +19,7 @@ OUTDATED = "outdated-results"
 _NOTICE = "OUTDATED.md"
 _TEXT = """\
 These results are outdated. The study, its data or the software changed after they were made, and
-the run that is to replace them has not finished. When it has, this folder is removed.
+the run that is to replace them has not finished. When it has, they are removed, as is this note.
 """
 
 
@@ -60,7 +60,7 @@ class Outdated:
                 path.replace(target)
 
     def put_back_if_whole(self) -> None:
-        """After a run that did not finish: if it replaced none of them, they return."""
+        """After a run that did not finish: if it replaced none of them, they return, marked."""
         if not (self.shown / _NOTICE).exists():
             return
         kept = (path for path in self._ownership.claimed if path.exists() and path.name != _NOTICE)
@@ -70,6 +70,9 @@ class Outdated:
             for path, place in missing.items():
                 _link(path, place)
             self.discard()
+            if not (notice := self.folder / _NOTICE).exists():
+                self._ownership.claim([notice])
+                write_text(_TEXT, notice)
 
     def tidy(self) -> None:
         """Drop the hidden links. A job that was queued and never started gets its outputs back."""
@@ -81,7 +84,8 @@ class Outdated:
         shutil.rmtree(self._hidden, ignore_errors=True)
 
     def discard(self) -> None:
-        if self.shown.exists():
+        """Once the folder's results are current."""
+        if self.shown.exists() or (self.folder / _NOTICE).exists():
             self._ownership.keep_only([])
             for folder in (*self.shown.glob("*/"), self.shown):
                 with suppress(OSError):  # it holds a file of the user's
