@@ -1,46 +1,38 @@
 """One run of the workflow, as its rules see it."""
 
-import logging
 import os
 import signal
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from occamflow import progress
 from occamflow.collector import resume_collecting
 from occamflow.errors import StudyError, Terminated
-from occamflow.evidence.engine import numerics
+from occamflow.pipeline import in_worker
 from occamflow.pipeline.folders import Folders
+from occamflow.pipeline.in_worker import Files, Step
 from occamflow.pipeline.lock import locked
-from occamflow.pipeline.plan import Plan, absolute, plan_workflow
+from occamflow.pipeline.plan import Plan, absolute
 from occamflow.pipeline.records import Job, Records
 from occamflow.pipeline.signals import watching
-from occamflow.pipeline.steps import Call, log
 from occamflow.pipeline.workers import Workers
 from occamflow.store.files import write_text
 from occamflow.store.ownership import OWN_FOLDER
-from occamflow.study.resolved import user_code
 
 # Written anew for each run, so it is newer than every result. See `outdated` in common.smk.
 START_MARK = f"{OWN_FOLDER}/started"
-
-Step = Callable[[Call], None]
-Files = Mapping[str, Any]  # Snakemake's input or output: a path or a list of them, by name
 
 # By their folders. Snakemake reads a module's Snakefile again for each `use rule`.
 sessions: dict[Path, "Session"] = {}
 # Snakemake does not pass a job's exception on to its caller.
 faults: list[BaseException] = []
-_plans: dict[Path, Plan] = {}  # as the workers see them
-_held = ExitStack()
+_held = ExitStack()  # the locks, workers and signal handlers of all sessions
 
 
 def open_session(plan: Plan, workflow: Path) -> "Session":
@@ -63,6 +55,7 @@ def close_sessions() -> None:
         if isinstance(thread, threading.Timer):
             thread.cancel()
     sessions.clear()
+    in_worker.plans.clear()
     _held.close()
 
 
@@ -84,7 +77,7 @@ class Session:
         close_sessions_at_exit()
         if is_leader:
             plan = _lock(plan)
-        self.plan = _plans[plan.folder] = plan
+        self.plan = in_worker.plans[plan.folder] = plan
         self._jobs = {_key(job.rule, job.wildcards): job for job in plan.jobs}
         self._folders = Folders(plan, workflow)
         self._records = Records(plan.jobs)
@@ -99,7 +92,10 @@ class Session:
             write_text(uuid.uuid4().hex, mark := plan.folder / START_MARK)
             self._records.align_dates(mark.stat().st_mtime_ns)
             self._outdated = {job for job in plan.jobs if not self._records.is_current(job)}
-        self.workers = Workers(partial(_prepare, _recipe(plan), is_leader))
+        config = plan.settings.model_dump(exclude_defaults=True)
+        self.workers = Workers(
+            partial(in_worker.prepare, config, Path.cwd(), plan.folder, is_leader)
+        )
         _held.callback(self.workers.stop)
 
     def job(self, rule: str, wildcards: Mapping[str, str]) -> Job:
@@ -137,8 +133,8 @@ class Session:
         try:
             with self._lock:
                 self._folders.before(job, self._records)
-            call = (dict(wildcards.items()), inputs, outputs)
-            opened = self.workers.call(job.name, _perform, self.plan.folder, step, job.log, *call)
+            call = (self.plan.folder, step, job.log, dict(wildcards.items()), inputs, outputs)
+            opened = self.workers.call(job.name, in_worker.perform, *call)
             self._records.write(job, _results_among(inputs), opened)
             self._folders.after(job)
         except StudyError as error:
@@ -188,47 +184,3 @@ def _results_among(inputs: Files) -> list[Path]:
     """A job's digest covers the study's own files, and as much of data.nc as a fit uses."""
     groups = (own for name, own in inputs.items() if name not in ("sources", "data", "outdated"))
     return [path for own in groups for path in (own if isinstance(own, list) else [own])]
-
-
-def _recipe(plan: Plan) -> tuple[dict[str, Any], Path, Path]:
-    return plan.settings.model_dump(exclude_defaults=True), Path.cwd(), plan.folder
-
-
-def _prepare(recipe: tuple[dict[str, Any], Path, Path], is_leader: bool) -> None:
-    config, directory, folder = recipe
-    progress.stream = progress.stream or sys.stderr
-    if folder not in _plans:  # a worker that was not forked must plan for itself
-        with chdir(directory):
-            _plans[folder] = plan_workflow(config).at(folder, None)
-        _ = _plans[folder].jobs  # which settles the files that results name, as in the leader
-    elif is_leader:
-        import_module("occamflow.report.style")  # once, and not by each worker that draws
-
-
-def _perform(
-    folder: Path, step: Step, log_file: Path, wildcards: Files, inputs: Files, outputs: Files
-) -> dict[Path, str]:
-    """In a worker. Gives the files that the study's functions opened only once jobs ran."""
-    plan = _plans[folder]
-    call = Call(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
-    with chdir(plan.directory), numerics(), _logged(log_file):
-        step(call)
-    code = user_code(call.run.study) if "study" in wildcards else None
-    return {p: own for p, own in code.files.items() if p not in code.uses.files} if code else {}
-
-
-@contextmanager
-def _logged(path: Path) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handler = logging.FileHandler(path, "w", encoding="utf-8")
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    log.addHandler(handler)
-    try:
-        yield
-    except Exception as error:
-        log.error("%s", error, exc_info=not isinstance(error, StudyError))
-        raise
-    finally:
-        log.removeHandler(handler)
-        handler.close()

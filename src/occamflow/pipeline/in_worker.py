@@ -1,0 +1,61 @@
+"""What a worker does around each step."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import chdir, contextmanager
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from occamflow import progress
+from occamflow.errors import StudyError
+from occamflow.evidence.engine import numerics
+from occamflow.pipeline.plan import Plan, plan_workflow
+from occamflow.pipeline.steps import Call, log
+from occamflow.study.resolved import user_code
+
+Step = Callable[[Call], None]
+Files = Mapping[str, Any]  # Snakemake's input or output: a path or a list of them, by name
+
+plans: dict[Path, Plan] = {}  # by their folders; a forked worker inherits them
+
+
+def prepare(config: Mapping[str, Any], workdir: Path, folder: Path, will_draw: bool) -> None:
+    progress.stream = progress.stream or sys.stderr
+    if folder not in plans:  # a worker that was not forked must plan for itself
+        with chdir(workdir):
+            plans[folder] = plan_workflow(config).at(folder, None)
+        _ = plans[folder].jobs  # which settles the files that results name, as in the leader
+    elif will_draw:
+        import_module("occamflow.report.style")  # once, and not by each worker that draws
+
+
+def perform(
+    folder: Path, step: Step, log_file: Path, wildcards: Files, inputs: Files, outputs: Files
+) -> dict[Path, str]:
+    """Gives the files that the study's functions opened only once jobs ran."""
+    plan = plans[folder]
+    call = Call(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
+    with chdir(plan.directory), numerics(), _logged(log_file):
+        step(call)
+    code = user_code(call.run.study) if "study" in wildcards else None
+    return {p: own for p, own in code.files.items() if p not in code.uses.files} if code else {}
+
+
+@contextmanager
+def _logged(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(path, "w", encoding="utf-8")
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(handler)
+    try:
+        yield
+    except Exception as error:
+        log.error("%s", error, exc_info=not isinstance(error, StudyError))
+        raise
+    finally:
+        log.removeHandler(handler)
+        handler.close()
