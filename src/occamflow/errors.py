@@ -13,6 +13,10 @@ class DataWarning(UserWarning):
     """Rows of the data were left out. The message says which, and why."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM has come, and is to stop the work as Ctrl-C does."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put a file or key in front of any StudyError raised inside."""

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from occamflow.errors import StudyError
 from occamflow.store.variables import FORMAT_VERSION
 
 ENGINE: Final = "netcdf4"  # it writes many small variables four times as fast as h5netcdf
+NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 @contextmanager
@@ -26,8 +28,10 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def cannot_write(path: Path, reason: str) -> StudyError:
+    is_full = any(own in reason for own in (*NO_ROOM, "full"))
+    cure = "Make room or choose" if is_full else "Choose"
     return StudyError(
-        f"cannot write {path}: {reason}. Make room or choose another folder, and run again: "
+        f"cannot write {path}: {reason}. {cure} another folder, and run again: "
         "finished work is kept."
     )
 
@@ -35,7 +39,7 @@ def cannot_write(path: Path, reason: str) -> StudyError:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is complete."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.occamflow-part")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.occamflow-part")
     with writing(path):
         try:
             yield scratch
