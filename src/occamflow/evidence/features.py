@@ -24,6 +24,7 @@ from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
 _NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
+_FEW_FUNCTIONS = 4  # are made orthogonal one by one, and more through their products
 _LARGEST_SCORE = 7.0  # past which a tail probability has lost its digits
 
 # From the scores of a feature's axes to all the parameters.
@@ -252,7 +253,7 @@ class _Filter:
         signal = self._whiten(signal)
         self.signal = signal - self._nuisance @ signal @ self._nuisance
         rows, size = len(signal), shapes.size
-        per_row = 0.25 * shapes.operations + size * (0.7 + 0.1 * (size + len(self._nuisance)))
+        per_row = 0.25 * shapes.operations + size * (1 + 0.1 * (size + len(self._nuisance)))
         self.cost = 300 + rows * (per_row + 0.05 * size * rows * bool(covariance))
 
     def templates(self, values: Values) -> Array:
@@ -295,11 +296,17 @@ def _orthonormal(functions: Array, nuisance: Array) -> Array:
 
     A function that adds nothing, or has no value, becomes zero. It overwrites its argument.
     """
+    wholes = np.vecdot(functions, functions)
+    functions[~np.isfinite(wholes)] = 0
+    functions -= functions @ nuisance.T @ nuisance
     by_point = functions.transpose(1, 0, 2)
-    for index, function in enumerate(functions):
-        whole = np.vecdot(function, function)
-        function[~np.isfinite(whole)] = 0
-        function -= function @ nuisance.T @ nuisance
+    if len(functions) > _FEW_FUNCTIONS:
+        scales = np.where(np.isfinite(wholes) & (wholes > 1e-280), wholes**-0.5, 0).T[..., None]
+        values, vectors = np.linalg.eigh(by_point @ by_point.mT * scales * scales.mT)
+        return (
+            np.where(values > 1e-9, values**-0.5, 0)[..., None] * (scales * vectors).mT @ by_point
+        )
+    for index, (function, whole) in enumerate(zip(functions, wholes, strict=True)):
         if index:
             function -= np.vecmat(np.matvec(by_point[:, :index], function), by_point[:, :index])
         new = np.vecdot(function, function)

@@ -82,6 +82,12 @@ class Cells:
         return float(self.densities.mean())
 
     @property
+    def rank(self) -> float:
+        """In how many directions there is more than one cell, where the cells are."""
+        directions = (np.linalg.eigvalsh(self.metrics) > 1).sum(1)
+        return float(np.average(directions, weights=self.densities))
+
+    @property
     def points_needed(self) -> int:
         return int(settings.POINTS_PER_CELL * self.count) + settings.PILOT_POINTS
 

@@ -28,19 +28,24 @@ class Survey:
         self, problem: Problem, feature: Feature, anchor: Array, work: float, random: Random
     ) -> None:
         self._problem, self._feature = problem, feature
-        cells = Cells.measure(problem, feature, random)
-        most = int(work / feature.cost) + settings.PILOT_POINTS
-        count = min(cells.points_needed, most)
-        self.is_complete = count >= settings.LEAST_COVERAGE * cells.points_needed
-        merit_here = self._merit_of(anchor)
-        if merit_here > 4 * settings.MATTERS:  # a feature that the data really show
-            cells = cells.as_fine_as_at_the_anchor(min(most - count, most / 20))
-            count = min(cells.points_needed, most)
-        _log.info("survey of %.3g cells at %d points", cells.count, count)
+        cells, merit_here = Cells.measure(problem, feature, random), self._merit_of(anchor)
+        needed, most = cells.points_needed, int(work / feature.cost) + settings.PILOT_POINTS
+        self._kept_signal = settings.KEPT_SIGNAL
+        if merit_here > settings.STRONG_MERIT and needed * feature.cost > settings.COSTLY_SURVEY:
+            # Any rival is as strong, so that even a poor template shows it above the noise.
+            coarser = needed / settings.COARSER**cells.rank
+            needed = int(max(coarser, settings.COSTLY_SURVEY / feature.cost, settings.PILOT_POINTS))
+            self._kept_signal /= 3
+        elif merit_here > 4 * settings.MATTERS and needed < most:  # the data really show it
+            cells = cells.as_fine_as_at_the_anchor(min(most - needed, most / 20))
+            needed = min(cells.points_needed, most)
+        count = min(needed, most)
+        self.is_complete = count >= settings.LEAST_COVERAGE * needed
+        _log.info("survey of %.3g cells at %d points, merit %.0f", cells.count, count, merit_here)
         self._cells, self.cell_count = cells, cells.count
 
         self._places, self._merits, self._owners = self._shortlist(count, random)
-        self._keep(self._merits > settings.KEPT_SIGNAL * _least_that_matters(merit_here))
+        self._keep(self._merits > self._kept_signal * _least_that_matters(merit_here))
         self._drop_the_anchor()
         self._drop_the_anchors_hill()
         for size in _POLISHES if len(self._merits) else ():
@@ -57,7 +62,7 @@ class Survey:
         """
         if len(self._merits):
             self._keep(
-                self._merits > 2 * settings.KEPT_SIGNAL * _least_that_matters(self._merit_of(best))
+                self._merits > 2 * self._kept_signal * _least_that_matters(self._merit_of(best))
             )
         chosen, rates = list[Array](), list[Array]()
         while len(self._merits) and len(chosen) < most:
@@ -73,7 +78,7 @@ class Survey:
 
     def could_rival(self, best: Array) -> bool:
         """Whether a place that has not been handed out could, once climbed, fit as well as this."""
-        least = 2 * settings.KEPT_SIGNAL * self._merit_of(best) if len(self._merits) else np.inf
+        least = 2 * self._kept_signal * self._merit_of(best) if len(self._merits) else np.inf
         return bool((self._merits[:1] > least).any())
 
     def _merit_of(self, point: Array) -> float:
@@ -91,7 +96,9 @@ class Survey:
 
     def _shortlist(self, count: int, random: Random) -> tuple[Array, Array, Array]:
         """The places of highest merit, their merits and their pilots, in bounded memory."""
-        most = min(settings.SHORTLIST, count // 16 + settings.PILOT_POINTS)
+        most = min(
+            settings.SHORTLIST, count // (16 * len(self._feature.axes)) + settings.PILOT_POINTS
+        )
         batches, floor = list[tuple[Array, Array, Array]](), -np.inf
 
         def best() -> tuple[Array, Array, Array]:

@@ -13,6 +13,12 @@ from occamflow.inference.integral import Diagnostics
 from occamflow.model.model import Model
 from occamflow.store.variables import described
 
+# Rows that were read back from fits hold plain numbers.
+_DIAGNOSTIC_TYPES = {
+    "is_reliable": bool,
+    "effective_sample_size": np.float32,
+    "pareto_k": np.float32,
+}
 _TEXT = ("method", "warnings")
 
 
@@ -48,6 +54,7 @@ def comparison(
 ) -> xr.Dataset:
     """`rows` holds the evidence_row of each model."""
     columns = {name: np.array([row[name] for row in rows.values()]) for name in ROW_VARIABLES}
+    columns |= {name: columns[name].astype(kind) for name, kind in _DIAGNOSTIC_TYPES.items()}
     with np.errstate(divide="ignore"):
         log_odds = columns["log_evidence"] + np.log(prior)
     if not log_odds.max() < np.inf:
