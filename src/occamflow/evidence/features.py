@@ -8,11 +8,12 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Values
+from occamflow.arrays import Array, Values, random_stream
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.evidence.reach import Reach, linked_groups
 from occamflow.evidence.terms import Linked, positions_in, terms_of
+from occamflow.inference import settings
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Block, Custom, Term
 from occamflow.model.covariance import Covariance
@@ -24,6 +25,7 @@ from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
 _NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
+_MANY_ROWS = 2000
 _FEW_FUNCTIONS = 4  # are made orthogonal one by one, and more through their products
 _LARGEST_SCORE = 7.0  # past which a tail probability has lost its digits
 
@@ -177,7 +179,23 @@ class Terms:
         # A constant is never a feature, whether or not the model has one.
         nuisance = np.concatenate([np.ones((1, len(signal))), *others])
         covariance = model.covariance if self._is_normal_mean(group.argument) else None
-        return _Filter(self._shapes[group], signal, weights, nuisance, covariance)
+        shapes = self._shapes[group]
+        whole = _Filter(shapes, signal, weights, nuisance, covariance)
+        if len(signal) < _MANY_ROWS or covariance or model.data.couples_rows(*shapes.formulas):
+            return whole
+        # Any rival of a strong feature is as strong, and so shows in a sample of the rows. The
+        # rows that stand out are all kept, in case it is narrow.
+        merit = np.square(whole.templates(anchor.values) @ whole.signal).sum()
+        share = max(1.5 * settings.STRONG_MERIT / (merit + 1), _MANY_ROWS / 2 / len(signal))
+        if share > 0.5:
+            return whole
+        scales = 1.0 * (random_stream(0).random(len(signal)) < share)
+        scales[np.argsort(-np.abs(whole.signal))[: _MANY_ROWS // 8]] = np.sqrt(share)
+        rows = np.flatnonzero(scales)
+        shapes = _Shapes(group.shapes, model.data.at_rows(rows))
+        return _Filter(
+            shapes, (signal * scales)[rows], (weights * scales)[rows], nuisance[:, rows], None
+        )
 
     def _signal(self, group: _Group, anchor: Draws) -> tuple[Array, Array]:
         """What the rows show without this feature, in sds; and each row's weight on a template."""

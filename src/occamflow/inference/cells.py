@@ -189,10 +189,15 @@ def _steps_and_rates(
 
 
 def _most_rates(problem: Problem, feature: Feature, pilot: Array) -> Array:
-    """The limit on cells for each unit of length, where the prior has hardly any mass."""
+    """The limit on cells for each unit of length, where the prior has hardly any mass.
+
+    A thin stretch gets its own share, and the other axes there get a few such shares in all.
+    """
     limits = []
     for fraction, axis in zip(pilot.T, feature.axes, strict=True):
         masses = np.diff(special.ndtr(problem.landmarks(axis)))
         is_thin = masses[(fraction * len(masses)).astype(int)] < settings.THIN_MASS
         limits.append(np.where(is_thin, settings.THIN_CELLS * len(masses), np.inf))
-    return np.column_stack(limits)
+    own = np.column_stack(limits)
+    is_anywhere_thin = (own < np.inf).any(1, keepdims=True)
+    return np.where(is_anywhere_thin & (own == np.inf), 4 * settings.THIN_CELLS, own)
