@@ -15,12 +15,13 @@ from occamflow.model.expression import (
     Call,
     Column,
     Expression,
+    Number,
     call,
     columns_in,
     names_in,
     show,
 )
-from occamflow.model.law import Law
+from occamflow.model.law import Law, allows
 from occamflow.model.program import Data, Program, evaluate
 
 # Above this share of the prior, what to do with undefined points would decide the evidence.
@@ -64,6 +65,9 @@ def check_observed(observed: str, law: Law, data: Data) -> None:
 
 
 def check_prior(name: str, law: Law, data: Data, sample: Values) -> None:
+    numbers = [argument.value for argument in law.arguments if isinstance(argument, Number)]
+    if len(numbers) == len(law.arguments) and allows(law.distribution, numbers):
+        return  # as most priors are, with no formula to compile
     if any(map(data.varies_by_row, law.arguments)):
         shapes = [value.shape for value in Program(law.arguments, data)(take(sample, slice(2)))]
         if any(shape[-1:] not in ((), (1,)) for shape in shapes):
@@ -126,10 +130,10 @@ def _check(
         return
     tests = [_Test(_is_number(formula), None, formula) for formula in formulas]
     tests += requirements
-    for test in tests:
-        if not names_in(test.condition) and not _holds(test.condition, data, {}).all():
+    for test in [test for test in tests if not names_in(test.condition)]:
+        if not _holds(test.condition, data, {}).all():
             raise StudyError(_explain(subject, test, data, {}))
-    tests = [test for test in tests if names_in(test.condition)]
+        tests.remove(test)
     if not tests:
         return
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -107,6 +108,11 @@ def general_law(family: Distribution) -> Law:
 
 def log_density(family: Distribution, x: Array, arguments: Sequence[Array]) -> Array:
     return _compiled(family).log_density(x, dict(zip(family.arguments, arguments, strict=True)))
+
+
+def allows(family: Distribution, arguments: Sequence[float]) -> bool:
+    values: Any = dict(zip(family.arguments, np.array(arguments), strict=True))
+    return bool(np.isfinite(arguments).all() and _compiled(family).is_defined(values))
 
 
 def density_slopes(

@@ -1,6 +1,7 @@
 """YAML as a study needs it: keys are text, numbers follow YAML 1.2, and no key is repeated."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TOO_DEEP = f"the file nests more than {limits.STUDY_DEPTH} deep."
+_SAFE_DEPTH = 300  # each level of nesting needs a bracket, a dash, a colon or a question mark
 _CURES = {
     r"'\\t'": "Use spaces, not tabs.",
     r"^```": "Remove the lines of ``` round the study.",
@@ -42,12 +44,20 @@ def study_text(path: Path) -> str:
 def read_yaml(path: Path) -> Any:
     text = study_text(path)
     try:
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        root = _compose(text)
     except yaml.YAMLError as error:
         raise StudyError(_syntax_message(error, text)) from None
     except RecursionError:
         raise StudyError(_TOO_DEEP) from None
     return None if root is None else _Converter().convert(root, depth=0)
+
+
+def _compose(text: str) -> yaml.Node | None:
+    """libyaml is ten times as fast, but it crashes on deep nesting and says less about faults."""
+    if yaml.__with_libyaml__ and sum(map(text.count, "[{-?:")) < _SAFE_DEPTH:
+        with suppress(yaml.YAMLError):
+            return yaml.compose(text, Loader=yaml.CBaseLoader)  # type: ignore[no-any-return]
+    return yaml.compose(text, Loader=yaml.BaseLoader)  # type: ignore[no-any-return]
 
 
 def _syntax_message(error: yaml.YAMLError, text: str) -> str:

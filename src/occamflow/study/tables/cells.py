@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +9,7 @@ GAPS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat", "
 GAPS |= {mark * count for mark in "*-\N{EM DASH}" for count in range(1, 20)}
 COMMENT_MARK = re.compile(r"[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%)[#% ]*")  # #DIV/0! is a cell
 _TRUTH = {"true": 1.0, "false": 0.0}
+_INFINITE = re.compile("[-+]?inf(?:inity)?")
 _TIDY = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}’"
     "０１２３４５６７８９．－＋",
@@ -35,6 +35,10 @@ _DAY = (
 )
 _TIME = r"\d+:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(rf"(?:{_DAY})(?:[ t]{_TIME})?|{_TIME}")
+_ANY_NUMBER = re.compile(
+    rf"(?a:{_NUMBER['.'].pattern}|{_NUMBER[','].pattern})|{_INFINITE.pattern}|true|false"
+)
+_VALUE = re.compile(f"{_ANY_NUMBER.pattern}|{_DATE.pattern}")
 _SPOILT = re.compile(
     r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)"
     r"|#[a-z/0]+[!?]|=\w.*|[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}"
@@ -64,7 +68,7 @@ def to_number(text: str, decimal: str) -> float | None:
     """Of a tidy cell. NaN if it is missing, and None if it is text."""
     if _NUMBER[decimal].fullmatch(text):
         return float(text.translate(_TO_PYTHON[decimal]))
-    if re.fullmatch("[-+]?inf(inity)?", text):
+    if _INFINITE.fullmatch(text):
         return float(text)
     return np.nan if text in GAPS else _TRUTH.get(text)
 
@@ -74,17 +78,15 @@ def as_number(cell: object) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    text = tidy(cell)
-    return text not in GAPS and any(to_number(text, mark) is not None for mark in ".,")
+    return _ANY_NUMBER.fullmatch(tidy(cell)) is not None
 
 
 def is_date(cell: str) -> bool:
     return _DATE.fullmatch(tidy(cell)) is not None and not is_number(cell)
 
 
-@lru_cache(maxsize=2**14)
 def is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
+    return _VALUE.fullmatch(tidy(cell)) is not None
 
 
 def is_spoilt_number(cell: str) -> bool:
@@ -92,7 +94,6 @@ def is_spoilt_number(cell: str) -> bool:
     return _SPOILT.fullmatch(tidy(cell)) is not None and not is_value(cell)
 
 
-@lru_cache(maxsize=2**14)
 def form(label: str) -> str:
     """What labels of one series share, so that 'S1' is like 'S12' and any number like another."""
     return "0" if is_value(label) else "" if is_gap(label) else re.sub(r"\d+", "0", tidy(label))
@@ -100,10 +101,9 @@ def form(label: str) -> str:
 
 def may_group_thousands(column: Iterable[str]) -> bool:
     """Whether points could part thousands, as in a column of 987 and 1.234."""
-    return all(
-        any(re.fullmatch(pattern, cell.strip()) for cell in column)
-        for pattern in (r"-?[1-9]\d{0,2}\.\d{3}", r"-?[1-9]\d{1,2}")
-    )
+    text = "\n".join(column)
+    forms = (r"-?[1-9]\d{0,2}\.\d{3}", r"-?[1-9]\d{1,2}")
+    return all(re.search(rf"(?m)^[^\S\n]*{form}[^\S\n]*$", text) for form in forms)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

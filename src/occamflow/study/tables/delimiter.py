@@ -11,10 +11,13 @@ from occamflow.study.tables.grid import Row
 
 SPACES = " "
 WIDE = re.compile(r"\s{2,}|\t")
+_NO_DIGITS = str.maketrans("", "", "0123456789０１２３４５６７８９")
 
 
 def split(line: str, delimiter: str) -> Row:
     line = line.replace("\t", " ").strip() if delimiter == SPACES else line
+    if '"' not in line and " " not in line and 0 < len(line) < csv.field_size_limit():
+        return line.split(delimiter)
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
@@ -23,27 +26,30 @@ def split(line: str, delimiter: str) -> Row:
 
 def likely_rows(lines: Sequence[str]) -> list[str]:
     """The later lines with digits, which are past any title; less prose, which has few digits."""
-    shares = [(line, len(re.findall(r"\d", line)) / len(line.strip() or " ")) for line in lines]
-    rows = [line for line, share in shares if share > 0]
-    dense = [line for line, share in shares if share > 0.2]
+    bare = "\n".join(lines).translate(_NO_DIGITS).split("\n")
+    digits = [(line, len(line) - len(rest)) for line, rest in zip(lines, bare, strict=False)]
+    rows = [line for line, count in digits if count]
+    dense = [line for line, count in digits if 5 * count > len(line.strip())]
     rows = dense if len(dense) >= max(len(rows) / 4, 4) else rows
     return rows[-min(max(len(rows) // 2, 8), 30) :]
 
 
-def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
+def delimiter_of(lines: Sequence[str], likely: Sequence[str], decimal: str | None) -> str:
     """The one that turns most of the digits into values; of equals, the less common in prose."""
-    body = [re.sub(r"(?<! ) *([,;|]) *", r"\1", line) for line in likely_rows(lines)]
-    is_lone = [cells.is_date(line) or _is_bare_number(line) for line in body]
-    if 2 * sum(is_lone) > len(body) and is_lone[-1]:
+    text = re.sub(r"(?<! ) +([,;|]) *|([,;|]) +", r"\1\2", "\n".join(likely))
+    body = text.split("\n")
+    if any(map(_is_lone_value, body[-1:])) and 2 * sum(map(_is_lone_value, body)) > len(body):
         return ";"  # one column, in which spaces part nothing
 
     def merit(mark: str) -> tuple[int, bool]:
+        if mark not in text.replace("\t", "\t "):
+            return 0, False
         rows = [row for line in body if len(row := split(line, mark)) > 1]
         if mark == SPACES and all(len(set(re.findall("[;|]", line))) == 1 for line in body[-2:]):
             return 0, False  # these stand in every row only as delimiters
         values = "".join(cell for row in rows for cell in row if cells.is_value(cell))
         # Tabs that only align give rows of different lengths.
-        return sum(map(str.isdigit, values)), len(set(map(len, rows))) == 1
+        return len(values) - len(values.translate(_NO_DIGITS)), len(set(map(len, rows))) == 1
 
     # Spaces would split a date such as '31 Jan 2024,1' into numbers too.
     has_dates = any(cells.is_date(cell) for line in body[-1:] for cell in split(line, ","))
@@ -51,13 +57,15 @@ def delimiter_of(lines: Sequence[str], decimal: str | None) -> str:
     # Between regular tabs, spaces belong to text such as 'run 3', unless they part numbers.
     if best == SPACES and merit("\t")[1]:
         return SPACES if any(_is_several(c) for line in body for c in line.split("\t")) else "\t"
+    if best != "," and merit(best)[0]:
+        return best
     # One column with decimal commas shows by a heading without a comma.
+    if any("," in line and not cells.is_number(line) for line in lines[-1:]):
+        return ","
     start = next((place for place, line in enumerate(lines) if cells.is_number(line)), 0)
     is_one_column = all(cells.is_number(line) for line in lines[start:] if "," in line)
     is_one_column &= decimal == "," or "," not in "".join(lines[max(start - 1, 0) :][:1])
-    if best == "," or not merit(best)[0]:
-        return ";" if is_one_column else ","
-    return best
+    return ";" if is_one_column else ","
 
 
 def has_wide_gaps(lines: Sequence[str], headings: Iterable[Row]) -> bool:
@@ -69,8 +77,9 @@ def has_wide_gaps(lines: Sequence[str], headings: Iterable[Row]) -> bool:
     return is_text and width > 1 and width in map(len, headings)
 
 
-def _is_bare_number(line: str) -> bool:
-    return not re.search(r"[\s,]", line.strip(" ")) and cells.is_number(line)
+def _is_lone_value(line: str) -> bool:
+    is_bare = not re.search(r"[\s,]", line.strip(" "))
+    return cells.is_value(line) if is_bare else cells.is_date(line)
 
 
 def _is_several(cell: str) -> bool:

@@ -25,7 +25,7 @@ def leave_out_notes(grid: Grid, layout: Layout) -> None:
     def lacks_a_number(line: int) -> bool:
         return not all(map(cells.is_value, cells_at(grid.row(line), layout.judged)))
 
-    below = takewhile(lacks_a_number, grid.filled(-1))
+    below = takewhile(lacks_a_number, grid.filled(step=-1))
     for line in sorted(islice(below, 10 * SAMPLE_ROWS)):
         row = grid.row(line)
         fits = filled_length(row) <= layout.width <= len(row)
@@ -47,12 +47,16 @@ def leave_out_notes(grid: Grid, layout: Layout) -> None:
 
 def leave_out_statistics(grid: Grid) -> None:
     """A last block of rows with labels such as Total, Mean and SD, which no row above has."""
-    lines, labels = [], []
-    for line, row in grid.sample(-1, 4 * _LONGEST_BLOCK).items():
-        label = next(filter(None, map(cells.tidy, row)), "")
-        if _STATISTIC.fullmatch(label) or any(map(cells.is_value, row)):
-            lines.append(line)
-            labels.append(label)
+    lines: list[int] = []
+    labels: list[str] = []
+    for line in grid.sample(step=-1, size=4 * _LONGEST_BLOCK):
+        label = next(filter(None, map(cells.tidy, grid.row(line))), "")
+        if not lines and cells.is_value(label):
+            return  # the last row has no label
+        if _STATISTIC.fullmatch(label) or any(map(cells.is_value, grid.row(line))):
+            lines, labels = [line, *lines], [label, *labels]
+    if not any(map(_STATISTIC.fullmatch, labels)):
+        return
     for start in range(max(len(lines) - _LONGEST_BLOCK, 1), len(lines)):
         line, block, above = lines[start], labels[start:], {*map(cells.form, labels[:start])}
         has_names = len(above) == start  # and no series, so that any word could be a sample's

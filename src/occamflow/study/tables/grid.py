@@ -27,6 +27,7 @@ class Grid(ABC):
     def __init__(self, size: int, marked: Collection[int], settings: DataSettings) -> None:
         self.last = next((line for line in range(size, 0, -1) if not self.is_blank(line)), 0)
         self.marked = {line for line in marked if not self.is_blank(line)}  # by # or %
+        self._rows: dict[int, Row] = {}  # those that have been looked at
         self.left_out: dict[Cause, list[int]] = {}
         self.is_in = np.arange(self.last + 1) > 0
         self.is_kept = self._listed(settings.keep_lines)
@@ -39,7 +40,7 @@ class Grid(ABC):
     def is_blank(self, line: int) -> bool: ...
 
     @abstractmethod
-    def row(self, line: int) -> Row: ...
+    def _cells(self, line: int) -> Row: ...
 
     @abstractmethod
     def headings(self, line: int) -> Sequence[Row]:
@@ -48,6 +49,11 @@ class Grid(ABC):
     @abstractmethod
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
         """These columns of the lines that are in, and perhaps others that show ragged rows."""
+
+    def row(self, line: int) -> Row:
+        if line not in self._rows:
+            self._rows[line] = self._cells(line)
+        return self._rows[line]
 
     def leave_out(self, lines: Iterable[int], cause: Cause) -> None:
         for line in lines:
@@ -65,19 +71,19 @@ class Grid(ABC):
         """The lines that start with # or %, and are neither left out nor vouched for."""
         return [line for line in sorted(self.marked) if self.is_in[line] and not self.is_kept[line]]
 
-    def filled(self, step: int = 1) -> Iterator[int]:
-        """The lines that are in and not blank: from the top, or from the bottom if `step` is -1."""
-        return (n for n in range(self.last + 1)[::step] if self.is_in[n] and not self.is_blank(n))
+    def filled(self, start: int = 0, step: int = 1) -> Iterator[int]:
+        """The lines from `start` on that are in and not blank; from the bottom if `step` is -1."""
+        lines = range(start, self.last + 1)[::step]
+        return (line for line in lines if self.is_in[line] and not self.is_blank(line))
 
-    def sample(self, step: int = 1, size: int = SAMPLE_ROWS) -> dict[int, Row]:
-        """The first of those rows, by line. Comments count for little, as there may be many."""
-        rows, plain = {}, 0
-        for line in islice(self.filled(step), 10 * size):
-            rows[line] = row = self.row(line)
+    def sample(self, start: int = 0, step: int = 1, size: int = SAMPLE_ROWS) -> Iterator[int]:
+        """The first of those lines. Comments count for little, as there may be many."""
+        plain = 0
+        for line in islice(self.filled(start, step), 10 * size):
+            yield line
             plain += line not in self.marked
-            if plain > min(max(_SAMPLE_CELLS // len(row), 8), size):
-                break
-        return dict(sorted(rows.items()))
+            if plain > size or (plain > 8 and plain * len(self.row(line)) > _SAMPLE_CELLS):
+                return
 
     def _listed(self, ranges: Iterable[str]) -> Array:
         is_listed = np.zeros(self.last + 1, bool)
@@ -89,7 +95,10 @@ class Grid(ABC):
 
 
 def filled_length(row: Row) -> int:
-    return next((place + 1 for place in reversed(range(len(row))) if row[place].strip()), 0)
+    length = len(row)
+    while length and not row[length - 1].strip():
+        length -= 1
+    return length
 
 
 def cells_at(row: Row, places: Iterable[int]) -> list[str]:

@@ -2,20 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import mode
 from typing import NamedTuple
 
 from occamflow.errors import StudyError
 from occamflow.model.scope import loose_name
 from occamflow.study.tables import cells
-from occamflow.study.tables.grid import Grid, Row, cells_at, filled_length
+from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at, filled_length
 from occamflow.study.tables.table import name_for
 
 NO_ROWS = "it holds no rows of numbers. Check the file, 'sheet' and the keys that skip lines."
 
 _LONGEST_HEADER = 500
 PROSE = {"against", "and", "as", "by", "for", "of", "on", "over", "versus", "vs", "vs.", "with"}
+_LETTER = re.compile(r"[^\W\d](?<!\d[eE])")  # other than an exponent's
 _UNIT = re.compile(
     r"[(\[].*|.*[/^°%²³].*|-?|[GMkcmuµμnp]?(?:[msgVAWJKNLl]|Hz|Pa|eV|mol|[oO]hm|Ω|bar|rad|Jy)"
     r"|sec|min|h|d|yr|days|years|deg|dB|mag|ppm|a\.?u\.?"
@@ -41,9 +42,8 @@ class _Merit(NamedTuple):
 
 def find_header(grid: Grid, sought: Collection[str]) -> Header:
     """`sought` holds the loose names of the headers that the study uses."""
-    rows = grid.sample()
-    line, heading, start = _by_names(grid, rows, sought) or _by_shape(grid, rows)
-    body = [rows[line] for line in _body(grid, rows, start)[:100]]
+    line, heading, start = _by_names(grid, sought) or _by_shape(grid)
+    body = [*map(grid.row, _body(grid, start, 100))]
     width = max(map(filled_length, [heading, *body]))
     return Header(line, [cell.strip()[:_LONGEST_HEADER] for cell in heading[:width]], start, body)
 
@@ -60,35 +60,46 @@ def numeric_places(rows: Iterable[Row]) -> set[int]:
     return {place for place, count in counts.items() if 2 * count >= most}
 
 
-def _body(grid: Grid, rows: Mapping[int, Row], start: int) -> list[int]:
+def _body(grid: Grid, start: int, most: int = SAMPLE_ROWS + 1) -> list[int]:
     """The lines that hold a value, less those that start like comments, unless nearly all do."""
-    lines = [line for line in rows if line >= start and any(map(cells.is_value, rows[line]))]
-    plain = [line for line in lines if line not in grid.marked]
-    return plain if 3 * len(plain) >= min(len(lines), 9) or len(lines) < 2 else lines
+    lines, plain = [], []
+    for line in grid.sample(start):
+        if any(map(cells.is_value, grid.row(line))):
+            lines.append(line)
+            plain += [] if line in grid.marked else [line]
+            if len(plain) == most:
+                break
+    return plain if 3 * len(plain) >= min(len(lines), 9) or len(lines) < 2 else lines[:most]
 
 
-def _by_names(
-    grid: Grid, rows: Mapping[int, Row], sought: Collection[str]
-) -> tuple[int, Row, int] | None:
+def _by_names(grid: Grid, sought: Collection[str]) -> tuple[int, Row, int] | None:
     """The line with most of the study's names, even in a comment. Of equals, the last."""
     best = _Merit(0)
     found: list[tuple[int, Row]] = []
+    are_words = all(name[:1].isalpha() for name in sought)
     start = grid.last  # of the data below the best so far
-    for line in rows:
+    for line in grid.sample() if sought else ():
         if best >= _Merit(len(sought), True, True, True) and line > start:
             break  # the data have begun
-        for heading in grid.headings(line) if sought else ():
+        if are_words and not _LETTER.search(" ".join(grid.row(line))):
+            continue
+        for heading in grid.headings(line):
             named = places_named(heading, sought)
             if len(named) < max(best.names, 1):
                 continue
-            body = _body(grid, rows, line + 1)
-            below = [rows[own] for own in body[:10]]
+            body = _body(grid, line + 1, 10)
+            below = [*map(grid.row, body)]
             is_numeric = not numeric_places(below).isdisjoint(named.values())
             fits, is_plain = _fits(grid, heading, below), line not in grid.marked
             merit = _Merit(len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
             if merit > best and (fits or not grid.is_aligned):
                 best, found = merit, [(line, heading)]
-                start = next((n for n in body if len(rows[n]) >= len(heading)), grid.last)
+                body = (
+                    body
+                    if max(map(len, below), default=0) >= len(heading)
+                    else _body(grid, line + 1)
+                )
+                start = next((n for n in body if len(grid.row(n)) >= len(heading)), grid.last)
             elif merit == best and found[-1][0] < line < start:
                 found.append((line, heading))
     if not found:
@@ -101,12 +112,13 @@ def _by_names(
     return line, heading, line + 1
 
 
-def _by_shape(grid: Grid, rows: Mapping[int, Row]) -> tuple[int, Row, int]:
+def _by_shape(grid: Grid) -> tuple[int, Row, int]:
     """With no names to go by: the fullest line of text above the first row of numbers."""
-    if not (valued := _body(grid, rows, 0)):
+    if not (valued := _body(grid, 0)):
         raise StudyError(NO_ROWS)
     rows = {
-        n: grid.headings(n)[0] if n in grid.marked and n not in valued else rows[n] for n in rows
+        n: grid.headings(n)[0] if n in grid.marked and n not in valued else grid.row(n)
+        for n in grid.sample()
     }
     body = [rows[line] for line in valued[len(valued) // 2 :][-50:]]
     width, numeric = mode(map(filled_length, body)), numeric_places(body)

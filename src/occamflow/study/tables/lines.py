@@ -1,6 +1,7 @@
 """What a row of data looks like, and the rules for the lines above the data and for comments."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from occamflow.errors import StudyError
 from occamflow.study.reading import Cause, spans
@@ -17,7 +18,10 @@ class Layout:
         fitting = [row for row in header.body if filled_length(row) <= self.width]
         self.numeric = numeric_places(fitting or header.body)
         self.judged = self.numeric.intersection(used)  # a used column of text shows nothing
-        self.labels = {cells.form(row[0]) for row in header.body if self.is_data(row)} - {""}
+
+    @cached_property
+    def labels(self) -> set[str]:
+        return {cells.form(row[0]) for row in self.header.body if self.is_data(row)} - {""}
 
     def is_data(self, row: Row) -> bool:
         """Whether it has numbers, and no text, in the used columns."""
@@ -71,7 +75,7 @@ def settle_marked_rows(grid: Grid, layout: Layout, are_comments: bool | None) ->
     if are_comments is not None or not (lines := grid.marked_in()):
         grid.leave_out(grid.marked_in() if are_comments else (), Cause.COMMENTED)
         return
-    others = (row for line, row in grid.sample().items() if line not in grid.marked)
+    others = (grid.row(line) for line in grid.sample() if line not in grid.marked)
     forms, doubts = {cells.form(row[0]) for row in others if layout.is_data(row)}, []
     for line in lines if forms else ():  # if every label has the mark, all are data
         label = grid.row(line)[0].strip()

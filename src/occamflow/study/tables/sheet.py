@@ -19,31 +19,32 @@ from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at
 from occamflow.study.tables.header import places_named
 
+_TIMES = (datetime.time, datetime.timedelta, datetime.datetime)
 _TOO_LARGE = "the workbook is too large. Save the table alone, as text."
 
 
 class Sheet(Grid):
     def __init__(self, path: Path, settings: DataSettings, sought: Collection[str]) -> None:
         self.sheet, rows = _read(path, settings.sheet, sought)
-        self._rows, self._width = [[], *rows], max(map(len, rows), default=0)
+        self._values, self._width = [[], *rows], max(map(len, rows), default=0)
         if self._width * sum(map(bool, rows)) > limits.SHEET_CELLS:
             raise StudyError(_TOO_LARGE)
-        firsts = ((line, str(row[0])) for line, row in enumerate(self._rows) if row)
+        firsts = ((line, str(row[0])) for line, row in enumerate(self._values) if row)
         marked = {line for line, first in firsts if cells.COMMENT_MARK.match(first)}
         super().__init__(len(rows), marked, settings)
 
     def is_blank(self, line: int) -> bool:
-        return not self._rows[line]
+        return not self._values[line]
 
-    def row(self, line: int) -> Row:
-        row = ["" if cell is None else str(cell) for cell in self._rows[line]]
+    def _cells(self, line: int) -> Row:
+        row = ["" if cell is None else str(cell) for cell in self._values[line]]
         return cells_at(row, range(self._width))
 
     def headings(self, line: int) -> list[Row]:
         return [[cell.lstrip("# ") for cell in self.row(line)]]
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        rows = [row + [None] * (width - len(row)) for row in compress(self._rows, self.is_in)]
+        rows = [row + [None] * (width - len(row)) for row in compress(self._values, self.is_in)]
         return {place: pd.Series([row[place] for row in rows]).to_numpy() for place in as_text}
 
 
@@ -78,7 +79,7 @@ def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> A
     names = [sheet.title for sheet in sheets]
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if choice is None:
-        return max(visible, key=merit)
+        return visible[0] if len(visible) == 1 else max(visible, key=merit)
     if str(choice) in names:
         return sheets[names.index(str(choice))]
     if isinstance(choice, int) and 1 <= choice <= len(names) and sheets[choice - 1] in visible:
@@ -108,10 +109,10 @@ def _computed(written: Sequence[Any], stored: Sequence[Any]) -> list[Sequence[An
 
 def _value(cell: Any) -> Any:
     """A time that is shown without a date has elapsed, and openpyxl would wrap it at 24 hours."""
-    from openpyxl.utils.datetime import to_excel
-
     value = cell.value
-    if isinstance(value, datetime.time | datetime.timedelta | datetime.datetime):
+    if isinstance(value, _TIMES):
+        from openpyxl.utils.datetime import to_excel
+
         days = to_excel(value, cell.parent.parent.epoch)
         if days < 1000 and not re.search("[dy]", cell.number_format.lower().partition(";")[0]):
             hours, seconds = divmod(round(days * 86400, 3), 3600)

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from statistics import mode
 
 import numpy as np
@@ -26,10 +26,14 @@ from occamflow.study.tables.delimiter import (
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row
 from occamflow.study.tables.header import places_named
 
-_GAPS = [*cells.GAPS, *map(str.upper, cells.GAPS), "NaN", "None"]
+_GAPS = {*cells.GAPS, *map(str.upper, cells.GAPS), "NaN", "None"}
 _DITTO = re.compile(r'(?<![^,;|\t])"(?![^,;|\t])')
 _LONE_SPACE = re.compile(r"(?<=[^\s#%]) (?=\S)")
 _MOST_WRAPPED_LINES = 50
+
+
+def _bare(line: str) -> str:
+    return _DITTO.sub("", re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", line))
 
 
 class Text(Grid):
@@ -38,6 +42,7 @@ class Text(Grid):
     def __init__(self, text: str, settings: DataSettings, sought: Collection[str]) -> None:
         self._bytes = f"\n{text}\n".encode()  # which pandas parses; few lines are ever decoded
         self._ends = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n"))
+        self._first = self._bytes[: self._ends[: SAMPLE_ROWS + 1][-1]].decode().split("\n")
         self._edits: dict[int, str] = {}
         size = len(self._ends) - 1
         if size > limits.ROWS + settings.skip_rows + SAMPLE_ROWS:
@@ -49,8 +54,9 @@ class Text(Grid):
         top = self._top(line for line in lines if line not in marked)
         if len(marked) > 1 and not re.search(r"\d", "".join(top[1:] or top)):
             top = self._top(lines)  # every row starts with a mark
-        self.delimiter = settings.delimiter or delimiter_of(top, settings.decimal)
-        self._width = mode([len(split(line, self.delimiter)) for line in likely_rows(top)] or [0])
+        likely = likely_rows(top)
+        self.delimiter = settings.delimiter or delimiter_of(top, likely, settings.decimal)
+        self._width = mode([len(split(line, self.delimiter)) for line in likely] or [0])
         for line in signed:
             self._remove_remark(line)
         is_by_name = not any(isinstance(choice, int) for choice in settings.columns.values())
@@ -58,18 +64,19 @@ class Text(Grid):
             rows = (WIDE.split(line.strip("#% ")) for line in self._top(lines))
             words = (row for row in rows if not any(map(cells.is_value, row)))
             headings = (row for row in words if len(places_named(row, sought)) == len(sought))
-            if has_wide_gaps(likely_rows(top), headings):
+            if has_wide_gaps(likely, headings):
                 for line in lines:
                     self._edits[line] = _LONE_SPACE.sub("\N{NO-BREAK SPACE}", self._text(line))
-        if any(map(_DITTO.search, map(self._text, lines[:SAMPLE_ROWS]))):
-            self._replace_ditto_marks()
-        self._close_quotes()
+        if '"' in text:
+            if any(map(_DITTO.search, map(self._text, lines[:SAMPLE_ROWS]))):
+                self._replace_ditto_marks()
+            self._close_quotes()
         super().__init__(size, marked, settings)
 
     def is_blank(self, line: int) -> bool:
         return not self._text(line).strip().strip(f' \t"{self.delimiter}')
 
-    def row(self, line: int) -> Row:
+    def _cells(self, line: int) -> Row:
         return split(self._text(line), self.delimiter)
 
     def headings(self, line: int) -> list[Row]:
@@ -83,22 +90,33 @@ class Text(Grid):
         return found + [["", *found[0]]] * is_from_r  # R gives its row names no header
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        places = {*as_text, width - self.is_aligned, width}  # the last show rows of another length
+        # pandas is slow with a long list of gaps, so first try those that have been seen.
+        for gaps in (_GAPS.intersection(chain([""], *self._rows.values())), _GAPS):
+            found = self._parse(as_text, width, decimal, gaps)
+            if all(as_text[place] or found[place].dtype != object for place in as_text):
+                break
+        return found
+
+    def _parse(
+        self, as_text: dict[int, bool], width: int, decimal: str, gaps: Collection[str]
+    ) -> dict[int, Array]:
+        missing = {place: {""} for place in (width - self.is_aligned, width)}  # show ragged rows
+        missing |= {place: _GAPS if as_text[place] else {*gaps} for place in as_text}
         mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
         with mixed_types, suppress(pd.errors.ParserError):
             frame = pd.read_csv(
                 io.BytesIO(self._body(self.delimiter.join(map(str, range(width + 1))))),
                 sep=r"\s+" if self.is_aligned else self.delimiter,
                 decimal=decimal,
-                dtype={str(place): object for place in as_text if as_text[place]},
-                usecols=places,
+                dtype={str(place): object for place in as_text if as_text[place]} or None,
+                usecols=[*missing],
                 index_col=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
-                na_values={str(place): _GAPS if place in as_text else [""] for place in places},
+                na_values={str(place): own for place, own in missing.items()},
             )
-            if len(frame) == self.is_in.sum():
+            if len(frame) == np.count_nonzero(self.is_in):
                 return {int(place): column.to_numpy() for place, column in frame.items()}
         raise StudyError("a quotation mark is opened and never closed.")
 
@@ -115,6 +133,8 @@ class Text(Grid):
     def _text(self, line: int) -> str:
         if line in self._edits or line >= len(self._ends):
             return self._edits.get(line, "")
+        if line < len(self._first):
+            return self._first[line]
         return self._bytes[self._ends[line - 1] + 1 : self._ends[line]].decode()
 
     def _lines_with(self, mark: bytes) -> Array:
@@ -125,7 +145,7 @@ class Text(Grid):
     def _top(self, lines: Iterable[int]) -> list[str]:
         """The first of these that are not blank, without what would mislead about delimiters."""
         texts = islice(filter(str.strip, map(self._text, lines)), SAMPLE_ROWS)
-        return [_DITTO.sub("", re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", text[:2000])) for text in texts]
+        return [_bare(text[:2000]) if "#" in text or '"' in text else text[:2000] for text in texts]
 
     def _remove_remark(self, line: int) -> None:
         """A comment may end a row once its last cell has begun. Before, 'well # 3' is text."""

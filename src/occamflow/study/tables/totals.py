@@ -4,9 +4,9 @@ Honest rows match by chance too, above all in short tables of small whole number
 counts only if it is unlikely, given how close it is and what else sets its row apart.
 """
 
+import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _UNLIKELY = 1e-4  # the chance below which a match is in doubt
 _SIGN = 1e-2  # the chance that an honest row shows any one sign of a summary
 _SECOND_COLUMN = 0.03  # the least chance of a second match, as columns may be correlated
 _ROUNDING = 0.51  # of a unit in the last digit
+_PLACES = 10.0 ** -np.arange(13)  # of the digits that count, from the first
 _MOST_TRIED = 40  # of the closest matches
 
 
@@ -33,21 +34,26 @@ def refuse_totals(table: Table, grid: Grid) -> None:
         return
     # First find, for all trials at once, those that match in some column to within rounding.
     rows, starts, stops = _trials(lines)
-    errors = np.array([_errors(column, rows, starts, stops) for column in columns])
-    misses = np.fmin(errors.min(1) / [_last_digit(column[rows]) for column in columns], 1)
+    errors = _errors(columns, rows, starts, stops)
+    tried, trial_of = np.unique(rows, return_inverse=True)
+    values = np.array([column[tried] for column in columns])
+    digits = _last_digit(values)[:, trial_of]
+    misses = np.fmin(errors.min(1) / digits, 1)
     is_end = (rows == 0) | (rows == len(lines) - 1)
     order = np.lexsort((misses.sum(0), ~is_end, (misses > _ROUNDING).sum(0)))
-    is_settled = grid.is_kept[lines[rows]] | np.isnan([own[rows] for own in columns]).any(0)
+    is_settled = grid.is_kept[lines[rows]] | np.isnan(values).any(0)[trial_of]
     order = order[((misses.min(0) < _ROUNDING) & ~is_settled)[order]]
+    places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
     for trial in sorted(order[:_MOST_TRIED]):
         row, run = rows[trial], range(starts[trial], stops[trial])
         near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
         near = near[near != row]
-        labels = _signs_in_labels(table, grid, row, near[np.argsort(abs(near - row))[:20]])
-        chance = _chance(columns, errors[..., trial], row, near, len(run), labels)
+        labels = _signs_in_labels(table, grid, places, row, near) if places else 0
         is_beside = run.start - 1 <= row <= run.stop
-        places = 1 if is_end[trial] and is_beside else len(lines)
-        if (is_beside or labels > 0) and chance * places < _UNLIKELY:
+        if not is_beside and labels < 1:
+            continue
+        chance = _chance(columns, errors[..., trial], digits[:, trial], row, near, len(run), labels)
+        if chance * (1 if is_end[trial] and is_beside else len(lines)) < _UNLIKELY:
             line, is_sum = lines[row], errors[..., trial].argmin(1).mean() <= 0.5
             keys = f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
             if line == grid.last:
@@ -61,38 +67,47 @@ def refuse_totals(table: Table, grid: Grid) -> None:
 def _trials(lines: Array) -> Array:
     """Rows near either end, each with the start and stop of a run that it might summarise."""
     size = len(lines)
-    rows = np.unique(np.r_[: 4 * SAMPLE_ROWS, size - SAMPLE_ROWS : size].clip(0, size - 1))
+    first = min(4 * SAMPLE_ROWS, size)
+    rows = np.r_[:first, max(size - SAMPLE_ROWS, first) : size]
     breaks = np.r_[0, np.flatnonzero(np.diff(lines) > 1) + 1, size]
     before = breaks[np.searchsorted(breaks, rows).clip(1) - 1]
     after = breaks[np.searchsorted(breaks, rows + 1, "right").clip(max=len(breaks) - 1)]
-    trials: list[Any] = [(rows, 0, size), (rows, before, rows), (rows, rows + 1, after)]
-    for depth in range(1, min(size - 2, 8)):  # a block of statistics at either end
-        trials += [(rows[-depth:], 0, size - depth), (rows[:depth], depth, size)]
-    return np.unique(np.hstack([np.broadcast_arrays(*trial) for trial in trials]), axis=1)
+    runs = [(0 * rows, 0 * rows + size), (before, rows), (rows + 1, after)]
+    depths = range(1, min(size - 2, 8))  # of a block of statistics at either end
+    blocks = [(size - 1 - row, 0, size - depth) for depth in depths for row in range(depth)]
+    blocks += [(row, depth, size) for depth in depths for row in range(depth)]
+    trials = np.hstack([*((rows, *run) for run in runs), np.transpose(blocks)])
+    trials = trials[:, np.lexsort(trials[::-1])]
+    return trials[:, np.diff(trials, prepend=-1).any(0)]  # each once
 
 
-def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
-    """How far each row is from the sum, and from the mean, of the other rows of its run."""
-    values, is_inside = column[rows], (starts <= rows) & (rows < stops)
-    gaps = np.flatnonzero(np.isnan(column))
-    sums = np.cumulative_sum(np.nan_to_num(column) if len(gaps) else column, include_initial=True)
-    total = sums[stops] - sums[starts] - is_inside * values
-    count = stops - starts - is_inside - np.diff(np.searchsorted(gaps, [starts, stops]), axis=0)[0]
-    errors = (abs(values - [total, total / count]) - 1e-12 * abs(values)).clip(0)
-    errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
-    return np.where((count > 1) & ~np.isnan(errors), errors, np.inf)
+def _errors(columns: Sequence[Array], rows: Array, starts: Array, stops: Array) -> Array:
+    """By column, how far each row is from the sum, and from the mean, of the others of its run."""
+    edges, (start_at, stop_at) = np.unique([starts, stops], return_inverse=True)
+    is_inside, found = (starts <= rows) & (rows < stops), []
+    for column in columns:
+        values, gaps = column[rows], np.flatnonzero(is_gap := np.isnan(column))
+        parts = np.add.reduceat(np.where(is_gap, 0, column) if len(gaps) else column, edges[:-1])
+        sums = np.cumulative_sum(parts, include_initial=True)
+        counts = edges - np.searchsorted(gaps, edges)
+        total = sums[stop_at] - sums[start_at] - is_inside * values
+        count = counts[stop_at] - counts[start_at] - is_inside
+        errors = np.maximum(abs(values - [total, total / count]) - 1e-12 * abs(values), 0)
+        errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
+        found.append(np.where((count > 1) & ~np.isnan(errors), errors, np.inf))
+    return np.array(found)
 
 
 def _last_digit(values: Array) -> Array:
     """The unit of each number's last decimal, or 1."""
-    units = 10.0 ** (np.floor(np.log10(abs(values) + (values == 0)))[:, None] - np.arange(13))
-    is_whole = np.isclose(np.round(values[:, None] / units) * units, values[:, None], 1e-13, 0)
-    return np.fmin(np.where(is_whole, units, units[:, -1:]).max(1), 1)
+    units = np.multiply.outer(_PLACES, 10.0 ** np.floor(np.log10(abs(values) + (values == 0))))
+    is_whole = abs(np.rint(values / units) * units - values) <= 1e-13 * abs(values)
+    return np.fmin(np.where(is_whole, units, units[-1]).max(0), 1)
 
 
-def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
+def _signs_in_labels(table: Table, grid: Grid, places: Sequence[int], row: int, near: Array) -> int:
     """1 for a label that breaks a pattern, and 1 for a word like 'total'; -3 if it keeps one."""
-    places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
+    run = near[np.argsort(abs(near - row))[:20]]
     beside = [row - 1 if row else 1, row + 1 if row + 1 < len(table.row_numbers) else row - 1]
     rows = (cells_at(grid.row(line), places) for line in table.row_numbers[np.r_[row, beside, run]])
     is_odd = has_word = is_usual = False
@@ -106,18 +121,30 @@ def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
 
 
 def _chance(
-    columns: Sequence[Array], errors: Array, row: int, near: Array, count: int, labels: int
+    columns: Sequence[Array],
+    errors: Array,
+    digits: Array,
+    row: int,
+    near: Array,
+    count: int,
+    labels: int,
 ) -> float:
     """Roughly, that an honest row would match so well and stand out so much."""
     chances, signs, misses, is_design = [1.0, 1.0], set(), 0, False
     if labels < 1:  # then it must be the same statistic in every column
         errors = np.where(errors.argmin(1).mean().round() == [0, 1], errors, np.inf)
-    for column, (from_sum, from_mean) in zip(columns, errors, strict=True):
-        value, others = column[row], column[near][~np.isnan(column[near])]
-        if len(others) < (2 if labels > 1 else 3):
-            continue
-        digits = _last_digit(np.r_[value, others[:50]])
-        own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
+    samples = [column[near][~np.isnan(column[near])] for column in columns]
+    is_judged = np.array([len(others) >= (2 if labels > 1 else 3) for others in samples])
+    if labels < 1 and (errors.min(1) > _ROUNDING * digits)[is_judged].any():
+        return 1.0
+    for index in np.flatnonzero(is_judged):
+        column, others, own, (from_sum, from_mean) = (
+            columns[index],
+            samples[index],
+            digits[index],
+            errors[index],
+        )
+        value, usual, error = column[row], _last_digit(others[:50]).min(), min(from_sum, from_mean)
         if error > _ROUNDING * (own if labels > 0 else min(own, usual)):
             misses += 1
             continue
@@ -130,12 +157,8 @@ def _chance(
         }
         signs |= {sign for sign in shown if shown[sign]}
         # A grid's points, and the steps of 3, 6, 12, 24, are means and sums by design.
-        is_centre = np.isclose(value - others.min(), others.max() - value, 1e-6, 0)
-        if (
-            is_centre
-            or value == 2 * others.max()
-            or np.allclose(np.diff(whole, 2), 0, atol=usual / 10)
-        ):
+        is_centre = math.isclose(value - others.min(), others.max() - value, rel_tol=1e-6)
+        if is_centre or value == 2 * others.max() or abs(np.diff(whole, 2)).max() <= usual / 10:
             is_design |= np.ptp(others) > 0
             continue
         # The density of the others at this value, with the wide tails of Student's t on 3 degrees.
