@@ -147,6 +147,11 @@ DOUBTFUL = {
         {"keep_lines": [9]},
     ),
     "a second table": (PLAIN + "\n\nx,y,z\n" + lines("{x}00,{y},1"), 12, {"skip_lines": "12..20"}),
+    "with rows shorter than their header": (
+        PLAIN.replace("x,y", "x,y,note") + "\nx,y,note\n" + lines("{x}00,{y}"),
+        11,
+        {"skip_lines": "11..19"},
+    ),
     "with other names": (PLAIN + "\nt,v\n" + lines("{x}0,{y}"), 11, {"skip_lines": "11..19"}),
     "with a commented header": (
         "# " + SPACED + "# y x\n" + lines("{y} {x}"),

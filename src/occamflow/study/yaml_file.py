@@ -53,11 +53,11 @@ def read_yaml(path: Path) -> Any:
 
 
 def _compose(text: str) -> yaml.Node | None:
-    """libyaml is ten times as fast, but it crashes on deep nesting and says less about faults."""
+    """libyaml is much faster, but it crashes on deep nesting and says less about faults."""
     if yaml.__with_libyaml__ and sum(map(text.count, "[{-?:")) < _SAFE_DEPTH:
         with suppress(yaml.YAMLError):
-            return yaml.compose(text, Loader=yaml.CBaseLoader)  # type: ignore[no-any-return]
-    return yaml.compose(text, Loader=yaml.BaseLoader)  # type: ignore[no-any-return]
+            return yaml.compose(text, Loader=yaml.CBaseLoader)
+    return yaml.compose(text, Loader=yaml.BaseLoader)
 
 
 def _syntax_message(error: yaml.YAMLError, text: str) -> str:

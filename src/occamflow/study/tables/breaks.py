@@ -16,28 +16,21 @@ from occamflow.study.tables.lines import Layout
 
 
 def refuse_breaks(
-    grid: Grid, layout: Layout, columns: Mapping[int, Array], are_comments: bool | None
+    grid: Grid, layout: Layout, lines: Array, columns: Mapping[int, Array], comments: bool | None
 ) -> None:
-    """The parsed columns show which few lines need a closer look."""
-    lines = np.flatnonzero(grid.is_in)
-    is_ragged = np.zeros(len(lines), bool)
-    if layout.width in columns:
-        is_ragged |= ~pd.isna(columns[layout.width])
+    """The columns, as parsed from these lines, show which few need a closer look."""
+    is_ragged = columns.get(layout.width, np.zeros(len(lines), "S1")) != b""
     if grid.is_aligned:
         is_ragged |= pd.isna(columns[layout.width - 1])
     suspects = lines[is_ragged][:SAMPLE_ROWS].tolist()
-    suspects += [] if are_comments else grid.left_out.get(Cause.COMMENT, [])[:SAMPLE_ROWS]
+    suspects += [] if comments else grid.left_out.get(Cause.COMMENT, [])[:SAMPLE_ROWS]
     for place in layout.judged:
-        is_suspect = np.r_[False, pd.isna(columns[place][:-1])]  # after a gap or a blank line
+        is_suspect = np.append(False, pd.isna(columns[place][:-1]))  # after a gap or a blank line
         if columns[place].dtype == object:
             is_suspect |= columns[place] == layout.header.cells[place]
         suspects += lines[is_suspect][:SAMPLE_ROWS].tolist()
-    for line in sorted({*suspects}):
-        if (
-            lines[0] < line < lines[-1]
-            and not grid.is_kept[line]
-            and _starts_table(grid, layout, line)
-        ):
+    for line in sorted({line for line in suspects if lines[0] < line < lines[-1]}):
+        if not grid.is_kept[line] and _starts_table(grid, layout, line):
             raise StudyError(
                 f"row {line} seems to start a second table. Beside 'file', add skip_lines: "
                 f"[{line}..{grid.last}] to read only the first, or skip_lines: [{line}] if the "
@@ -50,8 +43,7 @@ def refuse_breaks(
 def _starts_table(grid: Grid, layout: Layout, line: int) -> bool:
     """Whether it is the header again, another heading, or the first row of another width."""
     row = grid.headings(line)[0]
-    names = {loose_name(layout.header.cells[place]) for place in layout.used}
-    if names <= {*map(loose_name, row)} - {""} and PROSE.isdisjoint(row):
+    if layout.names <= {*map(loose_name, row)} - {""} and PROSE.isdisjoint(row):
         return True
     if not grid.is_in[line]:
         return False

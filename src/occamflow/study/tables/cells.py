@@ -8,8 +8,8 @@ import numpy as np
 GAPS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "."}
 GAPS |= {mark * count for mark in "*-\N{EM DASH}" for count in range(1, 20)}
 COMMENT_MARK = re.compile(r"[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%)[#% ]*")  # #DIV/0! is a cell
+_INFINITE = r"[-+]?inf(?:inity)?"
 _TRUTH = {"true": 1.0, "false": 0.0}
-_INFINITE = re.compile("[-+]?inf(?:inity)?")
 _TIDY = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}’"
     "０１２３４５６７８９．－＋",
@@ -20,7 +20,7 @@ _TIDY = str.maketrans(
 def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
     fraction = r"\.\d*" if decimal == "." else r",\d+"  # '1.' is a number, but '1,' is in a list
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)"
-    return re.compile(rf"[-+]?(?:{whole}(?:{fraction})?|[{decimal}]\d+)(?:[ed][-+]?\d+)?", re.ASCII)
+    return re.compile(rf"(?a:[-+]?(?:{whole}(?:{fraction})?|[{decimal}]\d+)(?:[ed][-+]?\d+)?)")
 
 
 _GROUP_MARKS = {".": ", '", ",": ". '"}
@@ -35,9 +35,7 @@ _DAY = (
 )
 _TIME = r"\d+:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(rf"(?:{_DAY})(?:[ t]{_TIME})?|{_TIME}")
-_ANY_NUMBER = re.compile(
-    rf"(?a:{_NUMBER['.'].pattern}|{_NUMBER[','].pattern})|{_INFINITE.pattern}|true|false"
-)
+_ANY_NUMBER = re.compile(f"{_NUMBER['.'].pattern}|{_NUMBER[','].pattern}|{_INFINITE}|true|false")
 _VALUE = re.compile(f"{_ANY_NUMBER.pattern}|{_DATE.pattern}")
 _SPOILT = re.compile(
     r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)"
@@ -68,7 +66,7 @@ def to_number(text: str, decimal: str) -> float | None:
     """Of a tidy cell. NaN if it is missing, and None if it is text."""
     if _NUMBER[decimal].fullmatch(text):
         return float(text.translate(_TO_PYTHON[decimal]))
-    if _INFINITE.fullmatch(text):
+    if re.fullmatch(_INFINITE, text):
         return float(text)
     return np.nan if text in GAPS else _TRUTH.get(text)
 

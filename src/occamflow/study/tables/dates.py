@@ -27,9 +27,8 @@ class Dates:
         if found or not self.form:
             return found
         shares = {place: self._share_that_fits(column) for place, column in columns.items()}
-        return {
-            place for place in sorted(shares, key=lambda p: -shares[p])[:1] if shares[place] > 0.7
-        }
+        fitting = [place for place in shares if shares[place] > 0.7]
+        return {max(fitting, key=shares.__getitem__)} if fitting else set()
 
     def _looks_like_dates(self, column: Array) -> bool:
         if column.dtype.kind in "mM":

@@ -17,7 +17,7 @@ _NO_DIGITS = str.maketrans("", "", "0123456789０１２３４５６７８９")
 def split(line: str, delimiter: str) -> Row:
     line = line.replace("\t", " ").strip() if delimiter == SPACES else line
     if '"' not in line and " " not in line and 0 < len(line) < csv.field_size_limit():
-        return line.split(delimiter)
+        return line.split(delimiter)  # the same, and much quicker
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
@@ -42,7 +42,7 @@ def delimiter_of(lines: Sequence[str], likely: Sequence[str], decimal: str | Non
         return ";"  # one column, in which spaces part nothing
 
     def merit(mark: str) -> tuple[int, bool]:
-        if mark not in text.replace("\t", "\t "):
+        if mark not in text and not (mark == SPACES and "\t" in text):
             return 0, False
         rows = [row for line in body if len(row := split(line, mark)) > 1]
         if mark == SPACES and all(len(set(re.findall("[;|]", line))) == 1 for line in body[-2:]):
@@ -59,9 +59,9 @@ def delimiter_of(lines: Sequence[str], likely: Sequence[str], decimal: str | Non
         return SPACES if any(_is_several(c) for line in body for c in line.split("\t")) else "\t"
     if best != "," and merit(best)[0]:
         return best
-    # One column with decimal commas shows by a heading without a comma.
     if any("," in line and not cells.is_number(line) for line in lines[-1:]):
         return ","
+    # One column with decimal commas shows by a heading without a comma.
     start = next((place for place, line in enumerate(lines) if cells.is_number(line)), 0)
     is_one_column = all(cells.is_number(line) for line in lines[start:] if "," in line)
     is_one_column &= decimal == "," or "," not in "".join(lines[max(start - 1, 0) :][:1])

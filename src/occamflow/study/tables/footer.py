@@ -47,14 +47,14 @@ def leave_out_notes(grid: Grid, layout: Layout) -> None:
 
 def leave_out_statistics(grid: Grid) -> None:
     """A last block of rows with labels such as Total, Mean and SD, which no row above has."""
-    lines: list[int] = []
-    labels: list[str] = []
+    found: dict[int, str] = {}
     for line in grid.sample(step=-1, size=4 * _LONGEST_BLOCK):
         label = next(filter(None, map(cells.tidy, grid.row(line))), "")
-        if not lines and cells.is_value(label):
+        if not found and cells.is_value(label):
             return  # the last row has no label
         if _STATISTIC.fullmatch(label) or any(map(cells.is_value, grid.row(line))):
-            lines, labels = [line, *lines], [label, *labels]
+            found[line] = label
+    lines, labels = [*reversed(found)], [*reversed(found.values())]
     if not any(map(_STATISTIC.fullmatch, labels)):
         return
     for start in range(max(len(lines) - _LONGEST_BLOCK, 1), len(lines)):

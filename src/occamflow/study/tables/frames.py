@@ -25,22 +25,19 @@ _BY_NAME = {
     "JSON Lines": r"\.(jsonl|ndjson)",
 }
 _BY_START = {"ECSV": r"# %ECSV", "IPAC": r"(?:\\.*\n|\n)*+(?:\|.*\| *\n){1,4} +[^|\s]"}
-_EXTRAS = {"Parquet": ("pyarrow", "parquet")} | dict.fromkeys(
-    ["FITS", "ECSV", "IPAC"], ("astropy", "astropy")
-)
+_NEEDS = {"Parquet": "pyarrow", "FITS": "astropy", "ECSV": "astropy", "IPAC": "astropy"}
 
 
 def format_of(path: Path, text: str = "") -> str | None:
     """None for plain text."""
     named = (kind for kind, end in _BY_NAME.items() if re.search(rf"(?i){end}(\.gz)?$", path.name))
-    return next(named, None) or next(
-        (k for k, own in _BY_START.items() if re.match(own, text)), None
-    )
+    shown = (kind for kind, start in _BY_START.items() if re.match(start, text))
+    return next(named, None) or next(shown, None)
 
 
 def read_frame(path: Path, kind: str, extension: Any) -> Any:
-    module, extra = _EXTRAS.get(kind, ("pandas", ""))
-    if importlib.util.find_spec(module) is None:
+    if (module := _NEEDS.get(kind)) and importlib.util.find_spec(module) is None:
+        extra = "parquet" if kind == "Parquet" else module
         raise StudyError(f"{kind} needs {module}. Install it with the extra occamflow[{extra}].")
     try:
         with warnings.catch_warnings(action="ignore"):

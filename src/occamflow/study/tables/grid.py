@@ -48,7 +48,7 @@ class Grid(ABC):
 
     @abstractmethod
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        """These columns of the lines that are in, and perhaps others that show ragged rows."""
+        """These columns of the lines that are in; at `width`, the first byte of any cell beyond."""
 
     def row(self, line: int) -> Row:
         if line not in self._rows:

@@ -87,19 +87,13 @@ def _by_names(grid: Grid, sought: Collection[str]) -> tuple[int, Row, int] | Non
             named = places_named(heading, sought)
             if len(named) < max(best.names, 1):
                 continue
-            body = _body(grid, line + 1, 10)
-            below = [*map(grid.row, body)]
+            below = [*map(grid.row, _body(grid, line + 1, 10))]
             is_numeric = not numeric_places(below).isdisjoint(named.values())
             fits, is_plain = _fits(grid, heading, below), line not in grid.marked
             merit = _Merit(len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
             if merit > best and (fits or not grid.is_aligned):
                 best, found = merit, [(line, heading)]
-                body = (
-                    body
-                    if max(map(len, below), default=0) >= len(heading)
-                    else _body(grid, line + 1)
-                )
-                start = next((n for n in body if len(grid.row(n)) >= len(heading)), grid.last)
+                start = _first_row(grid, line, len(heading), named.values())
             elif merit == best and found[-1][0] < line < start:
                 found.append((line, heading))
     if not found:
@@ -112,14 +106,22 @@ def _by_names(grid: Grid, sought: Collection[str]) -> tuple[int, Row, int] | Non
     return line, heading, line + 1
 
 
+def _first_row(grid: Grid, header: int, width: int, named: Collection[int]) -> int:
+    """Where the data begin: at a row as long as the header, or with values under its names."""
+    for most in (3, SAMPLE_ROWS):  # seldom is it not among the first
+        for line in _body(grid, header + 1, most):
+            row = grid.row(line)
+            if len(row) >= width or all(map(cells.is_value, cells_at(row, named))):
+                return line
+    return grid.last
+
+
 def _by_shape(grid: Grid) -> tuple[int, Row, int]:
     """With no names to go by: the fullest line of text above the first row of numbers."""
     if not (valued := _body(grid, 0)):
         raise StudyError(NO_ROWS)
-    rows = {
-        n: grid.headings(n)[0] if n in grid.marked and n not in valued else grid.row(n)
-        for n in grid.sample()
-    }
+    rows = {line: grid.row(line) for line in grid.sample()}
+    rows |= {line: grid.headings(line)[0] for line in grid.marked & {*rows} - {*valued}}
     body = [rows[line] for line in valued[len(valued) // 2 :][-50:]]
     width, numeric = mode(map(filled_length, body)), numeric_places(body)
     longest = max(map(len, body))

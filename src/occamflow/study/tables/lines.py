@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from occamflow.errors import StudyError
+from occamflow.model.scope import loose_name
 from occamflow.study.reading import Cause, spans
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import Grid, Row, cells_at, filled_length
@@ -15,6 +16,7 @@ class Layout:
 
     def __init__(self, header: Header, used: Sequence[int]) -> None:
         self.header, self.used, self.width = header, used, len(header.cells)
+        self.names = {loose_name(header.cells[place]) for place in used}
         fitting = [row for row in header.body if filled_length(row) <= self.width]
         self.numeric = numeric_places(fitting or header.body)
         self.judged = self.numeric.intersection(used)  # a used column of text shows nothing

@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,11 +56,10 @@ def _tabulate(
 ) -> Table:
     header = find_header(grid, sought)
     # The first rows, as a table of text, show which columns are used and which hold dates.
-    places = range(len(header.cells))
-    texts = np.array([cells_at(row, places) for row in header.body], object).reshape(
-        -1, len(places)
-    )
-    whole = Table(header.cells, dict(enumerate(texts.T)), np.empty(0)).described(settings, ())
+    width = len(header.cells)
+    texts = np.array([cells_at(row, range(width)) for row in header.body], object)
+    whole = Table(header.cells, dict(enumerate(texts.reshape(-1, width).T)), np.empty(0))
+    whole = whole.described(settings, ())
     if settings.date_format and not whole.date_places:
         raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
     top = whole.described(settings, wanted)
@@ -75,12 +76,12 @@ def _tabulate(
         place: place in top.date_places or (decimal is None and cells.may_group_thousands(column))
         for place, column in top.columns.items()
     }
-    columns = grid.columns(as_text, len(places), decimal or ".")
-    refuse_breaks(grid, layout, columns, settings.comments)
+    columns = grid.columns(as_text, width, decimal or ".")
     numbers = np.flatnonzero(grid.is_in)
-    is_row = ~np.logical_and.reduce([pd.isna(columns[place]) for place in as_text])
-    is_row[~is_row] = [not grid.is_blank(line) for line in numbers[~is_row].tolist()]
-    kept = slice(None) if is_row.all() else is_row
+    refuse_breaks(grid, layout, numbers, columns, settings.comments)
+    empty = np.flatnonzero(reduce(np.logical_and, (pd.isna(columns[place]) for place in as_text)))
+    blank = [index for index in empty.tolist() if grid.is_blank(numbers[index])]
+    kept = np.delete(np.arange(len(numbers)), blank) if blank else slice(None)
     table = replace(
         top,
         columns={place: columns[place][kept] for place in as_text},
@@ -109,8 +110,8 @@ def _leave_out_all_but_data(grid: Grid, layout: Layout, settings: DataSettings) 
 
 def _decimal_mark(grid: Grid, header: Header, used: Sequence[int]) -> str | None:
     """None if nothing in the table tells."""
-    texts = [cell for row in header.body for cell in cells_at(row, used) + list(row)]
-    if told := cells.decimal_mark(texts) if grid.sheet is None else None:
+    used_first = (cell for row in header.body for cell in (*cells_at(row, used), *row))
+    if grid.sheet is None and (told := cells.decimal_mark(used_first)):
         return told
     # Unquoted decimal commas push digits into a last column that is meant for words.
     last = len(header.cells) - 1
@@ -125,13 +126,14 @@ def _decimal_mark(grid: Grid, header: Header, used: Sequence[int]) -> str | None
             )
     # Spreadsheets write semicolons because the comma is taken, and commas because it is not.
     usual = {";": ",", ",": "."}.get(grid.delimiter or "")
-    return usual if any(cells.is_number(own) for own in texts if usual and usual in own) else None
+    marked = (cell for row in header.body for cell in row if usual and usual in cell)
+    return usual if any(map(cells.is_number, marked)) else None
 
 
 def read_matrix(path: Path) -> Array:
     """A square table, perhaps with labels; or its entries in one column, perhaps after its size."""
-    settings = DataSettings(file=path.name).model_copy(update={"skip_footer": 0})
-    table = read_table(path, DataSettings(file=path.name) if format_of(path) else settings, ())
+    keys: dict[str, Any] = {} if format_of(path) else {"skip_footer": 0}  # no row is a total
+    table = read_table(path, DataSettings(file=path.name, **keys), ())
     width, rows = len(table.headers), table.row_numbers
     with located(path.name):
         # Labels that are numbers have been read as a row, which has no number in the corner.

@@ -29,8 +29,8 @@ class Sheet(Grid):
         self._values, self._width = [[], *rows], max(map(len, rows), default=0)
         if self._width * sum(map(bool, rows)) > limits.SHEET_CELLS:
             raise StudyError(_TOO_LARGE)
-        firsts = ((line, str(row[0])) for line, row in enumerate(self._values) if row)
-        marked = {line for line, first in firsts if cells.COMMENT_MARK.match(first)}
+        firsts = ((line, row[0]) for line, row in enumerate(rows, 1) if row)
+        marked = {n for n, own in firsts if isinstance(own, str) and cells.COMMENT_MARK.match(own)}
         super().__init__(len(rows), marked, settings)
 
     def is_blank(self, line: int) -> bool:
@@ -44,8 +44,9 @@ class Sheet(Grid):
         return [[cell.lstrip("# ") for cell in self.row(line)]]
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        rows = [row + [None] * (width - len(row)) for row in compress(self._values, self.is_in)]
-        return {place: pd.Series([row[place] for row in rows]).to_numpy() for place in as_text}
+        rows = [*compress(self._values, self.is_in.tolist())]
+        own = {p: [row[p] if p < len(row) else None for row in rows] for p in as_text}
+        return {place: pd.Series(column).to_numpy() for place, column in own.items()}
 
 
 def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, list[list[Any]]]:
@@ -57,16 +58,19 @@ def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, lis
             if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > limits.FILE_BYTES:
                 raise StudyError(_TOO_LARGE)
             sheet = _chosen(openpyxl.load_workbook(file, read_only=True).worksheets, choice, sought)
-            rows = list(_rows(sheet))
-            if any(cell.data_type == "f" for row in rows for cell in row):
+            values, formulas = [], set()
+            for row in _rows(sheet):
+                values.append([c.value if c.data_type == "n" else _value(c) for c in row])
+                formulas |= {(c.row, c.column) for c in row if c.data_type == "f"}
+            if formulas:
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-                rows = _computed(rows, list(_rows(book[sheet.title])))
-            values = [list(map(_value, row)) for row in rows]
+                for cell in _results(book[sheet.title], formulas):
+                    values[cell.row - 1][cell.column - 1] = _value(cell)
         except StudyError:
             raise
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise
             raise StudyError("it is not an .xlsx workbook. Save it again as one.") from None
-    return sheet.title, [row if any(c is not None for c in row) else [] for row in values]
+    return sheet.title, [row if row.count(None) < len(row) else [] for row in values]
 
 
 def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> Any:
@@ -96,15 +100,12 @@ def _rows(sheet: Any) -> Iterator[Sequence[Any]]:
         yield row
 
 
-def _computed(written: Sequence[Any], stored: Sequence[Any]) -> list[Sequence[Any]]:
-    """Results in place of formulas. Programs that compute none store nothing, or 0 for all."""
-    rows = [list(zip(*pair, strict=True)) for pair in zip(written, stored, strict=True)]
-    results = {new.value for row in rows for old, new in row if old.data_type == "f"}
-    absent = (None, 0) if results == {0} else (None,)
-    return [
-        [old if new.data_type == "n" and new.value in absent else new for old, new in row]
-        for row in rows
-    ]
+def _results(sheet: Any, formulas: Collection[tuple[int, int]]) -> list[Any]:
+    """Of the formulas at these places. Programs that compute none store nothing, or 0 for all."""
+    rows = enumerate(_rows(sheet), 1)
+    found = [c for line, row in rows for place, c in enumerate(row, 1) if (line, place) in formulas]
+    absent = (None, 0) if {cell.value for cell in found} == {0} else (None,)
+    return [cell for cell in found if cell.data_type != "n" or cell.value not in absent]
 
 
 def _value(cell: Any) -> Any:

@@ -50,9 +50,7 @@ class Table:
     @classmethod
     def of(cls, data: Any, wanted: Collection[str] = ()) -> "Table":
         """From a dict of lists or arrays, a DataFrame, a Dataset or an astropy Table."""
-        headers, arrays = columns_of(
-            data, lambda header: loose_name(name_for(header, wanted)) in wanted
-        )
+        headers, arrays = columns_of(data, lambda own: loose_name(name_for(own, wanted)) in wanted)
         return cls(headers, dict(enumerate(arrays)), np.arange(1, len(arrays[0]) + 1))
 
     def described(self, settings: DataSettings, wanted: Collection[str]) -> "Table":
@@ -81,9 +79,8 @@ class Table:
 
     @cached_property
     def date_places(self) -> set[int]:
-        return self.dates.columns_among(
-            {p: self._cells(p) for p, own in self.columns.items() if own.ndim == 1}
-        )
+        plain = (place for place, column in self.columns.items() if column.ndim == 1)
+        return self.dates.columns_among({place: self._cells(place) for place in plain})
 
     @property
     def numeric_columns(self) -> dict[int, Array]:
@@ -113,21 +110,18 @@ class Table:
             return self.numbers_at(index)
 
     def numbers_at(self, index: int) -> Array:
-        if index not in self._numbers:
-            self._numbers[index] = self._numbers_at(index)
-        return self._numbers[index]
-
-    def _numbers_at(self, index: int) -> Array:
+        if index in self._numbers:
+            return self._numbers[index]
         column = self._cells(index)
         if index in self.date_places:
-            return self.dates.numbers(column, self.row_numbers)
+            return self._numbers.setdefault(index, self.dates.numbers(column, self.row_numbers))
         values = column.astype(float) if column.dtype.kind in "fiub" else self._convert(column)
         for code in (code for code in map(cells.as_number, self.missing) if code is not None):
             values[np.isclose(values, code, rtol=1e-7, atol=0)] = np.nan  # as in single precision
         if np.isinf(values).any():
             row = self.row_numbers[np.isinf(values).argmax()]
             raise StudyError(f"row {row} is infinite. Write a finite number in its place.")
-        return values
+        return self._numbers.setdefault(index, values)
 
     def _cells(self, index: int) -> Array:
         column = self.columns[index]

@@ -16,24 +16,15 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
-from occamflow.study.tables.delimiter import (
-    WIDE,
-    delimiter_of,
-    has_wide_gaps,
-    likely_rows,
-    split,
-)
+from occamflow.study.tables.delimiter import WIDE, delimiter_of, has_wide_gaps, likely_rows, split
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row
 from occamflow.study.tables.header import places_named
 
 _GAPS = {*cells.GAPS, *map(str.upper, cells.GAPS), "NaN", "None"}
+_REMARK = re.compile(r"(?<=\d)[ \t]+#[ \t].*")
 _DITTO = re.compile(r'(?<![^,;|\t])"(?![^,;|\t])')
 _LONE_SPACE = re.compile(r"(?<=[^\s#%]) (?=\S)")
 _MOST_WRAPPED_LINES = 50
-
-
-def _bare(line: str) -> str:
-    return _DITTO.sub("", re.sub(r"(?<=\d)[ \t]+#[ \t].*", "", line))
 
 
 class Text(Grid):
@@ -41,8 +32,7 @@ class Text(Grid):
 
     def __init__(self, text: str, settings: DataSettings, sought: Collection[str]) -> None:
         self._bytes = f"\n{text}\n".encode()  # which pandas parses; few lines are ever decoded
-        self._ends = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n"))
-        self._first = self._bytes[: self._ends[: SAMPLE_ROWS + 1][-1]].decode().split("\n")
+        self._ends = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n")).data
         self._edits: dict[int, str] = {}
         size = len(self._ends) - 1
         if size > limits.ROWS + settings.skip_rows + SAMPLE_ROWS:
@@ -90,31 +80,32 @@ class Text(Grid):
         return found + [["", *found[0]]] * is_from_r  # R gives its row names no header
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+        types = {place: "O" for place in as_text if as_text[place]} | {width: "S1"}
+        last = {width - self.is_aligned: {""}, width: {""}}  # which show ragged rows
         # pandas is slow with a long list of gaps, so first try those that have been seen.
         for gaps in (_GAPS.intersection(chain([""], *self._rows.values())), _GAPS):
-            found = self._parse(as_text, width, decimal, gaps)
+            missing = last | {place: _GAPS if as_text[place] else gaps for place in as_text}
+            found = self._parse(missing, types, decimal)
             if all(as_text[place] or found[place].dtype != object for place in as_text):
                 break
         return found
 
     def _parse(
-        self, as_text: dict[int, bool], width: int, decimal: str, gaps: Collection[str]
+        self, gaps: dict[int, set[str]], types: dict[int, str], decimal: str
     ) -> dict[int, Array]:
-        missing = {place: {""} for place in (width - self.is_aligned, width)}  # show ragged rows
-        missing |= {place: _GAPS if as_text[place] else {*gaps} for place in as_text}
         mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
         with mixed_types, suppress(pd.errors.ParserError):
             frame = pd.read_csv(
-                io.BytesIO(self._body(self.delimiter.join(map(str, range(width + 1))))),
+                io.BytesIO(self._body(self.delimiter.join(map(str, range(max(gaps) + 1))))),
                 sep=r"\s+" if self.is_aligned else self.delimiter,
                 decimal=decimal,
-                dtype={str(place): object for place in as_text if as_text[place]} or None,
-                usecols=[*missing],
+                dtype={str(place): own for place, own in types.items()},
+                usecols=[*gaps],
                 index_col=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
-                na_values={str(place): own for place, own in missing.items()},
+                na_values={str(place): own for place, own in gaps.items()},
             )
             if len(frame) == np.count_nonzero(self.is_in):
                 return {int(place): column.to_numpy() for place, column in frame.items()}
@@ -133,8 +124,6 @@ class Text(Grid):
     def _text(self, line: int) -> str:
         if line in self._edits or line >= len(self._ends):
             return self._edits.get(line, "")
-        if line < len(self._first):
-            return self._first[line]
         return self._bytes[self._ends[line - 1] + 1 : self._ends[line]].decode()
 
     def _lines_with(self, mark: bytes) -> Array:
@@ -144,8 +133,11 @@ class Text(Grid):
 
     def _top(self, lines: Iterable[int]) -> list[str]:
         """The first of these that are not blank, without what would mislead about delimiters."""
-        texts = islice(filter(str.strip, map(self._text, lines)), SAMPLE_ROWS)
-        return [_bare(text[:2000]) if "#" in text or '"' in text else text[:2000] for text in texts]
+        texts = (text[:2000] for text in filter(str.strip, map(self._text, lines)))
+        return [
+            _DITTO.sub("", _REMARK.sub("", text)) if "#" in text or '"' in text else text
+            for text in islice(texts, SAMPLE_ROWS)
+        ]
 
     def _remove_remark(self, line: int) -> None:
         """A comment may end a row once its last cell has begun. Before, 'well # 3' is text."""

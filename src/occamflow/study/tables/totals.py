@@ -34,26 +34,22 @@ def refuse_totals(table: Table, grid: Grid) -> None:
         return
     # First find, for all trials at once, those that match in some column to within rounding.
     rows, starts, stops = _trials(lines)
-    errors = _errors(columns, rows, starts, stops)
-    tried, trial_of = np.unique(rows, return_inverse=True)
-    values = np.array([column[tried] for column in columns])
-    digits = _last_digit(values)[:, trial_of]
-    misses = np.fmin(errors.min(1) / digits, 1)
+    errors = np.array([_errors(column, rows, starts, stops) for column in columns])
+    values = np.array([column[rows] for column in columns])
+    misses = np.fmin(errors.min(1) / _last_digit(values), 1)
     is_end = (rows == 0) | (rows == len(lines) - 1)
     order = np.lexsort((misses.sum(0), ~is_end, (misses > _ROUNDING).sum(0)))
-    is_settled = grid.is_kept[lines[rows]] | np.isnan(values).any(0)[trial_of]
+    is_settled = grid.is_kept[lines[rows]] | np.isnan(values).any(0)
     order = order[((misses.min(0) < _ROUNDING) & ~is_settled)[order]]
-    places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
     for trial in sorted(order[:_MOST_TRIED]):
         row, run = rows[trial], range(starts[trial], stops[trial])
         near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
         near = near[near != row]
-        labels = _signs_in_labels(table, grid, places, row, near) if places else 0
+        labels = _signs_in_labels(table, grid, row, near)
+        chance = _chance(columns, errors[..., trial], row, near, len(run), labels)
         is_beside = run.start - 1 <= row <= run.stop
-        if not is_beside and labels < 1:
-            continue
-        chance = _chance(columns, errors[..., trial], digits[:, trial], row, near, len(run), labels)
-        if chance * (1 if is_end[trial] and is_beside else len(lines)) < _UNLIKELY:
+        places = 1 if is_end[trial] and is_beside else len(lines)
+        if (is_beside or labels > 0) and chance * places < _UNLIKELY:
             line, is_sum = lines[row], errors[..., trial].argmin(1).mean() <= 0.5
             keys = f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
             if line == grid.last:
@@ -67,12 +63,11 @@ def refuse_totals(table: Table, grid: Grid) -> None:
 def _trials(lines: Array) -> Array:
     """Rows near either end, each with the start and stop of a run that it might summarise."""
     size = len(lines)
-    first = min(4 * SAMPLE_ROWS, size)
-    rows = np.r_[:first, max(size - SAMPLE_ROWS, first) : size]
+    rows = np.r_[: min(4 * SAMPLE_ROWS, size), max(size - SAMPLE_ROWS, 4 * SAMPLE_ROWS) : size]
     breaks = np.r_[0, np.flatnonzero(np.diff(lines) > 1) + 1, size]
     before = breaks[np.searchsorted(breaks, rows).clip(1) - 1]
     after = breaks[np.searchsorted(breaks, rows + 1, "right").clip(max=len(breaks) - 1)]
-    runs = [(0 * rows, 0 * rows + size), (before, rows), (rows + 1, after)]
+    runs = [(np.zeros_like(rows), np.full_like(rows, size)), (before, rows), (rows + 1, after)]
     depths = range(1, min(size - 2, 8))  # of a block of statistics at either end
     blocks = [(size - 1 - row, 0, size - depth) for depth in depths for row in range(depth)]
     blocks += [(row, depth, size) for depth in depths for row in range(depth)]
@@ -81,21 +76,18 @@ def _trials(lines: Array) -> Array:
     return trials[:, np.diff(trials, prepend=-1).any(0)]  # each once
 
 
-def _errors(columns: Sequence[Array], rows: Array, starts: Array, stops: Array) -> Array:
-    """By column, how far each row is from the sum, and from the mean, of the others of its run."""
-    edges, (start_at, stop_at) = np.unique([starts, stops], return_inverse=True)
-    is_inside, found = (starts <= rows) & (rows < stops), []
-    for column in columns:
-        values, gaps = column[rows], np.flatnonzero(is_gap := np.isnan(column))
-        parts = np.add.reduceat(np.where(is_gap, 0, column) if len(gaps) else column, edges[:-1])
-        sums = np.cumulative_sum(parts, include_initial=True)
-        counts = edges - np.searchsorted(gaps, edges)
-        total = sums[stop_at] - sums[start_at] - is_inside * values
-        count = counts[stop_at] - counts[start_at] - is_inside
-        errors = np.maximum(abs(values - [total, total / count]) - 1e-12 * abs(values), 0)
-        errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
-        found.append(np.where((count > 1) & ~np.isnan(errors), errors, np.inf))
-    return np.array(found)
+def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
+    """How far each row is from the sum, and from the mean, of the other rows of its run."""
+    values, is_inside, is_gap = column[rows], (starts <= rows) & (rows < stops), np.isnan(column)
+    edges, ends = np.unique([starts, stops], return_inverse=True)
+    parts = np.add.reduceat(np.where(is_gap, 0, column) if is_gap.any() else column, edges[:-1])
+    sums = np.cumulative_sum(parts, include_initial=True)
+    counts = edges - np.searchsorted(np.flatnonzero(is_gap), edges)
+    total = sums[ends[1]] - sums[ends[0]] - is_inside * values
+    count = counts[ends[1]] - counts[ends[0]] - is_inside
+    errors = np.maximum(abs(values - [total, total / count]) - 1e-12 * abs(values), 0)
+    errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
+    return np.where((count > 1) & ~np.isnan(errors), errors, np.inf)
 
 
 def _last_digit(values: Array) -> Array:
@@ -105,8 +97,11 @@ def _last_digit(values: Array) -> Array:
     return np.fmin(np.where(is_whole, units, units[-1]).max(0), 1)
 
 
-def _signs_in_labels(table: Table, grid: Grid, places: Sequence[int], row: int, near: Array) -> int:
+def _signs_in_labels(table: Table, grid: Grid, row: int, near: Array) -> int:
     """1 for a label that breaks a pattern, and 1 for a word like 'total'; -3 if it keeps one."""
+    places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
+    if not places:
+        return 0
     run = near[np.argsort(abs(near - row))[:20]]
     beside = [row - 1 if row else 1, row + 1 if row + 1 < len(table.row_numbers) else row - 1]
     rows = (cells_at(grid.row(line), places) for line in table.row_numbers[np.r_[row, beside, run]])
@@ -121,31 +116,22 @@ def _signs_in_labels(table: Table, grid: Grid, places: Sequence[int], row: int, 
 
 
 def _chance(
-    columns: Sequence[Array],
-    errors: Array,
-    digits: Array,
-    row: int,
-    near: Array,
-    count: int,
-    labels: int,
+    columns: Sequence[Array], errors: Array, row: int, near: Array, count: int, labels: int
 ) -> float:
     """Roughly, that an honest row would match so well and stand out so much."""
     chances, signs, misses, is_design = [1.0, 1.0], set(), 0, False
     if labels < 1:  # then it must be the same statistic in every column
         errors = np.where(errors.argmin(1).mean().round() == [0, 1], errors, np.inf)
-    samples = [column[near][~np.isnan(column[near])] for column in columns]
-    is_judged = np.array([len(others) >= (2 if labels > 1 else 3) for others in samples])
-    if labels < 1 and (errors.min(1) > _ROUNDING * digits)[is_judged].any():
-        return 1.0
-    for index in np.flatnonzero(is_judged):
-        column, others, own, (from_sum, from_mean) = (
-            columns[index],
-            samples[index],
-            digits[index],
-            errors[index],
-        )
-        value, usual, error = column[row], _last_digit(others[:50]).min(), min(from_sum, from_mean)
+    for index in np.argsort(-errors.min(1)).tolist():  # the worst first, as it may settle all
+        column, (from_sum, from_mean) = columns[index], errors[index]
+        value, others = column[row], column[near][~np.isnan(column[near])]
+        if len(others) < (2 if labels > 1 else 3):
+            continue
+        digits = _last_digit(np.append(value, others[:50]))
+        own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
         if error > _ROUNDING * (own if labels > 0 else min(own, usual)):
+            if labels < 1:
+                return 1.0
             misses += 1
             continue
         whole = column[np.sort(np.r_[near, row])]
@@ -168,7 +154,7 @@ def _chance(
             chances.append(density * max(2 * error * np.sqrt(count), usual))
         else:
             chances.append(density * max(2 * error, usual / count))
-    if labels < 1 and (misses or (is_design and signs <= {"size"})):
+    if labels < 1 and is_design and signs <= {"size"}:
         return 1.0
     first, second = sorted(chances)[:2]
     evidence = labels - misses / 2 if misses else labels + len(signs)
