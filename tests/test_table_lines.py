@@ -378,3 +378,10 @@ def test_a_known_table_gives_its_numbers_or_a_refusal(
         assert re.search(r"rows? \d+|no header names", str(refusal))
     else:
         assert numbers(study) == tuple(values.T.tolist())
+
+
+def test_a_kind_of_gap_that_first_shows_deep_in_a_table_is_a_gap(load):
+    rows = [f"{x},{'NA' if x == 900 else x % 7 + 0.5}" for x in range(2000)]
+    with pytest.warns(occamflow.DataWarning, match=r"1 with a missing value \(line 902\)"):
+        study = load("\n".join(["x,y", *rows]))
+    assert study.data.columns["x"].tolist() == [x for x in range(2000) if x != 900]

@@ -21,7 +21,8 @@ _OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TOO_DEEP = f"the file nests more than {limits.STUDY_DEPTH} deep."
-_SAFE_DEPTH = 300  # each level of nesting needs a bracket, a dash, a colon or a question mark
+_SAFE_DEPTH = 300  # each level of nesting needs a bracket, a dash or a colon
+_READ_DIFFERENTLY = re.compile(r"[\t?!\ufeff]|[|>][-+\d]*#")  # by libyaml, which allows more
 _CURES = {
     r"'\\t'": "Use spaces, not tabs.",
     r"^```": "Remove the lines of ``` round the study.",
@@ -54,7 +55,8 @@ def read_yaml(path: Path) -> Any:
 
 def _compose(text: str) -> yaml.Node | None:
     """libyaml is much faster, but it crashes on deep nesting and says less about faults."""
-    if yaml.__with_libyaml__ and sum(map(text.count, "[{-?:")) < _SAFE_DEPTH:
+    is_shallow = sum(map(text.count, "[{-:")) < _SAFE_DEPTH
+    if yaml.__with_libyaml__ and is_shallow and not _READ_DIFFERENTLY.search(text):
         with suppress(yaml.YAMLError):
             return yaml.compose(text, Loader=yaml.CBaseLoader)
     return yaml.compose(text, Loader=yaml.BaseLoader)
