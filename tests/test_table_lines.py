@@ -147,6 +147,11 @@ DOUBTFUL = {
         {"keep_lines": [9]},
     ),
     "a second table": (PLAIN + "\n\nx,y,z\n" + lines("{x}00,{y},1"), 12, {"skip_lines": "12..20"}),
+    "with rows shorter than their header": (
+        PLAIN.replace("x,y", "x,y,note") + "\nx,y,note\n" + lines("{x}00,{y}"),
+        11,
+        {"skip_lines": "11..19"},
+    ),
     "with other names": (PLAIN + "\nt,v\n" + lines("{x}0,{y}"), 11, {"skip_lines": "11..19"}),
     "with a commented header": (
         "# " + SPACED + "# y x\n" + lines("{y} {x}"),
@@ -373,3 +378,10 @@ def test_a_known_table_gives_its_numbers_or_a_refusal(
         assert re.search(r"rows? \d+|no header names", str(refusal))
     else:
         assert numbers(study) == tuple(values.T.tolist())
+
+
+def test_a_kind_of_gap_that_first_shows_deep_in_a_table_is_a_gap(load):
+    rows = [f"{x},{'NA' if x == 900 else x % 7 + 0.5}" for x in range(2000)]
+    with pytest.warns(occamflow.DataWarning, match=r"1 with a missing value \(line 902\)"):
+        study = load("\n".join(["x,y", *rows]))
+    assert study.data.columns["x"].tolist() == [x for x in range(2000) if x != 900]

@@ -19,32 +19,34 @@ from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at
 from occamflow.study.tables.header import places_named
 
+_TIMES = (datetime.time, datetime.timedelta, datetime.datetime)
 _TOO_LARGE = "the workbook is too large. Save the table alone, as text."
 
 
 class Sheet(Grid):
     def __init__(self, path: Path, settings: DataSettings, sought: Collection[str]) -> None:
         self.sheet, rows = _read(path, settings.sheet, sought)
-        self._rows, self._width = [[], *rows], max(map(len, rows), default=0)
+        self._values, self._width = [[], *rows], max(map(len, rows), default=0)
         if self._width * sum(map(bool, rows)) > limits.SHEET_CELLS:
             raise StudyError(_TOO_LARGE)
-        firsts = ((line, str(row[0])) for line, row in enumerate(self._rows) if row)
-        marked = {line for line, first in firsts if cells.COMMENT_MARK.match(first)}
+        firsts = ((line, row[0]) for line, row in enumerate(rows, 1) if row)
+        marked = {n for n, own in firsts if isinstance(own, str) and cells.COMMENT_MARK.match(own)}
         super().__init__(len(rows), marked, settings)
 
     def is_blank(self, line: int) -> bool:
-        return not self._rows[line]
+        return not self._values[line]
 
-    def row(self, line: int) -> Row:
-        row = ["" if cell is None else str(cell) for cell in self._rows[line]]
+    def _cells(self, line: int) -> Row:
+        row = ["" if cell is None else str(cell) for cell in self._values[line]]
         return cells_at(row, range(self._width))
 
     def headings(self, line: int) -> list[Row]:
         return [[cell.lstrip("# ") for cell in self.row(line)]]
 
     def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        rows = [row + [None] * (width - len(row)) for row in compress(self._rows, self.is_in)]
-        return {place: pd.Series([row[place] for row in rows]).to_numpy() for place in as_text}
+        rows = [*compress(self._values, self.is_in.tolist())]
+        own = {p: [row[p] if p < len(row) else None for row in rows] for p in as_text}
+        return {place: pd.Series(column).to_numpy() for place, column in own.items()}
 
 
 def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, list[list[Any]]]:
@@ -56,16 +58,19 @@ def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, lis
             if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > limits.FILE_BYTES:
                 raise StudyError(_TOO_LARGE)
             sheet = _chosen(openpyxl.load_workbook(file, read_only=True).worksheets, choice, sought)
-            rows = list(_rows(sheet))
-            if any(cell.data_type == "f" for row in rows for cell in row):
+            values, formulas = [], set()
+            for row in _rows(sheet):
+                values.append([c.value if c.data_type == "n" else _value(c) for c in row])
+                formulas |= {(c.row, c.column) for c in row if c.data_type == "f"}
+            if formulas:
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-                rows = _computed(rows, list(_rows(book[sheet.title])))
-            values = [list(map(_value, row)) for row in rows]
+                for cell in _results(book[sheet.title], formulas):
+                    values[cell.row - 1][cell.column - 1] = _value(cell)
         except StudyError:
             raise
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise
             raise StudyError("it is not an .xlsx workbook. Save it again as one.") from None
-    return sheet.title, [row if any(c is not None for c in row) else [] for row in values]
+    return sheet.title, [row if row.count(None) < len(row) else [] for row in values]
 
 
 def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> Any:
@@ -78,7 +83,7 @@ def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> A
     names = [sheet.title for sheet in sheets]
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if choice is None:
-        return max(visible, key=merit)
+        return visible[0] if len(visible) == 1 else max(visible, key=merit)
     if str(choice) in names:
         return sheets[names.index(str(choice))]
     if isinstance(choice, int) and 1 <= choice <= len(names) and sheets[choice - 1] in visible:
@@ -95,23 +100,20 @@ def _rows(sheet: Any) -> Iterator[Sequence[Any]]:
         yield row
 
 
-def _computed(written: Sequence[Any], stored: Sequence[Any]) -> list[Sequence[Any]]:
-    """Results in place of formulas. Programs that compute none store nothing, or 0 for all."""
-    rows = [list(zip(*pair, strict=True)) for pair in zip(written, stored, strict=True)]
-    results = {new.value for row in rows for old, new in row if old.data_type == "f"}
-    absent = (None, 0) if results == {0} else (None,)
-    return [
-        [old if new.data_type == "n" and new.value in absent else new for old, new in row]
-        for row in rows
-    ]
+def _results(sheet: Any, formulas: Collection[tuple[int, int]]) -> list[Any]:
+    """Of the formulas at these places. Programs that compute none store nothing, or 0 for all."""
+    rows = enumerate(_rows(sheet), 1)
+    found = [c for line, row in rows for place, c in enumerate(row, 1) if (line, place) in formulas]
+    absent = (None, 0) if {cell.value for cell in found} == {0} else (None,)
+    return [cell for cell in found if cell.data_type != "n" or cell.value not in absent]
 
 
 def _value(cell: Any) -> Any:
     """A time that is shown without a date has elapsed, and openpyxl would wrap it at 24 hours."""
-    from openpyxl.utils.datetime import to_excel
-
     value = cell.value
-    if isinstance(value, datetime.time | datetime.timedelta | datetime.datetime):
+    if isinstance(value, _TIMES):
+        from openpyxl.utils.datetime import to_excel
+
         days = to_excel(value, cell.parent.parent.epoch)
         if days < 1000 and not re.search("[dy]", cell.number_format.lower().partition(";")[0]):
             hours, seconds = divmod(round(days * 86400, 3), 3600)

@@ -4,9 +4,9 @@ Honest rows match by chance too, above all in short tables of small whole number
 counts only if it is unlikely, given how close it is and what else sets its row apart.
 """
 
+import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _UNLIKELY = 1e-4  # the chance below which a match is in doubt
 _SIGN = 1e-2  # the chance that an honest row shows any one sign of a summary
 _SECOND_COLUMN = 0.03  # the least chance of a second match, as columns may be correlated
 _ROUNDING = 0.51  # of a unit in the last digit
+_PLACES = 10.0 ** -np.arange(13)  # of the digits that count, from the first
 _MOST_TRIED = 40  # of the closest matches
 
 
@@ -34,16 +35,17 @@ def refuse_totals(table: Table, grid: Grid) -> None:
     # First find, for all trials at once, those that match in some column to within rounding.
     rows, starts, stops = _trials(lines)
     errors = np.array([_errors(column, rows, starts, stops) for column in columns])
-    misses = np.fmin(errors.min(1) / [_last_digit(column[rows]) for column in columns], 1)
+    values = np.array([column[rows] for column in columns])
+    misses = np.fmin(errors.min(1) / _last_digit(values), 1)
     is_end = (rows == 0) | (rows == len(lines) - 1)
     order = np.lexsort((misses.sum(0), ~is_end, (misses > _ROUNDING).sum(0)))
-    is_settled = grid.is_kept[lines[rows]] | np.isnan([own[rows] for own in columns]).any(0)
+    is_settled = grid.is_kept[lines[rows]] | np.isnan(values).any(0)
     order = order[((misses.min(0) < _ROUNDING) & ~is_settled)[order]]
     for trial in sorted(order[:_MOST_TRIED]):
         row, run = rows[trial], range(starts[trial], stops[trial])
         near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
         near = near[near != row]
-        labels = _signs_in_labels(table, grid, row, near[np.argsort(abs(near - row))[:20]])
+        labels = _signs_in_labels(table, grid, row, near)
         chance = _chance(columns, errors[..., trial], row, near, len(run), labels)
         is_beside = run.start - 1 <= row <= run.stop
         places = 1 if is_end[trial] and is_beside else len(lines)
@@ -61,38 +63,46 @@ def refuse_totals(table: Table, grid: Grid) -> None:
 def _trials(lines: Array) -> Array:
     """Rows near either end, each with the start and stop of a run that it might summarise."""
     size = len(lines)
-    rows = np.unique(np.r_[: 4 * SAMPLE_ROWS, size - SAMPLE_ROWS : size].clip(0, size - 1))
+    rows = np.r_[: min(4 * SAMPLE_ROWS, size), max(size - SAMPLE_ROWS, 4 * SAMPLE_ROWS) : size]
     breaks = np.r_[0, np.flatnonzero(np.diff(lines) > 1) + 1, size]
     before = breaks[np.searchsorted(breaks, rows).clip(1) - 1]
     after = breaks[np.searchsorted(breaks, rows + 1, "right").clip(max=len(breaks) - 1)]
-    trials: list[Any] = [(rows, 0, size), (rows, before, rows), (rows, rows + 1, after)]
-    for depth in range(1, min(size - 2, 8)):  # a block of statistics at either end
-        trials += [(rows[-depth:], 0, size - depth), (rows[:depth], depth, size)]
-    return np.unique(np.hstack([np.broadcast_arrays(*trial) for trial in trials]), axis=1)
+    runs = [(np.zeros_like(rows), np.full_like(rows, size)), (before, rows), (rows + 1, after)]
+    depths = range(1, min(size - 2, 8))  # of a block of statistics at either end
+    blocks = [(size - 1 - row, 0, size - depth) for depth in depths for row in range(depth)]
+    blocks += [(row, depth, size) for depth in depths for row in range(depth)]
+    trials = np.hstack([*((rows, *run) for run in runs), np.transpose(blocks)])
+    trials = trials[:, np.lexsort(trials[::-1])]
+    return trials[:, np.diff(trials, prepend=-1).any(0)]  # each once
 
 
 def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
     """How far each row is from the sum, and from the mean, of the other rows of its run."""
-    values, is_inside = column[rows], (starts <= rows) & (rows < stops)
-    gaps = np.flatnonzero(np.isnan(column))
-    sums = np.cumulative_sum(np.nan_to_num(column) if len(gaps) else column, include_initial=True)
-    total = sums[stops] - sums[starts] - is_inside * values
-    count = stops - starts - is_inside - np.diff(np.searchsorted(gaps, [starts, stops]), axis=0)[0]
-    errors = (abs(values - [total, total / count]) - 1e-12 * abs(values)).clip(0)
+    values, is_inside, is_gap = column[rows], (starts <= rows) & (rows < stops), np.isnan(column)
+    edges, ends = np.unique([starts, stops], return_inverse=True)
+    parts = np.add.reduceat(np.where(is_gap, 0, column) if is_gap.any() else column, edges[:-1])
+    sums = np.cumulative_sum(parts, include_initial=True)
+    counts = edges - np.searchsorted(np.flatnonzero(is_gap), edges)
+    total = sums[ends[1]] - sums[ends[0]] - is_inside * values
+    count = counts[ends[1]] - counts[ends[0]] - is_inside
+    errors = np.maximum(abs(values - [total, total / count]) - 1e-12 * abs(values), 0)
     errors[0] /= np.sqrt(count)  # in a sum, the rounding of each row adds up
     return np.where((count > 1) & ~np.isnan(errors), errors, np.inf)
 
 
 def _last_digit(values: Array) -> Array:
     """The unit of each number's last decimal, or 1."""
-    units = 10.0 ** (np.floor(np.log10(abs(values) + (values == 0)))[:, None] - np.arange(13))
-    is_whole = np.isclose(np.round(values[:, None] / units) * units, values[:, None], 1e-13, 0)
-    return np.fmin(np.where(is_whole, units, units[:, -1:]).max(1), 1)
+    units = np.multiply.outer(_PLACES, 10.0 ** np.floor(np.log10(abs(values) + (values == 0))))
+    is_whole = abs(np.rint(values / units) * units - values) <= 1e-13 * abs(values)
+    return np.fmin(np.where(is_whole, units, units[-1]).max(0), 1)
 
 
-def _signs_in_labels(table: Table, grid: Grid, row: int, run: Array) -> int:
+def _signs_in_labels(table: Table, grid: Grid, row: int, near: Array) -> int:
     """1 for a label that breaks a pattern, and 1 for a word like 'total'; -3 if it keeps one."""
     places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
+    if not places:
+        return 0
+    run = near[np.argsort(abs(near - row))[:20]]
     beside = [row - 1 if row else 1, row + 1 if row + 1 < len(table.row_numbers) else row - 1]
     rows = (cells_at(grid.row(line), places) for line in table.row_numbers[np.r_[row, beside, run]])
     is_odd = has_word = is_usual = False
@@ -112,13 +122,16 @@ def _chance(
     chances, signs, misses, is_design = [1.0, 1.0], set(), 0, False
     if labels < 1:  # then it must be the same statistic in every column
         errors = np.where(errors.argmin(1).mean().round() == [0, 1], errors, np.inf)
-    for column, (from_sum, from_mean) in zip(columns, errors, strict=True):
+    for index in np.argsort(-errors.min(1)).tolist():  # the worst first, as it may settle all
+        column, (from_sum, from_mean) = columns[index], errors[index]
         value, others = column[row], column[near][~np.isnan(column[near])]
         if len(others) < (2 if labels > 1 else 3):
             continue
-        digits = _last_digit(np.r_[value, others[:50]])
+        digits = _last_digit(np.append(value, others[:50]))
         own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
         if error > _ROUNDING * (own if labels > 0 else min(own, usual)):
+            if labels < 1:
+                return 1.0
             misses += 1
             continue
         whole = column[np.sort(np.r_[near, row])]
@@ -130,12 +143,8 @@ def _chance(
         }
         signs |= {sign for sign in shown if shown[sign]}
         # A grid's points, and the steps of 3, 6, 12, 24, are means and sums by design.
-        is_centre = np.isclose(value - others.min(), others.max() - value, 1e-6, 0)
-        if (
-            is_centre
-            or value == 2 * others.max()
-            or np.allclose(np.diff(whole, 2), 0, atol=usual / 10)
-        ):
+        is_centre = math.isclose(value - others.min(), others.max() - value, rel_tol=1e-6)
+        if is_centre or value == 2 * others.max() or abs(np.diff(whole, 2)).max() <= usual / 10:
             is_design |= np.ptp(others) > 0
             continue
         # The density of the others at this value, with the wide tails of Student's t on 3 degrees.
@@ -145,7 +154,7 @@ def _chance(
             chances.append(density * max(2 * error * np.sqrt(count), usual))
         else:
             chances.append(density * max(2 * error, usual / count))
-    if labels < 1 and (misses or (is_design and signs <= {"size"})):
+    if labels < 1 and is_design and signs <= {"size"}:
         return 1.0
     first, second = sorted(chances)[:2]
     evidence = labels - misses / 2 if misses else labels + len(signs)
