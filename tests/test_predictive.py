@@ -36,7 +36,7 @@ LEVEL = {"a": "uniform(0.02, 0.98)"}
 def check(source, seed=0):
     loaded = occamflow.load(source, seed=seed)
     found = solve.evidences_of(loaded, ["m"])["m"]
-    posterior = Posterior(loaded.models["m"], 0, 0, 0, found.draw(64).values)
+    posterior = Posterior(loaded.models["m"], 0, 0, True, 0, found.draw(64).values)
     with numerics():
         return adequacies(predictive_check(loaded, ["m"], lambda _: posterior)).get("m")
 

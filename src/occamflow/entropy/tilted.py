@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values
 from occamflow.entropy.divergence import Divergence
 from occamflow.evidence.likelihood.base import (
     BLOCK,
@@ -22,8 +22,6 @@ from occamflow.model.expression import ZERO
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.program import Program
-
-_CANDIDATES = 16
 
 
 def plain_likelihood(model: Model) -> Likelihood:
@@ -121,11 +119,8 @@ class TiltedGaussian(Likelihood):
     def complete(self, values: Values, random: Random) -> Draws:
         parts = []
         for count, some in in_blocks(values, self._at_once) if self.integrated else ():
-            each = _CANDIDATES if self.is_noisy else 1
-            candidates, log_weights = self._linear.draws(
-                self._condition(count, some)[1], some, random, each
-            )
-            parts.append(candidates[:, np.arange(count), choose(log_weights, random), None])
+            conditional = self._condition(count, some)[1]
+            parts.append(self._linear.posterior_draw(conditional, some, random)[..., None])
         drawn = dict(zip(self.integrated, np.concatenate(parts, 1), strict=True)) if parts else {}
         return Draws({**values, **drawn}, None, self(values))
 

@@ -11,6 +11,7 @@ from typing import Final
 import xarray as xr
 
 from occamflow.errors import StudyError
+from occamflow.store.migrations import with_additions
 from occamflow.store.variables import FORMAT_VERSION
 
 ENGINE: Final = "netcdf4"  # it writes many small variables four times as fast as h5netcdf
@@ -84,4 +85,4 @@ def read_result(path: Path, group: str | None = None) -> xr.Dataset:
     result = xr.load_dataset(path, engine=ENGINE, group=group)
     if result.attrs.get("format_version", 0) > FORMAT_VERSION:
         raise StudyError(f"{path} was written by a newer occamflow. Upgrade to read it.")
-    return result
+    return with_additions(result)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, take
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, take
 from occamflow.evidence.likelihood.base import (
     Completion,
     Draws,
@@ -31,7 +31,6 @@ from occamflow.model.program import Program
 
 # With `best_fit`, the priors of linear parameters are widened until they have no pull.
 _FLAT = 1e10
-_CANDIDATES = 16
 
 
 class Scales(NamedTuple):
@@ -225,9 +224,7 @@ class Gaussian(Likelihood):
         weights = np.ones((1, count))
         if self.linear.names:
             conditional = self._conditional(projection, values, count)
-            each = _CANDIDATES if self.is_noisy else 1
-            candidates, log_weights = self.linear.draws(conditional, values, random, each)
-            linear = candidates[:, np.arange(count), choose(log_weights, random)]
+            linear = self.linear.posterior_draw(conditional, values, random)
             values |= self.linear.named(linear, values, random)
             weights = np.concatenate([-linear, weights])
         squares = projection.squares_outside(weights)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, take
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, take
 from occamflow.evidence.likelihood.triangles import small_triangles, stacked_triangles
 from occamflow.evidence.likelihood.waves import Wave
 from occamflow.model.distributions import NORMAL, UNIFORM
@@ -15,6 +15,9 @@ from occamflow.model.prior import Prior
 
 _OUTER_SCORES = np.array([-4.0, 4.0])[:, None, None]
 _MOST_SMALL = 32  # parameters
+_CANDIDATES = 16  # for each posterior draw, in one round
+_ENOUGH_CANDIDATES = 12  # effective ones, on average
+_MOST_ROUNDS = 16
 
 
 class Conditional(NamedTuple):
@@ -85,6 +88,26 @@ class LinearParameters:
         Without `random`, medians stand in for draws.
         """
         return self._draw_last(len(self.names), conditional, values, random, each)
+
+    def posterior_draw(self, conditional: Conditional, values: Values, random: Random) -> Array:
+        """(parameters, points): at each point, one of many `draws`, chosen by its weight.
+
+        Such a choice leans towards the stand-in unless many candidates carry weight, so rounds
+        of them are drawn until they do.
+        """
+        if not self.is_noisy:
+            return self.draws(conditional, values, random, 1)[0][..., 0]
+        points = np.arange(conditional.centres.shape[1])
+        chosen, log_sums, log_squares = [], [], []
+        for _ in range(_MOST_ROUNDS):
+            candidates, log_weights = self.draws(conditional, values, random, _CANDIDATES)
+            chosen.append(candidates[:, points, choose(log_weights, random)])
+            log_sums.append(np.logaddexp.reduce(log_weights, axis=1))
+            log_squares.append(np.logaddexp.reduce(2 * log_weights, axis=1))
+            effective = np.exp(2 * np.logaddexp.reduce(log_sums) - np.logaddexp.reduce(log_squares))
+            if np.nan_to_num(effective).mean() >= _ENOUGH_CANDIDATES:
+                break
+        return np.stack(chosen, -1)[:, points, choose(np.stack(log_sums, -1), random)]
 
     def corrections(self, conditional: Conditional, values: Values, random: Random | None) -> Array:
         """One such weight at each point, for which parameters with normal priors are not drawn."""

@@ -1,0 +1,19 @@
+"""What a result that an earlier release stored needs, to be read as one of today's."""
+
+import xarray as xr
+
+from occamflow.store.variables import LONG_NAMES
+
+_DOUBT = "The evidence may be too low"
+
+
+def with_additions(result: xr.Dataset) -> xr.Dataset:
+    """The result, with the variables that readers need and that it may predate."""
+    added = {}
+    if {"log_evidence", "warnings"} <= {*result} and "is_reliable" not in result:
+        added["is_reliable"] = ~result["warnings"].str.contains(_DOUBT, regex=False)
+    if "parameter" in result.dims and "mean" in result and "period" not in result:
+        added["period"] = xr.zeros_like(result["mean"])
+    return result.assign(
+        {name: own.assign_attrs(long_name=LONG_NAMES[name]) for name, own in added.items()}
+    )
