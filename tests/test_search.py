@@ -11,7 +11,7 @@ from occamflow.inference import sampling, search, settings
 from occamflow.inference.cells import Cells
 from occamflow.inference.climb import climb
 from occamflow.inference.modes import Modes
-from tests.helpers import assert_evidence, only, study
+from tests.helpers import assert_evidence, log_mean, midpoints, only, study
 
 
 def problem_of(likelihood, data, priors):
@@ -78,3 +78,18 @@ def test_more_places_than_the_budget_can_try_make_the_evidence_unreliable(monkey
     row = only("y ~ normal(a * sin(2 * pi * f * t + p), 1)", {"t": t, "y": 3 * np.sin(t)}, priors)
     assert not row.is_reliable
     assert "places, too many to try" in row.warnings.item()
+
+
+def test_a_strong_wave_in_many_rows_beats_its_alias(random):
+    """Nightly times make an alias nearly as strong, and so many rows are searched in a sample."""
+    t = random.integers(0, 200, 6000) + random.uniform(0, 0.1, 6000)
+    y = 2 * np.sin(2 * np.pi * 1.37 * t) + random.standard_normal(len(t))
+    priors = {"A": "normal(0, 3)", "f": "uniform(0.1, 3)"}
+    source = study("y ~ normal(A * sin(2 * pi * f * t), 1)", {"t": t, "y": y}, priors)
+
+    # The true peak outweighs every other by tens of nats, and A has a closed form.
+    shapes = np.sin(2 * np.pi * midpoints(1.3699, 1.3701, 400)[:, None] * t)
+    precision = (shapes**2).sum(1) + 1 / 9
+    logs = 0.5 * (shapes @ y) ** 2 / precision - 0.5 * np.log(9 * precision)
+    truth = log_mean(logs) + np.log(0.0002 / 2.9) + stats.norm.logpdf(y).sum()
+    assert_evidence(occamflow.compare(source), truth)
