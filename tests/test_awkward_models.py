@@ -10,6 +10,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import occamflow
 from occamflow import StudyError
+from occamflow.model.expression import Call, Column, Name
+from occamflow.model.one_point import PointByPoint
+from occamflow.model.program import Data, Program
 from tests.helpers import assert_evidence, log_mean, midpoints, only, study
 
 FAULTS = Path(__file__).with_name("faults")
@@ -122,3 +125,12 @@ def test_calls_from_threads_leave_the_users_blas_as_it_was():
             logs = {own.log_evidence.item() for own in pool.map(occamflow.compare, [settings] * 8)}
         assert threadpool_info()[: len(before)] == before
     assert len(logs) == 1
+
+
+def test_a_function_is_never_called_without_points():
+    def wave(t, period):
+        return np.sin(t / float(period))
+
+    data = Data(3, {"t": np.arange(3.0)}, functions={"wave": PointByPoint(wave, keeps_axes=False)})
+    program = Program([Call("wave", (Column("t"), Name("period")))], data)
+    assert program({"period": np.empty((0, 1))})[0].shape == (0, 3)

@@ -90,6 +90,18 @@ def test_the_origin_of_time_does_not_matter(mean, tmp_path, random):
     assert drawn.mean() == pytest.approx(logs.sum(-1).max() - 1, abs=0.2)
 
 
+def test_an_epoch_within_one_period_of_a_date_is_a_phase(random):
+    t = random.uniform(0, 40, 60)
+    counts = random.poisson(3 * np.exp(2 * np.cos(2 * np.pi * (t - 1) / 7)))
+    period, turn = midpoints(6.8, 7.2, 200)[:, None, None], midpoints(0, 1, 500)[:, None]
+    logs = stats.poisson.logpmf(counts, 3 * np.exp(2 * np.cos(2 * np.pi * (t / period - turn))))
+    likelihood = "n ~ poisson(3 * exp(2 * cos(2 * pi * mod((t - t0) / P, 1))))"
+    priors = {"P": "uniform(2, 12)", "t0": "uniform(2459000, 2459000 + P)"}
+    fit = occamflow.fit(study(likelihood, {"t": t + 2_459_000, "n": counts}, priors), "m")
+    assert_evidence(fit.dataset, log_mean(logs.sum(-1)) + np.log(0.4 / 10))
+    assert fit.posterior["t0"].median() == pytest.approx(2_459_001, abs=0.3)
+
+
 @pytest.mark.parametrize(
     "form", ["(g == {0}) * a{0}**2", "where(g == {0}, a{0}**2, 0)", "a{0}**2 * is{0}"]
 )

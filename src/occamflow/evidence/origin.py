@@ -94,7 +94,9 @@ def _from_the_formula(model: Model, name: str) -> Expression | None:
             form = linear_form(node.arguments[0], [name]) or {}
             slope, rest = form.get(name), form.get(None, ZERO)
             if slope and not columns_in(slope) and columns_in(rest) and names_in(rest):
-                shift = call("/", rewrite(rest, at_the_middle), slope)
+                # The angle counts from its lower limit, which for an epoch is itself a date.
+                low = model.prior.laws[name].arguments[0]
+                shift = add(call("/", rewrite(rest, at_the_middle), slope), low)
                 sample = model.prior.spread(16, random_stream(0))
                 return shift if np.isfinite(Program([shift], data)(sample)[0]).all() else None
     return None

@@ -227,6 +227,8 @@ class Program:
     def _call_user(self, name: str, has_parameters: bool, *arguments: Array) -> Array:
         rows = self._data.rows
         points = max((part.shape[-2] for part in arguments if part.ndim > 1), default=1)
+        if not points:  # few functions are written with an empty batch in mind
+            return np.empty((0, rows))
         # Copies, because a function that edits its arguments must not change the data. The
         # components of another function's result go back to where that one had them.
         given = [
