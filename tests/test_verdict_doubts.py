@@ -5,6 +5,9 @@ import json
 import pytest
 import xarray as xr
 
+from occamflow.report.latex import evidence_latex
+from occamflow.report.ranking import probability_figure
+from occamflow.report.terminal import for_terminal
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
@@ -49,6 +52,15 @@ def test_an_unreliable_rival_leaves_the_verdict_open(results):
     doubt(results, "level")
     assert verdict(results).startswith("Inconclusive: line leads")
     assert "evidence of level is unreliable" in verdict(results)
+
+
+def test_the_tables_and_the_figure_mark_an_unreliable_evidence(results):
+    doubt(results, "level")
+    for table in (for_terminal(results).split("\n\n")[1], evidence_latex(results)):
+        (marked,) = [row for row in table.splitlines() if "unreliable" in row]
+        assert "level" in marked
+    ring = probability_figure(results).axes[0].lines[-1]
+    assert (ring.get_label(), ring.get_xdata().tolist()) == ("unreliable", [1])
 
 
 @pytest.mark.parametrize(("probability", "is_open"), [(1.0, False), (0.9, True)])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from occamflow.report.models import COLUMNS, ranking
+from occamflow.report.models import COLUMNS, UNRELIABLE, ranking
 from occamflow.store.layout import Results
 
 _ROWS_ON_A_PAGE = 40
@@ -97,5 +97,7 @@ def text(plain: str) -> str:
 
 
 def _number(cell: str) -> str:
+    if cell == UNRELIABLE:
+        return cell
     powers = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell.replace("inf", r"\infty"))
     return f"${powers}$" if cell else ""

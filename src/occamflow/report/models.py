@@ -15,6 +15,7 @@ from occamflow.store.scalars import fit_scalars
 
 _MOST_MODELS, _MOST_CURVES, _MOST_COEFFICIENTS = 200, 30, 60
 _MOST_ESTIMATED, _NOTABLE = 3, 0.1
+UNRELIABLE = "unreliable"  # in place of an error, which would not bound the miss
 
 COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "model": ("model", str),
@@ -44,8 +45,10 @@ def ranking(results: Results, variables: list[str], most: int | None = None) -> 
     """The most probable first, with those of the variables that the study has."""
     table = results.table.sel(model=results.ranked()[:most])
     names = [name for name in variables if name in table.variables]
-    columns = [map(COLUMNS[name][1], table[name].values.tolist()) for name in names]
-    rows = list(zip(*columns, strict=True))
+    columns = {name: [*map(COLUMNS[name][1], table[name].values.tolist())] for name in names}
+    for row in np.flatnonzero(~table["is_reliable"].values):
+        columns["log_evidence_error"][row] = UNRELIABLE
+    rows = list(zip(*columns.values(), strict=True))
     words = [place for place, name in enumerate(names) if COLUMNS[name][1] is str]
     header = [COLUMNS[name][0] for name in names]
     return Table(header, rows, words, unlisted=len(results.models) - len(rows))

@@ -56,6 +56,9 @@ def probability_figure(results: Results) -> Figure:
         for values, (label, marker, colour) in zip(stored, _APPROXIMATIONS.values(), strict=True):
             if not np.isnan(values).all():
                 upper.plot(places, values, marker, color=colour, ms=8, mew=0.9, label=label)
+    if (is_doubtful := ~table["is_reliable"].values).any():
+        doubtful = places[is_doubtful], (logs - logs.max())[is_doubtful]
+        upper.plot(*doubtful, "o", color=COLOURS[1], ms=12, mfc="none", label="unreliable")
     if len(upper.lines) > 1:
         figure.key(3)
     upper.set_ylabel("ln Z − best ln Z")
