@@ -335,6 +335,27 @@ def test_nines_among_their_neighbours_are_data(load, y):
     assert numbers(load("x,y\n" + lines("{x},{y}", enumerate(y))))[1] == y
 
 
+@pytest.mark.parametrize("code", [-99, -99.9, 99.99])
+def test_one_code_far_from_the_rest_is_refused(load, code):
+    y = [14.2, 11.5, 19.1, code, 16.3, 12.8, 15.5]
+    with pytest.raises(occamflow.StudyError, match="row 5 could be a code"):
+        load("x,y\n" + lines("{x},{y}", enumerate(y)))
+
+
+def test_results_below_a_blank_line_are_not_taken_for_data(load):
+    content = "id,x,y\n" + lines("S{x},{x},{y}", ROWS) + "\nslope,1.31,0.08\nintercept,20.1,0.6\n"
+    with pytest.raises(occamflow.StudyError, match=r"skip_lines: \[11\.\.12\]"):
+        load(content)
+    assert numbers(load(content, skip_lines=["11..12"])) == (X, Y)
+    assert numbers(load(content, keep_lines=[11]))[1] == [*Y, 0.08, 0.6]
+
+
+def test_the_advice_on_a_mean_covers_the_statistics_below_it(load):
+    below = f"Mittelwert,{np.mean(X):.3f},{np.mean(Y):.3f}\nStabw,2.45,4.74\n"
+    with pytest.raises(occamflow.StudyError, match=r"skip_lines: \[10\.\.11\]"):
+        load("id,x,y\n" + lines("S{x},{x},{y}", ROWS) + below)
+
+
 LABELS = st.sampled_from(
     ["a", "S12", "#3", "% yield", "HD 1001", "é", "Max", "mean", '"', '5"', "1", "2.5", "-", "x"]
 )

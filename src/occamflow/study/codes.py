@@ -54,10 +54,12 @@ def _is_code(end: float, values: Array) -> bool:
     rest, count = values[(values != end) & ~np.isnan(values)], np.count_nonzero(values == end)
     if not len(rest):
         return False
-    if is_fill or count == 1:
-        return bool(
-            (end <= -99 or end >= 999) and abs(end) > (1e10 if is_fill else 10) * abs(rest).max()
-        )
+    if is_fill:
+        return bool(abs(end) > 1e10 * abs(rest).max())
+    if count == 1:
+        is_far = len(rest) > 4 and abs(rest - end).min() > 2 * np.ptp(rest)
+        is_huge = (end <= -99 or end >= 999) and abs(end) > 10 * abs(rest).max()
+        return bool(abs(end) >= 99 and (is_far or is_huge))
     if is_nines and abs(end) > 2 * (np.sign(end) * rest).max():
         return True
     # Nearer to the rest, it must be the one value that keeps coming back.

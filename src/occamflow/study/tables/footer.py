@@ -74,3 +74,20 @@ def leave_out_statistics(grid: Grid) -> None:
             )
         grid.leave_out(lines[start:], Cause.STATISTICS)
         return
+
+
+def refuse_strange_block(grid: Grid) -> None:
+    """A few last rows, set apart by the only blank line, whose labels leave the series above."""
+    lines = [*grid.sample(step=-1, size=4 * _LONGEST_BLOCK)][::-1]
+    starts = [place for place, line in enumerate(lines) if place and grid.is_blank(line - 1)]
+    if len(starts) != 1 or len(lines) - starts[0] > min(_LONGEST_BLOCK, starts[0] / 2):
+        return
+    labels = [cells.form(next(filter(None, map(cells.tidy, grid.row(own))), "")) for own in lines]
+    above, block, line = {*labels[: starts[0]]}, labels[starts[0] :], lines[starts[0]]
+    is_new = len({*block}) == len(block) and {*above, "0"}.isdisjoint(block)
+    if len(above) == 1 and is_new and not grid.is_kept[line]:
+        raise StudyError(
+            f"row {line} follows a blank line, and its label is unlike those above. Add "
+            f"skip_lines: [{line}..{lines[-1]}] beside 'file' if the data end before it, or "
+            f"keep_lines: [{line}] if they go on."
+        )

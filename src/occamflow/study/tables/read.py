@@ -103,6 +103,7 @@ def _leave_out_all_but_data(grid: Grid, layout: Layout, settings: DataSettings) 
         if settings.skip_footer != 0:
             footer.leave_out_statistics(grid)
             footer.leave_out_notes(grid, layout)  # which may stand above the statistics too
+            footer.refuse_strange_block(grid)
     lines.settle_marked_rows(grid, layout, settings.comments)
     if not any(grid.filled()):
         raise StudyError(NO_ROWS)

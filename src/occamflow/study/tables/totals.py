@@ -52,7 +52,13 @@ def refuse_totals(table: Table, grid: Grid) -> None:
         if (is_beside or labels > 0) and chance * places < _UNLIKELY:
             line, is_sum = lines[row], errors[..., trial].argmin(1).mean() <= 0.5
             keys = f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
-            if line == grid.last:
+            if run.start == 0 and run.stop <= row < len(lines) - 1:  # one of a last block
+                block = f"{lines[run.stop]}..{lines[-1]}"
+                keys = (
+                    f"skip_lines: [{block}] beside 'file' if it starts a block of statistics, "
+                    f"skip_lines: [{line}] if it alone is not data, or keep_lines: [{line}]"
+                )
+            elif line == grid.last:
                 keys = "skip_footer: 1 beside 'file' if it is not data, or skip_footer: 0"
             raise StudyError(
                 f"row {line} is the {'sum' if is_sum else 'mean'} of other rows. Add {keys} if it "
