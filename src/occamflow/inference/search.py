@@ -41,7 +41,9 @@ class Search:
     def faults(self) -> tuple[str, ...]:
         if cells := float(f"{self._too_many_cells:.1g}"):
             return (f"a feature could lie in some {cells:,.0f} places, too many to try",)
-        return ("the search was still finding modes when it had to stop",) * self._is_unfinished
+        if self._is_unfinished:
+            return ("the search was still finding modes when it had to stop",)
+        return ()
 
     def run(self, hints: Array | None = None) -> None:
         """Search the whole prior. `hints` are points that deserve a climb of their own."""

@@ -42,7 +42,7 @@ class Survey:
         count = min(needed, most)
         self.is_complete = count >= settings.LEAST_COVERAGE * needed
         _log.info("survey of %.3g cells at %d points, merit %.0f", cells.count, count, merit_here)
-        self._cells, self.cell_count = cells, cells.count
+        self._cells, self.cell_count, self._merit_here = cells, cells.count, merit_here
 
         self._places, self._merits, self._owners = self._shortlist(count, random)
         self._keep(self._merits > self._kept_signal * _least_that_matters(merit_here))
@@ -128,8 +128,11 @@ class Survey:
         self._merits[is_better] = merits.max(1)[is_better]
 
     def _drop_the_anchor(self) -> None:
+        """Places in its cell, but for those that beat it and so show it not to be the top."""
         if self._feature.own is not None:
-            self._drop_near(fractions_of(self._problem, self._feature, self._feature.own))
+            anchor = fractions_of(self._problem, self._feature, self._feature.own)
+            is_better = self._merits > self._merit_here + 2 * settings.SURPRISE
+            self._keep(is_better | (self._square_distances(anchor) > settings.SAME_CELL))
 
     def _drop_the_anchors_hill(self) -> None:
         """Places a few cells from the anchor, from which the merit rises all the way to it."""
