@@ -261,6 +261,14 @@ def test_one_seed(problem, random):
     assert_evidence(occamflow.compare(settings).isel(model=0), truth)
 
 
+def test_heavy_tails_do_not_hide_the_shape_of_a_strong_signal(random):
+    """Whether the first climbs all end on the false mode is a matter of chance."""
+    settings, truth = very_wide_priors(random)
+    study = occamflow.load(settings)
+    found = [occamflow.compare(study, seed=seed).log_evidence.item() for seed in range(30)]
+    assert found == pytest.approx([truth] * 30, abs=0.05)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("problem", PROBLEMS)
 @pytest.mark.parametrize("data_seed", [1, 2])

@@ -225,13 +225,20 @@ class Terms:
         )
         changes = [(after - before) / step for before, after in zip(here, beside, strict=True)]
         weights = np.sqrt(sum(part**2 for part in family.fisher_steps(here, changes)))[0]
-        logs = log_density(family, model.y, here)[0]
-        sizes = np.abs(family.to_score(model.y, here))[0]
+        y, excess = model.y, 1.0
+        if family.has_heavy_tails and family.arguments[place] == family.centre:
+            # Scores flatten outliers, and would flatten the very shape of a signal that puts most
+            # rows in the tails. Such a signal is brought well inside the noise, and scaled back.
+            residuals = y - here[place][0]
+            excess = max(np.median(np.abs(residuals) * weights), 1.0) ** 2
+            y = y - residuals * (1 - 1 / excess)
+        logs = log_density(family, y, here)[0]
+        sizes = np.abs(family.to_score(y, here))[0]
         from_density = np.sqrt(np.clip(2 * (logs.max() - logs), _LARGEST_SCORE**2, 1e12))
         sizes = np.where(sizes < _LARGEST_SCORE, sizes, from_density)
         # A row with almost no noise, such as an expected count near zero, would outweigh the rest.
         weights = np.minimum(weights, 10 * np.median(weights))
-        return np.sign(log_density(family, model.y, beside)[0] - logs) * sizes, weights
+        return np.sign(log_density(family, y, beside)[0] - logs) * sizes * excess, weights
 
 
 class _Shapes:

@@ -70,6 +70,12 @@ class Diagnosis:
         low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75])
         return float(np.mean(logs > middle + max(settings.FRINGE, 2.5 * (high - low))))
 
+    def has_fringe(self, accuracy: float) -> bool:
+        """Whether it calls for another round. A crowd, or the only mode's flank, needs draws."""
+        proposal = self.sample.proposal
+        is_in_reach = proposal.least_draws > 0 or proposal.problem.is_unimodal
+        return self.fringe_share > accuracy and not is_in_reach
+
     @cached_property
     def _worst_ratios(self) -> Array:
         return np.sort(self.ratios)[::-1]
@@ -92,7 +98,8 @@ class Diagnosis:
         """Whether the estimate is as accurate as was asked, and no check leaves room for more."""
         return (
             self.error <= accuracy
-            and (self.fringe_share <= accuracy or self.sample.proposal.least_draws > 0)
+            and self.sample.count >= self.sample.proposal.least_draws
+            and not self.has_fringe(accuracy)
             and not self.faults(0.7 * accuracy)
         )
 

@@ -90,7 +90,8 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
             adaptation.learn(diagnosis)
 
     integral = _weighted_integral(diagnosis, accuracy, random)
-    if search.is_overwhelmed and not 0 < sample.proposal.least_draws <= sample.count:
+    enough = sample.proposal.least_draws * (settings.USUAL_ACCURACY / settings.DOUBT) ** 2
+    if search.is_overwhelmed and not 0 < enough <= sample.count:
         integral = _faulted(integral, "the modes are too many to list")
     if not integral.diagnostics.is_reliable or integral.error > max(settings.DOUBT, accuracy):
         second = by_annealing(adaptation.problem, adaptation.ordering, annealed, random)
@@ -128,9 +129,7 @@ def _estimate(
     most = _affordable(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if max(needed, least) > most or (
-            diagnosis.fringe_share > accuracy and not sample.proposal.least_draws
-        ):
+        if max(needed, least) > most or diagnosis.has_fringe(accuracy):
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
