@@ -43,13 +43,9 @@ class Adaptation:
         self._lessons = 0
 
     def proposal(self) -> Proposal:
-        main = self._modes.select(np.arange(1))
-        values, axes = np.linalg.eigh(main.inverse_roots[0].T @ main.inverse_roots[0])
-        heated = replace(main, roots=(axes / np.sqrt(np.maximum(values, 1) / 10 + 0.9))[None])
         mixture = Mixture.blend(
             (1.0, self._fitted),
             (settings.MODE_SHARE * (len(self._modes) > 1 or self._lessons > 0), self._modes),
-            (settings.HEATED_SHARE, heated),
             (settings.PRIOR_SHARE, Mixture.prior(self.problem.dimensions)),
             (settings.CROWD_SHARE / (1 - settings.CROWD_SHARE), self._crowd),
             (settings.PATCH_SHARE * len(self._patches), self._patches),
@@ -83,7 +79,7 @@ class Adaptation:
             new = Mixture(np.ones(len(worst)), points[worst], shapes)
             patches = Mixture.blend((len(new), new), (len(self._patches), self._patches))
             self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
-        if self._lessons == 1 and settings.TRACED_STEPS:
+        if self._lessons == 1:
             self._include(along_ridges(self.problem, self.found, random))
         if sample.effective_size < 0.3 * sample.count and self._lessons > 1:
             self._tail_share = settings.CAUTIOUS_TAIL_SHARE

@@ -88,7 +88,6 @@ MOST_NOISE = 10.0  # the relative variance of a noisy likelihood, past which cha
 TAIL_SHARE = 0.12  # of each component is a Student-t, which keeps the weights bounded
 CAUTIOUS_TAIL_SHARE = 0.5  # where refitting has not made the proposal efficient
 MODE_SHARE = 0.04  # stays on the modes as they were found, so that no fit can drop one
-HEATED_SHARE = 0.02  # covers the best mode as it would be with a tenth of the data
 PRIOR_SHARE = 0.01  # bounds every weight by the best fit
 PATCH_SHARE = 0.002  # for each place where the weights have been highest
 MOST_PATCHES = 48
