@@ -57,6 +57,14 @@ def test_stored_posterior(name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_ridge_that_is_not_followed_to_its_end_is_no_silent_miss(seed):
+    row = occamflow.compare(FOLDER / "rosenbrock20" / "study.yaml", seed=seed).isel(model=0)
+    miss = row.log_evidence - float(EXPECTED["rosenbrock20"]["log_evidence"])
+    assert abs(miss) < max(0.1, 5 * row.log_evidence_error) or not row.is_reliable
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("index", range(3 * len(generated.KINDS)))
 def test_generated_problem(index):
     problem = generated.problem(index)

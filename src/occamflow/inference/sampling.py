@@ -67,6 +67,7 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
     work_left = problem.budget.allowance(share)
     start = problem.budget.spent
     annealed: Annealed | None = None
+    estimates = []
     for number in range(settings.ROUNDS):
         is_last = number == settings.ROUNDS - 1 or not work_left()
         if number == settings.ANNEALING_ROUND:
@@ -80,6 +81,7 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
             *(number, len(sample.proposal.mixture), sample.count, sample.effective_size),
             *(sample.log_value, diagnosis.error, diagnosis.fringe_share),
         )
+        estimates.append((sample.log_value, diagnosis.error))
         higher = _above_all_modes(adaptation, diagnosis.visited)
         if is_last or (diagnosis.is_satisfied(accuracy) and not len(higher)):
             break
@@ -90,6 +92,8 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
             adaptation.learn(diagnosis)
 
     integral = _weighted_integral(diagnosis, accuracy, random)
+    if diagnosis.has_fringe(accuracy) and _is_rising(estimates):
+        integral = _faulted(integral, "each round was still finding more of a ridge")
     enough = sample.proposal.least_draws * (settings.USUAL_ACCURACY / settings.DOUBT) ** 2
     if search.is_overwhelmed and not 0 < enough <= sample.count:
         integral = _faulted(integral, "the modes are too many to list")
@@ -103,6 +107,12 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
         summits=search.modes.centres[np.argsort(-likelihoods)[:16]],
         peak=float(search.modes.heights.max()),
     )
+
+
+def _is_rising(estimates: list[tuple[float, float]]) -> bool:
+    """Whether the last ln Z, with its error, is clearly above one from the later rounds."""
+    values, errors = np.transpose(estimates[len(estimates) // 2 :])
+    return bool((values[-1] - values > settings.DOUBT + np.hypot(errors[-1], errors)).any())
 
 
 def _faulted(integral: Integral, *faults: str) -> Integral:
