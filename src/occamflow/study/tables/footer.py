@@ -49,7 +49,7 @@ def leave_out_statistics(grid: Grid) -> None:
     """A last block of rows with labels such as Total, Mean and SD, which no row above has."""
     found: dict[int, str] = {}
     for line in grid.sample(step=-1, size=4 * _LONGEST_BLOCK):
-        label = next(filter(None, map(cells.tidy, grid.row(line))), "")
+        label = _label(grid, line)
         if not found and cells.is_value(label):
             return  # the last row has no label
         if _STATISTIC.fullmatch(label) or any(map(cells.is_value, grid.row(line))):
@@ -82,7 +82,7 @@ def refuse_strange_block(grid: Grid) -> None:
     starts = [place for place, line in enumerate(lines) if place and grid.is_blank(line - 1)]
     if len(starts) != 1 or len(lines) - starts[0] > min(_LONGEST_BLOCK, starts[0] / 2):
         return
-    labels = [cells.form(next(filter(None, map(cells.tidy, grid.row(own))), "")) for own in lines]
+    labels = [cells.form(_label(grid, own)) for own in lines]
     above, block, line = {*labels[: starts[0]]}, labels[starts[0] :], lines[starts[0]]
     is_new = len({*block}) == len(block) and {*above, "0"}.isdisjoint(block)
     if len(above) == 1 and is_new and not grid.is_kept[line]:
@@ -91,3 +91,8 @@ def refuse_strange_block(grid: Grid) -> None:
             f"skip_lines: [{line}..{lines[-1]}] beside 'file' if the data end before it, or "
             f"keep_lines: [{line}] if they go on."
         )
+
+
+def _label(grid: Grid, line: int) -> str:
+    """The line's first cell that is not empty."""
+    return next(filter(None, map(cells.tidy, grid.row(line))), "")
