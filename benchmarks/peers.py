@@ -23,20 +23,22 @@ def run_dynesty(transform, log_likelihood, **options):
     return sampler.results.logz[-1], sampler.results.logzerr[-1]
 
 
-def run_ultranest(transform, log_likelihood):
+def run_ultranest(transform, log_likelihood, vectorized=True):
     np.random.seed(0)  # noqa: NPY002 (UltraNest draws from NumPy's global generator)
     logging.getLogger("ultranest").addHandler(logging.NullHandler())
     names = [f"p{index}" for index in range(transform.size)]
-    sampler = ultranest.ReactiveNestedSampler(names, log_likelihood, transform, vectorized=True)
+    sampler = ultranest.ReactiveNestedSampler(
+        names, log_likelihood, transform, vectorized=vectorized
+    )
     result = sampler.run(show_status=False, viz_callback=False)
     return result["logz"], result["logzerr"]
 
 
-def run_nautilus(transform, log_likelihood, **options):
+def run_nautilus(transform, log_likelihood, n_eff=10_000, **options):
     sampler = nautilus.Sampler(
         transform, log_likelihood, transform.size, vectorized=True, seed=0, **options
     )
-    sampler.run()
+    sampler.run(n_eff=n_eff)
     return sampler.log_z, sampler.n_eff**-0.5
 
 

@@ -1,5 +1,6 @@
 """Many local searches at once, by damped Newton steps."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,10 @@ _NEXT_DAMPING = np.array([1 / 4, 1 / 6, 1 / 2, 6.0, 1 / 6, 1.0])  # by the winne
 _STRETCHED = len(_DAMPINGS) - 1
 _LONGEST_STEP = 1.5
 _MOST_FAILURES = 3
-_SPACING = 3e-3  # of a conditional sd, for finite differences
+
+# From the number of rounds done, the climbers' indices and their points, to which of them are
+# bound for a summit that is known already.
+IsKnown = Callable[[int, Array, Array], Array]
 
 
 class Summits(NamedTuple):
@@ -39,18 +43,21 @@ def climb(
     held: Array | None = None,
     record: float = -np.inf,
     is_hasty: bool = False,
+    is_known: IsKnown | None = None,
 ) -> Summits:
     """Maximise the posterior from each start, or else the likelihood alone.
 
     `held` marks, by start and axis, coordinates that stay put for the first rounds. Climbers give
     up if they make little way towards the best of them, or towards the height `record`. With
-    `is_hasty`, they must arrive within a few rounds of the best.
+    `is_hasty`, they must arrive within a few rounds of the best. Those that `is_known` stops end
+    at a height of -inf.
     """
     count, dimensions = starts.shape
     identity = np.eye(dimensions)
     summits = Summits(starts.copy(), np.full(count, -np.inf), np.tile(identity, (count, 1, 1)))
     points, heights, precisions = summits
-    spacings = np.full(starts.shape, 1e-6)
+    first, relative, widest = problem.spacings
+    spacings = np.full(starts.shape, first)
     damping, stretch, failures = np.full(count, 0.3), np.full(count, 3.0), np.zeros(count)
     active, leader = np.arange(count), np.arange(count)  # whose summit each will share
     for number in range(rounds):
@@ -58,7 +65,7 @@ def climb(
         height, gradient, precision = _slopes(problem, here, spacings[active], with_prior)
         heights[active], precisions[active] = height, precision
         sharpness = np.sqrt(np.einsum("pii->pi", precision))
-        spacings[active] = np.minimum(np.maximum(_SPACING / sharpness, 1e-14 * abs(here)), 1e-3)
+        spacings[active] = np.minimum(np.maximum(relative / sharpness, 1e-14 * abs(here)), widest)
         is_early = number < (1 if held is None else settings.HELD_ROUNDS + 1)
         if held is not None and number < settings.HELD_ROUNDS:
             is_free = ~held[active]
@@ -105,6 +112,10 @@ def climb(
         is_hopeless &= heights[active] > IMPOSSIBLE
         is_hopeless &= is_better & ~is_stretching & (number > settings.HELD_ROUNDS)
         active = active[(failures[active] < _MOST_FAILURES) & ~is_hopeless]
+        if is_known:
+            is_spare = is_known(number + 1, active, points[active])
+            heights[active[is_spare]] = -np.inf
+            active = active[~is_spare]
         if not len(active) or (with_prior and not problem.budget.left):
             break
     while (leader != leader[leader]).any():

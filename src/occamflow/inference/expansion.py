@@ -94,3 +94,39 @@ def with_observed_curvature(
     values[values < _ROUNDING * np.abs(expansion.log_likelihood[:, None])] = 0
     raised = expansion.curvature + (vectors * values[:, None]) @ vectors.mT / scales
     return expansion._replace(curvature=raised).finite()
+
+
+def by_wide_differences(
+    log_likelihood: Callable[[Array], Array],
+    points: Array,
+    heights: Array,
+    spacings: Array,
+    axes: Array,
+) -> Expansion:
+    """The expansion along `axes` at points where ln L is `heights`, from the fewest central steps.
+
+    Where ln L curves upwards, the size of its curvature stands in, so that a step leads uphill
+    and away from a saddle (Dauphin and others 2014).
+    """
+    count, dimensions = points.shape
+    size, (first, second) = len(axes), np.triu_indices(len(axes), 1)
+    along = np.eye(dimensions)[axes]
+    offsets = spacings[:, None] * np.concatenate([along, along[first] + along[second]])
+    ends = points[:, None] + np.array([offsets, -offsets])
+    sides = log_likelihood(ends.reshape(-1, dimensions)).reshape(ends.shape[:-1]) - heights[:, None]
+    is_inside = sides > IMPOSSIBLE
+    # Beside a wall, only the other side tells the slope.
+    above, below = np.where(is_inside, sides, -sides[::-1])
+    bends = np.nan_to_num(-(above + below), posinf=0, neginf=0)
+    across = (bends[:, size:] - bends[:, first] - bends[:, second]) / 2
+    is_whole = is_inside.all(0)
+    across *= is_whole[:, size:] & is_whole[:, first] & is_whole[:, second]
+    matrices = bends[:, :size, None] * np.eye(size)
+    matrices[:, first, second] = matrices[:, second, first] = across
+    values, vectors = np.linalg.eigh(np.clip(matrices, -_HUGE, _HUGE))
+
+    gradient, curvature = np.zeros(points.shape), np.zeros((count, dimensions, dimensions))
+    gradient[:, axes] = (above - below)[:, :size] / 2
+    curvature[:, axes[:, None], axes] = vectors * np.abs(values[:, None]) @ vectors.mT
+    scales = spacings[:, None] * spacings[..., None]
+    return Expansion(heights, gradient / spacings, curvature / scales).finite()

@@ -82,17 +82,19 @@ class Modes:
 
     def ordering(self, problem: Problem) -> Ordering:
         """The ordering in which the most massive mode stands."""
-        scales = np.linalg.norm(self.roots, axis=2)
-
-        def lie_apart(group: Array) -> bool:
-            centres, sds = self.centres[self.matter][:, group], scales[self.matter][:, group]
-            return bool(np.any((centres - 3 * sds).max(1) > (centres + 3 * sds).min(1)))
-
         groups = [
-            own for own in problem.symmetries if len(own) <= settings.MOST_ORDERED or lie_apart(own)
+            own
+            for own in problem.symmetries
+            if len(own) <= settings.MOST_ORDERED or self.lie_apart(own)
         ]
         best = self.log_masses.argmax()
-        return Ordering(groups, self.centres[best], scales[best])
+        return Ordering(groups, self.centres[best], np.linalg.norm(self.roots[best], axis=1))
+
+    def lie_apart(self, group: Array) -> bool:
+        """Whether some of these symmetric terms do not overlap, in a mode that matters."""
+        centres = self.centres[self.matter][:, group]
+        sds = np.linalg.norm(self.roots[self.matter], axis=2)[:, group]
+        return bool(np.any((centres - 3 * sds).max(1) > (centres + 3 * sds).min(1)))
 
     def square_distances(self, problem: Problem, points: Array) -> Array:
         """From each mode to each point, in the mode's sds: (modes, points)."""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
+from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.inference.expansion import Expansion, by_differences, with_observed_curvature
 
@@ -49,7 +50,9 @@ class Problem(ABC):
 
     is_noisy = False  # whether the likelihood is an unbiased estimate, not an exact value
     is_unimodal = False  # whether that is proved, so that no search is needed
+    is_opaque = False  # whether it can only be called, and calls are all that cost
     has_features = False
+    spacings = settings.SPACINGS
     # Sets of terms that can trade places, each as indices of shape (terms, axes of a term).
     symmetries: Sequence[Array] = ()
     rough_axes: Sequence[int] = ()  # along which the likelihood has steps or walls

@@ -9,6 +9,7 @@ from occamflow.arrays import IMPOSSIBLE, Array, Random, normalised, resample
 from occamflow.inference import settings
 from occamflow.inference.adaptation import Adaptation
 from occamflow.inference.annealing import Annealed, by_annealing, explore
+from occamflow.inference.blind import BlindSearch
 from occamflow.inference.diagnosis import Diagnosis
 from occamflow.inference.integral import (
     IMPORTANCE_SAMPLING,
@@ -17,6 +18,7 @@ from occamflow.inference.integral import (
 )
 from occamflow.inference.modes import Modes
 from occamflow.inference.moves import Particles
+from occamflow.inference.opaque import Opaque
 from occamflow.inference.problem import Problem, log_standard_normal
 from occamflow.inference.search import Search
 from occamflow.inference.straightening import straightened
@@ -45,7 +47,11 @@ def by_sampling(
     `hints` are points from which to search, besides the usual ones. Raises TooNoisy, and with
     `gives_up` also CountlessModes.
     """
-    search = Search(problem, random, settings.FEW_MODES if gives_up else settings.MANY_MODES)
+    search = (
+        BlindSearch(problem, random, accuracy)
+        if isinstance(problem, Opaque)
+        else Search(problem, random, settings.FEW_MODES if gives_up else settings.MANY_MODES)
+    )
     search.run(hints)
     if search.modes is None or search.modes.heights.max() < IMPOSSIBLE:
         # Climbs that all end outside a wall have shown that there is no way in.
@@ -134,12 +140,14 @@ def _estimate(
     """
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
-    needed = max(sample.draws_needed(goal), sample.proposal.least_draws)
     least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
+    if sample.proposal.problem.is_opaque:  # the same draws must describe the posterior
+        effective = min(4 / accuracy**2, settings.EFFECTIVE_DRAWS)
+        least = max(least, effective * sample.count / sample.effective_size)
     most = _affordable(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if max(needed, least) > most or diagnosis.has_fringe(accuracy):
+        if max(sample.draws_needed(goal), least) > most or diagnosis.has_fringe(accuracy):
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
@@ -156,6 +164,9 @@ def _estimate(
 
 def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
     """Half the usual size if the likelihood is costly, or the accuracy coarse."""
+    if problem.is_opaque:
+        first = settings.OPAQUE_PILOT << (problem.dimensions > 6)
+        return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), first, first << (number + 1) // 2))
     is_thrifty = problem.cost > 4e4 or accuracy > 2 * settings.USUAL_ACCURACY
     size = min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
     return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
@@ -168,7 +179,8 @@ def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
     many as would cost twice what adapting has `spent`, since then it has had its chance.
     """
     problem = sample.proposal.problem
-    pilots = settings.PATIENCE * max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
+    pilots = settings.OPAQUE_PATIENCE if problem.is_opaque else settings.PATIENCE
+    pilots *= max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
     pilots *= max(problem.dimensions / 15, 1) ** 2
     return max(pilots * sample.count, 2 * spent / sample.proposal.cost)
 
@@ -201,7 +213,7 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
-        while not sample.can_supply(count) and sample.count < max(most, 4 * count):
+        while not (problem.is_opaque or sample.can_supply(count)) and sample.count < max(most, 4 * count):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
         return problem.as_scores(sample.resampled(count, random).points)
 

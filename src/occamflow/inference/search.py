@@ -12,7 +12,7 @@ from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random
 from occamflow.inference import settings
-from occamflow.inference.climb import climb
+from occamflow.inference.climb import IsKnown, climb
 from occamflow.inference.lines import peaks_along_axes
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
@@ -164,7 +164,7 @@ class Search:
         problem = self._problem
         assert self.modes is not None
         starts = [
-            peaks_along_axes(problem, anchors, self._fine_axes),
+            self._peaks_along_axes(anchors),
             problem.look_alikes(anchors.centres, self._random),
             self._crossed(anchors.centres),
         ]
@@ -173,6 +173,9 @@ class Search:
             near = anchors.centres[(reach > 0.1) & (np.abs(anchors.centres[:, axis]) > reach)]
             starts.append(near * np.where(np.arange(problem.dimensions) == axis, -1, 1))
         return self._unknown(np.concatenate(starts))
+
+    def _peaks_along_axes(self, anchors: Modes) -> Array:
+        return peaks_along_axes(self._problem, anchors, self._fine_axes)
 
     def _crossed(self, anchors: Array) -> Array:
         """The anchors with one feature or axis as it is in another mode, where that fits well.
@@ -214,13 +217,25 @@ class Search:
         is_new |= self.modes.heights > before.heights.max() + settings.SURPRISE
         return float(self.modes.shares[is_new].sum())
 
-    def _climb(self, starts: Array, held: Array | None = None, is_hasty: bool = False) -> Array:
+    def _climb(
+        self,
+        starts: Array,
+        held: Array | None = None,
+        is_hasty: bool = False,
+        is_known: IsKnown | None = None,
+    ) -> Array:
         """Add the modes that these starts lead to. Returns the height that each reached."""
         if not len(starts):
             return np.empty(0)
         record = -np.inf if self.modes is None else self.modes.heights.max()
         summits = climb(
-            self._problem, starts, self._random, held=held, record=record, is_hasty=is_hasty
+            self._problem,
+            starts,
+            self._random,
+            held=held,
+            record=record,
+            is_hasty=is_hasty,
+            is_known=is_known,
         )
         floor = max(summits.heights.max(), record) - settings.KEPT_DEPTH
         is_first = np.zeros(len(starts), dtype=bool)

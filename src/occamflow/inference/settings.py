@@ -4,6 +4,17 @@ Work is in nanoseconds as `Problem.cost` estimates them. It is counted and never
 a result does not depend on the machine's speed or load.
 """
 
+from typing import NamedTuple
+
+
+class Spacings(NamedTuple):
+    """The steps of finite differences."""
+
+    first: float  # as a score, before anything is known of the widths
+    relative: float  # then, as a share of the posterior's width with the other axes held
+    widest: float  # as a score
+
+
 # The budget
 
 WORK = 2.2e10  # for one model: about as long as anyone waits for one number
@@ -42,6 +53,7 @@ SHORTLIST = 4096  # templates that are polished, of which the distinct ones are 
 
 # Climbing
 
+SPACINGS = Spacings(1e-6, 3e-3, 1e-3)
 PRIOR_DRAWS = 128  # from which the first starts are chosen
 STARTS = 18  # enough to show whether the landscape has traps; the surveys do the rest
 RESTARTS = 5  # each has twice the starts of the one before
@@ -105,6 +117,30 @@ FRINGE = 3.0  # in ln weight above the usual
 HITS = 2  # draws expected in the worst-covered part of the posterior that could matter
 PARETO_LIMIT = 0.7  # past this the weights have no useful mean (Vehtari and others 2024)
 DOUBT = 0.03  # in ln Z. A failed check that could hide more makes the evidence unreliable
+
+# An opaque likelihood
+
+CALL_COST = 1e7  # is taken for every one, so that nothing else counts beside its calls
+CALLS_PER_DIMENSION = 40_000  # its budget, which only a rugged or thinly curved one comes near
+COARSE_ACCURACY = 0.1  # at which the search makes its least effort
+FARTHEST_CALL = 7.0  # as a score. Further out, a prior's quantile rounds to its very edge
+WIDE_SPACINGS = Spacings(1e-3, 0.1, 0.02)  # which see past the errors of a solver or a table
+RESOLUTION = 1e-5  # a relative change of ln L that stands well clear of single precision
+RIPPLE = 0.02  # in ln L: a smaller change along a line is no change
+DIP = 0.1  # in ln posterior: a smaller one on the way to a mode is no valley
+BLIND_DRAWS = 128
+PROBES = 4  # draws through which every axis is scanned
+LINE_NODES = 12  # to begin with: the fewest that nearly always show noise to be noise
+BLANK_NODES = 1024  # a level line gets so many, as many as a nested sampler would give it
+FEW_PEAKS = 3  # a line with more wiggles
+POINTS_PER_PEAK = 4  # along each axis of a plane
+UNSCANNED_MASS = 0.02  # of the prior along a line, which may be left wiggling
+FIRST_CLIMBS = 2  # go all the way, from the best draws
+BLIND_STARTS = 12  # more are climbed until they are seen to be on a known hill,
+BLIND_ROUNDS = (1, 2, 1, 4, 1, 7)  # but for at least so many rounds, in turn
+OPAQUE_PILOT = 256
+OPAQUE_PATIENCE = 4  # pilots
+EFFECTIVE_DRAWS = 2000  # at most, are sought for the posterior's sake
 
 # Annealing
 

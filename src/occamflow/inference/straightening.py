@@ -25,6 +25,7 @@ class Straightened(Problem):
         self._problem, self._axes = problem, list(axes)
         self.dimensions, self.cost, self.budget = problem.dimensions, problem.cost, problem.budget
         self.is_noisy, self.symmetries = problem.is_noisy, problem.symmetries
+        self.is_opaque, self.spacings = problem.is_opaque, problem.spacings
         self.rough_axes = axes  # each ends in a wall
 
     def log_likelihood(self, points: Array, random: Random | None = None) -> Array:

@@ -1,0 +1,125 @@
+"""Lines through a likelihood that cannot be seen into, each as fine as its wiggles demand.
+
+A narrow feature that moves over noisy data makes the likelihood wiggle wherever it is, and so
+gives away how finely it must be looked for, long before it is found.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array
+from occamflow.inference import settings
+from occamflow.inference.problem import Problem, log_standard_normal
+
+_WINDOW = 10  # nodes, of which noise turns at two in three
+_WIGGLY = 4  # turns in a window, which leaves five to ten nodes for each wiggle
+_NEGLIGIBLE = 1e-7  # prior mass between two nodes
+
+
+@dataclass(frozen=True)
+class Scan:
+    """ln L along one axis, with the other coordinates as they are at `anchor`."""
+
+    anchor: Array
+    axis: int
+    nodes: Array  # in order
+    logs: Array
+
+    @classmethod
+    def many(cls, problem: Problem, lines: list[tuple[Array, int, Array]]) -> list["Scan"]:
+        """For each anchor, axis and nodes, in one batch of calls."""
+        empty = [cls(anchor, axis, np.empty(0), np.empty(0)) for anchor, axis, _ in lines]
+        return _with_nodes(problem, empty, [nodes for *_, nodes in lines])
+
+    def points(self, nodes: Array) -> Array:
+        return np.where(np.arange(len(self.anchor)) == self.axis, nodes[:, None], self.anchor)
+
+    @cached_property
+    def heights(self) -> Array:
+        return self.logs + log_standard_normal(self.points(self.nodes))
+
+    @cached_property
+    def peaks(self) -> Array:
+        """The nodes at which ln L has a maximum, by index, the highest in posterior first."""
+        index, is_peak = self._turns
+        return index[is_peak][np.argsort(-self.heights[index[is_peak]], kind="stable")]
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is mostly level, so that nothing tells how narrow a feature might be."""
+        return bool(np.mean(self._signs == 0) > 0.8 and np.median(self.logs) > -np.inf)
+
+    @property
+    def unresolved(self) -> Array:
+        """Which gaps between nodes lie among so many turns that they may hide more."""
+        turns = np.bincount(self._turns[0], minlength=len(self.nodes))
+        is_wiggly = np.convolve(turns, np.ones(_WINDOW)) >= _WIGGLY
+        is_near = np.convolve(is_wiggly, np.ones(_WINDOW // 2), "same") > 0
+        return is_near[_WINDOW // 2 :][: len(self.nodes) - 1] & (self.masses > _NEGLIGIBLE)
+
+    @property
+    def masses(self) -> Array:
+        """Of the prior, between neighbouring nodes."""
+        return np.diff(special.ndtr(self.nodes))
+
+    @cached_property
+    def _signs(self) -> Array:
+        """Of the change from each node to the next, with zero for what may be rounding."""
+        logs = np.maximum(self.logs, -1e300)
+        ripple = settings.RIPPLE + settings.RESOLUTION / 10 * np.abs(logs[1:])
+        return np.sign(np.diff(logs)) * (np.abs(np.diff(logs)) > ripple)
+
+    @cached_property
+    def _turns(self) -> tuple[Array, Array]:
+        """The nodes at which the line turns round, and which of them are peaks."""
+        moving = np.flatnonzero(self._signs)
+        signs = self._signs[moving]
+        is_turn = signs[:-1] != signs[1:]
+        return (moving[:-1] + 1 + moving[1:])[is_turn] // 2, signs[:-1][is_turn] > 0
+
+
+def resolved(problem: Problem, scans: list[Scan], most_nodes: float) -> list[Scan]:
+    """The scans, halved again and again where they wiggle, to at most so many nodes each."""
+    while True:
+        gaps = [scan.unresolved for scan in scans]
+        for scan, own in zip(scans, gaps, strict=True):
+            own &= len(scan.nodes) + own.sum() <= most_nodes
+        if not any(own.any() for own in gaps):
+            return scans
+        scans = _halved(problem, scans, gaps)
+
+
+def filled_in(problem: Problem, scan: Scan, most_nodes: float) -> Scan:
+    """A blank scan, halved all along until that shows no more peaks."""
+    peaks = 0
+    while 2 * len(scan.nodes) <= most_nodes and scan.is_blank:
+        if len(scan.nodes) >= settings.BLANK_NODES and len(scan.peaks) == peaks:
+            break
+        peaks = len(scan.peaks)
+        (scan,) = _halved(problem, [scan], [scan.masses > scan.masses.max() / 3])
+    return scan
+
+
+def _halved(problem: Problem, scans: list[Scan], gaps: list[Array]) -> list[Scan]:
+    # A little off the middle, so that no period stays hidden by dividing every step.
+    middles = [
+        (scan.nodes[:-1] + 0.477 * np.diff(scan.nodes))[own]
+        for scan, own in zip(scans, gaps, strict=True)
+    ]
+    return _with_nodes(problem, scans, middles)
+
+
+def _with_nodes(problem: Problem, scans: list[Scan], nodes: list[Array]) -> list[Scan]:
+    if not scans:
+        return []
+    points = [scan.points(own) for scan, own in zip(scans, nodes, strict=True)]
+    ends = np.cumsum([len(own) for own in nodes])
+    parts = np.split(problem.log_likelihood(np.concatenate(points)), ends[:-1])
+    finer = []
+    for scan, own, logs in zip(scans, nodes, parts, strict=True):
+        merged, first = np.unique(np.concatenate([scan.nodes, own]), return_index=True)
+        finer.append(Scan(scan.anchor, scan.axis, merged, np.concatenate([scan.logs, logs])[first]))
+    return finer

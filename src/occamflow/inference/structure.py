@@ -1,0 +1,76 @@
+"""What a few calls show of a likelihood's structure: its steps, symmetries and interactions."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from occamflow.arrays import IMPOSSIBLE, Array, Random
+from occamflow.inference.problem import Problem
+
+_NUDGE = 1e-4  # as a score: too short to cross a step, and long enough for single precision
+_ALIKE = 1e-3  # the relative difference within which two changes of ln L may be the same one
+_ROUNDING = 1e-9
+
+
+def stepped_axes(problem: Problem, points: Array) -> list[int]:
+    """The axes along which ln L has no slope at all, at most of these points."""
+    nudged = points[:, None] + _NUDGE * np.eye(problem.dimensions)
+    logs = problem.log_likelihood(nudged.reshape(-1, problem.dimensions)).reshape(len(points), -1)
+    is_level = logs == problem.log_likelihood(points)[:, None]
+    return np.flatnonzero(is_level.mean(0) > 0.7).tolist()
+
+
+def exchangeable_terms(problem: Problem, points: Array, random: Random) -> list[Array]:
+    """Sets of terms, as `Problem.symmetries`, that trade places with no change at these points.
+
+    From a point with all coordinates equal, axes that can trade places change ln L alike. Terms
+    are taken to list their axes in the same order.
+    """
+    size = problem.dimensions
+    # Never quite equal, since a formula such as 1 / (a - b) must not be asked for that.
+    centre = 0.3 + 1e-6 * random.random(size)
+    logs = problem.log_likelihood(np.vstack([centre, centre + 0.4 * np.eye(size)]))
+    changes = logs[1:] - logs[0]
+    is_alike = np.isclose(changes[:, None], changes, rtol=_ALIKE, atol=0) & np.isfinite(changes)
+    by_size = defaultdict(list)
+    for orbit in dict.fromkeys(tuple(np.flatnonzero(row)) for row in is_alike):
+        if len(orbit) > 1:
+            by_size[len(orbit)].append(orbit)
+    groups = [group for orbits in by_size.values() for group in _groups(problem, orbits, points)]
+    axes = [axis for group in groups for axis in group.flat]
+    return groups if len(set(axes)) == len(axes) else []
+
+
+def _groups(problem: Problem, orbits: Sequence[Sequence[int]], points: Array) -> Iterator[Array]:
+    """Each orbit that is a symmetry alone, and then the rest if they are one together."""
+    rest = []
+    for orbit in orbits:
+        if _is_symmetry(problem, group := np.array(orbit)[:, None], points):
+            yield group
+        else:
+            rest.append(orbit)
+    if len(rest) > 1 and _is_symmetry(problem, group := np.transpose(rest), points):
+        yield group
+
+
+def _is_symmetry(problem: Problem, group: Array, points: Array) -> bool:
+    """One swap and one rotation of the terms make all their orderings."""
+    swapped, rotated = points.copy(), points.copy()
+    swapped[:, group[:2]] = points[:, group[1::-1]]
+    rotated[:, group] = points[:, np.roll(group, 1, axis=0)]
+    own, *others = problem.log_likelihood(np.vstack([points, swapped, rotated])).reshape(3, -1)
+    return bool((own > IMPOSSIBLE).all() and np.allclose(others, own, _ROUNDING, _ROUNDING))
+
+
+def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Random) -> bool:
+    """Whether ln L is usually far from a sum of one function of each of these two axes."""
+    first, second = random.standard_normal((2, 12, 2))
+    corners = np.tile(anchor, (4, len(first), 1))
+    corners[..., axes[0]] = [first[:, 0], first[:, 0], first[:, 1], first[:, 1]]
+    corners[..., axes[1]] = [second[:, 0], second[:, 1], second[:, 0], second[:, 1]]
+    logs = problem.log_likelihood(corners.reshape(-1, len(anchor))).reshape(4, -1)
+    logs = logs[:, (logs > IMPOSSIBLE).all(0)]
+    mixed = np.abs(logs[0] - logs[1] - logs[2] + logs[3])
+    alone = np.minimum(np.abs(logs[0] - logs[1]), np.abs(logs[0] - logs[2]))
+    return bool(np.sum(mixed > 0.5 * alone + 0.01) > len(mixed) / 2)
