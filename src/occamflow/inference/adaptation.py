@@ -51,7 +51,7 @@ class Adaptation:
             (settings.PATCH_SHARE * len(self._patches), self._patches),
         )
         mixture = replace(mixture, tail_share=self._tail_share)
-        return Proposal(self.problem, mixture, self.ordering, self._least_draws)
+        return Proposal(self.problem, mixture, self.ordering, self._least_draws, self._lessons > 0)
 
     def learn(self, diagnosis: Diagnosis) -> None:
         """Refit the mixture to a sample and its chains, with more components where it was thin."""
@@ -79,7 +79,8 @@ class Adaptation:
             new = Mixture(np.ones(len(worst)), points[worst], shapes)
             patches = Mixture.blend((len(new), new), (len(self._patches), self._patches))
             self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
-        if self._lessons == 1:
+        # Tracing takes thousands of calls, so where those are dear one refit has its chance first.
+        if self._lessons == 1 + (self.problem.is_opaque and not self.found.is_bent[0]):
             self._include(along_ridges(self.problem, self.found, random))
         if sample.effective_size < 0.3 * sample.count and self._lessons > 1:
             self._tail_share = settings.CAUTIOUS_TAIL_SHARE

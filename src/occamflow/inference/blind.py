@@ -6,16 +6,17 @@ climbed to its top. Wiggles and second hills are what call for more, and they ge
 
 import itertools
 import logging
-from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import IMPOSSIBLE, Array, Random
+from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, normalised, resample
 from occamflow.inference import settings
+from occamflow.inference.annealing import Annealed
 from occamflow.inference.modes import Modes
+from occamflow.inference.moves import Particles
 from occamflow.inference.opaque import Opaque
-from occamflow.inference.scans import Scan, filled_in, resolved
+from occamflow.inference.scans import Scan, filled_in, fineness, resolved
 from occamflow.inference.search import Search
 from occamflow.inference.sobol import ShiftedSobol
 from occamflow.inference.structure import exchangeable_terms, interact, stepped_axes
@@ -34,8 +35,8 @@ class BlindSearch(Search):
         # A finer accuracy takes more draws, beside which a wider search costs little.
         self._effort = int(np.clip(np.sqrt(settings.COARSE_ACCURACY / accuracy), 1, 4))
         self._sobol = ShiftedSobol(problem.dimensions, 1, random)
-        self._drawn = 0
-        self._finest: dict[int, Scan] = {}  # for each axis that wiggles
+        self._draws = Particles(np.empty((0, problem.dimensions)), np.empty(0))
+        self._long_axes: set[int] = set()  # whose lines take many calls
         self._scanned_height = -np.inf  # of the last mode from which those were scanned
 
     def run(self, hints: Array | None = None) -> None:
@@ -46,26 +47,40 @@ class BlindSearch(Search):
         if hints is not None:
             self._climb(hints)
         self._climb(draws[: settings.FIRST_CLIMBS])
+        self._note_symmetries(draws)
         self._climb_peaks(scans)
-        self._survey_planes(max(scans, key=lambda scan: len(scan.peaks)).anchor)
+        self._survey_planes(scans)
+        self._look_round()
         quiet_rounds = 0
         for number in range(settings.RESTARTS + 1):
             before = self.modes
             if number:
                 draws = self._possible_draws(self._effort << number)
             self._climb_unexplained(draws, self._effort << number)
-            self._note_symmetries(draws)
+            quiet_rounds = 0 if self._gain_since(before) > settings.DOUBT else quiet_rounds + 1
             self._look_round()
-            assert self.modes is not None
             self._report(f"round {number}")
-            is_gaining = self._gain_since(before) > settings.DOUBT
-            quiet_rounds = 0 if is_gaining else quiet_rounds + 1
             # One hill that nothing has challenged needs no second look. Several do.
-            if quiet_rounds > min(number, self.modes.matter.sum() > 1) or self.is_overwhelmed:
+            if quiet_rounds > self._has_several_hills or self.is_overwhelmed:
                 return
             if not self._work_left():
                 break
-        self._is_unfinished |= is_gaining
+        self._is_unfinished = True
+
+    @property
+    def explored(self) -> Annealed | None:
+        """What the draws from the prior make of the posterior by themselves."""
+        points, logs = self._draws
+        weights = normalised(logs)
+        chosen = resample(weights, min(int(1 / (weights @ weights)), settings.BLIND_DRAWS), self._random)
+        log_value = float(log_sum_exp(logs) - np.log(len(logs)))
+        return Annealed(log_value, self._draws.select(chosen), np.inf)
+
+    @property
+    def _has_several_hills(self) -> bool:
+        assert self.modes is not None
+        modes = self.modes.select(self.modes.shares > settings.NO_GAIN)
+        return self._new_share(modes.select(np.arange(1)), modes) > 0
 
     def _report(self, stage: str) -> None:
         calls = self._problem.budget.spent / self._problem.cost
@@ -75,20 +90,18 @@ class BlindSearch(Search):
 
     def _possible_draws(self, effort: int) -> Array:
         """Fresh draws from the prior, the likeliest first. More, if they show nothing."""
-        problem, count = self._problem, settings.BLIND_DRAWS * effort
-        points, logs = np.empty((0, problem.dimensions)), np.empty(0)
+        problem, count, first = self._problem, settings.BLIND_DRAWS * effort, len(self._draws.points)
         while True:
-            fresh = special.ndtri(self._sobol.take(self._drawn, self._drawn + count))
-            self._drawn += count
-            points = np.concatenate([points, fresh])
-            logs = np.concatenate([logs, problem.log_likelihood(fresh)])
-            count, is_possible = len(points), logs > IMPOSSIBLE
+            drawn = len(self._draws.points)
+            fresh = special.ndtri(self._sobol.take(drawn, drawn + count))
+            self._draws = self._draws.joined(Particles(fresh, problem.log_likelihood(fresh)))
+            points, logs = (part[first:] for part in self._draws)
+            count, possible = len(points), np.sum(logs > IMPOSSIBLE)
             is_level = np.mean(logs > logs.max() - settings.RIPPLE) > 0.5
             is_blank = is_level and count < settings.BLANK_NODES * problem.dimensions
-            if (is_possible.sum() >= settings.PROBES and not is_blank) or (
-                count * problem.cost > self._work_left()
-            ):
-                return points[np.argsort(-logs, kind="stable")[: is_possible.sum()]]
+            is_enough = possible >= settings.PROBES and not is_blank
+            if is_enough or count * problem.cost > self._work_left():
+                return points[np.argsort(-logs, kind="stable")[:possible]]
 
     def _probe(self, draws: Array) -> list[Scan]:
         """Lines along every axis through a few draws, which show what steps and what wiggles."""
@@ -100,70 +113,90 @@ class BlindSearch(Search):
         problem.rough_axes = sorted({*problem.rough_axes, *stepped_axes(problem, anchors)})
         axes = range(problem.dimensions)
         scans = Scan.many(problem, [(own, a, self._grid(a)) for own in anchors for a in axes])
-        for axis in axes:
-            if all(scan.is_blank for scan in scans[axis :: len(axes)]):
-                scans[axis] = filled_in(problem, scans[axis], self._most_nodes)
-        return self._resolved(scans)
+        scans = resolved(problem, scans, settings.SHORT_LINE)
+        return [self._finest(scans[axis :: len(axes)]) for axis in axes]
+
+    def _finest(self, scans: list[Scan]) -> Scan:
+        """Of lines along one axis, the one that shows the most detail, once it is resolved."""
+        problem = self._problem
+        if all(scan.is_blank for scan in scans):
+            return self._resolved(filled_in(problem, scans[0], self._most_nodes))
+        if len(open_scans := [scan for scan in scans if scan.unresolved.any()]) > 1:
+            gaps = open_scans[0].nodes[:-1][open_scans[0].unresolved]
+            place = float(np.median(gaps))
+            return self._resolved(max(open_scans, key=lambda own: fineness(problem, own, place)))
+        return self._resolved(max(open_scans or scans, key=lambda scan: len(scan.peaks)))
 
     def _grid(self, axis: int) -> Array:
-        """The first nodes of a line: one in each of some equal shares of the prior."""
-        count = settings.LINE_NODES
-        return special.ndtri((np.arange(count) + self._random.uniform(0.2, 0.8, count)) / count)
+        """The first nodes of a line: near each end, and in each of some shares of the prior."""
+        count = settings.LINE_NODES - 2
+        inner = special.ndtri((np.arange(count) + self._random.uniform(0.2, 0.8, count)) / count)
+        return np.array([-3.3, *inner, 3.3])
 
     @property
     def _most_nodes(self) -> float:
         return self._work_left() / self._problem.cost / 4
 
-    def _resolved(self, scans: list[Scan]) -> list[Scan]:
-        """The scans as fine as they must be. An axis that is too fine is given up after one."""
-        done = resolved(self._problem, scans, settings.BLANK_NODES / 4)
-        for place, scan in enumerate(done):
-            if not self._too_many_cells:
-                (scan,) = resolved(self._problem, [self._to_the_ends(scan)], self._most_nodes)
-                if scan.masses[scan.unresolved].sum() > settings.UNSCANNED_MASS:
-                    self._too_many_cells = 2 * len(scan.peaks)
-            known = self._finest.get(scan.axis)
-            if len(scan.peaks) > (len(known.peaks) if known else settings.FEW_PEAKS):
-                self._finest[scan.axis] = scan
-            done[place] = scan
-        _log.info("scans: %s", [(s.axis, len(s.nodes), len(s.peaks)) for s in done if len(s.peaks) > 1])
-        return done
-
-    def _to_the_ends(self, scan: Scan) -> Scan:
+    def _resolved(self, scan: Scan) -> Scan:
+        """The scan as fine as it must be, unless one has proved too fine for the budget."""
+        if not self._too_many_cells:
+            (scan,) = resolved(self._problem, [scan], self._most_nodes)
+            if scan.masses[scan.unresolved].sum() > settings.UNSCANNED_MASS:
+                self._too_many_cells = 2 * len(scan.peaks)
+        if len(scan.peaks) > settings.FEW_PEAKS:
+            self._long_axes.add(scan.axis)
+            _log.info("axis %d has %d peaks in %d nodes", scan.axis, len(scan.peaks), len(scan.nodes))
         return scan
 
     def _climb_peaks(self, scans: list[Scan]) -> None:
-        """From the highest peaks of the lines that have several."""
-        scans = [scan for scan in scans if len(scan.peaks) > 1 or scan.is_blank]
-        starts = [scan.points(scan.nodes[scan.peaks[:2]]) for scan in scans]
-        axes = [scan.axis for scan, own in zip(scans, starts, strict=True) for _ in own]
+        """From the highest peaks of lines that have several, and the lowest troughs among many.
+
+        Each stays in place at first, while its amplitude and phase find their values.
+        """
+        starts, axes = [], []
+        for scan in scans:
+            if len(scan.peaks) > 1 or scan.is_blank:
+                count = _starts_among(len(scan.peaks))
+                chosen = np.concatenate([scan.peaks[:count], scan.troughs[: count // 3]])
+                starts.append(scan.points(scan.nodes[chosen]))
+                axes += [scan.axis] * len(chosen)
         if axes:
             held = np.eye(self._problem.dimensions, dtype=bool)[axes]
             self._climb_other_hills(np.concatenate(starts), settings.HELD_ROUNDS, held)
         self._report("peaks")
 
-    def _survey_planes(self, anchor: Array) -> None:
+    def _survey_planes(self, scans: list[Scan]) -> None:
         """Look all over each plane in which two axes place one feature, as in an image."""
         problem = self._problem
-        for pair in map(list, itertools.combinations(self._finest, 2)):
-            if self._too_many_cells or not interact(problem, anchor, pair, self._random):
+        scans = [
+            scan
+            for scan in scans
+            if scan.axis in self._long_axes or (scan.axis in problem.rough_axes and not scan.is_blank)
+        ]
+        for pair in itertools.combinations(scans, 2):
+            anchor, axes = max(pair, key=lambda s: len(s.peaks)).anchor, [s.axis for s in pair]
+            if self._too_many_cells or not interact(problem, anchor, axes, self._random):
                 continue
-            scans = [self._finest[axis] for axis in pair]
-            cells = np.prod([len(scan.peaks) for scan in scans])
+            cells = np.prod([self._cells(scan) for scan in pair])
             needed = settings.POINTS_PER_PEAK**2 * cells
             count = int(min(needed, 2 * self._most_nodes))
-            _log.info("plane %s: %d of %d points", pair, count, needed)
+            _log.info("plane %s: %d of %d points", axes, count, needed)
             if count < settings.LEAST_COVERAGE * needed:
                 self._too_many_cells, count = 4 * cells, count // 4
             points = np.tile(anchor, (count, 1))
             fractions = ShiftedSobol(2, 1, self._random).take(0, count)
-            for scan, own in zip(scans, fractions.T, strict=True):
+            for scan, own in zip(pair, fractions.T, strict=True):
                 places = np.linspace(0, 1, len(scan.nodes))
                 points[:, scan.axis] = np.interp(own, places, scan.nodes)
-            best = points[np.argsort(-problem.log_posterior(points))[: settings.STARTS]]
-            held = np.isin(np.arange(problem.dimensions), pair) & np.ones(best.shape, dtype=bool)
+            best = points[np.argsort(-problem.log_posterior(points))[: _starts_among(cells) + 2]]
+            held = np.isin(np.arange(problem.dimensions), axes) & np.ones(best.shape, dtype=bool)
             self._climb_other_hills(best, settings.HELD_ROUNDS, held)
             self._report("plane")
+
+    def _cells(self, scan: Scan) -> float:
+        if scan.axis in self._problem.rough_axes:
+            return max(len(scan.peaks), fineness(self._problem, scan, 0.0) / 2)
+        return len(scan.peaks)
 
     def _climb_unexplained(self, draws: Array, effort: int) -> None:
         """Climb from some draws, each until it is seen to be on a known hill.
@@ -186,7 +219,7 @@ class BlindSearch(Search):
             is_due[is_due] = self._is_on_a_known_hill(points[is_due])
             return is_due
 
-        self._climb(starts, held, is_known=is_known)
+        self._climb(starts, held, is_hasty=held is not None, is_known=is_known)
 
     def _is_on_a_known_hill(self, points: Array) -> Array:
         """Whether the straight way from each point to its nearest mode leads only uphill."""
@@ -215,32 +248,41 @@ class BlindSearch(Search):
     def _note_symmetries(self, draws: Array) -> None:
         """Count the mirror images of a mode as one, if there prove to be any."""
         problem, modes = self._problem, self.modes
-        if modes is None or problem.symmetries or self._drawn > settings.BLIND_DRAWS * self._effort:
+        if modes is None:
             return
         points = np.concatenate([modes.centres[:1], draws[:2]])
         groups = exchangeable_terms(problem, points, self._random)
         problem.symmetries = [group for group in groups if modes.lie_apart(group)]
         if problem.symmetries:
-            self.modes = replace(modes).distinct(problem)
+            self.modes = modes.distinct(problem)
 
-    def _peaks_along_axes(self, anchors: Modes) -> Array:
+    def _look_from(self, anchors: Modes, with_surveys: bool) -> None:
+        """Scan every axis through these modes, and climb whatever else is high on the lines."""
+        scans = [self._resolved(scan) for scan in self._scans_through(anchors)]
+        self._climb_peaks([scan for scan in scans if len(scan.peaks) > settings.FEW_PEAKS])
+        assert self.modes is not None
+        floor = self.modes.heights.max() - 2 * settings.MATTERS
+        starts = [self._crossed(anchors.centres)]
+        for scan in scans:
+            is_start = (scan.heights[scan.peaks] > floor) | (len(scan.peaks) <= settings.FEW_PEAKS)
+            starts.append(scan.points(scan.nodes[scan.peaks[is_start][: settings.MANY_MODES]]))
+        self._climb_other_hills(self._unknown(np.concatenate(starts)), 1)
+
+    def _scans_through(self, anchors: Modes) -> list[Scan]:
         """Long lines are scanned only from a mode that is higher than any scanned before."""
-        problem = self._problem
         sds = 1 / np.linalg.norm(anchors.shapes.inverse_roots, axis=1)
         lines = []
         for centre, height, own in zip(anchors.centres, anchors.heights, sds, strict=True):
             is_record = height > self._scanned_height + settings.SURPRISE
             self._scanned_height = height if is_record else self._scanned_height
-            for axis in range(problem.dimensions):
-                if is_record or axis not in self._finest:
+            for axis in range(self._problem.dimensions):
+                if is_record or axis not in self._long_axes:
                     nearby = centre[axis] + own[axis] * np.append(_NEARBY, 0)
                     nodes = np.concatenate([self._grid(axis), nearby[np.abs(nearby) < 5]])
                     lines.append((centre, axis, nodes))
-        scans = self._resolved(Scan.many(problem, lines))
-        assert self.modes is not None
-        floor = self.modes.heights.max() - 2 * settings.MATTERS
-        starts = [anchors.centres[:0]]
-        for scan in scans:
-            is_start = (scan.heights[scan.peaks] > floor) | (np.arange(len(scan.peaks)) < 3)
-            starts.append(scan.points(scan.nodes[scan.peaks[is_start][: settings.MANY_MODES]]))
-        return np.concatenate(starts)
+        return resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
+
+
+def _starts_among(peaks: float) -> int:
+    """The more peaks noise makes, the further down their list the true one can be."""
+    return 1 + int(np.log2(peaks + 1) / 1.5)

@@ -8,6 +8,7 @@ from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, LOG_ROOT_TWO_PI, Array, Random
 from occamflow.inference import settings
+from occamflow.inference.expansion import Expansion
 from occamflow.inference.problem import Problem, log_standard_normal
 
 # Each round tries these dampings at once, relative to the climber's own. The last trial is also
@@ -60,9 +61,11 @@ def climb(
     spacings = np.full(starts.shape, first)
     damping, stretch, failures = np.full(count, 0.3), np.full(count, 3.0), np.zeros(count)
     active, leader = np.arange(count), np.arange(count)  # whose summit each will share
+    expand = problem.expander(count)
     for number in range(rounds):
         here = points[active]
-        height, gradient, precision = _slopes(problem, here, spacings[active], with_prior)
+        expansion = expand(active, here, spacings[active])
+        height, gradient, precision = _slopes(problem, here, expansion, with_prior)
         heights[active], precisions[active] = height, precision
         sharpness = np.sqrt(np.einsum("pii->pi", precision))
         spacings[active] = np.minimum(np.maximum(relative / sharpness, 1e-14 * abs(here)), widest)
@@ -124,10 +127,10 @@ def climb(
 
 
 def _slopes(
-    problem: Problem, points: Array, spacings: Array, with_prior: bool
+    problem: Problem, points: Array, expansion: Expansion, with_prior: bool
 ) -> tuple[Array, Array, Array]:
     """The height at each point, with its gradient and a positive definite curvature."""
-    height, gradient, precision = problem.expansion(points, spacings)
+    height, gradient, precision = expansion
     diagonal = np.einsum("pii->pi", precision)
     diagonal *= 1 + 1e-13 * problem.dimensions
     diagonal += 1 if with_prior else 1e-12

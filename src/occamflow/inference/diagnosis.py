@@ -17,6 +17,8 @@ from occamflow.inference.integral import Diagnostics
 from occamflow.inference.moves import Particles, chains
 from occamflow.inference.weights import WeightedSample
 
+_KEPT_STEPS = 4  # the last of each chain
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -40,7 +42,8 @@ class Diagnosis:
             starts = starts.joined(others.folded(proposal.ordering, random))
         steps = settings.CHAIN_STEPS + min(proposal.problem.dimensions // 2, 16)
         history = chains(proposal.problem, starts, proposal.mixture, steps, random)
-        visited = history[-1].joined(*history[-2:0:-1][:3]).folded(proposal.ordering, random)
+        visited = history[-1].joined(*history[-2:0:-1][: _KEPT_STEPS - 1])
+        visited = visited.folded(proposal.ordering, random)
         log_ratios = proposal.log_weights(visited) - sample.log_value
         return cls(sample, visited, np.exp(np.clip(log_ratios, -600, 600)))
 
@@ -52,7 +55,11 @@ class Diagnosis:
 
     @property
     def error(self) -> float:
-        return float(np.hypot(self.sample.error, np.log1p(-min(self.unseen_share, 0.99))))
+        unseen = self.unseen_share
+        if self.sample.proposal.problem.is_opaque:
+            # Its chains are few. Where the proposal fits badly, one chain's share may go unnoticed.
+            unseen += (1 - self.sample.efficiency) * _KEPT_STEPS / len(self.ratios)
+        return float(np.hypot(self.sample.error, np.log1p(-min(unseen, 0.99))))
 
     @property
     def pareto_k(self) -> float:
@@ -74,7 +81,16 @@ class Diagnosis:
         """Whether it calls for another round. A crowd, or the only mode's flank, needs draws."""
         proposal = self.sample.proposal
         is_in_reach = proposal.least_draws > 0 or proposal.problem.is_unimodal
+        if proposal.problem.is_opaque:  # its ridges cannot be seen beforehand, nor straightened
+            accuracy = min(accuracy, settings.USUAL_ACCURACY if proposal.is_refitted else settings.DOUBT)
         return self.fringe_share > accuracy and not is_in_reach
+
+    @property
+    def is_threadbare(self) -> bool:
+        """Whether an opaque likelihood's proposal fits too badly for its few checks to judge."""
+        proposal = self.sample.proposal
+        is_exempt = proposal.least_draws > 0 or not proposal.problem.is_opaque
+        return self.sample.efficiency < settings.LEAST_EFFICIENCY and not is_exempt
 
     @cached_property
     def _worst_ratios(self) -> Array:
@@ -99,13 +115,14 @@ class Diagnosis:
         return (
             self.error <= accuracy
             and self.sample.count >= self.sample.proposal.least_draws
-            and not self.has_fringe(accuracy)
+            and not (self.has_fringe(accuracy) or self.is_threadbare)
             and not self.faults(0.7 * accuracy)
         )
 
     def diagnostics(self, accuracy: float) -> Diagnostics:
         faults = self.faults(max(settings.DOUBT, accuracy))
-        if not faults and not self.error < max(settings.LARGEST_ERROR, 2 * accuracy):
+        is_vague = not self.error < max(settings.LARGEST_ERROR, 2 * accuracy)
+        if not faults and (is_vague or self.is_threadbare):
             faults = (f"only {self.sample.effective_size:.0f} of the draws were effective",)
         return Diagnostics(faults, self.sample.effective_size, self.pareto_k)
 

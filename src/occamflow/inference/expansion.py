@@ -25,6 +25,10 @@ class Expansion(NamedTuple):
         return self
 
 
+# From the indices of some climbers, their points and their spacings, to the expansions there.
+Expander = Callable[[Array, Array, Array], Expansion]
+
+
 def stencil(points: Array, spacings: Array) -> Array:
     """Each point, then a step up each axis, then a step down: (points, 1 + 2 axes, axes)."""
     offsets = spacings[:, None] * np.eye(points.shape[1])
@@ -102,6 +106,7 @@ def by_wide_differences(
     heights: Array,
     spacings: Array,
     axes: Array,
+    is_diagonal: bool = False,
 ) -> Expansion:
     """The expansion along `axes` at points where ln L is `heights`, from the fewest central steps.
 
@@ -109,7 +114,7 @@ def by_wide_differences(
     and away from a saddle (Dauphin and others 2014).
     """
     count, dimensions = points.shape
-    size, (first, second) = len(axes), np.triu_indices(len(axes), 1)
+    size, (first, second) = len(axes), np.triu_indices(0 if is_diagonal else len(axes), 1)
     along = np.eye(dimensions)[axes]
     offsets = spacings[:, None] * np.concatenate([along, along[first] + along[second]])
     ends = points[:, None] + np.array([offsets, -offsets])

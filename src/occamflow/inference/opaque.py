@@ -4,7 +4,7 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random
 from occamflow.inference import settings
-from occamflow.inference.expansion import Expansion, by_wide_differences
+from occamflow.inference.expansion import Expander, Expansion, by_wide_differences
 from occamflow.inference.problem import Problem
 
 
@@ -33,14 +33,17 @@ class Opaque(Problem):
             self.best_point, self.best_log_likelihood = points[logs.argmax()], float(logs.max())
         return logs
 
-    def expansion(self, points: Array, spacings: Array) -> Expansion:
+    def expansion(self, points: Array, spacings: Array, is_diagonal: bool = False) -> Expansion:
         heights = self.log_likelihood(points)
         # A large ln L has large rounding errors, above all in single precision.
         sizes = np.abs(np.where(heights > IMPOSSIBLE, heights, 0))[:, None]
         growth = np.sqrt(np.maximum(settings.RESOLUTION * sizes / self.spacings.relative**2, 1))
         spacings = np.minimum(spacings * growth, self.spacings.widest)
         smooth = np.setdiff1d(np.arange(self.dimensions), self.rough_axes)
-        return by_wide_differences(self.log_likelihood, points, heights, spacings, smooth)
+        return by_wide_differences(self.log_likelihood, points, heights, spacings, smooth, is_diagonal)
+
+    def expander(self, climbers: int) -> Expander:
+        return _Expander(self, climbers)
 
     def landmarks(self, axis: int) -> Array:
         return self._problem.landmarks(axis)
@@ -59,3 +62,37 @@ class Opaque(Problem):
             order = points[:, group[:, 0]].argsort(1)
             points[:, group] = np.take_along_axis(points[:, group], order[..., None], 1)
         return points
+
+
+class _Expander:
+    """Measures the whole curvature only now and then, as that takes a call for each pair of axes.
+
+    In between it measures the diagonal, and keeps the correlations that it last saw.
+    """
+
+    def __init__(self, problem: Opaque, climbers: int) -> None:
+        size = problem.dimensions
+        self._problem = problem
+        self._correlations = np.tile(np.eye(size), (climbers, 1, 1))
+        self._heights = np.full(climbers, -np.inf)
+        self._lifetime = -(-size // settings.AXES_PER_STALE_ROUND)
+        self._ages = np.full(climbers, self._lifetime - 1)
+
+    def __call__(self, climbers: Array, points: Array, spacings: Array) -> Expansion:
+        heights, gradient, curvature = self._problem.expansion(points, spacings, is_diagonal=True)
+        scales = np.sqrt(np.einsum("pii->pi", curvature))
+        curvature = self._correlations[climbers] * scales[:, None] * scales[..., None]
+        # Near the top, or where the last step failed, only the true curvature will do.
+        pull, precision = gradient - points, curvature * (1 + 1e-12 * np.eye(len(scales.T))) + np.eye(len(scales.T))
+        promise = np.vecdot(pull, np.linalg.solve(precision, pull[..., None])[..., 0]) / 2
+        is_due = (self._ages[climbers] >= self._lifetime) | (heights == self._heights[climbers])
+        is_due |= promise < 2 * settings.CLIMB_TOLERANCE
+        if is_due.any():
+            curvature[is_due] = self._problem.expansion(points[is_due], spacings[is_due]).curvature
+            scales = np.sqrt(np.einsum("pii->pi", curvature[is_due])) + 1e-100
+            fresh = curvature[is_due] / scales[:, None] / scales[..., None]
+            np.einsum("pii->pi", fresh)[:] = 1
+            self._correlations[climbers[is_due]] = fresh
+        self._ages[climbers] = np.where(is_due, 0, self._ages[climbers] + 1)
+        self._heights[climbers] = heights
+        return Expansion(heights, gradient, curvature)

@@ -10,7 +10,12 @@ from scipy import special
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
-from occamflow.inference.expansion import Expansion, by_differences, with_observed_curvature
+from occamflow.inference.expansion import (
+    Expander,
+    Expansion,
+    by_differences,
+    with_observed_curvature,
+)
 
 PRIOR_LANDMARKS = special.ndtri([1e-5, 1e-3, 0.02, *np.arange(1, 8) / 8, 0.98, 0.999, 1 - 1e-5])
 
@@ -73,6 +78,10 @@ class Problem(ABC):
         """ln L with its gradient and curvature. `spacings` suit differences along each axis."""
         first = by_differences(self.log_likelihood, points, spacings, self.rough_axes)
         return with_observed_curvature(first, self.log_likelihood, points, spacings)
+
+    def expander(self, climbers: int) -> Expander:
+        """As `expansion`, round after round of a climb, where one round may help the next."""
+        return lambda _, points, spacings: self.expansion(points, spacings)
 
     def landmarks(self, axis: int) -> Array:
         """Sorted places along an axis, between which the likelihood keeps one scale."""

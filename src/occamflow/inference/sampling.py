@@ -72,11 +72,11 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
     share = settings.ADAPTATION_SHARE / (4 if search.is_overwhelmed else 1)
     work_left = problem.budget.allowance(share)
     start = problem.budget.spent
-    annealed: Annealed | None = None
+    annealed = search.explored if adaptation.problem is problem else None
     estimates = []
     for number in range(settings.ROUNDS):
         is_last = number == settings.ROUNDS - 1 or not work_left()
-        if number == settings.ANNEALING_ROUND:
+        if number == settings.ANNEALING_ROUND and not problem.is_opaque:
             annealed = explore(adaptation.problem, adaptation.ordering, work_left(), random)
         sample = WeightedSample(adaptation.proposal(), random)
         sample.extend_to(_pilot_size(problem, number, accuracy))
@@ -139,15 +139,16 @@ def _estimate(
     round there is no such limit, and the other way is annealing.
     """
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
+    chains <<= sample.proposal.problem.is_opaque and sample.proposal.is_refitted
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
     least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
     if sample.proposal.problem.is_opaque:  # the same draws must describe the posterior
         effective = min(4 / accuracy**2, settings.EFFECTIVE_DRAWS)
-        least = max(least, effective * sample.count / sample.effective_size)
+        least = max(least, effective / sample.efficiency)
     most = _affordable(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if max(sample.draws_needed(goal), least) > most or diagnosis.has_fringe(accuracy):
+        if max(sample.draws_needed(goal), least) > most or diagnosis.has_fringe(accuracy) or diagnosis.is_threadbare:
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
@@ -164,10 +165,11 @@ def _estimate(
 
 def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
     """Half the usual size if the likelihood is costly, or the accuracy coarse."""
+    is_coarse = accuracy > 2 * settings.USUAL_ACCURACY
     if problem.is_opaque:
-        first = settings.OPAQUE_PILOT << (problem.dimensions > 6)
+        first = settings.OPAQUE_PILOT << (problem.dimensions > 6) << 2 * (not is_coarse)
         return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), first, first << (number + 1) // 2))
-    is_thrifty = problem.cost > 4e4 or accuracy > 2 * settings.USUAL_ACCURACY
+    is_thrifty = problem.cost > 4e4 or is_coarse
     size = min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
     return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
 

@@ -14,8 +14,9 @@ from occamflow.arrays import Array
 from occamflow.inference import settings
 from occamflow.inference.problem import Problem, log_standard_normal
 
-_WINDOW = 10  # nodes, of which noise turns at two in three
-_WIGGLY = 4  # turns in a window, which leaves five to ten nodes for each wiggle
+_WINDOW = 12  # nodes, of which noise turns at two in three
+_WIGGLY = 5  # turns in a window, which leaves five to ten nodes for each wiggle
+_UNEVEN = 3.0  # times as wide as the next, a gap among wiggles has been passed over by chance
 _NEGLIGIBLE = 1e-7  # prior mass between two nodes
 
 
@@ -48,6 +49,12 @@ class Scan:
         return index[is_peak][np.argsort(-self.heights[index[is_peak]], kind="stable")]
 
     @property
+    def troughs(self) -> Array:
+        """As `peaks`, the lowest first. One may be a peak with the wrong sign or phase."""
+        index, is_peak = self._turns
+        return index[~is_peak][np.argsort(self.logs[index[~is_peak]], kind="stable")]
+
+    @property
     def is_blank(self) -> bool:
         """Whether it is mostly level, so that nothing tells how narrow a feature might be."""
         return bool(np.mean(self._signs == 0) > 0.8 and np.median(self.logs) > -np.inf)
@@ -56,9 +63,12 @@ class Scan:
     def unresolved(self) -> Array:
         """Which gaps between nodes lie among so many turns that they may hide more."""
         turns = np.bincount(self._turns[0], minlength=len(self.nodes))
-        is_wiggly = np.convolve(turns, np.ones(_WINDOW)) >= _WIGGLY
-        is_near = np.convolve(is_wiggly, np.ones(_WINDOW // 2), "same") > 0
-        return is_near[_WINDOW // 2 :][: len(self.nodes) - 1] & (self.masses > _NEGLIGIBLE)
+        is_wiggly = np.convolve(turns, np.ones(_WINDOW), "valid") >= _WIGGLY
+        is_open = np.pad(is_wiggly, _WINDOW // 2 - 1, "edge")[: len(self.nodes) - 1]
+        if len(self.peaks) > settings.FEW_PEAKS:
+            widths = np.pad(np.diff(self.nodes), 1, "edge")
+            is_open |= widths[1:-1] > _UNEVEN * np.minimum(widths[:-2], widths[2:])
+        return is_open & (self.masses > _NEGLIGIBLE)
 
     @property
     def masses(self) -> Array:
@@ -90,6 +100,22 @@ def resolved(problem: Problem, scans: list[Scan], most_nodes: float) -> list[Sca
         if not any(own.any() for own in gaps):
             return scans
         scans = _halved(problem, scans, gaps)
+
+
+def fineness(problem: Problem, scan: Scan, place: float) -> float:
+    """How many wiggles or steps a line would have, if it were all as it is near this score.
+
+    That takes few calls, as it looks at ever shorter stretches until one is resolved.
+    """
+    count, width = settings.LINE_NODES, 1.0
+    grid = np.linspace(-0.5, 0.5, count) + 0.03 * np.sin(np.arange(count) ** 2)
+    while True:
+        (part,) = Scan.many(problem, [(scan.anchor, scan.axis, place + width * grid)])
+        steps = np.count_nonzero(np.diff(np.maximum(part.logs, -1e300)))
+        is_rough = scan.axis in problem.rough_axes
+        if not (steps > 0.75 * count if is_rough else part.unresolved.any()) or width < 1e-6:
+            return (max(steps, 1) / 4 if is_rough else 1) / part.masses.sum()
+        width /= 3
 
 
 def filled_in(problem: Problem, scan: Scan, most_nodes: float) -> Scan:

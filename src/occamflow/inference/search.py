@@ -12,6 +12,7 @@ from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random
 from occamflow.inference import settings
+from occamflow.inference.annealing import Annealed
 from occamflow.inference.climb import IsKnown, climb
 from occamflow.inference.lines import peaks_along_axes
 from occamflow.inference.modes import Modes
@@ -44,6 +45,11 @@ class Search:
         if self._is_unfinished:
             return ("the search was still finding modes when it had to stop",)
         return ()
+
+    @property
+    def explored(self) -> Annealed | None:
+        """Any sample of the posterior that the search has had along the way."""
+        return None
 
     def run(self, hints: Array | None = None) -> None:
         """Search the whole prior. `hints` are points that deserve a climb of their own."""
@@ -116,10 +122,13 @@ class Search:
             others = self._random.permutation(np.flatnonzero(is_due[1:]) + 1)
             due = np.concatenate([np.flatnonzero(is_due[:1]), others])[: settings.ANCHORS]
             before.is_visited[due] = True
-            surveys = self._surveys(before) if is_due[0] else []
-            self._climb_surveyed(surveys, self._neighbours(before.select(due)))
+            self._look_from(before.select(due), with_surveys=is_due[0])
             gain = self._gain_since(before)
             quiet_rounds = quiet_rounds + 1 if gain < settings.NO_GAIN else 0
+
+    def _look_from(self, anchors: Modes, with_surveys: bool) -> None:
+        surveys = self._surveys(anchors) if with_surveys else []
+        self._climb_surveyed(surveys, self._neighbours(anchors))
 
     def _surveys(self, modes: Modes) -> list[Survey]:
         """Of each feature, with the others as they are in the best mode."""
@@ -164,7 +173,7 @@ class Search:
         problem = self._problem
         assert self.modes is not None
         starts = [
-            self._peaks_along_axes(anchors),
+            peaks_along_axes(problem, anchors, self._fine_axes),
             problem.look_alikes(anchors.centres, self._random),
             self._crossed(anchors.centres),
         ]
@@ -173,9 +182,6 @@ class Search:
             near = anchors.centres[(reach > 0.1) & (np.abs(anchors.centres[:, axis]) > reach)]
             starts.append(near * np.where(np.arange(problem.dimensions) == axis, -1, 1))
         return self._unknown(np.concatenate(starts))
-
-    def _peaks_along_axes(self, anchors: Modes) -> Array:
-        return peaks_along_axes(self._problem, anchors, self._fine_axes)
 
     def _crossed(self, anchors: Array) -> Array:
         """The anchors with one feature or axis as it is in another mode, where that fits well.
@@ -206,16 +212,20 @@ class Search:
         """The share of the mass in modes cut off from all that were known before."""
         if before is None or self.modes is None or self.modes is before:
             return float(before is None)
-        distances = before.square_distances(self._problem, self.modes.centres)
+        return self._new_share(before, self.modes)
+
+    def _new_share(self, known: Modes, modes: Modes) -> float:
+        distances = known.square_distances(self._problem, modes.centres)
         is_new = distances.min(0) > settings.ISOLATED
+        if self._problem.is_opaque and not self._problem.rough_axes:
+            # Blind climbs end all along a bent ridge, and would never run out of new places.
+            is_new &= ~modes.is_bent
         if is_new.any():  # on a plateau or a straight ridge, no valley lies between the two
-            nearest = before.select(distances.argmin(0)[is_new])
-            middles = self._problem.log_posterior(
-                (nearest.centres + self.modes.centres[is_new]) / 2
-            )
-            is_new[is_new] = middles < np.minimum(nearest.heights, self.modes.heights[is_new]) - 1
-        is_new |= self.modes.heights > before.heights.max() + settings.SURPRISE
-        return float(self.modes.shares[is_new].sum())
+            nearest = known.select(distances.argmin(0)[is_new])
+            middles = self._problem.log_posterior((nearest.centres + modes.centres[is_new]) / 2)
+            is_new[is_new] = middles < np.minimum(nearest.heights, modes.heights[is_new]) - 1
+        is_new |= modes.heights > known.heights.max() + settings.SURPRISE
+        return float(modes.shares[is_new].sum())
 
     def _climb(
         self,

@@ -128,9 +128,11 @@ WIDE_SPACINGS = Spacings(1e-3, 0.1, 0.02)  # which see past the errors of a solv
 RESOLUTION = 1e-5  # a relative change of ln L that stands well clear of single precision
 RIPPLE = 0.02  # in ln L: a smaller change along a line is no change
 DIP = 0.1  # in ln posterior: a smaller one on the way to a mode is no valley
+AXES_PER_STALE_ROUND = 3  # of a climb, which keeps the correlations of an earlier one
 BLIND_DRAWS = 128
 PROBES = 4  # draws through which every axis is scanned
-LINE_NODES = 12  # to begin with: the fewest that nearly always show noise to be noise
+LINE_NODES = 13  # to begin with: the fewest that nearly always show noise to be noise
+SHORT_LINE = 200  # nodes, which any line may take. Only the finest along an axis gets more
 BLANK_NODES = 1024  # a level line gets so many, as many as a nested sampler would give it
 FEW_PEAKS = 3  # a line with more wiggles
 POINTS_PER_PEAK = 4  # along each axis of a plane
@@ -140,6 +142,7 @@ BLIND_STARTS = 12  # more are climbed until they are seen to be on a known hill,
 BLIND_ROUNDS = (1, 2, 1, 4, 1, 7)  # but for at least so many rounds, in turn
 OPAQUE_PILOT = 256
 OPAQUE_PATIENCE = 4  # pilots
+LEAST_EFFICIENCY = 0.03  # below it, estimates have proved too low by more than their errors
 EFFECTIVE_DRAWS = 2000  # at most, are sought for the posterior's sake
 
 # Annealing

@@ -65,7 +65,7 @@ def _is_symmetry(problem: Problem, group: Array, points: Array) -> bool:
 
 def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Random) -> bool:
     """Whether ln L is usually far from a sum of one function of each of these two axes."""
-    first, second = random.standard_normal((2, 12, 2))
+    first, second = random.standard_normal((2, 20, 2))
     corners = np.tile(anchor, (4, len(first), 1))
     corners[..., axes[0]] = [first[:, 0], first[:, 0], first[:, 1], first[:, 1]]
     corners[..., axes[1]] = [second[:, 0], second[:, 1], second[:, 0], second[:, 1]]
@@ -73,4 +73,4 @@ def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Rando
     logs = logs[:, (logs > IMPOSSIBLE).all(0)]
     mixed = np.abs(logs[0] - logs[1] - logs[2] + logs[3])
     alone = np.minimum(np.abs(logs[0] - logs[1]), np.abs(logs[0] - logs[2]))
-    return bool(np.sum(mixed > 0.5 * alone + 0.01) > len(mixed) / 2)
+    return bool(np.sum(mixed > 0.5 * alone + 0.01) > len(mixed) / 3)

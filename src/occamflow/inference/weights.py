@@ -24,6 +24,7 @@ class Proposal:
     mixture: Mixture
     ordering: Ordering
     least_draws: float = 0  # that it takes to meet all that is known to be there
+    is_refitted: bool = False  # whether the modes' own shapes have proved a poor fit
 
     @property
     def cost(self) -> float:
@@ -69,6 +70,10 @@ class WeightedSample:
     @property
     def effective_size(self) -> float:
         return float(np.exp(2 * log_sum_exp(self._log_sums) - self._log_squares))
+
+    @property
+    def efficiency(self) -> float:
+        return self.effective_size / self.count
 
     @property
     def largest_share(self) -> float:
