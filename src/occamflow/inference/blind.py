@@ -125,7 +125,7 @@ class BlindSearch(Search):
             gaps = open_scans[0].nodes[:-1][open_scans[0].unresolved]
             place = float(np.median(gaps))
             return self._resolved(max(open_scans, key=lambda own: fineness(problem, own, place)))
-        return self._resolved(max(open_scans or scans, key=lambda scan: len(scan.peaks)))
+        return self._resolved(max(open_scans or scans, key=_detail))
 
     def _grid(self, axis: int) -> Array:
         """The first nodes of a line: near each end, and in each of some shares of the prior."""
@@ -171,10 +171,10 @@ class BlindSearch(Search):
         scans = [
             scan
             for scan in scans
-            if scan.axis in self._long_axes or (scan.axis in problem.rough_axes and not scan.is_blank)
+            if scan.axis in self._long_axes or (scan.axis in problem.rough_axes and len(scan.changes))
         ]
         for pair in itertools.combinations(scans, 2):
-            anchor, axes = max(pair, key=lambda s: len(s.peaks)).anchor, [s.axis for s in pair]
+            anchor, axes = max(pair, key=_detail).anchor, [s.axis for s in pair]
             if self._too_many_cells or not interact(problem, anchor, axes, self._random):
                 continue
             cells = np.prod([self._cells(scan) for scan in pair])
@@ -195,7 +195,8 @@ class BlindSearch(Search):
 
     def _cells(self, scan: Scan) -> float:
         if scan.axis in self._problem.rough_axes:
-            return max(len(scan.peaks), fineness(self._problem, scan, 0.0) / 2)
+            place = scan.changes[len(scan.changes) // 2]
+            return max(len(scan.peaks), fineness(self._problem, scan, place) / 2)
         return len(scan.peaks)
 
     def _climb_unexplained(self, draws: Array, effort: int) -> None:
@@ -281,6 +282,10 @@ class BlindSearch(Search):
                     nodes = np.concatenate([self._grid(axis), nearby[np.abs(nearby) < 5]])
                     lines.append((centre, axis, nodes))
         return resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
+
+
+def _detail(scan: Scan) -> tuple[int, int]:
+    return len(scan.peaks), len(scan.changes)
 
 
 def _starts_among(peaks: float) -> int:

@@ -17,8 +17,6 @@ from occamflow.inference.integral import Diagnostics
 from occamflow.inference.moves import Particles, chains
 from occamflow.inference.weights import WeightedSample
 
-_KEPT_STEPS = 4  # the last of each chain
-
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -42,8 +40,7 @@ class Diagnosis:
             starts = starts.joined(others.folded(proposal.ordering, random))
         steps = settings.CHAIN_STEPS + min(proposal.problem.dimensions // 2, 16)
         history = chains(proposal.problem, starts, proposal.mixture, steps, random)
-        visited = history[-1].joined(*history[-2:0:-1][: _KEPT_STEPS - 1])
-        visited = visited.folded(proposal.ordering, random)
+        visited = history[-1].joined(*history[-2:0:-1][:3]).folded(proposal.ordering, random)
         log_ratios = proposal.log_weights(visited) - sample.log_value
         return cls(sample, visited, np.exp(np.clip(log_ratios, -600, 600)))
 
@@ -55,11 +52,7 @@ class Diagnosis:
 
     @property
     def error(self) -> float:
-        unseen = self.unseen_share
-        if self.sample.proposal.problem.is_opaque:
-            # Its chains are few. Where the proposal fits badly, one chain's share may go unnoticed.
-            unseen += (1 - self.sample.efficiency) * _KEPT_STEPS / len(self.ratios)
-        return float(np.hypot(self.sample.error, np.log1p(-min(unseen, 0.99))))
+        return float(np.hypot(self.sample.error, np.log1p(-min(self.unseen_share, 0.99))))
 
     @property
     def pareto_k(self) -> float:

@@ -141,7 +141,7 @@ def _estimate(
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
     chains <<= sample.proposal.problem.is_opaque and sample.proposal.is_refitted
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
-    least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
+    least = max(diagnosis.draws_to_cover(settings.UNCOVERED * accuracy), sample.proposal.least_draws)
     if sample.proposal.problem.is_opaque:  # the same draws must describe the posterior
         effective = min(4 / accuracy**2, settings.EFFECTIVE_DRAWS)
         least = max(least, effective / sample.efficiency)
@@ -221,12 +221,20 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
 
     return Integral(
         sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf,
-        diagnosis.error,
+        float(np.hypot(diagnosis.error, _blind_spot(sample, accuracy))),
         IMPORTANCE_SAMPLING,
         draw,
         problem.as_scores(sample.resampled(SKETCH, random).points),
         diagnostics=diagnosis.diagnostics(accuracy),
     )
+
+
+def _blind_spot(sample: WeightedSample, accuracy: float) -> float:
+    """What the few checks of an opaque likelihood let pass, as far as its shape has been hard."""
+    if not sample.proposal.problem.is_opaque:
+        return 0.0
+    misfit = 1.0 if sample.proposal.is_refitted else 1 - sample.efficiency
+    return misfit * settings.UNCOVERED * accuracy
 
 
 def _better_of(weighted: Integral, annealed: Integral) -> Integral:

@@ -55,6 +55,11 @@ class Scan:
         return index[~is_peak][np.argsort(self.logs[index[~is_peak]], kind="stable")]
 
     @property
+    def changes(self) -> Array:
+        """The middles of the gaps across which ln L changes."""
+        return (self.nodes[1:] + self.nodes[:-1])[self._signs != 0] / 2
+
+    @property
     def is_blank(self) -> bool:
         """Whether it is mostly level, so that nothing tells how narrow a feature might be."""
         return bool(np.mean(self._signs == 0) > 0.8 and np.median(self.logs) > -np.inf)
