@@ -6,6 +6,7 @@ climbed to its top. Wiggles and second hills are what call for more, and they ge
 
 import itertools
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
@@ -104,17 +105,29 @@ class BlindSearch(Search):
                 return points[np.argsort(-logs, kind="stable")[:possible]]
 
     def _probe(self, draws: Array) -> list[Scan]:
-        """Lines along every axis through a few draws, which show what steps and what wiggles."""
+        """For each axis, the most detailed of the lines through a few draws."""
         problem = self._problem
         # The best draw, and others as unlike each other as can be: a narrow feature in some, and
         # either sign of any amplitude.
         anchors = draws[[0, np.abs(draws).min(1).argmax()]]
         anchors = np.concatenate([anchors, draws[(anchors @ draws.T).argmin(1)]])
         problem.rough_axes = sorted({*problem.rough_axes, *stepped_axes(problem, anchors)})
-        axes = range(problem.dimensions)
-        scans = Scan.many(problem, [(own, a, self._grid(a)) for own in anchors for a in axes])
-        scans = resolved(problem, scans, settings.SHORT_LINE)
-        return [self._finest(scans[axis :: len(axes)]) for axis in axes]
+        scans = [self._finest(own) for own in self._lines(anchors, range(problem.dimensions))]
+        # What makes one axis wiggle may move along others too. They are seen best from its peaks.
+        long = [scan for scan in scans if scan.axis in self._long_axes]
+        others = [scan.axis for scan in scans if scan.axis not in self._long_axes]
+        if long and others:
+            finest = max(long, key=_detail)
+            anchors = finest.points(finest.nodes[finest.peaks[:2]])
+            for axis, own in zip(others, self._lines(anchors, others), strict=True):
+                scans[axis] = self._finest([scans[axis], *own])
+        return scans
+
+    def _lines(self, anchors: Array, axes: Sequence[int]) -> list[list[Scan]]:
+        """By axis and anchor, each resolved as far as a short line can be."""
+        lines = [(anchor, axis, self._grid()) for anchor in anchors for axis in axes]
+        scans = resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
+        return [scans[place :: len(axes)] for place in range(len(axes))]
 
     def _finest(self, scans: list[Scan]) -> Scan:
         """Of lines along one axis, the one that shows the most detail, once it is resolved."""
@@ -127,7 +140,7 @@ class BlindSearch(Search):
             return self._resolved(max(open_scans, key=lambda own: fineness(problem, own, place)))
         return self._resolved(max(open_scans or scans, key=_detail))
 
-    def _grid(self, axis: int) -> Array:
+    def _grid(self) -> Array:
         """The first nodes of a line: near each end, and in each of some shares of the prior."""
         count = settings.LINE_NODES - 2
         inner = special.ndtri((np.arange(count) + self._random.uniform(0.2, 0.8, count)) / count)
@@ -153,17 +166,23 @@ class BlindSearch(Search):
 
         Each stays in place at first, while its amplitude and phase find their values.
         """
-        starts, axes = [], []
-        for scan in scans:
-            if len(scan.peaks) > 1 or scan.is_blank:
-                count = _starts_among(len(scan.peaks))
-                chosen = np.concatenate([scan.peaks[:count], scan.troughs[: count // 3]])
-                starts.append(scan.points(scan.nodes[chosen]))
-                axes += [scan.axis] * len(chosen)
-        if axes:
-            held = np.eye(self._problem.dimensions, dtype=bool)[axes]
-            self._climb_other_hills(np.concatenate(starts), settings.HELD_ROUNDS, held)
-        self._report("peaks")
+        scans = [scan for scan in scans if len(scan.peaks) > 1 or scan.is_blank]
+        counts, done = np.array([_starts_among(len(scan.peaks)) for scan in scans]), 0
+        while self._work_left() or not done:
+            starts, axes = [], []
+            for scan, first, last in zip(scans, done * counts, (2 * done + 1) * counts, strict=True):
+                troughs = scan.troughs[first // 3 : last // 3]
+                starts += list(scan.points(scan.nodes[np.append(scan.peaks[first:last], troughs)]))
+                axes += [scan.axis] * (len(starts) - len(axes))
+            if not starts:
+                return
+            held, before = np.eye(self._problem.dimensions, dtype=bool)[axes], self.modes
+            self._climb_other_hills(np.array(starts), settings.HELD_ROUNDS, held)
+            self._report("peaks")
+            # Aliases come in crowds, and their order on a line says little of their heights.
+            if not (self._gain_since(before) > settings.NO_GAIN and self._has_several_hills):
+                return
+            done = 2 * done + 1
 
     def _survey_planes(self, scans: list[Scan]) -> None:
         """Look all over each plane in which two axes place one feature, as in an image."""
@@ -188,7 +207,11 @@ class BlindSearch(Search):
             for scan, own in zip(pair, fractions.T, strict=True):
                 places = np.linspace(0, 1, len(scan.nodes))
                 points[:, scan.axis] = np.interp(own, places, scan.nodes)
-            best = points[np.argsort(-problem.log_posterior(points))[: _starts_among(cells) + 2]]
+            # The longer the survey, the more climbs it is worth. The anchor's amplitude may have
+            # the wrong sign, so some start from the worst fits.
+            starts, logs = _starts_among(cells) + count // 600, problem.log_likelihood(points)
+            ranked = points[np.argsort(-logs, kind="stable")[: np.sum(logs > IMPOSSIBLE)]]
+            best = np.concatenate([ranked[:starts], ranked[::-1][: starts // 3]])
             held = np.isin(np.arange(problem.dimensions), axes) & np.ones(best.shape, dtype=bool)
             self._climb_other_hills(best, settings.HELD_ROUNDS, held)
             self._report("plane")
@@ -279,7 +302,7 @@ class BlindSearch(Search):
             for axis in range(self._problem.dimensions):
                 if is_record or axis not in self._long_axes:
                     nearby = centre[axis] + own[axis] * np.append(_NEARBY, 0)
-                    nodes = np.concatenate([self._grid(axis), nearby[np.abs(nearby) < 5]])
+                    nodes = np.concatenate([self._grid(), nearby[np.abs(nearby) < 5]])
                     lines.append((centre, axis, nodes))
         return resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
 
