@@ -50,6 +50,7 @@ class BlindSearch(Search):
         self._climb(draws[: settings.FIRST_CLIMBS])
         self._note_symmetries(draws)
         self._climb_peaks(scans)
+        self._look_round()
         self._survey_planes(scans)
         self._look_round()
         quiet_rounds = 0
@@ -198,6 +199,8 @@ class BlindSearch(Search):
                 continue
             cells = np.prod([self._cells(scan) for scan in pair])
             needed = settings.POINTS_PER_PEAK**2 * cells
+            if self._is_strong(axes):  # any rival is as strong, and shows from further off
+                needed /= settings.COARSER**4
             count = int(min(needed, 2 * self._most_nodes))
             _log.info("plane %s: %d of %d points", axes, count, needed)
             if count < settings.LEAST_COVERAGE * needed:
@@ -209,12 +212,20 @@ class BlindSearch(Search):
                 points[:, scan.axis] = np.interp(own, places, scan.nodes)
             # The longer the survey, the more climbs it is worth. The anchor's amplitude may have
             # the wrong sign, so some start from the worst fits.
-            starts, logs = _starts_among(cells) + count // 600, problem.log_likelihood(points)
+            starts, logs = _starts_among(cells) + count // 2000, problem.log_likelihood(points)
             ranked = points[np.argsort(-logs, kind="stable")[: np.sum(logs > IMPOSSIBLE)]]
             best = np.concatenate([ranked[:starts], ranked[::-1][: starts // 3]])
             held = np.isin(np.arange(problem.dimensions), axes) & np.ones(best.shape, dtype=bool)
             self._climb_other_hills(best, settings.HELD_ROUNDS, held)
             self._report("plane")
+
+    def _is_strong(self, axes: list[int]) -> bool:
+        """Whether the best mode fits far better than it would with these axes set at random."""
+        assert self.modes is not None
+        points = np.tile(self.modes.centres[0], (9, 1))
+        points[:, axes] = self._random.standard_normal((len(points), len(axes)))
+        typical = np.median(self._problem.log_posterior(points))
+        return bool(IMPOSSIBLE < typical < self.modes.heights[0] - settings.STRONG_MERIT / 2)
 
     def _cells(self, scan: Scan) -> float:
         if scan.axis in self._problem.rough_axes:
