@@ -1,15 +1,20 @@
 """Every distribution against scipy.stats: as likelihood, as prior and as simulator."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import occamflow
+from occamflow.checks.widths import Bulk, at_width
+from occamflow.entropy.closed_forms import _LOG_MOMENTS, ENTROPY, MOMENTS
 from occamflow.model.distributions import DISTRIBUTIONS
 from occamflow.model.law import CompiledLaw, Law
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
 from tests.helpers import log_mean, midpoints, only
+from tests.peer_distributions import split_normal, von_mises
 
 PEERS = {
     "normal(1, 2)": stats.norm(1, 2),
@@ -22,12 +27,27 @@ PEERS = {
     "exponential(0.4)": stats.expon(scale=2.5),
     "gamma(2.5, 3)": stats.gamma(2.5, scale=1 / 3),
     "beta(0.7, 4)": stats.beta(0.7, 4),
+    "weibull(1.7, 2)": stats.weibull_min(1.7, scale=2),
+    "rayleigh(2)": stats.rayleigh(scale=2),
+    "gumbel(1, 2)": stats.gumbel_r(1, 2),
+    "laplace(1, 2)": stats.laplace(1, 2),
+    "split_normal(1, 0.5, 2)": split_normal(1, 0.5, 2),
+    "halfcauchy(2)": stats.halfcauchy(scale=2),
+    "inverse_gamma(5, 3)": stats.invgamma(5, scale=3),
+    "powerlaw(-2.35, 0.5, 40)": stats.truncpareto(1.35, 80, scale=0.5),
+    "powerlaw(1.5, 0, 3)": stats.powerlaw(2.5, scale=3),
+    "modified_jeffreys(0.5, 30)": stats.loguniform(0.5, 30.5, loc=-0.5),
+    "von_mises(1, 2)": von_mises(1, 2),
+    "point(2)": stats.randint(2, 3),
+    "negative_binomial(3.5, 2)": stats.nbinom(2, 2 / 5.5),
+    "beta_binomial(12, 2, 3.5)": stats.betabinom(12, 2, 3.5),
     "poisson(3.5)": stats.poisson(3.5),
     "bernoulli(0.3)": stats.bernoulli(0.3),
     "binomial(12, 0.3)": stats.binom(12, 0.3),
     "discrete_uniform(-2, 5)": stats.randint(-2, 6),
     "categorical(0.2, 0.5, 0.3)": stats.rv_discrete(values=([0, 1, 2], [0.2, 0.5, 0.3])),
 }
+WIDTHLESS = "point|bernoulli|binomial|categorical"
 each_distribution = pytest.mark.parametrize(("text", "peer"), PEERS.items(), ids=list(PEERS))
 
 
@@ -79,21 +99,63 @@ def test_scores_are_quantiles_far_into_both_tails(text, peer):
     np.testing.assert_allclose(law.from_score(law.to_score(x, {}), {}), x, rtol=1e-7)
 
 
-@pytest.mark.parametrize("text", [text for text in PEERS if "uniform" not in text])
+@pytest.mark.parametrize("text", [text for text in PEERS if not re.search("uniform|point", text)])
+@np.errstate(all="ignore")
 def test_fisher_steps_give_the_variance_of_the_score(text):
     family = Law.from_call(parse(text)).distribution
     arguments = np.array([argument.value for argument in parse(text).arguments])
     law = CompiledLaw(Law.from_call(parse(f"{family.name}({', '.join(family.arguments)})")), Data())
     x = PEERS[text].ppf(midpoints(0, 1, 100_000))
     direction = np.linspace(1, -0.5, len(arguments)) * [
-        name not in ("n", "df") for name in family.arguments
+        name not in ("n", "df", "low", "high") for name in family.arguments
     ]
     above, below = (
         law.log_density(x, dict(zip(family.arguments, arguments + step * direction, strict=True)))
         for step in (1e-6, -1e-6)
     )
     information = sum(step**2 for step in family.fisher_steps(arguments, direction))
-    assert information == pytest.approx(np.mean(((above - below) / 2e-6) ** 2), rel=0.01)
+    is_approximate = family.name in ("negative_binomial", "beta_binomial")
+    assert information == pytest.approx(
+        np.mean(((above - below) / 2e-6) ** 2), rel=0.25 if is_approximate else 0.01
+    )
+
+
+@each_distribution
+@pytest.mark.filterwarnings("error")
+def test_tails_hold_between_counts_and_outside_the_support(text, peer):
+    law = CompiledLaw(Law.from_call(parse(text)), Data())
+    x = np.array([-np.inf, -1e6, -7.5, -1, -0.5, 0, 0.3, 1, 2, 2.5, 3, 7.7, 12, 50, 1e6, np.inf])
+    with np.errstate(all="ignore"):
+        whole = np.floor(x) if law.distribution.is_discrete else x
+        truth = peer.cdf(whole), peer.sf(whole)
+    np.testing.assert_allclose(law.distribution.tails(x, law.arguments({})), truth, atol=1e-12)
+    logs = law.distribution.log_tails(x, law.arguments({}))
+    np.testing.assert_allclose(np.exp(logs), truth, atol=1e-12)
+
+
+@each_distribution
+def test_closed_forms(text, peer):
+    law = CompiledLaw(Law.from_call(parse(text)), Data())
+    name, arguments = law.distribution.name, law.arguments({})
+    if name in ENTROPY:
+        assert ENTROPY[name](*arguments) == pytest.approx(peer.entropy(), abs=1e-6)
+    if name in MOMENTS and name != "cauchy":
+        with np.errstate(all="ignore"):
+            assert MOMENTS[name](*arguments) == pytest.approx(peer.stats(), rel=1e-6)
+    if name in _LOG_MOMENTS and peer.support()[0] >= 0:
+        logs = np.log(peer.ppf(midpoints(0, 1, 100_000)))
+        assert _LOG_MOMENTS[name](*arguments) == pytest.approx((logs.mean(), logs.var()), abs=1e-3)
+
+
+@pytest.mark.parametrize("text", [text for text in PEERS if not re.match(WIDTHLESS, text)])
+def test_a_prior_narrows_and_widens(text):
+    law, quartiles = Law.from_call(parse(text)), np.array([-1.3, 0, 1.3])
+    bulk = Bulk(*CompiledLaw(law, Data()).from_score(quartiles, {}))
+    ranges = []
+    for width in (0.2, 1, 2):
+        low, _, high = CompiledLaw(at_width(law, width, bulk), Data()).from_score(quartiles, {})
+        ranges.append(np.log(high / low) if text.startswith("powerlaw(-") else high - low)
+    assert ranges[0] < ranges[1] < ranges[2]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from occamflow.model.distributions import DISTRIBUTIONS
 from occamflow.model.expression import Number
 from occamflow.model.law import CompiledLaw, Law
 from occamflow.model.program import Data
+from tests.peer_distributions import split_normal, von_mises
 
 
 def decades(low, high):
@@ -34,6 +35,28 @@ FAMILIES = {
     "exponential": (st.tuples(SCALE), lambda rate: stats.expon(0, 1 / rate)),
     "gamma": (st.tuples(SHAPE, SCALE), lambda shape, rate: stats.gamma(shape, 0, 1 / rate)),
     "beta": (st.tuples(SHAPE, decades(0, 3)), stats.beta),
+    "weibull": (st.tuples(SHAPE, SCALE), lambda shape, scale: stats.weibull_min(shape, 0, scale)),
+    "rayleigh": (st.tuples(SCALE), lambda scale: stats.rayleigh(0, scale)),
+    "gumbel": (st.tuples(PLACE, SCALE), stats.gumbel_r),
+    "laplace": (st.tuples(PLACE, SCALE), stats.laplace),
+    "split_normal": (st.tuples(PLACE, decades(-1, 1), decades(-1, 1)), split_normal),
+    "halfcauchy": (st.tuples(SCALE), lambda scale: stats.halfcauchy(0, scale)),
+    "inverse_gamma": (st.tuples(SHAPE, SCALE), lambda a, scale: stats.invgamma(a, 0, scale)),
+    "powerlaw": (
+        st.tuples(st.floats(-6, -1.01), rising(decades(-3, 2), SCALE)).map(lambda a: (a[0], *a[1])),
+        lambda index, low, high: stats.truncpareto(-1 - index, high / low, 0, low),
+    ),
+    "modified_jeffreys": (
+        st.tuples(decades(-3, 0), SCALE),
+        lambda knee, high: stats.loguniform(knee, knee + high, -knee),
+    ),
+    "von_mises": (st.tuples(PLACE, decades(-3, 1.6)), von_mises),
+    "point": (st.tuples(st.integers(-100, 100)), lambda value: stats.randint(value, value + 1)),
+    "negative_binomial": (
+        st.tuples(decades(-3, 2.5), SHAPE),
+        lambda mean, shape: stats.nbinom(shape, shape / (shape + mean)),
+    ),
+    "beta_binomial": (st.tuples(st.integers(0, 300), SHAPE, SHAPE), stats.betabinom),
     "poisson": (st.tuples(decades(-3, 4.5)), stats.poisson),
     "bernoulli": (st.tuples(CHANCE), stats.bernoulli),
     "binomial": (st.tuples(st.integers(0, 5000), CHANCE), stats.binom),
@@ -74,7 +97,7 @@ def test_density_and_quantiles(name, data):
         np.testing.assert_allclose(law.to_score(x, {}), SCORES, atol=1e-5)
         np.testing.assert_allclose(law.log_density(x, {}), peer.logpdf(x), atol=1e-8)
         # The quantiles only place the panels; the density alone fills them.
-        edges = law.from_score(np.linspace(-5.5, 5.5, 200), {})[:, None]
+        edges = law.from_score(np.linspace(-5.5, 5.5, 201), {})[:, None]
         widths = np.diff(edges, axis=0)
         panels = integrate.fixed_quad(
             lambda u: widths * np.exp(law.log_density(edges[:-1] + widths * u, {})), 0, 1, n=8

@@ -15,6 +15,7 @@ from occamflow.model.scope import settle
 WIDTHS = np.array([float(f"{digit}e{power}") for power in range(-3, 4) for digit in (1, 2, 5)])[:-2]
 AS_WRITTEN = int(np.searchsorted(WIDTHS, 1))
 
+_SPREAD_IN_LOGARITHM = ("loguniform", "lognormal", "powerlaw", "inverse_gamma")
 _WIDEST_IN_LOGARITHM = 10  # already takes two decades to twenty
 _LARGEST_LOGARITHM = math.log(1e140)  # so that squares stay finite
 
@@ -42,10 +43,15 @@ def at_width(law: Law, width: float, bulk: Bulk) -> Law | None:
     if width == 1:
         return law
     family = law.distribution
-    if family.name in ("loguniform", "lognormal") and width > _WIDEST_IN_LOGARITHM:
+    if family.name in _SPREAD_IN_LOGARITHM and width > _WIDEST_IN_LOGARITHM:
         return None
     match law.arguments:
-        case (Number(low), Number(high)) if family.has_chosen_edges:
+        case (index, Number(low), Number(high)) if (
+            family.name == "powerlaw" and 0 < low < high < math.inf
+        ):
+            limits = _limits(Law(LOGUNIFORM, law.arguments[1:]), low, high, width, bulk)
+            changed = Law(family, (index, *map(Number, limits))) if limits else None
+        case (Number(low), Number(high)) if family.arguments == ("low", "high"):
             limits = _limits(law, low, high, width, bulk)
             changed = Law(family, tuple(map(Number, limits))) if limits else None
         case _:
@@ -64,7 +70,7 @@ def _short(argument: Expression, law: Law) -> Expression:
 def _templates(law: Law) -> tuple[str, ...]:
     name = law.distribution.name
     if name not in _MOVING_LIMITS:
-        return () if law.distribution.has_chosen_edges else law.distribution.wider
+        return () if name == "discrete_uniform" else law.distribution.wider
     low, high = (isinstance(limit, Number) for limit in law.arguments)
     pivot = 0.0 if low else 1.0 if high else 0.5
     return tuple(template.format(pivot, 1 - pivot) for template in _MOVING_LIMITS[name])

@@ -12,6 +12,8 @@ from scipy.special import betaln, digamma, entr, gammaln, kl_div, xlogy, zeta
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
 from occamflow.model.distributions import Distribution
+from occamflow.model.distributions.scales import power_law_log_area, power_law_log_moments
+from occamflow.model.special import bessel_ratio, log_i0e
 
 Formula = Callable[..., Any]
 
@@ -62,6 +64,38 @@ def _loguniform_moments(low: Array, high: Array) -> tuple[Array, Array]:
     return mean, mean * ((low + high) / 2 - mean)
 
 
+def _power_law_entropy(index: Array, low: Array, high: Array) -> Array:
+    return power_law_log_area(index, low, high) - index * power_law_log_moments(index, low, high)[0]
+
+
+def _power_law_moments(index: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    area, first, second = (power_law_log_area(index + power, low, high) for power in range(3))
+    mean = np.exp(first - area)
+    return mean, np.where(second < np.inf, np.exp(second - area) - mean**2, np.inf)
+
+
+def _modified_jeffreys_moments(knee: Array, high: Array) -> tuple[Array, Array]:
+    mean = high / np.log1p(high / knee)  # of x + knee, which is log-uniform
+    variance = np.where(high < 1e-3 * knee, high**2 / 12, mean * (knee + high / 2 - mean))
+    return mean - knee, variance
+
+
+def _weibull_moments(shape: Array, scale: Array) -> tuple[Array, Array]:
+    first, second = gammaln(1 + 1 / shape), gammaln(1 + 2 / shape)
+    mean = scale * np.exp(first)
+    return mean, mean**2 * np.expm1(second - 2 * first)
+
+
+def _inverse_gamma_moments(shape: Array, scale: Array) -> tuple[Array, Array]:
+    mean = scale / np.maximum(shape - 1, 0)
+    return mean, mean**2 / np.maximum(shape - 2, 0)
+
+
+def _von_mises_cross_entropy(centre: Array, own: Array, other_centre: Array, other: Array) -> Array:
+    cosine = bessel_ratio(own) * np.cos(centre - other_centre)
+    return np.log(2 * np.pi) + log_i0e(other) + other * (1 - cosine)
+
+
 ENTROPY: dict[str, Formula] = {
     "normal": lambda _, sd: np.log(sd) + 0.5 + LOG_ROOT_TWO_PI,
     "lognormal": lambda mu, sigma: mu + np.log(sigma) + 0.5 + LOG_ROOT_TWO_PI,
@@ -75,6 +109,21 @@ ENTROPY: dict[str, Formula] = {
         shape - np.log(rate) + gammaln(shape) + (1 - shape) * digamma(shape)
     ),
     "beta": lambda a, b: _beta_cross_entropy(a, b, a, b),
+    "weibull": lambda shape, scale: np.euler_gamma * (1 - 1 / shape) + np.log(scale / shape) + 1,
+    "rayleigh": lambda scale: 1 + np.log(scale / np.sqrt(2)) + np.euler_gamma / 2,
+    "gumbel": lambda _, scale: np.log(scale) + np.euler_gamma + 1,
+    "laplace": lambda _, scale: np.log(2 * scale) + 1,
+    "split_normal": lambda _, below, above: np.log((below + above) / 2) + 0.5 + LOG_ROOT_TWO_PI,
+    "halfcauchy": lambda scale: np.log(2 * np.pi * scale),
+    "inverse_gamma": lambda shape, scale: (
+        shape + np.log(scale) + gammaln(shape) - (1 + shape) * digamma(shape)
+    ),
+    "powerlaw": _power_law_entropy,
+    "modified_jeffreys": lambda knee, high: np.log(
+        np.sqrt(knee * (knee + high)) * np.log1p(high / knee)
+    ),
+    "von_mises": lambda *arguments: _von_mises_cross_entropy(*arguments, *arguments),
+    "point": lambda value: 0.0 * value,
     "poisson": _poisson_entropy,
     "bernoulli": lambda p: entr(p) + entr(1 - p),
     "discrete_uniform": lambda low, high: np.log(high - low + 1),
@@ -92,6 +141,24 @@ MOMENTS: dict[str, Formula] = {
     "exponential": lambda rate: (1 / rate, 1 / rate**2),
     "gamma": lambda shape, rate: (shape / rate, shape / rate**2),
     "beta": lambda a, b: (a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1))),
+    "weibull": _weibull_moments,
+    "rayleigh": lambda scale: (scale * np.sqrt(np.pi / 2), scale**2 * (2 - np.pi / 2)),
+    "gumbel": lambda location, scale: (location + np.euler_gamma * scale, (np.pi * scale) ** 2 / 6),
+    "laplace": lambda location, scale: (location, 2 * scale**2),
+    "split_normal": lambda mode, below, above: (
+        mode + np.sqrt(2 / np.pi) * (above - below),
+        (1 - 2 / np.pi) * (above - below) ** 2 + below * above,
+    ),
+    "halfcauchy": lambda scale: (np.inf * scale, np.inf * scale),
+    "inverse_gamma": _inverse_gamma_moments,
+    "powerlaw": _power_law_moments,
+    "modified_jeffreys": _modified_jeffreys_moments,
+    "point": lambda value: (value, 0.0 * value),
+    "negative_binomial": lambda mean, shape: (mean, mean + mean**2 / shape),
+    "beta_binomial": lambda n, a, b: (
+        n * a / (a + b),
+        n * a * b * (a + b + n) / ((a + b) ** 2 * (a + b + 1)),
+    ),
     "poisson": lambda mean: (mean, mean),
     "binomial": lambda n, p: (n * p, n * p * (1 - p)),
 }
@@ -105,6 +172,11 @@ _LOG_MOMENTS: dict[str, Formula] = {
     "exponential": lambda rate: (-np.euler_gamma - np.log(rate), np.pi**2 / 6),
     "gamma": lambda shape, rate: (digamma(shape) - np.log(rate), zeta(2, shape)),
     "beta": lambda a, b: (digamma(a) - digamma(a + b), zeta(2, a) - zeta(2, a + b)),
+    "weibull": lambda k, scale: (np.log(scale) - np.euler_gamma / k, (np.pi / k) ** 2 / 6),
+    "rayleigh": lambda scale: (np.log(scale) + (np.log(2) - np.euler_gamma) / 2, np.pi**2 / 24),
+    "halfcauchy": lambda scale: (np.log(scale), np.pi**2 / 4),
+    "inverse_gamma": lambda shape, scale: (np.log(scale) - digamma(shape), zeta(2, shape)),
+    "powerlaw": power_law_log_moments,
 }
 
 # Between two members of one family, where moments are not enough.
@@ -113,6 +185,11 @@ _ALIKE: dict[str, Formula] = {
         np.pi * ((scale + other) ** 2 + (at - other_at) ** 2) / other
     ),
     "beta": _beta_cross_entropy,
+    "von_mises": _von_mises_cross_entropy,
+    "laplace": lambda at, scale, other_at, other: (
+        np.log(2 * other)
+        + (np.abs(at - other_at) + scale * np.exp(-np.abs(at - other_at) / scale)) / other
+    ),
     "poisson": lambda mean, other: _poisson_entropy(mean) + kl_div(mean, other),
     "bernoulli": lambda p, other: -xlogy(p, other) - xlogy(1 - p, 1 - other),
 }
@@ -149,8 +226,10 @@ def cross_entropy(
 def limits(family: Distribution, arguments: Sequence[Array]) -> tuple[Any, Any]:
     """The lowest and highest values that have any probability at all."""
     match family.name, arguments:
-        case "poisson", [mean]:
+        case "poisson" | "negative_binomial", [mean, *_]:
             return 0.0, np.where(mean > 0, np.inf, 0.0)
+        case "von_mises", _:  # every turn of the circle is the same one
+            return -np.pi, np.pi
         case "binomial", [n, p]:
             return n * (p == 1), n * (p > 0)
         case "bernoulli", [p]:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
+from occamflow.model.special import bessel_ratio, log_rising_slope
 
 # The derivatives of one value by each parameter on which it depends.
 Tangent = Mapping[str, Array]
@@ -67,6 +68,8 @@ PARTIALS: dict[str, Sequence[Partial]] = {
         lambda f, a, b: special.digamma(a) - special.digamma(a + b),
         lambda f, a, b: special.digamma(b) - special.digamma(a + b),
     ),
+    "log_rising": (lambda f, a, n: log_rising_slope(a, n), lambda f, a, n: special.digamma(a + n)),
+    "log_i0e": (lambda f, a: bessel_ratio(a) - np.where(a < 0, -1, 1),),
     "hypot": (lambda f, a, b: a / f, lambda f, a, b: b / f),
     "logaddexp": (lambda f, a, b: np.exp(a - f), lambda f, a, b: np.exp(b - f)),
     "minimum": (lambda f, a, b: a <= b, lambda f, a, b: a > b),

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, quick_exp
+from occamflow.model.special import log_i0e, log_rising
 
 Function = Callable[..., Any]
 
@@ -93,6 +94,8 @@ FUNCTIONS: dict[str, tuple[Function, int]] = {
     "erfc": (special.erfc, 1),
     "log_gamma": (special.gammaln, 1),
     "log_beta": (special.betaln, 2),
+    "log_rising": (log_rising, 2),
+    "log_i0e": (log_i0e, 1),
     "where": (np.where, 3),
     "clip": (np.clip, 3),
 }
@@ -112,7 +115,7 @@ BASIS_TERMS = ("polynomial", "fourier", "basis")
 RELATIVE_COSTS = (
     dict.fromkeys(FUNCTIONS.keys() - {"abs", "negative", "square", "minimum", "maximum"}, 5)
     | {"**": 3, "sin": 12, "cos": 12, "mod": 4, "%": 4, "//": 20, "logaddexp": 30}
-    | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma"), 45)
+    | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma", "log_rising", "log_i0e"), 45)
     | {"log_beta": 150}
 )
 USUAL_OPERATIONS = 50  # in a user's function for each row, at least

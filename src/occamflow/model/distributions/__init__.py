@@ -1,6 +1,14 @@
 """The distributions of the study language. Each serves as prior, likelihood and simulator."""
 
-from occamflow.model.distributions import continuous, discrete
+from occamflow.model.distributions import (
+    circular,
+    continuous,
+    discrete,
+    hazards,
+    overdispersed,
+    scales,
+    two_sided,
+)
 from occamflow.model.distributions.base import Distribution
 
 NORMAL = continuous.Normal()
@@ -21,11 +29,24 @@ DISTRIBUTIONS: dict[str, Distribution] = {
         continuous.Exponential(),
         continuous.Gamma(),
         continuous.Beta(),
+        hazards.Weibull(),
+        hazards.Rayleigh(),
+        hazards.Gumbel(),
+        two_sided.Laplace(),
+        two_sided.SplitNormal(),
+        scales.HalfCauchy(),
+        scales.InverseGamma(),
+        scales.PowerLaw(),
+        scales.ModifiedJeffreys(),
+        circular.VonMises(),
         discrete.Poisson(),
         discrete.Bernoulli(),
         discrete.Binomial(),
         discrete.DiscreteUniform(),
         discrete.Categorical(),
+        discrete.Point(),
+        overdispersed.NegativeBinomial(),
+        overdispersed.BetaBinomial(),
     )
 }
 

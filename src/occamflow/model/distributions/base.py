@@ -53,6 +53,12 @@ class Distribution(ABC):
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         """The probabilities at or below x, and above it."""
 
+    def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        """The logarithms of `tails`. Where a closed form allows, they never underflow."""
+        below, above = self.tails(x, arguments)
+        with np.errstate(divide="ignore"):
+            return np.log(below), np.log(above)
+
     @abstractmethod
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         """A small change of the arguments, on axes where the Fisher information is Euclidean."""

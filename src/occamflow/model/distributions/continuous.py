@@ -7,6 +7,7 @@ from scipy import special
 
 from occamflow.arrays import Array
 from occamflow.model.distributions.base import Arguments, Distribution, smaller_tail
+from occamflow.model.special import log_complement, trigamma
 
 _ROOT_TWO = np.sqrt(2.0)
 
@@ -20,7 +21,7 @@ _GAMMA_RATE = (
     f"({_GAMMA_MODE} + sqrt(({_GAMMA_MODE})**2 + 4 * minimum(shape, 1) * {_GAMMA_VARIANCE}))"
     f" / (2 * {_GAMMA_VARIANCE})"
 )
-_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
+WIDER_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
 
 
 class Normal(Distribution):
@@ -46,6 +47,10 @@ class Normal(Distribution):
         score = self.to_score(x, arguments)
         return special.ndtr(score), special.ndtr(-score)
 
+    def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        score = self.to_score(x, arguments)
+        return special.log_ndtr(score), special.log_ndtr(-score)
+
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         sd = arguments[1]
         return [steps[0] / sd, _ROOT_TWO * steps[1] / sd]
@@ -68,8 +73,9 @@ class LogNormal(Normal):
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         return np.exp(super().from_score(score, arguments))
 
+    @np.errstate(divide="ignore")
     def to_score(self, x: Array, arguments: Arguments) -> Array:
-        return super().to_score(np.log(x), arguments)
+        return super().to_score(np.log(np.maximum(x, 0)), arguments)
 
 
 class StudentT(Distribution):
@@ -174,7 +180,7 @@ class LogUniform(Uniform):
         return np.minimum(np.maximum(x, low), high)
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        return super().tails(np.log(x), [np.log(limit) for limit in arguments])
+        return super().tails(np.log(np.clip(x, *arguments)), [np.log(limit) for limit in arguments])
 
 
 class _Positive(Distribution):
@@ -200,8 +206,12 @@ class HalfNormal(_Positive):
         return _ROOT_TWO * arguments[0] * standard
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        standard = x / (_ROOT_TWO * arguments[0])
+        standard = np.maximum(x, 0) / (_ROOT_TWO * arguments[0])
         return special.erf(standard), special.erfc(standard)
+
+    def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        above = np.log(2) + special.log_ndtr(-np.maximum(x, 0) / arguments[0])
+        return super().log_tails(x, arguments)[0], above
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         return [_ROOT_TWO * steps[0] / arguments[0]]
@@ -222,7 +232,12 @@ class Exponential(_Positive):
         return -special.log_ndtr(-score) / arguments[0]
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        return -np.expm1(-arguments[0] * x), np.exp(-arguments[0] * x)
+        hazard = arguments[0] * np.maximum(x, 0)
+        return -np.expm1(-hazard), np.exp(-hazard)
+
+    def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        above = -arguments[0] * np.maximum(x, 0)
+        return log_complement(above), above
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         return [steps[0] / arguments[0]]
@@ -250,13 +265,14 @@ class Gamma(_Positive):
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         shape, rate = arguments
-        return special.gammainc(shape, rate * x), special.gammaincc(shape, rate * x)
+        standard = rate * np.maximum(x, 0)
+        return special.gammainc(shape, standard), special.gammaincc(shape, standard)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         shape, rate = arguments
         return [
             np.sqrt(shape) * (steps[0] / shape - steps[1] / rate),
-            np.sqrt(np.abs(_trigamma(shape) - 1 / shape)) * steps[0],
+            np.sqrt(np.abs(trigamma(shape) - 1 / shape)) * steps[0],
         ]
 
 
@@ -266,7 +282,7 @@ class Beta(Distribution):
     log_density = "(a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b)"
     requires = "a > 0 and b > 0"
     centre = "a / (a + b)"
-    wider = (_BETA.format("a"), _BETA.format("b"))
+    wider = (WIDER_BETA.format("a"), WIDER_BETA.format("b"))
     quantile_cost = 1500.0
     domain = "0 < x < 1"
 
@@ -282,17 +298,14 @@ class Beta(Distribution):
         return np.where(upper, 1 - from_end, from_end)
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        x = np.clip(x, 0, 1)
         return special.betainc(*arguments, x), special.betaincc(*arguments, x)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         a, b = arguments
-        both = _trigamma(a + b)
-        on_a, on_b = _trigamma(a) - both, _trigamma(b) - both
+        both = trigamma(a + b)
+        on_a, on_b = trigamma(a) - both, trigamma(b) - both
         return [
             np.sqrt(on_a) * (steps[0] - both / on_a * steps[1]),
             np.sqrt(np.abs(on_b - both**2 / on_a)) * steps[1],
         ]
-
-
-def _trigamma(x: Array) -> Array:
-    return special.zeta(2, x)

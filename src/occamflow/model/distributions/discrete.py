@@ -12,7 +12,7 @@ from occamflow.model.distributions.continuous import BETWEEN_LIMITS, BEYOND_LIMI
 _TINY = 1e-300
 
 
-class _Discrete(Distribution):
+class Discrete(Distribution):
     is_discrete = True
     quantile_cost = 2000.0
     domain = "x >= 0 and x == floor(x)"
@@ -30,7 +30,7 @@ class _Discrete(Distribution):
         return high.astype(float)
 
 
-class Poisson(_Discrete):
+class Poisson(Discrete):
     name = "poisson"
     arguments = ("mean",)
     # Measured from x, so that large counts lose no digits. Adding (x == 0) makes 0 * log(0) zero.
@@ -51,13 +51,14 @@ class Poisson(_Discrete):
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         below, above = special.pdtr(x, *arguments), special.pdtrc(x, *arguments)
-        return np.where(x < 0, 0.0, below), np.where(x < 0, 1.0, above)
+        is_outside = (x < 0) | (x == np.inf)
+        return np.where(is_outside, x > 0, below), np.where(is_outside, x < 0, above)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         return [steps[0] / np.sqrt(arguments[0] + _TINY)]
 
 
-class Binomial(_Discrete):
+class Binomial(Discrete):
     name = "binomial"
     arguments = ("n", "p")
     log_density = (
@@ -72,7 +73,7 @@ class Binomial(_Discrete):
         return 0.0, arguments[0]
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        n, p = arguments
+        (n, p), x = arguments, np.floor(x)
         inside = (x >= 0) & (x < n)
         below, above = special.betaincc(x + 1, n - x, p), special.betainc(x + 1, n - x, p)
         return np.where(inside, below, x >= n), np.where(inside, above, x < 0)
@@ -100,7 +101,7 @@ class Bernoulli(Binomial):
         return super().fisher_steps([1.0, *arguments], [0.0, *steps])
 
 
-class DiscreteUniform(_Discrete):
+class DiscreteUniform(Discrete):
     name = "discrete_uniform"
     arguments = ("low", "high")
     log_density = f"{BETWEEN_LIMITS} - log(high - low + 1)"
@@ -124,14 +125,35 @@ class DiscreteUniform(_Discrete):
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         low, high = arguments
-        count = high - low + 1
+        x, count = np.floor(x), high - low + 1
         return np.clip((x - low + 1) / count, 0, 1), np.clip((high - x) / count, 0, 1)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         return [step / (arguments[1] - arguments[0] + 1) for step in steps]
 
 
-class Categorical(_Discrete):
+class Point(Discrete):
+    """One whole number for certain, such as the extra zeros in a mixture of counts."""
+
+    name = "point"
+    arguments = ("value",)
+    log_density = "log(x == value)"
+    requires = "value == floor(value)"
+    centre = "value"
+    domain = "x == floor(x)"
+    quantile_cost = 5.0
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        return arguments[0], arguments[0]
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        return 1.0 * (x >= arguments[0]), 1.0 * (x < arguments[0])
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        return [steps[0]]  # neighbouring values are one unit apart, and wholly distinct
+
+
+class Categorical(Discrete):
     """The values 0, 1, ..., in proportion to the arguments."""
 
     name = "categorical"
