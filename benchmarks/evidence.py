@@ -36,13 +36,18 @@ def run_peer(label, name, cap):
     run = PEERS[label](name)
     if run is None:
         return None
-    ready = time.process_time()
+    preparing = time.process_time() - start
+    return timed(run, cap)._replace(seconds_to_prepare=preparing)
+
+
+def timed(run, cap):
+    start = time.process_time()
     try:
         with cpu_limit(cap):
             value, error = run()
     except OutOfTime:
-        return Run(cap, seconds_to_prepare=ready - start)
-    return Run(time.process_time() - ready, value, error, ready - start)
+        return Run(cap)
+    return Run(time.process_time() - start, value, error)
 
 
 def run_occamflow(name):

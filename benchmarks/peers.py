@@ -40,8 +40,8 @@ def run_nautilus(transform, log_likelihood, **options):
     return sampler.log_z, sampler.n_eff**-0.5
 
 
-def in_numpy(run, **options):
-    return lambda name: partial(run, *problems.by_hand(name), **options)
+def in_numpy(run):
+    return lambda name: partial(run, *problems.by_hand(name))
 
 
 def in_jax(name):
@@ -51,11 +51,11 @@ def in_jax(name):
     return compile_run(name)
 
 
-PEERS = {
-    "dynesty": in_numpy(run_dynesty),
-    "dynesty-rwalk": in_numpy(run_dynesty, sample="rwalk"),
-    "UltraNest": in_numpy(run_ultranest),
-    "nautilus-no-networks": in_numpy(run_nautilus, n_networks=0),
-    "nautilus": in_numpy(run_nautilus),
-    "BlackJAX": in_jax,
+IN_NUMPY = {
+    "dynesty": run_dynesty,
+    "dynesty-rwalk": partial(run_dynesty, sample="rwalk"),
+    "UltraNest": run_ultranest,
+    "nautilus-no-networks": partial(run_nautilus, n_networks=0),
+    "nautilus": run_nautilus,
 }
+PEERS = {label: in_numpy(run) for label, run in IN_NUMPY.items()} | {"BlackJAX": in_jax}

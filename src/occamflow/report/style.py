@@ -67,8 +67,9 @@ class Stack(Figure):
     def of_text(cls, sentence: str) -> "Stack":
         """In place of a figure with nothing to show."""
         figure = cls([0.1], below=0.2)
-        figure.panels[0].set_axis_off()
-        figure.panels[0].text(0.44, 0.5, sentence, ha="center", va="center")
+        (axes,) = figure.panels
+        axes.set_axis_off()
+        axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
         return figure
 
     def add_room(self, inches: float) -> None:
