@@ -5,7 +5,7 @@ import pytest
 
 import occamflow
 from occamflow.evidence.engine import numerics
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.problem import ModelProblem
 from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program
@@ -59,7 +59,7 @@ def test_the_expansion_of_a_likelihood(law, random):
     data = {"x": np.linspace(0, 2, 12), "y": random.integers(1, 6, 12)}
     priors = {"a": "uniform(0, 3)", "b": "lognormal(0, 0.5)", "c": "gamma(3, 1 + b)"}
     model = occamflow.load(study(f"y ~ {law}", data, priors)).model("m")
-    problem = ModelProblem(Pointwise(model), {})
+    problem = ModelProblem(pointwise(model), {})
     points, spacings = 0.5 * random.standard_normal((4, 3)), np.full((4, 3), 1e-5)
     with numerics():
         exact, differenced = (

@@ -48,7 +48,7 @@ def test_the_texts_to_be_mistyped_are_sound(text):
 @given(mistyped(LIKELIHOODS) | st.text())
 def test_any_likelihood_loads_or_is_refused(text):
     with contextlib.suppress(occamflow.StudyError):
-        assert occamflow.load(study(text, DATA, PRIORS)).model("m").observed in DATA
+        assert occamflow.load(study(text, DATA, PRIORS)).model("m").lone.column in DATA
 
 
 @settings(max_examples=200)

@@ -16,6 +16,7 @@ from occamflow.store.comparison import comparison, evidence_row
 from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
 from occamflow.store.provenance import provenance
+from occamflow.study.reading import attributes_of
 from occamflow.study.resolved import resolved
 from occamflow.study.study import Study
 
@@ -78,7 +79,7 @@ def fits(
     study: Study,
     names: Sequence[str],
     found: Mapping[str, Evidence] | None = None,
-    places: Places | None = None,
+    places: Mapping[str, Places] | None = None,
 ) -> Iterator[xr.DataTree]:
     """The fits of several models, which share what work they can. Give any part that is known."""
     places = places or default_places(study.models.values())
@@ -86,8 +87,9 @@ def fits(
     for name, evidence in (found or evidences_of(study, names, tally.meter)).items():
         member, model = study.members[name], study.model(name)
         own = attributes(study, [name]) | {"model": name, "family": member.family}
-        own |= {"likelihood": study.question.settings.models[member.family].likelihood}
-        own |= {"basis_prior": model.basis_prior} if model.basis_prior else {}
+        own |= {"likelihood": study.question.settings.models[member.family].likelihood_text}
+        if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
+            own["basis_prior"] = priors
         own |= {f"each_{key}": value for key, value in member.each.items()}
         with study.question.blamed(), located(f"models.{member.family}"):
             tree = fit_tree(model, evidence, tally.points[name], places, own)
@@ -98,7 +100,7 @@ def attributes(study: Study, names: Sequence[str] | None = None) -> dict[str, An
     """The provenance of a result of the whole study, or of these models alone."""
     path = study.question.path
     own = {"study_file": path.name} if path and names is None else {}
-    own |= study.reading.attributes() if names is None else {}
+    own |= attributes_of(study.readings) if names is None else {}
     return (
         provenance(*resolved(study, names))
         | own

@@ -13,7 +13,7 @@ from occamflow.checks.priors import priors_used
 from occamflow.checks.sensitivity import sensitivity
 from occamflow.evidence.engine import numerics
 from occamflow.progress import Tally
-from occamflow.store.fits import DRAWS
+from occamflow.store.fits import draw_count
 from occamflow.study.study import Study
 
 
@@ -26,7 +26,9 @@ def checks_of(study: Study) -> xr.DataTree:
         own = found[name]
         assert own.draw is not None
         numbers = own.log_evidence, own.error, own.diagnostics.is_reliable, tally.points[name]
-        return Posterior(study.models[name], *numbers, own.draw(DRAWS).values)
+        return Posterior(
+            study.models[name], *numbers, own.draw(draw_count(study.models[name])).values
+        )
 
     return diagnose(study, solve.table_of(study, found), posterior_of)
 

@@ -7,15 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from occamflow.checks.ladder import LEVEL, RANGE, Ladder, rungs, variable_priors
+from occamflow.checks.ladder import LEVEL, RANGE, Ladder, rungs, statement_of, variable_priors
 from occamflow.checks.positions import covering_width
 from occamflow.checks.posterior import Posterior
-from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, stem, written_prior
+from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, written_prior
 from occamflow.checks.widths import Bulk, at_width
 from occamflow.errors import listing
-from occamflow.model.expression import show
+from occamflow.model.expression import show, stem
 from occamflow.model.law import Law
-from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.model.model import Model
+from occamflow.model.observation import BASIS_PRECISION
 from occamflow.study.study import Study
 
 _ALL_DEFAULTS = "mean level and noise"
@@ -51,13 +52,13 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
         first, (name, *_) = next(iter(names.items()))
         if sum(law is not None for law in laws[first][name]) > 1:
             leader = models[first].model
-            is_vague = name == LEVEL or name in leader.defaults
+            is_vague = stem(name) == LEVEL or name in leader.defaults
             cancels = len(names) == len(models)
             knobs.append(
                 Knob(
                     f"{label} of {first}" if uses[label] > 1 else label,
                     names,
-                    is_vague or name == BASIS_PRECISION,
+                    is_vague or stem(name) == BASIS_PRECISION,
                     _PLAUSIBLE_IF_VAGUE if is_vague and not cancels else _PLAUSIBLE,
                     partial(_text, leader, name, bulk),
                     covering_width(leader, name, laws[first][name]),
@@ -69,8 +70,8 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
 
 def _groups(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]:
     def line(model: Model, name: str) -> _Line:
-        if name == RANGE and model.block and model.block.range:
-            return name, show(model.block.range)
+        if stem(name) == RANGE and (block := statement_of(model, name).block) and block.range:
+            return RANGE, show(block.range)
         return stem(name), "".join(written_prior(study, model.name, name).split())
 
     places = [(model, name) for model in models for name in variable_priors(model)]
@@ -88,14 +89,16 @@ def _groups(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]
 
 
 def _label(names: dict[str, list[str]]) -> str:
-    stems = (BASIS_LABELS.get(name, stem(name)) for own in names.values() for name in own)
+    stems = (BASIS_LABELS.get(stem(name), stem(name)) for own in names.values() for name in own)
     return listing(dict.fromkeys(stems), most=4)
 
 
 def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> Bulk | None:
-    if users[0][1][0] in BASIS_LABELS:
+    if stem(users[0][1][0]) in BASIS_LABELS:
         return None
-    return Bulk.of(np.concatenate([own.values[name] for own, names in users for name in names]))
+    return Bulk.of(
+        np.concatenate([own.values[name].ravel() for own, names in users for name in names])
+    )
 
 
 def _text(model: Model, name: str, bulk: Bulk | None, width: float) -> str:

@@ -1,38 +1,37 @@
 """S = -KL(p(D | parameters) || p0(D)), at many values of the parameters."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
-from occamflow.arrays import Array, Values, random_stream
-from occamflow.entropy import closed_forms
-from occamflow.entropy.nodes import expected
+from occamflow.arrays import Array, Values, normalised, random_stream
+from occamflow.entropy.nodes import score_nodes
 from occamflow.entropy.reference import Reference
+from occamflow.entropy.statement import StatementDivergence
 from occamflow.evidence.likelihood.base import in_blocks
-from occamflow.evidence.likelihood.triangles import stacked_triangles
-from occamflow.model.expression import ZERO, add, multiply
-from occamflow.model.law import log_density
-from occamflow.model.linearity import linear_form
+from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.model.expression import Name
 from occamflow.model.model import Model
-from occamflow.model.program import Program
+from occamflow.model.simulation import carried, with_columns_as
 
 _CELLS = 2**15
 _FIRST_NODES = 16
 _MOST_NODES = 2048  # more where there are no parameters
 _NODE_ERROR = 1e-3
-_ROUNDING = 1e-12
 
 
-class _Spread(NamedTuple):
-    """What normal priors on linear parameters add to the data: curves, and the sd of each."""
-
-    curves: Array  # (curves, points or 1, rows)
-    sds: Array  # (curves, points or 1, 1)
+def part_of_the_noise(model: Model) -> tuple[str, ...]:
+    """The linear parameters that a Divergence can integrate: none, if columns explain others."""
+    is_chained = any(map(model.causes, model.observations))
+    return () if is_chained else linear_candidates(model, only_normal=True)
 
 
 class Divergence:
-    """Of a model without a block. Those parameters in `linear` are integrated out exactly."""
+    """Of a model without basis terms. Those parameters in `linear` are integrated out exactly.
+
+    It is the sum of the statements' own. One that uses another's column is averaged over that.
+    """
 
     def __init__(
         self, model: Model, references: Sequence[Reference], linear: Sequence[str] = ()
@@ -41,42 +40,39 @@ class Divergence:
         self.names = tuple(name for name in model.prior.names if name not in linear)
         self.nodes = _FIRST_NODES
         self.error = 0.0  # that comes of the nodes
-        self._uses_nodes = False
-        law, laws = model.law, model.prior.laws
-        formulas = list(law.arguments)
-        if linear:
-            form = linear_form(formulas[0], linear)
-            assert form is not None
-            means = (
-                multiply(laws[name].arguments[0], form[name])
-                for name in linear
-                if laws[name].arguments[0] != ZERO
+        self._causes = {own.column: model.causes(own) for own in model.observations}
+        self.statements = [
+            StatementDivergence(
+                with_columns_as(
+                    own, {cause.column: Name(cause.column) for cause in model.causes(own)}
+                ),
+                model.prior,
+                [reference.columns[own.column] for reference in references],
+                self.linear,
             )
-            formulas[0] = add(form.get(None, ZERO), *means)
-            formulas += [*model.noise, *(form[name] for name in linear)]
-            formulas += [laws[name].arguments[1] for name in linear]
-        self._program = Program([law.formula(law.distribution.requires), *formulas], model.data)
-        self._per_row = model.data.operations(*formulas) / 2 + 4 + len(linear) ** 2 / 8
-        self._traces: dict[Reference, float] = {}
+            for own in model.observations
+        ]
+        self._drawn = list({own.column: 0 for causes in self._causes.values() for own in causes})
 
     @property
     def cost(self) -> float:
         """Of one point, very roughly in nanoseconds."""
-        return 300 + self.model.data.rows * (self._per_row + 10 * self.nodes * self._uses_nodes)
+        each = sum(own.cost(self.nodes) for own in self.statements)
+        return 300 + each * (self.nodes if self._drawn else 1)
 
     def __call__(self, values: Values) -> Array:
         """(points, references). NaN where the likelihood is undefined."""
-        at_once = max(_CELLS // max(self.model.data.rows, 1), 4)
+        at_once = max(_CELLS // max(self.model.rows, 1), 4)
         return np.concatenate([self._block(*some) for some in in_blocks(values, at_once)])
 
     def refine(self) -> "Divergence":
         """Take as many nodes as the first reference needs, on a spread of the prior."""
-        most = _MOST_NODES if self.names else max(_MOST_NODES, 2**24 // self.model.data.rows)
-        probes = self.model.prior.spread(
-            int(np.clip(2**15 / self.model.data.rows, 4, 32)), random_stream(0)
-        )
+        rows = self.model.rows
+        most = _MOST_NODES if self.names else max(_MOST_NODES, 2**24 // rows)
+        probes = self.model.prior.spread(int(np.clip(2**15 / rows, 4, 32)), random_stream(0))
         coarse, changes = self(probes)[:, 0], [np.inf]
-        while self._uses_nodes and self.nodes < most:
+        uses_nodes = self._drawn or any(own.uses_nodes for own in self.statements)
+        while uses_nodes and self.nodes < most:
             self.nodes *= 2
             fine = self(probes)[:, 0]
             changes.append(float(np.nan_to_num(np.abs(fine - coarse), posinf=0).mean()))
@@ -87,118 +83,42 @@ class Divergence:
                 break
         return self
 
-    def is_forbidden(self, values: Values) -> bool:
-        """Whether any of these points predicts data that the first reference rules out."""
-        is_defined, *arguments = self._program(values)
-        count = len(self.model.law.arguments)
-        return bool(
-            np.any((is_defined > 0) & self._is_outside(arguments[:count], self.references[0]))
-        )
+    def forbidden(self, values: Values) -> StatementDivergence | None:
+        """A statement that, at one of these points, predicts what the first reference rules out."""
+        given = self._given(values, dict.fromkeys(self._drawn, 0.0))
+        return next((own for own, at in given if own.is_forbidden(at)), None)
 
-    def at_arguments(
-        self, arguments: Sequence[Array], spread: _Spread | None = None
-    ) -> list[Array]:
-        """S against each reference, as a column or a number."""
-        family, covariance = self.model.law.distribution, self.model.covariance
-        if formula := closed_forms.ENTROPY.get(family.name):
-            per_row = formula(*arguments)
-        else:
-            per_row = self._surprise(arguments, Reference(family, tuple(arguments)))
-        entropy = self._total(per_row) + (covariance.log_root_determinant if covariance else 0)
-        marginal = list(arguments)
-        if covariance:
-            marginal[1] = arguments[1] * np.sqrt(np.diagonal(covariance.matrix))
-        if spread:
-            added = np.matmul((spread.sds**2).transpose(1, 2, 0), (spread.curves**2).swapaxes(0, 1))
-            marginal[1] = np.sqrt(marginal[1] ** 2 + added[:, 0])
-        return [
-            entropy
-            - (
-                self._against_correlated(arguments, spread, reference)
-                if reference.covariance
-                else self._against_independent(marginal, reference)
-            )
-            for reference in self.references
-        ]
+    def infinite(self, values: Values) -> StatementDivergence:
+        """The statement whose part of S is the lowest at any of these points."""
+        given = self._given(values, dict.fromkeys(self._drawn, 0.0))
+        return min(given, key=lambda pair: np.fmin.reduce(pair[0](pair[1], self.nodes)[0][:, 0]))[0]
 
     def _block(self, count: int, values: Values) -> Array:
-        is_defined, *parts = self._program(values)
-        size = len(self.model.law.arguments)
-        arguments, spread, extra = parts[:size], None, np.zeros(1)
-        if self.linear:
-            common, shape, *rest = parts[size:]
-            curves = _stacked(rest[: len(self.linear)], self.model.data.rows)
-            spread = _Spread(curves, _stacked(rest[len(self.linear) :], 1))
-            extra = self._spread_entropy(spread, common, shape)
-        found = np.empty((count, len(self.references)))
-        for place, column in enumerate(self.at_arguments(arguments, spread)):
-            found[:, place] = np.reshape(column, -1) + extra
-        is_valid = self._total(is_defined) == self.model.data.rows
-        for argument in arguments:
-            is_valid = is_valid & (self._total(np.isnan(argument) * 1.0) == 0)
-        return np.where(
-            is_valid, np.nan_to_num(found, nan=-np.inf, neginf=-np.inf, posinf=np.inf), np.nan
-        )
+        total = np.zeros((count, len(self.references)))
+        scores = score_nodes(int(np.ceil(self.nodes ** (1 / max(len(self._drawn), 1)))))
+        grid = np.array(list(product(scores, repeat=len(self._drawn))))
+        for weight, node in zip(normalised(-0.5 * (grid**2).sum(1)), grid, strict=True):
+            given = self._given(values, dict(zip(self._drawn, node, strict=True)))
+            parts, spreads = zip(*(own(at, self.nodes) for own, at in given), strict=True)
+            total += weight * sum(parts)
+        return total + self._spread_entropy([own for own in spreads if own is not None])
 
-    def _spread_entropy(self, spread: _Spread, common: Array, shape: Array) -> Array:
-        """By how much the spread raises the entropy of the noise: half a log determinant."""
-        whitened, covariance = spread.curves / shape, self.model.covariance
-        triangles = stacked_triangles(covariance.whiten(whitened) if covariance else whitened)
-        scaled = triangles * (spread.sds / common).transpose(1, 2, 0)
-        identity = np.broadcast_to(np.eye(len(self.linear)), scaled.shape)
-        both = np.linalg.qr(np.concatenate([scaled, identity], axis=1), mode="r")
-        return np.log(np.abs(np.einsum("pii->pi", both))).sum(1)
+    def _given(
+        self, values: Values, scores: dict[str, float]
+    ) -> Iterator[tuple[StatementDivergence, Values]]:
+        """Each statement with its values, which include its causes' columns at these scores."""
+        drawn: dict[str, Array] = {}
+        for statement, own in zip(self.statements, self.model.observations, strict=True):
+            causes = self._causes[own.column]
+            given = {**values, **{of.column: carried(drawn[of.column], of, own) for of in causes}}
+            if own.column in scores:
+                drawn[own.column] = statement.quantiles(given, scores[own.column])
+            yield statement, given
 
-    def _against_independent(self, marginal: Sequence[Array], reference: Reference) -> Array:
-        if reference.family is None:
+    def _spread_entropy(self, triangles: Sequence[Array]) -> Array:
+        """By how much the linear parameters raise the noise's entropy: half a log determinant."""
+        if not triangles:
             return np.zeros(1)
-        family = self.model.law.distribution
-        per_row = closed_forms.cross_entropy(
-            family, marginal, reference.family, reference.arguments
-        )
-        if per_row is None:
-            per_row = self._surprise(marginal, reference)
-        return self._total(np.where(self._is_outside(marginal, reference), np.inf, per_row))
-
-    def _against_correlated(
-        self, arguments: Sequence[Array], spread: _Spread | None, reference: Reference
-    ) -> Array:
-        rows, covariance = self.model.data.rows, self.model.covariance
-        mean, variance = closed_forms.MOMENTS[self.model.law.distribution.name](*arguments)
-        squares = self._total(reference.whiten(mean - reference.arguments[0] + np.zeros(rows)) ** 2)
-        if covariance:
-            if reference not in self._traces:
-                self._traces[reference] = float(np.vdot(reference.precision, covariance.matrix))
-            squares = squares + variance * self._traces[reference]
-        else:
-            squares = squares + self._total(variance * np.diagonal(reference.precision))
-        if spread:
-            squares = squares + (
-                spread.sds**2 * self._total(reference.whiten(spread.curves) ** 2)
-            ).sum(0)
-        return reference.log_volume(rows) + squares / 2
-
-    def _surprise(self, arguments: Sequence[Array], reference: Reference) -> Array:
-        other = reference.family
-        assert other is not None
-        self._uses_nodes = True
-        family = self.model.law.distribution
-        return expected(
-            lambda x: -log_density(other, x, reference.arguments), family, arguments, self.nodes
-        )
-
-    def _is_outside(self, arguments: Sequence[Array], reference: Reference) -> Array:
-        if reference.family is None:
-            return np.zeros(1, dtype=bool)
-        low, high = closed_forms.limits(self.model.law.distribution, arguments)
-        least, most = closed_forms.limits(reference.family, reference.arguments)
-        return (low < least - _ROUNDING * np.abs(least)) | (high > most + _ROUNDING * np.abs(most))
-
-    def _total(self, term: Array) -> Array:
-        """The sum over rows, as a column."""
-        rows = self.model.data.rows
-        return term.sum(-1, keepdims=True) if np.shape(term)[-1:] == (rows,) else term * rows
-
-
-def _stacked(parts: Sequence[Array], rows: int) -> Array:
-    return np.array(np.broadcast_arrays(np.zeros((1, rows)), *parts)[1:])
+        stacked = np.concatenate(np.broadcast_arrays(*triangles, np.eye(len(self.linear))), axis=1)
+        both = np.linalg.qr(stacked, mode="r")
+        return np.log(np.abs(np.einsum("pii->pi", both))).sum(1, keepdims=True)

@@ -7,8 +7,8 @@ from scipy import special
 
 from occamflow.arrays import Values, take
 from occamflow.errors import listing
-from occamflow.model.checks import is_defined
 from occamflow.model.model import Model
+from occamflow.model.simulation import is_defined
 
 _FAR_SCORE = 4.0
 _NUDGE = 0.25  # of a posterior sd
@@ -21,9 +21,12 @@ def edge_warnings(model: Model, draws: Values, angles: Collection[str]) -> list[
     warnings = []
     for name in [name for name in model.parameters if name not in angles]:
         law = model.prior[name]
-        scores = np.sort(law.to_score(draws[name], draws)[:, 0])
+        if name in model.prior.groupings and law.law.parameters:
+            continue  # among many effects, some must lie far out in their own population
+        scores = np.sort(law.to_score(draws[name], draws), axis=0)
         for side, outward, limit in (("lower", -scores, 0), ("upper", scores[::-1], 1)):
-            outermost, middle = outward[len(scores) // 50], outward[len(scores) // 2]
+            element = outward[len(scores) // 2].argmax()
+            outermost, middle = outward[[len(scores) // 50, len(scores) // 2], element]
             if not law.distribution.has_chosen_edges:
                 if middle > _FAR_SCORE and np.isinf(law.support(draws)[limit]).all():
                     warnings.append(
@@ -47,11 +50,8 @@ def undefined_warnings(model: Model, draws: Values) -> list[str]:
             continue
         for nudge in _NUDGE * draws[name].std() * np.array([-1, 1]):
             nudged = some | {name: some[name] + nudge}
-            is_allowed = law.log_density(nudged[name], nudged)[:, 0] > -np.inf
-            if (
-                np.mean(is_allowed & ~is_defined(model.law, model.formulas, model.data, nudged))
-                > _PRESSING_SHARE
-            ):
+            is_allowed = law.log_density(nudged[name], nudged).min(1) > -np.inf
+            if np.mean(is_allowed & ~is_defined(model, nudged, len(is_allowed))) > _PRESSING_SHARE:
                 names.append(name)
     warning = (
         f"The data press {listing(dict.fromkeys(names))} against values at which the likelihood is "

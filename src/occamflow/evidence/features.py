@@ -9,7 +9,6 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values, random_stream
-from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.evidence.reach import Reach, linked_groups
 from occamflow.evidence.terms import Linked, positions_in, terms_of
@@ -20,7 +19,8 @@ from occamflow.model.covariance import Covariance
 from occamflow.model.expression import ONE, Expression, Name, add, columns_in, names_in
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
-from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
@@ -54,11 +54,15 @@ class _Group:
 
 
 class Terms:
-    """A model's terms, grouped by the axes that change their shapes."""
+    """A statement's terms, grouped by the axes that change their shapes."""
 
-    def __init__(self, model: Model, arguments: Sequence[Expression], names: Sequence[str]) -> None:
-        """`arguments` are the likelihood's, in the form that shows their amplitudes best."""
-        self._model, self._names = model, names
+    def __init__(
+        self, observation: Observation, linearised: Observation, prior: Prior, names: Sequence[str]
+    ) -> None:
+        """`linearised` is the statement in the form that shows its amplitudes best."""
+        self._observation, self._prior = observation, prior
+        self._names = ["" if name in prior.groupings else name for name in names]
+        arguments = linearised.law.arguments
         self._arguments = [
             Linked(None, own) if self._is_normal_mean(place) else Linked.of(own)
             for place, own in enumerate(arguments)
@@ -66,7 +70,9 @@ class Terms:
         self._groups = [
             group for place in range(len(arguments) * bool(names)) for group in self._grouped(place)
         ]
-        self._moving = [group for group in self._groups if group.names and model.data.rows > 1]
+        self._moving = [
+            group for group in self._groups if group.names and observation.data.rows > 1
+        ]
 
     @property
     def have_features(self) -> bool:
@@ -80,12 +86,12 @@ class Terms:
         """The columns of the shapes that this parameter changes."""
         shapes = [shape for group in self._moving if name in group.names for shape in group.shapes]
         found = columns_in(*(formula for shape in shapes for formula in shape.formulas))
-        return [self._model.data.columns[column] for column in found]
+        return [self._observation.data.columns[column] for column in found]
 
-    def features(self, anchor: Draws, axes: Axes) -> list[Feature]:
+    def features(self, anchor: Values, axes: Axes) -> list[Feature]:
         """Each with all else as it is in the one draw `anchor`, apart from free amplitudes."""
         functions = {
-            group: self._shapes[group](anchor.values)[:, 0] * group.rows
+            group: self._shapes[group](anchor)[:, 0] * group.rows
             for group in (self._groups if len(self._groups) > 1 else ())
         }
         features = []
@@ -97,25 +103,25 @@ class Terms:
             ]
             matched = self._filter(group, anchor, others)
             places = np.array([self._names.index(name) for name in group.names])
-            own = axes.points_of(anchor.values)[0, places]
-            for values_at in self._coordinates(group, anchor.values):
-                features.append(_feature(matched, places, own, values_at, anchor.values, axes))
+            own = axes.points_of(anchor)[0, places]
+            for values_at in self._coordinates(group, anchor):
+                features.append(_feature(matched, places, own, values_at, anchor, axes))
                 own = None  # only the plain coordinates reach the anchor
         return features
 
     def _is_normal_mean(self, argument: int) -> bool:
-        return self._model.is_gaussian and argument == 0
+        return self._observation.is_gaussian and argument == 0
 
     def _grouped(self, argument: int) -> list[_Group]:
-        model, data = self._model, self._model.data
+        observation, data = self._observation, self._observation.data
         terms = terms_of(self._arguments[argument].predictor, data)
         pairs: list[tuple[Term, Expression | None]] = [
             (Custom((shape,), 1), term)
             for term in terms
             if (shape := factorise(term, data.varies_by_row)[1]) != ONE
         ]
-        if model.block and argument == 0:
-            pairs += [(term, None) for term in model.block.terms if term.size]
+        if observation.block and argument == 0:
+            pairs += [(term, None) for term in observation.block.terms if term.size]
         found: dict[tuple[str, ...], list[tuple[Term, Expression | None]]] = {}
         for pair in pairs:
             present = names_in(*pair[0].formulas)
@@ -136,7 +142,9 @@ class Terms:
         self, names: tuple[str, ...], shapes: Sequence[Term]
     ) -> list[tuple[tuple[str, ...], Array]]:
         """Axes that change different rows of a shape can be surveyed apart."""
-        rows = Reach(self._model.data).rows_of(*(own for shape in shapes for own in shape.formulas))
+        rows = Reach(self._observation.data).rows_of(
+            *(own for shape in shapes for own in shape.formulas)
+        )
         groups = linked_groups({name: rows[name] for name in names})
         if len(groups) == 1:
             return [(names, np.ones((), dtype=bool))]
@@ -145,11 +153,11 @@ class Terms:
 
     @cached_property
     def _shapes(self) -> dict[_Group, "_Shapes"]:
-        return {group: _Shapes(group.shapes, self._model.data) for group in self._groups}
+        return {group: _Shapes(group.shapes, self._observation.data) for group in self._groups}
 
     def _coordinates(self, group: _Group, anchor: Values) -> Iterator[ValuesAt]:
         """The ways in which the scores of a feature's axes are turned into parameters."""
-        prior = self._model.prior
+        prior = self._prior
 
         def plainly(points: Array) -> Values:
             # Parents stay as at the anchor, so that each axis moves one parameter and no other.
@@ -168,53 +176,58 @@ class Terms:
         # together. Even steps in each would hardly ever get there.
         for column, names in positions_in(*self._shapes[group].formulas).items():
             if len(names := [name for name in names if name in group.names]) > 1:
-                yield partial(close_up, names[-2], names[-1], self._model.data.columns[column])
+                yield partial(
+                    close_up, names[-2], names[-1], self._observation.data.columns[column]
+                )
 
-    def _filter(self, group: _Group, anchor: Draws, others: Sequence[Array]) -> "_Filter":
-        model = self._model
+    def _filter(self, group: _Group, anchor: Values, others: Sequence[Array]) -> "_Filter":
+        observation = self._observation
         signal, weights = self._signal(group, anchor)
         weights = np.nan_to_num(weights * group.rows, posinf=0)
         weights = weights if weights.any() else group.rows + 0.0 * weights
         signal = np.nan_to_num(signal * group.rows, posinf=0, neginf=0)
         # A constant is never a feature, whether or not the model has one.
         nuisance = np.concatenate([np.ones((1, len(signal))), *others])
-        covariance = model.covariance if self._is_normal_mean(group.argument) else None
+        covariance = observation.covariance if self._is_normal_mean(group.argument) else None
         shapes = self._shapes[group]
         whole = _Filter(shapes, signal, weights, nuisance, covariance)
-        if len(signal) < _MANY_ROWS or covariance or model.data.couples_rows(*shapes.formulas):
+        if (
+            len(signal) < _MANY_ROWS
+            or covariance
+            or observation.data.couples_rows(*shapes.formulas)
+        ):
             return whole
         # Any rival of a strong feature is as strong, and so shows in a sample of the rows. The
         # rows that stand out are all kept, in case it is narrow.
-        merit = np.square(whole.templates(anchor.values) @ whole.signal).sum()
+        merit = np.square(whole.templates(anchor) @ whole.signal).sum()
         share = max(1.5 * settings.STRONG_MERIT / (merit + 1), _MANY_ROWS / 2 / len(signal))
         if share > 0.5:
             return whole
         scales = 1.0 * (random_stream(0).random(len(signal)) < share)
         scales[np.argsort(-np.abs(whole.signal))[: _MANY_ROWS // 8]] = np.sqrt(share)
         rows = np.flatnonzero(scales)
-        shapes = _Shapes(group.shapes, model.data.at_rows(rows))
+        shapes = _Shapes(group.shapes, observation.data.at_rows(rows))
         return _Filter(
             shapes, (signal * scales)[rows], (weights * scales)[rows], nuisance[:, rows], None
         )
 
-    def _signal(self, group: _Group, anchor: Draws) -> tuple[Array, Array]:
+    def _signal(self, group: _Group, anchor: Values) -> tuple[Array, Array]:
         """What the rows show without this feature, in sds; and each row's weight on a template."""
-        model, family = self._model, self._model.law.distribution
-        rows, place = model.data.rows, group.argument
+        observation, family = self._observation, self._observation.law.distribution
+        rows, place = observation.data.rows, group.argument
         if self._is_normal_mean(place):
             weights = np.ones(rows) / np.ravel(
-                Program(model.law.arguments[1:], model.data)(anchor.values)
+                Program(observation.law.arguments[1:], observation.data)(anchor)
             )
-            return model.y * weights, weights
+            return observation.y * weights, weights
 
         linked = self._arguments[place]
-        formulas = [linked.predictor, group.total, *model.law.arguments]
+        formulas = [linked.predictor, group.total, *observation.law.arguments]
         predictor, own, *arguments = (
-            np.broadcast_to(part, (1, rows))
-            for part in Program(formulas, model.data)(anchor.values)
+            np.broadcast_to(part, (1, rows)) for part in Program(formulas, observation.data)(anchor)
         )
-        if model.block:
-            arguments[0] = curves_at_rows(model, anchor, np.arange(rows))
+        if observation.block:
+            arguments[0] = curves_at_rows(observation, anchor, np.arange(rows))
         link = Program([linked.around(Name(_PREDICTOR))], Data())
         # The feature is levelled and not removed, which keeps a rate or a scale positive.
         level = predictor + (own[0, group.rows].mean() - own) * group.rows
@@ -225,7 +238,7 @@ class Terms:
         )
         changes = [(after - before) / step for before, after in zip(here, beside, strict=True)]
         weights = np.sqrt(sum(part**2 for part in family.fisher_steps(here, changes)))[0]
-        y, excess = model.y, 1.0
+        y, excess = observation.y, 1.0
         if family.has_heavy_tails and family.arguments[place] == family.centre:
             # Scores flatten outliers, and would flatten the very shape of a signal that puts most
             # rows in the tails. Such a signal is brought well inside the noise, and scaled back.

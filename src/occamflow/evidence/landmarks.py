@@ -23,6 +23,8 @@ def landmarks(prior: Prior, name: str, columns_beside: Callable[[str], Sequence[
     beside the parameter, in case it is a position along one of them.
     """
     law = prior[name]
+    if name in prior.groupings:
+        return PRIOR_LANDMARKS
     parents = prior.values(
         dict.fromkeys(prior.with_ancestors(law.law.parameters), np.zeros((1, 1)))
     )

@@ -1,15 +1,19 @@
 """Faults that show only when a model meets its data and its prior."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from occamflow import limits
-from occamflow.arrays import Array, Values, slices, take
+from occamflow.arrays import Array, Values, random_stream, slices, take
 from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
 from occamflow.model.distributions import Distribution
+from occamflow.model.distributions.censored import Censored
+from occamflow.model.distributions.templates import filled
+from occamflow.model.distributions.truncated import Truncated
 from occamflow.model.expression import (
     ZERO,
     Call,
@@ -22,10 +26,15 @@ from occamflow.model.expression import (
     show,
 )
 from occamflow.model.law import Law, allows
+from occamflow.model.observation import Observation
+from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program, evaluate
+from occamflow.model.transforms import Transform
 
 # Above this share of the prior, what to do with undefined points would decide the evidence.
 _UNDEFINED_SHARE = 0.01
+_PROBES = 1024
+_PROBED_ELEMENTS = 2**19  # of indexed parameters, in all
 _ROWS_PROBED = 32
 _DRAWS_FOR_USER_CODE = 256
 
@@ -34,6 +43,13 @@ class _Test(NamedTuple):
     condition: Expression
     reason: str | None = None  # what it means to fail; None for a formula without a value
     formula: Expression = ZERO
+
+
+def probes(prior: Prior) -> Values:
+    """Draws on which to check a model. Whether it is valid must not depend on the study's seed."""
+    elements = sum(map(prior.size, prior.groupings))
+    count = int(np.clip(_PROBED_ELEMENTS // max(elements, 1), 16, _PROBES))
+    return prior.spread(count, random_stream(0))
 
 
 def check_names(parameters: Collection[str], block: Block | None) -> None:
@@ -50,35 +66,80 @@ def check_scale(observed: str, y: Array) -> None:
         raise StudyError(f"'{observed}' is of size {size:.0e}. Change its units to come nearer 1.")
 
 
-def check_observed(observed: str, law: Law, data: Data) -> None:
+def check_transform(column: str, transform: Transform, data: Data) -> None:
+    test = filled(transform.domain, x=Column(column))
+    _require(test, column, data, f"{transform.name}({column})", transform.domain)
+
+
+def check_observed(observation: Observation) -> None:
+    law, data, column = observation.law, observation.data, observation.column
     family = law.distribution
-    if family.domain == Distribution.domain:
-        return
-    allowed = evaluate(law.formula(family.domain, Column(observed)), data)
+    if family.is_discrete and observation.transform:
+        raise StudyError(
+            f"{family.name} gives probabilities, which a transform does not change. Put the "
+            f"plain column '{column}' left of ~."
+        )
+    if family.expected_rows is not None:
+        _check_process(observation)
+    if isinstance(family, Censored):
+        both = call("not", call("and", *law.arguments[-2:]))
+        _require(both, column, data, "censored()", "no row to be a limit on both sides")
+    if family.domain != Distribution.domain:
+        test = law.formula(family.domain, observation.value)
+        is_limit = call("not", law.formula(family.has_density, observation.value))
+        words = family.domain if isinstance(family.domain, str) else show(test)
+        # A limit may lie on the edge of the domain, as a time of 0 does if nothing was seen after.
+        _require(call("or", test, is_limit), column, data, family.name, words)
+
+
+def _check_process(observation: Observation) -> None:
+    law = observation.law
+    assert law.distribution.expected_rows is not None
+    if columns_in(law.formula(law.distribution.expected_rows)):
+        raise StudyError(
+            "the expected counts of events() are of all the rows, so they use no column."
+        )
+    if not all(isinstance(limit, Number) for limit in law.arguments[-2:]):
+        raise StudyError("the window of events() must be two fixed numbers.")
+
+
+def _require(test: Expression, column: str, data: Data, subject: str, words: str) -> None:
+    """Refuse the first row that fails the test, which `words` state for a value x."""
+    allowed = np.broadcast_to(evaluate(test, data), data.rows)
     if not allowed.all():
         row = int(allowed.argmin())
-        needs = family.domain.replace("x == floor(x)", "x whole").replace("x", observed)
+        needs = re.sub(r"\bx\b", column, words.replace("x == floor(x)", "x whole"))
+        cure = "Correct the data or choose another distribution."
+        if subject == "events":
+            cure = "Widen the window, or leave such rows out with 'where' under 'data'."
         raise StudyError(
-            f"'{observed}' is {data.columns[observed][row]:g} in row {data.number_of(row)}, but "
-            f"{family.name} needs {needs}. Correct the data or choose another distribution."
+            f"'{column}' is {data.columns[column][row]:g} in row {data.number_of(row)}, but "
+            f"{subject} needs {needs}. {cure}"
         )
 
 
-def check_prior(name: str, law: Law, data: Data, sample: Values) -> None:
+def check_prior(name: str, prior: Prior, sample: Values) -> None:
+    law, data = prior.laws[name], prior.data_of(name)
     numbers = [argument.value for argument in law.arguments if isinstance(argument, Number)]
     if len(numbers) == len(law.arguments) and allows(law.distribution, numbers):
         return  # as most priors are, with no formula to compile
-    if any(map(data.varies_by_row, law.arguments)):
-        shapes = [value.shape for value in Program(law.arguments, data)(take(sample, slice(2)))]
-        if any(shape[-1:] not in ((), (1,)) for shape in shapes):
-            raise StudyError("a prior's arguments must be single numbers, not one for each row.")
-    subject = f"the prior {name} ~ {law}"
-    _check(subject, law.arguments, [_requirement(law)], Data(1, functions=data.functions), sample)
+    if name not in prior.groupings:
+        if any(map(data.varies_by_row, law.arguments)):
+            values = Program(law.arguments, data)(take(sample, slice(2)))
+            if any(value.shape[-1:] not in ((), (1,)) for value in values):
+                raise StudyError(
+                    "a prior's arguments must be single numbers, not one for each row."
+                )
+        data = Data(1, functions=data.functions)
+    _check(f"the prior {name} ~ {law}", _finite_arguments(law), _requirements(law), data, sample)
+    if isinstance(law.distribution, Truncated) and not law.parameters:
+        log_mass = Program([law.formula(law.distribution.log_mass)], data)({})[0]
+        if not np.all(log_mass > -np.inf):
+            raise StudyError(f"{law} has no probability in its range. Check the limits.")
 
 
 def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) -> None:
-    formulas = list(law.arguments)
-    requirements = [_requirement(law)]
+    formulas, requirements = _finite_arguments(law), _requirements(law)
     plain = [(formula, "a likelihood's argument") for formula in formulas]
     if block:
         formulas += block.formulas
@@ -103,19 +164,18 @@ def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) 
     _check("the likelihood", formulas, requirements, data, sample)
 
 
-def is_defined(law: Law, formulas: Sequence[Expression], data: Data, sample: Values) -> Array:
-    """Whether, at each draw, the formulas have a value and the law's arguments are allowed."""
-    tests = (_requirement(law).condition, *map(_is_number, formulas))
-    return np.asarray(_holds(call("and", *tests), data, sample).all(1))
+def _requirements(law: Law) -> list[_Test]:
+    return [_Test(law.formula(test), words) for test, words in law.distribution.requirements]
 
 
-def _requirement(law: Law) -> _Test:
-    family = law.distribution
-    requires = family.requires
-    for argument in family.arguments:
-        requires = requires.replace(f"{argument} == floor({argument})", f"{argument} whole")
-    reason = f"{family.name}({', '.join(family.arguments)}) needs {requires}"
-    return _Test(law.formula(family.requires), reason)
+def _finite_arguments(law: Law) -> list[Expression]:
+    """Those that must be finite: all but the ends of a range that is given as open."""
+    pairs = zip(law.distribution.arguments, law.arguments, strict=True)
+    return [
+        formula
+        for name, formula in pairs
+        if not (isinstance(formula, Number) and name in law.distribution.open_ends)
+    ]
 
 
 def _check(

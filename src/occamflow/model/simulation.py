@@ -1,95 +1,219 @@
 """Data sets simulated from a model: before the data from its prior, or after from a posterior."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, slices, take
+from occamflow.model.expression import Column, Expression, Name
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
 _CELLS = 2**18  # (draw, row, function) at a time
+_MOST_EVENTS = 100_000  # expected in one data set, unless the data themselves hold as many
+
+
+@dataclass(frozen=True)
+class DataSets:
+    """Other values of the observed columns, each (sets, rows) and in the column's own units.
+
+    A set with fewer events than the longest is filled up with NaN. A set that has overflowed holds
+    infinity, and one with a draw to which no value of the column answers holds minus infinity.
+    """
+
+    columns: Mapping[str, Array]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, index: slice | Array) -> "DataSets":
+        return DataSets(take(self.columns, index))
+
+    def one(self, index: int) -> dict[str, Array]:
+        return {name: own[index][~np.isnan(own[index])] for name, own in self.columns.items()}
+
+    @property
+    def rows(self) -> int:
+        return sum(own.shape[1] for own in self.columns.values())
+
+    @property
+    def is_finite(self) -> Array:
+        return ~np.any([np.isinf(own).any(1) for own in self.columns.values()], axis=0)
+
+    @property
+    def is_impossible(self) -> Array:
+        return np.any([np.isneginf(own).any(1) for own in self.columns.values()], axis=0)
+
+    def where(self, is_kept: Array, others: "DataSets") -> "DataSets":
+        """These sets where the mask holds, and the others elsewhere."""
+        columns = {}
+        for name, own in self.columns.items():
+            width = max(own.shape[1], others.columns[name].shape[1])
+            both = (_padded(part, width) for part in (own, others.columns[name]))
+            columns[name] = np.where(is_kept[:, None], *both)
+        return DataSets(columns)
 
 
 def prior_values(model: Model, count: int, random: Random) -> dict[str, Array]:
     """Independent draws of the parameters, less the few at which the likelihood is undefined."""
-    names = sorted(model.prior.names)
-    values = model.prior.values({name: random.standard_normal((count, 1)) for name in names})
-    while names and (redrawn := np.flatnonzero(~is_defined(model, values, count))).size:
-        fresh = model.prior.values(
-            {name: random.standard_normal((len(redrawn), 1)) for name in names}
-        )
-        for name in names:
-            values[name][redrawn] = fresh[name]
+    values = model.prior.draw(count, random)
+    while values and (redrawn := np.flatnonzero(~is_defined(model, values, count))).size:
+        for name, fresh in model.prior.draw(len(redrawn), random).items():
+            values[name][redrawn] = fresh
     return values
 
 
 def is_defined(model: Model, values: Values, count: int) -> Array:
-    law = model.law
-    formulas = [law.formula(law.distribution.requires), *law.arguments]
-    program = Program([*formulas, *(model.block.formulas if model.block else ())], model.data)
     found = np.ones(count, dtype=bool)
-    for some in slices(count, _CELLS // _cells(model)):
-        is_allowed, *arguments = program(take(values, some))
-        for test in (is_allowed > 0, *(argument == argument for argument in arguments)):
-            found[some] &= np.atleast_2d(test.all(0) if test.ndim == 3 else test).all(1)
+    for own in model.observations:
+        program = Program([own.law.formula(own.law.distribution.requires), *own.formulas], own.data)
+        for some in slices(count, _CELLS // _cells(own)):
+            is_allowed, *arguments = program(take(values, some))
+            for test in (is_allowed > 0, *(argument == argument for argument in arguments)):
+                found[some] &= np.atleast_2d(test.all(0) if test.ndim == 3 else test).all(1)
     return found
 
 
-def replicates(
-    model: Model, values: Values, count: int, random: Random, coefficients: Array | None = None
-) -> Array:
-    """One data set for each of `count` draws of the parameters: (count, rows).
+def replicates(model: Model, values: Values, count: int, random: Random) -> DataSets:
+    """One data set for each of `count` draws of the parameters.
 
-    `coefficients` are posterior draws for any basis. Without them, those are drawn from their
-    prior, which must then be the paper's.
+    Basis coefficients that `values` lacks are drawn from their prior, which must then be the
+    paper's. A column that stands on the right of another statement is there as simulated.
     """
-    law, block, rows = model.law, model.block, model.data.rows
-    program = Program(law.arguments, model.data)
-    sets = np.empty((count, rows))
-    for some in slices(count, _CELLS // _cells(model)):
-        own = take(values, some)
-        scores = random.standard_normal((some.stop - some.start, rows))
-        if model.covariance:
-            scores = scores @ model.covariance.root.T
-        sets[some] = law.distribution.from_score(scores, program(own))
-        if block and coefficients is not None:
-            sets[some] += np.vecmat(coefficients[some], basis_functions(model, own))
-        elif block:
-            assert block.range is not None
-            sd = Program([block.range], model.data)(own)[0] * np.sqrt(rows / block.size)
-            weights = sd * random.standard_normal((len(scores), block.size))
-            sets[some] += np.vecmat(weights, basis_directions(model, own)[0])
-    return sets
+    columns: dict[str, Array] = {}
+    for observation in model.observations:
+        causes = {
+            own.column: carried(columns[own.column], own, observation)
+            for own in model.causes(observation)
+        }
+        columns[observation.column] = _simulated(observation, values, causes, count, random)
+    return DataSets(columns)
 
 
-def basis_functions(model: Model, values: Values) -> Array:
-    """(draws or 1, functions, rows)"""
-    block = model.block
+def carried(sets: Array, source: Observation, target: Observation) -> Array:
+    """Other values of one statement's column, on the rows of another statement.
+
+    Rows that a gap has cost the first statement keep what was recorded.
+    """
+    theirs, ours = (own.data.number_of(np.arange(own.data.rows)) for own in (source, target))
+    if np.array_equal(theirs, ours):
+        return sets
+    places = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
+    return np.where(theirs[places] == ours, sets[..., places], target.data.columns[source.column])
+
+
+def with_columns_as(observation: Observation, meanings: Mapping[str, Expression]) -> Observation:
+    """The statement with formulas in the place of some columns on its right."""
+    if not meanings:
+        return observation
+    return observation.rewritten(
+        lambda node: meanings.get(node.name, node) if isinstance(node, Column) else node
+    )
+
+
+def with_observed(model: Model, columns: Mapping[str, Array]) -> Model:
+    """The same model, with its priors as they are, on other values of the observed columns."""
+    observations = []
+    for own in model.observations:
+        data, raw = own.data, columns[own.column]
+        if own.has_random_rows:
+            # Each new event takes the other columns of an old one.
+            old = np.arange(len(raw)) % data.rows if data.rows else np.zeros(0, int)
+            data = replace(data.at_rows(old), rows=len(raw), row_numbers=None)
+        causes = {
+            cause.column: carried(columns[cause.column], cause, own) for cause in model.causes(own)
+        }
+        observations.append(replace(own, data=data.with_columns({**causes, own.column: raw})))
+    return replace(model, observations=tuple(observations))
+
+
+def basis_functions(
+    observation: Observation, values: Values, fitted: Observation | None = None
+) -> Array:
+    """(draws or 1, functions, rows), with the anchors that they have in `fitted`, if given."""
+    block = observation.block
     assert block is not None
-    arguments = Program(block.formulas, model.data)(values)
-    count = len(values[model.basis_parameters[0]]) if model.basis_parameters else 1
-    functions = np.empty((block.size, count, model.data.rows))
-    block.fill(functions, arguments, block.anchors(arguments))
+    arguments = Program(block.formulas, observation.data)(values)
+    anchoring = (
+        Program(fitted.block.formulas, fitted.data)(values)
+        if fitted and fitted.block
+        else arguments
+    )
+    names = observation.basis_parameters
+    functions = np.empty((block.size, len(values[names[0]]) if names else 1, observation.data.rows))
+    block.fill(functions, arguments, block.anchors(anchoring))
     return functions.transpose(1, 0, 2)
 
 
-def basis_directions(model: Model, values: Values) -> tuple[Array, Array]:
+def basis_directions(observation: Observation, values: Values) -> tuple[Array, Array]:
     """Orthonormal curves that span the functions, and the triangle that leads back to those."""
-    directions, triangles = np.linalg.qr(basis_functions(model, values).mT)
+    directions, triangles = np.linalg.qr(basis_functions(observation, values).mT)
     # Signs are fixed, so that the curves move smoothly with any parameters.
     signs = np.where(np.einsum("pii->pi", triangles) < 0, -1.0, 1.0)[..., None]
     return signs * directions.mT, signs * triangles
 
 
-def with_observed(model: Model, y: Array) -> Model:
-    """The same model, with its priors as they are, on other values of the observed column."""
-    return replace(
-        model, data=replace(model.data, columns={**model.data.columns, model.observed: y})
-    )
+def _simulated(
+    fitted: Observation, values: Values, causes: Values, count: int, random: Random
+) -> Array:
+    # The simulated causes differ from set to set, just as parameters do.
+    observation = with_columns_as(fitted, {name: Name(name) for name in causes})
+    values, counts = {**values, **causes}, None
+    if observation.has_random_rows:
+        counts, observation = _events(observation, values, count, random)
+    law, block, rows = observation.law, observation.block, observation.data.rows
+    program = Program(law.arguments, observation.data)
+    sets = np.empty((count, rows))
+    for some in slices(count, _CELLS // _cells(observation)):
+        own = take(values, some)
+        scores = random.standard_normal((some.stop - some.start, rows))
+        if observation.covariance:
+            scores = scores @ observation.covariance.root.T
+        sets[some] = law.distribution.from_score(scores, program(own))
+        if block and observation.coefficients in own:
+            functions = basis_functions(observation, own, fitted if causes else None)
+            sets[some] += np.vecmat(own[observation.coefficients], functions)
+        elif block:
+            assert block.range is not None
+            sd = Program([block.range], observation.data)(own)[0] * np.sqrt(rows / block.size)
+            weights = sd * random.standard_normal((len(scores), block.size))
+            sets[some] += np.vecmat(weights, basis_directions(observation, own)[0])
+    raw = _in_own_units(sets, observation)
+    if counts is not None:
+        raw[np.arange(rows) >= counts[:, None]] = np.nan
+        raw[counts < 0] = np.inf
+    return raw
 
 
-def _cells(model: Model) -> int:
-    return max(model.data.rows, 1) * (
-        model.block.size if model.block and model.basis_parameters else 1
+def _events(
+    observation: Observation, values: Values, count: int, random: Random
+) -> tuple[Array, Observation]:
+    """How many events each set has, or -1 if too many; and the statement with rows for the most."""
+    law, data = observation.law, observation.data
+    assert law.distribution.expected_rows is not None
+    (expected,) = Program([law.formula(law.distribution.expected_rows)], data)(values)
+    expected = np.broadcast_to(np.ravel(expected), count)
+    is_within = expected <= max(_MOST_EVENTS, 10 * data.rows)
+    counts = np.where(is_within, random.poisson(np.where(is_within, expected, 0)), -1)
+    rows = max(int(counts.max(initial=0)), 1)
+    columns = {name: np.resize(own, rows) for name, own in data.columns.items()}
+    return counts, replace(observation, data=replace(data, rows=rows, columns=columns))
+
+
+def _in_own_units(sets: Array, observation: Observation) -> Array:
+    raw, transform = observation.as_recorded(sets), observation.transform
+    raw = np.where(np.isfinite(raw), raw, np.inf)
+    return np.where(sets < transform.lowest, -np.inf, raw) if transform else raw
+
+
+def _padded(sets: Array, width: int) -> Array:
+    return np.pad(sets, ((0, 0), (0, width - sets.shape[1])), constant_values=np.nan)
+
+
+def _cells(observation: Observation) -> int:
+    block = observation.block
+    return max(observation.data.rows, 1) * (
+        block.size if block and observation.basis_parameters else 1
     )

@@ -29,9 +29,9 @@ from occamflow.store.batches import FAILURE, phrases_of, read_arrays
 from occamflow.store.entropic import entropic_table, with_entropic_columns
 from occamflow.store.files import read_result, write_result, write_text
 from occamflow.store.grids import gathered, write_grid
-from occamflow.store.layout import Results
+from occamflow.store.layout import Results, group_path
 from occamflow.store.scalars import scalars_in
-from occamflow.store.tables import data_table, evidence_csv
+from occamflow.store.tables import by_column, data_table, evidence_csv
 from occamflow.study.study import Study
 from occamflow.sweeps.recovery import Recovery
 
@@ -95,12 +95,15 @@ def compare(job: Call) -> None:
     if job.input.entropy:
         table = with_entropic_columns(table, read_result(*job.input.entropy))
     weights = table["probability"][table["probability"] >= NEGLIGIBLE]
-    bands = [read_result(fits[name], "prediction") for name in weights["model"].values]
+    columns, bands = job.run.study.datasets, {}
+    for column in columns:
+        group = group_path("prediction", column, len(columns) > 1)
+        each = [read_result(fits[name], group) for name in weights["model"].values]
+        bands[column] = averaged_band(each, weights.values)
     write_result(table, job.output.table)
     write_text(evidence_csv(table), job.output.csv)
-    band = averaged_band(bands, weights.values).assign_attrs(table.attrs)
-    write_result(band, job.output.prediction)
-    log.info("compared %d models; %d count in the average", len(fits), len(bands))
+    write_result(by_column(bands, table.attrs), job.output.prediction)
+    log.info("compared %d models; %d count in the average", len(fits), len(weights))
 
 
 def check(job: Call) -> None:
@@ -171,16 +174,17 @@ def figure(job: Call) -> None:
 
 
 def _store_data(study: Study, path: Path) -> None:
-    write_result(data_table(study.data, study.labels).assign_attrs(about_data(study)), path)
-    log.info("%d rows kept, %d with gaps", study.data.rows, study.rows_with_gaps)
+    tables = {column: data_table(data, study.labels) for column, data in study.datasets.items()}
+    write_result(by_column(tables, about_data(study)), path)
+    log.info("%d rows kept, %d with gaps", study.rows, study.rows_with_gaps)
 
 
 def _on_stored_data(study: Study, path: Path, names: Sequence[str]) -> Study:
     """The study, with these models built on the rows of data.nc."""
-    data = _stored_data(study, path)
+    data = {column: _stored_data(study, path, column) for column in study.datasets}
     with study.question.blamed():
         models = {name: build_model(name, study.members[name].draft, data) for name in names}
-    return replace(study, data=data, models={**study.models, **models})
+    return replace(study, datasets=data, models={**study.models, **models})
 
 
 @lru_cache(maxsize=8)
@@ -191,18 +195,23 @@ def _scanned(study: Study, path: Path, names: tuple[str, ...]) -> tuple[Study, d
 
 
 @lru_cache(maxsize=8)
-def _stored_data(study: Study, path: Path) -> Data:
-    stored, planned = read_result(path), study.data
-    expected = {**planned.columns, **{name: own.matrix for name, own in planned.matrices.items()}}
+def _stored_data(study: Study, path: Path, column: str) -> Data:
+    stored = read_result(path, group_path("", column, len(study.datasets) > 1))
+    planned = study.datasets[column]
+    expected = {name: planned.as_written(name) for name in planned.columns}
+    expected |= {name: own.matrix for name, own in planned.matrices.items()}
     # A job on a cluster reads the study afresh. Its processor may round a simulation otherwise.
     if not all(_is_same(stored, name, values) for name, values in expected.items()):
         raise StudyError(f"the data have changed since {path} was made. Run again.")
-    return replace(planned, columns={name: stored[name].values for name in planned.columns})
+    numeric = (name for name in planned.columns if name not in planned.levels)
+    return planned.with_columns({name: stored[name].values for name in numeric})
 
 
 def _is_same(stored: xr.Dataset, name: str, values: Any) -> bool:
     if name not in stored or stored[name].shape != values.shape:
         return False
+    if values.dtype.kind == "U":
+        return np.array_equal(stored[name].values, values)
     return np.allclose(stored[name].values, values, 0, 1e-12 * np.abs(values).max(initial=0))
 
 

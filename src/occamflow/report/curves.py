@@ -19,7 +19,9 @@ def fit_figure(
     results: Results, curves: Sequence[str] = (), residuals: Sequence[str] = ()
 ) -> Figure:
     """By default both are those of the most probable models."""
-    if not results.data.sizes["row"]:
+    name = results.observed[0]
+    data, band = results.data_of(name), results.prediction_of(name)
+    if not data.sizes["row"]:
         return Stack.of_text("There are no data.")
     possible = set(results.possible())
     leading = [name for name in results.ranked() if name in possible][:_SHOWN_MODELS]
@@ -28,14 +30,17 @@ def fit_figure(
     top, *lower = figure.panels
     colours = dict(zip(dict.fromkeys([*curves, *residuals]), COLOURS * 2, strict=False))
 
-    data, band = results.data, results.prediction
-    observed = data[data.attrs["observed"]]
-    fitted = results.fit(leading[0], "fitted")
+    observed = data[name]
+    fitted = results.fit_of(leading[0], "fitted", name)
     rows = fitted["row"].values
     y = observed.values[rows]
     x = places = rows + 1.0
     label = "row"
-    if band.sizes["column"] == 1:
+    if (
+        band.sizes["column"] == 1
+        and band["column"].item() in data
+        and data[band["column"].item()].dtype.kind == "f"
+    ):
         column = data[band["column"].item()]
         x, places, label = column.values[rows], band["at"].values[0], column.attrs["long_name"]
         if is_logarithmic(column.values):
@@ -44,7 +49,7 @@ def fit_figure(
 
     _points(top, x, y, fitted["error"].values if "error" in fitted else None, INK, "data")
     for name, line in zip(curves, LINES, strict=False):
-        mean = results.fit(name, "prediction")["mean"].values
+        mean = results.fit_of(name, "prediction", str(observed.name))["mean"].values
         style = line if len(places) > 1 else "x"
         top.plot(places[order], mean[order], style, color=colours[name], label=literal(name, 24))
     low, high = band["quantiles"].sel(level=[0.025, 0.975]).values[:, order]
@@ -55,7 +60,13 @@ def fit_figure(
 
     for axes, name in zip(lower, residuals, strict=True):
         axes.axhline(0, color=BAND, lw=0.7)
-        _points(axes, x, y - results.fit(name, "fitted")["fitted"].values, None, colours[name])
+        _points(
+            axes,
+            x,
+            y - results.fit_of(name, "fitted", str(observed.name))["fitted"].values,
+            None,
+            colours[name],
+        )
         axes.set_title(literal(name), loc="right", y=1, pad=2)
         axes.set_ylabel("residual")
         axes.set_ymargin(0.12)

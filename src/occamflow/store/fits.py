@@ -1,23 +1,28 @@
 """One model's posterior, as a tree of datasets."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from occamflow.arrays import Array, Values
 from occamflow.evidence.approximations import approximations
-from occamflow.evidence.coefficients import Coefficients, coefficients_of, plain_curve
+from occamflow.evidence.coefficients import Coefficients, all_coefficients, plain_curve
 from occamflow.evidence.engine import numerics
-from occamflow.evidence.likelihood.base import Draws
-from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.evidence.result import Evidence
 from occamflow.model.angles import unwrapped
-from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.model.expression import show
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.store.bands import Places, band, fitted_values
 from occamflow.store.comparison import evidence_row
-from occamflow.store.variables import described
+from occamflow.store.layout import group_path
+from occamflow.store.variables import LONG_NAMES, described
 
 DRAWS = 4000
+_FEWEST_DRAWS, _MOST_NUMBERS = 400, 2**22
 _SUMMARY_LEVELS = [0.025, 0.16, 0.5, 0.84, 0.975]
 _POSTERIOR_NAMES = {"term": "coefficient", "power": "power_coefficient"}
 _DRAW_NAMES = {
@@ -27,81 +32,129 @@ _DRAW_NAMES = {
 _GROUP_NAMES = {"term": "coefficients", "power": "powers"}
 
 
+def draw_count(model: Model) -> int:
+    """DRAWS, unless the model has so many groups that they would fill the disk."""
+    elements = sum(map(model.prior.size, model.parameters))
+    return int(np.clip(_MOST_NUMBERS // max(elements, 1), _FEWEST_DRAWS, DRAWS))
+
+
 def fit_tree(
-    model: Model, evidence: Evidence, evaluations: int, places: Places, attributes: dict[str, Any]
+    model: Model,
+    evidence: Evidence,
+    evaluations: int,
+    places: Mapping[str, Places],
+    attributes: dict[str, Any],
 ) -> xr.DataTree:
+    """`places` says where to predict each observed column."""
     scalars = evidence_row(evidence) | {"evaluations": evaluations}
     hidden = {}
     groups = {"posterior": xr.Dataset()}
     if evidence.draw:
-        draws = evidence.draw(DRAWS)
-        if BASIS_PRECISION in draws.values:
-            hidden["basis_precision"] = ("draw", draws.values[BASIS_PRECISION][:, 0])
+        values, log_likelihood = evidence.draw(draw_count(model))
+        for name, stored in _precisions(model).items():
+            hidden[stored] = ("draw", values[name][:, 0], LONG_NAMES["basis_precision"])
         with numerics():
-            scalars["information"] = max(draws.log_likelihood.mean() - evidence.log_evidence, 0.0)
+            scalars["information"] = max(log_likelihood.mean() - evidence.log_evidence, 0.0)
             curve = plain_curve(model)
-            scalars |= _curve_scalars(curve, draws) if curve else {}
-            groups = {
-                **posterior_groups(model, draws, curve),
-                "prediction": band(model, draws, places),
-                "fitted": fitted_values(model, draws),
-            }
+            scalars |= _curve_scalars(model, curve, values) if curve else {}
+            groups = posterior_groups(model, values, curve)
+            draws = values or {"": log_likelihood[:, None]}
+            for own in model.observations:
+                found = statement_groups(own, draws, places[own.column])
+                groups |= {
+                    group_path(name, own.column, not model.lone): found[name] for name in found
+                }
     root = described({name: ((), value) for name, value in scalars.items()} | hidden)
     return xr.DataTree.from_dict({"/": root.assign_attrs(attributes), **groups})
 
 
-def posterior_groups(model: Model, draws: Draws, curve: Gaussian | None) -> dict[str, xr.Dataset]:
+def statement_groups(
+    observation: Observation, draws: Values, places: Places
+) -> dict[str, xr.Dataset]:
+    """What a fit holds of each statement."""
+    return {
+        "prediction": band(observation, draws, places),
+        "fitted": fitted_values(observation, draws),
+    }
+
+
+def posterior_groups(
+    model: Model, values: Values, curve: NormalStatement | None
+) -> dict[str, xr.Dataset]:
     """The draws and their summaries. With `curve`, the moments of its coefficients are exact."""
     with numerics():
-        coefficients = coefficients_of(model, draws, curve) if model.block else {}
+        coefficients, values = all_coefficients(model, values, curve), model.with_derived(values)
         return {
-            "posterior": _posterior(model, draws, coefficients),
-            "parameters": _parameters(model, draws),
+            "posterior": _posterior(model, values, coefficients),
+            "parameters": _parameters(model, values),
             **{_GROUP_NAMES[form]: _moments(form, own) for form, own in coefficients.items()},
         }
 
 
-def _posterior(model: Model, draws: Draws, coefficients: dict[str, Coefficients]) -> xr.Dataset:
-    sample = ("chain", "draw")
-    variables: dict[str, Any] = {
-        name: (sample, draws.values[name].T, f"posterior draws of {name}")
-        for name in model.parameters
+def stored_values(model: Model, root: xr.Dataset, posterior: xr.Dataset) -> dict[str, Array]:
+    """The draws of all the prior's parameters, from those two groups of a fit."""
+    count = posterior.sizes["draw"]
+    values = {name: posterior[name].values.reshape(count, -1) for name in model.parameters}
+    return values | {name: root[own].values[:, None] for name, own in _precisions(model).items()}
+
+
+def _precisions(model: Model) -> dict[str, str]:
+    """The hidden parameter of each default prior on basis terms, and the name that stores it."""
+    return {
+        own.precision: "basis_precision" + f"_{own.column}" * bool(own.tag)
+        for own in model.with_blocks
+        if own.precision in model.prior.laws
     }
-    coordinates: dict[str, Any] = {"chain": [0], "draw": np.arange(len(draws.log_likelihood))}
+
+
+def _posterior(model: Model, values: Values, coefficients: dict[str, Coefficients]) -> xr.Dataset:
+    sample = ("chain", "draw")
+    variables: dict[str, Any] = {}
+    coordinates: dict[str, Any] = {"chain": [0], "draw": np.arange(draw_count(model))}
+    for name, grouping in model.reported.items():
+        about = f"posterior draws of {name}"
+        variables[name] = (sample, values[name].T, about)
+        if grouping:
+            variables[name] = ((*sample, grouping.dimension), values[name][None], about)
+            coordinates[grouping.dimension] = grouping.labels
     for form, own in coefficients.items():
         variables[_POSTERIOR_NAMES[form]] = ((*sample, form), own.draws[None], _DRAW_NAMES[form])
         coordinates[form] = own.labels
     return described(variables, **coordinates)
 
 
-def _parameters(model: Model, draws: Draws) -> xr.Dataset:
-    names = model.parameters
-    values = np.array([draws.values[name][:, 0] for name in names]).reshape(len(names), DRAWS)
-    periods = [_period(model, name) for name in names]
+def _parameters(model: Model, draws: Values) -> xr.Dataset:
+    owners = {element: name for name in model.reported for element in model.elements(name)}
+    values = np.vstack(
+        [np.empty((0, draw_count(model))), *(draws[name].T for name in model.reported)]
+    )
+    periods = [_period(model, name) for name in owners.values()]
     for place in np.flatnonzero(periods):
         values[place] = unwrapped(values[place], periods[place])
-    priors = [
-        f"{model.prior.laws[name]}{' (default)' * (name in model.defaults)}" for name in names
-    ]
+    priors = {name: _prior_text(model, name) for name in model.reported}
     return described(
         {
             "mean": ("parameter", values.mean(1)),
             "sd": ("parameter", values.std(1, ddof=1)),
             "quantiles": (("level", "parameter"), np.quantile(values, _SUMMARY_LEVELS, axis=1)),
             "period": ("parameter", np.array(periods, dtype=float)),
-            "prior": ("parameter", np.array(priors, dtype=str)),
+            "prior": ("parameter", np.array([priors[name] for name in owners.values()], dtype=str)),
         },
-        parameter=np.array(names, dtype=str),
+        parameter=np.array(list(owners), dtype=str),
         level=_SUMMARY_LEVELS,
     )
 
 
+def _prior_text(model: Model, name: str) -> str:
+    if name in model.derived:
+        return f"defined as {show(model.derived[name].formula)}"
+    return f"{model.prior.laws[name]}{' (default)' * (name in model.defaults)}"
+
+
 def _period(model: Model, name: str) -> float:
     """The width of an angle's prior, where that is a number; otherwise 0."""
-    law = model.prior[name]
-    return (
-        float(np.ptp(law.support({}))) if name in model.angles and not law.law.parameters else 0.0
-    )
+    is_fixed = name in model.angles and not model.prior.laws[name].parameters
+    return float(np.ptp(model.prior[name].support({}))) if is_fixed else 0.0
 
 
 def _moments(form: str, own: Coefficients) -> xr.Dataset:
@@ -117,16 +170,16 @@ def _moments(form: str, own: Coefficients) -> xr.Dataset:
     return described(variables, **dict.fromkeys(square, own.labels))
 
 
-def _curve_scalars(curve: Gaussian, draws: Draws) -> dict[str, float]:
+def _curve_scalars(model: Model, curve: NormalStatement, values: Values) -> dict[str, float]:
     projection = curve.project(curve.design.fixed)
     squares = float(projection.outside[0, 0, 0] ** 2)
     scalars = {
         "residual_sum_of_squares": squares,
-        "residual_sd": np.sqrt(squares / (curve.model.data.rows - curve.block.size)),
+        "residual_sd": np.sqrt(squares / (model.rows - curve.block.size)),
     }
     if projection.directions:
-        signal = curve.scales(projection, draws.values).signal
+        signal = curve.scales(projection, values).signal
         scalars["shrinkage"] = float(np.mean(1 / (1 + 1 / signal)))
     return scalars | {
-        f"log_evidence_{name}": value for name, value in approximations(curve).items()
+        f"log_evidence_{name}": value for name, value in approximations(model, curve).items()
     }

@@ -3,10 +3,12 @@
 import csv
 import io
 from collections.abc import Mapping
+from typing import Any
 
 import xarray as xr
 
 from occamflow.model.program import Data
+from occamflow.store.layout import group_path
 
 # A spreadsheet would run a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -14,12 +16,19 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def data_table(data: Data, labels: Mapping[str, str]) -> xr.Dataset:
     variables = {
-        name: (("row",), column, {"long_name": labels[name]})
-        for name, column in data.columns.items()
+        name: (("row",), data.as_written(name), {"long_name": labels[name]})
+        for name in data.columns
     }
     square = ("row", "other_row")
     matrices = {name: (square, covariance.matrix) for name, covariance in data.matrices.items()}
     return xr.Dataset({**variables, **matrices})
+
+
+def by_column(datasets: Mapping[str, xr.Dataset], attributes: Mapping[str, Any]) -> xr.DataTree:
+    """One dataset for each observed column: at the root if it is alone, or else each in a group."""
+    groups = {group_path("", column, len(datasets) > 1): own for column, own in datasets.items()}
+    root = groups.get("/", xr.Dataset()).assign_attrs(attributes)
+    return xr.DataTree.from_dict(groups | {"/": root})
 
 
 def evidence_csv(table: xr.Dataset) -> str:

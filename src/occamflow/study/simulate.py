@@ -11,21 +11,28 @@ from occamflow import limits
 from occamflow.arrays import Array, random_stream
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model import checks
-from occamflow.model.distributions import DISTRIBUTIONS
 from occamflow.model.expression import Call, Expression, calls_in, columns_in, names_in
-from occamflow.model.law import Law, as_normal
+from occamflow.model.law import LAW_NAMES, Law, as_normal
 from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program, evaluate
-from occamflow.model.scope import Scope, require_plain, settle
+from occamflow.model.scope import Scope, qualified, require_plain, settle
 from occamflow.model.vocabulary import SUMMARIES
 from occamflow.study.numbers import count
+from occamflow.study.schema import table_key
+
+_NOT_ONE_COLUMN = {
+    "censored": "censored() cannot choose its own limits. Simulate the true values, and then such "
+    "columns as 'time: minimum(truth, 10)' and 'is_alive: truth > 10'.",
+    "events": "a simulated table has a fixed number of rows. Write mixture(...) with each "
+    "component truncated to the window, or use 'recovery' to simulate from the models.",
+}
 
 
 def simulate(
-    recipe: Mapping[str, str], constants: Mapping[str, float], context: Data, seed: int
+    recipe: Mapping[str, str], constants: Mapping[str, float], context: Data, seed: int, table: str
 ) -> dict[str, Array]:
     """`context` supplies the study's matrices and functions."""
-    return data_set(simulate_seeds(recipe, constants, context, [seed]), 0)
+    return data_set(simulate_seeds(recipe, constants, context, [seed], table), 0)
 
 
 def data_set(columns: Mapping[str, Array], index: int) -> dict[str, Array]:
@@ -35,11 +42,15 @@ def data_set(columns: Mapping[str, Array], index: int) -> dict[str, Array]:
 
 @np.errstate(all="ignore")
 def simulate_seeds(
-    recipe: Mapping[str, str], constants: Mapping[str, float], context: Data, seeds: Sequence[int]
+    recipe: Mapping[str, str],
+    constants: Mapping[str, float],
+    context: Data,
+    seeds: Sequence[int],
+    table: str = "",
 ) -> dict[str, Array]:
     """A stack of data sets. Each column that depends on the seed is of shape (seeds, rows)."""
     formulas = dict(recipe)
-    with located("data.simulate.rows"):
+    with located(f"{table_key(table)}.simulate.rows"):
         if "rows" not in formulas:
             raise StudyError("this key is missing. Add it, as in rows: 100.")
         rows = count(formulas.pop("rows"), constants, limits.ROWS)
@@ -48,12 +59,12 @@ def simulate_seeds(
     data = replace(context, rows=rows, columns=columns, functions={**grids, **context.functions})
     scope = Scope(columns.keys(), constants, (), data.matrices.keys(), data.functions.keys())
     for name, text in formulas.items():
-        with located(f"data.simulate.{name}"):
+        with located(f"{table_key(table)}.simulate.{name}"):
             scores = None
             if is_random(text):
                 scores = np.empty((len(seeds), rows))
                 for seed, own in zip(seeds, scores, strict=True):
-                    random_stream(seed, "simulate", name).standard_normal(out=own)
+                    random_stream(seed, "simulate", qualified(table, name)).standard_normal(out=own)
             columns[name] = _stacked(text, scope, data, scores)
             scope.check_clashes()
     return columns
@@ -61,12 +72,12 @@ def simulate_seeds(
 
 def is_random(text: str) -> bool:
     formula = parse(text)
-    return isinstance(formula, Call) and formula.function in (*DISTRIBUTIONS, "multinormal")
+    return isinstance(formula, Call) and formula.function in LAW_NAMES
 
 
 def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array:
     formula = parse(text)
-    known = [*scope.columns, *scope.constants, *scope.matrices, "pi"]
+    known = [*scope.columns, *scope.constants, *scope.matrices, "pi", "inf"]
     for name in names_in(formula):
         if name not in known and not scope.column(name):
             raise StudyError(
@@ -105,6 +116,8 @@ def _column(text: str, formula: Expression, data: Data, scores: Array | None) ->
 
 def _drawn(formula: Expression, data: Data, scores: Array) -> Array:
     assert isinstance(formula, Call)
+    if formula.function in _NOT_ONE_COLUMN:
+        raise StudyError(_NOT_ONE_COLUMN[formula.function])
     formula, matrix = as_normal(formula, data)
     require_plain(formula)
     law = Law.from_call(formula)

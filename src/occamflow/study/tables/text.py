@@ -79,13 +79,16 @@ class Text(Grid):
         is_from_r = bare.startswith('"') and self._text(line + 1).startswith('"')
         return found + [["", *found[0]]] * is_from_r  # R gives its row names no header
 
-    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+    def columns(
+        self, as_text: dict[int, bool], width: int, decimal: str, labels: Collection[int]
+    ) -> dict[int, Array]:
+        as_text = as_text | dict.fromkeys(labels, True)
         types = {place: "O" for place in as_text if as_text[place]} | {width: "S1"}
         last = {width - self.is_aligned: {""}, width: {""}}  # which show ragged rows
         # pandas is slow with a long list of gaps, so first try those that have been seen.
         for gaps in (_GAPS.intersection(chain([""], *self._rows.values())), _GAPS):
             missing = last | {place: _GAPS if as_text[place] else gaps for place in as_text}
-            found = self._parse(missing, types, decimal)
+            found = self._parse(missing | {place: {""} for place in labels}, types, decimal)
             if all(as_text[place] or found[place].dtype != object for place in as_text):
                 break
         return found
