@@ -34,7 +34,7 @@ def numbers(study):
 
 
 def left_out(study):
-    return {cause.name.lower(): sorted(own) for cause, own in study.reading.left_out.items()}
+    return {cause.name.lower(): sorted(own) for cause, own in reading(study).left_out.items()}
 
 
 def workbook(path, hidden=(), **sheets):
@@ -47,3 +47,8 @@ def workbook(path, hidden=(), **sheets):
             sheet.append(row)
     book.save(path)
     return path
+
+
+def reading(study):
+    (only,) = study.readings.values()
+    return only

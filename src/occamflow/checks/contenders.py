@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from occamflow.checks.ladder import variable_priors
-from occamflow.checks.priors import stem, written_prior
+from occamflow.checks.priors import written_prior
+from occamflow.model.expression import stem
 from occamflow.study.study import Study
 
 _MOST_MODELS = 6
@@ -15,7 +16,7 @@ def contenders(study: Study, log_odds: Mapping[str, float]) -> list[str]:
 
     def size(name: str) -> int:
         model = study.models[name]
-        return len(model.parameters) + (model.block.size if model.block else 0)
+        return sum(map(model.prior.size, model.parameters)) + model.basis_size
 
     def priors(name: str) -> set[tuple[str, str]]:
         names = set(map(stem, variable_priors(study.models[name])))

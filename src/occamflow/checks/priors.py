@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import xarray as xr
 
-from occamflow.checks.ladder import LEVEL, RANGE, prior_names
-from occamflow.model.expression import Expression, Number, calls_in, columns_in, multiply, show
-from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.checks.ladder import LEVEL, RANGE, prior_names, statement_of, widened
+from occamflow.model.expression import INDEX, Expression, calls_in, columns_in, show, stem, without
+from occamflow.model.model import Model
+from occamflow.model.observation import BASIS_PRECISION
 from occamflow.model.scope import settle
 from occamflow.store.checks import described_check, texts
 from occamflow.study.study import Study
@@ -33,14 +34,9 @@ def priors_used(study: Study) -> xr.Dataset:
     families = study.question.settings.models
     return described_check(
         {name: ("entry", texts(values)) for name, values in columns.items()}
-        | {"likelihood": ("family", texts(own.likelihood for own in families.values()))},
+        | {"likelihood": ("family", texts(own.likelihood_text for own in families.values()))},
         family=texts(families),
     )
-
-
-def stem(name: str) -> str:
-    """A parameter's name without the number that `repeat` gave it."""
-    return name.partition("[")[0]
 
 
 def written_prior(study: Study, model: str, name: str) -> str:
@@ -52,42 +48,45 @@ def written_prior(study: Study, model: str, name: str) -> str:
 
 
 def basis_prior_text(model: Model, name: str, width: float = 1.0) -> str:
-    if name == LEVEL and model.level:
-        return f"normal({model.level.mean:.8g}, {width * model.level.sd:.8g})"
-    if name == RANGE and model.block and model.block.range:
-        extent = settle(multiply(Number(width), model.block.range), model.data)
-        return f"maximum entropy, range={show(extent)}"
-    return f"maximum entropy, g ~ InvGamma(0.5, {width**2 * model.data.rows / 2:.8g})"
+    own = statement_of(model, name)
+    if stem(name) == BASIS_PRECISION:
+        return f"maximum entropy, g ~ InvGamma(0.5, {width**2 * own.data.rows / 2:.8g})"
+    own = widened(own, width)
+    if own.block and own.block.range:
+        return f"maximum entropy, range={show(own.block.range)}"
+    assert own.level is not None
+    return f"normal({own.level.mean:.8g}, {own.level.sd:.8g})"
 
 
 def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
     draft = study.members[model.name].draft
-    for name in dict.fromkeys(map(stem, prior_names(model))):
-        label = BASIS_LABELS.get(name, name)
-        if name == RANGE:
-            extent = next(
-                part for node in calls_in(draft.likelihood) for part in node.keyword("range")
-            )
+    written = {stem(name): prior for name, prior in draft.priors.items()}
+    for name in prior_names(model):
+        kind = stem(name)
+        label = BASIS_LABELS.get(kind, kind) + name.removeprefix(kind) * (kind not in written)
+        if kind == RANGE:
+            column = statement_of(model, name).column
+            (law,) = (own.law for own in draft.statements if own.column == column)
+            extent = next(part for node in calls_in(law) for part in node.keyword("range"))
             yield (
                 label,
                 basis_prior_text(model, name),
                 f"range={show(extent)}",
                 _origin(study, extent),
             )
-        elif name == BASIS_PRECISION:
+        elif kind == BASIS_PRECISION:
             yield label, basis_prior_text(model, name), "", "default"
-        elif name == LEVEL or name in model.defaults:
-            used = basis_prior_text(model, name) if name == LEVEL else str(model.prior.laws[name])
+        elif kind == LEVEL or name in model.defaults:
+            used = basis_prior_text(model, name) if kind == LEVEL else str(model.prior.laws[name])
             yield label, used, "", "default, set from the observed data"
         else:
-            used = show(settle(draft.priors[name], model.data))
-            written = written_prior(study, model.name, name)
-            yield label, used, written, _origin(study, draft.priors[name])
+            used = show(settle(written[kind], *study.datasets.values()))
+            yield label, used, written_prior(study, model.name, name), _origin(study, written[kind])
 
 
 def _origin(study: Study, formula: Expression) -> str:
-    columns = columns_in(formula)
-    if study.observed in columns:
+    columns = columns_in(without(formula, [INDEX]))
+    if study.datasets.keys() & columns:
         return "set from the observed data"
     return f"set from the data's {', '.join(columns)}" if columns else "given"
 

@@ -3,13 +3,14 @@
 import numpy as np
 
 from occamflow.arrays import Values, random_stream
-from occamflow.checks.ladder import LEVEL, RANGE, Ladder, Setting
-from occamflow.checks.posterior import Posterior, basis_squares, given_parameters
+from occamflow.checks.ladder import LEVEL, RANGE, Ladder, Setting, statement_of
+from occamflow.checks.posterior import Posterior, basis_squares
 from occamflow.checks.reweighting import Sample
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
 from occamflow.evidence.engine import Task, evidence_within
 from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.budget import Budget
+from occamflow.model.expression import stem
 from occamflow.model.model import Model
 from occamflow.progress import meter
 from occamflow.store.fits import DRAWS
@@ -50,7 +51,7 @@ class Refits:
         self._most_for_one = max(_SHARE_FOR_ONE * self._budget, _BUDGET_IN_FITS * own_work)
         self._least_for_one = _CHEAPEST_IN_FITS * own_work
         self._spent = 0.0
-        numbers = model.data.rows * (model.block.size if model.block else 1)
+        numbers = model.rows * max(model.basis_size, 1)
         self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * self._point + _WORK_PER_NUMBER * numbers
         values = self._with_basis(model, {}, posterior.values)
         self.samples = [Sample(ladder, {}, posterior.log_evidence, posterior.error, values)]
@@ -86,10 +87,10 @@ class Refits:
         return Sample(self.ladder, setting, found.log_evidence, found.error, values)
 
     def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
-        for name in (LEVEL, RANGE):
-            if name in self.ladder.laws:
+        for name in self.ladder.laws:
+            if stem(name) in (LEVEL, RANGE):
                 random = random_stream(self.seed, model.name, "basis squares", repr(setting))
                 counted = values or {"": np.zeros((_REFIT_DRAWS, 1))}
-                squares = basis_squares(given_parameters(model), counted, random)
-                return {**values, name: squares * WIDTHS[setting.get(name, AS_WRITTEN)] ** 2}
+                squares = basis_squares(statement_of(model, name), counted, random)
+                values = {**values, name: squares * WIDTHS[setting.get(name, AS_WRITTEN)] ** 2}
         return values

@@ -8,28 +8,27 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random, slices
 from occamflow.evidence.engine import Task, evidence_of, numerics
-from occamflow.evidence.likelihood.base import Completion, Likelihood
-from occamflow.evidence.likelihood.gaussian import Gaussian
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.base import Completion
+from occamflow.evidence.likelihood.gaussian import with_normal_reductions
+from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.budget import Progress
 from occamflow.inference.panels import NODES_PER_PANEL, integrate
 from occamflow.inference.quadrature import feature_edges, score_edges
 from occamflow.model.distributions import NORMAL
+from occamflow.model.distributions.base import Template
 from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, add, call, names_in
 from occamflow.model.law import Law
 from occamflow.model.model import Model
-from occamflow.model.prior import Prior
+from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
-from occamflow.model.simulation import with_observed
+from occamflow.model.simulation import DataSets, carried, with_columns_as, with_observed
 from occamflow.model.vocabulary import Function
 
-# The number of the data set is one more parameter, equal to its own score, and a function
-# looks the set up. So every likelihood works as it stands. No formula can spell these names.
+# The number of the data set is one more parameter, equal to its own score, and functions look
+# the set up. So every likelihood works as it stands. No formula can spell this name, or theirs.
 _INDEX = "data set"
-_LOOKUP = Call("observed values", (Name(_INDEX),))
-
 _CELLS = 2**19
 _NODES_PER_SET = 2000
 _ENGINE_OVERHEAD, _POINT_OVERHEAD = 1e7, 1e3  # in the nanoseconds of `Problem.cost`
@@ -41,45 +40,35 @@ class Batch:
     def __init__(
         self,
         model: Model,
-        sets: Array,
+        sets: DataSets,
         linear: Sequence[str],
         grid: Mapping[str, Array] | None = None,
         integrate_noise: bool = True,
     ) -> None:
         self._count = len(sets)
-        functions = {**model.data.functions, _LOOKUP.function: _table(sets)}
-        blank = with_observed(model, np.zeros(model.data.rows))
-        data = replace(blank.data, functions=functions)
-        self._prior = Prior({_INDEX: Law(NORMAL, (ZERO, ONE)), **model.prior.laws}, data)
-        blank = replace(blank, data=data, prior=self._prior)
-        self.likelihood: Likelihood
-        if model.is_gaussian:
-            mean, sd = model.law.arguments
-            law = Law(NORMAL, (add(mean, call("negative", _LOOKUP)), sd))
-            self.likelihood = Gaussian(
-                replace(blank, law=law), linear, integrate_noise=integrate_noise
-            )
-        else:
-            law = _LawOnSets(
-                model.law.distribution, model.law.arguments, data, functions, len(sets)
-            )
-            self.likelihood = Pointwise(replace(blank, law=law))
+        model = with_observed(model, {name: own[0] for name, own in sets.columns.items()})
+        observations = tuple(_on_sets(model, own, sets) for own in model.observations)
+        self._prior = model.prior.with_laws({_INDEX: Law(NORMAL, (ZERO, ONE)), **model.prior.laws})
+        self._log_jacobians = np.sum(
+            [own.log_jacobians(sets.columns[own.column]) for own in model.observations], axis=0
+        )
+        blank = replace(model, observations=observations, prior=self._prior)
+        self.likelihood = with_normal_reductions(blank, linear, integrate_noise=integrate_noise)
         self._problem = ModelProblem(self.likelihood, grid or {})
-        self.names = self._problem.names[1:]
+        self.parameters, self.names = self._problem.parameters[1:], self._problem.names[1:]
 
     def log_likelihood(self, index: Array, scores: Array, random: Random | None = None) -> Array:
-        if (
-            self._problem.row_dimensions > 1
-            or self._problem.grid
-            or (random and self.likelihood.is_noisy)
-        ):
-            return self._problem.log_likelihood(np.column_stack([index, scores]), random)
-        values = self._prior.values(dict(zip(self.names, scores.T[..., None], strict=True)))
-        return self._prepared(index, values | {_INDEX: index[:, None] * 1.0})
+        problem = self._problem
+        if problem.row_dimensions > 1 or problem.grid or (random and self.likelihood.is_noisy):
+            logs = problem.log_likelihood(np.column_stack([index, scores]), random)
+        else:
+            values = self._prior.values(self._prior.split(self.parameters, scores))
+            logs = self._prepared(index, values | {_INDEX: index[:, None] * 1.0})
+        return logs + self._log_jacobians[index]
 
     def at_values(self, values: Mapping[str, Array]) -> Array:
         """ln L of each set at its own values of the parameters."""
-        return self.likelihood({**values, _INDEX: self._numbers})
+        return self.likelihood({**values, _INDEX: self._numbers}) + self._log_jacobians
 
     def probe(self, index: Array, scores: Array) -> tuple[Array, list[Array]]:
         return self._problem.probe(np.column_stack([index, scores])[None])
@@ -105,25 +94,23 @@ class ManyEvidences:
         self.cost = problem.cost * (_NODES_PER_SET / 4 if problem.dimensions else 1)  # of one set
         self.spent = 0.0  # in the same units
 
-    def __call__(self, sets: Array) -> tuple[Array, Array]:
+    def __call__(self, sets: DataSets) -> tuple[Array, Array]:
         """The logarithms and their errors."""
         return self.with_reliability(sets)[:2]
 
-    def with_reliability(self, sets: Array) -> tuple[Array, Array, Array]:
+    def with_reliability(self, sets: DataSets) -> tuple[Array, Array, Array]:
         """Those, and whether each passed its checks."""
         logs, errors = np.full((2, len(sets)), np.nan)
         is_reliable = np.ones(len(sets), dtype=bool)
         with numerics():
             for some in slices(
                 len(sets) * self.is_batched,
-                min(
-                    _CELLS // max(sets.shape[1], 1), 2**16 if self._problem.dimensions == 0 else 256
-                ),
+                min(_CELLS // max(sets.rows, 1), 2**16 if self._problem.dimensions == 0 else 256),
             ):
                 if some.stop:
                     logs[some], errors[some] = self._together(sets[some])
-        for index in np.flatnonzero(np.isnan(logs)):
-            logs[index], errors[index], is_reliable[index] = self._alone(sets[index])
+        for index in np.flatnonzero(np.isnan(logs)).tolist():
+            logs[index], errors[index], is_reliable[index] = self._alone(sets.one(index))
         return np.where(logs > IMPOSSIBLE, logs, -np.inf), errors, is_reliable
 
     @cached_property
@@ -132,10 +119,9 @@ class ManyEvidences:
         plain = score_edges(16 if self._problem.row_dimensions else 8)
         return np.union1d(plain, feature_edges(self._problem, np.inf)[0])
 
-    def _together(self, sets: Array) -> tuple[Array, Array]:
+    def _together(self, sets: DataSets) -> tuple[Array, Array]:
         problem, count = self._problem, len(sets)
-        likelihood = problem.likelihood
-        linear = likelihood.linear.names if isinstance(likelihood, Gaussian) else ()
+        linear = linear_candidates(problem.model, only_normal=True)
         batch = Batch(problem.model, sets, linear, problem.grid)
         self.spent += count * self.cost
         self._progress(count)
@@ -153,40 +139,62 @@ class ManyEvidences:
         is_sound = found.is_finished & (found.error <= self._task.accuracy)
         return np.where(is_sound, found.log_value, np.nan), found.error
 
-    def _alone(self, y: Array) -> tuple[float, float, bool]:
+    def _alone(self, columns: Mapping[str, Array]) -> tuple[float, float, bool]:
         def advance(points: int) -> None:
             self.spent += points * (self._problem.cost + _POINT_OVERHEAD)
             self._progress(points)
 
         self.spent += _ENGINE_OVERHEAD
         # Each set has a stream of its own, or their errors would not average out.
-        name = f"{self._task.model.name} {y[:4].tolist()}"
-        task = replace(self._task, model=replace(with_observed(self._task.model, y), name=name))
+        name = (
+            f"{self._task.model.name} {np.concatenate([y[:4] for y in columns.values()]).tolist()}"
+        )
+        model = with_observed(self._task.model, columns)
+        task = replace(self._task, model=replace(model, name=name))
         evidence = evidence_of(task, advance)
         return evidence.log_evidence, evidence.error, evidence.diagnostics.is_reliable
+
+
+def _on_sets(model: Model, observation: Observation, sets: DataSets) -> Observation:
+    """The statement with its column, and those of its causes, looked up among the sets."""
+    functions = dict(observation.data.functions)
+    causes = {
+        own.column: _lookup(carried(sets.columns[own.column], own, observation), functions)
+        for own in model.causes(observation)
+    }
+    y = _lookup(observation.modelled(sets.columns[observation.column]), functions)
+    blank = observation.data.with_columns({observation.column: np.zeros(observation.data.rows)})
+    data, observation = replace(blank, functions=functions), with_columns_as(observation, causes)
+    family, arguments = observation.law.distribution, observation.law.arguments
+    law: Law = _LawOnSets(family, arguments, y, data, functions, len(sets))
+    if observation.is_gaussian:
+        law = Law(NORMAL, (add(arguments[0], call("negative", y)), arguments[1]))
+    return replace(observation, data=data, law=law, transform=None)
 
 
 @dataclass(frozen=True)
 class _LawOnSets(Law):
     """Its formulas look the data up, along with every part that depends on the data alone."""
 
+    y: Expression = ZERO
     data: Data = field(default_factory=Data)
     functions: dict[str, Function] = field(default_factory=dict, compare=False)
     count: int = 0
 
-    def formula(self, template: str, x: Expression | None = None) -> Expression:
-        return self._tabulated(super().formula(template, _LOOKUP))
+    def formula(self, template: Template, x: Expression | None = None) -> Expression:
+        return self._tabulated(super().formula(template, self.y))
 
     def _tabulated(self, node: Expression) -> Expression:
-        if not isinstance(node, Call) or node == _LOOKUP or _INDEX not in names_in(node):
+        if not isinstance(node, Call) or node == self.y or _INDEX not in names_in(node):
             return node
         if names_in(node) != (_INDEX,):
             return Call(node.function, tuple(map(self._tabulated, node.arguments)))
-        name = f"{_LOOKUP.function} {len(self.functions)}"
         numbers = np.arange(self.count, dtype=float)[:, None]
-        self.functions[name] = _table(Program([node], self.data)({_INDEX: numbers})[0])
-        return Call(name, _LOOKUP.arguments)
+        return _lookup(Program([node], self.data)({_INDEX: numbers})[0], self.functions)
 
 
-def _table(rows: Array) -> Function:
-    return lambda index: rows[index[:, 0].astype(int)]
+def _lookup(rows: Array, functions: dict[str, Function]) -> Call:
+    """A formula for each set's row of this table, whose function joins the others."""
+    name = f"observed values {len(functions)}"
+    functions[name] = lambda index: rows[index[:, 0].astype(int)]
+    return call(name, Name(_INDEX))

@@ -7,7 +7,8 @@ import numpy as np
 from occamflow.arrays import Array, Random, take
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise
+from occamflow.evidence.likelihood.product import Product
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
@@ -31,7 +32,7 @@ def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> Bes
     summits = integral.sketch[:0] if integral.summits is None else integral.summits
     both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
     drawn = slice(len(integral.sketch))
-    sketch = Draws(take(both.values, drawn), None, both.log_likelihood[drawn])
+    sketch = Draws(take(both.values, drawn), both.log_likelihood[drawn])
     order = np.argsort(-sketch.log_likelihood)
     problem = ModelProblem(_at_best(posterior.likelihood), posterior.grid, posterior.budget, True)
     if problem.dimensions == 0:
@@ -51,12 +52,14 @@ def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> Bes
 
 
 def _at_best(likelihood: Likelihood) -> Likelihood:
+    if isinstance(likelihood, Product):
+        return Product(likelihood.model, list(map(_at_best, likelihood.factors)))
     if not isinstance(likelihood, Gaussian):
-        return Pointwise(likelihood.model)
+        return likelihood if isinstance(likelihood, Pointwise) else pointwise(likelihood.model)
     linear = likelihood.linear
     unbounded = linear.names[: linear.exact_count]
-    design = None if linear.is_noisy else likelihood.design
-    return Gaussian(likelihood.model, unbounded, best_fit=True, design=design)
+    designs = [] if linear.is_noisy else [own.design for own in likelihood.statements]
+    return Gaussian(likelihood.model, unbounded, best_fit=True, designs=designs)
 
 
 def _evolve(problem: ModelProblem, points: Array, random: Random) -> Array:

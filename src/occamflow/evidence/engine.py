@@ -14,10 +14,10 @@ from occamflow.evidence.curves import scan, scan_key
 from occamflow.evidence.edges import edge_warnings, undefined_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.design import Design
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.numerics import numerics
 from occamflow.evidence.origin import Centred
-from occamflow.evidence.parts import independent_parts
+from occamflow.evidence.parts import independent_parts, independent_statements
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import (
     AUTOMATIC,
@@ -28,7 +28,7 @@ from occamflow.evidence.reductions import (
 from occamflow.evidence.result import Evidence, unreliability
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
-from occamflow.inference.integral import Integral
+from occamflow.inference.integral import EXACT, Integral
 from occamflow.inference.ordering import Ordering
 from occamflow.model.model import Model
 
@@ -83,6 +83,10 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
         return _scanned([task])[0]
     if excluded := _exclusion(model):
         return excluded
+    if task.method == AUTOMATIC and len(apart := independent_statements(model)) > 1:
+        accuracy = task.accuracy / np.sqrt(len(apart))
+        tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
+        return Evidence.product([evidence_within(own, outer) for own in tasks])
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)
@@ -106,8 +110,8 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
 def is_surely_possible(model: Model) -> bool:
     """Whether a few draws from the prior already show that the evidence is above zero."""
     with numerics():
-        if model.block is None:
-            return bool(np.any(Pointwise(model)(_few_draws(model)) > IMPOSSIBLE))
+        if not model.with_blocks:
+            return bool(np.any(pointwise(model)(_few_draws(model)) > IMPOSSIBLE))
         return _exclusion(model) is None
 
 
@@ -149,13 +153,15 @@ def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
 
 
 def _exclusion(model: Model) -> Evidence | None:
-    """The result for a basis that these data cannot support, whatever the parameters."""
-    if model.block is None:
-        return None
-    if model.block.size >= model.data.rows:
-        return Evidence.too_many_functions(model.block.size, model.data.rows)
-    is_dependent = Design(model, ()).has_dependent_functions(_few_draws(model))
-    return Evidence.dependent_functions() if is_dependent else None
+    """The result for data that the model cannot describe, whatever the parameters."""
+    for own in model.observations:
+        if own.log_jacobian == -np.inf:  # as simulated data may be
+            return Evidence.ruled_out(EXACT)
+        if own.block and own.block.size >= own.data.rows:
+            return Evidence.too_many_functions(own.block.size, own.data.rows)
+        if own.block and Design(own, ()).has_dependent_functions(_few_draws(model)):
+            return Evidence.dependent_functions()
+    return None
 
 
 def _few_draws(model: Model) -> Values:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, slices, take
-from occamflow.evidence.likelihood.base import Draws
+from occamflow.arrays import Array, Values, slices, take
+from occamflow.evidence.likelihood.base import count_points
 from occamflow.model.basis import Polynomial
 from occamflow.model.expression import Expression, columns_in, names_in
-from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
 # Enough quantiles to average bands over models. They include the usual 68% and 95%.
@@ -19,29 +19,35 @@ LEVELS = np.union1d(special.ndtr(np.linspace(-3, 3, 25)).round(4), [0.025, 0.16,
 _MOST_DRAWS_FOR_USER_CODE = 1000
 
 
-def curve_columns(model: Model) -> tuple[str, ...]:
+def curve_columns(observation: Observation) -> tuple[str, ...]:
     """The columns on which the curve depends."""
-    return columns_in(*_formulas(model))
+    return columns_in(*_formulas(observation))
 
 
-def can_extend(model: Model) -> bool:
+def can_extend(observation: Observation) -> bool:
     """Whether the curve is defined away from the data. A user's function may need all rows."""
-    return not model.data.couples_rows(*_formulas(model))
+    return not observation.data.couples_rows(*_formulas(observation))
 
 
-def curves_at(model: Model, draws: Draws, columns: Mapping[str, Array], rows: int) -> Array:
-    """The centre of the likelihood for each draw, at other values of the columns."""
-    program = Program(_formulas(model), replace(model.data, rows=rows, columns=columns))
-    return _curves(model, draws, program, rows, slice(None))
+def curves_at(
+    observation: Observation, draws: Values, columns: Mapping[str, Array], rows: int
+) -> Array:
+    """The law's centre for each draw, at other values of the columns, on the modelled scale."""
+    program = Program(_formulas(observation), replace(observation.data, rows=rows, columns=columns))
+    return _curves(observation, draws, program, rows, slice(None))
 
 
-def curves_at_rows(model: Model, draws: Draws, index: Array) -> Array:
-    if can_extend(model):
-        return curves_at(model, draws, model.data.at_rows(index).columns, len(index))
-    some = slice(_MOST_DRAWS_FOR_USER_CODE)
-    coefficients = None if draws.coefficients is None else draws.coefficients[some]
-    fewer = Draws(take(draws.values, some), coefficients, draws.log_likelihood[some])
-    return _curves(model, fewer, Program(_formulas(model), model.data), model.data.rows, index)
+def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Array:
+    if can_extend(observation):
+        return curves_at(observation, draws, observation.data.at_rows(index).columns, len(index))
+    fewer = take(draws, slice(_MOST_DRAWS_FOR_USER_CODE))
+    return _curves(
+        observation,
+        fewer,
+        Program(_formulas(observation), observation.data),
+        observation.data.rows,
+        index,
+    )
 
 
 def quantiles(curves: Array) -> Array:
@@ -62,35 +68,40 @@ def averaged_quantiles(bands: Sequence[Array], probabilities: Array) -> Array:
     return averaged
 
 
-def _formulas(model: Model) -> list[Expression]:
-    centre = model.law.formula(model.law.distribution.centre)
-    return [*(model.block.formulas if model.block else ()), centre]
+def _formulas(observation: Observation) -> list[Expression]:
+    centre = observation.law.formula(observation.law.distribution.centre)
+    return [*(observation.block.formulas if observation.block else ()), centre]
 
 
-def _curves(model: Model, draws: Draws, program: Program, rows: int, kept: slice | Array) -> Array:
-    block, count = model.block, len(draws.log_likelihood)
+def _curves(
+    observation: Observation, draws: Values, program: Program, rows: int, kept: slice | Array
+) -> Array:
+    block, count = observation.block, count_points(draws)
     moving = [
         term
         for term in (block.terms if block else ())
         if isinstance(term, Polynomial) and names_in(*term.formulas)
     ]
-    size = rows * (block.size if block and model.basis_parameters else 1)
-    size += model.data.rows if moving else 0
-    on_data = Program(block.formulas if block else (), model.data)
+    size = rows * (block.size if block and observation.basis_parameters else 1)
+    size += observation.data.rows if moving else 0
+    on_data = Program(block.formulas if block else (), observation.data)
     anchors = functions = None
     parts = []
     for some in slices(count, 2**17 // max(size, 1)):
-        values = take(draws.values, some)
+        values = take(draws, some)
         *arguments, centre = program(values)
         curves = np.broadcast_to(centre, (some.stop - some.start, rows))
-        if block and draws.coefficients is not None:
+        if block:
             if anchors is None or moving:
                 anchors = block.anchors(on_data(values if moving else take(values, slice(1))))
-            if functions is None or model.basis_parameters:
+            if functions is None or observation.basis_parameters:
                 functions = np.empty(
-                    (block.size, len(curves) if model.basis_parameters else 1, rows)
+                    (block.size, len(curves) if observation.basis_parameters else 1, rows)
                 )
                 block.fill(functions, arguments, anchors)
-            curves = curves + (draws.coefficients[some, None] @ functions.transpose(1, 0, 2))[:, 0]
+            curves = (
+                curves
+                + (values[observation.coefficients][:, None] @ functions.transpose(1, 0, 2))[:, 0]
+            )
         parts.append(curves[:, kept])
     return np.concatenate(parts)

@@ -51,14 +51,14 @@ class Evidence:
         def draw(count: int) -> Draws:
             drawn = [part.draw(count) for part in parts if part.draw]
             values = {name: value for own in drawn for name, value in own.values.items()}
-            return Draws(values, None, np.sum([own.log_likelihood for own in drawn], axis=0))
+            return Draws(values, np.sum([own.log_likelihood for own in drawn], axis=0))
 
         checks = [part.diagnostics for part in parts]
         return cls(
             sum(part.log_evidence for part in parts),
             float(np.linalg.norm([part.error for part in parts])),
             sum(part.max_log_likelihood for part in parts),
-            max((part.method for part in parts), key=_BY_RIGOUR.index),
+            max((part.method for part in parts), key=_looseness),
             tuple(warning for part in parts for warning in part.warnings),
             draw if all(part.draw for part in parts) else None,
             Diagnostics(
@@ -67,6 +67,10 @@ class Evidence:
                 max(own.pareto_k for own in checks),
             ),
         )
+
+
+def _looseness(method: str) -> int:
+    return _BY_RIGOUR.index(method) if method in _BY_RIGOUR else len(_BY_RIGOUR)
 
 
 def unreliability(diagnostics: Diagnostics) -> tuple[str, ...]:

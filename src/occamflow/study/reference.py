@@ -1,20 +1,23 @@
 """A study's `reference`, bound to its data and checked against its models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from occamflow.entropy.reference import EntropicPrior, Reference
+from occamflow.entropy.reference import ColumnReference, EntropicPrior, Reference
 from occamflow.entropy.refusals import check_model
-from occamflow.errors import StudyError, suggestion
+from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model import checks
+from occamflow.model.distributions.censored import censored
 from occamflow.model.expression import Call, Expression, Name, columns_in, names_in, show
 from occamflow.model.law import Law, as_normal
 from occamflow.model.model import Model
-from occamflow.model.parser import parse, parse_likelihood
+from occamflow.model.observation import Observation
+from occamflow.model.parser import parse, parse_statement
 from occamflow.model.program import Data, Program
-from occamflow.model.scope import Scope, require_plain, settle
+from occamflow.model.scope import Scope, require_plain, settle, table_of
+from occamflow.study.columns import read_columns, text_columns
 from occamflow.study.families import Member
 from occamflow.study.schema import ReferenceSettings
 from occamflow.study.tables.table import Table
@@ -22,40 +25,33 @@ from occamflow.study.tables.table import Table
 _FLAT, _MIXTURE, _NONE = _WORDS = ("flat", "mixture", "none")
 
 
-def names_in_reference(settings: ReferenceSettings | None) -> tuple[str, ...]:
-    return names_in(_sides(settings)[1]) if settings else ()
-
-
 def bind_reference(
     settings: ReferenceSettings | None,
     scope: Scope,
-    table: Table,
+    tables: Mapping[str, Table],
     members: Iterable[Member],
     models: Mapping[str, Model],
 ) -> EntropicPrior | None:
     if settings is None:
         return None
-    left, right = _sides(settings)
     first = next(iter(models.values()))
-    if left is not None and scope.column(left) != first.observed:
-        raise StudyError(
-            f"it describes '{left}', but the models describe '{first.observed}'. Correct it."
-        )
-    word = right.name.lower() if isinstance(right, Name) else None
+    word = None if settings.statements[1:] else _word(_sides(settings.statements[0])[1])
     if word == _NONE:
         return None
-    reference: Reference | None
-    if word in _WORDS:
-        text, reference = word, Reference() if word == _FLAT else None
-    elif word:
-        raise StudyError(
-            f"'{show(right)}' is not a reference.{suggestion(word, _WORDS)} Write flat, mixture, "
-            "none, or a distribution with its arguments, such as normal(0, 5)."
-        )
-    else:
-        text, reference = _distribution(right, scope, table, first)
-    if reference is None:
+    reference, text = None, _MIXTURE
+    if word == _MIXTURE:
         _check_mixture(settings, members)
+    else:
+        laws = _laws_by_column(settings, scope, first)
+        texts, columns = [], {}
+        for own in first.observations:
+            table = table_of(own.column)
+            text, columns[own.column] = _distribution(
+                laws[own.column], scope.at(table), tables[table], own, laws.keys()
+            )
+            texts.append(f"{own.column} ~ {text}")
+        reference = Reference(columns)
+        text = _FLAT if reference.is_flat else "; ".join(texts)
     prior = EntropicPrior(
         text, reference, settings.level, settings.accuracy, settings.method != "auto"
     )
@@ -64,15 +60,62 @@ def bind_reference(
     return prior
 
 
-def _sides(settings: ReferenceSettings) -> tuple[str | None, Expression]:
-    text = settings.distribution
-    return parse_likelihood(text) if "~" in text else (None, parse(text))
+def _sides(text: str) -> tuple[str | None, Expression]:
+    if "~" not in text:
+        return None, parse(text)
+    column, law, transform = parse_statement(text)
+    if transform:
+        raise StudyError(
+            f"a reference describes '{column}' itself, as the models may transform it in different "
+            "ways. For a normal logarithm, write lognormal."
+        )
+    return column, law
+
+
+def _word(right: Expression) -> str | None:
+    if not isinstance(right, Name):
+        return None
+    if (word := right.name.lower()) not in _WORDS:
+        raise StudyError(
+            f"'{show(right)}' is not a reference.{suggestion(word, _WORDS)} Write flat, mixture, "
+            "none, or a distribution with its arguments, such as normal(0, 5)."
+        )
+    return word
+
+
+def _laws_by_column(
+    settings: ReferenceSettings, scope: Scope, model: Model
+) -> dict[str, Expression]:
+    observed = [own.column for own in model.observations]
+    described = listing(f"'{column}'" for column in observed)
+    sides = list(map(_sides, settings.statements))
+    if len(sides) == 1 and sides[0][0] is None and (model.lone or _word(sides[0][1])):
+        return dict.fromkeys(observed, sides[0][1])
+    laws = {}
+    for left, law in sides:
+        bare = (own for own in observed if left in (own, own.rpartition(".")[2]))
+        column = left and (scope.column(left) or next(bare, None))
+        if left and column not in observed:
+            raise StudyError(
+                f"it describes '{left}', but the models describe {described}. Correct it."
+            )
+        laws[column or ""] = law
+    if sorted(laws) != sorted(observed) or len(laws) < len(sides):
+        raise StudyError(
+            f"the models describe {described}. List one statement for each, such as "
+            f"'{observed[0]} ~ normal(0, 5)' or '{observed[0]} ~ flat'."
+        )
+    return laws
 
 
 def _distribution(
-    law: Expression, scope: Scope, table: Table, model: Model
-) -> tuple[str, Reference]:
-    known = [*scope.constants, *scope.matrices, *scope.columns, "pi"]
+    law: Expression, scope: Scope, table: Table, observation: Observation, observed: Collection[str]
+) -> tuple[str, ColumnReference]:
+    if (word := _word(law)) == _FLAT:
+        return _FLAT, ColumnReference()
+    if word:
+        raise StudyError(f"{word} goes with all the columns at once. Write reference: {word}.")
+    known = [*scope.constants, *scope.matrices, *scope.columns, "pi", "inf"]
     for name in names_in(law):
         if name not in known and not scope.column(name):
             raise StudyError(
@@ -80,12 +123,17 @@ def _distribution(
                 "A reference has no parameters: write a number, or add it under 'constants'."
             )
     resolved = scope.resolve_law(law)
-    if model.observed in columns_in(resolved):
-        raise StudyError(
-            f"it says what '{model.observed}' could be before it is seen, so it cannot use that "
-            "column. Write numbers that you knew beforehand."
-        )
-    data = _with_columns(model.data, columns_in(resolved), table)
+    if resolved.function == "censored":
+        raise StudyError("write it without censored(). It takes the models' limits by itself.")
+    for column in columns_in(resolved):
+        if column in observed:
+            raise StudyError(
+                f"it says what '{column}' could be before it is seen, so it cannot use that "
+                "column. Write numbers that you knew beforehand."
+            )
+        if table_of(column) != scope.table:
+            raise StudyError(f"'{column}' is in another table than '{observation.column}'.")
+    data = _with_columns(observation.data, resolved, table)
     settled = settle(resolved, data)
     assert isinstance(settled, Call)
     plain, matrix = as_normal(settled, data)
@@ -93,26 +141,28 @@ def _distribution(
     own = Law.from_call(plain)
     with np.errstate(all="ignore"):
         checks.check_likelihood(own, None, data, {})
-    arguments = tuple(
+    family = own.distribution
+    arguments = [
         part.reshape(-1) if part.ndim else part for part in Program(own.arguments, data)({})
-    )
-    reference = Reference(own.distribution, arguments, data.matrices[matrix] if matrix else None)
-    return f"{model.observed} ~ {show(settled)}", reference
+    ]
+    if (sides := observation.limit_sides).any():  # so that it is in the models' own measure
+        family = censored(family)
+        arguments += [observation.raw, 1.0 * (sides < 0), 1.0 * (sides > 0)]
+    return show(settled), ColumnReference(family, tuple(arguments), data.matrix(matrix))
 
 
-def _with_columns(data: Data, names: Iterable[str], table: Table) -> Data:
+def _with_columns(data: Data, formula: Expression, table: Table) -> Data:
     """A column that only the reference uses must not change which rows the models see."""
-    columns = dict(data.columns)
-    for name in (name for name in names if name not in columns):
-        columns[name] = table.numbers(name)[
-            np.searchsorted(table.row_numbers, data.number_of(np.arange(data.rows)))
-        ]
-        if (is_gap := np.isnan(columns[name])).any():
+    names = [name for name in columns_in(formula) if name not in data.columns]
+    rows = np.searchsorted(table.row_numbers, data.number_of(np.arange(data.rows)))
+    more = read_columns(table, names, text_columns([formula])).at_rows(rows)
+    for name, column in more.columns.items():
+        if (is_gap := np.isnan(column)).any():
             row = data.number_of(is_gap.argmax())
             raise StudyError(
                 f"'{name}' has no value in row {row}, which the models use. Fill it in."
             )
-    return replace(data, columns=columns)
+    return replace(data.with_columns(more.columns), levels={**data.levels, **more.levels})
 
 
 def _check_mixture(settings: ReferenceSettings, members: Iterable[Member]) -> None:

@@ -4,23 +4,25 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from occamflow.model.expression import Matrix, walk
-from occamflow.model.parser import canonical_name
+from occamflow.model.expression import Expression, Matrix, walk
+from occamflow.model.parser import canonical_name, parse
 from occamflow.study.files import portable_names
 from occamflow.study.functions import Functions
+from occamflow.study.names import definitions_of
 from occamflow.study.numbers import constants_of
-from occamflow.study.study import Study
+from occamflow.study.study import Study, given_tables
 from occamflow.study.user_code import UserCode
 
 # The keys of sweeps change no single run. Long inline columns stand in data.nc.
 _ELSEWHERE: dict[str, Any] = {
     "data": {"values"},
+    "tables": {"__all__": {"values"}},
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
 _MOST_VALUES = 1000
@@ -45,8 +47,13 @@ def resolved(
     """With `names`, only what their fits depend on, so that no other change touches them."""
     settings = study.question.settings
     written = settings.model_dump(exclude_defaults=True, exclude=_ELSEWHERE)
-    if settings.data.values and max(map(np.size, settings.data.values.values())) <= _MOST_VALUES:
-        written.setdefault("data", {})["values"] = settings.data.values
+    tables = {"": written.setdefault("data", {}), **written.get("tables", {})}
+    for name, source in settings.sources.items():
+        if source.values and max(map(np.size, source.values.values())) <= _MOST_VALUES:
+            tables[name]["values"] = source.values
+    for name in given_tables(settings, study.other_data):
+        for key in tables[name].keys() - {"where", "first", "bin"}:
+            del tables[name][key]
     # In one order, whether they were written or are defaults.
     always: dict[str, Any] = {
         "title": study.title,
@@ -58,9 +65,6 @@ def resolved(
     if names is not None:
         written = _part(study, written, names, with_reference)
 
-    data = written.get("data", {})
-    if study.other_data is not None:
-        data = {key: data[key] for key in ("first", "bin") if key in data}
     files = {}
 
     def noted(file: str) -> str:
@@ -68,7 +72,9 @@ def resolved(
         files[name] = study.question.digests[file]
         return name
 
-    written["data"] = data | ({"file": noted(data["file"])} if "file" in data else {})
+    lone_file = tables[""].get("file") if len(settings.sources) == 1 else None
+    for table in (table for table in tables.values() if "file" in table):
+        table["file"] = noted(table["file"])
     written["matrices"] = {name: noted(file) for name, file in written.get("matrices", {}).items()}
     if "functions" in written:
         written["functions"] = noted(written["functions"])
@@ -78,11 +84,7 @@ def resolved(
         packages |= set(code.uses.imports)
         files |= _used_files(study, code)
     columns = [name for model in names or () for name in study.members[model].draft.columns]
-    digest = (
-        study.question.digests[data["file"]]
-        if "file" in data
-        else values_digest(study, columns or study.data.columns)
-    )
+    digest = study.question.digests[lone_file] if lone_file else values_digest(study, columns)
     kept = {key: value for key, value in written.items() if value != {}}
     plain = json.loads(json.dumps(kept, default=_plain))
     return Resolved(plain, digest, files, sorted(filter(None, packages)))
@@ -105,11 +107,13 @@ def _used_files(study: Study, code: UserCode) -> dict[str, str]:
     }
 
 
-def values_digest(study: Study, columns: Iterable[str]) -> str:
+def values_digest(study: Study, columns: Collection[str] = ()) -> str:
+    """Of these columns, or of all, on the rows of each observed column that they go with."""
     digest = hashlib.sha256()
-    for name in sorted(set(columns)):
-        digest.update(name.encode())
-        digest.update(np.ascontiguousarray(study.data.columns[name]).data)
+    for data in study.datasets.values():
+        for name in sorted(data.columns.keys() & (columns or data.columns)):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(data.as_written(name)).tobytes())
     return digest.hexdigest()
 
 
@@ -117,7 +121,7 @@ def _part(
     study: Study, whole: dict[str, Any], names: Sequence[str], with_reference: bool
 ) -> dict[str, Any]:
     models: dict[str, Any] = {}
-    formulas = []
+    formulas: list[Expression] = []
     for member in (study.members[name] for name in names):
         own = whole["models"][member.family]
         model = models.setdefault(
@@ -126,19 +130,25 @@ def _part(
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:
-            model["priors"] = {name: priors[name] for name in member.draft.priors}
+            model["priors"] = {name: priors[name] for name in member.draft.keys}
+        if member.draft.definitions:
+            definitions = whole.get("define", {}) | own.get("define", {})
+            model["define"] = {name: definitions[name] for name in member.draft.definitions}
         for key, value in member.each.items():
             values = model.setdefault("each", {}).setdefault(key, [])
             values += [value] * (value not in values)
-        formulas += [member.draft.likelihood, *member.draft.priors.values()]
+        formulas += member.draft.formulas
 
-    part = {"seed": whole["seed"], "data": whole.get("data", {})}
+    part = {"seed": whole["seed"], "data": whole["data"], "tables": whole.get("tables", {})}
+    wheres = [parse(own.where) for own in study.question.settings.sources.values() if own.where]
+    chosen_by = definitions_of(None, study.question.settings).used_by(*wheres)
+    part["define"] = {name: whole["define"][name] for name in chosen_by}
     part |= {"accuracy": whole["accuracy"], "models": models} if models else {}
     part |= {"reference": whole["reference"]} if with_reference else {}
     used = {node.name for node in walk(*formulas) if isinstance(node, Matrix)}
     # A reference or simulated data may use any matrix or function, and data.nc holds every matrix.
     takes_matrices = with_reference or not names
-    takes_functions = with_reference or (study.is_simulated and not names)
+    takes_functions = with_reference or (study.is_simulated and not names) or bool(wheres)
     matrices = whole.get("matrices", {})
     part["matrices"] = {name: matrices[name] for name in matrices if name in used or takes_matrices}
     if "functions" in whole and (takes_functions or study.data.couples_rows(*formulas)):

@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 
 from occamflow import solve
-from occamflow.arrays import Array, Random, random_stream, take
+from occamflow.arrays import Random, random_stream, take
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import is_surely_possible, numerics
-from occamflow.model.simulation import prior_values, replicates
+from occamflow.model.simulation import DataSets, prior_values, replicates
 from occamflow.store.batches import Batch
-from occamflow.store.fits import DRAWS
+from occamflow.store.fits import draw_count
 from occamflow.store.grids import Frame
 from occamflow.study.study import Study
 from occamflow.sweeps import costs
@@ -33,6 +33,7 @@ TRUTH, REPLICATE = "true_model", "replicate"
 _NUMBERS = ("log_evidence", "log_evidence_error", "is_reliable", "probability")
 _SETS_PER_STREAM = 64
 _VALUES_PER_STREAM = 2**15
+_MOST_REDRAWS = 100
 
 
 class Recovery(Experiment):
@@ -59,7 +60,7 @@ class Recovery(Experiment):
         return solve.attributes(self.study) | {"simulated_from": source}
 
     def costs(self) -> Costs:
-        study, rows = self.study, np.array(self.study.data.rows)
+        study, rows = self.study, np.array(self.study.rows)
         seconds = costs.seconds_alone(study, rows)
         if is_all_scans(study):
             seconds = 2 * costs.seconds_together(study, rows, shares_design=True)
@@ -71,7 +72,7 @@ class Recovery(Experiment):
         sheet = self.frame.sheet(count_of(points))
         # Without its path, which has no place in a stored reason.
         study = replace(self.study, question=replace(self.study.question, path=None))
-        step = min(_SETS_PER_STREAM, 1 + _VALUES_PER_STREAM // max(study.data.rows, 1))
+        step = min(_SETS_PER_STREAM, 1 + _VALUES_PER_STREAM // max(study.rows, 1))
         with numerics():
             compare = Comparer(study, sheet)
             for group in grouped(points, np.arange(count_of(points)), [TRUTH]):
@@ -83,7 +84,7 @@ class Recovery(Experiment):
                     for some in grouped({"stream": streams}, group, ["stream"]):
                         random = random_stream(study.seed, "recovery", name, str(streams[some[0]]))
                         with failure_noted(sheet, some):
-                            compare(simulate(step, random), within[some], some)
+                            compare(_possible(simulate, step, random), within[some], some)
         return sheet.batch()
 
     def summarised(self, grid: xr.Dataset) -> xr.Dataset:
@@ -94,9 +95,9 @@ class Recovery(Experiment):
             parts.append(calibration(probability, np.array(list(self.frame.priors.values()))))
         return xr.merge(parts, combine_attrs="no_conflicts")
 
-    def _simulator(self, study: Study, name: str) -> Callable[[int, Random], Array]:
+    def _simulator(self, study: Study, name: str) -> Callable[[int, Random], DataSets]:
         model = study.models[name]
-        if model.block and not is_surely_possible(model):
+        if model.with_blocks and not is_surely_possible(model):
             raise StudyError(f"{name} has more basis functions than these rows can tell apart.")
         if self._is_from_priors:
             return lambda count, random: replicates(
@@ -105,11 +106,17 @@ class Recovery(Experiment):
         evidence = solve.evidences_of(study, [name])[name]
         if evidence.draw is None:
             raise StudyError(f"the data rule out {name}, so it has no posterior to simulate from.")
-        draws = evidence.draw(DRAWS)
+        values, logs = evidence.draw(draw_count(model))
+        return lambda count, random: replicates(
+            model, take(values, random.integers(len(logs), size=count)), count, random
+        )
 
-        def simulate(count: int, random: Random) -> Array:
-            chosen = random.integers(DRAWS, size=count)
-            coefficients = None if draws.coefficients is None else draws.coefficients[chosen]
-            return replicates(model, take(draws.values, chosen), count, random, coefficients)
 
-        return simulate
+def _possible(simulate: Callable[[int, Random], DataSets], count: int, random: Random) -> DataSets:
+    """Sets that could have been seen. A model of sqrt(y) can give values that no y has."""
+    sets = simulate(count, random)
+    for _ in range(_MOST_REDRAWS):
+        if not sets.is_impossible.any():
+            break
+        sets = sets.where(~sets.is_impossible, simulate(count, random))
+    return sets

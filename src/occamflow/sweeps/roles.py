@@ -8,9 +8,10 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.model.expression import names_in
-from occamflow.model.parser import parse, parse_likelihood
+from occamflow.model.parser import parse
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import Scope
+from occamflow.study.names import model_formulas
 from occamflow.study.study import Study
 from occamflow.study.sweep import REFERENCE, SEED
 
@@ -23,16 +24,16 @@ class Roles(NamedTuple):
 
 def roles_of(study: Study) -> Roles:
     settings = study.question.settings
-    data = settings.data
-    recipe = dict(data.simulate or {}) if study.is_simulated else {}
-    binning = data.bin.formulas if data.bin else []
-    table = _names([*recipe.values(), *binning]) | ({SEED} if recipe else set())
-    structure = _names([recipe.get("rows"), data.first, *binning, *settings.priors.values()])
-    for model in settings.models.values():
-        structure |= {
-            *names_in(parse_likelihood(model.likelihood)[1]),
-            *_names(model.priors.values()),
-        }
+    table, first, structure = set[str](), set[str](), set[str]()
+    for name, data in settings.sources.items():
+        recipe = dict(data.simulate or {}) if name in study.simulated_tables else {}
+        shaping = _names([*(data.bin.formulas if data.bin else []), data.where])
+        shaping |= _names(settings.define.values()) if data.where else set()
+        table |= _names(recipe.values()) | shaping | ({SEED} if recipe else set())
+        first |= _names([data.first])
+        structure |= _names([recipe.get("rows"), data.first]) | shaping
+    for family in settings.models:
+        structure.update(names_in(*model_formulas(family, settings)))
 
     def swept(names: set[str]) -> list[str]:
         for name, formula in reversed(settings.constants.items()):
@@ -40,7 +41,7 @@ def roles_of(study: Study) -> Roles:
                 names |= _names([formula])
         return [key for key in settings.sweep if key in names]
 
-    return Roles(swept(table), swept(table | _names([data.first])), swept(structure - {SEED}))
+    return Roles(swept(table), swept(table | first), swept(structure - {SEED}))
 
 
 def in_working_order(keys: Iterable[str], roles: Roles) -> list[str]:
@@ -58,10 +59,10 @@ def in_working_order(keys: Iterable[str], roles: Roles) -> list[str]:
 def rows_at(study: Study, axes: Mapping[str, Array]) -> Array:
     """About how many rows each point has, in an array that broadcasts to the grid."""
     settings = study.question.settings
-    recipe = (settings.data.simulate or {}) if study.is_simulated else {}
+    recipe = (settings.data.simulate or {}) if "" in study.simulated_tables else {}
     text = settings.data.first or recipe.get("rows")
     if text is None:
-        return np.array(float(study.data.rows))
+        return np.array(float(study.rows))
     grids = dict(zip(axes, np.ix_(*axes.values()), strict=True))
     values: dict[str, Array] = {}
 

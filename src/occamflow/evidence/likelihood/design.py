@@ -20,7 +20,7 @@ from occamflow.evidence.likelihood.triangles import (
 from occamflow.model.basis import Block, Custom
 from occamflow.model.expression import ONE, ZERO, names_in
 from occamflow.model.linearity import linear_form
-from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
 
 NO_BLOCK = Block((), has_constant=False)
@@ -31,7 +31,7 @@ class Reduced(NamedTuple):
     """Each has one entry per point, or one for all."""
 
     triangles: Array  # of the whitened columns
-    log_noise: Array  # the sum over rows of ln sd, apart from the factor common to all rows
+    log_noise: Array  # the sum of ln sd in the column's units, less the factor common to all rows
     plain: Array | None  # of the basis functions before whitening, where their prior needs it
     is_kept: Array | None = None  # by point and basis function, where some have dropped out
 
@@ -39,30 +39,36 @@ class Reduced(NamedTuple):
 class Design:
     """The basis functions, the factor of each linear parameter, and y less the other terms."""
 
-    def __init__(self, model: Model, linear: Sequence[str], block: Block | None = None) -> None:
+    def __init__(
+        self, observation: Observation, linear: Sequence[str], block: Block | None = None
+    ) -> None:
         """`block` can stand in for the model's own, to serve several models at once."""
-        self.model = model
-        self.block = block or model.block or NO_BLOCK
+        self.observation, self.linear = observation, tuple(linear)
+        self.block = block or observation.block or NO_BLOCK
         self.size = self.block.size + len(linear) + 1
-        form = linear_form(model.law.arguments[0], linear)
+        form = linear_form(observation.law.arguments[0], linear)
         assert form is not None
-        shape = model.noise[1]
+        shape = observation.noise[1]
         self._formulas = [*self.block.formulas, *(form[name] for name in linear)]
         self._formulas += [form.get(None, ZERO), shape]
-        self._program = Program(self._formulas, model.data)
+        self._program = Program(self._formulas, observation.data)
         self.parameters = names_in(*self._formulas)
         self._has_shape = shape != ONE
-        self._needs_plain = bool(self.block.range and (self._has_shape or model.covariance))
+        self._needs_plain = bool(self.block.range and (self._has_shape or observation.covariance))
 
         # A constant function absorbs any offset of y, which would otherwise cost digits.
-        self.origin = float(model.y.mean()) if self.block.has_constant and model.data.rows else 0.0
+        self.origin = (
+            float(observation.y.mean())
+            if self.block.has_constant and observation.data.rows
+            else 0.0
+        )
 
     @cached_property
     def cost(self) -> float:
-        rows = self.model.data.rows
-        per_row = 0.3 * self.model.data.operations(*self._formulas)
+        rows = self.observation.data.rows
+        per_row = 0.3 * self.observation.data.operations(*self._formulas)
         per_row += self.size * (1 + self.size / 16)
-        per_row += 0.05 * rows * self.size if self.model.covariance else 0
+        per_row += 0.05 * rows * self.size if self.observation.covariance else 0
         return rows * per_row if self.parameters else 0.0
 
     def reduce(self, values: Values) -> Reduced:
@@ -77,7 +83,7 @@ class Design:
             for term in self.block.terms
             if not (isinstance(term, Custom) and names_in(*term.formulas))
         ]
-        own = Design(self.model, (), replace(self.block, terms=tuple(terms)))
+        own = Design(self.observation, (), replace(self.block, terms=tuple(terms)))
         reduced = own._reduce_in_blocks(values) if own.parameters else own.fixed
         return not own.independent(reduced.triangles).all(1).any()
 
@@ -89,7 +95,7 @@ class Design:
     @cached_property
     def fixed(self) -> Reduced:
         """The reduction of a design without parameters, never holding all its columns at once."""
-        rows, arguments = self.model.data.rows, self._program({})
+        rows, arguments = self.observation.data.rows, self._program({})
         anchors = self.block.anchors(arguments)
 
         def columns_at(some: slice) -> tuple[Array, Array]:
@@ -99,7 +105,7 @@ class Design:
         def whitened_at(some: slice) -> Array:
             return self._whiten(*columns_at(some))[:, 0]
 
-        if self.model.covariance:  # which mixes all the rows
+        if self.observation.covariance:  # which mixes all the rows
             whole = whitened_at(slice(0, rows))
             triangle = blocked_triangle(lambda some: whole[:, some].copy(), rows, self.size)
         else:
@@ -112,7 +118,8 @@ class Design:
     @property
     def is_stackable(self) -> bool:
         """Whether it is small and plain enough for many data sets to be reduced at once."""
-        return self.model.data.rows <= rows_per_block(self.size) and not self.model.covariance
+        own = self.observation
+        return own.data.rows <= rows_per_block(self.size) and not (own.covariance or own.transform)
 
     def reduce_stack(self, data: Data) -> tuple[Reduced, Array]:
         """The basis alone, and the triangle's last column, for a stack of data sets.
@@ -120,18 +127,18 @@ class Design:
         Any column may be of shape (data sets, rows). If only y is, one factorisation serves all.
         The noise is NaN for a data set on which a formula has no value.
         """
-        program = self._program if data is self.model.data else Program(self._formulas, data)
+        program = self._program if data is self.observation.data else Program(self._formulas, data)
         *_, offset, shape = arguments = program({})
         count = max((part.shape[-2] for part in arguments if part.ndim > 1), default=1)
         functions = np.empty((self.block.size, count, data.rows))
         self.block.fill(functions, arguments, self.block.anchors(arguments))
-        ys = np.atleast_2d(data.columns[self.model.observed])
+        ys = np.atleast_2d(data.columns[self.observation.column])
         origins = ys.mean(1, keepdims=True) if self.block.has_constant else 0.0
         triangles, columns = with_last_columns(
             self._whiten(functions, shape), self._whiten(ys - origins - offset, shape)
         )
         log_noise = self._log_noise(count, shape)
-        if data is not self.model.data:
+        if data is not self.observation.data:
             for part in (triangles[:, :, -1], *arguments):
                 log_noise = np.where(np.isfinite(np.atleast_1d(part)).all(-1), log_noise, np.nan)
         return Reduced(triangles, log_noise, None), without_rounding(columns[..., None])[..., 0]
@@ -155,7 +162,7 @@ class Design:
 
     def _without_dependent(self, reduced: Reduced) -> Reduced:
         """At points where a function adds nothing to the others, it drops out."""
-        if not self.model.basis_parameters:
+        if not self.observation.basis_parameters:
             return reduced
         triangles, plain = reduced.triangles, reduced.plain
         is_kept = self.independent(triangles) | np.isnan(triangles[:, -1, -1:])
@@ -180,34 +187,36 @@ class Design:
 
     @property
     def _points_per_block(self) -> int:
-        return BLOCK * 8 // (max(self.model.data.rows, 1) * max(self.size, 8))
+        return BLOCK * 8 // (max(self.observation.data.rows, 1) * max(self.size, 8))
 
     def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
         arguments = self._program(values)
-        anchors = self._fixed_anchors if not self.model.basis_parameters else None
+        anchors = self._fixed_anchors if not self.observation.basis_parameters else None
         anchors = anchors or self.block.anchors(arguments)
-        rows = slice(0, self.model.data.rows)
+        rows = slice(0, self.observation.data.rows)
         return self._assemble(count, arguments, anchors, rows), arguments[-1]
 
     @cached_property
     def _fixed_anchors(self) -> list[Array | None]:
-        return self.block.anchors(Program(self.block.formulas, self.model.data)({}))
+        return self.block.anchors(Program(self.block.formulas, self.observation.data)({}))
 
     def _assemble(
         self, count: int, arguments: list[Array], anchors: list[Array | None], rows: slice
     ) -> Array:
-        columns = np.empty((self.size, count, len(self.model.y[rows])))
+        columns = np.empty((self.size, count, len(self.observation.y[rows])))
         self.block.fill(columns, arguments, anchors)
         *factors, offset, _ = arguments[len(self.block.formulas) :]
         for column, factor in zip(columns[self.block.size :], factors, strict=False):
             column[:] = factor
-        np.subtract(self.model.y[rows] - self.origin, offset, out=columns[-1])
+        np.subtract(self.observation.y[rows] - self.origin, offset, out=columns[-1])
         return columns
 
     def _whiten(self, columns: Array, shape: Array) -> Array:
         if self._has_shape:
             columns = columns * (1 / shape)
-        return self.model.covariance.whiten(columns) if self.model.covariance else columns
+        return (
+            self.observation.covariance.whiten(columns) if self.observation.covariance else columns
+        )
 
     def _reduce(self, columns: Array, shape: Array) -> Reduced:
         triangles = without_rounding(stacked_triangles(self._whiten(columns, shape)))
@@ -215,10 +224,11 @@ class Design:
         return Reduced(triangles, self._log_noise(len(triangles), shape), plain)
 
     def _log_noise(self, count: int, shape: Array) -> Array:
-        covariance = self.model.covariance
+        covariance = self.observation.covariance
         total = np.full(count, covariance.log_root_determinant if covariance else 0.0)
+        total -= self.observation.log_jacobian
         if self._has_shape:
             logs = np.log(shape)
-            rows = self.model.data.rows
+            rows = self.observation.data.rows
             total += logs.sum(-1) if logs.shape[-1:] == (rows,) else logs.reshape(-1) * rows
         return total

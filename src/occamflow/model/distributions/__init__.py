@@ -1,6 +1,14 @@
 """The distributions of the study language. Each serves as prior, likelihood and simulator."""
 
-from occamflow.model.distributions import continuous, discrete
+from occamflow.model.distributions import (
+    circular,
+    continuous,
+    discrete,
+    hazards,
+    overdispersed,
+    scales,
+    two_sided,
+)
 from occamflow.model.distributions.base import Distribution
 
 NORMAL = continuous.Normal()
@@ -21,12 +29,41 @@ DISTRIBUTIONS: dict[str, Distribution] = {
         continuous.Exponential(),
         continuous.Gamma(),
         continuous.Beta(),
+        hazards.Weibull(),
+        hazards.Rayleigh(),
+        hazards.Gumbel(),
+        two_sided.Laplace(),
+        two_sided.SplitNormal(),
+        scales.HalfCauchy(),
+        scales.InverseGamma(),
+        scales.PowerLaw(),
+        scales.ModifiedJeffreys(),
+        circular.VonMises(),
         discrete.Poisson(),
         discrete.Bernoulli(),
         discrete.Binomial(),
         discrete.DiscreteUniform(),
         discrete.Categorical(),
+        discrete.Point(),
+        overdispersed.NegativeBinomial(),
+        overdispersed.BetaBinomial(),
     )
 }
 
-__all__ = ["DISTRIBUTIONS", "HALFNORMAL", "LOGUNIFORM", "NORMAL", "UNIFORM", "Distribution"]
+# Those that are built from others, each as it is written.
+WRAPPERS = {
+    "truncated": "truncated(D, low, high)",
+    "censored": "censored(D, left=F, right=G)",
+    "mixture": "mixture(w1 * D1 + w2 * D2)",
+    "events": "events(n1 * D1 + n2 * D2, low, high)",
+}
+
+__all__ = [
+    "DISTRIBUTIONS",
+    "HALFNORMAL",
+    "LOGUNIFORM",
+    "NORMAL",
+    "UNIFORM",
+    "WRAPPERS",
+    "Distribution",
+]

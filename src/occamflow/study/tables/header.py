@@ -7,7 +7,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from occamflow.errors import StudyError
-from occamflow.model.scope import loose_name
+from occamflow.model.parser import loose_name
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at, filled_length
 from occamflow.study.tables.table import name_for
