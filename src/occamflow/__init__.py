@@ -8,6 +8,7 @@ from occamflow.errors import DataWarning, StudyError
 
 if TYPE_CHECKING:
     from occamflow.api import check, compare, fit, load, predict, recover, sweep
+    from occamflow.calling.integration import integrate
     from occamflow.entropy.maxent import maximum_entropy
     from occamflow.study.study import Study
 
@@ -19,6 +20,7 @@ __all__ = [
     "check",
     "compare",
     "fit",
+    "integrate",
     "load",
     "maximum_entropy",
     "predict",
@@ -26,6 +28,7 @@ __all__ = [
     "snakefile",
     "sweep",
 ]
+_HOMES = {"integrate": "calling.integration", "maximum_entropy": "entropy.maxent"}
 
 
 def snakefile() -> Path:
@@ -38,7 +41,7 @@ def snakefile() -> Path:
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the command line answers without importing NumPy.
     if name in __all__:
-        home = "entropy.maxent" if name == "maximum_entropy" else "api"
+        home = _HOMES.get(name, "api")
         return getattr(import_module(f"occamflow.{home}"), name)
     raise AttributeError(f"module 'occamflow' has no attribute '{name}'")
 

@@ -75,8 +75,10 @@ def predict(
     models have several statements, `observed` names the column to predict; by default the first.
     """
     study = load(study, data, seed)
-    names = list(study.models) if model is None else [model]
     column = study.observed_column(observed)
+    asked = list(study.models) if model is None else [model]
+    if not (names := [name for name in asked if column in study.model(name).described]):
+        raise StudyError(f"{model} has no statement of '{column}', so it does not predict that.")
     statements = {name: study.model(name).observation(column) for name in names}
     places = (
         default_places(study.models.values())[column]

@@ -70,9 +70,9 @@ def weight_attributes(study: Study, names: Sequence[str]) -> dict[str, Any]:
 
 
 def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
-    prior = [member.prior_probability for member in study.members.values()]
+    prior = [study.members[name].prior_probability for name in rows]
     with study.question.blamed():
-        return comparison(rows, list(study.models.values()), prior)
+        return comparison(rows, [study.models[name] for name in rows], prior)
 
 
 def fits(
@@ -88,6 +88,7 @@ def fits(
         member, model = study.members[name], study.model(name)
         own = attributes(study, [name]) | {"model": name, "family": member.family}
         own |= {"likelihood": study.question.settings.models[member.family].likelihood_text}
+        own |= {"described": "\n".join(model.described)} if model.own else {}
         if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
             own["basis_prior"] = priors
         own |= {f"each_{key}": value for key, value in member.each.items()}

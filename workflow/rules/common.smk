@@ -182,6 +182,16 @@ def minutes(rule):
     return lambda wildcards, attempt: SESSION.job(rule, wildcards).minutes * 2 ** (attempt - 1)
 
 
+def cores(rule):
+    """Only a log likelihood of the study's own uses several. A cluster's job has 1 unless set."""
+
+    def count(wildcards):
+        given = workflow.resource_settings.cores or 1
+        return max(int(SESSION.job(rule, wildcards).core_share * min(given, os.cpu_count())), 1)
+
+    return count
+
+
 def start_session():
     """Lock the results' folders and start the workers. The rules must have been read."""
     folder, script_jobs = PLAN.folder, None

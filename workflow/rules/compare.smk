@@ -56,9 +56,10 @@ rule check:
         in_study("logs/check.log"),
     params:
         digest=digest("check"),
+    threads: cores("check")
     resources:
         mem_mb=memory_mb("check"),
         runtime=minutes("check"),
     priority: 1
     run:
-        SESSION.perform(steps.check, wildcards, input, output)
+        SESSION.perform(steps.check, wildcards, input, output, threads)

@@ -12,12 +12,13 @@ rule fit:
         in_study("logs/fit_{model}.log"),
     params:
         digest=digest("fit"),
+    threads: cores("fit")
     resources:
         mem_mb=memory_mb("fit"),
         runtime=minutes("fit"),
     priority: 1
     run:
-        SESSION.perform(steps.fit, wildcards, input, output)
+        SESSION.perform(steps.fit, wildcards, input, output, threads)
 
 
 rule entropy:

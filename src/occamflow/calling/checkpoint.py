@@ -23,11 +23,11 @@ _DOUBLE = np.dtype("<f8")
 
 
 @contextmanager
-def checkpointed(caller: Caller, path: Path, is_vouched_for: bool = False) -> Iterator[None]:
+def checkpointed(caller: Caller, path: Path, may_discard: bool = False) -> Iterator[None]:
     """The caller takes what is in the file, and adds each new call to it at once.
 
-    One call is made again, to see that the function is still the same, unless the path
-    `is_vouched_for` by a digest of the function and its data.
+    One call is made again, to see that the function is still the same. If it is not, the
+    file is refused, or emptied if we `may_discard` it.
     """
     header = _MARK + json.dumps(list(caller.function.names)).encode() + b"\n"
     try:
@@ -43,8 +43,10 @@ def checkpointed(caller: Caller, path: Path, is_vouched_for: bool = False) -> It
     with file:
         file.seek(0)
         records = _records(file.read(), header, len(caller.function.names) + 1, path)
-        if not (is_vouched_for or _is_unchanged(caller.function, records)):
-            raise _stale(path)
+        if not _is_unchanged(caller.function, records):
+            if not may_discard:
+                raise _stale(path)
+            records = records[:0]
         file.truncate(len(header) + records.nbytes if len(records) else 0)
         file.write(b"" if len(records) else header)
         caller.on_file = {own[:-1].tobytes(): float(own[-1]) for own in records}

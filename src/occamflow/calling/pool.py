@@ -1,15 +1,17 @@
 """Calls shared among processes: our own, or those of a pool that the user brings."""
 
 import multiprocessing
+import numbers
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,25 +19,36 @@ import numpy as np
 from occamflow.arrays import Array
 from occamflow.errors import StudyError
 from occamflow.inference.caller import Caller, UserFunction
+from occamflow.study.user_code import UserCode
 
 
 class Pool(Protocol):
     def map(self, function: Callable[[Any], Any], items: Iterable[Any], /) -> Iterable[Any]: ...
 
 
-_function: UserFunction  # in one of our own processes
+# In one of our own processes.
+_function: UserFunction
+_code: UserCode | None
+_reported: set[Path] = set()
 
 
 @contextmanager
-def pooled(caller: Caller, pool: Pool | int) -> Iterator[None]:
-    """The caller hands its calls to this pool, or to so many processes."""
+def pooled(caller: Caller, pool: Pool | int, code: UserCode | None = None) -> Iterator[None]:
+    """The caller hands its calls to this pool, or to so many processes.
+
+    The files that a study's `code` opens in those processes are noted here too.
+    """
     with ExitStack() as stack:
         stack.callback(setattr, caller, "spread", caller.spread)
-        if not isinstance(pool, int):
+        if hasattr(pool, "map"):
             # `imap` gives each result as it comes, so that a checkpoint can keep it at once.
-            caller.spread = partial(getattr(pool, "imap", pool.map), partial(_call, caller.function))
+            each = getattr(pool, "imap", pool.map)
+            caller.spread = partial(each, partial(_call, caller.function))
+        elif not (isinstance(pool, numbers.Integral) and pool > 0):
+            raise StudyError(f"pool: give a number of processes or a pool, not {pool!r}.")
         elif pool > 1:
-            caller.spread = partial(stack.enter_context(_processes(caller.function, pool)).map, _own)
+            executor = stack.enter_context(_processes(int(pool), caller.function, code))
+            caller.spread = partial(_in_processes, executor, code)
         yield
 
 
@@ -52,10 +65,10 @@ def end_with_parent() -> None:
 
 
 @contextmanager
-def _processes(function: UserFunction, count: int) -> Iterator[ProcessPoolExecutor]:
+def _processes(count: int, function: UserFunction, code: UserCode | None) -> Iterator[Executor]:
     """Each is given the function once. By forking, that can be a closure or a notebook's."""
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    executor = ProcessPoolExecutor(count, context, _start, (function,))
+    executor = ProcessPoolExecutor(count, context, _start, (function, code))
     try:
         yield executor
     except BrokenProcessPool:
@@ -67,15 +80,27 @@ def _processes(function: UserFunction, count: int) -> Iterator[ProcessPoolExecut
         executor.shutdown(cancel_futures=True)
 
 
-def _start(function: UserFunction) -> None:
-    global _function
-    _function = function
+def _in_processes(
+    executor: Executor, code: UserCode | None, batches: list[Array]
+) -> Iterator[Array]:
+    for logs, opened in executor.map(_in_process, batches):
+        for path in opened if code else ():
+            code.note(path)  # type: ignore[union-attr]
+        yield logs
+
+
+def _start(function: UserFunction, code: UserCode | None) -> None:
+    global _function, _code
+    _function, _code = function, code
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the parent to act on
     end_with_parent()
 
 
-def _own(points: Array) -> Array:
-    return _call(_function, points)
+def _in_process(points: Array) -> tuple[Array, set[Path]]:
+    logs = _call(_function, points)
+    opened = _code.files.keys() - _reported if _code else set()
+    _reported.update(opened)
+    return logs, opened
 
 
 def _call(function: UserFunction, points: Array) -> Array:

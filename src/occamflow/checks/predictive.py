@@ -60,6 +60,7 @@ def predictive_check(
         column: _orders(study, column) for column, data in study.datasets.items() if data.rows
     }
     checks: dict[str, dict[str, _Check]] = {}
+    ranked = [name for name in ranked if orders.keys() <= study.models[name].described.keys()]
     for name in ranked[:_MOST_CHECKED] if orders else ():
         if len(checks) >= _ALWAYS_CHECKED and any(_worst(own)[1].fits for own in checks.values()):
             break
@@ -95,7 +96,7 @@ def _orders(study: Study, column: str) -> dict[str, Array]:
 
     The file's own order is never used, even for ties: it may be that of the observed column.
     """
-    observations = (model.observation(column) for model in study.models.values())
+    observations = filter(None, (model.described.get(column) for model in study.models.values()))
     distinct = {(own.law, own.block): own for own in observations}
     names = dict.fromkeys(name for own in distinct.values() for name in curve_columns(own))
     data = study.datasets[column]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from occamflow.arrays import Values, random_stream
+from occamflow.arrays import Values, random_stream, take
 from occamflow.checks.ladder import LEVEL, RANGE, Ladder, Setting, statement_of
 from occamflow.checks.posterior import Posterior, basis_squares
 from occamflow.checks.reweighting import Sample
@@ -46,14 +46,17 @@ class Refits:
         problem = exact_problem(model)
         sampled = problem.dimensions if problem.dimensions > 2 else 0
         self._point = problem.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
-        own_work = (posterior.evaluations + DRAWS) * self._point
+        # Where the likelihood is the user's code, draws come from the calls already made.
+        self._is_own = model.calls_own_code
+        per_draw = self._point * (not self._is_own)
+        own_work = posterior.evaluations * self._point + DRAWS * per_draw
         self._budget = _budget(own_work, is_close)
         self._most_for_one = max(_SHARE_FOR_ONE * self._budget, _BUDGET_IN_FITS * own_work)
         self._least_for_one = _CHEAPEST_IN_FITS * own_work
         self._spent = 0.0
         numbers = model.rows * max(model.basis_size, 1)
-        self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * self._point + _WORK_PER_NUMBER * numbers
-        values = self._with_basis(model, {}, posterior.values)
+        self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * per_draw + _WORK_PER_NUMBER * numbers
+        values = self._with_basis(model, {}, self._without_repeats(posterior.values))
         self.samples = [Sample(ladder, {}, posterior.log_evidence, posterior.error, values)]
 
     def add(self, setting: Setting, share: float) -> bool:
@@ -76,7 +79,7 @@ class Refits:
         if not self.ladder.is_valid(setting):
             return None
         model, written = self.ladder.model_at(setting), self.samples[0]
-        found = evidence_within(Task(model, self.seed, _ACCURACY), budget)
+        found = evidence_within(Task(model, self.seed, _ACCURACY * (1 + self._is_own)), budget)
         if not (found.draw and found.diagnostics.is_reliable):
             return None
         # Less than the first fit's draws already show means that a mode was lost.
@@ -84,7 +87,14 @@ class Refits:
         if found.log_evidence < written.least_evidence(setting) - slack:
             return None
         values = self._with_basis(model, setting, found.draw(_REFIT_DRAWS).values)
+        values = self._without_repeats(values)
         return Sample(self.ladder, setting, found.log_evidence, found.error, values)
+
+    def _without_repeats(self, values: Values) -> Values:
+        """Of draws that repeat a few calls, no more than can count as independent."""
+        if not self._is_own:
+            return values
+        return take(values, slice(len(np.unique(np.hstack([*values.values()]), axis=0))))
 
     def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
         for name in self.ladder.laws:

@@ -10,12 +10,15 @@ from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise
 from occamflow.evidence.likelihood.product import Product
 from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.budget import Budget
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
+from occamflow.inference.opaque import Opaque
 
 _BEST_DRAWS = 3
 _TOLERANCE = 1e-7
 _ROUNDS = 300
+_ROUGHLY, _FEW = 1e-3, 8  # the same for an opaque likelihood
 _FAR = 6.0  # in scores. With no prior to hold it, a climb can run on to where nothing changes.
 _POPULATION = 64
 _GENERATIONS = 25  # for each dimension, at most
@@ -27,8 +30,13 @@ class BestFit(NamedTuple):
     sketch: Draws  # the posterior draws from which the search set out
 
 
-def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> BestFit:
-    """Climbs from the best posterior draws, and from modes that may hold little mass."""
+def best_fit(
+    posterior: ModelProblem, integral: Integral, random: Random, calls: Budget | None = None
+) -> BestFit:
+    """Climbs from the best posterior draws, and from modes that may hold little mass.
+
+    With a budget of `calls`, the likelihood is opaque, and one short climb must do.
+    """
     summits = integral.sketch[:0] if integral.summits is None else integral.summits
     both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
     drawn = slice(len(integral.sketch))
@@ -41,10 +49,14 @@ def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> Bes
 
     points = problem.points_of(both.values)
     ranked, others = points[order], points[len(order) :]
-    if problem.rough_axes:
-        ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
-    starts = np.concatenate([ranked[:_BEST_DRAWS], others])
-    top = climb(problem, starts, random, tolerance=_TOLERANCE, rounds=_ROUNDS, with_prior=False)
+    if calls:
+        start, opaque = points[[both.log_likelihood.argmax()]], Opaque(problem, calls)
+        top = climb(opaque, start, random, tolerance=_ROUGHLY, rounds=_FEW, with_prior=False)
+    else:
+        if problem.rough_axes:
+            ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
+        starts = np.concatenate([ranked[:_BEST_DRAWS], others])
+        top = climb(problem, starts, random, tolerance=_TOLERANCE, rounds=_ROUNDS, with_prior=False)
     highest = np.clip(top.points[np.argsort(-top.heights)[:_BEST_DRAWS]], -_FAR, _FAR)
     # What the best fit has no axis for, such as the noise, stays as in the best draw.
     values = problem.values(highest, take(sketch.values, order[:1].repeat(len(highest))))

@@ -17,6 +17,7 @@ from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.numerics import numerics
 from occamflow.evidence.origin import Centred
+from occamflow.evidence.own import own_evidence
 from occamflow.evidence.parts import independent_parts, independent_statements
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import (
@@ -25,7 +26,7 @@ from occamflow.evidence.reductions import (
     integrate,
     smallest_exact_problem,
 )
-from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.result import Evidence
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -87,6 +88,8 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
         return Evidence.product([evidence_within(own, outer) for own in tasks])
+    if model.calls_own_code:
+        return own_evidence(model, task.seed, task.accuracy, task.method, outer)
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)
@@ -99,12 +102,9 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
         problem.budget = budget.part(min(2 / (len(parts) - place), 1))
         own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
         found.append(_evidence(own, problem, centred))
-    evidence = Evidence.product(found)
-
-    warnings = (*unreliability(evidence.diagnostics), *evidence.warnings)
-    if task.method == AUTOMATIC and not warnings and evidence.error > 2 * task.accuracy:
-        warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
-    return replace(evidence, warnings=warnings)
+    return Evidence.product(found).with_cautions(
+        task.accuracy if task.method == AUTOMATIC else np.inf
+    )
 
 
 def is_surely_possible(model: Model) -> bool:

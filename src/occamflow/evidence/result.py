@@ -1,7 +1,7 @@
 """What is known of one model after the data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class Evidence:
     warnings: tuple[str, ...] = ()  # about the model; `diagnostics` is about the integration
     draw: Callable[[int], Draws] | None = None  # equally weighted; none if the model is ruled out
     diagnostics: Diagnostics = SOUND
+
+    def with_cautions(self, accuracy: float) -> "Evidence":
+        """With a warning if its checks failed, or if it is far from this accuracy."""
+        warnings = (*unreliability(self.diagnostics), *self.warnings)
+        if not warnings and self.error > 2 * accuracy:
+            warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
+        return replace(self, warnings=warnings)
 
     @classmethod
     def ruled_out(cls, method: str, *warnings: str) -> "Evidence":

@@ -74,7 +74,9 @@ class BlindSearch(Search):
         """What the draws from the prior make of the posterior by themselves."""
         points, logs = self._draws
         weights = normalised(logs)
-        chosen = resample(weights, min(int(1 / (weights @ weights)), settings.BLIND_DRAWS), self._random)
+        chosen = resample(
+            weights, min(int(1 / (weights @ weights)), settings.BLIND_DRAWS), self._random
+        )
         log_value = float(log_sum_exp(logs) - np.log(len(logs)))
         return Annealed(log_value, self._draws.select(chosen), np.inf)
 
@@ -92,7 +94,11 @@ class BlindSearch(Search):
 
     def _possible_draws(self, effort: int) -> Array:
         """Fresh draws from the prior, the likeliest first. More, if they show nothing."""
-        problem, count, first = self._problem, settings.BLIND_DRAWS * effort, len(self._draws.points)
+        problem, count, first = (
+            self._problem,
+            settings.BLIND_DRAWS * effort,
+            len(self._draws.points),
+        )
         while True:
             drawn = len(self._draws.points)
             fresh = special.ndtri(self._sobol.take(drawn, drawn + count))
@@ -159,7 +165,9 @@ class BlindSearch(Search):
                 self._too_many_cells = 2 * len(scan.peaks)
         if len(scan.peaks) > settings.FEW_PEAKS:
             self._long_axes.add(scan.axis)
-            _log.info("axis %d has %d peaks in %d nodes", scan.axis, len(scan.peaks), len(scan.nodes))
+            _log.info(
+                "axis %d has %d peaks in %d nodes", scan.axis, len(scan.peaks), len(scan.nodes)
+            )
         return scan
 
     def _climb_peaks(self, scans: list[Scan]) -> None:
@@ -171,7 +179,9 @@ class BlindSearch(Search):
         counts, done = np.array([_starts_among(len(scan.peaks)) for scan in scans]), 0
         while self._work_left() or not done:
             starts, axes = [], []
-            for scan, first, last in zip(scans, done * counts, (2 * done + 1) * counts, strict=True):
+            for scan, first, last in zip(
+                scans, done * counts, (2 * done + 1) * counts, strict=True
+            ):
                 troughs = scan.troughs[first // 3 : last // 3]
                 starts += list(scan.points(scan.nodes[np.append(scan.peaks[first:last], troughs)]))
                 axes += [scan.axis] * (len(starts) - len(axes))
@@ -191,7 +201,8 @@ class BlindSearch(Search):
         scans = [
             scan
             for scan in scans
-            if scan.axis in self._long_axes or (scan.axis in problem.rough_axes and len(scan.changes))
+            if scan.axis in self._long_axes
+            or (scan.axis in problem.rough_axes and len(scan.changes))
         ]
         for pair in itertools.combinations(scans, 2):
             anchor, axes = max(pair, key=_detail).anchor, [s.axis for s in pair]
@@ -283,7 +294,7 @@ class BlindSearch(Search):
     def _note_symmetries(self, draws: Array) -> None:
         """Count the mirror images of a mode as one, if there prove to be any."""
         problem, modes = self._problem, self.modes
-        if modes is None:
+        if modes is None or not problem.may_be_symmetric:
             return
         points = np.concatenate([modes.centres[:1], draws[:2]])
         groups = exchangeable_terms(problem, points, self._random)

@@ -22,8 +22,18 @@ class Budget:
     @classmethod
     def usual(cls, cost: float, accuracy: float, parent: "Budget | None" = None) -> "Budget":
         """For a likelihood with this cost at one point, unless less is left of `parent`."""
+        return cls._at(accuracy, max(settings.WORK, settings.LEAST_EVALUATIONS * cost), parent)
+
+    @classmethod
+    def for_calls(cls, dimensions: int, accuracy: float, parent: "Budget | None") -> "Budget":
+        """The same for an opaque likelihood."""
+        calls = settings.CALLS_PER_DIMENSION * max(dimensions, 2)
+        return cls._at(accuracy, calls * settings.CALL_COST, parent)
+
+    @classmethod
+    def _at(cls, accuracy: float, work: float, parent: "Budget | None") -> "Budget":
         extra = min(max((settings.USUAL_ACCURACY / accuracy) ** 2, 1), settings.MOST_EXTRA_WORK)
-        limit = extra * max(settings.WORK, settings.LEAST_EVALUATIONS * cost)
+        limit = extra * work
         return cls(min(limit, parent.left) if parent else limit, parent=parent)
 
     @property

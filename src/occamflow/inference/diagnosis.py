@@ -75,7 +75,9 @@ class Diagnosis:
         proposal = self.sample.proposal
         is_in_reach = proposal.least_draws > 0 or proposal.problem.is_unimodal
         if proposal.problem.is_opaque:  # its ridges cannot be seen beforehand, nor straightened
-            accuracy = min(accuracy, settings.USUAL_ACCURACY if proposal.is_refitted else settings.DOUBT)
+            accuracy = min(
+                accuracy, settings.USUAL_ACCURACY if proposal.is_refitted else settings.DOUBT
+            )
         return self.fringe_share > accuracy and not is_in_reach
 
     @property

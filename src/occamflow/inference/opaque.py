@@ -4,6 +4,7 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random
 from occamflow.inference import settings
+from occamflow.inference.budget import Budget
 from occamflow.inference.expansion import Expander, Expansion, by_wide_differences
 from occamflow.inference.problem import Problem
 
@@ -17,17 +18,19 @@ class Opaque(Problem):
 
     is_opaque = True
     spacings = settings.WIDE_SPACINGS
+    cost = settings.CALL_COST
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self.dimensions, self.cost, self.budget = problem.dimensions, problem.cost, problem.budget
+    def __init__(self, problem: Problem, budget: Budget, may_be_symmetric: bool = True) -> None:
+        self._problem, self.dimensions, self.budget = problem, problem.dimensions, budget
+        self.may_be_symmetric = may_be_symmetric
         self.rough_axes, self.bounded_axes = problem.rough_axes, problem.bounded_axes
         self.best_point, self.best_log_likelihood = np.zeros(self.dimensions), -np.inf
 
     def log_likelihood(self, points: Array, random: Random | None = None) -> Array:
         if not len(points):
             return np.empty(0)
-        points = self._sorted(np.clip(points, -settings.FARTHEST_CALL, settings.FARTHEST_CALL))
+        self.budget.spend(len(points) * self.cost)
+        points = self.as_called(points)
         logs = self._problem.log_likelihood(points)
         if logs.max() > self.best_log_likelihood:
             self.best_point, self.best_log_likelihood = points[logs.argmax()], float(logs.max())
@@ -40,13 +43,12 @@ class Opaque(Problem):
         growth = np.sqrt(np.maximum(settings.RESOLUTION * sizes / self.spacings.relative**2, 1))
         spacings = np.minimum(spacings * growth, self.spacings.widest)
         smooth = np.setdiff1d(np.arange(self.dimensions), self.rough_axes)
-        return by_wide_differences(self.log_likelihood, points, heights, spacings, smooth, is_diagonal)
+        return by_wide_differences(
+            self.log_likelihood, points, heights, spacings, smooth, is_diagonal
+        )
 
     def expander(self, climbers: int) -> Expander:
         return _Expander(self, climbers)
-
-    def landmarks(self, axis: int) -> Array:
-        return self._problem.landmarks(axis)
 
     def in_any_order(self, points: Array, random: Random) -> Array:
         """Draws from one ordering of the symmetric terms, spread over all orderings."""
@@ -56,8 +58,9 @@ class Opaque(Problem):
             points[:, group] = np.take_along_axis(points[:, group], order[..., None], 1)
         return points
 
-    def _sorted(self, points: Array) -> Array:
-        """With symmetric terms in a fixed order, so that one call serves every mirror image."""
+    def as_called(self, points: Array) -> Array:
+        """Off the prior's very edge, and in one order, so that a call serves every mirror image."""
+        points = np.clip(points, -settings.FARTHEST_CALL, settings.FARTHEST_CALL)
         for group in self.symmetries:
             order = points[:, group[:, 0]].argsort(1)
             points[:, group] = np.take_along_axis(points[:, group], order[..., None], 1)
@@ -83,7 +86,10 @@ class _Expander:
         scales = np.sqrt(np.einsum("pii->pi", curvature))
         curvature = self._correlations[climbers] * scales[:, None] * scales[..., None]
         # Near the top, or where the last step failed, only the true curvature will do.
-        pull, precision = gradient - points, curvature * (1 + 1e-12 * np.eye(len(scales.T))) + np.eye(len(scales.T))
+        pull, precision = (
+            gradient - points,
+            curvature * (1 + 1e-12 * np.eye(len(scales.T))) + np.eye(len(scales.T)),
+        )
         promise = np.vecdot(pull, np.linalg.solve(precision, pull[..., None])[..., 0]) / 2
         is_due = (self._ages[climbers] >= self._lifetime) | (heights == self._heights[climbers])
         is_due |= promise < 2 * settings.CLIMB_TOLERANCE

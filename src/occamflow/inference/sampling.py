@@ -141,14 +141,20 @@ def _estimate(
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
     chains <<= sample.proposal.problem.is_opaque and sample.proposal.is_refitted
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
-    least = max(diagnosis.draws_to_cover(settings.UNCOVERED * accuracy), sample.proposal.least_draws)
+    least = max(
+        diagnosis.draws_to_cover(settings.UNCOVERED * accuracy), sample.proposal.least_draws
+    )
     if sample.proposal.problem.is_opaque:  # the same draws must describe the posterior
         effective = min(4 / accuracy**2, settings.EFFECTIVE_DRAWS)
         least = max(least, effective / sample.efficiency)
     most = _affordable(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if max(sample.draws_needed(goal), least) > most or diagnosis.has_fringe(accuracy) or diagnosis.is_threadbare:
+        if (
+            max(sample.draws_needed(goal), least) > most
+            or diagnosis.has_fringe(accuracy)
+            or diagnosis.is_threadbare
+        ):
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
@@ -168,7 +174,9 @@ def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
     is_coarse = accuracy > 2 * settings.USUAL_ACCURACY
     if problem.is_opaque:
         first = settings.OPAQUE_PILOT << (problem.dimensions > 6) << 2 * (not is_coarse)
-        return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), first, first << (number + 1) // 2))
+        return _power_of_two(
+            np.clip(problem.budget.left / (20 * problem.cost), first, first << (number + 1) // 2)
+        )
     is_thrifty = problem.cost > 4e4 or is_coarse
     size = min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
     return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
@@ -215,7 +223,9 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
-        while not (problem.is_opaque or sample.can_supply(count)) and sample.count < max(most, 4 * count):
+        while not (problem.is_opaque or sample.can_supply(count)) and sample.count < max(
+            most, 4 * count
+        ):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
         return problem.as_scores(sample.resampled(count, random).points)
 

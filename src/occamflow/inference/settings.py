@@ -123,6 +123,7 @@ DOUBT = 0.03  # in ln Z. A failed check that could hide more makes the evidence 
 
 CALL_COST = 1e7  # is taken for every one, so that nothing else counts beside its calls
 CALLS_PER_DIMENSION = 40_000  # its budget, which only a rugged or thinly curved one comes near
+SUMMED_CALLS = 5000  # if its parameters are all discrete, so many combinations are all tried
 COARSE_ACCURACY = 0.1  # at which the search makes its least effort
 FARTHEST_CALL = 7.0  # as a score. Further out, a prior's quantile rounds to its very edge
 WIDE_SPACINGS = Spacings(1e-3, 0.1, 0.02)  # which see past the errors of a solver or a table

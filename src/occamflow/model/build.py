@@ -11,6 +11,7 @@ from occamflow.errors import StudyError, located
 from occamflow.model import checks, defaults
 from occamflow.model.blocks import split_mean
 from occamflow.model.distributions import HALFNORMAL, NORMAL
+from occamflow.model.distributions.own import OWN
 from occamflow.model.draft import Draft, Statement
 from occamflow.model.expression import (
     ONE,
@@ -28,7 +29,7 @@ from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
 from occamflow.model.law import Law, as_normal
 from occamflow.model.model import RANGE, Derived, Model
 from occamflow.model.observation import RECORDED, Observation
-from occamflow.model.one_point import with_batchable_functions
+from occamflow.model.one_point import one_at_a_time, with_batchable_functions
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
 from occamflow.model.repeat import copies_of, expand_repeats
@@ -38,9 +39,12 @@ from occamflow.model.vocabulary import BASIS_TERMS
 
 
 @np.errstate(all="ignore")
-def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
-    """`datasets` holds the rows of each observed column."""
-    statements, everywhere = draft.statements, list(datasets.values())
+def build_model(
+    name: str, draft: Draft, datasets: Mapping[str, Data], context: Data | None = None
+) -> Model:
+    """`datasets` holds the rows of each observed column. With none, `context` has the functions."""
+    statements, everywhere = draft.statements, list(datasets.values()) or [context or Data()]
+    datasets = {**datasets, "": Data(0, {"": np.empty(0)}, functions=everywhere[0].functions)}
     formulas, own_data, default_noises = [], [], {}
     for statement in statements:
         with located(statement.key):
@@ -64,8 +68,12 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
         formulas, own_data, priors, groupings = bind_indices(formulas, own_data, priors)
         laws = {parameter: Law.from_call(written) for parameter, written in priors.items()}
         prior = Prior(laws, own_data[0], groupings)
-        pairs = zip(own_data, formulas, strict=True)
-        own_data = [with_batchable_functions(data, formula, prior) for data, formula in pairs]
+        own_data = [
+            with_batchable_functions(data, formula, prior)
+            if statement.column
+            else one_at_a_time(with_batchable_functions(data, ONE, prior), formula)
+            for statement, data, formula in zip(statements, own_data, formulas, strict=True)
+        ]
         if own_data[0] is not prior.data:
             prior = Prior(laws, own_data[0], groupings)
     unstated = {own for own in laws if stem(own) not in draft.keys}
@@ -76,7 +84,7 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
 
     observations = []
     for statement, formula, data in zip(statements, formulas, own_data, strict=True):
-        tag = f"[{statement.column}]" * (len(statements) > 1)
+        tag = f"[{statement.column}]" * (len(draft.described) > 1)
         with located(statement.key):
             observations.append(_observation(statement, formula, data, tag, sample))
             checks.check_names([*laws, *draft.derived], observations[-1].block)
@@ -127,6 +135,9 @@ def _observation(
     statement: Statement, formula: Expression, data: Data, tag: str, sample: Values
 ) -> Observation:
     assert isinstance(formula, Call)
+    if not statement.column:
+        require_plain(formula.arguments[0])
+        return Observation("", data, Law(OWN, formula.arguments))
     transform = TRANSFORMS[statement.transform] if statement.transform else None
     has_basis = any(node.function in BASIS_TERMS for node in calls_in(formula))
     if formula.function == "lognormal" and has_basis and not transform:

@@ -12,6 +12,7 @@ from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
 from occamflow.model.distributions import Distribution
 from occamflow.model.distributions.censored import Censored
+from occamflow.model.distributions.own import OWN
 from occamflow.model.distributions.templates import filled
 from occamflow.model.distributions.truncated import Truncated
 from occamflow.model.expression import (
@@ -139,6 +140,8 @@ def check_prior(name: str, prior: Prior, sample: Values) -> None:
 
 
 def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) -> None:
+    if law.distribution is OWN:  # its calls are dear, and it may have no value wherever it likes
+        return
     formulas, requirements = _finite_arguments(law), _requirements(law)
     plain = [(formula, "a likelihood's argument") for formula in formulas]
     if block:

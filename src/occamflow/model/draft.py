@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.definitions import Definitions, Text
+from occamflow.model.distributions.own import OWN
 from occamflow.model.expression import (
     INDEX,
     Call,
@@ -33,7 +34,7 @@ MARKS = {"left": " is at most", "right": " is at least"}
 
 @dataclass(frozen=True)
 class Statement:
-    column: str
+    column: str  # empty for a model's own log likelihood
     transform: str | None
     law: Call
     key: str = field(compare=False, repr=False)  # where it stands in the study
@@ -60,6 +61,11 @@ class Draft:
         return key.rpartition(".")[0] if self.statements[1:] else key
 
     @property
+    def described(self) -> list[Statement]:
+        """The statements that have a column."""
+        return [own for own in self.statements if own.column]
+
+    @property
     def formulas(self) -> tuple[Expression, ...]:
         laws = (statement.law for statement in self.statements)
         return (*laws, *self.priors.values(), *self.derived.values(), *self.new_columns.values())
@@ -72,7 +78,7 @@ class Draft:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return columns_in(*(Column(own.column) for own in self.statements), *self.formulas)
+        return columns_in(*(Column(own.column) for own in self.described), *self.formulas)
 
     def columns_of(self, statement: Statement) -> tuple[str, ...]:
         """Those that a statement needs row by row, with the priors of its indexed parameters."""
@@ -86,13 +92,18 @@ class Draft:
 
 
 def draft_model(
-    texts: Sequence[Text], priors: Mapping[str, Text], definitions: Definitions, scope: Scope
+    texts: Sequence[Text],
+    priors: Mapping[str, Text],
+    definitions: Definitions,
+    scope: Scope,
+    log_likelihood: Text | None = None,
 ) -> Draft:
-    """`texts` are the statements of the likelihood."""
+    """`texts` are the statements of the likelihood, and `log_likelihood` is one more factor."""
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
-    return _Drafter(priors, definitions, replace(scope, parameters=priors.keys())).draft(texts)
+    drafter = _Drafter(priors, definitions, replace(scope, parameters=priors.keys()))
+    return drafter.draft(texts, log_likelihood)
 
 
 class _Drafter:
@@ -104,7 +115,7 @@ class _Drafter:
             with located(text.key):
                 scope.check_clashes(definitions=[name])
 
-    def draft(self, texts: Sequence[Text]) -> Draft:
+    def draft(self, texts: Sequence[Text], log_likelihood: Text | None) -> Draft:
         sides: list[Sides] = []
         for text in texts:
             with located(text.key):
@@ -125,10 +136,11 @@ class _Drafter:
                     own, text.key, noise if own.column in with_noise else None
                 )
             statements.append(statement)
-        priors = self._priors_of(statements)
-        derived = self._derived(statements, priors)
+        last = [self._own_statement(log_likelihood)] if log_likelihood else []
+        priors = self._priors_of([*statements, *last])
+        derived = self._derived([*statements, *last], priors)
         keys = {stem(name): self._priors[stem(name)].key for name in priors}
-        ordered = _in_causal_order(statements, self._new_columns)
+        ordered = (*_in_causal_order(statements, self._new_columns), *last)
         return Draft(ordered, priors, derived, self._new_columns, self._used, keys)
 
     def _expanded(self, formula: Expression) -> Expression:
@@ -192,6 +204,17 @@ class _Drafter:
         if law.function == "censored":
             law = _with_marks(law, sides.column)
         return Statement(sides.column, sides.transform, law, key, noise)
+
+    def _own_statement(self, text: Text) -> Statement:
+        with located(text.key):
+            formula = self._scope.resolve(self._expanded(parse(text.formula)))
+            if columns := columns_in(without(formula, SUMMARIES)):
+                raise StudyError(
+                    f"it is one number for all the data, so it cannot use the column "
+                    f"'{columns[0]}'. Let its function read the data, or describe the column "
+                    "under 'likelihood'."
+                )
+        return Statement("", None, call(OWN.name, formula), text.key)
 
     def _priors_of(self, statements: Sequence[Statement]) -> dict[str, Call]:
         """Bare columns in a prior are those of the table whose statements use the parameter."""

@@ -49,6 +49,20 @@ class Model:
         return None if self.observations[1:] else self.observations[0]
 
     @property
+    def described(self) -> dict[str, Observation]:
+        """Its observations by column: all but its own log likelihood."""
+        return {own.column: own for own in self.observations if own.column}
+
+    @property
+    def own(self) -> Observation | None:
+        """The statement that is its own log likelihood, if it has one."""
+        return next((own for own in self.observations if not own.column), None)
+
+    @property
+    def calls_own_code(self) -> bool:
+        return any(own.calls_own_code for own in self.observations)
+
+    @property
     def with_blocks(self) -> list[Observation]:
         """The observations that have basis terms."""
         return [own for own in self.observations if own.block]

@@ -12,7 +12,18 @@ from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
-from occamflow.model.expression import Call, Column, Expression, add, call, names_in, rewrite, show
+from occamflow.model.distributions.own import OWN
+from occamflow.model.expression import (
+    Call,
+    Column,
+    Expression,
+    add,
+    call,
+    calls_in,
+    names_in,
+    rewrite,
+    show,
+)
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
 from occamflow.model.program import Data, Program, evaluate
@@ -30,7 +41,8 @@ class Observation:
     """`law` describes the column after any `transform`.
 
     The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A multinormal
-    law is a normal one whose covariance is sd**2 times `covariance`.
+    law is a normal one whose covariance is sd**2 times `covariance`. A model's own log likelihood
+    is a statement whose column has no name and no rows.
     """
 
     column: str
@@ -92,6 +104,12 @@ class Observation:
     @property
     def is_gaussian(self) -> bool:
         return self.law.distribution is NORMAL
+
+    @property
+    def calls_own_code(self) -> bool:
+        """Whether it is a log likelihood that users' functions compute from parameters."""
+        calls = calls_in(*self.formulas) if self.law.distribution is OWN else ()
+        return any(node.function in self.data.functions and names_in(node) for node in calls)
 
     @property
     def has_random_rows(self) -> bool:

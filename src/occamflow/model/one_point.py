@@ -43,6 +43,36 @@ def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -
     return replace(data, functions={**data.functions, **verdicts})
 
 
+def one_at_a_time(data: Data, formula: Expression) -> Data:
+    """The data, with this formula's functions made right for any batch without a trial.
+
+    That suits functions which are too dear to try, and whose time a batch would hardly shorten.
+    """
+    names = {node.function for node in calls_in(formula)} & data.functions.keys()
+    wrapped = {name: _EitherForm(data.functions[name]) for name in names}
+    return replace(data, functions={**data.functions, **wrapped})
+
+
+class _EitherForm:
+    """Gives a function plain numbers, or a batch of one if its first call refuses those."""
+
+    def __init__(self, function: Function) -> None:
+        self._forms = [PointByPoint(function, keeps_axes) for keeps_axes in (False, True)]
+
+    def __call__(self, *arguments: Array) -> Array:
+        first, *others = self._forms
+        try:
+            result = first(*arguments)
+        except Exception:
+            for form in others:
+                with suppress(Exception):  # the first error is the one to report
+                    result, self._forms = form(*arguments), [form]
+                    return result
+            raise
+        self._forms = [first]
+        return result
+
+
 @dataclass(frozen=True)
 class PointByPoint:
     """A user's function that takes one point, made to take a batch."""

@@ -10,10 +10,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from occamflow import progress
+from occamflow.calling.arrangement import calls_in_job
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline.plan import Plan, plan_workflow
+from occamflow.pipeline.records import Job
 from occamflow.pipeline.steps import Call, log
+from occamflow.store.ownership import OWN_FOLDER
 from occamflow.study.resolved import user_code
 
 Step = Callable[[Call], None]
@@ -33,14 +36,15 @@ def prepare(config: Mapping[str, Any], workdir: Path, folder: Path, will_draw: b
 
 
 def perform(
-    folder: Path, step: Step, log_file: Path, wildcards: Files, inputs: Files, outputs: Files
+    folder: Path, step: Step, job: Job, cores: int, wildcards: Files, inputs: Files, outputs: Files
 ) -> dict[Path, str]:
     """Gives the files that the study's functions opened only once jobs ran."""
     plan = plans[folder]
     call = Call(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
-    with chdir(plan.directory), numerics(), _logged(log_file):
-        step(call)
     code = user_code(call.run.study) if "study" in wildcards else None
+    calls = calls_in_job(cores, job.folder / OWN_FOLDER / "calls" / job.name, job.digest, code)
+    with chdir(plan.directory), numerics(), _logged(job.log), calls:
+        step(call)
     return {p: own for p, own in code.files.items() if p not in code.uses.files} if code else {}
 
 

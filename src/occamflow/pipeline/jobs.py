@@ -5,6 +5,7 @@ import math
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from occamflow import solve
 from occamflow.pipeline.records import Job, digest_of
@@ -69,7 +70,7 @@ def _job(
     wildcards: Mapping[str, str],
     outputs: Sequence[Path],
     digest: str,
-    **resources: int,
+    **resources: Any,
 ) -> Job:
     cells = sum(data.rows * (len(data.columns) + 40) for data in run.study.datasets.values())
     resources.setdefault("memory_mb", 1000 + cells // 50_000)
@@ -86,9 +87,11 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
     paths = layout.fits(study.models)
     places = [(list(own.columns), own.rows is None) for own in run.places.values()]
     settings = _model_settings(study)
+    calling = {name for name, model in study.models.items() if model.calls_own_code}
     for model, name in run.models.items():
         digest = numerical_digest(settings[name], run.scans.get(name), places)
-        yield _job(run, "fit", {"model": model}, [paths[name]], digest)
+        resources = _of_calls(1 / len(calling)) if name in calling else {}
+        yield _job(run, "fit", {"model": model}, [paths[name]], digest, **resources)
 
     whole = numerical_digest(solve.attributes(study))
     if study.entropic_prior:
@@ -107,7 +110,13 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
         yield _job(run, "entropic_prior", {}, [layout.entropy], whole)
     tables = [layout.evidence, layout.evidence_csv, layout.prediction]
     yield _job(run, "compare", {}, tables, whole)
-    yield _job(run, "check", {}, [layout.checks], whole, minutes=120)
+    resources = _of_calls(1) if calling else {"minutes": 120}
+    yield _job(run, "check", {}, [layout.checks], whole, **resources)
+
+
+def _of_calls(core_share: float) -> dict[str, Any]:
+    """For a job that calls a log likelihood of the study's own, whose time nobody knows."""
+    return {"core_share": core_share, "minutes": 240}
 
 
 def _model_settings(study: Study) -> dict[str, str]:

@@ -42,6 +42,7 @@ class Job:
     digest: str  # of all that the outputs depend on, besides the results that the job reads
     memory_mb: int = 1000
     minutes: int = 30
+    core_share: float = 0  # of the run's cores, if the job can use more than one
 
     @cached_property
     def name(self) -> str:

@@ -125,7 +125,7 @@ class Session:
         return all(map(self._records.is_current, self.plan.jobs))
 
     def perform(
-        self, step: Step, wildcards: Mapping[str, str], input: Files, output: Files
+        self, step: Step, wildcards: Mapping[str, str], input: Files, output: Files, cores: int = 1
     ) -> None:
         """Do the job of the rule that has the step's name, in a worker, and record it."""
         job = self.job(step.__name__, wildcards)
@@ -133,7 +133,7 @@ class Session:
         try:
             with self._lock:
                 self._folders.before(job, self._records)
-            call = (self.plan.folder, step, job.log, dict(wildcards.items()), inputs, outputs)
+            call = (self.plan.folder, step, job, cores, dict(wildcards.items()), inputs, outputs)
             opened = self.workers.call(job.name, in_worker.perform, *call)
             self._records.write(job, _results_among(inputs), opened)
             self._folders.after(job)

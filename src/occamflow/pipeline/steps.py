@@ -24,7 +24,7 @@ from occamflow.pipeline.run import Run
 from occamflow.report import catalogue, sweeps
 from occamflow.report.latex import evidence_latex
 from occamflow.report.summary import summary_texts
-from occamflow.store.bands import NEGLIGIBLE, averaged_band
+from occamflow.store.bands import averaged_band, predicting_shares
 from occamflow.store.batches import FAILURE, phrases_of, read_arrays
 from occamflow.store.entropic import entropic_table, with_entropic_columns
 from occamflow.store.files import read_result, write_result, write_text
@@ -94,16 +94,16 @@ def compare(job: Call) -> None:
     table, fits = _table(job), _fits(job)
     if job.input.entropy:
         table = with_entropic_columns(table, read_result(*job.input.entropy))
-    weights = table["probability"][table["probability"] >= NEGLIGIBLE]
     columns, bands = job.run.study.datasets, {}
     for column in columns:
         group = group_path("prediction", column, len(columns) > 1)
-        each = [read_result(fits[name], group) for name in weights["model"].values]
-        bands[column] = averaged_band(each, weights.values)
+        weights = predicting_shares(table, job.run.study.models, column)
+        if each := [read_result(fits[name], group) for name in weights["model"].values]:
+            bands[column] = averaged_band(each, weights.values)
     write_result(table, job.output.table)
     write_text(evidence_csv(table), job.output.csv)
     write_result(by_column(bands, table.attrs), job.output.prediction)
-    log.info("compared %d models; %d count in the average", len(fits), len(weights))
+    log.info("compared %d models", len(fits))
 
 
 def check(job: Call) -> None:
@@ -183,7 +183,10 @@ def _on_stored_data(study: Study, path: Path, names: Sequence[str]) -> Study:
     """The study, with these models built on the rows of data.nc."""
     data = {column: _stored_data(study, path, column) for column in study.datasets}
     with study.question.blamed():
-        models = {name: build_model(name, study.members[name].draft, data) for name in names}
+        models = {
+            name: build_model(name, study.members[name].draft, data, study.context)
+            for name in names
+        }
     return replace(study, datasets=data, models={**study.models, **models})
 
 

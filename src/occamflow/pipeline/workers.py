@@ -5,7 +5,6 @@ nursery, is forked while the workflow is read, and forks a worker whenever all a
 """
 
 import multiprocessing
-import os
 import pickle
 import signal
 import socket
@@ -18,6 +17,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
+from occamflow.calling.pool import end_with_parent
 from occamflow.errors import StudyError
 
 Result = TypeVar("Result")
@@ -109,14 +109,8 @@ def _nurse(
 
 
 def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
-    def end_with_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
     _leave_signals_to_the_leader()
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    end_with_parent()
     if prepare:
         prepare()
     with suppress(EOFError, ConnectionError):

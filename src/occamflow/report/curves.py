@@ -19,11 +19,13 @@ def fit_figure(
     results: Results, curves: Sequence[str] = (), residuals: Sequence[str] = ()
 ) -> Figure:
     """By default both are those of the most probable models."""
-    name = results.observed[0]
+    name = next(iter(results.observed), "")
+    possible = {model for model in results.possible() if results.predicts(model, name)}
+    if not possible:
+        return Stack.of_text("A log_likelihood of the study's own has no curve to draw.")
     data, band = results.data_of(name), results.prediction_of(name)
     if not data.sizes["row"]:
         return Stack.of_text("There are no data.")
-    possible = set(results.possible())
     leading = [name for name in results.ranked() if name in possible][:_SHOWN_MODELS]
     curves, residuals = curves or leading, residuals or leading
     figure = Stack([2.5] + [0.7] * len(residuals), above=0.55)

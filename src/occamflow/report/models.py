@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
 from occamflow.report.catalogue import KINDS
@@ -28,7 +29,7 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "log_entropic_weight": ("entropic weight", formats.logarithm),
     "log_entropic_weight_error": ("its error", formats.logarithm),
     "entropic_probability": ("entropic probability", formats.probability),
-    "bic": ("BIC", lambda value: formats.logarithm(value, 1)),
+    "bic": ("BIC", lambda value: "" if np.isnan(value) else formats.logarithm(value, 1)),
     "method": ("method", str),
 }
 _CURVE_COLUMNS = {
@@ -81,7 +82,12 @@ def fit_section(results: Results) -> Section:
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
-    return Section("Fit", (), [table], _figures("fit"))
+    left_out = (
+        "The predictive check and the curves leave out the log_likelihood of "
+        f"{listing(results.own_families)}, since it gives no way to simulate data."
+    )
+    figures = _figures("fit") if results.observed else {}
+    return Section("Fit", [left_out] * bool(results.own_families), [table], figures)
 
 
 def parameter_section(results: Results) -> Section:

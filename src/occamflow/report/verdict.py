@@ -51,9 +51,9 @@ def _as_computed(results: Results) -> str:
     logs, share = table["log_evidence"].values, table["probability"].values[0]
 
     checked = adequacies(checks_in(results).predictive)
-    if not checked:
+    if not (checked or results.own_families):
         return f"Inconclusive: there are no data, so {best} keeps its prior {chances}."
-    if not checked[best].fits:
+    if best in checked and not checked[best].fits:
         if fitting := next((name for name, own in checked.items() if own.fits), None):
             return (
                 f"Inconclusive: {best} is the most probable model ({first}), but "
@@ -81,7 +81,7 @@ def _as_computed(results: Results) -> str:
 def robustness(results: Results) -> str:
     """Empty where there is no lead to lose, or no prior to change."""
     sensitivity = checks_in(results).sensitivity
-    has_data = checks_in(results).predictive.sizes["model"]
+    has_data = checks_in(results).predictive.sizes["model"] or results.own_families
     if not (has_data and sensitivity.sizes["model"] > 1 and sensitivity.sizes["prior"]):
         return ""
     found = flips(sensitivity)

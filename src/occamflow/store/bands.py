@@ -1,12 +1,13 @@
 """Predictions as datasets: where they are made, and their average over models."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from occamflow.arrays import Array, Values
+from occamflow.arrays import Array, Values, normalised
 from occamflow.evidence import prediction
 from occamflow.model.expression import names_in
 from occamflow.model.model import Model
@@ -34,8 +35,11 @@ def shown_rows(rows: int) -> Array:
 
 def default_places(models: Collection[Model]) -> dict[str, Places]:
     """Where to predict each observed column."""
-    columns = (own.column for own in next(iter(models)).observations)
-    return {column: _places([model.observation(column) for model in models]) for column in columns}
+    observations = defaultdict(list)
+    for model in models:
+        for column, own in model.described.items():
+            observations[column].append(own)
+    return {column: _places(own) for column, own in observations.items()}
 
 
 def _places(observations: Sequence[Observation]) -> Places:
@@ -81,6 +85,16 @@ def fitted_values(observation: Observation, draws: Values) -> xr.Dataset:
     if (errors := observation.known_errors) is not None:
         variables["error"] = ("row", errors[rows])
     return described(variables, row=rows)
+
+
+def predicting_shares(table: xr.Dataset, models: Mapping[str, Model], column: str) -> xr.DataArray:
+    """The probabilities among the models that describe a column, without the negligible ones."""
+    own = table.sel(model=[name for name, model in models.items() if column in model.described])
+    with np.errstate(all="ignore"):
+        shares = own["probability"].copy(
+            data=normalised(own["log_evidence"].values + np.log(own["prior_probability"].values))
+        )
+    return shares[shares >= NEGLIGIBLE]
 
 
 def averaged_band(bands: Sequence[xr.Dataset], probabilities: Array) -> xr.Dataset:

@@ -69,7 +69,9 @@ def comparison(
     texts = {name: columns.pop(name) for name in _TEXT}
     columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds)}
     counts = np.array([model.parameter_count for model in models])
-    bic = counts * np.log(max(models[0].rows, 1)) - 2 * columns["max_log_likelihood"]
+    # A log likelihood of the model's own does not say how many data it has.
+    rows_seen = np.array([np.nan if model.own else max(model.rows, 1) for model in models])
+    bic = counts * np.log(rows_seen) - 2 * columns["max_log_likelihood"]
     columns |= {"parameter_count": counts, "bic": bic, **texts}
     return described(
         {name: ("model", values) for name, values in columns.items()}, model=list(rows)

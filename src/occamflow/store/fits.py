@@ -59,10 +59,10 @@ def fit_tree(
             scalars |= _curve_scalars(model, curve, values) if curve else {}
             groups = posterior_groups(model, values, curve)
             draws = values or {"": log_likelihood[:, None]}
-            for own in model.observations:
+            for own in model.described.values():
                 found = statement_groups(own, draws, places[own.column])
                 groups |= {
-                    group_path(name, own.column, not model.lone): found[name] for name in found
+                    group_path(name, own.column, len(places) > 1): found[name] for name in found
                 }
     root = described({name: ((), value) for name, value in scalars.items()} | hidden)
     return xr.DataTree.from_dict({"/": root.assign_attrs(attributes), **groups})

@@ -144,6 +144,11 @@ class Results:
         return json.loads(self.table.attrs["study"])
 
     @property
+    def own_families(self) -> list[str]:
+        """The models, as the study names them, that have a log likelihood of their own."""
+        return [name for name, own in self.study["models"].items() if "log_likelihood" in own]
+
+    @property
     def constants(self) -> dict[str, float]:
         return self.study.get("constants", {})
 
@@ -172,6 +177,10 @@ class Results:
     def ranked(self) -> list[str]:
         """The most probable first. By log odds, since probabilities underflow."""
         return [self.models[index] for index in np.argsort(-self.log_odds, kind="stable")]
+
+    def predicts(self, model: str, column: str) -> bool:
+        """Whether its fit has a curve for this column, which its own log likelihood may cover."""
+        return column in self.fit(model).attrs.get("described", column).splitlines()
 
     def possible(self) -> list[str]:
         """The models that the data do not rule out, in the study's order."""

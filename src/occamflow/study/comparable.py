@@ -10,11 +10,13 @@ from occamflow.model.observation import Observation
 
 
 def check_same_observations(drafts: Mapping[str, Draft]) -> None:
-    """`drafts` holds one for each family."""
-    (name, first), *others = drafts.items()
-    for family, draft in others:
+    """`drafts` holds one for each family. An own log likelihood stands for any that it lacks."""
+    name, first = max(drafts.items(), key=lambda item: len(item[1].described))
+    for family, draft in drafts.items():
         with located(f"models.{family}"):
-            if set(_observed(draft)) != set(_observed(first)):
+            ours, theirs = set(_observed(draft)), set(_observed(first))
+            has_own = len(draft.statements) > len(ours)
+            if not (ours <= theirs if has_own else ours == theirs):
                 raise StudyError(
                     f"it describes {listing(_observed(draft))}, but {name} describes "
                     f"{listing(_observed(first))}. Evidences can be compared only on the same "
@@ -30,14 +32,17 @@ def check_same_observations(drafts: Mapping[str, Draft]) -> None:
 
 
 def check_same_measure(models: Sequence[Model], families: Sequence[str]) -> None:
-    for model, family in zip(models[1:], families[1:], strict=True):
+    firsts: dict[str, tuple[Observation, str]] = {}
+    for model, family in zip(models, families, strict=True):
         with located(f"models.{family}"):
-            for own in model.observations:
-                _check_measure(own, models[0].observation(own.column), families[0])
+            for column, own in model.described.items():
+                if column in firsts:
+                    _check_measure(own, *firsts[column])
+                firsts.setdefault(column, (own, family))
 
 
 def _observed(draft: Draft) -> list[str]:
-    return [f"'{statement.column}'" for statement in draft.statements]
+    return [f"'{statement.column}'" for statement in draft.described]
 
 
 def _check_measure(own: Observation, other: Observation, name: str) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from occamflow import limits
 from occamflow.errors import StudyError, located, suggestion
+from occamflow.model.distributions.own import NOT_SIMULATED
 from occamflow.model.draft import Draft, draft_model
 from occamflow.model.expression import calls_in, names_in, stem
 from occamflow.model.model import NOISE
@@ -17,6 +18,7 @@ from occamflow.study.comparable import check_same_observations
 from occamflow.study.names import (
     definitions_of,
     model_formulas,
+    own_text,
     prior_texts,
     reference_formulas,
     statement_texts,
@@ -50,10 +52,11 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
         definitions = definitions_of(family, settings)
         for name, each in _expand(family, model):
             own_scope = replace(scope, constants={**scope.constants, **each})
-            draft = draft_model(*texts, definitions, own_scope)
+            draft = draft_model(*texts, definitions, own_scope, own_text(family, settings))
             members.append(Member(name, family, each, model.probability / total / size, draft))
     _check_spellings(settings, scope)
     _check_noise(settings)
+    _check_simulable(settings)
     _check_names(members)
     check_same_observations({member.family: member.draft for member in members})
     _check_priors_used(settings, members)
@@ -132,6 +135,20 @@ def _check_noise(settings: StudySettings) -> None:
                 f"'{NOISE}' also stands in the mean of {other}. Give that one another name, such "
                 f"as 'width', or write normal(mean, {NOISE}) if they are one parameter."
             )
+
+
+def _check_simulable(settings: StudySettings) -> None:
+    own = [family for family, model in settings.models.items() if model.log_likelihood]
+    has_reference = settings.reference and settings.reference.statements != ["none"]
+    needs = {
+        "reference": has_reference or "reference" in settings.sweep,
+        "recovery": settings.recovery,
+    }
+    for key in (key for key, is_asked in needs.items() if is_asked and own):
+        raise StudyError(
+            f"{key}: this needs data sets from every model, but {NOT_SIMULATED}, and {own[0]} has "
+            f"one. Remove '{key}', or write the model with 'likelihood' alone."
+        )
 
 
 def _check_names(members: Sequence[Member]) -> None:

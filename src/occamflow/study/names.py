@@ -21,7 +21,12 @@ def statement_texts(family: str, settings: StudySettings) -> list[Text]:
     likelihood, key = settings.models[family].likelihood, f"models.{family}.likelihood"
     if isinstance(likelihood, str):
         return [Text(likelihood, key)]
-    return [Text(text, f"{key}.{place}") for place, text in enumerate(likelihood, start=1)]
+    return [Text(text, f"{key}.{place}") for place, text in enumerate(likelihood or (), start=1)]
+
+
+def own_text(family: str, settings: StudySettings) -> Text | None:
+    formula = settings.models[family].log_likelihood
+    return Text(formula, f"models.{family}.log_likelihood") if formula else None
 
 
 def prior_texts(family: str, settings: StudySettings) -> dict[str, Text]:
@@ -43,6 +48,7 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
             sides = parse_statement(text.formula)
         formulas.append(call("~", Name(sides.column), sides.law))
     others = [
+        *filter(None, [own_text(family, settings)]),
         *prior_texts(family, settings).values(),
         *definitions_of(family, settings).texts.values(),
     ]

@@ -93,10 +93,10 @@ def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
         for column, own in readings.items()
     }
     return {
-        "data_read": " ".join(map(str, readings.values())),
+        "data_read": " ".join(map(str, readings.values())) or "The study reads no table.",
         "rows_used": sum(own.rows for own in readings.values()),
         "rows_left_out": json.dumps(
-            left_out if len(left_out) > 1 else next(iter(left_out.values()))
+            next(iter(left_out.values())) if len(left_out) == 1 else left_out
         ),
     }
 

@@ -25,6 +25,7 @@ _ELSEWHERE: dict[str, Any] = {
     "tables": {"__all__": {"values"}},
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
+_OF_A_MODEL = ("likelihood", "log_likelihood", "accuracy", "method")
 _MOST_VALUES = 1000
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
@@ -126,7 +127,7 @@ def _part(
         own = whole["models"][member.family]
         model = models.setdefault(
             member.family,
-            {key: own[key] for key in ("likelihood", "accuracy", "method") if key in own},
+            {key: own[key] for key in _OF_A_MODEL if key in own},
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:

@@ -68,7 +68,7 @@ def _columns_needed(
     """For each observed column, in order, those that go with it."""
     needed: dict[str, dict[str, None]] = {}
     for draft in drafts:
-        for statement in draft.statements:
+        for statement in draft.described:
             needed.setdefault(statement.column, {}).update(
                 dict.fromkeys(draft.columns_of(statement))
             )

@@ -98,8 +98,11 @@ class DataSettings(Section):
 
 
 class ModelSettings(Section):
-    likelihood: fields.Statements = _key(
-        ..., "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
+    likelihood: fields.Statements | None = _key(
+        None, "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
+    )
+    log_likelihood: Text | None = _key(
+        None, "A formula without columns, such as mine(a, b), instead of likelihood or beside it."
     )
     define: Formulas = _key({}, "Named formulas. These win over the study's.")
     priors: Formulas = _key({}, "A distribution for each parameter. These win over the study's.")
@@ -112,10 +115,20 @@ class ModelSettings(Section):
         "auto", "Another package's sampler, for a second opinion."
     )
 
+    @model_validator(mode="after")
+    def _has_a_likelihood(self) -> Self:
+        if self.likelihood is None and self.log_likelihood is None:
+            raise ValueError(
+                "it needs 'likelihood: column ~ distribution(...)', or 'log_likelihood'"
+            )
+        return self
+
     @property
     def likelihood_text(self) -> str:
         """One statement to a line."""
-        return self.likelihood if isinstance(self.likelihood, str) else "\n".join(self.likelihood)
+        lines = [self.likelihood] if isinstance(self.likelihood, str) else self.likelihood or []
+        own = [f"log_likelihood: {self.log_likelihood}"] * bool(self.log_likelihood)
+        return "\n".join([*lines, *own])
 
 
 class ReferenceSettings(Section):
@@ -180,7 +193,8 @@ class StudySettings(Section):
     @property
     def sources(self) -> dict[str, DataSettings]:
         """Every table by name. That under `data` has an empty one."""
-        has_data = not self.tables or self.data != DataSettings()
+        needs_data = any(own.likelihood for own in self.models.values())
+        has_data = (needs_data and not self.tables) or self.data != DataSettings()
         return {"": self.data, **self.tables} if has_data else dict(self.tables)
 
 

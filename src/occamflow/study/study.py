@@ -33,6 +33,7 @@ class Study:
     seed: int
     datasets: Mapping[str, Data] = field(repr=False)  # the rows of each observed column
     readings: Mapping[str, Reading] = field(repr=False)  # and the account of them
+    context: Data = field(repr=False)  # the matrices and the functions
     labels: Mapping[str, str] = field(repr=False)  # each used column's header
     members: Mapping[str, Member] = field(repr=False)
     models: Mapping[str, Model] = field(repr=False)
@@ -41,8 +42,8 @@ class Study:
 
     @property
     def data(self) -> Data:
-        """The rows of the first observed column."""
-        return next(iter(self.datasets.values()))
+        """The rows of the first observed column. If there is none, it has only the functions."""
+        return next(iter(self.datasets.values()), self.context)
 
     @property
     def rows(self) -> int:
@@ -68,6 +69,8 @@ class Study:
 
     def observed_column(self, name: str | None) -> str:
         """By its full or its bare name; by default the first."""
+        if not self.datasets:
+            raise StudyError("no model has a statement under 'likelihood', so none predicts.")
         found = [own for own in self.datasets if name in (None, own, own.rpartition(".")[2])]
         if not found or (name and found[1:] and name not in found):
             raise StudyError(f"observed: give one of {listing(self.datasets)}, not '{name}'.")
@@ -101,6 +104,8 @@ def given_tables(settings: StudySettings, other_data: Any) -> dict[str, Any]:
     if other_data is None:
         return {}
     names = {table or "data": table for table in settings.sources}
+    if not names:
+        raise StudyError("data: no model has a statement under 'likelihood' to describe them.")
     if settings.tables and isinstance(other_data, Mapping) and other_data.keys() <= names.keys():
         return {names[name]: own for name, own in other_data.items()}
     if len(names) > 1 and "data" not in names:
@@ -146,7 +151,7 @@ def bind(question: Question, other_data: Any, seed: int, sources: Sources | None
         drafts = [member.draft for member in members]
         rows = rows_in_use(drafts, tables, settings.sources, context, constants)
         datasets = {column: own.data for column, own in rows.items()}
-        models = {own.name: build_model(own.name, own.draft, datasets) for own in members}
+        models = {own.name: build_model(own.name, own.draft, datasets, context) for own in members}
         check_same_measure(list(models.values()), [member.family for member in members])
         with located("reference"):
             entropic_prior = bind_reference(settings.reference, scope, tables, members, models)
@@ -163,6 +168,7 @@ def bind(question: Question, other_data: Any, seed: int, sources: Sources | None
             column: replace(own.reading, source=_source(question, other_data, table_of(column)))
             for column, own in rows.items()
         },
+        context=context,
         labels={name: label for own in rows.values() for name, label in own.labels.items()},
         members={member.name: member for member in members},
         models=models,

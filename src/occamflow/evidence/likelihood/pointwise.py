@@ -15,6 +15,7 @@ from occamflow.evidence.likelihood.base import (
     over_rows,
 )
 from occamflow.evidence.likelihood.product import product
+from occamflow.inference import settings
 from occamflow.inference.expansion import Expansion
 from occamflow.model.expression import ONE, ZERO, Call, Expression, names_in, summands
 from occamflow.model.law import density_slopes
@@ -45,9 +46,11 @@ class Pointwise(Likelihood):
         self._expected_rows = None
         if family.expected_rows is not None:
             self._expected_rows = Program([law.formula(family.expected_rows)], data)
+        self._factor = family.log_factor and Program([law.formula(family.log_factor)], data)
         is_formula = not (self._trespass or self._expected_rows) and data.is_differentiable(density)
         self.has_derivatives = is_formula and data.rows > 0
         self.cost = 100 + sum(case.cost for case in self._cases)
+        self.cost += settings.CALL_COST * observation.calls_own_code
         self.completion_cost = 5.0
 
     @property
@@ -106,6 +109,8 @@ class Pointwise(Likelihood):
         total = np.full((count, 1), self._constant)
         for case in self._cases:
             total += case(values)
+        if self._factor:
+            total += self._factor(values)[0]
         if self._expected_rows:
             total -= self._expected_rows(values)[0]
         if self._trespass:

@@ -33,6 +33,7 @@ class Distribution(ABC):
     has_density: Template = "1"  # false where x is a point with a probability of its own
     # Where the number of rows is itself a Poisson draw, its mean. It is taken off ln L once.
     expected_rows: Template | None = None
+    log_factor: Template | None = None  # a term of ln L that belongs to no row
     # The arguments once its width, if it has one, is multiplied by x.
     wider: tuple[Template, ...] = ()
     open_ends: tuple[str, ...] = ()  # the arguments that may be infinite

@@ -1,0 +1,144 @@
+"""The two forms in which a log likelihood and its prior are given in Python, each as a model."""
+
+import numbers
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from occamflow import limits
+from occamflow.arrays import Array
+from occamflow.errors import StudyError, listing, located
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.inference.caller import UserFunction
+from occamflow.model import checks
+from occamflow.model.distributions.frozen import Frozen
+from occamflow.model.distributions.own import OWN
+from occamflow.model.expression import Name, call
+from occamflow.model.law import Law
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.parser import parse
+from occamflow.model.prior import Prior
+from occamflow.model.program import Data
+from occamflow.model.scope import Scope, settle
+
+_TRIAL_SCORE = 0.3
+
+
+@dataclass(frozen=True)
+class Form:
+    """`transform` takes rows of the model's parameters to rows of those of `function`."""
+
+    model: Model  # which is integrated
+    function: UserFunction
+    transform: Callable[[Array], Array]
+    reported: Model  # which has the function's parameters
+
+    def transformed(self, draws: Draws) -> Draws:
+        points = self.transform(np.hstack([draws.values[name] for name in self.model.parameters]))
+        return draws._replace(
+            values=dict(zip(self.function.names, points.T[..., None], strict=True))
+        )
+
+
+def by_name(function: Callable[..., Any], priors: Mapping[str, Any], is_vectorized: bool) -> Form:
+    if not (isinstance(priors, Mapping) and priors and all(isinstance(key, str) for key in priors)):
+        cure = " For a function of the unit cube, write prior_transform=." * callable(priors)
+        raise StudyError(f"priors: give a dict such as {{'a': 'uniform(0, 5)'}}.{cure}")
+    laws = {}
+    for name, prior in priors.items():
+        with located(f"priors.{name}"):
+            laws[name] = _law(prior, priors)
+    model = _model(laws)
+    with np.errstate(all="ignore"):
+        sample = checks.probes(model.prior)
+        for name in (name for name in model.prior.names if isinstance(priors[name], str)):
+            with located(f"priors.{name}"):
+                checks.check_prior(name, model.prior, sample)
+    whole = {name for name, law in laws.items() if law.distribution.is_discrete}
+    named = partial(_with_names, function, list(laws), whole)
+    return Form(model, UserFunction(named, list(laws), is_vectorized), np.asarray, model)
+
+
+def by_transform(
+    function: Callable[[Array], Any],
+    prior_transform: Callable[[Array], Any],
+    ndim: int | None,
+    names: Sequence[str] | None,
+    is_vectorized: bool,
+) -> Form:
+    from scipy import stats  # which takes long to load
+
+    if not (isinstance(ndim, numbers.Integral) and 0 < ndim <= limits.PARAMETERS):
+        raise StudyError(f"ndim: give a whole number from 1 to {limits.PARAMETERS}, not {ndim!r}.")
+    transform = partial(_from_scores, prior_transform, is_vectorized)
+    count = transform(np.linspace(-_TRIAL_SCORE, _TRIAL_SCORE, ndim)[None]).shape[1]
+    names = [f"x{place}" for place in range(count)] if names is None else list(names)
+    if count < ndim or not len(names) == len(set(names)) == count:
+        raise StudyError(
+            f"prior_transform returns {count} values for ndim={ndim}. It needs at least as many, "
+            f"and a different name for each, not {listing(names)}."
+        )
+    # The model's parameters are the cube's normal scores. Most transforms are even near its faces.
+    family = Frozen(stats.norm(), "prior_transform")
+    family.is_flat_at_its_edge = True
+    laws = dict.fromkeys(names, Law(family, ()))
+    model = _model(dict(list(laws.items())[:ndim]))
+    return Form(model, UserFunction(function, names, is_vectorized), transform, _model(laws))
+
+
+def _law(prior: Any, parameters: Collection[str]) -> Law:
+    if isinstance(prior, str):
+        return Law.from_call(settle(Scope(parameters=parameters).resolve_law(parse(prior)), Data()))
+    if not (hasattr(prior, "ppf") and hasattr(prior, "dist")):
+        raise StudyError(
+            "a prior is a text such as 'uniform(0, 5)', or a frozen distribution such as "
+            f"scipy.stats.norm(0, 2), not {prior!r}."
+        )
+    arguments = [*map(str, prior.args), *(f"{key}={own}" for key, own in prior.kwds.items())]
+    law = Law(Frozen(prior, f"scipy.stats.{prior.dist.name}", arguments), ())
+    if np.ndim(median := prior.ppf(0.5)) or not np.isfinite(median):
+        raise StudyError(f"{law} is not a distribution of one number. Check its arguments.")
+    return law
+
+
+def _model(laws: Mapping[str, Law]) -> Model:
+    checks.check_names(laws, None)
+    data = Data(0, {"": np.empty(0)})
+    own = Observation("", data, Law(OWN, (call(OWN.name, *map(Name, laws)),)))
+    return Model("model", (own,), Prior(laws, data))
+
+
+def _with_names(
+    function: Callable[..., Any], names: Sequence[str], whole: Collection[str], points: Array
+) -> Any:
+    """Those with a discrete prior are given as integers, so that they can count and index."""
+    return function(
+        **{
+            name: own.astype(int) if name in whole and np.all(own % 1 == 0) else own
+            for name, own in zip(names, points.T, strict=True)
+        }
+    )
+
+
+def _from_scores(transform: Callable[[Array], Any], is_vectorized: bool, scores: Array) -> Array:
+    def at(cube: Array) -> Array:
+        try:
+            return np.array(transform(cube.copy()), dtype=float, ndmin=cube.ndim)
+        except Exception as error:
+            place = f" at {cube.tolist()}" * (cube.ndim == 1)
+            raise StudyError(
+                f"prior_transform failed{place}: {type(error).__name__}: {error}"
+            ) from error
+
+    cubes = special.ndtr(scores)
+    points = at(cubes) if is_vectorized else np.array([at(cube) for cube in cubes])
+    if points.ndim != 2 or len(points) != len(cubes) or np.isnan(points).any():
+        raise StudyError(
+            "prior_transform must return a vector of numbers, without NaN, for each point."
+        )
+    return points

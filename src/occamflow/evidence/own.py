@@ -1,0 +1,127 @@
+"""The evidence of a model whose own log likelihood calls the user's code.
+
+Such a call may take milliseconds or minutes, and nothing shows what it does. So all the calls go
+through one `Caller`, and the integrators are told that the problem is `Opaque`.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, random_stream
+from occamflow.evidence.best_fit import best_fit
+from occamflow.evidence.discrete import discrete_grid
+from occamflow.evidence.edges import edge_warnings
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.likelihood.gaussian import with_normal_reductions
+from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.problem import ModelProblem
+from occamflow.evidence.reductions import AUTOMATIC, integrate
+from occamflow.evidence.result import Evidence
+from occamflow.inference import settings
+from occamflow.inference.budget import Budget
+from occamflow.inference.caller import Caller, UserFunction
+from occamflow.inference.integral import Integral
+from occamflow.inference.opaque import Opaque
+from occamflow.inference.sampling import by_sampling
+from occamflow.model.distributions.own import OWN
+from occamflow.model.expression import Call, Name, Routine
+from occamflow.model.law import Law
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.program import Program
+
+# Entered with a model's name and its caller, for as long as that is at work. The workflow sets it
+# to share out the calls and to keep them on file.
+Arrangement = Callable[[str, Caller], AbstractContextManager[object]]
+arrangement: ContextVar[Arrangement] = ContextVar("arrangement", default=lambda *_: nullcontext())
+
+
+def own_evidence(model: Model, seed: int, accuracy: float, method: str, outer: Budget) -> Evidence:
+    """Of a model that `calls_own_code`, within what is left of `outer`."""
+    assert model.own is not None
+    caller = Caller(_as_function(model.own))
+    caller.progress = partial(outer.spend, 0)
+    with arrangement.get()(model.name, caller):
+        evidence = evidence_by_calls(model, caller, seed, accuracy, method, outer)
+    return replace(evidence, warnings=(*evidence.warnings, *caller.warnings))
+
+
+def evidence_by_calls(
+    model: Model,
+    log_likelihood: Callable[[Array], Array],
+    seed: int,
+    accuracy: float,
+    method: str,
+    outer: Budget,
+) -> Evidence:
+    """With this function, of rows of its parameters, in place of the model's own statement.
+
+    The function should remember its calls: the draws then need no new ones.
+    """
+    problem = _problem(_calling(model, log_likelihood), method)
+    random = random_stream(seed, model.name, "evidence")
+    budget = Budget.for_calls(problem.dimensions, accuracy, outer)
+    # What is integrated beforehand would have to trade places along with the terms that hold it.
+    opaque = Opaque(problem, budget, not (problem.likelihood.integrated or model.with_blocks))
+    if is_sampled := method == AUTOMATIC and problem.dimensions > 0:
+        integral = by_sampling(opaque, accuracy, random)
+    else:
+        _, integral = integrate(problem, accuracy, random, method)
+    if integral.log_value == -np.inf:
+        return replace(Evidence.ruled_out(integral.method), diagnostics=integral.diagnostics)
+    if is_sampled:
+        sketch = opaque.as_called(integral.sketch)
+        integral = replace(integral, sketch=sketch, summits=opaque.best_point[None])
+    best = best_fit(problem, integral, random, budget)
+    evidence = Evidence(
+        integral.log_value,
+        integral.error,
+        best.log_likelihood,
+        integral.method,
+        tuple(edge_warnings(model, best.sketch.values, model.angles)),
+        lambda count: _draws(problem, opaque, integral, count, random_stream(seed, "posterior")),
+        integral.diagnostics,
+    )
+    return evidence.with_cautions(accuracy if method == AUTOMATIC else np.inf)
+
+
+def _as_function(own: Observation) -> UserFunction:
+    program = Program(own.law.arguments, own.data)
+
+    def at(point: Array) -> Array:
+        return program(dict(zip(own.parameters, point[:, None, None], strict=True)))[0]
+
+    return UserFunction(at, own.parameters)
+
+
+def _calling(model: Model, log_likelihood: Callable[[Array], Array]) -> Model:
+    def compute(*columns: Array) -> Array:
+        return log_likelihood(np.hstack(np.broadcast_arrays(*columns)))[:, None]
+
+    assert model.own is not None
+    formula = Call(Routine(OWN.name, compute), tuple(map(Name, model.own.parameters)))
+    return model.replacing(replace(model.own, law=Law(OWN, (formula,))))
+
+
+def _problem(model: Model, method: str) -> ModelProblem:
+    """A sum over discrete values would multiply the calls, unless nothing else is left."""
+    linear = linear_candidates(model, only_normal=True) if method == AUTOMATIC else ()
+    is_all_discrete = all(law.distribution.is_discrete for law in model.prior.laws.values())
+    grid = discrete_grid(model.prior, settings.SUMMED_CALLS if is_all_discrete else 0)
+    return ModelProblem(with_normal_reductions(model, linear), grid)
+
+
+def _draws(
+    problem: ModelProblem, opaque: Opaque, integral: Integral, count: int, random: Random
+) -> Draws:
+    with np.errstate(all="ignore"):
+        points = opaque.as_called(integral.draw(count, random))
+        draws = problem.complete(points, random)
+        if opaque.symmetries:
+            return draws._replace(values=problem.values(opaque.in_any_order(points, random)))
+        return draws
