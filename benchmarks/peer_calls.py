@@ -1,6 +1,8 @@
 """How many calls other packages make of a likelihood that they cannot see into."""
 
+import io
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from typing import NamedTuple
 
@@ -43,9 +45,10 @@ def count(run, transform, log_likelihood, cap, most_calls=np.inf):
         return log_likelihood(points)
 
     try:
-        with cpu_limit(cap):
-            result = map(float, run(transform, counted))
-    except (OutOfTime, _OutOfCalls):
+        # dynesty prints whatever passes through the likelihood, such as our stop.
+        with cpu_limit(cap), redirect_stdout(None), redirect_stderr(io.StringIO()):
+            result = list(map(float, run(transform, counted)))
+    except (OutOfTime, _OutOfCalls, np.linalg.LinAlgError):  # PyVBMC can end with the last
         result = ()
     return Count(calls, time.process_time() - start, *result)
 

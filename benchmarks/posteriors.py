@@ -10,7 +10,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks import trials
+from benchmarks import opaque, trials
 from benchmarks.generated.problems import Answer
 
 
@@ -20,6 +20,9 @@ def run(job, options):
     # A value above such an answer needs checking, and may be right.
     note = " (the answer is a lower bound)" if row["how"].startswith("lower bound") else ""
     name, study = f"{row['study']}, seed {seed}{note}", options.folder / row["study"] / "study.yaml"
+    if options.opaque:
+        compute = partial(opaque.evidence, options.opaque, study, seed)
+        return trials.judged(row["study"], name, answer, options.cap, compute)
     return trials.attempt(row["study"], name, answer, options.cap, study, seed=seed)
 
 
@@ -28,6 +31,11 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", help="by default, all the studies")
     parser.add_argument("--seeds", type=int, default=3, help="how many seeds for each study")
+    parser.add_argument(
+        "--opaque",
+        choices=opaque.INTEGRATORS,
+        help="give this package each model of up to ten parameters as a function, at accuracy 0.1",
+    )
     trials.add_options(parser)
     options = parser.parse_intermixed_args()
     with (options.folder / "expected.csv").open() as file:
@@ -35,6 +43,8 @@ def main():
     names = options.names or list(expected)
     if unknown := [name for name in names if name not in expected]:
         parser.error(f"expected.csv does not list {', '.join(unknown)}")
+    if options.opaque:
+        names = [name for name in names if opaque.is_small(options.folder / name / "study.yaml")]
 
     jobs = [(expected[name], seed) for name in names for seed in range(options.seeds)]
     results = trials.run_all(partial(run, options=options), jobs, options)

@@ -48,10 +48,17 @@ def judge(miss, error, uncertainty, is_reliable):
 
 def attempt(group, name, answer, cap, study, **arguments):
     """Compare the study, for at most `cap` CPU seconds, and judge the evidence of its model `m`."""
+    return judged(
+        group, name, answer, cap, lambda: occamflow.compare(study, **arguments).sel(model="m")
+    )
+
+
+def judged(group, name, answer, cap, compute):
+    """The trial of whatever gives a fit, or a row of the table of evidences."""
     start = time.process_time()
     try:
         with cpu_limit(cap), warnings.catch_warnings(action="ignore"):
-            row = occamflow.compare(study, **arguments).sel(model="m")
+            row = compute()
     except OutOfTime:
         return Trial(group, name, UNFINISHED, cap, "stopped")
     except Exception as error:

@@ -76,11 +76,8 @@ def integrate(
         "models": {model.name: {"log_likelihood": text, "priors": laws}}
     }
     attributes = provenance(study, hashlib.sha256().hexdigest(), {})
-    attributes |= {
-        "model": model.name,
-        "family": model.name,
-        "likelihood": f"log_likelihood: {text}",
-    }
+    attributes |= {"model": model.name, "family": model.name, "described": ""}
+    attributes["likelihood"] = f"log_likelihood: {text}"
     return fit_tree(model, evidence, calls, {}, attributes)
 
 

@@ -80,7 +80,7 @@ def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
             used = basis_prior_text(model, name) if kind == LEVEL else str(model.prior.laws[name])
             yield label, used, "", "default, set from the observed data"
         else:
-            used = show(settle(written[kind], *study.datasets.values()))
+            used = show(settle(written[kind], study.data, *study.datasets.values()))
             yield label, used, written_prior(study, model.name, name), _origin(study, written[kind])
 
 

@@ -54,6 +54,18 @@ class Diagnosis:
     def error(self) -> float:
         return float(np.hypot(self.sample.error, np.log1p(-min(self.unseen_share, 0.99))))
 
+    def blind_spot(self, accuracy: float) -> float:
+        """What the few checks of an opaque likelihood let pass, as far as its shape was hard."""
+        proposal = self.sample.proposal
+        misfit = 1.0 if proposal.is_refitted else 1 - self.sample.efficiency
+        return proposal.problem.is_opaque * misfit * settings.UNCOVERED * accuracy
+
+    def draws_to_describe(self, accuracy: float) -> float:
+        """So many would show an opaque likelihood's posterior, which gets no draws of its own."""
+        if not self.sample.proposal.problem.is_opaque:
+            return 0.0
+        return min(4 / accuracy**2, settings.EFFECTIVE_DRAWS) / self.sample.efficiency
+
     @property
     def pareto_k(self) -> float:
         logs = self.sample.log_weights
@@ -74,10 +86,9 @@ class Diagnosis:
         """Whether it calls for another round. A crowd, or the only mode's flank, needs draws."""
         proposal = self.sample.proposal
         is_in_reach = proposal.least_draws > 0 or proposal.problem.is_unimodal
-        if proposal.problem.is_opaque:  # its ridges cannot be seen beforehand, nor straightened
-            accuracy = min(
-                accuracy, settings.USUAL_ACCURACY if proposal.is_refitted else settings.DOUBT
-            )
+        if proposal.problem.is_opaque:  # whose ridges no reduction has straightened
+            most = settings.USUAL_ACCURACY if proposal.is_refitted else settings.DOUBT
+            accuracy = min(accuracy, most)
         return self.fringe_share > accuracy and not is_in_reach
 
     @property
@@ -107,8 +118,9 @@ class Diagnosis:
 
     def is_satisfied(self, accuracy: float) -> bool:
         """Whether the estimate is as accurate as was asked, and no check leaves room for more."""
-        return (
-            self.error <= accuracy
+        return bool(
+            np.hypot(self.error, self.blind_spot(accuracy)) <= accuracy
+            and self.sample.count >= self.draws_to_describe(accuracy) / 2
             and self.sample.count >= self.sample.proposal.least_draws
             and not (self.has_fringe(accuracy) or self.is_threadbare)
             and not self.faults(0.7 * accuracy)

@@ -86,10 +86,8 @@ class _Expander:
         scales = np.sqrt(np.einsum("pii->pi", curvature))
         curvature = self._correlations[climbers] * scales[:, None] * scales[..., None]
         # Near the top, or where the last step failed, only the true curvature will do.
-        pull, precision = (
-            gradient - points,
-            curvature * (1 + 1e-12 * np.eye(len(scales.T))) + np.eye(len(scales.T)),
-        )
+        pull, identity = gradient - points, np.eye(points.shape[1])
+        precision = curvature * (1 + 1e-12 * identity) + identity
         promise = np.vecdot(pull, np.linalg.solve(precision, pull[..., None])[..., 0]) / 2
         is_due = (self._ages[climbers] >= self._lifetime) | (heights == self._heights[climbers])
         is_due |= promise < 2 * settings.CLIMB_TOLERANCE

@@ -138,23 +138,22 @@ def _estimate(
     That is another round of adaptation, if it would take more draws than `patience`. In the last
     round there is no such limit, and the other way is annealing.
     """
+    proposal = sample.proposal
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
-    chains <<= sample.proposal.problem.is_opaque and sample.proposal.is_refitted
+    if proposal.problem.is_opaque:
+        # Its error must leave room for the blind spot, and a hard shape needs a closer look.
+        goal, chains = settings.GOAL * goal, chains * (1 + proposal.is_refitted)
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
     least = max(
-        diagnosis.draws_to_cover(settings.UNCOVERED * accuracy), sample.proposal.least_draws
+        diagnosis.draws_to_cover(settings.UNCOVERED * accuracy),
+        diagnosis.draws_to_describe(accuracy),
+        proposal.least_draws,
     )
-    if sample.proposal.problem.is_opaque:  # the same draws must describe the posterior
-        effective = min(4 / accuracy**2, settings.EFFECTIVE_DRAWS)
-        least = max(least, effective / sample.efficiency)
     most = _affordable(sample, 0.5)
     if patience is not None:
-        most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if (
-            max(sample.draws_needed(goal), least) > most
-            or diagnosis.has_fringe(accuracy)
-            or diagnosis.is_threadbare
-        ):
+        most = min(most, max(patience, 2 * proposal.least_draws))
+        is_poor = diagnosis.has_fringe(accuracy) or diagnosis.is_threadbare
+        if max(sample.draws_needed(goal), least) > most or is_poor:
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
@@ -170,16 +169,16 @@ def _estimate(
 
 
 def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
-    """Half the usual size if the likelihood is costly, or the accuracy coarse."""
+    """Smaller if the likelihood is costly, or the accuracy coarse."""
     is_coarse = accuracy > 2 * settings.USUAL_ACCURACY
     if problem.is_opaque:
-        first = settings.OPAQUE_PILOT << (problem.dimensions > 6) << 2 * (not is_coarse)
-        return _power_of_two(
-            np.clip(problem.budget.left / (20 * problem.cost), first, first << (number + 1) // 2)
-        )
-    is_thrifty = problem.cost > 4e4 or is_coarse
-    size = min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
-    return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
+        least = settings.OPAQUE_PILOT if is_coarse else settings.FIRST_PILOT
+        least <<= problem.dimensions >= settings.MANY_DIMENSIONS
+        size = least << (number + 1) // 2
+    else:
+        is_thrifty = problem.cost > 4e4 or is_coarse
+        least, size = 512, min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
+    return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), least, size))
 
 
 def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
@@ -223,28 +222,19 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
-        while not (problem.is_opaque or sample.can_supply(count)) and sample.count < max(
-            most, 4 * count
-        ):
+        limit = 0 if problem.is_opaque else max(most, 4 * count)  # its draws repeat instead
+        while sample.count < limit and not sample.can_supply(count):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
         return problem.as_scores(sample.resampled(count, random).points)
 
     return Integral(
         sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf,
-        float(np.hypot(diagnosis.error, _blind_spot(sample, accuracy))),
+        float(np.hypot(diagnosis.error, diagnosis.blind_spot(accuracy))),
         IMPORTANCE_SAMPLING,
         draw,
         problem.as_scores(sample.resampled(SKETCH, random).points),
         diagnostics=diagnosis.diagnostics(accuracy),
     )
-
-
-def _blind_spot(sample: WeightedSample, accuracy: float) -> float:
-    """What the few checks of an opaque likelihood let pass, as far as its shape has been hard."""
-    if not sample.proposal.problem.is_opaque:
-        return 0.0
-    misfit = 1.0 if sample.proposal.is_refitted else 1 - sample.efficiency
-    return misfit * settings.UNCOVERED * accuracy
 
 
 def _better_of(weighted: Integral, annealed: Integral) -> Integral:

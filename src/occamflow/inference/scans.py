@@ -15,7 +15,7 @@ from occamflow.inference import settings
 from occamflow.inference.problem import Problem, log_standard_normal
 
 _WINDOW = 12  # nodes, of which noise turns at two in three
-_WIGGLY = 5  # turns in a window, which leaves five to ten nodes for each wiggle
+_MANY_TURNS = 5  # in a window, which leaves five to ten nodes for each wiggle
 _UNEVEN = 3.0  # times as wide as the next, a gap among wiggles has been passed over by chance
 _NEGLIGIBLE = 1e-7  # prior mass between two nodes
 
@@ -60,6 +60,10 @@ class Scan:
         return (self.nodes[1:] + self.nodes[:-1])[self._signs != 0] / 2
 
     @property
+    def is_wiggly(self) -> bool:
+        return len(self.peaks) > settings.FEW_PEAKS
+
+    @property
     def is_blank(self) -> bool:
         """Whether it is mostly level, so that nothing tells how narrow a feature might be."""
         return bool(np.mean(self._signs == 0) > 0.8 and np.median(self.logs) > -np.inf)
@@ -68,9 +72,9 @@ class Scan:
     def unresolved(self) -> Array:
         """Which gaps between nodes lie among so many turns that they may hide more."""
         turns = np.bincount(self._turns[0], minlength=len(self.nodes))
-        is_wiggly = np.convolve(turns, np.ones(_WINDOW), "valid") >= _WIGGLY
-        is_open = np.pad(is_wiggly, _WINDOW // 2 - 1, "edge")[: len(self.nodes) - 1]
-        if len(self.peaks) > settings.FEW_PEAKS:
+        is_noisy = np.convolve(turns, np.ones(_WINDOW), "valid") >= _MANY_TURNS
+        is_open = np.pad(is_noisy, _WINDOW // 2 - 1, "edge")[: len(self.nodes) - 1]
+        if self.is_wiggly:
             widths = np.pad(np.diff(self.nodes), 1, "edge")
             is_open |= widths[1:-1] > _UNEVEN * np.minimum(widths[:-2], widths[2:])
         return is_open & (self.masses > _NEGLIGIBLE)
@@ -113,6 +117,7 @@ def fineness(problem: Problem, scan: Scan, place: float) -> float:
     That takes few calls, as it looks at ever shorter stretches until one is resolved.
     """
     count, width = settings.LINE_NODES, 1.0
+    # Uneven, so that no period divides every step.
     grid = np.linspace(-0.5, 0.5, count) + 0.03 * np.sin(np.arange(count) ** 2)
     while True:
         (part,) = Scan.many(problem, [(scan.anchor, scan.axis, place + width * grid)])

@@ -40,11 +40,15 @@ class Search:
 
     @property
     def faults(self) -> tuple[str, ...]:
-        if cells := float(f"{self._too_many_cells:.1g}"):
+        if cells := float(f"{self._untried_cells:.1g}"):
             return (f"a feature could lie in some {cells:,.0f} places, too many to try",)
         if self._is_unfinished:
             return ("the search was still finding modes when it had to stop",)
         return ()
+
+    @property
+    def _untried_cells(self) -> float:
+        return self._too_many_cells
 
     @property
     def explored(self) -> Annealed | None:
@@ -215,6 +219,7 @@ class Search:
         return self._new_share(before, self.modes)
 
     def _new_share(self, known: Modes, modes: Modes) -> float:
+        """That of those `modes` which are cut off from all the `known` ones."""
         distances = known.square_distances(self._problem, modes.centres)
         is_new = distances.min(0) > settings.ISOLATED
         if self._problem.is_opaque and not self._problem.rough_axes:

@@ -119,31 +119,37 @@ HITS = 2  # draws expected in the worst-covered part of the posterior that could
 PARETO_LIMIT = 0.7  # past this the weights have no useful mean (Vehtari and others 2024)
 DOUBT = 0.03  # in ln Z. A failed check that could hide more makes the evidence unreliable
 
-# An opaque likelihood
+# The search of an opaque likelihood
 
 CALL_COST = 1e7  # is taken for every one, so that nothing else counts beside its calls
 CALLS_PER_DIMENSION = 40_000  # its budget, which only a rugged or thinly curved one comes near
 SUMMED_CALLS = 5000  # if its parameters are all discrete, so many combinations are all tried
 COARSE_ACCURACY = 0.1  # at which the search makes its least effort
+MOST_EFFORT = 4  # times that
 FARTHEST_CALL = 7.0  # as a score. Further out, a prior's quantile rounds to its very edge
 WIDE_SPACINGS = Spacings(1e-3, 0.1, 0.02)  # which see past the errors of a solver or a table
 RESOLUTION = 1e-5  # a relative change of ln L that stands well clear of single precision
+AXES_PER_STALE_ROUND = 3  # of a climb, which keeps the correlations of an earlier round
 RIPPLE = 0.02  # in ln L: a smaller change along a line is no change
 DIP = 0.1  # in ln posterior: a smaller one on the way to a mode is no valley
-AXES_PER_STALE_ROUND = 3  # of a climb, which keeps the correlations of an earlier one
-BLIND_DRAWS = 128
-PROBES = 4  # draws through which every axis is scanned
+BLIND_DRAWS = 128  # from the prior, of which
+POSSIBLE_DRAWS = 4  # must have a likelihood above zero, to scan lines through
 LINE_NODES = 13  # to begin with: the fewest that nearly always show noise to be noise
-SHORT_LINE = 200  # nodes, which any line may take. Only the finest along an axis gets more
-BLANK_NODES = 1024  # a level line gets so many, as many as a nested sampler would give it
+SHORT_LINE = 200  # nodes, which any line may take. Only the finest along an axis gets more,
+LINE_SHARE = 0.25  # up to this share of what the search has left
+BLANK_NODES = 1024  # a level line gets about as many as a nested sampler would give it
 FEW_PEAKS = 3  # a line with more wiggles
 POINTS_PER_PEAK = 4  # along each axis of a plane
 UNSCANNED_MASS = 0.02  # of the prior along a line, which may be left wiggling
 FIRST_CLIMBS = 2  # go all the way, from the best draws
 BLIND_STARTS = 12  # more are climbed until they are seen to be on a known hill,
-BLIND_ROUNDS = (1, 2, 1, 4, 1, 7)  # but for at least so many rounds, in turn
-OPAQUE_PILOT = 256
-OPAQUE_PATIENCE = 4  # pilots
+BLIND_ROUNDS = (1, 2, 1, 4, 1, 7)  # but for so many rounds in turn, as a higher view shows more
+
+# The sampling of an opaque likelihood
+
+OPAQUE_PILOT = 256  # draws
+MANY_DIMENSIONS = 7  # from which a pilot is twice as large
+OPAQUE_PATIENCE = 4  # pilots, since refitting takes no calls
 LEAST_EFFICIENCY = 0.03  # below it, estimates have proved too low by more than their errors
 EFFECTIVE_DRAWS = 2000  # at most, are sought for the posterior's sake
 

@@ -1,16 +1,21 @@
-"""What a few calls show of a likelihood's structure: its steps, symmetries and interactions."""
+"""What a few calls show of a likelihood's structure: steps, symmetries, interactions, hills."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random
+from occamflow.inference import settings
+from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
 
 _NUDGE = 1e-4  # as a score: too short to cross a step, and long enough for single precision
 _ALIKE = 1e-3  # the relative difference within which two changes of ln L may be the same one
 _ROUNDING = 1e-9
+_RECTANGLES = 20
+_WAY = np.array([0.53, 0.11, 0.83, 0.29])  # places on the way to a mode, in the order tried
 
 
 def stepped_axes(problem: Problem, points: Array) -> list[int]:
@@ -64,8 +69,8 @@ def _is_symmetry(problem: Problem, group: Array, points: Array) -> bool:
 
 
 def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Random) -> bool:
-    """Whether ln L is usually far from a sum of one function of each of these two axes."""
-    first, second = random.standard_normal((2, 20, 2))
+    """Whether ln L is often far from a sum of one function of each of these two axes."""
+    first, second = random.standard_normal((2, _RECTANGLES, 2))
     corners = np.tile(anchor, (4, len(first), 1))
     corners[..., axes[0]] = [first[:, 0], first[:, 0], first[:, 1], first[:, 1]]
     corners[..., axes[1]] = [second[:, 0], second[:, 1], second[:, 0], second[:, 1]]
@@ -74,3 +79,24 @@ def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Rando
     mixed = np.abs(logs[0] - logs[1] - logs[2] + logs[3])
     alone = np.minimum(np.abs(logs[0] - logs[1]), np.abs(logs[0] - logs[2]))
     return bool(np.sum(mixed > 0.5 * alone + 0.01) > len(mixed) / 3)
+
+
+def is_on_a_hill(problem: Problem, modes: Modes, points: Array) -> Array:
+    """Whether the straight way from each point to its nearest mode leads only uphill.
+
+    That is Ursem's (1999) test for a valley. It takes a few calls, where a climb takes hundreds.
+    """
+    starts = modes.ordering(problem).fold(points).copy()
+    nearest = (modes.heights[:, None] - 0.5 * modes.shapes.square_distances(starts)).argmax(0)
+    # The way is straight in the prior's probability, as a ridge under uniform priors is.
+    ends, axes = modes.centres[nearest], list(problem.bounded_axes)
+    starts[:, axes], ends[:, axes] = special.ndtr(starts[:, axes]), special.ndtr(ends[:, axes])
+    heights = np.full((len(points), len(_WAY) + 2), np.nan)
+    heights[:, 0], heights[:, -1] = problem.log_posterior(points), modes.heights[nearest]
+    is_uphill = heights[:, 0] < heights[:, -1] + settings.RIPPLE
+    for fraction, column in zip(_WAY, _WAY.argsort().argsort() + 1, strict=True):
+        way = (starts + fraction * (ends - starts))[is_uphill]
+        way[:, axes] = special.ndtri(way[:, axes])
+        heights[is_uphill, column] = problem.log_posterior(way)
+        is_uphill &= ~(np.fmax.accumulate(heights, axis=1) - heights > settings.DIP).any(1)
+    return is_uphill

@@ -61,6 +61,8 @@ class _EitherForm:
 
     def __call__(self, *arguments: Array) -> Array:
         first, *others = self._forms
+        if all(part.ndim < 2 for part in arguments):  # fixed numbers show nothing of its form
+            return first(*arguments)
         try:
             result = first(*arguments)
         except Exception:

@@ -109,13 +109,15 @@ def absolute(path: str | Path) -> Path:
 
 def _study(path: Path, defaults: WorkflowSettings) -> Study:
     question = Question.read(path)
-    if question.settings.reference is None and defaults.reference:
+    can_simulate = not any(own.log_likelihood for own in question.settings.models.values())
+    if question.settings.reference is None and defaults.reference and can_simulate:
         settings = question.settings.model_copy(update={"reference": defaults.reference})
         question = replace(question, settings=settings)
     seed = defaults.seed if question.settings.seed is None else question.settings.seed
     with numerics():
         study = bind(question, None, seed)
-    if not any(map(is_surely_possible, study.models.values())):
+    models = study.models.values()
+    if not (any(model.calls_own_code for model in models) or any(map(is_surely_possible, models))):
         solve.table_of(study)  # if none is, say so now, not in a job
     return study
 

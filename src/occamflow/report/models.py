@@ -61,6 +61,11 @@ def evidence_section(results: Results) -> Section:
         "numerical error. BIC, which is lowest for its choice, is for comparison only. "
         "evidence.csv has every model and digit."
     ]
+    if results.own_families:
+        sentences.append(
+            "A log_likelihood is taken as it is given. It must be of the same data as the other "
+            "models, with all its constants."
+        )
     table = ranking(results, list(COLUMNS), _MOST_MODELS)
     return Section("Evidence", sentences, [table], _figures("probability"))
 

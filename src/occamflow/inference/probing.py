@@ -1,0 +1,157 @@
+"""Where an opaque likelihood has fine structure: lines along its axes, and planes across them."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import IMPOSSIBLE, Array, Random
+from occamflow.inference import settings
+from occamflow.inference.modes import Modes
+from occamflow.inference.opaque import Opaque
+from occamflow.inference.scans import Scan, filled_in, fineness, resolved
+from occamflow.inference.sobol import ShiftedSobol
+from occamflow.inference.structure import interact, stepped_axes
+
+_log = logging.getLogger(__name__)
+
+_LINE_END = 3.3  # as a score
+_NEARBY = np.array([-16, -7, -3, 0, 3, 7, 16])  # more nodes on a line through a mode, in its sds
+_CALLS_PER_START = 2000  # a plane that has taken so many calls is worth one more climb
+
+
+class Prober:
+    """Makes each line or plane as fine as it must be, and notes any that the budget cannot."""
+
+    def __init__(self, problem: Opaque, random: Random, work_left: Callable[[], float]) -> None:
+        self._problem, self._random, self._work_left = problem, random, work_left
+        self._wiggly_axes: set[int] = set()
+        self._scanned_height = -np.inf  # of the last mode from which those were scanned
+        self.too_many_cells = 0.0
+
+    def through_draws(self, draws: Array) -> list[Scan]:
+        """For each axis, the most detailed of the lines through a few of these, the best first.
+
+        It also tells the problem which of its axes are rough.
+        """
+        problem = self._problem
+        # The best draw, and others as unlike each other as can be: a narrow feature in some, and
+        # either sign of any amplitude.
+        anchors = draws[[0, np.abs(draws).min(1).argmax()]]
+        anchors = np.concatenate([anchors, draws[(anchors @ draws.T).argmin(1)]])
+        problem.rough_axes = sorted({*problem.rough_axes, *stepped_axes(problem, anchors)})
+        scans = [self._finest(own) for own in self._lines(anchors, range(problem.dimensions))]
+        # What makes one axis wiggle may move along others too. They are seen best from its peaks.
+        others = [scan.axis for scan in scans if not scan.is_wiggly]
+        if 0 < len(others) < len(scans):
+            finest = max(scans, key=_detail)
+            anchors = finest.points(finest.nodes[finest.peaks[:2]])
+            for axis, own in zip(others, self._lines(anchors, others), strict=True):
+                scans[axis] = self._finest([scans[axis], *own])
+        return scans
+
+    def through_modes(self, modes: Modes) -> list[Scan]:
+        """Along every axis, but along wiggly ones only from a mode higher than any before."""
+        sds = 1 / np.linalg.norm(modes.shapes.inverse_roots, axis=1)
+        lines = []
+        for centre, height, own in zip(modes.centres, modes.heights, sds, strict=True):
+            is_record = height > self._scanned_height + settings.SURPRISE
+            self._scanned_height = height if is_record else self._scanned_height
+            for axis in range(self._problem.dimensions):
+                if is_record or axis not in self._wiggly_axes:
+                    nearby = centre[axis] + own[axis] * _NEARBY
+                    nearby = nearby[np.abs(nearby) < settings.FARTHEST_CALL]
+                    lines.append((centre, axis, np.concatenate([self._grid(), nearby])))
+        scans = resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
+        return list(map(self._resolved, scans))
+
+    def across_plane(self, pair: Sequence[Scan], best: Modes) -> Array:
+        """Starts for climbs, if these two axes together place a feature, as in an image."""
+        problem, random = self._problem, self._random
+        anchor, axes = max(pair, key=_detail).anchor, [scan.axis for scan in pair]
+        is_fine = all(map(self._is_fine, pair)) and not self.too_many_cells
+        if not (is_fine and interact(problem, anchor, axes, random)):
+            return np.empty((0, problem.dimensions))
+        cells = np.prod([self._peaks_along(scan) for scan in pair])
+        needed = settings.POINTS_PER_PEAK**2 * cells
+        if self._is_strong(best, axes):  # any rival is as strong, and shows from further off
+            needed /= settings.COARSER**4
+        count = int(min(needed, 2 * self._most_nodes)) + 1
+        _log.info("plane of axes %s at %d of %d points", axes, count, needed)
+        if count < settings.LEAST_COVERAGE * needed:
+            self.too_many_cells, count = 4 * cells, count // 4 + 1
+
+        points = np.tile(anchor, (count, 1))
+        for scan, fractions in zip(pair, ShiftedSobol(2, 1, random).take(0, count).T, strict=True):
+            places = np.linspace(0, 1, len(scan.nodes))
+            points[:, scan.axis] = np.interp(fractions, places, scan.nodes)
+        logs = problem.log_likelihood(points)
+        ranked = points[np.argsort(-logs, kind="stable")[: np.sum(logs > IMPOSSIBLE)]]
+        starts = starts_among(cells) + count // _CALLS_PER_START
+        # The anchor's amplitude may have the wrong sign, so some start from the worst fits.
+        return np.concatenate([ranked[:starts], ranked[::-1][: starts // 3]])
+
+    @property
+    def _most_nodes(self) -> float:
+        return settings.LINE_SHARE * self._work_left() / self._problem.cost
+
+    def _grid(self) -> Array:
+        """The first nodes of a line: near each end, and in each of some shares of the prior."""
+        count = settings.LINE_NODES - 2
+        inner = special.ndtri((np.arange(count) + self._random.uniform(0.2, 0.8, count)) / count)
+        return np.array([-_LINE_END, *inner, _LINE_END])
+
+    def _lines(self, anchors: Array, axes: Sequence[int]) -> list[list[Scan]]:
+        """By axis and anchor, each resolved as far as a short line can be."""
+        lines = [(anchor, axis, self._grid()) for anchor in anchors for axis in axes]
+        scans = resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
+        return [scans[place :: len(axes)] for place in range(len(axes))]
+
+    def _finest(self, scans: list[Scan]) -> Scan:
+        """Of lines along one axis, the one that shows the most detail, once it is resolved."""
+        problem = self._problem
+        if all(scan.is_blank for scan in scans):
+            return self._resolved(filled_in(problem, scans[0], self._most_nodes))
+        if len(open_scans := [scan for scan in scans if scan.unresolved.any()]) > 1:
+            place = float(np.median(open_scans[0].nodes[:-1][open_scans[0].unresolved]))
+            return self._resolved(max(open_scans, key=lambda own: fineness(problem, own, place)))
+        return self._resolved(max(open_scans or scans, key=_detail))
+
+    def _resolved(self, scan: Scan) -> Scan:
+        """The scan as fine as it must be, unless one has proved too fine for the budget."""
+        if not self.too_many_cells:
+            (scan,) = resolved(self._problem, [scan], self._most_nodes)
+            if scan.masses[scan.unresolved].sum() > settings.UNSCANNED_MASS:
+                self.too_many_cells = 2 * len(scan.peaks)
+        if scan.is_wiggly:
+            self._wiggly_axes.add(scan.axis)
+            _log.info("axis %d: %d peaks, %d nodes", scan.axis, len(scan.peaks), len(scan.nodes))
+        return scan
+
+    def _is_fine(self, scan: Scan) -> bool:
+        has_steps = scan.axis in self._problem.rough_axes and len(scan.changes) > 0
+        return has_steps or scan.axis in self._wiggly_axes
+
+    def _peaks_along(self, scan: Scan) -> float:
+        """Steps on a slope make no peaks on a line, but as many could show in a plane."""
+        if scan.axis in self._problem.rough_axes and len(scan.changes):
+            place = scan.changes[len(scan.changes) // 2]
+            return max(len(scan.peaks), fineness(self._problem, scan, place) / 2)
+        return max(len(scan.peaks), settings.FEW_PEAKS)
+
+    def _is_strong(self, best: Modes, axes: list[int]) -> bool:
+        """Whether the first mode fits far better than it would with these axes set at random."""
+        points = np.tile(best.centres[0], (settings.LINE_NODES, 1))
+        points[:, axes] = self._random.standard_normal((len(points), len(axes)))
+        typical = np.median(self._problem.log_posterior(points))
+        return bool(IMPOSSIBLE < typical < best.heights[0] - settings.STRONG_MERIT / 2)
+
+
+def starts_among(peaks: float) -> int:
+    """The more peaks noise makes, the further down their list the true one can be."""
+    return 1 + int(np.log2(peaks + 1) / 1.5)
+
+
+def _detail(scan: Scan) -> tuple[int, int]:
+    return len(scan.peaks), len(scan.changes)
