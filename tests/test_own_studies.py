@@ -200,8 +200,9 @@ def test_the_workflow_shares_the_calls_resumes_and_sees_the_files_they_read(make
     assert finished.returncode == 0, finished.stderr
     assert "m has ln Z" in finished.stdout
     fit = read_result(tmp_path / "out" / "fits" / "m.nc")
-    assert len(before) > 500
-    assert len(before) + len(after) - fit["evaluations"] < 12  # those under way when it failed
+    done = np.sum(np.cumsum([len(" ".join(own)) + 1 for own in before]) <= 30000)
+    assert done > 500
+    assert 0 < done + len(after) - fit["evaluations"] < 30  # the check, and those under way
     assert not list((tmp_path / "out").glob(".occamflow/calls/*"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CALL_LOG", str(log))

@@ -40,7 +40,7 @@ class Adaptation:
         self._patches = self._fitted.select(np.arange(0))
         self._tail_share = settings.TAIL_SHARE
         self._pool = np.empty((0, problem.dimensions)), np.empty(0)
-        self._lessons = 0
+        self._lessons, self._is_traced = 0, False
 
     def proposal(self) -> Proposal:
         mixture = Mixture.blend(
@@ -79,8 +79,10 @@ class Adaptation:
             new = Mixture(np.ones(len(worst)), points[worst], shapes)
             patches = Mixture.blend((len(new), new), (len(self._patches), self._patches))
             self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
-        # Tracing takes thousands of calls, so where those are dear one refit has its chance first.
-        if self._lessons == 1 + (self.problem.is_opaque and not self.found.is_bent[0]):
+        # Tracing takes thousands of calls. Where those are dear, it waits for a sign of a ridge.
+        is_ridge = self.found.is_bent[0] or diagnosis.fringe_share > settings.DOUBT
+        if not self._is_traced and (self._lessons > 1 or is_ridge or not self.problem.is_opaque):
+            self._is_traced = True
             self._include(along_ridges(self.problem, self.found, random))
         if sample.effective_size < 0.3 * sample.count and self._lessons > 1:
             self._tail_share = settings.CAUTIOUS_TAIL_SHARE

@@ -61,6 +61,8 @@ class BlindSearch(Search):
         self._note_symmetries(draws)
         self._climb_peaks(scans)
         self._look_round()
+        long = [scan for scan in scans if len(scan.peaks) > settings.FEW_CELLS and scans[1:]]
+        self._climb_peaks([self._prober.out_of_step(own, self._known.centres[0]) for own in long])
         for pair in itertools.combinations(scans, 2):
             starts = self._prober.across_plane(pair, self._known)
             self._climb_held(starts, [[scan.axis for scan in pair]] * len(starts))
@@ -125,8 +127,9 @@ class BlindSearch(Search):
         floor = self._known.heights.max() - 2 * settings.MATTERS
         starts = [self._crossed(anchors.centres)]
         for scan in scans:
-            is_start = (scan.heights[scan.peaks] > floor) | (not scan.is_wiggly)
-            starts.append(scan.points(scan.nodes[scan.peaks[is_start][: settings.MANY_MODES]]))
+            chosen = np.union1d(scan.summits_above(floor), scan.peaks[: settings.FEW_PEAKS])
+            highest = chosen[np.argsort(-scan.heights[chosen])[: settings.MANY_MODES]]
+            starts.append(scan.points(scan.nodes[highest]))
         self._climb_other_hills(self._unknown(np.concatenate(starts)), 1)
 
     def _climb_peaks(self, scans: list[Scan]) -> None:

@@ -10,7 +10,7 @@ from occamflow.arrays import IMPOSSIBLE, Array, Random
 from occamflow.inference import settings
 from occamflow.inference.modes import Modes
 from occamflow.inference.opaque import Opaque
-from occamflow.inference.scans import Scan, filled_in, fineness, resolved
+from occamflow.inference.scans import Scan, filled_in, fineness, resolved, unmasked
 from occamflow.inference.sobol import ShiftedSobol
 from occamflow.inference.structure import interact, stepped_axes
 
@@ -18,6 +18,8 @@ _log = logging.getLogger(__name__)
 
 _LINE_END = 3.3  # as a score
 _NEARBY = np.array([-16, -7, -3, 0, 3, 7, 16])  # more nodes on a line through a mode, in its sds
+_EIGHTHS = special.ndtri(np.array([1.5, 2.5, 3.5, 4.5]) / 8)  # of a prior, or of a phase's turn
+_COMPARED_NODES = 16
 _CALLS_PER_START = 2000  # a plane that has taken so many calls is worth one more climb
 
 
@@ -38,8 +40,8 @@ class Prober:
         problem = self._problem
         # The best draw, and others as unlike each other as can be: a narrow feature in some, and
         # either sign of any amplitude.
-        anchors = draws[[0, np.abs(draws).min(1).argmax()]]
-        anchors = np.concatenate([anchors, draws[(anchors @ draws.T).argmin(1)]])
+        firsts = draws[[0, np.abs(draws).min(1).argmax()]]
+        anchors = np.hstack([firsts, draws[(firsts @ draws.T).argmin(1)]]).reshape(4, -1)
         problem.rough_axes = sorted({*problem.rough_axes, *stepped_axes(problem, anchors)})
         scans = [self._finest(own) for own in self._lines(anchors, range(problem.dimensions))]
         # What makes one axis wiggle may move along others too. They are seen best from its peaks.
@@ -65,6 +67,19 @@ class Prober:
                     lines.append((centre, axis, np.concatenate([self._grid(), nearby])))
         scans = resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
         return list(map(self._resolved, scans))
+
+    def out_of_step(self, scan: Scan, best: Array) -> Scan:
+        """The line again, with one other coordinate of `best` moved to make it look most unlike.
+
+        A wave that is a quarter of a turn out of phase with a line's anchor hardly shows on it.
+        """
+        others = np.delete(np.eye(len(best), dtype=bool), scan.axis, axis=0)
+        anchors = [best, *(np.where(own, score, best) for own in others for score in _EIGHTHS)]
+        few = scan.nodes[:: len(scan.nodes) // _COMPARED_NODES]
+        glimpses = Scan.many(self._problem, [(anchor, scan.axis, few) for anchor in anchors])
+        likeness = np.nan_to_num(np.corrcoef([own.logs for own in glimpses])[0], nan=1)
+        anchor = anchors[np.abs(likeness).argmin()]
+        return Scan.many(self._problem, [(anchor, scan.axis, scan.nodes[::2])])[0]
 
     def across_plane(self, pair: Sequence[Scan], best: Modes) -> Array:
         """Starts for climbs, if these two axes together place a feature, as in an image."""
@@ -103,9 +118,11 @@ class Prober:
         return np.array([-_LINE_END, *inner, _LINE_END])
 
     def _lines(self, anchors: Array, axes: Sequence[int]) -> list[list[Scan]]:
-        """By axis and anchor, each resolved as far as a short line can be."""
+        """By axis and anchor, each resolved as far as a short line can be. Half get a close-up."""
         lines = [(anchor, axis, self._grid()) for anchor in anchors for axis in axes]
-        scans = resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
+        scans = Scan.many(self._problem, lines)
+        scans[len(scans) // 2 :] = unmasked(self._problem, scans[len(scans) // 2 :], self._random)
+        scans = resolved(self._problem, scans, settings.SHORT_LINE)
         return [scans[place :: len(axes)] for place in range(len(axes))]
 
     def _finest(self, scans: list[Scan]) -> Scan:

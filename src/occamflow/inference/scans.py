@@ -10,13 +10,16 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array
+from occamflow.arrays import Array, Random
 from occamflow.inference import settings
 from occamflow.inference.problem import Problem, log_standard_normal
 
 _WINDOW = 12  # nodes, of which noise turns at two in three
 _MANY_TURNS = 5  # in a window, which leaves five to ten nodes for each wiggle
 _UNEVEN = 3.0  # times as wide as the next, a gap among wiggles has been passed over by chance
+# The nodes of a short look, uneven so that no period divides every step.
+_STRETCH = np.linspace(-0.5, 0.5, _WINDOW + 1) + 0.03 * np.sin(np.arange(_WINDOW + 1) ** 2)
+_CLOSE_UP = 0.15  # as a score
 _NEGLIGIBLE = 1e-7  # prior mass between two nodes
 
 
@@ -47,6 +50,12 @@ class Scan:
         """The nodes at which ln L has a maximum, by index, the highest in posterior first."""
         index, is_peak = self._turns
         return index[is_peak][np.argsort(-self.heights[index[is_peak]], kind="stable")]
+
+    def summits_above(self, floor: float) -> Array:
+        """The nodes at which the posterior has a maximum, even an end: an angle goes on there."""
+        heights = np.pad(self.heights, 1, constant_values=-np.inf)
+        is_summit = (self.heights > heights[:-2]) & (self.heights >= heights[2:])
+        return np.flatnonzero(is_summit & (self.heights > floor))
 
     @property
     def troughs(self) -> Array:
@@ -111,19 +120,33 @@ def resolved(problem: Problem, scans: list[Scan], most_nodes: float) -> list[Sca
         scans = _halved(problem, scans, gaps)
 
 
+def unmasked(problem: Problem, scans: list[Scan], random: Random) -> list[Scan]:
+    """With many more nodes on any line whose steep trend hides wiggles that a close-up shows."""
+    lines = [
+        (scan.anchor, scan.axis, random.uniform(-1.5, 1.5) + _CLOSE_UP * _STRETCH) for scan in scans
+    ]
+    found = []
+    for scan, close_up in zip(scans, Scan.many(problem, lines), strict=True):
+        while close_up.unresolved.any() and len(scan.nodes) < settings.SHORT_LINE:
+            (scan,) = _halved(problem, [scan], [scan.masses > 0])
+        found.append(scan)
+    return found
+
+
 def fineness(problem: Problem, scan: Scan, place: float) -> float:
     """How many wiggles or steps a line would have, if it were all as it is near this score.
 
     That takes few calls, as it looks at ever shorter stretches until one is resolved.
     """
-    count, width = settings.LINE_NODES, 1.0
-    # Uneven, so that no period divides every step.
-    grid = np.linspace(-0.5, 0.5, count) + 0.03 * np.sin(np.arange(count) ** 2)
+    width = 1.0
     while True:
-        (part,) = Scan.many(problem, [(scan.anchor, scan.axis, place + width * grid)])
+        (part,) = Scan.many(problem, [(scan.anchor, scan.axis, place + width * _STRETCH)])
         steps = np.count_nonzero(np.diff(np.maximum(part.logs, -1e300)))
         is_rough = scan.axis in problem.rough_axes
-        if not (steps > 0.75 * count if is_rough else part.unresolved.any()) or width < 1e-6:
+        if (
+            not (steps > 0.75 * len(_STRETCH) if is_rough else part.unresolved.any())
+            or width < 1e-6
+        ):
             return (max(steps, 1) / 4 if is_rough else 1) / part.masses.sum()
         width /= 3
 
