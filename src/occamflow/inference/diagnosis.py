@@ -57,7 +57,7 @@ class Diagnosis:
     def blind_spot(self, accuracy: float) -> float:
         """What the few checks of an opaque likelihood let pass, as far as its shape was hard."""
         proposal = self.sample.proposal
-        misfit = 1.0 if proposal.is_refitted else 1 - self.sample.efficiency
+        misfit = 1.0 if proposal.is_refitted else min(2 * (1 - self.sample.efficiency), 1)
         return proposal.problem.is_opaque * misfit * settings.UNCOVERED * accuracy
 
     def draws_to_describe(self, accuracy: float) -> float:

@@ -77,8 +77,10 @@ class Prober:
         anchors = [best, *(np.where(own, score, best) for own in others for score in _EIGHTHS)]
         few = scan.nodes[:: len(scan.nodes) // _COMPARED_NODES]
         glimpses = Scan.many(self._problem, [(anchor, scan.axis, few) for anchor in anchors])
-        likeness = np.nan_to_num(np.corrcoef([own.logs for own in glimpses])[0], nan=1)
-        anchor = anchors[np.abs(likeness).argmin()]
+        logs = np.array([own.logs for own in glimpses])
+        # Wiggles of another size are no help: a large amplitude makes them by itself.
+        likeness = np.abs(np.corrcoef(logs)[0]) + np.abs(np.log(logs.std(1) / logs[0].std())) / 2
+        anchor = anchors[np.nan_to_num(likeness, nan=np.inf).argmin()]
         return Scan.many(self._problem, [(anchor, scan.axis, scan.nodes[::2])])[0]
 
     def across_plane(self, pair: Sequence[Scan], best: Modes) -> Array:
