@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -351,3 +352,19 @@ def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
     with pytest.raises(StudyError, match="not one of occamflow's"):
         quick(bump, checkpoint=other)
     assert (path.read_bytes(), other.read_bytes()) == (before, b"precious")
+
+
+def test_the_manuals_scripts_agree_with_a_grid():
+    page = (ROOT / "docs" / "own-likelihood.md").read_text()
+    named, for_dynesty, moved = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    names = {}
+    exec(named, names)
+    a, tau = midpoints(2, 4, 200)[:, None], np.exp(midpoints(0, 2, 200))
+    logs = normal(names["y"], a[..., None] * np.exp(-names["t"] / tau[:, None]), 0.2).sum(-1)
+    window = math.log(2 * 2 / math.log(1000))
+    assert_near(names["fit"], log_mean(logs + normal(a, 0, 5)) + window)
+
+    assert len(moved.splitlines()) == 3
+    exec("\n".join(for_dynesty.splitlines()[:-3]) + "\n" + moved, names)
+    assert names["log_z"] == pytest.approx(log_mean(logs) + window - math.log(10), abs=0.1)
+    np.testing.assert_allclose(names["samples"].mean(0), [3, 2.5], atol=0.3)
