@@ -7,6 +7,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, random_stream, slices, take
 from occamflow.evidence.concavity import is_log_concave
+from occamflow.evidence.crowding import Crowding
 from occamflow.evidence.features import Terms
 from occamflow.evidence.landmarks import landmarks
 from occamflow.evidence.least_squares import LeastSquares
@@ -234,13 +235,14 @@ class ModelProblem(Problem):
         self.budget.spend(settings.CALL_WORK + work, points)
 
     @cached_property
-    def _terms_of_model(self) -> list[Terms]:
-        """Of each statement."""
+    def _terms_of_model(self) -> list[Terms | Crowding]:
+        """Whatever has features in each statement."""
         names = self.names if self.likelihood.is_of_the_data else ()
-        return [
-            Terms(self.model.observation(own.column), own, self._prior, names)
-            for own in self.likelihood.linearised
-        ]
+        found: list[Terms | Crowding] = []
+        for linearised in self.likelihood.linearised:
+            own = self.model.observation(linearised.column)
+            found += [Terms(own, linearised, self._prior, names), Crowding(own, self._prior, names)]
+        return found
 
     @cached_property
     def _least_squares(self) -> list[LeastSquares]:

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Random, Values
+from occamflow.evidence.allocations import by_allocation
 from occamflow.evidence.discrete import discrete_grid
 from occamflow.evidence.groups import Groups
 from occamflow.evidence.likelihood.base import Likelihood
@@ -89,6 +90,9 @@ def integrate(
         # What is left after a fixed basis is its noise and its range: Gull's own exact integral.
         is_gull = bool(exact.model.with_blocks) and exact.row_dimensions == 0
         return exact, replace(integral, method=EXACT) if is_gull else integral
+
+    if exact.likelihood.is_plain and (integral := by_allocation(exact, accuracy, random)):
+        return exact, integral
 
     # Groups are integrated one by one only where sampling them together meets too many modes.
     groups = Groups.of(exact.model) if exact.likelihood.is_plain and exact.dimensions > 3 else None

@@ -10,6 +10,7 @@ from occamflow.arrays import Array, Random
 
 EXACT, QUADRATURE = "exact", "quadrature"
 IMPORTANCE_SAMPLING, ANNEALING = "importance sampling", "annealing"
+ALLOCATIONS = "sum over allocations"
 SKETCH = 256
 
 

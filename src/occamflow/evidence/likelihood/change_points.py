@@ -31,9 +31,14 @@ class ChangePoints(Likelihood):
     is_plain = False
     row_parameters = ()
 
-    def __init__(self, model: Model, cuts: Cuts, levels: Sequence[Level]) -> None:
+    def __init__(self, model: Model, cuts: Cuts, levels: Sequence[Level], order: Array) -> None:
+        """`order` lists the rows as the cuts meet them."""
         self.model, self._cuts, self._levels = model, cuts, levels
         (self._observation,) = (observation,) = model.observations
+        # Each level's statistics, summed over the rows before each row, and over all of them.
+        self._running = [
+            np.pad(own.statistics[:, order].cumsum(1), ((0, 0), (1, 0))) for own in levels
+        ]
         self.integrated = (*cuts.names, *(level.name for level in levels))
         places = len(cuts.rows_before)
         self.cost = 1e5 * len(levels) + max(own.pair_cost for own in levels) * places * (
@@ -85,9 +90,8 @@ class ChangePoints(Likelihood):
         drawn = dict(values)
         for number, (name, pair) in enumerate(zip(self._cuts.names, pairwise(places), strict=True)):
             drawn[name] = self._cuts.value(number, *pair, random)
-        for level, (start, stop) in zip(self._levels, pairwise(rows), strict=True):
-            start, stop = np.broadcast_arrays(start, stop)
-            drawn[level.name] = level.draw(start, stop, noises, random)[:, None]
+        for number, (level, ends) in enumerate(zip(self._levels, pairwise(rows), strict=True)):
+            drawn[level.name] = level.draw(self._sums(number, *ends), noises, random)[:, None]
         return Draws(drawn, self._plain(drawn))
 
     @cached_property
@@ -103,7 +107,7 @@ class ChangePoints(Likelihood):
         The last also holds the rows after it, so that it sums to the evidence.
         """
         rows, every = self._cuts.rows_before, np.arange(len(self._cuts.rows_before))
-        first = self._levels[0].log_evidence(np.zeros(1, int), rows, noise)
+        first = self._levels[0].log_evidence(self._sums(0, 0, rows), noise)
         reached = [first + self._cuts.log_chances(0, every[:1])[0]]
         for number in range(1, len(self._cuts.names)):
             total = np.full(len(rows), -np.inf)
@@ -114,7 +118,7 @@ class ChangePoints(Likelihood):
                 logs += reached[-1][some, None]
                 total[onwards] = np.logaddexp(total[onwards], log_sum_exp(logs, 0))
             reached.append(total)
-        reached[-1] += self._levels[-1].log_evidence(rows, np.full(1, self.model.rows), noise)
+        reached[-1] += self._levels[-1].log_evidence(self._sums(-1, rows, self.model.rows), noise)
         return reached
 
     def _backwards(self, noise: float, count: int, random: Random) -> Array:
@@ -132,12 +136,19 @@ class ChangePoints(Likelihood):
     def _segments(self, number: int, start: Array, stop: Array, noise: float) -> Array:
         """The evidence between these places. A pair out of order counts as empty."""
         first, last = self._cuts.rows_before[start], self._cuts.rows_before[stop]
-        return self._levels[number].log_evidence(first, np.maximum(first, last), noise)
+        return self._levels[number].log_evidence(
+            self._sums(number, first, np.maximum(first, last)), noise
+        )
+
+    def _sums(self, number: int, start: Array | int, stop: Array | int) -> Array:
+        """Of a level's statistics, over the rows from each start to each stop."""
+        running = self._running[number]
+        return running[:, np.atleast_1d(stop)] - running[:, np.atleast_1d(start)]
 
 
 def _segmented(
     observation: Observation, prior: Prior, steps: Sequence[Step]
-) -> tuple[Cuts, list[Level]] | None:
+) -> tuple[Cuts, list[Level], Array] | None:
     column = observation.data.columns[steps[0].column]
     ties = {step.name: step.passes_at_a_tie for step in steps}
     for step in steps:
@@ -160,12 +171,9 @@ def _segmented(
 
     for cuts, sign, is_ordered in options:
         formulas = segment_formulas(observation.law.arguments[0], cuts.names, sign > 0, is_ordered)
-        rows = np.argsort(sign * column, kind="stable")
-        levels = list(
-            filter(None, (level_of(observation, prior, own, rows) for own in formulas or ()))
-        )
+        levels = list(filter(None, (level_of(observation, prior, own) for own in formulas or ())))
         if len({level.name for level in levels}) == len(cuts.names) + 1:
-            return cuts, levels
+            return cuts, levels, np.argsort(sign * column, kind="stable")
     return None
 
 

@@ -1,6 +1,6 @@
-"""The evidence of any run of rows, with the one parameter that sets its level integrated out.
+"""The evidence of any set of rows, with the one parameter that sets its level integrated out.
 
-Runs are given by `start` and `stop`, which index the rows in order and broadcast together.
+A set is given by `sums`: along its first axis, the sums over that set of the level's `statistics`.
 """
 
 from abc import ABC, abstractmethod
@@ -24,21 +24,22 @@ _UNDERFLOW = 1e-290
 
 class Level(ABC):
     name: str
-    pair_cost = 25.0  # of the evidence of one run, as `Likelihood.cost`
+    statistics: Array  # (statistics, rows)
+    pair_cost = 25.0  # of the evidence of one set, as `Likelihood.cost`
 
     @abstractmethod
-    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+    def log_evidence(self, sums: Array, noise: Any) -> Array:
         """`noise` is the factor of the sd that all rows share, where there is one."""
 
     @abstractmethod
-    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
-        """The level, from its posterior given each run."""
+    def draw(self, sums: Array, noise: Array, random: Random) -> Array:
+        """The level, from its posterior given each set."""
 
 
 def level_of(
-    observation: Observation, prior: Prior, mean: Expression, order: Array
+    observation: Observation, prior: Prior, mean: Expression
 ) -> Level | None:
-    """For rows in this order, if the mean holds one parameter, and that has a prior that suits."""
+    """If the mean holds one parameter, and that has a prior that suits."""
     names = names_in(mean)
     if len(names) != 1 or not (form := linear_form(mean, names)):
         return None
@@ -49,9 +50,9 @@ def level_of(
     arguments = [float(np.ravel(evaluate(part, data))[0]) for part in law.arguments]
 
     def column(formula: Expression) -> Array:
-        return np.broadcast_to(evaluate(formula, data), data.rows)[order]
+        return np.broadcast_to(evaluate(formula, data), data.rows)
 
-    y, factor = observation.y[order], column(form[name])
+    y, factor = observation.y, column(form[name])
     if observation.is_gaussian and law.distribution in (NORMAL, UNIFORM):
         residual, shape = y - column(form.get(None, ZERO)), column(observation.noise[1])
         kind = _NormalLevel if law.distribution is NORMAL else _UniformLevel
@@ -64,11 +65,6 @@ def level_of(
     return None
 
 
-def _running(*columns: Array) -> Array:
-    """The sums of each column over the rows before each row, and over all of them."""
-    return np.pad(np.cumsum(columns, axis=1), ((0, 0), (1, 0)))
-
-
 class _GaussianLevel(Level):
     """The level of a normal mean. The subclasses differ in its prior, which has these arguments."""
 
@@ -79,54 +75,55 @@ class _GaussianLevel(Level):
         y, factor = y / shape, factor / shape
         self._origin = factor @ y / (factor @ factor + 1e-300)  # measuring from it saves digits
         y = y - self._origin * factor
-        self._sums = _running(factor**2, factor * y, y**2, np.log(shape) + LOG_ROOT_TWO_PI)
+        log_scale = np.log(shape) + LOG_ROOT_TWO_PI
+        self.statistics = np.array([factor**2, factor * y, y**2, log_scale, np.ones(len(y))])
 
-    def _least_squares(self, start: Array, stop: Array, noise: Any) -> tuple[Array, Array, Array]:
-        """The best level for each run, its precision, and ln L there."""
-        weight, pull, squares, log_scale = self._sums[:, stop] - self._sums[:, start]
+    def _least_squares(self, sums: Array, noise: Any) -> tuple[Array, Array, Array]:
+        """The best level for each set, its precision, and ln L there."""
+        weight, pull, squares, log_scale, count = sums
         best = pull / np.maximum(weight, 1e-300)
         misfit = np.maximum(squares - best * pull, 0) / noise**2
-        log_likelihood = -0.5 * misfit - (stop - start) * np.log(noise) - log_scale
+        log_likelihood = -0.5 * misfit - count * np.log(noise) - log_scale
         return self._origin + best, weight / noise**2, log_likelihood
 
 
 class _NormalLevel(_GaussianLevel):
-    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
+    def log_evidence(self, sums: Array, noise: Any) -> Array:
         (best, precision, top), (mean, sd) = (
-            self._least_squares(start, stop, noise),
+            self._least_squares(sums, noise),
             self._arguments,
         )
         spread = 1 + sd**2 * precision
         return top - 0.5 * (precision * (best - mean) ** 2 / spread + np.log(spread))
 
-    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
-        (best, precision, _), (mean, sd) = self._least_squares(start, stop, noise), self._arguments
+    def draw(self, sums: Array, noise: Array, random: Random) -> Array:
+        (best, precision, _), (mean, sd) = self._least_squares(sums, noise), self._arguments
         variance = 1 / (precision + sd**-2)
         return random.normal(mean + variance * precision * (best - mean), np.sqrt(variance))
 
 
 class _UniformLevel(_GaussianLevel):
-    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
-        best, sd, top, limits = self._standardised(start, stop, noise)
-        log_mass = np.zeros(best.shape)
+    def log_evidence(self, sums: Array, noise: Any) -> Array:
+        best, sd, top, limits = self._standardised(sums, noise)
+        log_mass = np.zeros(sd.shape)
         is_cut = (limits[0] > -8) | (limits[1] < 8)
         log_mass[is_cut] = truncated_normal(limits[0][is_cut], limits[1][is_cut], 0.5)[1]
         return top + log_mass + np.log(sd / np.ptp(self._arguments)) + LOG_ROOT_TWO_PI
 
-    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
-        best, sd, _, limits = self._standardised(start, stop, noise)
+    def draw(self, sums: Array, noise: Array, random: Random) -> Array:
+        best, sd, _, limits = self._standardised(sums, noise)
         drawn = best + sd * truncated_normal(*limits, random.random(best.shape))[0]
         return np.clip(drawn, *self._arguments)
 
     def _standardised(
-        self, start: Array, stop: Array, noise: Any
+        self, sums: Array, noise: Any
     ) -> tuple[Array, Array, Array, tuple[Array, Array]]:
         """As `_least_squares` but with an sd, and with the prior's limits in such sds."""
         (best, precision, top), (low, high) = (
-            self._least_squares(start, stop, noise),
+            self._least_squares(sums, noise),
             self._arguments,
         )
-        # An empty run is given a likelihood so wide that it is flat over the prior.
+        # An empty set is given a likelihood so wide that it is flat over the prior.
         sd = np.where(precision > 0, precision**-0.5, 1e5 * (high - low))
         best = np.where(precision > 0, best, low)
         return best, sd, top, ((low - best) / sd, (high - best) / sd)
@@ -136,7 +133,7 @@ class _PoissonRate(Level):
     def __init__(self, name: str, counts: Array, exposure: Array) -> None:
         self.name = name
         fixed = counts * np.log(exposure) - special.gammaln(counts + 1)
-        self._sums = _running(counts, exposure, fixed)
+        self.statistics = np.array([counts, exposure, fixed])
 
 
 class _GammaRate(_PoissonRate):
@@ -146,14 +143,14 @@ class _GammaRate(_PoissonRate):
         super().__init__(name, counts, exposure)
         self._shape, self._rate = shape, rate
 
-    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
-        counts, exposure, fixed = self._sums[:, stop] - self._sums[:, start]
+    def log_evidence(self, sums: Array, noise: Any) -> Array:
+        counts, exposure, fixed = sums
         shape, rate = self._shape + counts, self._rate + exposure
         prior = self._shape * np.log(self._rate) - special.gammaln(self._shape)
         return prior + fixed + special.gammaln(shape) - shape * np.log(rate)
 
-    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
-        counts, exposure = self._sums[:2, stop] - self._sums[:2, start]
+    def draw(self, sums: Array, noise: Array, random: Random) -> Array:
+        counts, exposure = sums[:2]
         return random.standard_gamma(self._shape + counts) / (self._rate + exposure)
 
 
@@ -172,27 +169,27 @@ class _BoundedRate(_PoissonRate):
         self._log_width = np.log(high - low if is_uniform else np.log(high / low))
         self._least_exposure = 1e-10 / high
 
-    def log_evidence(self, start: Array, stop: Array, noise: float) -> Array:
-        shape, exposure, _, tails = self._posterior(start, stop)
+    def log_evidence(self, sums: Array, noise: Any) -> Array:
+        shape, exposure, _, tails = self._posterior(sums)
         mass = np.abs(tails[1] - tails[0])
         logs = special.gammaln(shape) - shape * np.log(exposure) + np.log(mass)
         # Where the tails underflow, the integrand falls exponentially from the nearer limit.
         edge = np.clip(shape / exposure, *self._limits)
         far = shape * np.log(edge) - exposure * edge - np.log(np.abs(shape - exposure * edge))
-        fixed = self._sums[2, stop] - self._sums[2, start]
+        fixed = sums[2]
         return np.where(mass > _UNDERFLOW, logs, far) + fixed - self._log_width
 
-    def draw(self, start: Array, stop: Array, noise: Array, random: Random) -> Array:
-        shape, exposure, is_upper, (first, second) = self._posterior(start, stop)
+    def draw(self, sums: Array, noise: Array, random: Random) -> Array:
+        shape, exposure, is_upper, (first, second) = self._posterior(sums)
         level = first + (second - first) * random.random(shape.shape)
         scaled = np.where(
             is_upper, special.gammainccinv(shape, level), special.gammaincinv(shape, level)
         )
         return np.clip(np.where(level > _UNDERFLOW, scaled, shape) / exposure, *self._limits)
 
-    def _posterior(self, start: Array, stop: Array) -> tuple[Array, Array, Array, list[Array]]:
+    def _posterior(self, sums: Array) -> tuple[Array, Array, Array, list[Array]]:
         """Its shape and rate; whether its upper tail is the more exact; and that at the limits."""
-        counts, exposure = self._sums[:2, stop] - self._sums[:2, start]
+        counts, exposure = sums[:2]
         shape, exposure = self._shape + counts, np.maximum(exposure, self._least_exposure)
         is_upper = (shape < 1) | (shape < exposure * self._limits[0])
         tails = []
