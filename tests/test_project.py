@@ -83,3 +83,18 @@ def test_every_requirement_has_a_pin_that_meets_it():
 
 def test_the_citation_has_the_packages_version():
     assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == occamflow.__version__
+
+
+@pytest.mark.parametrize(
+    ("page", "index", "best"),
+    [
+        ("experiments", 0, "threshold"),
+        ("experiments", 1, "clusters[K=2]"),
+        ("groups", 0, "levels"),
+        ("groups", 1, "line"),
+        ("groups", 2, "mm[vary=top]"),
+    ],
+)
+def test_the_studies_on_the_pages_of_the_wider_language(page, index, best, tmp_path):
+    (tmp_path / "study.yaml").write_text(blocks(ROOT / "docs" / f"{page}.md", "yaml")[index])
+    assert occamflow.compare(tmp_path / "study.yaml").probability.idxmax() == best

@@ -61,7 +61,7 @@ def load(tmp_path):
         (PLAIN.replace(DATA, ""), "data: give a file"),
         ("", "a study is a set of keys"),
         (with_model("likelihood: y = normal(x)"), "write it as 'column ~"),
-        (with_model("likelihood: log(y) ~ normal(x)"), "must be a plain column"),
+        (with_model("likelihood: exp(y) ~ normal(x)"), "must be a plain column"),
         (with_model("likelihood: z ~ normal(x)"), "'z' is not a column .* x, y, err"),
         (with_model("likelihood: y ~ Normal(x)"), "Did you mean 'normal'"),
         (with_model("likelihood: y ~ normal(x^2)"), r"Write x\*\*2"),

@@ -12,13 +12,14 @@ from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally, meter
 from occamflow.store.bands import Places, default_places
-from occamflow.store.comparison import comparison, evidence_row
+from occamflow.store.comparison import Varying, comparison, evidence_row, with_varying
 from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
 from occamflow.store.provenance import provenance
 from occamflow.study.reading import attributes_of
 from occamflow.study.resolved import resolved
 from occamflow.study.study import Study
+from occamflow.study.vary import switches
 
 
 def task_of(study: Study, name: str) -> Task:
@@ -72,7 +73,22 @@ def weight_attributes(study: Study, names: Sequence[str]) -> dict[str, Any]:
 def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
     prior = [member.prior_probability for member in study.members.values()]
     with study.question.blamed():
-        return comparison(rows, list(study.models.values()), prior)
+        table = comparison(rows, list(study.models.values()), prior)
+    return with_varying(table, _varying(study))
+
+
+def _varying(study: Study) -> dict[str, Varying]:
+    """For each parameter that may differ between groups, the models in which it does or not."""
+    families = {name: own.vary for name, own in study.question.settings.models.items() if own.vary}
+    found = {}
+    for family, vary in families.items():
+        members = [own for own in study.members.values() if own.family == family]
+        for switch in switches(vary):
+            found[f"{switch}{f' in {family}' * (len(families) > 1)}"] = Varying(
+                [own.name for own in members if switch in own.varied],
+                [own.name for own in members if switch not in own.varied],
+            )
+    return found
 
 
 def fits(

@@ -1,6 +1,6 @@
 """Which priors are changed together: as if one line of the study were edited."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -65,7 +65,7 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
                 )
             )
     ladders = [Ladder(own.model, laws[name]) for name, own in models.items()]
-    return knobs + _both_defaults(knobs, list(models)), ladders
+    return knobs + _both_defaults(knobs) + _written_alike(study, knobs), ladders
 
 
 def _groups(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]:
@@ -107,16 +107,46 @@ def _text(model: Model, name: str, bulk: Bulk | None, width: float) -> str:
     return str(at_width(model.prior.laws[name], width, bulk) or "")
 
 
-def _both_defaults(knobs: Sequence[Knob], models: Sequence[str]) -> list[Knob]:
+def _written_alike(study: Study, knobs: Sequence[Knob]) -> list[Knob]:
+    """Priors that are written out alike, as for the groups of an experiment, all at once.
+
+    They state one belief, and their Occam factors add up, so together they can turn a verdict
+    that none can turn alone.
+    """
+    alike: dict[str, list[Knob]] = defaultdict(list)
+    for knob in knobs:
+        model, (name, *_) = next(iter(knob.names.items()))
+        alike["".join(written_prior(study, model, name).split())].append(knob)
+    return [
+        _together(
+            f"{listing((own.label for own in group), most=3)} together", group, _first_text(group)
+        )
+        for written, group in alike.items()
+        if written and any(sum(model in own.names for own in group) > 1 for model in study.models)
+    ]
+
+
+def _first_text(knobs: Sequence[Knob]) -> Callable[[float], str]:
+    return lambda width: knobs[0].text(width) if all(own.text(width) for own in knobs) else ""
+
+
+def _together(label: str, knobs: Sequence[Knob], text: Callable[[float], str]) -> Knob:
+    names: dict[str, list[str]] = defaultdict(list)
+    for knob in knobs:
+        for model, own in knob.names.items():
+            names[model] += own
+    covering = min(knob.covering_width for knob in knobs)
+    return Knob(label, dict(names), knobs[0].is_default, _PLAUSIBLE, text, covering)
+
+
+def _both_defaults(knobs: Sequence[Knob]) -> list[Knob]:
     """The level and the noise at once, where they do not cancel."""
     vague = [knob for knob in knobs if knob.plausible == _PLAUSIBLE_IF_VAGUE]
     if len(vague) < 2:
         return []
-    names = {model: [n for knob in vague for n in knob.names.get(model, ())] for model in models}
 
     def text(width: float) -> str:
         parts = [knob.text(width) for knob in vague]
         return " and ".join(parts) if all(parts) else ""
 
-    used = {model: own for model, own in names.items() if own}
-    return [Knob(_ALL_DEFAULTS, used, True, _PLAUSIBLE, text)]
+    return [_together(_ALL_DEFAULTS, vague, text)]

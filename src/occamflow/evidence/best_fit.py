@@ -12,10 +12,13 @@ from occamflow.evidence.likelihood.product import Product
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
+from occamflow.model.distributions.mixture import Mixture
 
 _BEST_DRAWS = 3
 _TOLERANCE = 1e-7
 _ROUNDS = 300
+# The same two for a mixture, whose overlapping components gain their last digits very slowly.
+_FOR_MIXTURES = (1e-4, 40)
 _FAR = 6.0  # in scores. With no prior to hold it, a climb can run on to where nothing changes.
 _POPULATION = 64
 _GENERATIONS = 25  # for each dimension, at most
@@ -44,7 +47,9 @@ def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> Bes
     if problem.rough_axes:
         ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
     starts = np.concatenate([ranked[:_BEST_DRAWS], others])
-    top = climb(problem, starts, random, tolerance=_TOLERANCE, rounds=_ROUNDS, with_prior=False)
+    is_mixed = any(isinstance(own.law.distribution, Mixture) for own in problem.model.observations)
+    tolerance, rounds = _FOR_MIXTURES if is_mixed else (_TOLERANCE, _ROUNDS)
+    top = climb(problem, starts, random, tolerance=tolerance, rounds=rounds, with_prior=False)
     highest = np.clip(top.points[np.argsort(-top.heights)[:_BEST_DRAWS]], -_FAR, _FAR)
     # What the best fit has no axis for, such as the noise, stays as in the best draw.
     values = problem.values(highest, take(sketch.values, order[:1].repeat(len(highest))))

@@ -26,6 +26,7 @@ from occamflow.evidence.reductions import (
     smallest_exact_problem,
 )
 from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.written_out import WrittenOut
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -87,6 +88,10 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
         return Evidence.product([evidence_within(own, outer) for own in tasks])
+    if written := WrittenOut.of(model):
+        plain = evidence_within(replace(task, model=written.model), outer)
+        draw = plain.draw
+        return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)

@@ -11,7 +11,7 @@ from occamflow.evidence.crowding import Crowding
 from occamflow.evidence.features import Terms
 from occamflow.evidence.landmarks import landmarks
 from occamflow.evidence.least_squares import LeastSquares
-from occamflow.evidence.likelihood.base import Draws, Likelihood
+from occamflow.evidence.likelihood.base import Draws, Likelihood, at_every_point
 from occamflow.evidence.look_alikes import likeliest, through_other_rows, traded_starts
 from occamflow.evidence.slopes import from_the_formula, information_by_differences
 from occamflow.inference import settings
@@ -221,9 +221,7 @@ class ModelProblem(Problem):
         points = self.points_of(values)
         if not self._least_squares:
             return points
-        whole = {
-            name: np.broadcast_to(own, (len(points), own.shape[1])) for name, own in values.items()
-        }
+        whole = at_every_point(values)
         for squares in self._least_squares:
             whole = squares.fitted(whole)
         fitted = self.points_of(whole)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
@@ -86,17 +87,30 @@ class Draft:
 
 
 def draft_model(
-    texts: Sequence[Text], priors: Mapping[str, Text], definitions: Definitions, scope: Scope
+    texts: Sequence[Text],
+    priors: Mapping[str, Text],
+    definitions: Definitions,
+    scope: Scope,
+    varied: Mapping[str, Sequence[str]],
 ) -> Draft:
-    """`texts` are the statements of the likelihood."""
+    """`texts` are the statements. `varied` gives the columns by which to index some parameters."""
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
-    return _Drafter(priors, definitions, replace(scope, parameters=priors.keys())).draft(texts)
+    return _Drafter(priors, definitions, replace(scope, parameters=priors.keys()), varied).draft(
+        texts
+    )
 
 
 class _Drafter:
-    def __init__(self, priors: Mapping[str, Text], definitions: Definitions, scope: Scope) -> None:
+    def __init__(
+        self,
+        priors: Mapping[str, Text],
+        definitions: Definitions,
+        scope: Scope,
+        varied: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._varied = varied
         self._priors, self._definitions, self._scope = priors, definitions, scope
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []
@@ -136,6 +150,21 @@ class _Drafter:
         kept = tuple(name.rpartition(".")[2] for name in self._new_columns)
         return self._definitions.expanded(formula, kept)
 
+    def _indexed(self, formula: Expression) -> Expression:
+        """With an index on each parameter that varies."""
+
+        def change(node: Expression) -> Expression:
+            if isinstance(node, Name) and stem(node.name) in self._varied:
+                return call(INDEX, node, *map(parse, self._varied[stem(node.name)]))
+            if isinstance(node, Call) and node.function == "shared=":  # which lists bare names
+                items = (
+                    own.arguments[0] if isinstance(own, Call) else own for own in node.arguments
+                )
+                return call(node.function, *items)
+            return node
+
+        return rewrite(formula, change) if self._varied else formula
+
     def _observed(self, left: str) -> str:
         """The column on the left of a statement. A definition there becomes a new one."""
         table, _, name = left.rpartition(".")
@@ -160,21 +189,17 @@ class _Drafter:
         return qualified(table, name)
 
     def _lacks_noise(self, law: Expression) -> bool:
-        return any(map(_is_normal_without_noise, calls_in(self._expanded(law))))
+        return any(
+            own.function == "normal" and len(own.arguments) == 1
+            for own in calls_in(self._expanded(law))
+        )
 
     def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
         scope, law = self._scope.at(table_of(sides.column)), self._expanded(sides.law)
         if noise:
             scope = _with_implicit_noise(scope, noise)
-            law = rewrite(
-                law,
-                lambda node: (
-                    call("normal", *node.arguments, Name(noise))  # type: ignore[union-attr]
-                    if _is_normal_without_noise(node)
-                    else node
-                ),
-            )
-        law = scope.resolve_law(law)
+            law = rewrite(law, partial(_with_noise, Name(noise)))
+        law = scope.resolve_law(self._indexed(law))
         on_the_right = columns_in(without(law, ["range=", "left=", "right="]))
         sources = columns_in(self._new_columns.get(sides.column, Column(sides.column)))
         if sides.column in on_the_right or set(sources) <= set(on_the_right):
@@ -212,7 +237,9 @@ class _Drafter:
             is_clear = len(tables[name]) == 1 or name in indexed
             scope = self._scope.at(tables[name][0] if is_clear else None)
             with located(text.key):
-                law = resolved[name] = scope.resolve_law(self._expanded(parse(text.formula)))
+                law = resolved[name] = scope.resolve_law(
+                    self._indexed(self._expanded(parse(text.formula)))
+                )
                 _check_prior(law, name in indexed, observed)
             note(law, tables[name])
         return resolved
@@ -229,15 +256,18 @@ class _Drafter:
         found = {}
         for name in self._definitions.texts:
             with suppress(StudyError):  # as it may be meant for another model
-                formula = scope.resolve(self._definitions.expanded(Name(name)))
+                formula = scope.resolve(self._indexed(self._definitions.expanded(Name(name))))
                 if _is_derived(formula):
                     found[name] = formula
                     self._used += self._definitions.used_by(Name(name))
         return found
 
 
-def _is_normal_without_noise(node: Expression) -> bool:
-    return isinstance(node, Call) and node.function == "normal" and len(node.arguments) == 1
+def _with_noise(noise: Name, node: Expression) -> Expression:
+    match node:
+        case Call("normal", (mean,)):
+            return call("normal", mean, noise)
+    return node
 
 
 def _with_implicit_noise(scope: Scope, noise: str) -> Scope:

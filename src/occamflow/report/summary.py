@@ -15,6 +15,7 @@ from occamflow.report.advice import warnings
 from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
 from occamflow.report.section import Section
+from occamflow.report.varying import varying_section
 from occamflow.report.verdict import robustness, verdict
 from occamflow.store.layout import Results
 
@@ -80,6 +81,8 @@ def _sections(results: Results) -> Iterator[Section]:
     yield models.evidence_section(results)
     if has_reference(results):
         yield entropic_section(results)
+    if "varying" in results.table.dims:
+        yield varying_section(results)
     yield priors.prior_section(results)
     yield priors.sensitivity_section(results)
     yield models.fit_section(results)

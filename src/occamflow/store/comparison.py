@@ -1,12 +1,13 @@
 """The table of evidences."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
-from occamflow.arrays import normalised
+from occamflow.arrays import log_sum_exp, normalised
 from occamflow.errors import StudyError, listing
 from occamflow.evidence.result import Evidence
 from occamflow.inference.integral import Diagnostics
@@ -74,3 +75,28 @@ def comparison(
     return described(
         {name: ("model", values) for name, values in columns.items()}, model=list(rows)
     )
+
+
+class Varying(NamedTuple):
+    """The members of a family in which a parameter differs between groups, and the others."""
+
+    differing: list[str]
+    shared: list[str]
+
+
+@np.errstate(all="ignore")
+def with_varying(table: xr.Dataset, varying: Mapping[str, Varying]) -> xr.Dataset:
+    """With the probability of each, given its family. The members all have one prior weight."""
+    if not varying:
+        return table
+    logs = dict(zip(table["model"].values.tolist(), table["log_evidence"].values, strict=True))
+    totals = [
+        [log_sum_exp(np.array([*map(logs.get, names)])) for names in own]
+        for own in varying.values()
+    ]
+    factors = np.subtract(*np.transpose(totals))
+    variables = {
+        "vary_probability": ("varying", special.expit(factors)),
+        "log_vary_bayes_factor": ("varying", factors),
+    }
+    return table.assign(described(variables, varying=list(varying)))

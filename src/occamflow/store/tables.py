@@ -32,7 +32,7 @@ def by_column(datasets: Mapping[str, xr.Dataset], attributes: Mapping[str, Any])
 
 
 def evidence_csv(table: xr.Dataset) -> str:
-    names = ["model", *map(str, table.data_vars)]
+    names = ["model", *(str(name) for name, own in table.items() if own.dims == ("model",))]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)

@@ -17,6 +17,8 @@ LONG_NAMES = {
     "log_occam_factor": "log_evidence minus max_log_likelihood",
     "prior_probability": "probability of the model before the data",
     "probability": "probability of the model after the data",
+    "vary_probability": "probability that the parameter differs between groups, given its family",
+    "log_vary_bayes_factor": "natural logarithm of the Bayes factor for its differing",
     "parameter_count": "parameters in the likelihood, basis coefficients included",
     "bic": "Bayesian information criterion; lower is better",
     "evaluations": "points at which the likelihood was evaluated for the evidence",

@@ -10,9 +10,11 @@ from occamflow import limits
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model.draft import Draft, draft_model
 from occamflow.model.expression import calls_in, names_in, stem
+from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
 from occamflow.model.parser import parse, parse_statement
 from occamflow.model.scope import Scope
+from occamflow.study import vary
 from occamflow.study.comparable import check_same_observations
 from occamflow.study.names import (
     definitions_of,
@@ -29,12 +31,16 @@ class Member:
     name: str
     family: str
     each: Mapping[str, float]
+    varied: tuple[vary.Switch, ...]
     prior_probability: float
     draft: Draft
 
 
 def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
-    sizes = [math.prod(map(len, model.each.values())) for model in settings.models.values()]
+    sizes = [
+        math.prod(map(len, model.each.values())) << len(vary.switches(model.vary))
+        for model in settings.models.values()
+    ]
     if sum(sizes) > limits.MODELS:
         raise StudyError(f"models: there are {sum(sizes):,}; the limit is {limits.MODELS:,}.")
     total = sum(model.probability for model in settings.models.values())
@@ -48,10 +54,14 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
         _check_family(family, model, settings, scope)
         texts = statement_texts(family, settings), prior_texts(family, settings)
         definitions = definitions_of(family, settings)
-        for name, each in _expand(family, model):
+        for name, each, varied in _expand(family, model):
             own_scope = replace(scope, constants={**scope.constants, **each})
-            draft = draft_model(*texts, definitions, own_scope)
-            members.append(Member(name, family, each, model.probability / total / size, draft))
+            draft = draft_model(*texts, definitions, own_scope, vary.indices(varied))
+            members.append(
+                Member(name, family, each, varied, model.probability / total / size, draft)
+            )
+            if not varied:
+                _check_vary(family, model, draft, scope)
     _check_spellings(settings, scope)
     _check_noise(settings)
     _check_names(members)
@@ -61,11 +71,15 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
     return members
 
 
-def _expand(family: str, model: ModelSettings) -> Iterator[tuple[str, dict[str, float]]]:
+def _expand(
+    family: str, model: ModelSettings
+) -> Iterator[tuple[str, dict[str, float], tuple[vary.Switch, ...]]]:
     for values in itertools.product(*model.each.values()):
         each = dict(zip(model.each, values, strict=True))
-        label = ",".join(f"{key}={value:.15g}" for key, value in each.items())
-        yield (f"{family}[{label}]" if each else family), each
+        for varied in vary.choices(model.vary):
+            labels = [f"{key}={value:.15g}" for key, value in each.items()]
+            labels += [f"vary={vary.label(varied, model.vary)}"] * bool(model.vary)
+            yield (f"{family}[{','.join(labels)}]" if labels else family), each, varied
 
 
 def _names_in_model(family: str, settings: StudySettings) -> set[str]:
@@ -85,6 +99,29 @@ def _check_family(family: str, model: ModelSettings, settings: StudySettings, sc
             f"models.{family}.method: {model.method} is not installed. Install occamflow with "
             f"its '{model.method}' extra."
         )
+
+
+def _check_vary(family: str, model: ModelSettings, plain: Draft, scope: Scope) -> None:
+    """`plain` is a member in which nothing varies."""
+    parameters = set(map(stem, names_in(*plain.formulas)))
+    indexed = {name for name, _ in uses_of_indices(*plain.formulas)}
+    scopes = [scope.at(statement.table) for statement in plain.statements]
+    for name, column in vary.switches(model.vary):
+        with located(f"models.{family}.vary.{column}"):
+            if not any(own.column(column) for own in scopes):
+                known = scope.known_columns
+                raise StudyError(
+                    f"'{column}' is not a column.{suggestion(column, known)} Write vary: "
+                    "{column: [parameter, ...]}."
+                )
+            if name not in parameters:
+                raise StudyError(
+                    f"'{name}' is no parameter of the model.{suggestion(name, parameters)}"
+                )
+            if name in indexed:
+                raise StudyError(
+                    f"'{name}' already has an index. Remove that, or leave it out here."
+                )
 
 
 def _check_spellings(settings: StudySettings, scope: Scope) -> None:

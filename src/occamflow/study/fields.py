@@ -64,6 +64,12 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | numbers.Real) else value
 
 
+def _each_once(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError("give each name only once")
+    return names
+
+
 def _as_lines(text: str) -> str:
     first, last = line_range(text)
     if not 0 < first <= last:
@@ -137,6 +143,12 @@ Lines = Annotated[
     BeforeValidator(_as_list, json_schema_input_type=_Step | list[_Step]),
 ]
 Statements = Annotated[str | list[str], BeforeValidator(_as_statements)]
+Names = Annotated[
+    list[Name],
+    Field(min_length=1),
+    BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+    AfterValidator(_each_once),
+]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Accuracy = Annotated[float, Field(ge=1e-4, le=1)]
 Delimiter = Annotated[str, AfterValidator(_as_delimiter)]

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from occamflow.errors import located
 from occamflow.model.definitions import Definitions, Text
-from occamflow.model.expression import INDEX, Expression, Label, Name, call, calls_in, names_in
+from occamflow.model.expression import (
+    INDEX,
+    ZERO,
+    Expression,
+    Label,
+    Name,
+    call,
+    calls_in,
+    names_in,
+)
 from occamflow.model.parser import loose_name, parse, parse_statement
 from occamflow.study.schema import StudySettings, table_key
 
@@ -49,7 +58,10 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     for text in others:
         with located(text.key):
             formulas.append(parse(text.formula))
-    return formulas
+    with located(f"models.{family}.vary"):
+        return formulas + [
+            call(INDEX, ZERO, parse(column)) for column in settings.models[family].vary
+        ]
 
 
 def reference_formulas(settings: StudySettings) -> list[Expression]:

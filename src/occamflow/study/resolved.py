@@ -126,7 +126,7 @@ def _part(
         own = whole["models"][member.family]
         model = models.setdefault(
             member.family,
-            {key: own[key] for key in ("likelihood", "accuracy", "method") if key in own},
+            {key: own[key] for key in ("likelihood", "vary", "accuracy", "method") if key in own},
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:

@@ -106,6 +106,9 @@ class ModelSettings(Section):
     each: dict[Name, fields.Values] = _key(
         {}, "Make a model for each value of these names: a range such as 1..12, or a list."
     )
+    vary: dict[Text, fields.Names] = _key(
+        {}, "For a column of labels, the parameters that may have one value for each label."
+    )
     probability: Annotated[float, Field(ge=0)] = _key(1.0, "The prior weight, to be normalised.")
     accuracy: Accuracy | None = _key(None, "The standard error to reach in this model's ln Z.")
     method: Literal["auto", "nautilus", "dynesty"] = _key(

@@ -80,6 +80,12 @@ def count_points(values: Values) -> int:
     return max((len(value) for value in values.values()), default=1)
 
 
+def at_every_point(values: Values) -> dict[str, Array]:
+    """With those that are given for one point repeated for all."""
+    count = count_points(values)
+    return {name: np.broadcast_to(own, (count, own.shape[1])) for name, own in values.items()}
+
+
 def in_blocks(values: Values, points: int) -> Iterator[tuple[int, Values]]:
     """The values a few points at a time, each with its count."""
     for some in slices(count_points(values), points):

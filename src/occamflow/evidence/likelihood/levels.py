@@ -36,9 +36,7 @@ class Level(ABC):
         """The level, from its posterior given each set."""
 
 
-def level_of(
-    observation: Observation, prior: Prior, mean: Expression
-) -> Level | None:
+def level_of(observation: Observation, prior: Prior, mean: Expression) -> Level | None:
     """If the mean holds one parameter, and that has a prior that suits."""
     names = names_in(mean)
     if len(names) != 1 or not (form := linear_form(mean, names)):
@@ -104,7 +102,7 @@ class _NormalLevel(_GaussianLevel):
 
 class _UniformLevel(_GaussianLevel):
     def log_evidence(self, sums: Array, noise: Any) -> Array:
-        best, sd, top, limits = self._standardised(sums, noise)
+        _, sd, top, limits = self._standardised(sums, noise)
         log_mass = np.zeros(sd.shape)
         is_cut = (limits[0] > -8) | (limits[1] < 8)
         log_mass[is_cut] = truncated_normal(limits[0][is_cut], limits[1][is_cut], 0.5)[1]

@@ -16,7 +16,7 @@ from occamflow.evidence.likelihood.base import (
 )
 from occamflow.evidence.likelihood.product import product
 from occamflow.inference.expansion import Expansion
-from occamflow.model.expression import ONE, ZERO, Call, Expression, names_in, summands
+from occamflow.model.expression import ONE, ZERO, Call, Expression, columns_in, names_in, summands
 from occamflow.model.law import density_slopes
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
@@ -49,6 +49,9 @@ class Pointwise(Likelihood):
         self.has_derivatives = is_formula and data.rows > 0
         self.cost = 100 + sum(case.cost for case in self._cases)
         self.completion_cost = 5.0
+        # The parts of a density that need no rows cost the same for any number of points.
+        block = BLOCK * (1 if data.is_differentiable(density) else 4)
+        self._at_once = block // max(sum(case.rows for case in self._cases), 1)
 
     @property
     def linearised(self) -> Sequence[Observation]:
@@ -59,7 +62,7 @@ class Pointwise(Likelihood):
         return len(self._observation.law.arguments)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        blocks = in_blocks(values, BLOCK // max(self._rows, 1))
+        blocks = in_blocks(values, self._at_once)
         return np.concatenate([self._evaluate(count, some) for count, some in blocks])
 
     def prepare(self, values: Values) -> Completion:
@@ -121,21 +124,22 @@ class _RowSum:
     """
 
     def __init__(self, density: Expression, requires: Expression, data: Data) -> None:
-        self._ones = np.ones(data.rows)
+        data, self._counts = _distinct_rows(data, density, requires)
         terms = summands(density)
         fixed = Program([term for term in terms if not names_in(term)], data)({})
-        self.constant = float(sum(_over_rows(term, self._ones).sum() for term in fixed))
+        self.constant = float(sum(_over_rows(term, self._counts).sum() for term in fixed))
         factors: list[Expression] = []
         for term in filter(names_in, terms):
             factors += factorise(term, data.varies_by_row)
         self._program = Program([requires, *factors], data)
+        self.rows = data.rows
         self.cost = 0.25 * data.operations(ONE, *factors) * data.rows
 
     def __call__(self, values: Values) -> Array:
         is_defined, *factors = self._program(values)
-        total = np.where(_over_rows(is_defined, self._ones) == len(self._ones), 0.0, np.nan)
+        total = np.where(_over_rows(is_defined, self._counts) == self._counts.sum(), 0.0, np.nan)
         for common, varying in zip(factors[::2], factors[1::2], strict=True):
-            total = total + common * _over_rows(varying, self._ones)
+            total = total + common * _over_rows(varying, self._counts)
         return total
 
 
@@ -150,6 +154,21 @@ def _by_case(density: Expression, data: Data) -> Iterator[tuple[Expression, Data
             yield density, data
 
 
-def _over_rows(term: Array, ones: Array) -> Array:
-    """The sum over rows, as a column."""
-    return (term @ ones)[..., None] if term.shape[-1:] == ones.shape else term * len(ones)
+def _distinct_rows(data: Data, *formulas: Expression) -> tuple[Data, Array]:
+    """The rows that differ in these formulas' columns, if they are few, with their counts."""
+    first, kinds = np.zeros(1, int), np.zeros(data.rows, int)
+    for name in columns_in(*formulas):
+        distinct, places = np.unique(data.columns[name], return_inverse=True)
+        _, first, kinds = np.unique(
+            kinds * len(distinct) + places, return_index=True, return_inverse=True
+        )
+        if 2 * len(first) > data.rows:
+            break
+    if 2 * len(first) > data.rows or data.couples_rows(*formulas):
+        return data, np.ones(data.rows)
+    return data.at_rows(first), np.bincount(kinds).astype(float)
+
+
+def _over_rows(term: Array, counts: Array) -> Array:
+    """The sum over rows that each come so many times, as a column."""
+    return (term @ counts)[..., None] if term.shape[-1:] == counts.shape else term * counts.sum()

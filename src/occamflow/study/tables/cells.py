@@ -36,7 +36,8 @@ _DAY = (
 _TIME = r"\d+:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(rf"(?:{_DAY})(?:[ t]{_TIME})?|{_TIME}")
 _ANY_NUMBER = re.compile(f"{_NUMBER['.'].pattern}|{_NUMBER[','].pattern}|{_INFINITE}|true|false")
-_VALUE = re.compile(f"{_ANY_NUMBER.pattern}|{_DATE.pattern}")
+# A limit such as <0.05 is a value too, wherever the layout of a table is judged.
+_VALUE = re.compile(f"(?:[<>≤≥]=? ?)?(?:{_ANY_NUMBER.pattern})|{_DATE.pattern}")
 _SPOILT = re.compile(
     r"[<>~≈≤≥]=? ?[-+]?\.?\d.*|\(\d+\.\d+\)|[-+]?[\d.,]+(?:[-*?]|\s?±.*)"
     r"|#[a-z/0]+[!?]|=\w.*|[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}"
@@ -88,7 +89,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_spoilt_number(cell: str) -> bool:
-    """Such as '<0.1', '2.5*' or '#DIV/0!': a datum at fault, not a name or a unit."""
+    """Such as '~0.1', '2.5*' or '#DIV/0!': a datum at fault, not a name or a unit."""
     return _SPOILT.fullmatch(tidy(cell)) is not None and not is_value(cell)
 
 
