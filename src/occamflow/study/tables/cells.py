@@ -48,7 +48,7 @@ _CURES = {
     r"=": "This formula was never computed: open the workbook in a spreadsheet and save it, or "
     "list the row under 'skip_lines' if it is not data.",
     r"\([\d.,]+\)$|[\d.,]+-$": "Write a negative number with a minus sign in front.",
-    r"[-+~≈]?\.?\d": "Leave only the number in the cell, without units, marks or an error.",
+    r"(?:about |ca?\.? ?|[-+~≈])?\.?\d": "Leave only the number in the cell, without units, marks or an error.",
     r"\W|miss|err|no data|[mx]$": "Correct it, or list it under 'missing' if nothing was measured.",
     r"": 'Use a label as in state == "treated" or a[state]. To observe it, name that under define.',
 }

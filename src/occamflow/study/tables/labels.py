@@ -9,6 +9,7 @@ import pandas as pd
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError
+from occamflow.model.parser import canonical_name
 from occamflow.study.tables import cells
 
 _EXACT_WHOLE = 2.0**53  # past this, two codes can be the same floating-point number
@@ -32,7 +33,12 @@ def labels_of(column: Array, missing: set[str], decimal: str) -> Labels:
     if all(number is not None and abs(number) < _EXACT_WHOLE for number in numbers.values()):
         _refuse_twins(numbers, "the same number")
     else:
-        _refuse_twins({text: text.casefold() for text in known if len(text) >= _WORD}, "one word")
+        words = {
+            text: canonical_name(text).casefold().rstrip(".")
+            for text in known
+            if len(text) >= _WORD
+        }
+        _refuse_twins(words, "one word")
         numbers, levels = {text: place for place, text in enumerate(known)}, np.array(known, str)
     # A gap has the place -1, which is the last.
     return Labels(
