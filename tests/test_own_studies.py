@@ -81,6 +81,12 @@ def test_a_study_of_such_models_needs_no_data(make, formula):
     assert np.isnan(row.bic)
 
 
+def test_a_plain_formula_is_not_split_between_its_parameters():
+    models = {"m": {"log_likelihood": "-(a + b + c + d - 3)**2 / 2"}}
+    row = only({"models": models, "priors": dict.fromkeys("abcd", "normal(0, 1)")})
+    assert_evidence(row, stats.norm.logpdf(3, 0, math.sqrt(5)) + math.log(2 * math.pi) / 2)
+
+
 def test_loading_makes_no_call_and_the_fit_counts_each(make):
     study = occamflow.load(make({"m": {"log_likelihood": "one(a, b)"}}))
     count = study.context.functions["count"]

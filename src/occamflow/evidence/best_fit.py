@@ -14,11 +14,15 @@ from occamflow.inference.budget import Budget
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
 from occamflow.inference.opaque import Opaque
+from occamflow.inference.problem import Problem
+from occamflow.model.distributions.mixture import Mixture
 
 _BEST_DRAWS = 3
 _TOLERANCE = 1e-7
 _ROUNDS = 300
-_ROUGHLY, _FEW = 1e-3, 8  # the same for an opaque likelihood
+# The same two for a mixture, whose overlapping components gain their last digits very slowly.
+_FOR_MIXTURES = (1e-4, 40)
+_FOR_CALLS = (1e-3, 8)  # and for an opaque likelihood
 _FAR = 6.0  # in scores. With no prior to hold it, a climb can run on to where nothing changes.
 _POPULATION = 64
 _GENERATIONS = 25  # for each dimension, at most
@@ -49,14 +53,19 @@ def best_fit(
 
     points = problem.points_of(both.values)
     ranked, others = points[order], points[len(order) :]
+    searched: Problem = problem
     if calls:
-        start, opaque = points[[both.log_likelihood.argmax()]], Opaque(problem, calls)
-        top = climb(opaque, start, random, tolerance=_ROUGHLY, rounds=_FEW, with_prior=False)
+        searched, starts = Opaque(problem, calls), points[[both.log_likelihood.argmax()]]
+        tolerance, rounds = _FOR_CALLS
     else:
         if problem.rough_axes:
             ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
         starts = np.concatenate([ranked[:_BEST_DRAWS], others])
-        top = climb(problem, starts, random, tolerance=_TOLERANCE, rounds=_ROUNDS, with_prior=False)
+        is_mixed = any(
+            isinstance(own.law.distribution, Mixture) for own in problem.model.observations
+        )
+        tolerance, rounds = _FOR_MIXTURES if is_mixed else (_TOLERANCE, _ROUNDS)
+    top = climb(searched, starts, random, tolerance=tolerance, rounds=rounds, with_prior=False)
     highest = np.clip(top.points[np.argsort(-top.heights)[:_BEST_DRAWS]], -_FAR, _FAR)
     # What the best fit has no axis for, such as the noise, stays as in the best draw.
     values = problem.values(highest, take(sketch.values, order[:1].repeat(len(highest))))

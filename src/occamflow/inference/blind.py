@@ -152,7 +152,7 @@ class BlindSearch(Search):
     def _climb_held(self, starts: Array, axes: list[list[int]]) -> None:
         """Each stays put along its axes at first, while amplitude and phase find their values."""
         if len(starts):
-            held = np.eye(self._problem.dimensions, dtype=bool)[axes].any(1)
+            held = np.eye(self._problem.dimensions)[axes].sum(1) > 0
             self._climb_other_hills(starts, settings.HELD_ROUNDS, held)
 
     def _climb_blindly(self, draws: Array, effort: int) -> None:

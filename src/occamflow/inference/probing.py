@@ -1,6 +1,7 @@
 """Where an opaque likelihood has fine structure: lines along its axes, and planes across them."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -90,7 +91,7 @@ class Prober:
         is_fine = all(map(self._is_fine, pair)) and not self.too_many_cells
         if not (is_fine and interact(problem, anchor, axes, random)):
             return np.empty((0, problem.dimensions))
-        cells = np.prod([self._peaks_along(scan) for scan in pair])
+        cells = math.prod(map(self._peaks_along, pair))
         needed = settings.POINTS_PER_PEAK**2 * cells
         if self._is_strong(best, axes):  # any rival is as strong, and shows from further off
             needed /= settings.COARSER**4

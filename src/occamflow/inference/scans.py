@@ -141,7 +141,7 @@ def fineness(problem: Problem, scan: Scan, place: float) -> float:
     width = 1.0
     while True:
         (part,) = Scan.many(problem, [(scan.anchor, scan.axis, place + width * _STRETCH)])
-        steps = np.count_nonzero(np.diff(np.maximum(part.logs, -1e300)))
+        steps = int(np.count_nonzero(np.diff(np.maximum(part.logs, -1e300))))
         is_rough = scan.axis in problem.rough_axes
         if (
             not (steps > 0.75 * len(_STRETCH) if is_rough else part.unresolved.any())

@@ -39,7 +39,7 @@ def exchangeable_terms(problem: Problem, points: Array, random: Random) -> list[
     changes = logs[1:] - logs[0]
     is_alike = np.isclose(changes[:, None], changes, rtol=_ALIKE, atol=0) & np.isfinite(changes)
     by_size = defaultdict(list)
-    for orbit in dict.fromkeys(tuple(np.flatnonzero(row)) for row in is_alike):
+    for orbit in dict.fromkeys(tuple(np.flatnonzero(row).tolist()) for row in is_alike):
         if len(orbit) > 1:
             by_size[len(orbit)].append(orbit)
     groups = [group for orbits in by_size.values() for group in _groups(problem, orbits, points)]

@@ -25,7 +25,7 @@ _ELSEWHERE: dict[str, Any] = {
     "tables": {"__all__": {"values"}},
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
-_OF_A_MODEL = ("likelihood", "log_likelihood", "accuracy", "method")
+_OF_A_MODEL = ("likelihood", "log_likelihood", "vary", "accuracy", "method")
 _MOST_VALUES = 1000
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
