@@ -27,6 +27,24 @@ def test_scatter_over_seeds_matches_the_reported_error(name):
         assert 1 / 1.5 < logs.std(ddof=1) / np.sqrt(np.mean(errors**2)) < 1.5
 
 
+def joint(random, a, tau, h):
+    times = np.linspace(0, 6, 8)
+    optical = {"x": X, "flux": random.normal(a * np.exp(-X / tau), 0.3)}
+    xray = {"x": times, "counts": random.poisson(1 + h * np.exp(-times / tau))}
+    return {"optical": optical, "xray": xray}
+
+
+def censored(random, shape, scale):
+    life, end = scale * random.weibull(shape, 25), random.uniform(0.5, 4, 25)
+    return {"y": np.minimum(life, end), "is_alive": 1.0 * (life > end)}
+
+
+def mixed(random, share, centre, width):
+    is_signal = random.random(30) < share
+    return {"y": np.where(is_signal, random.normal(centre, width, 30), random.laplace(0, 3, 30))}
+
+
+# Each with its priors, and a simulator of y, of all its columns, or of all its tables.
 MODELS = {
     "linear": (
         "y ~ normal(a + b * x, sigma)",
@@ -56,6 +74,35 @@ MODELS = {
         },
         lambda random, b, h, c: random.poisson(b + h * np.exp(-2 * (X - c) ** 2)),
     ),
+    "joint": (
+        [
+            "optical.flux ~ normal(a * exp(-x / tau), 0.3)",
+            "xray.counts ~ poisson(1 + h * exp(-x / tau))",
+        ],
+        {
+            "a": ("normal(1, 1)", stats.norm(1, 1)),
+            "tau": ("loguniform(0.3, 10)", stats.loguniform(0.3, 10)),
+            "h": ("exponential(0.1)", stats.expon(scale=10)),
+        },
+        joint,
+    ),
+    "censored": (
+        "y ~ censored(weibull(shape, scale), right=is_alive)",
+        {
+            "shape": ("loguniform(0.5, 4)", stats.loguniform(0.5, 4)),
+            "scale": ("lognormal(0.5, 0.7)", stats.lognorm(0.7, scale=np.exp(0.5))),
+        },
+        censored,
+    ),
+    "mixture": (
+        "y ~ mixture(share * normal(centre, width) + (1 - share) * laplace(0, 3))",
+        {
+            "share": ("beta(2, 2)", stats.beta(2, 2)),
+            "centre": ("normal(0, 3)", stats.norm(0, 3)),
+            "width": ("loguniform(0.2, 2)", stats.loguniform(0.2, 2)),
+        },
+        mixed,
+    ),
 }
 
 
@@ -69,8 +116,12 @@ def test_simulation_based_calibration(name, random):
         truth = {
             parameter: peer.rvs(random_state=random) for parameter, (_, peer) in priors.items()
         }
-        data = {"x": X, "y": simulate(random, **truth)}
-        posterior = occamflow.fit(study(likelihood, data, texts), "m", seed=seed).posterior
+        data = simulate(random, **truth)
+        settings = study(likelihood, data if isinstance(data, dict) else {"x": X, "y": data}, texts)
+        if isinstance(likelihood, list):
+            del settings["data"]
+            settings["tables"] = {table: {"values": own} for table, own in data.items()}
+        posterior = occamflow.fit(settings, "m", seed=seed).posterior
         ranks.append([np.mean(posterior[key].values < value) for key, value in truth.items()])
     for own in np.transpose(ranks):
         assert stats.kstest(own, "uniform").pvalue > 1e-3

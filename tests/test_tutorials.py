@@ -15,6 +15,7 @@ TRUTH = {
     "calibration": "poly[M=3]",
     "peaks": "peaks[K=2]",
     "decay": "stretched",
+    "joint_fit": "one_rate",
     "rate_change": "step",
 }
 

@@ -4,7 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -38,6 +38,16 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # In inches. The left margin holds a label and the longest numbers that a tick can have.
 _LEFT, _RIGHT, _GAP, _LINE = 0.85, 0.2, 0.26, 0.17
+_SMALL_GAP = 0.12
+
+
+class _Box(NamedTuple):
+    """A panel's place, in inches from the top left corner."""
+
+    left: float
+    top: float
+    width: float
+    height: float
 
 
 class Stack(Figure):
@@ -46,22 +56,15 @@ class Stack(Figure):
     Measuring text to find the margins, as a layout engine does, takes longer than drawing.
     """
 
-    def __init__(self, heights: Sequence[float], above: float = 0.15, below: float = 0.5) -> None:
-        """All in inches."""
-        super().__init__(figsize=(WIDTH, above + sum(heights) + _GAP * (len(heights) - 1) + below))
-        self._heights, self._below = heights, below
+    def __init__(
+        self, heights: Sequence[float] = (), above: float = 0.15, below: float = 0.5
+    ) -> None:
+        """All lengths are in inches. More panels can be added underneath."""
+        super().__init__(figsize=(WIDTH, 0))
         self.panels: list[Axes] = []
-        for _ in heights:
-            self.panels.append(self.add_axes((0, 0, 1, 1), sharex=next(iter(self.panels), None)))
-        across = WIDTH - _LEFT - _RIGHT
-        for axes, height in zip(self.panels, heights, strict=True):
-            axes.set_title("", y=1)
-            axes.yaxis.set_label_coords((0.22 - _LEFT) / across, 0.5)
-            axes.xaxis.set_label_coords(0.5, (0.23 - below) / height)
-            axes.locator_params(axis="y", nbins=round(1.5 + 1.5 * height))
-        for axes in self.panels[:-1]:
-            axes.xaxis.set_visible(False)
-        self.add_room(0)
+        self._boxes: list[_Box] = []
+        if heights:
+            self.add_panels(heights, above, below)
 
     @classmethod
     def of_text(cls, sentence: str) -> "Stack":
@@ -72,18 +75,72 @@ class Stack(Figure):
         axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
         return figure
 
+    def add_panels(
+        self, heights: Sequence[float], above: float, below: float = 0.5, left: float = _LEFT
+    ) -> list[Axes]:
+        """Panels that share their x axis."""
+        top, across = self.get_figheight() + above, WIDTH - left - _RIGHT
+        added: list[Axes] = []
+        for height in heights:
+            axes = self._add_panel(_Box(left, top, across, height), sharex=next(iter(added), None))
+            axes.yaxis.set_label_coords((0.22 - left) / across, 0.5)
+            axes.xaxis.set_label_coords(0.5, (0.23 - below) / height)
+            axes.locator_params(axis="y", nbins=round(1.5 + 1.5 * height))
+            added.append(axes)
+            top += height + _GAP
+        for axes in added[:-1]:
+            axes.xaxis.set_visible(False)
+        self._resize(top - _GAP + below)
+        return added
+
+    def add_grid(self, count: int, above: float, x_label: str, y_label: str) -> list[Axes]:
+        """Small panels in reading order, which share both axes."""
+        columns = 3 if count in (6, 9) else 4 if count <= 16 else 6
+        rows, top = -(-count // columns), self.get_figheight() + above
+        step = (WIDTH - _LEFT - _RIGHT + _SMALL_GAP) / columns
+        width, height = step - _SMALL_GAP, min(step - _SMALL_GAP, 1.0)
+        added: list[Axes] = []
+        for place in range(count):
+            row, column = divmod(place, columns)
+            box = _Box(_LEFT + column * step, top + row * (height + _GAP), width, height)
+            first = next(iter(added), None)
+            axes = self._add_panel(box, sharex=first, sharey=first)
+            axes.xaxis.set_visible(place + columns >= count)
+            axes.yaxis.set_visible(column == 0)
+            added.append(axes)
+        whole, corner = rows * (height + _GAP) - _GAP, added[(rows - 1) * columns]
+        corner.set(xlabel=x_label, ylabel=y_label)
+        corner.xaxis.set_label_coords((WIDTH - _LEFT - _RIGHT) / 2 / width, -0.27 / height)
+        corner.yaxis.set_label_coords((0.22 - _LEFT) / width, whole / 2 / height)
+        corner.locator_params(nbins=3)
+        self._resize(top + whole + 0.5)
+        return added
+
     def add_room(self, inches: float) -> None:
         """At the top."""
-        self.set_figheight(whole := self.get_figheight() + inches)
-        bottom = self._below
-        for axes, height in zip(self.panels[::-1], self._heights[::-1], strict=True):
-            box = (_LEFT / WIDTH, bottom / whole, 1 - (_LEFT + _RIGHT) / WIDTH, height / whole)
-            axes.set_position(box)
-            bottom += height + _GAP
+        self._boxes = [box._replace(top=box.top + inches) for box in self._boxes]
+        self._resize(self.get_figheight() + inches)
 
-    def key(self, columns: int) -> None:
-        """A legend above the first panel."""
-        self.panels[0].legend(loc="lower center", bbox_to_anchor=(0.47, 1.03), ncols=columns)
+    def key(self, columns: int, axes: Axes | None = None, lift: float = 0.07) -> None:
+        """The legend of a panel, by default the first, above it and in the middle of the page."""
+        axes = axes or self.panels[0]
+        box = self._boxes[self.panels.index(axes)]
+        place = (0.53 * WIDTH - box.left) / box.width, 1 + lift / box.height
+        axes.legend(loc="lower center", bbox_to_anchor=place, ncols=columns)
+
+    def _add_panel(self, box: _Box, **shared: Any) -> Axes:
+        axes = self.add_axes((0, 0, 1, 1), **shared)
+        axes.set_title("", y=1)
+        self.panels.append(axes)
+        self._boxes.append(box)
+        return axes
+
+    def _resize(self, whole: float) -> None:
+        self.set_figheight(whole)
+        for axes, (left, top, width, height) in zip(self.panels, self._boxes, strict=True):
+            axes.set_position(
+                (left / WIDTH, 1 - (top + height) / whole, width / WIDTH, height / whole)
+            )
 
 
 def logarithmic(axis: Axis) -> None:
