@@ -230,7 +230,7 @@ def test_the_sheet_is_a_visible_one_that_holds_the_columns(tmp_path):
         run=[["id", "x", "y"], *([f"#{x}" if x % 3 else "S", x, y] for x, y in ROWS)],
     )
     assert numbers(read(path)) == (X, Y)
-    assert "sheet 'run'" in str(read(path).reading)
+    assert "sheet 'run'" in str(*read(path).readings.values())
     assert numbers(read(path, sheet="old"))[1][0] == 150
     with pytest.raises(occamflow.StudyError, match="no visible sheet"):
         read(path, sheet=1)

@@ -2,7 +2,7 @@
 
 import numbers
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from occamflow.checks.diagnose import checks_of
 from occamflow.errors import StudyError, listing, located
 from occamflow.evidence import prediction
 from occamflow.evidence.engine import numerics
+from occamflow.model.observation import Observation
 from occamflow.model.scope import Scope
 from occamflow.store.bands import NEGLIGIBLE, Places, averaged_band, band, default_places
 from occamflow.store.comparison import evidence_row
-from occamflow.store.fits import DRAWS
+from occamflow.store.fits import draw_count
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind
 from occamflow.study.tables.table import Table
@@ -40,7 +41,8 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
             question = Question.read(study)
             loaded = bind(question, data, (question.settings.seed or 0) if seed is None else seed)
     if data is not None or not isinstance(study, Study):
-        loaded.reading.warn_of_losses()
+        for reading in loaded.readings.values():
+            reading.warn_of_losses()
     return loaded
 
 
@@ -65,14 +67,22 @@ def predict(
     model: str | None = None,
     data: Any = None,
     seed: int | None = None,
+    observed: str | None = None,
 ) -> xr.Dataset:
     """The curve and its uncertainty: that of `model`, or else averaged over all models.
 
-    `at` gives values for the columns that the curve uses, in any form that `data` takes.
+    `at` gives values for the columns that the curve uses, in any form that `data` takes. If the
+    models have several statements, `observed` names the column to predict; by default the first.
     """
     study = load(study, data, seed)
     names = list(study.models) if model is None else [model]
-    places = default_places(study.models.values()) if at is None else _places(study, names, at)
+    column = study.observed_column(observed)
+    statements = {name: study.model(name).observation(column) for name in names}
+    places = (
+        default_places(study.models.values())[column]
+        if at is None
+        else _places(statements.values(), at)
+    )
     found = solve.evidences_of(study, names)
     rows = {name: evidence_row(evidence) for name, evidence in found.items()}
     weights = solve.tabulate(study, rows)["probability"].values if model is None else np.ones(1)
@@ -81,8 +91,9 @@ def predict(
         if weight >= NEGLIGIBLE:
             if evidence.draw is None:
                 raise StudyError(f"{name} is ruled out by the data, so it predicts nothing.")
+            values, logs = evidence.draw(draw_count(study.model(name)))
             with numerics():
-                bands.append(band(study.model(name), evidence.draw(DRAWS), places))
+                bands.append(band(statements[name], values or {"": logs[:, None]}, places))
     return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(
         solve.attributes(study)
     )
@@ -103,15 +114,16 @@ def recover(study: Study | Source, data: Any = None, seed: int | None = None) ->
     return recover_study(load(study, data, seed))
 
 
-def _places(study: Study, names: Sequence[str], at: Any) -> Places:
+def _places(statements: Iterable[Observation], at: Any) -> Places:
     with located("at"):
         table = Table.of(at).named({}, ())
         scope = Scope(table.names.keys())
-        needed = [
-            column for name in names for column in prediction.curve_columns(study.model(name))
-        ]
-        if missing := [column for column in needed if not scope.column(column)]:
-            raise StudyError(f"give values for {listing(dict.fromkeys(missing))} too.")
-        return Places(
-            {name: table.numbers(scope.column(name) or name) for name in needed or table.names}
-        )
+        needed = [column for own in statements for column in prediction.curve_columns(own)]
+        # A column of a named table may be given with or without that name.
+        given = {
+            name: scope.column(name.replace(".", "_")) or scope.column(name.rpartition(".")[2])
+            for name in needed or table.names
+        }
+        if missing := [name for name, column in given.items() if not column]:
+            raise StudyError(f"give values for {listing(missing)} too.")
+        return Places({name: table.numbers(column or name) for name, column in given.items()})

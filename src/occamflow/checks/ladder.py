@@ -6,20 +6,21 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Random, Values, random_stream
+from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
 from occamflow.errors import StudyError
 from occamflow.model import checks
 from occamflow.model.distributions import DISTRIBUTIONS, HALFNORMAL, Distribution
-from occamflow.model.expression import Number, multiply, names_in
+from occamflow.model.expression import Number, multiply, names_in, stem
 from occamflow.model.law import Law, log_density
-from occamflow.model.model import BASIS_PRECISION, Model
-from occamflow.model.prior import Prior
+from occamflow.model.model import Model
+from occamflow.model.observation import BASIS_PRECISION, Observation
 from occamflow.model.program import Program
 from occamflow.model.scope import settle
 
 # The mean level, and coefficients under `range=`, are not parameters. Their normal prior sees only
-# their sum of squares, which stands in for them under these names. No formula can spell either.
+# their sum of squares, which stands in for them under these names, with any statement's tag.
+# No formula can spell either.
 LEVEL, RANGE = "mean level", "basis range"
 
 # Which priors are changed, each to a place in WIDTHS.
@@ -27,22 +28,30 @@ Setting = Mapping[str, int]
 
 _WIDEST_G = 100  # on the coefficients, so 10,000 on g
 _PROBES_PER_WIDTH = 16
-_VALIDITY_DRAWS = 1024
+_NUMBERS_AT_ONCE = 2**18
 
 
 def prior_names(model: Model) -> list[str]:
-    has_range = bool(model.block and model.block.range)
-    return [*model.prior.laws, *[LEVEL] * bool(model.level), *[RANGE] * has_range]
+    levels = (LEVEL + own.tag for own in model.observations if own.level)
+    ranges = (RANGE + own.tag for own in model.observations if own.block and own.block.range)
+    return [*model.prior.laws, *levels, *ranges]
+
+
+def statement_of(model: Model, name: str) -> Observation:
+    """That to whose basis terms this prior belongs."""
+    return next(own for own in model.observations if stem(name) + own.tag == name)
 
 
 def variable_priors(model: Model) -> list[str]:
-    """A range with a parameter of its own is varied through that parameter's prior.
+    """A range or a population with parameters of its own is varied through their priors.
 
     An angle's prior is left alone: it has no edge to move, and more turns would change nothing.
     """
-    extent = names_in(model.block.range) if model.block and model.block.range else ()
-    is_free = bool(set(extent) - {*model.law.parameters, *model.basis_parameters})
-    fixed = [*model.angles, *[RANGE] * is_free]
+    prior = model.prior
+    fixed = [*model.angles, *(name for name in prior.groupings if prior.laws[name].parameters)]
+    for own in model.observations:
+        if set(names_in(*own.all_formulas)) - set(names_in(*own.formulas)):
+            fixed.append(RANGE + own.tag)
     return [name for name in prior_names(model) if name not in fixed]
 
 
@@ -50,12 +59,22 @@ def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:
     """A prior at each of WIDTHS. `bulk` is needed for the parameters that the study names."""
     if bulk is not None:
         return [at_width(model.prior.laws[name], width, bulk) for width in WIDTHS.tolist()]
-    if name == BASIS_PRECISION:
+    if stem(name) == BASIS_PRECISION:
         return [
             Law(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None for w in WIDTHS.tolist()
         ]
-    half = Number(model.block.size / 2 if name == RANGE and model.block else 0.5)
+    block = statement_of(model, name).block
+    half = Number(block.size / 2 if stem(name) == RANGE and block else 0.5)
     return [Law(DISTRIBUTIONS["gamma"], (half, Number(0.5 / w**2))) for w in WIDTHS.tolist()]
+
+
+def widened(observation: Observation, width: float) -> Observation:
+    """With the width multiplied of the prior on its basis's range, or else on its mean level."""
+    level, block = observation.level, observation.block
+    if block and block.range:
+        extent = settle(multiply(Number(width), block.range), observation.data)
+        return replace(observation, block=replace(block, range=extent))
+    return replace(observation, level=level and level._replace(sd=width * level.sd))
 
 
 class Ladder:
@@ -70,35 +89,42 @@ class Ladder:
 
     def log_densities(self, name: str, values: Values) -> Array:
         """(draws, widths), and as written at any width that the prior lacks."""
-        return log_density(self._family(name), values[name], self._arguments_at(name, values))
+        count, size = values[name].shape
+        blocks = (
+            take(values, some) for some in slices(count, _NUMBERS_AT_ONCE // (size * len(WIDTHS)))
+        )
+        family = self._family(name)
+        return np.concatenate(
+            [
+                log_density(family, own[name][..., None], self._arguments_at(name, own)).sum(1)
+                for own in blocks
+            ]
+        )
 
     def probes(self, names: Iterable[str], others: Values, random: Random) -> dict[str, Array]:
         """Draws of these parameters from their priors at every width, beside draws of others."""
         count = _PROBES_PER_WIDTH * len(WIDTHS)
-        values = {name: np.resize(value, (count, 1)) for name, value in others.items()}
+        values = {name: np.resize(value, (count, value.shape[1])) for name, value in others.items()}
         scores = special.ndtri((np.arange(_PROBES_PER_WIDTH) + 0.5) / _PROBES_PER_WIDTH)
-        own_width = np.arange(count), np.arange(count) % len(WIDTHS)
+        draw = np.arange(count)
         for name in names:
+            size = self.model.prior.size(name)
             arguments = [
-                np.broadcast_to(argument, (count, len(WIDTHS)))[own_width]
+                np.broadcast_to(argument, (count, size, len(WIDTHS)))[draw, :, draw % len(WIDTHS)]
                 for argument in self._arguments_at(name, values)
             ]
-            mixed = random.permutation(scores).repeat(len(WIDTHS))
-            values[name] = self._family(name).from_score(mixed, arguments)[:, None]
+            mixed = random.permuted(scores[:, None].repeat(size, axis=1), axis=0)
+            values[name] = self._family(name).from_score(mixed.repeat(len(WIDTHS), 0), arguments)
         return values
 
     def model_at(self, setting: Setting) -> Model:
         model, laws = self.model, dict(self.model.prior.laws)
         for name, place in setting.items():
-            width = float(WIDTHS[place])
-            if name == LEVEL and model.level:
-                model = replace(model, level=model.level._replace(sd=width * model.level.sd))
-            elif name == RANGE and model.block and model.block.range:
-                extent = settle(multiply(Number(width), model.block.range), model.data)
-                model = replace(model, block=replace(model.block, range=extent))
-            else:
+            if name in laws:
                 laws[name] = self.laws[name][place] or laws[name]
-        return replace(model, prior=Prior(laws, model.data))
+            else:
+                model = model.replacing(widened(statement_of(model, name), float(WIDTHS[place])))
+        return replace(model, prior=model.prior.with_laws(laws))
 
     def is_valid(self, setting: Setting) -> bool:
         """Whether a study could have these priors: a probability must stay below 1, say."""
@@ -106,12 +132,13 @@ class Ladder:
         if written.isdisjoint(setting):
             return True
         model = self.model_at(setting)
-        sample = model.prior.spread(_VALIDITY_DRAWS, random_stream(0))
+        sample = checks.probes(model.prior)
         try:
             for name, law in model.prior.laws.items():
                 if law.parameters:
-                    checks.check_prior(name, law, model.data, sample)
-            checks.check_likelihood(model.law, model.block, model.data, sample)
+                    checks.check_prior(name, model.prior, sample)
+            for own in model.observations:
+                checks.check_likelihood(own.law, own.block, own.data, sample)
         except StudyError:
             return False
         return True
@@ -122,10 +149,10 @@ class Ladder:
         return law.distribution
 
     def _arguments_at(self, name: str, values: Values) -> list[Array]:
-        """Each of shape (widths,), or (draws, widths) where it depends on other parameters."""
+        """Each broadcasts to (draws, elements, widths)."""
         if name not in self._arguments:
             laws = filter(None, (law or self.laws[name][AS_WRITTEN] for law in self.laws[name]))
             formulas = [argument for law in laws for argument in law.arguments]
-            self._arguments[name] = Program(formulas, self.model.data)
+            self._arguments[name] = Program(formulas, self.model.prior.data_of(name))
         flat, count = self._arguments[name](values), len(self._family(name).arguments)
-        return [np.hstack(np.broadcast_arrays(*flat[first::count])) for first in range(count)]
+        return [np.stack(np.broadcast_arrays(*flat[first::count]), -1) for first in range(count)]

@@ -9,9 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
+from occamflow.model.distributions.base import Template
+from occamflow.model.distributions.mixture import Mixture
 from occamflow.model.expression import COMPARISONS, Call, Column, Name, call, calls_in
 from occamflow.model.law import CompiledLaw, Law
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 
 _MARGIN = 0.05  # of the column's range, at each end
 _OUTER_SCORES = np.array([-2.0, 2.0])
@@ -19,19 +22,31 @@ _OUTER_SCORES = np.array([-2.0, 2.0])
 
 def covering_width(model: Model, name: str, laws: Sequence[Law | None]) -> float:
     """The least width, from 1, at which a position's prior spans the data. Infinite if none."""
-    formulas = (*model.law.arguments, *(model.block.formulas if model.block else ()))
-    columns = (own for node in calls_in(*formulas) for own in _set_against(node, Name(name)))
-    column = next(columns, None)
-    if column is None or not model.data.rows or model.prior.laws[name].parameters:
+    columns = (
+        observation.data.columns[column.name]
+        for observation in model.observations
+        for node in calls_in(
+            observation.law.formula(_of_positions(observation), observation.value),
+            *observation.formulas,
+        )
+        for column in _set_against(node, Name(name))
+    )
+    values = next(columns, np.empty(0))
+    if not len(values) or model.prior.laws[name].parameters:
         return np.inf
-    values = model.data.columns[column.name]
     margin = _MARGIN * np.ptp(values)
     for width, law in zip(WIDTHS[AS_WRITTEN:].tolist(), laws[AS_WRITTEN:], strict=True):
         if law:
-            low, high = CompiledLaw(law, model.data).from_score(_OUTER_SCORES, {})
+            low, high = CompiledLaw(law, model.prior.data).from_score(_OUTER_SCORES, {})
             if low <= values.min() + margin and high >= values.max() - margin:
                 return width
     return np.inf
+
+
+def _of_positions(observation: Observation) -> Template:
+    """The centre of a mixture's component is a place along the observed column itself."""
+    family = observation.law.distribution
+    return family.log_density if isinstance(family, Mixture) else family.centre
 
 
 def _set_against(node: Call, parameter: Name) -> list[Column]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.model.distributions import LOGUNIFORM
+from occamflow.model.distributions.base import Template
 from occamflow.model.expression import Expression, Number
 from occamflow.model.law import Law
 from occamflow.model.program import Data
@@ -67,7 +68,7 @@ def _short(argument: Expression, law: Law) -> Expression:
     return argument
 
 
-def _templates(law: Law) -> tuple[str, ...]:
+def _templates(law: Law) -> tuple[Template, ...]:
     name = law.distribution.name
     if name not in _MOVING_LIMITS:
         return () if name == "discrete_uniform" else law.distribution.wider

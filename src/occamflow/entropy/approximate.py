@@ -13,6 +13,7 @@ from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.sobol import ShiftedSobol
 from occamflow.model.model import Model
+from occamflow.model.simulation import DataSets
 
 _STEP = 1e-7
 _CLIMBS = 2
@@ -43,20 +44,20 @@ class Approximation:
         self._model = model
         problem = exact_problem(model)
         self._linear = linear_candidates(model)
-        free = set(problem.names) - set(self._linear) | set(problem.grid)
+        free = [name for name in (*problem.names, *problem.grid) if name not in self._linear]
         self._rough = {problem.names[place] for place in problem.rough_axes} | set(problem.grid)
-        point = problem.likelihood.cost + model.data.rows * (len(self._linear) + 2)
+        point = problem.likelihood.cost + model.rows * (len(self._linear) + 2)
         wanted = 32 * min(len(free) + 2 * len(self._rough), 8) * (1 + 2 * is_careful)
         self._draws = int(np.clip(3e6 / point * (1 + 2 * is_careful), 16, max(wanted, 16)))
         self._rounds = _CAREFUL_ROUNDS * (is_careful and bool(free))
         self.cost = point * (self._draws * (1 + self._rounds) + _CLIMBS * (2 * len(free) + 4))
 
-    def __call__(self, sets: Array, truth: Values, random: Random) -> Array:
+    def __call__(self, sets: DataSets, truth: Values, random: Random) -> Array:
         batch = Batch(self._model, sets, self._linear)
         count, prior = len(sets), self._model.prior
-        columns = [prior[name].to_score(truth[name], truth) for name in batch.names]
+        columns = [prior[name].to_score(truth[name], truth) for name in batch.parameters]
         known = np.clip(np.nan_to_num(np.hstack([np.zeros((count, 0)), *columns])), -8, 8)
-        at_once = 2**17 // ((len(batch.names) + 1) * max(sets.shape[1], self._draws))
+        at_once = 2**17 // ((len(batch.names) + 1) * max(sets.rows, self._draws))
         return np.concatenate(
             [
                 self._estimate(batch, np.arange(count)[some], known[some], random)
@@ -147,7 +148,9 @@ def _orderings(model: Model, names: tuple[str, ...]) -> Array:
     """The orders of the dimensions that swap exchangeable terms, if there are not too many."""
     orders = np.arange(len(names))[None]
     for copies in model.exchangeable:
-        places = [[names.index(name) for name in copy if name in names] for copy in copies]
+        places = [
+            [at for name in copy for at, own in enumerate(names) if own == name] for copy in copies
+        ]
         if (
             len(set(map(len, places))) == 1
             and places[0]

@@ -14,7 +14,7 @@ import numpy as np
 from occamflow.arrays import Array
 from occamflow.evidence.edges import edge_warning
 from occamflow.evidence.likelihood.design import Design, Reduced
-from occamflow.evidence.likelihood.gaussian import Gaussian, Scales
+from occamflow.evidence.likelihood.normal_statement import NormalStatement, Scales
 from occamflow.evidence.likelihood.projection import Projection
 from occamflow.evidence.likelihood.structure import free_noise
 from occamflow.evidence.result import Evidence
@@ -24,7 +24,8 @@ from occamflow.model import defaults
 from occamflow.model.distributions import HALFNORMAL
 from occamflow.model.expression import ONE, names_in
 from occamflow.model.law import Law
-from occamflow.model.model import BASIS_PRECISION, Model
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Data, evaluate
 
 _ZELLNER_SIOW = Law(HALFNORMAL, (ONE,))
@@ -55,16 +56,19 @@ class Scanned(NamedTuple):
 
 def scan_key(model: Model) -> Hashable | None:
     """Equal for models whose bases nest. None if a model needs more than the scan offers."""
-    block = model.block
-    if block is None or block.range or model.data.rows < 2:
+    own = model.lone
+    if not (own and (block := own.block)) or block.range or own.data.rows < 2:
         return None
-    if len(model.parameters) > 1 or (model.parameters and not free_noise(model, ())):
+    if own.log_jacobian == -np.inf:
         return None
-    if model.prior.laws.get(BASIS_PRECISION, _ZELLNER_SIOW) != _ZELLNER_SIOW:
+    if len(model.parameters) > 1 or (model.parameters and not free_noise(model, own)):
         return None
-    priors = (model.level, *(model.prior.laws[name] for name in model.parameters))
+    if model.prior.laws.get(own.precision, _ZELLNER_SIOW) != _ZELLNER_SIOW:
+        return None
+    priors = (own.level, *(model.prior.laws[name] for name in model.parameters))
     last = block.terms[-1].stem if block.terms else None
-    return model.law, priors, model.covariance, block.has_constant, block.terms[:-1], last
+    statement = own.column, own.transform, own.law, own.covariance
+    return statement, priors, block.has_constant, block.terms[:-1], last
 
 
 def scan(models: Sequence[Model]) -> list[Evidence]:
@@ -84,10 +88,9 @@ def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
     if remark in (AT_LOWER_EDGE, AT_UPPER_EDGE):
         side = "lower" if remark == AT_LOWER_EDGE else "upper"
         return EXACT, (edge_warning(model, model.parameters[0], side),)
-    assert model.block is not None
     excluded = Evidence.dependent_functions()
     if remark == TOO_MANY:
-        excluded = Evidence.too_many_functions(model.block.size, model.data.rows)
+        excluded = Evidence.too_many_functions(model.basis_size, model.rows)
     return excluded.method, excluded.warnings
 
 
@@ -95,25 +98,28 @@ class Scan:
     """Models with equal keys, ready for any number of data sets of as many rows as their own."""
 
     def __init__(self, models: Sequence[Model]) -> None:
-        self._rows = models[0].data.rows
-        sizes = np.array([model.block.size for model in models if model.block])
+        self._rows = models[0].rows
+        sizes = np.array([model.basis_size for model in models])
         self._fits = sizes < self._rows
         self._sizes = sizes[self._fits]
         self.largest = models[int(np.argmax(sizes * self._fits))]
-        self._likelihood = Gaussian(self.largest, ())
-        self.design = self._likelihood.design
-        self._at_best = Gaussian(self.largest, (), best_fit=True, design=self.design)
+        own = _statement(self.largest)
+        self.design = Design(own, ())
+        self._likelihood = NormalStatement(self.design, free_noise(self.largest, own))
+        noise = free_noise(self.largest, own, best_fit=True)
+        self._at_best = NormalStatement(self.design, noise, best_fit=True)
         self.is_stackable = self.design.is_stackable and bool(self._fits.any())
 
     def of_model(self, model: Model) -> Summary:
         """For `largest`, or the same model bound to other data."""
-        design = self.design if model is self.largest else Design(model, ())
+        own = _statement(model)
+        design = self.design if model is self.largest else Design(own, ())
         if self.is_stackable:
-            reduced, columns = design.reduce_stack(model.data)
+            reduced, columns = design.reduce_stack(own.data)
         else:
             reduced = design.fixed
             columns = reduced.triangles[:, :, -1]
-        level_sd = model.level.sd if model.level else np.inf
+        level_sd = own.level.sd if own.level else np.inf
         return _summary(design, reduced, columns, level_sd, _noise_limits(model))
 
     def of_stack(self, data: Data) -> Summary:
@@ -122,9 +128,10 @@ class Scan:
         Only the default priors are set anew. y must have the axis of data sets.
         """
         model, level_sd = self.largest, np.inf
-        ys = data.columns[model.observed]
-        if model.level:
-            sd = model.law.arguments[1]
+        own = _statement(model)
+        ys = data.columns[own.column]
+        if own.level:
+            sd = own.law.arguments[1]
             errors = None if names_in(sd) else evaluate(sd, data)
             level_sd = defaults.level_prior(ys, errors, None).sd
         limits = defaults.noise_limits(ys) if model.defaults else _noise_limits(model)
@@ -173,10 +180,16 @@ class Scan:
         return values, errors, best, remark
 
 
+def _statement(model: Model) -> Observation:
+    (observation,) = model.observations
+    return observation
+
+
 def _noise_limits(model: Model) -> tuple[Array, Array]:
-    if found := free_noise(model, ()):
+    own = _statement(model)
+    if found := free_noise(model, own):
         return found[1].low, found[1].high
-    noise = evaluate(model.noise[0], model.data)
+    noise = evaluate(own.noise[0], own.data)
     return noise, noise
 
 
@@ -196,7 +209,7 @@ def _summary(
     )
 
 
-def _marginal(likelihood: Gaussian, problems: Array, g: Array) -> Array:
+def _marginal(likelihood: NormalStatement, problems: Array, g: Array) -> Array:
     """ln L at `g`, of shape (problems, nodes), with the coefficients and any free noise gone."""
     outside, inside, level_variance, log_noise, directions, low, high = problems
     noise = low
@@ -212,4 +225,4 @@ def _marginal(likelihood: Gaussian, problems: Array, g: Array) -> Array:
         np.broadcast_to(log_noise, g.shape),
         directions,
     )
-    return likelihood.marginal(projection, Scales(noise, g[None]), {})[0]
+    return likelihood.marginal(projection, Scales(noise, g[None]))

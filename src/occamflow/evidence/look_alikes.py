@@ -31,7 +31,7 @@ def traded_starts(
     if not (terms or parameters):
         return points[:0]
     medians = dict.fromkeys(model.prior.names, np.zeros((len(points), 1)))
-    values = model.prior.values(medians | dict(zip(names, points.T[..., None], strict=True)))
+    values = model.prior.values(medians | model.prior.split(dict.fromkeys(names), points))
     guesses = _traded(model, names, points, values, parameters)
     found = [
         likeliest(problem, _traded(model, names, points, values, terms), _MOST_TRADES),
@@ -68,7 +68,7 @@ def _trades(
 
     Terms of different form may still take each other's part, as two kinds of peak can.
     """
-    if len(moving) < 2 and model.is_gaussian:
+    if len(moving) < 2 and all(own.is_gaussian for own in model.observations):
         return [], []
     role = {
         name: (group, place)
@@ -101,7 +101,7 @@ def _traded(
 ) -> Array:
     traded = np.tile(points, (len(trades), 1, 1))
     for moved, trade in zip(traded, trades, strict=True):
-        for pair in filter(set(names).issuperset, trade):
+        for pair in filter((set(names) - model.prior.groupings.keys()).issuperset, trade):
             for name, other in (pair, pair[::-1]):
                 scores = model.prior[name].to_score(values[other], values)
                 moved[:, names.index(name)] = scores[:, 0]

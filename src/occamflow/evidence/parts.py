@@ -1,4 +1,4 @@
-"""Splitting a model whose parameters fall on disjoint rows. Its evidence is then a product."""
+"""Splitting a model whose parameters fall on separate statements or rows, to make a product."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,25 +10,50 @@ from occamflow.evidence.reach import Reach, linked_groups
 from occamflow.model.expression import Number, names_in, substitute
 from occamflow.model.law import Law
 from occamflow.model.model import Model
-from occamflow.model.prior import Prior
+
+
+def independent_statements(model: Model) -> list[Model]:
+    """Models of some statements each, with no parameter in common, that make up this one."""
+    if model.lone:
+        return [model]
+    sets: list[tuple[set[str], list[int]]] = []
+    for place, observation in enumerate(model.observations):
+        names, places = set(model.prior.with_ancestors(observation.parameters)), [place]
+        for linked in [own for own in sets if not names.isdisjoint(own[0])]:
+            sets.remove(linked)
+            names, places = names | linked[0], places + linked[1]
+        sets.append((names, sorted(places)))
+    if len(sets) == 1:
+        return [model]
+    parts = (model.of_observations(model.observations[at] for at in own) for _, own in sets)
+    return [replace(own, name=f"{model.name}, {own.observations[0].column}") for own in parts]
 
 
 def shared_parameters(model: Model) -> list[str]:
     """Those that reach every row, and those on which other priors depend."""
-    rows = Reach(model.data).rows_of(*model.law.arguments)
+    (observation,) = model.observations
+    rows = Reach(observation.data).rows_of(*observation.law.arguments)
     prior = model.prior
     return [name for name in prior.names if name in prior.parents or np.all(rows.get(name, True))]
 
 
 def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]:
     """Models of separate rows, with no parameter in common but `shared`, that make up this one."""
-    data, laws = model.data, model.prior.laws
-    formulas = [*model.law.arguments, *(part for law in laws.values() for part in law.arguments)]
+    observation, laws = model.lone, model.prior.laws
+    if (
+        not observation
+        or observation.block
+        or observation.covariance
+        or observation.has_random_rows
+    ):
+        return [model]
+    data, law = observation.data, observation.law
+    formulas = [*law.arguments, *(part for own in laws.values() for part in own.arguments)]
     free = [name for name in laws if name not in shared]
-    if model.block or model.covariance or len(free) < 2 or data.couples_rows(*formulas):
+    if model.prior.groupings or len(free) < 2 or data.couples_rows(*formulas):
         return [model]
     reach = Reach(data)
-    reached = reach.rows_of(*model.law.arguments)
+    reached = reach.rows_of(*law.arguments)
     rows = {name: reached.get(name, np.zeros((), dtype=bool)) for name in free}
     links = [(name, parent) for name in free for parent in laws[name].parameters if parent in rows]
     groups = linked_groups(rows, links)
@@ -44,19 +69,18 @@ def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]
     parts = []
     for place, names in enumerate(groups):
         index = np.flatnonzero(owner == place)
-        arguments = tuple(reach.within(argument, index) for argument in model.law.arguments)
+        arguments = tuple(reach.within(argument, index) for argument in law.arguments)
         # Any other part's parameter that is still there has no effect, so any value will do.
         others = {
             name: anywhere[name] for name in names_in(*arguments) if name in set(free) - set(names)
         }
         arguments = tuple(substitute(argument, others) for argument in arguments)
-        own = data.at_rows(index)
+        own = replace(observation, data=data.at_rows(index), law=Law(law.distribution, arguments))
         part = replace(
             model,
             name=f"{model.name}, part {place}",
-            data=own,
-            law=Law(model.law.distribution, arguments),
-            prior=Prior({name: laws[name] for name in (*shared, *names)}, own),
+            observations=(own,),
+            prior=model.prior.with_laws({name: laws[name] for name in (*shared, *names)}),
         )
         parts.append(part)
     return parts

@@ -8,6 +8,7 @@ from scipy import special
 
 from occamflow.arrays import Array
 from occamflow.model.special import bessel_ratio, log_rising_slope
+from occamflow.model.vocabulary import LOG_SUM_EXP
 
 # The derivatives of one value by each parameter on which it depends.
 Tangent = Mapping[str, Array]
@@ -93,6 +94,8 @@ def chain_rule(
         return {own: np.where(condition, first.get(own, 0), second.get(own, 0)) for own in names}
     if function == "+":
         return combined([None] * len(tangents), tangents)
+    if function == LOG_SUM_EXP:
+        return combined([np.exp(term - result) for term in operands], tangents)
     partials = PARTIALS.get(function, ())
     factors = [
         partial(result, *operands) if tangent else None

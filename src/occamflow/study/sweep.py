@@ -101,8 +101,8 @@ def axes_of(settings: StudySettings) -> dict[str, Array]:
 
 def posterior_names(model: Model) -> list[str]:
     """Under which a sweep keeps the draws of its parameters, and then of its coefficients."""
-    labels = model.block.labels() if model.block else []
-    return [*model.parameters, *(f"coefficient[{label}]" for label in labels)]
+    elements = (element for name in model.reported for element in model.elements(name))
+    return [*elements, *(f"coefficient[{label}]" for label in model.basis_labels)]
 
 
 def reference_of(text: str) -> ReferenceSettings:
@@ -112,9 +112,9 @@ def reference_of(text: str) -> ReferenceSettings:
 def reference_label(text: str) -> str:
     """Its distribution as written, then any other settings."""
     others = json.loads(text)
-    return ", ".join(
-        [others.pop("distribution"), *(f"{key}: {value}" for key, value in others.items())]
-    )
+    del others["distribution"]
+    statements = "; ".join(reference_of(text).statements)
+    return ", ".join([statements, *(f"{key}: {value}" for key, value in others.items())])
 
 
 def _check_key(key: str, settings: StudySettings) -> None:
@@ -142,7 +142,7 @@ def _items(value: Any) -> list[Any]:
 def _references(value: Any) -> list[Any]:
     texts = []
     for item in _items(value):
-        if not isinstance(item, str | Mapping):
+        if not isinstance(item, str | Mapping | list):
             raise StudyError(f"list references, as in [flat, 'normal(0, 1)'], not {item}.")
         written = item if isinstance(item, Mapping) else {"distribution": item}
         texts.append(validated(written, ReferenceSettings).model_dump_json(exclude_defaults=True))

@@ -3,26 +3,21 @@
 from collections.abc import Mapping
 
 from occamflow.errors import located
-from occamflow.model.parser import parse, parse_likelihood
-from occamflow.study.schema import StudySettings
+from occamflow.model.parser import parse
+from occamflow.study.names import model_formulas, reference_formulas
+from occamflow.study.schema import StudySettings, table_key
 
 
 def check_syntax(settings: StudySettings) -> None:
-    data = settings.data
-    sections: dict[str, Mapping[str, str | None]] = {
-        "constants": settings.constants,
-        "data": {"first": data.first},
-        "data.simulate": data.simulate or {},
-        "data.bin": data.bin.model_dump(exclude={"column"}) if data.bin else {},
-        "priors": settings.priors,
-    }
-    if settings.reference:
-        with located("reference"):
-            parse(settings.reference.distribution.rpartition("~")[2])
-    for name, model in settings.models.items():
-        with located(f"models.{name}.likelihood"):
-            parse_likelihood(model.likelihood)
-        sections[f"models.{name}.priors"] = model.priors
+    sections: dict[str, Mapping[str, str | None]] = {"constants": settings.constants}
+    for table, data in settings.sources.items():
+        key = table_key(table)
+        sections[key] = {"first": data.first, "where": data.where}
+        sections[f"{key}.simulate"] = data.simulate or {}
+        sections[f"{key}.bin"] = data.bin.model_dump(exclude={"column"}) if data.bin else {}
+    reference_formulas(settings)
+    for family in settings.models:
+        model_formulas(family, settings)
     for section, formulas in sections.items():
         for key, text in formulas.items():
             if text is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from occamflow import solve
 from occamflow.arrays import Array, slices
-from occamflow.evidence.coefficients import coefficients_of
+from occamflow.evidence.coefficients import all_coefficients
 from occamflow.evidence.result import Evidence
 from occamflow.model.model import Model
 from occamflow.store.batches import Sheet
@@ -52,10 +52,7 @@ class Solver:
 
     def _solve(self, point: int, known: _Known) -> None:
         study = self._study(point)
-        keys = {
-            name: (name, member.draft.likelihood, *member.draft.priors.items())
-            for name, member in study.members.items()
-        }
+        keys = {name: (name, member.draft.meaning) for name, member in study.members.items()}
         # The members of a scan share their rounding, and cost next to nothing.
         new = [name for name in keys if keys[name] not in known or is_scan(study, name)]
         for name, evidence in solve.evidences_of(study, new).items():
@@ -77,7 +74,7 @@ class Solver:
         if study is None or not is_all_scans(study):
             return group
         scans = Scans(study)
-        step = scans.sets_at_once(len(self._sources.table.row_numbers))
+        step = scans.sets_at_once(len(self._sources.tables[""].row_numbers))
         alike = grouped(self._points, group, (key for key in self._roles.data if key != SEED))
         return np.concatenate(
             [self._scan(scans, own[some]) for own in alike for some in slices(len(own), step)]
@@ -121,8 +118,8 @@ def _draws_by_name(model: Model, evidence: Evidence) -> dict[str, Array]:
     """Those of the model's fit."""
     if evidence.draw is None:
         return {}
-    draws = evidence.draw(DRAWS)
-    columns = [draws.values[name][:, 0] for name in model.parameters]
-    if model.block:
-        columns.extend(coefficients_of(model, draws, None)["term"].draws.T)
+    values = model.with_derived(evidence.draw(DRAWS).values)
+    columns = [column for name in model.reported for column in values[name].T]
+    if model.with_blocks:
+        columns.extend(all_coefficients(model, values, None)["term"].draws.T)
     return dict(zip(posterior_names(model), columns, strict=True))

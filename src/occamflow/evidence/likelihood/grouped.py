@@ -77,4 +77,4 @@ class Grouped(Likelihood):
             own = group.likelihood.complete(group.at(np.concatenate(scores), values), random)
             drawn |= own.values
             log_likelihood += own.log_likelihood
-        return Draws(drawn, None, log_likelihood)
+        return Draws(drawn, log_likelihood)

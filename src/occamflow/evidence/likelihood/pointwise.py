@@ -1,67 +1,85 @@
-"""Any likelihood whose rows are independent, summed row by row."""
+"""Any statement whose rows are independent, summed row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from occamflow.arrays import WALL, Array, Random, Values
 from occamflow.evidence.likelihood.base import (
     BLOCK,
+    Completion,
     Draws,
     Likelihood,
     count_points,
     in_blocks,
     over_rows,
 )
+from occamflow.evidence.likelihood.product import product
 from occamflow.inference.expansion import Expansion
-from occamflow.model.expression import ONE, ZERO, Column, Expression, names_in, summands
+from occamflow.model.expression import ONE, ZERO, Call, Expression, names_in, summands
 from occamflow.model.law import density_slopes
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
-from occamflow.model.program import Program
+from occamflow.model.observation import Observation
+from occamflow.model.program import Data, Program, evaluate
+
+
+def pointwise(model: Model) -> Likelihood:
+    """The whole likelihood with nothing integrated, for a model without basis terms."""
+    return product(model, [Pointwise(model, own) for own in model.observations])
 
 
 class Pointwise(Likelihood):
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        law, data = model.law, model.data
-        family, observed = law.distribution, Column(model.observed)
-        self.row_parameters = model.prior.names
+    def __init__(self, model: Model, observation: Observation) -> None:
+        self.model, self._observation = model, observation
+        law, data, family = observation.law, observation.data, observation.law.distribution
         self._rows = data.rows
-        self._ones = np.ones(data.rows)
         self._arguments = Program(law.arguments, data)
-        trespass = law.formula(family.trespass, observed)
-        self._trespass = None if trespass == ZERO else Program([trespass], data)
-        is_formula = not (self._trespass or data.couples_rows(*law.arguments))
+        density = law.formula(family.log_density, observation.value)
+        self.row_parameters = model.prior.with_ancestors([*law.parameters, *names_in(density)])
+        requires = law.formula(family.requires)
+        self._cases = [_RowSum(formula, requires, own) for formula, own in _by_case(density, data)]
+        self._constant = observation.log_jacobian + sum(case.constant for case in self._cases)
+        trespass = law.formula(family.trespass, observation.value)
+        self._trespass = None if trespass == ZERO or not data.rows else Program([trespass], data)
+        self._expected_rows = None
+        if family.expected_rows is not None:
+            self._expected_rows = Program([law.formula(family.expected_rows)], data)
+        is_formula = not (self._trespass or self._expected_rows) and data.is_differentiable(density)
         self.has_derivatives = is_formula and data.rows > 0
+        self.cost = 100 + sum(case.cost for case in self._cases)
+        self.completion_cost = 5.0
 
-        # Each term is summed over rows before its common factor is applied, and the terms in
-        # the data alone are summed once.
-        terms = summands(law.formula(family.log_density, observed))
-        fixed = Program([term for term in terms if not names_in(term)], data)({})
-        self._constant = float(sum(self._total(term).sum() for term in fixed)) if data.rows else 0.0
-        factors: list[Expression] = []
-        for term in filter(names_in, terms):
-            factors += factorise(term, data.varies_by_row)
-        self._program = Program([law.formula(family.requires), *factors], data)
-        size = data.operations(ONE, *factors)
-        self.cost = self.completion_cost = 100 + 0.25 * size * data.rows
+    @property
+    def linearised(self) -> Sequence[Observation]:
+        return [self._observation]
+
+    @property
+    def probed_count(self) -> int:
+        return len(self._observation.law.arguments)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         blocks = in_blocks(values, BLOCK // max(self._rows, 1))
         return np.concatenate([self._evaluate(count, some) for count, some in blocks])
 
+    def prepare(self, values: Values) -> Completion:
+        logs = self(values)
+        return lambda index, _: logs[index]
+
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
         return self(values), self._arguments(values)
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        return over_rows(self.model.law.distribution.fisher_steps(arguments, steps), self._rows)
+        family = self._observation.law.distribution
+        return over_rows(family.fisher_steps(arguments, steps), self._rows)
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
-        family, count = self.model.law.distribution, count_points(values)
+        family, count = self._observation.law.distribution, count_points(values)
         arguments, tangents = self._arguments.with_derivatives(values, names)
         varying = dict(zip(family.arguments, tangents, strict=True))
-        slopes = density_slopes(family, self.model.y, arguments, filter(varying.get, varying))
+        slopes = density_slopes(
+            family, self._observation.y, arguments, filter(varying.get, varying)
+        )
         gradient, jacobians = np.zeros((count, len(names))), []
         for argument, tangent in varying.items():
             width = max((part.shape[-1] for part in tangent.values() if part.ndim), default=1)
@@ -82,23 +100,56 @@ class Pointwise(Likelihood):
         return Expansion(self(values), gradient, information).finite()
 
     def complete(self, values: Values, random: Random) -> Draws:
-        return Draws(dict(values), None, self(values))
+        return Draws(dict(values), self(values))
 
     def _evaluate(self, count: int, values: Values) -> Array:
         total = np.full((count, 1), self._constant)
-        if self._rows == 0:
-            return total[:, 0]
-        is_defined, *factors = self._program(values)
-        for common, varying in zip(factors[::2], factors[1::2], strict=True):
-            total += common * self._total(varying)
+        for case in self._cases:
+            total += case(values)
+        if self._expected_rows:
+            total -= self._expected_rows(values)[0]
         if self._trespass:
-            distance = self._total(self._trespass(values)[0])
+            distance = _over_rows(self._trespass(values)[0], np.ones(self._rows))
             total = np.where(distance > 0, -WALL * distance, total)
-        is_valid = (self._total(is_defined) == self._rows) & (total < np.inf)
-        return np.where(is_valid, total, -np.inf)[:, 0]
+        return np.where(total < np.inf, total, -np.inf)[:, 0]
 
-    def _total(self, term: Array) -> Array:
-        """The sum over rows, as a column."""
-        if term.shape[-1:] == (self._rows,):
-            return (term @ self._ones)[..., None]
-        return term * self._rows
+
+class _RowSum:
+    """A log density, summed over rows. It is NaN at points where some row breaks `requires`.
+
+    Each term is summed before its common factor is applied, and those in the data alone only once.
+    """
+
+    def __init__(self, density: Expression, requires: Expression, data: Data) -> None:
+        self._ones = np.ones(data.rows)
+        terms = summands(density)
+        fixed = Program([term for term in terms if not names_in(term)], data)({})
+        self.constant = float(sum(_over_rows(term, self._ones).sum() for term in fixed))
+        factors: list[Expression] = []
+        for term in filter(names_in, terms):
+            factors += factorise(term, data.varies_by_row)
+        self._program = Program([requires, *factors], data)
+        self.cost = 0.25 * data.operations(ONE, *factors) * data.rows
+
+    def __call__(self, values: Values) -> Array:
+        is_defined, *factors = self._program(values)
+        total = np.where(_over_rows(is_defined, self._ones) == len(self._ones), 0.0, np.nan)
+        for common, varying in zip(factors[::2], factors[1::2], strict=True):
+            total = total + common * _over_rows(varying, self._ones)
+        return total
+
+
+def _by_case(density: Expression, data: Data) -> Iterator[tuple[Expression, Data]]:
+    """Each branch of a `where` on its own rows, so that a limit's tail is not taken on them all."""
+    match density:
+        case Call("where", (test, *branches)) if not (names_in(test) or data.couples_rows(density)):
+            holds = np.broadcast_to(evaluate(test, data) != 0, data.rows)
+            for branch, mask in zip(branches, (holds, ~holds), strict=True):
+                yield from _by_case(branch, data.at_rows(np.flatnonzero(mask)))
+        case _ if data.rows:
+            yield density, data
+
+
+def _over_rows(term: Array, ones: Array) -> Array:
+    """The sum over rows, as a column."""
+    return (term @ ones)[..., None] if term.shape[-1:] == ones.shape else term * len(ones)

@@ -1,33 +1,35 @@
-"""Which parameters of a normal likelihood can be integrated without a search."""
+"""Which parameters of a model's normal statements can be integrated without a search."""
 
 from collections.abc import Collection
 
 from occamflow.evidence.likelihood.noise import NoiseIntegral
 from occamflow.evidence.likelihood.waves import Waves
 from occamflow.model.distributions import LOGUNIFORM, NORMAL
-from occamflow.model.expression import Name, Number, names_in
+from occamflow.model.expression import Name, Number, add, names_in
 from occamflow.model.linearity import linear_parameters
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 
 
 def linear_candidates(model: Model, only_normal: bool = False) -> tuple[str, ...]:
-    """Parameters that enter the mean linearly and nothing else, normal priors first."""
-    if not model.is_gaussian:
-        return ()
-    return linear_parameters(model.law.arguments[0], _only_in_the_mean(model, only_normal))
+    """Parameters that enter normal means linearly and nothing else, normal priors first."""
+    means = add(*(own.law.arguments[0] for own in model.observations if own.is_gaussian))
+    return linear_parameters(means, _only_in_the_means(model, only_normal))
 
 
 def linear_with_waves(model: Model) -> tuple[tuple[str, ...], Waves]:
     """As `linear_candidates`, with the amplitudes and phases of any waves."""
-    free = _only_in_the_mean(model)
+    free = _only_in_the_means(model)
     waves = Waves.of(model, free)
-    return linear_parameters(waves.mean, dict.fromkeys([*waves.names, *free])), waves
+    return linear_parameters(
+        add(*waves.means.values()), dict.fromkeys([*waves.names, *free])
+    ), waves
 
 
-def _only_in_the_mean(model: Model, only_normal: bool = False) -> list[str]:
-    block, laws = model.block, model.prior.laws
-    elsewhere = {*names_in(model.law.arguments[1]), *model.basis_parameters, *model.prior.parents}
-    elsewhere.update(names_in(block.range) if block and block.range else ())
+def _only_in_the_means(model: Model, only_normal: bool = False) -> list[str]:
+    laws, elsewhere = model.prior.laws, set(model.prior.parents)
+    for own in model.observations:
+        elsewhere.update(names_in(*own.all_formulas[own.is_gaussian :]))
     free = [
         name for name in laws if name not in elsewhere and not laws[name].distribution.is_discrete
     ]
@@ -36,16 +38,18 @@ def _only_in_the_mean(model: Model, only_normal: bool = False) -> list[str]:
 
 
 def free_noise(
-    model: Model, linear: Collection[str], best_fit: bool = False
+    model: Model, observation: Observation, linear: Collection[str] = (), best_fit: bool = False
 ) -> tuple[str, NoiseIntegral] | None:
-    """The noise scale, if it is log-uniform and every integrated prior scales with it."""
-    scale, shape = model.noise
-    block = model.block
+    """A statement's noise scale, if it is log-uniform and all integrated priors scale with it."""
+    scale, shape = observation.noise
+    block = observation.block
     if not isinstance(scale, Name) or linear or (block and block.range):
         return None
     law = model.prior.laws[scale.name]
-    elsewhere = (*names_in(model.law.arguments[0], shape), *model.basis_parameters)
-    freedom = model.data.rows - bool(block and block.has_level and not best_fit)
+    elsewhere = {*names_in(observation.law.arguments[0], shape), *observation.basis_parameters}
+    for other in model.observations:
+        elsewhere.update(other.parameters if other.column != observation.column else ())
+    freedom = observation.data.rows - bool(block and block.has_level and not best_fit)
     match law.arguments:
         case (Number(low), Number(high)) if law.distribution is LOGUNIFORM and freedom > 0:
             if scale.name not in (*elsewhere, *model.prior.parents):

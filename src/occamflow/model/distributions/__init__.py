@@ -50,4 +50,20 @@ DISTRIBUTIONS: dict[str, Distribution] = {
     )
 }
 
-__all__ = ["DISTRIBUTIONS", "HALFNORMAL", "LOGUNIFORM", "NORMAL", "UNIFORM", "Distribution"]
+# Those that are built from others, each as it is written.
+WRAPPERS = {
+    "truncated": "truncated(D, low, high)",
+    "censored": "censored(D, left=F, right=G)",
+    "mixture": "mixture(w1 * D1 + w2 * D2)",
+    "events": "events(n1 * D1 + n2 * D2, low, high)",
+}
+
+__all__ = [
+    "DISTRIBUTIONS",
+    "HALFNORMAL",
+    "LOGUNIFORM",
+    "NORMAL",
+    "UNIFORM",
+    "WRAPPERS",
+    "Distribution",
+]

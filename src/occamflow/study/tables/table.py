@@ -12,14 +12,15 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing, located, suggestion
-from occamflow.model.parser import canonical_name
-from occamflow.model.scope import loose_name
+from occamflow.model.parser import canonical_name, loose_name
 from occamflow.study.reading import Reading
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
 from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.frames import columns_of
+from occamflow.study.tables.labels import Labels, labels_of
 
+_LIMIT = re.compile(r"\s*(?:([<≤])|[>≥])=?(.*)")
 _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*)$")
 
 
@@ -41,6 +42,8 @@ class Table:
     dates: Dates = field(default_factory=Dates)
     missing: Sequence[str] = ()  # the study's own codes for gaps
     reading: Reading = field(default_factory=Reading)
+    label_places: Collection[int] = ()  # of the columns that may hold text
+    earlier_rows: Array | None = None  # the row numbers before the study chose among them
     _numbers: dict[int, Array] = field(default_factory=dict, init=False)  # each converted once
 
     def __post_init__(self) -> None:
@@ -65,6 +68,11 @@ class Table:
             missing=settings.missing or (),
         )
 
+    def with_labels(self, wanted: Collection[str]) -> "Table":
+        """With the columns of these loose names noted as ones that may hold text."""
+        named = (own for name, own in self.names.items() if loose_name(name) in wanted)
+        return replace(self, label_places={place for own in named for place in own})
+
     def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "Table":
         """With the names that `columns` chooses, and the others' taken from their headers."""
         own: dict[str, Sequence[int]] = {}
@@ -86,28 +94,47 @@ class Table:
     def numeric_columns(self) -> dict[int, Array]:
         """Those that hold plain numbers. The others' faults are reported when they are used."""
         found = {}
-        for place in sorted({*self.columns} - self.date_places):
+        for place in sorted({*self.columns} - self.date_places - {*self.label_places}):
             with suppress(StudyError):
                 found[place] = self.numbers_at(place)
         return found
 
-    def first(self, count: int) -> "Table":
-        columns = {place: column[:count] for place, column in self.columns.items()}
-        return replace(self, columns=columns, row_numbers=self.row_numbers[:count])
+    @property
+    def all_row_numbers(self) -> Array:
+        return self.row_numbers if self.earlier_rows is None else self.earlier_rows
+
+    def at_rows(self, index: Array | slice) -> "Table":
+        columns = {place: column[index] for place, column in self.columns.items()}
+        rows = self.row_numbers[index]
+        return replace(self, columns=columns, row_numbers=rows, earlier_rows=self.all_row_numbers)
 
     def label(self, name: str) -> str:
         return self.headers[self.names[name][0]].strip() or name
 
     def numbers(self, name: str) -> Array:
         """The column as finite floats, with NaN where a value is missing."""
-        index, *twins = self.names[name]
         with located(f"column '{name}'"):
-            if twins:
-                raise StudyError(
-                    f"columns {index + 1} and {twins[0] + 1} have the same header. Choose one, "
-                    f"as in columns: {{{name}: {index + 1}}}."
-                )
-            return self.numbers_at(index)
+            return self.numbers_at(self._place(name))
+
+    def labels(self, name: str) -> Labels:
+        """The column as labels, which may be numbers or text."""
+        with located(f"column '{name}'"):
+            column = self._cells(self._place(name))
+            return labels_of(column, {*map(cells.tidy, self.missing)}, self.decimal or ".")
+
+    def limits(self, name: str) -> tuple[Array, Array]:
+        """The column's numbers, and 'left' or 'right' for each cell such as <0.05 or >100."""
+        with located(f"column '{name}'"):
+            place = self._place(name)
+            column = self._cells(place)
+            sides = np.full(len(column), "", "U5")
+            if column.dtype.kind not in "OU":
+                return self.numbers_at(place), sides
+            column = column.astype(object)
+            for row, cell in enumerate(column):
+                if isinstance(cell, str) and (limit := _LIMIT.fullmatch(cell)):
+                    column[row], sides[row] = limit[2], "left" if limit[1] else "right"
+            return replace(self, columns={place: column}).numbers_at(place), sides
 
     def numbers_at(self, index: int) -> Array:
         if index in self._numbers:
@@ -122,6 +149,15 @@ class Table:
             row = self.row_numbers[np.isinf(values).argmax()]
             raise StudyError(f"row {row} is infinite. Write a finite number in its place.")
         return self._numbers.setdefault(index, values)
+
+    def _place(self, name: str) -> int:
+        index, *twins = self.names[name]
+        if twins:
+            raise StudyError(
+                f"columns {index + 1} and {twins[0] + 1} have the same header. Choose one, "
+                f"as in columns: {{{name}: {index + 1}}}."
+            )
+        return index
 
     def _cells(self, index: int) -> Array:
         column = self.columns[index]

@@ -1,0 +1,196 @@
+"""One statement of a model: a column, on its rows, and its distribution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.model.basis import Block
+from occamflow.model.covariance import Covariance
+from occamflow.model.defaults import Level
+from occamflow.model.distributions import NORMAL
+from occamflow.model.distributions.censored import Censored
+from occamflow.model.expression import Call, Column, Expression, add, call, names_in, rewrite, show
+from occamflow.model.law import VALUE, Law
+from occamflow.model.linearity import factorise
+from occamflow.model.program import Data, Program, evaluate
+from occamflow.model.transforms import Transform
+
+# Under the default prior on basis terms, g = rows / this**2 with this ~ halfnormal(1), which is
+# Zellner and Siow's InvGamma(1/2, rows/2). No formula can spell these names.
+BASIS_PRECISION = "basis precision"
+BASIS_COEFFICIENTS = "basis coefficients"
+RECORDED = " as recorded"  # after a censored column's name: its limits, which simulation keeps
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """`law` describes the column after any `transform`.
+
+    The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A multinormal
+    law is a normal one whose covariance is sd**2 times `covariance`.
+    """
+
+    column: str
+    data: Data
+    law: Law
+    block: Block | None = None
+    covariance: Covariance | None = None
+    level: Level | None = None  # the default prior on the mean level, where the block has one
+    transform: Transform | None = None
+    tag: str = ""  # such as [flux]. Where there are several statements, it marks this one's names
+
+    @property
+    def raw(self) -> Array:
+        """The column in its own units."""
+        return self.data.columns[self.column]
+
+    @cached_property
+    def y(self) -> Array:
+        """The values that the law describes."""
+        return self.modelled(self.raw)
+
+    @property
+    def value(self) -> Expression:
+        """The formula for `y`."""
+        column = Column(self.column)
+        return call(self.transform.name, column) if self.transform else column
+
+    def modelled(self, raw: Array) -> Array:
+        return self.transform.forward(raw) if self.transform else raw
+
+    def in_own_units(self, y: Array) -> Array:
+        return self.transform.inverse(y) if self.transform else y
+
+    def as_recorded(self, y: Array) -> Array:
+        """The same on its own rows, where a limit must be the very number that was recorded."""
+        limits = self.data.columns.get(self.column + RECORDED)
+        if limits is None or not self.transform:
+            return self.in_own_units(y)
+        return np.where(y == self.modelled(limits), limits, self.in_own_units(y))
+
+    def has_density(self, y: Array) -> Array:
+        """False for those of these values that are limits, or that hold no event."""
+        test = self.law.formula(self.law.distribution.has_density)
+        return np.broadcast_to(Program([test], self.data)({VALUE: y})[0] != 0, y.shape)
+
+    def log_jacobians(self, raw: Array) -> Array:
+        """For each data set, what turns ln L of the modelled values into that of the column."""
+        if self.transform is None:
+            return np.zeros(raw.shape[:-1])
+        y = self.modelled(raw)
+        total = np.where(self.has_density(y), self.transform.log_slope(raw), 0).sum(-1)
+        is_possible = (np.isfinite(y) | np.isnan(raw)).all(-1) & np.isfinite(total)
+        return np.where(is_possible, total, -np.inf)
+
+    @cached_property
+    def log_jacobian(self) -> float:
+        return float(self.log_jacobians(self.raw))
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.law.distribution is NORMAL
+
+    @property
+    def has_random_rows(self) -> bool:
+        """Whether the number of rows is itself observed, as that of events is."""
+        return self.law.distribution.expected_rows is not None
+
+    @property
+    def window(self) -> tuple[float, ...]:
+        """Of events, in the column's own units."""
+        limits = np.array([evaluate(own, self.data) for own in self.law.arguments[-2:]])
+        return tuple(float(f"{limit:.12g}") for limit in self.in_own_units(limits))
+
+    @property
+    def limit_sides(self) -> Array:
+        """For each row: -1 if the truth is at most its value, 1 if at least, and 0 if equal."""
+        if not isinstance(self.law.distribution, Censored):
+            return np.zeros(self.data.rows, np.int8)
+        is_left, is_right = (evaluate(flag, self.data) != 0 for flag in self.law.arguments[-2:])
+        return (1 * is_right - is_left) * ~self.has_density(self.y)
+
+    @property
+    def precision(self) -> str:
+        """The name of the parameter behind the default prior on its basis terms."""
+        return BASIS_PRECISION + self.tag
+
+    @property
+    def coefficients(self) -> str:
+        """The name under which draws hold its basis coefficients, as (points, functions)."""
+        return BASIS_COEFFICIENTS + self.tag
+
+    @cached_property
+    def noise(self) -> tuple[Expression, Expression]:
+        """A normal law's sd, as a factor common to all rows and one that varies."""
+        return factorise(self.law.arguments[1], self.data.varies_by_row)
+
+    @property
+    def formulas(self) -> tuple[Expression, ...]:
+        """The law's arguments, and the formulas inside any basis terms."""
+        return (*self.law.arguments, *(self.block.formulas if self.block else ()))
+
+    @property
+    def all_formulas(self) -> tuple[Expression, ...]:
+        """Those, and any range of the basis."""
+        extent = self.block.range if self.block else None
+        return (*self.formulas, *filter(None, [extent]))
+
+    @cached_property
+    def basis_parameters(self) -> tuple[str, ...]:
+        """The parameters inside the basis functions."""
+        return names_in(*self.block.formulas) if self.block else ()
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """All on which it depends directly."""
+        has_g = self.block and not self.block.range and self.block.size > self.block.has_constant
+        return (*names_in(*self.all_formulas), *[self.precision] * bool(has_g))
+
+    @property
+    def known_errors(self) -> Array | None:
+        """Each row's error bar, if the column is normal and they hold no parameters."""
+        if not self.is_gaussian or self.transform or names_in(sd := self.law.arguments[1]):
+            return None
+        scale = np.sqrt(np.diagonal(self.covariance.matrix)) if self.covariance else 1.0
+        return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
+
+    @property
+    def basis_prior(self) -> str | None:
+        """The prior on the basis coefficients, in words."""
+        if self.block is None:
+            return None
+        if self.block.range:
+            return f"Gull's maximum-entropy prior with range {show(self.block.range)}"
+        parts = []
+        if self.level:
+            parts.append(f"mean level ~ normal({self.level.mean:.6g}, {self.level.sd:.6g})")
+        if self.precision in self.parameters:
+            parts.append(f"maximum-entropy prior with g ~ InvGamma(1/2, {self.data.rows}/2)")
+        return f"{'; '.join(parts)} (default)"
+
+    def rewritten(self, change: Callable[[Expression], Expression]) -> "Observation":
+        """With `change` applied to every node of its formulas."""
+
+        def changed(formulas: tuple[Expression, ...]) -> tuple[Expression, ...]:
+            return tuple(rewrite(formula, change) for formula in formulas)
+
+        block = self.block and replace(
+            self.block,
+            range=self.block.range and rewrite(self.block.range, change),
+            terms=tuple(replace(own, formulas=changed(own.formulas)) for own in self.block.terms),
+        )
+        return replace(
+            self, law=Law(self.law.distribution, changed(self.law.arguments)), block=block
+        )
+
+    @property
+    def as_formula(self) -> Expression:
+        """All that it says in one tree, which shows the terms that can trade places."""
+        if not self.block:
+            return self.law.as_call()
+        mean, sd = self.law.arguments
+        terms = (Call(f"{type(own).__name__} {own.size}", own.formulas) for own in self.block.terms)
+        return call("normal", add(mean, *terms), sd, *filter(None, [self.block.range]))

@@ -1,0 +1,90 @@
+"""The names that a study's formulas use, as far as the text alone shows them."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from occamflow.errors import located
+from occamflow.model.definitions import Definitions, Text
+from occamflow.model.expression import INDEX, Expression, Label, Name, call, calls_in, names_in
+from occamflow.model.parser import loose_name, parse, parse_statement
+from occamflow.study.schema import StudySettings, table_key
+
+
+class Wanted(NamedTuple):
+    """The loose names of the columns that a table may have to supply."""
+
+    columns: set[str]
+    labels: set[str]  # those of them that are compared with text, or that index a parameter
+
+
+def statement_texts(family: str, settings: StudySettings) -> list[Text]:
+    likelihood, key = settings.models[family].likelihood, f"models.{family}.likelihood"
+    if isinstance(likelihood, str):
+        return [Text(likelihood, key)]
+    return [Text(text, f"{key}.{place}") for place, text in enumerate(likelihood, start=1)]
+
+
+def prior_texts(family: str, settings: StudySettings) -> dict[str, Text]:
+    own = _texts(settings.models[family].priors, f"models.{family}.priors")
+    return _texts(settings.priors, "priors") | own
+
+
+def definitions_of(family: str | None, settings: StudySettings) -> Definitions:
+    """Those of the study, and then of one model."""
+    own = _texts(settings.models[family].define, f"models.{family}.define") if family else {}
+    return Definitions(_texts(settings.define, "define") | own)
+
+
+def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
+    """All that a model can use, as parsed. Each statement is a call on its two sides."""
+    formulas: list[Expression] = []
+    for text in statement_texts(family, settings):
+        with located(text.key):
+            sides = parse_statement(text.formula)
+        formulas.append(call("~", Name(sides.column), sides.law))
+    others = [
+        *prior_texts(family, settings).values(),
+        *definitions_of(family, settings).texts.values(),
+    ]
+    for text in others:
+        with located(text.key):
+            formulas.append(parse(text.formula))
+    return formulas
+
+
+def reference_formulas(settings: StudySettings) -> list[Expression]:
+    with located("reference"):
+        texts = settings.reference.statements if settings.reference else ()
+        return [parse(text.rpartition("~")[2]) for text in texts]
+
+
+def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
+    """For each table."""
+    names, labels = set[str](), set[str]()
+    shared = reference_formulas(settings)
+    for table, source in settings.sources.items():
+        with located(f"{table_key(table)}.where"):
+            shared += [parse(source.where)] if source.where else []
+    for family, model in settings.models.items():
+        formulas = [*model_formulas(family, settings), *shared]
+        known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}
+        names |= set(names_in(*formulas)) - known - settings.constants.keys()
+        labels.update(_label_names(formulas))
+
+    def of_table(found: set[str], table: str) -> set[str]:
+        parts = (name.rpartition(".") for name in found)
+        return {loose_name(column) for prefix, _, column in parts if prefix in ("", table)}
+
+    return {
+        own: Wanted(of_table(names, own), of_table(labels & names, own)) for own in settings.sources
+    }
+
+
+def _label_names(formulas: list[Expression]) -> Iterator[str]:
+    for node in calls_in(*formulas):
+        if node.function == INDEX or any(isinstance(part, Label) for part in node.arguments):
+            yield from (part.name for part in node.arguments if isinstance(part, Name))
+
+
+def _texts(formulas: Mapping[str, str], key: str) -> dict[str, Text]:
+    return {name: Text(text, f"{key}.{name}") for name, text in formulas.items()}
