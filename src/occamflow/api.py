@@ -2,7 +2,6 @@
 
 import numbers
 import threading
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,15 @@ import xarray as xr
 
 from occamflow import solve
 from occamflow.checks.diagnose import checks_of
-from occamflow.errors import StudyError, listing, located
-from occamflow.evidence import prediction
+from occamflow.errors import StudyError
 from occamflow.evidence.engine import numerics
-from occamflow.model.observation import Observation
-from occamflow.model.scope import Scope
-from occamflow.store.bands import NEGLIGIBLE, Places, averaged_band, band, default_places
+from occamflow.predictions import BandMaker, bands_at
+from occamflow.store.bands import NEGLIGIBLE, averaged_band, band
 from occamflow.store.comparison import evidence_row
 from occamflow.store.fits import draw_count
+from occamflow.store.places import default_places
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind
-from occamflow.study.tables.table import Table
 from occamflow.sweeps.run import recover_study, sweep_study
 
 # Reading silences some warnings, and two threads that did so at once would leave them silenced.
@@ -73,16 +70,12 @@ def predict(
 
     `at` gives values for the columns that the curve uses, in any form that `data` takes. If the
     models have several statements, `observed` names the column to predict; by default the first.
+    A label that the data lack stands for a new group.
     """
     study = load(study, data, seed)
     names = list(study.models) if model is None else [model]
     column = study.observed_column(observed)
-    statements = {name: study.model(name).observation(column) for name in names}
-    places = (
-        default_places(study.models.values())[column]
-        if at is None
-        else _places(statements.values(), at)
-    )
+    band_from = _default_bands(study, column) if at is None else bands_at(study, names, column, at)
     found = solve.evidences_of(study, names)
     rows = {name: evidence_row(evidence) for name, evidence in found.items()}
     weights = solve.tabulate(study, rows)["probability"].values if model is None else np.ones(1)
@@ -93,7 +86,7 @@ def predict(
                 raise StudyError(f"{name} is ruled out by the data, so it predicts nothing.")
             values, logs = evidence.draw(draw_count(study.model(name)))
             with numerics():
-                bands.append(band(statements[name], values or {"": logs[:, None]}, places))
+                bands.append(band_from(name, values or {"": logs[:, None]}))
     return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(
         solve.attributes(study)
     )
@@ -114,16 +107,6 @@ def recover(study: Study | Source, data: Any = None, seed: int | None = None) ->
     return recover_study(load(study, data, seed))
 
 
-def _places(statements: Iterable[Observation], at: Any) -> Places:
-    with located("at"):
-        table = Table.of(at).named({}, ())
-        scope = Scope(table.names.keys())
-        needed = [column for own in statements for column in prediction.curve_columns(own)]
-        # A column of a named table may be given with or without that name.
-        given = {
-            name: scope.column(name.replace(".", "_")) or scope.column(name.rpartition(".")[2])
-            for name in needed or table.names
-        }
-        if missing := [name for name, column in given.items() if not column]:
-            raise StudyError(f"give values for {listing(missing)} too.")
-        return Places({name: table.numbers(column or name) for name, column in given.items()})
+def _default_bands(study: Study, column: str) -> BandMaker:
+    places = default_places(study.models.values())[column]
+    return lambda name, draws: band(study.model(name).observation(column), draws, places)

@@ -10,7 +10,7 @@ class StudyError(ValueError):
 
 
 class DataWarning(UserWarning):
-    """Rows of the data were left out. The message says which, and why."""
+    """Rows of the data were left out, or a label is not among them. The message says which."""
 
 
 class Terminated(KeyboardInterrupt):

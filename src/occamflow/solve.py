@@ -11,10 +11,10 @@ from occamflow.errors import located
 from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally, meter
-from occamflow.store.bands import Places, default_places
 from occamflow.store.comparison import comparison, evidence_row
 from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
+from occamflow.store.places import Places, default_places
 from occamflow.store.provenance import provenance
 from occamflow.study.reading import attributes_of
 from occamflow.study.resolved import resolved

@@ -20,9 +20,10 @@ def scores_and_curves(
     """Each (draws, rows); or nothing if the model fits to rounding, which has no distribution."""
     rows, y = observation.data.rows, observation.y
     curves = curves_at_rows(observation, draws, np.arange(rows))
-    arguments = Program(observation.law.arguments, observation.data)(draws)
+    law = observation.on_its_turn.law
+    arguments = Program(law.arguments, observation.data)(draws)
     if not observation.is_gaussian:
-        scores = _scores(observation.law.distribution, y, arguments, curves.shape, random)
+        scores = _scores(law.distribution, y, arguments, curves.shape, random)
         return np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE), curves
     if np.median(arguments[1]) < _ROUNDING * np.abs(y).max():
         return None

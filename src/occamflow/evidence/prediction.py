@@ -21,19 +21,21 @@ _MOST_DRAWS_FOR_USER_CODE = 1000
 
 def curve_columns(observation: Observation) -> tuple[str, ...]:
     """The columns on which the curve depends."""
-    return columns_in(*_formulas(observation))
+    return columns_in(*curve_formulas(observation))
 
 
 def can_extend(observation: Observation) -> bool:
     """Whether the curve is defined away from the data. A user's function may need all rows."""
-    return not observation.data.couples_rows(*_formulas(observation))
+    return not observation.data.couples_rows(*curve_formulas(observation))
 
 
 def curves_at(
     observation: Observation, draws: Values, columns: Mapping[str, Array], rows: int
 ) -> Array:
     """The law's centre for each draw, at other values of the columns, on the modelled scale."""
-    program = Program(_formulas(observation), replace(observation.data, rows=rows, columns=columns))
+    program = Program(
+        curve_formulas(observation), replace(observation.data, rows=rows, columns=columns)
+    )
     return _curves(observation, draws, program, rows, slice(None))
 
 
@@ -44,7 +46,7 @@ def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Arr
     return _curves(
         observation,
         fewer,
-        Program(_formulas(observation), observation.data),
+        Program(curve_formulas(observation), observation.data),
         observation.data.rows,
         index,
     )
@@ -68,7 +70,7 @@ def averaged_quantiles(bands: Sequence[Array], probabilities: Array) -> Array:
     return averaged
 
 
-def _formulas(observation: Observation) -> list[Expression]:
+def curve_formulas(observation: Observation) -> list[Expression]:
     centre = observation.law.formula(observation.law.distribution.centre)
     return [*(observation.block.formulas if observation.block else ()), centre]
 

@@ -14,7 +14,7 @@ from occamflow.model.derivatives import Tangent
 from occamflow.model.distributions import DISTRIBUTIONS, WRAPPERS, Distribution
 from occamflow.model.distributions.base import Template
 from occamflow.model.distributions.censored import censored
-from occamflow.model.distributions.mixture import events, mixture
+from occamflow.model.distributions.mixture import Mixture, events, mixture
 from occamflow.model.distributions.templates import filled
 from occamflow.model.distributions.truncated import truncated
 from occamflow.model.expression import (
@@ -66,6 +66,20 @@ class Law:
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         return names_in(*self.arguments)
+
+    def on_turn(self, low: float) -> "Law":
+        """With each angle's distribution confined to the turn that starts here."""
+        family = self.distribution
+        if not family.period:
+            return self
+        if not isinstance(family, Mixture):
+            ends = Number(low), Number(low + family.period)
+            return Law(truncated(family), (*self.arguments, *ends))
+        parts = [
+            (w, Law(own, tuple(of)).on_turn(low)) for w, own, of in family.split(self.arguments)
+        ]
+        arguments = tuple(part for w, law in parts for part in (w, *law.arguments))
+        return Law(mixture(tuple(law.distribution for _, law in parts)), arguments)
 
     def formula(self, template: Template, x: Expression | None = None) -> Expression:
         """One of the distribution's formulas, with these arguments put in."""
@@ -201,7 +215,14 @@ def _inner(node: Expression, outer: Call) -> Law:
             f"{node.function}() describes a whole column, so it cannot stand inside "
             f"{outer.function}(). Put it straight after the ~."
         )
-    return Law.from_call(node)
+    law = Law.from_call(node)
+    is_arc = outer.function != "censored" and law.distribution.name != "mixture"
+    if law.distribution.period and not is_arc:
+        raise StudyError(
+            f"{show(node)} goes round a circle, so {outer.function}() cannot tell where it ends. "
+            "Give each von_mises one turn, as in truncated(von_mises(c, k), 0, 2 * pi)."
+        )
+    return law
 
 
 def _components(total: Expression, form: str) -> list[tuple[Expression, Expression]]:

@@ -12,7 +12,17 @@ from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
-from occamflow.model.expression import Call, Column, Expression, add, call, names_in, rewrite, show
+from occamflow.model.expression import (
+    Call,
+    Column,
+    Expression,
+    add,
+    call,
+    columns_in,
+    names_in,
+    rewrite,
+    show,
+)
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
 from occamflow.model.program import Data, Program, evaluate
@@ -111,6 +121,27 @@ class Observation:
             return np.zeros(self.data.rows, np.int8)
         is_left, is_right = (evaluate(flag, self.data) != 0 for flag in self.law.arguments[-2:])
         return (1 * is_right - is_left) * ~self.has_density(self.y)
+
+    @property
+    def uncensored(self) -> "Observation":
+        """With the law of the true values."""
+        family = self.law.distribution
+        if not isinstance(family, Censored):
+            return self
+        return replace(self, law=Law(family.base, self.law.arguments[: len(family.base.arguments)]))
+
+    @property
+    def on_its_turn(self) -> "Observation":
+        """With the same density, but with an angle's tails on the turn that the data use."""
+        if not (period := self.law.distribution.period):
+            return self
+        least = float(self.y.min(initial=0))
+        return replace(self, law=self.law.on_turn(min(least, -period / 2) if least < 0 else 0.0))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that stand on the right."""
+        return columns_in(*self.formulas)
 
     @property
     def precision(self) -> str:

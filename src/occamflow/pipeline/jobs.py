@@ -84,7 +84,7 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
     yield _job(run, "simulate" if study.is_simulated else "read_data", {}, [layout.data], digest)
 
     paths = layout.fits(study.models)
-    places = [(list(own.columns), own.rows is None) for own in run.places.values()]
+    places = [own.outline for own in run.places.values()]
     settings = _model_settings(study)
     for model, name in run.models.items():
         digest = numerical_digest(settings[name], run.scans.get(name), places)

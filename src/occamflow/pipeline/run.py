@@ -11,9 +11,9 @@ from occamflow.evidence.engine import AUTOMATIC
 from occamflow.pipeline.records import record_file
 from occamflow.report import catalogue
 from occamflow.report.sweeps import RECOVERY_FIGURES, Drawing, sweep_figures
-from occamflow.store.bands import Places, default_places
 from occamflow.store.layout import FIGURE_FORMATS, Layout, file_stems
 from occamflow.store.ownership import OWN_FOLDER
+from occamflow.store.places import Places, default_places
 from occamflow.study.resolved import user_code
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import Experiment
@@ -78,7 +78,12 @@ class Run:
     @property
     def kinds(self) -> list[str]:
         """Each {kind} of figure that is drawn of the study itself."""
-        return [*catalogue.KINDS, *(catalogue.ENTROPIC_KINDS if self.has_reference else ())]
+        has_groups = any(model.prior.groupings for model in self.study.models.values())
+        return [
+            *catalogue.KINDS,
+            *(catalogue.GROUP_KINDS if has_groups else ()),
+            *(catalogue.ENTROPIC_KINDS if self.has_reference else ()),
+        ]
 
     @cached_property
     def ledgers(self) -> dict[str, Ledger]:

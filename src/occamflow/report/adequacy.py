@@ -26,7 +26,7 @@ _FINDINGS = {
     ),
     "outlier": (
         "row {row:,} lies too far from it",
-        "Check that row, or allow for outliers with a wider likelihood such as student_t",
+        "Check that row, or allow for outliers with student_t, or a mixture with a broad component",
     ),
     "too much scatter": ("the data scatter {scatter:.3g} times as much as it allows", _MORE_NOISE),
     TOO_LITTLE_SCATTER: (
@@ -38,6 +38,31 @@ _FINDINGS = {
         "Try another distribution for the likelihood",
     ),
 }
+# Advice that suits some likelihoods better, by family and test.
+_SPREAD = ("too much scatter", "outlier", "shape")
+_OVERDISPERSED = "The counts are overdispersed: try {}, or for extra zeros a mixture with point(0)"
+_OTHER_COUNTS = (
+    "Widen the priors that set its spread, or for extra zeros try a mixture with point(0)"
+)
+_MORE_COMPONENTS = "Add a component, or try other distributions for those that it has"
+_OTHER_LIFETIMES = "Its hazard is constant: try weibull, gamma or lognormal"
+_ADVICE = {
+    **{("poisson", test): _OVERDISPERSED.format("negative_binomial") for test in _SPREAD},
+    **{("binomial", test): _OVERDISPERSED.format("beta_binomial") for test in _SPREAD},
+    **{("negative_binomial", test): _OTHER_COUNTS for test in _SPREAD},
+    **{("beta_binomial", test): _OTHER_COUNTS for test in _SPREAD},
+    **{("mixture", test): _MORE_COMPONENTS for test in _SPREAD},
+    **{("events", test): _MORE_COMPONENTS for test in (*_SPREAD, "offset", TOO_LITTLE_SCATTER)},
+    **{("bernoulli", test): "Add what the model lacks, or widen its priors" for test in _SPREAD},
+    ("poisson", TOO_LITTLE_SCATTER): "Check that these are raw counts, not scaled or smoothed",
+    ("binomial", TOO_LITTLE_SCATTER): "Check the numbers of trials",
+    ("poisson", "changing spread"): "Try negative_binomial, or add what the model lacks",
+    ("binomial", "changing spread"): "Try beta_binomial, or add what the model lacks",
+    ("exponential", "too much scatter"): _OTHER_LIFETIMES,
+    ("exponential", TOO_LITTLE_SCATTER): _OTHER_LIFETIMES,
+    ("exponential", "shape"): _OTHER_LIFETIMES,
+    ("normal", "shape"): "Try student_t, a mixture, or a transformed column such as log(y)",
+}
 _GROSS_SCATTER = 1.5  # past which there are many outliers, and one is beside the point
 
 
@@ -45,25 +70,34 @@ class Adequacy(NamedTuple):
     fits: bool
     p_value: float  # NaN if it could not be checked
     finding: str  # empty if there is none
-    advice: str
+    test: str  # that made the finding, if any
+    observed: str  # the column that it is about, if the study has several
+
+    def advice(self, family: str) -> str:
+        """What to do, if the likelihood is of this family."""
+        return _ADVICE.get((family, self.test), _FINDINGS[self.test][1])
 
 
 def adequacies(predictive: xr.Dataset) -> dict[str, Adequacy]:
     """Of the models that were checked, the most probable first."""
     tests = predictive["test"].values.tolist()
     names = ("model", "fits", "p_value", "scatter", "outlier_row", "test_p_value", "along")
+    columns = [""] * predictive.sizes["model"]
+    if predictive.sizes.get("observed", 1) > 1:
+        columns = predictive["worst_observed"].values.tolist()
     found = {}
-    for model, fits, p_value, scatter, row, chances, along in zip(
-        *(predictive[name].values.tolist() for name in names), strict=True
+    for model, fits, p_value, scatter, row, chances, along, column in zip(
+        *(predictive[name].values.tolist() for name in names), columns, strict=True
     ):
         failed = {test for test, chance in zip(tests, chances, strict=True) if chance < FAILING}
         if scatter > _GROSS_SCATTER and "too much scatter" in failed:
             failed.discard("outlier")
-        finding, advice = "", ""
-        if test := next((test for test in _FINDINGS if test in failed), None):
-            finding, advice = _FINDINGS[test]
-            finding = finding.format(along=along[tests.index(test)], row=row, scatter=scatter)
+        finding = ""
+        if test := next((test for test in _FINDINGS if test in failed), ""):
+            finding = f"for {column}, " * bool(column) + _FINDINGS[test][0].format(
+                along=along[tests.index(test)], row=row, scatter=scatter
+            )
         elif np.isnan(p_value):
             finding = "it fits to rounding, which leaves nothing to check"
-        found[model] = Adequacy(fits, p_value, finding, advice)
+        found[model] = Adequacy(fits, p_value, finding, test, column)
     return found

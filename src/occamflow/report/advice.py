@@ -25,11 +25,12 @@ def warnings(results: Results) -> list[tuple[str, str]]:
 
 def _poor_fits(results: Results) -> Iterator[tuple[str, str]]:
     for name, own in adequacies(checks_in(results).predictive).items():
-        if own.advice and results.table["probability"].sel(model=name) >= _NOTABLE:
+        if own.test and results.table["probability"].sel(model=name) >= _NOTABLE:
             opening = (
                 "It passes the predictive check, but" if own.fits else "The predictive check fails:"
             )
-            yield name, f"{opening} {own.finding}. {own.advice}."
+            fitted = results.fit_of(name, "fitted", own.observed or results.observed[0])
+            yield name, f"{opening} {own.finding}. {own.advice(fitted.attrs.get('family', ''))}."
 
 
 def _end_of_family(results: Results, best: str) -> Iterator[tuple[str, str]]:

@@ -9,13 +9,19 @@ from occamflow.store.layout import Results
 # The figures of every study, with their captions.
 KINDS = {
     "probability": "The evidence and the posterior probability of each model.",
-    "fit": "The data, the leading models and their residuals, and the band averaged over models.",
+    "fit": "The data and the leading models. A band holds 95% of the posterior of the curve, "
+    "without the noise. Arrows and ticks mark values that are only limits.",
     "misfit": "The best fit of each model, before any penalty for its freedom.",
     "posterior": "The posterior of the most probable model that has parameters: each alone, and "
     "the regions that hold 68% and 95% of each pair. A term in brackets stands for its "
     "coefficient.",
     "sensitivity": "The Bayes factor of the leading model as each prior is narrowed and widened. "
     "Dotted stretches are not confirmed.",
+}
+# That of a study with groups.
+GROUP_KINDS = {
+    "effects": "Each group's own value, in the most probable model that has any: the median, and "
+    "the intervals that hold 68% and 95%."
 }
 # That of a study with a reference.
 ENTROPIC_KINDS = {
@@ -30,13 +36,14 @@ def draw(
     paths: Sequence[Path],
     is_quick: bool = False,
 ) -> None:
-    from occamflow.report import corner, curves, ranking, style, width_figures
+    from occamflow.report import corner, curves, effects, ranking, style, width_figures
 
     drawers: dict[str, Any] = {
         "probability": ranking.probability_figure,
         "fit": curves.fit_figure,
         "misfit": ranking.misfit_figure,
         "posterior": corner.corner_figure,
+        "effects": effects.effects_figure,
         "sensitivity": width_figures.sensitivity_figure,
         "reference": width_figures.reference_figure,
     }

@@ -11,11 +11,12 @@ from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
 from occamflow.model.angles import unwrapped
+from occamflow.report.estimates import grouped_parameters, leading_models
 from occamflow.report.style import BAND, COLOURS, Stack, literal, tick_text
 from occamflow.store.layout import Results
 
 _MOST_PARAMETERS = 10
-_MOST_MODELS_TRIED = 5
+_MOST_ELEMENTS = 4  # of a parameter with groups. More are left to the figure of effects
 _CELLS, _BINS = 48, 32
 _PANEL = 0.92  # of the unit square that each has
 _INSET = 0.06  # of the outermost ticks, to part them from the next panel's
@@ -55,12 +56,20 @@ def corner_figure(results: Results) -> Figure:
 
 
 def _draws(results: Results) -> tuple[str, dict[str, Array]]:
-    possible = set(results.possible())
-    for model in [name for name in results.ranked() if name in possible][:_MOST_MODELS_TRIED]:
-        posterior = results.fit(model, "posterior")
-        draws = {str(name): part.values[0] for name, part in posterior.items() if part.ndim == 2}
+    for model in leading_models(results):
+        posterior, grouped = results.fit(model, "posterior"), grouped_parameters(results, model)
+        has_singles = any(part.ndim == 2 for part in posterior.values())
+        draws = {}
+        for name, part in posterior.items():
+            if part.ndim == 2:
+                draws[str(name)] = part.values[0]
+            elif name in grouped and (part.shape[-1] <= _MOST_ELEMENTS or not has_singles):
+                elements = grouped[str(name)]["parameter"].values.tolist()
+                draws |= dict(zip(elements, part.values[0].T, strict=True))
         periods = results.fit(model, "parameters")["period"].to_series()
-        draws |= {name: unwrapped(draws[name], own) for name, own in periods.items() if own}
+        draws |= {
+            name: unwrapped(own, periods[name]) for name, own in draws.items() if periods[name]
+        }
         form = "power" if "power" in posterior.dims else "term"
         if form in posterior.dims:
             own = posterior["power_coefficient" if form == "power" else "coefficient"].values[0].T

@@ -1,88 +1,221 @@
 """The data with fitted curves and residuals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
+from occamflow.report import samples
+from occamflow.report.marks import draw_rows
+from occamflow.report.statement import BAND_LEVELS, Statement
 from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
-from occamflow.store.bands import is_logarithmic
 from occamflow.store.layout import Results
+from occamflow.store.places import CURVE, HISTOGRAM, SURVIVAL, is_logarithmic
 
-_SHOWN_MODELS = 3
-_MOST_ERROR_BARS = 300
+_SHOWN_MODELS, _MOST_STATEMENTS = 3, 6
+_MOST_SMALL_PANELS, _MOST_NAMED_GROUPS = 24, 40
+_MARKERS = "DsX"
+
+
+class _Shown(NamedTuple):
+    """The models to draw."""
+
+    curves: Sequence[str]
+    residuals: Sequence[str]
+    colours: Mapping[str, str]
+    height: float  # of the main panel, in inches
 
 
 def fit_figure(
     results: Results, curves: Sequence[str] = (), residuals: Sequence[str] = ()
 ) -> Figure:
-    """By default both are those of the most probable models."""
-    name = results.observed[0]
-    data, band = results.data_of(name), results.prediction_of(name)
-    if not data.sizes["row"]:
+    """Panels for each statement. By default both are those of the most probable models."""
+    columns = [column for column in results.observed if results.data_of(column).sizes.get("row")]
+    if not columns:
         return Stack.of_text("There are no data.")
     possible = set(results.possible())
     leading = [name for name in results.ranked() if name in possible][:_SHOWN_MODELS]
-    curves, residuals = curves or leading, residuals or leading
-    figure = Stack([2.5] + [0.7] * len(residuals), above=0.55)
-    top, *lower = figure.panels
+    is_alone = len(columns) == 1
+    curves, residuals = curves or leading, residuals or leading[: None if is_alone else 1]
     colours = dict(zip(dict.fromkeys([*curves, *residuals]), COLOURS * 2, strict=False))
-
-    observed = data[name]
-    fitted = results.fit_of(leading[0], "fitted", name)
-    rows = fitted["row"].values
-    y = observed.values[rows]
-    x = places = rows + 1.0
-    label = "row"
-    if (
-        band.sizes["column"] == 1
-        and band["column"].item() in data
-        and data[band["column"].item()].dtype.kind == "f"
-    ):
-        column = data[band["column"].item()]
-        x, places, label = column.values[rows], band["at"].values[0], column.attrs["long_name"]
-        if is_logarithmic(column.values):
-            top.set_xscale("log")
-    order = np.argsort(places)
-
-    _points(top, x, y, fitted["error"].values if "error" in fitted else None, INK, "data")
-    for name, line in zip(curves, LINES, strict=False):
-        mean = results.fit_of(name, "prediction", str(observed.name))["mean"].values
-        style = line if len(places) > 1 else "x"
-        top.plot(places[order], mean[order], style, color=colours[name], label=literal(name, 24))
-    low, high = band["quantiles"].sel(level=[0.025, 0.975]).values[:, order]
-    average = "95% band" + ", all models" * (len(possible) > 1)
-    top.fill_between(places[order], low, high, color=BAND, alpha=0.45, lw=0, label=average)
-    top.set_ylabel(literal(observed.attrs["long_name"]))
-    figure.key(3)
-
-    for axes, name in zip(lower, residuals, strict=True):
-        axes.axhline(0, color=BAND, lw=0.7)
-        _points(
-            axes,
-            x,
-            y - results.fit_of(name, "fitted", str(observed.name))["fitted"].values,
-            None,
-            colours[name],
-        )
-        axes.set_title(literal(name), loc="right", y=1, pad=2)
-        axes.set_ylabel("residual")
-        axes.set_ymargin(0.12)
-    thinned = f" ({len(rows):,} of {observed.size:,} rows shown)" * (len(rows) < observed.size)
-    lower[-1].set_xlabel(literal(label) + thinned)
-    if top.get_xscale() == "log":
-        logarithmic(lower[-1].xaxis)
-    else:
-        lower[-1].locator_params(axis="x", nbins=7, integer=label == "row", min_n_ticks=1)
+    shown = _Shown(curves, residuals, colours, 2.5 if is_alone else 1.8)
+    figure = Stack()
+    for column in columns[:_MOST_STATEMENTS]:
+        statement = Statement(results, column, leading[0])
+        if CURVE in statement.views:
+            _add_curves(figure, statement, shown)
+        if HISTOGRAM in statement.views:
+            samples.add_histogram(figure, statement, curves, residuals, colours, shown.height)
+        if SURVIVAL in statement.views:
+            samples.add_survival(figure, statement, curves, colours, shown.height)
+    if columns[_MOST_STATEMENTS:]:
+        figure.add_note(f"The first {_MOST_STATEMENTS} of {len(columns)} observed columns.")
     return figure
 
 
-def _points(
-    axes: Axes, x: Array, y: Array, errors: Array | None, colour: str, label: str | None = None
+def _add_curves(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    groups, columns = len(statement.group_names), statement.average.sizes["column"]
+    if statement.axis and groups > len(COLOURS):
+        _add_small_panels(figure, statement, shown)
+    elif statement.axis or (groups == 1 and not columns):
+        _add_one_panel(figure, statement, shown)
+    elif 1 < groups <= _MOST_NAMED_GROUPS and statement.average.sizes["point"] == groups:
+        _add_groups(figure, statement, shown)
+    else:
+        _add_against_fitted(figure, statement, shown)
+
+
+def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    """Lines tell the models apart. Colours do too, unless they are needed for groups."""
+    groups = statement.group_names
+    has_groups = len(groups) > 1
+    keys = 2 + len(shown.curves) + len(groups) - 1 + bool(statement.limits.any())
+    top, *lower = figure.add_panels(
+        [shown.height] + [0.7] * len(shown.residuals), above=0.17 + 0.19 * -(-keys // 3)
+    )
+    x, places, label = _along(statement)
+    tones = dict(zip(groups, COLOURS if has_groups else [INK], strict=False))
+    for group, tone in tones.items():
+        key = literal(f"{statement.group_title} = {group}", 24) if has_groups else "data"
+        draw_rows(top, statement, x, statement.y, tone, key, statement.groups == group)
+        _draw_models(top, statement, shown, places, group, tone if has_groups else None)
+    _add_keys(top, statement, shown, INK if has_groups else None)
+    top.set_ylabel(statement.y_label)
+    figure.key(3, top)
+    _draw_residuals(lower, statement, shown, x, tones if has_groups else None)
+    _label_x(lower[-1], statement, label)
+
+
+def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    groups = statement.group_names[:_MOST_SMALL_PANELS]
+    x, places, label = _along(statement)
+    whole = statement.average["group"].attrs.get("groups", len(statement.group_names))
+    label += f", by {statement.group_title}"
+    label += f" ({len(groups)} of {whole:,} shown)" * (len(groups) < whole)
+    panels = figure.add_grid(len(groups), 0.7, label, statement.y_label)
+    for axes, group in zip(panels, groups, strict=True):
+        key = "data" if axes is panels[0] else None
+        draw_rows(axes, statement, x, statement.y, INK, key, statement.groups == group)
+        _draw_models(axes, statement, shown, places, group, None)
+        axes.set_title(literal(group, 14), y=1, pad=2, size=8)
+    _add_keys(panels[0], statement, shown, None)
+    figure.key(3, panels[0], lift=0.2)
+    if _is_logarithmic(statement):
+        panels[0].set_xscale("log")
+        logarithmic(panels[0].xaxis, 3)
+    lower = figure.add_panels([0.7] * len(shown.residuals), above=0.2)
+    _draw_residuals(lower, statement, shown, x, None)
+    _label_x(lower[-1], statement, _along(statement)[2])
+
+
+def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    """Each group's rows beside each model's estimate, with nothing drawn between groups."""
+    groups = statement.group_names
+    labels = [literal(group, 18) for group in groups]
+    longest = max(map(len, labels))
+    is_crowded = len(labels) * (longest + 1) > 70
+    (axes,) = figure.add_panels([shown.height], 0.55, 0.5 + 0.07 * longest * is_crowded)
+    place_of = {group: place for place, group in enumerate(groups)}
+    places = np.array([place_of[group] for group in statement.groups.tolist()])
+    step = 0.6 / (len(shown.curves) + 1) if len(groups) > 6 else 0.12
+    start = -step * len(shown.curves) / 2
+    # Rows of one group stand side by side, in the same way each time.
+    spread = (np.arange(len(places)) * 0.618 % 1 - 0.5) * (np.bincount(places)[places] > 1)
+    x = places + start + (0 if statement.is_binary else step * spread)
+    draw_rows(axes, statement, x, statement.y, INK, "data")
+    for rank, (name, marker) in enumerate(zip(shown.curves, _MARKERS, strict=False), 1):
+        at, colour = np.arange(len(groups)) + start + rank * step, shown.colours[name]
+        for own in statement.curves(name):
+            axes.vlines(at, *own["quantiles"].sel(level=BAND_LEVELS).values, color=colour)
+            (line,) = axes.plot(at, own["mean"].values, marker, color=colour, ms=3.5)
+        line.set_label(f"{literal(name, 20)}, 95%")
+    axes.set_xticks(range(len(groups)), labels, rotation=90 * is_crowded)
+    axes.set_xlim(-0.6, len(groups) - 0.4)
+    axes.set(xlabel=statement.group_title + statement.thinning, ylabel=statement.y_label)
+    figure.key(3, axes)
+
+
+def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    """Where no one column can be the axis, the leader's own curve is."""
+    top, *lower = figure.add_panels([shown.height] + [0.7] * len(shown.residuals), above=0.36)
+    x = statement.expected(statement.leader)
+    draw_rows(top, statement, x, statement.y, INK, "data")
+    ends = [np.nanmin(x), np.nanmax(x)]
+    top.plot(ends, ends, color=shown.colours.get(statement.leader, BAND), label="equal to the fit")
+    top.set_ylabel(statement.y_label)
+    figure.key(3, top)
+    _draw_residuals(lower, statement, shown, x, None)
+    lower[-1].set_xlabel(f"fitted by {literal(statement.leader)}{statement.thinning}")
+    lower[-1].locator_params(axis="x", nbins=7)
+
+
+def _along(statement: Statement) -> tuple[Array, Array, str]:
+    """Where the rows and the points of the prediction lie, and what that axis is."""
+    if statement.axis is None:
+        return statement.rows + 1.0, statement.rows + 1.0, "row"
+    x = statement.data[statement.axis].values[statement.rows]
+    at = statement.average["at"].sel(column=statement.axis).values
+    return x, at, statement.label(statement.axis)
+
+
+def _draw_models(
+    axes: Axes, statement: Statement, shown: _Shown, places: Array, group: str, colour: str | None
 ) -> None:
-    size = 3.5 if len(x) < 60 else 2.5 if len(x) < 500 else 1.2
-    if errors is not None and len(x) <= _MOST_ERROR_BARS:
-        axes.vlines(x, y - errors, y + errors, color=colour, lw=0.5)
-    axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0, label=label)
+    own = np.flatnonzero(statement.point_groups == group)
+    own = own[np.argsort(places[own])]
+    has_length = np.ptp(places[own]) > 0
+    for name, line in zip(shown.curves, LINES, strict=False):
+        for curve in statement.curves(name):
+            style, tone = line if has_length else "x", colour or shown.colours[name]
+            axes.plot(places[own], curve["mean"].values[own], style, color=tone)
+    for low, high in statement.bands()[0]:
+        tone, alpha = (colour, 0.2) if colour else (BAND, 0.45)
+        axes.fill_between(places[own], low[own], high[own], color=tone, alpha=alpha, lw=0)
+
+
+def _add_keys(axes: Axes, statement: Statement, shown: _Shown, colour: str | None) -> None:
+    """One for each model and one for the band, however many curves they have."""
+    drawn = [
+        line for line in axes.lines if line.get_linestyle() != "None" or line.get_marker() == "x"
+    ]
+    for name, line in zip(shown.curves, LINES, strict=False):
+        if colour:
+            axes.plot([], [], line, color=colour, label=literal(name, 24))
+        else:
+            drawn[0].set_label(literal(name, 24))
+            drawn = drawn[len(statement.curves(name)) :]
+    axes.fill_between([], [], color=BAND, alpha=0.45, lw=0, label=statement.bands()[1])
+
+
+def _draw_residuals(
+    panels: Sequence[Axes],
+    statement: Statement,
+    shown: _Shown,
+    x: Array,
+    tones: Mapping[str, str] | None,
+) -> None:
+    for axes, name in zip(panels, shown.residuals, strict=True):
+        axes.axhline(0, color=BAND, lw=0.7)
+        residuals = statement.y - statement.expected(name)
+        for group, tone in (tones or {"": shown.colours[name]}).items():
+            chosen = statement.groups == group if tones else None
+            draw_rows(axes, statement, x, residuals, tone, None, chosen, with_errors=False)
+        axes.set_title(literal(name), loc="right", y=1, pad=2)
+        axes.set_ylabel("residual")
+        axes.set_ymargin(0.3 if statement.limits.any() else 0.12)
+
+
+def _label_x(axes: Axes, statement: Statement, label: str) -> None:
+    axes.set_xlabel(label + statement.thinning)
+    if _is_logarithmic(statement):
+        axes.set_xscale("log")
+        logarithmic(axes.xaxis)
+    else:
+        axes.locator_params(axis="x", nbins=7, integer=statement.axis is None, min_n_ticks=1)
+
+
+def _is_logarithmic(statement: Statement) -> bool:
+    return statement.axis is not None and is_logarithmic(statement.data[statement.axis].values)

@@ -1,13 +1,17 @@
 """The sections on the models: their evidences, their fit, and the leader's parameters."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
-from occamflow.report.catalogue import KINDS
+from occamflow.report.catalogue import GROUP_KINDS, KINDS
+from occamflow.report.estimates import grouped_parameters, model_with_groups
+from occamflow.report.mixtures import component_tables
 from occamflow.report.section import Section, Table
 from occamflow.store.checks import FAILING, checks_in
 from occamflow.store.layout import Results
@@ -15,6 +19,7 @@ from occamflow.store.scalars import fit_scalars
 
 _MOST_MODELS, _MOST_CURVES, _MOST_COEFFICIENTS = 200, 30, 60
 _MOST_ESTIMATED, _NOTABLE = 3, 0.1
+_MOST_ELEMENTS, _MOST_GROUPED, _EXTREMES = 12, 6, 3  # of parameters with groups
 UNRELIABLE = "unreliable"  # in place of an error, which would not bound the miss
 
 COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -89,7 +94,8 @@ def parameter_section(results: Results) -> Section:
     shares = results.table["probability"]
     models = [best, *(name for name in others if shares.sel(model=name) >= _NOTABLE)]
     tables = [table for name in models for table in _estimates(results, name)]
-    return Section("Parameters", (), tables, _figures("posterior"))
+    figures = _figures("posterior") | (GROUP_KINDS if model_with_groups(results) else {})
+    return Section("Parameters", (), tables, figures)
 
 
 def misfit_section(results: Results) -> Section:
@@ -114,6 +120,24 @@ def misfit_section(results: Results) -> Section:
 
 def _estimates(results: Results, model: str) -> Iterator[Table]:
     parameters = results.fit(model, "parameters")
+    large = {
+        name: own
+        for name, own in grouped_parameters(results, model).items()
+        if own.sizes["parameter"] > _MOST_ELEMENTS
+    }
+    apart = [element for own in large.values() for element in own["parameter"].values]
+    yield _estimate_table(parameters.drop_sel(parameter=apart), f"Parameters of {model}:")
+    for name, own in list(large.items())[:_MOST_GROUPED]:
+        order, count = np.argsort(own["mean"].values, kind="stable"), own.sizes["parameter"]
+        ends = own.isel(parameter=np.r_[order[:_EXTREMES], order[-_EXTREMES:]])
+        note = f"The lowest and the highest of the {count:,} values of {name} in {model}:"
+        yield replace(_estimate_table(ends, note), unlisted=count - 2 * _EXTREMES)
+    yield from component_tables(results, model)
+    if "basis_prior" in results.fit(model).attrs:
+        yield _coefficient_table(results, model)
+
+
+def _estimate_table(parameters: xr.Dataset, note: str) -> Table:
     ends = parameters["quantiles"].sel(level=[0.025, 0.5, 0.975]).values.T
     columns = (parameters[name].values.tolist() for name in ("parameter", "mean", "sd"))
     rows = [
@@ -125,19 +149,20 @@ def _estimates(results: Results, model: str) -> Iterator[Table]:
         for name, mean, sd, own in zip(*columns, ends, strict=True)
     ]
     header = ("parameter", "mean", "sd", "2.5%", "median", "97.5%")
-    yield Table(header, rows, note=f"Parameters of {model}:")
+    return Table(header, rows, note=note)
 
-    if "basis_prior" in results.fit(model).attrs:
-        form = "power" if "power" in results.fit(model, "posterior").dims else "term"
-        moments = results.fit(model, "powers" if form == "power" else "coefficients")
-        columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
-        terms = [(term, *formats.estimate(*own)) for term, *own in zip(*columns, strict=True)]
-        note = (
-            f"Coefficients of {model}. They are correlated: to evaluate the curve, take their "
-            "full digits and covariance from the fit's file."
-        )
-        shown = terms[:_MOST_COEFFICIENTS]
-        yield Table(("term", "mean", "sd"), shown, note=note, unlisted=len(terms) - len(shown))
+
+def _coefficient_table(results: Results, model: str) -> Table:
+    form = "power" if "power" in results.fit(model, "posterior").dims else "term"
+    moments = results.fit(model, "powers" if form == "power" else "coefficients")
+    columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
+    terms = [(term, *formats.estimate(*own)) for term, *own in zip(*columns, strict=True)]
+    note = (
+        f"Coefficients of {model}. They are correlated: to evaluate the curve, take their "
+        "full digits and covariance from the fit's file."
+    )
+    shown = terms[:_MOST_COEFFICIENTS]
+    return Table(("term", "mean", "sd"), shown, note=note, unlisted=len(terms) - len(shown))
 
 
 def _figures(kind: str) -> dict[str, str]:

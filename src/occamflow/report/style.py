@@ -69,10 +69,9 @@ class Stack(Figure):
     @classmethod
     def of_text(cls, sentence: str) -> "Stack":
         """In place of a figure with nothing to show."""
-        figure = cls([0.1], below=0.2)
-        (axes,) = figure.panels
-        axes.set_axis_off()
-        axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
+        figure = cls()
+        figure.add_room(0.15)
+        figure.add_note(sentence)
         return figure
 
     def add_panels(
@@ -116,6 +115,13 @@ class Stack(Figure):
         self._resize(top + whole + 0.5)
         return added
 
+    def add_note(self, sentence: str) -> None:
+        """Under the panels."""
+        axes = self._add_panel(_Box(_LEFT, self.get_figheight(), WIDTH - _LEFT - _RIGHT, 0.1))
+        axes.set_axis_off()
+        axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
+        self._resize(self.get_figheight() + 0.3)
+
     def add_room(self, inches: float) -> None:
         """At the top."""
         self._boxes = [box._replace(top=box.top + inches) for box in self._boxes]
@@ -143,10 +149,11 @@ class Stack(Figure):
             )
 
 
-def logarithmic(axis: Axis) -> None:
+def logarithmic(axis: Axis, most_ticks: int = 8) -> None:
     """Plain labels for a logarithmic axis. Matplotlib's own start its slow parser of formulas."""
     low, high = sorted(axis.get_view_interval())
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 1e4 * low else (1, 3), numticks=8))
+    is_wide = high > 10 ** (most_ticks / 2) * low
+    axis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 3), numticks=most_ticks))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: tick_text(value))
 

@@ -9,6 +9,7 @@ import xarray as xr
 from occamflow.arrays import Array, Values
 from occamflow.evidence.approximations import approximations
 from occamflow.evidence.coefficients import Coefficients, all_coefficients, plain_curve
+from occamflow.evidence.components import components_of
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.evidence.result import Evidence
@@ -16,9 +17,12 @@ from occamflow.model.angles import unwrapped
 from occamflow.model.expression import show
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
-from occamflow.store.bands import Places, band, fitted_values
+from occamflow.store.bands import band, fitted_values
 from occamflow.store.comparison import evidence_row
+from occamflow.store.components import components_table
 from occamflow.store.layout import group_path
+from occamflow.store.marginals import marginal_table
+from occamflow.store.places import CURVE, Places
 from occamflow.store.variables import LONG_NAMES, described
 
 DRAWS = 4000
@@ -72,10 +76,16 @@ def statement_groups(
     observation: Observation, draws: Values, places: Places
 ) -> dict[str, xr.Dataset]:
     """What a fit holds of each statement."""
-    return {
+    groups = {
         "prediction": band(observation, draws, places),
-        "fitted": fitted_values(observation, draws),
+        "fitted": fitted_values(observation, draws, places),
     }
+    if places.views != (CURVE,):
+        groups["distribution"] = marginal_table(observation, draws, places)
+    if components := components_of(observation):
+        groups["components"] = components_table(observation, draws, places)
+        groups["fitted"].attrs["components"] = len(components)
+    return groups
 
 
 def posterior_groups(

@@ -36,6 +36,7 @@ class Distribution(ABC):
     # The arguments once its width, if it has one, is multiplied by x.
     wider: tuple[Template, ...] = ()
     open_ends: tuple[str, ...] = ()  # the arguments that may be infinite
+    period = 0.0  # of an angle's density, whose tails are then those of the turn round its centre
     is_discrete = False
     has_heavy_tails = False
     has_chosen_edges = False  # whether a user can move the ends of the support

@@ -30,6 +30,7 @@ class VonMises(Distribution):
     requires = "concentration >= 0"
     centre = "centre"
     wider = ("centre", "concentration / x**2")
+    period = 2 * np.pi
     quantile_cost = 3000.0
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:

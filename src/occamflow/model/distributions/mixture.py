@@ -58,6 +58,7 @@ class Mixture(Distribution):
             )
         self.open_ends = tuple(name for part in parts for name in part.open_ends)
         self.is_discrete = components[0].is_discrete
+        self.period = max(own.period for own in components)
         self.quantile_cost = 3000.0 * len(components)
 
     def split(self, arguments: Sequence[Item]) -> Iterator[tuple[Item, Distribution, list[Item]]]:

@@ -102,6 +102,7 @@ class PowerLaw(Distribution):
     )
     domain = "x > 0"
     trespass = BEYOND_LIMITS
+    open_ends = ("high",)
     has_chosen_edges = True
     is_flat_at_its_edge = True
     quantile_cost = 80.0

@@ -109,4 +109,32 @@ class Truncated(Distribution):
         )
 
 
-truncated = cache(Truncated)  # so that equal laws hold one and the same distribution
+class Arc(Truncated):
+    """An angle's distribution on a range, which need not lie in the turn round its centre."""
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        return arguments[-2], arguments[-1]
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        *own, low, high = arguments
+        turn, start = self._wrapped(low, own)
+        mass = np.exp(self._log_between(low, high, own))
+        turns, rest = np.divmod(self.base.tails(start, own)[0] + mass * special.ndtr(score), 1)
+        x = self.base.from_score(special.ndtri(rest), own) + (turn + turns) * self.base.period
+        return np.clip(x, low, high)
+
+    def _log_between(self, low: Any, high: Any, own: Arguments) -> Array:
+        (first, start), (last, end) = self._wrapped(low, own), self._wrapped(high, own)
+        ends = np.logaddexp(self.base.log_tails(start, own)[1], self.base.log_tails(end, own)[0])
+        across = np.logaddexp(ends, np.log(np.maximum(last - first - 1, 0)))
+        return np.where(first == last, super()._log_between(start, end, own), across)
+
+    def _wrapped(self, x: Any, own: Arguments) -> tuple[Array, Array]:
+        """How many turns x lies from the centre's, and the same angle on that one."""
+        turns = np.floor((x - self.base.support(own)[0]) / self.base.period)
+        return turns, x - turns * self.base.period
+
+
+@cache  # so that equal laws hold one and the same distribution
+def truncated(base: Distribution) -> Truncated:
+    return Arc(base) if base.period else Truncated(base)

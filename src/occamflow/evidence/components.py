@@ -1,0 +1,68 @@
+"""The components of a mixture or of events, and which of them each value belongs to."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array, Values, slices, take
+from occamflow.evidence.likelihood.base import count_points
+from occamflow.model.distributions.mixture import Mixture
+from occamflow.model.distributions.truncated import Truncated
+from occamflow.model.expression import Expression
+from occamflow.model.law import Law, log_density
+from occamflow.model.observation import Observation
+from occamflow.model.program import Data, Program
+
+_MOST_DENSITIES, _FEWEST_DRAWS = 2**24, 100
+
+
+class Component(NamedTuple):
+    weight: Expression
+    observation: Observation  # as if every row came from it
+
+
+def components_of(observation: Observation) -> list[Component]:
+    """None if the statement is no mixture. Truncating a mixture changes no row's membership."""
+    law = observation.uncensored.law
+    while isinstance(law.distribution, Truncated):
+        law = Law(law.distribution.base, law.arguments[:-2])
+    if not isinstance(law.distribution, Mixture):
+        return []
+    return [
+        Component(weight, replace(observation, law=Law(family, tuple(own))))
+        for weight, family, own in law.distribution.split(law.arguments)
+    ]
+
+
+def shares(
+    components: list[Component], data: Data, draws: Values, y: Array, sides: Array | None = None
+) -> Array:
+    """For each component, along a new first axis: the probability that it gave these values.
+
+    `sides` marks limits, as `Observation.limit_sides` does.
+    """
+    logs = []
+    for weight, own in components:
+        family = own.law.distribution
+        amount, *arguments = Program([weight, *own.law.arguments], data)(draws)
+        log = log_density(family, y, arguments)
+        if sides is not None and sides.any():
+            at_most, at_least = family.log_tails(y - family.is_discrete * (sides > 0), arguments)
+            log = np.where(sides < 0, at_most, np.where(sides > 0, at_least, log))
+        logs.append(np.log(amount) + log)
+    return np.nan_to_num(special.softmax(np.broadcast_arrays(*logs), axis=0))
+
+
+def membership(observation: Observation, draws: Values) -> Array:
+    """(rows, components): the posterior probability that each row belongs to each."""
+    components, data = components_of(observation), observation.data
+    size = max(data.rows * len(components), 1)
+    count = min(count_points(draws), max(_MOST_DENSITIES // size, _FEWEST_DRAWS))
+    y, sides = observation.y[None], observation.limit_sides
+    total = np.zeros((len(components), data.rows))
+    for some in slices(count, 2**18 // size):
+        own = shares(components, data, take(draws, some), y, sides)
+        total += own.mean(1) * (some.stop - some.start)
+    return total.T / count

@@ -1,0 +1,128 @@
+"""Rows that are not in the data: their labels as the model's codes, and draws for new groups."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, Values
+from occamflow.errors import StudyError, listing, suggestion
+from occamflow.evidence import prediction
+from occamflow.evidence.likelihood.base import count_points
+from occamflow.model.expression import Column, Expression, columns_in
+from occamflow.model.law import CompiledLaw
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.program import evaluate
+
+# From a column's name and whether it holds text, its value in each new row.
+Reader = Callable[[str, bool], Array]
+
+
+def given_columns(model: Model, observation: Observation) -> list[str]:
+    """The columns for which a prediction needs values, at least."""
+    indices = _indices(model)
+    parts = (indices.get(name, (Column(name),)) for name in prediction.curve_columns(observation))
+    return list(columns_in(*(part for index in parts for part in index)))
+
+
+def _indices(model: Model) -> dict[str, tuple[Expression, ...]]:
+    return {
+        name: index for own in model.prior.groupings.values() for name, index in own.indices.items()
+    }
+
+
+class NewRows:
+    """A label that the data lack is a new group, whose parameters are drawn from their priors."""
+
+    def __init__(self, model: Model, observation: Observation, read: Reader, count: int) -> None:
+        self._model, self._observation, self._read, self._count = model, observation, read, count
+        self._indices = _indices(model)
+        self._columns: dict[str, Array] = {}
+        # For each dimension, the key of each new group and the first row that has it.
+        self._new: dict[str, dict[tuple[object, ...], int]] = {}
+        self.is_new = np.zeros(count, bool)
+        for name in prediction.curve_columns(observation):
+            self._column(name)
+        prior = model.prior
+        needed = prior.with_ancestors(observation.parameters)
+        self._grouped = [name for name in prior.names if name in needed and name in prior.groupings]
+        for name in reversed(self._grouped):  # a new class may be in a new school
+            if self._new.get(prior.groupings[name].dimension):
+                for column in columns_in(*prior.laws[name].arguments):
+                    if column not in prior.groupings[name].indices:
+                        self._column(column)
+
+    @property
+    def new_labels(self) -> list[str]:
+        return [
+            f"{dimension} {', '.join(_text(part) for part in key)}"
+            for dimension, keys in self._new.items()
+            for key in keys
+        ]
+
+    def curves(self, draws: Values, random: Random) -> Array:
+        """(draws, rows), in the column's own units."""
+        values, prior = dict(draws), self._model.prior
+        for name in self._grouped:
+            grouping = prior.groupings[name]
+            if rows := list(self._new.get(grouping.dimension, {}).values()):
+                columns = {key: own[rows] for key, own in self._columns.items()}
+                columns |= dict.fromkeys(grouping.indices, prior.size(name) + np.arange(len(rows)))
+                data = replace(self._observation.data, rows=len(rows), columns=columns)
+                scores = random.standard_normal((count_points(draws), len(rows)))
+                drawn = CompiledLaw(prior.laws[name], data).from_score(scores, values)
+                values[name] = np.hstack([values[name], drawn])
+        curves = prediction.curves_at(self._observation, values, self._columns, self._count)
+        return self._observation.in_own_units(curves)
+
+    def _column(self, name: str) -> Array:
+        if name not in self._columns:
+            levels = self._observation.data.levels
+            if name in self._indices:
+                self._columns[name] = self._places(name)
+            elif name in levels:
+                self._columns[name] = _codes(name, self._read(name, True), levels[name])
+            else:
+                self._columns[name] = self._read(name, False)
+        return self._columns[name]
+
+    def _places(self, name: str) -> Array:
+        grouping = next(own for own in self._model.prior.groupings.values() if name in own.indices)
+        keys = zip(*(part.tolist() for part in grouping.keys), strict=True)
+        known = {key: place for place, key in enumerate(keys)}
+        new = self._new.setdefault(grouping.dimension, {})
+        known |= {key: len(known) + place for place, key in enumerate(new)}
+        places = np.empty(self._count, int)
+        parts = (self._key(part).tolist() for part in self._indices[name])
+        for row, key in enumerate(zip(*parts, strict=True)):
+            if key not in known:
+                known[key], new[key] = len(known), row
+            places[row] = known[key]
+        self.is_new |= places >= len(grouping.labels)
+        return places
+
+    def _key(self, part: Expression) -> Array:
+        data = self._observation.data
+        if isinstance(part, Column):
+            key = self._read(part.name, part.name in data.levels)
+        else:
+            columns = {name: self._column(name) for name in columns_in(part)}
+            key = evaluate(part, replace(data, rows=self._count, columns=columns))
+        if key.dtype.kind == "f" and np.isnan(key).any():
+            raise StudyError(f"give {listing(columns_in(part))} a value in every row.")
+        return np.broadcast_to(key, self._count)
+
+
+def _codes(name: str, labels: Array, levels: Array) -> Array:
+    places = {label: place for place, label in enumerate(levels.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in places]:
+        raise StudyError(
+            f"the data have no {name} '{unknown[0]}'.{suggestion(unknown[0], list(places))} "
+            f"Choose from {listing(places)}."
+        )
+    return np.array([places[label] for label in labels.tolist()], dtype=float)
+
+
+def _text(label: object) -> str:
+    return f"{label:.15g}" if isinstance(label, float) else f"'{label}'"

@@ -1,0 +1,72 @@
+"""Rows of the data as marks on a panel: points, error bars, limits and averages."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.path import Path
+
+from occamflow.arrays import Array
+from occamflow.report.statement import Statement
+from occamflow.report.style import BAND
+
+_MOST_ERROR_BARS = 300
+_ROWS_IN_A_BIN, _MOST_BINS = 15, 12
+
+# A bar at the limit, with an arrow that points to where the truth lies. This one points up.
+_ARROW = np.array([(-0.3, 0), (0.3, 0), (0, 0), (0, 1), (-0.25, 0.6), (0, 1), (0.25, 0.6)])
+_STROKES = [Path.MOVETO, Path.LINETO] * 2 + [Path.MOVETO, Path.LINETO, Path.LINETO]
+_LIMITS = {-1: "upper limit", 1: "lower limit"}
+
+
+def draw_rows(
+    axes: Axes,
+    statement: Statement,
+    x: Array,
+    y: Array,
+    colour: str,
+    label: str | None = None,
+    chosen: Array | None = None,
+    with_errors: bool = True,
+) -> None:
+    """`x` and `y` are of all the statement's drawn rows, and `chosen` marks those to draw here."""
+    chosen = np.ones(len(x), bool) if chosen is None else chosen
+    size = 3.5 if len(x) < 60 else 2.5 if len(x) < 500 else 1.2
+    if statement.is_binary and chosen.sum() >= 3 * _ROWS_IN_A_BIN:
+        if with_errors:
+            axes.plot(x[chosen], y[chosen], "|", color=BAND, ms=4, mew=0.4)
+        _draw_averages(axes, x[chosen], y[chosen], colour, label and f"{label}, in bins")
+        return
+    is_exact = chosen & (statement.limits == 0)
+    if with_errors and statement.errors is not None and len(x) <= _MOST_ERROR_BARS:
+        middles, errors = y[is_exact], statement.errors[is_exact]
+        axes.vlines(x[is_exact], middles - errors, middles + errors, color=colour, lw=0.5)
+    plain, stray = is_exact & ~statement.is_stray, is_exact & statement.is_stray
+    axes.plot(x[plain], y[plain], "o", color=colour, ms=size, mew=0, label=label)
+    # Among several groups, these keys would come once for each.
+    has_keys = label == "data"
+    if stray.any():
+        key = "probably background" if has_keys else None
+        axes.plot(
+            x[stray], y[stray], "o", color=colour, mfc="white", ms=size + 0.5, mew=0.7, label=key
+        )
+    for side, name in _LIMITS.items():
+        if (own := chosen & (statement.limits == side)).any():
+            arrow = Path(_ARROW * [1, side], _STROKES)
+            style: dict[str, Any] = {"marker": arrow, "ms": 6 + 3 * size, "mew": 0.6, "fillstyle": "none"}
+            axes.plot(
+                x[own], y[own], ls="", color=colour, label=name if has_keys else None, **style
+            )
+            axes.set_ymargin(0.12)
+
+
+def _draw_averages(axes: Axes, x: Array, y: Array, colour: str, label: str | None) -> None:
+    """Outcomes of 0 or 1 show nothing singly. Rows of equal x stay in one bin."""
+    count = min(len(x) // _ROWS_IN_A_BIN, _MOST_BINS)
+    edges = np.quantile(x, np.linspace(0, 1, count + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
+    sizes = np.bincount(bins)
+    middles, means, squares = (np.bincount(bins, own) / sizes for own in (x, y, y**2))
+    errors = np.sqrt(np.maximum(squares - means**2, 0) / sizes)
+    axes.vlines(middles, means - errors, means + errors, color=colour, lw=0.6)
+    axes.plot(middles, means, "o", color=colour, ms=3.5, mew=0, label=label)

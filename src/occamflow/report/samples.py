@@ -1,0 +1,183 @@
+"""A sample beside its fitted distribution: as a histogram, or as survival if it is censored."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from occamflow.arrays import Array
+from occamflow.report.kaplan_meier import survival_steps
+from occamflow.report.statement import Statement
+from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
+
+_FEWEST_BINNED, _FEWEST_FOR_RESIDUALS, _MOST_TICKED = 10, 50, 500  # rows
+_FEWEST_BINS, _MOST_BINS = 12, 60
+_BARS = "#DDDDDD"
+
+
+def add_histogram(
+    figure: Stack,
+    statement: Statement,
+    curves: Sequence[str],
+    residuals: Sequence[str],
+    colours: Mapping[str, str],
+    height: float,
+) -> None:
+    """Densities are scaled to rows in a bin, so that the bars are plain counts."""
+    y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
+    residuals = residuals if len(y) >= _FEWEST_FOR_RESIDUALS else ()
+    top, *lower = figure.add_panels([height] + [0.7] * len(residuals), above=0.55)
+    edges, is_discrete = _edges(leader, y), bool(leader.attrs["is_discrete"])
+    counts = np.histogram(y, edges)[0]
+    is_binned = len(y) >= _FEWEST_BINNED
+    if is_binned:
+        top.stairs(counts, edges, fill=True, color=_BARS, label="data")
+    if len(y) <= _MOST_TICKED and not (is_discrete and is_binned):
+        inside = y[(y >= edges[0]) & (y <= edges[-1])]
+        size, width, label = (9, 0.5, None) if is_binned else (20, 1.3, "data")
+        top.plot(inside, np.zeros(len(inside)), "|", color=INK, ms=size, mew=width, label=label)
+
+    for name, line in zip(curves, LINES, strict=False):
+        own = statement.of(name, "distribution").isel(group=0)
+        grid, scale = own["grid"].values, _scale(own, edges if is_binned else None)
+        marker = "o" if is_discrete and len(grid) <= _MOST_BINS else ""
+        style: dict[str, Any] = {"ls": line, "marker": marker, "lw": 0.8 if marker else 1.3}
+        top.plot(
+            grid, scale * own["density"], color=colours[name], label=literal(name, 24), **style
+        )
+        if name == curves[0]:
+            ceiling = _draw_leader(top, own, scale, colours[name])
+    top.set_ylim(0, 1.08 * (max(ceiling, counts.max()) if is_binned else ceiling) or None)
+    top.set_ylabel(_count_label(leader, edges) if is_binned else _density_label(leader))
+    top.locator_params(axis="y", integer=is_binned)
+    figure.key(3, top)
+
+    for axes, name in zip(lower, residuals, strict=True):
+        axes.axhline(0, color=BAND, lw=0.7)
+        excess = _excess(counts, statement.of(name, "distribution").isel(group=0), edges)
+        axes.plot((edges[1:] + edges[:-1]) / 2, excess, "o", color=colours[name], ms=3, mew=0)
+        axes.set_title(literal(name), loc="right", y=1, pad=2)
+        axes.set(ylabel="excess, sd", ymargin=0.15)
+    beyond = len(y) - counts.sum()
+    note = f" ({beyond:,} of {len(y):,} rows beyond the axis)" * bool(beyond)
+    _label_values([top, *lower][-1], leader, statement.label(statement.column) + note)
+    top.set_xlim(edges[0], edges[-1])
+
+
+def add_survival(
+    figure: Stack,
+    statement: Statement,
+    curves: Sequence[str],
+    colours: Mapping[str, str],
+    height: float,
+) -> None:
+    """With upper limits alone, the share below each value is drawn instead."""
+    y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
+    limits, groups = leader["limit"].values, leader["group"].values.tolist()
+    has_groups, is_rising = len(groups) > 1, limits.max() <= 0
+    keys = len(groups) + len(curves) + 2
+    (axes,) = figure.add_panels([height], above=0.17 + 0.19 * -(-keys // 3))
+    grid = leader["grid"].values
+
+    def drawn(survival: Array) -> Array:
+        return 1 - survival if is_rising else survival
+
+    for place, group in enumerate(groups):
+        tone, is_own = COLOURS[place] if has_groups else INK, leader["stratum"].values == place
+        values, shares = survival_steps(y[is_own], limits[is_own])
+        label = f"{leader.attrs['groups']} = {group}" if has_groups else "data (Kaplan–Meier)"
+        steps = np.r_[grid[0], values], drawn(np.r_[1, shares])
+        axes.step(*steps, where="post", color=tone, lw=0.9, label=literal(label, 24))
+        censored = np.unique(y[is_own & (limits != 0)])
+        if len(censored) <= _MOST_TICKED:
+            heights = drawn(shares[np.searchsorted(values, censored)])
+            axes.plot(censored, heights, "|", color=tone, ms=6, mew=0.7)
+        for name, line in zip(curves, LINES, strict=False):
+            own = statement.of(name, "distribution").isel(group=place)
+            colour = tone if has_groups else colours[name]
+            axes.plot(own["grid"], drawn(own["survival"].values), line, color=colour)
+        ends = drawn(leader["survival_quantiles"].values[:, place])
+        axes.fill_between(grid, *ends, color=tone if has_groups else BAND, alpha=0.25, lw=0)
+    axes.plot([], [], "|", color=INK, ms=6, mew=0.7, label="censored")
+    for name, line in zip(curves, LINES, strict=False):
+        axes.plot([], [], line, color=INK if has_groups else colours[name], label=literal(name, 24))
+    axes.fill_between([], [], color=BAND, alpha=0.25, lw=0, label=f"95%, {literal(curves[0], 18)}")
+    axes.set(ylim=(-0.02, 1.02), ylabel="share at or below" if is_rising else "share surviving")
+    _label_values(axes, leader, statement.label(statement.column))
+    axes.set_xlim(grid[0], grid[-1])
+    figure.key(3, axes)
+
+
+def _edges(distribution: xr.Dataset, y: Array) -> Array:
+    grid = distribution["grid"].values
+    count = int(np.clip(2.5 * np.sqrt(len(y)), _FEWEST_BINS + 8, _MOST_BINS))
+    if distribution.attrs["is_logarithmic"]:
+        return np.geomspace(grid[0], grid[-1], count + 1)
+    # Values that were rounded need bins that hold equally many of their steps.
+    distinct = np.unique(y)
+    step = 1.0 if distribution.attrs["is_discrete"] else 0.0
+    if not (step or distribution.attrs["is_rate"]) and 1 < len(distinct) < len(y) / 2:
+        step = float(np.diff(distinct).min())
+    if not step:
+        return np.linspace(grid[0], grid[-1], count + 1)
+    width = step * max(round(np.ptp(grid) / count / step), 1)
+    start = distinct[0] - step * np.floor((distinct[0] - grid[0]) / step) - step / 2
+    return start + width * np.arange((grid[-1] - start) // width + 2)
+
+
+def _scale(distribution: xr.Dataset, edges: Array | None) -> Array:
+    """What turns the density into rows in a bin; or, without bins, into that along the axis."""
+    grid, is_log = distribution["grid"].values, distribution.attrs["is_logarithmic"]
+    slope = grid if is_log else np.ones(len(grid))
+    if edges is None:
+        return slope
+    rows = 1 if distribution.attrs["is_rate"] else distribution["expected_rows"].item()
+    return rows * slope * (np.log(edges[1] / edges[0]) if is_log else edges[1] - edges[0])
+
+
+def _draw_leader(axes: Axes, distribution: xr.Dataset, scale: Array, colour: str) -> float:
+    """Its band and its components. Gives a height that holds them, but for any sharp spike."""
+    grid = distribution["grid"].values
+    low, high = scale * distribution["density_quantiles"].values
+    axes.fill_between(grid, low, high, color=colour, alpha=0.2, lw=0, label="its 95% band")
+    if "component_density" in distribution and distribution.sizes["component"] > 1:
+        parts = scale * distribution["component_density"].values
+        first, *_ = axes.plot(grid, parts.T, color=colour, lw=0.5)
+        first.set_label("its components")
+    return float(np.quantile(high, 0.99, method="higher"))
+
+
+def _excess(counts: Array, distribution: xr.Dataset, edges: Array) -> Array:
+    """Poisson's deviance residual, which is near normal even where few rows are expected."""
+    ends = np.floor(edges) if distribution.attrs["is_discrete"] else edges
+    grid, survival = distribution["grid"].values, distribution["survival"].values
+    before = survival[0] + distribution["density"].values[0] * distribution.attrs["is_discrete"]
+    above = np.interp(ends, grid, survival, left=before)
+    expected = np.maximum(-np.diff(above) * distribution["expected_rows"].item(), 1e-9)
+    deviance = 2 * (expected - counts + counts * np.log(np.maximum(counts, 1) / expected))
+    return np.sign(counts - expected) * np.sqrt(np.abs(deviance))
+
+
+def _count_label(distribution: xr.Dataset, edges: Array) -> str:
+    things, width = "events" if distribution.attrs["is_rate"] else "rows", edges[1] - edges[0]
+    if distribution.attrs["is_logarithmic"]:
+        return f"{things} in a bin"
+    is_single = distribution.attrs["is_discrete"] and width == 1
+    return things if is_single else f"{things} in a bin of {width:.3g}"
+
+
+def _density_label(distribution: xr.Dataset) -> str:
+    about = distribution.attrs
+    name = "rate" if about["is_rate"] else "probability" if about["is_discrete"] else "density"
+    return name + " in the logarithm" * about["is_logarithmic"]
+
+
+def _label_values(axes: Axes, distribution: xr.Dataset, label: str) -> None:
+    axes.set_xlabel(label)
+    if distribution.attrs["is_logarithmic"]:
+        axes.set_xscale("log")
+        logarithmic(axes.xaxis)
+    else:
+        axes.locator_params(axis="x", nbins=7, integer=bool(distribution.attrs["is_discrete"]))

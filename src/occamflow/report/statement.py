@@ -1,0 +1,113 @@
+"""What is stored of one observed column, gathered for drawing."""
+
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array
+from occamflow.report.style import literal
+from occamflow.store.layout import Results
+from occamflow.store.places import AXIS, CURVE
+
+BAND_LEVELS = [0.025, 0.975]
+
+
+class Statement:
+    """`x`, `y` and the like are of the rows that are drawn, which may be only some."""
+
+    def __init__(self, results: Results, column: str, leader: str) -> None:
+        self.results, self.column, self.leader = results, column, leader
+        self.data, self.average = results.data_of(column), results.prediction_of(column)
+        self.fitted = self.of(leader, "fitted")
+        self.rows: Array = self.fitted["row"].values
+        self.views: list[str] = self.fitted.attrs.get("views", CURVE).split()
+        # Successes are drawn as shares of their trials.
+        self.trials = self.at_rows("trials", 1.0).clip(1)
+        self.y: Array = self.data[column].values[self.rows] / self.trials
+        self.limits = self.at_rows("limit", 0)
+        self.errors = self.fitted["error"].values if "error" in self.fitted else None
+        self.groups = self.at_rows("group", "")
+        self.is_binary = self.fitted.attrs.get("family") == "bernoulli"
+
+    def of(self, model: str, group: str) -> xr.Dataset:
+        return self.results.fit_of(model, group, self.column)
+
+    def at_rows(self, name: str, default: object) -> Array:
+        return self.fitted[name].values if name in self.fitted else np.full(len(self.rows), default)
+
+    def label(self, column: str) -> str:
+        """A column's header, after its table's name if the study has several."""
+        table, header = column.rpartition(".")[0], self.data[column].attrs["long_name"]
+        return literal(f"{table}: {header}" if table and not header.startswith(table) else header)
+
+    @property
+    def y_label(self) -> str:
+        return self.label(self.column) + " per trial" * ("trials" in self.fitted)
+
+    @property
+    def thinning(self) -> str:
+        whole = self.data.sizes["row"]
+        return f" ({len(self.rows):,} of {whole:,} rows shown)" * (len(self.rows) < whole)
+
+    @cached_property
+    def axis(self) -> str | None:
+        """The one column along which the curves run, if there is one."""
+        columns = self.average["column"].values
+        if "role" in self.average:
+            columns = columns[self.average["role"].values == AXIS]
+        return str(columns[0]) if len(columns) == 1 and columns[0] in self.data else None
+
+    @cached_property
+    def point_groups(self) -> Array:
+        """The group of each point of the predictions."""
+        if "group" in self.average:
+            return self.average["group"].values
+        return np.full(self.average.sizes["point"], "")
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        """Those that have a prediction."""
+        return list(dict.fromkeys(self.point_groups.tolist()))
+
+    @property
+    def group_title(self) -> str:
+        return literal(self.average["group"].attrs["long_name"])
+
+    def components(self, model: str) -> xr.Dataset | None:
+        is_mixture = "components" in self.of(model, "fitted").attrs
+        return self.of(model, "components") if is_mixture else None
+
+    def curves(self, model: str) -> list[xr.Dataset]:
+        """A model's prediction; or, of a mixture, that of each component that is a curve."""
+        parts = self.components(model)
+        if parts is None or "is_curve" not in parts:
+            return [self.of(model, "prediction")]
+        return [parts.isel(component=place) for place in np.flatnonzero(parts["is_curve"])]
+
+    def bands(self) -> tuple[list[Array], str]:
+        """The lower and upper ends of each band, and what they are."""
+        if self._has_component_curves(self.leader):
+            sources, label = self.curves(self.leader), "95% band"
+        else:
+            is_average = len(self.results.possible()) > 1
+            sources, label = [self.average], "95% band" + ", all models" * is_average
+        return [own["quantiles"].sel(level=BAND_LEVELS).values for own in sources], label
+
+    def expected(self, model: str) -> Array:
+        """The curve from which each row's residual is measured."""
+        if self._has_component_curves(model):
+            return self.of(model, "components")["nearest_curve"].values
+        return self.of(model, "fitted")["fitted"].values / self.trials
+
+    @cached_property
+    def is_stray(self) -> Array:
+        """The rows that the leader most probably allots to none of its curves."""
+        if not self._has_component_curves(self.leader):
+            return np.zeros(len(self.rows), bool)
+        parts = self.of(self.leader, "components")
+        return parts["membership"].values[self.rows] @ parts["is_curve"].values < 0.5
+
+    def _has_component_curves(self, model: str) -> bool:
+        parts = self.components(model)
+        return parts is not None and "is_curve" in parts

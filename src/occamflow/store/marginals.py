@@ -1,0 +1,126 @@
+"""The fitted distribution of an observed column, to set beside its histogram or its survival."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array, Values, take
+from occamflow.evidence import prediction
+from occamflow.evidence.components import components_of, shares
+from occamflow.model.law import expected_rows, log_density
+from occamflow.model.observation import Observation
+from occamflow.model.program import Program
+from occamflow.store.places import SURVIVAL, Places, is_logarithmic, spread_over
+from occamflow.store.variables import described
+
+_POINTS = 301
+_DRAWS, _FEWEST_DRAWS = 400, 100
+_MOST_ROWS = 32  # over which a distribution that differs between rows is averaged
+_FENCE = 10  # interquartile ranges, past which stray values would leave the rest no room
+_MARGIN = 0.08
+_FEWEST_FOR_A_RANGE = 10  # rows
+_LEVELS = [0.025, 0.975]
+
+
+def marginal_table(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
+    """Before any censoring, in the column's own units, and averaged over each stratum's rows."""
+    whole, strata = observation.uncensored.on_its_turn, places.strata
+    of_rows = strata.of_rows if strata else np.zeros(observation.data.rows, int)
+    values, is_log = _grid(whole, draws, SURVIVAL in places.views)
+    each = [
+        _marginal(whole, draws, np.flatnonzero(of_rows == place), values)
+        for place in range(len(strata.names) if strata else 1)
+    ]
+    variables: dict[str, Any] = {}
+    for name in ("density", "survival"):
+        own = np.array([found[name] for found in each])
+        variables[name] = (("group", "value"), own.mean(1))
+        ends = np.quantile(own, _LEVELS, axis=1)
+        variables[f"{name}_quantiles"] = (("level", "group", "value"), ends)
+    if "components" in each[0]:
+        own = np.array([found["components"] for found in each])
+        variables["component_density"] = (("group", "component", "value"), own)
+    variables["expected_rows"] = ("group", [found["rows"] for found in each])
+    variables["grid"] = ("value", values)
+    if SURVIVAL in places.views:
+        variables["limit"] = ("row", observation.limit_sides.astype(np.int8))
+        variables["stratum"] = ("row", of_rows.astype(np.int8))
+    names = strata.names if strata else np.array([""])
+    return described(variables, level=_LEVELS, group=names).assign_attrs(
+        is_discrete=int(whole.law.distribution.is_discrete),
+        is_logarithmic=int(is_log),
+        is_rate=int(whole.has_random_rows),
+        groups=strata.title if strata else "",
+    )
+
+
+def _marginal(
+    observation: Observation, draws: Values, rows: Array, values: Array
+) -> dict[str, Any]:
+    """The density and the survival are (draws, values)."""
+    family, count = observation.law.distribution, len(rows)
+    rows = _distinct(observation, rows)
+    draws = take(draws, slice(max(_DRAWS // max(len(rows), 1), _FEWEST_DRAWS)))
+    arguments = _arguments(observation, draws, rows)
+    y = observation.modelled(values)[:, None, None]
+    slope = observation.transform.log_slope(values)[:, None, None] if observation.transform else 0
+    density = np.nan_to_num(np.exp(log_density(family, y, arguments) + slope), posinf=0)
+    found = {
+        "density": density.mean(2).T,
+        "survival": np.nan_to_num(family.tails(y, arguments)[1], nan=1).mean(2).T,
+        "rows": expected_rows(family, arguments).mean() if observation.has_random_rows else count,
+    }
+    if components := components_of(observation):
+        parts = shares(components, observation.data.at_rows(rows), draws, y) * density
+        found["components"] = parts.mean((2, 3))
+    return found
+
+
+def _distinct(observation: Observation, rows: Array) -> Array:
+    """Rows that stand for all these: one if they are alike, and else some across their range."""
+    columns = [observation.data.columns[name][rows] for name in observation.columns]
+    if not any(np.ptp(column) for column in columns if len(column)):
+        return rows[:1]
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    if columns[1:]:
+        return rows[spread_over(len(rows), 4 * _MOST_ROWS)]
+    middles = (np.arange(_MOST_ROWS) + 0.5) * len(rows) / _MOST_ROWS
+    return rows[np.argsort(columns[0])[middles.astype(int)]]
+
+
+def _arguments(observation: Observation, draws: Values, rows: Array) -> list[Array]:
+    arguments = Program(observation.law.arguments, observation.data.at_rows(rows))(draws)
+    if observation.block:
+        arguments[0] = prediction.curves_at_rows(observation, draws, rows)
+    return arguments
+
+
+def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[Array, bool]:
+    """Values across the data, and whether they are spaced evenly in the logarithm."""
+    if observation.has_random_rows:
+        low, high = observation.window
+        is_log = low > 0 and is_logarithmic(observation.raw)
+        return (np.geomspace if is_log else np.linspace)(low, high, _POINTS), is_log
+    family, y = observation.law.distribution, observation.raw
+    if len(y) < _FEWEST_FOR_A_RANGE or not np.ptp(y):
+        arguments = _arguments(observation, take(draws, slice(_DRAWS)), np.arange(1))
+        drawn = (family.from_score(np.full((1, 1), score), arguments) for score in (-2.5, 2.5))
+        y = np.append(y, [observation.in_own_units(np.median(own)) for own in drawn])
+    is_log = is_logarithmic(y) and y.max() > 100 * y.min() and not family.is_discrete
+    is_log = bool(is_log and not (is_survival and observation.limit_sides.min() >= 0))
+    scaled = np.log(y) if is_log else y
+    first, third = np.quantile(scaled, [0.25, 0.75])
+    reach = _FENCE * (third - first) or np.inf
+    kept = scaled[(scaled >= first - reach) & (scaled <= third + reach)]
+    margin = _MARGIN * (np.ptp(kept) or 1)
+    low, high = kept.min() - margin, kept.max() + margin
+    if is_log:
+        return np.exp(np.linspace(low, high, _POINTS)), True
+    low = 0.0 if y.min() >= 0 and (low < 0 or is_survival) else low
+    if family.is_discrete:
+        most = np.max(family.support(_arguments(observation, draws, np.arange(1)))[1])
+        ends = np.floor(low), min(np.ceil(high), max(most, y.max()))
+        return np.unique(np.linspace(*ends, _POINTS).round()), False
+    return np.linspace(low, high, _POINTS), False

@@ -1,0 +1,221 @@
+"""Where a study's curves are predicted: along which column, and for which groups."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.evidence import prediction
+from occamflow.model.expression import Call, Column, Number, columns_in, walk
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+
+_GRID_POINTS, _POINTS_IN_GROUPS = 400, 1200
+_MOST_ROWS = 2000  # stored and drawn; evidences always use every row
+_MOST_CURVES = 24  # groups that get a grid of their own
+_MOST_STRATA = 5  # groups whose survival is told apart
+_EVEN_STEP = 0.6180339887498949  # the golden ratio's steps beat against no period in a table
+
+# The part that a column plays in a curve.
+AXIS, GROUP, TRIALS = "axis", "group", "trials"
+# The ways to show a statement.
+CURVE, HISTOGRAM, SURVIVAL = "curve", "histogram", "survival"
+
+
+class Groups(NamedTuple):
+    """The combinations of labels that occur in a table."""
+
+    title: str  # the columns that hold the labels
+    names: Array
+    of_rows: Array  # each row's place among the names
+
+
+class Places(NamedTuple):
+    """The points at which to predict one observed column.
+
+    If `rows` is given they are those rows of the data. Otherwise they have the values of
+    `columns`, and take any other column from the rows `like`.
+    """
+
+    columns: Mapping[str, Array]
+    rows: Array | None = None
+    like: Array | None = None
+    roles: Mapping[str, str] = {}  # of the columns, if there are groups or trials
+    groups: Groups | None = None
+    views: tuple[str, ...] = (CURVE,)
+
+    @property
+    def outline(self) -> tuple[object, ...]:
+        """What a fit takes from the study's other models."""
+        title = self.groups and self.groups.title
+        return list(self.columns), self.rows is None, dict(self.roles), title, self.views
+
+    @property
+    def strata(self) -> Groups | None:
+        """The groups that each get a survival curve."""
+        is_few = self.groups and len(self.groups.names) <= _MOST_STRATA
+        return self.groups if is_few and SURVIVAL in self.views else None
+
+    def fitted_rows(self, count: int) -> Array:
+        """Of a table too long to store, rows of the groups that have a curve."""
+        if count <= _MOST_ROWS or self.groups is None or self.like is None:
+            return spread_over(count)
+        rows = np.flatnonzero(np.isin(self.groups.of_rows, self.groups.of_rows[self.like]))
+        return rows[spread_over(len(rows))]
+
+
+def spread_over(count: int, most: int = _MOST_ROWS) -> Array:
+    """All the places up to `count`, or about `most` that cover them evenly."""
+    if count <= most:
+        return np.arange(count)
+    return np.unique((np.arange(most) * _EVEN_STEP % 1 * count).astype(int))
+
+
+def is_logarithmic(column: Array) -> bool:
+    """Whether most values crowd into a sliver of the range, as when they span decades."""
+    return bool(len(column) and column.min() > 0 and np.median(column) < 0.1 * column.max())
+
+
+def default_places(models: Collection[Model]) -> dict[str, Places]:
+    """Where to predict each observed column."""
+    found = {}
+    for column in (own.column for own in next(iter(models)).observations):
+        observations = [model.observation(column) for model in models]
+        labels = {
+            name: grouping.labels[own.data.columns[name].astype(int)]
+            for model, own in zip(models, observations, strict=True)
+            for grouping in model.prior.groupings.values()
+            for name in grouping.indices.keys() & prediction.curve_columns(own)
+        }
+        places = _places(observations, labels)
+        found[column] = places._replace(views=_views(observations, places))
+    return found
+
+
+def _places(observations: Sequence[Observation], indices: Mapping[str, Array]) -> Places:
+    """A grid for each group if the curves follow just one column of numbers; else the rows.
+
+    `indices` gives each row's label under each index, such as [subject].
+    """
+    data = observations[0].data
+    used = {
+        name: indices[name] if name in indices else own.data.as_written(name)
+        for own in observations
+        for name in prediction.curve_columns(own)
+    }
+    numbers = {
+        name: own for name, own in used.items() if name not in indices and own.dtype.kind != "U"
+    }
+    rows = spread_over(data.rows)
+    at_rows = Places({name: column[rows] for name, column in numbers.items()}, rows)
+    if not (data.rows and used):
+        return at_rows
+    codes = _codes(observations, numbers)
+    groups = _groups({name: used[name] for name in used if name in codes or name not in numbers})
+    can_extend = all(map(prediction.can_extend, observations))
+    trials = _trials(observations) if can_extend and len(used) > 1 else None
+    roles = {
+        name: TRIALS if name == trials else GROUP if _is_constant(column, groups) else AXIS
+        for name, column in numbers.items()
+    }
+    axes = [name for name, role in roles.items() if role == AXIS]
+    if axes[1:]:
+        return at_rows
+    roles = roles if groups or trials else {}
+    if not can_extend:
+        return at_rows._replace(roles=roles, groups=groups)
+
+    of_rows = groups.of_rows if groups else np.zeros(data.rows, int)
+    like = np.unique(of_rows, return_index=True)[1]
+    like = like[spread_over(len(like), _MOST_CURVES if axes else _MOST_ROWS)]
+    grids = {name: _grids(numbers[name], of_rows, of_rows[like]) for name in axes}
+    like = like.repeat(grids[axes[0]].shape[1] if axes else 1)
+    columns = {name: column[like] for name, column in numbers.items()}
+    columns |= {name: grid.ravel() for name, grid in grids.items()}
+    columns |= {trials: np.ones(len(like))} if trials else {}
+    return Places(columns, None, like, roles, groups)
+
+
+def _grids(column: Array, of_rows: Array, groups: Array) -> Array:
+    """For each of these groups, points across its own range."""
+    spacing = np.geomspace if is_logarithmic(column) else np.linspace
+    count = min(_GRID_POINTS, _POINTS_IN_GROUPS // len(groups))
+    parts = (column[of_rows == group] for group in groups)
+    return np.array([spacing(own.min(), own.max(), count) for own in parts])
+
+
+def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) -> set[str]:
+    """Columns of numbers that are really labels: flags, and those only tested for equality."""
+    formulas = {formula for own in observations for formula in prediction.curve_formulas(own)}
+    as_quantities = {part.name for part in formulas if isinstance(part, Column)}
+    for node in walk(*formulas):
+        if isinstance(node, Call) and not _tests_a_code(node):
+            as_quantities |= {part.name for part in node.arguments if isinstance(part, Column)}
+    return {
+        name
+        for name, column in numbers.items()
+        if name not in as_quantities or (np.isin(column, (0, 1)).all() and np.ptp(column))
+    }
+
+
+def _tests_a_code(node: Call) -> bool:
+    return node.function in ("==", "!=") and any(isinstance(own, Number) for own in node.arguments)
+
+
+def _groups(labels: Mapping[str, Array]) -> Groups | None:
+    """A column counts only if it divides the groups further, as a subject's treatment does not."""
+    coded = {name: np.unique(own, return_inverse=True)[1] for name, own in labels.items()}
+    kept: list[str] = []
+    first, of_rows = np.zeros(0, int), np.zeros(1, int)
+    for name in sorted(coded, key=lambda name: -coded[name].max()):
+        combined = of_rows * len(coded[name]) + coded[name]
+        _, starts, places = np.unique(combined, return_index=True, return_inverse=True)
+        if len(starts) > len(first):
+            kept, first, of_rows = [*kept, name], starts, places
+    if not kept:
+        return None
+    texts = ([_text(label) for label in labels[name][first].tolist()] for name in kept)
+    names = np.array([", ".join(own) for own in zip(*texts, strict=True)], dtype=str)
+    return Groups(", ".join(name.strip("[]") for name in kept), names, of_rows)
+
+
+def _text(label: str | float) -> str:
+    return label if isinstance(label, str) else f"{label:.15g}"
+
+
+def _is_constant(column: Array, groups: Groups | None) -> bool:
+    """Within each group."""
+    if groups is None:
+        return False
+    last = np.empty(len(groups.names))
+    last[groups.of_rows] = column
+    return bool((last[groups.of_rows] == column).all())
+
+
+def _trials(observations: Sequence[Observation]) -> str | None:
+    """The column that is every model's number of trials, and nothing else."""
+    found = set()
+    for own in observations:
+        trials, *others = own.law.arguments
+        is_trials = own.law.distribution.arguments[0] == "n" and isinstance(trials, Column)
+        found.add(columns_in(trials) if is_trials and trials not in walk(*others) else ())
+    return next(iter(found.pop()), None) if len(found) == 1 else None
+
+
+def _views(observations: Sequence[Observation], places: Places) -> tuple[str, ...]:
+    first = observations[0]
+    if any(own.covariance or own.data.couples_rows(*own.formulas) for own in observations):
+        return (CURVE,)
+    if first.has_random_rows:
+        return (HISTOGRAM,)
+    if not first.data.rows:
+        return (CURVE,)
+    sides = first.limit_sides
+    is_sample = not any(own.uncensored.columns for own in observations)
+    if is_sample:
+        return (SURVIVAL,) if sides.any() else (HISTOGRAM,)
+    if not (sides.max() > 0 <= sides.min() and first.raw.min() >= 0):  # not times to an event
+        return (CURVE,)
+    is_all_told = places.groups and len(places.groups.names) <= _MOST_STRATA
+    return (SURVIVAL,) if is_all_told and AXIS not in places.roles.values() else (CURVE, SURVIVAL)
