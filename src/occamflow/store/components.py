@@ -7,7 +7,7 @@ import xarray as xr
 
 from occamflow.arrays import Values, take
 from occamflow.evidence import prediction
-from occamflow.evidence.components import components_of, membership
+from occamflow.evidence.membership import components_of, membership
 from occamflow.model.expression import show
 from occamflow.model.observation import Observation
 from occamflow.store.bands import curves_at

@@ -7,7 +7,7 @@ import xarray as xr
 
 from occamflow.arrays import Array, Values, take
 from occamflow.evidence import prediction
-from occamflow.evidence.components import components_of, shares
+from occamflow.evidence.membership import components_of, shares
 from occamflow.model.law import expected_rows, log_density
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
