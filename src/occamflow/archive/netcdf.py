@@ -26,7 +26,9 @@ _FIRM_VARIABLES = {"log_evidence", "log_evidence_error", "probability", "mean", 
 _LATER = {
     *("is_reliable", "effective_sample_size", "pareto_k", "period"),
     *("data_read", "rows_used", "rows_left_out"),
+    *("family", "views", "role", "group", "trials"),
 }
+_LATER_GROUPS = {"/distribution"}
 _WHOLE_DIMENSIONS = {"model", "draw", "level", "replicate"}
 _SLAB_BYTES = 2**26
 
@@ -52,9 +54,11 @@ def differences(archived: Path, fresh: Path) -> Differences:
             if _stored_bytes(archived) > 4 * _stored_bytes(fresh) + 2**20:
                 return Differences(["it holds far more than its recomputation"])
             old = stack.enter_context(_opened(archived))
-            if other := set(old.groups) ^ set(new.groups):
+            later = _LATER_GROUPS - set(old.groups)
+            groups = [group for group in new.groups if group not in later]
+            if other := set(old.groups) ^ set(groups):
                 return Differences([f"only one of the two has the group {min(other)}"])
-            for group in new.groups:
+            for group in groups:
                 pair = old[group].to_dataset(), new[group].to_dataset()
                 _Group(f"{group}/".lstrip("/"), fresh.name, new, found).compare(*pair)
         except Exception as error:  # HDF5 and xarray raise many kinds on a damaged file
@@ -70,6 +74,8 @@ def copy_completed(archived: Path, fresh: Path) -> None:
         else:
             groups = {
                 name: _completed(old[name].to_dataset(), new[name].to_dataset())
+                if name in old.groups
+                else new[name].to_dataset()
                 for name in new.groups
             }
             completed = xr.DataTree.from_dict(groups).load()
@@ -79,7 +85,14 @@ def copy_completed(archived: Path, fresh: Path) -> None:
         write_result(completed, fresh)
 
 
+def _is_at_other_points(old: xr.Dataset, new: xr.Dataset) -> bool:
+    """Release 0.1.0 knew no groups, and predicted between their codes or at rows of the data."""
+    return "role" in new and "role" not in old and "mean" in old
+
+
 def _completed(old: xr.Dataset, new: xr.Dataset) -> xr.Dataset:
+    if _is_at_other_points(old, new):
+        return new
     added = {name: own for name, own in new.data_vars.items() if name not in old}
     return old.assign(added).assign_attrs(new.attrs | old.attrs).drop_encoding()
 
@@ -118,6 +131,9 @@ class _Group:
         return self.file == "data.nc"
 
     def compare(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        if _is_at_other_points(old, new):
+            self.found.add("prediction", "the curve is now predicted for each group", True)
+            return
         later = _LATER - {*old.variables, *old.attrs}
         new = new.drop_vars(later, errors="ignore")
         new.attrs = {key: own for key, own in new.attrs.items() if key not in later}
@@ -177,7 +193,7 @@ class _Group:
         return True
 
     def _compare_values(self, old: xr.Dataset, new: xr.Dataset) -> None:
-        tolerances = Tolerances(old, new, self.recomputed)
+        tolerances = Tolerances(old, new, self.recomputed, self.prefix)
         for name in (str(name) for name in new.data_vars if name in old):
             agrees = is_rounding(old[name], new[name], self._is_data)
             if agrees.all():

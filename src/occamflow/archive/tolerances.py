@@ -32,13 +32,22 @@ _OF_THE_BEST_FIT = ("max_log_likelihood", "log_occam_factor", "bic")
 # No sampling enters these.
 _EXACT = {
     *("prior_probability", "parameter_count", "at", "error"),
+    *("limit", "trials", "stratum", "row_number"),
     *("residual_sum_of_squares", "residual_sd", "least_squares", "least_squares_covariance"),
 }
 _ABSOLUTE = {
     "information": 0.5,
     "shrinkage": 0.05,
+    **dict.fromkeys(("membership", "survival", "survival_quantiles"), 0.1),
     "log_evidence_steepest_descents": 2 * _CLIMB,
     "log_evidence_closed_form": 2 * _CLIMB,
+}
+# These are only drawn, so a difference counts against the height of the figure.
+_SHARES_OF_THE_LARGEST = {
+    **dict.fromkeys(
+        ("density", "component_density", "expected_rows", "nearest_curve", "grid"), 0.1
+    ),
+    "density_quantiles": 0.3,
 }
 # These tell of the sampler's path or are read off a noisy curve, so any value is plausible.
 _FACTORS = {
@@ -69,6 +78,7 @@ class Tolerances:
     old: xr.Dataset
     new: xr.Dataset
     recomputed: xr.DataTree
+    path: str = "fitted/"  # of the group
 
     def judge(self, name: str) -> tuple[Agreement, Agreement]:
         """Where the variable is confirmed, and where it is plausible."""
@@ -81,6 +91,8 @@ class Tolerances:
             return False, False
         if name in _ABSOLUTE:
             return abs(old - new) <= _ABSOLUTE[name], False
+        if name in _SHARES_OF_THE_LARGEST:
+            return abs(old - new) <= _SHARES_OF_THE_LARGEST[name] * abs(new).max(), True
         if name in _FACTORS:
             return _within_factor(old, new, _FACTORS[name]), True
         if name in ("mean", "sd", "covariance", "quantiles", "fitted"):
@@ -134,7 +146,8 @@ class Tolerances:
         """Of a posterior, or of a predicted curve."""
         old, new = self.old[name], self.new[name]
         if name == "fitted":
-            scale = self.recomputed["prediction"]["sd"].max().item()
+            # Where there are trials, the curve is predicted for one.
+            scale = self._largest_sd * self.new.get("trials", 1)
         elif name == "covariance":
             scale = new.copy(data=2.5 * np.outer(self.new["sd"], self.new["sd"]))
         else:
@@ -144,6 +157,12 @@ class Tolerances:
             return is_near | self._is_bracketed(old, new), self._meets_cantelli(old)
         factor = _HEAVY_FACTOR ** (2 if name == "covariance" else 1)
         return is_near, self._has_heavy_tails & (abs(old - new) <= factor * scale)
+
+    @property
+    def _largest_sd(self) -> float:
+        """Of the curve that belongs with this group of fitted values."""
+        column = self.path.removeprefix("fitted/")
+        return self.recomputed[f"prediction/{column}"]["sd"].max().item()
 
     def _is_bracketed(self, old: xr.DataArray, new: xr.DataArray) -> xr.DataArray:
         """Between the recomputed quantiles at nearby levels: one can jump from mode to mode."""
@@ -155,7 +174,7 @@ class Tolerances:
             values = np.sort(draws).T
             known = (0.5 + np.arange(len(values))) / len(values)
         middle = values[len(values) // 2]
-        padded = np.vstack([2 * values[0] - middle, values, 2 * values[-1] - middle])
+        padded = np.concatenate([2 * values[:1] - middle, values, 2 * values[-1:] - middle])
         low = padded[np.searchsorted(known, levels - _largest_gap(levels), side="right")]
         high = padded[np.searchsorted(known, levels + _largest_gap(levels)) + 1]
         archived = old.transpose("level", ...)

@@ -125,7 +125,7 @@ def _check_figure(name: str, figure: FigureSettings, studies: Mapping[str, Study
         raise StudyError("this must be a plain file name, without slashes or brackets.")
     for key, value, known in (
         ("study", figure.study, studies),
-        ("kind", figure.kind, catalogue.KINDS),
+        ("kind", figure.kind, catalogue.KINDS | catalogue.GROUP_KINDS),
     ):
         if value not in known:
             raise StudyError(

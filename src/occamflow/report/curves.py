@@ -72,10 +72,7 @@ def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
     """Lines tell the models apart. Colours do too, unless they are needed for groups."""
     groups = statement.group_names
     has_groups = len(groups) > 1
-    keys = 2 + len(shown.curves) + len(groups) - 1 + bool(statement.limits.any())
-    top, *lower = figure.add_panels(
-        [shown.height] + [0.7] * len(shown.residuals), above=0.17 + 0.19 * -(-keys // 3)
-    )
+    top, *lower = figure.add_panels([shown.height] + [0.7] * len(shown.residuals))
     x, places, label = _along(statement)
     tones = dict(zip(groups, COLOURS if has_groups else [INK], strict=False))
     for group, tone in tones.items():
@@ -84,7 +81,7 @@ def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
         _draw_models(top, statement, shown, places, group, tone if has_groups else None)
     _add_keys(top, statement, shown, INK if has_groups else None)
     top.set_ylabel(statement.y_label)
-    figure.key(3, top)
+    figure.add_key(top)
     _draw_residuals(lower, statement, shown, x, tones if has_groups else None)
     _label_x(lower[-1], statement, label)
 
@@ -95,18 +92,18 @@ def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> Non
     whole = statement.average["group"].attrs.get("groups", len(statement.group_names))
     label += f", by {statement.group_title}"
     label += f" ({len(groups)} of {whole:,} shown)" * (len(groups) < whole)
-    panels = figure.add_grid(len(groups), 0.7, label, statement.y_label)
+    panels = figure.add_grid(len(groups), 0.35, label, statement.y_label)
     for axes, group in zip(panels, groups, strict=True):
         key = "data" if axes is panels[0] else None
         draw_rows(axes, statement, x, statement.y, INK, key, statement.groups == group)
         _draw_models(axes, statement, shown, places, group, None)
         axes.set_title(literal(group, 14), y=1, pad=2, size=8)
     _add_keys(panels[0], statement, shown, None)
-    figure.key(3, panels[0], lift=0.2)
+    figure.add_key(panels[0], lift=0.2)
     if _is_logarithmic(statement):
         panels[0].set_xscale("log")
         logarithmic(panels[0].xaxis, 3)
-    lower = figure.add_panels([0.7] * len(shown.residuals), above=0.2)
+    lower = figure.add_panels([0.7] * len(shown.residuals))
     _draw_residuals(lower, statement, shown, x, None)
     _label_x(lower[-1], statement, _along(statement)[2])
 
@@ -117,9 +114,10 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
     labels = [literal(group, 18) for group in groups]
     longest = max(map(len, labels))
     is_crowded = len(labels) * (longest + 1) > 70
-    (axes,) = figure.add_panels([shown.height], 0.55, 0.5 + 0.07 * longest * is_crowded)
+    (axes,) = figure.add_panels([shown.height], below=0.5 + 0.06 * longest * is_crowded)
     place_of = {group: place for place, group in enumerate(groups)}
     places = np.array([place_of[group] for group in statement.groups.tolist()])
+    points = np.array([place_of[group] for group in statement.point_groups.tolist()])
     step = 0.6 / (len(shown.curves) + 1) if len(groups) > 6 else 0.12
     start = -step * len(shown.curves) / 2
     # Rows of one group stand side by side, in the same way each time.
@@ -127,7 +125,7 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
     x = places + start + (0 if statement.is_binary else step * spread)
     draw_rows(axes, statement, x, statement.y, INK, "data")
     for rank, (name, marker) in enumerate(zip(shown.curves, _MARKERS, strict=False), 1):
-        at, colour = np.arange(len(groups)) + start + rank * step, shown.colours[name]
+        at, colour = points + start + rank * step, shown.colours[name]
         for own in statement.curves(name):
             axes.vlines(at, *own["quantiles"].sel(level=BAND_LEVELS).values, color=colour)
             (line,) = axes.plot(at, own["mean"].values, marker, color=colour, ms=3.5)
@@ -135,18 +133,18 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
     axes.set_xticks(range(len(groups)), labels, rotation=90 * is_crowded)
     axes.set_xlim(-0.6, len(groups) - 0.4)
     axes.set(xlabel=statement.group_title + statement.thinning, ylabel=statement.y_label)
-    figure.key(3, axes)
+    figure.add_key(axes)
 
 
 def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> None:
     """Where no one column can be the axis, the leader's own curve is."""
-    top, *lower = figure.add_panels([shown.height] + [0.7] * len(shown.residuals), above=0.36)
+    top, *lower = figure.add_panels([shown.height] + [0.7] * len(shown.residuals))
     x = statement.expected(statement.leader)
     draw_rows(top, statement, x, statement.y, INK, "data")
     ends = [np.nanmin(x), np.nanmax(x)]
     top.plot(ends, ends, color=shown.colours.get(statement.leader, BAND), label="equal to the fit")
     top.set_ylabel(statement.y_label)
-    figure.key(3, top)
+    figure.add_key(top)
     _draw_residuals(lower, statement, shown, x, None)
     lower[-1].set_xlabel(f"fitted by {literal(statement.leader)}{statement.thinning}")
     lower[-1].locator_params(axis="x", nbins=7)

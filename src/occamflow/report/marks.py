@@ -53,7 +53,12 @@ def draw_rows(
     for side, name in _LIMITS.items():
         if (own := chosen & (statement.limits == side)).any():
             arrow = Path(_ARROW * [1, side], _STROKES)
-            style: dict[str, Any] = {"marker": arrow, "ms": 6 + 3 * size, "mew": 0.6, "fillstyle": "none"}
+            style: dict[str, Any] = {
+                "marker": arrow,
+                "ms": 6 + 3 * size,
+                "mew": 0.6,
+                "fillstyle": "none",
+            }
             axes.plot(
                 x[own], y[own], ls="", color=colour, label=name if has_keys else None, **style
             )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
 from occamflow.report.kaplan_meier import survival_steps
@@ -28,7 +29,7 @@ def add_histogram(
     """Densities are scaled to rows in a bin, so that the bars are plain counts."""
     y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
     residuals = residuals if len(y) >= _FEWEST_FOR_RESIDUALS else ()
-    top, *lower = figure.add_panels([height] + [0.7] * len(residuals), above=0.55)
+    top, *lower = figure.add_panels([height] + [0.7] * len(residuals))
     edges, is_discrete = _edges(leader, y), bool(leader.attrs["is_discrete"])
     counts = np.histogram(y, edges)[0]
     is_binned = len(y) >= _FEWEST_BINNED
@@ -42,7 +43,7 @@ def add_histogram(
     for name, line in zip(curves, LINES, strict=False):
         own = statement.of(name, "distribution").isel(group=0)
         grid, scale = own["grid"].values, _scale(own, edges if is_binned else None)
-        marker = "o" if is_discrete and len(grid) <= _MOST_BINS else ""
+        marker = "o" if _is_dotted(own) else ""
         style: dict[str, Any] = {"ls": line, "marker": marker, "lw": 0.8 if marker else 1.3}
         top.plot(
             grid, scale * own["density"], color=colours[name], label=literal(name, 24), **style
@@ -52,7 +53,7 @@ def add_histogram(
     top.set_ylim(0, 1.08 * (max(ceiling, counts.max()) if is_binned else ceiling) or None)
     top.set_ylabel(_count_label(leader, edges) if is_binned else _density_label(leader))
     top.locator_params(axis="y", integer=is_binned)
-    figure.key(3, top)
+    figure.add_key(top)
 
     for axes, name in zip(lower, residuals, strict=True):
         axes.axhline(0, color=BAND, lw=0.7)
@@ -63,7 +64,8 @@ def add_histogram(
     beyond = len(y) - counts.sum()
     note = f" ({beyond:,} of {len(y):,} rows beyond the axis)" * bool(beyond)
     _label_values([top, *lower][-1], leader, statement.label(statement.column) + note)
-    top.set_xlim(edges[0], edges[-1])
+    ends = edges if is_discrete else leader["grid"].values
+    top.set_xlim(ends[0], ends[-1])
 
 
 def add_survival(
@@ -77,8 +79,7 @@ def add_survival(
     y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
     limits, groups = leader["limit"].values, leader["group"].values.tolist()
     has_groups, is_rising = len(groups) > 1, limits.max() <= 0
-    keys = len(groups) + len(curves) + 2
-    (axes,) = figure.add_panels([height], above=0.17 + 0.19 * -(-keys // 3))
+    (axes,) = figure.add_panels([height])
     grid = leader["grid"].values
 
     def drawn(survival: Array) -> Array:
@@ -107,12 +108,17 @@ def add_survival(
     axes.set(ylim=(-0.02, 1.02), ylabel="share at or below" if is_rising else "share surviving")
     _label_values(axes, leader, statement.label(statement.column))
     axes.set_xlim(grid[0], grid[-1])
-    figure.key(3, axes)
+    figure.add_key(axes)
+
+
+def _is_dotted(distribution: xr.Dataset) -> bool:
+    """Whether it has few enough values to mark each."""
+    return bool(distribution.attrs["is_discrete"]) and distribution.sizes["value"] <= _MOST_BINS
 
 
 def _edges(distribution: xr.Dataset, y: Array) -> Array:
     grid = distribution["grid"].values
-    count = int(np.clip(2.5 * np.sqrt(len(y)), _FEWEST_BINS + 8, _MOST_BINS))
+    count = int(np.clip(3 * np.sqrt(len(y)), _FEWEST_BINS, _MOST_BINS))
     if distribution.attrs["is_logarithmic"]:
         return np.geomspace(grid[0], grid[-1], count + 1)
     # Values that were rounded need bins that hold equally many of their steps.
@@ -121,7 +127,10 @@ def _edges(distribution: xr.Dataset, y: Array) -> Array:
     if not (step or distribution.attrs["is_rate"]) and 1 < len(distinct) < len(y) / 2:
         step = float(np.diff(distinct).min())
     if not step:
-        return np.linspace(grid[0], grid[-1], count + 1)
+        edges = np.asarray(MaxNLocator(count, steps=[1, 2, 2.5, 5]).tick_values(grid[0], grid[-1]))
+        fills_window = np.allclose(edges[[0, -1]], grid[[0, -1]], 0, 1e-6 * np.ptp(grid))
+        is_cut = distribution.attrs["is_rate"] and not fills_window
+        return np.linspace(grid[0], grid[-1], count + 1) if is_cut else edges
     width = step * max(round(np.ptp(grid) / count / step), 1)
     start = distinct[0] - step * np.floor((distinct[0] - grid[0]) / step) - step / 2
     return start + width * np.arange((grid[-1] - start) // width + 2)
@@ -141,8 +150,11 @@ def _draw_leader(axes: Axes, distribution: xr.Dataset, scale: Array, colour: str
     """Its band and its components. Gives a height that holds them, but for any sharp spike."""
     grid = distribution["grid"].values
     low, high = scale * distribution["density_quantiles"].values
+    if _is_dotted(distribution):
+        axes.vlines(grid, low, high, color=colour, alpha=0.35, lw=4, label="its 95% interval")
+        return float(high.max())
     axes.fill_between(grid, low, high, color=colour, alpha=0.2, lw=0, label="its 95% band")
-    if "component_density" in distribution and distribution.sizes["component"] > 1:
+    if distribution.sizes.get("component", 1) > 1:
         parts = scale * distribution["component_density"].values
         first, *_ = axes.plot(grid, parts.T, color=colour, lw=0.5)
         first.set_label("its components")

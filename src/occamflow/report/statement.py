@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
-from occamflow.report.style import literal
+from occamflow.report.style import literal, natural_order
 from occamflow.store.layout import Results
 from occamflow.store.places import AXIS, CURVE
 
@@ -68,7 +68,7 @@ class Statement:
     @cached_property
     def group_names(self) -> list[str]:
         """Those that have a prediction."""
-        return list(dict.fromkeys(self.point_groups.tolist()))
+        return sorted(dict.fromkeys(self.point_groups.tolist()), key=natural_order)
 
     @property
     def group_title(self) -> str:

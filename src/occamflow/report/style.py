@@ -1,5 +1,6 @@
 """One look for every figure, and saving it the same way each time."""
 
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -75,7 +77,7 @@ class Stack(Figure):
         return figure
 
     def add_panels(
-        self, heights: Sequence[float], above: float, below: float = 0.5, left: float = _LEFT
+        self, heights: Sequence[float], above: float = 0.2, below: float = 0.5, left: float = _LEFT
     ) -> list[Axes]:
         """Panels that share their x axis."""
         top, across = self.get_figheight() + above, WIDTH - left - _RIGHT
@@ -122,10 +124,20 @@ class Stack(Figure):
         axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
         self._resize(self.get_figheight() + 0.3)
 
-    def add_room(self, inches: float) -> None:
-        """At the top."""
-        self._boxes = [box._replace(top=box.top + inches) for box in self._boxes]
+    def add_room(self, inches: float, depth: float = 0) -> None:
+        """Above all the panels that start at least this far down."""
+        self._boxes = [
+            box._replace(top=box.top + inches * (box.top >= depth)) for box in self._boxes
+        ]
         self._resize(self.get_figheight() + inches)
+
+    def add_key(self, axes: Axes, lift: float = 0.03) -> None:
+        """A panel's legend, in as few lines as will hold it, with room made for them."""
+        widths = sorted(0.65 + 0.07 * len(own) for own in axes.get_legend_handles_labels()[1])
+        fitting = max(int(np.searchsorted(np.cumsum(widths[::-1]), 0.92 * WIDTH)), 1)
+        lines = -(-len(widths) // fitting)
+        self.add_room(0.19 * lines, self._boxes[self.panels.index(axes)].top)
+        self.key(-(-len(widths) // lines), axes, lift)
 
     def key(self, columns: int, axes: Axes | None = None, lift: float = 0.07) -> None:
         """The legend of a panel, by default the first, above it and in the middle of the page."""
@@ -174,6 +186,12 @@ def literal(text: str, width: int = 40) -> str:
     end = width // 3
     text = text if len(text) <= width else f"{text[: width - 1 - end]}…{text[len(text) - end :]}"
     return text.replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", text.startswith("_"))
+
+
+def natural_order(label: str) -> list[Any]:
+    """A key for sorting, by which 'well 2' comes before 'well 10'."""
+    parts = re.split(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)", label)
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:

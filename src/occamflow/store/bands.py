@@ -8,7 +8,8 @@ import xarray as xr
 
 from occamflow.arrays import Array, Values
 from occamflow.evidence import prediction
-from occamflow.model.expression import names_in
+from occamflow.evidence.membership import components_of
+from occamflow.model.expression import columns_in, names_in
 from occamflow.model.observation import Observation
 from occamflow.store.places import CURVE, TRIALS, Places
 from occamflow.store.variables import described
@@ -71,7 +72,10 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
         draws = {name: draws[name].mean(0, keepdims=True)}
     curves = curves_at(observation, draws, Places({}, rows))
     variables: dict[str, Any] = {"fitted": ("row", curves.mean(0))}
-    if (errors := observation.uncensored.known_errors) is not None:
+    # The error bars of a mixture are those of its first component that has any.
+    parts = [own.observation for own in components_of(observation)]
+    with_bars = [own for own in parts if columns_in(own.law.arguments[-1])]
+    if (errors := (with_bars or [observation.uncensored])[0].known_errors) is not None:
         variables["error"] = ("row", errors[rows])
     if (sides := observation.limit_sides).any():
         variables["limit"] = ("row", sides[rows].astype(np.int8))

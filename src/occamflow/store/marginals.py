@@ -15,7 +15,7 @@ from occamflow.store.places import SURVIVAL, Places, is_logarithmic, spread_over
 from occamflow.store.variables import described
 
 _POINTS = 301
-_DRAWS, _FEWEST_DRAWS = 400, 100
+_DRAWS, _FEWEST_DRAWS = 1000, 100
 _MOST_ROWS = 32  # over which a distribution that differs between rows is averaged
 _FENCE = 10  # interquartile ranges, past which stray values would leave the rest no room
 _MARGIN = 0.08

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from occamflow.pipeline.jobs import script_digest
 from occamflow.pipeline.plan import Plan
 from occamflow.pipeline.records import Job, digest_of
-from occamflow.report.catalogue import KINDS
+from occamflow.report.catalogue import GROUP_KINDS, KINDS
 from occamflow.store.layout import Layout, figure_files
 from papers.catalogue import FIGURES, MAXENT, STUDIES, TOPICS, Entry, caption
 
@@ -47,7 +47,7 @@ def shown(plan: Plan) -> dict[str, Shown]:
     ]
     for name, own in plan.settings.figures.items():
         title = plan.studies[own.study].title
-        found.append(Shown(name, "Figures", title, own.caption or KINDS[own.kind]))
+        found.append(Shown(name, "Figures", title, own.caption or (KINDS | GROUP_KINDS)[own.kind]))
     return {own.name: own for own in found}
 
 
