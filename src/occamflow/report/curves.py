@@ -89,7 +89,7 @@ def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
 def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> None:
     groups = statement.group_names[:_MOST_SMALL_PANELS]
     x, places, label = _along(statement)
-    whole = statement.average["group"].attrs.get("groups", len(statement.group_names))
+    whole = int(statement.average["group"].attrs["groups"])
     label += f", by {statement.group_title}"
     label += f" ({len(groups)} of {whole:,} shown)" * (len(groups) < whole)
     panels = figure.add_grid(len(groups), 0.35, label, statement.y_label)

@@ -28,12 +28,14 @@ def add_histogram(
 ) -> None:
     """Densities are scaled to rows in a bin, so that the bars are plain counts."""
     y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
-    residuals = residuals if len(y) >= _FEWEST_FOR_RESIDUALS else ()
-    top, *lower = figure.add_panels([height] + [0.7] * len(residuals))
     edges, is_discrete = _edges(leader, y), bool(leader.attrs["is_discrete"])
-    counts = np.histogram(y, edges)[0]
+    residuals = residuals if len(y) >= _FEWEST_FOR_RESIDUALS and edges[5:].size else ()
+    top, *lower = figure.add_panels([height] + [0.7] * len(residuals))
+    counts, middles = np.histogram(y, edges)[0], (edges[1:] + edges[:-1]) / 2
     is_binned = len(y) >= _FEWEST_BINNED
-    if is_binned:
+    if is_binned and _is_dotted(leader):
+        top.bar(middles, counts, 0.85 * np.diff(edges), color=_BARS, label="data")
+    elif is_binned:
         top.stairs(counts, edges, fill=True, color=_BARS, label="data")
     if len(y) <= _MOST_TICKED and not (is_discrete and is_binned):
         inside = y[(y >= edges[0]) & (y <= edges[-1])]
@@ -58,7 +60,7 @@ def add_histogram(
     for axes, name in zip(lower, residuals, strict=True):
         axes.axhline(0, color=BAND, lw=0.7)
         excess = _excess(counts, statement.of(name, "distribution").isel(group=0), edges)
-        axes.plot((edges[1:] + edges[:-1]) / 2, excess, "o", color=colours[name], ms=3, mew=0)
+        axes.plot(middles, excess, "o", color=colours[name], ms=3, mew=0)
         axes.set_title(literal(name), loc="right", y=1, pad=2)
         axes.set(ylabel="excess, sd", ymargin=0.15)
     beyond = len(y) - counts.sum()
@@ -127,7 +129,7 @@ def _edges(distribution: xr.Dataset, y: Array) -> Array:
     if not (step or distribution.attrs["is_rate"]) and 1 < len(distinct) < len(y) / 2:
         step = float(np.diff(distinct).min())
     if not step:
-        edges = np.asarray(MaxNLocator(count, steps=[1, 2, 2.5, 5]).tick_values(grid[0], grid[-1]))
+        edges = np.asarray(MaxNLocator(round(1.4 * count), steps=[1, 2, 2.5, 5]).tick_values(grid[0], grid[-1]))
         fills_window = np.allclose(edges[[0, -1]], grid[[0, -1]], 0, 1e-6 * np.ptp(grid))
         is_cut = distribution.attrs["is_rate"] and not fills_window
         return np.linspace(grid[0], grid[-1], count + 1) if is_cut else edges

@@ -104,23 +104,25 @@ def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[A
         is_log = low > 0 and is_logarithmic(observation.raw)
         return (np.geomspace if is_log else np.linspace)(low, high, _POINTS), is_log
     family, y = observation.law.distribution, observation.raw
-    if len(y) < _FEWEST_FOR_A_RANGE or not np.ptp(y):
-        arguments = _arguments(observation, take(draws, slice(_DRAWS)), np.arange(1))
+    rows = _distinct(observation, np.arange(len(y)))
+    arguments = _arguments(observation, take(draws, slice(_FEWEST_DRAWS)), rows)
+    is_sparse = len(y) < _FEWEST_FOR_A_RANGE or not np.ptp(y)
+    if is_sparse:
         drawn = (family.from_score(np.full((1, 1), score), arguments) for score in (-2.5, 2.5))
         y = np.append(y, [observation.in_own_units(np.median(own)) for own in drawn])
     is_log = is_logarithmic(y) and y.max() > 100 * y.min() and not family.is_discrete
     is_log = bool(is_log and not (is_survival and observation.limit_sides.min() >= 0))
     scaled = np.log(y) if is_log else y
     first, third = np.quantile(scaled, [0.25, 0.75])
-    reach = _FENCE * (third - first) or np.inf
+    reach = np.inf if is_sparse or first == third else _FENCE * (third - first)
     kept = scaled[(scaled >= first - reach) & (scaled <= third + reach)]
     margin = _MARGIN * (np.ptp(kept) or 1)
     low, high = kept.min() - margin, kept.max() + margin
     if is_log:
         return np.exp(np.linspace(low, high, _POINTS)), True
     low = 0.0 if y.min() >= 0 and (low < 0 or is_survival) else low
+    most = observation.in_own_units(np.max(family.support(arguments)[1]))
+    high = min(high, max(most, y.max()))
     if family.is_discrete:
-        most = np.max(family.support(_arguments(observation, draws, np.arange(1)))[1])
-        ends = np.floor(low), min(np.ceil(high), max(most, y.max()))
-        return np.unique(np.linspace(*ends, _POINTS).round()), False
+        return np.unique(np.linspace(np.floor(low), np.ceil(high), _POINTS).round()), False
     return np.linspace(low, high, _POINTS), False
