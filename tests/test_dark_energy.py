@@ -48,11 +48,11 @@ def test_the_covariance_is_what_its_header_says():
     np.testing.assert_allclose(COVARIANCE, truth, atol=1e-6)
 
 
-def predictions(model, z):
+def predictions(model, z, densities=80):
     """On a grid whose cells have equal prior mass."""
     w0 = [-1] if model == "lambda" else midpoints(-2, 0, 50)
     wa = stats.norm.ppf(midpoints(0, 1, 24)) if model == "w0_wa" else [0]
-    return distance_modulus(z, *np.reshape(np.meshgrid(midpoints(0, 1, 80), w0, wa), (3, -1, 1)))
+    return distance_modulus(z, *np.reshape(np.meshgrid(midpoints(0, 1, densities), w0, wa), (3, -1, 1)))
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -61,6 +61,21 @@ def test_evidence_on_a_grid(model):
     z, mu = (study.data.columns[name] for name in ("z", "mu"))
     truth = log_mean(NOISE.logpdf(mu - predictions(model, z)))
     assert_evidence(occamflow.fit(study, model).dataset, truth)
+
+
+@pytest.mark.parametrize("model", MODELS[:2])
+def test_a_second_probe_joins_from_its_own_table(model):
+    study = occamflow.load(ROOT / "docs" / "example" / "dark_energy_two_probes.yaml")
+    z, mu = (study.datasets["mu"].columns[name] for name in ("z", "mu"))
+    bao = {name: study.datasets["bao.ratio"].columns[f"bao.{name}"] for name in ("z", "ratio", "error")}
+    distances = 10 ** (predictions(model, bao["z"], 200) / 5 - 5) / (1 + bao["z"])
+    rulers = midpoints(120, 170, 100)[:, None, None]
+    of_ruler = log_mean(stats.norm.logpdf(bao["ratio"], distances / rulers, bao["error"]).sum(2), 0)
+    truth = log_mean(NOISE.logpdf(mu - predictions(model, z, 200)) + of_ruler)
+    fit = occamflow.fit(study, model)
+    assert_evidence(fit.dataset, truth)
+    alone = occamflow.fit(STUDY, model)
+    assert fit.posterior["omega_m"].std() < 0.8 * alone.posterior["omega_m"].std()
 
 
 @pytest.mark.slow

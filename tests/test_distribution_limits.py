@@ -3,11 +3,14 @@
 import mpmath as mp
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 
+import occamflow
 from occamflow.model.distributions import DISTRIBUTIONS
-from occamflow.model.law import density_slopes, log_density
-from tests.helpers import only
+from occamflow.model.law import CompiledLaw, Law, density_slopes, log_density
+from occamflow.model.parser import parse
+from occamflow.model.program import Data
+from tests.helpers import log_mean, midpoints, only, study
 
 
 @pytest.fixture(autouse=True)
@@ -149,6 +152,42 @@ def test_a_beta_binomial_of_many_trials(a, b):
     truth = np.cumsum(masses)[x], np.cumsum(masses[::-1])[::-1][x + 1]
     found = DISTRIBUTIONS["beta_binomial"].tails(x.astype(float), [n, a, b])
     np.testing.assert_allclose(found, truth, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 2 * np.pi), (2, 5), (-7, 0.3), (2.5, 3)])
+def test_an_arc_may_cross_the_far_side_of_the_circle(low, high):
+    peer, angles = stats.vonmises(2, loc=0.2), np.linspace(low, high, 7)[1:-1]
+    mass = integrate.quad(peer.pdf, low, high)[0]
+    law = f"truncated(von_mises(0.2, 2), {low}, {high})"
+    truth = np.log(peer.pdf(angles) / mass).sum()
+    assert only(f"y ~ {law}", {"y": angles}).log_evidence == pytest.approx(truth, abs=1e-8)
+    scores = special.ndtri([integrate.quad(peer.pdf, low, x)[0] / mass for x in angles])
+    found = CompiledLaw(Law.from_call(parse(law)), Data()).from_score(scores, {})
+    np.testing.assert_allclose(found, angles, atol=1e-6)
+
+
+def test_angles_pass_the_predictive_check_on_any_turn(random):
+    angles = np.append(random.vonmises(0, 5, 150), random.uniform(0, 6.28, 50)) % (2 * np.pi)
+    law = "y ~ mixture(3 * von_mises(0, 5) + uniform(0, 2 * pi))"
+    assert occamflow.check(study(law, {"y": angles})).predictive["fits"].item()
+    with pytest.raises(occamflow.StudyError, match="goes round a circle"):
+        occamflow.load(study("y ~ censored(von_mises(0, 5), left=y < 0.1)", {"y": angles}))
+
+
+def test_a_power_law_may_be_endless():
+    y = np.array([1.2, 3, 40])
+    index = midpoints(-4, -1.5, 2000)[:, None]
+    truth = log_mean(stats.pareto.logpdf(y, -1 - index).sum(1))
+    found = only("y ~ powerlaw(index, 1, inf)", {"y": y}, {"index": "uniform(-4, -1.5)"})
+    assert found.log_evidence == pytest.approx(truth, abs=1e-3)
+
+
+def test_a_function_may_have_the_name_of_a_distribution(tmp_path):
+    (tmp_path / "own.py").write_text("def powerlaw(x, index):\n    return x**index\n")
+    columns = {"rows": 3, "x": "linspace(1, 3)", "y": "powerlaw(x, 2)"}
+    settings = study("y ~ normal(powerlaw(x, 2), 1)", {}, functions=tmp_path / "own.py")
+    table = occamflow.compare(settings | {"data": {"simulate": columns}})
+    assert table.log_evidence.item() == pytest.approx(3 * stats.norm.logpdf(0))
 
 
 def test_angles_may_be_given_on_any_turn():

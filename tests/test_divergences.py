@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import occamflow
 from tests.helpers import only, study
@@ -72,6 +72,21 @@ def test_a_flat_reference_gives_the_entropy(law):
     peer = (CONTINUOUS | COUNTS)[law]
     entropy = -mean_of(peer.logpmf, law) if law in COUNTS else peer.entropy()
     assert weight(law, "flat", rows=3) == pytest.approx(3 * entropy, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("law", "peer"),
+    [
+        ("negative_binomial(5, 0.2)", stats.nbinom(0.2, 0.2 / 5.2)),
+        ("negative_binomial(2000, 0.3)", stats.nbinom(0.3, 0.3 / 2000.3)),
+        ("negative_binomial(2000, 30)", stats.nbinom(30, 30 / 2030)),
+        ("beta_binomial(1000, 0.5, 50)", stats.betabinom(1000, 0.5, 50)),
+        ("beta_binomial(100000, 0.4, 0.5)", stats.betabinom(100000, 0.4, 0.5)),
+    ],
+)
+def test_the_entropy_of_counts_with_a_long_tail(law, peer):
+    truth = special.entr(peer.pmf(np.arange(200_000))).sum()
+    assert weight(law, "flat") == pytest.approx(truth, abs=1e-3)
 
 
 @pytest.mark.parametrize("reference", dict.fromkeys(reference for _, reference in PAIRS))

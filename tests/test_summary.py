@@ -210,6 +210,23 @@ def test_warnings_say_what_to_do(tmp_path):
     assert "upper edge" in edge
 
 
+@pytest.mark.parametrize(
+    ("truth", "law", "advice"),
+    [
+        ("negative_binomial(6, 1)", "poisson(10 * p)", "overdispersed: try negative_binomial"),
+        ("beta_binomial(20, 1, 2)", "binomial(20, p)", "overdispersed: try beta_binomial"),
+        ("mixture(30 * normal(0, 1) + normal(0, 40))", "normal(p, 1)", "mixture"),
+        ("weibull(4, 2)", "exponential(p)", "hazard is constant"),
+    ],
+)
+def test_advice_fits_the_likelihood(tmp_path, truth, law, advice):
+    model = {"likelihood": ["x ~ normal(0, 1)", f"y ~ {law}"], "priors": {"p": "uniform(0, 1)"}}
+    data = {"simulate": {"rows": 200, "x": "normal(0, 1)", "y": truth}}
+    found = warnings(run(tmp_path, {"data": data, "models": {"m": model}}))
+    assert "fails: for y, " in found[0][1]
+    assert advice in found[0][1]
+
+
 def test_the_entropic_odds_stand_beside_the_verdict(tmp_path):
     source = of_values([1.0], sharp="y ~ normal(0, 1)", broad="y ~ normal(0, 3)")
     results = run(tmp_path, source | {"reference": "normal(0, 4)"}, True)

@@ -8,6 +8,11 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 
 def distance_modulus(z, omega_m, w0, wa):
     """In magnitudes, for dark energy whose pressure over density is w0 + wa * z / (1 + z)."""
+    return 25 + 5 * np.log10((1 + z) * comoving_distance(z, omega_m, w0, wa))
+
+
+def comoving_distance(z, omega_m, w0, wa):
+    """In Mpc. Over the length of a standard ruler, it is the inverse of the angle that it spans."""
     # Gauss's rule in ln(1 + z), along which the integrand is nearly an exponential.
     extent = np.log1p(z)
     integral = 0.0
@@ -17,4 +22,4 @@ def distance_modulus(z, omega_m, w0, wa):
         matter = omega_m * np.exp(log_stretch)
         growth = (1 + 3 * (w0 + wa)) * log_stretch + 3 * wa * np.expm1(-log_stretch)
         integral = integral + weight / np.sqrt(matter + (1 - omega_m) * np.exp(growth))
-    return 25 + 5 * np.log10(_HUBBLE_DISTANCE * (1 + z) * integral * extent / 2)
+    return _HUBBLE_DISTANCE * integral * extent / 2

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import betainc, gammainccinv, ndtr
 
 from occamflow.arrays import Array, slices
 from occamflow.entropy.closed_forms import MOMENTS
@@ -11,6 +12,7 @@ from occamflow.model.distributions.mixture import Mixture
 from occamflow.model.law import log_density
 
 _REACH = 7.0  # in sds
+_OVERDISPERSED = ("negative_binomial", "beta_binomial")
 _CELLS = 2**16
 
 
@@ -28,21 +30,32 @@ def expected(
     if family.is_discrete:
         low, high = window(family, arguments)
         nodes = int(min(nodes, np.max(high - low + 1, initial=1, where=high >= low)))
-        stride = np.ceil((high - low + 1) / nodes)
+        edge = _cell_edges(family, high - low + 1, nodes)
     total: Array | float = 0.0
     weight: Array | float = 0.0
     first = function(np.zeros(np.broadcast_shapes((1, 1, 1), *map(np.shape, arguments))))
     for some in slices(nodes, _CELLS // first.size):
         place = np.arange(some.start, some.stop)[:, None, None]
         if family.is_discrete:
-            x = low + stride * place + (stride - 1) // 2
-            weights = np.exp(log_density(family, x, arguments))
+            stride = edge(place + 1) - edge(place)
+            x = low + edge(place) + (stride - 1) // 2
+            weights = stride * np.exp(log_density(family, x, arguments))
         else:
             scores = score_nodes(nodes)[place]
             x, weights = family.from_score(scores, arguments), np.exp(-0.5 * scores**2)
         total = total + np.where(weights > 0, weights * function(x), 0).sum(0)
         weight = weight + weights.sum(0)
     return np.divide(total, weight)
+
+
+def _cell_edges(family: Distribution, counts: Array, nodes: int) -> Callable[[Array], Array]:
+    """For each node, how many of the counts come before the cell that it stands for."""
+    if family.name not in _OVERDISPERSED:
+        return lambda place: place * np.ceil(counts / nodes)
+    # These can pile up at an end, so there the cells hold one count each. All hold an odd number.
+    pairs = np.ceil(np.maximum(counts - nodes, 0) / 2)
+    has_top = family.name == "beta_binomial"
+    return lambda place: place + 2 * np.round(pairs * betainc(4, 4 if has_top else 1, place / nodes))
 
 
 def score_nodes(count: int) -> Array:
@@ -53,7 +66,11 @@ def score_nodes(count: int) -> Array:
 def window(family: Distribution, arguments: Sequence[Array]) -> tuple[Array, Array]:
     """The counts that hold all but a negligible share of the probability."""
     low, high = map(np.asarray, family.support(arguments))
-    if family.name not in MOMENTS:
+    if family.name == "negative_binomial":  # its tail is exponential, and far longer than its sd
+        mean, shape = arguments
+        most = mean / shape * gammainccinv(shape, ndtr(-_REACH))
+        return low, np.ceil(most + _REACH * np.sqrt(most) + 10)
+    if family.name not in MOMENTS or family.name in _OVERDISPERSED:
         return low, high
     mean, variance = MOMENTS[family.name](*arguments)
     reach = _REACH * np.sqrt(variance) + 10

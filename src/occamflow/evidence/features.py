@@ -265,9 +265,10 @@ class _Shapes:
 
     def __call__(self, values: Values) -> Array:
         """(functions, points, rows)"""
-        own = np.broadcast_arrays(*(values[name] for name in self._names))
+        count = max((len(values[name]) for name in self._names), default=1)
+        own = [np.broadcast_to(values[name], (count, values[name].shape[1])) for name in self._names]
         arguments = self._program(dict(zip(self._names, own, strict=True)))
-        functions = np.empty((self.size, len(own[0]) if own else 1, self._rows))
+        functions = np.empty((self.size, count, self._rows))
         self._block.fill(functions, arguments, self._block.anchors(arguments))
         return functions
 

@@ -98,9 +98,11 @@ def add_survival(
             heights = drawn(shares[np.searchsorted(values, censored)])
             axes.plot(censored, heights, "|", color=tone, ms=6, mew=0.7)
         for name, line in zip(curves, LINES, strict=False):
-            own = statement.of(name, "distribution").isel(group=place)
-            colour = tone if has_groups else colours[name]
-            axes.plot(own["grid"], drawn(own["survival"].values), line, color=colour)
+            own = statement.of(name, "distribution")
+            survival = own["survival"].values
+            is_shared = np.allclose(survival, survival[0])
+            colour = colours[name] if not has_groups else INK if is_shared else tone
+            axes.plot(own["grid"], drawn(survival[place]), line, color=colour)
         ends = drawn(leader["survival_quantiles"].values[:, place])
         axes.fill_between(grid, *ends, color=tone if has_groups else BAND, alpha=0.25, lw=0)
     axes.plot([], [], "|", color=INK, ms=6, mew=0.7, label="censored")

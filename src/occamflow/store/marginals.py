@@ -27,7 +27,7 @@ def marginal_table(observation: Observation, draws: Values, places: Places) -> x
     """Before any censoring, in the column's own units, and averaged over each stratum's rows."""
     whole, strata = observation.uncensored.on_its_turn, places.strata
     of_rows = strata.of_rows if strata else np.zeros(observation.data.rows, int)
-    values, is_log = _grid(whole, draws, SURVIVAL in places.views)
+    values, is_log = _grid(whole, draws, is_survival=bool((observation.limit_sides > 0).any()))
     each = [
         _marginal(whole, draws, np.flatnonzero(of_rows == place), values)
         for place in range(len(strata.names) if strata else 1)
@@ -110,8 +110,7 @@ def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[A
     if is_sparse:
         drawn = (family.from_score(np.full((1, 1), score), arguments) for score in (-2.5, 2.5))
         y = np.append(y, [observation.in_own_units(np.median(own)) for own in drawn])
-    is_log = is_logarithmic(y) and y.max() > 100 * y.min() and not family.is_discrete
-    is_log = bool(is_log and not (is_survival and observation.limit_sides.min() >= 0))
+    is_log = is_logarithmic(y) and not (family.is_discrete or is_survival)
     scaled = np.log(y) if is_log else y
     first, third = np.quantile(scaled, [0.25, 0.75])
     reach = np.inf if is_sparse or first == third else _FENCE * (third - first)

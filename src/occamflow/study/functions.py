@@ -10,7 +10,7 @@ from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, SUMMARIES, Functi
 from occamflow.study.files import reading
 from occamflow.study.user_code import UserCode
 
-_RESERVED = {*LAW_NAMES, *BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS}
+_RESERVED = {*BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS}
 
 
 class Functions(dict[str, Function]):
@@ -38,8 +38,11 @@ def load_functions(path: Path) -> Functions:
     for name, value in vars(module).items():
         if name.startswith("_") or not callable(value) or inspect.isclass(value):
             continue
-        if name not in _RESERVED:
+        is_own = getattr(value, "__module__", None) == module.__name__
+        # A distribution never stands where a function can, so the two may share a name, such as
+        # powerlaw. One that was only imported, such as NumPy's normal, is not meant for formulas.
+        if name not in _RESERVED and (is_own or name not in LAW_NAMES):
             functions[name] = value
-        elif getattr(value, "__module__", None) == module.__name__:
+        elif is_own:
             raise StudyError(f"{name}() is already part of the study language. Rename yours.")
     return functions

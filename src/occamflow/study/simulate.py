@@ -1,7 +1,7 @@
 """Simulated data: columns in order, each a formula or a distribution over the earlier ones."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -61,7 +61,7 @@ def simulate_seeds(
     for name, text in formulas.items():
         with located(f"{table_key(table)}.simulate.{name}"):
             scores = None
-            if is_random(text):
+            if is_random(text, context.functions):
                 scores = np.empty((len(seeds), rows))
                 for seed, own in zip(seeds, scores, strict=True):
                     random_stream(seed, "simulate", qualified(table, name)).standard_normal(out=own)
@@ -70,9 +70,10 @@ def simulate_seeds(
     return columns
 
 
-def is_random(text: str) -> bool:
+def is_random(text: str, functions: Collection[str] = ()) -> bool:
+    """Whether it names a distribution, and not one of the study's own functions."""
     formula = parse(text)
-    return isinstance(formula, Call) and formula.function in LAW_NAMES
+    return isinstance(formula, Call) and formula.function in {*LAW_NAMES} - {*functions}
 
 
 def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array:

@@ -30,14 +30,16 @@ def draw(results: Results) -> Figure:
 
 def _distances(axes: Axes, results: Results) -> None:
     """The data and each model's 68% band, less the cosmological constant's curve."""
-    z, fitted = results.data["z"].values, results.fit("lambda", "fitted")
+    data, fitted = results.data_of("mu"), results.fit_of("lambda", "fitted", "mu")
+    z = data["z"].values
     baseline = fitted["fitted"].values
     for name, (colour, line) in _STYLES.items():
-        band = results.fit(name, "prediction")["quantiles"].sel(level=[0.16, 0.84]) - baseline
+        band = results.fit_of(name, "prediction", "mu")["quantiles"].sel(level=[0.16, 0.84])
+        band = band - baseline
         axes.plot(z, band.T, line, color=colour, lw=1)
         if name == "lambda":
             axes.fill_between(z, *band, color=colour, alpha=0.2, lw=0)
-    residuals = results.data["mu"].values - baseline
+    residuals = data["mu"].values - baseline
     axes.errorbar(z, residuals, fitted["error"].values, fmt="o", color=INK, ms=3, elinewidth=0.6)
     axes.set(xscale="log", xlabel="redshift", ylabel=r"$\mu - \mu_\Lambda$ (magnitudes)")
     axes.xaxis.set_major_formatter("{x:g}")
