@@ -22,7 +22,9 @@ def stored(source, folder):
     for column, own in study.datasets.items():
         group = group_path("prediction", column, len(study.datasets) > 1)
         data[column] = data_table(own, study.labels)
-        bands[column] = averaged_band([fit[group].dataset for fit in fits], table.probability.values)
+        bands[column] = averaged_band(
+            [fit[group].dataset for fit in fits], table.probability.values
+        )
     write_result(by_column(data, about_data(study)), layout.data)
     write_result(by_column(bands, table.attrs), layout.prediction)
     return Results(folder)

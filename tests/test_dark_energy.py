@@ -52,7 +52,9 @@ def predictions(model, z, densities=80):
     """On a grid whose cells have equal prior mass."""
     w0 = [-1] if model == "lambda" else midpoints(-2, 0, 50)
     wa = stats.norm.ppf(midpoints(0, 1, 24)) if model == "w0_wa" else [0]
-    return distance_modulus(z, *np.reshape(np.meshgrid(midpoints(0, 1, densities), w0, wa), (3, -1, 1)))
+    return distance_modulus(
+        z, *np.reshape(np.meshgrid(midpoints(0, 1, densities), w0, wa), (3, -1, 1))
+    )
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -67,7 +69,9 @@ def test_evidence_on_a_grid(model):
 def test_a_second_probe_joins_from_its_own_table(model):
     study = occamflow.load(ROOT / "docs" / "example" / "dark_energy_two_probes.yaml")
     z, mu = (study.datasets["mu"].columns[name] for name in ("z", "mu"))
-    bao = {name: study.datasets["bao.ratio"].columns[f"bao.{name}"] for name in ("z", "ratio", "error")}
+    bao = {
+        name: study.datasets["bao.ratio"].columns[f"bao.{name}"] for name in ("z", "ratio", "error")
+    }
     distances = 10 ** (predictions(model, bao["z"], 200) / 5 - 5) / (1 + bao["z"])
     rulers = midpoints(120, 170, 100)[:, None, None]
     of_ruler = log_mean(stats.norm.logpdf(bao["ratio"], distances / rulers, bao["error"]).sum(2), 0)

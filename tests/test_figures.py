@@ -169,7 +169,9 @@ def test_many_groups_have_small_panels_and_a_plot_of_effects(tmp_path, random):
 @pytest.mark.parametrize("mean", ["m[code]", "where(code == 2, m, 0)", "m * flag"])
 def test_nothing_is_predicted_between_codes(mean, tmp_path):
     data = {"code": [1, 1, 2, 2], "flag": [0, 0, 1, 1], "y": [0.1, -0.1, 3.1, 2.9]}
-    results, figure = drawn(study(f"y ~ normal({mean}, 0.1)", data, {"m": "normal(0, 9)"}), tmp_path)
+    results, figure = drawn(
+        study(f"y ~ normal({mean}, 0.1)", data, {"m": "normal(0, 9)"}), tmp_path
+    )
     np.testing.assert_allclose(results.prediction["mean"], [0, 3], atol=0.02)
     assert all(line.get_linestyle() == "None" for line in figure.panels[0].lines)
 

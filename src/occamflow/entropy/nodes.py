@@ -55,7 +55,9 @@ def _cell_edges(family: Distribution, counts: Array, nodes: int) -> Callable[[Ar
     # These can pile up at an end, so there the cells hold one count each. All hold an odd number.
     pairs = np.ceil(np.maximum(counts - nodes, 0) / 2)
     has_top = family.name == "beta_binomial"
-    return lambda place: place + 2 * np.round(pairs * betainc(4, 4 if has_top else 1, place / nodes))
+    return lambda place: (
+        place + 2 * np.round(pairs * betainc(4, 4 if has_top else 1, place / nodes))
+    )
 
 
 def score_nodes(count: int) -> Array:

@@ -266,7 +266,9 @@ class _Shapes:
     def __call__(self, values: Values) -> Array:
         """(functions, points, rows)"""
         count = max((len(values[name]) for name in self._names), default=1)
-        own = [np.broadcast_to(values[name], (count, values[name].shape[1])) for name in self._names]
+        own = [
+            np.broadcast_to(values[name], (count, values[name].shape[1])) for name in self._names
+        ]
         arguments = self._program(dict(zip(self._names, own, strict=True)))
         functions = np.empty((self.size, count, self._rows))
         self._block.fill(functions, arguments, self._block.anchors(arguments))

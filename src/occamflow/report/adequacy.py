@@ -38,31 +38,33 @@ _FINDINGS = {
         "Try another distribution for the likelihood",
     ),
 }
-# Advice that suits some likelihoods better, by family and test.
+# Advice that suits some likelihoods better: their families, the tests, and the advice.
 _SPREAD = ("too much scatter", "outlier", "shape")
-_OVERDISPERSED = "The counts are overdispersed: try {}, or for extra zeros a mixture with point(0)"
-_OTHER_COUNTS = (
-    "Widen the priors that set its spread, or for extra zeros try a mixture with point(0)"
-)
-_MORE_COMPONENTS = "Add a component, or try other distributions for those that it has"
-_OTHER_LIFETIMES = "Its hazard is constant: try weibull, gamma or lognormal"
-_ADVICE = {
-    **{("poisson", test): _OVERDISPERSED.format("negative_binomial") for test in _SPREAD},
-    **{("binomial", test): _OVERDISPERSED.format("beta_binomial") for test in _SPREAD},
-    **{("negative_binomial", test): _OTHER_COUNTS for test in _SPREAD},
-    **{("beta_binomial", test): _OTHER_COUNTS for test in _SPREAD},
-    **{("mixture", test): _MORE_COMPONENTS for test in _SPREAD},
-    **{("events", test): _MORE_COMPONENTS for test in (*_SPREAD, "offset", TOO_LITTLE_SCATTER)},
-    **{("bernoulli", test): "Add what the model lacks, or widen its priors" for test in _SPREAD},
-    ("poisson", TOO_LITTLE_SCATTER): "Check that these are raw counts, not scaled or smoothed",
-    ("binomial", TOO_LITTLE_SCATTER): "Check the numbers of trials",
-    ("poisson", "changing spread"): "Try negative_binomial, or add what the model lacks",
-    ("binomial", "changing spread"): "Try beta_binomial, or add what the model lacks",
-    ("exponential", "too much scatter"): _OTHER_LIFETIMES,
-    ("exponential", TOO_LITTLE_SCATTER): _OTHER_LIFETIMES,
-    ("exponential", "shape"): _OTHER_LIFETIMES,
-    ("normal", "shape"): "Try student_t, a mixture, or a transformed column such as log(y)",
-}
+_SIDE_EFFECTS = ("offset", "changing spread")  # which a wrong spread of counts can also cause
+_MORE_FREEDOM = "Add what the model lacks or widen its priors"
+_ZEROS = "or for extra zeros a mixture with point(0)"
+_ADVICE = [
+    (["poisson"], _SPREAD, f"The counts are overdispersed: try negative_binomial, {_ZEROS}"),
+    (["binomial"], _SPREAD, f"The counts are overdispersed: try beta_binomial, {_ZEROS}"),
+    (["poisson"], _SIDE_EFFECTS, f"{_MORE_FREEDOM}, or try negative_binomial"),
+    (["binomial"], _SIDE_EFFECTS, f"{_MORE_FREEDOM}, or try beta_binomial"),
+    (["poisson"], [TOO_LITTLE_SCATTER], "Check that these are raw counts, not scaled or smoothed"),
+    (["binomial"], [TOO_LITTLE_SCATTER], "Check the numbers of trials"),
+    (["negative_binomial", "beta_binomial"], _SPREAD, f"Try wider priors on its spread, {_ZEROS}"),
+    (["bernoulli"], (*_SPREAD, *_SIDE_EFFECTS), _MORE_FREEDOM),
+    (
+        ["mixture", "events"],
+        (*_SPREAD, "offset", TOO_LITTLE_SCATTER),
+        "Add a component, try other distributions for those that it has, or widen their priors",
+    ),
+    (
+        ["exponential"],
+        (*_SPREAD, "offset", TOO_LITTLE_SCATTER),
+        "Its hazard is constant: try weibull, gamma or lognormal, or widen the prior of its rate",
+    ),
+    (["normal"], ["too much scatter"], f"{_MORE_NOISE}. If only some rows stray, try a mixture"),
+    (["normal"], ["shape"], "Try student_t, a mixture, or a transformed column such as log(y)"),
+]
 _GROSS_SCATTER = 1.5  # past which there are many outliers, and one is beside the point
 
 
@@ -75,7 +77,8 @@ class Adequacy(NamedTuple):
 
     def advice(self, family: str) -> str:
         """What to do, if the likelihood is of this family."""
-        return _ADVICE.get((family, self.test), _FINDINGS[self.test][1])
+        suited = (text for names, tests, text in _ADVICE if family in names and self.test in tests)
+        return next(suited, _FINDINGS[self.test][1])
 
 
 def adequacies(predictive: xr.Dataset) -> dict[str, Adequacy]:

@@ -131,7 +131,9 @@ def _edges(distribution: xr.Dataset, y: Array) -> Array:
     if not (step or distribution.attrs["is_rate"]) and 1 < len(distinct) < len(y) / 2:
         step = float(np.diff(distinct).min())
     if not step:
-        edges = np.asarray(MaxNLocator(round(1.4 * count), steps=[1, 2, 2.5, 5]).tick_values(grid[0], grid[-1]))
+        edges = np.asarray(
+            MaxNLocator(round(1.4 * count), steps=[1, 2, 2.5, 5]).tick_values(grid[0], grid[-1])
+        )
         fills_window = np.allclose(edges[[0, -1]], grid[[0, -1]], 0, 1e-6 * np.ptp(grid))
         is_cut = distribution.attrs["is_rate"] and not fills_window
         return np.linspace(grid[0], grid[-1], count + 1) if is_cut else edges
