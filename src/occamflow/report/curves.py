@@ -137,16 +137,20 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
 
 
 def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> None:
-    """Where no one column can be the axis, the leader's own curve is."""
+    """Where no one column can be the axis, the leader's own curve is.
+
+    If that follows one parameter of each row alone, as with errors in x, its estimate is the axis.
+    """
     top, *lower = figure.add_panels([shown.height] + [0.7] * len(shown.residuals))
-    x = statement.expected(statement.leader)
+    fitted, leader = statement.expected(statement.leader), literal(statement.leader, 24)
+    name, x = statement.latent_axis or (statement.y_label, fitted)
     draw_rows(top, statement, x, statement.y, INK, "data")
-    ends = [np.nanmin(x), np.nanmax(x)]
-    top.plot(ends, ends, color=shown.colours.get(statement.leader, BAND), label="equal to the fit")
+    order, colour = np.argsort(x), shown.colours.get(statement.leader, BAND)
+    top.plot(x[order], fitted[order], color=colour, label=leader)
     top.set_ylabel(statement.y_label)
     figure.add_key(top)
     _draw_residuals(lower, statement, shown, x, None)
-    lower[-1].set_xlabel(f"fitted by {literal(statement.leader)}{statement.thinning}")
+    lower[-1].set_xlabel(f"{name} as fitted by {leader}{statement.thinning}")
     lower[-1].locator_params(axis="x", nbins=7)
 
 
@@ -168,10 +172,20 @@ def _draw_models(
     for name, line in zip(shown.curves, LINES, strict=False):
         for curve in statement.curves(name):
             style, tone = line if has_length else "x", colour or shown.colours[name]
+            if colour and _is_one_curve(places, curve["mean"].values, own):
+                tone = INK
             axes.plot(places[own], curve["mean"].values[own], style, color=tone)
     for low, high in statement.bands()[0]:
         tone, alpha = (colour, 0.2) if colour else (BAND, 0.45)
         axes.fill_between(places[own], low[own], high[own], color=tone, alpha=alpha, lw=0)
+
+
+def _is_one_curve(places: Array, means: Array, own: Array) -> bool:
+    """Whether the other groups' points lie on the curve of this one's, where they overlap."""
+    is_other = (places >= places[own].min()) & (places <= places[own].max())
+    is_other[own] = False
+    gaps = np.interp(places[is_other], places[own], means[own]) - means[is_other]
+    return bool(gaps.size and np.abs(gaps).max() <= 1e-3 * np.ptp(means))
 
 
 def _add_keys(axes: Axes, statement: Statement, shown: _Shown, colour: str | None) -> None:

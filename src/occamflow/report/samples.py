@@ -91,7 +91,9 @@ def add_survival(
         tone, is_own = COLOURS[place] if has_groups else INK, leader["stratum"].values == place
         values, shares = survival_steps(y[is_own], limits[is_own])
         label = f"{leader.attrs['groups']} = {group}" if has_groups else "data (Kaplan–Meier)"
-        steps = np.r_[grid[0], values], drawn(np.r_[1, shares])
+        # Below the lowest upper limit, the data do not tell where their share lies.
+        start = values[0] if limits.min() < 0 else grid[0]
+        steps = np.r_[start, values], drawn(np.r_[shares[0] if limits.min() < 0 else 1, shares])
         axes.step(*steps, where="post", color=tone, lw=0.9, label=literal(label, 24))
         censored = np.unique(y[is_own & (limits != 0)])
         if len(censored) <= _MOST_TICKED:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
+from occamflow.report.estimates import grouped_parameters
 from occamflow.report.style import literal, natural_order
 from occamflow.store.layout import Results
 from occamflow.store.places import AXIS, CURVE
@@ -57,6 +58,19 @@ class Statement:
         if "role" in self.average:
             columns = columns[self.average["role"].values == AXIS]
         return str(columns[0]) if len(columns) == 1 and columns[0] in self.data else None
+
+    @property
+    def latent_axis(self) -> tuple[str, Array] | None:
+        """The name and the estimates of the leader's one parameter for each row, if that is all."""
+        if self.average.sizes["column"] or len(set(self.groups.tolist())) < len(self.rows):
+            return None
+        match list(grouped_parameters(self.results, self.leader).items()):
+            case [(name, own)] if (
+                own.attrs["dimension"] == "row" and np.isin(self.groups, own["label"]).all()
+            ):
+                means = own.set_index(parameter="label")["mean"]
+                return literal(name), means.sel(parameter=self.groups).values
+        return None
 
     @cached_property
     def point_groups(self) -> Array:
