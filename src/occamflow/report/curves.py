@@ -58,12 +58,15 @@ def fit_figure(
 
 def _add_curves(figure: Stack, statement: Statement, shown: _Shown) -> None:
     groups, columns = len(statement.group_names), statement.average.sizes["column"]
+    has_only_groups = 1 < groups == statement.average.sizes["point"]
     if statement.axis and groups > len(COLOURS):
         _add_small_panels(figure, statement, shown)
     elif statement.axis or (groups == 1 and not columns):
         _add_one_panel(figure, statement, shown)
-    elif 1 < groups <= _MOST_NAMED_GROUPS and statement.average.sizes["point"] == groups:
+    elif has_only_groups and groups <= _MOST_NAMED_GROUPS:
         _add_groups(figure, statement, shown)
+    elif has_only_groups and not statement.latent_axis:
+        _add_ranked_groups(figure, statement, shown)
     else:
         _add_against_fitted(figure, statement, shown)
 
@@ -133,6 +136,24 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
     axes.set_xticks(range(len(groups)), labels, rotation=90 * is_crowded)
     axes.set_xlim(-0.6, len(groups) - 0.4)
     axes.set(xlabel=statement.group_title + statement.thinning, ylabel=statement.y_label)
+    figure.add_key(axes)
+
+
+def _add_ranked_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    """Too many groups to name. Against fitted values, their shrinkage would look like a misfit."""
+    (axes,) = figure.add_panels([shown.height])
+    leader, colour = statement.curves(statement.leader)[0], COLOURS[0]
+    order = np.argsort(leader["mean"].values, kind="stable")
+    ranks = 1 + np.arange(len(order))
+    rank_of = dict(zip(statement.point_groups[order].tolist(), ranks, strict=True))
+    x = np.array([rank_of[group] for group in statement.groups.tolist()])
+    low, high = leader["quantiles"].sel(level=BAND_LEVELS).values[:, order]
+    axes.fill_between(ranks, low, high, step="mid", color=colour, alpha=0.2, lw=0, label="95%")
+    name = literal(statement.leader, 24)
+    axes.step(ranks, leader["mean"].values[order], where="mid", color=colour, label=name)
+    draw_rows(axes, statement, x, statement.y, INK, "data")
+    label = f"{statement.group_title}, ranked by the fit{statement.thinning}"
+    axes.set(xlabel=label, ylabel=statement.y_label, xmargin=0.015)
     figure.add_key(axes)
 
 

@@ -113,7 +113,8 @@ class Stack(Figure):
         corner.set(xlabel=x_label, ylabel=y_label)
         corner.xaxis.set_label_coords((WIDTH - _LEFT - _RIGHT) / 2 / width, -0.27 / height)
         corner.yaxis.set_label_coords((0.22 - _LEFT) / width, whole / 2 / height)
-        corner.locator_params(nbins=3)
+        corner.locator_params(axis="x", nbins=2 if columns > 4 else 3)
+        corner.locator_params(axis="y", nbins=3)
         self._resize(top + whole + 0.5)
         return added
 

@@ -16,6 +16,7 @@ from occamflow.store.variables import described
 
 _POINTS = 301
 _DRAWS, _FEWEST_DRAWS = 1000, 100
+_DRAWS_OF_TAILS = 250  # which can cost a hundred times as much as a density
 _MOST_ROWS = 32  # over which a distribution that differs between rows is averaged
 _FENCE = 10  # interquartile ranges, past which stray values would leave the rest no room
 _MARGIN = 0.08
@@ -66,9 +67,10 @@ def _marginal(
     y = observation.modelled(values)[:, None, None]
     slope = observation.transform.log_slope(values)[:, None, None] if observation.transform else 0
     density = np.nan_to_num(np.exp(log_density(family, y, arguments) + slope), posinf=0)
+    fewer = _arguments(observation, take(draws, slice(_DRAWS_OF_TAILS)), rows)
     found = {
         "density": density.mean(2).T,
-        "survival": np.nan_to_num(family.tails(y, arguments)[1], nan=1).mean(2).T,
+        "survival": np.nan_to_num(family.tails(y, fewer)[1], nan=1).mean(2).T,
         "rows": expected_rows(family, arguments).mean() if observation.has_random_rows else count,
     }
     if components := components_of(observation):
