@@ -241,6 +241,9 @@ def _allowance(name: str, new: xr.Dataset, climb: float) -> xr.DataArray | None:
         return 2 * (evidence + climb)
     if name == "log_bayes_factor":
         return evidence + evidence.max("model")
+    if name in ("log_vary_bayes_factor", "vary_probability"):
+        # Each side of the factor is a sum of evidences. A probability moves a quarter as much.
+        return 2 * evidence.max("model") / (4 if name == "vary_probability" else 1)
     if name in ("probability", "entropic_probability"):
         return new[name] * np.expm1(evidence + (evidence * new[name]).sum("model"))
     return None
