@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
+from occamflow.store.layout import draws_by_element
 
 _ROUNDING = 1e-6
 _DATA_ROUNDING = 1e-10
@@ -169,9 +170,8 @@ class Tolerances:
         levels = new["level"].values
         known, values = levels, new.transpose("level", ...).values
         if "parameter" in new.dims:
-            posterior = self.recomputed["posterior"]
-            draws = [np.ravel(posterior[own]) for own in new["parameter"].values]
-            values = np.sort(draws).T
+            draws = draws_by_element(self.recomputed["posterior"].dataset)
+            values = np.sort([draws[own] for own in new["parameter"].values]).T
             known = (0.5 + np.arange(len(values))) / len(values)
         middle = values[len(values) // 2]
         padded = np.concatenate([2 * values[:1] - middle, values, 2 * values[-1:] - middle])

@@ -13,7 +13,7 @@ from occamflow.arrays import Array
 from occamflow.model.angles import unwrapped
 from occamflow.report.estimates import grouped_parameters, leading_models
 from occamflow.report.style import BAND, COLOURS, Stack, literal, tick_text
-from occamflow.store.layout import Results
+from occamflow.store.layout import Results, draws_by_element
 
 _MOST_PARAMETERS = 10
 _MOST_ELEMENTS = 4  # of a parameter with groups. More are left to the figure of effects
@@ -58,17 +58,13 @@ def corner_figure(results: Results) -> Figure:
 def _draws(results: Results) -> tuple[str, dict[str, Array]]:
     for model in leading_models(results):
         posterior, grouped = results.fit(model, "posterior"), grouped_parameters(results, model)
-        has_singles = any(part.ndim == 2 for part in posterior.values())
-        draws = {}
-        for name, part in posterior.items():
-            if part.ndim == 2:
-                draws[str(name)] = part.values[0]
-            elif name in grouped and (part.shape[-1] <= _MOST_ELEMENTS or not has_singles):
-                elements = grouped[str(name)]["parameter"].values.tolist()
-                draws |= dict(zip(elements, part.values[0].T, strict=True))
         periods = results.fit(model, "parameters")["period"].to_series()
-        draws |= {
-            name: unwrapped(own, periods[name]) for name, own in draws.items() if periods[name]
+        large = (own for own in grouped.values() if own.sizes["parameter"] > _MOST_ELEMENTS)
+        few = periods.drop([name for own in large for name in own["parameter"].values])
+        elements = draws_by_element(posterior)
+        draws = {
+            str(name): unwrapped(elements[str(name)], period) if period else elements[str(name)]
+            for name, period in (few if len(few) else periods).items()
         }
         form = "power" if "power" in posterior.dims else "term"
         if form in posterior.dims:

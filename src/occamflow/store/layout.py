@@ -42,6 +42,18 @@ def figure_files(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}.{suffix}" for suffix in FIGURE_FORMATS]
 
 
+def draws_by_element(posterior: xr.Dataset) -> dict[str, Array]:
+    """The draws of a fit, under the names that `parameters` has, such as u[A]."""
+    found = {}
+    for name, draws in posterior.items():
+        if draws.ndim == 2:
+            found[str(name)] = draws.values[0]
+        else:
+            labels = posterior[draws.dims[-1]].values.tolist()
+            found |= {f"{name}[{x}]": own for x, own in zip(labels, draws.values[0].T, strict=True)}
+    return found
+
+
 @dataclass(frozen=True)
 class Layout:
     folder: Path
