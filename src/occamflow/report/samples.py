@@ -158,10 +158,11 @@ def _draw_leader(axes: Axes, distribution: xr.Dataset, scale: Array, colour: str
     """Its band and its components. Gives a height that holds them, but for any sharp spike."""
     grid = distribution["grid"].values
     low, high = scale * distribution["density_quantiles"].values
+    label = None if np.array_equal(low, high) else "its 95% band"
     if _is_dotted(distribution):
-        axes.vlines(grid, low, high, color=colour, alpha=0.35, lw=4, label="its 95% interval")
+        axes.vlines(grid, low, high, color=colour, alpha=0.35, lw=4, label=label)
         return float(high.max())
-    axes.fill_between(grid, low, high, color=colour, alpha=0.2, lw=0, label="its 95% band")
+    axes.fill_between(grid, low, high, color=colour, alpha=0.2, lw=0, label=label)
     if distribution.sizes.get("component", 1) > 1:
         parts = scale * distribution["component_density"].values
         first, *_ = axes.plot(grid, parts.T, color=colour, lw=0.5)
@@ -201,3 +202,5 @@ def _label_values(axes: Axes, distribution: xr.Dataset, label: str) -> None:
         logarithmic(axes.xaxis)
     else:
         axes.locator_params(axis="x", nbins=7, integer=bool(distribution.attrs["is_discrete"]))
+        if distribution.attrs["is_discrete"]:
+            axes.xaxis.set_major_formatter("{x:,.0f}")
