@@ -1,0 +1,1 @@
+"""Differential equations, whose states enter formulas as ordinary calls."""

@@ -1,0 +1,135 @@
+"""Rates that are written as formulas, in the form that the solver takes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.model.expression import (
+    ONE,
+    Call,
+    Expression,
+    Name,
+    Number,
+    add,
+    call,
+    calls_in,
+    multiply,
+    names_in,
+    substitute,
+    summands,
+)
+from occamflow.model.linearity import factorise
+from occamflow.model.ode.solver import Solution, Systems, solve
+from occamflow.model.ode.switches import stops_of, switches_in
+from occamflow.model.program import Data, Program
+from occamflow.model.vocabulary import Function
+
+ELAPSED = "time since the start"  # as a name in the rates
+
+_ROOTS = ("sqrt", "**", "power")
+
+
+def with_coefficients(
+    rates: Mapping[str, Expression],
+) -> tuple[dict[str, Expression], dict[str, Expression]]:
+    """The rates, with a name in place of each part that stays constant, and those parts by name.
+
+    Such a part is worked out once, not at every stage of every step.
+    """
+    names: dict[Expression, str] = {}
+
+    def moves(node: Expression) -> bool:
+        return any(name == ELAPSED or name in rates for name in names_in(node))
+
+    def hoisted(node: Expression) -> Expression:
+        if not moves(node):
+            is_plain = isinstance(node, Number)
+            return node if is_plain else Name(names.setdefault(node, f"coefficient {len(names)}"))
+        if not isinstance(node, Call):
+            return node
+        is_negative = node.function == "negative"
+        constant, moving = factorise(node.arguments[0] if is_negative else node, moves)
+        if constant == ONE:
+            return Call(node.function, tuple(map(hoisted, node.arguments)))
+        constant = call("negative", constant) if is_negative else constant
+        return multiply(hoisted(constant), hoisted(moving))
+
+    formulas = {state: add(*map(hoisted, summands(rate))) for state, rate in rates.items()}
+    return formulas, {name: part for part, name in names.items()}
+
+
+class Equations:
+    """The rate of each state, as a formula of the states, the coefficients and ELAPSED."""
+
+    def __init__(
+        self,
+        rates: Mapping[str, Expression],
+        coefficients: Sequence[str],
+        functions: Mapping[str, Function],
+    ) -> None:
+        self.rates, self.coefficients = rates, coefficients
+        self._names = (*rates, *coefficients)
+        self._data = Data(1, functions=functions)
+        self._program = Program(list(rates.values()), self._data)
+        self._has_user_code = self._data.couples_rows(*rates.values())
+        self._has_roots = self._has_user_code or any(map(_is_root, calls_in(*rates.values())))
+        self._has_time = ELAPSED in names_in(*rates.values())
+        self._switches = [
+            partial(self._switch, Program([switch], self._data))
+            for switch in switches_in(rates.values(), ELAPSED, rates.keys())
+            if not self._data.couples_rows(switch)
+        ]
+
+    @cached_property
+    def backwards(self) -> "Equations":
+        """Those of the same solution, against the time before the start."""
+        reversal = {ELAPSED: call("negative", Name(ELAPSED))}
+        rates = {
+            state: call("negative", substitute(rate, reversal))
+            for state, rate in self.rates.items()
+        }
+        return Equations(rates, self.coefficients, self._data.functions)
+
+    @np.errstate(all="ignore")
+    def solve(
+        self, initial: Array, coefficients: Array, system: Array, times: Array, tolerance: float
+    ) -> Solution:
+        """As `solver.solve`."""
+        stops = None
+        if self._has_time:
+            ends = times[np.bincount(system).cumsum() - 1]
+            stops = stops_of(self._switches, coefficients, ends)
+        rates = self._rates_above_zero if self._has_roots else self._rates
+        return solve(Systems(rates, initial, coefficients, stops), system, times, tolerance)
+
+    def _rates(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
+        # By index, since iterating over an array ends in an exception, which takes longer.
+        count = len(states)
+        values = {
+            name: states[place] if place < count else coefficients[place - count]
+            for place, name in enumerate(self._names)
+        }
+        values[ELAPSED] = time
+        if not self._has_user_code:
+            return self._program(values)
+        results = self._program({name: value[:, None] for name, value in values.items()})
+        return [result.ravel() for result in results]
+
+    def _rates_above_zero(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
+        """A stage can overshoot zero, where a root has no value. The state then counts as zero."""
+        rates = self._rates(time, states, coefficients)
+        if not states.min() < 0 or not any(np.isnan(rate).any() for rate in rates):
+            return rates
+        at_zero = self._rates(time, np.maximum(states, 0), coefficients)
+        return [np.where(np.isnan(a), b, a) for a, b in zip(rates, at_zero, strict=True)]
+
+    def _switch(self, program: Program, time: Array, coefficients: Array) -> Array:
+        return program(dict(zip(self.coefficients, coefficients, strict=True)) | {ELAPSED: time})[0]
+
+
+def _is_root(node: Call) -> bool:
+    exponent = node.arguments[-1]
+    is_whole = isinstance(exponent, Number) and exponent.value % 1 == 0
+    return node.function in _ROOTS and not is_whole

@@ -1,0 +1,60 @@
+"""What the solver needs of a Runge-Kutta method.
+
+Many systems of one form are solved side by side. Every array has the systems along its last axis,
+and each system has its own time and its own step.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from occamflow.arrays import Array
+
+# From the time (systems,), the states (states, systems) and the coefficients of the equations
+# (coefficients, systems), to the rate of change of each state.
+Rates = Callable[[Array, Array, Array], Sequence[Array]]
+
+# Of the polynomial that stands for the solution within a step. Its error goes as the next power.
+DEGREE = 7
+
+
+class Step(NamedTuple):
+    """A step to be tried."""
+
+    time: Array
+    length: Array
+    states: Array
+    coefficients: Array
+    floor: Array  # for each state, the size below which its error is judged in absolute terms
+
+
+class Attempt(NamedTuple):
+    states: Array  # at the end of the step
+    error: Array  # as a multiple of what the tolerance allows; NaN where a rate had no value
+    stages: Array  # the method's own record, (any, states, systems)
+
+
+class Method(Protocol):
+    def first_memory(self, rates: Rates, step: Step) -> Array:
+        """What stands for the `memory` of an earlier step, where there has been none."""
+
+    def attempt(self, rates: Rates, step: Step, memory: Array, tolerance: Array) -> Attempt:
+        """Take the step, given the `memory` of the last one that was accepted."""
+
+    def memory(self, step: Step, attempt: Attempt) -> Array:
+        """What the next step can use of this one."""
+
+    def polynomials(self, rates: Rates, step: Step, stages: Array) -> Array:
+        """The change of the states, in powers 1 to DEGREE of the share of the step taken."""
+
+    def is_outmatched(self, step: Step, attempt: Attempt, tolerance: float) -> Array:
+        """For which systems the step is held short by a mode that has died away."""
+
+
+def stacked(rates: Rates, time: Array, states: Array, coefficients: Array) -> Array:
+    """The rates as one array, of the shape of the states."""
+    result = np.empty(states.shape)
+    for state, rate in enumerate(rates(time, states, coefficients)):
+        result[state] = rate
+    return result

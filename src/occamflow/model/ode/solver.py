@@ -1,0 +1,155 @@
+"""Many initial value problems of one form, solved side by side.
+
+Each system chooses its own steps, so none loses accuracy or fails because of another. All start
+with the explicit method, and those that prove stiff go on with the implicit one.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.arrays import Array
+from occamflow.model.ode.explicit import DormandPrince
+from occamflow.model.ode.implicit import Radau
+from occamflow.model.ode.method import DEGREE, Method, Rates, Step, stacked
+from occamflow.model.ode.readings import Readings
+
+MOST_STEPS = 5_000  # with each method, which is enough for some hundreds of cycles
+_SAFETY = 0.85  # the share of the longest step that the last error would allow
+_SHRINKAGE, _GROWTH = 0.1, 6.0  # the most from one step to the next
+_RESOLUTION = 1e-13  # of the time. A step this short is taken whatever its error, as over a jump
+_MOST_FORCED = 20  # such steps in a row. A solution that needs more has no continuation
+_STIFFNESS_CHECKS = 6  # steps apart
+_WORTH_SWITCHING = 60  # explicit steps still to go
+
+
+class Systems(NamedTuple):
+    """Problems that start at time 0. The last axis of each array runs over them."""
+
+    rates: Rates
+    initial: Array  # (states, systems)
+    coefficients: Array  # (coefficients, systems)
+    stops: Array | None = None  # times that no step may cross, (stops, systems)
+
+
+class Solution(NamedTuple):
+    states: Array  # (states, readings), and NaN from where a solution could not be continued
+    is_abandoned: Array  # by system: whether it had not blown up, but had taken too many steps
+    steps: int  # that were tried, in all systems together
+
+
+@dataclass
+class _Front:
+    """The systems that are still under way."""
+
+    index: Array
+    time: Array
+    end: Array
+    stops: Array
+    length: Array  # of the next step
+    states: Array
+    coefficients: Array
+    peak: Array  # the largest size that each state has had
+    forced: Array  # how many steps in a row were as short as can be
+    memory: Array
+
+    def select(self, chosen: Array) -> "_Front":
+        return _Front(*(getattr(self, part.name).compress(chosen, -1) for part in fields(self)))
+
+    def next_step(self, tolerance: float) -> tuple[Step, Array]:
+        """With the time at which it ends, which is exact where that is a stop."""
+        stop = self.end
+        if len(self.stops):
+            stop = np.minimum(stop, np.where(self.stops > self.time, self.stops, np.inf).min(0))
+        reached = np.minimum(self.time + self.length, stop)
+        # A state is followed in relative terms until it is far below its peak.
+        floor = np.sqrt(tolerance) * self.peak
+        return Step(self.time, reached - self.time, self.states, self.coefficients, floor), reached
+
+
+@np.errstate(all="ignore")
+def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> Solution:
+    """The states at some readings, each of one `system` at one of the `times`.
+
+    The readings are sorted by system and then by time, every system has one, and no time is
+    negative. The `tolerance` bounds the relative error of each step.
+    """
+    readings = Readings(systems.rates, systems.initial, system, times, tolerance)
+    front = _start(systems, readings.ends, tolerance)
+    is_abandoned = np.zeros(len(readings.ends), dtype=bool)
+    steps = 0
+    for method in (DormandPrince(), Radau()):
+        if len(front.index):
+            front, tried = _advance(method, systems.rates, front, readings, tolerance, is_abandoned)
+            steps += tried
+    return Solution(readings.states, is_abandoned, steps)
+
+
+def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
+    rates, initial, coefficients, stops = systems
+    count, sizes = len(ends), np.abs(initial)
+    zeros = np.zeros(count)
+    speeds = np.abs(stacked(rates, zeros, initial, coefficients))
+    time_scale = np.where(sizes * speeds > 0, sizes / speeds, ends).min(0)
+    length = np.minimum(time_scale, ends) * tolerance ** (1 / (DEGREE + 1))
+    # A state that starts at zero has no size of its own yet.
+    least = tolerance**2 * np.maximum(sizes, speeds * length).max(0)
+    peak = np.where(sizes > 0, sizes, np.maximum(least, 1 / limits.MAGNITUDE))
+    stops = np.empty((0, count)) if stops is None else stops
+    front = _Front(
+        np.arange(count), zeros, ends, stops, length, initial, coefficients, peak, zeros, zeros
+    )
+    return front.select((ends > 0) & np.isfinite(sizes + speeds).all(0))
+
+
+def _advance(
+    method: Method,
+    rates: Rates,
+    front: _Front,
+    readings: Readings,
+    tolerance: float,
+    is_abandoned: Array,
+) -> tuple[_Front, int]:
+    """Take each system to its end, or until it is too stiff. Returns the latter, and the steps."""
+    front.memory = method.first_memory(rates, front.next_step(tolerance)[0])
+    stiff, tried = [front.select(np.zeros(len(front.index), dtype=bool))], 0
+    for number in range(1, MOST_STEPS + len(front.stops)):
+        step, reached = front.next_step(tolerance)
+        # No step need be more exact than its own length is, next to the rounding of the time.
+        shortest = _RESOLUTION * (front.time + tolerance**2 * front.end)
+        attempt = method.attempt(rates, step, front.memory, tolerance + shortest / step.length)
+        tried += len(reached)
+
+        is_forced = front.length <= shortest
+        is_accepted = attempt.error <= np.where(is_forced, limits.MAGNITUDE, 1)
+        readings.note(method, front.index, step, attempt.stages, reached, is_accepted)
+
+        factor = _SAFETY * attempt.error ** (-1 / (DEGREE + 1))
+        length = step.length * np.minimum(np.fmax(factor, _SHRINKAGE), _GROWTH)
+        if len(front.stops):  # a step that a stop cut short says little about the next
+            length = np.where(factor > 1, np.maximum(length, front.length), length)
+        front.time = np.where(is_accepted, reached, front.time)
+        front.length = np.maximum(length, 0.5 * shortest)
+        front.states = np.where(is_accepted, attempt.states, front.states)
+        front.memory = np.where(is_accepted, method.memory(step, attempt), front.memory)
+        front.peak = np.maximum(front.peak, np.abs(front.states))
+        front.forced = (front.forced + 1) * is_forced
+
+        goes_on = (front.time < front.end) & (front.forced < _MOST_FORCED)
+        if number % _STIFFNESS_CHECKS == 0:
+            goes_on &= front.peak.max(0) < limits.MAGNITUDE
+            is_far = front.end - front.time > _WORTH_SWITCHING * front.length
+            if (is_far := is_far & goes_on & is_accepted).any():
+                is_stiff = is_far & method.is_outmatched(step, attempt, tolerance)
+                stiff.append(front.select(is_stiff))
+                goes_on &= ~is_stiff
+        if not goes_on.all():
+            front = front.select(goes_on)
+            if not len(front.index):
+                break
+    is_abandoned[front.index] = True
+    readings.take(method)
+    parts = {part.name: [getattr(own, part.name) for own in stiff] for part in fields(front)}
+    return replace(front, **{name: np.concatenate(own, -1) for name, own in parts.items()}), tried
