@@ -9,7 +9,7 @@ from scipy import integrate, special, stats
 import occamflow
 from benchmarks import problems
 from occamflow import progress
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.pointwise import pointwise
 from tests.helpers import (
     assert_evidence,
     default_prior_evidence,
@@ -33,7 +33,7 @@ def test_the_peers_are_given_the_same_likelihood(name, random):
     settings = problems.settings(name)
     points = transform(random.uniform(0.25, 0.75, (5, transform.size)))
     values = dict(zip(settings["models"][name]["priors"], points.T[..., None], strict=True))
-    ours = Pointwise(occamflow.load(settings).model(name))(values)
+    ours = pointwise(occamflow.load(settings).model(name))(values)
     np.testing.assert_allclose(log_likelihood(points), ours, rtol=1e-9)
     assert log_likelihood(points[0]) == pytest.approx(ours[0], rel=1e-9)
 

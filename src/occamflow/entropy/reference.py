@@ -1,5 +1,6 @@
 """The reference distribution p0(D): what the data could be, before any model is known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -12,12 +13,13 @@ from occamflow.model.distributions import NORMAL, Distribution
 from occamflow.model.expression import Number
 from occamflow.model.law import general_law, log_density
 from occamflow.model.program import Data, Program
+from occamflow.model.simulation import DataSets
 
 _WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class ColumnReference:
     """Rows drawn from `family`: independently, or with `covariance`. Without a family, flat."""
 
     family: Distribution | None = None
@@ -33,8 +35,16 @@ class Reference:
         """The factors by which to narrow and widen it."""
         return _WIDTHS if self.family and self.family.wider else (1.0,)
 
-    def widened(self, factor: float) -> "Reference":
-        if factor == 1 or self.family is None:
+    @property
+    def width(self) -> Array:
+        """Half the range of the middle 68% of each row."""
+        if self.family is None:
+            return np.full(1, np.inf)
+        low, high = (self.family.from_score(np.full(1, z), self.arguments) for z in (-1.0, 1.0))
+        return (high - low + self.family.is_discrete) / 2
+
+    def widened(self, factor: float) -> "ColumnReference":
+        if factor == 1 or not (self.family and self.family.wider):
             return self
         formulas = [
             general_law(self.family).formula(own, Number(factor)) for own in self.family.wider
@@ -54,17 +64,38 @@ class Reference:
         root = self.whiten(np.eye(len(self.covariance.matrix)))
         return root @ root.T
 
-    def log_probability(self, sets: Array) -> Array:
-        """Of each discrete data set."""
-        if self.family is None:
-            return np.zeros(len(sets))
-        return log_density(self.family, sets, self.arguments).sum(-1)
+    def log_density(self, x: Array) -> Array:
+        """Of each row by itself."""
+        return log_density(self.family, x, self.arguments) if self.family else np.zeros(x.shape)
 
     def log_volume(self, rows: int) -> float:
         """Of a correlated reference: minus the logarithm of its highest density."""
         assert self.covariance is not None
         per_row = LOG_ROOT_TWO_PI + float(np.log(self.arguments[1]))
         return rows * per_row + self.covariance.log_root_determinant
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """One for each observed column. The columns are independent."""
+
+    columns: Mapping[str, ColumnReference]
+
+    @property
+    def is_flat(self) -> bool:
+        return all(own.family is None for own in self.columns.values())
+
+    @property
+    def widths(self) -> tuple[float, ...]:
+        return max((own.widths for own in self.columns.values()), key=len)
+
+    def widened(self, factor: float) -> "Reference":
+        return Reference({name: own.widened(factor) for name, own in self.columns.items()})
+
+    def log_probability(self, sets: DataSets) -> Array:
+        """Of each discrete data set."""
+        parts = [own.log_density(sets.columns[name]).sum(-1) for name, own in self.columns.items()]
+        return np.sum(parts, axis=0)
 
 
 @dataclass(frozen=True)

@@ -1,112 +1,131 @@
-"""A model: a likelihood and a prior, bound to their data."""
+"""A model: its observations and the prior of their parameters."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array
+from occamflow.arrays import Array, Values
 from occamflow.model.angles import Angle, angles_of
-from occamflow.model.basis import Block
-from occamflow.model.covariance import Covariance
-from occamflow.model.defaults import Level
-from occamflow.model.distributions import NORMAL
-from occamflow.model.expression import ZERO, Call, Expression, add, call, names_in, show
-from occamflow.model.law import Law
-from occamflow.model.linearity import factorise
+from occamflow.model.expression import ZERO, Expression, call, columns_in, names_in, stem
+from occamflow.model.grouping import Grouping
+from occamflow.model.observation import BASIS_PRECISION, Observation
 from occamflow.model.prior import Prior
-from occamflow.model.program import Data, evaluate
+from occamflow.model.program import Program
 from occamflow.model.symmetry import Copies, exchangeable_terms
 
 NOISE = "sigma"
-
-# Under the default prior on basis terms, g = rows / this**2 with this ~ halfnormal(1), which is
-# Zellner and Siow's InvGamma(1/2, rows/2). No formula can spell the name.
-BASIS_PRECISION = "basis precision"
 RANGE = "range="
+
+
+class Derived(NamedTuple):
+    """A formula of parameters alone, which is reported like one."""
+
+    formula: Expression
+    grouping: Grouping | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The mean of a normal likelihood is `law.arguments[0]` plus the functions of `block`.
-
-    A multinormal likelihood is a normal one whose covariance is sd**2 times `covariance`.
-    """
+    """Its likelihood is the product of its observations'. Each comes after any that it uses."""
 
     name: str
-    data: Data
-    observed: str
-    law: Law
+    observations: tuple[Observation, ...]
     prior: Prior
-    block: Block | None = None
-    covariance: Covariance | None = None
-    level: Level | None = None  # the default prior on the mean level, where the block has one
+    derived: Mapping[str, Derived] = field(default_factory=dict)
     defaults: frozenset[str] = frozenset()  # parameters whose prior the study did not give
-    # Parameters whose prior is a default or uses the observed column, and RANGE if the basis's is.
+    # Parameters whose prior is a default or uses an observed column, and RANGE if a basis's is.
     data_priors: frozenset[str] = frozenset()
 
     @property
-    def y(self) -> Array:
-        return self.data.columns[self.observed]
+    def rows(self) -> int:
+        return sum(own.data.rows for own in self.observations)
 
     @property
-    def is_gaussian(self) -> bool:
-        return self.law.distribution is NORMAL
+    def lone(self) -> Observation | None:
+        """Its observation, if it has only one."""
+        return None if self.observations[1:] else self.observations[0]
+
+    @property
+    def with_blocks(self) -> list[Observation]:
+        """The observations that have basis terms."""
+        return [own for own in self.observations if own.block]
+
+    @property
+    def basis_size(self) -> int:
+        return sum(own.block.size for own in self.observations if own.block)
+
+    @property
+    def basis_labels(self) -> list[str]:
+        """Of all basis functions, each after its column where there are several statements."""
+        labels = ((own, own.block.labels()) for own in self.observations if own.block)
+        return [f"{own.column}: " * bool(own.tag) + label for own, each in labels for label in each]
+
+    def observation(self, column: str) -> Observation:
+        return next(own for own in self.observations if own.column == column)
+
+    def causes(self, effect: Observation) -> list[Observation]:
+        """The observations whose columns stand on the right of this one, row for row."""
+        used = columns_in(*effect.formulas)
+        others = (own for own in self.observations if own.column != effect.column)
+        return [own for own in others if own.column in used and not own.has_random_rows]
+
+    def of_observations(self, observations: Iterable[Observation]) -> "Model":
+        """The model of these alone, with the parameters that they need."""
+        observations = tuple(observations)
+        needed = self.prior.with_ancestors(name for own in observations for name in own.parameters)
+        laws = {name: law for name, law in self.prior.laws.items() if name in needed}
+        return replace(self, observations=observations, prior=self.prior.with_laws(laws))
+
+    def replacing(self, observation: Observation) -> "Model":
+        """With this in place of its observation of the same column."""
+        column = observation.column
+        observations = (observation if own.column == column else own for own in self.observations)
+        return replace(self, observations=tuple(observations))
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The parameters that the study names, in the order of their first use."""
-        return tuple(name for name in self.prior.laws if name != BASIS_PRECISION)
+        return tuple(name for name in self.prior.laws if stem(name) != BASIS_PRECISION)
+
+    @cached_property
+    def reported(self) -> dict[str, Grouping | None]:
+        """Those, and then the derived quantities, each with its groups if it has any."""
+        own = {name: self.prior.groupings.get(name) for name in self.parameters}
+        return own | {name: derived.grouping for name, derived in self.derived.items()}
+
+    def elements(self, name: str) -> list[str]:
+        """The name of each number in a reported quantity: a[A], a[B], ... if it has groups."""
+        grouping = self.reported[name]
+        return [f"{name}[{label}]" for label in grouping.labels.tolist()] if grouping else [name]
+
+    def with_derived(self, values: Values) -> dict[str, Array]:
+        found = dict(values)
+        for name, (formula, grouping) in self.derived.items():
+            found[name] = Program([formula], grouping.data if grouping else self.prior.data)(
+                values
+            )[0]
+        return found
 
     @cached_property
     def parameter_count(self) -> int:
         """What the likelihood itself holds, basis coefficients included, as BIC counts it."""
-        own = {*self.law.parameters, *self.basis_parameters}
-        return len(own) + (self.block.size if self.block else 0)
-
-    @cached_property
-    def noise(self) -> tuple[Expression, Expression]:
-        """A normal likelihood's sd, as a factor common to all rows and one that varies."""
-        return factorise(self.law.arguments[1], self.data.varies_by_row)
-
-    @cached_property
-    def basis_parameters(self) -> tuple[str, ...]:
-        """The parameters inside the basis functions."""
-        return names_in(*self.block.formulas) if self.block else ()
-
-    @property
-    def known_errors(self) -> Array | None:
-        """Each row's error bar, if the likelihood is normal and they hold no parameters."""
-        if not self.is_gaussian or names_in(sd := self.law.arguments[1]):
-            return None
-        scale = np.sqrt(np.diagonal(self.covariance.matrix)) if self.covariance else 1.0
-        return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
-
-    @property
-    def basis_prior(self) -> str | None:
-        """The prior on the basis coefficients, in words."""
-        if self.block is None:
-            return None
-        if self.block.range:
-            return f"Gull's maximum-entropy prior with range {show(self.block.range)}"
-        parts = []
-        if self.level:
-            parts.append(f"mean level ~ normal({self.level.mean:.6g}, {self.level.sd:.6g})")
-        if BASIS_PRECISION in self.prior.laws:
-            parts.append(f"maximum-entropy prior with g ~ InvGamma(1/2, {self.data.rows}/2)")
-        return f"{'; '.join(parts)} (default)"
-
-    @property
-    def formulas(self) -> tuple[Expression, ...]:
-        """The likelihood's arguments, and the formulas inside any basis terms."""
-        return (*self.law.arguments, *(self.block.formulas if self.block else ()))
+        names = names_in(*(formula for own in self.observations for formula in own.formulas))
+        return sum(map(self.prior.size, names)) + self.basis_size
 
     @cached_property
     def angles(self) -> dict[str, Angle]:
-        """Parameters whose uniform prior spans a whole number of the model's periods."""
-        extent = [self.block.range] if self.block and self.block.range else []
+        """Parameters whose uniform prior spans a whole number of periods wherever they stand."""
         with np.errstate(all="ignore"):
-            return angles_of([*self.formulas, *extent], self.prior, self.data)
+            found = [angles_of(own.all_formulas, self.prior, own.data) for own in self.observations]
+        pairs = list(zip(found, self.observations, strict=True))
+        return {
+            name: Angle(all(own[name].is_exact for own in found if name in own))
+            for name in dict.fromkeys(name for own in found for name in own)
+            if all(name in angles or name not in own.parameters for angles, own in pairs)
+        }
 
     @cached_property
     def exchangeable(self) -> list[Copies]:
@@ -121,12 +140,4 @@ class Model:
 
     @cached_property
     def _as_formula(self) -> Expression:
-        first, *others = self.law.arguments
-        if self.block:
-            terms = (
-                Call(f"{type(term).__name__} {term.size}", term.formulas)
-                for term in self.block.terms
-            )
-            first = add(first, *terms)
-            others += [self.block.range] if self.block.range else []
-        return call("model", first, *others)
+        return call("model", *(own.as_formula for own in self.observations))

@@ -8,10 +8,11 @@ import unicodedata
 import warnings
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from occamflow import limits
 from occamflow.errors import StudyError
-from occamflow.model.expression import Call, Expression, Name, Number, add, call
+from occamflow.model.expression import INDEX, Call, Expression, Label, Name, Number, add, call
 
 _OPERATORS: dict[type, str] = {
     ast.Mult: "*",
@@ -31,17 +32,20 @@ _OPERATORS: dict[type, str] = {
     ast.NotEq: "!=",
 }
 _KEYWORD_ARGUMENTS = {
-    "polynomial": "range",
-    "fourier": "range",
-    "basis": "range",
-    "repeat": "shared",
+    "polynomial": ("range",),
+    "fourier": ("range",),
+    "basis": ("range",),
+    "repeat": ("shared",),
+    "censored": ("left", "right"),
 }
+TRANSFORM_NAMES = ("log", "log10", "log1p", "sqrt", "logit")
+_MODULES = ("np", "numpy", "math")
 
 # Python reserves words that scientists use as names, such as lambda and yield.
 _RESERVED = set(keyword.kwlist) - {"and", "or", "not", "if", "else"}
 _RESERVED_WORD = re.compile(rf"\b({'|'.join(sorted(_RESERVED))})\b")
 _MASK = "__reserved"
-_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}", "--*")
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}“”„‘’", '--*"""\'\'')
 _TOO_DEEP = f"the formula nests more than {limits.FORMULA_DEPTH} deep. Write it more simply."
 
 
@@ -50,11 +54,21 @@ def canonical_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name)
 
 
+def loose_name(name: str) -> str:
+    """What is left of a header without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "_", name).strip("_").casefold()
+
+
+def plain_text(text: str) -> str:
+    """Without the spacing and typography that a formula does not keep."""
+    return " ".join(text.translate(_TYPOGRAPHY).split())
+
+
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
     if len(text) > limits.FORMULA_CHARACTERS:
         raise StudyError(f"a formula may have at most {limits.FORMULA_CHARACTERS:,} characters.")
-    text = " ".join(text.translate(_TYPOGRAPHY).split())
+    text = plain_text(text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(_RESERVED_WORD.sub(rf"\1{_MASK}", text), mode="eval")
@@ -65,18 +79,28 @@ def parse(text: str) -> Expression:
     return _convert(tree.body, depth=0)
 
 
-def parse_likelihood(text: str) -> tuple[str, Expression]:
-    """The two sides of `column ~ distribution(...)`."""
+class Sides(NamedTuple):
+    """A statement, `transform(column) ~ law`."""
+
+    column: str
+    law: Expression
+    transform: str | None = None
+
+
+def parse_statement(text: str) -> Sides:
     left, tilde, right = text.partition("~")
     if not tilde:
         raise StudyError("write it as 'column ~ distribution(...)', such as 'y ~ normal(a * x)'.")
-    observed = parse(left)
-    if not isinstance(observed, Name):
-        raise StudyError(
-            f"the left of ~ must be a plain column, not '{left.strip()}': evidences can be "
-            "compared only on the same data. For log(y), use lognormal on y itself."
-        )
-    return observed.name, parse(right)
+    match parse(left):
+        case Name(column):
+            return Sides(column, parse(right))
+        case Call(transform, (Name(column),)) if transform in TRANSFORM_NAMES:
+            return Sides(column, parse(right), transform)
+    raise StudyError(
+        f"the left of ~ must be a plain column, or its {', '.join(TRANSFORM_NAMES[:-1])} or "
+        f"{TRANSFORM_NAMES[-1]}; not '{left.strip()}'. To observe another formula of the columns, "
+        "name it under 'define', and let every model describe it."
+    )
 
 
 def _syntax_cure(text: str) -> str:
@@ -99,8 +123,15 @@ def _convert(node: ast.expr, depth: int) -> Expression:
             if abs(value) >= 1e308 or not math.isfinite(value):
                 raise StudyError("a number is too large; numbers must be finite.")
             return Number(float(value))
+        case ast.Constant(value=str() as text):
+            return Label(text.replace(_MASK, ""))
         case ast.Name(id=name):
             return Name(name.removesuffix(_MASK))
+        case ast.Attribute(value=ast.Name(id=table), attr=column) if table not in _MODULES:
+            return Name(f"{table}.{column}".replace(_MASK, ""))
+        case ast.Subscript(value=ast.Name(), slice=index):
+            items = index.elts if isinstance(index, ast.Tuple) else [index]
+            return call(INDEX, child(node.value), *map(child, items))
         case ast.UnaryOp(op=ast.UAdd()):
             return child(node.operand)
         case ast.UnaryOp(op=ast.USub()):
@@ -149,14 +180,15 @@ def _negative(node: Expression) -> Expression:
 
 
 def _keyword(function: str, given: ast.keyword, depth: int) -> Call:
-    allowed = _KEYWORD_ARGUMENTS.get(function)
-    if allowed is None or given.arg != allowed:
-        cure = f"Its only named argument is {allowed}=." if allowed else "Give arguments in order."
+    allowed = _KEYWORD_ARGUMENTS.get(function, ())
+    if given.arg not in allowed:
+        named = " and ".join(f"{name}=" for name in allowed)
+        cure = f"By name it takes only {named}." if allowed else "Give arguments in order."
         raise StudyError(f"{function}() takes no '{given.arg}='. {cure}")
     items = [given.value]
-    if allowed == "shared" and isinstance(given.value, ast.List | ast.Tuple):
+    if given.arg == "shared" and isinstance(given.value, ast.List | ast.Tuple):
         items = given.value.elts
-    return call(f"{allowed}=", *(_convert(item, depth + 1) for item in items))
+    return call(f"{given.arg}=", *(_convert(item, depth + 1) for item in items))
 
 
 def _refusal(node: ast.expr) -> str:
@@ -165,7 +197,9 @@ def _refusal(node: ast.expr) -> str:
             return "^ is not a power here. Write x**2 for x^2."
         case ast.IfExp():
             return "write where(condition, a, b) for 'a if condition else b'."
-        case ast.Call(func=ast.Attribute(value=ast.Name(id="np" | "numpy" | "math"), attr=name)):
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=module), attr=name)) if (
+            module in _MODULES
+        ):
             return f"write {name}(...) without a module name."
     try:
         text = ast.unparse(node).replace(_MASK, "")[:200]

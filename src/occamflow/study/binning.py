@@ -8,7 +8,8 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
-from occamflow.model.scope import Scope, loose_name
+from occamflow.model.parser import loose_name
+from occamflow.model.scope import Scope
 from occamflow.study.numbers import number
 from occamflow.study.reading import Cause
 from occamflow.study.schema import Binning

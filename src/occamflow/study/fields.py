@@ -53,6 +53,13 @@ def _as_values(value: Any) -> list[float]:
     return values
 
 
+def _as_statements(value: Any) -> Any:
+    items = value if isinstance(value, list | tuple) else [_as_text(value)]
+    if not (items and all(isinstance(item, str) for item in items)):
+        raise ValueError("write 'column ~ distribution(...)', or a list with one on each line")
+    return list(items) if items[1:] else items[0]
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | numbers.Real) else value
 
@@ -129,6 +136,7 @@ Lines = Annotated[
     list[Annotated[Text, AfterValidator(_as_lines)]],
     BeforeValidator(_as_list, json_schema_input_type=_Step | list[_Step]),
 ]
+Statements = Annotated[str | list[str], BeforeValidator(_as_statements)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Accuracy = Annotated[float, Field(ge=1e-4, le=1)]
 Delimiter = Annotated[str, AfterValidator(_as_delimiter)]

@@ -5,12 +5,12 @@ import traceback
 from pathlib import Path
 
 from occamflow.errors import StudyError
-from occamflow.model.distributions import DISTRIBUTIONS
+from occamflow.model.law import LAW_NAMES
 from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, SUMMARIES, Function
 from occamflow.study.files import reading
 from occamflow.study.user_code import UserCode
 
-_RESERVED = {*DISTRIBUTIONS, "multinormal", *BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS}
+_RESERVED = {*LAW_NAMES, *BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS}
 
 
 class Functions(dict[str, Function]):

@@ -43,7 +43,10 @@ def is_scan(study: Study, name: str) -> bool:
 
 
 def is_all_scans(study: Study) -> bool:
-    return all(is_scan(study, name) for name in study.models)
+    """Whether `Scans` can take the study: its one column must be a table's own, and as it is."""
+    drafts = (member.draft for member in study.members.values())
+    is_plain = not any(own.new_columns for own in drafts) and not study.data.levels
+    return is_plain and all(is_scan(study, name) for name in study.models)
 
 
 def probabilities(study: Study, log_evidences: Array) -> Array:
@@ -55,8 +58,9 @@ def probabilities(study: Study, log_evidences: Array) -> Array:
 
 def _outline(model: Model) -> object:
     """Its basis, whatever numbers the data put into the formulas."""
-    assert model.block is not None
-    return model.block.has_constant, [replace(term, formulas=()) for term in model.block.terms]
+    block = model.observations[0].block
+    assert block is not None
+    return block.has_constant, [replace(term, formulas=()) for term in block.terms]
 
 
 class Scans:
@@ -64,6 +68,7 @@ class Scans:
 
     def __init__(self, study: Study) -> None:
         self._study = study
+        (self._observed,) = study.datasets
         self._models = list(study.models.values())
         members: dict[Hashable, list[int]] = defaultdict(list)
         for index, model in enumerate(self._models):
@@ -79,7 +84,7 @@ class Scans:
         """Fill in these points. Those returned are out of the ordinary, and still to be done."""
         count, study = len(points), self._study
         stack = {name: stack[name][..., : study.data.rows] for name in study.data.columns}
-        ys = np.broadcast_to(stack[study.observed], (count, study.data.rows))
+        ys = np.broadcast_to(stack[self._observed], (count, study.data.rows))
         shape = (count, len(self._models))
         found = Scanned._make([*np.full((3, *shape), np.nan), np.zeros(shape, int)])
         for members, scan in self._scans:
@@ -105,8 +110,12 @@ class Scans:
         """What the scan needs of the data sets that it can take, by their indices."""
         largest = scan.largest
         if scan.is_stackable and self._stays_as_it_is(largest, stack):
-            columns = {**stack, largest.observed: np.ascontiguousarray(ys)}
-            return {range(len(ys)): scan.of_stack(replace(largest.data, columns=columns))}
+            columns = {**stack, self._observed: np.ascontiguousarray(ys)}
+            return {
+                range(len(ys)): scan.of_stack(
+                    replace(largest.observations[0].data, columns=columns)
+                )
+            }
         summaries = {}
         for index in range(len(ys)):
             with suppress(StudyError):
@@ -117,19 +126,22 @@ class Scans:
 
     def _stays_as_it_is(self, model: Model, stack: Stack) -> bool:
         """Whether binding it to each of these data sets would give the same formulas and terms."""
-        draft, block = self._study.members[model.name].draft, model.block
+        draft, (observation,) = self._study.members[model.name].draft, model.observations
+        block, data = observation.block, observation.data
         assert block is not None
-        nodes = calls_in(draft.likelihood, *draft.priors.values())
-        whole = [node for node in nodes if node.function in (*SUMMARIES, *model.data.functions)]
+        nodes = calls_in(*draft.formulas)
+        whole = [node for node in nodes if node.function in (*SUMMARIES, *data.functions)]
         # A function of the user's own becomes the constant where it is level and none other is.
         own = [term for term in block.terms if isinstance(term, Custom)]
         is_open = not block.has_constant or any(term.size != 1 for term in own)
         telling = columns_in(*whole, *(term.formulas[0] for term in own if is_open))
-        return all(np.array_equal(stack[name], model.data.columns[name]) for name in telling)
+        return all(np.array_equal(stack[name], data.columns[name]) for name in telling)
 
     def _rebound(self, model: Model, stack: Stack, index: int) -> Model:
-        data = replace(model.data, columns=data_set(stack, index))
-        return build_model(model.name, self._study.members[model.name].draft, data)
+        data = replace(self._study.data, columns=data_set(stack, index))
+        return build_model(
+            model.name, self._study.members[model.name].draft, {self._observed: data}
+        )
 
     def _numbers(self, found: Scanned) -> dict[str, Array]:
         logs, errors, best, _ = found

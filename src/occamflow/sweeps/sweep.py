@@ -97,5 +97,7 @@ class Sweep(Experiment):
     @property
     def _may_scan(self) -> bool:
         data = self.study.question.settings.data
-        is_plain = self.study.is_simulated and not (data.bin or data.columns)
+        is_plain = self.study.simulated_tables == [""] and not (
+            data.bin or data.columns or data.where
+        )
         return is_plain and not (self._has_reference or self.frame.has_posteriors)

@@ -1,10 +1,10 @@
 """What a row of data looks like, and the rules for the lines above the data and for comments."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from occamflow.errors import StudyError
-from occamflow.model.scope import loose_name
+from occamflow.model.parser import loose_name
 from occamflow.study.reading import Cause, spans
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import Grid, Row, cells_at, filled_length
@@ -14,12 +14,13 @@ from occamflow.study.tables.header import Header, numeric_places
 class Layout:
     """The table's columns, by place from 0, as its header and first rows show them."""
 
-    def __init__(self, header: Header, used: Sequence[int]) -> None:
+    def __init__(self, header: Header, used: Sequence[int], labels: Collection[int]) -> None:
         self.header, self.used, self.width = header, used, len(header.cells)
         self.names = {loose_name(header.cells[place]) for place in used}
         fitting = [row for row in header.body if filled_length(row) <= self.width]
         self.numeric = numeric_places(fitting or header.body)
-        self.judged = self.numeric.intersection(used)  # a used column of text shows nothing
+        # A used column of text shows nothing, nor one of labels, of which some may be numbers.
+        self.judged = self.numeric.intersection(used).difference(labels)
 
     @cached_property
     def labels(self) -> set[str]:

@@ -1,0 +1,157 @@
+"""Rows that each come from one of several components: a mixture, and a Poisson process."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.model.distributions.base import Arguments, Distribution, Template, smaller_tail
+from occamflow.model.distributions.discrete import Categorical
+from occamflow.model.distributions.templates import Part, filled
+from occamflow.model.distributions.truncated import truncated
+from occamflow.model.expression import (
+    Call,
+    Expression,
+    Name,
+    Number,
+    add,
+    call,
+    multiply,
+    names_in,
+    summands,
+)
+from occamflow.model.vocabulary import LOG_SUM_EXP
+
+Item = TypeVar("Item")
+_HALVINGS = 56
+
+
+class Mixture(Distribution):
+    """Its arguments are, for each component in turn, a weight and the component's own."""
+
+    name = "mixture"
+    has_heavy_tails = True  # in effect: any rows can be given up to another component
+
+    def __init__(self, components: tuple[Distribution, ...]) -> None:
+        self.components = components
+        self._parts = parts = [Part(own, f"_{place}") for place, own in enumerate(components)]
+        self._weights = weights = [Name(f"weight{place}") for place in range(len(parts))]
+        pairs = list(zip(weights, parts, strict=True))
+        self.arguments = tuple(own for w, part in pairs for own in (w.name, *part.arguments))
+        self._total = add(*weights)
+        # ln(weight * density) of each component.
+        self.log_terms = tuple(_log_term(weight, part) for weight, part in pairs)
+        self._log_sum = call(LOG_SUM_EXP, *self.log_terms) if parts[1:] else self.log_terms[0]
+        self.log_density = add(self._log_sum, call("negative", call("log", self._total)))
+        self.requires = call("and", *(filled(test) for test, _ in self.requirements))
+        centres = (multiply(weight, part.formula(part.family.centre)) for weight, part in pairs)
+        self.centre = call("/", add(*centres), self._total)
+        domains = list(dict.fromkeys(part.domain for part in parts))
+        if Distribution.domain not in domains:
+            self.domain = call("or", *map(filled, domains)) if domains[1:] else domains[0]
+        if all(own.wider for own in components):
+            self.wider = tuple(
+                own for w, part in pairs for own in (w, *map(part.formula, part.family.wider))
+            )
+        self.open_ends = tuple(name for part in parts for name in part.open_ends)
+        self.is_discrete = components[0].is_discrete
+        self.quantile_cost = 3000.0 * len(components)
+
+    def split(self, arguments: Sequence[Item]) -> Iterator[tuple[Item, Distribution, list[Item]]]:
+        """Each component, between its weight and its own arguments."""
+        remaining = iter(arguments)
+        for family in self.components:
+            yield next(remaining), family, [next(remaining) for _ in family.arguments]
+
+    def written(self, arguments: Sequence[Expression]) -> Call:
+        terms = (multiply(w, family.written(own)) for w, family, own in self.split(arguments))
+        return call(self.name, add(*terms))
+
+    @property
+    def requirements(self) -> list[tuple[Template, str]]:
+        tests = [filled("w >= 0", w=weight) for weight in self._weights]
+        weights = call("and", *tests, filled("total > 0", total=self._total))
+        own = [requirement for part in self._parts for requirement in part.requirements]
+        return [*own, (weights, f"the weights of {self.name}() cannot be negative, or all zero")]
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        lows, highs = zip(*(own.support(a) for _, own, a in self.split(arguments)), strict=True)
+        return reduce(np.minimum, lows), reduce(np.maximum, highs)
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        """By bisection between the components' own quantiles."""
+        quantiles = [family.from_score(score, own) for _, family, own in self.split(arguments)]
+        low, high = reduce(np.minimum, quantiles), reduce(np.maximum, quantiles)
+        tail, halvings = smaller_tail(score), _HALVINGS
+        if self.is_discrete:
+            halvings = int(np.max(high - low, initial=0, where=high - low < np.inf)).bit_length()
+        for _ in range(halvings * bool(quantiles[1:])):
+            middle = np.floor((low + high) / 2) if self.is_discrete else (low + high) / 2
+            below, above = self.tails(middle, arguments)
+            is_enough = np.where(score < 0, below >= tail, above <= tail)
+            low = np.where(is_enough, low, np.minimum(middle + self.is_discrete, high))
+            high = np.where(is_enough, middle, high)
+        return high
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        parts = [(w, family.tails(x, own)) for w, family, own in self.split(arguments)]
+        below, above = (reduce(np.add, (w * tails[side] for w, tails in parts)) for side in (0, 1))
+        return below / (below + above), above / (below + above)
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        # As if each row's component were known. That overstates the information where they overlap.
+        weights = [weight for weight, _, _ in self.split(arguments)]
+        found = self._weight_steps(weights, [step for step, _, _ in self.split(steps)])
+        for (weight, family, own), (_, _, changes) in zip(
+            self.split(arguments), self.split(steps), strict=True
+        ):
+            share = np.sqrt(weight / sum(weights))
+            found += [share * step for step in family.fisher_steps(own, changes)]
+        return found
+
+    def _weight_steps(self, weights: Arguments, steps: Arguments) -> list[Array]:
+        return Categorical(len(weights)).fisher_steps(weights, steps)
+
+
+class Events(Mixture):
+    """All the events of a Poisson process in a window, to which each component is truncated.
+
+    The weights are expected counts, and the density is the rate. A row that is NaN holds no event,
+    so that data sets with different numbers of events can stand in one array.
+    """
+
+    name = "events"
+
+    def __init__(self, components: tuple[Distribution, ...]) -> None:
+        super().__init__(tuple(map(truncated, components)))
+        self.log_density = filled("where(x == x, log_rate, 0)", log_rate=self._log_sum)
+        self.has_density = "x == x"
+        self.expected_rows = self._total
+        self.domain = self._parts[0].formula("low <= x <= high")
+
+    def written(self, arguments: Sequence[Expression]) -> Call:
+        terms = [
+            multiply(count, family.written(own).arguments[0])
+            for count, family, own in self.split(arguments)
+        ]
+        return call(self.name, add(*terms), *arguments[-2:])
+
+    def _weight_steps(self, weights: Arguments, steps: Arguments) -> list[Array]:
+        pairs = zip(weights, steps, strict=True)
+        return [step / np.sqrt(count * sum(weights) + 1e-300) for count, step in pairs]
+
+
+def _log_term(weight: Name, part: Part) -> Expression:
+    terms = [call("log", weight), *summands(part.formula(part.family.log_density))]
+    # Those without x come first, so that they are added up before they meet the rows.
+    total = add(*sorted(terms, key=lambda term: "x" in names_in(term)))
+    if part.domain == Distribution.domain:
+        return total
+    return call("where", filled(part.domain), total, Number(-math.inf))
+
+
+# So that equal laws hold one and the same distribution.
+mixture, events = cache(Mixture), cache(Events)

@@ -1,0 +1,33 @@
+"""Building one distribution's formulas out of those of others."""
+
+from occamflow.model.distributions.base import Distribution, Template
+from occamflow.model.expression import Expression, Name, substitute
+from occamflow.model.parser import parse
+
+
+def filled(template: Template, /, **meanings: Expression) -> Expression:
+    """The template as a tree, with these names replaced."""
+    return substitute(parse(template) if isinstance(template, str) else template, meanings)
+
+
+class Part:
+    """A distribution inside another. A suffix tells its arguments from those of other parts."""
+
+    def __init__(self, family: Distribution, suffix: str) -> None:
+        self.family = family
+        self.arguments = tuple(name + suffix for name in family.arguments)
+        self.open_ends = tuple(name + suffix for name in family.open_ends)
+        self.names = tuple(map(Name, self.arguments))
+
+    def formula(self, template: Template) -> Expression:
+        return filled(template, **dict(zip(self.family.arguments, self.names, strict=True)))
+
+    @property
+    def requirements(self) -> list[tuple[Template, str]]:
+        return [(self.formula(test), words) for test, words in self.family.requirements]
+
+    @property
+    def domain(self) -> Template:
+        """Left as text where it names no argument, so that a message can quote it."""
+        own = self.family.domain
+        return own if isinstance(own, str) else self.formula(own)

@@ -1,0 +1,66 @@
+"""The one rule among models: they describe the same observations, in the same measure."""
+
+from collections.abc import Mapping, Sequence
+
+from occamflow.errors import StudyError, listing, located
+from occamflow.model.draft import Draft
+from occamflow.model.expression import show
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+
+
+def check_same_observations(drafts: Mapping[str, Draft]) -> None:
+    """`drafts` holds one for each family."""
+    (name, first), *others = drafts.items()
+    for family, draft in others:
+        with located(f"models.{family}"):
+            if set(_observed(draft)) != set(_observed(first)):
+                raise StudyError(
+                    f"it describes {listing(_observed(draft))}, but {name} describes "
+                    f"{listing(_observed(first))}. Evidences can be compared only on the same "
+                    "data: give every model a statement for each of these columns."
+                )
+            for column, formula in draft.new_columns.items():
+                if formula != first.new_columns.get(column):
+                    raise StudyError(
+                        f"it defines the observed '{column}' as {show(formula)}, unlike {name}. "
+                        "Evidences can be compared only on the same data: define it once, for "
+                        "the whole study."
+                    )
+
+
+def check_same_measure(models: Sequence[Model], families: Sequence[str]) -> None:
+    for model, family in zip(models[1:], families[1:], strict=True):
+        with located(f"models.{family}"):
+            for own in model.observations:
+                _check_measure(own, models[0].observation(own.column), families[0])
+
+
+def _observed(draft: Draft) -> list[str]:
+    return [f"'{statement.column}'" for statement in draft.statements]
+
+
+def _check_measure(own: Observation, other: Observation, name: str) -> None:
+    ours, theirs = own.law.distribution, other.law.distribution
+    opening = f"its {ours.name} cannot be compared with the {theirs.name} of {name}"
+    if ours.is_discrete != theirs.is_discrete:
+        raise StudyError(
+            f"{opening}: one gives probabilities and the other densities. Make all discrete or "
+            "all continuous."
+        )
+    if own.has_random_rows != other.has_random_rows:
+        raise StudyError(
+            f"{opening}: only events() describes how many rows there are. Use it in every model "
+            "or in none."
+        )
+    if own.has_random_rows and own.window != other.window:
+        raise StudyError(
+            f"{opening}: their windows differ, so they differ on where nothing was seen. Give "
+            "every model the same window."
+        )
+    if (is_unlike := own.limit_sides != other.limit_sides).any():
+        raise StudyError(
+            f"{opening}: they disagree on whether '{own.column}' is a limit, and on which side, in "
+            f"row {own.data.number_of(is_unlike.argmax())}. Use censored() with the same flags in "
+            "every model."
+        )

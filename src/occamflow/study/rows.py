@@ -1,0 +1,134 @@
+"""From a study's tables to the rows of each observed column, which all its models share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.errors import StudyError, located
+from occamflow.model.covariance import Covariance
+from occamflow.model.draft import Draft
+from occamflow.model.expression import Column, Expression, show
+from occamflow.model.program import Data, evaluate
+from occamflow.model.scope import require_plain, settle, table_of
+from occamflow.study.binning import COUNT
+from occamflow.study.columns import has_gap, read_columns, text_columns
+from occamflow.study.data import place_of
+from occamflow.study.numbers import count
+from occamflow.study.reading import Cause, Reading
+from occamflow.study.schema import DataSettings, table_key
+from occamflow.study.tables.table import Table
+
+
+class Rows(NamedTuple):
+    """Those that an observed column has, with the account of all the others."""
+
+    data: Data
+    reading: Reading
+    labels: dict[str, str]  # each column's header
+
+
+def rows_in_use(
+    drafts: Sequence[Draft],
+    tables: Mapping[str, Table],
+    sources: Mapping[str, DataSettings],
+    context: Data,
+    constants: Mapping[str, float],
+) -> dict[str, Rows]:
+    """A row is left out of a statement if it has a gap in a column that any model uses there."""
+    needed = _columns_needed(drafts, sources)
+    as_text = text_columns(
+        [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
+    )
+    defined = {name: own for draft in drafts for name, own in draft.new_columns.items()}
+    _check_matrices(context, tables)
+    found = {}
+    for column, names in needed.items():
+        name = table_of(column)
+        table = _first_rows(tables[name], sources[name], constants, name)
+        with located(place_of(name, sources[name])):
+            whole = read_columns(table, (own for own in names if own not in defined), as_text)
+            data, reading = _without_gaps(whole, table, context)
+            for own in (own for own in defined if own in names):
+                data = data.with_columns({own: _new_column(own, defined[own], data)})
+        bare = {own: own.rpartition(".")[2] for own in data.columns}
+        labels = {
+            own: table.label(cell) if cell in table.names else cell for own, cell in bare.items()
+        }
+        headers = [labels[own] for own in whole.columns if bare[own] in table.names]
+        found[column] = Rows(data, replace(reading, rows=data.rows, headers=headers), labels)
+    return found
+
+
+def _columns_needed(
+    drafts: Sequence[Draft], sources: Mapping[str, DataSettings]
+) -> dict[str, dict[str, None]]:
+    """For each observed column, in order, those that go with it."""
+    needed: dict[str, dict[str, None]] = {}
+    for draft in drafts:
+        for statement in draft.statements:
+            needed.setdefault(statement.column, {}).update(
+                dict.fromkeys(draft.columns_of(statement))
+            )
+    first = {table_of(column): names for column, names in reversed(needed.items())}
+    for table in sources.keys() - first.keys():
+        raise StudyError(
+            f"{table_key(table)}: no statement describes this table. Use it or remove it."
+        )
+    # What is left stands only in summaries, as in a prior.
+    for name in (name for draft in drafts for name in draft.columns):
+        if not any(name in names for names in needed.values()):
+            first[table_of(name)][name] = None
+    return needed
+
+
+def _check_matrices(context: Data, tables: Mapping[str, Table]) -> None:
+    sizes = [len(table.all_row_numbers) for table in tables.values()]
+    for name, covariance in context.matrices.items():
+        if len(covariance.matrix) not in sizes:
+            raise StudyError(
+                f"matrices.{name}: it has {len(covariance.matrix)} rows, but the data have "
+                f"{' and '.join(map(str, sizes))}."
+            )
+
+
+def _first_rows(
+    table: Table, settings: DataSettings, constants: Mapping[str, float], name: str
+) -> Table:
+    if settings.first is None:
+        return table
+    with located(f"{table_key(name)}.first"):
+        first = count(settings.first, constants, limits.ROWS)
+    reading = table.reading
+    if reading.events is None:
+        reading = reading.without(Cause.AFTER_FIRST, table.row_numbers[first:])
+    return replace(table.at_rows(slice(first)), reading=reading)
+
+
+def _without_gaps(whole: Data, table: Table, context: Data) -> tuple[Data, Reading]:
+    """With the study's functions, and with those of its matrices that go with this table."""
+    is_gap, size = has_gap(whole), len(table.all_row_numbers)
+    if is_gap.all() and whole.rows:
+        emptiest = max(whole.columns, key=lambda name: np.isnan(whole.columns[name]).sum())
+        raise StudyError(f"every row lacks a value that a model uses, as in '{emptiest}'.")
+    data = whole.at_rows(np.flatnonzero(~is_gap)) if is_gap.any() else whole
+    matrices = {name: own for name, own in context.matrices.items() if len(own.matrix) == size}
+    if matrices and data.rows < size:
+        kept = np.searchsorted(table.all_row_numbers, table.row_numbers[~is_gap])
+        matrices = {name: Covariance(own.matrix[kept][:, kept]) for name, own in matrices.items()}
+    reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
+    if reading.events is not None:
+        reading = replace(reading, events=int(table.numbers(COUNT).sum()))
+    return replace(data, matrices=matrices, functions=context.functions), reading
+
+
+def _new_column(name: str, formula: Expression, data: Data) -> np.ndarray:
+    settled = settle(formula, data)
+    require_plain(settled)
+    values = np.broadcast_to(np.ravel(evaluate(settled, data)), data.rows).astype(float)
+    if not (is_finite := np.isfinite(values)).all():
+        row = data.number_of(is_finite.argmin())
+        raise StudyError(f"'{name}', which is {show(formula)}, has no finite value in row {row}.")
+    return values
