@@ -26,6 +26,7 @@ from occamflow.evidence.reductions import (
     smallest_exact_problem,
 )
 from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.solutions import with_checked_solver
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -78,6 +79,12 @@ def evidence_of(task: Task, progress: Progress) -> Evidence:
 
 def evidence_within(task: Task, outer: Budget) -> Evidence:
     """One evidence, within its usual budget and within what is left of `outer`, which it spends."""
+    return with_checked_solver(
+        task.model, task.accuracy, lambda model: _whole_evidence(replace(task, model=model), outer)
+    )
+
+
+def _whole_evidence(task: Task, outer: Budget) -> Evidence:
     model = task.model
     if task.method == AUTOMATIC and scan_key(model):
         return _scanned([task])[0]
@@ -86,7 +93,7 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
     if task.method == AUTOMATIC and len(apart := independent_statements(model)) > 1:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
-        return Evidence.product([evidence_within(own, outer) for own in tasks])
+        return Evidence.product([_whole_evidence(own, outer) for own in tasks])
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)

@@ -28,6 +28,8 @@ from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
 from occamflow.model.law import Law, as_normal
 from occamflow.model.model import RANGE, Derived, Model
 from occamflow.model.observation import RECORDED, Observation
+from occamflow.model.ode.binding import bind_equations
+from occamflow.model.ode.system import states_in
 from occamflow.model.one_point import with_batchable_functions
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
@@ -73,6 +75,9 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
     for parameter in (own for own in prior.names if own not in unstated):
         with located(draft.keys[stem(parameter)]):
             checks.check_prior(parameter, prior, sample)
+    if draft.ode_key and states_in(*formulas):
+        with located(draft.ode_key):
+            formulas, sample = bind_equations(formulas, own_data, sample)
 
     observations = []
     for statement, formula, data in zip(statements, formulas, own_data, strict=True):

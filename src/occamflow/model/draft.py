@@ -23,6 +23,8 @@ from occamflow.model.expression import (
 )
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
+from occamflow.model.ode.drafting import States
+from occamflow.model.ode.written import Ode
 from occamflow.model.parser import Sides, parse, parse_statement
 from occamflow.model.scope import ROW, Scope, qualified, table_of
 from occamflow.model.vocabulary import BASIS_TERMS, SUMMARIES
@@ -52,6 +54,7 @@ class Draft:
     new_columns: Mapping[str, Expression]  # the definitions that are observed
     definitions: Sequence[str]  # all that are of use to it
     keys: Mapping[str, str]  # where each prior stands
+    ode_key: str | None = None  # and where the differential equations do, if it has any
 
     @property
     def key(self) -> str:
@@ -86,23 +89,34 @@ class Draft:
 
 
 def draft_model(
-    texts: Sequence[Text], priors: Mapping[str, Text], definitions: Definitions, scope: Scope
+    texts: Sequence[Text],
+    priors: Mapping[str, Text],
+    definitions: Definitions,
+    scope: Scope,
+    ode: Ode | None = None,
 ) -> Draft:
     """`texts` are the statements of the likelihood."""
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
-    return _Drafter(priors, definitions, replace(scope, parameters=priors.keys())).draft(texts)
+    scope = replace(scope, parameters=priors.keys())
+    draft = _Drafter(priors, definitions, scope, ode).draft(texts)
+    return replace(draft, ode_key=ode.key) if ode else draft
 
 
 class _Drafter:
-    def __init__(self, priors: Mapping[str, Text], definitions: Definitions, scope: Scope) -> None:
+    def __init__(
+        self, priors: Mapping[str, Text], definitions: Definitions, scope: Scope, ode: Ode | None
+    ) -> None:
         self._priors, self._definitions, self._scope = priors, definitions, scope
+        self._states = States(ode, self._expanded) if ode else None
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []
         for name, text in definitions.texts.items():
             with located(text.key):
                 scope.check_clashes(definitions=[name])
+        if self._states:
+            self._states.check_names(scope, definitions.texts)
 
     def draft(self, texts: Sequence[Text]) -> Draft:
         sides: list[Sides] = []
@@ -125,6 +139,13 @@ class _Drafter:
                     own, text.key, noise if own.column in with_noise else None
                 )
             statements.append(statement)
+        if states := self._states:
+            observed = [own.column for own in statements]
+            statements = [
+                replace(own, law=states.put_into(own.law, self._scope.at(own.table), observed))
+                for own in statements
+            ]
+            states.check_used()
         priors = self._priors_of(statements)
         derived = self._derived(statements, priors)
         keys = {stem(name): self._priors[stem(name)].key for name in priors}
@@ -174,7 +195,7 @@ class _Drafter:
                     else node
                 ),
             )
-        law = scope.resolve_law(law)
+        law = (self._states.widened(scope) if self._states else scope).resolve_law(law)
         on_the_right = columns_in(without(law, ["range=", "left=", "right="]))
         sources = columns_in(self._new_columns.get(sides.column, Column(sides.column)))
         if sides.column in on_the_right or set(sources) <= set(on_the_right):

@@ -41,6 +41,9 @@ class Routine(str):
     """The name of a function that no study can call, with the code that computes it row by row."""
 
     compute: Callable[..., Any]
+    label = ""  # if any, what the user wrote for the whole call
+    operations: int | None = None  # for each row, where that is known
+    has_costly_calls = False  # whatever their size, so that it is best given many points at once
 
     def __new__(cls, name: str, compute: Callable[..., Any]) -> Self:
         routine = super().__new__(cls, name)
@@ -177,6 +180,8 @@ def show(node: Expression, inside: float = 0) -> str:
         return f'"{node.text}"'
     if not isinstance(node, Call):
         return node.name
+    if isinstance(node.function, Routine) and node.function.label:
+        return node.function.label
     if node.function == INDEX:
         parameter, *index = map(show, node.arguments)
         return f"{parameter}[{', '.join(index).strip('[]')}]"

@@ -5,15 +5,16 @@ Such a function may fail on many points at once. Worse, it may succeed and be wr
 points, and if the results differ it is called point by point from then on.
 """
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from occamflow.arrays import Array, random_stream
+from occamflow.arrays import Array, Values, random_stream, take
 from occamflow.model.counting import Counted, operations_in
-from occamflow.model.expression import Expression, calls_in, names_in
+from occamflow.model.expression import Call, Expression, calls_in, names_in
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 from occamflow.model.scope import require_plain
@@ -34,13 +35,27 @@ def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -
         return data
     for node in calls:
         require_plain(node)
+
+    def draws(on_trial: Data) -> Values:
+        return Prior(prior.laws, on_trial, prior.groupings).spread(_BATCH, random_stream(0))
+
+    return replace(data, functions=_tried(data, calls, draws))
+
+
+def batchable_at(data: Data, formulas: Sequence[Expression], values: Values) -> dict[str, Function]:
+    """The functions, as they give the right result in these formulas at points like these."""
+    calls = [node for node in calls_in(*formulas) if node.function in data.functions]
+    return _tried(data, calls, lambda _: take(values, slice(_BATCH)))
+
+
+def _tried(
+    data: Data, calls: Sequence[Call], draws: Callable[[Data], Values]
+) -> dict[str, Function]:
     trials = {node.function: _Trial(data.functions[node.function], data.rows) for node in calls}
     on_trial = replace(data, functions={**data.functions, **trials})
-    Program(calls, on_trial)(
-        Prior(prior.laws, on_trial, prior.groupings).spread(_BATCH, random_stream(0))
-    )
+    Program(calls, on_trial)(draws(on_trial))
     verdicts = {name: Counted(trial.function, trial.operations) for name, trial in trials.items()}
-    return replace(data, functions={**data.functions, **verdicts})
+    return {**data.functions, **verdicts}
 
 
 @dataclass(frozen=True)

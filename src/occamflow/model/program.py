@@ -90,7 +90,7 @@ class Data:
 
     def _operations_in(self, function: str) -> int:
         if isinstance(function, Routine):
-            return USUAL_OPERATIONS
+            return function.operations or USUAL_OPERATIONS
         if function not in self.functions:
             return RELATIVE_COSTS.get(function, 1)
         return getattr(self.functions[function], "operations", USUAL_OPERATIONS)

@@ -75,13 +75,16 @@ class Scope:
         others = (item for item in self.tables.items() if item[1] is not self.columns)
         return [*self.columns, *(qualified(table, name) for table, own in others for name in own)]
 
-    def check_clashes(self, definitions: Collection[str] = ()) -> None:
+    def check_clashes(
+        self, definitions: Collection[str] = (), states: Collection[str] = ()
+    ) -> None:
         kinds = {
             "a column": [*self.columns, *(name for own in self.tables.values() for name in own)],
             "a constant": self.constants,
             "a matrix": self.matrices,
             "a parameter with a prior": self.parameters,
             "a name under 'define'": definitions,
+            "a state": states,
         }
         seen: dict[str, str] = {}
         for kind, names in kinds.items():

@@ -7,6 +7,7 @@ import numpy as np
 from occamflow.arrays import Array
 from occamflow.model.draft import MARKS
 from occamflow.model.expression import INDEX, Column, Expression, Label, calls_in, walk
+from occamflow.model.ode.written import BY
 from occamflow.model.program import Data
 from occamflow.model.scope import ROW
 from occamflow.study.tables.table import Table
@@ -18,7 +19,7 @@ def text_columns(formulas: Sequence[Expression]) -> set[str]:
     as_labels = [
         part.name
         for node in calls_in(*formulas)
-        if node.function == INDEX or any(isinstance(own, Label) for own in node.arguments)
+        if node.function in (INDEX, BY) or any(isinstance(own, Label) for own in node.arguments)
         for part in node.arguments
         if isinstance(part, Column)
     ]

@@ -17,6 +17,7 @@ from occamflow.study.comparable import check_same_observations
 from occamflow.study.names import (
     definitions_of,
     model_formulas,
+    ode_of,
     prior_texts,
     reference_formulas,
     statement_texts,
@@ -50,7 +51,7 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
         definitions = definitions_of(family, settings)
         for name, each in _expand(family, model):
             own_scope = replace(scope, constants={**scope.constants, **each})
-            draft = draft_model(*texts, definitions, own_scope)
+            draft = draft_model(*texts, definitions, own_scope, ode_of(family, settings))
             members.append(Member(name, family, each, model.probability / total / size, draft))
     _check_spellings(settings, scope)
     _check_noise(settings)
@@ -92,7 +93,7 @@ def _check_spellings(settings: StudySettings, scope: Scope) -> None:
     parameters = {name for own in settings.models.values() for name in (*own.priors, *own.each)}
     for family, model in settings.models.items():
         known = {*settings.priors, *model.priors, *model.each, *scope.constants, *scope.matrices}
-        known |= {*settings.define, *model.define}
+        known |= {*settings.define, *model.define, *model.states}
         names = _names_in_model(family, settings) - known - {"pi"}
         for name, column, has_twin in _matches(names, scope):
             if column not in (None, name) and (has_twin or name in parameters):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from occamflow.errors import located
 from occamflow.model.definitions import Definitions, Text
 from occamflow.model.expression import INDEX, Expression, Label, Name, call, calls_in, names_in
+from occamflow.model.ode.written import BY, Ode
 from occamflow.model.parser import loose_name, parse, parse_statement
 from occamflow.study.schema import StudySettings, table_key
 
@@ -35,6 +36,20 @@ def definitions_of(family: str | None, settings: StudySettings) -> Definitions:
     return Definitions(_texts(settings.define, "define") | own)
 
 
+def ode_of(family: str, settings: StudySettings) -> Ode | None:
+    if (ode := settings.models[family].ode) is None:
+        return None
+    key = f"models.{family}.ode"
+    return Ode(
+        Text(ode.time, f"{key}.time"),
+        Text(ode.start, f"{key}.start"),
+        _texts(ode.initial, f"{key}.initial"),
+        _texts(ode.rates, f"{key}.rates"),
+        [Text(column, f"{key}.by") for column in ode.by],
+        key,
+    )
+
+
 def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     """All that a model can use, as parsed. Each statement is a call on its two sides."""
     formulas: list[Expression] = []
@@ -49,7 +64,8 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     for text in others:
         with located(text.key):
             formulas.append(parse(text.formula))
-    return formulas
+    ode = ode_of(family, settings)
+    return formulas + (ode.formulas if ode else [])
 
 
 def reference_formulas(settings: StudySettings) -> list[Expression]:
@@ -68,7 +84,7 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     for family, model in settings.models.items():
         formulas = [*model_formulas(family, settings), *shared]
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}
-        names |= set(names_in(*formulas)) - known - settings.constants.keys()
+        names |= set(names_in(*formulas)) - known - {*model.states} - settings.constants.keys()
         labels.update(_label_names(formulas))
 
     def of_table(found: set[str], table: str) -> set[str]:
@@ -82,7 +98,7 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
 
 def _label_names(formulas: list[Expression]) -> Iterator[str]:
     for node in calls_in(*formulas):
-        if node.function == INDEX or any(isinstance(part, Label) for part in node.arguments):
+        if node.function in (INDEX, BY) or any(isinstance(part, Label) for part in node.arguments):
             yield from (part.name for part in node.arguments if isinstance(part, Name))
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from occamflow.model.expression import Expression, Matrix, walk
+from occamflow.model.ode.system import calls_user_code
 from occamflow.model.parser import canonical_name, parse
 from occamflow.study.files import portable_names
 from occamflow.study.functions import Functions
@@ -126,7 +127,7 @@ def _part(
         own = whole["models"][member.family]
         model = models.setdefault(
             member.family,
-            {key: own[key] for key in ("likelihood", "accuracy", "method") if key in own},
+            {key: own[key] for key in ("likelihood", "ode", "accuracy", "method") if key in own},
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:
@@ -151,7 +152,7 @@ def _part(
     takes_functions = with_reference or (study.is_simulated and not names) or bool(wheres)
     matrices = whole.get("matrices", {})
     part["matrices"] = {name: matrices[name] for name in matrices if name in used or takes_matrices}
-    if "functions" in whole and (takes_functions or study.data.couples_rows(*formulas)):
+    if "functions" in whole and (takes_functions or calls_user_code(study.data, *formulas)):
         part["functions"] = whole["functions"]
     words = set(re.findall(r"\w+", canonical_name(str(part).replace(r"\n", " "))))
     return part | {"constants": {k: v for k, v in whole["constants"].items() if k in words}}

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
+from occamflow import limits
 from occamflow.errors import StudyError, listing
 from occamflow.study import fields
 from occamflow.study.fields import Accuracy, Choice, File, Formulas, Name, Text
@@ -97,10 +98,21 @@ class DataSettings(Section):
         return self
 
 
+class OdeSettings(Section):
+    time: Text = _key(..., "The column that gives each row's time.")
+    start: Text = _key("0", "The time at which 'initial' holds.")
+    initial: Formulas = _key(..., "A formula for each state's value at the start.")
+    rates: Annotated[Formulas, Field(min_length=1, max_length=limits.STATES)] = _key(
+        ..., "A formula for each state's rate of change."
+    )
+    by: fields.Codes = _key([], "A column, or several, whose groups each have their own solution.")
+
+
 class ModelSettings(Section):
     likelihood: fields.Statements = _key(
         ..., "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
     )
+    ode: OdeSettings | None = _key(None, "Differential equations, whose states formulas can use.")
     define: Formulas = _key({}, "Named formulas. These win over the study's.")
     priors: Formulas = _key({}, "A distribution for each parameter. These win over the study's.")
     each: dict[Name, fields.Values] = _key(
@@ -111,6 +123,10 @@ class ModelSettings(Section):
     method: Literal["auto", "nautilus", "dynesty"] = _key(
         "auto", "Another package's sampler, for a second opinion."
     )
+
+    @property
+    def states(self) -> list[str]:
+        return list(self.ode.rates) if self.ode else []
 
     @property
     def likelihood_text(self) -> str:
@@ -193,6 +209,7 @@ _SECTIONS: Places = {
     StudySettings: "at the top level",
     DataSettings: "under 'data', as in data: {file: FILE, KEY: ...}",
     ModelSettings: "under a model",
+    OdeSettings: "under a model's 'ode'",
     Binning: "under 'bin'",
     ReferenceSettings: "under 'reference', as in reference: {distribution: flat, KEY: ...}",
 }

@@ -3,6 +3,7 @@
 from occamflow import limits, solve
 from occamflow.arrays import Array
 from occamflow.evidence.engine import AUTOMATIC
+from occamflow.evidence.solutions import system_of
 from occamflow.model.model import Model
 from occamflow.study.study import Study
 from occamflow.sweeps.scans import is_scan
@@ -12,6 +13,7 @@ _SECONDS = (1e-3, 4e-3, 2e-2)
 _SAMPLING_SECONDS = 1.5e-2  # for each parameter
 _SECOND_OPINION = 300
 _USER_CODE = 8  # its cost is unknown, and batches that are too small do less harm
+_EQUATIONS = 15
 
 
 def seconds_alone(study: Study, rows: Array) -> Array:
@@ -41,4 +43,4 @@ def _evidence_seconds(model: Model) -> float:
         else _SAMPLING_SECONDS * min(count, limits.PARAMETERS)
     )
     calls_users = any(own.data.couples_rows(*own.formulas) for own in model.observations)
-    return seconds * (_USER_CODE if calls_users else 1)
+    return seconds * (_USER_CODE if calls_users else 1) * (_EQUATIONS if system_of(model) else 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.inference.expansion import Expansion
+from occamflow.model.expression import Expression, Routine, calls_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 
@@ -74,6 +75,13 @@ class Likelihood(ABC):
     def prepare(self, values: Values) -> Completion:
         """Do the work that depends only on `row_parameters`."""
         return lambda _, all_values: self(all_values)
+
+
+def block_for(formulas: Sequence[Expression]) -> int:
+    """BLOCK, or far more where every call has a large cost of its own."""
+    functions = (node.function for node in calls_in(*formulas))
+    is_costly = any(isinstance(own, Routine) and own.has_costly_calls for own in functions)
+    return 32 * BLOCK if is_costly else BLOCK
 
 
 def count_points(values: Values) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
+from occamflow.evidence.likelihood.base import block_for, count_points, in_blocks
 from occamflow.evidence.likelihood.triangles import (
     blocked_triangle,
     rows_per_block,
@@ -185,9 +185,13 @@ class Design:
             np.concatenate(plain) if self._needs_plain else None,
         )
 
-    @property
+    @cached_property
     def _points_per_block(self) -> int:
-        return BLOCK * 8 // (max(self.observation.data.rows, 1) * max(self.size, 8))
+        return (
+            block_for(self.observation.formulas)
+            * 8
+            // (max(self.observation.data.rows, 1) * max(self.size, 8))
+        )
 
     def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
         arguments = self._program(values)

@@ -6,10 +6,10 @@ import numpy as np
 
 from occamflow.arrays import WALL, Array, Random, Values
 from occamflow.evidence.likelihood.base import (
-    BLOCK,
     Completion,
     Draws,
     Likelihood,
+    block_for,
     count_points,
     in_blocks,
     over_rows,
@@ -34,6 +34,7 @@ class Pointwise(Likelihood):
         self.model, self._observation = model, observation
         law, data, family = observation.law, observation.data, observation.law.distribution
         self._rows = data.rows
+        self._points_per_block = block_for(law.arguments) // max(data.rows, 1)
         self._arguments = Program(law.arguments, data)
         density = law.formula(family.log_density, observation.value)
         self.row_parameters = model.prior.with_ancestors([*law.parameters, *names_in(density)])
@@ -59,7 +60,7 @@ class Pointwise(Likelihood):
         return len(self._observation.law.arguments)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        blocks = in_blocks(values, BLOCK // max(self._rows, 1))
+        blocks = in_blocks(values, self._points_per_block)
         return np.concatenate([self._evaluate(count, some) for count, some in blocks])
 
     def prepare(self, values: Values) -> Completion:

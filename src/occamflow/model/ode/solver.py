@@ -16,7 +16,6 @@ from occamflow.model.ode.implicit import Radau
 from occamflow.model.ode.method import DEGREE, Method, Rates, Step, stacked
 from occamflow.model.ode.readings import Readings
 
-MOST_STEPS = 5_000  # with each method, which is enough for some hundreds of cycles
 _SAFETY = 0.85  # the share of the longest step that the last error would allow
 _SHRINKAGE, _GROWTH = 0.1, 6.0  # the most from one step to the next
 _RESOLUTION = 1e-13  # of the time. A step this short is taken whatever its error, as over a jump
@@ -115,7 +114,7 @@ def _advance(
     """Take each system to its end, or until it is too stiff. Returns the latter, and the steps."""
     front.memory = method.first_memory(rates, front.next_step(tolerance)[0])
     stiff, tried = [front.select(np.zeros(len(front.index), dtype=bool))], 0
-    for number in range(1, MOST_STEPS + len(front.stops)):
+    for number in range(1, limits.SOLVER_STEPS + len(front.stops)):
         step, reached = front.next_step(tolerance)
         # No step need be more exact than its own length is, next to the rounding of the time.
         shortest = _RESOLUTION * (front.time + tolerance**2 * front.end)

@@ -1,0 +1,128 @@
+"""A model's equations, checked against its data and its prior."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.arrays import Array, Values, random_stream, take
+from occamflow.errors import StudyError, listing
+from occamflow.model import checks
+from occamflow.model.expression import Call, Expression, columns_in, names_in, rewrite
+from occamflow.model.ode.equations import ELAPSED
+from occamflow.model.ode.system import State, System, in_system, states_in, system_in
+from occamflow.model.one_point import batchable_at
+from occamflow.model.program import Data, Program
+from occamflow.model.scope import require_plain
+from occamflow.model.vocabulary import Function
+
+_DRAWS = 256
+# The work for each state, as `Data.operations` counts it: of one step, and of reading one row.
+_STEP_OPERATIONS, _ROW_OPERATIONS = 1500, 100
+
+
+def bind_equations(
+    formulas: Sequence[Expression], datasets: Sequence[Data], sample: Values
+) -> tuple[list[Expression], Values]:
+    """The statements' formulas, ready to evaluate; and those draws that have a solution."""
+    system = system_in(*formulas)
+    assert system is not None
+    sample = take(sample, slice(_DRAWS))
+    uses: dict[tuple[Expression, ...], Data] = {}
+    for formula, data in zip(formulas, datasets, strict=True):
+        for state in states_in(formula):
+            _check_constants(state.arguments, data)
+            if data.rows > uses.get(state.arguments[:-1], Data()).rows:
+                uses[state.arguments[:-1]] = data
+
+    count = len(next(iter(sample.values()))) if sample else 1
+    is_lost, is_abandoned = np.zeros((2, count), dtype=bool)
+    steps_per_row = 0.0
+    for arguments, data in uses.items():
+        checks.check_values("the system", arguments, data, sample)
+        values = Program(arguments, _with_ends_only(data, arguments))(sample)
+        if data.couples_rows(*system.rates.values()) and not system.functions:
+            system = replace(system, functions=_tried_functions(system, values, data))
+        outcome = system.solve(*values)
+        is_lost |= np.isnan(outcome.states).any((0, 2))
+        is_abandoned |= outcome.is_abandoned
+        steps_per_row = max(steps_per_row, outcome.steps / len(outcome.is_abandoned) / data.rows)
+    _check_outcome(is_lost.mean(), is_abandoned.mean(), names_in(*(a for own in uses for a in own)))
+
+    operations = len(system.rates) * (_STEP_OPERATIONS * steps_per_row + _ROW_OPERATIONS)
+    # To one digit, since the work that is counted must not depend on the processor's rounding.
+    system = replace(system, operations=int(float(f"{operations:.1g}")), lost_share=is_lost.mean())
+    bound = [rewrite(formula, partial(_bound, system)) for formula in formulas]
+    return bound, take(sample, np.flatnonzero(~is_lost))
+
+
+def _bound(system: System, node: Expression) -> Expression:
+    """Rows with equal constants have equal solutions, so the groups need not be passed on."""
+    if isinstance(node, Call) and isinstance(node.function, State):
+        return in_system(system, Call(node.function, node.arguments[:-1]))
+    return node
+
+
+def _check_constants(arguments: Sequence[Expression], data: Data) -> None:
+    """Apart from the time, the equations can only use columns with one value in each group."""
+    *formulas, by = arguments
+    for formula in formulas:
+        require_plain(formula)
+    keys, time = columns_in(by), columns_in(formulas[0])[0]
+    table = np.array([np.zeros(data.rows), *(data.columns[key] for key in keys)])
+    _, first, group = np.unique(table, axis=1, return_index=True, return_inverse=True)
+    start = [name for name in columns_in(formulas[0]) if name != time]
+    for name in (*start, *columns_in(*formulas[1:])):
+        differs = data.columns[name] != data.columns[name][first][group]
+        if differs.any():
+            row, column = differs.argmax(), name.strip("[]")
+            within = f" of one {listing(keys)}" if keys else ""
+            cure = f"Give each group its own solution, as in by: {column}"
+            if keys or name == time:
+                cure = "Write what changes during a solution as a formula of the time, in the rates"
+            raise StudyError(
+                f"'{column}' differs between rows {data.number_of(first[group[row]])} and "
+                f"{data.number_of(row)}{within}, but one solution needs one value. {cure}."
+            )
+
+
+def _with_ends_only(data: Data, arguments: Sequence[Expression]) -> Data:
+    """Each group's first and last row in time, which is all that decides the solver's steps."""
+    if data.couples_rows(*arguments):
+        return data
+    time, *others = columns_in(*arguments)
+    table = np.array([np.zeros(data.rows), *(data.columns[name] for name in others)])
+    order = data.columns[time].argsort()
+    ends = [
+        own[np.unique(table[:, own], axis=1, return_index=True)[1]] for own in (order, order[::-1])
+    ]
+    return data.at_rows(np.union1d(*ends))
+
+
+def _tried_functions(system: System, arguments: Sequence[Array], data: Data) -> dict[str, Function]:
+    """The user's functions, in a form that is right for a batch of states."""
+    random = random_stream(0)
+    names = (ELAPSED, *system.rates, *system.coefficients)
+    drawn = (random.choice(np.ravel(own), (_DRAWS, 1)) for own in arguments)
+    values = dict(zip(names, drawn, strict=True))
+    # States that start alike would hide a function that mixes up the points of a batch.
+    size = max(np.abs(values[state]).max() for state in system.rates) or 1.0
+    values |= {state: size * random.random((_DRAWS, 1)) for state in system.rates}
+    return batchable_at(Data(1, functions=data.functions), list(system.rates.values()), values)
+
+
+def _check_outcome(lost: float, abandoned: float, parameters: Sequence[str]) -> None:
+    narrow = f"Narrow the prior of {listing(parameters)}, or check" if parameters else "Check"
+    if abandoned > checks.UNDEFINED_SHARE:
+        raise StudyError(
+            f"over {abandoned:.0%} of the prior, the solution needs more than "
+            f"{limits.SOLVER_STEPS:,} steps. It oscillates very fast, or sticks where a rate "
+            f"jumps. {narrow} 'start' and the rates."
+        )
+    if lost == 1:
+        raise StudyError(
+            "all over the prior, the solution blows up or meets a rate that has no value, before "
+            f"the last row. {narrow} 'start', 'initial' and the signs in the rates."
+        )

@@ -1,0 +1,145 @@
+"""The solution of a model's equations, as a function that formulas can call.
+
+A state is a call on the time since the start, then the initial values, then the coefficients of
+the rates. Like any function it works element by element, so it holds on any rows and at any times.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from occamflow.arrays import Array, slices
+from occamflow.model.expression import Call, Expression, Routine, calls_in
+from occamflow.model.ode.equations import Equations
+from occamflow.model.program import Data
+from occamflow.model.vocabulary import USUAL_OPERATIONS, Function
+
+TOLERANCE = 1e-8
+
+_STATES_AT_ONCE = 2**13  # in all the systems that are solved together, which then stay in cache
+
+
+class Outcome(NamedTuple):
+    states: Array  # (states, points, rows), and NaN where there is no solution
+    is_abandoned: Array  # by point
+    steps: int
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    rates: Mapping[str, Expression]  # as `Equations` takes them
+    coefficients: tuple[str, ...]
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    tolerance: float = TOLERANCE
+    operations: int = USUAL_OPERATIONS  # for each row, as `Data.operations` counts them
+    lost_share: float = 0.0  # of the prior, in which the solution ends before the last row
+
+    def solve(self, elapsed: Array, *constants: Array) -> Outcome:
+        """The arguments broadcast to (points, rows). Rows with equal constants share a solution."""
+        elapsed, *given = (np.atleast_2d(part) for part in (elapsed, *constants))
+        points, rows = np.broadcast_shapes(*(part.shape for part in (elapsed, *given)))
+        states = np.empty((len(self.rates), points, rows))
+        is_abandoned, steps = np.zeros(points, dtype=bool), 0
+        if not states.size:
+            return Outcome(states, is_abandoned, steps)
+        first, group = _equal_rows(given, rows)
+        by_group = np.array([np.broadcast_to(part, (points, rows))[:, first] for part in given])
+        for some in slices(points, _STATES_AT_ONCE // (len(first) * len(self.rates))):
+            own = elapsed[some] if len(elapsed) > 1 else elapsed
+            own = np.broadcast_to(own, (len(own), rows))
+            found = self._onwards(self._equations, own, group, by_group[:, some])
+            if (own < 0).any():
+                before = self._onwards(self._equations.backwards, -own, group, by_group[:, some])
+                found = Outcome(
+                    np.where(own < 0, before.states, found.states),
+                    before.is_abandoned | found.is_abandoned,
+                    before.steps + found.steps,
+                )
+            states[:, some] = np.where(np.isfinite(own), found.states, np.nan)
+            is_abandoned[some], steps = found.is_abandoned, steps + found.steps
+        return Outcome(states, is_abandoned, steps)
+
+    @cached_property
+    def _equations(self) -> Equations:
+        return Equations(self.rates, self.coefficients, self.functions)
+
+    def _onwards(
+        self, equations: Equations, elapsed: Array, group: Array, constants: Array
+    ) -> Outcome:
+        """`constants` is (initial values and coefficients, points, groups)."""
+        count, (_, points, groups) = len(self.rates), constants.shape
+        times = np.where((elapsed > 0) & (elapsed < np.inf), elapsed, 0.0)
+        order = np.lexsort((times, np.broadcast_to(group, times.shape)))
+        times = np.broadcast_to(np.take_along_axis(times, order, 1), (points, len(group)))
+        each = np.arange(points)[:, None]
+        flat = constants.reshape(len(constants), -1)
+        system = groups * each + group[order]
+        found = equations.solve(
+            flat[:count], flat[count:], system.ravel(), times.ravel(), self.tolerance
+        )
+        places = len(group) * each + order.argsort()
+        is_abandoned = found.is_abandoned.reshape(points, groups).any(1)
+        return Outcome(found.states.take(places, axis=1), is_abandoned, found.steps)
+
+
+class State(Routine):
+    """Its text holds the whole system, so that equal calls mean equal values."""
+
+    system: System
+    has_costly_calls = True
+
+    def __new__(cls, name: str, system: System) -> Self:
+        text = f"{name} of {dict(system.rates)!r} to {system.tolerance}"
+        place = list(system.rates).index(name)
+        state = super().__new__(cls, text, partial(_state, system, place))
+        state.label, state.system, state.operations = name, system, system.operations
+        return state
+
+
+def states_in(*formulas: Expression) -> list[Call]:
+    return [node for node in dict.fromkeys(calls_in(*formulas)) if isinstance(node.function, State)]
+
+
+def system_in(*formulas: Expression) -> System | None:
+    """The one whose states these formulas use, if they use any."""
+    functions = (node.function for node in calls_in(*formulas))
+    return next((own.system for own in functions if isinstance(own, State)), None)
+
+
+def in_system(system: System, node: Expression) -> Expression:
+    """A change for `rewrite`, which makes any state that of this system."""
+    if isinstance(node, Call) and isinstance(node.function, State):
+        return Call(State(node.function.label, system), node.arguments)
+    return node
+
+
+def calls_user_code(data: Data, *formulas: Expression) -> bool:
+    """Whether the formulas do, or the rates behind their states."""
+    system = system_in(*formulas)
+    return data.couples_rows(*formulas, *(system.rates.values() if system else ()))
+
+
+def _equal_rows(constants: list[Array], rows: int) -> tuple[Array, Array]:
+    """One row of each set in which the constants agree at all points, and the set of each row."""
+    varying = [part for part in constants if part.shape[1] > 1]
+    if not varying:
+        return np.zeros(1, int), np.zeros(rows, int)
+    table = np.ascontiguousarray(np.concatenate(varying).T)
+    as_bytes = table.view(f"V{table[0].nbytes}").ravel()
+    _, first, group = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return first, group
+
+
+def _state(system: System, place: int, *arguments: Any) -> Array:
+    arrays = [np.asarray(part, dtype=float) for part in arguments]
+    states = _remembered(system, tuple((part.shape, part.tobytes()) for part in arrays))
+    return states[place].reshape(np.broadcast_shapes(*(part.shape for part in arrays))).copy()
+
+
+@lru_cache(maxsize=8)
+def _remembered(system: System, arguments: tuple[tuple[tuple[int, ...], bytes], ...]) -> Array:
+    """Each state and each statement asks in turn for the same solution."""
+    return system.solve(*(np.frombuffer(raw).reshape(shape) for shape, raw in arguments)).states
