@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -11,16 +10,13 @@ from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.result import Evidence
 from occamflow.model.checks import UNDEFINED_SHARE
 from occamflow.model.model import Model
-from occamflow.model.ode.system import System, in_system, system_in
+from occamflow.model.ode.binding import solved_to, system_of
+from occamflow.model.ode.system import System
 
 # The first is enough for most data. Each is checked by the next, and the last is only a check.
 _TOLERANCES = (1e-6, 1e-8, 1e-10, 1e-12)
 _DRAWS = 64
 _MARGIN = 10  # the solver may have one part in this many of the error in ln Z
-
-
-def system_of(model: Model) -> System | None:
-    return system_in(*(formula for own in model.observations for formula in own.all_formulas))
 
 
 def with_checked_solver(
@@ -30,7 +26,7 @@ def with_checked_solver(
     system = system_of(model)
     if system is None:
         return evidence_of(model)
-    models = (_solved_to(model, replace(system, tolerance=own)) for own in _TOLERANCES)
+    models = (solved_to(model, own) for own in _TOLERANCES)
     rough = next(models)
     for fine in models:
         evidence = evidence_of(rough)
@@ -50,11 +46,6 @@ def with_checked_solver(
                 diagnostics=evidence.diagnostics._replace(faults=faults),
             )
     return replace(evidence, warnings=(*evidence.warnings, *_blow_ups(system)))
-
-
-def _solved_to(model: Model, system: System) -> Model:
-    change = partial(in_system, system)
-    return replace(model, observations=tuple(own.rewritten(change) for own in model.observations))
 
 
 def _shift(rough: Model, fine: Model, draws: Values) -> float:

@@ -28,7 +28,7 @@ from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
 from occamflow.model.law import Law, as_normal
 from occamflow.model.model import RANGE, Derived, Model
 from occamflow.model.observation import RECORDED, Observation
-from occamflow.model.ode.binding import bind_equations
+from occamflow.model.ode.binding import bind_equations, solved_to
 from occamflow.model.ode.system import states_in
 from occamflow.model.one_point import with_batchable_functions
 from occamflow.model.prior import Prior
@@ -77,7 +77,7 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
             checks.check_prior(parameter, prior, sample)
     if draft.ode_key and states_in(*formulas):
         with located(draft.ode_key):
-            formulas, sample = bind_equations(formulas, own_data, sample)
+            formulas, sample = bind_equations(formulas, own_data, prior)
 
     observations = []
     for statement, formula, data in zip(statements, formulas, own_data, strict=True):
@@ -90,9 +90,10 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
         prior = prior.with_laws(laws | dict.fromkeys(precisions, Law(HALFNORMAL, (ONE,))))
     from_data = {*unstated, *_set_from_data(draft, laws, observations)}
     derived = _derived(draft, prior, everywhere)
-    return Model(
+    model = Model(
         name, tuple(observations), prior, derived, frozenset(unstated), frozenset(from_data)
     )
+    return solved_to(model) if draft.ode_key else model
 
 
 def _settled(statement: Statement, data: Data, others: Sequence[Data]) -> tuple[Expression, Data]:

@@ -45,10 +45,10 @@ class _Test(NamedTuple):
     formula: Expression = ZERO
 
 
-def probes(prior: Prior) -> Values:
+def probes(prior: Prior, most: int = _PROBES) -> Values:
     """Draws on which to check a model. Whether it is valid must not depend on the study's seed."""
     elements = sum(map(prior.size, prior.groupings))
-    count = int(np.clip(_PROBED_ELEMENTS // max(elements, 1), 16, _PROBES))
+    count = int(np.clip(_PROBED_ELEMENTS // max(elements, 1), 16, most))
     return prior.spread(count, random_stream(0))
 
 

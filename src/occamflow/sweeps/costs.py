@@ -3,8 +3,8 @@
 from occamflow import limits, solve
 from occamflow.arrays import Array
 from occamflow.evidence.engine import AUTOMATIC
-from occamflow.evidence.solutions import system_of
 from occamflow.model.model import Model
+from occamflow.model.ode.binding import system_of
 from occamflow.study.study import Study
 from occamflow.sweeps.scans import is_scan
 

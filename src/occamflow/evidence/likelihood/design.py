@@ -187,11 +187,8 @@ class Design:
 
     @cached_property
     def _points_per_block(self) -> int:
-        return (
-            block_for(self.observation.formulas)
-            * 8
-            // (max(self.observation.data.rows, 1) * max(self.size, 8))
-        )
+        cells = 8 * block_for(self.observation.formulas)
+        return cells // (max(self.observation.data.rows, 1) * max(self.size, 8))
 
     def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
         arguments = self._program(values)

@@ -10,26 +10,29 @@ from occamflow import limits
 from occamflow.arrays import Array, Values, random_stream, take
 from occamflow.errors import StudyError, listing
 from occamflow.model import checks
-from occamflow.model.expression import Call, Expression, columns_in, names_in, rewrite
+from occamflow.model.expression import Call, Expression, columns_in, names_in, rewrite, summands
+from occamflow.model.model import Model
 from occamflow.model.ode.equations import ELAPSED
 from occamflow.model.ode.system import State, System, in_system, states_in, system_in
 from occamflow.model.one_point import batchable_at
+from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 from occamflow.model.scope import require_plain
 from occamflow.model.vocabulary import Function
 
+_TOLERANCE = 1e-8  # for predictions, simulations and checks. An evidence finds its own
 _DRAWS = 256
 # The work for each state, as `Data.operations` counts it: of one step, and of reading one row.
 _STEP_OPERATIONS, _ROW_OPERATIONS = 1500, 100
 
 
 def bind_equations(
-    formulas: Sequence[Expression], datasets: Sequence[Data], sample: Values
+    formulas: Sequence[Expression], datasets: Sequence[Data], prior: Prior
 ) -> tuple[list[Expression], Values]:
-    """The statements' formulas, ready to evaluate; and those draws that have a solution."""
+    """The statements' formulas, ready to evaluate; and draws from the prior that have a solution."""
     system = system_in(*formulas)
     assert system is not None
-    sample = take(sample, slice(_DRAWS))
+    sample = checks.probes(prior, _DRAWS)
     uses: dict[tuple[Expression, ...], Data] = {}
     for formula, data in zip(formulas, datasets, strict=True):
         for state in states_in(formula):
@@ -58,6 +61,18 @@ def bind_equations(
     return bound, take(sample, np.flatnonzero(~is_lost))
 
 
+def system_of(model: Model) -> System | None:
+    return system_in(*(formula for own in model.observations for formula in own.all_formulas))
+
+
+def solved_to(model: Model, tolerance: float = _TOLERANCE) -> Model:
+    """The model, with this bound on the relative error of each step of its solver."""
+    if (system := system_of(model)) is None:
+        return model
+    change = partial(in_system, replace(system, tolerance=tolerance))
+    return replace(model, observations=tuple(own.rewritten(change) for own in model.observations))
+
+
 def _bound(system: System, node: Expression) -> Expression:
     """Rows with equal constants have equal solutions, so the groups need not be passed on."""
     if isinstance(node, Call) and isinstance(node.function, State):
@@ -67,14 +82,14 @@ def _bound(system: System, node: Expression) -> Expression:
 
 def _check_constants(arguments: Sequence[Expression], data: Data) -> None:
     """Apart from the time, the equations can only use columns with one value in each group."""
-    *formulas, by = arguments
-    for formula in formulas:
+    elapsed, *formulas, by = arguments
+    for formula in (elapsed, *formulas):
         require_plain(formula)
-    keys, time = columns_in(by), columns_in(formulas[0])[0]
+    keys, time = columns_in(by), columns_in(elapsed)[0]
+    _, *start = summands(elapsed)
     table = np.array([np.zeros(data.rows), *(data.columns[key] for key in keys)])
     _, first, group = np.unique(table, axis=1, return_index=True, return_inverse=True)
-    start = [name for name in columns_in(formulas[0]) if name != time]
-    for name in (*start, *columns_in(*formulas[1:])):
+    for name in columns_in(*start, *formulas):
         differs = data.columns[name] != data.columns[name][first][group]
         if differs.any():
             row, column = differs.argmax(), name.strip("[]")

@@ -7,6 +7,7 @@ from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.definitions import Text
 from occamflow.model.expression import (
     INDEX,
+    ZERO,
     Call,
     Column,
     Expression,
@@ -15,14 +16,15 @@ from occamflow.model.expression import (
     call,
     columns_in,
     names_in,
+    rewrite,
     substitute,
     without,
 )
 from occamflow.model.ode.equations import ELAPSED, with_coefficients
-from occamflow.model.ode.system import State, System
+from occamflow.model.ode.system import State, System, states_in
 from occamflow.model.ode.written import BY, Ode, parsed
 from occamflow.model.scope import Scope, require_plain, table_of
-from occamflow.model.vocabulary import SUMMARIES
+from occamflow.model.vocabulary import SUMMARIES, TESTS
 
 
 class States:
@@ -89,7 +91,8 @@ class States:
                 )
         system = System(rates, tuple(coefficients))
         calls = {name: Call(State(name, system), arguments) for name in rates}
-        return Call(law.function, tuple(substitute(own, calls) for own in law.arguments))
+        formulas = (rewrite(substitute(own, calls), _keeping_gaps) for own in law.arguments)
+        return Call(law.function, tuple(formulas))
 
     def _resolved(self, text: Text, scope: Scope) -> Expression:
         written = parsed(text)
@@ -118,6 +121,14 @@ def _column(text: Text, scope: Scope) -> Column:
                 f"{listing(scope.columns)}."
             )
     return Column(column)
+
+
+def _keeping_gaps(node: Expression) -> Expression:
+    """A state that has blown up is NaN, which a test of it would turn into a plain 0 or 1."""
+    if not isinstance(node, Call) or node.function not in ("where", *TESTS):
+        return node
+    tested = states_in(*node.arguments[: 1 if node.function == "where" else None])
+    return add(node, call("*", ZERO, tested[0])) if tested else node
 
 
 def _replaced(node: Expression, time: Column, running: Expression) -> Expression:

@@ -17,8 +17,6 @@ from occamflow.model.ode.equations import Equations
 from occamflow.model.program import Data
 from occamflow.model.vocabulary import USUAL_OPERATIONS, Function
 
-TOLERANCE = 1e-8
-
 _STATES_AT_ONCE = 2**13  # in all the systems that are solved together, which then stay in cache
 
 
@@ -33,7 +31,7 @@ class System:
     rates: Mapping[str, Expression]  # as `Equations` takes them
     coefficients: tuple[str, ...]
     functions: Mapping[str, Function] = field(default_factory=dict)
-    tolerance: float = TOLERANCE
+    tolerance: float = 1e-5  # enough to check a model; `solved_to` gives it another
     operations: int = USUAL_OPERATIONS  # for each row, as `Data.operations` counts them
     lost_share: float = 0.0  # of the prior, in which the solution ends before the last row
 
