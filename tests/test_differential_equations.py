@@ -34,7 +34,9 @@ def on_grid(curves, y=DECAY["y"], sd=0.05):
     return log_mean(stats.norm.logpdf(y, curves, sd).sum(-1))
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
+)
 @pytest.mark.parametrize("name", ["reaction", "epidemic", "robertson"])
 def test_the_benchmarks_have_their_independent_answers(name, seed):
     row = occamflow.compare(problems.FOLDER / f"{name}.yaml", seed=seed).isel(model=0)
@@ -62,6 +64,61 @@ def test_the_stiff_answer_is_that_of_a_grid_solved_by_lsoda():
     assert max(logs[[0, -1]].max(), logs[:, [0, -1]].max()) < logs.max() - 10
     truth = log_mean(logs) + np.log(1.8 * 0.3 / np.log(100) ** 2)
     assert truth == pytest.approx(problems.expected()["robertson"], abs=2e-4)
+
+
+def predators_and_prey(points, t):
+    """ln of both populations for each row of `points`, solved by SciPy as one system."""
+    birth, death, loss, gain = points.T[:4]
+
+    def rates(_, logs):
+        prey, predators = np.exp(logs.reshape(2, -1))
+        return np.concatenate([birth - loss * predators, gain * prey - death])
+
+    initial = np.log(points.T[4:6]).ravel()
+    logs = solve_ivp(rates, (0, t[-1]), initial, "DOP853", t, rtol=1e-9, atol=1e-9).y
+    return logs.reshape(2, len(points), -1)
+
+
+def test_predators_and_prey_with_seven_parameters():
+    t, random = np.arange(21.0), np.random.default_rng(0)
+    made = np.array([0.55, 0.8, 0.028, 0.024, 34, 6, 0.25])
+    logs = predators_and_prey(made[None], t) + 0.25 * random.normal(size=(2, 1, 21))
+    centres, widths = np.array([0, 0, -3, -3, 2.3, 2.3, -1]), np.array([0.5, 0.5, 1, 1, 1, 1, 1])
+
+    # Importance sampling from the values that made the data, refitted a few times.
+    mean, covariance = np.log(made), 0.01 * np.eye(7)
+    for count in (4000, 4000, 4000, 4000, 40_000):
+        proposal = stats.multivariate_t(mean, covariance, df=8, seed=random)
+        x = proposal.rvs(count)
+        fit = stats.norm.logpdf(logs, predators_and_prey(np.exp(x), t), np.exp(x[:, 6:])).sum(
+            (0, 2)
+        )
+        weights = fit + stats.norm.logpdf(x, centres, widths).sum(1) - proposal.logpdf(x)
+        shares = np.exp(weights - weights.max())
+        mean, covariance = shares @ x / shares.sum(), np.cov(x.T, aweights=shares)
+
+    names = ["birth", "death", "loss", "gain", "h0", "l0", "s"]
+    row = evidence(
+        ["hares ~ lognormal(log(H), s)", "lynx ~ lognormal(log(L), s)"],
+        {"t": t, "hares": np.exp(logs[0, 0]), "lynx": np.exp(logs[1, 0])},
+        {name: f"lognormal({c}, {w})" for name, c, w in zip(names, centres, widths, strict=True)},
+        {
+            "initial": {"H": "h0", "L": "l0"},
+            "rates": {"H": "(birth - loss * L) * H", "L": "(gain * H - death) * L"},
+        },
+    )
+    assert_evidence(row, log_mean(weights) - logs.sum(), slack=0.01)
+
+
+def test_a_fast_oscillation_is_found_among_its_aliases():
+    random = np.random.default_rng(4)
+    t = random.uniform(0, 10, 25)
+    y = np.cos(7.7 * t) + 0.3 * random.normal(size=25)
+    ode = {"initial": {"A": "a", "B": 0}, "rates": {"A": "B", "B": "-w**2 * A"}}
+    priors = {"w": "uniform(0.1, 10)", "a": "uniform(0, 2)"}
+    row = evidence("y ~ normal(A, 0.3)", {"t": t, "y": y}, priors, ode)
+    curves = midpoints(0, 2, 50)[:, None, None] * np.cos(midpoints(0.1, 10, 2000)[:, None] * t)
+    assert_evidence(row, on_grid(curves, y, 0.3))
 
 
 def test_rows_may_come_in_any_order_and_at_the_start():
@@ -170,8 +227,9 @@ def test_data_too_precise_for_any_solver_are_not_called_reliable():
     assert "more precise than the equations" in row.warnings.item()
 
 
-def test_the_logarithm_of_a_state_that_has_decayed_by_many_decades():
-    t = np.linspace(1, 30, 10)
+@pytest.mark.parametrize("end", [10, pytest.param(30, marks=pytest.mark.slow)])
+def test_the_logarithm_of_a_state_that_has_decayed_by_many_decades(end):
+    t = np.linspace(1, end, 10)
     y = 2 * np.exp(-0.9 * t + 0.1 * np.random.default_rng(2).normal(size=10))
     row = evidence("y ~ lognormal(log(A), 0.1)", {"t": t, "y": y})
     assert_evidence(row, on_grid(np.log(2) - K * t, np.log(y), 0.1) - np.log(y).sum())
@@ -201,7 +259,9 @@ def test_predictions_lie_on_the_curve_between_and_beyond_the_rows():
     np.testing.assert_allclose(found, 2 * np.exp(-0.6 * at), rtol=1e-6)
 
 
-@pytest.mark.parametrize("body", ["return k * a", "return k * a if a > 0 else 0.0"])
+@pytest.mark.parametrize(
+    "body", ["return k * a", pytest.param("return k * a if a > 0 else 0.0", marks=pytest.mark.slow)]
+)
 def test_rates_may_call_the_users_functions(tmp_path, body):
     (tmp_path / "own.py").write_text(f"def loss(a, k):\n    {body}\n")
     settings = study(ode={"rates": {"A": "-loss(A, k)"}}, functions=tmp_path / "own.py")

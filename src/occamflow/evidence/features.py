@@ -20,6 +20,7 @@ from occamflow.model.expression import ONE, Expression, Name, add, columns_in, n
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
 from occamflow.model.observation import Observation
+from occamflow.model.ode.system import states_in
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
@@ -125,7 +126,11 @@ class Terms:
         found: dict[tuple[str, ...], list[tuple[Term, Expression | None]]] = {}
         for pair in pairs:
             present = names_in(*pair[0].formulas)
-            found.setdefault(tuple(own for own in self._names if own in present), []).append(pair)
+            names = tuple(own for own in self._names if own in present)
+            # All the parameters of differential equations shape each state together, in far more
+            # cells than can be tried. So they are left to restarts and to the lines through modes.
+            is_opaque = len(names) > 1 and bool(states_in(*pair[0].formulas))
+            found.setdefault(() if is_opaque else names, []).append(pair)
 
         groups = []
         for names, members in found.items():
