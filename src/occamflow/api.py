@@ -2,6 +2,7 @@
 
 import numbers
 import threading
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ import xarray as xr
 
 from occamflow import solve
 from occamflow.checks.diagnose import checks_of
-from occamflow.errors import StudyError, listing, located
+from occamflow.errors import DataWarning, StudyError, listing, located
 from occamflow.evidence import prediction
 from occamflow.evidence.engine import numerics
 from occamflow.model.observation import Observation
@@ -21,7 +22,7 @@ from occamflow.store.fits import draw_count
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind
 from occamflow.study.tables.table import Table
-from occamflow.sweeps.run import recover_study, sweep_study
+from occamflow.sweeps.run import compare_groups, recover_study, sweep_study
 
 # Reading silences some warnings, and two threads that did so at once would leave them silenced.
 _READING = threading.RLock()
@@ -47,8 +48,10 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
 
 
 def compare(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
-    """The evidence and probability of each model, along `model`."""
+    """The evidence and probability of each model, along `model` and along any groups of `by`."""
     study = load(study, data, seed)
+    if study.dimension:
+        return compare_groups(study)
     table = solve.table_of(study)
     table.attrs = solve.attributes(study)
     return table
@@ -58,7 +61,7 @@ def fit(
     study: Study | Source, model: str, data: Any = None, seed: int | None = None
 ) -> xr.DataTree:
     """One model's evidence, posterior draws, parameter summaries and prediction band."""
-    return next(solve.fits(load(study, data, seed), [model]))
+    return next(solve.fits(_of_one_group(study, data, seed), [model]))
 
 
 def predict(
@@ -74,7 +77,7 @@ def predict(
     `at` gives values for the columns that the curve uses, in any form that `data` takes. If the
     models have several statements, `observed` names the column to predict; by default the first.
     """
-    study = load(study, data, seed)
+    study = _of_one_group(study, data, seed)
     names = list(study.models) if model is None else [model]
     column = study.observed_column(observed)
     statements = {name: study.model(name).observation(column) for name in names}
@@ -101,7 +104,7 @@ def predict(
 
 def check(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.DataTree:
     """The priors as used, how the verdict moves with them, and whether the leading models fit."""
-    return checks_of(load(study, data, seed))
+    return checks_of(_of_one_group(study, data, seed))
 
 
 def sweep(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
@@ -111,7 +114,19 @@ def sweep(study: Study | Source, data: Any = None, seed: int | None = None) -> x
 
 def recover(study: Study | Source, data: Any = None, seed: int | None = None) -> xr.Dataset:
     """How often each model is recognised in data simulated from it."""
-    return recover_study(load(study, data, seed))
+    return recover_study(_of_one_group(study, data, seed))
+
+
+def _of_one_group(study: Study | Source, data: Any, seed: int | None) -> Study:
+    """As `load`, with a warning if the result will be that of a group which nobody chose."""
+    study = load(study, data, seed)
+    if (by := study.question.settings.by) and by.show is None:
+        message = (
+            f"This is for {by.dimension} {study.shown} alone. Choose the group with 'show', as in "
+            f"by: {{column: {by.column}, show: '{study.shown}'}}."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return study
 
 
 def _places(statements: Iterable[Observation], at: Any) -> Places:

@@ -1,5 +1,6 @@
 """The one error that a fault in the user's input raises, and the one warning."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -37,6 +38,11 @@ def listing(words: Iterable[object], most: int = 12) -> str:
     """Words joined by commas, cut short if there are many."""
     texts = [str(word) for word in words]
     return ", ".join(texts[:most] + ["..."] * (len(texts) > most))
+
+
+def with_numbers_in_order(name: str) -> tuple[str, str]:
+    """A key that sorts A2 before A10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name), name
 
 
 def printable(text: str) -> str:

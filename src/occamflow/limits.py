@@ -22,4 +22,5 @@ ARCHIVE_RATIO = 50  # and beyond that to this many times its own size
 SWEEP_POINTS = 10_000_000
 SWEEP_EVIDENCES = 200_000_000  # points times models
 RECOVERY_EVIDENCES = 20_000_000
+GROUP_ESTIMATES = 50_000_000  # with `by`: points times models times parameters
 KEPT_POSTERIORS = 125_000  # points times models times parameters

@@ -93,6 +93,10 @@ def if_reference(path):
     return lambda wildcards: [in_study(path)] if run_of(wildcards).has_reference else []
 
 
+def if_by(path):
+    return lambda wildcards: [in_study(path)] if run_of(wildcards).study.dimension else []
+
+
 def sweep_or_recovery(wildcards):
     return in_study("recovery.nc" if wildcards.view == "recovery" else "sweep.nc")
 

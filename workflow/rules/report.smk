@@ -53,6 +53,7 @@ rule summarise:
         table=in_study("evidence.nc"),
         checks=in_study("checks.nc"),
         grids=each("{experiment}.nc"),
+        winners=if_by("winners.csv"),
         figures=each("figures/{kind}.{form}"),
         views=each("figures/{view}.{form}"),
         outdated=outdated("summarise"),

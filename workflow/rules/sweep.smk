@@ -41,3 +41,21 @@ rule gather:
     priority: 1
     run:
         SESSION.perform(steps.gather, wildcards, input, output)
+
+
+rule winners:
+    """List the most probable model of each group of a study with `by`, and its parameters."""
+    input:
+        grid=in_study("sweep.nc"),
+        outdated=outdated("winners"),
+    output:
+        csv=in_study("winners.csv"),
+    log:
+        in_study("logs/winners.log"),
+    params:
+        digest=digest("winners"),
+    resources:
+        mem_mb=memory_mb("winners"),
+        runtime=minutes("winners"),
+    run:
+        SESSION.perform(steps.winners, wildcards, input, output)

@@ -69,6 +69,7 @@ class Recipe:
                 for written, inside in portable_names(question.file_names).items():
                     if Path(written) != Path(inside):
                         raise StudyError(f"it names {written}, which is outside its folder.")
+                for inside in question.files:
                     member((place / inside).as_posix())
             if question.settings.functions:
                 code.append((place / question.settings.functions).as_posix())

@@ -22,9 +22,7 @@ def study_members(question: Question, folder: str, used: Iterable[Path] = ()) ->
     path, names = question.folder / question.path.name, portable_names(question.file_names)
     moved = {old: new for old, new in names.items() if PurePosixPath(old).as_posix() != new}
     own = _renamed(study_text(path), moved).encode() if moved else path
-    inputs = {
-        posixpath.normpath(f"{folder}/{new}"): question.folder / old for old, new in names.items()
-    }
+    inputs = {posixpath.normpath(f"{folder}/{name}"): file for name, file in question.files.items()}
     members: Members = {posixpath.normpath(f"{folder}/{path.name}"): own, **inputs}
     for file in used:
         name = posixpath.normpath(f"{folder}/{place_of(file, question)}")

@@ -152,6 +152,8 @@ def _sweep_jobs(run: Run) -> Iterator[Job]:
             memory_mb=1000 + point_bytes * experiment.size // 2**20,
             minutes=30 + experiment.size // 200_000,
         )
+    if run.study.dimension:
+        yield _job(run, "winners", {}, [run.layout.winners], presentation_digest())
 
 
 def _figure_jobs(run: Run) -> Iterator[Job]:

@@ -39,8 +39,7 @@ class Run:
     def sources(self) -> list[Path]:
         """The study's file, those that it names, and those that its functions use."""
         question, code = self.study.question, user_code(self.study)
-        named = (question.folder / name for name in question.file_names)
-        return [self.path, *named, *(code.uses.files if code else ())]
+        return [self.path, *question.files.values(), *(code.uses.files if code else ())]
 
     def wildcard_values(self, experiment: str | None = None) -> dict[str, list[str]]:
         """Those that each wildcard takes. {batch} has those of this experiment."""
@@ -84,7 +83,7 @@ class Run:
     def ledgers(self) -> dict[str, Ledger]:
         """By {experiment}: the sweep and the recovery, where the study has them."""
         settings = self.study.question.settings
-        experiments: list[Experiment] = [Sweep(self.study)] if settings.sweep else []
+        experiments: list[Experiment] = [Sweep(self.study)] if settings.has_sweep else []
         experiments += [Recovery(self.study)] if settings.recovery else []
         own = self.layout.folder / OWN_FOLDER
         return {each.name: Ledger(each, own / each.name) for each in experiments}
@@ -107,5 +106,5 @@ class Run:
         found = dict(RECOVERY_FIGURES) if "recovery" in self.ledgers else {}
         if ledger := self.ledgers.get("sweep"):
             truth = self.study.question.settings.true_model
-            found |= sweep_figures(list(ledger.experiment.axes), truth)
+            found |= sweep_figures(list(ledger.experiment.axes), truth, self.study.dimension)
         return found

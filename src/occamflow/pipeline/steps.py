@@ -24,10 +24,11 @@ from occamflow.pipeline.run import Run
 from occamflow.report import catalogue, sweeps
 from occamflow.report.latex import evidence_latex
 from occamflow.report.summary import summary_texts
+from occamflow.report.winners import winners_csv
 from occamflow.store.bands import NEGLIGIBLE, averaged_band
 from occamflow.store.batches import FAILURE, phrases_of, read_arrays
 from occamflow.store.entropic import entropic_table, with_entropic_columns
-from occamflow.store.files import read_result, write_result, write_text
+from occamflow.store.files import open_grid, read_result, write_result, write_text
 from occamflow.store.grids import gathered, write_grid
 from occamflow.store.layout import Results, group_path
 from occamflow.store.scalars import scalars_in
@@ -147,6 +148,11 @@ def gather(job: Call) -> None:
         write_grid(experiment.frame, places, experiment.attributes, job.output.grid)
     ledger.forget_other_settings()
     log.info("gathered %d points from %d batches", experiment.size, len(places))
+
+
+def winners(job: Call) -> None:
+    with open_grid(job.input.grid) as grid:
+        write_text(winners_csv(grid), job.output.csv)
 
 
 def plot(job: Call) -> None:

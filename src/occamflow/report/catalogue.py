@@ -41,6 +41,7 @@ def draw(
         "reference": width_figures.reference_figure,
     }
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
+    title += f" ({results.shown_group})" * bool(results.shown_group)
     style.render(
         lambda: style.titled(drawers[kind](results, **options), title, is_simulated),
         paths,

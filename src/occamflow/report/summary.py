@@ -15,7 +15,7 @@ from occamflow.report.advice import warnings
 from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
 from occamflow.report.section import Section
-from occamflow.report.verdict import robustness, verdict
+from occamflow.report.verdict import robustness, shown_verdict
 from occamflow.store.layout import Results
 
 _MOST_WARNINGS = 30
@@ -29,14 +29,15 @@ _MARKUP = re.compile(
 def summary_texts(results: Results, command: str) -> dict[str, str]:
     """By suffix. `command` is the one that makes these results."""
     found = warnings(results)
+    tally, of_groups = sweeps.of_groups(results)
     contents = {
         "title": results.table.attrs["title"],
-        "verdict": verdict(results),
+        "verdict": " ".join([*tally, shown_verdict(results)]),
         "entropic": entropic_verdict(results) if has_reference(results) else [],
         "notes": list(filter(None, [robustness(results), data_read(results)])),
         "warnings": found[:_MOST_WARNINGS],
         "more_warnings": max(len(found) - _MOST_WARNINGS, 0),
-        "sections": [_trimmed(section) for section in _sections(results)],
+        "sections": [_trimmed(section) for section in (*of_groups, *_sections_named(results))],
         "provenance": _provenance(results),
         "command": command,
     }
@@ -85,6 +86,12 @@ def _sections(results: Results) -> Iterator[Section]:
     yield models.fit_section(results)
     yield models.parameter_section(results)
     yield models.misfit_section(results)
+
+
+def _sections_named(results: Results) -> Iterator[Section]:
+    """With `by`, the headings say to which group these belong."""
+    note = f" ({results.shown_group})" * bool(results.shown_group)
+    yield from (replace(own, heading=own.heading + note) for own in _sections(results))
     yield from sweeps.sections(results)
 
 

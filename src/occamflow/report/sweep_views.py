@@ -39,17 +39,26 @@ def along(grid: xr.Dataset, shown: Collection[str]) -> tuple[xr.Dataset, list[st
 
     Also those values, in words.
     """
-    study, places = study_of(grid), {}
     free = [key for key in keys_of(grid) if key in (*shown, SEED)]
-    for key in (key for key in keys_of(grid) if key not in free):
+    places = places_of_own(grid, [key for key in keys_of(grid) if key not in free])
+    held = [f"{key} = {shown_value(grid[key].values[place])}" for key, place in places.items()]
+    return thinned(grid.isel(places), free), held
+
+
+def places_of_own(grid: xr.Dataset, keys: Collection[str]) -> dict[str, int]:
+    """Along each of these keys, the place that is nearest to the study's own value."""
+    study, places = study_of(grid), {}
+    for key in keys:
         values = grid[key].values
         if key == REFERENCE:
             own = reference_label(json.dumps(study.get(key, {"distribution": ""})))
             places[key] = int(np.argmax(2 * (values == own) + (values != "none")))
+        elif key == grid.attrs.get("by"):
+            places[key] = int(np.argmax(values.astype(str) == study["by"]["show"]))
         else:
-            places[key] = int(np.abs(values - study["constants"][key]).argmin())
-    held = [f"{key} = {shown_value(grid[key].values[place])}" for key, place in places.items()]
-    return thinned(grid.isel(places), free), held
+            own = study[SEED] if key == SEED else study["constants"][key]
+            places[key] = int(np.abs(values - own).argmin())
+    return places
 
 
 def shown_value(value: Any) -> str:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from occamflow.report.section import Section, Table
 from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
+from occamflow.report.winners import by_group, group_section, tally
 from occamflow.store.files import open_grid
 from occamflow.store.layout import Results, file_stems
 from occamflow.store.survey import failures
@@ -31,11 +32,18 @@ RECOVERY_FIGURES = {
 }
 
 
-def sweep_figures(keys: Sequence[str], true_model: str | None) -> dict[str, Drawing]:
+def sweep_figures(
+    keys: Sequence[str], true_model: str | None, by: str | None
+) -> dict[str, Drawing]:
+    """`by` is the key that runs over groups, if one does."""
+    of_groups = (
+        f"The probability of each model for each {by}; and the winner's parameters, as medians "
+        "with 95% intervals."
+    )
     figures = {
-        f"sweep_{stem}": Drawing(
-            "key", f"The probability of the leading models against {key}.", key
-        )
+        f"sweep_{stem}": Drawing("groups", of_groups, key)
+        if key == by
+        else Drawing("key", f"The probability of the leading models against {key}.", key)
         for key, stem in file_stems(keys).items()
     }
     if true_model is not None:
@@ -45,11 +53,12 @@ def sweep_figures(keys: Sequence[str], true_model: str | None) -> dict[str, Draw
 
 
 def draw(drawing: Drawing, source: Path, paths: Sequence[Path]) -> None:
-    from occamflow.report import recovery_figures, style, sweep_figures
+    from occamflow.report import group_figure, recovery_figures, style, sweep_figures
 
     with open_grid(source) as grid:
         drawers: dict[str, Callable[[], Any]] = {
             "key": lambda: sweep_figures.key_figure(grid, drawing.key),
+            "groups": lambda: group_figure.group_figure(grid),
             "truth": lambda: recovery_figures.truth_figure(grid),
             "recovery": lambda: recovery_figures.recovery_figure(grid),
         }
@@ -68,8 +77,22 @@ def sections(results: Results) -> list[Section]:
         if path.exists():
             with open_grid(path) as grid:
                 is_ours = grid.attrs.get("study") == results.table.attrs["study"]
-                found += [describe(grid)] if is_ours else []
+                is_by_alone = (
+                    keys_of(grid) == [grid.attrs.get("by")] and "true_model" not in grid.attrs
+                )
+                found += [describe(grid)] if is_ours and not is_by_alone else []
     return found
+
+
+def of_groups(results: Results) -> tuple[list[str], list[Section]]:
+    """If the study has `by`: what is said before the verdict, and the section on the groups."""
+    if results.shown_group is None or not results.layout.sweep.exists():
+        return [], []
+    with open_grid(results.layout.sweep) as grid:
+        figures = sweep_figures(keys_of(grid), None, grid.attrs["by"])
+        own = {name: drawing for name, drawing in figures.items() if drawing.kind == "groups"}
+        view = by_group(grid)
+        return [tally(view)], [group_section(view, failures(grid), _captions(own))]
 
 
 def _sweep_section(grid: xr.Dataset) -> Section:
@@ -90,7 +113,8 @@ def _sweep_section(grid: xr.Dataset) -> Section:
         table = [("criterion", f"puts {truth} first")]
         for name, is_found in finds_truth(view).items():
             table += [(name, f"{is_found.mean().item():.1%}")] if is_found.count() else []
-    figures = sweep_figures(keys, truth)
+    figures = sweep_figures(keys, truth, grid.attrs.get("by"))
+    figures = {name: drawing for name, drawing in figures.items() if drawing.kind != "groups"}
     return Section("Sweep", sentences + failures(grid), _tables(table), _captions(figures))
 
 

@@ -7,7 +7,7 @@ from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_verdict, has_reference
 from occamflow.report.models import ranking
 from occamflow.report.section import Table
-from occamflow.report.verdict import robustness, verdict
+from occamflow.report.verdict import robustness, shown_verdict
 from occamflow.store.layout import Results
 
 _MOST_ROWS, _MOST_WARNINGS = 20, 8
@@ -26,8 +26,10 @@ def for_terminal(results: Results) -> str:
     notes = [f"Warning for {names}: {warning}" for names, warning in found[:_MOST_WARNINGS]]
     if len(found) > _MOST_WARNINGS:
         notes.append(f"There are {len(found) - _MOST_WARNINGS:,} more warnings.")
+    tally, of_groups = sweeps.of_groups(results)
     paragraphs = [
-        [verdict(results)],
+        [*tally, *(sentence for own in of_groups for sentence in own.sentences)],
+        [shown_verdict(results)],
         _aligned(ranking(results, _VARIABLES, _MOST_ROWS)),
         list(filter(None, [robustness(results)])),
         entropic_verdict(results) if has_reference(results) else [],

@@ -14,6 +14,12 @@ _LEANING = 0.75
 _BEYOND_DOUBT = 0.999
 
 
+def shown_verdict(results: Results) -> str:
+    """The verdict, with the group to which it belongs if the study has `by`."""
+    group = results.shown_group
+    return f"For {group}, which is shown in full: " * bool(group) + verdict(results)
+
+
 def verdict(results: Results) -> str:
     """Which model the data support, unless an unreliable evidence leaves that open."""
     if not (names := _could_turn_it(results)):

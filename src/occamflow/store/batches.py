@@ -15,7 +15,7 @@ _SHORT_NUMBERS = ("parameter_count", "is_reliable", "effective_sample_size", "pa
 TEXTS = (*MODEL_TEXTS, FAILURE)
 
 # Arrays by name. Along (point, model): the numbers, and MODEL_TEXTS. Along point: FAILURE.
-# Texts are indices into "phrases". Each row of "draws" is one parameter's posterior, and that
+# Texts are indices into "phrases". Each row of "draws" is what is kept of one posterior, and that
 # row of "drawn" gives its point, its model and the phrase that names it.
 Batch = Mapping[str, Array]
 

@@ -128,7 +128,7 @@ def _parameters(model: Model, draws: Values) -> xr.Dataset:
     values = np.vstack(
         [np.empty((0, draw_count(model))), *(draws[name].T for name in model.reported)]
     )
-    periods = [_period(model, name) for name in owners.values()]
+    periods = [period_of(model, name) for name in owners.values()]
     for place in np.flatnonzero(periods):
         values[place] = unwrapped(values[place], periods[place])
     priors = {name: _prior_text(model, name) for name in model.reported}
@@ -151,7 +151,7 @@ def _prior_text(model: Model, name: str) -> str:
     return f"{model.prior.laws[name]}{' (default)' * (name in model.defaults)}"
 
 
-def _period(model: Model, name: str) -> float:
+def period_of(model: Model, name: str) -> float:
     """The width of an angle's prior, where that is a number; otherwise 0."""
     is_fixed = name in model.angles and not model.prior.laws[name].parameters
     return float(np.ptp(model.prior[name].support({}))) if is_fixed else 0.0

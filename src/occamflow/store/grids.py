@@ -22,6 +22,12 @@ PRIOR, POSTERIOR = "prior_probability", "posterior"
 _LONG_NAMES = {
     FAILURE: "why the point has no result; empty if it has one",
     POSTERIOR: "equally weighted posterior draws; NaN where a model lacks the parameter",
+    "rows_used": "rows that the models describe",
+    "mean": "posterior mean",
+    "sd": "posterior standard deviation",
+    "median": "posterior median",
+    "lower_95": "2.5% point of the posterior",
+    "upper_95": "97.5% point of the posterior",
 }
 _SLAB_BYTES = 2**24
 _WIDEST_PLAIN_TEXT = 16  # wider ones are mostly padding, and so are compressed
@@ -35,6 +41,7 @@ class Frame:
     priors: Mapping[str, float]  # of each model
     numbers: Sequence[str]
     has_posteriors: bool = False
+    estimates: Sequence[str] = ()  # that summarise each parameter's posterior
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -42,19 +49,27 @@ class Frame:
 
     @property
     def variables(self) -> list[str]:
-        return [*self.numbers, *TEXTS, *[POSTERIOR] * self.has_posteriors]
+        return [*self.numbers, *TEXTS, *self.estimates, *[POSTERIOR] * self.has_posteriors]
+
+    @property
+    def kept_numbers(self) -> int:
+        """For each parameter of a model at a point: the estimates, and then the draws."""
+        return len(self.estimates) + DRAWS * self.has_posteriors
 
     def sheet(self, points: int) -> Sheet:
         return Sheet(points, len(self.priors), (name for name in self.numbers if name != PRIOR))
 
     def dimensions(self, name: str) -> tuple[str, ...]:
         own = {FAILURE: (), POSTERIOR: ("model", "parameter", "draw")}
+        own |= dict.fromkeys(self.estimates, ("model", "parameter"))
         return (*self.axes, *own.get(name, ("model",)))
 
     def labelled(self, found: Survey, attributes: Mapping[str, Any]) -> xr.Dataset:
         coordinates = {**self.axes, "model": np.array(list(self.priors))}
+        if self.kept_numbers:
+            coordinates["parameter"] = np.array(found.parameters, str)
         if self.has_posteriors:
-            coordinates |= {"parameter": np.array(found.parameters, str), "draw": np.arange(DRAWS)}
+            coordinates["draw"] = np.arange(DRAWS)
         return xr.Dataset(coords=coordinates, attrs={**attributes, **found.attributes})
 
 
@@ -87,7 +102,8 @@ def write_grid(
     """
     found = survey((own, read_arrays(file, SURVEYED)) for file, own in files.items())
     widths, parameters = found.widths, found.parameters
-    model_bytes = 8 * len(frame.numbers) + max(widths.values()) + 8 * DRAWS * len(parameters)
+    model_bytes = 8 * len(frame.numbers) + max(widths.values())
+    model_bytes += 8 * frame.kept_numbers * len(parameters)
     slabs = list(_slabs(frame.shape, _SLAB_BYTES // (len(frame.priors) * model_bytes)))
     spans = {file: (own[own >= 0].min(), own.max()) for file, own in files.items()}
     read = lru_cache(maxsize=4)(read_arrays)
@@ -114,11 +130,14 @@ def _numbers(frame: Frame, batch: Batch, name: str, parameters: Sequence[str]) -
     shape = batch["method"].shape
     if name == PRIOR:
         return np.broadcast_to(list(frame.priors.values()), shape)
-    if name != POSTERIOR:
+    if name not in (POSTERIOR, *frame.estimates):
         return batch[name]
-    values, phrases = np.full((*shape, len(parameters), DRAWS), np.nan), phrases_of(batch)
-    for (point, model, code), draws in zip(batch["drawn"], batch["draws"], strict=True):
-        values[point, model, parameters.index(phrases[code])] = draws
+    kept = batch["draws"].reshape(-1, frame.kept_numbers)
+    kept = kept[:, -DRAWS:] if name == POSTERIOR else kept[:, frame.estimates.index(name)]
+    values, phrases = np.full((*shape, len(parameters), *kept.shape[1:]), np.nan), phrases_of(batch)
+    places = {parameter: place for place, parameter in enumerate(parameters)}
+    for (point, model, code), own in zip(batch["drawn"], kept, strict=True):
+        values[point, model, places[phrases[code]]] = own
     return values
 
 

@@ -75,6 +75,10 @@ class Layout:
         return self.folder / "sweep.nc"
 
     @property
+    def winners(self) -> Path:
+        return self.folder / "winners.csv"
+
+    @property
     def recovery(self) -> Path:
         return self.folder / "recovery.nc"
 
@@ -146,6 +150,12 @@ class Results:
     @property
     def constants(self) -> dict[str, float]:
         return self.study.get("constants", {})
+
+    @property
+    def shown_group(self) -> str | None:
+        """Such as 'well A1', if the study has `by`. All but its sweep are that group's results."""
+        by = self.study.get("by")
+        return f"{', '.join(by['column'])} {by['show']}" if by else None
 
     @cached_property
     def sweep(self) -> xr.Dataset:

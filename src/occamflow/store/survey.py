@@ -1,7 +1,6 @@
 """What must be known of all a sweep's batches before any of them is written."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
+from occamflow.errors import with_numbers_in_order
 from occamflow.store.batches import FAILURE, TEXTS, Batch, phrases_of
 
 SURVEYED = (*TEXTS, "phrases", "drawn")
@@ -49,7 +49,7 @@ def survey(batches: Iterable[tuple[Array, Batch]]) -> Survey:
             ]
         ),
     }
-    return Survey(widths, sorted(parameters, key=_with_numbers_in_order), attributes)
+    return Survey(widths, sorted(parameters, key=with_numbers_in_order), attributes)
 
 
 def failures(grid: xr.Dataset) -> list[str]:
@@ -64,7 +64,3 @@ def failures(grid: xr.Dataset) -> list[str]:
         others = f" and {common['points'] - 1:,} more" * (common["points"] > 1)
         sentences.append(f"At {point}{others}: {common['reason']}")
     return sentences
-
-
-def _with_numbers_in_order(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name), name

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import xarray as xr
@@ -33,10 +34,13 @@ def by_column(datasets: Mapping[str, xr.Dataset], attributes: Mapping[str, Any])
 
 def evidence_csv(table: xr.Dataset) -> str:
     names = ["model", *map(str, table.data_vars)]
+    return csv_text(names, zip(*(table[name].values.tolist() for name in names), strict=True))
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(names)
-    for row in zip(*(table[name].values.tolist() for name in names), strict=True):
+    for row in chain([header], rows):
         writer.writerow(
             f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
             for cell in row

@@ -1,6 +1,7 @@
 """Numbers such as -999, which may be codes for gaps."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,8 +14,12 @@ _DIGITS = re.compile(r"99+|999+(0|25|8)|777+|888+|3276[78]|65535")
 _FILL_VALUE = 1e19  # those of NetCDF and of instruments are larger
 
 
-def refuse_codes(table: Table) -> None:
+def refuse_codes(table: Table, known: Mapping[int, list[float]]) -> None:
+    """`known` are the codes, by column, of a larger table from which these rows were taken."""
     found = codes_in(table)
+    for place, suspects in known.items():
+        if present := [code for code in suspects if code in table.numbers_at(place)]:
+            found.setdefault(place, present)
     for place, (code, *_) in found.items():
         rows = table.row_numbers[np.isclose(table.numbers_at(place), code, rtol=1e-7, atol=0)]
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""

@@ -1,6 +1,6 @@
 """From a study's `data`, `tables` and `matrices` to tables of cells."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from occamflow.errors import StudyError, located
 from occamflow.model.covariance import Covariance
 from occamflow.model.definitions import Definitions
-from occamflow.model.expression import columns_in
+from occamflow.model.expression import Expression, columns_in
 from occamflow.model.parser import loose_name, parse
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import Scope, require_plain, settle
@@ -18,10 +18,12 @@ from occamflow.study.binning import COUNT, binned
 from occamflow.study.codes import refuse_codes
 from occamflow.study.columns import has_gap, read_columns, text_columns
 from occamflow.study.names import Wanted
+from occamflow.study.patterns import split_pattern
 from occamflow.study.reading import Cause
-from occamflow.study.schema import DataSettings, table_key
+from occamflow.study.schema import Binning, DataSettings, table_key
 from occamflow.study.simulate import simulate
 from occamflow.study.tables.read import read_matrix, read_table
+from occamflow.study.tables.stack import Stack, read_stack
 from occamflow.study.tables.table import Table, name_for
 
 
@@ -32,6 +34,24 @@ class Context(NamedTuple):
     constants: Mapping[str, float]
     definitions: Definitions
     seed: int
+
+
+class Source(NamedTuple):
+    """What is still to be done with a table once it has been read."""
+
+    name: str
+    settings: DataSettings
+    binning: Binning | None
+    is_measured: bool
+    wanted: Collection[str]
+
+    @property
+    def key(self) -> str:
+        return table_key(self.name)
+
+    @property
+    def place(self) -> str:
+        return place_of(self.name, self.settings)
 
 
 def read_matrices(files: Mapping[str, str], folder: Path) -> dict[str, Covariance]:
@@ -49,8 +69,9 @@ def whole_table(
     other: Any,
     context: Context,
     wanted: Wanted,
-) -> Table:
-    """The table before any row is lost to a gap. `other` data replace the study's own source."""
+    stack: Stack | None,
+) -> tuple[Table, Source]:
+    """All its rows. `other` data replace the study's own source."""
     binning, is_measured = settings.bin, other is not None or settings.simulate is None
     key, names = table_key(name), wanted.columns
     if binning:
@@ -67,6 +88,8 @@ def whole_table(
             binning = None if COUNT in present and binning and not binning.counts else binning
         elif settings.values is not None:
             table = Table.of(settings.values).described(settings, names)
+        elif stack is not None:
+            table = read_stack(stack, settings, names, wanted.labels)
         elif settings.file is not None:
             table = read_table(folder / settings.file, settings, names, wanted.labels)
         else:
@@ -76,36 +99,50 @@ def whole_table(
                 f"no header names its {len(table.headers)} column(s). Name them by position, "
                 "as in data: {file: FILE, columns: {x: 1, y: 2}}."
             )
-    table = table.with_labels(wanted.labels)
-    if settings.where:
-        with located(f"{key}.where"):
-            table = _chosen_rows(table, name, settings.where, context)
-    if is_measured and settings.missing is None:
-        with located(place_of(name, settings)):
-            refuse_codes(table)
-    if binning:
-        with located(f"{key}.bin"):
-            table = binned(table, binning, context.constants, is_measured).named({}, names)
+    return table.with_labels(wanted.labels), Source(name, settings, binning, is_measured, names)
+
+
+def finished_table(
+    table: Table, source: Source, context: Context, codes: Mapping[int, list[float]] | None = None
+) -> Table:
+    """Checked for codes of gaps, among them any that are known already, and binned."""
+    if source.is_measured and source.settings.missing is None:
+        with located(source.place):
+            refuse_codes(table, codes or {})
+    if source.binning:
+        with located(f"{source.key}.bin"):
+            table = binned(table, source.binning, context.constants, source.is_measured)
+            return table.named({}, source.wanted)
     return table
 
 
 def place_of(name: str, settings: DataSettings) -> str:
     """How a message names a table."""
-    return table_key(name) + (f": {Path(settings.file).name}" if settings.file else "")
+    is_one_file = settings.file and not split_pattern(settings.file)
+    return table_key(name) + f": {Path(settings.file or '').name}" * bool(is_one_file)
 
 
-def _chosen_rows(table: Table, name: str, where: str, context: Context) -> Table:
-    """The rows in which the formula holds. One with a gap in its columns cannot be judged."""
-    functions, columns = context.data.functions, table.names.keys()
+def where_data(table: Table, source: Source, context: Context) -> tuple[Expression, Data]:
+    """The formula under `where`, and the columns that it uses."""
+    name, columns, functions = source.name, table.names.keys(), context.data.functions
     scope = Scope(columns, context.constants, (), (), functions.keys(), {name: columns}, name)
-    formula = scope.resolve(context.definitions.expanded(parse(where)))
-    data = read_columns(table, columns_in(formula), text_columns([formula]))
+    with located(f"{source.key}.where"):
+        formula = scope.resolve(context.definitions.expanded(parse(source.settings.where or "")))
+        return formula, read_columns(table, columns_in(formula), text_columns([formula]))
+
+
+def chosen_rows(table: Table, source: Source, context: Context) -> Table:
+    """The rows in which `where` holds. One with a gap in its columns cannot be judged."""
+    if not (where := source.settings.where):
+        return table
+    formula, data = where_data(table, source, context)
     known = np.flatnonzero(~(is_gap := has_gap(data)))
-    data = replace(data.at_rows(known), functions=functions)
-    require_plain(formula := settle(formula, data))
-    values = np.broadcast_to(np.ravel(evaluate(formula, data)), data.rows)
-    if not (holds := np.nan_to_num(values) != 0).any():
-        raise StudyError(f"{where} holds in no row. Check it against the table.")
+    data = replace(data.at_rows(known), functions=context.data.functions)
+    with located(f"{source.key}.where"):
+        require_plain(formula := settle(formula, data))
+        values = np.broadcast_to(np.ravel(evaluate(formula, data)), data.rows)
+        if not (holds := np.nan_to_num(values) != 0).any():
+            raise StudyError(f"{where} holds in no row. Check it against the table.")
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
     reading = reading.without(Cause.UNWANTED, table.row_numbers[known[~holds]])
     return replace(table.at_rows(known[holds]), reading=reading)

@@ -13,6 +13,7 @@ from bs4.dammit import UnicodeDammit
 
 from occamflow import limits
 from occamflow.errors import StudyError, suggestion
+from occamflow.study.patterns import split_pattern
 
 # What loggers leave before a line, exports after a cell, and old programs after the last line.
 _PADDING = re.compile(r"(?<![^\r\n])\0++|(?<![\0\x1a])[\0\x1a]++(?=[\s,;|\"]|$)")
@@ -74,6 +75,10 @@ def portable_names(names: Iterable[str]) -> dict[str, str]:
     }
     for name in (name for name in paths if name not in portable):
         taken = {own.partition("/")[0].casefold() for own in portable.values()}
-        choices = (f"{number}_" * (number > 1) + paths[name].name for number in count(1))
-        portable[name] = next(choice for choice in choices if choice.casefold() not in taken)
+        # The files of a pattern get a folder to themselves, so that it matches no others.
+        folder, rest = split_pattern(name) or (paths[name], PurePath())
+        last = folder.name if folder.name not in ("", "..") else "data"
+        choices = (f"{number}_" * (number > 1) + last for number in count(1))
+        free = next(choice for choice in choices if choice.casefold() not in taken)
+        portable[name] = (free / rest).as_posix()
     return portable

@@ -81,6 +81,7 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     for table, source in settings.sources.items():
         with located(f"{table_key(table)}.where"):
             shared += [parse(source.where)] if source.where else []
+    shared += [call(BY, *map(Name, settings.by.column))] if settings.by else []
     for family, model in settings.models.items():
         formulas = [*model_formulas(family, settings), *shared]
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}

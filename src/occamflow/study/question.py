@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from occamflow.errors import StudyError, located
-from occamflow.study.files import reading
+from occamflow.study.files import portable_names, reading
+from occamflow.study.patterns import files_matching, split_pattern
 from occamflow.study.schema import StudySettings, validated
 from occamflow.study.yaml_file import read_yaml
 
@@ -53,14 +54,48 @@ class Question:
         return [name for name in names if name is not None]
 
     @cached_property
+    def stacks(self) -> dict[str, dict[str, Path]]:
+        """For each of those that is a pattern, its files by their paths from its fixed folder."""
+        names = filter(None, (own.file for own in self.settings.sources.values()))
+        found = {name: files_matching(name, self.folder) for name in names}
+        return {name: files for name, files in found.items() if files is not None}
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Each file that those names stand for, by its path in a folder that holds them all."""
+        found = {}
+        for written, name in portable_names(self.file_names).items():
+            if written in self.stacks and (halves := split_pattern(name)):
+                stack = self.stacks[written]
+                found |= {(halves[0] / own).as_posix(): path for own, path in stack.items()}
+            else:
+                found[name] = self.folder / written
+        return found
+
+    @cached_property
     def digests(self) -> dict[str, str]:
-        """The SHA-256 of each of those. A missing one is reported when it is read, with its key."""
+        """The SHA-256 for each name. A missing file is reported when it is read, with its key."""
         found = {}
         for name in self.file_names:
-            if (path := self.folder / name).is_file():
-                with self.blamed(), reading(path), path.open("rb") as file:
-                    found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+            if name in self.stacks:
+                # Of a listing as sha256sum prints it, which changes with any file or its name.
+                lines = (
+                    f"{self._digest(path)}  {own}\n" for own, path in self.stacks[name].items()
+                )
+                found[name] = hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+            elif (path := self.folder / name).is_file():
+                found[name] = self._digest(path)
         return found
+
+    def _digest(self, path: Path) -> str:
+        with self.blamed(), reading(path), path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def with_settings(self, settings: StudySettings) -> "Question":
+        """One of the same files, which are not listed again, and without a path to blame."""
+        other = Question(settings, None, self.folder)
+        vars(other)["stacks"] = self.stacks
+        return other
 
     def blamed(self) -> AbstractContextManager[None]:
         """Name the study's file in any StudyError."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.errors import DataWarning, listing, printable
+from occamflow.study.patterns import with_files
 
 
 class Cause(StrEnum):
@@ -47,6 +48,7 @@ class Reading:
     headers: Sequence[str] = ()  # of the columns used
     rows: int = 0  # that the models see
     events: int | None = None  # in those rows, if they are bins
+    files: Sequence[str] = ()  # to which the numbers of the rows refer, if they are a stack's
 
     def without(self, cause: Cause, lines: Array) -> "Reading":
         """With these lines left out too."""
@@ -76,7 +78,8 @@ class Reading:
             f"{len(lines):,} {cause} ({self.unit}{'s' * (len(lines) > 1)} {spans(lines)})"
             for cause, lines in sorted(self.left_out.items(), key=lambda item: min(item[1]))
         ]
-        return printable(f"{text} Left out: {'; '.join(parts)}." if parts else text)
+        text = f"{text} Left out: {'; '.join(parts)}." if parts else text
+        return printable(with_files(text, self.files))
 
 
 def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:

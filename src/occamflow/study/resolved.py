@@ -63,6 +63,8 @@ def resolved(
     }
     written = always | written | always
     written["constants"] = constants_of(settings.constants)
+    if settings.by:
+        written["by"] = {"column": settings.by.column, "show": str(study.shown)}
     if names is not None:
         written = _part(study, written, names, with_reference)
 
@@ -141,6 +143,7 @@ def _part(
         formulas += member.draft.formulas
 
     part = {"seed": whole["seed"], "data": whole["data"], "tables": whole.get("tables", {})}
+    part["by"] = whole.get("by", {})
     wheres = [parse(own.where) for own in study.question.settings.sources.values() if own.where]
     chosen_by = definitions_of(None, study.question.settings).used_by(*wheres)
     part["define"] = {name: whole["define"][name] for name in chosen_by}

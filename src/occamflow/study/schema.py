@@ -54,7 +54,9 @@ class Binning(Section):
 class DataSettings(Section):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
-    file: File | None = _key(None, "The table's file, relative to the study.")
+    file: File | None = _key(
+        None, "The table's file, relative to the study; or a pattern such as plate/*.csv."
+    )
     values: dict[Text, Any] | None = _key(None, "Inline columns, each a list of numbers.")
     simulate: Formulas | None = _key(
         None, "'rows', then columns in order, each a formula or a distribution over earlier ones."
@@ -161,6 +163,25 @@ class ReferenceSettings(Section):
         return [self.distribution] if isinstance(self.distribution, str) else self.distribution
 
 
+class BySettings(Section):
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
+
+    column: Annotated[fields.Codes, Field(min_length=1)] = _key(
+        ..., "The column, or several, for each of whose values the models are compared apart."
+    )
+    show: Text | None = _key(None, "The value whose fits and checks are stored and drawn in full.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_column(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | cls) else {"column": value}
+
+    @property
+    def dimension(self) -> str:
+        """Its name in the results."""
+        return "_".join(re.sub(r"\W+", "_", own).strip("_") for own in self.column)
+
+
 class StudySettings(Section):
     """Which of these models do these data support?"""
 
@@ -186,12 +207,17 @@ class StudySettings(Section):
     reference: ReferenceSettings | None = _key(
         None, "What was expected of the data before any model, for entropic priors."
     )
+    by: BySettings | None = _key(None, "Compare the models for each value of this column apart.")
     sweep: fields.Axes = _key({}, "A list or range of values for seed, reference or any constant.")
     keep_posteriors: bool = _key(False, "Store the posteriors at every point of the sweep.")
     true_model: Text | None = _key(None, "The model that simulated data come from, in a sweep.")
     recovery: Annotated[int, Field(ge=1)] | None = _key(
         None, "Simulate this many data sets from each model, and count which model wins."
     )
+
+    @property
+    def has_sweep(self) -> bool:
+        return bool(self.sweep or self.by)
 
     @property
     def sources(self) -> dict[str, DataSettings]:
@@ -211,6 +237,7 @@ _SECTIONS: Places = {
     ModelSettings: "under a model",
     OdeSettings: "under a model's 'ode'",
     Binning: "under 'bin'",
+    BySettings: "under 'by', as in by: {column: COLUMN, KEY: ...}",
     ReferenceSettings: "under 'reference', as in reference: {distribution: flat, KEY: ...}",
 }
 

@@ -1,28 +1,34 @@
 """A study: one question, with its data read and its models checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from occamflow.entropy.reference import EntropicPrior
 from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.evidence.engine import is_surely_possible
 from occamflow.model.build import build_model
 from occamflow.model.model import Model
+from occamflow.model.parser import loose_name
 from occamflow.model.program import Data
 from occamflow.model.scope import Scope, table_of
 from occamflow.study.comparable import check_same_measure
-from occamflow.study.data import Context, read_matrices, whole_table
+from occamflow.study.data import Context, chosen_rows, finished_table, read_matrices, whole_table
 from occamflow.study.families import Member, draft_members
 from occamflow.study.files import portable_names
 from occamflow.study.functions import load_functions
 from occamflow.study.names import definitions_of, wanted_columns
 from occamflow.study.numbers import constants_of
+from occamflow.study.patterns import naming_files
 from occamflow.study.question import Question
 from occamflow.study.reading import Cause, Reading
 from occamflow.study.reference import bind_reference
 from occamflow.study.rows import rows_in_use
 from occamflow.study.schema import StudySettings
+from occamflow.study.split import Label, Split, split_tables
 from occamflow.study.sweep import REFERENCE, axes_of, check_sweep, reference_label, reference_of
+from occamflow.study.tables.stack import FILE, Stack
 from occamflow.study.tables.table import Table
 
 
@@ -38,6 +44,15 @@ class Study:
     models: Mapping[str, Model] = field(repr=False)
     other_data: Any = field(repr=False)  # given in Python, in place of the study's own
     entropic_prior: EntropicPrior | None = field(repr=False)
+    # With `by`: the tables of all the groups, and the one to which the rows and models here belong.
+    sources: "Sources | None" = field(default=None, repr=False)
+    shown: Label | None = None
+
+    @property
+    def dimension(self) -> str | None:
+        """That of `by`."""
+        by = self.question.settings.by
+        return by.dimension if by else None
 
     @property
     def data(self) -> Data:
@@ -94,6 +109,11 @@ class Sources(NamedTuple):
 
     context: Data  # the matrices, whole, and the functions
     tables: Mapping[str, Table]
+    split: Split | None = None  # which holds the tables instead, if the study has `by`
+
+    def of_group(self, label: Label) -> "Sources":
+        assert self.split is not None
+        return Sources(self.context, self.split.tables_of(label))
 
 
 def given_tables(settings: StudySettings, other_data: Any) -> dict[str, Any]:
@@ -116,7 +136,7 @@ def read_sources(
     settings, folder = question.settings, question.folder
     if context is None:
         _ = question.digests  # before the files are read, so that an edit meanwhile shows next time
-    with question.blamed():
+    with blamed(question):
         constants, wanted = constants_of(settings.constants), wanted_columns(settings)
         if context is None:
             with located("functions"):
@@ -126,34 +146,113 @@ def read_sources(
             context = Data(matrices=read_matrices(settings.matrices, folder), functions=functions)
         own = Context(context, constants, definitions_of(None, settings), seed)
         given = given_tables(settings, other_data)
-        tables = {
-            name: whole_table(name, source, folder, given.get(name), own, wanted[name])
-            for name, source in settings.sources.items()
-        }
+        tables, sources = {}, {}
+        for name, stack in _stacks(question).items():
+            tables[name], sources[name] = whole_table(
+                name, settings.sources[name], folder, given.get(name), own, wanted[name], stack
+            )
+        if settings.by:
+            return Sources(context, {}, split_tables(settings.by, tables, sources, own))
+        for name, source in sources.items():
+            tables[name] = finished_table(chosen_rows(tables[name], source, own), source, own)
     return Sources(context, tables)
 
 
+def _stacks(question: Question) -> dict[str, Stack | None]:
+    """For each table, its files if it has a pattern for them."""
+    by, found, numbered = question.settings.by, dict[str, Stack | None](), list[str]()
+    for name, source in question.settings.sources.items():
+        found[name] = None
+        if (paths := question.stacks.get(source.file or "")) is not None:
+            numbered = [*numbered, *paths]
+            found[name] = Stack(paths, numbered, bool(by and FILE in map(loose_name, by.column)))
+    return found
+
+
+@contextmanager
+def blamed(question: Question) -> Iterator[None]:
+    """Name the study's file in any StudyError, and the file of any row of a stack."""
+    stacks = [own for own in _stacks(question).values() if own]
+    with question.blamed(), naming_files(stacks[-1].numbered if stacks else ()):
+        yield
+
+
 def bind(question: Question, other_data: Any, seed: int, sources: Sources | None = None) -> Study:
-    settings = question.settings
-    context, tables = sources or read_sources(question, other_data, seed)
-    with question.blamed():
-        constants = constants_of(settings.constants)
-        names = {name: table.names.keys() for name, table in tables.items()}
-        scope = Scope(
-            (), constants, (), context.matrices.keys(), context.functions.keys(), names
-        ).at("")
-        members = draft_members(settings, scope)
-        drafts = [member.draft for member in members]
-        rows = rows_in_use(drafts, tables, settings.sources, context, constants)
-        datasets = {column: own.data for column, own in rows.items()}
-        models = {own.name: build_model(own.name, own.draft, datasets) for own in members}
-        check_same_measure(list(models.values()), [member.family for member in members])
-        with located("reference"):
-            entropic_prior = bind_reference(settings.reference, scope, tables, members, models)
-        check_sweep(settings, models)
-        for text in axes_of(settings)[REFERENCE].tolist() if REFERENCE in settings.sweep else ():
-            with located(f"sweep.reference: {reference_label(text)}"):
-                bind_reference(reference_of(text), scope, tables, members, models)
+    sources = sources or read_sources(question, other_data, seed)
+    with blamed(question):
+        if sources.split:
+            return _of_shown_group(question, other_data, seed, sources)
+        return _bound(question, other_data, seed, sources, _drafted(question, sources))
+
+
+def _of_shown_group(question: Question, other_data: Any, seed: int, sources: Sources) -> Study:
+    """The study of the group that it asks to see, or else of the first that can be fitted."""
+    by, split = question.settings.by, sources.split
+    assert by and split
+    faults: dict[Label, str] = {}
+    unlikely = None  # the first that loads, though no model may be possible on its data
+    for label in split.candidates(by.show):
+        try:
+            own = sources.of_group(label)
+        except StudyError as error:
+            faults[label] = str(error)
+            continue
+        drafted = _drafted(question, own)  # a fault in the text is that of all groups
+        try:
+            study = _bound(question, other_data, seed, own, drafted)
+        except StudyError as error:
+            faults[label] = str(error)
+            continue
+        if by.show is None and not any(map(is_surely_possible, study.models.values())):
+            unlikely = unlikely or (label, study)
+            continue
+        return _showing(label, study, sources)
+    if unlikely:
+        return _showing(*unlikely, sources)
+    (label, fault), *others = faults.items()
+    if others and len(set(faults.values())) == 1:
+        raise StudyError(fault)
+    also = f" The {len(others)} others that were tried fail too." * bool(others)
+    raise StudyError(f"{split.dimension} {label}: {fault}{also}")
+
+
+def _showing(label: Label, study: Study, sources: Sources) -> Study:
+    assert sources.split is not None
+    check_sweep(study.question.settings, study.models, len(sources.split.labels))
+    note = f" for {sources.split.dimension} {label}"
+    readings = {
+        name: replace(own, source=own.source + note) for name, own in study.readings.items()
+    }
+    return replace(study, readings=readings, sources=sources, shown=label)
+
+
+def _drafted(question: Question, sources: Sources) -> tuple[Scope, list[Member]]:
+    settings, context = question.settings, sources.context
+    names = {name: table.names.keys() for name, table in sources.tables.items()}
+    constants = constants_of(settings.constants)
+    scope = Scope((), constants, (), context.matrices.keys(), context.functions.keys(), names)
+    return scope.at(""), draft_members(settings, scope.at(""))
+
+
+def _bound(
+    question: Question,
+    other_data: Any,
+    seed: int,
+    sources: Sources,
+    drafted: tuple[Scope, list[Member]],
+) -> Study:
+    settings, (context, tables, _), (scope, members) = question.settings, sources, drafted
+    drafts = [member.draft for member in members]
+    rows = rows_in_use(drafts, tables, settings.sources, context, scope.constants)
+    datasets = {column: own.data for column, own in rows.items()}
+    models = {own.name: build_model(own.name, own.draft, datasets) for own in members}
+    check_same_measure(list(models.values()), [member.family for member in members])
+    with located("reference"):
+        entropic_prior = bind_reference(settings.reference, scope, tables, members, models)
+    check_sweep(settings, models)
+    for text in axes_of(settings)[REFERENCE].tolist() if REFERENCE in settings.sweep else ():
+        with located(f"sweep.reference: {reference_label(text)}"):
+            bind_reference(reference_of(text), scope, tables, members, models)
     return Study(
         question=question,
         title=settings.title or question.name,

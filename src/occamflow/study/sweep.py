@@ -35,6 +35,8 @@ NUMBERS = (
 )
 ENTROPIC = ("log_entropic_weight", "log_entropic_weight_error", "entropic_probability")
 TILTED = ("log_tilted_evidence", "log_tilted_evidence_error")
+ROWS = "rows_used"  # this and the next are those of a study with `by`
+ESTIMATES = ("mean", "sd", "median", "lower_95", "upper_95")
 _OTHERS = ("method", "warnings", "failure", "posterior", "model", "parameter", "draw")
 
 _RANGE = re.compile(r"\s*(-?\d{1,99})\s*\.\.\s*(-?\d{1,99})\s*")
@@ -48,16 +50,18 @@ class _Spaced(NamedTuple):
     length: int
 
 
-def check_sweep(settings: StudySettings, models: Mapping[str, Model]) -> None:
-    """Refuse a sweep or a recovery that could not run."""
-    points = math.prod(map(len, axes_of(settings).values()))
+def check_sweep(settings: StudySettings, models: Mapping[str, Model], groups: int = 1) -> None:
+    """Refuse a sweep or a recovery that could not run. `groups` are those of `by`."""
+    points = groups * math.prod(map(len, axes_of(settings).values()))
     if (total := points * len(models)) > limits.SWEEP_EVIDENCES:
         raise StudyError(
             f"sweep: {points:,} points of {len(models):,} models need {total:,} evidences; the "
             f"limit is {limits.SWEEP_EVIDENCES:,}. Take fewer values or models."
         )
-    if settings.sweep and settings.keep_posteriors:
-        names = {name for model in models.values() for name in posterior_names(model)}
+    if settings.by:
+        _check_groups(settings, total * len(_all_names(models)))
+    if settings.has_sweep and settings.keep_posteriors:
+        names = _all_names(models)
         if (total := total * len(names)) > limits.KEPT_POSTERIORS:
             raise StudyError(
                 f"keep_posteriors: {points:,} points by {len(models):,} models by {len(names):,} "
@@ -73,6 +77,24 @@ def check_sweep(settings: StudySettings, models: Mapping[str, Model]) -> None:
         raise StudyError(
             f"true_model: there is no model '{truth}'.{suggestion(truth, models)} "
             f"The models are {listing(models)}."
+        )
+
+
+def _all_names(models: Mapping[str, Model]) -> set[str]:
+    return {name for model in models.values() for name in posterior_names(model)}
+
+
+def _check_groups(settings: StudySettings, estimates: int) -> None:
+    assert settings.by is not None
+    taken = (*NUMBERS, *ENTROPIC, *TILTED, *_OTHERS, *ESTIMATES, ROWS)
+    if (name := settings.by.dimension) in (*taken, SEED, REFERENCE):
+        raise StudyError(f"by: the results use the name '{name}'. Rename it under 'columns'.")
+    for name in settings.sweep.keys() & taken:
+        raise StudyError(f"sweep.{name}: the results use this name. Give the constant another.")
+    if estimates > limits.GROUP_ESTIMATES:
+        raise StudyError(
+            f"by: the points, models and parameters make {estimates:,} estimates; the limit is "
+            f"{limits.GROUP_ESTIMATES:,}. Take fewer models, or split the study."
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,21 @@ from occamflow import solve
 from occamflow.arrays import Array, slices
 from occamflow.evidence.coefficients import all_coefficients
 from occamflow.evidence.result import Evidence
+from occamflow.model.angles import unwrapped
 from occamflow.model.model import Model
 from occamflow.store.batches import Sheet
-from occamflow.store.fits import DRAWS
+from occamflow.store.fits import DRAWS, period_of
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
 from occamflow.study.simulate import simulate_seeds
-from occamflow.study.study import Sources, Study, bind, read_sources
-from occamflow.study.sweep import REFERENCE, SEED, posterior_names, reference_of
+from occamflow.study.study import Study, bind, blamed, read_sources
+from occamflow.study.sweep import REFERENCE, ROWS, SEED, posterior_names, reference_of
 from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
 from occamflow.sweeps.roles import Roles
 from occamflow.sweeps.scans import Scans, is_all_scans, is_scan
 
 # The keys that no single point has.
-OF_THE_WHOLE: dict[str, Any] = {"sweep": {}, "recovery": None, "true_model": None}
+OF_THE_WHOLE: dict[str, Any] = {"by": None, "sweep": {}, "recovery": None, "true_model": None}
 
 # Each model's evidence and draws, by its name and its formulas with their constants put in.
 _Known = dict[Hashable, tuple[Evidence, Mapping[str, Array]]]
@@ -34,7 +34,7 @@ class Solver:
     def __init__(self, study: Study, roles: Roles, points: Points, sheet: Sheet) -> None:
         self._base, self._roles, self._points, self._sheet = study, roles, points, sheet
         self._seeds = points.get(SEED, np.full(count_of(points), study.seed))
-        self._sources: Sources = read_sources(study.question, study.other_data, study.seed)
+        self._sources = study.sources or read_sources(study.question, study.other_data, study.seed)
         self._table_values: list[Any] | None = None if roles.table else []
 
     def together(self) -> Array:
@@ -56,13 +56,27 @@ class Solver:
         # The members of a scan share their rounding, and cost next to nothing.
         new = [name for name in keys if keys[name] not in known or is_scan(study, name)]
         for name, evidence in solve.evidences_of(study, new).items():
-            is_kept = study.question.settings.keep_posteriors
-            draws = _draws_by_name(study.models[name], evidence) if is_kept else {}
-            known[keys[name]] = evidence, draws
+            known[keys[name]] = evidence, self._kept(study.models[name], evidence)
         found = {name: known[key][0] for name, key in keys.items()}
         enter(self._sheet, point, solve.table_of(study, found))
+        if ROWS in self._sheet.numbers:
+            self._sheet.numbers[ROWS][point] = study.rows
         for model, key in enumerate(keys.values()):
             self._sheet.keep(point, model, known[key][1])
+
+    def _kept(self, model: Model, evidence: Evidence) -> dict[str, Array]:
+        """For each parameter, its estimates if there are groups and then any draws."""
+        settings = self._base.question.settings
+        if not settings.by:
+            return _draws_by_name(model, evidence) if settings.keep_posteriors else {}
+        draws = _draws_by_name(model, evidence)
+        if settings.keep_posteriors:
+            return {
+                name: np.append(_estimates(model, name, own), own) for name, own in draws.items()
+            }
+        # Indexed parameters may have other labels in every group, which would have no end.
+        names = (own for own in posterior_names(self._base.models[model.name]) if own in draws)
+        return {name: _estimates(model, name, draws[name]) for name in names}
 
     def _scan_group(self, group: Array) -> Array:
         """Any point of the group that can be bound serves as the pattern for all."""
@@ -97,21 +111,35 @@ class Solver:
         other_data, context = self._base.other_data, self._sources.context
         values = [self._points[key][point] for key in self._roles.table]
         if values != self._table_values:
-            self._sources = read_sources(question, other_data, seed, context)
+            self._sources = read_sources(
+                self._question(point, has_by=True), other_data, seed, context
+            )
             self._table_values = values
-        return bind(question, other_data, seed, self._sources)
+        sources = self._sources
+        if split := sources.split:
+            with blamed(question):
+                sources = sources.of_group(self._points[split.dimension][point].item())
+        return bind(question, other_data, seed, sources)
 
-    def _question(self, point: int) -> Question:
+    def _question(self, point: int, has_by: bool = False) -> Question:
         """Without its path, which has no place in a stored reason."""
         question = self._base.question
-        values = {key: own[point].item() for key, own in self._points.items() if key != SEED}
-        changes = dict(OF_THE_WHOLE)
+        swept = question.settings.sweep.keys() - {SEED}
+        values = {key: own[point].item() for key, own in self._points.items() if key in swept}
+        changes = OF_THE_WHOLE | ({"by": question.settings.by} if has_by else {})
         if REFERENCE in values:
             changes[REFERENCE] = reference_of(values.pop(REFERENCE))
         changes["constants"] = question.settings.constants | {
             key: repr(value) for key, value in values.items()
         }
-        return replace(question, settings=question.settings.model_copy(update=changes), path=None)
+        return question.with_settings(question.settings.model_copy(update=changes))
+
+
+def _estimates(model: Model, name: str, draws: Array) -> Array:
+    """In the order of ESTIMATES. An angle is summarised round the circle."""
+    period = period_of(model, name)
+    draws = unwrapped(draws, period) if period else draws
+    return np.array([draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.5, 0.025, 0.975])])
 
 
 def _draws_by_name(model: Model, evidence: Evidence) -> dict[str, Array]:

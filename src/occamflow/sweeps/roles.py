@@ -41,7 +41,8 @@ def roles_of(study: Study) -> Roles:
                 names |= _names([formula])
         return [key for key in settings.sweep if key in names]
 
-    return Roles(swept(table), swept(table | first), swept(structure - {SEED}))
+    groups = [study.dimension] if study.dimension else []
+    return Roles(swept(table), swept(table | first) + groups, swept(structure - {SEED}))
 
 
 def in_working_order(keys: Iterable[str], roles: Roles) -> list[str]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import xarray as xr
 
@@ -19,10 +20,16 @@ from occamflow.sweeps.sweep import Sweep
 
 def sweep_study(study: Study) -> xr.Dataset:
     """What sweep.nc holds."""
-    if not study.question.settings.sweep:
+    if not study.question.settings.has_sweep:
         with study.question.blamed():
             raise StudyError("there is nothing to sweep. Add a key such as sweep: {seed: 1..100}.")
     return _solved(Sweep(study))
+
+
+def compare_groups(study: Study) -> xr.Dataset:
+    """The same for the groups of `by` alone, at the study's own values of any swept keys."""
+    settings = study.question.settings.model_copy(update={"sweep": {}})
+    return _solved(Sweep(replace(study, question=replace(study.question, settings=settings))))
 
 
 def recover_study(study: Study) -> xr.Dataset:

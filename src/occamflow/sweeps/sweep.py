@@ -8,14 +8,16 @@ import numpy as np
 from occamflow import solve
 from occamflow.evidence.engine import numerics
 from occamflow.store.batches import Batch
-from occamflow.store.fits import DRAWS
 from occamflow.store.grids import Frame
+from occamflow.study.reading import attributes_of
 from occamflow.study.simulate import is_random
 from occamflow.study.study import Study
 from occamflow.study.sweep import (
     ENTROPIC,
+    ESTIMATES,
     NUMBERS,
     REFERENCE,
+    ROWS,
     SEED,
     TILTED,
     axes_of,
@@ -42,7 +44,9 @@ class Sweep(Experiment):
         settings = study.question.settings
         self.study = study
         self._roles = roles_of(study)
+        self._split = study.sources.split if study.sources else None
         written = axes_of(settings)
+        written |= {self._split.dimension: self._split.labels} if self._split else {}
         self.axes = {key: written[key] for key in in_working_order(written, self._roles)}
         labels, references = dict(self.axes), [settings.reference] * bool(study.entropic_prior)
         if REFERENCE in labels:
@@ -51,7 +55,9 @@ class Sweep(Experiment):
         numbers = NUMBERS + ENTROPIC * bool(references)
         numbers += TILTED * any(own and own.level == "parameter" for own in references)
         priors = {name: member.prior_probability for name, member in study.members.items()}
-        self.frame = Frame(labels, priors, numbers, settings.keep_posteriors)
+        estimates = ESTIMATES if self._split else ()
+        numbers += (ROWS,) * bool(self._split)
+        self.frame = Frame(labels, priors, numbers, settings.keep_posteriors, estimates)
         self._has_reference = bool(references)
 
     @property
@@ -59,17 +65,27 @@ class Sweep(Experiment):
         question = self.study.question
         fixed = question.settings.model_dump(exclude={"title", *OF_THE_WHOLE})
         fixed[SEED] = self.study.seed
-        for key in self.axes:
+        if by := question.settings.by:
+            fixed["by"] = by.column  # which group is shown changes no point
+        for key in question.settings.sweep:
             (fixed if key in (SEED, REFERENCE) else fixed["constants"])[key] = "swept"
         return fixed, question.digests
 
     @property
     def attributes(self) -> dict[str, Any]:
         truth = self.study.question.settings.true_model
-        return solve.attributes(self.study) | ({} if truth is None else {"true_model": truth})
+        found = solve.attributes(self.study) | ({} if truth is None else {"true_model": truth})
+        if not self._split:
+            return found
+        of_shown_group = attributes_of(self.study.readings)
+        found = {key: own for key, own in found.items() if key not in of_shown_group}
+        return found | {"by": self._split.dimension}
 
     def costs(self) -> Costs:
         study, rows = self.study, rows_at(self.study, self.axes)
+        if split := self._split:
+            sizes = split.sizes.reshape([-1 if key == split.dimension else 1 for key in self.axes])
+            rows = rows * sizes / split.sizes[split.labels == study.shown].item()
         seconds, size = costs.seconds_alone(study, rows), 8 * len(self.frame.numbers)
         if self._has_reference:
             seconds = 10 * seconds
@@ -81,9 +97,9 @@ class Sweep(Experiment):
             together = costs.seconds_together(study, rows, shares_design=randoms < 2)
             seconds = together + 1e-3 / per_call + seconds / per_design
         size *= len(study.models)
-        if self.frame.has_posteriors:
+        if kept := self.frame.kept_numbers:
             seconds = seconds + 0.02 * len(study.models)
-            size += 8 * DRAWS * sum(len(posterior_names(own)) for own in study.models.values())
+            size += 8 * kept * sum(len(posterior_names(own)) for own in study.models.values())
         return Costs(seconds, rows, size)
 
     def solve(self, points: Points) -> Batch:
@@ -100,4 +116,4 @@ class Sweep(Experiment):
         is_plain = self.study.simulated_tables == [""] and not (
             data.bin or data.columns or data.where
         )
-        return is_plain and not (self._has_reference or self.frame.has_posteriors)
+        return is_plain and not (self._has_reference or self.frame.kept_numbers)

@@ -10,7 +10,7 @@ from occamflow.report import sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.entropic import entropic_verdict, has_reference
 from occamflow.report.models import ranking
-from occamflow.report.verdict import robustness, verdict
+from occamflow.report.verdict import robustness, shown_verdict
 from occamflow.store.layout import Results
 from papers.claims.table import read_claims
 from papers.jobs import Shown
@@ -41,7 +41,7 @@ def _about(results: Results) -> dict[str, Any]:
     return {
         "title": results.table.attrs["title"],
         "is_simulated": bool(results.data.attrs["simulated"]),
-        "verdicts": [verdict(results), robustness(results), *entropic[:1]],
+        "verdicts": [shown_verdict(results), robustness(results), *entropic[:1]],
         "warnings": warnings(results)[:_MOST_WARNINGS],
         "table": ranking(results, _VARIABLES, _MOST_MODELS),
         "sweeps": sweeps.sections(results),

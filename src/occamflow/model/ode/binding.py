@@ -29,7 +29,7 @@ _STEP_OPERATIONS, _ROW_OPERATIONS = 1500, 100
 def bind_equations(
     formulas: Sequence[Expression], datasets: Sequence[Data], prior: Prior
 ) -> tuple[list[Expression], Values]:
-    """The statements' formulas, ready to evaluate; and draws from the prior that have a solution."""
+    """The statements' formulas, ready to evaluate, and prior draws that have a solution."""
     system = system_in(*formulas)
     assert system is not None
     sample = checks.probes(prior, _DRAWS)

@@ -44,6 +44,7 @@ class Table:
     reading: Reading = field(default_factory=Reading)
     label_places: Collection[int] = ()  # of the columns that may hold text
     earlier_rows: Array | None = None  # the row numbers before the study chose among them
+    faults: Mapping[str, str] = field(default_factory=dict)  # of the files that a stack lacks
     _numbers: dict[int, Array] = field(default_factory=dict, init=False)  # each converted once
 
     def __post_init__(self) -> None:

@@ -1,0 +1,152 @@
+"""What a study with `by` found in each group: as a table, as CSV and in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from occamflow.arrays import Array, slices
+from occamflow.report.formats import estimate
+from occamflow.report.section import Section, Table
+from occamflow.report.sweep_views import keys_of, places_of_own
+from occamflow.store.tables import csv_text
+from occamflow.study.sweep import ESTIMATES
+
+DECISIVE = 0.95
+
+_MOST_ROWS, _MOST_LEADERS, _MOST_PARAMETERS = 24, 3, 4
+_NUMBERS_AT_ONCE = 2**20
+
+
+def by_group(grid: xr.Dataset) -> xr.Dataset:
+    """Along the groups alone, with any swept keys as near as can be to the study's own values."""
+    others = [key for key in keys_of(grid) if key != grid.attrs["by"]]
+    return grid.drop_dims("draw", errors="ignore").isel(places_of_own(grid, others)).load()
+
+
+def winners_of(view: xr.Dataset) -> Array:
+    """The place of each point's most probable model, or -1 where the point failed."""
+    probability = view["probability"].values
+    return np.where(np.isnan(probability[..., 0]), -1, probability.argmax(-1))
+
+
+def of_winner(view: xr.Dataset, name: str) -> Array:
+    """A variable along (point, model, ...), at each point's most probable model."""
+    winners = winners_of(view)
+    return view[name].values[np.arange(len(winners)), winners]
+
+
+def leading_parameters(view: xr.Dataset, most: int) -> list[int]:
+    """The places of those that the winners have most often."""
+    counts = np.isfinite(of_winner(view, "median")).sum(0)
+    return [int(place) for place in np.argsort(-counts, kind="stable")[:most] if counts[place]]
+
+
+def winners_csv(grid: xr.Dataset) -> str:
+    """One line for each point of the sweep, with its winner and that model's estimates."""
+    grid = grid.drop_dims("draw", errors="ignore")
+    keys, models = keys_of(grid), grid["model"].values.tolist()
+    header = [*keys, "winner", "probability", "runner_up", "log_bayes_factor"]
+    header += ["entropic_winner"] * ("entropic_probability" in grid)
+    header += ["is_reliable", "rows_used", *(f"P({model})" for model in models)]
+    header += [f"{name} {own}" for name in grid["parameter"].values for own in ESTIMATES]
+    return csv_text([*header, "warnings", "failure"], _lines(grid, keys))
+
+
+def _lines(grid: xr.Dataset, keys: list[str]) -> Iterator[list[Any]]:
+    models, length = grid["model"].values.tolist(), grid.sizes[keys[0]]
+    for some in slices(length, _NUMBERS_AT_ONCE * length // max(grid["mean"].size, 1)):
+        slab = grid.isel({keys[0]: some}).load()
+        count = slab["failure"].size
+        flat = {
+            name: own.values.reshape(count, *own.shape[len(keys) :]) for name, own in slab.items()
+        }
+        labels = np.meshgrid(*(slab[key].values.astype(object) for key in keys), indexing="ij")
+        for point in range(count):
+            own = {name: values[point] for name, values in flat.items()}
+            cells = _cells(own, models)
+            if own["failure"]:
+                cells = [""] * len(cells)
+            yield [*(label.flat[point] for label in labels), *cells, own["failure"]]
+
+
+@np.errstate(all="ignore")
+def _cells(point: dict[Any, Array], models: list[str]) -> list[Any]:
+    logs = point["log_evidence"]
+    first, *others = np.argsort(-logs - np.log(point["prior_probability"]), kind="stable")
+    cells: list[Any] = [models[first], point["probability"][first]]
+    cells += [models[others[0]], logs[first] - logs[others[0]]] if others else ["", ""]
+    if (entropic := point.get("entropic_probability")) is not None:
+        cells.append("" if np.isnan(entropic).any() else models[entropic.argmax()])
+    cells += [bool(point["is_reliable"].all()), f"{point['rows_used'][0]:.0f}"]
+    cells += [*point["probability"], *np.ravel([point[own][first] for own in ESTIMATES], "F")]
+    warnings = zip(models, point["warnings"], strict=True)
+    cells.append(" ".join(f"{model}: {own}" for model, own in warnings if own))
+    return ["" if isinstance(cell, float) and np.isnan(cell) else cell for cell in cells]
+
+
+def tally(view: xr.Dataset) -> str:
+    """Which models win how often."""
+    winners, key = winners_of(view), view.attrs["by"]
+    counts = np.bincount(winners[winners >= 0], minlength=view.sizes["model"])
+    order = [place for place in np.argsort(-counts, kind="stable") if counts[place]]
+    parts = [f"{view['model'].values[place]} for {counts[place]:,}" for place in order]
+    if others := counts[order[_MOST_LEADERS:]].sum():
+        parts[_MOST_LEADERS:] = [f"another for {others:,}"]
+    text = f"The models were compared for each {key} apart, {len(winners):,} in all."
+    text += f" The most probable is {', '.join(parts)}." * bool(parts)
+    if parts and view.sizes["model"] > 1:
+        decided = np.sum(of_winner(view, "probability") >= DECISIVE)
+        text += f" The winner's probability is at least {DECISIVE} for {decided:,}."
+    failed = np.sum(winners < 0)
+    return text + f" There is no result for {failed:,}." * bool(failed)
+
+
+def group_section(view: xr.Dataset, failures: list[str], figures: dict[str, str]) -> Section:
+    key = view.attrs["by"]
+    sentences = [f"winners.csv has the most probable model of each {key}, with its parameters."]
+    if unreliable := np.sum((view["is_reliable"] == 0).any("model").values):
+        sentences.append(f"For {unreliable:,}, an evidence is unreliable: see 'is_reliable'.")
+    if warned := np.sum((view["warnings"] != "").any("model").values):
+        sentences.append(f"For {warned:,}, a model has a warning: see 'warnings'.")
+    tables = [_models_table(view), _groups_table(view)]
+    return Section(f"By {key}", sentences + failures, tables, figures)
+
+
+def _models_table(view: xr.Dataset) -> Table:
+    winners, probability = winners_of(view), view["probability"].values
+    solved = probability[winners >= 0]
+    rows = [
+        (
+            str(view["model"].values[place]),
+            f"{np.sum(winners == place):,}",
+            f"{np.sum(solved[:, place] >= DECISIVE):,}",
+            f"{solved[:, place].mean():.3f}",
+        )
+        for place in (np.argsort(-solved.sum(0), kind="stable") if len(solved) else ())
+    ]
+    header = ("model", "wins", f"with probability ≥ {DECISIVE}", "mean probability")
+    return Table(header, rows[:_MOST_ROWS], unlisted=max(len(rows) - _MOST_ROWS, 0))
+
+
+def _groups_table(view: xr.Dataset) -> Table:
+    key, shown = view.attrs["by"], leading_parameters(view, _MOST_PARAMETERS)
+    winners, probability = winners_of(view), of_winner(view, "probability")
+    means, sds = (of_winner(view, name)[:, shown] for name in ("mean", "sd"))
+    is_reliable = view["is_reliable"].values.all(1)
+    rows = []
+    for place, label in enumerate(view[key].values[:_MOST_ROWS].tolist()):
+        if winners[place] < 0:
+            rows.append([str(label), "no result", *[""] * (1 + len(shown))])
+            continue
+        winner = view["model"].values[winners[place]] + " (unreliable)" * (not is_reliable[place])
+        estimates = map(_estimate, means[place], sds[place])
+        rows.append([str(label), winner, f"{probability[place]:.3f}", *estimates])
+    header = [key, "winner", "probability", *view["parameter"].values[shown].tolist()]
+    note = "Each parameter is the winner's posterior mean ± standard deviation."
+    return Table(header, rows, (0, 1), note * bool(shown), unlisted=len(winners) - len(rows))
+
+
+def _estimate(mean: float, sd: float) -> str:
+    return "" if np.isnan(mean) else " ± ".join(estimate(mean, sd))
