@@ -27,6 +27,7 @@ from occamflow.evidence.reductions import (
 )
 from occamflow.evidence.result import Evidence, unreliability
 from occamflow.evidence.solutions import with_checked_solver
+from occamflow.evidence.written_out import WrittenOut
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -94,6 +95,10 @@ def _whole_evidence(task: Task, outer: Budget) -> Evidence:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
         return Evidence.product([_whole_evidence(own, outer) for own in tasks])
+    if written := WrittenOut.of(model):
+        plain = _whole_evidence(replace(task, model=written.model), outer)
+        draw = plain.draw
+        return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)

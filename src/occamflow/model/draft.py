@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
@@ -93,23 +94,30 @@ def draft_model(
     priors: Mapping[str, Text],
     definitions: Definitions,
     scope: Scope,
-    ode: Ode | None = None,
+    varied: Mapping[str, Sequence[str]],
+    ode: Ode | None,
 ) -> Draft:
-    """`texts` are the statements of the likelihood."""
+    """`texts` are the statements. `varied` gives the columns by which to index some parameters."""
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
     scope = replace(scope, parameters=priors.keys())
-    draft = _Drafter(priors, definitions, scope, ode).draft(texts)
+    draft = _Drafter(priors, definitions, scope, varied, ode).draft(texts)
     return replace(draft, ode_key=ode.key) if ode else draft
 
 
 class _Drafter:
     def __init__(
-        self, priors: Mapping[str, Text], definitions: Definitions, scope: Scope, ode: Ode | None
+        self,
+        priors: Mapping[str, Text],
+        definitions: Definitions,
+        scope: Scope,
+        varied: Mapping[str, Sequence[str]],
+        ode: Ode | None,
     ) -> None:
+        self._varied = varied
         self._priors, self._definitions, self._scope = priors, definitions, scope
-        self._states = States(ode, self._expanded) if ode else None
+        self._states = States(ode, lambda own: self._indexed(self._expanded(own))) if ode else None
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []
         for name, text in definitions.texts.items():
@@ -157,6 +165,21 @@ class _Drafter:
         kept = tuple(name.rpartition(".")[2] for name in self._new_columns)
         return self._definitions.expanded(formula, kept)
 
+    def _indexed(self, formula: Expression) -> Expression:
+        """With an index on each parameter that varies."""
+
+        def change(node: Expression) -> Expression:
+            if isinstance(node, Name) and stem(node.name) in self._varied:
+                return call(INDEX, node, *map(parse, self._varied[stem(node.name)]))
+            if isinstance(node, Call) and node.function == "shared=":  # which lists bare names
+                items = (
+                    own.arguments[0] if isinstance(own, Call) else own for own in node.arguments
+                )
+                return call(node.function, *items)
+            return node
+
+        return rewrite(formula, change) if self._varied else formula
+
     def _observed(self, left: str) -> str:
         """The column on the left of a statement. A definition there becomes a new one."""
         table, _, name = left.rpartition(".")
@@ -181,21 +204,18 @@ class _Drafter:
         return qualified(table, name)
 
     def _lacks_noise(self, law: Expression) -> bool:
-        return any(map(_is_normal_without_noise, calls_in(self._expanded(law))))
+        return any(
+            own.function == "normal" and len(own.arguments) == 1
+            for own in calls_in(self._expanded(law))
+        )
 
     def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
         scope, law = self._scope.at(table_of(sides.column)), self._expanded(sides.law)
         if noise:
             scope = _with_implicit_noise(scope, noise)
-            law = rewrite(
-                law,
-                lambda node: (
-                    call("normal", *node.arguments, Name(noise))  # type: ignore[union-attr]
-                    if _is_normal_without_noise(node)
-                    else node
-                ),
-            )
-        law = (self._states.widened(scope) if self._states else scope).resolve_law(law)
+            law = rewrite(law, partial(_with_noise, Name(noise)))
+        scope = self._states.widened(scope) if self._states else scope
+        law = scope.resolve_law(self._indexed(law))
         on_the_right = columns_in(without(law, ["range=", "left=", "right="]))
         sources = columns_in(self._new_columns.get(sides.column, Column(sides.column)))
         if sides.column in on_the_right or set(sources) <= set(on_the_right):
@@ -233,7 +253,9 @@ class _Drafter:
             is_clear = len(tables[name]) == 1 or name in indexed
             scope = self._scope.at(tables[name][0] if is_clear else None)
             with located(text.key):
-                law = resolved[name] = scope.resolve_law(self._expanded(parse(text.formula)))
+                law = resolved[name] = scope.resolve_law(
+                    self._indexed(self._expanded(parse(text.formula)))
+                )
                 _check_prior(law, name in indexed, observed)
             note(law, tables[name])
         return resolved
@@ -250,15 +272,18 @@ class _Drafter:
         found = {}
         for name in self._definitions.texts:
             with suppress(StudyError):  # as it may be meant for another model
-                formula = scope.resolve(self._definitions.expanded(Name(name)))
+                formula = scope.resolve(self._indexed(self._definitions.expanded(Name(name))))
                 if _is_derived(formula):
                     found[name] = formula
                     self._used += self._definitions.used_by(Name(name))
         return found
 
 
-def _is_normal_without_noise(node: Expression) -> bool:
-    return isinstance(node, Call) and node.function == "normal" and len(node.arguments) == 1
+def _with_noise(noise: Name, node: Expression) -> Expression:
+    match node:
+        case Call("normal", (mean,)):
+            return call("normal", mean, noise)
+    return node
 
 
 def _with_implicit_noise(scope: Scope, noise: str) -> Scope:

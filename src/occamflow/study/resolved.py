@@ -26,6 +26,7 @@ _ELSEWHERE: dict[str, Any] = {
     "tables": {"__all__": {"values"}},
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
+_OF_A_FIT = ("likelihood", "ode", "vary", "accuracy", "method")  # a model's keys that count whole
 _MOST_VALUES = 1000
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
@@ -129,7 +130,7 @@ def _part(
         own = whole["models"][member.family]
         model = models.setdefault(
             member.family,
-            {key: own[key] for key in ("likelihood", "ode", "accuracy", "method") if key in own},
+            {key: own[key] for key in _OF_A_FIT if key in own},
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:

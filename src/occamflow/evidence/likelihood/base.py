@@ -81,11 +81,17 @@ def block_for(formulas: Sequence[Expression]) -> int:
     """BLOCK, or far more where every call has a large cost of its own."""
     functions = (node.function for node in calls_in(*formulas))
     is_costly = any(isinstance(own, Routine) and own.has_costly_calls for own in functions)
-    return 32 * BLOCK if is_costly else BLOCK
+    return 16 * BLOCK if is_costly else BLOCK
 
 
 def count_points(values: Values) -> int:
     return max((len(value) for value in values.values()), default=1)
+
+
+def at_every_point(values: Values) -> dict[str, Array]:
+    """With those that are given for one point repeated for all."""
+    count = count_points(values)
+    return {name: np.broadcast_to(own, (count, own.shape[1])) for name, own in values.items()}
 
 
 def in_blocks(values: Values, points: int) -> Iterator[tuple[int, Values]]:

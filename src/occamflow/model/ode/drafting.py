@@ -28,7 +28,7 @@ from occamflow.model.vocabulary import SUMMARIES, TESTS
 
 
 class States:
-    """Puts a model's states into its statements. `expanded` puts definitions into a formula."""
+    """Puts a model's states into its statements. `expanded` readies a formula to be resolved."""
 
     def __init__(self, ode: Ode, expanded: Callable[[Expression], Expression]) -> None:
         self._ode, self._expanded = ode, expanded
