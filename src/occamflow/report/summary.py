@@ -31,11 +31,12 @@ def summary_texts(results: Results, command: str) -> dict[str, str]:
     """By suffix. `command` is the one that makes these results."""
     found = warnings(results)
     tally, of_groups = sweeps.of_groups(results)
+    headline, *details = *tally, shown_verdict(results)
     contents = {
         "title": results.table.attrs["title"],
-        "verdict": " ".join([*tally, shown_verdict(results)]),
+        "verdict": headline,
         "entropic": entropic_verdict(results) if has_reference(results) else [],
-        "notes": list(filter(None, [robustness(results), data_read(results)])),
+        "notes": list(filter(None, [*details, robustness(results), data_read(results)])),
         "warnings": found[:_MOST_WARNINGS],
         "more_warnings": max(len(found) - _MOST_WARNINGS, 0),
         "sections": [_trimmed(section) for section in (*of_groups, *_sections_named(results))],
