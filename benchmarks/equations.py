@@ -33,8 +33,12 @@ def robertson_rates(_, states, k):
     return third - first, first - second - third, second
 
 
+def runaway_rates(_, states, k):
+    return (k[0] * states[0] ** 2,)
+
+
 def one_solution(rates, initial, times, k, method, rtol=1e-6, atol=1e-9):
-    """solve_ivp's own tolerance of 1e-3 would shift ln L by more than dynesty's error."""
+    """By default at the relative tolerance from which occamflow starts."""
     span = (0, times[-1])
     return solve_ivp(rates, span, initial, method, times, args=(k,), rtol=rtol, atol=atol).y
 
@@ -126,6 +130,13 @@ def solver_rows():
             error = np.abs(solver(*arguments) - exact) / np.abs(exact).max(-1, keepdims=True)
             cells.append(f"{1000 * seconds:.0f} ms, {error.max():.0e}")
         yield name, *cells
+
+    # A tenth of these blow up before the last time.
+    k, times = np.linspace(0, 1.11, BATCH)[None], np.linspace(0.1, 1, 10)
+    arguments = (runaway_rates, np.ones((1, BATCH)), times, k, "DOP853", {})
+    ours = np.isfinite(side_by_side(*arguments)[0, :, -1]).sum()
+    theirs = BATCH * (as_one_system(*arguments).shape[-1] == len(times))
+    yield f"{(k < 1).sum()} that do not blow up", f"{ours} solved", f"{theirs} solved"
 
 
 def side_by_side(rates, starts, times, k, *_):

@@ -13,6 +13,9 @@ from scipy import stats
 import occamflow
 from occamflow import DataWarning, StudyError
 from occamflow.report.winners import winners_csv
+from occamflow.sweeps.sweep import Sweep
+from tests.helpers import ROOT
+from tests.test_project import blocks
 from tests.workflows import make_study
 
 X = np.linspace(-1, 1, 6)
@@ -173,6 +176,17 @@ def test_groups_combine_with_swept_keys_and_kept_posteriors():
     lines = list(csv.DictReader(winners_csv(grid).splitlines()))
     assert [(line["edge"], line["well"]) for line in lines[4:6]] == [("0.5", "B2"), ("0.5", "A10")]
     assert "edge" not in occamflow.compare(settings, PLATE).dims
+
+
+def test_the_study_in_the_docs_finds_which_wells_decay():
+    table = occamflow.compare(yaml.safe_load(blocks(ROOT / "docs" / "groups.md", "yaml")[-1]))
+    assert table["probability"].idxmax("model").values.tolist() == ["stable"] * 4 + ["decaying"] * 4
+
+
+def test_showing_another_group_keeps_the_batches():
+    loaded = (occamflow.load(study(by={"column": "well", "show": w}), PLATE) for w in ("A2", "B2"))
+    first, second = (Sweep(own).settings for own in loaded)
+    assert first == second != Sweep(occamflow.load(study(by="x"), PLATE)).settings
 
 
 def test_a_fit_is_of_the_group_that_is_shown():

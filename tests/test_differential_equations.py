@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 import yaml
 from scipy import stats
 from scipy.integrate import solve_ivp
@@ -10,7 +11,8 @@ import occamflow
 from benchmarks import problems
 from occamflow import StudyError
 from occamflow.store.layout import Results
-from tests.helpers import assert_evidence, log_mean, midpoints
+from tests.helpers import ROOT, assert_evidence, log_mean, midpoints
+from tests.test_project import blocks
 from tests.workflows import make_study
 
 RANDOM = np.random.default_rng(5)
@@ -34,14 +36,14 @@ def on_grid(curves, y=DECAY["y"], sd=0.05):
     return log_mean(stats.norm.logpdf(y, curves, sd).sum(-1))
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
-)
 @pytest.mark.parametrize("name", ["reaction", "epidemic", "robertson"])
-def test_the_benchmarks_have_their_independent_answers(name, seed):
-    row = occamflow.compare(problems.FOLDER / f"{name}.yaml", seed=seed).isel(model=0)
-    assert_evidence(row, problems.expected()[name])
-    assert not row.warnings.item()
+def test_the_benchmarks_have_their_independent_answers_over_five_seeds(name):
+    runs = [occamflow.compare(problems.FOLDER / f"{name}.yaml", seed=seed) for seed in range(5)]
+    table = xr.concat(runs, "seed")
+    misses = table["log_evidence"] - problems.expected()[name]
+    assert abs(misses).max() < 0.03
+    assert abs(misses.mean()) < 4 * np.linalg.norm(table["log_evidence_error"]) / 5
+    assert (table["warnings"] == "").all()
 
 
 @pytest.mark.slow
@@ -267,6 +269,14 @@ def test_rates_may_call_the_users_functions(tmp_path, body):
     settings = study(ode={"rates": {"A": "-loss(A, k)"}}, functions=tmp_path / "own.py")
     assert_evidence(occamflow.compare(settings).isel(model=0), on_grid(2 * np.exp(-K * T)))
     assert "own.py" in occamflow.fit(settings, "m").attrs["files_sha256"]
+
+
+@pytest.mark.parametrize(("index", "best"), [(0, "decay[order=2]"), (1, "absorption[vary=ke]")])
+def test_the_studies_in_the_docs(index, best):
+    text = blocks(ROOT / "docs" / "differential-equations.md", "yaml")[index]
+    table = occamflow.compare(yaml.safe_load(text))
+    assert table["probability"].sel(model=best) > 0.99
+    assert table["is_reliable"].all()
 
 
 def beside_its_closed_form(**keys):
