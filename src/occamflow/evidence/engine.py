@@ -26,6 +26,7 @@ from occamflow.evidence.reductions import (
     smallest_exact_problem,
 )
 from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.solutions import with_checked_solver
 from occamflow.evidence.written_out import WrittenOut
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
@@ -79,6 +80,12 @@ def evidence_of(task: Task, progress: Progress) -> Evidence:
 
 def evidence_within(task: Task, outer: Budget) -> Evidence:
     """One evidence, within its usual budget and within what is left of `outer`, which it spends."""
+    return with_checked_solver(
+        task.model, task.accuracy, lambda model: _whole_evidence(replace(task, model=model), outer)
+    )
+
+
+def _whole_evidence(task: Task, outer: Budget) -> Evidence:
     model = task.model
     if task.method == AUTOMATIC and scan_key(model):
         return _scanned([task])[0]
@@ -87,9 +94,9 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
     if task.method == AUTOMATIC and len(apart := independent_statements(model)) > 1:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
-        return Evidence.product([evidence_within(own, outer) for own in tasks])
+        return Evidence.product([_whole_evidence(own, outer) for own in tasks])
     if written := WrittenOut.of(model):
-        plain = evidence_within(replace(task, model=written.model), outer)
+        plain = _whole_evidence(replace(task, model=written.model), outer)
         draw = plain.draw
         return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
     centred = Centred.of(model)

@@ -15,6 +15,7 @@ from occamflow.model.expression import (
     calls_in,
     names_in,
 )
+from occamflow.model.ode.written import BY, Ode
 from occamflow.model.parser import loose_name, parse, parse_statement
 from occamflow.study.schema import StudySettings, table_key
 
@@ -44,6 +45,20 @@ def definitions_of(family: str | None, settings: StudySettings) -> Definitions:
     return Definitions(_texts(settings.define, "define") | own)
 
 
+def ode_of(family: str, settings: StudySettings) -> Ode | None:
+    if (ode := settings.models[family].ode) is None:
+        return None
+    key = f"models.{family}.ode"
+    return Ode(
+        Text(ode.time, f"{key}.time"),
+        Text(ode.start, f"{key}.start"),
+        _texts(ode.initial, f"{key}.initial"),
+        _texts(ode.rates, f"{key}.rates"),
+        [Text(column, f"{key}.by") for column in ode.by],
+        key,
+    )
+
+
 def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     """All that a model can use, as parsed. Each statement is a call on its two sides."""
     formulas: list[Expression] = []
@@ -58,6 +73,8 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     for text in others:
         with located(text.key):
             formulas.append(parse(text.formula))
+    if ode := ode_of(family, settings):
+        formulas += ode.formulas
     with located(f"models.{family}.vary"):
         return formulas + [
             call(INDEX, ZERO, parse(column)) for column in settings.models[family].vary
@@ -77,10 +94,11 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     for table, source in settings.sources.items():
         with located(f"{table_key(table)}.where"):
             shared += [parse(source.where)] if source.where else []
+    shared += [call(BY, *map(Name, settings.by.column))] if settings.by else []
     for family, model in settings.models.items():
         formulas = [*model_formulas(family, settings), *shared]
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}
-        names |= set(names_in(*formulas)) - known - settings.constants.keys()
+        names |= set(names_in(*formulas)) - known - {*model.states} - settings.constants.keys()
         labels.update(_label_names(formulas))
 
     def of_table(found: set[str], table: str) -> set[str]:
@@ -94,7 +112,7 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
 
 def _label_names(formulas: list[Expression]) -> Iterator[str]:
     for node in calls_in(*formulas):
-        if node.function == INDEX or any(isinstance(part, Label) for part in node.arguments):
+        if node.function in (INDEX, BY) or any(isinstance(part, Label) for part in node.arguments):
             yield from (part.name for part in node.arguments if isinstance(part, Name))
 
 
