@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
+from occamflow.model import kepler
 
 # The derivatives of one value by each parameter on which it depends.
 Tangent = Mapping[str, Array]
@@ -67,6 +68,7 @@ PARTIALS: dict[str, Sequence[Partial]] = {
         lambda f, a, b: special.digamma(a) - special.digamma(a + b),
         lambda f, a, b: special.digamma(b) - special.digamma(a + b),
     ),
+    "true_anomaly": (kepler.by_mean_anomaly, kepler.by_eccentricity),
     "hypot": (lambda f, a, b: a / f, lambda f, a, b: b / f),
     "logaddexp": (lambda f, a, b: np.exp(a - f), lambda f, a, b: np.exp(b - f)),
     "minimum": (lambda f, a, b: a <= b, lambda f, a, b: a > b),

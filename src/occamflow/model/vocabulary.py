@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, quick_exp
+from occamflow.model.kepler import true_anomaly
 
 Function = Callable[..., Any]
 
@@ -93,6 +94,7 @@ FUNCTIONS: dict[str, tuple[Function, int]] = {
     "erfc": (special.erfc, 1),
     "log_gamma": (special.gammaln, 1),
     "log_beta": (special.betaln, 2),
+    "true_anomaly": (true_anomaly, 2),
     "where": (np.where, 3),
     "clip": (np.clip, 3),
 }
@@ -113,7 +115,7 @@ RELATIVE_COSTS = (
     dict.fromkeys(FUNCTIONS.keys() - {"abs", "negative", "square", "minimum", "maximum"}, 5)
     | {"**": 3, "sin": 12, "cos": 12, "mod": 4, "%": 4, "//": 20, "logaddexp": 30}
     | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma"), 45)
-    | {"log_beta": 150}
+    | {"true_anomaly": 60, "log_beta": 150}
 )
 USUAL_OPERATIONS = 50  # in a user's function for each row, at least
 
