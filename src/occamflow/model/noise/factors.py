@@ -50,13 +50,15 @@ class Basis:
 
     forward: Array  # from the rows to the combinations, as a factor on the right
     backward: Array  # its inverse
+    scales: Array  # whose product is the determinant of `backward`
     rotation: Array | None = None  # back to combinations that each lie close to one row
 
     @classmethod
     def of_one(cls, matrix: Array) -> "Basis":
         """In which this matrix is the identity. Raises LinAlgError unless it is positive."""
         root = np.linalg.cholesky(matrix)
-        return cls(lapack.dtrtri(root, lower=True)[0].T if root.size else root, root.T)
+        inverse = lapack.dtrtri(root, lower=True)[0] if root.size else root
+        return cls(inverse.T, root.T, np.diagonal(root))
 
     @classmethod
     def of_two(cls, first: Array, second: Array) -> tuple["Basis", Array]:
@@ -64,7 +66,7 @@ class Basis:
         sizes = np.array([np.abs(np.diagonal(own)).mean() + 1e-300 for own in (first, second)])
         whole = cls.of_one(first / sizes[0] + second / sizes[1])
         shares, rotation = np.linalg.eigh(whole.forward.T @ (first / sizes[0]) @ whole.forward)
-        basis = cls(whole.forward @ rotation, rotation.T @ whole.backward, rotation.T)
+        basis = cls(whole.forward @ rotation, rotation.T @ whole.backward, whole.scales, rotation.T)
         return basis, sizes[:, None] * np.array([shares, 1 - shares])
 
 
@@ -73,13 +75,14 @@ class Diagonalised(Factor):
 
     def __init__(self, basis: Basis, variances: Array) -> None:
         self._basis = basis
-        self.scales = np.sqrt(np.where(variances > 0, variances, np.nan))
+        self._sds = np.sqrt(np.where(variances > 0, variances, np.nan))
+        self.scales = self._sds * basis.scales
 
     def whiten(self, columns: Array) -> Array:
-        return _times(columns, self._basis.forward) * (1 / self.scales)
+        return _times(columns, self._basis.forward) * (1 / self._sds)
 
     def colour(self, scores: Array) -> Array:
-        return _times(scores * self.scales, self._basis.backward)
+        return _times(scores * self._sds, self._basis.backward)
 
     def standardise(self, residuals: Array) -> Array:
         rotation = self._basis.rotation
@@ -87,7 +90,7 @@ class Diagonalised(Factor):
         return whitened if rotation is None else _times(whitened, rotation)
 
     def solve(self, columns: Array) -> Array:
-        return _times(self.whiten(columns) / self.scales, self._basis.forward.T)
+        return _times(self.whiten(columns) / self._sds, self._basis.forward.T)
 
 
 class Triangular(Factor):

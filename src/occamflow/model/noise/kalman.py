@@ -32,7 +32,6 @@ class Layout:
         for _ in range(halvings):
             self.steps = np.concatenate([2 * self.steps, 2 * self.steps + 1])
         self.rows = rows_in_time[np.minimum(self.steps, count - 1)]
-        self.next_rows = rows_in_time[np.minimum(self.steps + 1, count - 1)]
         self.places = np.argsort(self.steps)[np.argsort(rows_in_time)]  # of each row
 
     def arranged(self, by_row: Array) -> Array:

@@ -1,0 +1,128 @@
+"""The covariance of a statement's rows, at any values of the parameters."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from occamflow.arrays import Array, Values, slices, take
+from occamflow.model.expression import ZERO, Expression, add, call, columns_in, names_in, rewrite
+from occamflow.model.noise.factors import Factor
+from occamflow.model.noise.solvers import Solver, quickest, total_variances
+from occamflow.model.noise.terms import Process, Term
+from occamflow.model.program import Data, Program
+
+_NUMBERS_AT_ONCE = 2**19  # in the factors of one batch of points, which keeps them in cache
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A sum of terms. `at` gives the factor that whitens, colours and has its determinant."""
+
+    terms: tuple[Term, ...]
+    data: Data
+    sd: Expression = ZERO  # of the normal law that gave the diagonal, which must not be negative
+
+    @property
+    def formulas(self) -> tuple[Expression, ...]:
+        return tuple(formula for term in self.terms for formula in term.formulas)
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        return names_in(*self.formulas)
+
+    @property
+    def processes(self) -> list[Process]:
+        return [term for term in self.terms if isinstance(term, Process)]
+
+    @property
+    def as_formula(self) -> Expression:
+        return add(*(term.as_formula() for term in self.terms))
+
+    @property
+    def requirements(self) -> dict[Expression, str]:
+        """Conditions that the parameters must meet, each with its words."""
+        found: dict[Expression, str] = {call(">=", self.sd, ZERO): "an sd cannot be negative"}
+        for process in self.processes:
+            for name, formula in zip(process.kernel.arguments, process.shape, strict=True):
+                found[call(">", formula, ZERO)] = f"the {name} of {process.name} must be positive"
+        return found
+
+    @cached_property
+    def solver(self) -> Solver:
+        return quickest(self.terms, self.data)
+
+    @property
+    def points_at_once(self) -> int:
+        """The most for which to ask `at`."""
+        return _NUMBERS_AT_ONCE // max(self.solver.numbers, 1) + 1 if self.parameters else 2**30
+
+    def cost(self, columns: int) -> float:
+        """Of whitening so many columns at a new point, roughly in nanoseconds."""
+        return self.solver.cost * bool(self.parameters) + columns * self.solver.column_cost
+
+    def at(self, values: Values) -> Factor:
+        """The factor at each point. It is NaN where a requirement fails."""
+        if not self.parameters:
+            return self._fixed
+        is_allowed = np.atleast_2d(self._is_allowed(values)[0]).all(1, keepdims=True)
+        own = {name: np.where(is_allowed, values[name], np.nan) for name in self.parameters}
+        return self.solver.factor(own)
+
+    def in_batches(self, values: Values) -> Iterator[tuple[slice, Factor]]:
+        """The factors of any number of points, a few at a time, each with its points."""
+        if not self.parameters:
+            yield slice(None), self._fixed
+            return
+        own = {name: values[name] for name in self.parameters}
+        count = max(map(len, own.values()))
+        for some in slices(count, self.points_at_once):
+            yield some if count > 1 else slice(None), self.at(take(own, some))
+
+    def whiten(self, columns: Array, values: Values) -> Array:
+        """As the factor's, for (..., points, rows) and any number of points."""
+        return self._batched("whiten", columns, values)
+
+    def colour(self, scores: Array, values: Values) -> Array:
+        return self._batched("colour", scores, values)
+
+    def standardise(self, residuals: Array, values: Values) -> Array:
+        return self._batched("standardise", residuals, values)
+
+    def log_root_determinant(self, values: Values) -> Array:
+        """(points or 1,)"""
+        return np.concatenate([own.log_root_determinant for _, own in self.in_batches(values)])
+
+    def variances(self, values: Values) -> Array:
+        """The diagonal: (points or 1, rows)."""
+        return total_variances(self.terms, self.data, values)
+
+    def rewritten(self, change: Callable[[Expression], Expression]) -> "Covariance":
+        """With `change` applied to every node of its formulas."""
+        terms = tuple(
+            replace(term, formulas=tuple(rewrite(own, change) for own in term.formulas))
+            for term in self.terms
+        )
+        return self if terms == self.terms else Covariance(terms, self.data, rewrite(self.sd, change))
+
+    def on(self, data: Data) -> "Covariance":
+        """The same on other data. It keeps its factors unless a column that it uses is new."""
+        used = columns_in(*self.formulas)
+        is_same = all(data.columns[name] is self.data.columns[name] for name in used)
+        return self if is_same else replace(self, data=data)
+
+    @cached_property
+    def _fixed(self) -> Factor:
+        return self.solver.factor({})
+
+    @cached_property
+    def _is_allowed(self) -> Program:
+        return Program([call("and", *self.requirements)], self.data)
+
+    def _batched(self, method: str, columns: Array, values: Values) -> Array:
+        parts = [
+            getattr(factor, method)(columns if columns.shape[-2] == 1 else columns[..., some, :])
+            for some, factor in self.in_batches(values)
+        ]
+        return np.concatenate(parts, axis=-2)

@@ -1,0 +1,271 @@
+"""The ways to factorise a sum of covariances. Each gives the same likelihood, at its own cost."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from occamflow import limits
+from occamflow.arrays import Array, Values
+from occamflow.errors import StudyError, listing
+from occamflow.model.expression import ONE, ZERO, Expression, Number, add, names_in
+from occamflow.model.linearity import factorise
+from occamflow.model.noise.autoregression import Autoregression
+from occamflow.model.noise.factors import Basis, Diagonalised, Factor, Triangular
+from occamflow.model.noise.kalman import Filter, Layout
+from occamflow.model.noise.kernels import KERNELS
+from occamflow.model.noise.terms import Diagonal, Known, Process, Term
+from occamflow.model.program import Data, Program, evaluate
+
+_USUAL_POINTS, _USUAL_COLUMNS = 2000, 3  # of an evidence, by which the solvers are compared
+_MOST_APART = 12  # terms in one filter, whose cost goes as the cube of their number
+# Two short cuts are good to a share of the largest row's variance, so far smaller rows lose digits.
+_MOST_UNEQUAL = 1e6
+
+
+class Solver(ABC):
+    """Costs are for one point, roughly in nanoseconds."""
+
+    cost: float  # of a factor
+    column_cost: float  # of whitening one column
+    first_cost = 0.0  # of the work that is done once for all points
+    numbers: int  # that a factor holds for each point
+
+    def is_ready(self) -> bool:
+        """Do that work, and tell whether it succeeded."""
+        return True
+
+    @abstractmethod
+    def factor(self, values: Values) -> Factor:
+        """At each point of the values, or at one point if the covariance uses none of them."""
+
+
+class Arguments:
+    """The values of some terms' formulas, each of shape (points or 1, rows or 1)."""
+
+    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+        self._terms = terms
+        self._program = Program([formula for term in terms for formula in term.formulas], data)
+
+    def __call__(self, values: Values) -> list[list[Array]]:
+        found = map(np.atleast_2d, self._program(values))
+        return [[next(found) for _ in term.formulas] for term in self._terms]
+
+
+class Dense(Solver):
+    """Cholesky's method at every point, which suits any covariance. Groups are taken apart."""
+
+    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+        self._data = data
+        self._blocks = _independent_blocks(terms, data)
+        self._free = [term for term in terms if names_in(*term.formulas)]
+        self._known = [term for term in terms if term not in self._free]
+        self._arguments = Arguments(self._free, data)
+        self.numbers = sum(rows.size * rows.shape[1] for rows in self._blocks)
+        cubes = sum(rows.size * rows.shape[1] ** 2 for rows in self._blocks)
+        self.cost = 2000 + self.numbers * (2 + 1.5 * len(self._free)) + 0.008 * cubes
+        self.column_cost = 500 + 0.15 * self.numbers + 5 * data.rows
+
+    def factor(self, values: Values) -> Factor:
+        arguments = self._arguments(values)
+        matrices = [
+            known + _sum_among(rows, self._free, arguments, self._data)
+            for rows, known in zip(self._blocks, self._known_matrices, strict=True)
+        ]
+        return Triangular(self._blocks, matrices)
+
+    @cached_property
+    def _known_matrices(self) -> list[Array]:
+        arguments = Arguments(self._known, self._data)({})
+        return [_sum_among(rows, self._known, arguments, self._data) for rows in self._blocks]
+
+
+class Factorised(Solver):
+    """For one or two known matrices times factors, such as a known covariance plus a jitter.
+
+    A basis in which both are diagonal is found once, and serves every point.
+    """
+
+    def __init__(self, parts: Mapping[Expression, Sequence[Term]], data: Data) -> None:
+        """`parts` has, for each factor, the terms without parameters that it multiplies."""
+        self._parts, self._data = list(parts.values()), data
+        self._weights = Program(list(parts), data)
+        self.numbers = data.rows
+        self.cost = 3.0 * data.rows
+        self.column_cost = data.rows * (1 + 0.03 * data.rows)
+        self.first_cost = (0.02 if len(parts) == 1 else 0.3) * data.rows**3
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], data: Data) -> "Factorised | None":
+        factors: dict[Term, list[Expression]] = defaultdict(list)
+        for factor, known in (pair for term in terms for pair in term.as_multiples(data)):
+            if names_in(*known.formulas):
+                return None
+            factors[known].append(factor)
+        parts: dict[Expression, list[Term]] = defaultdict(list)
+        for known, own in factors.items():
+            constant, factor = factorise(add(*own), lambda part: bool(names_in(part)))
+            parts[factor].append(known.times(constant))
+        if len(parts) == 2:
+            first, second = (total_variances(own, data, {}) for own in parts.values())
+            ratios = np.abs(first / second)
+            if not ratios.max(initial=0) <= _MOST_UNEQUAL * ratios.min(initial=np.inf):
+                return None
+        return cls(parts, data) if len(parts) <= 2 else None
+
+    def is_ready(self) -> bool:
+        with suppress(np.linalg.LinAlgError):
+            return bool(self._diagonalised)
+        return False
+
+    def factor(self, values: Values) -> Factor:
+        basis, diagonals = self._diagonalised
+        pairs = zip(self._weights(values), diagonals, strict=True)
+        return Diagonalised(basis, np.atleast_2d(sum(weight * own for weight, own in pairs)))
+
+    @cached_property
+    def _diagonalised(self) -> tuple[Basis, Array]:
+        data, rows = self._data, np.arange(self._data.rows)[None]
+        match self._parts:
+            case [[Known((Number(1.0),), name)]]:  # whose basis all models share
+                return data.matrices[name].basis, np.ones((1, data.rows))
+        matrices = [
+            _sum_among(rows, terms, Arguments(terms, data)({}), data)[0, 0] for terms in self._parts
+        ]
+        if len(matrices) == 1:
+            return Basis.of_one(*matrices), np.ones((1, data.rows))
+        return Basis.of_two(*matrices)
+
+
+class StateSpace(Solver):
+    """For processes along one time that each have a state, at a cost in proportion to the rows."""
+
+    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+        self._data = data
+        self._processes = [term for term in terms if isinstance(term, Process)]
+        self._arguments = Arguments(self._processes, data)
+        self._variance = Program([add(*(own.formulas[0] for own in _diagonals(terms)))], data)
+        self._states = sum(process.kernel.states for process in self._processes)
+        self.numbers = 8 * data.rows * self._states**2
+        self.cost = data.rows * (2 + 14 * self._states**2 + 2 * self._states**3)
+        self.column_cost = data.rows * (6 * self._states - 2)
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], data: Data) -> "StateSpace | None":
+        processes = [term for term in terms if isinstance(term, Process)]
+        times = {process.time for process in processes}
+        if len(processes) + len(_diagonals(terms)) < len(terms) or len(times) != 1:
+            return None
+        if names_in(*times) or not all(process.kernel.states for process in processes):
+            return None
+        if len({process.group for process in processes}) == 1:
+            return cls(terms, data)
+        # Groups that overlap must all be followed at once, each with a state of its own.
+        apart = _diagonals(terms)
+        for process in processes:
+            groups = np.unique(evaluate(process.group, data))
+            if len(apart) + len(groups) > _MOST_APART or any(map(data.varies_by_row, process.shape)):
+                return None
+            apart += [process.only_in(float(group)) for group in groups]
+        return cls(apart, data)
+
+    def factor(self, values: Values) -> Factor:
+        arguments, variance = self._arguments(values), np.atleast_2d(self._variance(values)[0])
+        points = max(map(len, (variance, *(part for own in arguments for part in own))))
+        is_plain = self._states == 1 and arguments[0][0].shape[1] == 1 and self._data.rows > 2
+        if is_plain and not (variance.max(1) > _MOST_UNEQUAL * variance.min(1)).any():
+            return self._autoregression(arguments[0], variance, points)
+
+        layout = self._layout
+        steps, continues = (own.take(layout.steps, mode="clip") for own in self._series[1:])
+        width = len(steps) if any(own[0].shape[1] > 1 for own in arguments) else 1
+        transition = np.zeros((self._states, self._states, points, len(steps)))
+        loading, start = np.zeros((self._states, points, width)), 0
+        for process, (amplitude, _, _, *shape) in zip(self._processes, arguments, strict=True):
+            assert process.kernel.transition
+            own = slice(start, start + process.kernel.states)
+            transition[own, own] = process.kernel.transition(steps, *map(layout.arranged, shape))
+            loading[start], start = layout.arranged(amplitude), own.stop
+        transition[..., ~continues] = 0
+        return Filter(layout, transition, loading, layout.arranged(variance))
+
+    def _autoregression(self, arguments: Sequence[Array], variance: Array, points: int) -> Factor:
+        order, steps, continues = self._series
+        amplitude, _, _, length = arguments
+        length = length[:, order[:-1]] if length.shape[1] > 1 else length
+        variance = variance[:, order] if variance.shape[1] > 1 else variance
+        retained = self._processes[0].kernel.correlation(steps[:-1], length) * continues[:-1]
+        retained = np.broadcast_to(retained, (points, len(order) - 1))
+        is_in_order = (np.diff(order) == 1).all()
+        return Autoregression(slice(None) if is_in_order else order, retained, amplitude, variance)
+
+    @cached_property
+    def _series(self) -> tuple[Array, Array, Array]:
+        """The rows by group and time; the step to each next row; and whether it is in the group."""
+        first, data = self._processes[0], self._data
+        time, group = (
+            np.broadcast_to(evaluate(own, data), data.rows) for own in (first.time, first.group)
+        )
+        order = np.lexsort((time, group))
+        following = np.append(order[1:], order[-1])
+        return order, np.abs(time[following] - time[order]), group[following] == group[order]
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._series[0])
+
+
+def quickest(terms: Sequence[Term], data: Data) -> Solver:
+    """Of the solvers that suit these terms. Raises StudyError if all would need too much memory."""
+
+    def usual_cost(solver: Solver) -> float:
+        return solver.first_cost / _USUAL_POINTS + solver.cost + _USUAL_COLUMNS * solver.column_cost
+
+    is_small = data.rows <= limits.MATRIX_ROWS
+    solvers = [
+        StateSpace.of(terms, data) if data.rows else None,
+        Factorised.of(terms, data) if is_small else None,
+        dense if (dense := Dense(terms, data)).numbers <= limits.MATRIX_ROWS**2 else None,
+    ]
+    for solver in sorted(filter(None, solvers), key=usual_cost):
+        if solver.is_ready():
+            return solver
+    with_states = [name for name, kernel in KERNELS.items() if kernel.states]
+    raise StudyError(
+        f"this covariance needs a whole matrix, which may have at most {limits.MATRIX_ROWS:,} "
+        f"rows, and the data have {data.rows:,}. Bin the data, or use {listing(with_states)}: "
+        "along one column of times, and with no matrix beside them, these take any number of rows."
+    )
+
+
+def total_variances(terms: Sequence[Term], data: Data, values: Values) -> Array:
+    """The diagonal of the terms' sum: (points or 1, rows)."""
+    pairs = zip(terms, Arguments(terms, data)(values), strict=True)
+    return sum((term.variances(own, data) for term, own in pairs), np.zeros((1, data.rows)))
+
+
+def _diagonals(terms: Sequence[Term]) -> list[Term]:
+    return [term for term in terms if isinstance(term, Diagonal)]
+
+
+def _sum_among(
+    rows: Array, terms: Sequence[Term], arguments: Sequence[Sequence[Array]], data: Data
+) -> Array:
+    parts = (term.among(rows, own, data) for term, own in zip(terms, arguments, strict=True))
+    return sum(parts, np.zeros((1, *rows.shape, rows.shape[1])))
+
+
+def _independent_blocks(terms: Sequence[Term], data: Data) -> list[Array]:
+    """The rows of groups that no term links, as one array (blocks, size) for each size."""
+    linking = [term for term in terms if not isinstance(term, Diagonal)]
+    groupings = {term.group if isinstance(term, Process) else ZERO for term in linking}
+    if groupings == {ZERO} or len(groupings) > 1 or not data.rows:
+        return [np.arange(data.rows)[None]]
+    groups = evaluate(groupings.pop(), data) if groupings else np.arange(data.rows)
+    groups = np.broadcast_to(groups, data.rows)
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]

@@ -1,0 +1,159 @@
+"""Reading the covariance out of a normal or multinormal law."""
+
+from collections.abc import Callable
+
+from occamflow.errors import StudyError, listing
+from occamflow.model.expression import (
+    ONE,
+    ZERO,
+    Call,
+    Expression,
+    Matrix,
+    Name,
+    Number,
+    add,
+    call,
+    multiply,
+    names_in,
+    rewrite,
+    show,
+    summands,
+)
+from occamflow.model.linearity import linear_form
+from occamflow.model.noise.covariance import Covariance
+from occamflow.model.noise.kernels import KERNELS
+from occamflow.model.noise.terms import Diagonal, Known, Process, Term
+from occamflow.model.program import Data
+
+MISPLACED_PROCESS = (
+    "gp() can only be added to the mean of a normal, lognormal or multinormal likelihood, where "
+    "it is integrated out exactly. For counts, try it on a transformed column, such as sqrt(y)."
+)
+_SUM = (
+    "Write the covariance as a sum such as s**2 * C + diagonal(error**2), in which each matrix "
+    "is named under 'matrices' and its factor is the same for all rows."
+)
+
+
+def as_normal(law: Call, data: Data) -> tuple[Call, Covariance | None]:
+    """A law with correlated noise as `normal(mean, sd)`, and the covariance that sd**2 multiplies.
+
+    The sd is 1, except that `multinormal(mean, k * C)` has sqrt(k). Other laws stay as they are.
+    """
+    if law.function not in ("normal", "multinormal") or len(law.arguments) != 2:
+        if law.function == "multinormal":
+            raise StudyError(f"cannot use {show(law)}. Write multinormal(mean, covariance).")
+        return law, None
+    mean, processes = _split_mean(law.arguments[0])
+    spread = law.arguments[1]
+    if law.function == "normal":
+        if not processes:
+            return law, None
+        terms = (Diagonal((_squared(spread),)), *processes)
+        return call("normal", mean, ONE), Covariance(terms, data, spread)
+    match [*_split_covariance(spread, data), *processes]:
+        case [Known((factor,), name)]:
+            sd = ONE if factor == ONE else call("sqrt", factor)
+            return call("normal", mean, sd), Covariance((Known((ONE,), name),), data)
+        case [Diagonal((variance,))]:
+            return call("normal", mean, call("sqrt", variance)), None
+        case several:
+            return call("normal", mean, ONE), Covariance(tuple(several), data)
+
+
+def _split_mean(mean: Expression) -> tuple[Expression, list[Term]]:
+    """The mean without its processes, and those. Each that is written is a draw of its own."""
+    split = _as_sum(mean, lambda node: isinstance(node, Call) and node.function == "gp")
+    if split is None:
+        raise StudyError(MISPLACED_PROCESS)
+    rest, found = split
+    return rest, [process for factor, node in found for process in _processes(factor, node)]
+
+
+def _processes(factor: Expression, node: Expression) -> list[Term]:
+    """One for each kernel that is added in `gp(time, kernels)`."""
+    assert isinstance(node, Call)
+    if len(node.positional) != 2:
+        raise StudyError(f"cannot use {show(node)}. Write gp(t, matern32(amplitude, length)).")
+    time, kernels = node.positional
+    (group,) = node.keyword("by") or (ZERO,)
+    if names_in(group):
+        raise StudyError(f"by={show(group)} must name a column, and can hold no parameter.")
+    found: list[Term] = []
+    for kernel in summands(kernels):
+        if not isinstance(kernel, Call) or kernel.function not in KERNELS:
+            raise StudyError(
+                f"'{show(kernel)}' is not a kernel. The second argument of gp() is one of "
+                f"{listing(KERNELS)}, or a sum of them, each with its own amplitude."
+            )
+        wanted = ("amplitude", *KERNELS[kernel.function].arguments)
+        if len(kernel.arguments) != len(wanted):
+            raise StudyError(
+                f"{show(kernel)} has the wrong number of arguments. "
+                f"Write {kernel.function}({', '.join(wanted)})."
+            )
+        amplitude, *shape = kernel.arguments
+        found.append(Process((multiply(factor, amplitude), time, group, *shape), kernel.function))
+    return found
+
+
+def _split_covariance(covariance: Expression, data: Data) -> list[Term]:
+    def is_matrix(node: Expression) -> bool:
+        return isinstance(node, Matrix) or (isinstance(node, Call) and node.function == "diagonal")
+
+    split = _as_sum(covariance, is_matrix)
+    if split is None or split[0] != ZERO or not split[1]:
+        raise StudyError(f"cannot use {show(covariance)} as a covariance. {_SUM}")
+    terms: list[Term] = []
+    for factor, node in split[1]:
+        match node:
+            case Matrix(name) if name not in data.matrices:
+                raise StudyError(f"the matrix '{name}' needs one row for each row of this table.")
+            case Matrix(name) if not data.varies_by_row(factor):
+                terms.append(Known((factor,), name))
+            case Call("diagonal", (variance,)):
+                parts = summands(rewrite(variance, _multiplied_out))
+                terms.append(Diagonal((add(*(multiply(factor, part) for part in parts)),)))
+            case _:
+                raise StudyError(f"cannot use {show(multiply(factor, node))}. {_SUM}")
+    return terms
+
+
+def _as_sum(
+    formula: Expression, is_wanted: Callable[[Expression], bool]
+) -> tuple[Expression, list[tuple[Expression, Expression]]] | None:
+    """The rest of the formula, and each wanted node with its factor, if it is linear in them."""
+    found: dict[str, Expression] = {}
+
+    def marked(node: Expression) -> Expression:
+        if not is_wanted(node):
+            return node
+        found[mark := f" {len(found)}"] = node  # no parameter can have this name
+        return Name(mark)
+
+    form = linear_form(rewrite(formula, marked), found)
+    if form is None or not found.keys() <= form.keys():
+        return None
+    return form.get(None, ZERO), [(form[mark], node) for mark, node in found.items()]
+
+
+def _squared(sd: Expression) -> Expression:
+    """Multiplied out, which shows a jitter or a factor apart from the error bars."""
+    match sd:
+        case Number(value):
+            return Number(value * value)
+        case Call("sqrt", (variance,)):
+            return rewrite(variance, _multiplied_out)
+        case Call("hypot", parts):
+            return add(*map(_squared, parts))
+        case Call("*", (left, right)):
+            pairs = ((a, b) for a in summands(_squared(left)) for b in summands(_squared(right)))
+            return add(*(multiply(*pair) for pair in pairs))
+    return call("square", sd)
+
+
+def _multiplied_out(node: Expression) -> Expression:
+    match node:
+        case Call("square", (base,)) | Call("**", (base, Number(2.0))):
+            return _squared(base)
+    return node
