@@ -1,7 +1,4 @@
-"""Simulated time series, each as a study and as its likelihood written by hand for other samplers.
-
-Nothing here uses occamflow, so the likelihoods also serve as independent answers.
-"""
+"""Simulated time series, each as a study and as its likelihood written by hand for other samplers."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -23,11 +20,17 @@ def log_uniform(level, low, high):
     return low * (high / low) ** level
 
 
-def long_series(rows=5000):
-    """A slow wave under noise with an exponential covariance, at uneven times."""
+CELERITE_TERMS = {
+    "matern12": lambda amplitude, length: celerite2.terms.RealTerm(a=amplitude**2, c=1 / length),
+    "matern32": lambda amplitude, length: celerite2.terms.Matern32Term(sigma=amplitude, rho=length),
+}
+
+
+def long_series(rows=5000, kernel="matern12"):
+    """A slow wave under correlated noise, at uneven times."""
     random = np.random.default_rng(1)
     t = np.cumsum(random.exponential(1.0, rows))
-    process = celerite2.GaussianProcess(celerite2.terms.RealTerm(a=1.0, c=1 / 12), t=t, yerr=0.5)
+    process = celerite2.GaussianProcess(CELERITE_TERMS[kernel](1.0, 12.0), t=t, yerr=0.5)
     y = 10 + 0.4 * np.sin(t / 40) + process.dot_tril(random.standard_normal(rows))
     wave = np.sin(t / 40)
 
@@ -38,7 +41,7 @@ def long_series(rows=5000):
 
     def log_likelihood(parameters):
         level, height, amplitude, length = parameters
-        process.kernel = celerite2.terms.RealTerm(a=amplitude**2, c=1 / length)
+        process.kernel = CELERITE_TERMS[kernel](amplitude, length)
         process.compute(t, yerr=0.5, check_sorted=False)
         return process.log_likelihood(y - level - height * wave)
 
@@ -52,7 +55,7 @@ def long_series(rows=5000):
         "models": {
             "wave": {
                 "likelihood": "y ~ normal(c + a * sin(t / 40)"
-                " + gp(t, matern12(amplitude, length)), 0.5)"
+                f" + gp(t, {kernel}(amplitude, length)), 0.5)"
             }
         },
     }

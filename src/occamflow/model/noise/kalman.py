@@ -11,85 +11,101 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from occamflow.arrays import Array
 from occamflow.model.noise.factors import Factor
 
-_LONGEST_LOOP = 7  # steps. Halving further would need more padding
 _ROUNDING = 1e-16  # of the process's variance. No row's own noise is taken to be less
-
-
-class Layout:
-    """An order of the steps, in which those of even number fill the first half at every halving.
-
-    The steps are padded, after the last row, to a number that halves often enough.
-    """
-
-    def __init__(self, rows_in_time: Array) -> None:
-        count = len(rows_in_time)
-        halvings = max(int(np.ceil(np.log2(max(count, 1) / _LONGEST_LOOP))), 0)
-        self.steps = np.arange(-(-count // 2**halvings))
-        for _ in range(halvings):
-            self.steps = np.concatenate([2 * self.steps, 2 * self.steps + 1])
-        self.rows = rows_in_time[np.minimum(self.steps, count - 1)]
-        self.places = np.argsort(self.steps)[np.argsort(rows_in_time)]  # of each row
-
-    def arranged(self, by_row: Array) -> Array:
-        """From the order of the rows to this one. What all rows share stays as it is."""
-        return by_row if by_row.shape[-1:] in ((), (1,)) else by_row.take(self.rows, -1, mode="clip")
-
-    def by_row(self, arranged: Array) -> Array:
-        return arranged.take(self.places, -1, mode="clip")
+# The short cut for one state is good to a share of the largest row's own variance.
+_MOST_UNEQUAL = 1e6
 
 
 class Filter(Factor):
     """Each row is `loading` times a state, plus noise of its own with this variance.
 
-    The state is standard normal, and `transition` carries it to the next row. All three are in
-    the order of the layout. This is Cholesky's root for the rows in order of time.
+    The state is standard normal, and `transition` carries it to the next row. All three follow
+    `order`, which lists the rows in time. This is Cholesky's root for the rows in that order.
     """
 
-    def __init__(self, layout: Layout, transition: Array, loading: Array, variance: Array) -> None:
-        self._layout, self._transition, self._loading = layout, transition, loading
-        least = _ROUNDING * _dot(loading, loading)
-        variance = np.where(variance >= 0, np.maximum(variance, least), np.nan)
-        identity = np.eye(len(loading))[..., None, None]
-        renewal = identity - _product(transition, _transposed(transition))
-        measured = np.broadcast_to(loading / np.sqrt(variance), transition.shape[1:])
-        predicted = _predicted(_Stretch([measured], transition, renewal), identity)
-        shared = _apply(predicted, loading)
-        surprise = _dot(loading, shared) + variance
+    def __init__(self, order: Array, transition: Array, loading: Array, variance: Array) -> None:
+        self._order, self._transition, self._loading = order, transition, loading
+        self._is_in_order = bool((order[1:] > order[:-1]).all())
+        variance = np.maximum(variance, np.where(variance >= 0, 0, np.nan))
+        is_even = not (variance.max(1) > _MOST_UNEQUAL * variance.min(1)).any()
+        is_plain = loading.shape[::2] == (1, 1) and len(order) > 2 and is_even
+        surprise, self._gain = (_of_one_state if is_plain else _gains)(transition, loading, variance)
         self._scales = np.sqrt(surprise)
-        self._gain = _apply(transition, shared) / surprise
-
-    @cached_property
-    def scales(self) -> Array:  # type: ignore[override]
-        return self._layout.by_row(self._scales)
+        self.scales = self._by_row(self._scales)
 
     def whiten(self, columns: Array) -> Array:
-        arranged = self._layout.arranged(columns)
-        gain, loading = (_beside(own, arranged) for own in (self._gain, self._loading))
-        states = _recurrence(self._feedback, gain * arranged)
-        return self._layout.by_row((arranged - _dot(loading, states)) * (1 / self._scales))
+        ordered = self._in_time(columns)
+        gain, loading = (_beside(own, ordered) for own in (self._gain, self._loading))
+        expected = _dot(loading, _recurrence(self._feedback, gain, ordered))
+        surprises = np.subtract(ordered, expected, out=expected)
+        surprises *= 1 / self._scales
+        return self._by_row(surprises)
 
     def colour(self, scores: Array) -> Array:
-        surprises = self._layout.arranged(scores) * self._scales
+        surprises = self._in_time(scores) * self._scales
         gain, loading = (_beside(own, surprises) for own in (self._gain, self._loading))
-        states = _recurrence(self._transition, gain * surprises)
-        return self._layout.by_row(surprises + _dot(loading, states))
+        states = _recurrence(self._transition, gain, surprises)
+        return self._by_row(surprises + _dot(loading, states))
 
     def solve(self, columns: Array) -> Array:
-        # The transpose of `whiten` runs backwards in time, which is this layout reversed.
-        is_row = self._layout.steps < len(self._layout.places)
-        weighted = self._layout.arranged(self.whiten(columns)) * (is_row / self._scales)
+        weighted = self._in_time(self.whiten(columns)) / self._scales
         gain, loading = (_beside(own, weighted) for own in (self._gain, self._loading))
-        backwards = _transposed(self._feedback)[..., ::-1], (loading * weighted)[..., ::-1]
-        return self._layout.by_row(weighted - _dot(gain, _recurrence(*backwards)[..., ::-1]))
+        # The transpose of `whiten` runs backwards in time.
+        backwards = (own[..., ::-1] for own in (_transposed(self._feedback), loading, weighted))
+        return self._by_row(weighted - _dot(gain, _recurrence(*backwards)[..., ::-1]))
 
     @cached_property
     def _feedback(self) -> Array:
         """Carries the state's estimate to the next row, apart from what this row adds."""
         return self._transition - self._gain[:, None] * self._loading
+
+    def _in_time(self, by_row: Array) -> Array:
+        return by_row if self._is_in_order else by_row.take(self._order, -1)
+
+    def _by_row(self, in_time: Array) -> Array:
+        return in_time if self._is_in_order else in_time.take(self._places, -1)
+
+    @cached_property
+    def _places(self) -> Array:
+        places = np.empty_like(self._order)
+        places[self._order] = np.arange(len(places))
+        return places
+
+
+def _gains(transition: Array, loading: Array, variance: Array) -> tuple[Array, Array]:
+    """Each row's variance given those before it, and how far its surprise moves the next state."""
+    variance = np.maximum(variance, _ROUNDING * _dot(loading, loading))
+    identity = np.eye(len(loading))[..., None, None]
+    renewal = identity - _product(transition, _transposed(transition))
+    measured = np.broadcast_to(loading / np.sqrt(variance), transition.shape[1:])
+    predicted = _predicted(_Stretch([measured], transition, renewal), identity)
+    shared = _apply(predicted[..., :-1], loading)
+    surprise = _dot(loading, shared) + variance
+    return surprise, _apply(transition, shared) / surprise
+
+
+def _of_one_state(transition: Array, loading: Array, variance: Array) -> tuple[Array, Array]:
+    """The same for one state that all rows load alike, by LAPACK and in a third of the time.
+
+    Take from each row the share of the one before that the state retains. What is left is
+    correlated only between neighbours, so its covariance is tridiagonal.
+    """
+    retained, amplitude = transition[0, 0], loading[0]
+    beside = retained * variance
+    surprise = np.empty(retained.shape)
+    surprise[:] = amplitude**2 + variance
+    surprise[:, 1:] += (retained * (beside - amplitude**2 * retained))[:, :-1]
+    for diagonal, neighbours in zip(surprise, beside[:, :-1], strict=True):
+        # These become the pivots, and the multipliers of the elimination.
+        diagonal[:], neighbours[:], failure = lapack.dpttrf(diagonal, neighbours)
+        if failure:
+            diagonal[:] = np.nan
+    return surprise, (retained - beside) * (loading / (loading**2 + 1e-300))
 
 
 class _Stretch(NamedTuple):
@@ -104,8 +120,8 @@ class _Stretch(NamedTuple):
     renewal: Array
 
     def at(self, steps: slice) -> "_Stretch":
-        measured = [own[..., steps] for own in self.measured]
-        return _Stretch(measured, self.transition[..., steps], self.renewal[..., steps])
+        parts = [own[..., steps].copy() for own in (*self.measured, self.transition, self.renewal)]
+        return _Stretch(parts[:-2], *parts[-2:])
 
     def after(self, covariance: Array) -> Array:
         for direction in self.measured:
@@ -132,35 +148,38 @@ class _Stretch(NamedTuple):
 
 
 def _predicted(steps: _Stretch, first: Array) -> Array:
-    """The state's covariance at each step, given all the rows before it."""
-    count = steps.transition.shape[-1]
-    if count <= _LONGEST_LOOP:
-        found = [np.broadcast_to(first, (*steps.transition.shape[:-1], 1))]
-        for step in range(count - 1):
-            found.append(steps.at(slice(step, step + 1)).after(found[-1]))
-        return np.concatenate(found, axis=-1)
-    even, odd = steps.at(slice(count // 2)), steps.at(slice(count // 2, count))
-    at_even = _predicted(even.then(odd), first)
-    return np.concatenate([at_even, even.after(at_even)], axis=-1)
-
-
-def _recurrence(matrices: Array, inputs: Array) -> Array:
-    """Vectors that start at zero, each the one before times its matrix plus its input."""
-    count, half = inputs.shape[-1], inputs.shape[-1] // 2
-    if count <= _LONGEST_LOOP:
-        found = np.zeros(inputs.shape)
-        for step in range(count - 1):
-            here = slice(step, step + 1)
-            found[..., step + 1, None] = _apply(matrices[..., here], found[..., here])
-            found[..., step + 1] += inputs[..., step]
+    """The state's covariance before each step and after the last, given the rows so far."""
+    *shape, count = steps.transition.shape
+    found = np.empty((*shape, count + 1))
+    if not count:
+        found[:] = first
         return found
-    even, odd = matrices[..., :half], matrices[..., half:]
-    joined = _apply(odd, inputs[..., :half])
-    joined += inputs[..., half:]
-    at_even = _recurrence(_product(odd, even), joined)
-    at_odd = _apply(even, at_even)
-    at_odd += inputs[..., :half]
-    return np.concatenate([at_even, at_odd], axis=-1)
+    even = steps.at(slice(0, None, 2))
+    paired = even.at(slice(-1)) if count % 2 else even
+    found[..., ::2] = at_even = _predicted(paired.then(steps.at(slice(1, None, 2))), first)
+    found[..., 1::2] = even.after(at_even[..., : (count + 1) // 2])
+    return found
+
+
+def _recurrence(matrices: Array, gains: Array, inputs: Array) -> Array:
+    """Vectors that start at zero, each the last times its matrix, plus its gain times its input."""
+    shape = np.broadcast_shapes(gains.shape, inputs.shape, matrices.shape[2:])
+    vectors = np.empty((*shape[:-1], shape[-1] + 1))
+    vectors[..., 0] = 0
+    np.multiply(gains, inputs, out=vectors[..., 1:])
+    _accumulate(matrices, vectors[..., 1:])
+    return vectors[..., :-1]
+
+
+def _accumulate(matrices: Array, vectors: Array) -> None:
+    """Add to each vector in turn its matrix times the vector before."""
+    if vectors.shape[-1] > 1:
+        odd = matrices[..., 1::2]
+        joined = _apply(odd, vectors[..., :-1:2])
+        joined += vectors[..., 1::2]
+        _accumulate(_product(odd, matrices[..., :-1:2]), joined)
+        vectors[..., 1::2] = joined
+        vectors[..., 2::2] += _apply(matrices[..., 2::2], joined[..., : (vectors.shape[-1] - 1) // 2])
 
 
 def _fewest(measured: list[Array]) -> list[Array]:

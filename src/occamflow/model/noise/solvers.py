@@ -13,16 +13,15 @@ from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError, listing
 from occamflow.model.expression import ONE, ZERO, Expression, Number, add, names_in
 from occamflow.model.linearity import factorise
-from occamflow.model.noise.autoregression import Autoregression
 from occamflow.model.noise.factors import Basis, Diagonalised, Factor, Triangular
-from occamflow.model.noise.kalman import Filter, Layout
+from occamflow.model.noise.kalman import Filter
 from occamflow.model.noise.kernels import KERNELS
 from occamflow.model.noise.terms import Diagonal, Known, Process, Term
 from occamflow.model.program import Data, Program, evaluate
 
 _USUAL_POINTS, _USUAL_COLUMNS = 2000, 3  # of an evidence, by which the solvers are compared
 _MOST_APART = 12  # terms in one filter, whose cost goes as the cube of their number
-# Two short cuts are good to a share of the largest row's variance, so far smaller rows lose digits.
+# Eigenvalues are good to a share of the largest, so rows of very unequal scale lose their digits.
 _MOST_UNEQUAL = 1e6
 
 
@@ -150,8 +149,8 @@ class StateSpace(Solver):
         self._variance = Program([add(*(own.formulas[0] for own in _diagonals(terms)))], data)
         self._states = sum(process.kernel.states for process in self._processes)
         self.numbers = 8 * data.rows * self._states**2
-        self.cost = data.rows * (2 + 14 * self._states**2 + 2 * self._states**3)
-        self.column_cost = data.rows * (6 * self._states - 2)
+        self.cost = data.rows * (12 * self._states**2 + 3 * self._states**3)
+        self.column_cost = data.rows * (2 * self._states + 2 * self._states**2)
 
     @classmethod
     def of(cls, terms: Sequence[Term], data: Data) -> "StateSpace | None":
@@ -173,34 +172,24 @@ class StateSpace(Solver):
         return cls(apart, data)
 
     def factor(self, values: Values) -> Factor:
-        arguments, variance = self._arguments(values), np.atleast_2d(self._variance(values)[0])
-        points = max(map(len, (variance, *(part for own in arguments for part in own))))
-        is_plain = self._states == 1 and arguments[0][0].shape[1] == 1 and self._data.rows > 2
-        if is_plain and not (variance.max(1) > _MOST_UNEQUAL * variance.min(1)).any():
-            return self._autoregression(arguments[0], variance, points)
+        order, steps, continues = self._series
 
-        layout = self._layout
-        steps, continues = (own.take(layout.steps, mode="clip") for own in self._series[1:])
-        width = len(steps) if any(own[0].shape[1] > 1 for own in arguments) else 1
-        transition = np.zeros((self._states, self._states, points, len(steps)))
-        loading, start = np.zeros((self._states, points, width)), 0
-        for process, (amplitude, _, _, *shape) in zip(self._processes, arguments, strict=True):
+        def in_time(by_row: Array) -> Array:
+            return by_row if by_row.shape[1] == 1 else by_row.take(order, 1)
+
+        variance = in_time(np.atleast_2d(self._variance(values)[0]))
+        arguments = [[*map(in_time, (own[0], *own[3:]))] for own in self._arguments(values)]
+        points = max(map(len, (variance, *(part for own in arguments for part in own))))
+        transition = np.zeros((self._states, self._states, points, len(order)))
+        loading = np.zeros((self._states, points, max(own[0].shape[1] for own in arguments)))
+        start = 0
+        for process, (amplitude, *shape) in zip(self._processes, arguments, strict=True):
             assert process.kernel.transition
             own = slice(start, start + process.kernel.states)
-            transition[own, own] = process.kernel.transition(steps, *map(layout.arranged, shape))
-            loading[start], start = layout.arranged(amplitude), own.stop
+            transition[own, own] = process.kernel.transition(steps, *shape)
+            loading[start], start = amplitude, own.stop
         transition[..., ~continues] = 0
-        return Filter(layout, transition, loading, layout.arranged(variance))
-
-    def _autoregression(self, arguments: Sequence[Array], variance: Array, points: int) -> Factor:
-        order, steps, continues = self._series
-        amplitude, _, _, length = arguments
-        length = length[:, order[:-1]] if length.shape[1] > 1 else length
-        variance = variance[:, order] if variance.shape[1] > 1 else variance
-        retained = self._processes[0].kernel.correlation(steps[:-1], length) * continues[:-1]
-        retained = np.broadcast_to(retained, (points, len(order) - 1))
-        is_in_order = (np.diff(order) == 1).all()
-        return Autoregression(slice(None) if is_in_order else order, retained, amplitude, variance)
+        return Filter(order, transition, loading, variance)
 
     @cached_property
     def _series(self) -> tuple[Array, Array, Array]:
@@ -212,10 +201,6 @@ class StateSpace(Solver):
         order = np.lexsort((time, group))
         following = np.append(order[1:], order[-1])
         return order, np.abs(time[following] - time[order]), group[following] == group[order]
-
-    @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._series[0])
 
 
 def quickest(terms: Sequence[Term], data: Data) -> Solver:
