@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import occamflow
 from occamflow.evidence.engine import numerics
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference.budget import Budget
 from occamflow.inference.quadrature import by_quadrature
@@ -61,7 +61,7 @@ def random_model(random, most_parameters):
 
 
 def unreduced(problem):
-    likelihood = Pointwise(occamflow.load(study(*problem)).model("m"))
+    likelihood = pointwise(occamflow.load(study(*problem)).model("m"))
     return ModelProblem(likelihood, {}, Budget.usual(likelihood.cost, 0.01))
 
 

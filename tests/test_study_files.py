@@ -110,7 +110,7 @@ def test_keys_are_text_and_numbers_follow_yaml_1_2(load):
         "models:\n  1: {likelihood: 'y ~ normal(no, off)'}"
     )
     assert study.data.columns["y"].tolist() == [0.001, 10]
-    assert str(study.model("1").law) == "normal(no, 2000)"
+    assert str(study.model("1").lone.law) == "normal(no, 2000)"
 
 
 def test_merged_keys_and_curly_quotes(load):

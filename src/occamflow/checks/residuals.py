@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Random
-from occamflow.evidence.likelihood.base import Draws
+from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.model.distributions import Distribution
-from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
 _FARTHEST_SCORE = 38.0  # where the tail underflows
@@ -15,29 +14,27 @@ _ROUNDING = 1e-13
 _FEWEST_STEPS = 5
 
 
-def scores_and_curves(model: Model, draws: Draws, random: Random) -> tuple[Array, Array] | None:
+def scores_and_curves(
+    observation: Observation, draws: Values, random: Random
+) -> tuple[Array, Array] | None:
     """Each (draws, rows); or nothing if the model fits to rounding, which has no distribution."""
-    rows, y = model.data.rows, model.y
-    curves = curves_at_rows(model, draws, np.arange(rows))
-    arguments = Program(model.law.arguments, model.data)(draws.values)
-    if not model.is_gaussian:
-        scores = _scores(model.law.distribution, y, arguments, curves.shape, random)
+    rows, y = observation.data.rows, observation.y
+    curves = curves_at_rows(observation, draws, np.arange(rows))
+    arguments = Program(observation.law.arguments, observation.data)(draws)
+    if not observation.is_gaussian:
+        scores = _scores(observation.law.distribution, y, arguments, curves.shape, random)
         return np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE), curves
     if np.median(arguments[1]) < _ROUNDING * np.abs(y).max():
         return None
     scores = (y - curves) / arguments[1]
-    return (model.covariance.whiten(scores) if model.covariance else scores), curves
+    return (observation.covariance.whiten(scores) if observation.covariance else scores), curves
 
 
 def _scores(
     family: Distribution, y: Array, arguments: list[Array], shape: tuple[int, ...], random: Random
 ) -> Array:
-    # A count or a rounded value takes a random place in its step of the distribution function.
-    if family.is_discrete:
-        ends = y - 1, y
-    else:
-        half, limits = _resolution(y) / 2, family.support(arguments)
-        ends = np.clip(y - half, *limits), np.clip(y + half, *limits)
+    # A count, a limit or a rounded value takes a random place in its step of the distribution.
+    ends = family.span(y, arguments, _resolution(y))
     (before, from_here), (below, above) = (family.tails(end, arguments) for end in ends)
     place = random.random(shape)
     below, above = before + place * (below - before), above + (1 - place) * (from_here - above)

@@ -12,7 +12,7 @@ from occamflow.entropy.averages import (
     prior_average,
     tail_stretch,
 )
-from occamflow.entropy.divergence import Divergence
+from occamflow.entropy.divergence import Divergence, part_of_the_noise
 from occamflow.entropy.explicit import explicit
 from occamflow.entropy.information import Estimate, budget_for, information
 from occamflow.entropy.reference import Reference
@@ -21,7 +21,6 @@ from occamflow.entropy.result import CLOSED_FORM, SIMULATION, SUM, Weight
 from occamflow.entropy.sums import outcomes, summed
 from occamflow.evidence.batch import ManyEvidences
 from occamflow.evidence.engine import Task
-from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.inference.budget import Progress
 
 # The information depends on neither the reference nor the observed values, which sweeps vary.
@@ -43,7 +42,7 @@ def model_weight(
         return weight
 
     full = explicit(model)
-    linear = () if must_simulate else linear_candidates(full, only_normal=True)
+    linear = () if must_simulate else part_of_the_noise(full)
     divergence = Divergence(full, references, linear).refine()
     names = divergence.names
     mean = _mean_entropy(divergence, accuracy, random_stream(task.seed, model.name, "entropy"))
@@ -82,7 +81,7 @@ def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Av
 
 
 def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> Weight | None:
-    if not task.model.law.distribution.is_discrete:
+    if not all(own.law.distribution.is_discrete for own in task.model.observations):
         return None
     solve = ManyEvidences(task, progress)
     if (sets := outcomes(task.model, [solve])) is None:
@@ -92,10 +91,13 @@ def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> 
 
 
 def _identity(task: Task, *settings: Hashable) -> Hashable:
-    model, data = task.model, task.model.data
-    columns = [
-        (name, hash(own.tobytes())) for name, own in data.columns.items() if name != model.observed
-    ]
-    laws = tuple(law.as_call() for law in (model.law, *model.prior.laws.values()))
-    shape = (model.name, tuple(model.prior.laws), laws, model.block, model.covariance, data.rows)
-    return shape, tuple(columns), tuple(data.functions.items()), task.seed, settings
+    model, observed = task.model, {own.column for own in task.model.observations}
+    laws = tuple((name, law.as_call()) for name, law in model.prior.laws.items())
+    statements = []
+    for own in model.observations:
+        data = own.data
+        given = (item for item in data.columns.items() if item[0] not in observed)
+        columns = tuple((name, hash(column.tobytes())) for name, column in given)
+        shape = (own.column, own.transform, own.law.as_call(), own.block, own.covariance, data.rows)
+        statements.append((shape, columns, tuple(data.functions.items())))
+    return model.name, laws, tuple(statements), task.seed, settings

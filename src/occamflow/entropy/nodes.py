@@ -7,6 +7,7 @@ import numpy as np
 from occamflow.arrays import Array, slices
 from occamflow.entropy.closed_forms import MOMENTS
 from occamflow.model.distributions import Distribution
+from occamflow.model.distributions.mixture import Mixture
 from occamflow.model.law import log_density
 
 _REACH = 7.0  # in sds
@@ -20,6 +21,10 @@ def expected(
 
     On both it converges faster than any power of the nodes, and on few counts it is their sum.
     """
+    if isinstance(family, Mixture):
+        parts = [(w, expected(function, own, of, nodes)) for w, own, of in family.split(arguments)]
+        weighted = sum(np.where(w > 0, w * mean, 0) for w, mean in parts)
+        return np.divide(weighted, sum(w for w, _ in parts))
     if family.is_discrete:
         low, high = window(family, arguments)
         nodes = int(min(nodes, np.max(high - low + 1, initial=1, where=high >= low)))
@@ -33,11 +38,16 @@ def expected(
             x = low + stride * place + (stride - 1) // 2
             weights = np.exp(log_density(family, x, arguments))
         else:
-            scores = _REACH * ((2 * place + 1) / nodes - 1)
+            scores = score_nodes(nodes)[place]
             x, weights = family.from_score(scores, arguments), np.exp(-0.5 * scores**2)
         total = total + np.where(weights > 0, weights * function(x), 0).sum(0)
         weight = weight + weights.sum(0)
     return np.divide(total, weight)
+
+
+def score_nodes(count: int) -> Array:
+    """Evenly spaced, and far enough out for any tail."""
+    return _REACH * ((2 * np.arange(count) + 1) / count - 1)
 
 
 def window(family: Distribution, arguments: Sequence[Array]) -> tuple[Array, Array]:

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.likelihood.grouped import Group, Grouped
-from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.structure import linear_candidates
 from occamflow.evidence.parts import independent_parts, shared_parameters
 from occamflow.evidence.problem import ModelProblem
@@ -24,6 +23,8 @@ class Groups(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "Groups | None":
+        if not model.lone or model.prior.groupings:
+            return None
         shared = shared_parameters(model)
         is_discrete = any(model.prior[name].distribution.is_discrete for name in shared)
         if is_discrete or not 0 < len(shared) <= _MOST_SHARED:
@@ -42,11 +43,7 @@ class Groups(NamedTuple):
         return [name for name in linear_candidates(part, True) if name not in self.shared]
 
     def _group(self, part: Model, budget: Budget) -> Group:
-        likelihood = (
-            Gaussian(part, self._linear(part), integrate_noise=False)
-            if part.is_gaussian
-            else Pointwise(part)
-        )
+        likelihood = with_normal_reductions(part, self._linear(part), integrate_noise=False)
         problem = ModelProblem(likelihood, {}, budget)
         (axis,) = [axis for axis, name in enumerate(problem.names) if name not in self.shared]
         edges = np.union1d(feature_edges(problem, np.inf)[axis], score_edges(8))

@@ -5,7 +5,6 @@ Such a function may fail on many points at once. Worse, it may succeed and be wr
 points, and if the results differ it is called point by point from then on.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,6 @@ import numpy as np
 from occamflow.arrays import Array, random_stream
 from occamflow.model.counting import Counted, operations_in
 from occamflow.model.expression import Expression, calls_in, names_in
-from occamflow.model.law import Law
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 from occamflow.model.scope import require_plain
@@ -26,9 +24,11 @@ _PYTHON_CALL = 60_000  # operations take as long as a short function does for on
 _AGREEMENT = 1e-7  # of the result's size; an iteration that stops for all points at once meets it
 
 
-def with_batchable_functions(data: Data, likelihood: Expression, laws: Mapping[str, Law]) -> Data:
+def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -> Data:
     """The data, with functions that give the right result for any batch of this model's points."""
-    formulas = (likelihood, *(argument for law in laws.values() for argument in law.arguments))
+    # An indexed parameter's prior is evaluated on its groups, and not on these rows.
+    laws = [law for name, law in prior.laws.items() if name not in prior.groupings]
+    formulas = (likelihood, *(argument for law in laws for argument in law.arguments))
     calls = [node for node in calls_in(*formulas) if node.function in data.functions]
     if not (calls := [node for node in calls if names_in(node)]):
         return data
@@ -36,7 +36,9 @@ def with_batchable_functions(data: Data, likelihood: Expression, laws: Mapping[s
         require_plain(node)
     trials = {node.function: _Trial(data.functions[node.function], data.rows) for node in calls}
     on_trial = replace(data, functions={**data.functions, **trials})
-    Program(calls, on_trial)(Prior(laws, on_trial).spread(_BATCH, random_stream(0)))
+    Program(calls, on_trial)(
+        Prior(prior.laws, on_trial, prior.groupings).spread(_BATCH, random_stream(0))
+    )
     verdicts = {name: Counted(trial.function, trial.operations) for name, trial in trials.items()}
     return replace(data, functions={**data.functions, **verdicts})
 

@@ -1,7 +1,7 @@
 """Evaluation of formulas on many parameter points at once."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,11 +12,13 @@ from occamflow.errors import StudyError
 from occamflow.model.covariance import Covariance
 from occamflow.model.derivatives import Tangent, chain_rule, combined
 from occamflow.model.expression import (
+    INDEX,
     Call,
     Column,
     Expression,
     Name,
     Number,
+    Routine,
     calls_in,
     columns_in,
     names_in,
@@ -55,10 +57,25 @@ class Data:
     matrices: Mapping[str, Covariance] = field(default_factory=dict)
     functions: Mapping[str, Function] = field(default_factory=dict)
     row_numbers: Array | None = None  # as the user counts them, where not 1, 2, ...
+    # The labels of each text column. The column itself holds their places in that list.
+    levels: Mapping[str, Array] = field(default_factory=dict)
 
     def at_rows(self, index: Array) -> "Data":
         columns = {name: column[index] for name, column in self.columns.items()}
-        return Data(len(index), columns, {}, self.functions, self.number_of(index))
+        return Data(len(index), columns, {}, self.functions, self.number_of(index), self.levels)
+
+    def with_columns(self, columns: Mapping[str, Array]) -> "Data":
+        return replace(self, columns={**self.columns, **columns})
+
+    def as_written(self, column: str) -> Array:
+        """A column's numbers, or its text."""
+        values = self.columns[column]
+        return self.levels[column][values.astype(int)] if column in self.levels else values
+
+    def matrix(self, name: str | None) -> Covariance | None:
+        if name and name not in self.matrices:
+            raise StudyError(f"the matrix '{name}' needs one row for each row of this table.")
+        return self.matrices[name] if name else None
 
     def number_of(self, row: Any) -> Any:
         return row + 1 if self.row_numbers is None else self.row_numbers[row]
@@ -72,9 +89,18 @@ class Data:
         return 2 + sum(self._operations_in(node.function) for node in set(calls_in(*formulas)))
 
     def _operations_in(self, function: str) -> int:
+        if isinstance(function, Routine):
+            return USUAL_OPERATIONS
         if function not in self.functions:
             return RELATIVE_COSTS.get(function, 1)
         return getattr(self.functions[function], "operations", USUAL_OPERATIONS)
+
+    def is_differentiable(self, *formulas: Expression) -> bool:
+        """Whether `Program.with_derivatives` can take these formulas."""
+        return not any(
+            own in self.functions or own == INDEX or isinstance(own, Routine)
+            for own in (node.function for node in calls_in(*formulas))
+        )
 
     def varies_by_row(self, formula: Expression) -> bool:
         return bool(columns_in(formula)) or self.couples_rows(formula)
@@ -125,7 +151,7 @@ class Program:
     def with_derivatives(
         self, values: Values, wanted: Collection[str]
     ) -> tuple[list[Array], list[Tangent]]:
-        """The results, and their derivatives by these parameters. No user's function may occur."""
+        """The results, and their derivatives by these parameters, if `Data.is_differentiable`."""
         slots = self._known.copy()
         tangents: list[Tangent] = [{}] * len(slots)
         for slot, name in self._inputs:
@@ -170,6 +196,8 @@ class Program:
             return self._slot(substitute(parse(_QUICKER_FORMS[name]), meanings))
         if name in self._data.functions:
             function: Function = partial(self._call_user, name, bool(names_in(node)))
+        elif isinstance(name, Routine):
+            function = name.compute
         else:
             function = OPERATORS.get(name) or FUNCTIONS[name][0]
         conditions = {"where": 1, "not": 1, "and": len(node.arguments), "or": len(node.arguments)}

@@ -8,7 +8,9 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, quick_exp
+from occamflow.model.expression import INDEX
 from occamflow.model.kepler import true_anomaly
+from occamflow.model.special import log_i0e, log_rising
 
 Function = Callable[..., Any]
 
@@ -21,6 +23,13 @@ def _power(base: Array, exponent: Array) -> Array:
     # The operator, unlike np.power, takes short cuts for squares and square roots.
     return base ** (float(exponent) if np.ndim(exponent) == 0 else exponent)
 
+
+def _log_sum_exp(*terms: Array) -> Array:
+    top = np.maximum(reduce(np.maximum, terms), -1e300)
+    return np.log(reduce(np.add, (quick_exp(term - top) for term in terms))) + top
+
+
+LOG_SUM_EXP = "log sum exp"  # of any number of terms. No formula can spell it
 
 # These give booleans, which other functions receive as 0 and 1.
 TESTS: dict[str, Function] = {
@@ -42,6 +51,8 @@ OPERATORS: dict[str, Function] = TESTS | {
     "//": np.floor_divide,
     "%": np.mod,
     "**": _power,
+    INDEX: lambda elements, codes: elements.take(codes, axis=-1),
+    LOG_SUM_EXP: _log_sum_exp,
 }
 
 _NUMPY_FUNCTIONS = [
@@ -94,6 +105,8 @@ FUNCTIONS: dict[str, tuple[Function, int]] = {
     "erfc": (special.erfc, 1),
     "log_gamma": (special.gammaln, 1),
     "log_beta": (special.betaln, 2),
+    "log_rising": (log_rising, 2),
+    "log_i0e": (log_i0e, 1),
     "true_anomaly": (true_anomaly, 2),
     "where": (np.where, 3),
     "clip": (np.clip, 3),
@@ -114,8 +127,8 @@ BASIS_TERMS = ("polynomial", "fourier", "basis")
 RELATIVE_COSTS = (
     dict.fromkeys(FUNCTIONS.keys() - {"abs", "negative", "square", "minimum", "maximum"}, 5)
     | {"**": 3, "sin": 12, "cos": 12, "mod": 4, "%": 4, "//": 20, "logaddexp": 30}
-    | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma"), 45)
-    | {"true_anomaly": 60, "log_beta": 150}
+    | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma", "log_rising", "log_i0e"), 45)
+    | {"true_anomaly": 60, "log_beta": 150, LOG_SUM_EXP: 30}
 )
 USUAL_OPERATIONS = 50  # in a user's function for each row, at least
 

@@ -68,7 +68,7 @@ class Run:
         return {name: names for names in map(tuple, groups.values()) for name in names}
 
     @cached_property
-    def places(self) -> Places:
+    def places(self) -> dict[str, Places]:
         return default_places(self.study.models.values())
 
     @property

@@ -10,7 +10,7 @@ from occamflow.arrays import normalised
 from occamflow.entropy.result import Weight
 from occamflow.errors import StudyError
 from occamflow.model.model import Model
-from occamflow.store.fits import DRAWS, posterior_groups
+from occamflow.store.fits import draw_count, posterior_groups
 from occamflow.store.variables import described
 
 _TEXT = ("method", "warnings")
@@ -39,7 +39,7 @@ def weight_tree(
 ) -> xr.DataTree:
     """With the posterior of the tilted prior, where there is one."""
     draw = weight.tilted[0].draw if weight.tilted else None
-    groups = posterior_groups(model, draw(DRAWS), None) if draw else {}
+    groups = posterior_groups(model, draw(draw_count(model)).values, None) if draw else {}
     return xr.DataTree.from_dict(
         {"/": weight_row(weight, widths).assign_attrs(attributes), **groups}
     )

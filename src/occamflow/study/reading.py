@@ -27,6 +27,7 @@ class Cause(StrEnum):
     STATISTICS = "with totals or statistics"
     NOTE = "with notes below the table"
     GAP = "with a missing value"
+    UNWANTED = "for which 'where' does not hold"
     OUTSIDE = "outside the bins"
     AFTER_FIRST = "after those that 'first' keeps"
 
@@ -77,17 +78,27 @@ class Reading:
         ]
         return printable(f"{text} Left out: {'; '.join(parts)}." if parts else text)
 
-    def attributes(self) -> dict[str, Any]:
-        """For a result. In `rows_left_out`, each cause has its count and its first lines."""
-        left_out = {
+
+def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
+    """For a result, from the reading of each observed column.
+
+    In `rows_left_out`, each cause has its count and its first lines. Where several columns are
+    observed, those stand under each one's name.
+    """
+    left_out = {
+        column: {
             cause.name.lower(): {"count": len(lines), "lines": sorted(lines)[:_MOST_LINES]}
-            for cause, lines in self.left_out.items()
+            for cause, lines in own.left_out.items()
         }
-        return {
-            "data_read": str(self),
-            "rows_used": self.rows,
-            "rows_left_out": json.dumps(left_out),
-        }
+        for column, own in readings.items()
+    }
+    return {
+        "data_read": " ".join(map(str, readings.values())),
+        "rows_used": sum(own.rows for own in readings.values()),
+        "rows_left_out": json.dumps(
+            left_out if len(left_out) > 1 else next(iter(left_out.values()))
+        ),
+    }
 
 
 def spans(lines: Sequence[int], most: int = 8) -> str:

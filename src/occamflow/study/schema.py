@@ -77,6 +77,7 @@ class DataSettings(Section):
         None, "The number that a date stands for: 'years', or such as 'days since 2024-01-01'."
     )
     date_format: str | None = _key(None, "Such as '%d/%m/%Y'. By default, ISO 8601.")
+    where: Text | None = _key(None, "Keep only the rows in which this formula holds.")
     first: Text | None = _key(None, "Keep only this many rows, after any binning.")
     bin: Binning | None = _key(None, "Turn a list of events into the column 'count'.")
 
@@ -97,7 +98,10 @@ class DataSettings(Section):
 
 
 class ModelSettings(Section):
-    likelihood: str = _key(..., "column ~ distribution(...), such as y ~ normal(a * x, error).")
+    likelihood: fields.Statements = _key(
+        ..., "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
+    )
+    define: Formulas = _key({}, "Named formulas. These win over the study's.")
     priors: Formulas = _key({}, "A distribution for each parameter. These win over the study's.")
     each: dict[Name, fields.Values] = _key(
         {}, "Make a model for each value of these names: a range such as 1..12, or a list."
@@ -108,11 +112,19 @@ class ModelSettings(Section):
         "auto", "Another package's sampler, for a second opinion."
     )
 
+    @property
+    def likelihood_text(self) -> str:
+        """One statement to a line."""
+        return self.likelihood if isinstance(self.likelihood, str) else "\n".join(self.likelihood)
+
 
 class ReferenceSettings(Section):
-    model_config = ConfigDict(json_schema_extra=_or_shorthand)
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
 
-    distribution: Text = _key(..., "The observed column's distribution, or flat, mixture or none.")
+    distribution: fields.Statements = _key(
+        ...,
+        "The observed column's distribution, or a statement for each; or flat, mixture or none.",
+    )
     level: Literal["model", "parameter"] = _key(
         "model", "Whether only the models are weighted, or the priors inside them too."
     )
@@ -128,6 +140,10 @@ class ReferenceSettings(Section):
     def _from_text(cls, value: Any) -> Any:
         return value if isinstance(value, Mapping | cls) else {"distribution": value}
 
+    @property
+    def statements(self) -> list[str]:
+        return [self.distribution] if isinstance(self.distribution, str) else self.distribution
+
 
 class StudySettings(Section):
     """Which of these models do these data support?"""
@@ -139,11 +155,13 @@ class StudySettings(Section):
     data: DataSettings = Field(
         default_factory=DataSettings, description="A table's file, or keys that say more."
     )
+    tables: dict[Name, DataSettings] = _key({}, "Named tables, each in any form that data takes.")
     matrices: fields.Files = _key({}, "A name and a file for each covariance of multinormal.")
     functions: File | None = _key(
         None, "A Python file, which is run, whose functions formulas use."
     )
     constants: Formulas = _key({}, "Named numbers, or formulas of earlier ones.")
+    define: Formulas = _key({}, "Named formulas, which are put in wherever they are used.")
     priors: Formulas = _key({}, "A distribution for each parameter, in every model that uses it.")
     accuracy: Accuracy = _key(0.01, "The standard error to reach in ln Z.")
     models: Annotated[dict[Text, ModelSettings], Field(min_length=1)] = _key(
@@ -158,6 +176,17 @@ class StudySettings(Section):
     recovery: Annotated[int, Field(ge=1)] | None = _key(
         None, "Simulate this many data sets from each model, and count which model wins."
     )
+
+    @property
+    def sources(self) -> dict[str, DataSettings]:
+        """Every table by name. That under `data` has an empty one."""
+        has_data = not self.tables or self.data != DataSettings()
+        return {"": self.data, **self.tables} if has_data else dict(self.tables)
+
+
+def table_key(table: str) -> str:
+    """Where a table stands in the study."""
+    return f"tables.{table}" if table else "data"
 
 
 _SECTIONS: Places = {

@@ -1,6 +1,6 @@
 """Rough costs of points, by which batches are sized. No result depends on them."""
 
-from occamflow import solve
+from occamflow import limits, solve
 from occamflow.arrays import Array
 from occamflow.evidence.engine import AUTOMATIC
 from occamflow.model.model import Model
@@ -34,7 +34,11 @@ def seconds_together(study: Study, rows: Array, shares_design: bool) -> Array:
 
 
 def _evidence_seconds(model: Model) -> float:
-    count = len(model.prior.names)
-    seconds = _SECONDS[count] if count < len(_SECONDS) else _SAMPLING_SECONDS * count
-    formulas = (*model.law.arguments, *(model.block.formulas if model.block else ()))
-    return seconds * (_USER_CODE if model.data.couples_rows(*formulas) else 1)
+    count = len(model.prior.axes(model.prior.names))
+    seconds = (
+        _SECONDS[count]
+        if count < len(_SECONDS)
+        else _SAMPLING_SECONDS * min(count, limits.PARAMETERS)
+    )
+    calls_users = any(own.data.couples_rows(*own.formulas) for own in model.observations)
+    return seconds * (_USER_CODE if calls_users else 1)

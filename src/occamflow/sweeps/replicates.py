@@ -1,5 +1,6 @@
 """Comparing a study's models on other values of its observed column, by the quickest way open."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from occamflow.errors import StudyError
 from occamflow.evidence.batch import ManyEvidences
 from occamflow.evidence.engine import AUTOMATIC, is_surely_possible
 from occamflow.model.build import build_model
-from occamflow.model.simulation import with_observed
+from occamflow.model.simulation import DataSets, with_observed
 from occamflow.store.batches import Sheet
 from occamflow.store.comparison import evidence_row
 from occamflow.study.study import Study
@@ -25,7 +26,7 @@ def is_integrable_together(study: Study) -> bool:
     return all(
         task.method == AUTOMATIC
         and not task.model.data_priors
-        and (task.model.block is None or is_surely_possible(task.model))
+        and (not task.model.with_blocks or is_surely_possible(task.model))
         and ManyEvidences(task, lambda _: None).is_batched
         for task in tasks
     )
@@ -41,22 +42,22 @@ class Comparer:
         is_together = not self._scans and is_integrable_together(study)
         self._many = [ManyEvidences(task, lambda _: None) for task in tasks if is_together]
 
-    def __call__(self, ys: Array, wanted: Array, points: Array) -> None:
-        """Enter at `points` the results of the data sets `ys[wanted]`."""
+    def __call__(self, sets: DataSets, wanted: Array, points: Array) -> None:
+        """Enter at `points` the results of the data sets `sets[wanted]`."""
         study, left = self._study, points
         if self._scans:
-            stack = {**study.data.columns, study.observed: ys[wanted]}
+            stack = {**study.data.columns, **sets[wanted].columns}
             left = self._scans.enter(self._sheet, points, stack)
-        elif self._many and np.isfinite(ys).all():
+        elif self._many and sets.is_finite.all():
             with suppress(StudyError):
-                left = self._together(ys, wanted, points)
-        for point, y in zip(left, ys[wanted[np.isin(points, left)]], strict=True):
+                left = self._together(sets, wanted, points)
+        for point, index in zip(left, wanted[np.isin(points, left)], strict=True):
             with failure_noted(self._sheet, point):
-                self._alone(point, y)
+                self._alone(point, sets.one(index))
 
-    def _together(self, ys: Array, wanted: Array, points: Array) -> Array:
-        """All of `ys` are integrated, so that no digit depends on which are wanted."""
-        results = [many.with_reliability(ys) for many in self._many]
+    def _together(self, sets: DataSets, wanted: Array, points: Array) -> Array:
+        """All the sets are integrated, so that no digit depends on which are wanted."""
+        results = [many.with_reliability(sets) for many in self._many]
         logs, errors, is_reliable = np.transpose(results, (1, 2, 0))[:, wanted]
         shares = probabilities(self._study, logs)
         is_done = np.isfinite(shares).all(1)
@@ -66,14 +67,18 @@ class Comparer:
             self._sheet.numbers[name][points[is_done]] = values[is_done]
         return points[~is_done]
 
-    def _alone(self, point: int, y: Array) -> None:
+    def _alone(self, point: int, columns: Mapping[str, Array]) -> None:
         study = self._study
-        if not np.isfinite(y).all():
-            raise StudyError("the simulated data overflow. Narrow the priors.")
-        models = {name: with_observed(model, y) for name, model in study.models.items()}
+        if not all(np.isfinite(own).all() for own in columns.values()):
+            raise StudyError(
+                "the simulated data overflow, or leave the column's range. Narrow the priors."
+            )
+        models = {name: with_observed(model, columns) for name, model in study.models.items()}
         for name, model in models.items():
-            if model.data_priors:
-                models[name] = build_model(name, study.members[name].draft, model.data)
+            # Data that a transform cannot take rule the model out, whatever its priors.
+            if model.data_priors and all(own.log_jacobian > -np.inf for own in model.observations):
+                datasets = {own.column: own.data for own in model.observations}
+                models[name] = build_model(name, study.members[name].draft, datasets)
         study = replace(study, models=models)
         found = solve.evidences_of(study, list(models))
         rows = {name: evidence_row(evidence) for name, evidence in found.items()}

@@ -5,14 +5,15 @@ angle. So both can be integrated out like linear parameters, under the prior tha
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values
-from occamflow.model.distributions import UNIFORM
+from occamflow.model.distributions import NORMAL, UNIFORM
 from occamflow.model.expression import (
     ZERO,
     Call,
@@ -26,9 +27,12 @@ from occamflow.model.expression import (
     rewrite,
     walk,
 )
+from occamflow.model.law import Law
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
-from occamflow.model.program import Program
+from occamflow.model.observation import Observation
+from occamflow.model.prior import Prior
+from occamflow.model.program import Data, Program
 
 _WAVE = " wave"  # no parameter can have this name
 _TURN = 2 * np.pi
@@ -43,10 +47,10 @@ class Wave:
     The angle is the phase times `slope`, which may depend on other parameters.
     """
 
-    def __init__(self, model: Model, amplitude: str, phase: str, slope: Expression) -> None:
+    def __init__(self, prior: Prior, amplitude: str, phase: str, slope: Expression) -> None:
         self.amplitude, self.phase = amplitude, phase
-        self._law = model.prior[amplitude]
-        self._limits = Program([slope, *model.prior.laws[phase].arguments], model.data)
+        self._law = prior[amplitude]
+        self._limits = Program([slope, *prior.laws[phase].arguments], prior.data)
 
     def span(self, values: Values) -> Array:
         """Of the angles that the prior allows."""
@@ -125,24 +129,31 @@ class Direction(NamedTuple):
 
 
 class Waves(NamedTuple):
-    mean: Expression  # of a normal likelihood, in the form that is linear in its waves
+    means: Mapping[str, Expression]  # of each normal statement, in the form that is linear in them
     each: tuple[Wave, ...] = ()
 
     @classmethod
     def of(cls, model: Model, free: Collection[str]) -> "Waves":
-        """`free` are the parameters that occur nowhere but in the mean."""
-        waves = cls(model.law.arguments[0])
-        uses = Counter(node.name for node in walk(waves.mean) if isinstance(node, Name))
+        """`free` are the parameters that occur nowhere but in the means."""
+        normal = [own for own in model.observations if own.is_gaussian]
+        waves = cls({own.column: own.law.arguments[0] for own in normal})
+        uses = Counter(node.name for node in walk(*waves.means.values()) if isinstance(node, Name))
         single = [name for name in free if uses[name] == 1]
         phases = [name for name in single if model.prior.laws[name].distribution is UNIFORM]
-        for node in [node for node in calls_in(waves.mean) if node.function in ("sin", "cos")]:
+        nodes = [(own, node) for own in normal for node in calls_in(own.law.arguments[0])]
+        for own, node in [pair for pair in nodes if pair[1].function in ("sin", "cos")]:
             for phase in filter(phases.__contains__, names_in(node)):
-                if found := _as_wave(model, waves.mean, node, phase, set(single) - {*waves.names}):
-                    more = cls(found[0], (*waves.each, found[1]))
-                    if linear_form(more.mean, more.names):
+                mean, amplitudes = waves.means[own.column], set(single) - {*waves.names}
+                if found := _as_wave(model.prior, own.data, mean, node, phase, amplitudes):
+                    more = cls({**waves.means, own.column: found[0]}, (*waves.each, found[1]))
+                    if linear_form(found[0], more.names):
                         waves = more
                         break
         return waves
+
+    def linearised(self, observation: Observation) -> Observation:
+        mean = self.means[observation.column]
+        return replace(observation, law=Law(NORMAL, (mean, observation.law.arguments[1])))
 
     @property
     def names(self) -> list[str]:
@@ -150,18 +161,18 @@ class Waves(NamedTuple):
 
 
 def _as_wave(
-    model: Model, mean: Expression, node: Call, phase: str, amplitudes: Collection[str]
+    prior: Prior, data: Data, mean: Expression, node: Call, phase: str, amplitudes: Collection[str]
 ) -> tuple[Expression, Wave] | None:
     inside = linear_form(node.arguments[0], [phase])
-    if inside is None or model.data.varies_by_row(inside[phase]):
+    if inside is None or data.varies_by_row(inside[phase]):
         return None
     marked = rewrite(mean, lambda part: Name(_WAVE) if part == node else part)
     outside = linear_form(marked, [_WAVE]) or {}
     for amplitude in names_in(outside.get(_WAVE, ZERO)):
         envelope = linear_form(outside[_WAVE], [amplitude]) or {}
         if amplitude in amplitudes and list(envelope) == [amplitude]:
-            wave = Wave(model, amplitude, phase, inside[phase])
-            medians = model.prior.values(dict.fromkeys(model.prior.names, np.zeros((1, 1))))
+            wave = Wave(prior, amplitude, phase, inside[phase])
+            medians = prior.values(dict.fromkeys(prior.names, np.zeros((1, 1))))
             if not wave.span(medians)[0] >= np.pi:  # most angles that the data suggest are barred
                 return None
             sine, cosine = (call(name, inside.get(None, ZERO)) for name in ("sin", "cos"))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError
-from occamflow.model.scope import loose_name
+from occamflow.model.parser import loose_name
 from occamflow.study.reading import Cause
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at, filled_length

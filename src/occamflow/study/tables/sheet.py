@@ -43,7 +43,9 @@ class Sheet(Grid):
     def headings(self, line: int) -> list[Row]:
         return [[cell.lstrip("# ") for cell in self.row(line)]]
 
-    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
+    def columns(
+        self, as_text: dict[int, bool], width: int, decimal: str, labels: Collection[int]
+    ) -> dict[int, Array]:
         rows = [*compress(self._values, self.is_in.tolist())]
         own = {p: [row[p] if p < len(row) else None for row in rows] for p in as_text}
         return {place: pd.Series(column).to_numpy() for place, column in own.items()}

@@ -1,0 +1,53 @@
+"""A table's cells as the formulas need them: numbers, labels, or values that may be limits."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.model.draft import MARKS
+from occamflow.model.expression import INDEX, Column, Expression, Label, calls_in, walk
+from occamflow.model.program import Data
+from occamflow.model.scope import ROW
+from occamflow.study.tables.table import Table
+
+
+def text_columns(formulas: Sequence[Expression]) -> set[str]:
+    """Those that are only compared with text or used as an index, and so need not be numbers."""
+    uses = [node.name for node in walk(*formulas) if isinstance(node, Column)]
+    as_labels = [
+        part.name
+        for node in calls_in(*formulas)
+        if node.function == INDEX or any(isinstance(own, Label) for own in node.arguments)
+        for part in node.arguments
+        if isinstance(part, Column)
+    ]
+    return {name for name in set(as_labels) if as_labels.count(name) == uses.count(name)}
+
+
+def read_columns(table: Table, names: Iterable[str], as_text: set[str]) -> Data:
+    """All the table's rows of these columns, by their full names, with NaN at each gap."""
+    columns: dict[str, Array] = {}
+    levels: dict[str, Array] = {}
+    names = list(names)
+    for name in names:
+        bare = name.rpartition(".")[2]
+        if name + MARKS["left"] in names:
+            columns[name], sides = table.limits(bare)
+            columns |= {name + mark: 1.0 * (sides == side) for side, mark in MARKS.items()}
+        elif bare == ROW and ROW not in table.names:
+            columns[name] = table.row_numbers.astype(float)
+        elif name in as_text:
+            columns[name], own = table.labels(bare)
+            levels |= {} if own is None else {name: own}
+        elif not name.endswith(tuple(MARKS.values())):
+            columns[name] = table.numbers(bare)
+    # A defined column has no cells of its own to be marked.
+    blank = np.zeros(len(table.row_numbers))
+    columns = {name: columns.get(name, blank) for name in names}
+    return Data(len(blank), columns, row_numbers=table.row_numbers, levels=levels)
+
+
+def has_gap(data: Data) -> Array:
+    """For each row."""
+    return np.logical_or.reduce([np.zeros(data.rows, bool), *map(np.isnan, data.columns.values())])
