@@ -1,4 +1,4 @@
-"""Simulated time series, each as a study and as its likelihood written by hand for other samplers."""
+"""Simulated time series, each as a study and as a likelihood written out for other samplers."""
 
 from collections.abc import Callable
 from typing import NamedTuple

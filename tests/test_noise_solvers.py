@@ -37,7 +37,9 @@ def squared_exponential(r, length):
 
 
 def quasi_periodic(r, length, period, width):
-    return squared_exponential(r, length) * np.exp(-np.sin(np.pi * r / period) ** 2 / 2 / width**2)
+    return squared_exponential(r, length) * np.exp(
+        -(np.sin(np.pi * r / period) ** 2) / 2 / width**2
+    )
 
 
 def oscillator(r, period, quality):
@@ -210,7 +212,9 @@ def test_a_process_needs_no_other_noise(kernel):
     assert found.whiten(data.x[None]) == pytest.approx(dense.whiten(data.x[None]), abs=1e-8)
 
 
-@pytest.mark.parametrize("law", [law for law in CASES if law.startswith("normal") and "s)" in law[-2:]])
+@pytest.mark.parametrize(
+    "law", [law for law in CASES if law.startswith("normal") and "s)" in law[-2:]]
+)
 def test_an_undefined_point_spoils_no_other(law):
     covariance = Rows(30).covariance(law)
     for name in "ls":

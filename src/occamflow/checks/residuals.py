@@ -24,10 +24,12 @@ def scores_and_curves(
     if not observation.is_gaussian:
         scores = _scores(observation.law.distribution, y, arguments, curves.shape, random)
         return np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE), curves
-    if np.median(arguments[1]) < _ROUNDING * np.abs(y).max():
+    covariance = observation.covariance
+    sd = arguments[1] * (np.sqrt(covariance.variances(draws)) if covariance else 1)
+    if np.median(sd) < _ROUNDING * np.abs(y).max():
         return None
     scores = (y - curves) / arguments[1]
-    return (observation.covariance.whiten(scores) if observation.covariance else scores), curves
+    return (covariance.standardise(scores, draws) if covariance else scores), curves
 
 
 def _scores(

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
-from occamflow.model.covariance import Covariance
 from occamflow.model.distributions import NORMAL, Distribution
 from occamflow.model.expression import Number
 from occamflow.model.law import general_law, log_density
+from occamflow.model.noise.covariance import Covariance
 from occamflow.model.program import Data, Program
 from occamflow.model.simulation import DataSets
 
@@ -55,13 +55,13 @@ class ColumnReference:
     def whiten(self, columns: Array) -> Array:
         """Differences from a Gaussian reference's mean, in its standard units."""
         scaled = columns / self.arguments[1]
-        return self.covariance.whiten(scaled) if self.covariance else scaled
+        return self.covariance.at({}).whiten(np.atleast_2d(scaled)) if self.covariance else scaled
 
     @cached_property
     def precision(self) -> Array:
         """The inverse of a correlated reference's covariance."""
         assert self.covariance is not None
-        root = self.whiten(np.eye(len(self.covariance.matrix)))
+        root = self.whiten(np.eye(self.covariance.data.rows))
         return root @ root.T
 
     def log_density(self, x: Array) -> Array:
@@ -72,7 +72,7 @@ class ColumnReference:
         """Of a correlated reference: minus the logarithm of its highest density."""
         assert self.covariance is not None
         per_row = LOG_ROOT_TWO_PI + float(np.log(self.arguments[1]))
-        return rows * per_row + self.covariance.log_root_determinant
+        return rows * per_row + self.covariance.log_root_determinant({}).item()
 
 
 @dataclass(frozen=True, eq=False)

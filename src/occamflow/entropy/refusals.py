@@ -71,6 +71,12 @@ def _check_distribution(model: Model, observation: Observation) -> None:
                 f"{transform.lowest:g}, where '{column}' has no value, so its predictions have no "
                 f"entropy. Write truncated({family.name}(...), {transform.lowest:g}, inf)."
             )
+    in_the_noise = columns_in(*observation.covariance.formulas) if observation.covariance else ()
+    for cause in (own for own in model.causes(observation) if own.column in in_the_noise):
+        raise StudyError(
+            f"the covariance in {model.name} depends on '{cause.column}', which is observed, so "
+            "its entropy cannot be averaged row by row. Write reference: none."
+        )
     inside = columns_in(*observation.block.formulas) if observation.block else ()
     for cause in (own for own in model.causes(observation) if own.column in inside):
         raise StudyError(

@@ -54,13 +54,15 @@ class StatementDivergence:
             formulas[0] = add(form.get(None, ZERO), *means)
             formulas += [*observation.noise, *(form.get(name, ZERO) for name in linear)]
             formulas += [laws[name].arguments[1] for name in linear]
-        self._program = Program([law.formula(self.family.requires), *formulas], observation.data)
+        self._program = Program([observation.requirement, *formulas], observation.data)
         self._per_row = observation.data.operations(*formulas) / 2 + 4 + len(self._linear) ** 2 / 8
-        self._traces: dict[ColumnReference, float] = {}
+        self._traces: dict[ColumnReference, Array] = {}
 
     def cost(self, nodes: int) -> float:
         per_node = 10 * len(self.family.arguments) / 2
-        return self._rows * (self._per_row + per_node * nodes * self.uses_nodes)
+        covariance = self.observation.covariance
+        whitening = covariance.cost(len(self._linear)) if covariance else 0
+        return self._rows * (self._per_row + per_node * nodes * self.uses_nodes) + whitening
 
     def __call__(self, values: Values, nodes: int) -> tuple[Array, Array | None]:
         """Its part of S, by point and reference, and NaN where it is undefined.
@@ -76,9 +78,13 @@ class StatementDivergence:
             count = len(self._linear)
             spread = _Spread(_stacked(rest[:count], self._rows), _stacked(rest[count:], 1))
             whitened, covariance = spread.curves / shape, self.observation.covariance
-            triangles = stacked_triangles(covariance.whiten(whitened) if covariance else whitened)
+            triangles = stacked_triangles(
+                covariance.whiten(whitened, values)[0] if covariance else whitened
+            )
             triangles = triangles * (spread.sds / common).transpose(1, 2, 0)
-        columns = (np.reshape(own, (-1, 1)) for own in self.at_arguments(arguments, nodes, spread))
+        columns = (
+            np.reshape(own, (-1, 1)) for own in self.at_arguments(arguments, values, nodes, spread)
+        )
         found = np.hstack(np.broadcast_arrays(*columns))
         is_valid = self._total(is_defined) == self._rows
         for argument in arguments:
@@ -88,7 +94,7 @@ class StatementDivergence:
 
     def quantiles(self, values: Values, score: float) -> Array:
         """The column, in its own units, with every row at this score of its own distribution."""
-        arguments = self._marginal(self._program(values)[1:], None)
+        arguments = self._marginal(self._program(values)[1:], values, None)
         y = self.family.from_score(np.full((1, self._rows), score), arguments)
         return self.observation.as_recorded(y)
 
@@ -99,7 +105,7 @@ class StatementDivergence:
         return bool(np.any((is_defined > 0) & self._is_outside(own, self.references[0])))
 
     def at_arguments(
-        self, arguments: Sequence[Array], nodes: int, spread: _Spread | None = None
+        self, arguments: Sequence[Array], values: Values, nodes: int, spread: _Spread | None = None
     ) -> list[Array]:
         """S against each reference, as a column or a number."""
         family, covariance = self.family, self.observation.covariance
@@ -111,23 +117,25 @@ class StatementDivergence:
                 lambda x: -log_density(family, x, arguments), family, arguments, nodes
             )
         entropy = self._over_data(per_row, arguments) + expected_rows(family, arguments)
-        entropy = entropy + (covariance.log_root_determinant if covariance else 0)
-        marginal = self._marginal(arguments, spread)
+        entropy = entropy + (covariance.log_root_determinant(values)[:, None] if covariance else 0)
+        marginal = self._marginal(arguments, values, spread)
         return [
             entropy
             - (
-                self._against_correlated(arguments, spread, reference)
+                self._against_correlated(arguments, values, spread, reference)
                 if reference.covariance
                 else self._against_independent(marginal, reference, nodes)
             )
             for reference in self.references
         ]
 
-    def _marginal(self, arguments: Sequence[Array], spread: _Spread | None) -> list[Array]:
+    def _marginal(
+        self, arguments: Sequence[Array], values: Values, spread: _Spread | None
+    ) -> list[Array]:
         """The arguments of each row's own distribution, whatever the other rows hold."""
         marginal = list(arguments)
         if covariance := self.observation.covariance:
-            marginal[1] = arguments[1] * np.sqrt(np.diagonal(covariance.matrix))
+            marginal[1] = arguments[1] * np.sqrt(covariance.variances(values))
         if spread:
             added = np.matmul((spread.sds**2).transpose(1, 2, 0), (spread.curves**2).swapaxes(0, 1))
             marginal[1] = np.sqrt(marginal[1] ** 2 + added[:, 0])
@@ -160,14 +168,20 @@ class StatementDivergence:
         return slopes - reference.log_density(raw)
 
     def _against_correlated(
-        self, arguments: Sequence[Array], spread: _Spread | None, reference: ColumnReference
+        self,
+        arguments: Sequence[Array],
+        values: Values,
+        spread: _Spread | None,
+        reference: ColumnReference,
     ) -> Array:
         rows, covariance = self._rows, self.observation.covariance
         mean, variance = closed_forms.MOMENTS[self.family.name](*arguments)
         squares = self._total(reference.whiten(mean - reference.arguments[0] + np.zeros(rows)) ** 2)
         if covariance:
-            if reference not in self._traces:
-                self._traces[reference] = float(np.vdot(reference.precision, covariance.matrix))
+            if covariance.parameters or reference not in self._traces:
+                self._traces[reference] = covariance.trace_with(reference.precision, values)[
+                    :, None
+                ]
             squares = squares + variance * self._traces[reference]
         else:
             squares = squares + self._total(variance * np.diagonal(reference.precision))

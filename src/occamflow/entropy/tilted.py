@@ -90,6 +90,8 @@ class TiltedGaussian(Likelihood):
         self._at_once = 8 * BLOCK // (rows * max(size, 8))
         per_row = 0.3 * data.operations(*formulas) + 3 * size * (1 + size / 16)
         self.cost = self.completion_cost = 200 * size + size**3 + rows * per_row
+        if covariance := self._observation.covariance:
+            self.cost = self.completion_cost = self.cost + 2 * covariance.cost(size)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         parts = []
@@ -108,18 +110,21 @@ class TiltedGaussian(Likelihood):
             best = self._linear.draws(conditional, values, None, 1)[0]
             mean = mean + sum(value * factor for value, factor in zip(best, factors, strict=True))
             in_prior_units = (best[..., 0] / conditional.widths).T
-        return self(values), [mean, sd + 0 * mean, in_prior_units]
+        residuals, scales = self._whiten(self._observation.y - mean, sd, values)
+        if covariance := self._observation.covariance:
+            sd = sd * np.sqrt(covariance.variances(values))
+        own = [mean, sd + 0 * mean, in_prior_units, residuals * scales, scales + 0 * mean]
+        return self(values), own
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        mean, sd, _ = arguments
         found = [
             self._reference.whiten(steps[0]),
             np.sqrt(2) * self._reference.whiten(steps[1]),
             steps[2],
         ]
         if self._with_data:
-            residuals = self._whiten(self._observation.y - mean, sd)
-            found += [self._whiten(steps[0], sd), np.sqrt(2) * residuals * steps[1] / sd]
+            residuals, scales = arguments[3:]
+            found += [steps[3] / scales, np.sqrt(2) * residuals * steps[4] / scales**2]
         return found
 
     def complete(self, values: Values, random: Random) -> Draws:
@@ -130,9 +135,12 @@ class TiltedGaussian(Likelihood):
         drawn = dict(zip(self.integrated, np.concatenate(parts, 1), strict=True)) if parts else {}
         return Draws({**values, **drawn}, self(values))
 
-    def _whiten(self, columns: Array, sd: Array) -> Array:
-        covariance = self._observation.covariance
-        return covariance.whiten(columns / sd) if covariance else columns / sd
+    def _whiten(self, columns: Array, sd: Array, values: Values) -> tuple[Array, Array]:
+        """By the data's noise; and the sd of each whitened row."""
+        if covariance := self._observation.covariance:
+            whitened, scales = covariance.whiten(columns / sd, values)
+            return whitened, sd * scales
+        return columns / sd, sd
 
     def _condition(self, count: int, values: Values) -> tuple[Array, Conditional, list[Array]]:
         sd, offset, *factors = parts = self._program(values)
@@ -142,17 +150,13 @@ class TiltedGaussian(Likelihood):
             column[:] = part
         whitened = self._reference.whiten(columns)
         total = np.zeros(count) + np.reshape(
-            self._statement.at_arguments([centre, sd], self._divergence.nodes)[0], -1
+            self._statement.at_arguments([centre, sd], values, self._divergence.nodes)[0], -1
         )
         if self._with_data:
             columns[-1] = self._observation.y - offset
-            whitened = np.concatenate([whitened, self._whiten(columns, sd)], axis=-1)
-            total -= rows * (np.atleast_2d(np.log(sd)).mean(1) + LOG_ROOT_TWO_PI)
-            total -= (
-                self._observation.covariance.log_root_determinant
-                if self._observation.covariance
-                else 0
-            )
+            own, scales = self._whiten(columns, sd, values)
+            whitened = np.concatenate([whitened, own], axis=-1)
+            total -= rows * (np.atleast_2d(np.log(scales)).mean(1) + LOG_ROOT_TWO_PI)
         triangles = np.ascontiguousarray(stacked_triangles(whitened).T)
         if not factors:
             return (

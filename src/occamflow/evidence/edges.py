@@ -7,12 +7,14 @@ from scipy import special
 
 from occamflow.arrays import Values, take
 from occamflow.errors import listing
+from occamflow.evidence.likelihood.base import count_points
 from occamflow.model.model import Model
 from occamflow.model.simulation import is_defined
 
 _FAR_SCORE = 4.0
 _NUDGE = 0.25  # of a posterior sd
 _NUDGED_DRAWS = 128
+_FACTORISED_DRAWS = 8
 _PRESSING_SHARE = 0.04  # of the draws; a Gaussian two sds from the border has under half that
 
 
@@ -58,6 +60,16 @@ def undefined_warnings(model: Model, draws: Values) -> list[str]:
         "undefined, and those count as impossible. Change the formula, or end the prior there."
     )
     return [warning] * bool(names)
+
+
+def rounding_faults(model: Model, draws: Values) -> tuple[str, ...]:
+    """If a process explains the data so exactly that its covariance cannot be factorised well."""
+    few = take(draws, slice(None, None, count_points(draws) // _FACTORISED_DRAWS + 1))
+    return tuple(
+        f"the noise of '{own.column}' is lost in the rounding of its covariance, and needs a floor"
+        for own in model.observations
+        if own.covariance and not own.covariance.is_resolved(few).all()
+    )
 
 
 def edge_warning(model: Model, name: str, side: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from occamflow.arrays import IMPOSSIBLE, Values, random_stream
 from occamflow.evidence.best_fit import best_fit
 from occamflow.evidence.curves import scan, scan_key
-from occamflow.evidence.edges import edge_warnings, undefined_warnings
+from occamflow.evidence.edges import edge_warnings, rounding_faults, undefined_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.pointwise import pointwise
@@ -141,6 +141,7 @@ def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
     sketch = best.sketch.values
     warnings = edge_warnings(task.model, sketch, centred.angles)
     warnings += undefined_warnings(task.model, sketch) if problem.has_met_zero else []
+    faults = (*integral.diagnostics.faults, *rounding_faults(task.model, sketch))
     return Evidence(
         integral.log_value,
         integral.error,
@@ -148,7 +149,7 @@ def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
         integral.method,
         tuple(warnings),
         partial(_draw, task, problem, integral, centred),
-        integral.diagnostics,
+        integral.diagnostics._replace(faults=faults),
     )
 
 

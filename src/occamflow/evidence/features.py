@@ -15,10 +15,10 @@ from occamflow.evidence.terms import Linked, positions_in, terms_of
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Block, Custom, Term
-from occamflow.model.covariance import Covariance
 from occamflow.model.expression import ONE, Expression, Name, add, columns_in, names_in
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
+from occamflow.model.noise.covariance import Covariance
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
@@ -190,7 +190,7 @@ class Terms:
         nuisance = np.concatenate([np.ones((1, len(signal))), *others])
         covariance = observation.covariance if self._is_normal_mean(group.argument) else None
         shapes = self._shapes[group]
-        whole = _Filter(shapes, signal, weights, nuisance, covariance)
+        whole = _Filter(shapes, signal, weights, nuisance, covariance, anchor)
         if (
             len(signal) < _MANY_ROWS
             or covariance
@@ -208,7 +208,12 @@ class Terms:
         rows = np.flatnonzero(scales)
         shapes = _Shapes(group.shapes, observation.data.at_rows(rows))
         return _Filter(
-            shapes, (signal * scales)[rows], (weights * scales)[rows], nuisance[:, rows], None
+            shapes,
+            (signal * scales)[rows],
+            (weights * scales)[rows],
+            nuisance[:, rows],
+            None,
+            anchor,
         )
 
     def _signal(self, group: _Group, anchor: Values) -> tuple[Array, Array]:
@@ -282,17 +287,20 @@ class _Filter:
         weights: Array,
         nuisance: Array,
         covariance: Covariance | None,
+        anchor: Values,
     ) -> None:
         self._shapes, self._weights = shapes, weights
-        self._whiten = covariance.whiten if covariance else lambda functions: functions
+        self._whiten = covariance.at(anchor).whiten if covariance else lambda functions: functions
         whitened = _unit_length(self._whiten(nuisance * weights))
         _, sizes, directions = np.linalg.svd(whitened, full_matrices=False)
         self._nuisance = directions[sizes > 1e-9]
-        signal = self._whiten(signal)
+        signal = self._whiten(signal[None])[0]
         self.signal = signal - self._nuisance @ signal @ self._nuisance
         rows, size = len(signal), shapes.size
         per_row = 0.25 * shapes.operations + size * (1 + 0.1 * (size + len(self._nuisance)))
-        self.cost = 300 + rows * (per_row + 0.05 * size * rows * bool(covariance))
+        self.cost = (
+            300 + rows * per_row + size * (covariance.solver.column_cost if covariance else 0)
+        )
 
     def templates(self, values: Values) -> Array:
         functions = self._shapes(values)

@@ -157,7 +157,7 @@ class ModelProblem(Problem):
     def rough_axes(self) -> list[int]:  # type: ignore[override]
         model = self.model
         formulas = [own.law.formula(own.law.distribution.log_density) for own in model.observations]
-        calls = calls_in(*formulas, *(part for own in model.with_blocks for part in own.formulas))
+        calls = calls_in(*formulas, *(part for own in model.observations for part in own.formulas))
         stepped = names_in(*(node for node in calls if node.function in STEP_FUNCTIONS))
         return self._axes(
             lambda name: name in stepped or model.prior[name].distribution.is_discrete

@@ -12,7 +12,7 @@ from occamflow.model.expression import Expression, calls_in, names_in
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
-PERIODIC_FUNCTIONS = ("sin", "cos", "tan", "mod", "%", "floor", "round")
+PERIODIC_FUNCTIONS = ("sin", "cos", "tan", "mod", "%", "floor", "round", "true_anomaly")
 
 _DRAWS = 8
 _PART_TURN = 0.37

@@ -20,13 +20,16 @@ from occamflow.model.expression import (
     call,
     calls_in,
     columns_in,
+    holds_noise_term,
     names_in,
     rewrite,
     stem,
 )
 from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
-from occamflow.model.law import Law, as_normal
+from occamflow.model.law import Law
 from occamflow.model.model import RANGE, Derived, Model
+from occamflow.model.noise.checks import check_covariance
+from occamflow.model.noise.statement import as_normal
 from occamflow.model.observation import RECORDED, Observation
 from occamflow.model.one_point import with_batchable_functions
 from occamflow.model.prior import Prior
@@ -129,24 +132,33 @@ def _observation(
     assert isinstance(formula, Call)
     transform = TRANSFORMS[statement.transform] if statement.transform else None
     has_basis = any(node.function in BASIS_TERMS for node in calls_in(formula))
-    if formula.function == "lognormal" and has_basis and not transform:
+    if (
+        formula.function == "lognormal"
+        and (has_basis or holds_noise_term(formula))
+        and not transform
+    ):
         transform, formula = TRANSFORMS["log"], Call("normal", formula.arguments)
         checks.check_transform(statement.column, transform, data)
-    formula, matrix = as_normal(formula, data)
+    formula, covariance = as_normal(formula, data)
     law, block = Law.from_call(formula), None
     if law.distribution is NORMAL:
         mean, block = split_mean(law.arguments[0], data, take(sample, slice(3)))
         law = Law(NORMAL, (mean, law.arguments[1]))
     for argument in law.arguments:
         require_plain(argument)
-    covariance = data.matrix(matrix)
     observation = Observation(statement.column, data, law, block, covariance, None, transform, tag)
     checks.check_observed(observation)
     checks.check_likelihood(law, block, data, sample)
+    if covariance:
+        check_covariance(covariance, sample)
     if not (block and block.has_level):
         return observation
-    errors = None if names_in(sd := law.arguments[1]) else evaluate(sd, data)
-    return replace(observation, level=defaults.level_prior(observation.y, errors, covariance))
+    if names_in(sd := law.arguments[1]) or (covariance and covariance.parameters):
+        return replace(observation, level=defaults.level_prior(observation.y, None, None))
+    known = covariance.at({}) if covariance else None
+    return replace(
+        observation, level=defaults.level_prior(observation.y, evaluate(sd, data), known)
+    )
 
 
 def _set_from_data(

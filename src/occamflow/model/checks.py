@@ -1,7 +1,7 @@
 """Faults that show only when a model meets its data and its prior."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.transforms import Transform
 
 # Above this share of the prior, what to do with undefined points would decide the evidence.
-_UNDEFINED_SHARE = 0.01
+UNDEFINED_SHARE = 0.01
 _PROBES = 1024
 _PROBED_ELEMENTS = 2**19  # of indexed parameters, in all
 _ROWS_PROBED = 32
@@ -164,6 +164,13 @@ def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) 
     _check("the likelihood", formulas, requirements, data, sample)
 
 
+def check_formulas(
+    formulas: Sequence[Expression], conditions: Mapping[Expression, str], data: Data, sample: Values
+) -> None:
+    """Of a likelihood, beside its law's arguments. `conditions` has the words for each."""
+    _check("the likelihood", formulas, [_Test(*own) for own in conditions.items()], data, sample)
+
+
 def _requirements(law: Law) -> list[_Test]:
     return [_Test(law.formula(test), words) for test, words in law.distribution.requirements]
 
@@ -202,7 +209,7 @@ def _check(
         sample = take(sample, slice(_DRAWS_FOR_USER_CODE))
     else:
         data = data.at_rows(_telling_rows(data, columns_in(everything)))
-    if 1 - _holds(everything, data, sample).all(1).mean() > _UNDEFINED_SHARE:
+    if 1 - _holds(everything, data, sample).all(1).mean() > UNDEFINED_SHARE:
         worst = min(tests, key=lambda test: _holds(test.condition, data, sample).all(1).mean())
         raise StudyError(_explain(subject, worst, data, sample))
 

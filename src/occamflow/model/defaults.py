@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.covariance import Covariance
 from occamflow.model.distributions import LOGUNIFORM
 from occamflow.model.expression import Number
 from occamflow.model.law import Law
+from occamflow.model.noise.factors import Factor
 
 
 class Level(NamedTuple):
@@ -30,7 +30,7 @@ def noise_limits(y: Array) -> tuple[Array, Array]:
     return 1e-15 * np.maximum(np.abs(y).max(-1, initial=0), spread), 100 * spread
 
 
-def level_prior(y: Array, errors: Array | None, covariance: Covariance | None) -> Level:
+def level_prior(y: Array, errors: Array | None, covariance: Factor | None) -> Level:
     """`errors` is the sd where it holds no parameters. It multiplies any covariance."""
     rows = y.shape[-1]
     if errors is None or rows == 0:
@@ -39,7 +39,7 @@ def level_prior(y: Array, errors: Array | None, covariance: Covariance | None) -
     errors = errors.reshape(-1) if y.ndim == 1 else errors
     ones, offsets = np.ones(rows) / errors, (y - y[..., :1]) / errors
     if covariance:
-        ones, offsets = covariance.whiten(ones), covariance.whiten(offsets)
+        ones, offsets = covariance.whiten(np.array([[ones], [offsets]]))[:, 0]
     weight = np.vecdot(ones, ones)
     shift = np.vecdot(ones, offsets) / weight
     scatter = np.sum((offsets - shift[..., None] * ones) ** 2, axis=-1)

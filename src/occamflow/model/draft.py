@@ -12,13 +12,16 @@ from occamflow.model.expression import (
     Call,
     Column,
     Expression,
+    Matrix,
     Name,
     call,
     calls_in,
     columns_in,
+    holds_noise_term,
     names_in,
     rewrite,
     stem,
+    walk,
     without,
 )
 from occamflow.model.grouping import uses_of_indices
@@ -276,6 +279,7 @@ def _is_derived(formula: Expression) -> bool:
     indices = {index for _, index in uses_of_indices(formula)}
     is_by_row = any(name.rpartition(".")[2] == ROW for own in indices for name in columns_in(*own))
     is_term = any(node.function in (*BASIS_TERMS, "repeat") for node in calls_in(formula))
+    is_term |= holds_noise_term(formula) or any(isinstance(own, Matrix) for own in walk(formula))
     has_columns = columns_in(without(formula, [*SUMMARIES, INDEX]))
     return (
         bool(names_in(formula)) and len(indices) < 2 and not (is_by_row or is_term or has_columns)

@@ -48,6 +48,10 @@ class Routine(str):
         return routine
 
 
+class NoiseTerm(str):
+    """The name gp, diagonal or that of a kernel, where it is not that of a user's function."""
+
+
 @dataclass(frozen=True)
 class Call:
     """A function or operator. Sums are flat, and `a - b` is `a + negative(b)`.
@@ -149,6 +153,10 @@ def without(formula: Expression, functions: Collection[str]) -> Expression:
         return Call("", ()) if is_listed else node
 
     return rewrite(formula, empty)
+
+
+def holds_noise_term(*roots: Expression) -> bool:
+    return any(isinstance(node.function, NoiseTerm) for node in calls_in(*roots))
 
 
 def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:

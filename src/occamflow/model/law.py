@@ -18,20 +18,16 @@ from occamflow.model.distributions.mixture import events, mixture
 from occamflow.model.distributions.templates import filled
 from occamflow.model.distributions.truncated import truncated
 from occamflow.model.expression import (
-    ONE,
     ZERO,
     Call,
     Expression,
-    Matrix,
     Name,
     Number,
-    call,
     calls_in,
     multiply,
     names_in,
     show,
     summands,
-    walk,
 )
 from occamflow.model.linearity import factorise
 from occamflow.model.program import Data, Program
@@ -146,25 +142,6 @@ def _density(family: Distribution) -> Program:
 @lru_cache(maxsize=32)
 def _compiled(family: Distribution) -> CompiledLaw:
     return CompiledLaw(general_law(family), Data())
-
-
-def as_normal(law: Call, data: Data) -> tuple[Call, str | None]:
-    """`multinormal(mean, k * C)` as `normal(mean, sqrt(k))` and the name C. Others unchanged."""
-    if law.function != "multinormal":
-        return law, None
-
-    def holds_matrix(node: Expression) -> bool:
-        return any(isinstance(part, Matrix) for part in walk(node))
-
-    if len(law.arguments) == 2:
-        factor, matrix = factorise(law.arguments[1], holds_matrix)
-        if isinstance(matrix, Matrix) and not data.varies_by_row(factor):
-            sd = ONE if factor == ONE else call("sqrt", factor)
-            return call("normal", law.arguments[0], sd), matrix.name
-    raise StudyError(
-        f"cannot use {show(law)}. Write multinormal(mean, C) or multinormal(mean, s**2 * C), "
-        "where C is named under 'matrices'."
-    )
 
 
 def holds_law(node: Expression) -> bool:

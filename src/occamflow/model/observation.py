@@ -8,13 +8,13 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.model.basis import Block
-from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
 from occamflow.model.expression import Call, Column, Expression, add, call, names_in, rewrite, show
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
+from occamflow.model.noise.covariance import Covariance
 from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.transforms import Transform
 
@@ -29,8 +29,8 @@ RECORDED = " as recorded"  # after a censored column's name: its limits, which s
 class Observation:
     """`law` describes the column after any `transform`.
 
-    The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A multinormal
-    law is a normal one whose covariance is sd**2 times `covariance`.
+    The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A law with
+    correlated noise is a normal one whose covariance is sd**2 times `covariance`.
     """
 
     column: str
@@ -129,8 +129,15 @@ class Observation:
 
     @property
     def formulas(self) -> tuple[Expression, ...]:
-        """The law's arguments, and the formulas inside any basis terms."""
-        return (*self.law.arguments, *(self.block.formulas if self.block else ()))
+        """The law's arguments, and the formulas inside any basis terms and covariance."""
+        parts = filter(None, [self.block, self.covariance])
+        return (*self.law.arguments, *(formula for part in parts for formula in part.formulas))
+
+    @property
+    def requirement(self) -> Expression:
+        """The test that those must pass."""
+        own = self.law.formula(self.law.distribution.requires)
+        return call("and", own, *self.covariance.requirements) if self.covariance else own
 
     @property
     def all_formulas(self) -> tuple[Expression, ...]:
@@ -151,10 +158,13 @@ class Observation:
 
     @property
     def known_errors(self) -> Array | None:
-        """Each row's error bar, if the column is normal and they hold no parameters."""
+        """Each row's error bar beside any process, if it is normal and holds no parameters."""
         if not self.is_gaussian or self.transform or names_in(sd := self.law.arguments[1]):
             return None
-        scale = np.sqrt(np.diagonal(self.covariance.matrix)) if self.covariance else 1.0
+        errors = self.covariance and self.covariance.without_processes
+        if errors and errors.parameters:
+            return None
+        scale = np.sqrt(errors.variances({})[0]) if errors else 1.0
         return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
 
     @property
@@ -182,15 +192,22 @@ class Observation:
             range=self.block.range and rewrite(self.block.range, change),
             terms=tuple(replace(own, formulas=changed(own.formulas)) for own in self.block.terms),
         )
-        return replace(
-            self, law=Law(self.law.distribution, changed(self.law.arguments)), block=block
-        )
+        law = Law(self.law.distribution, changed(self.law.arguments))
+        covariance = self.covariance and self.covariance.rewritten(change)
+        return replace(self, law=law, block=block, covariance=covariance)
 
     @property
     def as_formula(self) -> Expression:
         """All that it says in one tree, which shows the terms that can trade places."""
-        if not self.block:
+        if not (self.block or self.covariance):
             return self.law.as_call()
-        mean, sd = self.law.arguments
-        terms = (Call(f"{type(own).__name__} {own.size}", own.formulas) for own in self.block.terms)
-        return call("normal", add(mean, *terms), sd, *filter(None, [self.block.range]))
+        mean, *others = self.law.arguments
+        if self.block:
+            terms = self.block.terms
+            mean = add(
+                mean, *(Call(f"{type(own).__name__} {own.size}", own.formulas) for own in terms)
+            )
+            others += filter(None, [self.block.range])
+        return call(
+            "normal", mean, *others, *([self.covariance.as_formula] if self.covariance else [])
+        )

@@ -37,6 +37,7 @@ _KEYWORD_ARGUMENTS = {
     "basis": ("range",),
     "repeat": ("shared",),
     "censored": ("left", "right"),
+    "gp": ("by",),
 }
 TRANSFORM_NAMES = ("log", "log10", "log1p", "sqrt", "logit")
 _MODULES = ("np", "numpy", "math")

@@ -9,7 +9,6 @@ import numpy as np
 
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError
-from occamflow.model.covariance import Covariance
 from occamflow.model.derivatives import Tangent, chain_rule, combined
 from occamflow.model.expression import (
     INDEX,
@@ -25,6 +24,7 @@ from occamflow.model.expression import (
     substitute,
 )
 from occamflow.model.linearity import factorise
+from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.parser import parse
 from occamflow.model.vocabulary import (
     FUNCTIONS,
@@ -54,7 +54,7 @@ class Data:
 
     rows: int = 0
     columns: Mapping[str, Array] = field(default_factory=dict)
-    matrices: Mapping[str, Covariance] = field(default_factory=dict)
+    matrices: Mapping[str, KnownMatrix] = field(default_factory=dict)
     functions: Mapping[str, Function] = field(default_factory=dict)
     row_numbers: Array | None = None  # as the user counts them, where not 1, 2, ...
     # The labels of each text column. The column itself holds their places in that list.
@@ -71,11 +71,6 @@ class Data:
         """A column's numbers, or its text."""
         values = self.columns[column]
         return self.levels[column][values.astype(int)] if column in self.levels else values
-
-    def matrix(self, name: str | None) -> Covariance | None:
-        if name and name not in self.matrices:
-            raise StudyError(f"the matrix '{name}' needs one row for each row of this table.")
-        return self.matrices[name] if name else None
 
     def number_of(self, row: Any) -> Any:
         return row + 1 if self.row_numbers is None else self.row_numbers[row]

@@ -16,8 +16,10 @@ from occamflow.model.expression import (
     Label,
     Matrix,
     Name,
+    NoiseTerm,
     Number,
     add,
+    calls_in,
     columns_in,
     is_keyword,
     names_in,
@@ -27,12 +29,20 @@ from occamflow.model.expression import (
 from occamflow.model.law import LAW_NAMES, Law, holds_law
 from occamflow.model.parser import loose_name, plain_text
 from occamflow.model.program import Data, evaluate
-from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, OPERATORS, SUMMARIES
+from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, NOISE_TERMS, OPERATORS, SUMMARIES
 
 _OTHER_SPELLINGS = {"ln": "log", "pow": "power", "expit": "logistic", "sigmoid": "logistic"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
 
+_ONLY_IN_A_COVARIANCE = "can only stand in the C of multinormal(mean, C)."
+_ONLY_IN_A_PROCESS = "is a kernel. Add it to a normal mean as gp(t, kernel), where t is a column."
+_PLACES = {
+    "diagonal": _ONLY_IN_A_COVARIANCE,
+    "gp": "can only be added, with any factor, to the mean of a plain normal, lognormal or "
+    "multinormal likelihood, since only there can it be integrated out. For counts, try a "
+    "transformed column, as in sqrt(y) ~ normal(...).",
+}
 
 ROW = "row"  # as an index, the row's own number, unless a column has that name
 _NUMBERS = {"pi": math.pi, "inf": math.inf}
@@ -98,6 +108,8 @@ class Scope:
         if formula.function == INDEX:
             return self._indexed(formula)
         resolved = Call(formula.function, tuple(map(self.resolve, formula.arguments)))
+        if formula.function in NOISE_TERMS and formula.function not in self.functions:
+            return Call(NoiseTerm(formula.function), resolved.arguments)
         self._check_call(resolved)
         return add(*resolved.arguments) if resolved.function == "+" else resolved
 
@@ -199,7 +211,7 @@ class Scope:
                 "parameter there, and give it that prior."
             )
         else:
-            known = [*FUNCTIONS, *SUMMARIES, *BASIS_TERMS, "repeat", *self.functions]
+            known = [*FUNCTIONS, *SUMMARIES, *BASIS_TERMS, *NOISE_TERMS, "repeat", *self.functions]
             raise StudyError(
                 f"'{name}' is not a function.{suggestion(_OTHER_SPELLINGS.get(name, name), known)} "
                 "Write products with *, and put functions of your own in a 'functions' file."
@@ -274,7 +286,7 @@ def require_plain(formula: Expression) -> None:
                 f"state == {show(node)}. Write a name without quotes."
             )
         if isinstance(node, Matrix):
-            raise StudyError(f"the matrix '{node.name}' can only be the C of multinormal(mean, C).")
+            raise StudyError(f"the matrix '{node.name}' {_ONLY_IN_A_COVARIANCE}")
         if isinstance(node, Call) and node.function in BASIS_TERMS:
             raise StudyError(
                 f"{node.function}() can only be added to the mean of a normal or multinormal "
@@ -285,4 +297,7 @@ def require_plain(formula: Expression) -> None:
             raise StudyError("repeat() can only stand in a likelihood, outside any summary.")
         return node
 
+    for node in calls_in(formula):  # outermost first, since a misplaced gp holds a kernel
+        if isinstance(node.function, NoiseTerm):
+            raise StudyError(f"{node.function}() {_PLACES.get(node.function, _ONLY_IN_A_PROCESS)}")
     rewrite(formula, check)

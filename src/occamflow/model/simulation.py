@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, slices, take
-from occamflow.model.expression import Column, Expression, Name
+from occamflow.model.expression import Column, Expression, Name, columns_in
 from occamflow.model.model import Model
+from occamflow.model.noise.covariance import Covariance
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
@@ -68,7 +69,7 @@ def prior_values(model: Model, count: int, random: Random) -> dict[str, Array]:
 def is_defined(model: Model, values: Values, count: int) -> Array:
     found = np.ones(count, dtype=bool)
     for own in model.observations:
-        program = Program([own.law.formula(own.law.distribution.requires), *own.formulas], own.data)
+        program = Program([own.requirement, *own.formulas], own.data)
         for some in slices(count, _CELLS // _cells(own)):
             is_allowed, *arguments = program(take(values, some))
             for test in (is_allowed > 0, *(argument == argument for argument in arguments)):
@@ -125,7 +126,9 @@ def with_observed(model: Model, columns: Mapping[str, Array]) -> Model:
         causes = {
             cause.column: carried(columns[cause.column], cause, own) for cause in model.causes(own)
         }
-        observations.append(replace(own, data=data.with_columns({**causes, own.column: raw})))
+        data = data.with_columns({**causes, own.column: raw})
+        covariance = own.covariance and own.covariance.on(data)
+        observations.append(replace(own, data=data, covariance=covariance))
     return replace(model, observations=tuple(observations))
 
 
@@ -169,8 +172,8 @@ def _simulated(
     for some in slices(count, _CELLS // _cells(observation)):
         own = take(values, some)
         scores = random.standard_normal((some.stop - some.start, rows))
-        if observation.covariance:
-            scores = scores @ observation.covariance.root.T
+        if fitted.covariance:
+            scores = _coloured(scores, fitted.covariance, own, take(causes, some))
         sets[some] = law.distribution.from_score(scores, program(own))
         if block and observation.coefficients in own:
             functions = basis_functions(observation, own, fitted if causes else None)
@@ -185,6 +188,17 @@ def _simulated(
         raw[np.arange(rows) >= counts[:, None]] = np.nan
         raw[counts < 0] = np.inf
     return raw
+
+
+def _coloured(scores: Array, covariance: Covariance, values: Values, causes: Values) -> Array:
+    """Correlated noise for each data set. One that uses simulated columns is made set by set."""
+    if causes.keys().isdisjoint(columns_in(*covariance.formulas)):
+        return covariance.colour(scores, values)
+    parts = []
+    for place, own in enumerate(scores):
+        data = covariance.data.with_columns({name: sets[place] for name, sets in causes.items()})
+        parts.append(covariance.on(data).colour(own[None], take(values, slice(place, place + 1))))
+    return np.concatenate(parts)
 
 
 def _events(

@@ -10,6 +10,7 @@ from scipy import special
 from occamflow.arrays import Array, quick_exp
 from occamflow.model.expression import INDEX
 from occamflow.model.kepler import true_anomaly
+from occamflow.model.noise.kernels import KERNELS
 from occamflow.model.special import log_i0e, log_rising
 
 Function = Callable[..., Any]
@@ -122,6 +123,7 @@ SUMMARIES: dict[str, Function] = {
 }
 
 BASIS_TERMS = ("polynomial", "fourier", "basis")
+NOISE_TERMS = ("gp", "diagonal", *KERNELS)
 
 # How many times as long as a product each of these takes, roughly. The rest take no longer.
 RELATIVE_COSTS = (

@@ -13,12 +13,12 @@ from occamflow.study.tables.table import Table
 
 
 def text_columns(formulas: Sequence[Expression]) -> set[str]:
-    """Those that are only compared with text or used as an index, and so need not be numbers."""
+    """Those that are only compared with text or that name groups, and so need not be numbers."""
     uses = [node.name for node in walk(*formulas) if isinstance(node, Column)]
     as_labels = [
         part.name
         for node in calls_in(*formulas)
-        if node.function == INDEX or any(isinstance(own, Label) for own in node.arguments)
+        if node.function in (INDEX, "by=") or any(isinstance(own, Label) for own in node.arguments)
         for part in node.arguments
         if isinstance(part, Column)
     ]

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from occamflow.errors import StudyError, located
-from occamflow.model.covariance import Covariance
 from occamflow.model.definitions import Definitions
 from occamflow.model.expression import columns_in
+from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.parser import loose_name, parse
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import Scope, require_plain, settle
@@ -34,11 +34,11 @@ class Context(NamedTuple):
     seed: int
 
 
-def read_matrices(files: Mapping[str, str], folder: Path) -> dict[str, Covariance]:
+def read_matrices(files: Mapping[str, str], folder: Path) -> dict[str, KnownMatrix]:
     matrices = {}
     for name, file in files.items():
         with located(f"matrices.{name}"):
-            matrices[name] = Covariance(read_matrix(folder / file))
+            matrices[name] = KnownMatrix(read_matrix(folder / file))
     return matrices
 
 

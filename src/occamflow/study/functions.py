@@ -10,7 +10,8 @@ from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, SUMMARIES, Functi
 from occamflow.study.files import reading
 from occamflow.study.user_code import UserCode
 
-_RESERVED = {*LAW_NAMES, *BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS}
+# Orbits are often fitted with a true_anomaly of the user's own, which then takes the place of ours.
+_RESERVED = {*LAW_NAMES, *BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS} - {"true_anomaly"}
 
 
 class Functions(dict[str, Function]):

@@ -14,7 +14,7 @@ class Wanted(NamedTuple):
     """The loose names of the columns that a table may have to supply."""
 
     columns: set[str]
-    labels: set[str]  # those of them that are compared with text, or that index a parameter
+    labels: set[str]  # those of them that are compared with text, or that name groups
 
 
 def statement_texts(family: str, settings: StudySettings) -> list[Text]:
@@ -82,7 +82,9 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
 
 def _label_names(formulas: list[Expression]) -> Iterator[str]:
     for node in calls_in(*formulas):
-        if node.function == INDEX or any(isinstance(part, Label) for part in node.arguments):
+        if node.function in (INDEX, "by=") or any(
+            isinstance(part, Label) for part in node.arguments
+        ):
             yield from (part.name for part in node.arguments if isinstance(part, Name))
 
 

@@ -11,8 +11,10 @@ from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model import checks
 from occamflow.model.distributions.censored import censored
 from occamflow.model.expression import Call, Expression, Name, columns_in, names_in, show
-from occamflow.model.law import Law, as_normal
+from occamflow.model.law import Law
 from occamflow.model.model import Model
+from occamflow.model.noise.checks import check_covariance
+from occamflow.model.noise.statement import as_normal
 from occamflow.model.observation import Observation
 from occamflow.model.parser import parse, parse_statement
 from occamflow.model.program import Data, Program
@@ -136,11 +138,13 @@ def _distribution(
     data = _with_columns(observation.data, resolved, table)
     settled = settle(resolved, data)
     assert isinstance(settled, Call)
-    plain, matrix = as_normal(settled, data)
+    plain, covariance = as_normal(settled, data)
     require_plain(plain)
     own = Law.from_call(plain)
     with np.errstate(all="ignore"):
         checks.check_likelihood(own, None, data, {})
+    if covariance:
+        check_covariance(covariance, {})
     family = own.distribution
     arguments = [
         part.reshape(-1) if part.ndim else part for part in Program(own.arguments, data)({})
@@ -148,7 +152,7 @@ def _distribution(
     if (sides := observation.limit_sides).any():  # so that it is in the models' own measure
         family = censored(family)
         arguments += [observation.raw, 1.0 * (sides < 0), 1.0 * (sides > 0)]
-    return show(settled), ColumnReference(family, tuple(arguments), data.matrix(matrix))
+    return show(settled), ColumnReference(family, tuple(arguments), covariance)
 
 
 def _with_columns(data: Data, formula: Expression, table: Table) -> Data:

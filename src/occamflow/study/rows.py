@@ -8,9 +8,9 @@ import numpy as np
 
 from occamflow import limits
 from occamflow.errors import StudyError, located
-from occamflow.model.covariance import Covariance
 from occamflow.model.draft import Draft
 from occamflow.model.expression import Column, Expression, show
+from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import require_plain, settle, table_of
 from occamflow.study.binning import COUNT
@@ -117,7 +117,7 @@ def _without_gaps(whole: Data, table: Table, context: Data) -> tuple[Data, Readi
     matrices = {name: own for name, own in context.matrices.items() if len(own.matrix) == size}
     if matrices and data.rows < size:
         kept = np.searchsorted(table.all_row_numbers, table.row_numbers[~is_gap])
-        matrices = {name: Covariance(own.matrix[kept][:, kept]) for name, own in matrices.items()}
+        matrices = {name: KnownMatrix(own.matrix[kept][:, kept]) for name, own in matrices.items()}
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
     if reading.events is not None:
         reading = replace(reading, events=int(table.numbers(COUNT).sum()))

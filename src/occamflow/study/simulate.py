@@ -12,7 +12,9 @@ from occamflow.arrays import Array, random_stream
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model import checks
 from occamflow.model.expression import Call, Expression, calls_in, columns_in, names_in
-from occamflow.model.law import LAW_NAMES, Law, as_normal
+from occamflow.model.law import LAW_NAMES, Law
+from occamflow.model.noise.checks import check_covariance
+from occamflow.model.noise.statement import as_normal
 from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.scope import Scope, qualified, require_plain, settle
@@ -88,7 +90,7 @@ def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array
     shape = np.broadcast_shapes(*(column.shape for column in used.values()))
     if len(shape) < 2:
         return _column(text, formula, data, scores)
-    mixing = (*SUMMARIES, *data.functions, "multinormal")
+    mixing = (*SUMMARIES, *data.functions, "multinormal", "gp")
     if shape[0] > 1 and not any(node.function in mixing for node in calls_in(formula)):
         # Where no row looks at another, the data sets can stand end to end as one table.
         joined = {name: np.broadcast_to(column, shape).ravel() for name, column in used.items()}
@@ -118,13 +120,11 @@ def _drawn(formula: Expression, data: Data, scores: Array) -> Array:
     assert isinstance(formula, Call)
     if formula.function in _NOT_ONE_COLUMN:
         raise StudyError(_NOT_ONE_COLUMN[formula.function])
-    formula, matrix = as_normal(formula, data)
+    formula, covariance = as_normal(formula, data)
     require_plain(formula)
     law = Law.from_call(formula)
     checks.check_likelihood(law, None, data, {})
-    if matrix:
-        root = data.matrices[matrix].root
-        if len(root) != data.rows:
-            raise StudyError(f"the matrix '{matrix}' has {len(root)} rows, not {data.rows}.")
-        scores = np.matvec(root, scores)
+    if covariance:
+        check_covariance(covariance, {})
+        scores = covariance.colour(scores[:, None], {})[:, 0]
     return law.distribution.from_score(scores, Program(law.arguments, data)({}))

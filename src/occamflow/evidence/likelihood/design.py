@@ -52,9 +52,10 @@ class Design:
         self._formulas = [*self.block.formulas, *(form[name] for name in linear)]
         self._formulas += [form.get(None, ZERO), shape]
         self._program = Program(self._formulas, observation.data)
-        self.parameters = names_in(*self._formulas)
+        self._covariance = covariance = observation.covariance
+        self.parameters = names_in(*self._formulas, *(covariance.formulas if covariance else ()))
         self._has_shape = shape != ONE
-        self._needs_plain = bool(self.block.range and (self._has_shape or observation.covariance))
+        self._needs_plain = bool(self.block.range and (self._has_shape or covariance))
 
         # A constant function absorbs any offset of y, which would otherwise cost digits.
         self.origin = (
@@ -68,8 +69,8 @@ class Design:
         rows = self.observation.data.rows
         per_row = 0.3 * self.observation.data.operations(*self._formulas)
         per_row += self.size * (1 + self.size / 16)
-        per_row += 0.05 * rows * self.size if self.observation.covariance else 0
-        return rows * per_row if self.parameters else 0.0
+        whitening = self._covariance.cost(self.size) if self._covariance else 0
+        return rows * per_row + whitening if self.parameters else 0.0
 
     def reduce(self, values: Values) -> Reduced:
         if not self.parameters:
@@ -88,9 +89,11 @@ class Design:
         return not own.independent(reduced.triangles).all(1).any()
 
     def reduce_keeping_columns(self, values: Values) -> tuple[Reduced, Array, Array]:
-        """Also the columns before whitening, and the varying factor of the sd."""
+        """Also the columns, made independent but not scaled, and the varying factor of their sd."""
         columns, shape = self._columns(count_points(values), values)
-        return self._without_dependent(self._reduce(columns, shape)), columns, shape
+        whitened, scales = self._whiten(columns, shape, values)
+        reduced = self._without_dependent(self._reduce(columns, whitened, scales))
+        return reduced, whitened * scales if self._covariance else columns, scales
 
     @cached_property
     def fixed(self) -> Reduced:
@@ -103,17 +106,18 @@ class Design:
             return self._assemble(1, parts, anchors, some), parts[-1]
 
         def whitened_at(some: slice) -> Array:
-            return self._whiten(*columns_at(some))[:, 0]
+            return self._whiten(*columns_at(some), {})[0][:, 0]
 
-        if self.observation.covariance:  # which mixes all the rows
-            whole = whitened_at(slice(0, rows))
-            triangle = blocked_triangle(lambda some: whole[:, some].copy(), rows, self.size)
+        scales = arguments[-1]
+        if self._covariance:  # which mixes all the rows
+            whole, scales = self._whiten(*columns_at(slice(0, rows)), {})
+            triangle = blocked_triangle(lambda some: whole[:, 0, some].copy(), rows, self.size)
         else:
             triangle = blocked_triangle(whitened_at, rows, self.size)
         plain, size = None, self.block.size
         if self._needs_plain:
             plain = blocked_triangle(lambda some: columns_at(some)[0][:size, 0], rows, size)[None]
-        return Reduced(without_rounding(triangle[None]), self._log_noise(1, arguments[-1]), plain)
+        return Reduced(without_rounding(triangle[None]), self._log_noise(1, scales), plain)
 
     @property
     def is_stackable(self) -> bool:
@@ -135,7 +139,7 @@ class Design:
         ys = np.atleast_2d(data.columns[self.observation.column])
         origins = ys.mean(1, keepdims=True) if self.block.has_constant else 0.0
         triangles, columns = with_last_columns(
-            self._whiten(functions, shape), self._whiten(ys - origins - offset, shape)
+            *(self._whiten(own, shape, {})[0] for own in (functions, ys - origins - offset))
         )
         log_noise = self._log_noise(count, shape)
         if data is not self.observation.data:
@@ -176,8 +180,10 @@ class Design:
         return reduced._replace(is_kept=is_kept)
 
     def _reduce_in_blocks(self, values: Values) -> Reduced:
-        blocks = in_blocks(values, self._points_per_block)
-        parts = [self._reduce(*self._columns(count, some)) for count, some in blocks]
+        parts = []
+        for count, some in in_blocks(values, self._points_per_block):
+            columns, shape = self._columns(count, some)
+            parts.append(self._reduce(columns, *self._whiten(columns, shape, some)))
         triangles, log_noise, plain, _ = zip(*parts, strict=True)
         return Reduced(
             np.concatenate(triangles),
@@ -187,7 +193,8 @@ class Design:
 
     @property
     def _points_per_block(self) -> int:
-        return BLOCK * 8 // (max(self.observation.data.rows, 1) * max(self.size, 8))
+        in_cache = BLOCK * 8 // (max(self.observation.data.rows, 1) * max(self.size, 8))
+        return max(in_cache, self._covariance.solver.least_batch if self._covariance else 1)
 
     def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
         arguments = self._program(values)
@@ -211,24 +218,21 @@ class Design:
         np.subtract(self.observation.y[rows] - self.origin, offset, out=columns[-1])
         return columns
 
-    def _whiten(self, columns: Array, shape: Array) -> Array:
-        if self._has_shape:
-            columns = columns * (1 / shape)
-        return (
-            self.observation.covariance.whiten(columns) if self.observation.covariance else columns
-        )
+    def _whiten(self, columns: Array, shape: Array, values: Values) -> tuple[Array, Array]:
+        """Also the sd of each whitened row, apart from the factor common to all."""
+        if self._covariance:  # beside which the sd has no shape
+            return self._covariance.whiten(columns, values)
+        return columns * (1 / shape) if self._has_shape else columns, shape
 
-    def _reduce(self, columns: Array, shape: Array) -> Reduced:
-        triangles = without_rounding(stacked_triangles(self._whiten(columns, shape)))
+    def _reduce(self, columns: Array, whitened: Array, scales: Array) -> Reduced:
+        triangles = without_rounding(stacked_triangles(whitened))
         plain = stacked_triangles(columns[: self.block.size]) if self._needs_plain else None
-        return Reduced(triangles, self._log_noise(len(triangles), shape), plain)
+        return Reduced(triangles, self._log_noise(len(triangles), scales), plain)
 
-    def _log_noise(self, count: int, shape: Array) -> Array:
-        covariance = self.observation.covariance
-        total = np.full(count, covariance.log_root_determinant if covariance else 0.0)
-        total -= self.observation.log_jacobian
-        if self._has_shape:
-            logs = np.log(shape)
+    def _log_noise(self, count: int, scales: Array) -> Array:
+        total = np.full(count, -self.observation.log_jacobian)
+        if self._has_shape or self._covariance:
+            logs = np.log(scales)
             rows = self.observation.data.rows
             total += logs.sum(-1) if logs.shape[-1:] == (rows,) else logs.reshape(-1) * rows
         return total

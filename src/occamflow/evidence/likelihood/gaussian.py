@@ -146,8 +146,6 @@ class Gaussian(Likelihood):
         for place, statement in enumerate(self.statements):
             own, observation = slice(2 * place, 2 * place + 2), statement.observation
             residual, noise = NORMAL.fisher_steps(arguments[own], steps[own])
-            if observation.covariance and residual.shape[-1] == observation.data.rows:
-                residual = observation.covariance.whiten(residual)
             found.append(residual)
             found += [] if statement.noise_integral else over_rows([noise], observation.data.rows)
         return [*found, steps[-1]]

@@ -4,7 +4,6 @@ A * sin(x + phase) is a * sin(x) + b * cos(x), where (a, b) has length A and the
 angle. So both can be integrated out like linear parameters, under the prior that this implies.
 """
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,11 +20,9 @@ from occamflow.model.expression import (
     Name,
     add,
     call,
-    calls_in,
     multiply,
     names_in,
     rewrite,
-    walk,
 )
 from occamflow.model.law import Law
 from occamflow.model.linearity import linear_form
@@ -34,7 +31,7 @@ from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
-_WAVE = " wave"  # no parameter can have this name
+_OF_THE_PHASE = (" cosine", " sine")  # no parameter can have these names
 _TURN = 2 * np.pi
 _BLIND_SHARE = (
     0.05  # of the angles are drawn evenly, in case the amplitude's prior overrules the data
@@ -137,18 +134,15 @@ class Waves(NamedTuple):
         """`free` are the parameters that occur nowhere but in the means."""
         normal = [own for own in model.observations if own.is_gaussian]
         waves = cls({own.column: own.law.arguments[0] for own in normal})
-        uses = Counter(node.name for node in walk(*waves.means.values()) if isinstance(node, Name))
-        single = [name for name in free if uses[name] == 1]
-        phases = [name for name in single if model.prior.laws[name].distribution is UNIFORM]
-        nodes = [(own, node) for own in normal for node in calls_in(own.law.arguments[0])]
-        for own, node in [pair for pair in nodes if pair[1].function in ("sin", "cos")]:
-            for phase in filter(phases.__contains__, names_in(node)):
-                mean, amplitudes = waves.means[own.column], set(single) - {*waves.names}
-                if found := _as_wave(model.prior, own.data, mean, node, phase, amplitudes):
+        for own in normal:
+            others = names_in(*(other.law.arguments[0] for other in normal if other is not own))
+            names = [name for name in names_in(own.law.arguments[0]) if name in free]
+            names = [name for name in names if name not in others]
+            for phase in [name for name in names if model.prior.laws[name].distribution is UNIFORM]:
+                unused, mean = set(names) - {*waves.names}, waves.means[own.column]
+                if found := _as_wave(model.prior, own.data, mean, phase, unused):
                     more = cls({**waves.means, own.column: found[0]}, (*waves.each, found[1]))
-                    if linear_form(found[0], more.names):
-                        waves = more
-                        break
+                    waves = more if linear_form(found[0], more.names) else waves
         return waves
 
     def linearised(self, observation: Observation) -> Observation:
@@ -161,25 +155,39 @@ class Waves(NamedTuple):
 
 
 def _as_wave(
-    prior: Prior, data: Data, mean: Expression, node: Call, phase: str, amplitudes: Collection[str]
+    prior: Prior, data: Data, mean: Expression, phase: str, amplitudes: Collection[str]
 ) -> tuple[Expression, Wave] | None:
-    inside = linear_form(node.arguments[0], [phase])
-    if inside is None or data.varies_by_row(inside[phase]):
+    """The mean in linear form, if the phase stands only in sines that one amplitude multiplies.
+
+    There may be several, as in an orbit's K * (cos(anomaly + omega) + e * cos(omega)).
+    """
+    slopes = set()
+
+    def as_sum_of_angles(node: Expression) -> Expression:
+        if not (isinstance(node, Call) and node.function in ("sin", "cos")):
+            return node
+        inside = linear_form(node.arguments[0], [phase]) or {}
+        if phase not in inside:
+            return node
+        slopes.add(inside[phase])
+        sine, cosine = (call(name, inside.get(None, ZERO)) for name in ("sin", "cos"))
+        pair = (sine, cosine) if node.function == "sin" else (cosine, call("negative", sine))
+        return add(*map(multiply, map(Name, _OF_THE_PHASE), pair))
+
+    expanded = rewrite(mean, as_sum_of_angles)
+    if len(slopes) != 1 or phase in names_in(expanded) or data.varies_by_row(slope := slopes.pop()):
         return None
-    marked = rewrite(mean, lambda part: Name(_WAVE) if part == node else part)
-    outside = linear_form(marked, [_WAVE]) or {}
-    for amplitude in names_in(outside.get(_WAVE, ZERO)):
-        envelope = linear_form(outside[_WAVE], [amplitude]) or {}
-        if amplitude in amplitudes and list(envelope) == [amplitude]:
-            wave = Wave(prior, amplitude, phase, inside[phase])
+    form = linear_form(expanded, _OF_THE_PHASE) or {}
+    rest = form.get(None, ZERO)
+    for amplitude in names_in(form.get(_OF_THE_PHASE[0], ZERO)):
+        if amplitude not in amplitudes or amplitude in names_in(rest, slope):
+            continue
+        shapes = [linear_form(form[part], [amplitude]) or {} for part in _OF_THE_PHASE]
+        if all(list(shape) == [amplitude] for shape in shapes):
+            wave = Wave(prior, amplitude, phase, slope)
             medians = prior.values(dict.fromkeys(prior.names, np.zeros((1, 1))))
             if not wave.span(medians)[0] >= np.pi:  # most angles that the data suggest are barred
                 return None
-            sine, cosine = (call(name, inside.get(None, ZERO)) for name in ("sin", "cos"))
-            pair = (sine, cosine) if node.function == "sin" else (cosine, call("negative", sine))
-            terms = (
-                multiply(Name(name), multiply(envelope[amplitude], factor))
-                for name, factor in zip((amplitude, phase), pair, strict=True)
-            )
-            return add(outside.get(None, ZERO), *terms), wave
+            pairs = zip((amplitude, phase), shapes, strict=True)
+            return add(rest, *(multiply(Name(name), own[amplitude]) for name, own in pairs)), wave
     return None

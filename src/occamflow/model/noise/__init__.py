@@ -1,1 +1,1 @@
-"""Gaussian noise that is correlated between rows: its kernels, and the solvers that factorise it."""
+"""Gaussian noise that is correlated between rows, and the solvers that factorise it."""

@@ -1,7 +1,7 @@
 """The covariance of a statement's rows, at any values of the parameters."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.model.expression import ZERO, Expression, add, call, columns_in, names_in, rewrite
 from occamflow.model.noise.factors import Factor
-from occamflow.model.noise.solvers import Solver, quickest, total_variances
+from occamflow.model.noise.solvers import Arguments, Solver, suitable, sum_among, total_variances
 from occamflow.model.noise.terms import Process, Term
 from occamflow.model.program import Data, Program
 
 _NUMBERS_AT_ONCE = 2**19  # in the factors of one batch of points, which keeps them in cache
+_CLEAR_OF_ROUNDING = 30  # times, which leaves an error of about 0.01 in ln L
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Covariance:
     """A sum of terms. `at` gives the factor that whitens, colours and has its determinant."""
 
     terms: tuple[Term, ...]
-    data: Data
+    data: Data = field(compare=False)
     sd: Expression = ZERO  # of the normal law that gave the diagonal, which must not be negative
 
     @property
@@ -35,6 +36,10 @@ class Covariance:
     @property
     def processes(self) -> list[Process]:
         return [term for term in self.terms if isinstance(term, Process)]
+
+    @property
+    def without_processes(self) -> "Covariance":
+        return replace(self, terms=tuple(own for own in self.terms if own not in self.processes))
 
     @property
     def as_formula(self) -> Expression:
@@ -51,19 +56,14 @@ class Covariance:
 
     @cached_property
     def solver(self) -> Solver:
-        return quickest(self.terms, self.data)
-
-    @property
-    def points_at_once(self) -> int:
-        """The most for which to ask `at`."""
-        return _NUMBERS_AT_ONCE // max(self.solver.numbers, 1) + 1 if self.parameters else 2**30
+        return next(own for own in suitable(self.terms, self.data) if own.is_ready())
 
     def cost(self, columns: int) -> float:
         """Of whitening so many columns at a new point, roughly in nanoseconds."""
         return self.solver.cost * bool(self.parameters) + columns * self.solver.column_cost
 
     def at(self, values: Values) -> Factor:
-        """The factor at each point. It is NaN where a requirement fails."""
+        """The factor at each of a few points. It is NaN where a requirement fails."""
         if not self.parameters:
             return self._fixed
         is_allowed = np.atleast_2d(self._is_allowed(values)[0]).all(1, keepdims=True)
@@ -77,18 +77,30 @@ class Covariance:
             return
         own = {name: values[name] for name in self.parameters}
         count = max(map(len, own.values()))
-        for some in slices(count, self.points_at_once):
+        for some in slices(count, _NUMBERS_AT_ONCE // max(self.solver.numbers, 1) + 1):
             yield some if count > 1 else slice(None), self.at(take(own, some))
 
-    def whiten(self, columns: Array, values: Values) -> Array:
-        """As the factor's, for (..., points, rows) and any number of points."""
-        return self._batched("whiten", columns, values)
+    def whiten(self, columns: Array, values: Values) -> tuple[Array, Array]:
+        """As the factor's, for (..., points, rows) and any number of points; and its `scales`."""
+        parts = [
+            (factor.whiten(_of_points(columns, some)), factor.scales)
+            for some, factor in self.in_batches(values)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        whitened, scales = (np.concatenate(own, axis=-2) for own in zip(*parts, strict=True))
+        return whitened, scales
 
     def colour(self, scores: Array, values: Values) -> Array:
-        return self._batched("colour", scores, values)
+        return np.concatenate(
+            [own.colour(_of_points(scores, some)) for some, own in self.in_batches(values)], axis=-2
+        )
 
     def standardise(self, residuals: Array, values: Values) -> Array:
-        return self._batched("standardise", residuals, values)
+        return np.concatenate(
+            [own.standardise(_of_points(residuals, some)) for some, own in self.in_batches(values)],
+            axis=-2,
+        )
 
     def log_root_determinant(self, values: Values) -> Array:
         """(points or 1,)"""
@@ -98,13 +110,29 @@ class Covariance:
         """The diagonal: (points or 1, rows)."""
         return total_variances(self.terms, self.data, values)
 
+    def trace_with(self, matrix: Array, values: Values) -> Array:
+        """(points or 1,): the trace of its product with a symmetric matrix."""
+        rows, arguments = np.arange(self.data.rows)[None], Arguments(self.terms, self.data)
+        own = {name: values[name] for name in self.parameters}
+        batches = slices(max(map(len, own.values()), default=1), _NUMBERS_AT_ONCE // matrix.size)
+        wholes = (sum_among(rows, self.terms, arguments(take(own, some))) for some in batches)
+        return np.concatenate([np.tensordot(whole[:, 0], matrix) for whole in wholes])
+
+    def is_resolved(self, values: Values) -> Array:
+        """(points or 1,): whether each row has far more noise of its own than rounding gives it."""
+        scales = np.concatenate([own.scales for _, own in self.in_batches(values)])
+        least = _CLEAR_OF_ROUNDING * self.solver.rounding * self.variances(values)
+        return (scales**2 > least).all(1)
+
     def rewritten(self, change: Callable[[Expression], Expression]) -> "Covariance":
         """With `change` applied to every node of its formulas."""
         terms = tuple(
             replace(term, formulas=tuple(rewrite(own, change) for own in term.formulas))
             for term in self.terms
         )
-        return self if terms == self.terms else Covariance(terms, self.data, rewrite(self.sd, change))
+        return (
+            self if terms == self.terms else Covariance(terms, self.data, rewrite(self.sd, change))
+        )
 
     def on(self, data: Data) -> "Covariance":
         """The same on other data. It keeps its factors unless a column that it uses is new."""
@@ -120,9 +148,6 @@ class Covariance:
     def _is_allowed(self) -> Program:
         return Program([call("and", *self.requirements)], self.data)
 
-    def _batched(self, method: str, columns: Array, values: Values) -> Array:
-        parts = [
-            getattr(factor, method)(columns if columns.shape[-2] == 1 else columns[..., some, :])
-            for some, factor in self.in_batches(values)
-        ]
-        return np.concatenate(parts, axis=-2)
+
+def _of_points(columns: Array, points: slice) -> Array:
+    return columns if columns.shape[-2] == 1 else columns[..., points, :]

@@ -11,6 +11,8 @@ from scipy.linalg import lapack
 
 from occamflow.arrays import Array
 
+EPSILON = float(np.finfo(float).eps)
+
 
 class Factor(ABC):
     """A root of the covariance at each point.
@@ -67,7 +69,9 @@ class Basis:
         whole = cls.of_one(first / sizes[0] + second / sizes[1])
         shares, rotation = np.linalg.eigh(whole.forward.T @ (first / sizes[0]) @ whole.forward)
         basis = cls(whole.forward @ rotation, rotation.T @ whole.backward, whole.scales, rotation.T)
-        return basis, sizes[:, None] * np.array([shares, 1 - shares])
+        both = np.array([shares, 1 - shares])
+        both[(both < EPSILON) & (both > -EPSILON * len(shares))] = EPSILON  # zero, but for rounding
+        return basis, sizes[:, None] * both
 
 
 class Diagonalised(Factor):
@@ -133,13 +137,19 @@ def _times(columns: Array, matrix: Array) -> Array:
 
 
 def _cholesky(matrices: Array) -> Array:
-    """The lower roots, with NaN for each matrix that is not positive definite."""
+    """The lower roots, with NaN for each matrix that is not positive definite.
+
+    A smooth process with little other noise can fail only by rounding, and gets that much more.
+    """
     with suppress(np.linalg.LinAlgError):
         return np.linalg.cholesky(matrices)
-    roots = np.full(matrices.shape, np.nan)
+    roots, size = np.empty(matrices.shape), matrices.shape[-1]
     for index in np.ndindex(matrices.shape[:-2]):
-        with suppress(np.linalg.LinAlgError):
-            roots[index] = np.linalg.cholesky(matrices[index])
+        root, failure = lapack.dpotrf(matrices[index], lower=True)
+        if failure:
+            raised = matrices[index] * (1 + 4 * EPSILON * size * np.eye(size))
+            root, failure = lapack.dpotrf(raised, lower=True)
+        roots[index] = np.nan if failure else root
     return roots
 
 

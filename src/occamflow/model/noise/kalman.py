@@ -14,9 +14,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from occamflow.arrays import Array
-from occamflow.model.noise.factors import Factor
+from occamflow.model.noise.factors import EPSILON, Factor
 
-_ROUNDING = 1e-16  # of the process's variance. No row's own noise is taken to be less
 # The short cut for one state is good to a share of the largest row's own variance.
 _MOST_UNEQUAL = 1e6
 
@@ -34,7 +33,9 @@ class Filter(Factor):
         variance = np.maximum(variance, np.where(variance >= 0, 0, np.nan))
         is_even = not (variance.max(1) > _MOST_UNEQUAL * variance.min(1)).any()
         is_plain = loading.shape[::2] == (1, 1) and len(order) > 2 and is_even
-        surprise, self._gain = (_of_one_state if is_plain else _gains)(transition, loading, variance)
+        surprise, self._gain = (_of_one_state if is_plain else _gains)(
+            transition, loading, variance
+        )
         self._scales = np.sqrt(surprise)
         self.scales = self._by_row(self._scales)
 
@@ -79,7 +80,7 @@ class Filter(Factor):
 
 def _gains(transition: Array, loading: Array, variance: Array) -> tuple[Array, Array]:
     """Each row's variance given those before it, and how far its surprise moves the next state."""
-    variance = np.maximum(variance, _ROUNDING * _dot(loading, loading))
+    variance = np.maximum(variance, EPSILON * _dot(loading, loading) + 1e-300)
     identity = np.eye(len(loading))[..., None, None]
     renewal = identity - _product(transition, _transposed(transition))
     measured = np.broadcast_to(loading / np.sqrt(variance), transition.shape[1:])
@@ -179,7 +180,9 @@ def _accumulate(matrices: Array, vectors: Array) -> None:
         joined += vectors[..., 1::2]
         _accumulate(_product(odd, matrices[..., :-1:2]), joined)
         vectors[..., 1::2] = joined
-        vectors[..., 2::2] += _apply(matrices[..., 2::2], joined[..., : (vectors.shape[-1] - 1) // 2])
+        vectors[..., 2::2] += _apply(
+            matrices[..., 2::2], joined[..., : (vectors.shape[-1] - 1) // 2]
+        )
 
 
 def _fewest(measured: list[Array]) -> list[Array]:

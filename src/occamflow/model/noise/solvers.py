@@ -11,9 +11,9 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError, listing
-from occamflow.model.expression import ONE, ZERO, Expression, Number, add, names_in
+from occamflow.model.expression import ZERO, Expression, Number, add, names_in
 from occamflow.model.linearity import factorise
-from occamflow.model.noise.factors import Basis, Diagonalised, Factor, Triangular
+from occamflow.model.noise.factors import EPSILON, Basis, Diagonalised, Factor, Triangular
 from occamflow.model.noise.kalman import Filter
 from occamflow.model.noise.kernels import KERNELS
 from occamflow.model.noise.terms import Diagonal, Known, Process, Term
@@ -32,6 +32,9 @@ class Solver(ABC):
     column_cost: float  # of whitening one column
     first_cost = 0.0  # of the work that is done once for all points
     numbers: int  # that a factor holds for each point
+    least_batch = 1  # of points, below which NumPy's overhead is most of the cost
+    # Rounding can change a row's variance, given the other rows, by this share of its whole.
+    rounding: float
 
     def is_ready(self) -> bool:
         """Do that work, and tell whether it succeeded."""
@@ -66,12 +69,13 @@ class Dense(Solver):
         self.numbers = sum(rows.size * rows.shape[1] for rows in self._blocks)
         cubes = sum(rows.size * rows.shape[1] ** 2 for rows in self._blocks)
         self.cost = 2000 + self.numbers * (2 + 1.5 * len(self._free)) + 0.008 * cubes
+        self.rounding = EPSILON * max(rows.shape[1] for rows in self._blocks)
         self.column_cost = 500 + 0.15 * self.numbers + 5 * data.rows
 
     def factor(self, values: Values) -> Factor:
         arguments = self._arguments(values)
         matrices = [
-            known + _sum_among(rows, self._free, arguments, self._data)
+            known + sum_among(rows, self._free, arguments)
             for rows, known in zip(self._blocks, self._known_matrices, strict=True)
         ]
         return Triangular(self._blocks, matrices)
@@ -79,7 +83,7 @@ class Dense(Solver):
     @cached_property
     def _known_matrices(self) -> list[Array]:
         arguments = Arguments(self._known, self._data)({})
-        return [_sum_among(rows, self._known, arguments, self._data) for rows in self._blocks]
+        return [sum_among(rows, self._known, arguments) for rows in self._blocks]
 
 
 class Factorised(Solver):
@@ -92,7 +96,7 @@ class Factorised(Solver):
         """`parts` has, for each factor, the terms without parameters that it multiplies."""
         self._parts, self._data = list(parts.values()), data
         self._weights = Program(list(parts), data)
-        self.numbers = data.rows
+        self.numbers, self.rounding = data.rows, EPSILON * data.rows
         self.cost = 3.0 * data.rows
         self.column_cost = data.rows * (1 + 0.03 * data.rows)
         self.first_cost = (0.02 if len(parts) == 1 else 0.3) * data.rows**3
@@ -129,10 +133,10 @@ class Factorised(Solver):
     def _diagonalised(self) -> tuple[Basis, Array]:
         data, rows = self._data, np.arange(self._data.rows)[None]
         match self._parts:
-            case [[Known((Number(1.0),), name)]]:  # whose basis all models share
-                return data.matrices[name].basis, np.ones((1, data.rows))
+            case [[Known((Number(1.0),), _, known)]]:  # whose basis all models share
+                return known.basis, np.ones((1, data.rows))
         matrices = [
-            _sum_among(rows, terms, Arguments(terms, data)({}), data)[0, 0] for terms in self._parts
+            sum_among(rows, terms, Arguments(terms, data)({}))[0, 0] for terms in self._parts
         ]
         if len(matrices) == 1:
             return Basis.of_one(*matrices), np.ones((1, data.rows))
@@ -148,7 +152,8 @@ class StateSpace(Solver):
         self._arguments = Arguments(self._processes, data)
         self._variance = Program([add(*(own.formulas[0] for own in _diagonals(terms)))], data)
         self._states = sum(process.kernel.states for process in self._processes)
-        self.numbers = 8 * data.rows * self._states**2
+        self.numbers, self.rounding = 8 * data.rows * self._states**2, EPSILON * data.rows**0.5
+        self.least_batch = 2**16 // data.rows + 1
         self.cost = data.rows * (12 * self._states**2 + 3 * self._states**3)
         self.column_cost = data.rows * (2 * self._states + 2 * self._states**2)
 
@@ -166,7 +171,9 @@ class StateSpace(Solver):
         apart = _diagonals(terms)
         for process in processes:
             groups = np.unique(evaluate(process.group, data))
-            if len(apart) + len(groups) > _MOST_APART or any(map(data.varies_by_row, process.shape)):
+            if len(apart) + len(groups) > _MOST_APART or any(
+                map(data.varies_by_row, process.shape)
+            ):
                 return None
             apart += [process.only_in(float(group)) for group in groups]
         return cls(apart, data)
@@ -203,8 +210,8 @@ class StateSpace(Solver):
         return order, np.abs(time[following] - time[order]), group[following] == group[order]
 
 
-def quickest(terms: Sequence[Term], data: Data) -> Solver:
-    """Of the solvers that suit these terms. Raises StudyError if all would need too much memory."""
+def suitable(terms: Sequence[Term], data: Data) -> list[Solver]:
+    """The solvers for these terms, the quickest first. Raises StudyError if none has the room."""
 
     def usual_cost(solver: Solver) -> float:
         return solver.first_cost / _USUAL_POINTS + solver.cost + _USUAL_COLUMNS * solver.column_cost
@@ -215,9 +222,8 @@ def quickest(terms: Sequence[Term], data: Data) -> Solver:
         Factorised.of(terms, data) if is_small else None,
         dense if (dense := Dense(terms, data)).numbers <= limits.MATRIX_ROWS**2 else None,
     ]
-    for solver in sorted(filter(None, solvers), key=usual_cost):
-        if solver.is_ready():
-            return solver
+    if any(solvers):
+        return sorted(filter(None, solvers), key=usual_cost)
     with_states = [name for name, kernel in KERNELS.items() if kernel.states]
     raise StudyError(
         f"this covariance needs a whole matrix, which may have at most {limits.MATRIX_ROWS:,} "
@@ -229,17 +235,16 @@ def quickest(terms: Sequence[Term], data: Data) -> Solver:
 def total_variances(terms: Sequence[Term], data: Data, values: Values) -> Array:
     """The diagonal of the terms' sum: (points or 1, rows)."""
     pairs = zip(terms, Arguments(terms, data)(values), strict=True)
-    return sum((term.variances(own, data) for term, own in pairs), np.zeros((1, data.rows)))
+    return sum((term.variances(own) for term, own in pairs), np.zeros((1, data.rows)))
 
 
 def _diagonals(terms: Sequence[Term]) -> list[Term]:
     return [term for term in terms if isinstance(term, Diagonal)]
 
 
-def _sum_among(
-    rows: Array, terms: Sequence[Term], arguments: Sequence[Sequence[Array]], data: Data
-) -> Array:
-    parts = (term.among(rows, own, data) for term, own in zip(terms, arguments, strict=True))
+def sum_among(rows: Array, terms: Sequence[Term], arguments: Sequence[Sequence[Array]]) -> Array:
+    """As `Term.among`, of their sum."""
+    parts = (term.among(rows, own) for term, own in zip(terms, arguments, strict=True))
     return sum(parts, np.zeros((1, *rows.shape, rows.shape[1])))
 
 

@@ -10,9 +10,11 @@ from occamflow.model.expression import (
     Expression,
     Matrix,
     Name,
+    NoiseTerm,
     Number,
     add,
     call,
+    holds_noise_term,
     multiply,
     names_in,
     rewrite,
@@ -25,10 +27,6 @@ from occamflow.model.noise.kernels import KERNELS
 from occamflow.model.noise.terms import Diagonal, Known, Process, Term
 from occamflow.model.program import Data
 
-MISPLACED_PROCESS = (
-    "gp() can only be added to the mean of a normal, lognormal or multinormal likelihood, where "
-    "it is integrated out exactly. For counts, try it on a transformed column, such as sqrt(y)."
-)
 _SUM = (
     "Write the covariance as a sum such as s**2 * C + diagonal(error**2), in which each matrix "
     "is named under 'matrices' and its factor is the same for all rows."
@@ -39,6 +37,7 @@ def as_normal(law: Call, data: Data) -> tuple[Call, Covariance | None]:
     """A law with correlated noise as `normal(mean, sd)`, and the covariance that sd**2 multiplies.
 
     The sd is 1, except that `multinormal(mean, k * C)` has sqrt(k). Other laws stay as they are.
+    Any term that is out of place stays too, for `require_plain` to refuse.
     """
     if law.function not in ("normal", "multinormal") or len(law.arguments) != 2:
         if law.function == "multinormal":
@@ -52,9 +51,9 @@ def as_normal(law: Call, data: Data) -> tuple[Call, Covariance | None]:
         terms = (Diagonal((_squared(spread),)), *processes)
         return call("normal", mean, ONE), Covariance(terms, data, spread)
     match [*_split_covariance(spread, data), *processes]:
-        case [Known((factor,), name)]:
+        case [Known((factor,), name, known)]:
             sd = ONE if factor == ONE else call("sqrt", factor)
-            return call("normal", mean, sd), Covariance((Known((ONE,), name),), data)
+            return call("normal", mean, sd), Covariance((Known((ONE,), name, known),), data)
         case [Diagonal((variance,))]:
             return call("normal", mean, call("sqrt", variance)), None
         case several:
@@ -63,10 +62,9 @@ def as_normal(law: Call, data: Data) -> tuple[Call, Covariance | None]:
 
 def _split_mean(mean: Expression) -> tuple[Expression, list[Term]]:
     """The mean without its processes, and those. Each that is written is a draw of its own."""
-    split = _as_sum(mean, lambda node: isinstance(node, Call) and node.function == "gp")
-    if split is None:
-        raise StudyError(MISPLACED_PROCESS)
-    rest, found = split
+    if not holds_noise_term(mean):
+        return mean, []
+    rest, found = _as_sum(mean, lambda node: _is_call(node, "gp")) or (mean, [])
     return rest, [process for factor, node in found for process in _processes(factor, node)]
 
 
@@ -81,7 +79,7 @@ def _processes(factor: Expression, node: Expression) -> list[Term]:
         raise StudyError(f"by={show(group)} must name a column, and can hold no parameter.")
     found: list[Term] = []
     for kernel in summands(kernels):
-        if not isinstance(kernel, Call) or kernel.function not in KERNELS:
+        if not (isinstance(kernel, Call) and _is_call(kernel, *KERNELS)):
             raise StudyError(
                 f"'{show(kernel)}' is not a kernel. The second argument of gp() is one of "
                 f"{listing(KERNELS)}, or a sum of them, each with its own amplitude."
@@ -98,25 +96,30 @@ def _processes(factor: Expression, node: Expression) -> list[Term]:
 
 
 def _split_covariance(covariance: Expression, data: Data) -> list[Term]:
-    def is_matrix(node: Expression) -> bool:
-        return isinstance(node, Matrix) or (isinstance(node, Call) and node.function == "diagonal")
-
-    split = _as_sum(covariance, is_matrix)
+    split = _as_sum(covariance, lambda node: isinstance(node, Matrix) or _is_call(node, "diagonal"))
     if split is None or split[0] != ZERO or not split[1]:
         raise StudyError(f"cannot use {show(covariance)} as a covariance. {_SUM}")
+    sizes = {name: len(own.matrix) for name, own in data.matrices.items()}
     terms: list[Term] = []
     for factor, node in split[1]:
         match node:
-            case Matrix(name) if name not in data.matrices:
+            case Matrix(name) if sizes.get(name) != data.rows:
                 raise StudyError(f"the matrix '{name}' needs one row for each row of this table.")
             case Matrix(name) if not data.varies_by_row(factor):
-                terms.append(Known((factor,), name))
+                terms.append(Known((factor,), name, data.matrices[name]))
             case Call("diagonal", (variance,)):
                 parts = summands(rewrite(variance, _multiplied_out))
                 terms.append(Diagonal((add(*(multiply(factor, part) for part in parts)),)))
             case _:
                 raise StudyError(f"cannot use {show(multiply(factor, node))}. {_SUM}")
     return terms
+
+
+def _is_call(node: Expression, *names: str) -> bool:
+    """Of the language's own, and not of a user's function with such a name."""
+    return (
+        isinstance(node, Call) and isinstance(node.function, NoiseTerm) and node.function in names
+    )
 
 
 def _as_sum(

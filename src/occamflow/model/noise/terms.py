@@ -20,6 +20,7 @@ from occamflow.model.expression import (
 )
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.kernels import KERNELS, Kernel
+from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.program import Data
 
 
@@ -46,11 +47,11 @@ class Term(ABC):
         """As a study would write it."""
 
     @abstractmethod
-    def variances(self, arguments: Sequence[Array], data: Data) -> Array:
+    def variances(self, arguments: Sequence[Array]) -> Array:
         """The diagonal, which broadcasts to (points, rows)."""
 
     @abstractmethod
-    def among(self, rows: Array, arguments: Sequence[Array], data: Data) -> Array:
+    def among(self, rows: Array, arguments: Sequence[Array]) -> Array:
         """The covariance within each of (blocks, size) rows: (points, blocks, size, size)."""
 
 
@@ -60,10 +61,10 @@ class Diagonal(Term):
     def as_formula(self) -> Expression:
         return call("diagonal", *self.formulas)
 
-    def variances(self, arguments: Sequence[Array], data: Data) -> Array:
+    def variances(self, arguments: Sequence[Array]) -> Array:
         return arguments[0]
 
-    def among(self, rows: Array, arguments: Sequence[Array], data: Data) -> Array:
+    def among(self, rows: Array, arguments: Sequence[Array]) -> Array:
         matrices = np.zeros((len(arguments[0]), *rows.shape, rows.shape[-1]))
         np.einsum("...ii->...i", matrices)[:] = _at(rows, arguments[0])
         return matrices
@@ -74,16 +75,16 @@ class Known(Term):
     """One of the study's matrices. Its formula is a factor."""
 
     name: str
+    known: KnownMatrix
 
     def as_formula(self) -> Expression:
         return multiply(self.formulas[0], Matrix(self.name))
 
-    def variances(self, arguments: Sequence[Array], data: Data) -> Array:
-        return arguments[0] * np.diagonal(data.matrices[self.name].matrix)
+    def variances(self, arguments: Sequence[Array]) -> Array:
+        return arguments[0] * np.diagonal(self.known.matrix)
 
-    def among(self, rows: Array, arguments: Sequence[Array], data: Data) -> Array:
-        matrix = data.matrices[self.name].matrix
-        return arguments[0][..., None, None] * matrix[rows[..., None], rows[:, None]]
+    def among(self, rows: Array, arguments: Sequence[Array]) -> Array:
+        return arguments[0][..., None, None] * self.known.matrix[rows[..., None], rows[:, None]]
 
 
 @dataclass(frozen=True)
@@ -128,10 +129,10 @@ class Process(Term):
         groups = [] if self.group == ZERO else [call("by=", self.group)]
         return call("gp", self.time, call(self.name, self.formulas[0], *self.shape), *groups)
 
-    def variances(self, arguments: Sequence[Array], data: Data) -> Array:
+    def variances(self, arguments: Sequence[Array]) -> Array:
         return arguments[0] ** 2
 
-    def among(self, rows: Array, arguments: Sequence[Array], data: Data) -> Array:
+    def among(self, rows: Array, arguments: Sequence[Array]) -> Array:
         own = [_at(rows, argument) for argument in arguments]
         return self.between(own, own)
 
