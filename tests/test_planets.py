@@ -70,7 +70,10 @@ def log_gain_of_one_more(path, posterior, count, random, orbits=200_000):
     residuals = (v - sum(velocity(t, **own) for own in orbit)) @ basis
     logs = []
     for _ in range(orbits // 200):
-        chosen, (period, e, phase) = random.integers(len(residuals), size=200), random.random((3, 200, 1))
+        chosen, (period, e, phase) = (
+            random.integers(len(residuals), size=200),
+            random.random((3, 200, 1)),
+        )
         e = 0.2 * np.sqrt(-2 * np.log1p(e * np.expm1(-12.5)))
         angle = anomaly(2 * np.pi * (t / (1.25 * 8000**period) + phase), e)
         columns = [(np.cos(angle) + e) @ basis, -np.sin(angle) @ basis, residuals[chosen]]
@@ -96,7 +99,11 @@ def test_an_orbits_amplitude_and_omega_are_one_wave():
 
 @pytest.mark.parametrize(
     "mean",
-    ["K * cos(t + omega) + cos(omega)", "K * (cos(t + omega) + cos(2 * omega))", "K * cos(t + omega) + K"],
+    [
+        "K * cos(t + omega) + cos(omega)",
+        "K * (cos(t + omega) + cos(2 * omega))",
+        "K * cos(t + omega) + K",
+    ],
 )
 def test_what_only_looks_like_a_wave_is_none(mean):
     data = {"t": [1.0, 2, 4], "v": [0.0, 1, 0]}

@@ -90,6 +90,8 @@ def fits(
         own |= {"likelihood": study.question.settings.models[member.family].likelihood_text}
         if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
             own["basis_prior"] = priors
+        if columns := [part.column for part in model.observations if part.processes]:
+            own["with_processes"] = "\n".join(columns)
         own |= {f"each_{key}": value for key, value in member.each.items()}
         with study.question.blamed(), located(f"models.{member.family}"):
             tree = fit_tree(model, evidence, tally.points[name], places, own)

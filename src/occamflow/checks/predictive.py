@@ -17,6 +17,7 @@ from occamflow.checks import misfits
 from occamflow.checks.posterior import Posterior, with_coefficients
 from occamflow.checks.residuals import scores_and_curves
 from occamflow.evidence.prediction import curve_columns
+from occamflow.model.expression import columns_in
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 from occamflow.store.checks import FAILING, TOO_LITTLE_SCATTER, described_check, texts
@@ -91,13 +92,14 @@ def _worst(checks: Mapping[str, _Check]) -> tuple[str, _Check]:
 
 
 def _orders(study: Study, column: str) -> dict[str, Array]:
-    """The rows of an observed column, in the order of each column that some model's curve uses.
+    """The rows of an observed column, in the order of each column that a curve or process uses.
 
     The file's own order is never used, even for ties: it may be that of the observed column.
     """
     observations = (model.observation(column) for model in study.models.values())
-    distinct = {(own.law, own.block): own for own in observations}
-    names = dict.fromkeys(name for own in distinct.values() for name in curve_columns(own))
+    distinct = {(own.law, own.block, own.covariance): own for own in observations}.values()
+    times = columns_in(*(process.time for own in distinct for process in own.processes))
+    names = dict.fromkeys([*times, *(name for own in distinct for name in curve_columns(own))])
     data = study.datasets[column]
     shuffled = random_stream(study.seed, "ties").permutation(data.rows)
     return {

@@ -15,6 +15,7 @@ from occamflow.model.expression import Call, Column, Expression, add, call, name
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.covariance import Covariance
+from occamflow.model.noise.terms import Process
 from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.transforms import Transform
 
@@ -132,6 +133,11 @@ class Observation:
         """The law's arguments, and the formulas inside any basis terms and covariance."""
         parts = filter(None, [self.block, self.covariance])
         return (*self.law.arguments, *(formula for part in parts for formula in part.formulas))
+
+    @property
+    def processes(self) -> list[Process]:
+        """Its gp terms."""
+        return self.covariance.processes if self.covariance else []
 
     @property
     def requirement(self) -> Expression:

@@ -78,7 +78,12 @@ class Run:
     @property
     def kinds(self) -> list[str]:
         """Each {kind} of figure that is drawn of the study itself."""
-        return [*catalogue.KINDS, *(catalogue.ENTROPIC_KINDS if self.has_reference else ())]
+        statements = (own for model in self.study.models.values() for own in model.observations)
+        return [
+            *catalogue.KINDS,
+            *(catalogue.PROCESS_KINDS if any(own.processes for own in statements) else ()),
+            *(catalogue.ENTROPIC_KINDS if self.has_reference else ()),
+        ]
 
     @cached_property
     def ledgers(self) -> dict[str, Ledger]:

@@ -13,7 +13,8 @@ _MORE_NOISE = "Check the error bars, give the noise a parameter, or add what the
 _FINDINGS = {
     "trend": (
         "its residuals follow a trend along {along}",
-        "Add a term or a model that follows it",
+        "Add a term or a model that follows it. If it is normal noise that is correlated, add a "
+        "term such as gp(t, matern32(amplitude, length)) to the mean",
     ),
     "number of events": (
         "it expects far more events than were seen, or far fewer",

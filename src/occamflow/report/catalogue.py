@@ -17,6 +17,11 @@ KINDS = {
     "sensitivity": "The Bayes factor of the leading model as each prior is narrowed and widened. "
     "Dotted stretches are not confirmed.",
 }
+# That of a study with a gp term.
+PROCESS_KINDS = {
+    "process": "Each Gaussian process of the most probable model that has any, with its 95% band, "
+    "over the data less the mean and any other process. The figure of the fit shows that mean."
+}
 # That of a study with a reference.
 ENTROPIC_KINDS = {
     "reference": "The probabilities under the entropic prior as the reference narrows and widens."
@@ -30,11 +35,12 @@ def draw(
     paths: Sequence[Path],
     is_quick: bool = False,
 ) -> None:
-    from occamflow.report import corner, curves, ranking, style, width_figures
+    from occamflow.report import corner, curves, processes, ranking, style, width_figures
 
     drawers: dict[str, Any] = {
         "probability": ranking.probability_figure,
         "fit": curves.fit_figure,
+        "process": processes.process_figure,
         "misfit": ranking.misfit_figure,
         "posterior": corner.corner_figure,
         "sensitivity": width_figures.sensitivity_figure,

@@ -7,7 +7,7 @@ import numpy as np
 
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
-from occamflow.report.catalogue import KINDS
+from occamflow.report.catalogue import KINDS, PROCESS_KINDS
 from occamflow.report.section import Section, Table
 from occamflow.store.checks import FAILING, checks_in
 from occamflow.store.layout import Results
@@ -81,7 +81,14 @@ def fit_section(results: Results) -> Section:
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
-    return Section("Fit", (), [table], _figures("fit"))
+    figures = _figures("fit") | (PROCESS_KINDS if leader_with_processes(results) else {})
+    return Section("Fit", (), [table], figures)
+
+
+def leader_with_processes(results: Results) -> str | None:
+    possible = set(results.possible())
+    leading = [name for name in results.ranked() if name in possible][:_MOST_CURVES]
+    return next((name for name in leading if "with_processes" in results.fit(name).attrs), None)
 
 
 def parameter_section(results: Results) -> Section:

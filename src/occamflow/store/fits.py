@@ -19,6 +19,7 @@ from occamflow.model.observation import Observation
 from occamflow.store.bands import Places, band, fitted_values
 from occamflow.store.comparison import evidence_row
 from occamflow.store.layout import group_path
+from occamflow.store.processes import process_groups
 from occamflow.store.variables import LONG_NAMES, described
 
 DRAWS = 4000
@@ -75,6 +76,7 @@ def statement_groups(
     return {
         "prediction": band(observation, draws, places),
         "fitted": fitted_values(observation, draws),
+        **process_groups(observation, draws),
     }
 
 

@@ -92,15 +92,13 @@ class Covariance:
         return whitened, scales
 
     def colour(self, scores: Array, values: Values) -> Array:
-        return np.concatenate(
-            [own.colour(_of_points(scores, some)) for some, own in self.in_batches(values)], axis=-2
-        )
+        return self._in_turn(lambda factor: factor.colour, scores, values)
 
     def standardise(self, residuals: Array, values: Values) -> Array:
-        return np.concatenate(
-            [own.standardise(_of_points(residuals, some)) for some, own in self.in_batches(values)],
-            axis=-2,
-        )
+        return self._in_turn(lambda factor: factor.standardise, residuals, values)
+
+    def solve(self, columns: Array, values: Values) -> Array:
+        return self._in_turn(lambda factor: factor.solve, columns, values)
 
     def log_root_determinant(self, values: Values) -> Array:
         """(points or 1,)"""
@@ -139,6 +137,12 @@ class Covariance:
         used = columns_in(*self.formulas)
         is_same = all(data.columns[name] is self.data.columns[name] for name in used)
         return self if is_same else replace(self, data=data)
+
+    def _in_turn(
+        self, method: Callable[[Factor], Callable[[Array], Array]], columns: Array, values: Values
+    ) -> Array:
+        parts = [method(own)(_of_points(columns, some)) for some, own in self.in_batches(values)]
+        return np.concatenate(parts, axis=-2)
 
     @cached_property
     def _fixed(self) -> Factor:

@@ -1,0 +1,59 @@
+"""The Gaussian processes of the most probable model that has any, apart from its mean."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from occamflow.arrays import Array
+from occamflow.report.models import leader_with_processes
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, literal
+from occamflow.store.layout import Results
+
+_SDS_IN_THE_BAND = 1.96
+
+
+def process_figure(results: Results) -> Figure:
+    """A panel for each process, and below those of each statement one for what they leave."""
+    if (model := leader_with_processes(results)) is None:
+        return Stack.of_text("No leading model has a gp term.")
+    columns = results.fit(model).attrs["with_processes"].splitlines()
+    statements = [results.fit_of(model, "processes", column) for column in columns]
+    heights = [height for own in statements for height in (*[1.5] * own.sizes["process"], 0.7)]
+    figure = Figure((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
+    panels = iter(figure.subplots(len(heights), height_ratios=heights))
+    for statement in statements:
+        left = statement["residual"].values - statement["row_mean"].sum("process").values
+        for place in range(statement.sizes["process"]):
+            _process(axes := next(panels), process := statement.isel(process=place), left)
+            axes.set_ylabel(literal(statement.attrs["of"], 14) + " less the mean")
+        axes = next(panels)
+        axes.axhline(0, color=BAND, lw=0.7)
+        _dots(axes, process["row_time"].values, left, INK)
+        axes.set_title(f"what is left by {literal(model)}", loc="right", pad=2)
+        axes.set(ylabel="residual", xlabel=literal(process["along"].item()))
+    return figure
+
+
+def _process(axes: Axes, process: xr.Dataset, left: Array) -> None:
+    """Over the data, less the mean and any other process."""
+    groups = dict.fromkeys(process["point_group"].values.tolist())
+    for group, colour in zip(groups, COLOURS, strict=False):
+        own = process.isel(point=process["point_group"] == group)
+        time, mean, sd = (own[f"point_{name}"].values for name in ("time", "mean", "sd"))
+        band = mean + _SDS_IN_THE_BAND * np.array([-sd, sd])
+        axes.fill_between(time, *band, color=colour, alpha=0.25, lw=0)
+        axes.plot(time, mean, color=colour, lw=1, label=literal(group, 14))
+        rows = process["row_group"].values == group
+        values = (left + process["row_mean"].values)[rows]
+        _dots(axes, process["row_time"].values[rows], values, colour if group else INK)
+    count = len(set(process["row_group"].values))
+    shown = f", {len(groups)} of {count} groups" * (len(groups) < count)
+    axes.set_title(literal(process["formula"].item(), 70) + shown, loc="right", pad=2)
+    axes.set_xlabel(literal(process["along"].item()))
+    if any(groups):
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _dots(axes: Axes, x: Array, y: Array, colour: str) -> None:
+    axes.plot(x, y, "o", color=colour, markersize=2.5 if len(x) < 500 else 1.2, markeredgewidth=0)
