@@ -234,5 +234,5 @@ def test_faults_in_functions(load, mean, source, message):
 )
 def test_faults_in_matrices(load, tmp_path, matrix, message):
     np.savetxt(tmp_path / "c.txt", matrix)
-    with pytest.raises(occamflow.StudyError, match=f"matrices.C: .*{message}"):
+    with pytest.raises(occamflow.StudyError, match=f"(matrices.C:|covariance C) .*{message}"):
         load(with_model("likelihood: y ~ multinormal(x, C)") + "matrices: {C: c.txt}")

@@ -45,7 +45,9 @@ def _check_definite(covariance: Covariance, sample: Values) -> None:
     count = max(int(_PROBING_COST / (covariance.cost(0) + 1)), _FEWEST_PROBES)
     share = np.isnan(covariance.log_root_determinant(take(sample, slice(count)))).mean()
     subject = f"the covariance {show(covariance.as_formula)} is not positive definite"
-    if not covariance.parameters and share:
+    # Rounding can hide that a known matrix is singular. A smooth process may well come as close.
+    is_known = not (covariance.parameters or covariance.processes)
+    if (share and not covariance.parameters) or (is_known and not covariance.is_resolved({})):
         raise StudyError(f"{subject}. Correct it, or add each row's own noise as diagonal(...).")
     if share > checks.UNDEFINED_SHARE:
         raise StudyError(
