@@ -19,7 +19,13 @@ from tests.helpers import (
     midpoints,
 )
 from tests.test_entropic_priors import assert_weight, minus_divergence
-from tests.test_noise_solvers import matern12, matern32, oscillator, squared_exponential
+from tests.test_noise_solvers import (
+    matern12,
+    matern32,
+    oscillator,
+    quasi_periodic,
+    squared_exponential,
+)
 from tests.test_predictive import check
 from tests.workflows import make_study
 
@@ -91,11 +97,24 @@ def test_evidence_with_free_hyperparameters(law, matrices):
     ("name", "answers"),
     [("red_noise", [-55.4437, -57.6854]), ("long_series", [-5705.8806, -5701.9016])],
 )
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
+)
 def test_studies_with_independent_answers(name, answers, seed):
     table = occamflow.compare(CASES / f"{name}.yaml", seed=seed)
     for place, answer in enumerate(answers):
         assert_evidence(table.isel(model=place), answer)
+
+
+def test_a_period_among_fifty_thousand_is_found():
+    random = np.random.default_rng(4)
+    t = random.uniform(0, 50_000, 50)
+    y, lags = 3 * np.sin(2 * np.pi * t / 6.14) + random.normal(size=50), np.abs(t[:, None] - t)
+    frequencies = 1 / 6.14 + midpoints(-3e-5, 3e-5, 200)
+    noises = (4 * quasi_periodic(lags, 2e5, 1 / own, 1) + np.eye(50) for own in frequencies)
+    expected = log_mean([log_gaussian(y, own) for own in noises]) + np.log(6e-5 * 6.14 / np.log(20))
+    row = only("y ~ normal(gp(t, quasi_periodic(2, 2e5, w, 1)), 1)", {"t": t, "y": y})
+    assert_evidence(row, expected, slack=0.01)
 
 
 def test_a_known_process_with_linear_parameters_is_exact():
@@ -168,7 +187,9 @@ def test_simulated_data_have_the_covariance(law, matrices, random):
     values = prior_values(model, 300, random)
     sets = replicates(model, values, 300, random).columns["y"] - values["c"]
     pairs = zip(values["a"][:, 0], values["w"][:, 0], sets, strict=True)
-    scores = np.array([np.linalg.solve(np.linalg.cholesky(COVARIANCES[law](a, w)), y) for a, w, y in pairs])
+    scores = np.array(
+        [np.linalg.solve(np.linalg.cholesky(COVARIANCES[law](a, w)), y) for a, w, y in pairs]
+    )
     assert np.abs(scores.T @ scores / 300 - ONE).max() < 0.4
     assert np.mean(scores**2) == pytest.approx(1, abs=0.06)
 
@@ -180,12 +201,18 @@ def test_a_process_follows_a_column_that_is_itself_simulated(random):
     covariance = matern32(np.abs(columns["t"][:, None] - columns["t"]), 20) + 1e-4 * ONE
     square = columns["y"] @ np.linalg.solve(covariance, columns["y"])
     assert 12 < square < 80
-    whitened, _ = with_observed(model, columns).observation("y").covariance.whiten(columns["y"][None], {})
+    whitened, _ = (
+        with_observed(model, columns).observation("y").covariance.whiten(columns["y"][None], {})
+    )
     assert np.sum(whitened**2) == pytest.approx(square, abs=1e-4)
 
 
 def test_a_study_simulates_a_smooth_process_without_noise():
-    recipe = {"rows": 400, "t": "linspace(0, 400)", "y": "normal(gp(t, squared_exponential(2, 4)), 0)"}
+    recipe = {
+        "rows": 400,
+        "t": "linspace(0, 400)",
+        "y": "normal(gp(t, squared_exponential(2, 4)), 0)",
+    }
     settings = study("y ~ normal(0, 2)", {}) | {"data": {"simulate": recipe}}
     y = occamflow.load(settings).data.columns["y"]
     assert 1.3 < y.std() < 2.7
@@ -194,7 +221,10 @@ def test_a_study_simulates_a_smooth_process_without_noise():
 
 @pytest.mark.parametrize(
     ("reference", "spread"),
-    [("normal(2, 5)", 25 * ONE), ("normal(2 + gp(t, matern12(4, 9)), 2)", 16 * matern12(LAGS, 9) + 4 * ONE)],
+    [
+        ("normal(2, 5)", 25 * ONE),
+        ("normal(2 + gp(t, matern12(4, 9)), 2)", 16 * matern12(LAGS, 9) + 4 * ONE),
+    ],
 )
 def test_entropic_priors(reference, spread):
     law = MATERN.replace("matern32(a, w)", "matern32(a, 4)")
@@ -204,7 +234,9 @@ def test_entropic_priors(reference, spread):
     # S and ln L are both quadratic in the level.
     at_two = np.array([minus_divergence(0 * Y, own, 0 * Y, spread) for own in noises])
     entropy = at_two[:, None] - 0.5 * np.linalg.inv(spread).sum() * (levels - 2) ** 2
-    fits = np.array([np.polyfit([0, 2, 4], [log_gaussian(Y - c, own) for c in (0, 2, 4)], 2) for own in noises])
+    fits = np.array(
+        [np.polyfit([0, 2, 4], [log_gaussian(Y - c, own) for c in (0, 2, 4)], 2) for own in noises]
+    )
     prior = -0.5 * ((levels - 2) / 3) ** 2
     expected = log_mean(entropy + fits @ np.vander(levels, 3).T + prior) - log_mean(entropy + prior)
     row = only(f"y ~ {law}", reference={"distribution": reference, "level": "parameter"})
@@ -303,7 +335,10 @@ def test_a_users_function_may_have_a_kernels_name(tmp_path):
         ("normal(gp(t, a * matern12(1, w)), 1)", "not a kernel"),
         ("normal(gp(t, matern23(a, w)), 1)", "Did you mean .matern"),
         ("normal(gp(t, oscillator(a, w)), 1)", r"oscillator\(amplitude, period, quality\)"),
-        ("normal(gp(t, matern12(a, c)), 1)", "25% of the prior.*length of matern12 must be positive"),
+        (
+            "normal(gp(t, matern12(a, c)), 1)",
+            "25% of the prior.*length of matern12 must be positive",
+        ),
         ("normal(gp(t, matern12(a, w)), c)", "sd cannot be negative"),
         ("normal(gp(t, matern12(a, w * error)), 1)", "differs between rows"),
         ("normal(gp(t, matern12(a, w), by=a), 1)", "must name a column"),
@@ -311,7 +346,10 @@ def test_a_users_function_may_have_a_kernels_name(tmp_path):
         ("multinormal(0, C + a)", r"diagonal\(error\*\*2\)"),
         ("multinormal(0, error * C)", "same for all rows"),
         ("multinormal(0, a * C)", "C is not positive definite"),
-        ("multinormal(0, diagonal(1) - a * C / 10)", r"not positive definite over \d+% of the prior"),
+        (
+            "multinormal(0, diagonal(1) - a * C / 10)",
+            r"not positive definite over \d+% of the prior",
+        ),
     ],
 )
 def test_refusals(law, message, matrices):

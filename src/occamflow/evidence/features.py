@@ -15,7 +15,7 @@ from occamflow.evidence.terms import Linked, positions_in, terms_of
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Block, Custom, Term
-from occamflow.model.expression import ONE, Expression, Name, add, columns_in, names_in
+from occamflow.model.expression import ONE, ZERO, Expression, Name, add, columns_in, names_in
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.covariance import Covariance
@@ -24,6 +24,7 @@ from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
+_THE_NOISE = -1  # in place of an argument, for the feature of a process
 _NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
 _MANY_ROWS = 2000
 _FEW_FUNCTIONS = 4  # are made orthogonal one by one, and more through their products
@@ -70,6 +71,7 @@ class Terms:
         self._groups = [
             group for place in range(len(arguments) * bool(names)) for group in self._grouped(place)
         ]
+        self._groups += self._of_processes()
         self._moving = [
             group for group in self._groups if group.names and observation.data.rows > 1
         ]
@@ -137,6 +139,14 @@ class Terms:
             ):
                 groups.append(_Group(argument, own, shapes, total, rows))
         return groups
+
+    def _of_processes(self) -> Iterator[_Group]:
+        """A process that rings for many periods is as hard to find as a wave, and looks like one."""
+        for process in self._observation.processes:
+            if waves := process.waves(self._observation.data):
+                names = tuple(own for own in self._names if own in names_in(*waves))
+                shapes = tuple(Custom((wave,), 1) for wave in waves)
+                yield _Group(_THE_NOISE, names, shapes, ZERO, np.ones((), dtype=bool))
 
     def _on_separate_rows(
         self, names: tuple[str, ...], shapes: Sequence[Term]
@@ -220,6 +230,10 @@ class Terms:
         """What the rows show without this feature, in sds; and each row's weight on a template."""
         observation, family = self._observation, self._observation.law.distribution
         rows, place = observation.data.rows, group.argument
+        if place == _THE_NOISE and observation.covariance:
+            weights = observation.covariance.variances(anchor)[0] ** -0.5
+            curve = curves_at_rows(observation, anchor, np.arange(rows))[0]
+            return (observation.y - curve) * weights, weights
         if self._is_normal_mean(place):
             weights = np.ones(rows) / np.ravel(
                 Program(observation.law.arguments[1:], observation.data)(anchor)

@@ -24,6 +24,7 @@ class Kernel(NamedTuple):
     correlation: Callable[..., Array]
     states: int = 0
     transition: Callable[..., Array] | None = None
+    envelope: str = ""  # if it has a period: a formula for how its swings die away with the lag
 
 
 def _decay(exponent: Array) -> Array:
@@ -107,6 +108,14 @@ KERNELS = {
     "matern32": _matern(_matern32, [[1, 1], [-1, -1]]),
     "matern52": _matern(_matern52, [[1, _A, 0], [-_A, 1, _B], [0, -_B, -2]]),
     "squared_exponential": Kernel(("length",), _squared_exponential),
-    "quasi_periodic": Kernel(("length", "period", "width"), _quasi_periodic),
-    "oscillator": Kernel(("period", "quality"), _oscillator, 2, _oscillator_transition),
+    "quasi_periodic": Kernel(
+        ("length", "period", "width"), _quasi_periodic, envelope="exp(-0.5 * (lag / length)**2)"
+    ),
+    "oscillator": Kernel(
+        ("period", "quality"),
+        _oscillator,
+        2,
+        _oscillator_transition,
+        "exp(-pi * abs(lag) / period / quality)",
+    ),
 }

@@ -14,14 +14,18 @@ from occamflow.model.expression import (
     Expression,
     Matrix,
     Number,
+    add,
     call,
     multiply,
+    names_in,
+    substitute,
     summands,
 )
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.kernels import KERNELS, Kernel
 from occamflow.model.noise.matrix import KnownMatrix
-from occamflow.model.program import Data
+from occamflow.model.parser import parse
+from occamflow.model.program import Data, evaluate
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,16 @@ class Process(Term):
         """That group's draw, as a process over all rows whose amplitude is zero elsewhere."""
         amplitude = multiply(self.formulas[0], call("==", self.group, Number(group)))
         return replace(self, formulas=(amplitude, self.time, ZERO, *self.shape))
+
+    def waves(self, data: Data) -> list[Expression]:
+        """If its period is free: a sine and a cosine that last as long as one of its swings does."""
+        meanings = dict(zip(self.kernel.arguments, self.shape, strict=True))
+        if not names_in(meanings.get("period", ZERO)) or names_in(self.time) or not data.rows:
+            return []
+        middle = float(np.quantile(evaluate(self.time, data), 0.5, method="nearest"))
+        meanings |= {"lag": add(self.time, Number(-middle)), "pi": Number(np.pi)}
+        texts = (f"{self.kernel.envelope} * {own}(2 * pi * lag / period)" for own in ("sin", "cos"))
+        return [substitute(parse(text), meanings) for text in texts]
 
     def as_formula(self) -> Call:
         groups = [] if self.group == ZERO else [call("by=", self.group)]
