@@ -141,7 +141,7 @@ class Terms:
         return groups
 
     def _of_processes(self) -> Iterator[_Group]:
-        """A process that rings for many periods is as hard to find as a wave, and looks like one."""
+        """A process that rings for many periods looks like a wave, and is as hard to find."""
         for process in self._observation.processes:
             if waves := process.waves(self._observation.data):
                 names = tuple(own for own in self._names if own in names_in(*waves))
@@ -218,12 +218,7 @@ class Terms:
         rows = np.flatnonzero(scales)
         shapes = _Shapes(group.shapes, observation.data.at_rows(rows))
         return _Filter(
-            shapes,
-            (signal * scales)[rows],
-            (weights * scales)[rows],
-            nuisance[:, rows],
-            None,
-            anchor,
+            shapes, (signal * scales)[rows], (weights * scales)[rows], nuisance[:, rows], None
         )
 
     def _signal(self, group: _Group, anchor: Values) -> tuple[Array, Array]:
@@ -301,10 +296,12 @@ class _Filter:
         weights: Array,
         nuisance: Array,
         covariance: Covariance | None,
-        anchor: Values,
+        anchor: Values | None = None,
     ) -> None:
         self._shapes, self._weights = shapes, weights
-        self._whiten = covariance.at(anchor).whiten if covariance else lambda functions: functions
+        self._whiten = (
+            covariance.at(anchor or {}).whiten if covariance else lambda functions: functions
+        )
         whitened = _unit_length(self._whiten(nuisance * weights))
         _, sizes, directions = np.linalg.svd(whitened, full_matrices=False)
         self._nuisance = directions[sizes > 1e-9]

@@ -55,7 +55,7 @@ def _posterior(
     arguments = [np.broadcast_to(own, weights.shape) for own in arguments]
     times, groups = arguments[1].mean(0), arguments[2][0]
     grid, nearest = _grid(times, groups)
-    at_rows, means, variances = [], [], []
+    at_rows, means, variances = list[Array](), list[Array](), list[Array]()
     for draw, weight in enumerate(weights):
         of_data = [own[draw] for own in arguments]
         of_grid = [own[nearest] for own in of_data]
@@ -78,12 +78,12 @@ def _grid(times: Array, groups: Array) -> tuple[Array, Array]:
     for group, some in zip(shown, np.array_split(np.arange(_POINTS), len(shown)), strict=True):
         rows = np.flatnonzero(groups == group)
         rows = rows[times[rows].argsort()]
-        grids.append(np.linspace(*times[rows[[0, -1]]], len(some)))
+        grids.append(np.linspace(times[rows[0]], times[rows[-1]], len(some)))
         nearest.append(rows[np.searchsorted(times[rows], grids[-1])])
     return np.concatenate(grids), np.concatenate(nearest)
 
 
 def _between(process: Process, places: Sequence[Array], rows: Sequence[Array]) -> Iterator[Array]:
-    """The covariance of the process at some places with that at all rows, a few places at a time."""
+    """The covariance of the process at some places with that at all rows, in blocks of places."""
     for some in slices(len(places[0]), _PAIRS_AT_ONCE // len(rows[0])):
         yield process.between([own[some] for own in places], rows)

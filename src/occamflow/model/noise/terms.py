@@ -130,7 +130,7 @@ class Process(Term):
         return replace(self, formulas=(amplitude, self.time, ZERO, *self.shape))
 
     def waves(self, data: Data) -> list[Expression]:
-        """If its period is free: a sine and a cosine that last as long as one of its swings does."""
+        """If its period is free: a sine and a cosine that ring for as long as the process does."""
         meanings = dict(zip(self.kernel.arguments, self.shape, strict=True))
         if not names_in(meanings.get("period", ZERO)) or names_in(self.time) or not data.rows:
             return []
