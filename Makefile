@@ -35,6 +35,7 @@ lint: $(VENV)/.lint
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.order_scan
 	$(BIN)/python -m benchmarks.evidence
+	$(BIN)/python -m benchmarks.correlated
 	$(BIN)/python -m benchmarks.entropy
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.features

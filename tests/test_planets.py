@@ -132,6 +132,13 @@ def test_one_orbit_far_from_the_origin_of_time_agrees_with_a_grid(random):
     assert np.mean(((v - curves) ** 2).sum(1)) < special.chdtri(25, 1e-3)
 
 
+def test_sensitivity_leaves_the_angles_of_repeated_terms_alone():
+    priors = {"K": "uniform(0, 2)", "phase": "uniform(0, 2 * pi)"}
+    data = {"t": [1.0, 2, 4], "v": [0.0, 1, 0]}
+    checks = occamflow.check(study("v ~ normal(repeat(2, K * sin(t + phase)), 1)", data, priors))
+    assert checks["sensitivity"]["prior"].values.tolist() == ["K"]
+
+
 def test_a_users_own_true_anomaly_takes_the_place_of_ours(tmp_path):
     (tmp_path / "own.py").write_text("def true_anomaly(t):\n    return 2 * t\n")
     data, functions = {"t": [1.0, 2], "v": [2.0, 4]}, str(tmp_path / "own.py")

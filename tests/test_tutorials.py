@@ -15,6 +15,7 @@ TRUTH = {
     "calibration": "poly[M=3]",
     "peaks": "peaks[K=2]",
     "decay": "stretched",
+    "planets": "active[N=1]",
     "rate_change": "step",
 }
 

@@ -32,6 +32,7 @@ def process_figure(results: Results) -> Figure:
         _dots(axes, process["row_time"].values, left, INK)
         axes.set_title(f"what is left by {literal(model)}", loc="right", pad=2)
         axes.set(ylabel="residual", xlabel=literal(process["along"].item()))
+    figure.align_ylabels()
     return figure
 
 
