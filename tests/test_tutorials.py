@@ -16,6 +16,7 @@ TRUTH = {
     "peaks": "peaks[K=2]",
     "decay": "stretched",
     "joint_fit": "one_rate",
+    "planets": "active[N=1]",
     "rate_change": "step",
 }
 

@@ -1,7 +1,7 @@
 """Faults that show only when a model meets its data and its prior."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,6 +166,13 @@ def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) 
 
 def check_values(subject: str, formulas: Sequence[Expression], data: Data, sample: Values) -> None:
     _check(subject, formulas, [], data, sample)
+
+
+def check_formulas(
+    formulas: Sequence[Expression], conditions: Mapping[Expression, str], data: Data, sample: Values
+) -> None:
+    """Of a likelihood, beside its law's arguments. `conditions` has the words for each."""
+    _check("the likelihood", formulas, [_Test(*own) for own in conditions.items()], data, sample)
 
 
 def _requirements(law: Law) -> list[_Test]:

@@ -77,10 +77,13 @@ class Run:
     @property
     def kinds(self) -> list[str]:
         """Each {kind} of figure that is drawn of the study itself."""
-        has_groups = any(model.prior.groupings for model in self.study.models.values())
+        models = self.study.models.values()
+        has_groups = any(model.prior.groupings for model in models)
+        has_processes = any(own.processes for model in models for own in model.observations)
         return [
             *catalogue.KINDS,
             *(catalogue.GROUP_KINDS if has_groups else ()),
+            *(catalogue.PROCESS_KINDS if has_processes else ()),
             *(catalogue.ENTROPIC_KINDS if self.has_reference else ()),
         ]
 

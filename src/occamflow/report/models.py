@@ -9,7 +9,7 @@ import xarray as xr
 
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
-from occamflow.report.catalogue import GROUP_KINDS, KINDS
+from occamflow.report.catalogue import GROUP_KINDS, KINDS, PROCESS_KINDS
 from occamflow.report.estimates import grouped_parameters, model_with_groups
 from occamflow.report.mixtures import component_tables
 from occamflow.report.section import Section, Table
@@ -86,7 +86,14 @@ def fit_section(results: Results) -> Section:
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
-    return Section("Fit", (), [table], _figures("fit"))
+    figures = _figures("fit") | (PROCESS_KINDS if leader_with_processes(results) else {})
+    return Section("Fit", (), [table], figures)
+
+
+def leader_with_processes(results: Results) -> str | None:
+    possible = set(results.possible())
+    leading = [name for name in results.ranked() if name in possible][:_MOST_CURVES]
+    return next((name for name in leading if "with_processes" in results.fit(name).attrs), None)
 
 
 def parameter_section(results: Results) -> Section:

@@ -23,6 +23,7 @@ from occamflow.store.components import components_table
 from occamflow.store.layout import group_path
 from occamflow.store.marginals import marginal_table
 from occamflow.store.places import CURVE, Places
+from occamflow.store.processes import process_groups
 from occamflow.store.variables import LONG_NAMES, described
 
 DRAWS = 4000
@@ -79,6 +80,7 @@ def statement_groups(
     groups = {
         "prediction": band(observation, draws, places),
         "fitted": fitted_values(observation, draws, places),
+        **process_groups(observation, draws),
     }
     if places.views != (CURVE,):
         groups["distribution"] = marginal_table(observation, draws, places)

@@ -14,7 +14,7 @@ from occamflow.study.tables.table import Table
 
 
 def text_columns(formulas: Sequence[Expression]) -> set[str]:
-    """Those that are only compared with text or used as an index, and so need not be numbers."""
+    """Those that are only compared with text or that name groups, and so need not be numbers."""
     uses = [node.name for node in walk(*formulas) if isinstance(node, Column)]
     as_labels = [
         part.name

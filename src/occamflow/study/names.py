@@ -24,7 +24,7 @@ class Wanted(NamedTuple):
     """The loose names of the columns that a table may have to supply."""
 
     columns: set[str]
-    labels: set[str]  # those of them that are compared with text, or that index a parameter
+    labels: set[str]  # those of them that are compared with text, or that name groups
 
 
 def statement_texts(family: str, settings: StudySettings) -> list[Text]:
