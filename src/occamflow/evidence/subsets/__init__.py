@@ -1,0 +1,1 @@
+"""The evidence of a model that averages over all subsets of its terms."""

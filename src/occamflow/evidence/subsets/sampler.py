@@ -1,0 +1,227 @@
+"""The sum over subsets by sampling, where there are too many to list.
+
+Many chains explore the posterior, and a proposal is fitted to where they have been. They then
+also jump to draws from it, which carries them between modes in the right proportion. Those same
+draws give the evidence, by Meng and Wong's bridge between the proposal and the posterior. For a
+given proposal the chains are independent, so their scatter gives every error.
+"""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, resample
+from occamflow.evidence.subsets.average import BEST_SUBSETS, Average, Inclusion
+from occamflow.evidence.subsets.chains import Moves, summits
+from occamflow.evidence.subsets.proposal import Proposal
+from occamflow.evidence.subsets.space import Space, States
+from occamflow.inference import settings
+from occamflow.inference.budget import Budget
+from occamflow.inference.integral import Diagnostics
+
+_log = logging.getLogger(__name__)
+
+_CHAINS = 512  # enough to spread NumPy's overhead, and to tell each error to 3%
+_JUMPS, _FLIPS = 8, 4  # in a cycle
+_FIRST_CYCLES, _LONGEST_ROUND = 2, 32
+_LEAST_ROUNDS = 3  # before which the chains may all have missed the same region
+_PATIENCE = 4  # a round is run on to the accuracy if that takes no more than this times its length
+_KEPT = 32  # states of each chain
+_INCLUSION_SHARE = 0.25  # of the accuracy, so that the worst of many terms still lies within it
+_WORK_PER_TERM = 40.0  # of a move, besides the likelihood
+_CONDITIONING_STATES = 64
+
+
+class _Estimate(NamedTuple):
+    log_evidence: float
+    error: float
+    inclusion: Array
+    inclusion_error: Array
+    disagreement: float  # the largest variance between the chains' own inclusion probabilities
+
+    def shortfall(self, accuracy: float) -> float:
+        """How many times as long the chains must run."""
+        errors = self.error / settings.GOAL, self.inclusion_error.max() / _INCLUSION_SHARE
+        return max((max(errors) / accuracy) ** 2, 2 * self.disagreement / settings.DOUBT)
+
+
+def by_sampling_subsets(space: Space, accuracy: float, budget: Budget, random: Random) -> Average:
+    """To this standard error, or as nearly as the budget allows."""
+    tops = summits(space, random)
+    states = _warmed_up(space, tops, random)
+    proposal, record = Proposal(space, states), states.heights.max()
+    states = states.select(slice(-_CHAINS, None))
+    cycles, number = _FIRST_CYCLES, 1
+    while True:
+        run = _Run(Moves(proposal, random), states, budget)
+        estimate = run.extend(cycles)
+        # Chains that are still finding higher ground have not settled, whatever their scatter.
+        is_rising = run.record > record + settings.SURPRISE + states.heights.std()
+        is_last = number > 1 and run.affordable_cycles < _PATIENCE * cycles
+        is_near = number >= _LEAST_ROUNDS and estimate.shortfall(accuracy) < _PATIENCE
+        if is_last or (not is_rising and (is_near or cycles == _LONGEST_ROUND)):
+            while (shortfall := estimate.shortfall(accuracy)) > 1 and run.affordable_cycles:
+                wanted = np.ceil(run.cycles * np.clip(shortfall - 1, 0.2, 1))
+                estimate = run.extend(min(int(wanted), run.affordable_cycles))
+            is_rising = run.record > record + settings.SURPRISE + states.heights.std()
+            if not (is_rising and run.affordable_cycles):
+                break
+        proposal, record = Proposal(space, run.kept), max(record, run.record)
+        cycles, number = min(2 * cycles, _LONGEST_ROUND), number + 1
+
+    kept = run.kept
+
+    def draw(count: int, random: Random) -> tuple[Array, Array]:
+        return kept.select(resample(np.ones(len(kept.heights)), count, random))[:2]
+
+    inclusion = Inclusion(
+        _log_odds(space, estimate, states),
+        estimate.inclusion_error,
+        np.bincount(kept.subsets.sum(1), minlength=space.terms + 1) / len(kept.heights),
+        *_best(space, kept, tops, estimate.log_evidence),
+    )
+    log_evidence = estimate.log_evidence if run.record > IMPOSSIBLE else -np.inf
+    diagnostics = _diagnostics(space, estimate, kept, is_rising, accuracy)
+    return Average(log_evidence, estimate.error, inclusion, draw, diagnostics)
+
+
+def _warmed_up(space: Space, tops: States, random: Random) -> States:
+    """Several states of each chain, the latest last, after local moves from the summits."""
+    points = np.resize(space.starts, (_CHAINS, space.dimensions))
+    states = space.states(tops.subsets[np.arange(_CHAINS) % len(tops.heights)], points)
+    history = []
+    for _ in range(2):
+        moves = Moves(Proposal(space, states), random)
+        for _ in range(_FIRST_CYCLES):
+            _move_locally(moves, states)
+            history.append(States(*map(np.copy, states)))
+    return States(*map(np.concatenate, zip(*history, strict=True)))
+
+
+def _move_locally(moves: Moves, states: States) -> None:
+    for number in range(_FLIPS):
+        moves.flip(states)
+        if moves.space.dimensions and number % 2:
+            moves.shift(states)
+
+
+class _Run:
+    """Chains under one proposal, and all that the estimates need of where they have been."""
+
+    def __init__(self, moves: Moves, states: States, budget: Budget) -> None:
+        self._moves, self._states, self._budget = moves, states, budget
+        self._start = budget.spent
+        self.cycles = 0
+        self.record = -np.inf
+        self._held = np.zeros(states.subsets.shape)
+        self._at_chains: list[Array] = []
+        self._at_draws: list[Array] = []
+        self._history: list[States] = []
+        self._thinning = 1
+
+    @property
+    def kept(self) -> States:
+        """A few states of each chain, evenly spaced. The chains alternate."""
+        return States(*map(np.concatenate, zip(*self._history, strict=True)))
+
+    @property
+    def affordable_cycles(self) -> int:
+        return int(min(self._budget.left * self.cycles / (self._budget.spent - self._start), 1e9))
+
+    def extend(self, cycles: int) -> _Estimate:
+        space, states = self._moves.space, self._states
+        for _ in range(cycles):
+            at_chains, at_draws, held = self._moves.jump(states, _JUMPS)
+            self._at_chains.append(at_chains)
+            self._at_draws.append(at_draws)
+            self._held += held
+            self._note(2 * self.cycles)
+            _move_locally(self._moves, states)
+            self._note(2 * self.cycles + 1)
+            self.cycles += 1
+            self._budget.spend(_CHAINS * (_JUMPS + _FLIPS) * _WORK_PER_TERM * space.terms)
+        shares = self._held / (self.cycles * _JUMPS)
+        variances = shares.var(0, ddof=1)
+        estimate = _Estimate(
+            *_bridge(np.concatenate(self._at_chains), np.concatenate(self._at_draws)),
+            shares.mean(0),
+            np.sqrt(variances / _CHAINS),
+            float(variances.max()),
+        )
+        _log.info(
+            "%d cycles: ln Z = %.3f +- %.3f, inclusion +- %.4f",
+            *(self.cycles, *estimate[:2], estimate.inclusion_error.max()),
+        )
+        return estimate
+
+    def _note(self, step: int) -> None:
+        self.record = max(self.record, self._states.heights.max())
+        if step % self._thinning == 0:
+            self._history.append(States(*map(np.copy, self._states)))
+        if len(self._history) > _KEPT:
+            self._history, self._thinning = self._history[::2], 2 * self._thinning
+
+
+def _bridge(at_chains: Array, at_draws: Array) -> tuple[float, float]:
+    """ln Z and its error, from ln(posterior / proposal) by move and chain.
+
+    Z is where a posterior state and a draw from the proposal are equally often taken for each
+    other.
+    """
+    log_value = float(np.median(at_chains))
+    for _ in range(100):
+        logs = -np.logaddexp(0, log_value - at_draws), -np.logaddexp(0, at_chains - log_value)
+        from_draws, from_chains = (log_sum_exp(own, axis=0) for own in logs)
+        totals = log_sum_exp(from_draws), log_sum_exp(from_chains)
+        log_value += (change := float(totals[0] - totals[1]))
+        if abs(change) < 1e-4:
+            break
+    shares = np.exp(from_draws - totals[0]) - np.exp(from_chains - totals[1])
+    return log_value, float(np.sqrt(len(shares)) * shares.std(ddof=1))
+
+
+def _log_odds(space: Space, estimate: _Estimate, states: States) -> Array:
+    """From the chains' counts. Where those are too few to tell the odds, as for a term that was
+    never out, from its probability given the rest of some states."""
+    log_odds = special.logit(estimate.inclusion)
+    rarer = np.minimum(estimate.inclusion, 1 - estimate.inclusion)
+    some = states.select(slice(_CONDITIONING_STATES))
+    for term in np.flatnonzero(rarer <= 2 * estimate.inclusion_error):
+        other = space.states(some.subsets ^ (np.arange(space.terms) == term), some.points)
+        gains = (some.heights - other.heights) * np.where(some.subsets[:, term], 1, -1)
+        within, without = log_sum_exp(special.log_expit([gains, -gains]))
+        log_odds[term] = within - without
+    return log_odds
+
+
+def _best(space: Space, kept: States, tops: States, log_evidence: float) -> tuple[Array, Array]:
+    """The most probable of the subsets that were met: by their evidence, or else by their count."""
+    if not space.dimensions:
+        kept = States(*map(np.concatenate, zip(kept, tops, strict=True)))
+    packed = np.packbits(kept.subsets, axis=1)
+    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")
+    _, index, counts = np.unique(keys, return_index=True, return_counts=True)
+    probability = counts / counts.sum()
+    if not space.dimensions:
+        probability = np.minimum(np.exp(kept.heights[index] - log_evidence), 1)
+    order = np.argsort(-probability, kind="stable")[:BEST_SUBSETS]
+    return kept.subsets[index[order]], probability[order]
+
+
+def _diagnostics(
+    space: Space, estimate: _Estimate, kept: States, is_rising: bool, accuracy: float
+) -> Diagnostics:
+    learnt = kept.points[:, : space.learnt].reshape(len(kept.points) // _CHAINS, _CHAINS, -1)
+    is_apart = np.any(learnt.mean(0).var(0) > 0.5 * learnt.var((0, 1)))
+    checks = {
+        "the chains were still finding better subsets": is_rising,
+        "the chains disagree about which terms are in": estimate.disagreement > settings.DOUBT,
+        "the chains disagree about the other parameters": is_apart,
+        "the draws seldom met the posterior over subsets": not estimate.error
+        <= max(settings.LARGEST_ERROR, 2 * accuracy),
+    }
+    variance = float(np.sum(estimate.inclusion * (1 - estimate.inclusion)))
+    size = variance / np.sum(estimate.inclusion_error**2) if variance else np.inf
+    return Diagnostics(tuple(fault for fault, holds in checks.items() if holds), float(size))
