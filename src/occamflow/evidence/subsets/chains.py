@@ -41,7 +41,10 @@ def _climb(space: Space, state: States) -> States:
             for power in range(len(side).bit_length())
         ]
         best = max(
-            (own.select(own.heights.argmax(keepdims=True)) for own in (near, flipped(np.array(runs)))),
+            (
+                own.select(own.heights.argmax(keepdims=True))
+                for own in (near, flipped(np.array(runs)))
+            ),
             key=lambda own: own.heights[0],
         )
         if best.heights[0] <= state.heights[0] + 1e-6:

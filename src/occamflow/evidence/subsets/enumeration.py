@@ -52,7 +52,9 @@ def every_subset(spans: Spans, marginal: Marginal, log_prior: Array) -> Iterator
             logs = marginal(stack.ranks, stack.triangles[0, 0] ** 2) + log_prior.take(stack.sizes)
             yield Block(fixed, free, stack.sizes, logs)
             return
-        without, within = _both_ways(stack, spans.least[ends[term] - spans.widths[term] : ends[term]])
+        without, within = _both_ways(
+            stack, spans.least[ends[term] - spans.widths[term] : ends[term]]
+        )
         if 2 * without.triangles.size <= _NUMBERS_PER_STACK:
             both = (np.concatenate(pair, axis=-1) for pair in zip(without, within, strict=True))
             yield from descend(_Stack(*both), term + 1, fixed, [*free, term])
@@ -81,7 +83,10 @@ def by_enumeration(blocks: Callable[[], Iterable[Block]], error: float = 0.0) ->
         if top > to_beat:
             index = np.flatnonzero(block.logs > to_beat)
             index = index[_highest(block.logs[index])]
-            best, best_logs = [*best, *block.subsets(index)], np.append(best_logs, block.logs[index])
+            best, best_logs = (
+                [*best, *block.subsets(index)],
+                np.append(best_logs, block.logs[index]),
+            )
             order = _highest(best_logs)
             best, best_logs = [best[place] for place in order], best_logs[order]
     total = float(log_sum_exp(np.array(totals)))

@@ -9,7 +9,8 @@ from occamflow.inference.problem import log_standard_normal
 _PRIOR_SHARE = 0.02  # of the draws, so that no region is lost for good
 _SIZE_RATIO = 4.0  # subsets whose sizes differ by more than this are described apart
 _LEAST_SHARE = 0.01  # of the states, for a class of sizes to be described at all
-_LEAST_CORRELATION, _MOST_PARENTS = 0.1, 12  # weaker links are mostly the noise of the chains
+_LEAST_CORRELATION = (0.08, 0.25)  # of a link between terms, where the chains are good and poor
+_MOST_PARENTS = 12
 _RIDGE = 0.01  # beside the variance of a term's being in, so that rare terms get no wild slopes
 
 
@@ -25,17 +26,17 @@ class Conditionals:
         means = subsets.mean(0)
         centred = (subsets - means).astype(np.float32)
         covariance = (centred.T @ centred).astype(float) / count
-        sds = np.sqrt(np.diagonal(covariance) + 10 / count)
-        links = np.abs(covariance) / sds / sds[:, None]
+        ridge = 10 / count  # so that it takes ten states to make a rule
+        links = _links(covariance, ridge)
         # No term is ruled in or out, though the more terms there are, the less each may cost.
         self._margins = np.maximum(0.03 / terms, 0.1 * means * (1 - means))
         self._rules = []
         for term in range(terms):
             parents = np.argsort(-links[term, :term])[:_MOST_PARENTS]
-            parents = parents[links[term, parents] > _LEAST_CORRELATION]
+            parents = parents[links[term, parents] > 0]
             features = np.vstack([np.ones(term), parents[:, None] == np.arange(term)])
             products = features @ covariance[:term, :term] @ features.T
-            products += 10 / count * np.eye(len(features))
+            products += ridge * np.eye(len(features))
             slopes = np.linalg.solve(products, features @ covariance[:term, term])
             self._rules.append((means[term] - slopes @ features @ means[:term], parents, slopes))
 
@@ -62,6 +63,17 @@ class Conditionals:
             probability += slopes[1:] @ by_term[parents]
         margin = self._margins[term]
         return probability.clip(margin, 1 - margin, out=probability)
+
+
+def _links(covariance: Array, ridge: float) -> Array:
+    """The correlations between terms at a given size of subset, or zero where they may be noise."""
+    with_size = covariance.sum(0)
+    partial = covariance - np.outer(with_size, with_size) / (with_size.sum() + ridge)
+    sds = np.sqrt(np.abs(np.diagonal(partial)) + ridge)
+    links = np.abs(partial) / sds / sds[:, None]
+    # Most pairs have no link, so the median measures the noise. Four sds are six medians.
+    least = np.clip(6 * np.median(links), *_LEAST_CORRELATION)
+    return np.where(links > least, links, 0)
 
 
 class Proposal:

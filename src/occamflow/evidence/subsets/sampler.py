@@ -26,7 +26,6 @@ _log = logging.getLogger(__name__)
 _CHAINS = 512  # enough to spread NumPy's overhead, and to tell each error to 3%
 _JUMPS, _FLIPS = 8, 4  # in a cycle
 _FIRST_CYCLES, _LONGEST_ROUND = 2, 32
-_LEAST_ROUNDS = 3  # before which the chains may all have missed the same region
 _PATIENCE = 4  # a round is run on to the accuracy if that takes no more than this times its length
 _KEPT = 32  # states of each chain
 _INCLUSION_SHARE = 0.25  # of the accuracy, so that the worst of many terms still lies within it
@@ -46,31 +45,17 @@ class _Estimate(NamedTuple):
         errors = self.error / settings.GOAL, self.inclusion_error.max() / _INCLUSION_SHARE
         return max((max(errors) / accuracy) ** 2, 2 * self.disagreement / settings.DOUBT)
 
+    def agrees_with(self, earlier: "_Estimate", accuracy: float) -> bool:
+        """Chains that are still spreading out give an evidence that grows from round to round."""
+        leeway = max(2 * np.hypot(self.error, earlier.error), accuracy)
+        return bool(abs(self.log_evidence - earlier.log_evidence) < leeway)
+
 
 def by_sampling_subsets(space: Space, accuracy: float, budget: Budget, random: Random) -> Average:
     """To this standard error, or as nearly as the budget allows."""
     tops = summits(space, random)
-    states = _warmed_up(space, tops, random)
-    proposal, record = Proposal(space, states), states.heights.max()
-    states = states.select(slice(-_CHAINS, None))
-    cycles, number = _FIRST_CYCLES, 1
-    while True:
-        run = _Run(Moves(proposal, random), states, budget)
-        estimate = run.extend(cycles)
-        # Chains that are still finding higher ground have not settled, whatever their scatter.
-        is_rising = run.record > record + settings.SURPRISE + states.heights.std()
-        is_last = number > 1 and run.affordable_cycles < _PATIENCE * cycles
-        is_near = number >= _LEAST_ROUNDS and estimate.shortfall(accuracy) < _PATIENCE
-        if is_last or (not is_rising and (is_near or cycles == _LONGEST_ROUND)):
-            while (shortfall := estimate.shortfall(accuracy)) > 1 and run.affordable_cycles:
-                wanted = np.ceil(run.cycles * np.clip(shortfall - 1, 0.2, 1))
-                estimate = run.extend(min(int(wanted), run.affordable_cycles))
-            is_rising = run.record > record + settings.SURPRISE + states.heights.std()
-            if not (is_rising and run.affordable_cycles):
-                break
-        proposal, record = Proposal(space, run.kept), max(record, run.record)
-        cycles, number = min(2 * cycles, _LONGEST_ROUND), number + 1
-
+    run = _settled_run(space, _warmed_up(space, tops, random), accuracy, budget, random)
+    estimate, states = run.estimate, run.states
     kept = run.kept
 
     def draw(count: int, random: Random) -> tuple[Array, Array]:
@@ -83,8 +68,28 @@ def by_sampling_subsets(space: Space, accuracy: float, budget: Budget, random: R
         *_best(space, kept, tops, estimate.log_evidence),
     )
     log_evidence = estimate.log_evidence if run.record > IMPOSSIBLE else -np.inf
-    diagnostics = _diagnostics(space, estimate, kept, is_rising, accuracy)
+    diagnostics = _diagnostics(space, estimate, kept, run.is_rising, accuracy)
     return Average(log_evidence, estimate.error, inclusion, draw, diagnostics)
+
+
+def _settled_run(
+    space: Space, history: States, accuracy: float, budget: Budget, random: Random
+) -> "_Run":
+    """Ever longer rounds, each under a proposal fitted to the one before. Only the last counts."""
+    states, record = history.select(slice(-_CHAINS, None)), history.heights.max()
+    cycles, previous = _FIRST_CYCLES, None
+    while True:
+        run = _Run(Moves(Proposal(space, history), random), states, record, budget)
+        run.extend(cycles)
+        if previous:
+            is_steady = not run.is_rising and run.estimate.agrees_with(previous, accuracy)
+            is_near = run.estimate.shortfall(accuracy) < _PATIENCE or cycles == _LONGEST_ROUND
+            if (is_steady and is_near) or run.affordable_cycles < _PATIENCE * cycles:
+                run.extend_to(accuracy)
+                if not (run.is_rising and run.affordable_cycles):
+                    return run
+        history, record, previous = run.kept, max(record, run.record), run.estimate
+        cycles = min(2 * cycles, _LONGEST_ROUND)
 
 
 def _warmed_up(space: Space, tops: States, random: Random) -> States:
@@ -110,8 +115,12 @@ def _move_locally(moves: Moves, states: States) -> None:
 class _Run:
     """Chains under one proposal, and all that the estimates need of where they have been."""
 
-    def __init__(self, moves: Moves, states: States, budget: Budget) -> None:
-        self._moves, self._states, self._budget = moves, states, budget
+    estimate: _Estimate
+
+    def __init__(self, moves: Moves, states: States, record: float, budget: Budget) -> None:
+        """`record` is the greatest height of the earlier rounds."""
+        self._moves, self.states, self._budget = moves, states, budget
+        self._earlier_record = record
         self._start = budget.spent
         self.cycles = 0
         self.record = -np.inf
@@ -130,8 +139,19 @@ class _Run:
     def affordable_cycles(self) -> int:
         return int(min(self._budget.left * self.cycles / (self._budget.spent - self._start), 1e9))
 
-    def extend(self, cycles: int) -> _Estimate:
-        space, states = self._moves.space, self._states
+    @property
+    def is_rising(self) -> bool:
+        """Chains that still find higher ground have not settled, whatever their scatter."""
+        leeway = settings.SURPRISE + self.states.heights.std()
+        return bool(self.record > self._earlier_record + leeway)
+
+    def extend_to(self, accuracy: float) -> None:
+        while (shortfall := self.estimate.shortfall(accuracy)) > 1 and self.affordable_cycles:
+            wanted = np.ceil(self.cycles * np.clip(shortfall - 1, 0.2, 1))
+            self.extend(min(int(wanted), self.affordable_cycles))
+
+    def extend(self, cycles: int) -> None:
+        space, states = self._moves.space, self.states
         for _ in range(cycles):
             at_chains, at_draws, held = self._moves.jump(states, _JUMPS)
             self._at_chains.append(at_chains)
@@ -144,7 +164,7 @@ class _Run:
             self._budget.spend(_CHAINS * (_JUMPS + _FLIPS) * _WORK_PER_TERM * space.terms)
         shares = self._held / (self.cycles * _JUMPS)
         variances = shares.var(0, ddof=1)
-        estimate = _Estimate(
+        self.estimate = estimate = _Estimate(
             *_bridge(np.concatenate(self._at_chains), np.concatenate(self._at_draws)),
             shares.mean(0),
             np.sqrt(variances / _CHAINS),
@@ -154,12 +174,11 @@ class _Run:
             "%d cycles: ln Z = %.3f +- %.3f, inclusion +- %.4f",
             *(self.cycles, *estimate[:2], estimate.inclusion_error.max()),
         )
-        return estimate
 
     def _note(self, step: int) -> None:
-        self.record = max(self.record, self._states.heights.max())
+        self.record = max(self.record, self.states.heights.max())
         if step % self._thinning == 0:
-            self._history.append(States(*map(np.copy, self._states)))
+            self._history.append(States(*map(np.copy, self.states)))
         if len(self._history) > _KEPT:
             self._history, self._thinning = self._history[::2], 2 * self._thinning
 

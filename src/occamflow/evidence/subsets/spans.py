@@ -30,7 +30,9 @@ class Spans:
         self.total = float(triangle[:, -1] @ triangle[:, -1])
         # With fewer rows than columns, the triangle ends in rows of zeros.
         self._rows = int(np.flatnonzero(triangle.any(1)).max(initial=0)) + 1
-        self._least_pivots = np.append(np.maximum(self.least, np.sqrt(_SAFE_SHARE)), _SAFE_SHARE**0.5)
+        self._least_pivots = np.append(
+            np.maximum(self.least, np.sqrt(_SAFE_SHARE)), _SAFE_SHARE**0.5
+        )
 
     def fit(self, subsets: Array) -> tuple[Array, Array]:
         """The rank of each subset, and its residual sum of squares."""
