@@ -71,3 +71,16 @@ def resample(weights: Array, count: int, random: Random) -> Array:
 def choose(log_weights: Array, random: Random) -> Array:
     """One index from each row, in proportion to its weights."""
     return (log_weights + random.gumbel(size=log_weights.shape)).argmax(-1)
+
+
+def by_count(chosen: Array) -> Iterator[tuple[Array, Array]]:
+    """Rows of booleans that choose equally many columns: their indices, and those of the columns.
+
+    They come in blocks that are small enough to hold a square matrix for each row.
+    """
+    counts = np.count_nonzero(chosen, axis=1)
+    for count in np.unique(counts).tolist():
+        members = np.flatnonzero(counts == count)
+        columns = (np.flatnonzero(chosen[members]) % chosen.shape[1]).reshape(len(members), count)
+        for some in slices(len(members), 2**18 // (count + 1) ** 2):
+            yield members[some], columns[some]

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from occamflow.arrays import Array, Random
+from occamflow.evidence.likelihood.base import Draws
 from occamflow.inference.integral import SOUND, Diagnostics
 
+SUBSET_SAMPLING = "subset sampling"
 BEST_SUBSETS = 100  # that are listed
 
 
@@ -29,3 +31,13 @@ class Average(NamedTuple):
     # So many subsets from the posterior, and the continuous axes that go with each.
     draw: Callable[[int, Random], tuple[Array, Array]]
     diagnostics: Diagnostics = SOUND
+
+
+class Solution(NamedTuple):
+    """An average, with what else a model's evidence holds."""
+
+    average: Average
+    method: str
+    max_log_likelihood: float
+    warnings: tuple[str, ...]
+    complete: Callable[[Array, Array, Random], Draws]  # from what the average draws

@@ -1,17 +1,15 @@
 """Least squares on subsets of some columns: the rank of each, and what it leaves unexplained."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from occamflow.arrays import Array, slices
+from occamflow.arrays import Array, by_count
 
 # Cholesky's method squares the condition number. It serves a subset only if this share of the
 # square of each column, and of y, is new. The ridge lets it finish on the others.
 _SAFE_SHARE, _RIDGE = 1e-5, 1e-13
-_NUMBERS_PER_BLOCK = 2**18
 
 
 class Spans:
@@ -80,13 +78,3 @@ class Spans:
         rank = int(np.count_nonzero(np.abs(factors.diagonal()) > 1))
         rotated = lapack.dormqr("L", "T", factors[:, : len(scales)], scales, rows[:, -1:], 1)[0]
         return rank, float(np.sum(rotated[rank:] ** 2))
-
-
-def by_count(chosen: Array) -> Iterator[tuple[Array, Array]]:
-    """Blocks of rows that choose equally many columns: their indices, and those of the columns."""
-    counts = np.count_nonzero(chosen, axis=1)
-    for count in np.unique(counts).tolist():
-        members = np.flatnonzero(counts == count)
-        columns = (np.flatnonzero(chosen[members]) % chosen.shape[1]).reshape(len(members), count)
-        for some in slices(len(members), _NUMBERS_PER_BLOCK // (count + 1) ** 2):
-            yield members[some], columns[some]

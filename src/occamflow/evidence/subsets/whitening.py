@@ -8,8 +8,7 @@ likelihood that they see is exact.
 
 import numpy as np
 
-from occamflow.arrays import Array
-from occamflow.evidence.subsets.spans import by_count
+from occamflow.arrays import Array, by_count
 
 
 class Whitening:
@@ -50,6 +49,13 @@ class Whitening:
             log_factors[members] = 0.5 * (own**2 - placed**2).sum(1)
             log_factors[members] -= np.log(np.einsum("sii->si", roots)).sum(1)
         return points, log_factors
+
+    def of_other_axes(self, points: Array) -> Array:
+        """The deviates of points on the axes that every subset has, when all terms are in."""
+        always = self.always
+        units = np.eye(always + 1, len(self._absent), k=-1)
+        images = self(np.ones((always + 1, len(self._widths)), dtype=bool), units)[0][:, :always]
+        return np.linalg.solve((images[1:] - images[0]).T, (points - images[0]).T).T
 
     def work(self, subsets: Array) -> float:
         """Roughly in nanoseconds."""

@@ -1,0 +1,133 @@
+"""Subsets sampled together with whatever continuous parameters cannot be integrated out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, take
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.likelihood.gaussian import with_normal_reductions
+from occamflow.evidence.problem import ModelProblem
+from occamflow.evidence.reductions import exact_problem
+from occamflow.evidence.subsets.members import member
+from occamflow.evidence.subsets.space import Space, likeness_of
+from occamflow.evidence.subsets.whitening import Whitening
+from occamflow.inference.budget import Budget
+from occamflow.model.distributions import DISTRIBUTIONS, NORMAL
+from occamflow.model.expression import ONE, Number
+from occamflow.model.law import Law
+from occamflow.model.model import Model
+from occamflow.model.selection import INCLUSION_RATE, Selection
+from occamflow.model.simulation import basis_functions
+
+_SPACING = 3e-3  # of an sd, for finite differences
+
+
+class Joint(NamedTuple):
+    space: Space
+    complete: Callable[[Array, Array, Random], Draws]  # from subsets and points of the space
+
+
+def joint(
+    model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
+) -> Joint:
+    """`guide` holds draws of every parameter, from near the posterior."""
+    if selection.coefficients:
+        return _WithCoefficients(model, selection, guide, budget).joint(guide, random)
+    return _with_basis(model, selection, guide, budget, random)
+
+
+def _with_basis(
+    model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
+) -> Joint:
+    """Under the default prior, whose coefficients the likelihood itself integrates."""
+    laws = {name: law for name, law in model.prior.laws.items() if name != INCLUSION_RATE}
+    laws |= dict.fromkeys(selection.switches, Law(DISTRIBUTIONS["point"], (ONE,)))
+    likelihood = exact_problem(replace(model, prior=model.prior.with_laws(laws))).likelihood
+    # The switches are no axes of this problem. They are set for each point.
+    problem = ModelProblem(likelihood, dict.fromkeys(selection.switches, np.ones((1, 1))), budget)
+
+    def log_likelihood(subsets: Array, points: Array) -> Array:
+        problem.spend(len(points), len(points) * problem.cost)
+        return likelihood(problem.values(points, selection.switched(subsets)), random)
+
+    def complete(subsets: Array, points: Array, random: Random) -> Draws:
+        return likelihood.complete(problem.values(points, selection.switched(subsets)), random)
+
+    own = next(own for own in model.with_blocks if own.block and own.block.switches)
+    assert own.block is not None
+    functions = basis_functions(own, take(guide, slice(1)))[0, own.block.always.size :]
+    functions = functions - functions.mean(1, keepdims=True)
+    widths = np.array([term.size for term in own.block.terms if term.switch])
+    likeness = likeness_of(functions @ functions.T, widths)
+    starts = problem.points_of(guide)
+    return Joint(Space(log_likelihood, selection.log_prior, likeness, starts, starts.shape[1]), complete)
+
+
+class _WithCoefficients:
+    """Under `prior=`, where the coefficients are parameters and a term is out if they are zero.
+
+    Whitening needs their prior to be normal. So each gets a normal stand-in, which pulls on it as
+    its true prior does near the posterior, and the likelihood takes the ratio of the two.
+    """
+
+    def __init__(self, model: Model, selection: Selection, guide: Values, budget: Budget) -> None:
+        self._selection, self._budget = selection, budget
+        self._names = names = list(selection.switch_of)
+        self._law = law = model.prior[names[0]]
+        low, centre, high = (np.median(law.from_score(np.full(1, z), guide)) for z in (-1, 0, 1))
+        drawn = np.hstack([guide[name] for name in names])
+        is_in = drawn != 0
+        scores = np.nan_to_num(law.to_score(drawn, guide), posinf=0, neginf=0)
+        squares = np.sum(is_in * (drawn - centre) ** 2, 0) + ((high - low) / 2 or 1.0) ** 2
+        self._centre, self._sds = centre, np.sqrt(squares / (np.sum(is_in * scores**2, 0) + 1))
+
+        full = member(model, selection, np.ones(len(selection.labels), dtype=bool))
+        stand_ins = (Law(NORMAL, (Number(float(centre)), Number(sd))) for sd in self._sds.tolist())
+        prior = full.prior.with_laws(full.prior.laws | dict(zip(names, stand_ins, strict=True)))
+        self._problem = ModelProblem(with_normal_reductions(replace(full, prior=prior)), {}, budget)
+
+        # The problem's axes in the order of the whitening: the others, and then the coefficients.
+        places = {name: place for place, name in enumerate(names)}
+        self._order = np.argsort([places.get(name, -1) for name in self._problem.names], kind="stable")
+        self._always = len(self._order) - len(names)
+
+    def joint(self, guide: Values, random: Random) -> Joint:
+        selection, order, always = self._selection, self._order, self._always
+        points = self._problem.points_of(guide)
+        centre, spacings = points.mean(0), _SPACING * np.maximum(points.std(0), 1e-6)
+        _, gradient, curvature = self._problem.expansion(centre[None], spacings[None])
+        curvature = curvature[0][order][:, order]
+        widths = np.array([len(names) for names in selection.coefficients])
+        absent = np.concatenate([np.zeros(always), -self._centre / self._sds])
+        self._whitening = Whitening(centre[order], gradient[0, order], curvature, widths, absent)
+
+        starts = random.standard_normal(points.shape)
+        starts[:, :always] = self._whitening.of_other_axes(points[:, order[:always]])
+        cross = curvature[:always, always:]
+        explained = cross.T @ np.linalg.solve(curvature[:always, :always] + np.eye(always), cross)
+        likeness = likeness_of(curvature[always:, always:] - explained, widths)
+        space = Space(self._log_likelihood, selection.log_prior, likeness, starts, always)
+        return Joint(space, self._complete)
+
+    def _values(self, subsets: Array, deviates: Array) -> tuple[dict[str, Array], Array]:
+        """The parameters, and the ln of the factor that turns their prior into a standard normal."""
+        points, log_factors = self._whitening(subsets, deviates)
+        others = self._problem.values(points[:, np.argsort(self._order)])
+        is_in, scores = self._whitening.active(subsets)[:, self._always :], points[:, self._always :]
+        coefficients = np.where(is_in, self._centre + self._sds * scores, 0.0)
+        values = others | dict(zip(self._names, coefficients.T[..., None], strict=True))
+        log_stand_ins = -0.5 * scores**2 - np.log(self._sds) - LOG_ROOT_TWO_PI
+        log_ratios = self._law.log_density(coefficients, values) - log_stand_ins
+        return values, log_factors + np.sum(log_ratios, axis=1, where=is_in)
+
+    def _log_likelihood(self, subsets: Array, deviates: Array) -> Array:
+        values, log_factors = self._values(subsets, deviates)
+        work = len(subsets) * self._problem.cost + self._whitening.work(subsets)
+        self._problem.spend(len(subsets), work)
+        return self._problem.likelihood(values) + log_factors
+
+    def _complete(self, subsets: Array, deviates: Array, random: Random) -> Draws:
+        return self._problem.likelihood.complete(self._values(subsets, deviates)[0], random)

@@ -1,0 +1,98 @@
+"""The evidence of a model with `subsets`, by the best route that its structure allows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow.arrays import IMPOSSIBLE, Random, random_stream
+from occamflow.evidence.concavity import is_log_concave
+from occamflow.evidence.edges import edge_warnings
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.numerics import numerics
+from occamflow.evidence.result import Evidence
+from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Solution
+from occamflow.evidence.subsets.conjugate import Conjugate
+from occamflow.evidence.subsets.joint import joint
+from occamflow.evidence.subsets.members import member, one_by_one
+from occamflow.evidence.subsets.sampler import by_sampling_subsets
+from occamflow.inference.budget import Budget
+from occamflow.model.model import Model
+from occamflow.model.selection import Selection
+
+# The evidence of a model without subsets, to an accuracy and within a budget.
+Engine = Callable[[Model, float, Budget], Evidence]
+
+_ROUGH = 0.3  # the accuracy of the fits that only guide the chains
+_GUIDING_SHARE = 0.15  # of the budget, for each of those
+_GUIDING_DRAWS = 512
+_WORK_PER_MEMBER = 1e7  # besides what its integration counts
+_MEMBERS_SHARE = 0.25  # of the budget, that rough fits of all the subsets might take
+
+
+def averaged_evidence(
+    model: Model, seed: int, accuracy: float, outer: Budget, engine: Engine
+) -> Evidence:
+    selection = model.selection
+    assert selection is not None
+    random = random_stream(seed, model.name, "evidence")
+    budget = Budget.usual(model.rows * len(selection.labels), accuracy, outer)
+    if conjugate := Conjugate.of(model, selection):
+        solution = conjugate.solve(accuracy, budget, random)
+    else:
+        solution = _with_other_parameters(model, selection, accuracy, budget, random, engine)
+    average = solution.average
+    if not average.log_evidence > IMPOSSIBLE:
+        return replace(Evidence.ruled_out(solution.method), diagnostics=average.diagnostics)
+
+    def draw(count: int) -> Draws:
+        random = random_stream(seed, model.name, "posterior")
+        with numerics():
+            subsets, points = average.draw(count, random)
+            draws = solution.complete(subsets, points, random)
+        return draws._replace(values=draws.values | selection.draws_given(subsets, random))
+
+    return Evidence(
+        average.log_evidence,
+        average.error,
+        solution.max_log_likelihood,
+        solution.method,
+        solution.warnings,
+        draw,
+        average.diagnostics,
+        average.inclusion,
+    )
+
+
+def _with_other_parameters(
+    model: Model,
+    selection: Selection,
+    accuracy: float,
+    budget: Budget,
+    random: Random,
+    engine: Engine,
+) -> Solution:
+    """A rough fit with every term in shows what one subset costs, and where chains should start."""
+    terms = len(selection.labels)
+    full = member(model, selection, np.ones(terms, dtype=bool))
+    rough = engine(full, _ROUGH, budget.part(_GUIDING_SHARE))
+    # Chains are quicker, but are sure to find all the mass only if each subset has one mode.
+    is_affordable = 2**terms * (budget.spent + _WORK_PER_MEMBER) < _MEMBERS_SHARE * budget.left
+    if is_affordable and not (rough.draw and is_log_concave(full)):
+        return one_by_one(model, selection, lambda own: engine(own, accuracy, budget.part(0.5)))
+
+    guide = (
+        rough.draw(_GUIDING_DRAWS).values
+        if rough.draw
+        else full.prior.spread(_GUIDING_DRAWS, random)
+    )
+    # The terms that are out move everything else, so a first run guides the one that counts.
+    for goal, share in ((max(accuracy, _ROUGH), _GUIDING_SHARE), (accuracy, 1.0)):
+        own = budget.part(share)
+        space, complete = joint(model, selection, guide, own, random)
+        average = by_sampling_subsets(space, goal, own, random)
+        guide, logs = complete(*average.draw(_GUIDING_DRAWS, random), random)
+    empty = member(model, selection, np.zeros(terms, dtype=bool))
+    warnings = tuple(edge_warnings(empty, guide, empty.angles))
+    best = max(rough.max_log_likelihood, float(logs.max()))
+    return Solution(average, SUBSET_SAMPLING, best, warnings, complete)
