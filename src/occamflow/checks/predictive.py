@@ -6,15 +6,19 @@ without simulating. The median over draws is below p with probability 2p at most
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
-from occamflow.arrays import Array, Random, random_stream
+from occamflow.arrays import Array, Random, Values, random_stream
 from occamflow.checks import misfits
 from occamflow.checks.posterior import Posterior, with_coefficients
 from occamflow.checks.residuals import scores_and_curves
 from occamflow.evidence.prediction import curve_columns
+from occamflow.model.observation import Observation
+from occamflow.model.program import Program
 from occamflow.store.checks import FAILING, TOO_LITTLE_SCATTER, described_check, texts
 from occamflow.study.study import Study
 
@@ -31,24 +35,42 @@ _ON_ALL = {
     "shape": misfits.shape,
 }
 _ALONG = {"trend": misfits.trend, "changing spread": misfits.changing_spread}
-_TESTS = (*_ON_ALL, *_ALONG)
+_TESTS = (*_ON_ALL, *_ALONG, "number of events")
+
+
+class _Check(NamedTuple):
+    """Of one statement. All is NaN if it fits to rounding, which leaves nothing to check."""
+
+    p_value: float
+    scatter: float
+    outlier_row: int
+    test_p_value: Array
+    along: list[str]
+
+    @property
+    def fits(self) -> bool:
+        return not self.p_value < FAILING
 
 
 def predictive_check(
     study: Study, ranked: Sequence[str], posterior_of: Callable[[str], Posterior]
 ) -> xr.Dataset:
-    """The leading models, and the next ones until one passes."""
-    orders = _orders(study)
-    rows: dict[str, dict[str, Array]] = {}
-    for name in ranked[:_MOST_CHECKED] if study.data.rows else ():
-        if len(rows) >= _ALWAYS_CHECKED and any(row["fits"] for row in rows.values()):
+    """The leading models, and the next until one passes. Details are of the worst statement."""
+    orders = {
+        column: _orders(study, column) for column, data in study.datasets.items() if data.rows
+    }
+    checks: dict[str, dict[str, _Check]] = {}
+    for name in ranked[:_MOST_CHECKED] if orders else ():
+        if len(checks) >= _ALWAYS_CHECKED and any(_worst(own)[1].fits for own in checks.values()):
             break
-        rows[name] = _check(posterior_of(name), orders, random_stream(study.seed, name, "check"))
+        checks[name] = _checks(posterior_of(name), orders, random_stream(study.seed, name, "check"))
+    worst = [_worst(own) for own in checks.values()]
 
     def stacked(key: str, kind: type, *dimensions: str) -> tuple[tuple[str, ...], Array]:
-        values: Array = np.array([row[key] for row in rows.values()], dtype=kind)
-        return ("model", *dimensions), values.reshape(len(rows), *[len(_TESTS)] * len(dimensions))
+        values: Array = np.array([getattr(check, key) for _, check in worst], dtype=kind)
+        return ("model", *dimensions), values.reshape(len(worst), *[len(_TESTS)] * len(dimensions))
 
+    p_values = np.array([[own[column].p_value for column in orders] for own in checks.values()])
     variables = {
         "fits": stacked("fits", bool),
         "p_value": stacked("p_value", float),
@@ -56,46 +78,76 @@ def predictive_check(
         "outlier_row": stacked("outlier_row", int),
         "test_p_value": stacked("test_p_value", float, "test"),
         "along": stacked("along", str, "test"),
+        "worst_observed": ("model", texts(column for column, _ in worst)),
+        "observed_p_value": (("model", "observed"), p_values.reshape(len(worst), len(orders))),
     }
-    return described_check(variables, model=texts(rows), test=texts(_TESTS))
+    return described_check(
+        variables, model=texts(checks), test=texts(_TESTS), observed=texts(orders)
+    )
 
 
-def _orders(study: Study) -> dict[str, Array]:
-    """The rows in the order of each column that some model's curve uses.
+def _worst(checks: Mapping[str, _Check]) -> tuple[str, _Check]:
+    return min(checks.items(), key=lambda item: np.nan_to_num(item[1].p_value, nan=2))
+
+
+def _orders(study: Study, column: str) -> dict[str, Array]:
+    """The rows of an observed column, in the order of each column that some model's curve uses.
 
     The file's own order is never used, even for ties: it may be that of the observed column.
     """
-    distinct = {(model.law, model.block): model for model in study.models.values()}
-    names = dict.fromkeys(name for model in distinct.values() for name in curve_columns(model))
-    shuffled = random_stream(study.seed, "ties").permutation(study.data.rows)
+    observations = (model.observation(column) for model in study.models.values())
+    distinct = {(own.law, own.block): own for own in observations}
+    names = dict.fromkeys(name for own in distinct.values() for name in curve_columns(own))
+    data = study.datasets[column]
+    shuffled = random_stream(study.seed, "ties").permutation(data.rows)
     return {
-        study.labels[name]: shuffled[np.argsort(study.data.columns[name][shuffled], kind="stable")]
-        for name in list(names)[:_MOST_COLUMNS]
+        study.labels[name]: shuffled[np.argsort(data.columns[name][shuffled], kind="stable")]
+        for name in [name for name in names if name in data.columns][:_MOST_COLUMNS]
     }
 
 
-def _check(posterior: Posterior, orders: Mapping[str, Array], random: Random) -> dict[str, Array]:
+def _checks(
+    posterior: Posterior, orders: Mapping[str, Mapping[str, Array]], random: Random
+) -> dict[str, _Check]:
     model = posterior.model
-    count = int(np.clip(_SCORES / model.data.rows, _FEWEST_DRAWS, _MOST_DRAWS))
+    count = int(np.clip(_SCORES / model.rows, _FEWEST_DRAWS, _MOST_DRAWS))
     draws = with_coefficients(model, posterior.values, count, random)
-    chances, along = np.full(len(_TESTS), np.nan), [""] * len(_TESTS)
-    scatter, row = np.nan, 0
-    if found := scores_and_curves(model, draws, random):
-        scores, curves = found
-        tested = [(np.median(test(scores)), "") for test in _ON_ALL.values()]
-        tested += _along_columns(dict(_ordered(scores, curves, orders, random)))
-        # Each is allowed for being the worst of several.
-        chances = np.minimum(len(tested) * np.array([chance for chance, _ in tested]), 1)
-        along = [column for _, column in tested]
-        scatter = np.median(np.sqrt((scores**2).mean(1)))
-        row = model.data.number_of(np.median(np.abs(scores), axis=0).argmax())
-    counts = np.array(
-        [test != TOO_LITTLE_SCATTER or scatter < misfits.GROSSLY_SMALL for test in _TESTS]
-    )
-    p_value = chances[counts].min()
-    values = (not p_value < FAILING, p_value, scatter, row, chances, along)
-    keys = ("fits", "p_value", "scatter", "outlier_row", "test_p_value", "along")
-    return dict(zip(keys, map(np.asarray, values), strict=True))
+    return {
+        column: _check(model.observation(column), draws, own, len(orders), random)
+        for column, own in orders.items()
+    }
+
+
+def _check(
+    observation: Observation,
+    draws: Values,
+    orders: Mapping[str, Array],
+    statements: int,
+    random: Random,
+) -> _Check:
+    found = scores_and_curves(observation, draws, random)
+    if found is None:
+        return _Check(np.nan, np.nan, 0, np.full(len(_TESTS), np.nan), [""] * len(_TESTS))
+    scores, curves = found
+    tested = [(np.median(test(scores)), "") for test in _ON_ALL.values()]
+    tested += _along_columns(dict(_ordered(scores, curves, orders, random)))
+    made = statements * (len(tested) + observation.has_random_rows)
+    tested.append((np.median(_number_of_rows(observation, draws)), ""))
+    # Each is allowed for being the worst of several.
+    chances = np.minimum(made * np.array([chance for chance, _ in tested]), 1)
+    scatter = np.median(np.sqrt((scores**2).mean(1)))
+    row = observation.data.number_of(np.median(np.abs(scores), axis=0).argmax())
+    counts = [test != TOO_LITTLE_SCATTER or scatter < misfits.GROSSLY_SMALL for test in _TESTS]
+    return _Check(chances[counts].min(), scatter, row, chances, [column for _, column in tested])
+
+
+def _number_of_rows(observation: Observation, draws: Values) -> Array:
+    """The chance of a number of events as far from the expected one. Other rows are given."""
+    law, data = observation.law, observation.data
+    if law.distribution.expected_rows is None:
+        return np.ones(1)
+    (mean,) = Program([law.formula(law.distribution.expected_rows)], data)(draws)
+    return 2 * np.minimum(special.pdtr(data.rows, mean), special.pdtrc(data.rows - 1, mean))
 
 
 def _ordered(

@@ -43,8 +43,9 @@ def prior_average(
     """
     from scipy.stats import qmc  # slow to import
 
-    nets = [qmc.Sobol(len(names), bits=52, rng=stream) for stream in random.spawn(_COPIES)]
-    factors = np.array([(stretch or {}).get(name, 1.0) for name in names])
+    axes = prior.axes(names)
+    nets = [qmc.Sobol(len(axes), bits=52, rng=stream) for stream in random.spawn(_COPIES)]
+    factors = np.array([(stretch or {}).get(name, 1.0) for name in axes])
     sums: Array | float = 0.0
     weights: Array | float = 0.0
     drawn, more = 0, 1 << max(int(np.log2(min(points) / _COPIES)), 0)
@@ -53,7 +54,7 @@ def prior_average(
             cube = np.concatenate([net.random(some.stop - some.start) for net in nets])
             standard = special.ndtri(cube + 2.0**-53)
             scores = standard * factors
-            found = function(prior.values(dict(zip(names, scores.T[..., None], strict=True))))
+            found = function(prior.values(prior.split(names, scores)))
             is_far = np.abs(scores).max(1, keepdims=True) > _ORDINARY_SCORE
             is_kept = ~np.isnan(found) & (np.isfinite(found) | ~is_far)
             ratios = is_kept * np.exp(0.5 * (standard**2 - scores**2).sum(1, keepdims=True))
@@ -78,7 +79,7 @@ def grid_average(
 
     On a few smooth dimensions that gives many more digits than nets do. Nothing if it fails.
     """
-    if (2 * _FIRST_NODES) ** len(stretch) > most:
+    if prior.groupings.keys() & stretch.keys() or (2 * _FIRST_NODES) ** len(stretch) > most:
         return None
     nodes, earlier = _FIRST_NODES, []
     while (points := nodes ** len(stretch)) <= most and nodes <= _MOST_NODES:

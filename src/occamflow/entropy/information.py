@@ -20,7 +20,7 @@ from occamflow.evidence.engine import Task
 from occamflow.evidence.likelihood.base import count_points
 from occamflow.inference.budget import Progress
 from occamflow.model.model import Model
-from occamflow.model.simulation import is_defined, prior_values, replicates
+from occamflow.model.simulation import DataSets, is_defined, prior_values, replicates
 
 # What each stage may cost at the default accuracy, in the nanoseconds of `Problem.cost`.
 BUDGET = 3e10
@@ -30,7 +30,7 @@ _LEAST_CHECKS = 32
 _FEWEST_CHECKS = 8  # even if they cost more than the budget
 
 # A number for each data set, given the parameters that made it.
-Term = Callable[[Array, Values, Random], Array]
+Term = Callable[[DataSets, Values, Random], Array]
 
 
 class Estimate(NamedTuple):
@@ -65,7 +65,7 @@ def information(
         )
         return Estimate(float(mean.value[0]), float(mean.error[0]))
 
-    def gain(sets: Array, truth: Values, random: Random) -> Array:
+    def gain(sets: DataSets, truth: Values, random: Random) -> Array:
         given = Batch(full, sets, linear, integrate_noise=False).at_values(truth)
         return given - quick(sets, truth, random)
 
@@ -104,12 +104,12 @@ def _excess(
 
 def simulated(
     model: Model, values: Values, random: Random
-) -> Iterator[tuple[Array, Values, Array]]:
+) -> Iterator[tuple[Array, Values, DataSets]]:
     """A data set for each point that can give one, a few at a time: its index, values and rows."""
     count = count_points(values)
     usable = np.flatnonzero(is_defined(model, values, count))
-    for some in slices(len(usable), max(_CELLS // model.data.rows, 2)):
+    for some in slices(len(usable), max(_CELLS // model.rows, 2)):
         truth = take(values, usable[some])
         sets = replicates(model, truth, some.stop - some.start, random)
-        if (finite := np.flatnonzero(np.isfinite(sets).all(1))).size:
+        if (finite := np.flatnonzero(sets.is_finite)).size:
             yield usable[some][finite], take(truth, finite), sets[finite]

@@ -37,7 +37,7 @@ def parameter_weight(
         goal = _SIDE_ACCURACY if place else min(accuracy / 2, task.accuracy)
         divergence = Divergence(full, [reference]).refine()
         spread = divergence(full.prior.spread(64, random_stream(0)))[:, 0]
-        if reference.family is None and np.ptp(spread) == 0:  # which tilts nothing
+        if reference.is_flat and np.ptp(spread) == 0:  # which tilts nothing
             weights.append((spread[0], divergence.error, CLOSED_FORM, ()))
             tilted.append(evidence_of(task, progress))
             continue
@@ -67,7 +67,8 @@ def _integrate(
 ) -> tuple[ModelProblem, Integral]:
     """The tilt over the prior, alone or times the likelihood of the data."""
     model = divergence.model
-    is_conjugate = model.is_gaussian and divergence.references[0].is_gaussian
+    lone, reference = model.lone, divergence.statements[0].references[0]
+    is_conjugate = lone and lone.is_gaussian and not lone.transform and reference.is_gaussian
 
     def likelihood(own: Model, only_normal: bool = False) -> Likelihood:
         if is_conjugate:
@@ -85,4 +86,7 @@ def _draw(task: Task, problem: ModelProblem, integral: Integral, count: int) -> 
         points = Ordering.of(problem).tidy(integral.draw(count, random))
         values = problem.complete(points, random).values
         logs = plain_likelihood(problem.model)(values | {"": np.zeros((count, 1))})
-        return Draws(values, basis_coefficients(task.model, values), logs)
+        bases = task.model.with_blocks
+        return Draws(
+            values | {own.coefficients: basis_coefficients(own, values) for own in bases}, logs
+        )

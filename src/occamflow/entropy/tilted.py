@@ -14,9 +14,8 @@ from occamflow.evidence.likelihood.base import (
     in_blocks,
     over_rows,
 )
-from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
-from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.triangles import stacked_triangles
 from occamflow.model.expression import ZERO
 from occamflow.model.linearity import linear_form
@@ -25,7 +24,7 @@ from occamflow.model.program import Program
 
 
 def plain_likelihood(model: Model) -> Likelihood:
-    return Gaussian(model, (), integrate_noise=False) if model.is_gaussian else Pointwise(model)
+    return with_normal_reductions(model, integrate_noise=False)
 
 
 class Tilted(Likelihood):
@@ -35,12 +34,11 @@ class Tilted(Likelihood):
         self.model, self._divergence = model, divergence
         self.is_of_the_data, self.is_plain = with_data, False
         self._data = plain_likelihood(model) if with_data else None
-        self._centre = Program([model.law.formula(model.law.distribution.centre)], model.data)
-        reference = divergence.references[0]
-        self._width = np.full(1, np.inf)
-        if family := reference.family:
-            low, high = (family.from_score(np.full(1, z), reference.arguments) for z in (-1.0, 1.0))
-            self._width = (high - low + family.is_discrete) / 2
+        self._centres = [
+            (Program([own.law.formula(own.law.distribution.centre)], own.data), own)
+            for own in model.observations
+        ]
+        self._widths = [own.references[0].width for own in divergence.statements]
         self.row_parameters = model.prior.names
         self.cost = self.completion_cost = divergence.cost + (self._data.cost if self._data else 0)
 
@@ -50,14 +48,21 @@ class Tilted(Likelihood):
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
         own = self._data.probe(values)[1] if self._data else []
-        return self(values), [*own, self._centre(values)[0] / self._width]
+        centres = (
+            observation.in_own_units(centre(values)[0]) / width
+            for (centre, observation), width in zip(self._centres, self._widths, strict=True)
+        )
+        return self(values), [*own, *centres]
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        own = self._data.fisher_steps(arguments[:-1], steps[:-1]) if self._data else []
-        return [*own, *over_rows(steps[-1:], self.model.data.rows)]
+        first = -len(self._centres)
+        found = self._data.fisher_steps(arguments[:first], steps[:first]) if self._data else []
+        for step, observation in zip(steps[first:], self.model.observations, strict=True):
+            found += over_rows([step], observation.data.rows)
+        return found
 
     def complete(self, values: Values, random: Random) -> Draws:
-        return Draws(dict(values), None, self(values))
+        return Draws(dict(values), self(values))
 
 
 class TiltedGaussian(Likelihood):
@@ -71,18 +76,19 @@ class TiltedGaussian(Likelihood):
     ) -> None:
         self.model, self._divergence, self._with_data = model, divergence, with_data
         self.is_of_the_data, self.is_plain = with_data, False
-        self._reference = divergence.references[0]
+        (self._observation,), (self._statement,) = model.observations, divergence.statements
+        self._reference, data = self._statement.references[0], self._observation.data
         self._linear = LinearParameters(model.prior, linear)
         self.integrated, self.is_noisy = self._linear.names, self._linear.is_noisy
-        mean, sd = model.law.arguments
+        mean, sd = self._observation.law.arguments
         form = linear_form(mean, self.integrated)
         assert form is not None
         formulas = [sd, form.get(None, ZERO), *(form[name] for name in self.integrated)]
-        self._program = Program(formulas, model.data)
+        self._program = Program(formulas, data)
         self.row_parameters = model.prior.names
-        size, rows = len(linear) + 1, model.data.rows
+        size, rows = len(linear) + 1, model.rows
         self._at_once = 8 * BLOCK // (rows * max(size, 8))
-        per_row = 0.3 * model.data.operations(*formulas) + 3 * size * (1 + size / 16)
+        per_row = 0.3 * data.operations(*formulas) + 3 * size * (1 + size / 16)
         self.cost = self.completion_cost = 200 * size + size**3 + rows * per_row
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
@@ -97,7 +103,7 @@ class TiltedGaussian(Likelihood):
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
         count = count_points(values)
         _, conditional, (sd, mean, *factors) = self._condition(count, values)
-        mean, in_prior_units = mean + np.zeros((count, self.model.data.rows)), np.zeros((1, 1))
+        mean, in_prior_units = mean + np.zeros((count, self.model.rows)), np.zeros((1, 1))
         if factors:
             best = self._linear.draws(conditional, values, None, 1)[0]
             mean = mean + sum(value * factor for value, factor in zip(best, factors, strict=True))
@@ -112,7 +118,7 @@ class TiltedGaussian(Likelihood):
             steps[2],
         ]
         if self._with_data:
-            residuals = self._whiten(self.model.y - mean, sd)
+            residuals = self._whiten(self._observation.y - mean, sd)
             found += [self._whiten(steps[0], sd), np.sqrt(2) * residuals * steps[1] / sd]
         return found
 
@@ -122,25 +128,31 @@ class TiltedGaussian(Likelihood):
             conditional = self._condition(count, some)[1]
             parts.append(self._linear.posterior_draw(conditional, some, random)[..., None])
         drawn = dict(zip(self.integrated, np.concatenate(parts, 1), strict=True)) if parts else {}
-        return Draws({**values, **drawn}, None, self(values))
+        return Draws({**values, **drawn}, self(values))
 
     def _whiten(self, columns: Array, sd: Array) -> Array:
-        covariance = self.model.covariance
+        covariance = self._observation.covariance
         return covariance.whiten(columns / sd) if covariance else columns / sd
 
     def _condition(self, count: int, values: Values) -> tuple[Array, Conditional, list[Array]]:
         sd, offset, *factors = parts = self._program(values)
-        rows, centre = self.model.data.rows, self._reference.arguments[0]
+        rows, centre = self.model.rows, self._reference.arguments[0]
         columns = np.empty((len(factors) + 1, count, rows))
         for column, part in zip(columns, [*factors, centre - offset], strict=True):
             column[:] = part
         whitened = self._reference.whiten(columns)
-        total = np.zeros(count) + np.reshape(self._divergence.at_arguments([centre, sd])[0], -1)
+        total = np.zeros(count) + np.reshape(
+            self._statement.at_arguments([centre, sd], self._divergence.nodes)[0], -1
+        )
         if self._with_data:
-            columns[-1] = self.model.y - offset
+            columns[-1] = self._observation.y - offset
             whitened = np.concatenate([whitened, self._whiten(columns, sd)], axis=-1)
             total -= rows * (np.atleast_2d(np.log(sd)).mean(1) + LOG_ROOT_TWO_PI)
-            total -= self.model.covariance.log_root_determinant if self.model.covariance else 0
+            total -= (
+                self._observation.covariance.log_root_determinant
+                if self._observation.covariance
+                else 0
+            )
         triangles = np.ascontiguousarray(stacked_triangles(whitened).T)
         if not factors:
             return (

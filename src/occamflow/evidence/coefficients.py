@@ -6,11 +6,13 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from occamflow.arrays import Array, Values, slices, take
-from occamflow.evidence.likelihood.base import Draws
-from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.design import Design
+from occamflow.evidence.likelihood.normal_statement import NormalStatement
+from occamflow.evidence.likelihood.structure import free_noise
 from occamflow.model.basis import Block, Polynomial
 from occamflow.model.expression import show
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
 
@@ -24,40 +26,61 @@ class Coefficients:
     least_squares_covariance: Array | None
 
 
-def plain_curve(model: Model) -> Gaussian | None:
-    """The likelihood, if no parameter shapes the mean, as in Gull's curve fitting."""
-    likelihood = Gaussian(model, ()) if model.block else None
-    return likelihood if likelihood and not likelihood.design.parameters else None
+def plain_curve(model: Model) -> NormalStatement | None:
+    """The one statement, if it is a basis that no parameter shapes, as in Gull's curve fitting."""
+    if not ((own := model.lone) and own.block) or (design := Design(own, ())).parameters:
+        return None
+    return NormalStatement(design, free_noise(model, own))
 
 
-def coefficients_of(model: Model, draws: Draws, curve: Gaussian | None) -> dict[str, Coefficients]:
+def all_coefficients(
+    model: Model, values: Values, curve: NormalStatement | None
+) -> dict[str, Coefficients]:
+    """As `coefficients_of`. Those of several statements stand together, each after its column."""
+    found = {own.column: coefficients_of(own, values, curve) for own in model.with_blocks}
+    if model.lone or not found:
+        return next(iter(found.values()), {})
+    results = {}
+    for form in max(found.values(), key=len):
+        parts = {column: own.get(form, own["term"]) for column, own in found.items()}
+        labels = [f"{column}: {label}" for column, own in parts.items() for label in own.labels]
+        draws = np.hstack([own.draws for own in parts.values()])
+        results[form] = Coefficients(
+            labels, draws, draws.mean(0), np.atleast_2d(np.cov(draws.T)), None, None
+        )
+    return results
+
+
+def coefficients_of(
+    observation: Observation, values: Values, curve: NormalStatement | None
+) -> dict[str, Coefficients]:
     """Under 'term' with polynomials in Chebyshev's form, and under 'power' in powers of x."""
-    block, internal = model.block, draws.coefficients
-    assert block is not None and internal is not None
+    block, internal = observation.block, values[observation.coefficients]
+    assert block is not None
     has_polynomial = any(isinstance(term, Polynomial) for term in block.terms)
     results = {}
     for form in ("term", "power")[: 1 + has_polynomial]:
-        if model.basis_parameters and has_polynomial:
-            blocks = slices(len(internal), 2**18 // (model.data.rows + block.size**2))
+        if observation.basis_parameters and has_polynomial:
+            blocks = slices(len(internal), 2**18 // (observation.data.rows + block.size**2))
             converted = np.concatenate(
                 [
-                    np.matvec(_conversion(model, take(draws.values, s), form), internal[s])
+                    np.matvec(_conversion(observation, take(values, s), form), internal[s])
                     for s in blocks
                 ]
             )
         else:
-            matrix = _conversion(model, {}, form)[0]
+            matrix = _conversion(observation, {}, form)[0]
             converted = internal @ matrix.T
         moments: tuple[Array, Array, Array | None, Array | None]
         moments = (converted.mean(0), np.atleast_2d(np.cov(converted.T)), None, None)
         if curve:
-            moments = _exact_moments(curve, draws.values, matrix)
+            moments = _exact_moments(curve, values, matrix)
         results[form] = Coefficients(_labels(block, form), converted, *moments)
     return results
 
 
 def _exact_moments(
-    curve: Gaussian, values: Values, matrix: Array
+    curve: NormalStatement, values: Values, matrix: Array
 ) -> tuple[Array, Array, Array, Array]:
     """The Gaussian moments given noise and range, averaged over draws of those two."""
     projection = curve.project(curve.design.fixed)
@@ -70,7 +93,7 @@ def _exact_moments(
     spread = np.atleast_2d(np.cov(means, bias=True)) + np.diag((sds**2).mean(1))
     variance = scales.noise[0] ** 2
     if np.ptp(scales.noise) > 0:
-        variance = projection.outside[0, 0, 0] ** 2 / (curve.model.data.rows - size)
+        variance = projection.outside[0, 0, 0] ** 2 / (curve.observation.data.rows - size)
     return (
         to_user @ means.mean(1) + shift,
         to_user @ spread @ to_user.T,
@@ -79,15 +102,15 @@ def _exact_moments(
     )
 
 
-def _conversion(model: Model, values: Values, form: str) -> Array:
+def _conversion(observation: Observation, values: Values, form: str) -> Array:
     """(points, user's functions, ours): Newton's polynomials multiplied out."""
-    block = model.block
+    block = observation.block
     assert block is not None
     matrix = np.eye(block.size)[None].repeat(len(next(iter(values.values()), [0])), axis=0)
     for term, place, _ in block.spans():
         if not isinstance(term, Polynomial):
             continue
-        arguments = Program(term.formulas, model.data)(values)
+        arguments = Program(term.formulas, observation.data)(values)
         x, size = np.atleast_2d(arguments[0]), term.size + 1
         middle, half, times_u = np.zeros((1, 1)), np.ones((1, 1)), np.eye(size, k=1)
         if form == "term":

@@ -28,11 +28,10 @@ from occamflow.model.expression import (
     multiply,
     names_in,
     rewrite,
-    substitute,
 )
-from occamflow.model.law import Law
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
 
@@ -48,7 +47,8 @@ class Centred:
     def of(cls, model: Model) -> "Centred":
         shifts, angles = [], model.angles
         for name in [name for name, angle in angles.items() if angle.is_exact]:
-            shift = _from_the_formula(model, name) or _by_trial(model, name)
+            first = next(own for own in model.observations if name in own.parameters)
+            shift = _from_the_formula(model, first, name) or _by_trial(model, first, name)
             if shift is not None:
                 shifts.append((name, shift))
                 model = _shifted(model, name, shift)
@@ -61,36 +61,29 @@ class Centred:
             if name not in values:
                 continue
             low, high = self.model.prior[name].support(values)
-            turned = values[name] - Program([shift], self.model.data)(values)[0]
+            turned = values[name] - Program([shift], self.model.prior.data)(values)[0]
             values[name] = low + np.mod(turned - low, high - low)
         return values
 
 
 def _shifted(model: Model, name: str, shift: Expression) -> Model:
-    meaning = {name: add(Name(name), call("negative", shift))}
-    law = Law(
-        model.law.distribution, tuple(substitute(own, meaning) for own in model.law.arguments)
+    moved = add(Name(name), call("negative", shift))
+    observations = (
+        own.rewritten(lambda node: moved if node == Name(name) else node)
+        for own in model.observations
     )
-    block = model.block and replace(
-        model.block,
-        range=model.block.range and substitute(model.block.range, meaning),
-        terms=tuple(
-            replace(term, formulas=tuple(substitute(own, meaning) for own in term.formulas))
-            for term in model.block.terms
-        ),
-    )
-    return replace(model, law=law, block=block)
+    return replace(model, observations=tuple(observations))
 
 
-def _from_the_formula(model: Model, name: str) -> Expression | None:
+def _from_the_formula(model: Model, observation: Observation, name: str) -> Expression | None:
     """In sin(w * t + phase), that is w times the mean of t."""
-    data = model.data
+    data = observation.data
 
     def at_the_middle(node: Expression) -> Expression:
         return Number(float(data.columns[node.name].mean())) if isinstance(node, Column) else node
 
-    for node in calls_in(*model.formulas):
-        if node.function in PERIODIC_FUNCTIONS and not data.couples_rows(node):
+    for node in calls_in(*observation.formulas):
+        if node.function in PERIODIC_FUNCTIONS and data.is_differentiable(node):
             form = linear_form(node.arguments[0], [name]) or {}
             slope, rest = form.get(name), form.get(None, ZERO)
             if slope and not columns_in(slope) and columns_in(rest) and names_in(rest):
@@ -102,11 +95,11 @@ def _from_the_formula(model: Model, name: str) -> Expression | None:
     return None
 
 
-def _by_trial(model: Model, name: str) -> Expression | None:
+def _by_trial(model: Model, observation: Observation, name: str) -> Expression | None:
     """For a phase inside a user's function: a shift that has the effect of centring a column."""
-    data = model.data
+    data = observation.data
     sample = model.prior.spread(4, random_stream(0))
-    for node in calls_in(*model.formulas):
+    for node in calls_in(*observation.formulas):
         if node.function not in data.functions or name not in names_in(node):
             continue
         for column in columns_in(node):

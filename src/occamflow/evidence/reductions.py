@@ -17,8 +17,7 @@ from occamflow.evidence.discrete import discrete_grid
 from occamflow.evidence.groups import Groups
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.change_points import ChangePoints
-from occamflow.evidence.likelihood.gaussian import Gaussian
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.likelihood.structure import linear_candidates, linear_with_waves
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference.budget import Budget
@@ -42,10 +41,8 @@ def exact_problem(
 
     A second opinion keeps its linear parameters, so that it shares less with the first.
     """
-    if not model.is_gaussian:
-        return summed(Pointwise(model), budget)
     linear: Sequence[str] = () if method in SAMPLERS else linear_candidates(model, only_normal=True)
-    return summed(Gaussian(model, linear), budget)
+    return summed(with_normal_reductions(model, linear), budget)
 
 
 def smallest_exact_problem(model: Model, method: str) -> ModelProblem:
@@ -59,14 +56,15 @@ def summed(likelihood: Likelihood, budget: Budget | None) -> ModelProblem:
     """With the discrete parameters summed, if that can be afforded."""
     prior = likelihood.model.prior
     continuous = [name for name in prior.names if not prior[name].distribution.is_discrete]
-    left = len(set(continuous) - set(likelihood.integrated))
+    left = len(prior.axes(set(continuous) - set(likelihood.integrated)))
     most = min(_SUM_WORK[min(left, 2)] / likelihood.cost, _MOST_COMBINATIONS)
     return ModelProblem(likelihood, discrete_grid(prior, most), budget)
 
 
 def with_every_linear_parameter(model: Model) -> Likelihood | None:
     """The likelihood with all its linear parameters and waves integrated, whatever their priors."""
-    return Gaussian(model, *linear_with_waves(model)) if model.is_gaussian else None
+    linear, waves = linear_with_waves(model)
+    return with_normal_reductions(model, linear, waves) if linear else None
 
 
 def integrate(
@@ -89,7 +87,7 @@ def integrate(
         return exact, by_nested_sampling(exact, method, accuracy, random)
     if hints is None and (integral := by_quadrature(exact, accuracy)):
         # What is left after a fixed basis is its noise and its range: Gull's own exact integral.
-        is_gull = exact.model.block is not None and exact.row_dimensions == 0
+        is_gull = bool(exact.model.with_blocks) and exact.row_dimensions == 0
         return exact, replace(integral, method=EXACT) if is_gull else integral
 
     # Groups are integrated one by one only where sampling them together meets too many modes.

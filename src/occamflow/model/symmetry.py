@@ -1,9 +1,9 @@
 """Terms whose parameters can be swapped without changing the likelihood or the prior."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
-from occamflow.model.expression import Call, Expression, Name, names_in
+from occamflow.model.expression import Call, Expression, Name, names_in, stem
 
 # Copies of one term. Each lists its parameters, in matching order.
 Copies = tuple[tuple[str, ...], ...]
@@ -34,7 +34,7 @@ def exchangeable_terms(likelihood: Expression, priors: Mapping[str, Expression])
 
     original = whole_model({})
     found: list[Copies] = []
-    for clusters in _clusters(likelihood, roles):
+    for clusters in (*_clusters(likelihood, roles), _by_copy(roles)):
         taken = {name for copies in found for copy in copies for name in copy}
         alike = defaultdict(list)
         for cluster in clusters:
@@ -74,6 +74,14 @@ def _operands(node: Call) -> Iterator[Expression]:
             yield from _operands(argument)
         else:
             yield argument
+
+
+def _by_copy(names: Iterable[str]) -> Sequence[list[str]]:
+    """The parameters of each copy that `repeat` made, which may span several statements."""
+    copies = defaultdict(list)
+    for name in names:
+        copies[name.removeprefix(stem(name))].append(name)
+    return [own for mark, own in copies.items() if mark]
 
 
 def _clusters(node: Expression, wanted: Mapping[str, Hashable]) -> Iterator[Sequence[list[str]]]:

@@ -1,16 +1,16 @@
 """Predictions as datasets: where they are made, and their average over models."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from occamflow.arrays import Array
+from occamflow.arrays import Array, Values
 from occamflow.evidence import prediction
-from occamflow.evidence.likelihood.base import Draws
 from occamflow.model.expression import names_in
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.store.variables import described
 
 _GRID_POINTS = 400
@@ -32,19 +32,27 @@ def shown_rows(rows: int) -> Array:
     return np.unique((np.arange(_MOST_ROWS) * 0.6180339887498949 % 1 * rows).astype(int))
 
 
-def default_places(models: Iterable[Model]) -> Places:
-    """A fine grid if the curves depend on just one column, else the rows themselves."""
-    models = list(models)
-    data = models[0].data
-    names = list(
-        dict.fromkeys(name for model in models for name in prediction.curve_columns(model))
-    )
-    if len(names) == 1 and data.rows and all(map(prediction.can_extend, models)):
-        column = data.columns[names[0]]
-        spacing = np.geomspace if is_logarithmic(column) else np.linspace
-        return Places({names[0]: spacing(column.min(), column.max(), _GRID_POINTS)})
+def default_places(models: Collection[Model]) -> dict[str, Places]:
+    """Where to predict each observed column."""
+    columns = (own.column for own in next(iter(models)).observations)
+    return {column: _places([model.observation(column) for model in models]) for column in columns}
+
+
+def _places(observations: Sequence[Observation]) -> Places:
+    """A fine grid if the curves depend on just one column of numbers, else the rows themselves."""
+    data = observations[0].data
+    used = {
+        name: own.data.columns[name]
+        for own in observations
+        for name in prediction.curve_columns(own)
+    }
+    if len(used) == 1 and data.rows and all(map(prediction.can_extend, observations)):
+        ((name, column),) = used.items()
+        if column.dtype.kind == "f" and name not in data.levels:
+            spacing = np.geomspace if is_logarithmic(column) else np.linspace
+            return Places({name: spacing(column.min(), column.max(), _GRID_POINTS)})
     rows = shown_rows(data.rows)
-    return Places({name: data.columns[name][rows] for name in names}, rows)
+    return Places({name: column[rows] for name, column in used.items()}, rows)
 
 
 def is_logarithmic(column: Array) -> bool:
@@ -52,26 +60,25 @@ def is_logarithmic(column: Array) -> bool:
     return bool(len(column) and column.min() > 0 and np.median(column) < 0.1 * column.max())
 
 
-def band(model: Model, draws: Draws, places: Places) -> xr.Dataset:
+def band(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
     if places.rows is None:
         count = len(next(iter(places.columns.values())))
-        curves = prediction.curves_at(model, draws, places.columns, count)
+        curves = prediction.curves_at(observation, draws, places.columns, count)
     else:
-        curves = prediction.curves_at_rows(model, draws, places.rows)
+        curves = prediction.curves_at_rows(observation, draws, places.rows)
+    curves = observation.in_own_units(curves)
     return _band(curves.mean(0), curves.std(0), prediction.quantiles(curves), places.columns)
 
 
-def fitted_values(model: Model, draws: Draws) -> xr.Dataset:
-    rows = shown_rows(model.data.rows)
-    if (
-        draws.coefficients is not None
-        and not model.basis_parameters
-        and not names_in(model.law.arguments[0])
-    ):
+def fitted_values(observation: Observation, draws: Values) -> xr.Dataset:
+    rows, name = shown_rows(observation.data.rows), observation.coefficients
+    is_linear = not (observation.basis_parameters or names_in(observation.law.arguments[0]))
+    if observation.block and is_linear and not observation.transform:
         # The curve is linear in what varies, so its mean needs only theirs.
-        draws = Draws({}, draws.coefficients.mean(0, keepdims=True), draws.log_likelihood[:1])
-    variables = {"fitted": ("row", prediction.curves_at_rows(model, draws, rows).mean(0))}
-    if (errors := model.known_errors) is not None:
+        draws = {name: draws[name].mean(0, keepdims=True)}
+    curves = observation.in_own_units(prediction.curves_at_rows(observation, draws, rows))
+    variables = {"fitted": ("row", curves.mean(0))}
+    if (errors := observation.known_errors) is not None:
         variables["error"] = ("row", errors[rows])
     return described(variables, row=rows)
 

@@ -41,6 +41,8 @@ _LONG_NAMES = {
     "test_p_value": "median over draws of the chance of a worse replicate, times the tests made",
     "along": "the column along which the test did worst",
     "scatter": "root mean square of the residuals, over what the model expects",
+    "worst_observed": "the observed column that the model fits worst, to which the tests belong",
+    "observed_p_value": "p_value of each observed column",
     "outlier_row": "the row that lies furthest from the model",
 }
 

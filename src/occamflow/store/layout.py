@@ -33,6 +33,11 @@ def _tag(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:8]
 
 
+def group_path(name: str, column: str, is_joint: bool) -> str:
+    """Where a group about one observed column lies. With several, each has a subgroup."""
+    return f"{name}/{column}" if is_joint else name or "/"
+
+
 def figure_files(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}.{suffix}" for suffix in FIGURE_FORMATS]
 
@@ -107,7 +112,7 @@ class Results:
         self.table = read_result(self.layout.evidence)
         self.models: list[str] = self.table["model"].values.tolist()
         self._paths = self.layout.fits(self.models)
-        self._groups: dict[tuple[str, str | None], xr.Dataset] = {}
+        self._groups: dict[tuple[Path, str | None], xr.Dataset] = {}
 
     @cached_property
     def data(self) -> xr.Dataset:
@@ -116,6 +121,22 @@ class Results:
     @cached_property
     def prediction(self) -> xr.Dataset:
         return read_result(self.layout.prediction)
+
+    @cached_property
+    def observed(self) -> list[str]:
+        """The observed columns."""
+        return self.data.attrs["observed"].splitlines()
+
+    def data_of(self, column: str) -> xr.Dataset:
+        """The rows of one observed column, with the other columns that its statements use."""
+        return self._of_column(self.layout.data, "", column)
+
+    def prediction_of(self, column: str) -> xr.Dataset:
+        return self._of_column(self.layout.prediction, "", column)
+
+    def fit_of(self, model: str, group: str, column: str) -> xr.Dataset:
+        """A group of a fit that is about one observed column, such as `fitted`."""
+        return self._of_column(self._paths[model], group, column)
 
     @cached_property
     def study(self) -> dict[str, Any]:
@@ -131,9 +152,15 @@ class Results:
         return read_result(self.layout.sweep)
 
     def fit(self, model: str, group: str | None = None) -> xr.Dataset:
-        if (model, group) not in self._groups:
-            self._groups[model, group] = read_result(self._paths[model], group)
-        return self._groups[model, group]
+        return self._group(self._paths[model], group)
+
+    def _of_column(self, path: Path, group: str, column: str) -> xr.Dataset:
+        return self._group(path, group_path(group, column, len(self.observed) > 1))
+
+    def _group(self, path: Path, group: str | None) -> xr.Dataset:
+        if (path, group) not in self._groups:
+            self._groups[path, group] = read_result(path, group)
+        return self._groups[path, group]
 
     @cached_property
     def log_odds(self) -> Array:

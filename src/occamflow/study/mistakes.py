@@ -34,6 +34,8 @@ def _explain(fault: ErrorDetails, root: type[BaseModel], places: Places) -> str:
             return "this needs 'name: value' entries, indented beneath it."
         case "string_type" if "priors" in path:
             return "a prior is a distribution, such as uniform(0, 10)."
+        case "string_type" if "define" in path:
+            return "a definition is a formula, such as exp(-t / tau)."
         case "value_error":
             return fault["msg"].removeprefix("Value error, ") + "."
         case "too_short":

@@ -8,8 +8,8 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.inference.expansion import Expansion
-from occamflow.model.expression import Expression
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 
 # Formulas run on about this many (point, row) pairs at a time, which keeps them in cache.
 BLOCK = 2**14
@@ -19,8 +19,7 @@ Completion = Callable[[Array, Values], Array]
 
 
 class Draws(NamedTuple):
-    values: dict[str, Array]  # every parameter, each (points, 1)
-    coefficients: Array | None  # of the basis functions, (points, functions)
+    values: dict[str, Array]  # every parameter, and the coefficients of each basis
     log_likelihood: Array
 
 
@@ -59,9 +58,14 @@ class Likelihood(ABC):
         return self.cost
 
     @property
-    def linearised_arguments(self) -> Sequence[Expression]:
-        """The arguments of the data's distribution, in the form that is integrated."""
-        return self.model.law.arguments
+    def linearised(self) -> Sequence[Observation]:
+        """Its statements, in the form that is integrated."""
+        return self.model.observations
+
+    @property
+    def probed_count(self) -> int:
+        """How many arguments `probe` gives. It is needed of a factor of a `Product`."""
+        raise NotImplementedError
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
         """ln L, its gradient by these parameters, and their Fisher information."""

@@ -10,10 +10,11 @@ from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, slices
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points
 from occamflow.evidence.likelihood.cuts import Cuts, Gaps, WholeNumbers
 from occamflow.evidence.likelihood.levels import Level, level_of
-from occamflow.evidence.likelihood.pointwise import Pointwise
+from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.segments import Step, segment_formulas, steps_in
 from occamflow.model.expression import ONE, names_in
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Program
 
@@ -32,24 +33,28 @@ class ChangePoints(Likelihood):
 
     def __init__(self, model: Model, cuts: Cuts, levels: Sequence[Level]) -> None:
         self.model, self._cuts, self._levels = model, cuts, levels
+        (self._observation,) = (observation,) = model.observations
         self.integrated = (*cuts.names, *(level.name for level in levels))
         places = len(cuts.rows_before)
         self.cost = 1e5 * len(levels) + max(own.pair_cost for own in levels) * places * (
             2 + places * (len(levels) - 2) / 2
         )
         self.completion_cost = self.cost
-        self._noise = Program([model.noise[0] if model.is_gaussian else ONE], model.data)
+        noise = observation.noise[0] if observation.is_gaussian else ONE
+        self._noise = Program([noise], observation.data)
 
     @classmethod
     def of(cls, model: Model) -> "ChangePoints | None":
         """If the model is nothing but segments with conjugate levels, and at most a noise."""
-        mean, *others = model.law.arguments
-        if model.block or model.covariance or not (steps := steps_in(mean)) or not model.data.rows:
+        if not (own := model.lone):
+            return None
+        mean, *others = own.law.arguments
+        if own.block or own.covariance or not (steps := steps_in(mean)) or not own.data.rows:
             return None
         noise = names_in(*others)
-        if set(noise) & set(names_in(mean)) or (model.is_gaussian and names_in(model.noise[1])):
+        if set(noise) & set(names_in(mean)) or (own.is_gaussian and names_in(own.noise[1])):
             return None
-        if not (segmented := _segmented(model, list(steps.values()))):
+        if not (segmented := _segmented(own, model.prior, list(steps.values()))):
             return None
         found = cls(model, *segmented)
         left = set(model.prior.names) - set(found.integrated)
@@ -62,7 +67,7 @@ class ChangePoints(Likelihood):
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         logs = np.array([log_sum_exp(self._forwards(own)[-1]) for own in self._noises(values)])
-        return np.where(logs < np.inf, logs, -np.inf)
+        return np.where(logs < np.inf, logs + self._observation.log_jacobian, -np.inf)
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
         return self(values), []
@@ -76,18 +81,18 @@ class ChangePoints(Likelihood):
         bins = min(_NOISE_BINS, len(np.unique(noises)), len(noises) // 32 + 1)
         for some in np.array_split(np.argsort(noises), bins):
             places[1:, some] = self._backwards(float(np.median(noises[some])), len(some), random)
-        rows = [0, *self._cuts.rows_before[places[1:]], self.model.data.rows]
+        rows = [0, *self._cuts.rows_before[places[1:]], self.model.rows]
         drawn = dict(values)
         for number, (name, pair) in enumerate(zip(self._cuts.names, pairwise(places), strict=True)):
             drawn[name] = self._cuts.value(number, *pair, random)
         for level, (start, stop) in zip(self._levels, pairwise(rows), strict=True):
             start, stop = np.broadcast_arrays(start, stop)
             drawn[level.name] = level.draw(start, stop, noises, random)[:, None]
-        return Draws(drawn, None, self._plain(drawn))
+        return Draws(drawn, self._plain(drawn))
 
     @cached_property
-    def _plain(self) -> Pointwise:
-        return Pointwise(self.model)
+    def _plain(self) -> Likelihood:
+        return pointwise(self.model)
 
     def _noises(self, values: Values) -> Array:
         return np.broadcast_to(np.ravel(self._noise(values)[0]), count_points(values))
@@ -109,7 +114,7 @@ class ChangePoints(Likelihood):
                 logs += reached[-1][some, None]
                 total[onwards] = np.logaddexp(total[onwards], log_sum_exp(logs, 0))
             reached.append(total)
-        reached[-1] += self._levels[-1].log_evidence(rows, np.full(1, self.model.data.rows), noise)
+        reached[-1] += self._levels[-1].log_evidence(rows, np.full(1, self.model.rows), noise)
         return reached
 
     def _backwards(self, noise: float, count: int, random: Random) -> Array:
@@ -130,8 +135,10 @@ class ChangePoints(Likelihood):
         return self._levels[number].log_evidence(first, np.maximum(first, last), noise)
 
 
-def _segmented(model: Model, steps: Sequence[Step]) -> tuple[Cuts, list[Level]] | None:
-    prior, column = model.prior, model.data.columns[steps[0].column]
+def _segmented(
+    observation: Observation, prior: Prior, steps: Sequence[Step]
+) -> tuple[Cuts, list[Level]] | None:
+    column = observation.data.columns[steps[0].column]
     ties = {step.name: step.passes_at_a_tie for step in steps}
     for step in steps:
         is_clear = step.passes_at_a_tie == ties[step.name] in (0, 1)
@@ -152,9 +159,11 @@ def _segmented(model: Model, steps: Sequence[Step]) -> tuple[Cuts, list[Level]] 
             options.append((WholeNumbers(prior, order, values, column, ties[order[0]]), 1, True))
 
     for cuts, sign, is_ordered in options:
-        formulas = segment_formulas(model.law.arguments[0], cuts.names, sign > 0, is_ordered)
+        formulas = segment_formulas(observation.law.arguments[0], cuts.names, sign > 0, is_ordered)
         rows = np.argsort(sign * column, kind="stable")
-        levels = list(filter(None, (level_of(model, own, rows) for own in formulas or ())))
+        levels = list(
+            filter(None, (level_of(observation, prior, own, rows) for own in formulas or ()))
+        )
         if len({level.name for level in levels}) == len(cuts.names) + 1:
             return cuts, levels
     return None

@@ -14,7 +14,8 @@ from occamflow.evidence.likelihood.linear import truncated_normal
 from occamflow.model.distributions import DISTRIBUTIONS, LOGUNIFORM, NORMAL, UNIFORM
 from occamflow.model.expression import ZERO, Expression, names_in
 from occamflow.model.linearity import linear_form
-from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.prior import Prior
 from occamflow.model.program import evaluate
 
 _GAMMA, _EXPONENTIAL, _POISSON = (DISTRIBUTIONS[own] for own in ("gamma", "exponential", "poisson"))
@@ -34,26 +35,28 @@ class Level(ABC):
         """The level, from its posterior given each run."""
 
 
-def level_of(model: Model, mean: Expression, order: Array) -> Level | None:
+def level_of(
+    observation: Observation, prior: Prior, mean: Expression, order: Array
+) -> Level | None:
     """For rows in this order, if the mean holds one parameter, and that has a prior that suits."""
     names = names_in(mean)
     if len(names) != 1 or not (form := linear_form(mean, names)):
         return None
-    (name,), data = names, model.data
-    law = model.prior.laws[name]
-    if law.parameters or name in model.prior.parents:
+    (name,), data = names, observation.data
+    law = prior.laws[name]
+    if law.parameters or name in prior.parents:
         return None
     arguments = [float(np.ravel(evaluate(part, data))[0]) for part in law.arguments]
 
     def column(formula: Expression) -> Array:
         return np.broadcast_to(evaluate(formula, data), data.rows)[order]
 
-    y, factor = model.y[order], column(form[name])
-    if model.is_gaussian and law.distribution in (NORMAL, UNIFORM):
-        residual, shape = y - column(form.get(None, ZERO)), column(model.noise[1])
+    y, factor = observation.y[order], column(form[name])
+    if observation.is_gaussian and law.distribution in (NORMAL, UNIFORM):
+        residual, shape = y - column(form.get(None, ZERO)), column(observation.noise[1])
         kind = _NormalLevel if law.distribution is NORMAL else _UniformLevel
         return kind(name, residual, factor, shape, *arguments)
-    is_rate = model.law.distribution is _POISSON and None not in form and (factor > 0).all()
+    is_rate = observation.law.distribution is _POISSON and None not in form and (factor > 0).all()
     if is_rate and law.distribution in (_GAMMA, _EXPONENTIAL):
         return _GammaRate(name, y, factor, *(1.0, *arguments)[-2:])
     if is_rate and law.distribution in (UNIFORM, LOGUNIFORM) and arguments[0] >= 0:

@@ -43,13 +43,13 @@ _SPOILT = re.compile(
 )
 _CURES = {
     r"[<>≤≥]|b?[dq]l$|lo[dq]$|n\.?d\.?$": "A limit says something about the value, so keep it: "
-    "write it as a number, mark it in a column of 0 and 1, and use that in the likelihood.",
+    "write it as <0.05 or >100 in the observed column, and put censored(...) round the likelihood.",
     r"=": "This formula was never computed: open the workbook in a spreadsheet and save it, or "
     "list the row under 'skip_lines' if it is not data.",
     r"\([\d.,]+\)$|[\d.,]+-$": "Write a negative number with a minus sign in front.",
     r"[-+~≈]?\.?\d": "Leave only the number in the cell, without units, marks or an error.",
     r"\W|miss|err|no data|[mx]$": "Correct it, or list it under 'missing' if nothing was measured.",
-    r"": "Write the number that it stands for, such as 0 or 1 for a label.",
+    r"": 'Use a label as in state == "treated" or a[state]. To observe it, name that under define.',
 }
 
 

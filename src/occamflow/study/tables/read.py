@@ -14,7 +14,7 @@ import pandas as pd
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, located
-from occamflow.model.scope import loose_name
+from occamflow.model.parser import loose_name
 from occamflow.study.files import read_text, reading
 from occamflow.study.reading import Reading
 from occamflow.study.schema import LAYOUT_KEYS, DataSettings
@@ -30,13 +30,15 @@ from occamflow.study.tables.text import Text
 from occamflow.study.tables.totals import refuse_totals
 
 
-def read_table(path: Path, settings: DataSettings, wanted: Collection[str]) -> Table:
-    """The columns with the loose names in `wanted`, or all if it is empty."""
+def read_table(
+    path: Path, settings: DataSettings, wanted: Collection[str], labels: Collection[str] = ()
+) -> Table:
+    """The columns with the loose names in `wanted`, or all if it is empty. `labels` may be text."""
     sought = {*wanted} - {*map(loose_name, settings.columns)}
     sought |= {loose_name(own) for own in settings.columns.values() if isinstance(own, str)}
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         with reading(path), located(path.name):
-            return _tabulate(Sheet(path, settings, sought), settings, wanted, sought)
+            return _tabulate(Sheet(path, settings, sought), settings, wanted, sought, labels)
     kind = format_of(path)
     if settings.sheet is not None and kind != "FITS":
         raise StudyError("'sheet' goes with an .xlsx or FITS file.")
@@ -47,12 +49,16 @@ def read_table(path: Path, settings: DataSettings, wanted: Collection[str]) -> T
     with located(path.name):
         if not keys and (kind := format_of(path, text)):
             table = Table.of(read_frame(path, kind, settings.sheet), sought)
-            return table.described(settings, wanted)
-        return _tabulate(Text(text, settings, sought), settings, wanted, sought)
+            return table.described(settings, wanted).with_labels(labels)
+        return _tabulate(Text(text, settings, sought), settings, wanted, sought, labels)
 
 
 def _tabulate(
-    grid: Grid, settings: DataSettings, wanted: Collection[str], sought: Collection[str]
+    grid: Grid,
+    settings: DataSettings,
+    wanted: Collection[str],
+    sought: Collection[str],
+    labels: Collection[str],
 ) -> Table:
     header = find_header(grid, sought)
     # The first rows, as a table of text, show which columns are used and which hold dates.
@@ -62,8 +68,8 @@ def _tabulate(
     whole = whole.described(settings, ())
     if settings.date_format and not whole.date_places:
         raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
-    top = whole.described(settings, wanted)
-    layout = Layout(header, list(top.columns))
+    top = whole.described(settings, wanted).with_labels(labels)
+    layout = Layout(header, list(top.columns), top.label_places)
     _leave_out_all_but_data(grid, layout, settings)
 
     decimal = settings.decimal or _decimal_mark(grid, header, layout.used)
@@ -76,7 +82,7 @@ def _tabulate(
         place: place in top.date_places or (decimal is None and cells.may_group_thousands(column))
         for place, column in top.columns.items()
     }
-    columns = grid.columns(as_text, width, decimal or ".")
+    columns = grid.columns(as_text, width, decimal or ".", top.label_places)
     numbers = np.flatnonzero(grid.is_in)
     refuse_breaks(grid, layout, numbers, columns, settings.comments)
     empty = np.flatnonzero(reduce(np.logical_and, (pd.isna(columns[place]) for place in as_text)))

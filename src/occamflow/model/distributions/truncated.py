@@ -1,0 +1,112 @@
+"""A distribution renormalised on a range."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import Array
+from occamflow.model.distributions.base import Arguments, Distribution, Template
+from occamflow.model.distributions.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
+from occamflow.model.distributions.templates import Part, filled
+from occamflow.model.expression import Call, Expression, Name, Routine, add, call
+
+_LIMITS = (Name("low"), Name("high"))
+
+
+class Truncated(Distribution):
+    """Its arguments are those of `base`, and then the two limits, which belong to the range."""
+
+    name = "truncated"
+
+    def __init__(self, base: Distribution) -> None:
+        self.base = base
+        self._part = part = Part(base, "_")
+        self.arguments = (*part.arguments, "low", "high")
+        mass = Routine(f"log mass of {base.written(part.names)}", self._log_mass)
+        self.log_mass = log_mass = call(mass, *part.names, *_LIMITS)
+        self.log_density = add(
+            part.formula(base.log_density), filled(BETWEEN_LIMITS), call("negative", log_mass)
+        )
+        self._range = "low <= high" if base.is_discrete else "low < high"
+        self.requires = call("and", part.formula(base.requires), filled(self._range))
+        median = Routine(f"median of {self.written(list(map(Name, self.arguments)))}", self._median)
+        self.centre = call(median, *part.names, *_LIMITS)
+        self.open_ends = (*part.open_ends, "low", "high")
+        self.domain = part.domain
+        self.trespass = add(filled(BEYOND_LIMITS), part.formula(base.trespass))
+        if base.wider and not base.has_chosen_edges:
+            self.wider = (*map(part.formula, base.wider), *_LIMITS)
+        self.is_discrete, self.is_log_concave = base.is_discrete, base.is_log_concave
+        self.has_heavy_tails = base.has_heavy_tails
+        self.is_flat_at_its_edge = not base.is_discrete
+        self.quantile_cost = base.quantile_cost + 150
+
+    def written(self, arguments: Sequence[Expression]) -> Call:
+        return call(self.name, self.base.written(arguments[:-2]), *arguments[-2:])
+
+    @property
+    def requirements(self) -> list[tuple[Template, str]]:
+        own = (self._range, f"the range from low to high needs {self._range}")
+        return [*self._part.requirements, own]
+
+    def support(self, arguments: Arguments) -> tuple[Any, Any]:
+        (least, most), (below, high) = self.base.support(arguments[:-2]), self._ends(arguments)
+        low = np.maximum(least, below + self.is_discrete)
+        return low, np.maximum(np.minimum(most, high), low)
+
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        own, (low, high) = arguments[:-2], self._ends(arguments)
+        log_mass = self._log_between(low, high, own)
+        below = np.logaddexp(self._log_tails(low, own)[0], log_mass + special.log_ndtr(score))
+        above = np.logaddexp(self._log_tails(high, own)[1], log_mass + special.log_ndtr(-score))
+        inner = np.copysign(special.ndtri_exp(np.minimum(below, above)), below - above)
+        return np.clip(self.base.from_score(inner, own), *self.support(arguments))
+
+    def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        below, above = self.log_tails(x, arguments)
+        return np.exp(below), np.exp(above)
+
+    def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        own, (low, high) = arguments[:-2], self._ends(arguments)
+        x, whole = np.clip(x, low, high), self._log_between(low, high, own)
+        return self._log_between(low, x, own) - whole, self._log_between(x, high, own) - whole
+
+    def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
+        # Those of the whole distribution, which overstate the information but have its scale.
+        return self.base.fisher_steps(arguments[:-2], steps[:-2])
+
+    def _ends(self, arguments: Arguments) -> tuple[Any, Any]:
+        """Of the range, taken as open below."""
+        low, high = arguments[-2:]
+        return (np.ceil(low) - 1, np.floor(high)) if self.is_discrete else (low, high)
+
+    def _log_mass(self, *arguments: Array) -> Array:
+        return self._log_between(*self._ends(arguments), arguments[:-2])
+
+    def _median(self, *arguments: Array) -> Array:
+        return self.from_score(np.zeros(()), arguments)
+
+    def _log_between(self, low: Any, high: Any, own: Arguments) -> Array:
+        """From whichever tail is the smaller there, as the other has lost its digits."""
+        (below_low, above_low), (below_high, above_high) = (
+            self._log_tails(end, own) for end in (low, high)
+        )
+        is_lower = below_high < above_low
+        larger = np.where(is_lower, below_high, above_low)
+        smaller = np.where(is_lower, below_low, above_high)
+        return np.where(larger > smaller, larger + np.log(-np.expm1(smaller - larger)), -np.inf)
+
+    def _log_tails(self, x: Any, own: Arguments) -> tuple[Array, Array]:
+        """Those of the base, at an end that may be infinite."""
+        is_finite = np.isfinite(x)
+        below, above = self.base.log_tails(np.where(is_finite, x, 1.0), own)
+        at_infinity = np.where(x > 0, 0.0, -np.inf), np.where(x > 0, -np.inf, 0.0)
+        return np.where(is_finite, below, at_infinity[0]), np.where(
+            is_finite, above, at_infinity[1]
+        )
+
+
+truncated = cache(Truncated)  # so that equal laws hold one and the same distribution
