@@ -16,7 +16,7 @@ from occamflow import StudyError
 from occamflow.pipeline import steps
 from occamflow.pipeline.plan import plan_workflow
 from occamflow.pipeline.session import START_MARK, open_session
-from occamflow.report.catalogue import ENTROPIC_KINDS, KINDS
+from occamflow.report.catalogue import ENTROPIC_KINDS, KINDS, SUBSET_KINDS
 
 WORKFLOW = Path(str(workflow.current_basedir)).parent
 sys.path.insert(0, str(WORKFLOW / "scripts"))

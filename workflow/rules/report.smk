@@ -15,7 +15,7 @@ rule plot:
     log:
         in_study("logs/plot_{kind}.log"),
     wildcard_constraints:
-        kind=one_of([*KINDS, *ENTROPIC_KINDS]),
+        kind=one_of([*KINDS, *ENTROPIC_KINDS, *SUBSET_KINDS]),
     params:
         digest=digest("plot"),
     resources:

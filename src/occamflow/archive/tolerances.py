@@ -26,17 +26,20 @@ _HEAVY_KURTOSIS, _HEAVY_SD = 6, 1.15  # the second is over half the width of the
 _REFERENCE_ACCURACY = 0.05  # unless a study says otherwise
 _CHECKS_ACCURACY = 0.3  # of ln Z under another prior
 _RECENTRING = 1.0  # nats
+_RARE = 0.01  # a sampled probability of inclusion, below which the chains may never see it
 _SPIKE = -25.0  # a log Occam factor
 
 _OF_THE_BEST_FIT = ("max_log_likelihood", "log_occam_factor", "bic")
 # No sampling enters these.
 _EXACT = {
-    *("prior_probability", "parameter_count", "at", "error"),
+    *("prior_probability", "prior_inclusion_probability", "parameter_count", "at", "error"),
     *("residual_sum_of_squares", "residual_sd", "least_squares", "least_squares_covariance"),
 }
 _ABSOLUTE = {
     "information": 0.5,
     "shrinkage": 0.05,
+    "size_probability": 0.05,
+    "subset_probability": 0.05,
     "log_evidence_steepest_descents": 2 * _CLIMB,
     "log_evidence_closed_form": 2 * _CLIMB,
 }
@@ -85,9 +88,23 @@ class Tolerances:
             return _within_factor(old, new, _FACTORS[name]), True
         if name in ("mean", "sd", "covariance", "quantiles", "fitted"):
             return self._summary(name)
+        if name in ("inclusion_probability", "log_inclusion_bayes_factor"):
+            return self._inclusion(name)
         if (allowance := _allowance(name, self.new, _CLIMB)) is not None:
             return abs(old - new) <= allowance, self._is_plausible_evidence(name)
         return self._check(name)
+
+    def _inclusion(self, name: str) -> tuple[Agreement, Agreement]:
+        """A term's probability, and its Bayes factor, which is rough where that is near 0 or 1."""
+        old, new = self.old[name], self.new[name]
+        error, probability = (self.new[f"inclusion_probability{end}"] for end in ("_error", ""))
+        allowance = _SIGMAS * error + _LOG_SLACK
+        if name == "inclusion_probability":
+            is_near = abs(old - new) <= allowance
+            return is_near, ~(abs(old - new) > allowance + _RARE * (error.max() > 0))
+        rarer = np.fmin(probability, 1 - probability)
+        is_rough = (rarer < _RARE) & (error.max() > 0)
+        return abs(old - new) <= _SIGMAS * 2 * error / (rarer + 1e-300) + _LOG_SLACK, is_rough
 
     def _is_plausible_evidence(self, name: str) -> Agreement:
         """By the archive's errors too, as far as the study's `accuracy` could have allowed them."""

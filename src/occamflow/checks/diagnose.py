@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow import solve
+from occamflow.checks.inclusion import inclusion_sensitivity
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.predictive import predictive_check
 from occamflow.checks.priors import priors_used
@@ -47,4 +48,8 @@ def diagnose(
             "sensitivity": sensitivity(study, log_odds, posterior_of),
             "predictive": predictive_check(study, list(log_odds), posterior_of),
         }
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=solve.attributes(study)), **groups})
+        about = solve.attributes(study)
+        if model := next((name for name in log_odds if study.models[name].selection), None):
+            groups["inclusion"] = inclusion_sensitivity(posterior_of(model), study.seed)
+            about["model_with_subsets"] = model
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=about), **groups})

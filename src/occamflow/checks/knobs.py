@@ -80,7 +80,8 @@ def _groups(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]
     for model in models:
         for copies in model.exchangeable:
             for names in zip(*copies, strict=True):
-                joined = [leaders[line(model, name)] for name in names]
+                lines = (line(model, name) for name in names)
+                joined = [leaders[own] for own in lines if own in leaders]
                 leaders = {key: joined[0] if own in joined else own for key, own in leaders.items()}
     groups: dict[_Line, dict[str, list[str]]] = {}
     for model, name in places:

@@ -22,6 +22,8 @@ from occamflow.model.scope import settle
 # their sum of squares, which stands in for them under these names, with any statement's tag.
 # No formula can spell either.
 LEVEL, RANGE = "mean level", "basis range"
+# The prior on subsets sees only how many terms are in. Its width multiplies the odds of each.
+INCLUSION = "inclusion odds"
 
 # Which priors are changed, each to a place in WIDTHS.
 Setting = Mapping[str, int]
@@ -34,7 +36,9 @@ _NUMBERS_AT_ONCE = 2**18
 def prior_names(model: Model) -> list[str]:
     levels = (LEVEL + own.tag for own in model.observations if own.level)
     ranges = (RANGE + own.tag for own in model.observations if own.block and own.block.range)
-    return [*model.prior.laws, *levels, *ranges]
+    switches = model.selection.priors if model.selection else {}
+    own = (name for name in model.prior.laws if name not in switches)
+    return [*own, *levels, *ranges, *[INCLUSION] * bool(switches)]
 
 
 def statement_of(model: Model, name: str) -> Observation:
@@ -48,7 +52,8 @@ def variable_priors(model: Model) -> list[str]:
     An angle's prior is left alone: it has no edge to move, and more turns would change nothing.
     """
     prior = model.prior
-    fixed = [*model.angles, *(name for name in prior.groupings if prior.laws[name].parameters)]
+    populations = (*prior.groupings, *model.coefficients)
+    fixed = [*model.angles, *(name for name in populations if prior.laws[name].parameters)]
     for own in model.observations:
         if set(names_in(*own.all_formulas)) - set(names_in(*own.formulas)):
             fixed.append(RANGE + own.tag)
@@ -59,6 +64,8 @@ def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:
     """A prior at each of WIDTHS. `bulk` is needed for the parameters that the study names."""
     if bulk is not None:
         return [at_width(model.prior.laws[name], width, bulk) for width in WIDTHS.tolist()]
+    if name == INCLUSION and model.selection:
+        return [model.selection.with_odds_times(width).size_law for width in WIDTHS.tolist()]
     if stem(name) == BASIS_PRECISION:
         return [
             Law(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None for w in WIDTHS.tolist()
@@ -94,12 +101,15 @@ class Ladder:
             take(values, some) for some in slices(count, _NUMBERS_AT_ONCE // (size * len(WIDTHS)))
         )
         family = self._family(name)
-        return np.concatenate(
+        logs = np.concatenate(
             [
                 log_density(family, own[name][..., None], self._arguments_at(name, own)).sum(1)
                 for own in blocks
             ]
         )
+        # The prior of a coefficient does not matter while its term is out.
+        switch = self.model.selection and self.model.selection.switch_of.get(name)
+        return np.where(values[switch] != 0, logs, 0) if switch else logs
 
     def probes(self, names: Iterable[str], others: Values, random: Random) -> dict[str, Array]:
         """Draws of these parameters from their priors at every width, beside draws of others."""
@@ -122,6 +132,10 @@ class Ladder:
         for name, place in setting.items():
             if name in laws:
                 laws[name] = self.laws[name][place] or laws[name]
+            elif name == INCLUSION and model.selection:
+                selection = model.selection.with_odds_times(float(WIDTHS[place]))
+                laws |= {own: Law.from_call(law) for own, law in selection.priors.items()}
+                model = replace(model, selection=selection)
             else:
                 model = model.replacing(widened(statement_of(model, name), float(WIDTHS[place])))
         return replace(model, prior=model.prior.with_laws(laws))

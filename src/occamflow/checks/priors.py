@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import xarray as xr
 
-from occamflow.checks.ladder import LEVEL, RANGE, prior_names, statement_of, widened
+from occamflow.checks.ladder import INCLUSION, LEVEL, RANGE, prior_names, statement_of, widened
 from occamflow.model.expression import INDEX, Expression, calls_in, columns_in, show, stem, without
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION
@@ -17,6 +17,7 @@ BASIS_LABELS = {
     LEVEL: "mean level",
     RANGE: "coefficients (range)",
     BASIS_PRECISION: "coefficients (g)",
+    INCLUSION: INCLUSION,
 }
 
 _COLUMNS = ("parameter", "prior", "written", "origin")
@@ -48,6 +49,8 @@ def written_prior(study: Study, model: str, name: str) -> str:
 
 
 def basis_prior_text(model: Model, name: str, width: float = 1.0) -> str:
+    if name == INCLUSION and model.selection:
+        return f"inclusion={show(model.selection.with_odds_times(width).written)}"
     own = statement_of(model, name)
     if stem(name) == BASIS_PRECISION:
         return f"maximum entropy, g ~ InvGamma(0.5, {width**2 * own.data.rows / 2:.8g})"
@@ -74,6 +77,10 @@ def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
                 f"range={show(extent)}",
                 _origin(study, extent),
             )
+        elif kind == INCLUSION:
+            calls = calls_in(*(own.law for own in draft.statements))
+            is_given = any(node.keyword("inclusion") for node in calls)
+            yield label, basis_prior_text(model, name), "", "given" if is_given else "default"
         elif kind == BASIS_PRECISION:
             yield label, basis_prior_text(model, name), "", "default"
         elif kind == LEVEL or name in model.defaults:

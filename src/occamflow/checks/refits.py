@@ -3,7 +3,7 @@
 import numpy as np
 
 from occamflow.arrays import Values, random_stream
-from occamflow.checks.ladder import LEVEL, RANGE, Ladder, Setting, statement_of
+from occamflow.checks.ladder import INCLUSION, LEVEL, RANGE, Ladder, Setting, statement_of
 from occamflow.checks.posterior import Posterior, basis_squares
 from occamflow.checks.reweighting import Sample
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
@@ -87,6 +87,8 @@ class Refits:
         return Sample(self.ladder, setting, found.log_evidence, found.error, values)
 
     def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
+        if model.selection:
+            values = {**values, INCLUSION: 1.0 * model.selection.subsets_in(values).sum(1)[:, None]}
         for name in self.ladder.laws:
             if stem(name) in (LEVEL, RANGE):
                 random = random_stream(self.seed, model.name, "basis squares", repr(setting))

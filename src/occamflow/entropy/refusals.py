@@ -188,7 +188,9 @@ def _infinite(model: Model, statement: StatementDivergence, is_forbidden: bool) 
 def _needs_explicit_priors(model: Model) -> str:
     size = 10.0 ** math.ceil(math.log10(np.abs(model.observations[0].y).max(initial=0) or 1))
     cures, observed = [], listing(f"'{own.column}'" for own in model.observations)
-    if RANGE in model.data_priors:
+    if any(own.block and own.block.has_subsets for own in model.observations):
+        cures.append(f"prior=normal(0, {size:g}) as the last argument of subsets()")
+    elif RANGE in model.data_priors:
         cures.append(f"range={size:g} as the last argument of the basis term")
     for name in (name for name in model.parameters if name in model.data_priors):
         law = (

@@ -9,7 +9,7 @@ from occamflow.arrays import Array, Values, slices, take
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.evidence.likelihood.structure import free_noise
-from occamflow.model.basis import Block, Polynomial
+from occamflow.model.basis import Block, Polynomial, distinct
 from occamflow.model.expression import show
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -28,7 +28,9 @@ class Coefficients:
 
 def plain_curve(model: Model) -> NormalStatement | None:
     """The one statement, if it is a basis that no parameter shapes, as in Gull's curve fitting."""
-    if not ((own := model.lone) and own.block) or (design := Design(own, ())).parameters:
+    if not ((own := model.lone) and own.block) or own.block.has_subsets:
+        return None
+    if (design := Design(own, ())).parameters:
         return None
     return NormalStatement(design, free_noise(model, own))
 
@@ -36,19 +38,36 @@ def plain_curve(model: Model) -> NormalStatement | None:
 def all_coefficients(
     model: Model, values: Values, curve: NormalStatement | None
 ) -> dict[str, Coefficients]:
-    """As `coefficients_of`. Those of several statements stand together, each after its column."""
+    """As `coefficients_of`. Those of several statements stand together, each after its column.
+
+    Those of terms with `prior=` come last.
+    """
     found = {own.column: coefficients_of(own, values, curve) for own in model.with_blocks}
-    if model.lone or not found:
+    if not model.coefficients and (model.lone or not found):
         return next(iter(found.values()), {})
     results = {}
-    for form in max(found.values(), key=len):
+    for form in max(found.values(), key=len, default=["term"]):
         parts = {column: own.get(form, own["term"]) for column, own in found.items()}
-        labels = [f"{column}: {label}" for column, own in parts.items() for label in own.labels]
-        draws = np.hstack([own.draws for own in parts.values()])
+        labels = [
+            f"{column}: " * (not model.lone) + label
+            for column, own in parts.items()
+            for label in own.labels
+        ]
+        labels = distinct([*labels, *model.coefficients.values()])
+        draws = np.hstack([*(own.draws for own in parts.values()), *_with_priors(model, values)])
         results[form] = Coefficients(
             labels, draws, draws.mean(0), np.atleast_2d(np.cov(draws.T)), None, None
         )
     return results
+
+
+def _with_priors(model: Model, values: Values) -> list[Array]:
+    """The coefficients that are parameters, with zero where their term is out."""
+    switches = model.selection.switch_of if model.selection else {}
+    return [
+        values[name] * values[switches[name]] if name in switches else values[name]
+        for name in model.coefficients
+    ]
 
 
 def coefficients_of(

@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array
+from occamflow.arrays import Array, Random
 from occamflow.evidence.edges import edge_warning
 from occamflow.evidence.likelihood.design import Design, Reduced
 from occamflow.evidence.likelihood.normal_statement import NormalStatement, Scales
 from occamflow.evidence.likelihood.projection import Projection
 from occamflow.evidence.likelihood.structure import free_noise
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.signal import over_signal
+from occamflow.evidence.signal import draw_signals, over_signal
 from occamflow.inference.integral import EXACT
+from occamflow.inference.panels import Integrand
 from occamflow.model import defaults
 from occamflow.model.distributions import HALFNORMAL
 from occamflow.model.expression import ONE, names_in
@@ -45,6 +46,17 @@ class Summary(NamedTuple):
     high: Array
 
 
+class Fits(NamedTuple):
+    """Least-squares fits of some of a scan's functions. The arrays run along the fits."""
+
+    summary: Summary
+    data_set: Array
+    size: Array  # the number of functions
+    residual: Array
+    explained: Array  # by the functions other than the mean level
+    width: float = 1.0  # of the prior on their coefficients, as a multiple of the default
+
+
 class Scanned(NamedTuple):
     """Each is by data set and model."""
 
@@ -59,7 +71,7 @@ def scan_key(model: Model) -> Hashable | None:
     own = model.lone
     if not (own and (block := own.block)) or block.range or own.data.rows < 2:
         return None
-    if own.log_jacobian == -np.inf:
+    if own.log_jacobian == -np.inf or block.has_subsets:
         return None
     if len(model.parameters) > 1 or (model.parameters and not free_noise(model, own)):
         return None
@@ -155,20 +167,18 @@ class Scan:
 
     def _solve(self, summary: Summary, data_set: Array, size: Array) -> tuple[Array, ...]:
         """The fields of Scanned, for each pair of a data set and a number of functions."""
-        rows, first = self._rows, int(self.design.block.has_level)
         squares = summary.squares.copy()
         residual = squares[:, ::-1].cumsum(1)[:, ::-1][data_set, size]
-        squares[:, :first] = 0
+        squares[:, : int(self.design.block.has_level)] = 0
         explained = squares.cumsum(1)[data_set, size - 1]
-        log_noise, level_variance, low, high = (part[data_set] for part in summary[2:])
-        parts = [np.sqrt(residual), np.sqrt(explained), level_variance, log_noise, size - first]
-        problems = np.stack([*parts, low, high])[..., None]
+        return self.of_fits(Fits(summary, data_set, size, residual, explained))
 
-        def marginal(index: Array, g: Array) -> Array:
-            return _marginal(self._likelihood, problems[:, index], g)
-
-        sigma = np.clip(np.sqrt(residual / np.maximum(rows - size - 1, 1)), low, high)
-        values, errors = over_signal(marginal, rows, size - first, explained / sigma**2)
+    def of_fits(self, fits: Fits) -> tuple[Array, ...]:
+        """The fields of Scanned, for each fit."""
+        rows, size, residual = self._rows, fits.size, fits.residual
+        problems, signal = self._over_signal(fits)
+        low, high = problems[-2:, :, 0]
+        values, errors = over_signal(*signal)
         best = _marginal(self._at_best, problems, np.full((len(size), 1), np.inf))[:, 0]
 
         remark = np.full(len(size), PLAIN)
@@ -178,6 +188,24 @@ class Scan:
             remark[sigma / margin < low] = AT_LOWER_EDGE
             remark[sigma * margin > high] = AT_UPPER_EDGE
         return values, errors, best, remark
+
+    def draw_signals(self, fits: Fits, random: Random) -> Array:
+        """One g from the posterior of each fit."""
+        return draw_signals(*self._over_signal(fits)[1], random)
+
+    def _over_signal(self, fits: Fits) -> tuple[Array, tuple[Integrand, float, Array, Array]]:
+        """The fits as `_marginal` takes them, and the arguments of their integral over g."""
+        summary, data_set, size, residual, explained, width = fits
+        rows, directions = self._rows, size - int(self.design.block.has_level)
+        log_noise, level_variance, low, high = (part[data_set] for part in summary[2:])
+        parts = [np.sqrt(residual), np.sqrt(explained), level_variance, log_noise, directions]
+        problems = np.stack([*parts, low, high])[..., None]
+
+        def marginal(index: Array, g: Array) -> Array:
+            return _marginal(self._likelihood, problems[:, index], g)
+
+        sigma = np.clip(np.sqrt(residual / np.maximum(rows - size - 1, 1)), low, high)
+        return problems, (marginal, rows * width**2, directions, explained / sigma**2)
 
 
 def _statement(model: Model) -> Observation:

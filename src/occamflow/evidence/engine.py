@@ -26,6 +26,7 @@ from occamflow.evidence.reductions import (
     smallest_exact_problem,
 )
 from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.subsets.routes import averaged_evidence
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -87,20 +88,30 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
         return Evidence.product([evidence_within(own, outer) for own in tasks])
+    if model.selection:
+
+        def of_member(own: Model, accuracy: float, budget: Budget) -> Evidence:
+            return evidence_within(replace(task, model=own, accuracy=accuracy), budget)
+
+        found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
+        return _with_warnings(found, task)
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)
 
     is_worth_splitting = task.method == AUTOMATIC and (whole.dimensions > 1 or whole.grid)
     parts = independent_parts(centred.model) if is_worth_splitting else [centred.model]
-    found = []
+    each = []
     for place, part in enumerate(parts):
         problem = whole if len(parts) == 1 else smallest_exact_problem(part, AUTOMATIC)
         problem.budget = budget.part(min(2 / (len(parts) - place), 1))
         own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
-        found.append(_evidence(own, problem, centred))
-    evidence = Evidence.product(found)
+        each.append(_evidence(own, problem, centred))
+    return _with_warnings(Evidence.product(each), task)
 
+
+def _with_warnings(evidence: Evidence, task: Task) -> Evidence:
+    """With those that are about the integration."""
     warnings = (*unreliability(evidence.diagnostics), *evidence.warnings)
     if task.method == AUTOMATIC and not warnings and evidence.error > 2 * task.accuracy:
         warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
@@ -157,8 +168,8 @@ def _exclusion(model: Model) -> Evidence | None:
     for own in model.observations:
         if own.log_jacobian == -np.inf:  # as simulated data may be
             return Evidence.ruled_out(EXACT)
-        if own.block and own.block.size >= own.data.rows:
-            return Evidence.too_many_functions(own.block.size, own.data.rows)
+        if own.block and own.block.always.size >= own.data.rows:
+            return Evidence.too_many_functions(own.block.always.size, own.data.rows)
         if own.block and Design(own, ()).has_dependent_functions(_few_draws(model)):
             return Evidence.dependent_functions()
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.subsets.average import Inclusion
 from occamflow.inference.integral import (
     ANNEALING,
     EXACT,
@@ -27,6 +28,7 @@ class Evidence:
     warnings: tuple[str, ...] = ()  # about the model; `diagnostics` is about the integration
     draw: Callable[[int], Draws] | None = None  # equally weighted; none if the model is ruled out
     diagnostics: Diagnostics = SOUND
+    inclusion: Inclusion | None = None  # the posterior over any subsets
 
     @classmethod
     def ruled_out(cls, method: str, *warnings: str) -> "Evidence":
@@ -66,6 +68,7 @@ class Evidence:
                 min(own.effective_sample_size for own in checks),
                 max(own.pareto_k for own in checks),
             ),
+            next((part.inclusion for part in parts if part.inclusion), None),
         )
 
 

@@ -1,30 +1,29 @@
 """The integral over g, the prior variance of a basis in units of the noise, under its default."""
 
+from functools import partial
+
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, slices
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, choose, slices
 from occamflow.inference.panels import Integrand, integrate
 
 _TOLERANCE = 1e-4  # on a cautious bound; the true error is nearer its square
 _DEPTH = 22.0
 _STEPS, _STEP = np.linspace(-8, 6, 25, retstep=True)
+_CELLS = 96  # of the grid from which g is drawn
 _AT_ONCE = 640  # integrals, which keeps their nodes in cache
 
 
 def over_signal(
-    marginal: Integrand, rows: int, directions: Array, signal: Array
+    marginal: Integrand, rows: float, directions: Array, signal: Array
 ) -> tuple[Array, Array]:
     """ln Z and its error for each problem, of which `marginal` gives ln L at values of g.
 
-    `signal` is the sum of squares that the directions explain, over the noise variance. The
-    integrand is log-concave in ln g, and close to the gamma density that these imply. No
-    problem's result depends, even in its last digit, on the others.
+    The prior is InvGamma(1/2, rows/2). `signal` is the sum of squares that the directions explain,
+    over the noise variance. The integrand is log-concave in ln g, and close to the gamma density
+    that these imply. No problem's result depends, even in its last digit, on the others.
     """
-
-    def integrand(problem: Array, log_g: Array) -> Array:
-        g = np.exp(log_g)
-        return marginal(problem, g) - 0.5 * (log_g + rows / g)
-
+    integrand = partial(_log_integrand, marginal, rows)
     shape = (directions + 1) / 2
     peak = np.log((rows + signal) / (2 * shape))
     narrowing = 1 - 2 * shape / rows * (signal / (signal + rows)) ** 2
@@ -42,6 +41,27 @@ def over_signal(
     logs += 0.5 * np.log(rows) - LOG_ROOT_TWO_PI
     logs[is_flat] = marginal(np.flatnonzero(is_flat), np.zeros((is_flat.sum(), 1)))[:, 0]
     return logs, errors
+
+
+def draw_signals(
+    marginal: Integrand, rows: float, directions: Array, signal: Array, random: Random
+) -> Array:
+    """One g from the posterior of each such problem, from a grid that closes in on its mass."""
+    shape, index = (directions + 1) / 2, np.arange(len(signal))
+    start, *_, end = _edges(rows, shape, np.log((rows + signal) / (2 * shape))).T
+    for _ in range(2):
+        step = (end - start) / _CELLS
+        centres = start[:, None] + step[:, None] * (np.arange(_CELLS) + 0.5)
+        logs = _log_integrand(marginal, rows, index, centres)
+        matters = logs > logs.max(1, keepdims=True) - _DEPTH / 2
+        start = centres[index, matters.argmax(1)] - step
+        end = centres[index, -1 - matters[:, ::-1].argmax(1)] + step
+    return np.exp(centres[index, choose(logs, random)] + step * (random.random(len(index)) - 0.5))
+
+
+def _log_integrand(marginal: Integrand, rows: float, problem: Array, log_g: Array) -> Array:
+    g = np.exp(log_g)
+    return marginal(problem, g) - 0.5 * (log_g + rows / g)
 
 
 def _by_trapezoids(
@@ -68,7 +88,7 @@ def _by_panels(integrand: Integrand, index: Array, edges: Array) -> tuple[Array,
     return integrals.log_value, integrals.error
 
 
-def _edges(rows: int, shape: Array, peak: Array) -> Array:
+def _edges(rows: float, shape: Array, peak: Array) -> Array:
     above = _DEPTH / shape + np.sqrt(2 * _DEPTH / shape)
     below = np.log1p(above)
     lowest = np.minimum(np.log(rows / (2 * shape)), peak - below) - 4

@@ -1,16 +1,17 @@
 """Basis terms: sums of functions whose coefficients share Gull's maximum-entropy prior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
 
-from occamflow.arrays import Array
-from occamflow.model.expression import Expression, show
+from occamflow.arrays import Array, Values
+from occamflow.model.expression import Expression, Name, names_in, show
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Term(ABC):
 
     formulas: tuple[Expression, ...]
     size: int
+    # Of a term of `subsets`: the parameter that says whether it is in, or 1 once that is settled.
+    switch: Expression | None = field(default=None, kw_only=True)
 
     # A function is dependent if less than this share of it is new.
     resolution: ClassVar[float] = 1e-12
@@ -117,8 +120,25 @@ class Custom(Term):
 
 
 @dataclass(frozen=True)
+class Contrasts(Term):
+    """A column of text: for each of its labels but the first, whether a row has that label."""
+
+    codes: tuple[float, ...]
+    texts: tuple[str, ...]
+
+    def fill(self, out: Array, arguments: Sequence[Array], anchors: Array | None) -> None:
+        out[:] = arguments[0] == np.reshape(self.codes, (-1, 1, 1))
+
+    def labels(self) -> list[str]:
+        return [f"{show(self.formulas[0])}[{text}]" for text in self.texts]
+
+
+@dataclass(frozen=True)
 class Block:
-    """All the basis terms of a model. The constant, if there is one, is the first function."""
+    """All the basis terms of a model.
+
+    The constant, if there is one, is the first function, and terms with a switch come last.
+    """
 
     terms: tuple[Term, ...]
     has_constant: bool
@@ -137,8 +157,30 @@ class Block:
         """Whether the constant stands outside the maximum-entropy prior."""
         return self.has_constant and self.range is None
 
+    @cached_property
+    def always(self) -> "Block":
+        """Without the terms of `subsets`."""
+        return replace(self, terms=tuple(term for term in self.terms if term.switch is None))
+
+    @cached_property
+    def has_subsets(self) -> bool:
+        return any(term.switch for term in self.terms)
+
+    @cached_property
+    def switches(self) -> tuple[str, ...]:
+        return names_in(*(term.switch for term in self.terms if term.switch))
+
+    def switched_on(self, values: Values) -> Array:
+        """By point and function."""
+        is_on = np.ones((len(values[self.switches[0]]) if self.switches else 1, self.size), bool)
+        for term, place, _ in self.spans():
+            if isinstance(term.switch, Name):
+                is_on[:, place] = values[term.switch.name]
+        return is_on
+
     def labels(self) -> list[str]:
-        return ["1"] * self.has_constant + [label for term in self.terms for label in term.labels()]
+        own = (label for term in self.terms for label in term.labels())
+        return distinct([*["1"] * self.has_constant, *own])
 
     def spans(self) -> Iterator[tuple[Term, slice, slice]]:
         """Each term, with its place among the functions and among the formulas."""
@@ -156,3 +198,13 @@ class Block:
         out[: self.has_constant] = 1
         for (term, place, own), anchor in zip(self.spans(), anchors, strict=True):
             term.fill(out[place], arguments[own], anchor)
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """The labels, with a number after each that has occurred before."""
+    seen = Counter[str]()
+    found = []
+    for label in labels:
+        seen[label] += 1
+        found.append(f"{label} ({seen[label]})" if seen[label] > 1 else label)
+    return found

@@ -1,19 +1,21 @@
 """Collecting the basis terms of a mean into one block."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from occamflow import limits
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError
-from occamflow.model.basis import Block, Custom, Fourier, Polynomial, Term
-from occamflow.model.expression import Call, Expression, add, names_in, show, summands
+from occamflow.model.basis import Block, Contrasts, Custom, Fourier, Polynomial, Term
+from occamflow.model.expression import Call, Column, Expression, add, names_in, show, summands
 from occamflow.model.program import Data, Program
 from occamflow.model.repeat import whole_number
 from occamflow.model.scope import require_plain
 from occamflow.model.vocabulary import BASIS_TERMS
 
+OPTIONAL = "optional term"  # a call on a switch and a function, among the arguments of basis()
 _FORMS = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
 
 
@@ -40,6 +42,8 @@ def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression
         elif not node.positional:
             raise StudyError("basis() needs at least one function, as in basis(1, x).")
     customs = [part for node in calls if node.function == "basis" for part in node.positional]
+    optional = [part for part in customs if isinstance(part, Call) and part.function == OPTIONAL]
+    customs = [part for part in customs if part not in optional]
     varying = [formula for formula in customs if data.varies_by_row(formula)]
     has_constant |= any(
         np.all(Program([formula], data)(sample)[0] != 0)
@@ -49,14 +53,42 @@ def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression
     for term, supplies_constant in _custom_terms(varying, has_constant, data, sample):
         has_constant |= supplies_constant
         terms.append(term)
+    terms += [_optional_term(*part.arguments, data=data, sample=sample) for part in optional]
 
     block = Block(tuple(terms), has_constant, _range(calls, data))
+    if block.range and optional:
+        raise StudyError(
+            "subsets() shares the default prior with the basis terms beside it, so they cannot "
+            "have range=. Give subsets() a prior of its own, as in prior=normal(0, 1)."
+        )
     if not 0 < block.size <= limits.BASIS_FUNCTIONS:
         raise StudyError(
             f"a model needs from 1 to {limits.BASIS_FUNCTIONS} basis functions that are not "
             f"zero; this has {block.size}."
         )
     return add(*others), block
+
+
+def contrasts_of(formula: Expression, data: Data) -> Contrasts | None:
+    """If it is a column of text. Only the labels that some row has count."""
+    if not (isinstance(formula, Column) and formula.name in data.levels):
+        return None
+    present = np.unique(data.columns[formula.name]).astype(int)
+    if len(present) < 2:
+        raise StudyError(f"'{formula.name}' has only one label in these rows, so it is no term.")
+    texts = data.levels[formula.name][present[1:]].tolist()
+    return Contrasts((formula,), len(texts), tuple(map(float, present[1:])), tuple(texts))
+
+
+def _optional_term(*parts: Expression, data: Data, sample: Values) -> Term:
+    """All its functions are kept. Any that add nothing drop out of each subset in turn."""
+    switch, formula = parts
+    term: Term | None = contrasts_of(formula, data)
+    if term is None:
+        (value,) = Program([formula], data)(sample)
+        components = tuple(range(len(value))) if value.ndim == 3 else None
+        term = Custom((formula,), len(components or [0]), components)
+    return replace(term, switch=switch)
 
 
 def _series(node: Call) -> Term:
@@ -75,6 +107,9 @@ def _custom_terms(
 ) -> Iterator[tuple[Term, bool]]:
     """Each formula's term, and whether it supplied the constant, such as a column of ones."""
     for formula, value in zip(formulas, Program(formulas, data)(sample), strict=True):
+        if contrasts := contrasts_of(formula, data):
+            yield contrasts, False
+            continue
         functions = value if value.ndim == 3 else value[None]
         is_fixed = not names_in(formula)
         kept = [at for at, own in enumerate(functions) if not (is_fixed and _is_zero(own))]

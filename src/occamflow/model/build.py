@@ -31,6 +31,7 @@ from occamflow.model.observation import RECORDED, Observation
 from occamflow.model.one_point import with_batchable_functions
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
+from occamflow.model.regression import write_out
 from occamflow.model.repeat import copies_of, expand_repeats
 from occamflow.model.scope import require_plain, settle
 from occamflow.model.transforms import TRANSFORMS
@@ -61,6 +62,7 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
     with located(draft.key):
         formulas, priors = expand_repeats(formulas, priors)
         priors = _in_use(formulas, priors)
+        formulas, priors, coefficients, selection = write_out(formulas, own_data, priors)
         formulas, own_data, priors, groupings = bind_indices(formulas, own_data, priors)
         laws = {parameter: Law.from_call(written) for parameter, written in priors.items()}
         prior = Prior(laws, own_data[0], groupings)
@@ -68,9 +70,10 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
         own_data = [with_batchable_functions(data, formula, prior) for data, formula in pairs]
         if own_data[0] is not prior.data:
             prior = Prior(laws, own_data[0], groupings)
-    unstated = {own for own in laws if stem(own) not in draft.keys}
-    sample = checks.probes(prior) if laws.keys() - unstated else prior.spread(2, random_stream(0))
-    for parameter in (own for own in prior.names if own not in unstated):
+    stated = [own for own in prior.names if stem(own) in draft.keys]
+    unstated = laws.keys() - {*stated, *(selection.priors if selection else ())}
+    sample = checks.probes(prior) if stated else prior.spread(2, random_stream(0))
+    for parameter in stated:
         with located(draft.keys[stem(parameter)]):
             checks.check_prior(parameter, prior, sample)
 
@@ -79,15 +82,16 @@ def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
         tag = f"[{statement.column}]" * (len(statements) > 1)
         with located(statement.key):
             observations.append(_observation(statement, formula, data, tag, sample))
-            checks.check_names([*laws, *draft.derived], observations[-1].block)
+            checks.check_names(
+                [*laws, *draft.derived], bool(observations[-1].block or coefficients)
+            )
     precisions = [own.precision for own in observations if own.precision in own.parameters]
     if precisions:
         prior = prior.with_laws(laws | dict.fromkeys(precisions, Law(HALFNORMAL, (ONE,))))
     from_data = {*unstated, *_set_from_data(draft, laws, observations)}
     derived = _derived(draft, prior, everywhere)
-    return Model(
-        name, tuple(observations), prior, derived, frozenset(unstated), frozenset(from_data)
-    )
+    origins = frozenset(unstated), frozenset(from_data)
+    return Model(name, tuple(observations), prior, derived, *origins, coefficients, selection)
 
 
 def _settled(statement: Statement, data: Data, others: Sequence[Data]) -> tuple[Expression, Data]:

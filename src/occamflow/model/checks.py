@@ -52,8 +52,8 @@ def probes(prior: Prior) -> Values:
     return prior.spread(count, random_stream(0))
 
 
-def check_names(parameters: Collection[str], block: Block | None) -> None:
-    of_basis = ("coefficient", "power_coefficient", "term", "power") if block else ()
+def check_names(parameters: Collection[str], has_terms: bool) -> None:
+    of_basis = ("coefficient", "power_coefficient", "term", "power") if has_terms else ()
     for name in ("chain", "draw", *of_basis):
         if name in parameters:
             raise StudyError(f"the results use the name '{name}'. Give the parameter another.")

@@ -8,6 +8,7 @@ from occamflow import limits
 from occamflow.errors import StudyError, located
 from occamflow.model.expression import Call, Expression, Name, names_in, substitute
 from occamflow.model.parser import parse
+from occamflow.model.regression import with_marked_priors
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Definitions:
         self._parsed: dict[str, Expression] = {}
         for name, text in texts.items():
             with located(text.key):
-                self._parsed[name] = parse(text.formula)
+                self._parsed[name] = with_marked_priors(parse(text.formula), name)
         graph = {name: self._named_in(own) for name, own in self._parsed.items()}
         try:
             order = list(TopologicalSorter(graph).static_order())

@@ -18,12 +18,14 @@ from occamflow.model.expression import (
     columns_in,
     names_in,
     rewrite,
+    show,
     stem,
     without,
 )
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
 from occamflow.model.parser import Sides, parse, parse_statement
+from occamflow.model.regression import CoefficientPriors, with_marked_priors
 from occamflow.model.scope import ROW, Scope, qualified, table_of
 from occamflow.model.vocabulary import BASIS_TERMS, SUMMARIES
 
@@ -100,6 +102,7 @@ class _Drafter:
         self._priors, self._definitions, self._scope = priors, definitions, scope
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []
+        self._coefficients = CoefficientPriors()
         for name, text in definitions.texts.items():
             with located(text.key):
                 scope.check_clashes(definitions=[name])
@@ -163,7 +166,12 @@ class _Drafter:
         return any(map(_is_normal_without_noise, calls_in(self._expanded(law))))
 
     def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
-        scope, law = self._scope.at(table_of(sides.column)), self._expanded(sides.law)
+        law = self._expanded(with_marked_priors(sides.law, f"{sides.column} ~"))
+        law, taken = self._coefficients.taken_from(law), self._coefficients.laws
+        self._priors = {name: Text(show(own), key) for name, own in taken.items()} | {
+            **self._priors
+        }
+        scope = replace(self._scope, parameters=self._priors.keys()).at(table_of(sides.column))
         if noise:
             scope = _with_implicit_noise(scope, noise)
             law = rewrite(
@@ -212,7 +220,8 @@ class _Drafter:
             is_clear = len(tables[name]) == 1 or name in indexed
             scope = self._scope.at(tables[name][0] if is_clear else None)
             with located(text.key):
-                law = resolved[name] = scope.resolve_law(self._expanded(parse(text.formula)))
+                written = self._coefficients.laws.get(name) or parse(text.formula)
+                law = resolved[name] = scope.resolve_law(self._expanded(written))
                 _check_prior(law, name in indexed, observed)
             note(law, tables[name])
         return resolved

@@ -14,6 +14,7 @@ from occamflow.model.grouping import Grouping
 from occamflow.model.observation import BASIS_PRECISION, Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Program
+from occamflow.model.selection import SWITCH, Selection
 from occamflow.model.symmetry import Copies, exchangeable_terms
 
 NOISE = "sigma"
@@ -38,6 +39,9 @@ class Model:
     defaults: frozenset[str] = frozenset()  # parameters whose prior the study did not give
     # Parameters whose prior is a default or uses an observed column, and RANGE if a basis's is.
     data_priors: frozenset[str] = frozenset()
+    # The parameters that are coefficients of terms with `prior=`, each with its term's label.
+    coefficients: Mapping[str, str] = field(default_factory=dict)
+    selection: Selection | None = None  # the terms of `subsets`
 
     @property
     def rows(self) -> int:
@@ -77,7 +81,13 @@ class Model:
         observations = tuple(observations)
         needed = self.prior.with_ancestors(name for own in observations for name in own.parameters)
         laws = {name: law for name, law in self.prior.laws.items() if name in needed}
-        return replace(self, observations=observations, prior=self.prior.with_laws(laws))
+        return replace(
+            self,
+            observations=observations,
+            prior=self.prior.with_laws(laws),
+            coefficients={name: own for name, own in self.coefficients.items() if name in laws},
+            selection=self.selection if SWITCH in map(stem, laws) else None,
+        )
 
     def replacing(self, observation: Observation) -> "Model":
         """With this in place of its observation of the same column."""
@@ -92,8 +102,13 @@ class Model:
 
     @cached_property
     def reported(self) -> dict[str, Grouping | None]:
-        """Those, and then the derived quantities, each with its groups if it has any."""
-        own = {name: self.prior.groupings.get(name) for name in self.parameters}
+        """Those, and then the derived quantities, each with its groups if it has any.
+
+        Coefficients and switches are left out, since results give them by term.
+        """
+        by_term = {*self.coefficients, *(self.selection.priors if self.selection else ())}
+        names = (name for name in self.parameters if name not in by_term)
+        own = {name: self.prior.groupings.get(name) for name in names}
         return own | {name: derived.grouping for name, derived in self.derived.items()}
 
     def elements(self, name: str) -> list[str]:
@@ -113,7 +128,7 @@ class Model:
     def parameter_count(self) -> int:
         """What the likelihood itself holds, basis coefficients included, as BIC counts it."""
         names = names_in(*(formula for own in self.observations for formula in own.formulas))
-        return sum(map(self.prior.size, names)) + self.basis_size
+        return sum(self.prior.size(own) for own in names if stem(own) != SWITCH) + self.basis_size
 
     @cached_property
     def angles(self) -> dict[str, Angle]:

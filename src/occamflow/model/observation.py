@@ -12,7 +12,7 @@ from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
-from occamflow.model.expression import Call, Column, Expression, add, call, names_in, rewrite, show
+from occamflow.model.expression import Column, Expression, add, call, names_in, rewrite, show
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
 from occamflow.model.program import Data, Program, evaluate
@@ -147,7 +147,8 @@ class Observation:
     def parameters(self) -> tuple[str, ...]:
         """All on which it depends directly."""
         has_g = self.block and not self.block.range and self.block.size > self.block.has_constant
-        return (*names_in(*self.all_formulas), *[self.precision] * bool(has_g))
+        switches = self.block.switches if self.block else ()
+        return (*names_in(*self.all_formulas), *switches, *[self.precision] * bool(has_g))
 
     @property
     def known_errors(self) -> Array | None:
@@ -192,5 +193,8 @@ class Observation:
         if not self.block:
             return self.law.as_call()
         mean, sd = self.law.arguments
-        terms = (Call(f"{type(own).__name__} {own.size}", own.formulas) for own in self.block.terms)
+        terms = (
+            call(f"{type(own).__name__} {own.size}", *own.formulas, *filter(None, [own.switch]))
+            for own in self.block.terms
+        )
         return call("normal", add(mean, *terms), sd, *filter(None, [self.block.range]))

@@ -34,7 +34,8 @@ _OPERATORS: dict[type, str] = {
 _KEYWORD_ARGUMENTS = {
     "polynomial": ("range",),
     "fourier": ("range",),
-    "basis": ("range",),
+    "basis": ("range", "prior"),
+    "subsets": ("prior", "inclusion"),
     "repeat": ("shared",),
     "censored": ("left", "right"),
 }

@@ -121,7 +121,9 @@ class _Writer:
                         self.templates[template] = self._sum(node, template, data)
                     return self.templates[template]
             switches = map(Name, self._select(node).switches)
-            optional = (call(OPTIONAL, *pair) for pair in zip(switches, node.positional, strict=True))
+            optional = (
+                call(OPTIONAL, *pair) for pair in zip(switches, node.positional, strict=True)
+            )
             return call("basis", ONE, *optional)
 
         return rewrite(formula, change)

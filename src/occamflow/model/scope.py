@@ -27,7 +27,14 @@ from occamflow.model.expression import (
 from occamflow.model.law import LAW_NAMES, Law, holds_law
 from occamflow.model.parser import loose_name, plain_text
 from occamflow.model.program import Data, evaluate
-from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, OPERATORS, SUMMARIES
+from occamflow.model.vocabulary import (
+    BASIS_TERMS,
+    FUNCTIONS,
+    OPERATORS,
+    REGRESSIONS,
+    RUN,
+    SUMMARIES,
+)
 
 _OTHER_SPELLINGS = {"ln": "log", "pow": "power", "expit": "logistic", "sigmoid": "logistic"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
@@ -97,7 +104,10 @@ class Scope:
             return formula
         if formula.function == INDEX:
             return self._indexed(formula)
-        resolved = Call(formula.function, tuple(map(self.resolve, formula.arguments)))
+        if formula.function == "inclusion=" and holds_law(formula):
+            return Call(formula.function, tuple(map(self.resolve_law, formula.arguments)))
+        arguments = (part for own in formula.arguments for part in self._arguments(own, formula))
+        resolved = Call(formula.function, tuple(arguments))
         self._check_call(resolved)
         return add(*resolved.arguments) if resolved.function == "+" else resolved
 
@@ -125,6 +135,21 @@ class Scope:
         if len(matches) > 1:
             raise StudyError(f"'{name}' could be any of the columns {listing(matches)}. Name one.")
         return matches[0] if matches else None
+
+    def _arguments(self, node: Expression, parent: Call) -> list[Expression]:
+        """The one that this is, or the run for which `columns(first, last)` stands."""
+        is_run = isinstance(node, Call) and node.function == RUN and RUN not in self.functions
+        if not (is_run and parent.function in (*REGRESSIONS, *self.functions)):
+            return [self.resolve(node)]
+        assert isinstance(node, Call)
+        match [*map(self.resolve, node.arguments)]:
+            case [Column(first), Column(last)] if table_of(first) == table_of(last):
+                table = table_of(first)
+                names = [qualified(table, own) for own in self.tables.get(table, self.columns)]
+                if run := names[names.index(first) : names.index(last) + 1]:
+                    return [*map(Column, run)]
+                raise StudyError(f"'{first}' comes after '{last}' in the table. Swap them.")
+        raise StudyError(f"in {show(node)}, name the first and the last column of a run.")
 
     def _resolve_parts(self, node: Expression) -> Expression:
         """Of an argument that may be a distribution, or a weighted sum of some."""
@@ -193,6 +218,11 @@ class Scope:
         elif name in FUNCTIONS:
             if count != FUNCTIONS[name][1]:
                 raise StudyError(f"{name}() takes {FUNCTIONS[name][1]} argument(s), not {count}.")
+        elif name == RUN:
+            raise StudyError(
+                "columns(first, last) stands for several arguments, so it must stand directly "
+                "in basis(), subsets() or a function of your own."
+            )
         elif name in LAW_NAMES:
             raise StudyError(
                 f"{name}() is a distribution, and cannot stand inside a formula. Write a "
@@ -278,8 +308,8 @@ def require_plain(formula: Expression) -> None:
         if isinstance(node, Call) and node.function in BASIS_TERMS:
             raise StudyError(
                 f"{node.function}() can only be added to the mean of a normal or multinormal "
-                "likelihood. Move any factor inside basis(...), or write the terms out with "
-                "parameters and priors."
+                "likelihood. Move any factor inside basis(...). Anywhere else in a likelihood, "
+                "give basis() or subsets() a prior, as in basis(x1, x2, prior=normal(0, 1))."
             )
         if isinstance(node, Call) and node.function == "repeat":
             raise StudyError("repeat() can only stand in a likelihood, outside any summary.")

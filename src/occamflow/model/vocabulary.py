@@ -119,7 +119,9 @@ SUMMARIES: dict[str, Function] = {
     "sum": np.sum,
 }
 
-BASIS_TERMS = ("polynomial", "fourier", "basis")
+BASIS_TERMS = ("polynomial", "fourier", "basis", "subsets")
+RUN = "columns"  # the call that stands for a run of columns
+REGRESSIONS = ("basis", "subsets")  # whose arguments are terms, and may be columns of text
 
 # How many times as long as a product each of these takes, roughly. The rest take no longer.
 RELATIVE_COSTS = (

@@ -78,7 +78,12 @@ class Run:
     @property
     def kinds(self) -> list[str]:
         """Each {kind} of figure that is drawn of the study itself."""
-        return [*catalogue.KINDS, *(catalogue.ENTROPIC_KINDS if self.has_reference else ())]
+        has_subsets = any(model.selection for model in self.study.models.values())
+        return [
+            *catalogue.KINDS,
+            *(catalogue.ENTROPIC_KINDS if self.has_reference else ()),
+            *(catalogue.SUBSET_KINDS if has_subsets else ()),
+        ]
 
     @cached_property
     def ledgers(self) -> dict[str, Ledger]:

@@ -21,6 +21,13 @@ KINDS = {
 ENTROPIC_KINDS = {
     "reference": "The probabilities under the entropic prior as the reference narrows and widens."
 }
+# Those of a study with subsets.
+SUBSET_KINDS = {
+    "inclusion": "Each term's probability of being in, with its range under other priors and the "
+    "logarithm of its Bayes factor. Beside it is its coefficient, averaged over all subsets, in "
+    "which it is zero while the term is out.",
+    "subsets": "The most probable subsets, and the terms that each has.",
+}
 
 
 def draw(
@@ -30,7 +37,7 @@ def draw(
     paths: Sequence[Path],
     is_quick: bool = False,
 ) -> None:
-    from occamflow.report import corner, curves, ranking, style, width_figures
+    from occamflow.report import corner, curves, ranking, style, subset_figures, width_figures
 
     drawers: dict[str, Any] = {
         "probability": ranking.probability_figure,
@@ -39,6 +46,8 @@ def draw(
         "posterior": corner.corner_figure,
         "sensitivity": width_figures.sensitivity_figure,
         "reference": width_figures.reference_figure,
+        "inclusion": subset_figures.inclusion_figure,
+        "subsets": subset_figures.subsets_figure,
     }
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
     style.render(

@@ -127,7 +127,7 @@ def _estimates(results: Results, model: str) -> Iterator[Table]:
     header = ("parameter", "mean", "sd", "2.5%", "median", "97.5%")
     yield Table(header, rows, note=f"Parameters of {model}:")
 
-    if "basis_prior" in results.fit(model).attrs:
+    if "term" in results.fit(model, "posterior").dims:
         form = "power" if "power" in results.fit(model, "posterior").dims else "term"
         moments = results.fit(model, "powers" if form == "power" else "coefficients")
         columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))

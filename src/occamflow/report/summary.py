@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from occamflow.errors import printable
-from occamflow.report import models, priors, sweeps
+from occamflow.report import models, priors, subsets, sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_section, entropic_verdict, has_reference
@@ -80,6 +80,7 @@ def _sections(results: Results) -> Iterator[Section]:
     yield models.evidence_section(results)
     if has_reference(results):
         yield entropic_section(results)
+    yield from subsets.sections(results)
     yield priors.prior_section(results)
     yield priors.sensitivity_section(results)
     yield models.fit_section(results)

@@ -1,7 +1,7 @@
 """The short form of the summary, for a terminal."""
 
 from occamflow.errors import printable
-from occamflow.report import sweeps
+from occamflow.report import subsets, sweeps
 from occamflow.report.advice import warnings
 from occamflow.report.data import data_read
 from occamflow.report.entropic import entropic_verdict, has_reference
@@ -30,6 +30,7 @@ def for_terminal(results: Results) -> str:
         [verdict(results)],
         _aligned(ranking(results, _VARIABLES, _MOST_ROWS)),
         list(filter(None, [robustness(results)])),
+        subsets.sentences(results),
         entropic_verdict(results) if has_reference(results) else [],
         *(survey.sentences for survey in sweeps.sections(results)),
         [data_read(results)],

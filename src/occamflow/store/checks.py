@@ -36,6 +36,8 @@ _LONG_NAMES = {
     "flip_model": "the model that takes the lead there",
     "flip_prior": "the prior at that width",
     "flip_status": "confirmed, unconfirmed or extrapolated; empty if there is no flip",
+    "inclusion_probability": "probability that the term is included, with one prior changed",
+    "inclusion_probability_error": "numerical standard error of inclusion_probability",
     "fits": "whether the model passes the posterior predictive check",
     "p_value": "that of the worst test that counts",
     "test_p_value": "median over draws of the chance of a worse replicate, times the tests made",
@@ -70,6 +72,15 @@ class Checks:
     @cached_property
     def sensitivity(self) -> xr.Dataset:
         return read_result(self._path, "sensitivity")
+
+    @cached_property
+    def model_with_subsets(self) -> str | None:
+        """The most probable, of which `inclusion` tells. None if there is none."""
+        return read_result(self._path).attrs.get("model_with_subsets")
+
+    @cached_property
+    def inclusion(self) -> xr.Dataset:
+        return read_result(self._path, "inclusion")
 
     @cached_property
     def predictive(self) -> xr.Dataset:

@@ -16,6 +16,7 @@ from occamflow.model.angles import unwrapped
 from occamflow.model.expression import show
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
+from occamflow.store import subsets
 from occamflow.store.bands import Places, band, fitted_values
 from occamflow.store.comparison import evidence_row
 from occamflow.store.layout import group_path
@@ -47,7 +48,7 @@ def fit_tree(
 ) -> xr.DataTree:
     """`places` says where to predict each observed column."""
     scalars = evidence_row(evidence) | {"evaluations": evaluations}
-    hidden = {}
+    hidden: dict[str, tuple[Any, ...]] = {}
     groups = {"posterior": xr.Dataset()}
     if evidence.draw:
         values, log_likelihood = evidence.draw(draw_count(model))
@@ -64,6 +65,9 @@ def fit_tree(
                 groups |= {
                     group_path(name, own.column, not model.lone): found[name] for name in found
                 }
+        if model.selection and evidence.inclusion:
+            hidden |= subsets.hidden_draws(model.selection, values)
+            groups[subsets.GROUP] = subsets.subsets_group(model.selection, evidence.inclusion)
     root = described({name: ((), value) for name, value in scalars.items()} | hidden)
     return xr.DataTree.from_dict({"/": root.assign_attrs(attributes), **groups})
 
@@ -94,7 +98,13 @@ def posterior_groups(
 def stored_values(model: Model, root: xr.Dataset, posterior: xr.Dataset) -> dict[str, Array]:
     """The draws of all the prior's parameters, from those two groups of a fit."""
     count = posterior.sizes["draw"]
-    values = {name: posterior[name].values.reshape(count, -1) for name in model.parameters}
+    names = (name for name in model.parameters if name in model.reported)
+    values = {name: posterior[name].values.reshape(count, -1) for name in names}
+    if model.coefficients:
+        draws = posterior["coefficient"].values[0, :, -len(model.coefficients) :]
+        values |= zip(model.coefficients, draws.T[..., None], strict=True)
+    if model.selection:
+        values |= subsets.stored_switches(model.selection, root)
     return values | {name: root[own].values[:, None] for name, own in _precisions(model).items()}
 
 

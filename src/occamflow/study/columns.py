@@ -1,6 +1,6 @@
 """A table's cells as the formulas need them: numbers, labels, or values that may be limits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -9,11 +9,17 @@ from occamflow.model.draft import MARKS
 from occamflow.model.expression import INDEX, Column, Expression, Label, calls_in, walk
 from occamflow.model.program import Data
 from occamflow.model.scope import ROW
+from occamflow.model.vocabulary import REGRESSIONS
 from occamflow.study.tables.table import Table
 
 
-def text_columns(formulas: Sequence[Expression]) -> set[str]:
-    """Those that are only compared with text or used as an index, and so need not be numbers."""
+def text_columns(
+    formulas: Sequence[Expression], holds_text: Callable[[str], bool] = lambda _: False
+) -> set[str]:
+    """Those that are only compared with text or used as an index, and so need not be numbers.
+
+    A term of a regression may be either, so `holds_text` is asked.
+    """
     uses = [node.name for node in walk(*formulas) if isinstance(node, Column)]
     as_labels = [
         part.name
@@ -21,6 +27,13 @@ def text_columns(formulas: Sequence[Expression]) -> set[str]:
         if node.function == INDEX or any(isinstance(own, Label) for own in node.arguments)
         for part in node.arguments
         if isinstance(part, Column)
+    ]
+    as_labels += [
+        part.name
+        for node in calls_in(*formulas)
+        if node.function in REGRESSIONS
+        for part in node.arguments
+        if isinstance(part, Column) and holds_text(part.name)
     ]
     return {name for name in set(as_labels) if as_labels.count(name) == uses.count(name)}
 

@@ -68,7 +68,7 @@ def whole_table(
         elif settings.values is not None:
             table = Table.of(settings.values).described(settings, names)
         elif settings.file is not None:
-            table = read_table(folder / settings.file, settings, names, wanted.labels)
+            table = read_table(folder / settings.file, settings, names, wanted.labels, wanted.terms)
         else:
             raise StudyError("give a file, as in data: table.csv, or 'values' or 'simulate'.")
         if not table.names:
@@ -76,7 +76,7 @@ def whole_table(
                 f"no header names its {len(table.headers)} column(s). Name them by position, "
                 "as in data: {file: FILE, columns: {x: 1, y: 2}}."
             )
-    table = table.with_labels(wanted.labels)
+    table = table.with_labels(wanted.labels, wanted.terms)
     if settings.where:
         with located(f"{key}.where"):
             table = _chosen_rows(table, name, settings.where, context)

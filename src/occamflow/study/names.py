@@ -1,20 +1,33 @@
 """The names that a study's formulas use, as far as the text alone shows them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from occamflow.errors import located
 from occamflow.model.definitions import Definitions, Text
-from occamflow.model.expression import INDEX, Expression, Label, Name, call, calls_in, names_in
+from occamflow.model.expression import (
+    INDEX,
+    Call,
+    Expression,
+    Label,
+    Name,
+    call,
+    calls_in,
+    names_in,
+)
 from occamflow.model.parser import loose_name, parse, parse_statement
+from occamflow.model.vocabulary import REGRESSIONS, RUN
 from occamflow.study.schema import StudySettings, table_key
+from occamflow.study.tables.runs import run_of
 
 
 class Wanted(NamedTuple):
-    """The loose names of the columns that a table may have to supply."""
+    """The loose names of the columns that a table may have to supply, and its runs of columns."""
 
     columns: set[str]
     labels: set[str]  # those of them that are compared with text, or that index a parameter
+    terms: set[str]  # those of them that are terms of a regression, and so may hold either
 
 
 def statement_texts(family: str, settings: StudySettings) -> list[Text]:
@@ -60,7 +73,7 @@ def reference_formulas(settings: StudySettings) -> list[Expression]:
 
 def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     """For each table."""
-    names, labels = set[str](), set[str]()
+    names, labels, terms, runs = set[str](), set[str](), set[str](), set[tuple[str, str]]()
     shared = reference_formulas(settings)
     for table, source in settings.sources.items():
         with located(f"{table_key(table)}.where"):
@@ -70,14 +83,24 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}
         names |= set(names_in(*formulas)) - known - settings.constants.keys()
         labels.update(_label_names(formulas))
+        for node in calls_in(*formulas):
+            match node:
+                case Call(function, (Name(first), Name(last))) if function == RUN:
+                    runs.add((first, last))
+                case Call(function, arguments) if function in REGRESSIONS:
+                    terms.update(part.name for part in arguments if isinstance(part, Name))
 
     def of_table(found: set[str], table: str) -> set[str]:
         parts = (name.rpartition(".") for name in found)
         return {loose_name(column) for prefix, _, column in parts if prefix in ("", table)}
 
-    return {
-        own: Wanted(of_table(names, own), of_table(labels & names, own)) for own in settings.sources
-    }
+    def wanted(table: str) -> Wanted:
+        ends = (product(of_table({first}, table), of_table({last}, table)) for first, last in runs)
+        own = {run_of(*pair) for pairs in ends for pair in pairs}
+        as_labels = of_table(labels & names, table)
+        return Wanted(of_table(names, table) | own, as_labels, of_table(terms, table) | own)
+
+    return {table: wanted(table) for table in settings.sources}
 
 
 def _label_names(formulas: list[Expression]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +40,15 @@ def rows_in_use(
 ) -> dict[str, Rows]:
     """A row is left out of a statement if it has a gap in a column that any model uses there."""
     needed = _columns_needed(drafts, sources)
-    as_text = text_columns(
-        [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
-    )
+
+    @cache
+    def holds_text(column: str) -> bool:
+        name = table_of(column)
+        with located(place_of(name, sources[name])):
+            return tables[name].holds_text(column.rpartition(".")[2])
+
+    formulas = [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
+    as_text = text_columns(formulas, holds_text)
     defined = {name: own for draft in drafts for name, own in draft.new_columns.items()}
     _check_matrices(context, tables)
     found = {}

@@ -9,6 +9,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Values
 from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
+from occamflow.evidence.likelihood.switching import switched
 from occamflow.evidence.likelihood.triangles import (
     blocked_triangle,
     rows_per_block,
@@ -69,18 +70,18 @@ class Design:
         per_row = 0.3 * self.observation.data.operations(*self._formulas)
         per_row += self.size * (1 + self.size / 16)
         per_row += 0.05 * rows * self.size if self.observation.covariance else 0
-        return rows * per_row if self.parameters else 0.0
+        switching = (2000 + 25 * self.size**2) * bool(self.block.switches)
+        return rows * per_row * bool(self.parameters) + switching
 
     def reduce(self, values: Values) -> Reduced:
-        if not self.parameters:
-            return self.fixed
-        return self._without_dependent(self._reduce_in_blocks(values))
+        reduced = self._reduce_in_blocks(values) if self.parameters else self.fixed
+        return self._without_dependent(reduced, values)
 
     def has_dependent_functions(self, values: Values) -> bool:
         """Whether the basis functions without parameters, or a series at all these points, are."""
         terms = [
             term
-            for term in self.block.terms
+            for term in self.block.always.terms
             if not (isinstance(term, Custom) and names_in(*term.formulas))
         ]
         own = Design(self.observation, (), replace(self.block, terms=tuple(terms)))
@@ -90,7 +91,7 @@ class Design:
     def reduce_keeping_columns(self, values: Values) -> tuple[Reduced, Array, Array]:
         """Also the columns before whitening, and the varying factor of the sd."""
         columns, shape = self._columns(count_points(values), values)
-        return self._without_dependent(self._reduce(columns, shape)), columns, shape
+        return self._without_dependent(self._reduce(columns, shape), values), columns, shape
 
     @cached_property
     def fixed(self) -> Reduced:
@@ -146,9 +147,9 @@ class Design:
     def independent(self, triangles: Array) -> Array:
         """Whether each basis function adds to those before it, by point and function."""
         size = self.block.size
-        return np.abs(np.einsum("pii->pi", triangles[:, :size, :size])) > self._least_new(triangles)
+        return np.abs(np.einsum("pii->pi", triangles[:, :size, :size])) > self.least_new(triangles)
 
-    def _least_new(self, triangles: Array) -> Array:
+    def least_new(self, triangles: Array) -> Array:
         """The length that each basis function must add, if that is to be more than rounding."""
         size = self.block.size
         resolution, amplitude = np.zeros((2, size))
@@ -160,8 +161,12 @@ class Design:
         )
         return np.maximum(resolution * lengths, _UNDERFLOW)
 
-    def _without_dependent(self, reduced: Reduced) -> Reduced:
-        """At points where a function adds nothing to the others, it drops out."""
+    def _without_dependent(self, reduced: Reduced, values: Values) -> Reduced:
+        """At points where a function is off, or adds nothing to the others, it drops out."""
+        if self.block.has_subsets:
+            least, is_on = self.least_new(reduced.triangles), self.block.switched_on(values)
+            triangles, is_kept = switched(reduced.triangles, least, self.block.always.size, is_on)
+            return reduced._replace(triangles=triangles, is_kept=is_kept)
         if not self.observation.basis_parameters:
             return reduced
         triangles, plain = reduced.triangles, reduced.plain
@@ -169,7 +174,7 @@ class Design:
         if is_kept.all():
             return reduced
         some = ~is_kept.all(1)
-        least = self._least_new(triangles[some])
+        least = self.least_new(triangles[some])
         triangles[some], is_kept[some] = without_columns(triangles[some], least)
         if plain is not None:
             plain[some] = without_columns(plain[some], np.where(is_kept[some], 0, np.inf))[0]

@@ -81,7 +81,7 @@ class Gaussian(Likelihood):
             *(own.precision for own in normal if best_fit),
         )
         self.row_parameters = model.prior.with_ancestors(
-            name for design in designs for name in design.parameters
+            name for design in designs for name in (*design.parameters, *design.block.switches)
         )
         size, functions = len(linear) + 1, sum(design.block.size for design in designs)
         self.completion_cost = 40 * len(designs) + 0.5 * size**2 * (2 * size + functions)

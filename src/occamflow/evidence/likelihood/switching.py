@@ -7,21 +7,22 @@ from occamflow.evidence.likelihood.triangles import without_columns
 
 
 def switched(triangles: Array, least: Array, always: int, is_on: Array) -> tuple[Array, Array]:
-    """As `without_columns`, for the functions that are on. The first `always` are in `is_on` too.
+    """As `without_columns`, for the functions that are on. The first `always` are never off.
 
     Only their columns are factorised, so a small subset of many terms costs little.
     """
-    (count, functions), size = is_on.shape, triangles.shape[-1]
+    count, functions, size = max(len(is_on), len(triangles)), is_on.shape[1], triangles.shape[-1]
     triangles = np.broadcast_to(triangles, (count, size, size))
     least = np.broadcast_to(np.pad(least, ((0, 0), (0, size - functions))), (count, size))
-    is_kept = np.pad(is_on, ((0, 0), (0, size - functions)), constant_values=True)
+    is_kept = np.ones((count, size), dtype=bool)
+    is_kept[:, :functions] = is_on
     result = np.zeros((count, size, size))
     np.einsum("pii->pi", result)[:] = 1
     for members, columns in by_count(is_kept):
         points, own = members[:, None], columns.shape[1] - size + functions
         factors = np.linalg.qr(triangles.mT[points, columns].mT, mode="r")
-        is_new = np.abs(np.einsum("pii->pi", factors)) > least[points, columns]
-        if (some := np.flatnonzero(~is_new[:, :own].all(1))).size:
+        is_dependent = np.abs(np.einsum("pii->pi", factors)) <= least[points, columns]
+        if (some := np.flatnonzero(is_dependent[:, :own].any(1))).size:
             # The last of some dependent functions drops out. Shuffled, they take turns at that,
             # so that duplicates share their coefficient as they do their probability.
             order = np.tile(np.arange(columns.shape[1]), (len(some), 1))

@@ -54,7 +54,7 @@ def _climb(space: Space, state: States) -> States:
 
 
 class Moves:
-    """Metropolis–Hastings moves that leave the posterior as it is. They change states in place."""
+    """Metropolis-Hastings moves that leave the posterior as it is. They change states in place."""
 
     def __init__(self, proposal: Proposal, random: Random) -> None:
         self.proposal, self.space, self.random = proposal, proposal.space, random
@@ -90,7 +90,7 @@ class Moves:
         self._consider(states, self.space.states(subsets, points), np.log(back / forth))
 
     def shift(self, states: States) -> None:
-        """Move the point part of the way to a new draw from the proposal (Crank–Nicolson)."""
+        """Move the point part of the way to a new draw from the proposal (Crank-Nicolson)."""
         here = self.proposal.deviates(*states[:2])
         step = _SHORTEST_STEP ** (self.random.random((len(here), 1)) ** 2)
         there = np.sqrt(1 - step**2) * here + step * self.random.standard_normal(here.shape)

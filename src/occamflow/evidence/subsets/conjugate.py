@@ -43,7 +43,9 @@ class Conjugate:
         assert own.block is not None
         terms = tuple(replace(term, switch=None) for term in own.block.terms)
         prior = full.prior.with_laws(full.prior.laws | {own.precision: Law(HALFNORMAL, (ONE,))})
-        plain = replace(full, prior=prior).replacing(replace(own, block=replace(own.block, terms=terms)))
+        plain = replace(full, prior=prior).replacing(
+            replace(own, block=replace(own.block, terms=terms))
+        )
         return cls(model, selection, plain) if scan_key(plain) else None
 
     def __init__(self, model: Model, selection: Selection, plain: Model) -> None:
@@ -98,10 +100,16 @@ class Conjugate:
     def _fits(self, ranks: Array, residuals: Array) -> Fits:
         explained = self._explained + np.maximum(self.spans.total - residuals, 0)
         data_set = np.zeros(len(ranks), dtype=int)
-        return Fits(self._summary, data_set, self._always + ranks, residuals, explained, self._width)
+        return Fits(
+            self._summary, data_set, self._always + ranks, residuals, explained, self._width
+        )
 
     def _marginal(self, ranks: Array, residuals: Array) -> Array:
-        return self._scan.of_fits(self._fits(ranks, residuals))[0]
+        # Chains often meet the same fit, and all subsets that fit any data have the same one.
+        _, index, inverse = np.unique(
+            ranks + 1j * residuals, return_index=True, return_inverse=True
+        )
+        return self._scan.of_fits(self._fits(ranks[index], residuals[index]))[0][inverse]
 
     def _complete(self, subsets: Array, _: Array, random: Random) -> Draws:
         signals = self._scan.draw_signals(self._fits(*self.spans.fit(subsets)), random)
@@ -118,6 +126,6 @@ class Conjugate:
         warning = (
             f"Subsets of {fewest} terms or more, which can fit any {self._model.rows} rows, hold "
             f"{share:.0%} of its probability, so the inclusion probabilities mostly repeat their "
-            f"prior. If few terms should matter, say so: inclusion=beta(1, {len(self.spans.widths)})."
+            f"prior. If few terms should matter, write inclusion=beta(1, {len(self.spans.widths)})."
         )
         return (warning,) if share > _NOTABLE else ()

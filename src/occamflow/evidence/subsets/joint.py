@@ -63,7 +63,9 @@ def _with_basis(
     widths = np.array([term.size for term in own.block.terms if term.switch])
     likeness = likeness_of(functions @ functions.T, widths)
     starts = problem.points_of(guide)
-    return Joint(Space(log_likelihood, selection.log_prior, likeness, starts, starts.shape[1]), complete)
+    return Joint(
+        Space(log_likelihood, selection.log_prior, likeness, starts, starts.shape[1]), complete
+    )
 
 
 class _WithCoefficients:
@@ -91,7 +93,9 @@ class _WithCoefficients:
 
         # The problem's axes in the order of the whitening: the others, and then the coefficients.
         places = {name: place for place, name in enumerate(names)}
-        self._order = np.argsort([places.get(name, -1) for name in self._problem.names], kind="stable")
+        self._order = np.argsort(
+            [places.get(name, -1) for name in self._problem.names], kind="stable"
+        )
         self._always = len(self._order) - len(names)
 
     def joint(self, guide: Values, random: Random) -> Joint:
@@ -113,10 +117,13 @@ class _WithCoefficients:
         return Joint(space, self._complete)
 
     def _values(self, subsets: Array, deviates: Array) -> tuple[dict[str, Array], Array]:
-        """The parameters, and the ln of the factor that turns their prior into a standard normal."""
+        """The parameters, and ln of the factor that turns their prior into a standard normal."""
         points, log_factors = self._whitening(subsets, deviates)
         others = self._problem.values(points[:, np.argsort(self._order)])
-        is_in, scores = self._whitening.active(subsets)[:, self._always :], points[:, self._always :]
+        is_in, scores = (
+            self._whitening.active(subsets)[:, self._always :],
+            points[:, self._always :],
+        )
         coefficients = np.where(is_in, self._centre + self._sds * scores, 0.0)
         values = others | dict(zip(self._names, coefficients.T[..., None], strict=True))
         log_stand_ins = -0.5 * scores**2 - np.log(self._sds) - LOG_ROOT_TWO_PI

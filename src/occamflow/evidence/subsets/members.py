@@ -83,8 +83,9 @@ def one_by_one(
         }
         return Draws(values, np.concatenate([own.log_likelihood for own in parts])[order])
 
-    best = max(own.max_log_likelihood for own in found)
-    return Solution(average, together.method, best, found[logs.argmax()].warnings, complete)
+    best, leader = max(own.max_log_likelihood for own in found), found[logs.argmax()]
+    warnings = leader.warnings if leader.diagnostics.is_reliable else ()
+    return Solution(average, together.method, best, warnings, complete)
 
 
 def _as_of_whole(

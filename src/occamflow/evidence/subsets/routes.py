@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Random, random_stream
+from occamflow.errors import StudyError
 from occamflow.evidence.concavity import is_log_concave
 from occamflow.evidence.edges import edge_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.numerics import numerics
+from occamflow.evidence.reductions import AUTOMATIC
 from occamflow.evidence.result import Evidence
 from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Solution
 from occamflow.evidence.subsets.conjugate import Conjugate
@@ -23,6 +25,7 @@ from occamflow.model.selection import Selection
 # The evidence of a model without subsets, to an accuracy and within a budget.
 Engine = Callable[[Model, float, Budget], Evidence]
 
+_MOST_FOR_A_SECOND_OPINION = 6
 _ROUGH = 0.3  # the accuracy of the fits that only guide the chains
 _GUIDING_SHARE = 0.15  # of the budget, for each of those
 _GUIDING_DRAWS = 512
@@ -31,13 +34,20 @@ _MEMBERS_SHARE = 0.25  # of the budget, that rough fits of all the subsets might
 
 
 def averaged_evidence(
-    model: Model, seed: int, accuracy: float, outer: Budget, engine: Engine
+    model: Model, seed: int, accuracy: float, method: str, outer: Budget, engine: Engine
 ) -> Evidence:
     selection = model.selection
     assert selection is not None
     random = random_stream(seed, model.name, "evidence")
     budget = Budget.usual(model.rows * len(selection.labels), accuracy, outer)
-    if conjugate := Conjugate.of(model, selection):
+    if method != AUTOMATIC:
+        if len(selection.labels) > _MOST_FOR_A_SECOND_OPINION:
+            raise StudyError(
+                f"{method} would have to run on each subset of {model.name}, so it takes at most "
+                f"{_MOST_FOR_A_SECOND_OPINION} terms in subsets(). Remove 'method', or some terms."
+            )
+        solution = one_by_one(model, selection, lambda own: engine(own, accuracy, outer))
+    elif conjugate := Conjugate.of(model, selection):
         solution = conjugate.solve(accuracy, budget, random)
     else:
         solution = _with_other_parameters(model, selection, accuracy, budget, random, engine)

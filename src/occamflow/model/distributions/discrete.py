@@ -94,6 +94,9 @@ class Bernoulli(Binomial):
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         return 0.0, 1.0
 
+    def from_score(self, score: Array, arguments: Arguments) -> Array:
+        return 1.0 * (score > -special.ndtri(arguments[0]))
+
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         return super().tails(x, [1.0, *arguments])
 

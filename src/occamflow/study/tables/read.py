@@ -24,6 +24,7 @@ from occamflow.study.tables.frames import format_of, read_frame
 from occamflow.study.tables.grid import Grid, cells_at
 from occamflow.study.tables.header import NO_ROWS, Header, find_header
 from occamflow.study.tables.lines import Layout
+from occamflow.study.tables.runs import single_names
 from occamflow.study.tables.sheet import Sheet
 from occamflow.study.tables.table import Table
 from occamflow.study.tables.text import Text
@@ -31,14 +32,22 @@ from occamflow.study.tables.totals import refuse_totals
 
 
 def read_table(
-    path: Path, settings: DataSettings, wanted: Collection[str], labels: Collection[str] = ()
+    path: Path,
+    settings: DataSettings,
+    wanted: Collection[str],
+    labels: Collection[str] = (),
+    terms: Collection[str] = (),
 ) -> Table:
-    """The columns with the loose names in `wanted`, or all if it is empty. `labels` may be text."""
+    """The columns with the loose names in `wanted`, or all if it is empty. `labels` may be text.
+
+    So may `terms`, if they look like it.
+    """
     sought = {*wanted} - {*map(loose_name, settings.columns)}
     sought |= {loose_name(own) for own in settings.columns.values() if isinstance(own, str)}
+    names = single_names(sought)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         with reading(path), located(path.name):
-            return _tabulate(Sheet(path, settings, sought), settings, wanted, sought, labels)
+            return _tabulate(Sheet(path, settings, names), settings, wanted, names, labels, terms)
     kind = format_of(path)
     if settings.sheet is not None and kind != "FITS":
         raise StudyError("'sheet' goes with an .xlsx or FITS file.")
@@ -49,8 +58,8 @@ def read_table(
     with located(path.name):
         if not keys and (kind := format_of(path, text)):
             table = Table.of(read_frame(path, kind, settings.sheet), sought)
-            return table.described(settings, wanted).with_labels(labels)
-        return _tabulate(Text(text, settings, sought), settings, wanted, sought, labels)
+            return table.described(settings, wanted).with_labels(labels, terms)
+        return _tabulate(Text(text, settings, names), settings, wanted, names, labels, terms)
 
 
 def _tabulate(
@@ -59,6 +68,7 @@ def _tabulate(
     wanted: Collection[str],
     sought: Collection[str],
     labels: Collection[str],
+    terms: Collection[str],
 ) -> Table:
     header = find_header(grid, sought)
     # The first rows, as a table of text, show which columns are used and which hold dates.
@@ -68,7 +78,7 @@ def _tabulate(
     whole = whole.described(settings, ())
     if settings.date_format and not whole.date_places:
         raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
-    top = whole.described(settings, wanted).with_labels(labels)
+    top = whole.described(settings, wanted).with_labels(labels, terms)
     layout = Layout(header, list(top.columns), top.label_places)
     _leave_out_all_but_data(grid, layout, settings)
 

@@ -19,8 +19,11 @@ from occamflow.study.tables import cells
 from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.frames import columns_of
 from occamflow.study.tables.labels import Labels, labels_of
+from occamflow.study.tables.runs import places_of, single_names
 
 _LIMIT = re.compile(r"\s*(?:([<≤])|[>≥])=?(.*)")
+_FIRST_CELLS = 1000  # that show what a column holds
+_MOST_DISTINCT = 0.75  # of the cells, in a column of labels
 _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*)$")
 
 
@@ -53,14 +56,16 @@ class Table:
     @classmethod
     def of(cls, data: Any, wanted: Collection[str] = ()) -> "Table":
         """From a dict of lists or arrays, a DataFrame, a Dataset or an astropy Table."""
-        headers, arrays = columns_of(data, lambda own: loose_name(name_for(own, wanted)) in wanted)
+        has_runs = len(single_names(wanted)) < len(wanted)  # which may take any column
+        headers, arrays = columns_of(
+            data, lambda own: has_runs or loose_name(name_for(own, wanted)) in wanted
+        )
         return cls(headers, dict(enumerate(arrays)), np.arange(1, len(arrays[0]) + 1))
 
     def described(self, settings: DataSettings, wanted: Collection[str]) -> "Table":
         """With the study's names, dates and gaps, and only the wanted columns if it has any."""
         table = self.named(settings.columns, wanted)
-        named = (places for name, places in table.names.items() if loose_name(name) in wanted)
-        used = sorted({place for places in named for place in places}) or self.columns
+        used = sorted(places_of(wanted, table.names)) or self.columns
         return replace(
             table,
             columns={place: self.columns[place] for place in used},
@@ -68,10 +73,14 @@ class Table:
             missing=settings.missing or (),
         )
 
-    def with_labels(self, wanted: Collection[str]) -> "Table":
-        """With the columns of these loose names noted as ones that may hold text."""
-        named = (own for name, own in self.names.items() if loose_name(name) in wanted)
-        return replace(self, label_places={place for own in named for place in own})
+    def with_labels(self, wanted: Collection[str], terms: Collection[str] = ()) -> "Table":
+        """With the columns of these loose names noted as ones that may hold text.
+
+        Those among `terms` are noted only if they look like it, so that numbers keep their checks.
+        """
+        either = places_of(terms, self.names) & self.columns.keys()
+        as_text = {place for place in either if self._is_mostly_text(place)}
+        return replace(self, label_places=places_of(wanted, self.names) | as_text)
 
     def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "Table":
         """With the names that `columns` chooses, and the others' taken from their headers."""
@@ -83,7 +92,7 @@ class Table:
         for index, header in enumerate(self.headers):
             if [index] not in own.values() and (name := name_for(header, wanted)):
                 names.setdefault(name, []).append(index)
-        return replace(self, names=names | own)
+        return replace(self, names=dict(sorted((names | own).items(), key=lambda item: item[1])))
 
     @cached_property
     def date_places(self) -> set[int]:
@@ -122,6 +131,18 @@ class Table:
             column = self._cells(self._place(name))
             return labels_of(column, {*map(cells.tidy, self.missing)}, self.decimal or ".")
 
+    def holds_text(self, name: str) -> bool:
+        """Whether the column is plainly one of labels: they recur, and none is a number.
+
+        A slip in a column of numbers, or a unit after each, must not make every value a label.
+        """
+        if self.names.get(name, [None])[0] not in self.label_places:
+            return False
+        values, levels = self.labels(name)
+        if levels is None or any(map(cells.is_number, levels.tolist())):
+            return False
+        return len(levels) <= _MOST_DISTINCT * np.isfinite(values).sum()
+
     def limits(self, name: str) -> tuple[Array, Array]:
         """The column's numbers, and 'left' or 'right' for each cell such as <0.05 or >100."""
         with located(f"column '{name}'"):
@@ -149,6 +170,13 @@ class Table:
             row = self.row_numbers[np.isinf(values).argmax()]
             raise StudyError(f"row {row} is infinite. Write a finite number in its place.")
         return self._numbers.setdefault(index, values)
+
+    def _is_mostly_text(self, index: int) -> bool:
+        column = self.columns[index]
+        if column.dtype.kind not in "OUS" or column.ndim != 1 or index in self.date_places:
+            return False
+        first = {cells.tidy(str(cell)) for cell in self._cells(index)[:_FIRST_CELLS]} - cells.GAPS
+        return sum(map(cells.is_number, first)) < len(first) / 2
 
     def _place(self, name: str) -> int:
         index, *twins = self.names[name]

@@ -1,0 +1,98 @@
+"""Each term's probability of being in, its averaged coefficient, and the best subsets."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from occamflow.arrays import Array
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, literal
+from occamflow.report.subsets import by_probability, under_other_priors
+from occamflow.store.checks import checks_in
+from occamflow.store.layout import Results
+from occamflow.store.subsets import GROUP
+
+_MOST_TERMS, _MOST_SUBSETS = 25, 20
+_ROW = 0.19  # inches
+_NOTHING = "The data rule out every model with subsets."
+
+
+def inclusion_figure(results: Results) -> Figure:
+    if (model := checks_in(results).model_with_subsets) is None:
+        return Stack.of_text(_NOTHING)
+    subsets = results.fit(model, GROUP)
+    shown = by_probability(subsets, _MOST_TERMS)
+    rows, probability = np.arange(shown.sizes["term"]), shown["inclusion_probability"].values
+    figure = Figure((WIDTH, _ROW * max(len(rows), 3) + 1.3), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+
+    left.barh(rows, probability, 0.7, color=COLOURS[0], label="as written")
+    others = under_other_priors(results, shown["term"]).values.reshape(-1, len(rows))
+    ends = (extreme.reduce([probability, *others]) for extreme in (np.fmin, np.fmax))
+    left.hlines(rows, *ends, color=INK, lw=1, label="priors ×0.1 to ×10")
+    prior = subsets["prior_inclusion_probability"].item()
+    left.axvline(prior, color=COLOURS[1], lw=0.8, ls="--", label="before the data")
+    left.set(xlim=(0, 1), xlabel=f"probability of being in {literal(model, 24)}")
+    _label_terms(left, shown, subsets)
+    logs = shown["log_inclusion_bayes_factor"].values
+    factors = [f"{own:.1f}" if abs(own) < 100 else f"{own:.0f}" for own in logs]
+    beside = left.secondary_yaxis("right")
+    beside.set_yticks(rows, [own.replace("-", "\N{MINUS SIGN}") for own in factors])
+    beside.tick_params(length=0)
+    beside.spines["right"].set_visible(False)
+    left.annotate("ln B", (1, 1), (4, 2), "axes fraction", "offset points")
+
+    draws = results.fit(model, "posterior")["coefficient"]
+    for row, term in zip(rows, shown["term"].values.tolist(), strict=True):
+        _coefficients(right, row, draws.values[0][:, _functions_of(term, draws["term"].values)])
+    right.axvline(0, color=BAND, lw=0.7, zorder=0)
+    right.set_xlabel("averaged coefficient, with 95% interval")
+    right.tick_params(axis="y", length=0)
+    right.spines["left"].set_visible(False)
+    figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def subsets_figure(results: Results) -> Figure:
+    if (model := checks_in(results).model_with_subsets) is None:
+        return Stack.of_text(_NOTHING)
+    subsets = results.fit(model, GROUP)
+    shown = by_probability(subsets, _MOST_TERMS).isel(subset=slice(_MOST_SUBSETS))
+    ranks, height = shown["subset"].values, _ROW * max(shown.sizes["term"], 3)
+    figure = Figure((WIDTH, height + 2), layout="constrained")
+    top, grid = figure.subplots(2, sharex=True, height_ratios=(1, height))
+    top.bar(ranks, shown["subset_probability"].values, 0.7, color=COLOURS[0])
+    top.set_ylabel("probability")
+    columns, rows = np.indices(shown["includes"].shape)
+    is_in = shown["includes"].values
+    grid.plot(ranks[columns[~is_in]], rows[~is_in], ".", color=BAND, ms=2)
+    grid.plot(ranks[columns[is_in]], rows[is_in], "s", color=COLOURS[0], ms=7)
+    _label_terms(grid, shown, subsets)
+    share = shown["subset_probability"].sum().item()
+    grid.set_xticks(ranks)
+    grid.set_xlabel(
+        f"the {len(ranks)} most probable subsets of {literal(model, 24)}, which hold {share:.0%} "
+        "of its probability"
+    )
+    return figure
+
+
+def _label_terms(axes: Axes, shown: xr.Dataset, subsets: xr.Dataset) -> None:
+    count, total = shown.sizes["term"], subsets.sizes["term"]
+    axes.set_yticks(range(count), [literal(term, 20) for term in shown["term"].values.tolist()])
+    axes.set_ylim(count - 0.4, -0.6)
+    if count < total:
+        axes.set_ylabel(f"the {count} most probable of {total} terms")
+
+
+def _functions_of(term: str, labels: Array) -> list[int]:
+    """A label may start with its statement's column, and end with a contrast or a component."""
+    bare = [label.rpartition(": ")[2] for label in labels.tolist()]
+    return [at for at, label in enumerate(bare) if label == term or label.startswith(f"{term}[")]
+
+
+def _coefficients(axes: Axes, row: int, draws: Array) -> None:
+    """Those of one term's functions, one below another within its row."""
+    places = row + 0.7 * ((np.arange(draws.shape[1]) + 0.5) / max(draws.shape[1], 1) - 0.5)
+    axes.hlines(places, *np.quantile(draws, [0.025, 0.975], axis=0), color=COLOURS[0], lw=1)
+    axes.plot(draws.mean(0), places, "o", color=COLOURS[0], ms=3)

@@ -1,0 +1,100 @@
+"""What the summary and the terminal say of a model with `subsets`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from occamflow.errors import listing
+from occamflow.report import formats
+from occamflow.report.catalogue import SUBSET_KINDS
+from occamflow.report.section import Section, Table
+from occamflow.store.checks import checks_in
+from occamflow.store.layout import Results
+from occamflow.store.subsets import GROUP
+
+_MOST_TERMS, _MOST_SUBSETS = 40, 10
+
+
+def by_probability(subsets: xr.Dataset, most: int) -> xr.Dataset:
+    """The most probable terms, in order."""
+    order = np.argsort(-subsets["log_inclusion_bayes_factor"].values, kind="stable")
+    return subsets.isel(term=order[:most])
+
+
+def under_other_priors(results: Results, terms: xr.DataArray) -> xr.DataArray:
+    """The inclusion probabilities of these terms, by prior and width."""
+    return checks_in(results).inclusion["inclusion_probability"].sel(term=terms.values)
+
+
+def sentences(results: Results) -> list[str]:
+    """Which terms matter, and whether that survives the prior. Nothing if no model asks."""
+    if (model := checks_in(results).model_with_subsets) is None:
+        return []
+    subsets = by_probability(results.fit(model, GROUP), results.fit(model, GROUP).sizes["term"])
+    probability = subsets["inclusion_probability"]
+    terms, is_in = subsets["term"].values, probability.values > 0.5
+    named = [
+        f"{term} ({formats.probability(own)})"
+        for term, own in zip(terms[is_in], probability.values[is_in], strict=True)
+    ]
+    first = f"In {model}, no term is more probably in than out."
+    if named:
+        first = f"In {model}, these terms are more probably in than out: {listing(named, most=12)}."
+    others = under_other_priors(results, subsets["term"]).values
+    turns = terms[np.where(is_in, others < 0.5, others > 0.5).any((0, 1))]
+    change = "the coefficients' scale or the prior odds of inclusion"
+    if len(turns):
+        return [f"{first} That changes for {listing(turns)} with a factor of 10 in {change}."]
+    if np.isnan(others).any():
+        return [first]
+    return [f"{first} That survives a factor of 10 in {change}."]
+
+
+def sections(results: Results) -> Iterator[Section]:
+    if (model := checks_in(results).model_with_subsets) is None:
+        return
+    subsets = results.fit(model, GROUP)
+    tables = [_terms(results, model, subsets), _best_subsets(subsets)]
+    yield Section("Which terms matter", sentences(results), tables, SUBSET_KINDS)
+
+
+def _terms(results: Results, model: str, subsets: xr.Dataset) -> Table:
+    shown = by_probability(subsets, _MOST_TERMS)
+    others = under_other_priors(results, shown["term"]).stack(change=("prior", "width"))
+    names = ("inclusion_probability", "inclusion_probability_error", "log_inclusion_bayes_factor")
+    is_sampled = shown["inclusion_probability_error"].max() > 1e-4
+    rows = [
+        (
+            term,
+            formats.probability(probability),
+            f"{error:.4f}" if is_sampled else "",
+            formats.logarithm(log_factor, 1),
+            *("" if np.isnan(own) else f"{own:.2f}" for own in changed),
+        )
+        for term, probability, error, log_factor, changed in zip(
+            *(shown[name].values.tolist() for name in ("term", *names)), others.values, strict=True
+        )
+    ]
+    changes = (f"{prior} ×{width:g}" for prior, width in others["change"].values)
+    prior = formats.probability(subsets["prior_inclusion_probability"].item())
+    note = (
+        f"The probability that each term of {model} is in, which was {prior} before the data. B is "
+        "the Bayes factor for including it. The last columns give the probability with one prior "
+        "changed."
+    )
+    header = ("term", "probability", "error", "ln B", *changes)
+    return Table(header, rows, note=note, unlisted=subsets.sizes["term"] - len(rows))
+
+
+def _best_subsets(subsets: xr.Dataset) -> Table:
+    best, terms = subsets.isel(subset=slice(_MOST_SUBSETS)), subsets["term"].values
+    rows = [
+        (formats.probability(probability), str(own.sum()), listing(terms[own], most=15) or "none")
+        for probability, own in zip(
+            best["subset_probability"].values, best["includes"].values, strict=True
+        )
+    ]
+    note = "The most probable subsets:"
+    header = ("probability", "size", "terms")
+    return Table(header, rows, (2,), note, unlisted=subsets.sizes["subset"] - len(rows))

@@ -1,0 +1,51 @@
+"""What a fit holds of a model with `subsets`."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from occamflow.arrays import Array, Values
+from occamflow.evidence.subsets.average import Inclusion
+from occamflow.model.selection import INCLUSION_RATE, Selection
+from occamflow.store.variables import described
+
+GROUP = "subsets"
+
+
+def subsets_group(selection: Selection, inclusion: Inclusion) -> xr.Dataset:
+    terms = len(selection.labels)
+    variables = {
+        "inclusion_probability": ("term", special.expit(inclusion.log_odds)),
+        "inclusion_probability_error": ("term", inclusion.error),
+        "log_inclusion_bayes_factor": ("term", inclusion.log_odds - np.log(selection.odds)),
+        "prior_inclusion_probability": ((), selection.odds / (1 + selection.odds)),
+        "includes": (("subset", "term"), inclusion.best),
+        "subset_probability": ("subset", inclusion.best_probability),
+        "size_probability": ("size", inclusion.size_probability),
+    }
+    return described(
+        variables,
+        term=np.array(selection.labels, dtype=str),
+        subset=1 + np.arange(len(inclusion.best)),
+        size=np.arange(terms + 1),
+    )
+
+
+def hidden_draws(selection: Selection, values: Values) -> dict[str, tuple[Any, ...]]:
+    """The variables that keep the draws of the switches, in the root of a fit."""
+    variables: dict[str, tuple[Any, ...]] = {
+        "included": (("draw", "optional_term"), selection.subsets_in(values))
+    }
+    if INCLUSION_RATE in values:
+        variables["inclusion_rate"] = ("draw", values[INCLUSION_RATE][:, 0])
+    return variables
+
+
+def stored_switches(selection: Selection, root: xr.Dataset) -> dict[str, Array]:
+    """The inverse of `hidden_draws`."""
+    values = selection.switched(root["included"].values)
+    if "inclusion_rate" in root:
+        values[INCLUSION_RATE] = root["inclusion_rate"].values[:, None]
+    return values
