@@ -16,6 +16,7 @@ from occamflow.arrays import IMPOSSIBLE, Random, Values
 from occamflow.evidence.allocations import by_allocation
 from occamflow.evidence.discrete import discrete_grid
 from occamflow.evidence.groups import Groups
+from occamflow.evidence.laplace import by_laplace
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.change_points import ChangePoints
 from occamflow.evidence.likelihood.gaussian import with_normal_reductions
@@ -92,6 +93,10 @@ def integrate(
         return exact, replace(integral, method=EXACT) if is_gull else integral
 
     if exact.likelihood.is_plain and (integral := by_allocation(exact, accuracy, random)):
+        return exact, integral
+
+    is_regression = bool(exact.model.coefficients) and exact.is_unimodal
+    if is_regression and (integral := by_laplace(exact, accuracy, random)):
         return exact, integral
 
     # Groups are integrated one by one only where sampling them together meets too many modes.

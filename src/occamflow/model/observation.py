@@ -139,6 +139,13 @@ class Observation:
         return (*self.formulas, *filter(None, [extent]))
 
     @cached_property
+    def conditions(self) -> Program:
+        """Whether the law's arguments are allowed, and then the value of each of `formulas`."""
+        return Program(
+            [self.law.formula(self.law.distribution.requires), *self.formulas], self.data
+        )
+
+    @cached_property
     def basis_parameters(self) -> tuple[str, ...]:
         """The parameters inside the basis functions."""
         return names_in(*self.block.formulas) if self.block else ()

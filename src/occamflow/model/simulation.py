@@ -68,9 +68,8 @@ def prior_values(model: Model, count: int, random: Random) -> dict[str, Array]:
 def is_defined(model: Model, values: Values, count: int) -> Array:
     found = np.ones(count, dtype=bool)
     for own in model.observations:
-        program = Program([own.law.formula(own.law.distribution.requires), *own.formulas], own.data)
         for some in slices(count, _CELLS // _cells(own)):
-            is_allowed, *arguments = program(take(values, some))
+            is_allowed, *arguments = own.conditions(take(values, some))
             for test in (is_allowed > 0, *(argument == argument for argument in arguments)):
                 found[some] &= np.atleast_2d(test.all(0) if test.ndim == 3 else test).all(1)
     return found

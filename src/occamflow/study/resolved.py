@@ -130,7 +130,7 @@ def _part(
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:
-            model["priors"] = {name: priors[name] for name in member.draft.keys}
+            model["priors"] = {name: priors[name] for name in member.draft.keys if name in priors}
         if member.draft.definitions:
             definitions = whole.get("define", {}) | own.get("define", {})
             model["define"] = {name: definitions[name] for name in member.draft.definitions}
