@@ -63,8 +63,11 @@ def test_a_faulty_column_of_numbers_does_not_become_labels(spoil, tmp_path):
 def test_dates_stay_numbers_and_a_gap_in_a_label_costs_its_row(tmp_path):
     days = pd.date_range("2020-01-01", periods=3).strftime("%Y-%m-%d").tolist() * 10
     table = TABLE.assign(x2=days, site=["", *TABLE["site"][1:]])
-    with pytest.warns(UserWarning, match="missing|gap"):
-        fit = of_table(table, "y ~ normal(basis(1, columns(x1, x2)))", tmp_path / "table.csv")
+    table.to_csv(tmp_path / "table.csv", index=False)
+    settings = study("y ~ normal(basis(1, columns(x1, x2)))", {})
+    settings["data"] = {"file": str(tmp_path / "table.csv"), "dates": "days since 2020-01-01"}
+    fit = occamflow.fit(settings, "m")
+    assert fit["fitted"].sizes["row"] == len(table) - 1
     assert fit["coefficients/term"].values.tolist() == [
         "1",
         "x1",
@@ -93,7 +96,7 @@ def test_a_sweep_over_the_prior_of_inclusion():
 def test_recovery_tells_some_terms_from_none():
     settings = study("y ~ normal(subsets(x1, x2, prior=normal(0, 3), inclusion=0.95), error)", DATA)
     settings["models"]["none"] = {"likelihood": "y ~ normal(0, error)"}
-    found = occamflow.recover(settings | {"recovery": {"replicates": 10}, "accuracy": 0.1})
+    found = occamflow.recover(settings | {"recovery": 10, "accuracy": 0.1})
     assert found["recognised"].min() >= 0.7
 
 
@@ -132,9 +135,9 @@ def test_a_run_gives_the_summary_and_figures_and_its_archive_verifies(tmp_path):
     make_study(tmp_path / "study.yaml", out)
     summary = (out / "summary.md").read_text()
     assert "more probably in than out: x1 (" in summary
-    assert "That changes for x3 and x10" in summary or "That changes for x3, x10" in summary
+    assert "That changes for x3, x10, x6, x7 with" in summary
     assert all((out / "figures" / f"{own}.png").exists() for own in ("inclusion", "subsets"))
     with xr.open_dataset(out / "fits" / "any.nc", group="subsets") as stored:
         assert stored["term"].values[stored["includes"][0]].tolist() == ["x1", "x2", "x3"]
-    assert command("archive", out, "--to", tmp_path / "study.zip")[0] == 0
+    assert command("archive", out, "--out", tmp_path / "study.zip")[0] == 0
     assert command("verify", tmp_path / "study.zip")[0] == 0

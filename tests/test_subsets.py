@@ -81,6 +81,19 @@ def zellner_siow(y, functions, width=1.0):
     return log_mean(logs) + np.log(60)
 
 
+def with_unknown_noise(y, functions):
+    """All three default priors, on a grid over the noise and g."""
+    rows, centred = len(y), functions - functions.mean(0)
+    rank, total = np.linalg.matrix_rank(centred, tol=1e-9) if centred.size else 0, rows * y.var()
+    left = total - y @ projector(centred) @ y if rank < rows - 1 else 0.0
+    low, high = np.log([1e-15 * np.abs(y).max(), 100 * y.std()])
+    log_sd, log_g = midpoints(low, high, 500)[:, None], midpoints(-4, 36, 200)
+    variance, g = np.exp(2 * log_sd), np.exp(log_g)
+    logs = -rows / 2 * np.log(2 * np.pi * variance) - rank / 2 * np.log1p(g)
+    logs -= 0.5 * np.log1p(100 * total / variance) + (left + (total - left) / (1 + g)) / variance / 2
+    return log_mean(logs + stats.invgamma.logpdf(g, 0.5, scale=rows / 2) + log_g) + np.log(40)
+
+
 @pytest.fixture
 def sampled(monkeypatch):
     """No sum is made term by term, however few terms there are."""
@@ -152,10 +165,10 @@ def test_unknown_noise_and_more_terms_than_rows(rows):
     data = {name: own[:rows] for name, own in DATA.items()}
     names = ["x1", "x2", "x3", "x4", "z", "copy", "error"]
     fit = fitted(f"y ~ normal(subsets({', '.join(names)}))", data=data)
-    factor, inclusion = averaged(lambda own: zellner_siow(Y[:rows], own), [data[n] for n in names])
-    constant = only("y ~ normal(basis(1))", data).log_evidence.item()
-    assert_average(fit, (constant + factor, inclusion), 0.003, 0.002)
-    assert ("can fit any" in fit["warnings"].item()) == (rows < ROWS)
+    truth = averaged(lambda own: with_unknown_noise(Y[:rows], own), [data[own] for own in names])
+    assert_average(fit, truth, 0.001, 1e-4)
+    saturated = fit["subsets/size_probability"][rows - 1 :].sum()
+    assert ("can fit any" in fit["warnings"].item()) == (saturated > 0.1) == (rows == 4)
 
 
 @pytest.mark.parametrize(
@@ -366,11 +379,11 @@ def test_sensitivity_covers_the_scale_and_the_prior_of_inclusion():
 
 
 def test_sensitivity_to_a_prior_on_the_coefficients():
-    likelihood = "y ~ normal(2 + subsets(columns(x1, x4), prior=normal(0, 0.5)), error)"
+    likelihood = "y ~ normal(2 + subsets(columns(x1, x4), prior=normal(0, 1)), error)"
     checks = occamflow.check(study(likelihood, DATA))
     for width in (0.5, 2.0, 10.0):
         truth = averaged(
-            lambda own, width=width: log_gaussian(Y - 2, NOISE + (width / 2) ** 2 * own @ own.T),
+            lambda own, width=width: log_gaussian(Y - 2, NOISE + width**2 * own @ own.T),
             list(X.T),
         )
         curve = checks["sensitivity"].sel(prior="basis coefficient", width=width, model="m")

@@ -189,9 +189,9 @@ class Scan:
             remark[sigma * margin > high] = AT_UPPER_EDGE
         return values, errors, best, remark
 
-    def draw_signals(self, fits: Fits, random: Random) -> Array:
-        """One g from the posterior of each fit."""
-        return draw_signals(*self._over_signal(fits)[1], random)
+    def draw_signals(self, fits: Fits, of: Array, random: Random) -> Array:
+        """A posterior draw of g for each of these indices into the fits."""
+        return draw_signals(*self._over_signal(fits)[1], of, random)
 
     def _over_signal(self, fits: Fits) -> tuple[Array, tuple[Integrand, float, Array, Array]]:
         """The fits as `_marginal` takes them, and the arguments of their integral over g."""

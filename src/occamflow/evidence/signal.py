@@ -44,19 +44,20 @@ def over_signal(
 
 
 def draw_signals(
-    marginal: Integrand, rows: float, directions: Array, signal: Array, random: Random
+    marginal: Integrand, rows: float, directions: Array, signal: Array, of: Array, random: Random
 ) -> Array:
-    """One g from the posterior of each such problem, from a grid that closes in on its mass."""
+    """A posterior draw of g for each index in `of`, from a grid that closes in on the mass."""
     shape, index = (directions + 1) / 2, np.arange(len(signal))
     start, *_, end = _edges(rows, shape, np.log((rows + signal) / (2 * shape))).T
     for _ in range(2):
         step = (end - start) / _CELLS
         centres = start[:, None] + step[:, None] * (np.arange(_CELLS) + 0.5)
-        logs = _log_integrand(marginal, rows, index, centres)
+        blocks = slices(len(index), _AT_ONCE // 4)
+        logs = np.vstack([_log_integrand(marginal, rows, index[at], centres[at]) for at in blocks])
         matters = logs > logs.max(1, keepdims=True) - _DEPTH / 2
         start = centres[index, matters.argmax(1)] - step
         end = centres[index, -1 - matters[:, ::-1].argmax(1)] + step
-    return np.exp(centres[index, choose(logs, random)] + step * (random.random(len(index)) - 0.5))
+    return np.exp(centres[of, choose(logs[of], random)] + step[of] * (random.random(len(of)) - 0.5))
 
 
 def _log_integrand(marginal: Integrand, rows: float, problem: Array, log_g: Array) -> Array:

@@ -64,9 +64,9 @@ def _draws(results: Results) -> tuple[str, dict[str, Array]]:
         form = "power" if "power" in posterior.dims else "term"
         if form in posterior.dims:
             own = posterior["power_coefficient" if form == "power" else "coefficient"].values[0].T
-            draws |= {
-                f"[{term}]": part for term, part in zip(posterior[form].values, own, strict=True)
-            }
+            terms = zip(posterior[form].values, own, strict=True)
+            # A term that is mostly out of the subsets would show only a spike at zero.
+            draws |= {f"[{term}]": part for term, part in terms if np.mean(part != 0) > 0.5}
         if draws := {name: part for name, part in draws.items() if np.isfinite(part).all()}:
             return model, draws
     return "", {}

@@ -32,7 +32,7 @@ def inclusion_figure(results: Results) -> Figure:
     left.hlines(rows, *ends, color=INK, lw=1, label="priors ×0.1 to ×10")
     prior = subsets["prior_inclusion_probability"].item()
     left.axvline(prior, color=COLOURS[1], lw=0.8, ls="--", label="before the data")
-    left.set(xlim=(0, 1), xlabel=f"probability of being in {literal(model, 24)}")
+    left.set(xlim=(0, 1), xlabel=f"inclusion probability (model {literal(model, 16)})")
     _label_terms(left, shown, subsets)
     logs = shown["log_inclusion_bayes_factor"].values
     factors = [f"{own:.1f}" if abs(own) < 100 else f"{own:.0f}" for own in logs]

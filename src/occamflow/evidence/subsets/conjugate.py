@@ -74,17 +74,26 @@ class Conjugate:
             average, method = self.sampled(accuracy, budget, random), SUBSET_SAMPLING
         best_and_full = np.array([average.inclusion.best[0], np.ones(terms, dtype=bool)])
         ranks, residuals = self.spans.fit(best_and_full)
-        _, _, heights, remarks = self._scan.of_fits(self._fits(ranks, residuals))
-        warnings = remarked(self._plain, remarks[0])[1] + self._saturation(average, ranks[1])
-        return Solution(average, method, float(heights[1]), warnings, self._complete)
+        fits, (best, full) = self._fits(ranks, residuals)
+        _, _, heights, remarks = self._scan.of_fits(fits)
+        warnings = remarked(self._plain, remarks[best])[1] + self._saturation(average, ranks[1])
+        return Solution(average, method, float(heights[full]), warnings, self._complete)
 
     def enumerated(self, budget: Budget) -> Average:
         spans, rows = self.spans, self._model.rows
         limits = self._summary.low[0] ** 2, self._summary.high[0] ** 2
         chance = rows * float(np.clip(spans.total / rows, *limits))
-        ranks = min(len(spans.least), rows - self._always) + 1
-        table = Table(self._marginal, ranks, spans.triangle[-1, -1] ** 2, spans.total, chance)
-        log_prior = self._selection.log_prior
+        free, log_prior = rows - self._always, self._selection.log_prior
+        least = spans.triangle[-1, -1] ** 2
+        if len(spans.least) >= free:
+            # Some subsets fit any data. The table need only reach down to the best of the others.
+            blocks = every_subset(spans, lambda rank, own: np.where(rank < free, own, np.inf), 0 * log_prior)
+            least = min(block.logs.min() for block in blocks)
+
+        def marginal(ranks: Array, residuals: Array) -> Array:
+            return self._marginal(ranks, residuals * (ranks < free))
+
+        table = Table(marginal, min(len(spans.least), free) + 1, least, spans.total, chance)
         budget.spend(_WORK_PER_LISTED * 2 ** len(spans.widths))
         return by_enumeration(lambda: every_subset(spans, table, log_prior), table.error)
 
@@ -97,22 +106,22 @@ class Conjugate:
         space = Space(log_likelihood, self._selection.log_prior, likeness)
         return by_sampling_subsets(space, accuracy, budget, random)
 
-    def _fits(self, ranks: Array, residuals: Array) -> Fits:
+    def _fits(self, ranks: Array, residuals: Array) -> tuple[Fits, Array]:
+        """The distinct ones among these, and the place of each among them.
+
+        Chains often meet the same fit, and all the subsets that fit any data have the same one.
+        """
+        distinct, places = np.unique(ranks + 1j * residuals, return_inverse=True)
+        sizes, residuals = self._always + distinct.real.astype(int), distinct.imag
         explained = self._explained + np.maximum(self.spans.total - residuals, 0)
-        data_set = np.zeros(len(ranks), dtype=int)
-        return Fits(
-            self._summary, data_set, self._always + ranks, residuals, explained, self._width
-        )
+        return Fits(self._summary, 0 * sizes, sizes, residuals, explained, self._width), places
 
     def _marginal(self, ranks: Array, residuals: Array) -> Array:
-        # Chains often meet the same fit, and all subsets that fit any data have the same one.
-        _, index, inverse = np.unique(
-            ranks + 1j * residuals, return_index=True, return_inverse=True
-        )
-        return self._scan.of_fits(self._fits(ranks[index], residuals[index]))[0][inverse]
+        fits, places = self._fits(ranks, residuals)
+        return self._scan.of_fits(fits)[0][places]
 
     def _complete(self, subsets: Array, _: Array, random: Random) -> Draws:
-        signals = self._scan.draw_signals(self._fits(*self.spans.fit(subsets)), random)
+        signals = self._scan.draw_signals(*self._fits(*self.spans.fit(subsets)), random)
         values = self._selection.switched(subsets)
         values[self._precision] = np.sqrt(self._model.rows / signals)[:, None]
         return Gaussian(self._model, ()).complete(values, random)

@@ -26,9 +26,9 @@ class Table:
     def __init__(
         self, marginal: Marginal, ranks: int, least: float, total: float, chance: float
     ) -> None:
-        """For every rank below `ranks`, and residuals from `least` to `total`."""
+        """For every rank below `ranks`, and residuals up to `total`. Any below `least` count as it."""
         self._sum = total + chance
-        self._floor = max(total, _ROUNDING * chance) * _ROUNDING
+        self._floor = max(least, _ROUNDING * max(total, _ROUNDING * chance))
         end = float(self._axis(np.array(total)))
         self._start = min(float(self._axis(np.array(least))), end - 1e-3)
 
