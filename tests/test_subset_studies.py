@@ -61,13 +61,13 @@ def test_a_faulty_column_of_numbers_does_not_become_labels(spoil, tmp_path):
 
 
 def test_dates_stay_numbers_and_a_gap_in_a_label_costs_its_row(tmp_path):
-    days = pd.date_range("2020-01-01", periods=3).strftime("%Y-%m-%d").tolist() * 10
+    days = pd.date_range("2020-01-01", periods=5).strftime("%Y-%m-%d").tolist() * 6
     table = TABLE.assign(x2=days, site=["", *TABLE["site"][1:]])
     table.to_csv(tmp_path / "table.csv", index=False)
     settings = study("y ~ normal(basis(1, columns(x1, x2)))", {})
     settings["data"] = {"file": str(tmp_path / "table.csv"), "dates": "days since 2020-01-01"}
-    fit = occamflow.fit(settings, "m")
-    assert fit["fitted"].sizes["row"] == len(table) - 1
+    with pytest.warns(occamflow.DataWarning, match="1 with a missing value"):
+        fit = occamflow.fit(settings, "m")
     assert fit["coefficients/term"].values.tolist() == [
         "1",
         "x1",

@@ -1,5 +1,6 @@
 """Models with `subsets` and `prior=`, against each subset's evidence written out."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,7 +9,11 @@ import pytest
 from scipy import special, stats
 
 import occamflow
+from occamflow.evidence.engine import Task, evidence_of
 from occamflow.evidence.subsets import conjugate, routes
+from occamflow.model.distributions import HALFNORMAL
+from occamflow.model.expression import Number
+from occamflow.model.law import Law
 from tests.helpers import (
     CASES,
     assert_evidence,
@@ -43,13 +48,13 @@ CONTRASTS = np.column_stack([SITE == "north", SITE == "south"]) * 1.0
 NOISE = np.diag(ERROR**2)
 
 
-def averaged(evidence_of, terms, log_prior=None):
+def averaged(of_subset, terms, log_prior=None):
     """ln Z and the inclusion probabilities. Each term is a matrix of its functions."""
     subsets = np.array(list(product([False, True], repeat=len(terms))))
     sizes, rows = subsets.sum(1), len(terms[0])
     log_prior = log_prior or (lambda size: special.betaln(size + 1, len(terms) - size + 1))
     chosen = ([term for term, is_in in zip(terms, own, strict=True) if is_in] for own in subsets)
-    logs = [evidence_of(np.column_stack([np.empty((rows, 0)), *own])) for own in chosen]
+    logs = [of_subset(np.column_stack([np.empty((rows, 0)), *own])) for own in chosen]
     logs = np.array(logs) + log_prior(sizes)
     return special.logsumexp(logs), special.softmax(logs) @ subsets
 
@@ -294,15 +299,54 @@ OTHER_PARAMETERS = {
 @pytest.mark.parametrize("is_sampled", [False, True])
 @pytest.mark.parametrize("case", OTHER_PARAMETERS)
 def test_other_parameters_and_other_likelihoods(case, is_sampled, request):
-    likelihood, priors, evidence_of = OTHER_PARAMETERS[case]
+    likelihood, priors, of_subset = OTHER_PARAMETERS[case]
     if is_sampled:
         request.getfixturevalue("sampled")
     fit = fitted(likelihood, priors)
     with np.errstate(over="ignore", invalid="ignore"):
-        assert_average(fit, averaged(evidence_of, list(X.T[:3])), 0.02, 0.01)
+        assert_average(fit, averaged(of_subset, list(X.T[:3])), 0.02, 0.01)
     drawn = fit["included"].values
     assert drawn.mean(0) == pytest.approx(fit["subsets/inclusion_probability"].values, abs=0.03)
     assert np.array_equal(fit["posterior/coefficient"].values[0, :, -3:] != 0, drawn)
+
+
+@pytest.mark.parametrize("is_sampled", [False, True])
+def test_a_parameter_with_two_modes_is_right_or_called_unreliable(is_sampled, request):
+    likelihood = "y ~ normal(abs(c) * z + subsets(x1, x2, x3), error)"
+    data = DATA | {"y": Y + 2 * Z}
+    truth = fitted(likelihood, {"c": "uniform(0, 5)"}, data)
+    if is_sampled:
+        request.getfixturevalue("sampled")
+    fit = fitted(likelihood, {"c": "uniform(-5, 5)"}, data)
+    if fit["is_reliable"] or not is_sampled:
+        inclusion = truth["subsets/inclusion_probability"].values
+        assert_average(fit, (truth["log_evidence"].item(), inclusion), 0.02, 0.01)
+
+
+def test_chains_that_miss_a_mode_are_caught(sampled, monkeypatch):
+    guided = routes.joint
+
+    def one_sided(model, selection, guide, *others):
+        return guided(model, selection, guide | {"c": abs(guide["c"])}, *others)
+
+    monkeypatch.setattr(routes, "joint", one_sided)
+    likelihood = "y ~ normal(abs(c) * z + subsets(x1, x2, x3), error)"
+    row = only(likelihood, DATA | {"y": Y + 2 * Z}, {"c": "uniform(-5, 5)"})
+    assert not row["is_reliable"]
+    assert "missed a mode" in row["warnings"].item()
+
+
+@pytest.mark.parametrize("width", [0.001, 0.02, 100])
+@pytest.mark.parametrize("signal", [0, 0.4, 1])
+def test_the_default_prior_at_any_width(width, signal):
+    y = signal * X[:, 0] + Z - X[:, 1] / 2
+    model = occamflow.load(study("y ~ normal(subsets(x1, x2, x3))", DATA | {"y": y})).models["m"]
+    laws = {"basis precision": Law(HALFNORMAL, (Number(1 / width),))}
+    changed = replace(model, prior=model.prior.with_laws(model.prior.laws | laws))
+    factor, _ = averaged(lambda own: zellner_siow(y, own, width), list(X.T[:3]))
+    constant = only("y ~ normal(basis(1))", {"y": y}).log_evidence.item()
+    found = evidence_of(Task(changed), lambda _: None)
+    assert found.log_evidence == pytest.approx(constant + factor, abs=1e-3)
 
 
 def test_a_text_column_under_a_prior_is_one_term():

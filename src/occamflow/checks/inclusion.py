@@ -7,11 +7,14 @@ from scipy import special
 from occamflow.checks.ladder import INCLUSION, Ladder, rungs
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.widths import WIDTHS, Bulk
-from occamflow.evidence.engine import Task, evidence_of
+from occamflow.evidence.engine import Task, evidence_within
+from occamflow.inference import settings
+from occamflow.inference.budget import Budget
 from occamflow.progress import meter
 from occamflow.store.checks import described_check, texts
 
 _ACCURACY = 0.05  # which gives each probability to about 0.01
+_WORK = settings.WORK / 2  # for each fit
 _WIDTHS = (0.1, 10.0)
 
 
@@ -39,7 +42,8 @@ def inclusion_sensitivity(posterior: Posterior, seed: int) -> xr.Dataset:
             if not (ladder.reach(names)[place] and ladder.is_valid(setting)):
                 continue
             with meter(f"{model.name}, other priors") as shown:
-                found = evidence_of(Task(ladder.model_at(setting), seed, _ACCURACY), shown)
+                task = Task(ladder.model_at(setting), seed, _ACCURACY)
+                found = evidence_within(task, Budget(_WORK, shown))
             if found.inclusion and found.diagnostics.is_reliable:
                 probabilities[row, column] = special.expit(found.inclusion.log_odds)
                 errors[row, column] = found.inclusion.error

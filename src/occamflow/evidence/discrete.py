@@ -32,5 +32,9 @@ def discrete_grid(prior: Prior, most: float) -> dict[str, Array]:
         ranges.append((np.nanmin(low), np.nanmax(high) + 1))
     if not math.prod(end - start for start, end in ranges) <= most:
         return {}
-    axes = np.meshgrid(*(np.arange(*ends, dtype=float) for ends in ranges), indexing="ij")
-    return {name: axis.reshape(-1, 1) for name, axis in zip(names, axes, strict=True)}
+    # Not by meshgrid, which takes at most 64 parameters even if each has only one value.
+    grid, rest = {}, np.arange(math.prod(end - start for start, end in ranges))[:, None]
+    for name, (start, end) in zip(names[::-1], ranges[::-1], strict=True):
+        rest, place = np.divmod(rest, end - start)
+        grid[name] = start + place.astype(float)
+    return {name: grid[name] for name in names}

@@ -13,11 +13,12 @@ from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.numerics import numerics
 from occamflow.evidence.reductions import AUTOMATIC
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Solution
+from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Average, Solution
 from occamflow.evidence.subsets.conjugate import Conjugate
 from occamflow.evidence.subsets.joint import joint
 from occamflow.evidence.subsets.members import member, one_by_one
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
+from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.model.model import Model
 from occamflow.model.selection import Selection
@@ -27,6 +28,7 @@ Engine = Callable[[Model, float, Budget], Evidence]
 
 _MOST_FOR_A_SECOND_OPINION = 6
 _ROUGH = 0.3  # the accuracy of the fits that only guide the chains
+_CHECKING = 0.03  # that of the fit that checks them
 _GUIDING_SHARE = 0.15  # of the budget, for each of those
 _GUIDING_DRAWS = 512
 _WORK_PER_MEMBER = 1e7  # besides what its integration counts
@@ -88,7 +90,8 @@ def _with_other_parameters(
     rough = engine(full, _ROUGH, budget.part(_GUIDING_SHARE))
     # Chains are quicker, but are sure to find all the mass only if each subset has one mode.
     is_affordable = 2**terms * (budget.spent + _WORK_PER_MEMBER) < _MEMBERS_SHARE * budget.left
-    if is_affordable and not (rough.draw and is_log_concave(full)):
+    has_one_mode = is_log_concave(full)
+    if is_affordable and not has_one_mode:
         return one_by_one(model, selection, lambda own: engine(own, accuracy, budget.part(0.5)))
 
     guide = (
@@ -97,12 +100,25 @@ def _with_other_parameters(
         else full.prior.spread(_GUIDING_DRAWS, random)
     )
     # The terms that are out move everything else, so a first run guides the one that counts.
-    for goal, share in ((max(accuracy, _ROUGH), _GUIDING_SHARE), (accuracy, 1.0)):
+    for goal, share in ((max(accuracy, _ROUGH), _GUIDING_SHARE), (accuracy, 1 - _GUIDING_SHARE)):
         own = budget.part(share)
         space, complete = joint(model, selection, guide, own, random)
         average = by_sampling_subsets(space, goal, own, random)
         guide, logs = complete(*average.draw(_GUIDING_DRAWS, random), random)
+    if not has_one_mode:
+        leader = member(model, selection, average.inclusion.best[0])
+        average = _checked(average, selection, engine(leader, _CHECKING, budget))
     empty = member(model, selection, np.zeros(terms, dtype=bool))
     warnings = tuple(edge_warnings(empty, guide, empty.angles))
     best = max(rough.max_log_likelihood, float(logs.max()))
     return Solution(average, SUBSET_SAMPLING, best, warnings, complete)
+
+
+def _checked(average: Average, selection: Selection, leader: Evidence) -> Average:
+    """With a fault if the engine's own search finds more in the best subset than the chains did."""
+    log_prior = selection.log_prior[average.inclusion.best[0].sum()]
+    least = np.exp(leader.log_evidence - 3 * leader.error + log_prior - average.log_evidence)
+    if least < average.inclusion.best_probability[0] + settings.DOUBT:
+        return average
+    faults = (*average.diagnostics.faults, "the chains missed a mode of the other parameters")
+    return average._replace(diagnostics=average.diagnostics._replace(faults=faults))
