@@ -12,9 +12,8 @@ from scipy import special, stats
 import occamflow
 from occamflow.model.simulation import prior_values, replicates
 from tests.archives import command
-from tests.helpers import ROOT, study
-from tests.test_project import blocks
-from tests.test_subsets import DATA, ERROR, NOISE, REGRESSION, X, Y, fitted
+from tests.helpers import study
+from tests.test_subsets import DATA, ERROR, NOISE, REGRESSION, X, fitted
 from tests.workflows import make_study
 
 TABLE = pd.DataFrame(DATA)[["x1", "site", "x2", "z", "y"]]

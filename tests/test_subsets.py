@@ -95,7 +95,9 @@ def with_unknown_noise(y, functions):
     log_sd, log_g = midpoints(low, high, 500)[:, None], midpoints(-4, 36, 200)
     variance, g = np.exp(2 * log_sd), np.exp(log_g)
     logs = -rows / 2 * np.log(2 * np.pi * variance) - rank / 2 * np.log1p(g)
-    logs -= 0.5 * np.log1p(100 * total / variance) + (left + (total - left) / (1 + g)) / variance / 2
+    logs -= (
+        0.5 * np.log1p(100 * total / variance) + (left + (total - left) / (1 + g)) / variance / 2
+    )
     return log_mean(logs + stats.invgamma.logpdf(g, 0.5, scale=rows / 2) + log_g) + np.log(40)
 
 

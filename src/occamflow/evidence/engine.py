@@ -27,6 +27,7 @@ from occamflow.evidence.reductions import (
 )
 from occamflow.evidence.result import Evidence, unreliability
 from occamflow.evidence.subsets.routes import averaged_evidence
+from occamflow.evidence.written_out import WrittenOut
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -95,6 +96,10 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
 
         found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
         return _with_warnings(found, task)
+    if written := WrittenOut.of(model):
+        plain = evidence_within(replace(task, model=written.model), outer)
+        draw = plain.draw
+        return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
     centred = Centred.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)

@@ -13,6 +13,7 @@ from occamflow.inference.integral import IMPORTANCE_SAMPLING, SKETCH, Diagnostic
 from occamflow.inference.problem import Problem
 
 _PILOT = 4  # pairs of draws for each axis
+_MOST_PILOTS = 3
 _BATCH = 512  # pairs
 _SPACING = 1e-5  # as a score, where the likelihood has no derivatives
 _MOST_NUMBERS = 2**23  # in the draws that are kept
@@ -55,6 +56,10 @@ class _Sample:
     def effective_size(self) -> float:
         return float(1 / np.sum(normalised(self.log_weights.ravel()) ** 2))
 
+    @property
+    def is_efficient(self) -> bool:
+        return self.effective_size > _LEAST_EFFICIENCY * self.log_weights.size
+
     def recentred(self) -> "_Sample":
         """An empty sample, nearer to the posterior's mean, which skew moves away from its mode."""
         slopes = np.nan_to_num(np.subtract(*self.log_weights.T) / 2, posinf=0, neginf=0)
@@ -74,13 +79,18 @@ class _Sample:
 def by_laplace(problem: Problem, accuracy: float, random: Random) -> Integral | None:
     """The integral to this accuracy, or None if Laplace's fit cannot be trusted to give it."""
     top = climb(problem, np.zeros((1, problem.dimensions)), random)
-    pilot = _Sample(problem, top.points[0], random).extend(_PILOT * (10 + problem.dimensions))
-    sample = pilot.recentred().extend(_BATCH)
+    sample = _Sample(problem, top.points[0], random)
+    for _ in range(_MOST_PILOTS):
+        pilot = sample.extend(_PILOT * (10 + problem.dimensions))
+        sample = pilot.recentred()
+        if pilot.is_efficient:
+            break
+    sample.extend(_BATCH)
     most = min(_MOST_NUMBERS / problem.dimensions, problem.budget.left / (4 * problem.cost))
     while True:
         pairs = len(sample.deviates)
         needed = pairs * (sample.error / (_GOAL * accuracy)) ** 2
-        if not (sample.effective_size > _LEAST_EFFICIENCY * 2 * pairs and needed < most):
+        if not (sample.is_efficient and needed < most):
             return None
         if needed <= pairs:
             break

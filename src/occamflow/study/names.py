@@ -8,6 +8,7 @@ from occamflow.errors import located
 from occamflow.model.definitions import Definitions, Text
 from occamflow.model.expression import (
     INDEX,
+    ZERO,
     Call,
     Expression,
     Label,
@@ -62,7 +63,10 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     for text in others:
         with located(text.key):
             formulas.append(parse(text.formula))
-    return formulas
+    with located(f"models.{family}.vary"):
+        return formulas + [
+            call(INDEX, ZERO, parse(column)) for column in settings.models[family].vary
+        ]
 
 
 def reference_formulas(settings: StudySettings) -> list[Expression]:

@@ -70,7 +70,7 @@ class Design:
         per_row = 0.3 * self.observation.data.operations(*self._formulas)
         per_row += self.size * (1 + self.size / 16)
         per_row += 0.05 * rows * self.size if self.observation.covariance else 0
-        switching = (2000 + 25 * self.size**2) * bool(self.block.switches)
+        switching = (2000 + 2 * self.size**2) * bool(self.block.switches)
         return rows * per_row * bool(self.parameters) + switching
 
     def reduce(self, values: Values) -> Reduced:

@@ -102,7 +102,7 @@ class _NormalLevel(_GaussianLevel):
 
 class _UniformLevel(_GaussianLevel):
     def log_evidence(self, sums: Array, noise: Any) -> Array:
-        best, sd, top, limits = self._standardised(sums, noise)
+        _, sd, top, limits = self._standardised(sums, noise)
         log_mass = np.zeros(sd.shape)
         is_cut = (limits[0] > -8) | (limits[1] < 8)
         log_mass[is_cut] = truncated_normal(limits[0][is_cut], limits[1][is_cut], 0.5)[1]

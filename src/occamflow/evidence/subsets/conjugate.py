@@ -87,7 +87,9 @@ class Conjugate:
         least = spans.triangle[-1, -1] ** 2
         if len(spans.least) >= free:
             # Some subsets fit any data. The table need only reach down to the best of the others.
-            blocks = every_subset(spans, lambda rank, own: np.where(rank < free, own, np.inf), 0 * log_prior)
+            blocks = every_subset(
+                spans, lambda rank, own: np.where(rank < free, own, np.inf), 0 * log_prior
+            )
             least = min(block.logs.min() for block in blocks)
 
         def marginal(ranks: Array, residuals: Array) -> Array:

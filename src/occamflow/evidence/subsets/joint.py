@@ -22,6 +22,7 @@ from occamflow.model.model import Model
 from occamflow.model.selection import INCLUSION_RATE, Selection
 from occamflow.model.simulation import basis_functions
 
+_WORK_PER_PRODUCT = 25.0  # of two functions in a subset
 _SPACING = 3e-3  # of an sd, for finite differences
 
 
@@ -48,19 +49,20 @@ def _with_basis(
     likelihood = exact_problem(replace(model, prior=model.prior.with_laws(laws))).likelihood
     # The switches are no axes of this problem. They are set for each point.
     problem = ModelProblem(likelihood, dict.fromkeys(selection.switches, np.ones((1, 1))), budget)
+    own = next(own for own in model.with_blocks if own.block and own.block.switches)
+    assert own.block is not None
+    widths = np.array([term.size for term in own.block.terms if term.switch])
 
     def log_likelihood(subsets: Array, points: Array) -> Array:
-        problem.spend(len(points), len(points) * problem.cost)
+        factorising = _WORK_PER_PRODUCT * np.sum((subsets @ widths) ** 2)
+        problem.spend(len(points), len(points) * problem.cost + factorising)
         return likelihood(problem.values(points, selection.switched(subsets)), random)
 
     def complete(subsets: Array, points: Array, random: Random) -> Draws:
         return likelihood.complete(problem.values(points, selection.switched(subsets)), random)
 
-    own = next(own for own in model.with_blocks if own.block and own.block.switches)
-    assert own.block is not None
     functions = basis_functions(own, take(guide, slice(1)))[0, own.block.always.size :]
     functions = functions - functions.mean(1, keepdims=True)
-    widths = np.array([term.size for term in own.block.terms if term.switch])
     likeness = likeness_of(functions @ functions.T, widths)
     starts = problem.points_of(guide)
     return Joint(

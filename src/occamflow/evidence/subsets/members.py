@@ -75,7 +75,7 @@ def one_by_one(
         for number, count in zip(*np.unique(numbers, return_counts=True), strict=True):
             draw = found[number].draw
             assert draw is not None
-            parts.append(_as_of_whole(model, selection, subsets[number], draw(count), random))
+            parts.append(as_of_whole(model, selection, subsets[number], draw(count), random))
         order = np.argsort(np.argsort(numbers, kind="stable"))
         values = {
             name: np.concatenate([own.values[name] for own in parts])[order]
@@ -88,7 +88,7 @@ def one_by_one(
     return Solution(average, together.method, best, warnings, complete)
 
 
-def _as_of_whole(
+def as_of_whole(
     model: Model, selection: Selection, subset: Array, draws: Draws, random: Random
 ) -> Draws:
     """A member's draws, with zero for the coefficients that it lacks and the prior for the rest."""

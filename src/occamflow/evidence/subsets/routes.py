@@ -16,7 +16,7 @@ from occamflow.evidence.result import Evidence
 from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Average, Solution
 from occamflow.evidence.subsets.conjugate import Conjugate
 from occamflow.evidence.subsets.joint import joint
-from occamflow.evidence.subsets.members import member, one_by_one
+from occamflow.evidence.subsets.members import as_of_whole, member, one_by_one
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
@@ -84,21 +84,22 @@ def _with_other_parameters(
     random: Random,
     engine: Engine,
 ) -> Solution:
-    """A rough fit with every term in shows what one subset costs, and where chains should start."""
+    """A rough fit of one subset shows what each would cost, and where chains should start."""
     terms = len(selection.labels)
-    full = member(model, selection, np.ones(terms, dtype=bool))
-    rough = engine(full, _ROUGH, budget.part(_GUIDING_SHARE))
+    empty, full = (member(model, selection, np.full(terms, is_in)) for is_in in (False, True))
+    # With all its terms, a model may fit mere noise, which would mislead the chains.
+    is_full = 2 * full.parameter_count <= model.rows
+    rough = engine(full if is_full else empty, _ROUGH, budget.part(_GUIDING_SHARE))
     # Chains are quicker, but are sure to find all the mass only if each subset has one mode.
     is_affordable = 2**terms * (budget.spent + _WORK_PER_MEMBER) < _MEMBERS_SHARE * budget.left
     has_one_mode = is_log_concave(full)
     if is_affordable and not has_one_mode:
         return one_by_one(model, selection, lambda own: engine(own, accuracy, budget.part(0.5)))
 
-    guide = (
-        rough.draw(_GUIDING_DRAWS).values
-        if rough.draw
-        else full.prior.spread(_GUIDING_DRAWS, random)
-    )
+    guide = model.prior.spread(_GUIDING_DRAWS, random)
+    if rough.draw:
+        drawn = rough.draw(_GUIDING_DRAWS)
+        guide = as_of_whole(model, selection, np.full(terms, is_full), drawn, random).values
     # The terms that are out move everything else, so a first run guides the one that counts.
     for goal, share in ((max(accuracy, _ROUGH), _GUIDING_SHARE), (accuracy, 1 - _GUIDING_SHARE)):
         own = budget.part(share)
@@ -108,7 +109,6 @@ def _with_other_parameters(
     if not has_one_mode:
         leader = member(model, selection, average.inclusion.best[0])
         average = _checked(average, selection, engine(leader, _CHECKING, budget))
-    empty = member(model, selection, np.zeros(terms, dtype=bool))
     warnings = tuple(edge_warnings(empty, guide, empty.angles))
     best = max(rough.max_log_likelihood, float(logs.max()))
     return Solution(average, SUBSET_SAMPLING, best, warnings, complete)
