@@ -55,7 +55,7 @@ def has_bas():
 
 
 def bas(path, prior):
-    """Its CPU seconds, its ln Bayes factor against the constant, and its inclusion probabilities."""
+    """Its CPU seconds, ln Bayes factor against the constant, and inclusion probabilities."""
     command = ["Rscript", Path(__file__).with_suffix(".R"), path, prior]
     output = subprocess.run(command, capture_output=True, check=True, text=True).stdout
     seconds, log_bayes_factor, *inclusion = map(float, output.split())

@@ -325,6 +325,17 @@ def test_a_parameter_with_two_modes_is_right_or_called_unreliable(is_sampled, re
         assert_average(fit, (truth["log_evidence"].item(), inclusion), 0.02, 0.01)
 
 
+@pytest.mark.slow
+def test_large_subsets_that_chains_cannot_reach_are_reported():
+    """With 150 coefficients of sd 1, any 100 coin tosses are about as likely as under no terms."""
+    random = np.random.default_rng(3)
+    data = {f"x{at + 1}": own for at, own in enumerate(random.standard_normal((150, 100)))}
+    data["y"] = 1 * (random.random(100) < 0.5)
+    likelihood = "y ~ bernoulli(logistic(subsets(columns(x1, x150), prior=normal(0, 1){})))"
+    assert not only(likelihood.format(""), data)["is_reliable"]
+    assert only(likelihood.format(", inclusion=0.005"), data)["is_reliable"]
+
+
 def test_chains_that_miss_a_mode_are_caught(sampled, monkeypatch):
     guided = routes.joint
 

@@ -101,7 +101,8 @@ class Tolerances:
         allowance = _SIGMAS * error + _LOG_SLACK
         if name == "inclusion_probability":
             is_near = abs(old - new) <= allowance
-            return is_near, ~(abs(old - new) > allowance + _RARE * (error.max() > 0))
+            is_plausible: Agreement = abs(old - new) <= allowance + _RARE * (error.max() > 0)
+            return is_near, is_plausible | old.isnull() | new.isnull()
         rarer = np.fmin(probability, 1 - probability)
         is_rough = (rarer < _RARE) & (error.max() > 0)
         return abs(old - new) <= _SIGMAS * 2 * error / (rarer + 1e-300) + _LOG_SLACK, is_rough

@@ -133,7 +133,7 @@ class _Writer:
         labels = iter(distinct(label for term in terms for label, _ in term))
         # A second call, or a copy that `repeat` has made, is told apart by its number.
         mark = template.removeprefix(COEFFICIENT).strip()
-        functions = []
+        functions: list[dict[str, Expression]] = []
         for term in terms:
             functions.append({})
             for (_, function), label in zip(term, labels, strict=False):

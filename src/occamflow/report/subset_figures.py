@@ -43,7 +43,7 @@ def inclusion_figure(results: Results) -> Figure:
     left.annotate("ln B", (1, 1), (4, 2), "axes fraction", "offset points")
 
     draws = results.fit(model, "posterior")["coefficient"]
-    for row, term in zip(rows, shown["term"].values.tolist(), strict=True):
+    for row, term in enumerate(shown["term"].values.tolist()):
         _coefficients(right, row, draws.values[0][:, _functions_of(term, draws["term"].values)])
     right.axvline(0, color=BAND, lw=0.7, zorder=0)
     right.set_xlabel("averaged coefficient, with 95% interval")

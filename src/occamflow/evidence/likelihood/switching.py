@@ -20,7 +20,7 @@ def switched(triangles: Array, least: Array, always: int, is_on: Array) -> tuple
     np.einsum("pii->pi", result)[:] = 1
     for members, columns in by_count(is_kept):
         points, own = members[:, None], columns.shape[1] - size + functions
-        factors = np.linalg.qr(triangles.mT[points, columns].mT, mode="r")
+        factors = np.asarray(np.linalg.qr(triangles.mT[points, columns].mT, mode="r"))
         is_dependent = np.abs(np.einsum("pii->pi", factors)) <= least[points, columns]
         if (some := np.flatnonzero(is_dependent[:, :own].any(1))).size:
             # The last of some dependent functions drops out. Shuffled, they take turns at that,

@@ -5,6 +5,7 @@ import numpy as np
 from occamflow.arrays import Array, Random
 from occamflow.evidence.subsets.proposal import Proposal, subsets_of_sizes
 from occamflow.evidence.subsets.space import Space, States
+from occamflow.inference.budget import Budget
 from occamflow.inference.problem import log_standard_normal
 
 _CLIMBS = 7
@@ -12,16 +13,31 @@ _BLIND_SHARE = 0.2  # of the partners are chosen without regard to likeness
 _SHORTEST_STEP = 0.05  # of a point, as a share of the proposal's width
 
 
-def summits(space: Space, random: Random) -> States:
+def summits(space: Space, budget: Budget, random: Random) -> States:
     """Subsets that no small change improves, reached from sizes that run from none to all.
 
     Terms that help only together are missed on the way up from none, and kept on the way down.
+    The largest starts cost most, and are left out once half of the budget is gone.
     """
     sizes = np.rint(space.terms * np.linspace(0, 1, _CLIMBS) ** 2)
     points = np.resize(space.starts, (_CLIMBS, space.dimensions))
     starts = space.states(subsets_of_sizes(sizes, space.terms, random), points)
-    tops = [_climb(space, starts.select(slice(at, at + 1))) for at in range(_CLIMBS)]
+    work_left = budget.allowance(0.5)
+    tops = [
+        _climb(space, starts.select(np.array([at]))) for at in range(_CLIMBS) if not at or work_left()
+    ]
     return States(*map(np.concatenate, zip(*tops, strict=True)))
+
+
+def scattered(space: Space, tops: States, count: int, random: Random) -> Array:
+    """Subsets about each summit in turn, with each term flipped as often as it alone would be."""
+    single = np.eye(space.terms, dtype=bool)
+    gains = [
+        space.states(subset ^ single, np.tile(point, (space.terms, 1))).heights - height
+        for subset, point, height in zip(*tops, strict=True)
+    ]
+    own = np.arange(count) % len(gains)
+    return tops.subsets[own] ^ (random.logistic(size=(count, space.terms)) < np.array(gains)[own])
 
 
 def _climb(space: Space, state: States) -> States:
@@ -42,7 +58,7 @@ def _climb(space: Space, state: States) -> States:
         ]
         best = max(
             (
-                own.select(own.heights.argmax(keepdims=True))
+                own.select(own.heights.argmax(0, keepdims=True))
                 for own in (near, flipped(np.array(runs)))
             ),
             key=lambda own: own.heights[0],

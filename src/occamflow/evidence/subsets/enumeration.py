@@ -70,7 +70,7 @@ def by_enumeration(blocks: Callable[[], Iterable[Block]], error: float = 0.0) ->
     """The sum over the subsets that `blocks` yields. It is called again for posterior draws."""
     totals = []
     by_term = by_size = np.array(-np.inf)
-    best, best_logs = [], np.empty(0)
+    best, best_logs = list[Array](), np.empty(0)
     for block in blocks():
         top = max(block.logs.max(), -1e300)
         weights = np.exp(np.maximum(block.logs - top, -_DEPTH))
@@ -95,7 +95,7 @@ def by_enumeration(blocks: Callable[[], Iterable[Block]], error: float = 0.0) ->
         chosen = resample(normalised(np.array(totals)), count, random)
         subsets = np.empty((count, by_term.shape[1]), dtype=bool)
         for number, block in zip(range(chosen.max() + 1), blocks(), strict=False):
-            if wanted := np.count_nonzero(chosen == number):
+            if wanted := int(np.sum(chosen == number)):
                 index = resample(normalised(block.logs), wanted, random)
                 subsets[chosen == number] = block.subsets(index)
         return subsets, np.empty((count, 0))

@@ -23,6 +23,7 @@ from occamflow.model.selection import INCLUSION_RATE, Selection
 from occamflow.model.simulation import basis_functions
 
 _WORK_PER_PRODUCT = 25.0  # of two functions in a subset
+_EXPANSIONS = 16
 _SPACING = 3e-3  # of an sd, for finite differences
 
 
@@ -104,11 +105,15 @@ class _WithCoefficients:
         selection, order, always = self._selection, self._order, self._always
         points = self._problem.points_of(guide)
         centre, spacings = points.mean(0), _SPACING * np.maximum(points.std(0), 1e-6)
-        _, gradient, curvature = self._problem.expansion(centre[None], spacings[None])
-        curvature = curvature[0][order][:, order]
+        # The mean of the expansions at some draws suits typical subsets better than that at
+        # the centre does, where every doubtful coefficient is shrunk.
+        some = points[:_EXPANSIONS]
+        _, gradients, curvatures = self._problem.expansion(some, np.tile(spacings, (len(some), 1)))
+        gradient = np.mean(gradients + np.matvec(curvatures, some - centre), axis=0)
+        curvature = curvatures.mean(0)[order][:, order]
         widths = np.array([len(names) for names in selection.coefficients])
         absent = np.concatenate([np.zeros(always), -self._centre / self._sds])
-        self._whitening = Whitening(centre[order], gradient[0, order], curvature, widths, absent)
+        self._whitening = Whitening(centre[order], gradient[order], curvature, widths, absent)
 
         starts = random.standard_normal(points.shape)
         starts[:, :always] = self._whitening.of_other_axes(points[:, order[:always]])

@@ -22,7 +22,7 @@ from occamflow.model.selection import Selection
 
 def member(model: Model, selection: Selection, subset: Array) -> Model:
     """The model in which just these terms are in."""
-    states = dict(zip(map(Name, selection.switches), subset.tolist(), strict=True))
+    states: dict[Expression, bool] = dict(zip(map(Name, selection.switches), subset.tolist(), strict=True))
 
     def settled(node: Expression) -> Expression:
         match node:

@@ -18,6 +18,7 @@ from occamflow.evidence.subsets.conjugate import Conjugate
 from occamflow.evidence.subsets.joint import joint
 from occamflow.evidence.subsets.members import as_of_whole, member, one_by_one
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
+from occamflow.evidence.subsets.space import Space
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.model.model import Model
@@ -27,9 +28,11 @@ from occamflow.model.selection import Selection
 Engine = Callable[[Model, float, Budget], Evidence]
 
 _MOST_FOR_A_SECOND_OPINION = 6
-_ROUGH = 0.3  # the accuracy of the fits that only guide the chains
-_CHECKING = 0.03  # that of the fit that checks them
-_GUIDING_SHARE = 0.15  # of the budget, for each of those
+# The accuracy of each stage but the last, and its share of what is left of the budget.
+_ROUGH, _ROUGH_SHARE = 0.3, 0.15  # the fit that gives the chains their starts
+_PILOT, _PILOT_SHARE = 0.3, 0.3  # the run that guides the one that counts
+_FINAL_SHARE = 0.9
+_CHECKING = 0.03  # the fit that checks it
 _GUIDING_DRAWS = 512
 _WORK_PER_MEMBER = 1e7  # besides what its integration counts
 _MEMBERS_SHARE = 0.25  # of the budget, that rough fits of all the subsets might take
@@ -84,41 +87,58 @@ def _with_other_parameters(
     random: Random,
     engine: Engine,
 ) -> Solution:
-    """A rough fit of one subset shows what each would cost, and where chains should start."""
+    """A rough fit with every term in shows what each subset would cost, and guides the chains."""
     terms = len(selection.labels)
     empty, full = (member(model, selection, np.full(terms, is_in)) for is_in in (False, True))
-    # With all its terms, a model may fit mere noise, which would mislead the chains.
-    is_full = 2 * full.parameter_count <= model.rows
-    rough = engine(full if is_full else empty, _ROUGH, budget.part(_GUIDING_SHARE))
+    with_all = engine(full, _ROUGH, budget.part(_ROUGH_SHARE))
     # Chains are quicker, but are sure to find all the mass only if each subset has one mode.
     is_affordable = 2**terms * (budget.spent + _WORK_PER_MEMBER) < _MEMBERS_SHARE * budget.left
     has_one_mode = is_log_concave(full)
     if is_affordable and not has_one_mode:
         return one_by_one(model, selection, lambda own: engine(own, accuracy, budget.part(0.5)))
 
-    guide = model.prior.spread(_GUIDING_DRAWS, random)
+    # With many terms for its rows, that fit is mostly of noise, and the empty one guides better.
+    is_crowded = 2 * full.parameter_count > model.rows
+    rough = engine(empty, _ROUGH, budget.part(_ROUGH_SHARE)) if is_crowded else with_all
+    guide, starts = model.prior.spread(_GUIDING_DRAWS, random), None
     if rough.draw:
         drawn = rough.draw(_GUIDING_DRAWS)
-        guide = as_of_whole(model, selection, np.full(terms, is_full), drawn, random).values
+        guide = as_of_whole(model, selection, np.full(terms, not is_crowded), drawn, random).values
     # The terms that are out move everything else, so a first run guides the one that counts.
-    for goal, share in ((max(accuracy, _ROUGH), _GUIDING_SHARE), (accuracy, 1 - _GUIDING_SHARE)):
+    for goal, share in ((max(accuracy, _PILOT), _PILOT_SHARE), (accuracy, _FINAL_SHARE)):
         own = budget.part(share)
         space, complete = joint(model, selection, guide, own, random)
-        average = by_sampling_subsets(space, goal, own, random)
-        guide, logs = complete(*average.draw(_GUIDING_DRAWS, random), random)
+        average = by_sampling_subsets(space, goal, own, random, starts)
+        starts, points = average.draw(_GUIDING_DRAWS, random)
+        guide, logs = complete(starts, points, random)
+
+    faults = list(average.diagnostics.faults)
+    if is_crowded and _lacks_large_subsets(average, space, with_all):
+        faults.append(
+            "the chains did not reach the large subsets, which fit noise about as well (a prior "
+            f"such as inclusion=beta(1, {terms}) would rule those out)"
+        )
     if not has_one_mode:
-        leader = member(model, selection, average.inclusion.best[0])
-        average = _checked(average, selection, engine(leader, _CHECKING, budget))
+        leader = engine(member(model, selection, average.inclusion.best[0]), _CHECKING, budget)
+        if _lacks_a_mode(average, space, leader):
+            faults.append("the chains missed a mode of the other parameters")
+    average = average._replace(diagnostics=average.diagnostics._replace(faults=tuple(faults)))
     warnings = tuple(edge_warnings(empty, guide, empty.angles))
-    best = max(rough.max_log_likelihood, float(logs.max()))
+    best = max(with_all.max_log_likelihood, float(logs.max()))
     return Solution(average, SUBSET_SAMPLING, best, warnings, complete)
 
 
-def _checked(average: Average, selection: Selection, leader: Evidence) -> Average:
-    """With a fault if the engine's own search finds more in the best subset than the chains did."""
-    log_prior = selection.log_prior[average.inclusion.best[0].sum()]
+def _lacks_large_subsets(average: Average, space: Space, with_all: Evidence) -> bool:
+    """Whether those of over half the terms hold far less than if each did as well as all."""
+    large = slice(space.terms // 2 + 1, None)
+    expected = np.exp(with_all.log_evidence - average.log_evidence)
+    expected *= space.size_probability[large].sum()
+    found = average.inclusion.size_probability[large].sum()
+    return bool(min(expected, 1) > 2 * found + settings.DOUBT)
+
+
+def _lacks_a_mode(average: Average, space: Space, leader: Evidence) -> bool:
+    """Whether the engine's own search finds more in the best subset than the chains did."""
+    log_prior = space.log_prior[average.inclusion.best[0].sum()]
     least = np.exp(leader.log_evidence - 3 * leader.error + log_prior - average.log_evidence)
-    if least < average.inclusion.best_probability[0] + settings.DOUBT:
-        return average
-    faults = (*average.diagnostics.faults, "the chains missed a mode of the other parameters")
-    return average._replace(diagnostics=average.diagnostics._replace(faults=faults))
+    return bool(least > average.inclusion.best_probability[0] + settings.DOUBT)

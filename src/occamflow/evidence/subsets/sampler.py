@@ -14,7 +14,7 @@ from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, resample
 from occamflow.evidence.subsets.average import BEST_SUBSETS, Average, Inclusion
-from occamflow.evidence.subsets.chains import Moves, summits
+from occamflow.evidence.subsets.chains import Moves, scattered, summits
 from occamflow.evidence.subsets.proposal import Proposal
 from occamflow.evidence.subsets.space import Space, States
 from occamflow.inference import settings
@@ -51,12 +51,17 @@ class _Estimate(NamedTuple):
         return bool(abs(self.log_evidence - earlier.log_evidence) < leeway)
 
 
-def by_sampling_subsets(space: Space, accuracy: float, budget: Budget, random: Random) -> Average:
-    """To this standard error, or as nearly as the budget allows."""
-    tops = summits(space, random)
-    run = _settled_run(space, _warmed_up(space, tops, random), accuracy, budget, random)
-    estimate, states = run.estimate, run.states
-    kept = run.kept
+def by_sampling_subsets(
+    space: Space, accuracy: float, budget: Budget, random: Random, starts: Array | None = None
+) -> Average:
+    """To this standard error, or as nearly as the budget allows.
+
+    `starts` are subsets from an earlier run, one for each of the space's starting points.
+    """
+    tops = summits(space, budget, random) if starts is None else space.states(starts, space.starts)
+    starts = scattered(space, tops, _CHAINS, random) if starts is None else starts
+    run = _settled_run(space, _warmed_up(space, starts, random), accuracy, budget, random)
+    estimate, states, kept = run.estimate, run.states, run.kept
 
     def draw(count: int, random: Random) -> tuple[Array, Array]:
         return kept.select(resample(np.ones(len(kept.heights)), count, random))[:2]
@@ -68,7 +73,7 @@ def by_sampling_subsets(space: Space, accuracy: float, budget: Budget, random: R
         *_best(space, kept, tops, estimate.log_evidence),
     )
     log_evidence = estimate.log_evidence if run.record > IMPOSSIBLE else -np.inf
-    diagnostics = _diagnostics(space, estimate, kept, run.is_rising, accuracy)
+    diagnostics = _diagnostics(space, run, accuracy)
     return Average(log_evidence, estimate.error, inclusion, draw, diagnostics)
 
 
@@ -92,10 +97,10 @@ def _settled_run(
         cycles = min(2 * cycles, _LONGEST_ROUND)
 
 
-def _warmed_up(space: Space, tops: States, random: Random) -> States:
-    """Several states of each chain, the latest last, after local moves from the summits."""
+def _warmed_up(space: Space, starts: Array, random: Random) -> States:
+    """Several states of each chain, the latest last, after local moves from these subsets."""
     points = np.resize(space.starts, (_CHAINS, space.dimensions))
-    states = space.states(tops.subsets[np.arange(_CHAINS) % len(tops.heights)], points)
+    states = space.states(np.resize(starts, (_CHAINS, space.terms)), points)
     history = []
     for _ in range(2):
         moves = Moves(Proposal(space, states), random)
@@ -144,6 +149,13 @@ class _Run:
         """Chains that still find higher ground have not settled, whatever their scatter."""
         leeway = settings.SURPRISE + self.states.heights.std()
         return bool(self.record > self._earlier_record + leeway)
+
+    @property
+    def drift(self) -> float:
+        """How far ln Z has moved from the first half of the run to the second, beyond its error."""
+        halves = (np.split(np.concatenate(own), 2) for own in (self._at_chains, self._at_draws))
+        (early, late), errors = zip(*map(_bridge, *halves), strict=True)
+        return float(abs(late - early) - np.hypot(*errors))
 
     def extend_to(self, accuracy: float) -> None:
         while (shortfall := self.estimate.shortfall(accuracy)) > 1 and self.affordable_cycles:
@@ -229,13 +241,13 @@ def _best(space: Space, kept: States, tops: States, log_evidence: float) -> tupl
     return kept.subsets[index[order]], probability[order]
 
 
-def _diagnostics(
-    space: Space, estimate: _Estimate, kept: States, is_rising: bool, accuracy: float
-) -> Diagnostics:
+def _diagnostics(space: Space, run: _Run, accuracy: float) -> Diagnostics:
+    estimate, kept = run.estimate, run.kept
     learnt = kept.points[:, : space.learnt].reshape(len(kept.points) // _CHAINS, _CHAINS, -1)
     is_apart = np.any(learnt.mean(0).var(0) > 0.5 * learnt.var((0, 1)))
     checks = {
-        "the chains were still finding better subsets": is_rising,
+        "the chains were still finding better subsets": run.is_rising,
+        "the chains were still spreading when the budget ran out": run.drift > max(settings.DOUBT, accuracy),
         "the chains disagree about which terms are in": estimate.disagreement > settings.DOUBT,
         "the chains disagree about the other parameters": is_apart,
         "the draws seldom met the posterior over subsets": not estimate.error

@@ -26,7 +26,7 @@ class Table:
     def __init__(
         self, marginal: Marginal, ranks: int, least: float, total: float, chance: float
     ) -> None:
-        """For every rank below `ranks`, and residuals up to `total`. Any below `least` count as it."""
+        """For every rank below `ranks`, and residuals up to `total`. None counts below `least`."""
         self._sum = total + chance
         self._floor = max(least, _ROUNDING * max(total, _ROUNDING * chance))
         end = float(self._axis(np.array(total)))

@@ -92,7 +92,7 @@ class Table:
         for index, header in enumerate(self.headers):
             if [index] not in own.values() and (name := name_for(header, wanted)):
                 names.setdefault(name, []).append(index)
-        return replace(self, names=dict(sorted((names | own).items(), key=lambda item: item[1])))
+        return replace(self, names=dict(sorted((names | own).items(), key=lambda item: item[1][0])))
 
     @cached_property
     def date_places(self) -> set[int]:
