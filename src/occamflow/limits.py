@@ -10,6 +10,7 @@ PARAMETERS = 200
 BASIS_FUNCTIONS = 1_000
 STATES = 100  # of a system of differential equations
 SOLVER_STEPS = 5_000  # by each method, which is enough for some hundreds of cycles
+OPTIONAL_TERMS = 200  # in subsets()
 FORMULA_CHARACTERS = 20_000
 FORMULA_DEPTH = 100
 FORMULA_NODES = 50_000

@@ -12,7 +12,6 @@ from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
 from occamflow.model.expression import (
-    Call,
     Column,
     Expression,
     add,
@@ -183,6 +182,11 @@ class Observation:
         return (*self.formulas, *filter(None, [extent]))
 
     @cached_property
+    def conditions(self) -> Program:
+        """Whether the law's arguments are allowed, and then the value of each of `formulas`."""
+        return Program([self.requirement, *self.formulas], self.data)
+
+    @cached_property
     def basis_parameters(self) -> tuple[str, ...]:
         """The parameters inside the basis functions."""
         return names_in(*self.block.formulas) if self.block else ()
@@ -191,7 +195,8 @@ class Observation:
     def parameters(self) -> tuple[str, ...]:
         """All on which it depends directly."""
         has_g = self.block and not self.block.range and self.block.size > self.block.has_constant
-        return (*names_in(*self.all_formulas), *[self.precision] * bool(has_g))
+        switches = self.block.switches if self.block else ()
+        return (*names_in(*self.all_formulas), *switches, *[self.precision] * bool(has_g))
 
     @property
     def known_errors(self) -> Array | None:
@@ -240,11 +245,11 @@ class Observation:
             return self.law.as_call()
         mean, *others = self.law.arguments
         if self.block:
-            terms = self.block.terms
-            mean = add(
-                mean, *(Call(f"{type(own).__name__} {own.size}", own.formulas) for own in terms)
+            terms = (
+                call(f"{type(own).__name__} {own.size}", *own.formulas, *filter(None, [own.switch]))
+                for own in self.block.terms
             )
+            mean = add(mean, *terms)
             others += filter(None, [self.block.range])
-        return call(
-            "normal", mean, *others, *([self.covariance.as_formula] if self.covariance else [])
-        )
+        others += [self.covariance.as_formula] if self.covariance else []
+        return call("normal", mean, *others)

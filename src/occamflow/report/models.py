@@ -9,7 +9,7 @@ import xarray as xr
 
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
-from occamflow.report.catalogue import GROUP_KINDS, KINDS, PROCESS_KINDS
+from occamflow.report.catalogue import captions
 from occamflow.report.estimates import grouped_parameters, model_with_groups
 from occamflow.report.mixtures import component_tables
 from occamflow.report.section import Section, Table
@@ -66,7 +66,7 @@ def evidence_section(results: Results) -> Section:
         "evidence.csv has every model and digit."
     ]
     table = ranking(results, list(COLUMNS), _MOST_MODELS)
-    return Section("Evidence", sentences, [table], _figures("probability"))
+    return Section("Evidence", sentences, [table], captions("probability"))
 
 
 def fit_section(results: Results) -> Section:
@@ -86,7 +86,7 @@ def fit_section(results: Results) -> Section:
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
-    figures = _figures("fit") | (PROCESS_KINDS if leader_with_processes(results) else {})
+    figures = captions("fit") | (captions("process") if leader_with_processes(results) else {})
     return Section("Fit", (), [table], figures)
 
 
@@ -101,7 +101,7 @@ def parameter_section(results: Results) -> Section:
     shares = results.table["probability"]
     models = [best, *(name for name in others if shares.sel(model=name) >= _NOTABLE)]
     tables = [table for name in models for table in _estimates(results, name)]
-    figures = _figures("posterior") | (GROUP_KINDS if model_with_groups(results) else {})
+    figures = captions("posterior") | (captions("effects") if model_with_groups(results) else {})
     return Section("Parameters", (), tables, figures)
 
 
@@ -122,7 +122,7 @@ def misfit_section(results: Results) -> Section:
     ]
     header = ("model", *(label for label, _ in _CURVE_COLUMNS.values()))
     note = "V is the least sum of squares. The last two columns are Gull's approximations to ln Z."
-    return Section("Best fits", (), [Table(header, rows, note=note)], _figures("misfit"))
+    return Section("Best fits", (), [Table(header, rows, note=note)], captions("misfit"))
 
 
 def _estimates(results: Results, model: str) -> Iterator[Table]:
@@ -140,7 +140,7 @@ def _estimates(results: Results, model: str) -> Iterator[Table]:
         note = f"The lowest and the highest of the {count:,} values of {name} in {model}:"
         yield replace(_estimate_table(ends, note), unlisted=count - 2 * _EXTREMES)
     yield from component_tables(results, model)
-    if "basis_prior" in results.fit(model).attrs:
+    if "term" in results.fit(model, "posterior").dims:
         yield _coefficient_table(results, model)
 
 
@@ -170,7 +170,3 @@ def _coefficient_table(results: Results, model: str) -> Table:
     )
     shown = terms[:_MOST_COEFFICIENTS]
     return Table(("term", "mean", "sd"), shown, note=note, unlisted=len(terms) - len(shown))
-
-
-def _figures(kind: str) -> dict[str, str]:
-    return {kind: KINDS[kind]}

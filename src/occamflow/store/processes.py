@@ -9,7 +9,7 @@ from occamflow.model.expression import ZERO, Column, show
 from occamflow.model.noise.terms import Process
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data
-from occamflow.store.places import shown_rows
+from occamflow.store.places import spread_over
 from occamflow.store.variables import described
 
 _BY_ROW, _BY_POINT = ("process", "row"), ("process", "point")
@@ -20,7 +20,7 @@ def process_groups(observation: Observation, draws: Values) -> dict[str, xr.Data
     processes, data = observation.processes, observation.data
     if not processes:
         return {}
-    rows = shown_rows(data.rows)
+    rows = spread_over(data.rows)
     residuals, found = process_posteriors(observation, draws, rows)
     row_time, row_group, row_mean, time, group, mean, sd = map(np.array, zip(*found, strict=True))
 

@@ -91,7 +91,7 @@ def whole_table(
         elif stack is not None:
             table = read_stack(stack, settings, names, wanted.labels)
         elif settings.file is not None:
-            table = read_table(folder / settings.file, settings, names, wanted.labels)
+            table = read_table(folder / settings.file, settings, names, wanted.labels, wanted.terms)
         else:
             raise StudyError("give a file, as in data: table.csv, or 'values' or 'simulate'.")
         if not table.names:
@@ -99,7 +99,9 @@ def whole_table(
                 f"no header names its {len(table.headers)} column(s). Name them by position, "
                 "as in data: {file: FILE, columns: {x: 1, y: 2}}."
             )
-    return table.with_labels(wanted.labels), Source(name, settings, binning, is_measured, names)
+    return table.with_labels(wanted.labels, wanted.terms), Source(
+        name, settings, binning, is_measured, names
+    )
 
 
 def finished_table(
