@@ -163,6 +163,11 @@ def test_an_exception_names_the_function_and_the_point(make, monkeypatch):
         ({"log_likelihood": "one(a, b)"}, {"data": DATA}, "data: no statement describes"),
         ({"log_likelihood": "one(a, b)"}, {"recovery": 5}, "recovery: .*cannot simulate data"),
         ({"log_likelihood": "one(a, b)"}, {"reference": "flat"}, "reference: .*cannot simulate"),
+        (
+            {"likelihood": "y ~ normal(subsets(x), 1)", "log_likelihood": "one(a, b)"},
+            {"data": DATA},
+            "cannot stand beside a log_likelihood",
+        ),
         ({"log_likelihood": "basis(a, b)"}, {}, "log_likelihood: "),
     ],
 )

@@ -11,10 +11,10 @@ from occamflow.errors import located
 from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally, meter
-from occamflow.store.bands import Places, default_places
 from occamflow.store.comparison import Varying, comparison, evidence_row, with_varying
 from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
+from occamflow.store.places import Places, default_places
 from occamflow.store.provenance import provenance
 from occamflow.study.reading import attributes_of
 from occamflow.study.resolved import resolved
@@ -107,6 +107,8 @@ def fits(
         own |= {"described": "\n".join(model.described)} if model.own else {}
         if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
             own["basis_prior"] = priors
+        if columns := [part.column for part in model.observations if part.processes]:
+            own["with_processes"] = "\n".join(columns)
         own |= {f"each_{key}": value for key, value in member.each.items()}
         with study.question.blamed(), located(f"models.{member.family}"):
             tree = fit_tree(model, evidence, tally.points[name], places, own)

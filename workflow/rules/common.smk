@@ -16,7 +16,7 @@ from occamflow import StudyError
 from occamflow.pipeline import steps
 from occamflow.pipeline.plan import plan_workflow
 from occamflow.pipeline.session import START_MARK, open_session
-from occamflow.report.catalogue import ENTROPIC_KINDS, KINDS
+from occamflow.report.catalogue import KINDS
 
 WORKFLOW = Path(str(workflow.current_basedir)).parent
 sys.path.insert(0, str(WORKFLOW / "scripts"))
@@ -91,6 +91,10 @@ def each(pattern):
 
 def if_reference(path):
     return lambda wildcards: [in_study(path)] if run_of(wildcards).has_reference else []
+
+
+def if_by(path):
+    return lambda wildcards: [in_study(path)] if run_of(wildcards).study.dimension else []
 
 
 def sweep_or_recovery(wildcards):

@@ -107,7 +107,7 @@ def _law(prior: Any, parameters: Collection[str]) -> Law:
 
 
 def _model(laws: Mapping[str, Law]) -> Model:
-    checks.check_names(laws, None)
+    checks.check_names(laws, False)
     data = Data(0, {"": np.empty(0)})
     own = Observation("", data, Law(OWN, (call(OWN.name, *map(Name, laws)),)))
     return Model("model", (own,), Prior(laws, data))

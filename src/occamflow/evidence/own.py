@@ -87,7 +87,7 @@ def evidence_by_calls(
         lambda count: _draws(problem, opaque, integral, count, random_stream(seed, "posterior")),
         integral.diagnostics,
     )
-    return evidence.with_cautions(accuracy if method == AUTOMATIC else np.inf)
+    return evidence.with_cautions(accuracy, method == AUTOMATIC)
 
 
 def _as_function(own: Observation) -> UserFunction:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.subsets.average import Inclusion
 from occamflow.inference.integral import (
     ANNEALING,
     EXACT,
@@ -27,11 +28,12 @@ class Evidence:
     warnings: tuple[str, ...] = ()  # about the model; `diagnostics` is about the integration
     draw: Callable[[int], Draws] | None = None  # equally weighted; none if the model is ruled out
     diagnostics: Diagnostics = SOUND
+    inclusion: Inclusion | None = None  # the posterior over any subsets
 
-    def with_cautions(self, accuracy: float) -> "Evidence":
-        """With a warning if its checks failed, or if it is far from this accuracy."""
+    def with_cautions(self, accuracy: float, is_ours: bool) -> "Evidence":
+        """With a warning if its checks failed, or if our integrators fell far short of this."""
         warnings = (*unreliability(self.diagnostics), *self.warnings)
-        if not warnings and self.error > 2 * accuracy:
+        if is_ours and not warnings and self.error > 2 * accuracy:
             warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
         return replace(self, warnings=warnings)
 
@@ -73,6 +75,7 @@ class Evidence:
                 min(own.effective_sample_size for own in checks),
                 max(own.pareto_k for own in checks),
             ),
+            next((part.inclusion for part in parts if part.inclusion), None),
         )
 
 

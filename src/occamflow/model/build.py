@@ -21,17 +21,23 @@ from occamflow.model.expression import (
     call,
     calls_in,
     columns_in,
+    holds_noise_term,
     names_in,
     rewrite,
     stem,
 )
 from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
-from occamflow.model.law import Law, as_normal
+from occamflow.model.law import Law
 from occamflow.model.model import RANGE, Derived, Model
+from occamflow.model.noise.checks import check_covariance
+from occamflow.model.noise.statement import as_normal
 from occamflow.model.observation import RECORDED, Observation
+from occamflow.model.ode.binding import bind_equations, solved_to
+from occamflow.model.ode.system import states_in
 from occamflow.model.one_point import one_at_a_time, with_batchable_functions
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
+from occamflow.model.regression import write_out
 from occamflow.model.repeat import copies_of, expand_repeats
 from occamflow.model.scope import require_plain, settle
 from occamflow.model.transforms import TRANSFORMS
@@ -65,6 +71,9 @@ def build_model(
     with located(draft.key):
         formulas, priors = expand_repeats(formulas, priors)
         priors = _in_use(formulas, priors)
+        formulas, priors, coefficients, selection = write_out(formulas, own_data, priors)
+        if selection and len(statements) > len(draft.described):
+            raise StudyError("subsets() cannot stand beside a log_likelihood. Use a family.")
         formulas, own_data, priors, groupings = bind_indices(formulas, own_data, priors)
         laws = {parameter: Law.from_call(written) for parameter, written in priors.items()}
         prior = Prior(laws, own_data[0], groupings)
@@ -76,26 +85,32 @@ def build_model(
         ]
         if own_data[0] is not prior.data:
             prior = Prior(laws, own_data[0], groupings)
-    unstated = {own for own in laws if stem(own) not in draft.keys}
-    sample = checks.probes(prior) if laws.keys() - unstated else prior.spread(2, random_stream(0))
-    for parameter in (own for own in prior.names if own not in unstated):
+    stated = [own for own in prior.names if stem(own) in draft.keys]
+    unstated = laws.keys() - {*stated, *(selection.priors if selection else ())}
+    sample = checks.probes(prior) if stated else prior.spread(2, random_stream(0))
+    for parameter in stated:
         with located(draft.keys[stem(parameter)]):
             checks.check_prior(parameter, prior, sample)
+    if draft.ode_key and states_in(*formulas):
+        with located(draft.ode_key):
+            formulas, sample = bind_equations(formulas, own_data, prior)
 
     observations = []
     for statement, formula, data in zip(statements, formulas, own_data, strict=True):
         tag = f"[{statement.column}]" * (len(draft.described) > 1)
         with located(statement.key):
             observations.append(_observation(statement, formula, data, tag, sample))
-            checks.check_names([*laws, *draft.derived], observations[-1].block)
+            checks.check_names(
+                [*laws, *draft.derived], bool(observations[-1].block or coefficients)
+            )
     precisions = [own.precision for own in observations if own.precision in own.parameters]
     if precisions:
         prior = prior.with_laws(laws | dict.fromkeys(precisions, Law(HALFNORMAL, (ONE,))))
     from_data = {*unstated, *_set_from_data(draft, laws, observations)}
     derived = _derived(draft, prior, everywhere)
-    return Model(
-        name, tuple(observations), prior, derived, frozenset(unstated), frozenset(from_data)
-    )
+    origins = frozenset(unstated), frozenset(from_data)
+    model = Model(name, tuple(observations), prior, derived, *origins, coefficients, selection)
+    return solved_to(model) if draft.ode_key else model
 
 
 def _settled(statement: Statement, data: Data, others: Sequence[Data]) -> tuple[Expression, Data]:
@@ -140,24 +155,33 @@ def _observation(
         return Observation("", data, Law(OWN, formula.arguments))
     transform = TRANSFORMS[statement.transform] if statement.transform else None
     has_basis = any(node.function in BASIS_TERMS for node in calls_in(formula))
-    if formula.function == "lognormal" and has_basis and not transform:
+    if (
+        formula.function == "lognormal"
+        and (has_basis or holds_noise_term(formula))
+        and not transform
+    ):
         transform, formula = TRANSFORMS["log"], Call("normal", formula.arguments)
         checks.check_transform(statement.column, transform, data)
-    formula, matrix = as_normal(formula, data)
+    formula, covariance = as_normal(formula, data)
     law, block = Law.from_call(formula), None
     if law.distribution is NORMAL:
         mean, block = split_mean(law.arguments[0], data, take(sample, slice(3)))
         law = Law(NORMAL, (mean, law.arguments[1]))
     for argument in law.arguments:
         require_plain(argument)
-    covariance = data.matrix(matrix)
     observation = Observation(statement.column, data, law, block, covariance, None, transform, tag)
     checks.check_observed(observation)
     checks.check_likelihood(law, block, data, sample)
+    if covariance:
+        check_covariance(covariance, sample)
     if not (block and block.has_level):
         return observation
-    errors = None if names_in(sd := law.arguments[1]) else evaluate(sd, data)
-    return replace(observation, level=defaults.level_prior(observation.y, errors, covariance))
+    if names_in(sd := law.arguments[1]) or (covariance and covariance.parameters):
+        return replace(observation, level=defaults.level_prior(observation.y, None, None))
+    known = covariance.at({}) if covariance else None
+    return replace(
+        observation, level=defaults.level_prior(observation.y, evaluate(sd, data), known)
+    )
 
 
 def _set_from_data(

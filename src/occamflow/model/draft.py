@@ -14,18 +14,25 @@ from occamflow.model.expression import (
     Call,
     Column,
     Expression,
+    Matrix,
     Name,
     call,
     calls_in,
     columns_in,
+    holds_noise_term,
     names_in,
     rewrite,
+    show,
     stem,
+    walk,
     without,
 )
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
+from occamflow.model.ode.drafting import States
+from occamflow.model.ode.written import Ode
 from occamflow.model.parser import Sides, parse, parse_statement
+from occamflow.model.regression import CoefficientPriors, with_marked_priors
 from occamflow.model.scope import ROW, Scope, qualified, table_of
 from occamflow.model.vocabulary import BASIS_TERMS, SUMMARIES
 
@@ -54,6 +61,7 @@ class Draft:
     new_columns: Mapping[str, Expression]  # the definitions that are observed
     definitions: Sequence[str]  # all that are of use to it
     keys: Mapping[str, str]  # where each prior stands
+    ode_key: str | None = None  # and where the differential equations do, if it has any
 
     @property
     def key(self) -> str:
@@ -98,6 +106,7 @@ def draft_model(
     definitions: Definitions,
     scope: Scope,
     varied: Mapping[str, Sequence[str]],
+    ode: Ode | None,
     log_likelihood: Text | None = None,
 ) -> Draft:
     """`texts` are the statements, and `log_likelihood` is one more factor.
@@ -107,8 +116,9 @@ def draft_model(
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
-    drafter = _Drafter(priors, definitions, replace(scope, parameters=priors.keys()), varied)
-    return drafter.draft(texts, log_likelihood)
+    scope = replace(scope, parameters=priors.keys())
+    draft = _Drafter(priors, definitions, scope, varied, ode).draft(texts, log_likelihood)
+    return replace(draft, ode_key=ode.key) if ode else draft
 
 
 class _Drafter:
@@ -118,14 +128,19 @@ class _Drafter:
         definitions: Definitions,
         scope: Scope,
         varied: Mapping[str, Sequence[str]],
+        ode: Ode | None,
     ) -> None:
         self._varied = varied
         self._priors, self._definitions, self._scope = priors, definitions, scope
+        self._states = States(ode, lambda own: self._indexed(self._expanded(own))) if ode else None
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []
+        self._coefficients = CoefficientPriors()
         for name, text in definitions.texts.items():
             with located(text.key):
                 scope.check_clashes(definitions=[name])
+        if self._states:
+            self._states.check_names(scope, definitions.texts)
 
     def draft(self, texts: Sequence[Text], log_likelihood: Text | None) -> Draft:
         sides: list[Sides] = []
@@ -148,6 +163,13 @@ class _Drafter:
                     own, text.key, noise if own.column in with_noise else None
                 )
             statements.append(statement)
+        if states := self._states:
+            observed = [own.column for own in statements]
+            statements = [
+                replace(own, law=states.put_into(own.law, self._scope.at(own.table), observed))
+                for own in statements
+            ]
+            states.check_used()
         last = [self._own_statement(log_likelihood)] if log_likelihood else []
         priors = self._priors_of([*statements, *last])
         derived = self._derived([*statements, *last], priors)
@@ -205,10 +227,15 @@ class _Drafter:
         )
 
     def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
-        scope, law = self._scope.at(table_of(sides.column)), self._expanded(sides.law)
+        law = self._expanded(with_marked_priors(sides.law, f"{sides.column} ~"))
+        law, taken = self._coefficients.taken_from(law), self._coefficients.laws
+        texts = {name: Text(show(own), key) for name, own in taken.items()}
+        self._priors = {**texts, **self._priors}
+        scope = replace(self._scope, parameters=self._priors.keys()).at(table_of(sides.column))
         if noise:
             scope = _with_implicit_noise(scope, noise)
             law = rewrite(law, partial(_with_noise, Name(noise)))
+        scope = self._states.widened(scope) if self._states else scope
         law = scope.resolve_law(self._indexed(law))
         on_the_right = columns_in(without(law, ["range=", "left=", "right="]))
         sources = columns_in(self._new_columns.get(sides.column, Column(sides.column)))
@@ -258,9 +285,8 @@ class _Drafter:
             is_clear = len(tables[name]) == 1 or name in indexed
             scope = self._scope.at(tables[name][0] if is_clear else None)
             with located(text.key):
-                law = resolved[name] = scope.resolve_law(
-                    self._indexed(self._expanded(parse(text.formula)))
-                )
+                written = self._coefficients.laws.get(name) or parse(text.formula)
+                law = resolved[name] = scope.resolve_law(self._indexed(self._expanded(written)))
                 _check_prior(law, name in indexed, observed)
             note(law, tables[name])
         return resolved
@@ -327,6 +353,7 @@ def _is_derived(formula: Expression) -> bool:
     indices = {index for _, index in uses_of_indices(formula)}
     is_by_row = any(name.rpartition(".")[2] == ROW for own in indices for name in columns_in(*own))
     is_term = any(node.function in (*BASIS_TERMS, "repeat") for node in calls_in(formula))
+    is_term |= holds_noise_term(formula) or any(isinstance(own, Matrix) for own in walk(formula))
     has_columns = columns_in(without(formula, [*SUMMARIES, INDEX]))
     return (
         bool(names_in(formula)) and len(indices) < 2 and not (is_by_row or is_term or has_columns)

@@ -9,6 +9,8 @@ from scipy import special
 
 from occamflow.arrays import Array, quick_exp
 from occamflow.model.expression import INDEX
+from occamflow.model.kepler import true_anomaly
+from occamflow.model.noise.kernels import KERNELS
 from occamflow.model.special import log_i0e, log_rising
 
 Function = Callable[..., Any]
@@ -106,6 +108,7 @@ FUNCTIONS: dict[str, tuple[Function, int]] = {
     "log_beta": (special.betaln, 2),
     "log_rising": (log_rising, 2),
     "log_i0e": (log_i0e, 1),
+    "true_anomaly": (true_anomaly, 2),
     "where": (np.where, 3),
     "clip": (np.clip, 3),
 }
@@ -119,14 +122,17 @@ SUMMARIES: dict[str, Function] = {
     "sum": np.sum,
 }
 
-BASIS_TERMS = ("polynomial", "fourier", "basis")
+BASIS_TERMS = ("polynomial", "fourier", "basis", "subsets")
+NOISE_TERMS = ("gp", "diagonal", *KERNELS)
+RUN = "columns"  # the call that stands for a run of columns
+REGRESSIONS = ("basis", "subsets")  # whose arguments are terms, and may be columns of text
 
 # How many times as long as a product each of these takes, roughly. The rest take no longer.
 RELATIVE_COSTS = (
     dict.fromkeys(FUNCTIONS.keys() - {"abs", "negative", "square", "minimum", "maximum"}, 5)
     | {"**": 3, "sin": 12, "cos": 12, "mod": 4, "%": 4, "//": 20, "logaddexp": 30}
     | dict.fromkeys(("sinc", "erf", "erfc", "log_gamma", "log_rising", "log_i0e"), 45)
-    | {"log_beta": 150, LOG_SUM_EXP: 30}
+    | {"true_anomaly": 60, "log_beta": 150, LOG_SUM_EXP: 30}
 )
 USUAL_OPERATIONS = 50  # in a user's function for each row, at least
 

@@ -116,8 +116,7 @@ def _study(path: Path, defaults: WorkflowSettings) -> Study:
     seed = defaults.seed if question.settings.seed is None else question.settings.seed
     with numerics():
         study = bind(question, None, seed)
-    models = study.models.values()
-    if not (any(model.calls_own_code for model in models) or any(map(is_surely_possible, models))):
+    if not any(map(is_surely_possible, study.models.values())):
         solve.table_of(study)  # if none is, say so now, not in a job
     return study
 

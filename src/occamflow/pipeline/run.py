@@ -11,9 +11,9 @@ from occamflow.evidence.engine import AUTOMATIC
 from occamflow.pipeline.records import record_file
 from occamflow.report import catalogue
 from occamflow.report.sweeps import RECOVERY_FIGURES, Drawing, sweep_figures
-from occamflow.store.bands import Places, default_places
 from occamflow.store.layout import FIGURE_FORMATS, Layout, file_stems
 from occamflow.store.ownership import OWN_FOLDER
+from occamflow.store.places import Places, default_places
 from occamflow.study.resolved import user_code
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import Experiment
@@ -39,8 +39,7 @@ class Run:
     def sources(self) -> list[Path]:
         """The study's file, those that it names, and those that its functions use."""
         question, code = self.study.question, user_code(self.study)
-        named = (question.folder / name for name in question.file_names)
-        return [self.path, *named, *(code.uses.files if code else ())]
+        return [self.path, *question.files.values(), *(code.uses.files if code else ())]
 
     def wildcard_values(self, experiment: str | None = None) -> dict[str, list[str]]:
         """Those that each wildcard takes. {batch} has those of this experiment."""
@@ -78,13 +77,13 @@ class Run:
     @property
     def kinds(self) -> list[str]:
         """Each {kind} of figure that is drawn of the study itself."""
-        return [*catalogue.KINDS, *(catalogue.ENTROPIC_KINDS if self.has_reference else ())]
+        return [name for name, kind in catalogue.KINDS.items() if kind.is_of(self.study)]
 
     @cached_property
     def ledgers(self) -> dict[str, Ledger]:
         """By {experiment}: the sweep and the recovery, where the study has them."""
         settings = self.study.question.settings
-        experiments: list[Experiment] = [Sweep(self.study)] if settings.sweep else []
+        experiments: list[Experiment] = [Sweep(self.study)] if settings.has_sweep else []
         experiments += [Recovery(self.study)] if settings.recovery else []
         own = self.layout.folder / OWN_FOLDER
         return {each.name: Ledger(each, own / each.name) for each in experiments}
@@ -107,5 +106,5 @@ class Run:
         found = dict(RECOVERY_FIGURES) if "recovery" in self.ledgers else {}
         if ledger := self.ledgers.get("sweep"):
             truth = self.study.question.settings.true_model
-            found |= sweep_figures(list(ledger.experiment.axes), truth)
+            found |= sweep_figures(list(ledger.experiment.axes), truth, self.study.dimension)
         return found

@@ -13,7 +13,8 @@ _MORE_NOISE = "Check the error bars, give the noise a parameter, or add what the
 _FINDINGS = {
     "trend": (
         "its residuals follow a trend along {along}",
-        "Add a term or a model that follows it",
+        "Add a term or a model that follows it. If it is normal noise that is correlated, add a "
+        "term such as gp(t, matern32(amplitude, length)) to the mean",
     ),
     "number of events": (
         "it expects far more events than were seen, or far fewer",
@@ -26,7 +27,7 @@ _FINDINGS = {
     ),
     "outlier": (
         "row {row:,} lies too far from it",
-        "Check that row, or allow for outliers with a wider likelihood such as student_t",
+        "Check that row, or allow for outliers with student_t, or a mixture with a broad component",
     ),
     "too much scatter": ("the data scatter {scatter:.3g} times as much as it allows", _MORE_NOISE),
     TOO_LITTLE_SCATTER: (
@@ -38,6 +39,33 @@ _FINDINGS = {
         "Try another distribution for the likelihood",
     ),
 }
+# Advice that suits some likelihoods better: their families, the tests, and the advice.
+_SPREAD = ("too much scatter", "outlier", "shape")
+_SIDE_EFFECTS = ("offset", "changing spread")  # which a wrong spread of counts can also cause
+_MORE_FREEDOM = "Add what the model lacks or widen its priors"
+_ZEROS = "or for extra zeros a mixture with point(0)"
+_ADVICE = [
+    (["poisson"], _SPREAD, f"The counts are overdispersed: try negative_binomial, {_ZEROS}"),
+    (["binomial"], _SPREAD, f"The counts are overdispersed: try beta_binomial, {_ZEROS}"),
+    (["poisson"], _SIDE_EFFECTS, f"{_MORE_FREEDOM}, or try negative_binomial"),
+    (["binomial"], _SIDE_EFFECTS, f"{_MORE_FREEDOM}, or try beta_binomial"),
+    (["poisson"], [TOO_LITTLE_SCATTER], "Check that these are raw counts, not scaled or smoothed"),
+    (["binomial"], [TOO_LITTLE_SCATTER], "Check the numbers of trials"),
+    (["negative_binomial", "beta_binomial"], _SPREAD, f"Try wider priors on its spread, {_ZEROS}"),
+    (["bernoulli"], (*_SPREAD, *_SIDE_EFFECTS), _MORE_FREEDOM),
+    (
+        ["mixture", "events"],
+        (*_SPREAD, "offset", TOO_LITTLE_SCATTER),
+        "Add a component, try other distributions for those that it has, or widen their priors",
+    ),
+    (
+        ["exponential"],
+        (*_SPREAD, "offset", TOO_LITTLE_SCATTER),
+        "Its hazard is constant: try weibull, gamma or lognormal, or widen the prior of its rate",
+    ),
+    (["normal"], ["too much scatter"], f"{_MORE_NOISE}. If only some rows stray, try a mixture"),
+    (["normal"], ["shape"], "Try student_t, a mixture, or a transformed column such as log(y)"),
+]
 _GROSS_SCATTER = 1.5  # past which there are many outliers, and one is beside the point
 
 
@@ -45,25 +73,35 @@ class Adequacy(NamedTuple):
     fits: bool
     p_value: float  # NaN if it could not be checked
     finding: str  # empty if there is none
-    advice: str
+    test: str  # that made the finding, if any
+    observed: str  # the column that it is about, if the study has several
+
+    def advice(self, family: str) -> str:
+        """What to do, if the likelihood is of this family."""
+        suited = (text for names, tests, text in _ADVICE if family in names and self.test in tests)
+        return next(suited, _FINDINGS[self.test][1])
 
 
 def adequacies(predictive: xr.Dataset) -> dict[str, Adequacy]:
     """Of the models that were checked, the most probable first."""
     tests = predictive["test"].values.tolist()
     names = ("model", "fits", "p_value", "scatter", "outlier_row", "test_p_value", "along")
+    columns = [""] * predictive.sizes["model"]
+    if predictive.sizes.get("observed", 1) > 1:
+        columns = predictive["worst_observed"].values.tolist()
     found = {}
-    for model, fits, p_value, scatter, row, chances, along in zip(
-        *(predictive[name].values.tolist() for name in names), strict=True
+    for model, fits, p_value, scatter, row, chances, along, column in zip(
+        *(predictive[name].values.tolist() for name in names), columns, strict=True
     ):
         failed = {test for test, chance in zip(tests, chances, strict=True) if chance < FAILING}
         if scatter > _GROSS_SCATTER and "too much scatter" in failed:
             failed.discard("outlier")
-        finding, advice = "", ""
-        if test := next((test for test in _FINDINGS if test in failed), None):
-            finding, advice = _FINDINGS[test]
-            finding = finding.format(along=along[tests.index(test)], row=row, scatter=scatter)
+        finding = ""
+        if test := next((test for test in _FINDINGS if test in failed), ""):
+            finding = f"for {column}, " * bool(column) + _FINDINGS[test][0].format(
+                along=along[tests.index(test)], row=row, scatter=scatter
+            )
         elif np.isnan(p_value):
             finding = "it fits to rounding, which leaves nothing to check"
-        found[model] = Adequacy(fits, p_value, finding, advice)
+        found[model] = Adequacy(fits, p_value, finding, test, column)
     return found

@@ -4,7 +4,7 @@ import numpy as np
 
 from occamflow.errors import listing
 from occamflow.report import formats
-from occamflow.report.catalogue import KINDS
+from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
 from occamflow.report.trends import Flip, Trend, trends
 from occamflow.store.checks import CONFIRMED, checks_in
@@ -81,7 +81,7 @@ def sensitivity_section(results: Results) -> Section:
     header = ("prior", "against", *(f"×{width:g}" for width in _WIDTHS), "flips at")
     marked = [at for at, own in enumerate(found) if any(flip.is_plausible for flip in own.flips)]
     table = Table(header, rows, (0, 1, len(header) - 1), note, marked, len(found) - len(rows))
-    return Section("Prior sensitivity", (), [table], {"sensitivity": KINDS["sensitivity"]})
+    return Section("Prior sensitivity", (), [table], captions("sensitivity"))
 
 
 def _cell(trend: Trend, place: int) -> str:

@@ -1,12 +1,14 @@
 """One look for every figure, and saving it the same way each time."""
 
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -38,6 +40,16 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # In inches. The left margin holds a label and the longest numbers that a tick can have.
 _LEFT, _RIGHT, _GAP, _LINE = 0.85, 0.2, 0.26, 0.17
+_SMALL_GAP = 0.12
+
+
+class _Box(NamedTuple):
+    """A panel's place, in inches from the top left corner."""
+
+    left: float
+    top: float
+    width: float
+    height: float
 
 
 class Stack(Figure):
@@ -46,50 +58,115 @@ class Stack(Figure):
     Measuring text to find the margins, as a layout engine does, takes longer than drawing.
     """
 
-    def __init__(self, heights: Sequence[float], above: float = 0.15, below: float = 0.5) -> None:
-        """All in inches."""
-        super().__init__(figsize=(WIDTH, above + sum(heights) + _GAP * (len(heights) - 1) + below))
-        self._heights, self._below = heights, below
+    def __init__(
+        self, heights: Sequence[float] = (), above: float = 0.15, below: float = 0.5
+    ) -> None:
+        """All lengths are in inches. More panels can be added underneath."""
+        super().__init__(figsize=(WIDTH, 0))
         self.panels: list[Axes] = []
-        for _ in heights:
-            self.panels.append(self.add_axes((0, 0, 1, 1), sharex=next(iter(self.panels), None)))
-        across = WIDTH - _LEFT - _RIGHT
-        for axes, height in zip(self.panels, heights, strict=True):
-            axes.set_title("", y=1)
-            axes.yaxis.set_label_coords((0.22 - _LEFT) / across, 0.5)
-            axes.xaxis.set_label_coords(0.5, (0.23 - below) / height)
-            axes.locator_params(axis="y", nbins=round(1.5 + 1.5 * height))
-        for axes in self.panels[:-1]:
-            axes.xaxis.set_visible(False)
-        self.add_room(0)
+        self._boxes: list[_Box] = []
+        if heights:
+            self.add_panels(heights, above, below)
 
     @classmethod
     def of_text(cls, sentence: str) -> "Stack":
         """In place of a figure with nothing to show."""
-        figure = cls([0.1], below=0.2)
-        (axes,) = figure.panels
-        axes.set_axis_off()
-        axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
+        figure = cls()
+        figure.add_room(0.15)
+        figure.add_note(sentence)
         return figure
 
-    def add_room(self, inches: float) -> None:
-        """At the top."""
-        self.set_figheight(whole := self.get_figheight() + inches)
-        bottom = self._below
-        for axes, height in zip(self.panels[::-1], self._heights[::-1], strict=True):
-            box = (_LEFT / WIDTH, bottom / whole, 1 - (_LEFT + _RIGHT) / WIDTH, height / whole)
-            axes.set_position(box)
-            bottom += height + _GAP
+    def add_panels(
+        self, heights: Sequence[float], above: float = 0.2, below: float = 0.5, left: float = _LEFT
+    ) -> list[Axes]:
+        """Panels that share their x axis."""
+        top, across = self.get_figheight() + above, WIDTH - left - _RIGHT
+        added: list[Axes] = []
+        for height in heights:
+            axes = self._add_panel(_Box(left, top, across, height), sharex=next(iter(added), None))
+            axes.yaxis.set_label_coords((0.22 - left) / across, 0.5)
+            axes.xaxis.set_label_coords(0.5, (0.23 - below) / height)
+            axes.locator_params(axis="y", nbins=round(1.5 + 1.5 * height))
+            added.append(axes)
+            top += height + _GAP
+        for axes in added[:-1]:
+            axes.xaxis.set_visible(False)
+        self._resize(top - _GAP + below)
+        return added
 
-    def key(self, columns: int) -> None:
-        """A legend above the first panel."""
-        self.panels[0].legend(loc="lower center", bbox_to_anchor=(0.47, 1.03), ncols=columns)
+    def add_grid(self, count: int, above: float, x_label: str, y_label: str) -> list[Axes]:
+        """Small panels in reading order, which share both axes."""
+        columns = 3 if count in (6, 9) else 4 if count <= 16 else 6
+        rows, top = -(-count // columns), self.get_figheight() + above
+        step = (WIDTH - _LEFT - _RIGHT + _SMALL_GAP) / columns
+        width, height = step - _SMALL_GAP, min(step - _SMALL_GAP, 1.0)
+        added: list[Axes] = []
+        for place in range(count):
+            row, column = divmod(place, columns)
+            box = _Box(_LEFT + column * step, top + row * (height + _GAP), width, height)
+            first = next(iter(added), None)
+            axes = self._add_panel(box, sharex=first, sharey=first)
+            axes.xaxis.set_visible(place + columns >= count)
+            axes.yaxis.set_visible(column == 0)
+            added.append(axes)
+        whole, corner = rows * (height + _GAP) - _GAP, added[(rows - 1) * columns]
+        corner.set(xlabel=x_label, ylabel=y_label)
+        corner.xaxis.set_label_coords((WIDTH - _LEFT - _RIGHT) / 2 / width, -0.27 / height)
+        corner.yaxis.set_label_coords((0.22 - _LEFT) / width, whole / 2 / height)
+        corner.locator_params(axis="x", nbins=2 if columns > 4 else 3)
+        corner.locator_params(axis="y", nbins=3)
+        self._resize(top + whole + 0.5)
+        return added
+
+    def add_note(self, sentence: str) -> None:
+        """Under the panels."""
+        axes = self._add_panel(_Box(_LEFT, self.get_figheight(), WIDTH - _LEFT - _RIGHT, 0.1))
+        axes.set_axis_off()
+        axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
+        self._resize(self.get_figheight() + 0.3)
+
+    def add_room(self, inches: float, depth: float = 0) -> None:
+        """Above all the panels that start at least this far down."""
+        self._boxes = [
+            box._replace(top=box.top + inches * (box.top >= depth)) for box in self._boxes
+        ]
+        self._resize(self.get_figheight() + inches)
+
+    def add_key(self, axes: Axes, lift: float = 0.03) -> None:
+        """A panel's legend, in as few lines as will hold it, with room made for them."""
+        widths = sorted(0.65 + 0.07 * len(own) for own in axes.get_legend_handles_labels()[1])
+        fitting = max(int(np.searchsorted(np.cumsum(widths[::-1]), 0.92 * WIDTH)), 1)
+        lines = -(-len(widths) // fitting)
+        self.add_room(0.19 * lines, self._boxes[self.panels.index(axes)].top)
+        self.key(-(-len(widths) // lines), axes, lift)
+
+    def key(self, columns: int, axes: Axes | None = None, lift: float = 0.07) -> None:
+        """The legend of a panel, by default the first, above it and in the middle of the page."""
+        axes = axes or self.panels[0]
+        box = self._boxes[self.panels.index(axes)]
+        place = (0.53 * WIDTH - box.left) / box.width, 1 + lift / box.height
+        axes.legend(loc="lower center", bbox_to_anchor=place, ncols=columns)
+
+    def _add_panel(self, box: _Box, **shared: Any) -> Axes:
+        axes = self.add_axes((0, 0, 1, 1), **shared)
+        axes.set_title("", y=1)
+        self.panels.append(axes)
+        self._boxes.append(box)
+        return axes
+
+    def _resize(self, whole: float) -> None:
+        self.set_figheight(whole)
+        for axes, (left, top, width, height) in zip(self.panels, self._boxes, strict=True):
+            axes.set_position(
+                (left / WIDTH, 1 - (top + height) / whole, width / WIDTH, height / whole)
+            )
 
 
-def logarithmic(axis: Axis) -> None:
+def logarithmic(axis: Axis, most_ticks: int = 8) -> None:
     """Plain labels for a logarithmic axis. Matplotlib's own start its slow parser of formulas."""
     low, high = sorted(axis.get_view_interval())
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 1e4 * low else (1, 3), numticks=8))
+    is_wide = high > 10 ** (most_ticks / 2) * low
+    axis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 3), numticks=most_ticks))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: tick_text(value))
 
@@ -110,6 +187,12 @@ def literal(text: str, width: int = 40) -> str:
     end = width // 3
     text = text if len(text) <= width else f"{text[: width - 1 - end]}…{text[len(text) - end :]}"
     return text.replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", text.startswith("_"))
+
+
+def natural_order(label: str) -> list[Any]:
+    """A key for sorting, by which 'well 2' comes before 'well 10'."""
+    parts = re.split(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)", label)
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:

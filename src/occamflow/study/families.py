@@ -20,6 +20,7 @@ from occamflow.study.comparable import check_same_observations
 from occamflow.study.names import (
     definitions_of,
     model_formulas,
+    ode_of,
     own_text,
     prior_texts,
     reference_formulas,
@@ -55,11 +56,16 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
     for (family, model), size in zip(settings.models.items(), sizes, strict=True):
         _check_family(family, model, settings, scope)
         texts = statement_texts(family, settings), prior_texts(family, settings)
-        definitions = definitions_of(family, settings)
+        definitions, ode = definitions_of(family, settings), ode_of(family, settings)
         for name, each, varied in _expand(family, model):
             own_scope = replace(scope, constants={**scope.constants, **each})
             draft = draft_model(
-                *texts, definitions, own_scope, vary.indices(varied), own_text(family, settings)
+                *texts,
+                definitions,
+                own_scope,
+                vary.indices(varied),
+                ode,
+                own_text(family, settings),
             )
             members.append(
                 Member(name, family, each, varied, model.probability / total / size, draft)
@@ -134,7 +140,7 @@ def _check_spellings(settings: StudySettings, scope: Scope) -> None:
     parameters = {name for own in settings.models.values() for name in (*own.priors, *own.each)}
     for family, model in settings.models.items():
         known = {*settings.priors, *model.priors, *model.each, *scope.constants, *scope.matrices}
-        known |= {*settings.define, *model.define}
+        known |= {*settings.define, *model.define, *model.states}
         names = _names_in_model(family, settings) - known - {"pi"}
         for name, column, has_twin in _matches(names, scope):
             if column not in (None, name) and (has_twin or name in parameters):

@@ -1,6 +1,7 @@
 """The names that a study's formulas use, as far as the text alone shows them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from occamflow.errors import located
@@ -8,6 +9,7 @@ from occamflow.model.definitions import Definitions, Text
 from occamflow.model.expression import (
     INDEX,
     ZERO,
+    Call,
     Expression,
     Label,
     Name,
@@ -15,15 +17,19 @@ from occamflow.model.expression import (
     calls_in,
     names_in,
 )
+from occamflow.model.ode.written import BY, Ode
 from occamflow.model.parser import loose_name, parse, parse_statement
+from occamflow.model.vocabulary import REGRESSIONS, RUN
 from occamflow.study.schema import StudySettings, table_key
+from occamflow.study.tables.runs import run_of
 
 
 class Wanted(NamedTuple):
-    """The loose names of the columns that a table may have to supply."""
+    """The loose names of the columns that a table may have to supply, and its runs of columns."""
 
     columns: set[str]
-    labels: set[str]  # those of them that are compared with text, or that index a parameter
+    labels: set[str]  # those of them that are compared with text, or that name groups
+    terms: set[str]  # those of them that are terms of a regression, and so may hold either
 
 
 def statement_texts(family: str, settings: StudySettings) -> list[Text]:
@@ -49,6 +55,20 @@ def definitions_of(family: str | None, settings: StudySettings) -> Definitions:
     return Definitions(_texts(settings.define, "define") | own)
 
 
+def ode_of(family: str, settings: StudySettings) -> Ode | None:
+    if (ode := settings.models[family].ode) is None:
+        return None
+    key = f"models.{family}.ode"
+    return Ode(
+        Text(ode.time, f"{key}.time"),
+        Text(ode.start, f"{key}.start"),
+        _texts(ode.initial, f"{key}.initial"),
+        _texts(ode.rates, f"{key}.rates"),
+        [Text(column, f"{key}.by") for column in ode.by],
+        key,
+    )
+
+
 def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     """All that a model can use, as parsed. Each statement is a call on its two sides."""
     formulas: list[Expression] = []
@@ -64,6 +84,8 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     for text in others:
         with located(text.key):
             formulas.append(parse(text.formula))
+    if ode := ode_of(family, settings):
+        formulas += ode.formulas
     with located(f"models.{family}.vary"):
         return formulas + [
             call(INDEX, ZERO, parse(column)) for column in settings.models[family].vary
@@ -78,29 +100,40 @@ def reference_formulas(settings: StudySettings) -> list[Expression]:
 
 def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     """For each table."""
-    names, labels = set[str](), set[str]()
+    names, labels, terms, runs = set[str](), set[str](), set[str](), set[tuple[str, str]]()
     shared = reference_formulas(settings)
     for table, source in settings.sources.items():
         with located(f"{table_key(table)}.where"):
             shared += [parse(source.where)] if source.where else []
+    shared += [call(BY, *map(Name, settings.by.column))] if settings.by else []
     for family, model in settings.models.items():
         formulas = [*model_formulas(family, settings), *shared]
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}
-        names |= set(names_in(*formulas)) - known - settings.constants.keys()
+        names |= set(names_in(*formulas)) - known - {*model.states} - settings.constants.keys()
         labels.update(_label_names(formulas))
+        for node in calls_in(*formulas):
+            match node:
+                case Call(function, (Name(first), Name(last))) if function == RUN:
+                    runs.add((first, last))
+                case Call(function, arguments) if function in REGRESSIONS:
+                    terms.update(part.name for part in arguments if isinstance(part, Name))
 
     def of_table(found: set[str], table: str) -> set[str]:
         parts = (name.rpartition(".") for name in found)
         return {loose_name(column) for prefix, _, column in parts if prefix in ("", table)}
 
-    return {
-        own: Wanted(of_table(names, own), of_table(labels & names, own)) for own in settings.sources
-    }
+    def wanted(table: str) -> Wanted:
+        ends = (product(of_table({first}, table), of_table({last}, table)) for first, last in runs)
+        own = {run_of(*pair) for pairs in ends for pair in pairs}
+        as_labels = of_table(labels & names, table)
+        return Wanted(of_table(names, table) | own, as_labels, of_table(terms, table) | own)
+
+    return {table: wanted(table) for table in settings.sources}
 
 
 def _label_names(formulas: list[Expression]) -> Iterator[str]:
     for node in calls_in(*formulas):
-        if node.function == INDEX or any(isinstance(part, Label) for part in node.arguments):
+        if node.function in (INDEX, BY) or any(isinstance(part, Label) for part in node.arguments):
             yield from (part.name for part in node.arguments if isinstance(part, Name))
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.likelihood.base import BLOCK, count_points, in_blocks
+from occamflow.evidence.likelihood.base import block_for, count_points, in_blocks
+from occamflow.evidence.likelihood.switching import switched
 from occamflow.evidence.likelihood.triangles import (
     blocked_triangle,
     rows_per_block,
@@ -52,9 +53,10 @@ class Design:
         self._formulas = [*self.block.formulas, *(form[name] for name in linear)]
         self._formulas += [form.get(None, ZERO), shape]
         self._program = Program(self._formulas, observation.data)
-        self.parameters = names_in(*self._formulas)
+        self._covariance = covariance = observation.covariance
+        self.parameters = names_in(*self._formulas, *(covariance.formulas if covariance else ()))
         self._has_shape = shape != ONE
-        self._needs_plain = bool(self.block.range and (self._has_shape or observation.covariance))
+        self._needs_plain = bool(self.block.range and (self._has_shape or covariance))
 
         # A constant function absorbs any offset of y, which would otherwise cost digits.
         self.origin = (
@@ -68,19 +70,19 @@ class Design:
         rows = self.observation.data.rows
         per_row = 0.3 * self.observation.data.operations(*self._formulas)
         per_row += self.size * (1 + self.size / 16)
-        per_row += 0.05 * rows * self.size if self.observation.covariance else 0
-        return rows * per_row if self.parameters else 0.0
+        whitening = self._covariance.cost(self.size) if self._covariance else 0
+        switching = (2000 + 2 * self.size**2) * bool(self.block.switches)
+        return (rows * per_row + whitening) * bool(self.parameters) + switching
 
     def reduce(self, values: Values) -> Reduced:
-        if not self.parameters:
-            return self.fixed
-        return self._without_dependent(self._reduce_in_blocks(values))
+        reduced = self._reduce_in_blocks(values) if self.parameters else self.fixed
+        return self._without_dependent(reduced, values)
 
     def has_dependent_functions(self, values: Values) -> bool:
         """Whether the basis functions without parameters, or a series at all these points, are."""
         terms = [
             term
-            for term in self.block.terms
+            for term in self.block.always.terms
             if not (isinstance(term, Custom) and names_in(*term.formulas))
         ]
         own = Design(self.observation, (), replace(self.block, terms=tuple(terms)))
@@ -88,9 +90,11 @@ class Design:
         return not own.independent(reduced.triangles).all(1).any()
 
     def reduce_keeping_columns(self, values: Values) -> tuple[Reduced, Array, Array]:
-        """Also the columns before whitening, and the varying factor of the sd."""
+        """Also the columns, made independent but not scaled, and the varying factor of their sd."""
         columns, shape = self._columns(count_points(values), values)
-        return self._without_dependent(self._reduce(columns, shape)), columns, shape
+        whitened, scales = self._whiten(columns, shape, values)
+        reduced = self._without_dependent(self._reduce(columns, whitened, scales), values)
+        return reduced, whitened * scales if self._covariance else columns, scales
 
     @cached_property
     def fixed(self) -> Reduced:
@@ -103,17 +107,18 @@ class Design:
             return self._assemble(1, parts, anchors, some), parts[-1]
 
         def whitened_at(some: slice) -> Array:
-            return self._whiten(*columns_at(some))[:, 0]
+            return self._whiten(*columns_at(some), {})[0][:, 0]
 
-        if self.observation.covariance:  # which mixes all the rows
-            whole = whitened_at(slice(0, rows))
-            triangle = blocked_triangle(lambda some: whole[:, some].copy(), rows, self.size)
+        scales = arguments[-1]
+        if self._covariance:  # which mixes all the rows
+            whole, scales = self._whiten(*columns_at(slice(0, rows)), {})
+            triangle = blocked_triangle(lambda some: whole[:, 0, some].copy(), rows, self.size)
         else:
             triangle = blocked_triangle(whitened_at, rows, self.size)
         plain, size = None, self.block.size
         if self._needs_plain:
             plain = blocked_triangle(lambda some: columns_at(some)[0][:size, 0], rows, size)[None]
-        return Reduced(without_rounding(triangle[None]), self._log_noise(1, arguments[-1]), plain)
+        return Reduced(without_rounding(triangle[None]), self._log_noise(1, scales), plain)
 
     @property
     def is_stackable(self) -> bool:
@@ -135,7 +140,7 @@ class Design:
         ys = np.atleast_2d(data.columns[self.observation.column])
         origins = ys.mean(1, keepdims=True) if self.block.has_constant else 0.0
         triangles, columns = with_last_columns(
-            self._whiten(functions, shape), self._whiten(ys - origins - offset, shape)
+            *(self._whiten(own, shape, {})[0] for own in (functions, ys - origins - offset))
         )
         log_noise = self._log_noise(count, shape)
         if data is not self.observation.data:
@@ -146,9 +151,9 @@ class Design:
     def independent(self, triangles: Array) -> Array:
         """Whether each basis function adds to those before it, by point and function."""
         size = self.block.size
-        return np.abs(np.einsum("pii->pi", triangles[:, :size, :size])) > self._least_new(triangles)
+        return np.abs(np.einsum("pii->pi", triangles[:, :size, :size])) > self.least_new(triangles)
 
-    def _least_new(self, triangles: Array) -> Array:
+    def least_new(self, triangles: Array) -> Array:
         """The length that each basis function must add, if that is to be more than rounding."""
         size = self.block.size
         resolution, amplitude = np.zeros((2, size))
@@ -160,8 +165,12 @@ class Design:
         )
         return np.maximum(resolution * lengths, _UNDERFLOW)
 
-    def _without_dependent(self, reduced: Reduced) -> Reduced:
-        """At points where a function adds nothing to the others, it drops out."""
+    def _without_dependent(self, reduced: Reduced, values: Values) -> Reduced:
+        """At points where a function is off, or adds nothing to the others, it drops out."""
+        if self.block.has_subsets:
+            least, is_on = self.least_new(reduced.triangles), self.block.switched_on(values)
+            triangles, is_kept = switched(reduced.triangles, least, self.block.always.size, is_on)
+            return reduced._replace(triangles=triangles, is_kept=is_kept)
         if not self.observation.basis_parameters:
             return reduced
         triangles, plain = reduced.triangles, reduced.plain
@@ -169,15 +178,17 @@ class Design:
         if is_kept.all():
             return reduced
         some = ~is_kept.all(1)
-        least = self._least_new(triangles[some])
+        least = self.least_new(triangles[some])
         triangles[some], is_kept[some] = without_columns(triangles[some], least)
         if plain is not None:
             plain[some] = without_columns(plain[some], np.where(is_kept[some], 0, np.inf))[0]
         return reduced._replace(is_kept=is_kept)
 
     def _reduce_in_blocks(self, values: Values) -> Reduced:
-        blocks = in_blocks(values, self._points_per_block)
-        parts = [self._reduce(*self._columns(count, some)) for count, some in blocks]
+        parts = []
+        for count, some in in_blocks(values, self._points_per_block):
+            columns, shape = self._columns(count, some)
+            parts.append(self._reduce(columns, *self._whiten(columns, shape, some)))
         triangles, log_noise, plain, _ = zip(*parts, strict=True)
         return Reduced(
             np.concatenate(triangles),
@@ -185,9 +196,11 @@ class Design:
             np.concatenate(plain) if self._needs_plain else None,
         )
 
-    @property
+    @cached_property
     def _points_per_block(self) -> int:
-        return BLOCK * 8 // (max(self.observation.data.rows, 1) * max(self.size, 8))
+        cells = 8 * block_for(self.observation.formulas)
+        in_cache = cells // (max(self.observation.data.rows, 1) * max(self.size, 8))
+        return max(in_cache, self._covariance.solver.least_batch if self._covariance else 1)
 
     def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
         arguments = self._program(values)
@@ -211,24 +224,21 @@ class Design:
         np.subtract(self.observation.y[rows] - self.origin, offset, out=columns[-1])
         return columns
 
-    def _whiten(self, columns: Array, shape: Array) -> Array:
-        if self._has_shape:
-            columns = columns * (1 / shape)
-        return (
-            self.observation.covariance.whiten(columns) if self.observation.covariance else columns
-        )
+    def _whiten(self, columns: Array, shape: Array, values: Values) -> tuple[Array, Array]:
+        """Also the sd of each whitened row, apart from the factor common to all."""
+        if self._covariance:  # beside which the sd has no shape
+            return self._covariance.whiten(columns, values)
+        return columns * (1 / shape) if self._has_shape else columns, shape
 
-    def _reduce(self, columns: Array, shape: Array) -> Reduced:
-        triangles = without_rounding(stacked_triangles(self._whiten(columns, shape)))
+    def _reduce(self, columns: Array, whitened: Array, scales: Array) -> Reduced:
+        triangles = without_rounding(stacked_triangles(whitened))
         plain = stacked_triangles(columns[: self.block.size]) if self._needs_plain else None
-        return Reduced(triangles, self._log_noise(len(triangles), shape), plain)
+        return Reduced(triangles, self._log_noise(len(triangles), scales), plain)
 
-    def _log_noise(self, count: int, shape: Array) -> Array:
-        covariance = self.observation.covariance
-        total = np.full(count, covariance.log_root_determinant if covariance else 0.0)
-        total -= self.observation.log_jacobian
-        if self._has_shape:
-            logs = np.log(shape)
+    def _log_noise(self, count: int, scales: Array) -> Array:
+        total = np.full(count, -self.observation.log_jacobian)
+        if self._has_shape or self._covariance:
+            logs = np.log(scales)
             rows = self.observation.data.rows
             total += logs.sum(-1) if logs.shape[-1:] == (rows,) else logs.reshape(-1) * rows
         return total
