@@ -132,7 +132,7 @@ def solver_rows():
         yield name, *cells
 
     # A tenth of these blow up before the last time.
-    k, times = np.linspace(0, 1.11, BATCH)[None], np.linspace(0.1, 1, 10)
+    k, times = (np.arange(BATCH)[None] + 0.5) / (0.9 * BATCH), np.linspace(0.1, 1, 10)
     arguments = (runaway_rates, np.ones((1, BATCH)), times, k, "DOP853", {})
     ours = np.isfinite(side_by_side(*arguments)[0, :, -1]).sum()
     theirs = BATCH * (as_one_system(*arguments).shape[-1] == len(times))

@@ -205,6 +205,33 @@ def test_each_group_starts_from_its_own_column():
     assert_evidence(row, on_grid(DOSES * np.exp(-K * T), GROUPS["y"]))
 
 
+def test_each_solution_gets_a_smooth_curve():
+    settings = study(data=GROUPS, priors={}, ode=BY_SUBJECT | {"rates": {"A": "-0.6 * A"}})
+    band = occamflow.predict(settings)
+    t, dose = (band["at"].sel(column=name) for name in ("t", "dose"))
+    assert np.unique_counts(dose).counts.min() > 100
+    np.testing.assert_allclose(band["mean"], dose * np.exp(-0.6 * t), rtol=1e-6)
+    found = occamflow.predict(settings, at={"t": [1, 1], "dose": [3, 5]})["mean"]
+    np.testing.assert_allclose(found, np.array([3, 5]) * np.exp(-0.6), rtol=1e-6)
+
+
+def test_a_population_of_rates():
+    priors = {"mu": "uniform(-2, 1)", "u": "normal(mu, 0.4)"}
+    ode = BY_SUBJECT | {"rates": {"A": "-exp(u[subject]) * A"}}
+    mu, u = midpoints(-2, 1, 300)[:, None], midpoints(-4, 2, 1200)
+    fits = stats.norm.logpdf(GROUPS["y"], DOSES * np.exp(-np.exp(u)[:, None] * T), 0.05)
+    each = (fits[:, own == SUBJECT].sum(1) + stats.norm.logpdf(u, mu, 0.4) for own in range(3))
+    truth = log_mean(sum(log_mean(own, 1) + np.log(6) for own in each))
+    assert_evidence(evidence(data=GROUPS, priors=priors, ode=ode), truth)
+
+
+def test_correlated_noise_about_a_solution():
+    lags = np.abs(T[:, None] - T)
+    noise = stats.multivariate_normal(cov=0.01 * np.exp(-lags / 2) + np.eye(13) / 400)
+    row = evidence("y ~ normal(A + gp(t, matern12(0.1, 2)), 0.05)")
+    assert_evidence(row, log_mean(noise.logpdf(DECAY["y"] - 2 * np.exp(-K * T))))
+
+
 def test_each_group_has_its_own_parameters():
     row = evidence(data=GROUPS, ode=BY_SUBJECT | {"rates": {"A": "-k[subject] * A"}})
     curves = DOSES * np.exp(-K * T)

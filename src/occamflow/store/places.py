@@ -10,6 +10,7 @@ from occamflow.evidence import prediction
 from occamflow.model.expression import Call, Column, Number, columns_in, walk
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
+from occamflow.model.ode.system import states_in
 
 _GRID_POINTS, _POINTS_IN_GROUPS = 400, 1200
 _MOST_ROWS = 2000  # stored and drawn; evidences always use every row
@@ -152,6 +153,10 @@ def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) ->
     for node in walk(*formulas):
         if isinstance(node, Call) and not _tests_a_code(node):
             as_quantities |= {part.name for part in node.arguments if isinstance(part, Column)}
+    # What is constant through a solution, such as a dose, tells its curve from the others.
+    as_quantities -= set(
+        columns_in(*(own for at in states_in(*formulas) for own in at.arguments[1:]))
+    )
     return {
         name
         for name, column in numbers.items()

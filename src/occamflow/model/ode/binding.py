@@ -57,6 +57,7 @@ def bind_equations(
     operations = len(system.rates) * (_STEP_OPERATIONS * steps_per_row + _ROW_OPERATIONS)
     # To one digit, since the work that is counted must not depend on the processor's rounding.
     system = replace(system, operations=int(float(f"{operations:.1g}")), lost_share=is_lost.mean())
+    system = replace(system, functions=system.functions or datasets[0].functions)  # without rows
     bound = [rewrite(formula, partial(_bound, system)) for formula in formulas]
     return bound, take(sample, np.flatnonzero(~is_lost))
 

@@ -58,7 +58,9 @@ class Radau:
             changes += np.where(is_open, update, 0)
             allowed = tolerance * np.maximum(sizes, np.abs(step.states + changes[-1]))
             size = (np.abs(update).max(0) / allowed).max(0)
-            is_converged |= is_open & (size < _CONVERGED)
+            # The updates still to come shrink as the last did, which bounds their sum.
+            left = size * np.fmin(size / np.maximum(last - size, 0), 1) if iteration else size
+            is_converged |= is_open & (left < _CONVERGED)
             # A state that leaves zero only starts to move once those that feed it have.
             is_open &= ~is_converged & ((size < last) | (iteration < 3))
             last = size
