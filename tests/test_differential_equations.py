@@ -256,9 +256,8 @@ def test_data_too_precise_for_any_solver_are_not_called_reliable():
     assert "more precise than the equations" in row.warnings.item()
 
 
-@pytest.mark.parametrize("end", [10, pytest.param(30, marks=pytest.mark.slow)])
-def test_the_logarithm_of_a_state_that_has_decayed_by_many_decades(end):
-    t = np.linspace(1, end, 10)
+def test_the_logarithm_of_a_state_that_has_decayed_by_many_decades():
+    t = np.linspace(1, 30, 10)
     y = 2 * np.exp(-0.9 * t + 0.1 * np.random.default_rng(2).normal(size=10))
     row = evidence("y ~ lognormal(log(A), 0.1)", {"t": t, "y": y})
     assert_evidence(row, on_grid(np.log(2) - K * t, np.log(y), 0.1) - np.log(y).sum())

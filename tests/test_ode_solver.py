@@ -85,8 +85,24 @@ def test_a_long_chain_leaves_zero():
 
 
 def test_what_decays_to_nothing_never_falls_below_zero():
-    (y,), _ = solved({"y": "-k * y"}, [1], np.linspace(1, 50, 99), k=np.geomspace(0.1, 1e6, 200))
+    rates, t = {"x": "-2 * k * x", "y": "2 * k * x - k * y"}, np.linspace(1, 50, 99)
+    (_, y), _ = solved(rates, [1, 0], t, k=np.geomspace(0.1, 1e6, 200))
     assert (y >= 0).all()
+
+
+@pytest.mark.parametrize("initial", [3, -3, 0])
+def test_a_population_recovers_from_any_depth(initial):
+    k, t = np.array([[1], [30], [200]]), np.linspace(0, 2 * np.pi, 9)
+    (y,), _ = solved({"y": "-k * sin(t) * y"}, [initial], t, k=k[:, 0])
+    np.testing.assert_allclose(y, initial * np.exp(k * (np.cos(t) - 1)), rtol=1e-5)
+
+
+def test_stiff_growth_to_a_limit_and_saturated_decay():
+    k, t = np.array([[1], [1e3], [1e7]]), np.geomspace(1e-7, 30, 60)
+    (y,), _ = solved({"y": "k * y - k * y**2"}, [1e-6], t, k=k[:, 0])
+    np.testing.assert_allclose(y, 1 / (1 + (1e6 - 1) * np.exp(-k * t)), rtol=1e-5)
+    (y,), _ = solved({"y": "-y / (1 / k + y)"}, [5], t, k=k[:, 0])
+    assert np.abs(y - special.wrightomega(np.log(5 * k) + k * (5 - t)) / k).max() < 1e-6
 
 
 def test_a_tank_that_runs_dry_stays_so():

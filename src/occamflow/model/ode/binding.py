@@ -23,7 +23,8 @@ from occamflow.model.vocabulary import Function
 _TOLERANCE = 1e-8  # for predictions, simulations and checks. An evidence finds its own
 _DRAWS = 256
 # The work for each state, as `Data.operations` counts it: of one step, and of reading one row.
-_STEP_OPERATIONS, _ROW_OPERATIONS = 1500, 100
+# A step's is that in a batch of the usual hundred points, where NumPy's overhead is most of it.
+_STEP_OPERATIONS, _ROW_OPERATIONS = 5000, 100
 
 
 def bind_equations(

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.model.expression import (
     ONE,
@@ -21,6 +22,7 @@ from occamflow.model.expression import (
     summands,
 )
 from occamflow.model.linearity import factorise
+from occamflow.model.ode.growth import relative_rate
 from occamflow.model.ode.solver import Solution, Systems, solve
 from occamflow.model.ode.switches import stops_of, switches_in
 from occamflow.model.program import Data, Program
@@ -28,6 +30,7 @@ from occamflow.model.vocabulary import Function
 
 ELAPSED = "time since the start"  # as a name in the rates
 
+_LOG_OF_ZERO = -1e9  # from which no growth brings a state back
 _ROOTS = ("sqrt", "**", "power")
 
 
@@ -70,9 +73,17 @@ class Equations:
         functions: Mapping[str, Function],
     ) -> None:
         self.rates, self.coefficients = rates, coefficients
-        self._names = (*rates, *coefficients)
         self._data = Data(1, functions=functions)
-        self._program = Program(list(rates.values()), self._data)
+        # Where it can, the solver follows u in state = unit * exp(u). Each unit is a coefficient.
+        relative = {state: relative_rate(rate, Name(state)) for state, rate in rates.items()}
+        units = {state: f"unit of {state}" for state in rates if relative[state]}
+        meanings = {
+            state: multiply(Name(unit), call("exp", Name(state))) for state, unit in units.items()
+        }
+        formulas = [substitute(relative[state] or rates[state], meanings) for state in rates]
+        self._program = Program(formulas, self._data)
+        self._names = (*rates, *coefficients, *units.values())
+        self._is_logarithm = np.array([state in units for state in rates])
         self._has_user_code = self._data.couples_rows(*rates.values())
         self._has_roots = self._has_user_code or any(map(_is_root, calls_in(*rates.values())))
         self._has_time = ELAPSED in names_in(*rates.values())
@@ -102,7 +113,14 @@ class Equations:
             ends = times[np.bincount(system).cumsum() - 1]
             stops = stops_of(self._switches, coefficients, ends)
         rates = self._rates_above_zero if self._has_roots else self._rates
-        return solve(Systems(rates, initial, coefficients, stops), system, times, tolerance)
+        logged, initial = self._is_logarithm, initial.copy()
+        units = initial[logged]
+        initial[logged] = np.where(units == 0, _LOG_OF_ZERO, 0)
+        systems = Systems(rates, initial, np.concatenate([coefficients, units]), stops, logged)
+        found = solve(systems, system, times, tolerance)
+        states = units[:, system] * np.exp(found.states[logged])
+        found.states[logged] = np.where(np.abs(states) < limits.MAGNITUDE, states, np.nan)
+        return found
 
     def _rates(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
         # By index, since iterating over an array ends in an exception, which takes longer.
@@ -122,7 +140,8 @@ class Equations:
         rates = self._rates(time, states, coefficients)
         if not states.min() < 0 or not any(np.isnan(rate).any() for rate in rates):
             return rates
-        at_zero = self._rates(time, np.maximum(states, 0), coefficients)
+        lowest = np.where(self._is_logarithm, -np.inf, 0)[:, None]
+        at_zero = self._rates(time, np.maximum(states, lowest), coefficients)
         return [np.where(np.isnan(a), b, a) for a, b in zip(rates, at_zero, strict=True)]
 
     def _switch(self, program: Program, time: Array, coefficients: Array) -> Array:

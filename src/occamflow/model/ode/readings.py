@@ -9,12 +9,15 @@ _STATES_AT_ONCE = 2**13  # steps wait until they hold this many, since each pass
 
 
 class Readings:
-    """Each is of one `system` at one of the `times`, and they are sorted in that order."""
+    """Each is of one `system` at one of the `times`, and they are sorted in that order.
+
+    `slack` is, for each state, the share of its floor by which the solver may miss zero.
+    """
 
     def __init__(
-        self, rates: Rates, initial: Array, system: Array, times: Array, tolerance: float
+        self, rates: Rates, initial: Array, system: Array, times: Array, slack: Array
     ) -> None:
-        self._rates, self._times, self._tolerance = rates, times, tolerance
+        self._rates, self._times, self._slack = rates, times, slack
         # NumPy orders complex numbers by their real parts, and then by their imaginary ones.
         self._keys = system + 1j * times
         self._waiting: list[tuple[Array, ...]] = []
@@ -63,5 +66,5 @@ class Readings:
             states += term.take(owner, -1)
         # What decays to nothing must not end below zero by the solver's error, since its logarithm
         # or a count of it would then have no value.
-        slack = (np.sqrt(self._tolerance) * step.floor).take(owner, -1)
+        slack = (self._slack * step.floor).take(owner, -1)
         self.states[:, places] = np.where(states > -slack, np.abs(states), states)

@@ -31,6 +31,7 @@ class Systems(NamedTuple):
     initial: Array  # (states, systems)
     coefficients: Array  # (coefficients, systems)
     stops: Array | None = None  # times that no step may cross, (stops, systems)
+    is_logarithm: Array | bool = False  # by state. Such a one has its error in absolute terms
 
 
 class Solution(NamedTuple):
@@ -75,7 +76,8 @@ def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> So
     The readings are sorted by system and then by time, every system has one, and no time is
     negative. The `tolerance` bounds the relative error of each step.
     """
-    readings = Readings(systems.rates, systems.initial, system, times, tolerance)
+    slack = np.where(np.reshape(systems.is_logarithm, (-1, 1)), 0, np.sqrt(tolerance))
+    readings = Readings(systems.rates, systems.initial, system, times, slack)
     front = _start(systems, readings.ends, tolerance)
     is_abandoned = np.zeros(len(readings.ends), dtype=bool)
     steps = 0
@@ -87,8 +89,9 @@ def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> So
 
 
 def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
-    rates, initial, coefficients, stops = systems
-    count, sizes = len(ends), np.abs(initial)
+    rates, initial, coefficients, stops, is_logarithm = systems
+    is_logarithm = np.reshape(is_logarithm, (-1, 1))
+    count, sizes = len(ends), np.maximum(np.abs(initial), is_logarithm)
     zeros = np.zeros(count)
     speeds = np.abs(stacked(rates, zeros, initial, coefficients))
     time_scale = np.where(sizes * speeds > 0, sizes / speeds, ends).min(0)
@@ -96,6 +99,7 @@ def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
     # A state that starts at zero has no size of its own yet.
     least = tolerance**2 * np.maximum(sizes, speeds * length).max(0)
     peak = np.where(sizes > 0, sizes, np.maximum(least, 1 / limits.MAGNITUDE))
+    peak = np.where(is_logarithm, tolerance**-0.5, peak)  # which puts the floor at 1
     stops = np.empty((0, count)) if stops is None else stops
     front = _Front(
         np.arange(count), zeros, ends, stops, length, initial, coefficients, peak, zeros, zeros
