@@ -7,6 +7,8 @@ from occamflow.evidence.subsets.space import Space, States
 from occamflow.inference.problem import log_standard_normal
 
 _PRIOR_SHARE = 0.02  # of the draws, so that no region is lost for good
+_BOLD_SHARE = 0.18  # of the draws stray further, and reach terms that help only together
+_STRAYS, _BOLD_STRAYS = 0.2, 3.0
 _SIZE_RATIO = 4.0  # subsets whose sizes differ by more than this are described apart
 _LEAST_SHARE = 0.01  # of the states, for a class of sizes to be described at all
 _LEAST_CORRELATION = (0.08, 0.25)  # of a link between terms, where the chains are good and poor
@@ -21,15 +23,15 @@ class Conditionals:
     exact for terms that exclude each other, and for the beta-binomial prior.
     """
 
-    def __init__(self, subsets: Array) -> None:
+    def __init__(self, subsets: Array, strays: float = _STRAYS) -> None:
+        """No term is ruled in or out: up to `strays` in each draw go against all the states."""
         count, terms = subsets.shape
         means = subsets.mean(0)
         centred = (subsets - means).astype(np.float32)
         covariance = (centred.T @ centred).astype(float) / count
         ridge = 10 / count  # so that it takes ten states to make a rule
         links = _links(covariance, ridge)
-        # No term is ruled in or out, though the more terms there are, the less each may cost.
-        self._margins = np.maximum(0.03 / terms, 0.1 * means * (1 - means))
+        self._margins = np.maximum(strays / (terms + 20), 0.1 * means * (1 - means))
         self._rules = []
         for term in range(terms):
             parents = np.argsort(-links[term, :term])[:_MOST_PARENTS]
@@ -86,8 +88,9 @@ class Proposal:
         names, counts = np.unique(classes, return_counts=True)
         is_described = counts > _LEAST_SHARE * len(subsets)
         self._parts = [Conditionals(subsets[classes == name]) for name in names[is_described]]
+        self._parts.append(Conditionals(subsets, _BOLD_STRAYS))
         shares = counts[is_described] / counts[is_described].sum()
-        self._shares = np.append((1 - _PRIOR_SHARE) * shares, _PRIOR_SHARE)
+        self._shares = np.append((1 - _BOLD_SHARE - _PRIOR_SHARE) * shares, [_BOLD_SHARE, _PRIOR_SHARE])
         self.inclusion = subsets.mean(0)
 
         learnt = states.points[:, : space.learnt]
