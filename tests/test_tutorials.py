@@ -15,6 +15,8 @@ TRUTH = {
     "calibration": "poly[M=3]",
     "peaks": "peaks[K=2]",
     "decay": "stretched",
+    "joint_fit": "one_rate",
+    "planets": "active[N=1]",
     "rate_change": "step",
 }
 

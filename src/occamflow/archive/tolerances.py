@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
+from occamflow.store.layout import draws_by_element
 
 _ROUNDING = 1e-6
 _DATA_ROUNDING = 1e-10
@@ -33,15 +34,24 @@ _OF_THE_BEST_FIT = ("max_log_likelihood", "log_occam_factor", "bic")
 # No sampling enters these.
 _EXACT = {
     *("prior_probability", "prior_inclusion_probability", "parameter_count", "at", "error"),
+    *("limit", "trials", "stratum", "row_number"),
     *("residual_sum_of_squares", "residual_sd", "least_squares", "least_squares_covariance"),
 }
 _ABSOLUTE = {
     "information": 0.5,
     "shrinkage": 0.05,
+    **dict.fromkeys(("membership", "survival", "survival_quantiles"), 0.1),
     "size_probability": 0.05,
     "subset_probability": 0.05,
     "log_evidence_steepest_descents": 2 * _CLIMB,
     "log_evidence_closed_form": 2 * _CLIMB,
+}
+# These are only drawn, so a difference counts against the height of the figure.
+_SHARES_OF_THE_LARGEST = {
+    **dict.fromkeys(
+        ("density", "component_density", "expected_rows", "nearest_curve", "grid"), 0.1
+    ),
+    "density_quantiles": 0.3,
 }
 # These tell of the sampler's path or are read off a noisy curve, so any value is plausible.
 _FACTORS = {
@@ -72,6 +82,7 @@ class Tolerances:
     old: xr.Dataset
     new: xr.Dataset
     recomputed: xr.DataTree
+    path: str = "fitted/"  # of the group
 
     def judge(self, name: str) -> tuple[Agreement, Agreement]:
         """Where the variable is confirmed, and where it is plausible."""
@@ -84,6 +95,8 @@ class Tolerances:
             return False, False
         if name in _ABSOLUTE:
             return abs(old - new) <= _ABSOLUTE[name], False
+        if name in _SHARES_OF_THE_LARGEST:
+            return abs(old - new) <= _SHARES_OF_THE_LARGEST[name] * abs(new).max(), True
         if name in _FACTORS:
             return _within_factor(old, new, _FACTORS[name]), True
         if name in ("mean", "sd", "covariance", "quantiles", "fitted"):
@@ -152,7 +165,8 @@ class Tolerances:
         """Of a posterior, or of a predicted curve."""
         old, new = self.old[name], self.new[name]
         if name == "fitted":
-            scale = self.recomputed["prediction"]["sd"].max().item()
+            # Where there are trials, the curve is predicted for one.
+            scale = self._largest_sd * self.new.get("trials", 1)
         elif name == "covariance":
             scale = new.copy(data=2.5 * np.outer(self.new["sd"], self.new["sd"]))
         else:
@@ -163,17 +177,22 @@ class Tolerances:
         factor = _HEAVY_FACTOR ** (2 if name == "covariance" else 1)
         return is_near, self._has_heavy_tails & (abs(old - new) <= factor * scale)
 
+    @property
+    def _largest_sd(self) -> float:
+        """Of the curve that belongs with this group of fitted values."""
+        column = self.path.removeprefix("fitted/")
+        return self.recomputed[f"prediction/{column}"]["sd"].max().item()
+
     def _is_bracketed(self, old: xr.DataArray, new: xr.DataArray) -> xr.DataArray:
         """Between the recomputed quantiles at nearby levels: one can jump from mode to mode."""
         levels = new["level"].values
         known, values = levels, new.transpose("level", ...).values
         if "parameter" in new.dims:
-            posterior = self.recomputed["posterior"]
-            draws = [np.ravel(posterior[own]) for own in new["parameter"].values]
-            values = np.sort(draws).T
+            draws = draws_by_element(self.recomputed["posterior"].dataset)
+            values = np.sort([draws[own] for own in new["parameter"].values]).T
             known = (0.5 + np.arange(len(values))) / len(values)
         middle = values[len(values) // 2]
-        padded = np.vstack([2 * values[0] - middle, values, 2 * values[-1] - middle])
+        padded = np.concatenate([2 * values[:1] - middle, values, 2 * values[-1:] - middle])
         low = padded[np.searchsorted(known, levels - _largest_gap(levels), side="right")]
         high = padded[np.searchsorted(known, levels + _largest_gap(levels)) + 1]
         archived = old.transpose("level", ...)
@@ -240,6 +259,9 @@ def _allowance(name: str, new: xr.Dataset, climb: float) -> xr.DataArray | None:
         return 2 * (evidence + climb)
     if name == "log_bayes_factor":
         return evidence + evidence.max("model")
+    if name in ("log_vary_bayes_factor", "vary_probability"):
+        # Each side of the factor is a sum of evidences. A probability moves a quarter as much.
+        return 2 * evidence.max("model") / (4 if name == "vary_probability" else 1)
     if name in ("probability", "entropic_probability"):
         return new[name] * np.expm1(evidence + (evidence * new[name]).sum("model"))
     return None

@@ -38,6 +38,7 @@ _KEYWORD_ARGUMENTS = {
     "subsets": ("prior", "inclusion"),
     "repeat": ("shared",),
     "censored": ("left", "right"),
+    "gp": ("by",),
 }
 TRANSFORM_NAMES = ("log", "log10", "log1p", "sqrt", "logit")
 _MODULES = ("np", "numpy", "math")

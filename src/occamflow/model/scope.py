@@ -16,8 +16,10 @@ from occamflow.model.expression import (
     Label,
     Matrix,
     Name,
+    NoiseTerm,
     Number,
     add,
+    calls_in,
     columns_in,
     is_keyword,
     names_in,
@@ -30,6 +32,7 @@ from occamflow.model.program import Data, evaluate
 from occamflow.model.vocabulary import (
     BASIS_TERMS,
     FUNCTIONS,
+    NOISE_TERMS,
     OPERATORS,
     REGRESSIONS,
     RUN,
@@ -40,6 +43,14 @@ _OTHER_SPELLINGS = {"ln": "log", "pow": "power", "expit": "logistic", "sigmoid":
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
 
+_ONLY_IN_A_COVARIANCE = "can only stand in the C of multinormal(mean, C)."
+_ONLY_IN_A_PROCESS = "is a kernel. Add it to a normal mean as gp(t, kernel), where t is a column."
+_PLACES = {
+    "diagonal": _ONLY_IN_A_COVARIANCE,
+    "gp": "can only be added, with any factor, to the mean of a plain normal, lognormal or "
+    "multinormal likelihood, since only there can it be integrated out. For counts, try a "
+    "transformed column, as in sqrt(y) ~ normal(...).",
+}
 
 ROW = "row"  # as an index, the row's own number, unless a column has that name
 _NUMBERS = {"pi": math.pi, "inf": math.inf}
@@ -82,13 +93,16 @@ class Scope:
         others = (item for item in self.tables.items() if item[1] is not self.columns)
         return [*self.columns, *(qualified(table, name) for table, own in others for name in own)]
 
-    def check_clashes(self, definitions: Collection[str] = ()) -> None:
+    def check_clashes(
+        self, definitions: Collection[str] = (), states: Collection[str] = ()
+    ) -> None:
         kinds = {
             "a column": [*self.columns, *(name for own in self.tables.values() for name in own)],
             "a constant": self.constants,
             "a matrix": self.matrices,
             "a parameter with a prior": self.parameters,
             "a name under 'define'": definitions,
+            "a state": states,
         }
         seen: dict[str, str] = {}
         for kind, names in kinds.items():
@@ -108,6 +122,8 @@ class Scope:
             return Call(formula.function, tuple(map(self.resolve_law, formula.arguments)))
         arguments = (part for own in formula.arguments for part in self._arguments(own, formula))
         resolved = Call(formula.function, tuple(arguments))
+        if formula.function in NOISE_TERMS and formula.function not in self.functions:
+            return Call(NoiseTerm(formula.function), resolved.arguments)
         self._check_call(resolved)
         return add(*resolved.arguments) if resolved.function == "+" else resolved
 
@@ -229,7 +245,7 @@ class Scope:
                 "parameter there, and give it that prior."
             )
         else:
-            known = [*FUNCTIONS, *SUMMARIES, *BASIS_TERMS, "repeat", *self.functions]
+            known = [*FUNCTIONS, *SUMMARIES, *BASIS_TERMS, *NOISE_TERMS, "repeat", *self.functions]
             raise StudyError(
                 f"'{name}' is not a function.{suggestion(_OTHER_SPELLINGS.get(name, name), known)} "
                 "Write products with *, and put functions of your own in a 'functions' file."
@@ -304,7 +320,7 @@ def require_plain(formula: Expression) -> None:
                 f"state == {show(node)}. Write a name without quotes."
             )
         if isinstance(node, Matrix):
-            raise StudyError(f"the matrix '{node.name}' can only be the C of multinormal(mean, C).")
+            raise StudyError(f"the matrix '{node.name}' {_ONLY_IN_A_COVARIANCE}")
         if isinstance(node, Call) and node.function in BASIS_TERMS:
             raise StudyError(
                 f"{node.function}() can only be added to the mean of a normal or multinormal "
@@ -315,4 +331,7 @@ def require_plain(formula: Expression) -> None:
             raise StudyError("repeat() can only stand in a likelihood, outside any summary.")
         return node
 
+    for node in calls_in(formula):  # outermost first, since a misplaced gp holds a kernel
+        if isinstance(node.function, NoiseTerm):
+            raise StudyError(f"{node.function}() {_PLACES.get(node.function, _ONLY_IN_A_PROCESS)}")
     rewrite(formula, check)

@@ -11,11 +11,12 @@ from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
 from occamflow.model.angles import unwrapped
+from occamflow.report.estimates import grouped_parameters, leading_models
 from occamflow.report.style import BAND, COLOURS, Stack, literal, tick_text
-from occamflow.store.layout import Results
+from occamflow.store.layout import Results, draws_by_element
 
 _MOST_PARAMETERS = 10
-_MOST_MODELS_TRIED = 5
+_MOST_ELEMENTS = 4  # of a parameter with groups. More are left to the figure of effects
 _CELLS, _BINS = 48, 32
 _PANEL = 0.92  # of the unit square that each has
 _INSET = 0.06  # of the outermost ticks, to part them from the next panel's
@@ -55,12 +56,16 @@ def corner_figure(results: Results) -> Figure:
 
 
 def _draws(results: Results) -> tuple[str, dict[str, Array]]:
-    possible = set(results.possible())
-    for model in [name for name in results.ranked() if name in possible][:_MOST_MODELS_TRIED]:
-        posterior = results.fit(model, "posterior")
-        draws = {str(name): part.values[0] for name, part in posterior.items() if part.ndim == 2}
+    for model in leading_models(results):
+        posterior, grouped = results.fit(model, "posterior"), grouped_parameters(results, model)
         periods = results.fit(model, "parameters")["period"].to_series()
-        draws |= {name: unwrapped(draws[name], own) for name, own in periods.items() if own}
+        large = (own for own in grouped.values() if own.sizes["parameter"] > _MOST_ELEMENTS)
+        few = periods.drop([name for own in large for name in own["parameter"].values])
+        elements = draws_by_element(posterior)
+        draws = {
+            str(name): unwrapped(elements[str(name)], period) if period else elements[str(name)]
+            for name, period in (few if len(few) else periods).items()
+        }
         form = "power" if "power" in posterior.dims else "term"
         if form in posterior.dims:
             own = posterior["power_coefficient" if form == "power" else "coefficient"].values[0].T

@@ -1,13 +1,17 @@
 """The sections on the models: their evidences, their fit, and the leader's parameters."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
-from occamflow.report.catalogue import KINDS
+from occamflow.report.catalogue import captions
+from occamflow.report.estimates import grouped_parameters, model_with_groups
+from occamflow.report.mixtures import component_tables
 from occamflow.report.section import Section, Table
 from occamflow.store.checks import FAILING, checks_in
 from occamflow.store.layout import Results
@@ -15,6 +19,7 @@ from occamflow.store.scalars import fit_scalars
 
 _MOST_MODELS, _MOST_CURVES, _MOST_COEFFICIENTS = 200, 30, 60
 _MOST_ESTIMATED, _NOTABLE = 3, 0.1
+_MOST_ELEMENTS, _MOST_GROUPED, _EXTREMES = 12, 6, 3  # of parameters with groups
 UNRELIABLE = "unreliable"  # in place of an error, which would not bound the miss
 
 COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -61,7 +66,7 @@ def evidence_section(results: Results) -> Section:
         "evidence.csv has every model and digit."
     ]
     table = ranking(results, list(COLUMNS), _MOST_MODELS)
-    return Section("Evidence", sentences, [table], _figures("probability"))
+    return Section("Evidence", sentences, [table], captions("probability"))
 
 
 def fit_section(results: Results) -> Section:
@@ -81,7 +86,14 @@ def fit_section(results: Results) -> Section:
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
-    return Section("Fit", (), [table], _figures("fit"))
+    figures = captions("fit") | (captions("process") if leader_with_processes(results) else {})
+    return Section("Fit", (), [table], figures)
+
+
+def leader_with_processes(results: Results) -> str | None:
+    possible = set(results.possible())
+    leading = [name for name in results.ranked() if name in possible][:_MOST_CURVES]
+    return next((name for name in leading if "with_processes" in results.fit(name).attrs), None)
 
 
 def parameter_section(results: Results) -> Section:
@@ -89,7 +101,8 @@ def parameter_section(results: Results) -> Section:
     shares = results.table["probability"]
     models = [best, *(name for name in others if shares.sel(model=name) >= _NOTABLE)]
     tables = [table for name in models for table in _estimates(results, name)]
-    return Section("Parameters", (), tables, _figures("posterior"))
+    figures = captions("posterior") | (captions("effects") if model_with_groups(results) else {})
+    return Section("Parameters", (), tables, figures)
 
 
 def misfit_section(results: Results) -> Section:
@@ -109,11 +122,29 @@ def misfit_section(results: Results) -> Section:
     ]
     header = ("model", *(label for label, _ in _CURVE_COLUMNS.values()))
     note = "V is the least sum of squares. The last two columns are Gull's approximations to ln Z."
-    return Section("Best fits", (), [Table(header, rows, note=note)], _figures("misfit"))
+    return Section("Best fits", (), [Table(header, rows, note=note)], captions("misfit"))
 
 
 def _estimates(results: Results, model: str) -> Iterator[Table]:
     parameters = results.fit(model, "parameters")
+    large = {
+        name: own
+        for name, own in grouped_parameters(results, model).items()
+        if own.sizes["parameter"] > _MOST_ELEMENTS
+    }
+    apart = [element for own in large.values() for element in own["parameter"].values]
+    yield _estimate_table(parameters.drop_sel(parameter=apart), f"Parameters of {model}:")
+    for name, own in list(large.items())[:_MOST_GROUPED]:
+        order, count = np.argsort(own["mean"].values, kind="stable"), own.sizes["parameter"]
+        ends = own.isel(parameter=np.r_[order[:_EXTREMES], order[-_EXTREMES:]])
+        note = f"The lowest and the highest of the {count:,} values of {name} in {model}:"
+        yield replace(_estimate_table(ends, note), unlisted=count - 2 * _EXTREMES)
+    yield from component_tables(results, model)
+    if "term" in results.fit(model, "posterior").dims:
+        yield _coefficient_table(results, model)
+
+
+def _estimate_table(parameters: xr.Dataset, note: str) -> Table:
     ends = parameters["quantiles"].sel(level=[0.025, 0.5, 0.975]).values.T
     columns = (parameters[name].values.tolist() for name in ("parameter", "mean", "sd"))
     rows = [
@@ -125,20 +156,17 @@ def _estimates(results: Results, model: str) -> Iterator[Table]:
         for name, mean, sd, own in zip(*columns, ends, strict=True)
     ]
     header = ("parameter", "mean", "sd", "2.5%", "median", "97.5%")
-    yield Table(header, rows, note=f"Parameters of {model}:")
-
-    if "term" in results.fit(model, "posterior").dims:
-        form = "power" if "power" in results.fit(model, "posterior").dims else "term"
-        moments = results.fit(model, "powers" if form == "power" else "coefficients")
-        columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
-        terms = [(term, *formats.estimate(*own)) for term, *own in zip(*columns, strict=True)]
-        note = (
-            f"Coefficients of {model}. They are correlated: to evaluate the curve, take their "
-            "full digits and covariance from the fit's file."
-        )
-        shown = terms[:_MOST_COEFFICIENTS]
-        yield Table(("term", "mean", "sd"), shown, note=note, unlisted=len(terms) - len(shown))
+    return Table(header, rows, note=note)
 
 
-def _figures(kind: str) -> dict[str, str]:
-    return {kind: KINDS[kind]}
+def _coefficient_table(results: Results, model: str) -> Table:
+    form = "power" if "power" in results.fit(model, "posterior").dims else "term"
+    moments = results.fit(model, "powers" if form == "power" else "coefficients")
+    columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
+    terms = [(term, *formats.estimate(*own)) for term, *own in zip(*columns, strict=True)]
+    note = (
+        f"Coefficients of {model}. They are correlated: to evaluate the curve, take their "
+        "full digits and covariance from the fit's file."
+    )
+    shown = terms[:_MOST_COEFFICIENTS]
+    return Table(("term", "mean", "sd"), shown, note=note, unlisted=len(terms) - len(shown))

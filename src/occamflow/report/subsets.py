@@ -7,7 +7,7 @@ import xarray as xr
 
 from occamflow.errors import listing
 from occamflow.report import formats
-from occamflow.report.catalogue import SUBSET_KINDS
+from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
@@ -56,7 +56,9 @@ def sections(results: Results) -> Iterator[Section]:
         return
     subsets = results.fit(model, GROUP)
     tables = [_terms(results, model, subsets), _best_subsets(subsets)]
-    yield Section("Which terms matter", sentences(results), tables, SUBSET_KINDS)
+    yield Section(
+        "Which terms matter", sentences(results), tables, captions("inclusion", "subsets")
+    )
 
 
 def _terms(results: Results, model: str, subsets: xr.Dataset) -> Table:

@@ -11,15 +11,20 @@ from occamflow.evidence.approximations import approximations
 from occamflow.evidence.coefficients import Coefficients, all_coefficients, plain_curve
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
+from occamflow.evidence.membership import components_of
 from occamflow.evidence.result import Evidence
 from occamflow.model.angles import unwrapped
 from occamflow.model.expression import show
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.store import subsets
-from occamflow.store.bands import Places, band, fitted_values
+from occamflow.store.bands import band, fitted_values
 from occamflow.store.comparison import evidence_row
+from occamflow.store.components import components_table
 from occamflow.store.layout import group_path
+from occamflow.store.marginals import marginal_table
+from occamflow.store.places import CURVE, Places
+from occamflow.store.processes import process_groups
 from occamflow.store.variables import LONG_NAMES, described
 
 DRAWS = 4000
@@ -76,10 +81,17 @@ def statement_groups(
     observation: Observation, draws: Values, places: Places
 ) -> dict[str, xr.Dataset]:
     """What a fit holds of each statement."""
-    return {
+    groups = {
         "prediction": band(observation, draws, places),
-        "fitted": fitted_values(observation, draws),
+        "fitted": fitted_values(observation, draws, places),
+        **process_groups(observation, draws),
     }
+    if places.views != (CURVE,):
+        groups["distribution"] = marginal_table(observation, draws, places)
+    if components := components_of(observation):
+        groups["components"] = components_table(observation, draws, places)
+        groups["fitted"].attrs["components"] = len(components)
+    return groups
 
 
 def posterior_groups(
@@ -138,7 +150,7 @@ def _parameters(model: Model, draws: Values) -> xr.Dataset:
     values = np.vstack(
         [np.empty((0, draw_count(model))), *(draws[name].T for name in model.reported)]
     )
-    periods = [_period(model, name) for name in owners.values()]
+    periods = [period_of(model, name) for name in owners.values()]
     for place in np.flatnonzero(periods):
         values[place] = unwrapped(values[place], periods[place])
     priors = {name: _prior_text(model, name) for name in model.reported}
@@ -161,7 +173,7 @@ def _prior_text(model: Model, name: str) -> str:
     return f"{model.prior.laws[name]}{' (default)' * (name in model.defaults)}"
 
 
-def _period(model: Model, name: str) -> float:
+def period_of(model: Model, name: str) -> float:
     """The width of an angle's prior, where that is a number; otherwise 0."""
     is_fixed = name in model.angles and not model.prior.laws[name].parameters
     return float(np.ptp(model.prior[name].support({}))) if is_fixed else 0.0

@@ -42,6 +42,18 @@ def figure_files(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}.{suffix}" for suffix in FIGURE_FORMATS]
 
 
+def draws_by_element(posterior: xr.Dataset) -> dict[str, Array]:
+    """The draws of a fit, under the names that `parameters` has, such as u[A]."""
+    found = {}
+    for name, draws in posterior.items():
+        if draws.ndim == 2:
+            found[str(name)] = draws.values[0]
+        else:
+            labels = posterior[draws.dims[-1]].values.tolist()
+            found |= {f"{name}[{x}]": own for x, own in zip(labels, draws.values[0].T, strict=True)}
+    return found
+
+
 @dataclass(frozen=True)
 class Layout:
     folder: Path
@@ -73,6 +85,10 @@ class Layout:
     @property
     def sweep(self) -> Path:
         return self.folder / "sweep.nc"
+
+    @property
+    def winners(self) -> Path:
+        return self.folder / "winners.csv"
 
     @property
     def recovery(self) -> Path:
@@ -146,6 +162,12 @@ class Results:
     @property
     def constants(self) -> dict[str, float]:
         return self.study.get("constants", {})
+
+    @property
+    def shown_group(self) -> str | None:
+        """Such as 'well A1', if the study has `by`. All but its sweep are that group's results."""
+        by = self.study.get("by")
+        return f"{', '.join(by['column'])} {by['show']}" if by else None
 
     @cached_property
     def sweep(self) -> xr.Dataset:

@@ -6,10 +6,10 @@ import numpy as np
 
 from occamflow.arrays import WALL, Array, Random, Values
 from occamflow.evidence.likelihood.base import (
-    BLOCK,
     Completion,
     Draws,
     Likelihood,
+    block_for,
     count_points,
     in_blocks,
     over_rows,
@@ -34,6 +34,7 @@ class Pointwise(Likelihood):
         self.model, self._observation = model, observation
         law, data, family = observation.law, observation.data, observation.law.distribution
         self._rows = data.rows
+        self._points_per_block = block_for(law.arguments) // max(data.rows, 1)
         self._arguments = Program(law.arguments, data)
         density = law.formula(family.log_density, observation.value)
         self.row_parameters = model.prior.with_ancestors([*law.parameters, *names_in(density)])
@@ -50,7 +51,7 @@ class Pointwise(Likelihood):
         self.cost = 100 + sum(case.cost for case in self._cases)
         self.completion_cost = 5.0
         # The parts of a density that need no rows cost the same for any number of points.
-        block = BLOCK * (1 if data.is_differentiable(density) else 4)
+        block = block_for(law.arguments) * (1 if data.is_differentiable(density) else 4)
         self._at_once = block // max(sum(case.rows for case in self._cases), 1)
 
     @property

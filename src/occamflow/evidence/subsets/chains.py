@@ -24,7 +24,9 @@ def summits(space: Space, budget: Budget, random: Random) -> States:
     starts = space.states(subsets_of_sizes(sizes, space.terms, random), points)
     work_left = budget.allowance(0.5)
     tops = [
-        _climb(space, starts.select(np.array([at]))) for at in range(_CLIMBS) if not at or work_left()
+        _climb(space, starts.select(np.array([at])))
+        for at in range(_CLIMBS)
+        if not at or work_left()
     ]
     return States(*map(np.concatenate, zip(*tops, strict=True)))
 

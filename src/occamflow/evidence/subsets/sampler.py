@@ -247,7 +247,8 @@ def _diagnostics(space: Space, run: _Run, accuracy: float) -> Diagnostics:
     is_apart = np.any(learnt.mean(0).var(0) > 0.5 * learnt.var((0, 1)))
     checks = {
         "the chains were still finding better subsets": run.is_rising,
-        "the chains were still spreading when the budget ran out": run.drift > max(settings.DOUBT, accuracy),
+        "the chains were still spreading when the budget ran out": run.drift
+        > max(settings.DOUBT, accuracy),
         "the chains disagree about which terms are in": estimate.disagreement > settings.DOUBT,
         "the chains disagree about the other parameters": is_apart,
         "the draws seldom met the posterior over subsets": not estimate.error
