@@ -1,0 +1,141 @@
+"""NumPyro's NUTS at its default settings, in 64 bits, followed by bridge sampling.
+
+Each model is written as NumPyro's users are advised to: not centred where the groups have few
+data, and centred where they have many.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+from jax.flatten_util import ravel_pytree
+from numpyro import sample
+from numpyro.infer.hmc import hmc
+from numpyro.infer.util import initialize_model
+from scipy import linalg, special
+
+numpyro.enable_x64()
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+CHAINS, WARMUP, DRAWS = 4, 1000, 5000
+
+
+def effects(name, labels, prior=None):
+    """One for each label, as each row has it. The prior is by default a standard normal."""
+    codes, levels = pd.factorize(labels)
+    return sample(name, (prior or dist.Normal()).expand([len(levels)]))[codes]
+
+
+def schools(data):
+    mu, tau = sample("mu", dist.Normal(0, 5)), sample("tau", dist.HalfCauchy(5))
+    sample("y", dist.Normal(mu + tau * effects("z", data["group"]), data["se"]), obs=data["y"])
+
+
+def slopes(data):
+    a, b = sample("a", dist.Normal(250, 100)), sample("b", dist.Normal(0, 20))
+    sigma, tau_u = sample("sigma", dist.HalfNormal(50)), sample("tau_u", dist.HalfNormal(50))
+    tau_v, rho = sample("tau_v", dist.HalfNormal(10)), sample("rho", dist.Uniform(-1, 1))
+    first, second = effects("first", data["group"]), effects("second", data["group"])
+    slope = b + tau_v * (rho * first + jnp.sqrt(1 - rho**2) * second)
+    sample("y", dist.Normal(a + tau_u * first + slope * data["x"], sigma), obs=data["y"])
+
+
+def glmm(data):
+    a, b = sample("a", dist.Normal(0, 2.5)), sample("b", dist.Normal(0, 2.5))
+    logits = a + b * data["x"] + sample("tau", dist.HalfNormal(2)) * effects("z", data["group"])
+    sample("y", dist.Bernoulli(logits=logits), obs=data["y"])
+
+
+def meta_analysis(data):
+    mu, tau = sample("mu", dist.Normal(0, 1)), sample("tau", dist.LogUniform(0.001, 3))
+    truth = mu + tau * effects("z", data["trial"])
+    sample("effect", dist.Normal(truth, data["error"]), obs=data["effect"])
+
+
+def crossed(data):
+    tau_u, tau_v, sigma = sample("scales", dist.LogUniform(0.02, 10).expand([3]))
+    mean = sample("mu", dist.Normal(0, 5)) + tau_u * effects("u", data["subject"])
+    sample("y", dist.Normal(mean + tau_v * effects("v", data["item"]), sigma), obs=data["y"])
+
+
+def clinics(data):
+    a, b = sample("a", dist.Uniform(-5, 5)), sample("b", dist.Uniform(-3, 3))
+    own = sample("tau", dist.Uniform(0, 3)) * effects("z", data["clinic"])
+    logits = a + b * data["treated"] + own
+    sample("cured", dist.Binomial(data["patients"], logits=logits), obs=data["cured"])
+
+
+def own_rates(data):
+    mu, tau = sample("mu", dist.Uniform(-4, 2)), sample("tau", dist.LogUniform(0.02, 2))
+    rate = effects("k", data["subject"], dist.LogNormal(mu, tau))
+    sample("y", dist.Normal(5 * jnp.exp(-rate * data["t"]), 0.3), obs=data["y"])
+
+
+def errors_in_x(data):
+    a, b = sample("a", dist.Uniform(0, 6)), sample("b", dist.Uniform(0.05, 2))
+    x_true = sample("x_true", dist.Normal(0, 1.5).expand([len(data["x"])]))
+    sample("x", dist.Normal(x_true, data["x_error"]), obs=data["x"])
+    sample("y", dist.Normal(a * jnp.tanh(b * x_true), 0.25), obs=data["y"])
+
+
+MODELS = {
+    model.__name__: model
+    for model in (schools, slopes, glmm, meta_analysis, crossed, clinics, own_rates, errors_in_x)
+}
+
+
+def compile_run(name, table):
+    """A run with nothing left to compile, which gives ln Z and its error."""
+    data = {column: table[column].to_numpy() for column in table}
+    keys = jax.random.split(jax.random.key(0), CHAINS)
+    starts, potential, *_ = initialize_model(keys, MODELS[name], model_args=(data,))
+    starts = [{site: own[chain] for site, own in starts.z.items()} for chain in range(CHAINS)]
+    first, unravel = ravel_pytree(starts[0])
+
+    # The kernel that MCMC(NUTS(model)) drives. That class would compile again on each run.
+    def chain(key, start):
+        initial, step = hmc(potential, algo="NUTS")
+
+        def advance(state, _):
+            state = step(state)
+            return state, ravel_pytree(state.z)[0]
+
+        state = initial(start, WARMUP, rng_key=key)
+        return jax.lax.scan(advance, state, length=WARMUP + DRAWS)[1][WARMUP:]
+
+    chain = jax.jit(chain).lower(keys[0], starts[0]).compile()
+    log_posterior = jax.jit(jax.vmap(lambda point: -potential(unravel(point))))
+    log_posterior = log_posterior.lower(jnp.zeros((CHAINS * DRAWS // 2, len(first)))).compile()
+
+    def run():
+        draws = np.array([chain(key, start) for key, start in zip(keys, starts, strict=True)])
+        halves = (np.concatenate(half) for half in np.split(draws, 2, axis=1))
+        return bridge(lambda points: np.asarray(log_posterior(points)), *halves)
+
+    return run
+
+
+def bridge(log_posterior, fitting, draws):
+    """Meng and Wong's (1996) estimate, with a normal proposal fitted to other draws.
+
+    The error takes the draws to be independent, and so is a little too small.
+    """
+    centre, root = fitting.mean(0), np.linalg.cholesky(np.cov(fitting.T))
+    log_volume = np.log(np.diag(root)).sum() + len(centre) / 2 * np.log(2 * np.pi)
+
+    def log_ratios(points):
+        scores = linalg.solve_triangular(root, (points - centre).T, lower=True)
+        return log_posterior(points) + 0.5 * (scores**2).sum(0) + log_volume
+
+    proposed = centre + np.random.default_rng(0).standard_normal(draws.shape) @ root.T
+    at_draws, at_proposed = log_ratios(draws), log_ratios(proposed)
+    log_evidence, change = np.median(at_draws), np.inf
+    while abs(change) > 1e-8:
+        above = special.expit(at_proposed - log_evidence)
+        below = special.expit(log_evidence - at_draws)
+        change = np.log(above.mean() / below.mean())
+        log_evidence += change
+    variance = sum(part.var() / part.mean() ** 2 for part in (above, below)) / len(draws)
+    return log_evidence, np.sqrt(variance)

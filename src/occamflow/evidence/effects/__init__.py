@@ -1,0 +1,1 @@
+"""The reductions that take indexed parameters, or effects, out of a model."""

@@ -1,0 +1,1 @@
+"""Many small integrals at once, each by a randomly shifted lattice laid over its peaks."""

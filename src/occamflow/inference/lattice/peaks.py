@@ -1,0 +1,205 @@
+"""Finding the peaks of many small posteriors at once, from the values of their likelihoods alone.
+
+Each posterior has a few dimensions and a standard normal prior. They come in a table of cases by
+groups, and one evaluation serves all the groups of a case. Those two axes come last in every
+array, because NumPy is slow along short ones.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import spatial, special
+
+from occamflow.arrays import IMPOSSIBLE, Array
+
+# From the indices of some cases, and scores (dimensions, those cases, groups), to ln L.
+Integrand = Callable[[Array, Array], Array]
+
+_ROUNDS = 40
+_MOST_NARROWING, _MOST_WIDENING = 100.0, 4.0  # of a peak in one round
+_WIDEST = 1.5  # in the prior's sds
+_SCAN_WIDTH = 1.4  # likewise, so that a scan also meets a group that lies far out
+
+
+class Peaks(NamedTuple):
+    """Gaussians that stand in for peaks. Each array ends in (peaks, cases, groups)."""
+
+    centres: Array  # (dimensions, ...)
+    roots: Array  # (dimensions, dimensions, ...), of the covariances, upper triangular
+    heights: Array  # of ln L less half the squared score
+
+    @classmethod
+    def round(cls, centres: Array, width: float = 1.0) -> "Peaks":
+        """Equally wide in all directions, and of no known height."""
+        size, *shape = centres.shape
+        roots = np.broadcast_to(
+            width * np.eye(size).reshape(size, size, 1, 1, 1), (size, size, *shape)
+        )
+        return cls(centres, roots, np.full(shape, -np.inf))
+
+    @property
+    def log_volumes(self) -> Array:
+        return np.log(np.einsum("ii...->i...", self.roots)).sum(0)
+
+    def of_cases(self, index: Array | slice) -> "Peaks":
+        return Peaks(*(part[..., index, :] for part in self))
+
+    def joined(self, other: "Peaks") -> "Peaks":
+        return Peaks(*(np.concatenate(pair, axis=-3) for pair in zip(self, other, strict=True)))
+
+
+def at_nodes(integrand: Integrand, cases: Array, nodes: Array) -> Array:
+    """ln L at scores of shape (dimensions, ..., cases, groups)."""
+    flat = nodes.reshape(len(nodes), -1, nodes.shape[-1])
+    return integrand(np.tile(cases, flat.shape[1] // len(cases)), flat).reshape(nodes.shape[1:])
+
+
+def scanned(integrand: Integrand, shape: tuple[int, int, int], size: int, count: int) -> Peaks:
+    """Starts for climbs: the `count` highest local maxima among `size` points across the prior.
+
+    `shape` is (dimensions, cases, groups). Where the maxima are fewer, high points fill the list.
+    """
+    dimensions, cases, _ = shape
+    points, neighbours = _scan(dimensions, size)
+    nodes = np.broadcast_to(points[..., None, None], (dimensions, size, *shape[1:]))
+    logs = at_nodes(integrand, np.arange(cases), nodes) - 0.5 * (points**2).sum(0)[:, None, None]
+    is_peak = logs > IMPOSSIBLE
+    for neighbour in neighbours:
+        is_peak &= logs >= logs[neighbour]
+    # Depths are brought below 1, so that every local maximum comes before any other point.
+    depths = np.log1p(np.minimum(np.nan_to_num(logs.max(0) - logs), 1e300)) / 1000
+    best = np.argpartition(depths + ~is_peak, count - 1, axis=0)[:count]
+    return Peaks.round(points[:, best], size ** (-1 / dimensions))
+
+
+def climbed(
+    integrand: Integrand,
+    starts: Peaks,
+    tolerance: float,
+    spacing: float = 1.0,
+    prior_weight: float = 1.0,
+) -> Peaks:
+    """The peaks that Newton's method reaches, once its steps are under `tolerance` sds.
+
+    Its parabolas go through points that lie `spacing` sds apart. A wide spacing gives a Gaussian
+    that covers a skewed or kinked peak, and a narrow one finds the very top. All the groups of a
+    case take equally many steps, so that the result moves smoothly with the case.
+    """
+    size, count, cases, groups = starts.centres.shape
+    centres = starts.centres.reshape(size, -1, groups).copy()
+    roots = starts.roots.reshape(size, size, -1, groups).copy()
+    summits, heights = centres.copy(), np.full(centres.shape[1:], -np.inf)
+    swings, trends = np.zeros((2, *heights.shape))
+    stencil = spacing * _stencil(size)
+    active = np.arange(count * cases)
+    for _ in range(_ROUNDS):
+        here, root, summit = centres[:, active], roots[:, :, active], summits[:, active]
+        nodes = here[:, None] + np.einsum("ijcg,js->iscg", root, stencil)
+        logs = at_nodes(integrand, active % cases, nodes)
+        logs -= 0.5 * prior_weight * np.einsum("i...,i...->...", nodes, nodes)
+        # The middle of a wide parabola lies a little below the top of a skewed peak.
+        is_kept = logs[0] >= heights[active] - 0.5 * spacing**2
+        fitted, length = _newton(root, logs, spacing)
+        step = np.einsum("ijcg,jcg->icg", fitted, length)
+        step /= np.maximum(_norm(step) / (2 + _norm(here)), 1)
+        fitted /= np.maximum(_norm(fitted) * np.sqrt(prior_weight) / _WIDEST, 1)
+
+        # Beside a cliff, a parabola is in turn too wide and too narrow. Each swing damps the next.
+        growth = _growth(root, fitted).sum(0)
+        trend = np.sign(growth) * (is_kept & (spacing * np.abs(growth) > tolerance / 3))
+        swings[active] += trend * trends[active] < 0
+        trends[active] = np.where(trend, trend, trends[active])
+        gain = np.minimum(2 ** (1 - swings[active]), 1)
+        step, fitted = gain * step, root + gain * (fitted - root)
+        is_settled = gain * _norm(length) < tolerance
+        is_settled &= spacing * np.abs(_growth(root, fitted)).max(0) < tolerance / 3
+
+        summits[:, active] = summit = np.where(is_kept, here, summit)
+        heights[active] = np.where(is_kept, logs[0], heights[active])
+        centres[:, active] = summit + np.where(is_kept, step, (here - summit) / 4)
+        roots[:, :, active] = np.where(is_kept, fitted, root)
+        # A step that has been cut to nothing has failed for good, as against a wall.
+        is_stuck = (np.abs(here - summit) < 0.01 * tolerance * _norm(root.swapaxes(0, 1))).all(0)
+        active = active[~np.where(is_kept, is_settled, is_stuck).all(1)]
+        if not len(active):
+            break
+    centres[:, active] = summits[:, active]
+    shape = (count, cases, groups)
+    return Peaks(
+        centres.reshape(size, *shape), roots.reshape(size, size, *shape), heights.reshape(shape)
+    )
+
+
+def _norm(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("i...,i...->...", vectors, vectors))
+
+
+def _growth(root: Array, fitted: Array) -> Array:
+    return np.log(np.einsum("ii...->i...", fitted) / np.einsum("ii...->i...", root))
+
+
+def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:
+    """The root of the Gaussian that fits `logs` on the stencil, and its centre in its own sds."""
+    size = len(root)
+    rises = logs[1:] - logs[0]
+    if not logs.min() > IMPOSSIBLE:  # a wall counts as a steep slope
+        is_possible = logs > IMPOSSIBLE
+        walls = 4 * spacing**2 * (is_possible[1:] - 1.0 * is_possible[0])
+        rises = np.where(is_possible[1:] & is_possible[0], rises, walls)
+    rises /= spacing**2 * np.maximum(np.abs(rises).max(0) / (spacing * _MOST_NARROWING) ** 2, 1)
+    ahead, behind = rises[: len(rises) // 2], rises[len(rises) // 2 :]
+    slopes, bends = spacing / 2 * (ahead[:size] - behind[:size]), -(ahead + behind)
+
+    # Cholesky's method on the curvature, which also carries the slopes and the root along.
+    fitted, lower, corner = root.copy(), np.zeros_like(root), size
+    for row in range(size):
+        pivot = bends[row].copy()
+        for column in range(row):
+            mixed = bends[corner] - (bends[row] + bends[column]) / 2
+            mixed -= (lower[row, :column] * lower[column, :column]).sum(0)
+            lower[row, column] = own = mixed / lower[column, column]
+            pivot -= own**2
+            slopes[row] -= own * slopes[column]
+            fitted[:, row] -= own * fitted[:, column]
+            corner += 1
+        # Where the surface bends upwards, the size of the bend still gives the scale.
+        lower[row, row] = np.sqrt(np.maximum(np.abs(pivot), _MOST_WIDENING**-2))
+        slopes[row] /= lower[row, row]
+        fitted[:, row] /= lower[row, row]
+    return fitted, slopes
+
+
+@lru_cache
+def _stencil(size: int) -> Array:
+    """The origin, a unit step along each axis and between each pair, and their opposites."""
+    axes = np.eye(size)
+    rows, columns = np.tril_indices(size, -1)
+    steps = np.vstack([axes, (axes[rows] + axes[columns]) / np.sqrt(2)])
+    return np.vstack([np.zeros(size), steps, -steps]).T
+
+
+@lru_cache(maxsize=16)
+def _scan(dimensions: int, size: int) -> tuple[Array, Array]:
+    """Evenly spread scores (dimensions, size), and the indices of the nearest to each."""
+    cube = (unit_lattice(dimensions, size) + 0.5 / size).T
+    neighbours = spatial.KDTree(cube).query(cube, 3 * dimensions)[1][:, 1:]
+    return _SCAN_WIDTH * special.ndtri(cube.T), neighbours.T
+
+
+@lru_cache(maxsize=64)
+def unit_lattice(dimensions: int, size: int) -> Array:
+    """Korobov's lattice in the unit cube, (dimensions, size), with the best of some generators.
+
+    They are judged by the worst error on smooth periodic functions (Sloan and Joe 1994).
+    """
+    factors = np.flatnonzero(np.gcd(np.arange(size // 2 + 1), size) == 1)
+    factors = factors[:: len(factors) // 64 + 1]
+    steps, points, errors = np.arange(size) + 0 * factors[:, None], [], 1.0
+    for _ in range(dimensions):
+        points.append(own := steps / size)
+        errors = errors * (1 + 2 * np.pi**2 / dimensions * (own**2 - own + 1 / 6))
+        steps = steps * factors[:, None] % size
+    # Rounded, so that equally good generators are told apart alike on every processor.
+    return np.array(points)[:, np.mean(errors, axis=1).round(10).argmin()]

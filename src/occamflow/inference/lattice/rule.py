@@ -1,0 +1,108 @@
+"""Lattice rules laid over peaks.
+
+A lattice in the unit cube is shifted at random, and carried to each peak by the quantiles of a
+logistic distribution. The shift makes the estimate unbiased, whatever the integrand and however
+poorly the peaks fit it. The heavy tails make the integrand fade smoothly towards the faces of the
+cube, so that on a smooth one the error falls faster than any power of the number of nodes.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, log_sum_exp
+from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes, unit_lattice
+
+_PRIOR_SHARE = 0.05  # of the mass is expected to lie between several peaks
+_LEAST_SHARE = 1e-3  # of the heaviest peak, since their masses are only rough
+# The more nodes lie along an axis, the further out they can afford to reach. These are such counts,
+# and the scales in sds that gave the least error on normal and on logistic likelihoods.
+_SCALES = (2, 2.5, 3.2, 4, 8), (0.65, 0.8, 1.2, 1.35, 1.7)
+
+
+class Nodes(NamedTuple):
+    """Each array ends in (nodes, cases, groups)."""
+
+    scores: Array  # (dimensions, ...)
+    log_integrand: Array  # the likelihood times the prior
+    log_weights: Array  # which add up to the integral
+
+    @property
+    def log_integrals(self) -> Array:
+        return log_sum_exp(self.log_weights, 0)
+
+
+class Rule:
+    """`size` nodes on each peak. Where there are several, the prior gets as many."""
+
+    def __init__(self, peaks: Peaks, size: int) -> None:
+        self.size = size
+        self.dimensions = len(peaks.centres)
+        self._shares = np.ones((1, 1, 1))
+        if len(peaks.heights) > 1:
+            masses = np.maximum(peaks.heights + peaks.log_volumes, -1e300)
+            shares = np.maximum(np.exp(masses - masses.max(0)), _LEAST_SHARE)
+            self._shares = np.concatenate([shares, _PRIOR_SHARE * shares.sum(0, keepdims=True)])
+            peaks = peaks.joined(Peaks.round(np.zeros_like(peaks.centres[:, :1])))
+        self.peaks = peaks
+        self._scale = float(np.interp(size ** (1 / self.dimensions), *_SCALES))
+
+    def nodes(self, integrand: Integrand, random: Random, is_common: bool = False) -> Nodes:
+        """With `is_common`, all cases have the same shifts, so that they differ smoothly."""
+        centres, roots, _ = self.peaks
+        dimensions, count, cases, groups = centres.shape
+        shifts = random.random((dimensions, 1, count, 1 if is_common else cases, groups))
+        cube = unit_lattice(dimensions, self.size)[..., None, None, None] + shifts
+        cube -= np.floor(cube)
+        below, above = np.log(cube + 1e-300), np.log(1 - cube)
+        steps = self._scale * (below - above)
+        scores = centres[:, None] + roots[:, 0, None] * steps[0]
+        for axis in range(1, dimensions):
+            scores[: axis + 1] += roots[: axis + 1, axis, None] * steps[axis]
+        logs = at_nodes(integrand, np.arange(cases), scores)
+        logs -= 0.5 * np.einsum("i...,i...->...", scores, scores) + dimensions * LOG_ROOT_TWO_PI
+        if count == 1:
+            log_weights = logs - (below + above).sum(0) + self._log_cells
+        else:
+            log_weights = logs + np.log(self._shares) - self._log_density(scores, 1)
+        flat = (-1, cases, groups)
+        return Nodes(
+            scores.reshape(dimensions, *flat), logs.reshape(flat), log_weights.reshape(flat)
+        )
+
+    def unseen_shares(self, reference: Nodes, repeats: float) -> Array:
+        """The share of each integral on which not one node is expected in so many repeats.
+
+        No scatter of the estimates would tell of that. `reference` must cover the whole integrand.
+        """
+        densities = self._log_density(reference.scores, 1), self._log_density(reference.scores, 2)
+        log_weights = reference.log_integrand + densities[1] - 2 * densities[0]  # had one hit there
+        order = np.argsort(-log_weights, axis=0)
+        masses, log_weights = (
+            np.take_along_axis(part, order, 0) for part in (reference.log_weights, log_weights)
+        )
+        hits = repeats * np.exp(masses - log_weights)
+        unseen = np.clip((1 - hits.cumsum(0) + hits) / hits, 0, 1)
+        return np.nansum(np.exp(masses - reference.log_integrals) * unseen, axis=0)
+
+    @cached_property
+    def _log_cells(self) -> Array:
+        return self.peaks.log_volumes + self.dimensions * np.log(self._scale) - np.log(self.size)
+
+    def _log_density(self, scores: Array, power: int) -> Array:
+        """Of the nodes of all peaks, each counted by this power of its share."""
+        total = np.array(-np.inf)
+        for place, share in enumerate(self._shares):
+            root = self.peaks.roots[:, :, place]
+            centre = self.peaks.centres[:, place]
+            steps = [scores[axis] - centre[axis] for axis in range(self.dimensions)]
+            logs = power * np.log(share) - self._log_cells[place]
+            for axis in reversed(range(self.dimensions)):
+                step = steps[axis] / root[axis, axis]
+                for other in range(axis):
+                    steps[other] -= root[other, axis] * step
+                distance = np.abs(step) / self._scale
+                logs = logs - distance - 2 * np.log1p(np.exp(-np.minimum(distance, 40)))
+            total = np.logaddexp(total, logs)
+        return total
