@@ -124,7 +124,7 @@ def test_a_second_peak_is_counted_after_a_scan_and_missed_openly_without():
 
     reference = Rule(both, 32).nodes(integrand, np.random.default_rng(0))
     one = climbed(integrand, Peaks.round(np.zeros((1, 1, 1, 1))), 1.0)
-    assert Rule(one, 8).unseen_shares(reference, 64) == pytest.approx(
+    assert Rule(one, 8).unseen_shares(reference) == pytest.approx(
         masses[0] / masses.sum(), abs=0.01
     )
-    assert Rule(both, 8).unseen_shares(reference, 64) < 1e-4
+    assert Rule(both, 8).unseen_shares(reference) < 1e-4

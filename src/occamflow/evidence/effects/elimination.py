@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.effects.layout import ABSENT, Layout, Slot
+from occamflow.evidence.effects.layout import Layout, Slot
 from occamflow.evidence.likelihood.triangles import stacked_triangles
 
-_ROUNDING = 1e-12  # of the largest information, which the normal equations may lose
+_MARGIN = 1e-10  # on the diagonal of the normal equations, which rounding could leave indefinite
 
 
 class Factor(NamedTuple):
@@ -65,7 +65,7 @@ class Factor(NamedTuple):
             table = np.zeros((size, points, slot.rows.size))
             for other, own in slopes:
                 if place := layout.border.get(other.name):
-                    held = np.maximum(other.rows.codes, ABSENT + 1), np.maximum(slot.rows.codes, 0)
+                    held = np.maximum(other.rows.codes, 0), np.maximum(slot.rows.codes, 0)
                     cells = (held[0] * points + np.arange(points)[:, None]) * slot.rows.size + held[
                         1
                     ]
@@ -91,16 +91,18 @@ class Factor(NamedTuple):
             if place := layout.border.get(slot.name):
                 border[:, place, :-1] += with_border(slot, slope).transpose(1, 2, 0)
                 border[:, place, -1] = gradient[slot.name]
-        margin = _ROUNDING * np.abs(border[..., :-1]).sum((1, 2), keepdims=True)
+        np.einsum("pii->pi", border[..., :-1])[:] *= 1 + _MARGIN
+        for table in tables:
+            table[0] *= 1 + _MARGIN
 
         pivots = []
         for level, table in enumerate(tables):
-            pivots.append(pivot := 1 + np.maximum(table[0], 0))
+            pivots.append(pivot := 1 + table[0])
             for step, parent in enumerate(layout.parents[level], 1):
                 tables[level + step] -= parent.total(table[step] / pivot * table[step:])
             along = table[len(table) - size - 1 :].swapaxes(0, 1)
             border -= (along[:, :-1] / pivot[:, None]) @ along.mT
-        lower = np.linalg.cholesky(border[..., :-1] + np.eye(size) * (1 + margin))
+        lower = np.linalg.cholesky(border[..., :-1] + np.eye(size))
         triangles = np.zeros((points, size + 1, size + 1))
         triangles[:, :-1, :-1] = lower.mT
         triangles[:, :-1, -1:] = np.linalg.solve(lower, border[..., -1:])

@@ -68,7 +68,10 @@ class Layout(NamedTuple):
     border: Mapping[str, slice]
 
     @classmethod
-    def of(cls, slots: Sequence[Slot], may_nest: bool = True) -> "Layout":
+    def of(
+        cls, slots: Sequence[Slot], dense: Mapping[str, int] | None = None, may_nest: bool = True
+    ) -> "Layout":
+        """`dense` gives the sizes of further unknowns, of which any row may hold all elements."""
         names = [slot.name for slot in slots]
         nested: list[Slot] = []
         parents: list[list[Membership]] = []
@@ -82,6 +85,8 @@ class Layout(NamedTuple):
                     continue
             if slot.name not in border:
                 border[slot.name] = slice(end, end := end + slot.rows.size)
+        for name, size in (dense or {}).items():
+            border[name] = slice(end, end := end + size)
         return cls(nested, parents, border)
 
     @property

@@ -21,6 +21,7 @@ from occamflow.inference.weights import relative_error
 
 _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
+_HEAVIEST = 0.25  # weight of a node in one lattice. Mass that needs more counts as unseen
 _NEARBY = np.array([-12.0, -6, -3, -1.5, 0, 1.5, 3, 6, 12])  # along a line, in sds from the peak
 
 
@@ -42,24 +43,26 @@ def peaks_of(problem: Problem, hints: Array | None = None) -> Peaks:
     return Peaks(*(part[..., kept, :, :] for part in found))
 
 
-def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) -> Integral | None:
-    """The integral, or nothing if these peaks do not stand well for the posterior."""
-    if not peaks.heights.max() > IMPOSSIBLE:
-        return None
+def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) -> Integral:
+    """The integral, with a fault if these peaks do not stand well enough for the posterior."""
     integrand, lines = _integrand(problem, random), _lines(problem, peaks)
     repeated = peaks.of_cases(np.zeros(_SHIFTS, dtype=int))
     rounds: list[Nodes] = []
-    size = 4 << min(problem.dimensions, 5)
+    size, faults = 4 << min(problem.dimensions, 5), tuple[str, ...]()
     while True:
         rounds.append(Rule(repeated, size).nodes(integrand, random))
         points, logs = _pooled(rounds)
         error = relative_error(log_sum_exp(logs, 0))
-        unseen = Rule(peaks, size).unseen_shares(lines, _SHIFTS / settings.HITS).max()
+        unseen = Rule(peaks, size).unseen_shares(lines, _HEAVIEST).max()
+        if _has_other_peaks(lines, peaks) or not logs.max() > IMPOSSIBLE:
+            faults = ("the posterior has more modes than were followed",)
+            break
         if error <= settings.GOAL * accuracy and unseen <= accuracy / 2:
             break
         size *= 2
         if not size * max(error / accuracy, 1) <= _MOST_NODES or not problem.budget.left:
-            return None
+            faults = ("the weights of the draws scatter too much",)
+            break
 
     def draw(count: int, random: Random) -> Array:
         while _effective_size(_pooled(rounds)[1]) < count and len(rounds) < count:
@@ -76,7 +79,7 @@ def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) 
         points[resample(normalised(logs), SKETCH, random)],
         peak=float(peaks.heights.max()) - problem.dimensions * LOG_ROOT_TWO_PI,
         diagnostics=Diagnostics(
-            (), _effective_size(logs), pareto_k(np.sort(logs)[-int(2 * np.sqrt(len(logs))) :])
+            faults, _effective_size(logs), pareto_k(np.sort(logs)[-int(2 * np.sqrt(len(logs))) :])
         ),
     )
 
@@ -108,10 +111,17 @@ def _lines(problem: Problem, peaks: Peaks) -> Nodes:
     centre, root = peaks.centres[:, 0, 0, 0], peaks.roots[:, :, 0, 0, 0]
     sds = 1 / np.linalg.norm(np.linalg.inv(root), axis=0)
     marks = PRIOR_LANDMARKS[:, None].repeat(size, axis=1)
-    along = np.sort(np.vstack([marks, centre + _NEARBY[:, None] * sds]), axis=0)
+    along = np.sort(np.vstack([marks, -centre, centre + _NEARBY[:, None] * sds]), axis=0)
     scores = np.where(np.eye(size, dtype=bool)[:, None], along, centre[:, None, None])
     logs = at_nodes(_integrand(problem), np.zeros(1, dtype=int), scores[..., None])[..., 0]
     logs -= 0.5 * (scores**2).sum(0) + size * LOG_ROOT_TWO_PI
     cross_section = peaks.log_volumes[0, 0, 0] + (size - 1) * LOG_ROOT_TWO_PI - np.log(sds)
     log_weights = logs + np.log(np.gradient(along, axis=0)) + cross_section
     return Nodes(scores[:, :, None], logs[:, None], log_weights[:, None])
+
+
+def _has_other_peaks(lines: Nodes, peaks: Peaks) -> bool:
+    """Whether a line rises again on its way out, elsewhere than towards one of these peaks."""
+    logs = np.pad(lines.log_integrand[:, 0], ((1, 1), (0, 0)), constant_values=-np.inf)
+    is_top = (logs[1:-1] > logs[:-2]) & (logs[1:-1] >= logs[2:])
+    return bool(is_top.sum(0).max() > len(peaks.heights))

@@ -88,6 +88,8 @@ def climbed(
     case take equally many steps, so that the result moves smoothly with the case.
     """
     size, count, cases, groups = starts.centres.shape
+    if not size:
+        return starts._replace(heights=integrand(np.arange(cases), starts.centres[:, 0])[None])
     centres = starts.centres.reshape(size, -1, groups).copy()
     roots = starts.roots.reshape(size, size, -1, groups).copy()
     summits, heights = centres.copy(), np.full(centres.shape[1:], -np.inf)
@@ -105,24 +107,34 @@ def climbed(
         step = np.einsum("ijcg,jcg->icg", fitted, length)
         step /= np.maximum(_norm(step) / (2 + _norm(here)), 1)
         fitted /= np.maximum(_norm(fitted) * np.sqrt(prior_weight) / _WIDEST, 1)
+        if (is_steep := logs.max(0) - logs[0] > _MOST_NARROWING**2).any():
+            # Far down an exponential, Newton's method creeps, and the best node does better.
+            stride = np.take_along_axis(nodes, logs.argmax(0)[None, None], 1)[:, 0] - here
+            is_steep &= _norm(stride) > _norm(step)
+            step, fitted = np.where(is_steep, stride, step), np.where(is_steep, root, fitted)
 
         # Beside a cliff, a parabola is in turn too wide and too narrow. Each swing damps the next.
         growth = _growth(root, fitted).sum(0)
-        trend = np.sign(growth) * (is_kept & (spacing * np.abs(growth) > tolerance / 3))
-        swings[active] += trend * trends[active] < 0
+        trend = np.sign(growth) * (is_kept & (spacing**2 * np.abs(growth) > tolerance / 3))
+        turn = -trend * trends[active]
+        swings[active] = np.maximum(swings[active] + np.where(turn > 0, 1, turn / 2), 0)
         trends[active] = np.where(trend, trend, trends[active])
         gain = np.minimum(2 ** (1 - swings[active]), 1)
         step, fitted = gain * step, root + gain * (fitted - root)
-        is_settled = gain * _norm(length) < tolerance
-        is_settled &= spacing * np.abs(_growth(root, fitted)).max(0) < tolerance / 3
+        is_settled = (gain * _norm(length) < tolerance) & ~is_steep
+        is_settled &= spacing**2 * np.abs(_growth(root, fitted)).max(0) < tolerance / 3
 
         summits[:, active] = summit = np.where(is_kept, here, summit)
         heights[active] = np.where(is_kept, logs[0], heights[active])
-        centres[:, active] = summit + np.where(is_kept, step, (here - summit) / 4)
         roots[:, :, active] = np.where(is_kept, fitted, root)
-        # A step that has been cut to nothing has failed for good, as against a wall.
-        is_stuck = (np.abs(here - summit) < 0.01 * tolerance * _norm(root.swapaxes(0, 1))).all(0)
-        active = active[~np.where(is_kept, is_settled, is_stuck).all(1)]
+        if not is_kept.all():
+            # A step that went down is cut, and one that is already short is planned anew.
+            cut = (here - summit) / 4
+            is_short = _norm(cut) < spacing * _norm(_norm(root))
+            swings[active] += (is_short & ~is_kept) / 4
+            step = np.where(is_kept, step, cut * ~is_short)
+        centres[:, active] = summit + step
+        active = active[~(is_kept & is_settled).all(1)]
         if not len(active):
             break
     centres[:, active] = summits[:, active]

@@ -46,13 +46,17 @@ class Rule:
             self._shares = np.concatenate([shares, _PRIOR_SHARE * shares.sum(0, keepdims=True)])
             peaks = peaks.joined(Peaks.round(np.zeros_like(peaks.centres[:, :1])))
         self.peaks = peaks
-        self._scale = float(np.interp(size ** (1 / self.dimensions), *_SCALES))
+        self._scale = float(np.interp(size ** (1 / max(self.dimensions, 1)), *_SCALES))
 
-    def nodes(self, integrand: Integrand, random: Random, is_common: bool = False) -> Nodes:
-        """With `is_common`, all cases have the same shifts, so that they differ smoothly."""
+    def nodes(self, integrand: Integrand, random: Random | None) -> Nodes:
+        """Without `random`, all cases have the same fixed shifts, so that they differ smoothly."""
         centres, roots, _ = self.peaks
         dimensions, count, cases, groups = centres.shape
-        shifts = random.random((dimensions, 1, count, 1 if is_common else cases, groups))
+        if not dimensions:
+            logs = integrand(np.arange(cases), centres[:, 0])[None]
+            return Nodes(centres, logs, logs)
+        shape = dimensions, 1, count, cases if random else 1, groups
+        shifts = (random or np.random.default_rng(0)).random(shape)
         cube = unit_lattice(dimensions, self.size)[..., None, None, None] + shifts
         cube -= np.floor(cube)
         below, above = np.log(cube + 1e-300), np.log(1 - cube)
@@ -71,20 +75,18 @@ class Rule:
             scores.reshape(dimensions, *flat), logs.reshape(flat), log_weights.reshape(flat)
         )
 
-    def unseen_shares(self, reference: Nodes, repeats: float) -> Array:
-        """The share of each integral on which not one node is expected in so many repeats.
+    def unseen_shares(self, reference: Nodes, heaviest: float = 1.0) -> Array:
+        """The share of each integral that rests on rare nodes, each above `heaviest` times it.
 
-        No scatter of the estimates would tell of that. `reference` must cover the whole integrand.
+        No scatter of a few estimates would tell of that. `reference` must cover the whole integrand.
         """
+        # The weight that a node of this rule would have, if it fell on one of those.
         densities = self._log_density(reference.scores, 1), self._log_density(reference.scores, 2)
-        log_weights = reference.log_integrand + densities[1] - 2 * densities[0]  # had one hit there
-        order = np.argsort(-log_weights, axis=0)
-        masses, log_weights = (
-            np.take_along_axis(part, order, 0) for part in (reference.log_weights, log_weights)
+        weights = (
+            reference.log_integrand + densities[1] - 2 * densities[0] - reference.log_integrals
         )
-        hits = repeats * np.exp(masses - log_weights)
-        unseen = np.clip((1 - hits.cumsum(0) + hits) / hits, 0, 1)
-        return np.nansum(np.exp(masses - reference.log_integrals) * unseen, axis=0)
+        excess = 1 - heaviest * np.exp(-np.clip(weights, np.log(heaviest), 40))
+        return np.nansum(np.exp(reference.log_weights - reference.log_integrals) * excess, axis=0)
 
     @cached_property
     def _log_cells(self) -> Array:

@@ -1,0 +1,45 @@
+"""The highest likelihood of a model with effects, without an axis for each of them."""
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, Values, take
+from occamflow.evidence.effects.base import Effects
+from occamflow.evidence.likelihood.base import Draws
+from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.integral import Integral
+from occamflow.inference.lattice.peaks import Peaks, climbed
+from occamflow.model.expression import names_in
+
+_SLACK = 1e-4  # of the precision of the prior, which keeps a climb from running along a flat ridge
+_COMPLETED = 16  # of the sketch's draws get effects of their own, as that costs as much as a point
+
+
+def highest_fit(
+    posterior: ModelProblem, integral: Integral, random: Random
+) -> tuple[float, Values, Draws]:
+    """ln L at its highest, the parameters there, and the sketch of the posterior."""
+    likelihood, model, points = posterior.likelihood, posterior.model, integral.sketch
+    assert isinstance(likelihood, Effects)
+    drawn = posterior.complete(points[:_COMPLETED], random)
+    repeated = np.arange(len(points)) % _COMPLETED
+    sketch = Draws(
+        posterior.values(points, take(drawn.values, repeated)), drawn.log_likelihood[repeated]
+    )
+
+    best = int(drawn.log_likelihood.argmax())
+    summed = take({name: drawn.values[name] for name in posterior.grid}, [best])
+    profile = likelihood.at_best(posterior.values(points[[best]], summed))
+    # Parameters that only set the priors of effects have no part in the likelihood.
+    used = {name for own in model.observations for name in names_in(*own.formulas)}
+    axes = [axis for axis, name in enumerate(posterior.names) if name in used]
+
+    def values_at(scores: Array) -> Values:
+        moved = points[[best]].repeat(scores.shape[1], axis=0)
+        moved[:, axes] = scores[..., 0].T
+        return posterior.values(moved, take(summed, np.zeros(len(moved), dtype=int)))
+
+    widths = np.diag(points[:, axes].std(0) + 1e-12)[..., None, None, None]
+    start = Peaks(points[best, axes][:, None, None, None], widths, np.zeros((1, 1, 1)))
+    top = climbed(lambda _, scores: profile(values_at(scores))[:, None], start, 0.05, 0.1, _SLACK)
+    height = max(top.heights.item(), drawn.log_likelihood.max())
+    return float(height), values_at(top.centres[:, 0]), sketch

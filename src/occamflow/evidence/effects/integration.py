@@ -1,0 +1,115 @@
+"""The integral over what is left of a model once its effects are out.
+
+Each point of it costs a pass over all the groups, and its posterior is usually one smooth hill. So
+a lattice is tried first, which needs a tenth of the points that the general sampler does.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from occamflow.arrays import Array, Random, Values
+from occamflow.evidence.effects.base import Demands, Effects
+from occamflow.evidence.problem import ModelProblem
+from occamflow.inference import settings
+from occamflow.inference.integral import Integral
+from occamflow.inference.lattice.integrator import by_lattice, peaks_of
+from occamflow.inference.lattice.peaks import Peaks
+from occamflow.inference.sampling import TooNoisy, by_sampling
+from occamflow.inference.search import Search
+
+_MOST_DIMENSIONS, _MOST_MODES = 16, 3  # for a lattice
+_CHECKED_DRAWS = 3
+_MOST_VARIANCE = 0.25  # of an estimate of ln L, however many points will average it
+
+
+def by_lattice_if_sound(problem: ModelProblem, accuracy: float, random: Random) -> Integral | None:
+    """For an exact likelihood."""
+    peaks, is_whole = (
+        _searched(problem, random) if problem.dimensions <= _MOST_DIMENSIONS else (None, False)
+    )
+    integral = by_lattice(problem, peaks, accuracy, random) if peaks and is_whole else None
+    return integral if integral and integral.diagnostics.is_reliable else None
+
+
+def with_checked_estimates(
+    problem: ModelProblem, accuracy: float, random: Random, hints: Values | None
+) -> tuple[ModelProblem, Integral]:
+    """For an estimated likelihood, which is made more thorough until it passes its checks.
+
+    Those are made at the mode before the integral, and at posterior draws after it.
+    """
+    variance = min(5 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
+    likelihood, peaks = problem.likelihood, None
+    assert isinstance(likelihood, Effects)
+    while True:
+        if peaks is None or likelihood.may_have_modes:
+            problem = ModelProblem(likelihood, problem.grid, problem.budget)
+            peaks, is_whole = _searched(problem, random, hints)
+        mode = peaks.centres[:, :1, 0, 0].T
+        given, demands = _given(problem, mode, random), Demands(variance, accuracy / 3)
+        settled = likelihood.settled_at(given, demands, random)
+        if (likelihood := settled.checked_at(given, demands, random)) is not settled:
+            continue
+        problem = ModelProblem(likelihood, problem.grid, problem.budget)
+        integral = _integral(problem, peaks, is_whole, accuracy, random)
+        if integral.log_value > -np.inf:
+            given = _given(problem, integral.sketch[:_CHECKED_DRAWS], random)
+            likelihood = settled.checked_at(given, demands._replace(bias=accuracy), random)
+        if likelihood is settled:
+            faults = (*likelihood.faults, *integral.diagnostics.faults)
+            return problem, replace(
+                integral, diagnostics=integral.diagnostics._replace(faults=faults)
+            )
+
+
+def _integral(
+    problem: ModelProblem, peaks: Peaks, is_whole: bool, accuracy: float, random: Random
+) -> Integral:
+    integral = by_lattice(problem, peaks, accuracy, random) if is_whole else None
+    if integral is None or not integral.diagnostics.is_reliable:
+        with suppress(TooNoisy):
+            return by_sampling(problem, accuracy, random, peaks.centres[:, :, 0, 0].T)
+    if integral is None:
+        integral = by_lattice(problem, peaks, accuracy, random)
+        faults = ("the effects could not be integrated precisely",)
+        integral = replace(integral, diagnostics=integral.diagnostics._replace(faults=faults))
+    return integral
+
+
+def _searched(
+    problem: ModelProblem, random: Random, hints: Values | None = None
+) -> tuple[Peaks, bool]:
+    """The best few peaks, and whether they are smooth and all that there are."""
+    if hints is None and _is_plain(problem):
+        return peaks_of(problem), problem.dimensions <= _MOST_DIMENSIONS
+    search = Search(problem, random, settings.MANY_MODES)
+    search.run(None if hints is None else problem.points_of(hints))
+    if search.modes is None:
+        return peaks_of(problem), False
+    centres = search.modes.centres[search.modes.matter]
+    is_smooth = not (problem.rough_axes or problem.symmetries or problem.periodic_axes)
+    is_few = len(centres) <= _MOST_MODES and problem.dimensions <= _MOST_DIMENSIONS
+    return peaks_of(problem, centres[:_MOST_MODES]), is_smooth and is_few and not search.faults
+
+
+def _is_plain(problem: ModelProblem) -> bool:
+    """Whether what is left only scales terms or sets priors, under laws that favour one mode.
+
+    Then there is no place in which a narrow mode could hide from a brief search.
+    """
+    model, likelihood = problem.model, problem.likelihood
+    assert isinstance(likelihood, Effects)
+    return (
+        all(own.law.distribution.concave_links for own in model.observations)
+        and model.prior.groupings.keys().isdisjoint(problem.parameters)
+        and not (likelihood.may_have_modes or problem.grid or problem.rough_axes)
+        and not (problem.periodic_axes or problem.symmetries or problem.has_features)
+    )
+
+
+def _given(problem: ModelProblem, points: Array, random: Random) -> Values:
+    """The parameters that the likelihood takes at these points, with any that are summed drawn."""
+    summed = problem.complete(points, random).values if problem.grid else {}
+    return problem.values(points, {name: summed[name] for name in problem.grid})
