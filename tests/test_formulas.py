@@ -182,6 +182,8 @@ def test_a_long_regression_is_the_sum_of_its_terms(random):
     mean = "a + b * x + x**2 * c / 2 - d * log(x) + exp(a) * sin(x) + b * c / x + exp(d * x) + x"
     found = model(mean, **dict.fromkeys("abcd", "normal(0, 1)"))
     a, b, c, d = random.standard_normal((4, 5, 1))
-    (curves,) = Program(found.law.arguments[:1], found.data)({"a": a, "b": b, "c": c, "d": d})
+    (curves,) = Program(found.lone.law.arguments[:1], found.lone.data)(
+        {"a": a, "b": b, "c": c, "d": d}
+    )
     linear = a + b * X + X**2 * c / 2 - d * np.log(X) + np.exp(a) * np.sin(X) + b * c / X
     assert curves == pytest.approx(linear + np.exp(d * X) + X)

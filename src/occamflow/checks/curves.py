@@ -11,7 +11,8 @@ from occamflow.checks.posterior import Posterior
 from occamflow.checks.refits import Refits
 from occamflow.checks.reweighting import Curve, reweighted
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
-from occamflow.model.model import BASIS_PRECISION
+from occamflow.model.expression import stem
+from occamflow.model.observation import BASIS_PRECISION
 
 # Widths to settle in turn, each with the share of the budget that may be gone by then.
 _STAGES = ((10, 1.0), (0.1, 1.0), (100, 0.3), (1000, 0.3), (0.01, 0.3))
@@ -108,7 +109,7 @@ def _is_contained(posterior: Posterior, name: str) -> bool:
     prior, values = posterior.model.prior, posterior.values
     if name not in prior.laws:
         return True
-    if name == BASIS_PRECISION or prior[name].distribution.is_discrete:
+    if stem(name) == BASIS_PRECISION or prior[name].distribution.is_discrete:
         return False
     is_outer = np.abs(prior[name].to_score(values[name], values)) > _OUTER_SCORE
     return bool(is_outer.mean() < 0.002)

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from occamflow.arrays import random_stream
+from occamflow.entropy import closed_forms
 from occamflow.entropy.averages import tail_stretch
-from occamflow.entropy.divergence import Divergence
+from occamflow.entropy.divergence import Divergence, part_of_the_noise
 from occamflow.entropy.explicit import explicit
-from occamflow.entropy.reference import EntropicPrior, Reference
+from occamflow.entropy.reference import ColumnReference, EntropicPrior, Reference
+from occamflow.entropy.statement import StatementDivergence
 from occamflow.errors import StudyError, listing
 from occamflow.evidence.engine import is_surely_possible, numerics
-from occamflow.evidence.likelihood.structure import linear_candidates
-from occamflow.model.expression import names_in, show
+from occamflow.model.expression import columns_in, names_in, show
 from occamflow.model.model import RANGE, Model
+from occamflow.model.observation import Observation
+from occamflow.model.program import Program
 
 _SCALES = ("sd", "sigma", "scale", "rate")
 _CORNERS = [-1e6, -8.0, 0.0, 8.0, 1e6]  # scores
@@ -23,21 +26,19 @@ _PROBES = 64
 
 def has_predictions(model: Model) -> bool:
     """False for a basis that these rows cannot support, which has probability 0 in any case."""
-    return model.data.rows > 0 and (model.block is None or is_surely_possible(model))
+    has_rows = all(own.data.rows for own in model.observations)
+    return has_rows and (not model.with_blocks or is_surely_possible(model))
 
 
 def check_model(model: Model, prior: EntropicPrior) -> None:
     if model.data_priors:
         raise StudyError(_needs_explicit_priors(model))
+    for observation in model.observations:
+        _check_distribution(model, observation)
     if prior.reference is None or not has_predictions(model):
         return
-    own, other = model.law.distribution, prior.reference.family
-    if other and other.is_discrete != own.is_discrete:
-        example = "poisson(...) or discrete_uniform(...)" if own.is_discrete else "normal(...)"
-        raise StudyError(
-            f"{other.name} cannot be compared with the {own.name} of {model.name}: one gives "
-            f"probabilities and the other densities. Write flat, or a reference such as {example}."
-        )
+    for observation in model.observations:
+        _check_pair(model, observation, prior.reference.columns[observation.column])
     with numerics():
         if prior.level == "parameter":
             _check_tilt(explicit(model), prior.reference)
@@ -54,19 +55,65 @@ def unbounded(model: Model, names: Sequence[str]) -> StudyError:
     )
 
 
+def _check_distribution(model: Model, observation: Observation) -> None:
+    """S is about the data that a model would give, so it must be able to give some."""
+    transform, family, column = (
+        observation.transform,
+        observation.law.distribution,
+        observation.column,
+    )
+    if transform and transform.lowest > -np.inf:
+        values = model.prior.spread(_probes(model), random_stream(0))
+        lowest = family.support(Program(observation.law.arguments, observation.data)(values))[0]
+        if np.any(lowest < transform.lowest):
+            raise StudyError(
+                f"{model.name} gives probability to {transform.name}({column}) below "
+                f"{transform.lowest:g}, where '{column}' has no value, so its predictions have no "
+                f"entropy. Write truncated({family.name}(...), {transform.lowest:g}, inf)."
+            )
+    inside = columns_in(*observation.block.formulas) if observation.block else ()
+    for cause in (own for own in model.causes(observation) if own.column in inside):
+        raise StudyError(
+            f"the prior on the basis terms of {model.name} is set from '{cause.column}', which is "
+            "observed, so it predicts nothing before the data. Write the terms out with priors."
+        )
+
+
+def _check_pair(model: Model, observation: Observation, reference: ColumnReference) -> None:
+    own, other = observation.law.distribution, reference.family
+    if other and other.is_discrete != own.is_discrete:
+        example = "poisson(...) or discrete_uniform(...)" if own.is_discrete else "normal(...)"
+        raise StudyError(
+            f"{other.name} cannot be compared with the {own.name} of {model.name}: one gives "
+            f"probabilities and the other densities. Write flat, or a reference such as {example}."
+        )
+    if other and (other.expected_rows is not None) != observation.has_random_rows:
+        raise StudyError(
+            f"{other.name} cannot be compared with the {own.name} of {model.name}: only events() "
+            "says how many rows there are. Write flat, or use events() in both or in neither."
+        )
+    is_plain = own.name in closed_forms.MOMENTS and not observation.transform
+    if reference.covariance and (not is_plain or model.causes(observation)):
+        raise StudyError(
+            f"a multinormal reference needs the mean and variance of '{observation.column}', for "
+            f"which {model.name} has no formula. Write a reference with independent rows."
+        )
+
+
 def _check_predictive(model: Model, reference: Reference) -> None:
-    divergence = Divergence(model, [reference], linear_candidates(model, only_normal=True))
+    divergence = Divergence(model, [reference], part_of_the_noise(model))
     random, prior = random_stream(0), model.prior
     probes = prior.spread(_probes(model), random)
     corners = prior.values(
         {name: random.choice(_CORNERS, (_probes(model), 1)) for name in prior.names}
     )
-    if divergence.is_forbidden(probes) or divergence.is_forbidden(corners):
-        raise _infinite(model, reference, is_forbidden=True)
+    if statement := divergence.forbidden(probes) or divergence.forbidden(corners):
+        raise _infinite(model, statement, is_forbidden=True)
     if np.any(divergence(probes) == -np.inf):
-        is_noise = model.law.distribution.has_heavy_tails or model.law.distribution.is_discrete
-        if is_noise or not divergence.names:
-            raise _infinite(model, reference, model.law.distribution.is_discrete)
+        statement = divergence.infinite(probes)
+        is_noise = statement.family.has_heavy_tails or statement.family.is_discrete
+        if statement.references[0].family and (is_noise or not divergence.names):
+            raise _infinite(model, statement, statement.family.is_discrete)
         raise unbounded(model, divergence.names)
     stretch = tail_stretch(divergence, prior, divergence.names, random_stream(0))
     if culprits := [name for name, factor in stretch.items() if factor == np.inf]:
@@ -74,30 +121,35 @@ def _check_predictive(model: Model, reference: Reference) -> None:
 
 
 def _check_tilt(model: Model, reference: Reference) -> None:
-    divergence, family = Divergence(model, [reference]), model.law.distribution
+    divergence = Divergence(model, [reference])
     probes = model.prior.spread(4 * _probes(model), random_stream(0))
     found = divergence(probes)
-    if reference.family is None and not family.is_discrete:
-        arguments = zip(family.arguments, model.law.arguments, strict=True)
-        scales = [formula for name, formula in arguments if name in _SCALES]
-        if family.has_chosen_edges and np.nanstd(found) > 1e-9 * model.data.rows:
-            scales = list(model.law.arguments)
-        if free := names_in(*scales):
+    flat = [own for own in divergence.statements if own.references[0].family is None]
+    for family, law in ((own.family, own.observation.law) for own in flat):
+        arguments = zip(family.arguments, law.arguments, strict=True)
+        scales = [formula for name, formula in arguments if name.partition("_")[0] in _SCALES]
+        if family.has_chosen_edges and np.nanstd(found) > 1e-9 * model.rows:
+            scales = list(law.arguments)
+        if (free := names_in(*scales)) and not family.is_discrete:
             raise StudyError(
                 f"flat at level 'parameter' means nothing for {model.name}, whose noise scale "
                 f"depends on {listing(free)}: exp S grows with the scale as fast as the likelihood "
                 "falls. Write level: model, or a proper reference such as normal(mean, sd), or fix "
                 "the noise."
             )
-    if reference.family is None and (dragged := _dragged(divergence)):
+    if flat and (dragged := _dragged(divergence)):
         raise StudyError(
             f"flat at level 'parameter' drags {listing(dragged)} past any range that its prior in "
             f"{model.name} could mean. Write level: model, or bound that prior."
         )
-    # Where only some parameters give S = -inf, the tilted prior leaves them out.
-    ends = names_in(*model.law.arguments) if family.has_chosen_edges else ()
-    if not np.any(found > -np.inf) and not ends:
-        raise _infinite(model, reference, divergence.is_forbidden(probes) or family.is_discrete)
+    if not np.any(found > -np.inf):
+        statement = divergence.infinite(probes)
+        family = statement.family
+        # Where only some parameters give S = -inf, the tilted prior leaves them out.
+        if not (family.has_chosen_edges and statement.observation.law.parameters):
+            raise _infinite(
+                model, statement, bool(divergence.forbidden(probes)) or family.is_discrete
+            )
 
 
 def _dragged(divergence: Divergence) -> list[str]:
@@ -112,12 +164,12 @@ def _dragged(divergence: Divergence) -> list[str]:
 
 
 def _probes(model: Model) -> int:
-    return int(np.clip(2**20 / model.data.rows, 4, _PROBES))
+    return int(np.clip(2**20 / model.rows, 4, _PROBES))
 
 
-def _infinite(model: Model, reference: Reference, is_forbidden: bool) -> StudyError:
-    assert reference.family is not None
-    own, other = model.law.distribution, reference.family.name
+def _infinite(model: Model, statement: StatementDivergence, is_forbidden: bool) -> StudyError:
+    own, reference = statement.family, statement.references[0].family
+    other = reference.name if reference else "flat reference"
     if is_forbidden:
         wider = (
             "poisson(mean)" if own.is_discrete else "normal(mean, sd) or cauchy(location, scale)"
@@ -134,8 +186,8 @@ def _infinite(model: Model, reference: Reference, is_forbidden: bool) -> StudyEr
 
 
 def _needs_explicit_priors(model: Model) -> str:
-    size = 10.0 ** math.ceil(math.log10(np.abs(model.y).max(initial=0) or 1))
-    cures = []
+    size = 10.0 ** math.ceil(math.log10(np.abs(model.observations[0].y).max(initial=0) or 1))
+    cures, observed = [], listing(f"'{own.column}'" for own in model.observations)
     if RANGE in model.data_priors:
         cures.append(f"range={size:g} as the last argument of the basis term")
     for name in (name for name in model.parameters if name in model.data_priors):
@@ -147,6 +199,6 @@ def _needs_explicit_priors(model: Model) -> str:
         cures.append(f"'{name.partition('[')[0]}: {law}' under priors")
     return (
         f"an entropic weight is about predictions made before the data, but {model.name} has a "
-        f"prior that is a default or is set from '{model.observed}'. State it from what you knew "
+        f"prior that is a default or is set from {observed}. State it from what you knew "
         f"beforehand, as with {' and '.join(dict.fromkeys(cures))}. Or write reference: none."
     )

@@ -9,6 +9,7 @@ from occamflow.entropy.nodes import window
 from occamflow.evidence.batch import ManyEvidences
 from occamflow.model.model import Model
 from occamflow.model.program import Program
+from occamflow.model.simulation import DataSets
 
 _FAR_SCORE = 6.0
 _BUDGET = 1e9  # in the nanoseconds of `Problem.cost`
@@ -17,22 +18,33 @@ _MOST_ROWS = 20
 _UNLISTED_SHARE = 1e-5
 
 
-def outcomes(model: Model, solvers: list[ManyEvidences]) -> Array | None:
+def outcomes(model: Model, solvers: list[ManyEvidences]) -> DataSets | None:
     """Every data set that the model could well give, if the solvers can afford them all."""
-    family, rows = model.law.distribution, model.data.rows
-    if not family.is_discrete or rows > _MOST_ROWS:
+    observations = model.observations
+    is_listable = all(
+        own.law.distribution.is_discrete and not own.has_random_rows for own in observations
+    )
+    if not is_listable or model.rows > _MOST_ROWS:
         return None
     random = random_stream(0)
     corners = {
         name: random.choice([-_FAR_SCORE, 0, _FAR_SCORE], (256, 1)) for name in model.prior.names
     }
-    arguments = Program(model.law.arguments, model.data)(model.prior.values(corners))
-    low, high = (end + np.zeros((1, rows)) for end in window(family, arguments))
-    low, high = np.fmin.reduce(low), np.fmax.reduce(high)
+    values, lows, highs = model.prior.values(corners), [], []
+    for own in observations:
+        ends = window(own.law.distribution, Program(own.law.arguments, own.data)(values))
+        low, high = (end + np.zeros((1, own.data.rows)) for end in ends)
+        lows.append(np.fmin.reduce(low))
+        highs.append(np.fmax.reduce(high))
+    low, high = np.concatenate(lows), np.concatenate(highs)
     most = min(_BUDGET / own.cost if own.is_batched else _MOST_UNBATCHED for own in solvers)
     if not math.prod(high - low + 1) <= most:
         return None
-    return low + np.indices((high - low + 1).astype(int)).reshape(rows, -1).T
+    sets = low + np.indices((high - low + 1).astype(int).tolist()).reshape(model.rows, -1).T
+    parts = np.split(
+        sets, np.cumsum([own.data.rows for own in observations[:-1]], dtype=int), axis=1
+    )
+    return DataSets({own.column: part for own, part in zip(observations, parts, strict=True)})
 
 
 def summed(logs: Array, errors: Array, log_references: Array) -> tuple[Array, Array] | None:

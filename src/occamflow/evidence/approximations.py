@@ -7,23 +7,24 @@ from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
 from occamflow.evidence.likelihood.gaussian import Gaussian
+from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.model.expression import Name, Number
-from occamflow.model.model import BASIS_PRECISION
+from occamflow.model.model import Model
 
 _STEP = 1e-3
 _NEWTON_ROUNDS = 30
 
 
-def approximations(curve: Gaussian) -> dict[str, float]:
+def approximations(model: Model, curve: NormalStatement) -> dict[str, float]:
     """By steepest descents, and in the closed form for good data, where they are defined.
 
     Both work in the logarithms of the noise and of the range, so these must be the only
     parameters, and the peak must lie inside their priors.
     """
-    model, block = curve.model, curve.block
-    noise, extent = model.noise[0], block.range or Name(BASIS_PRECISION)
+    observation, block = curve.observation, curve.block
+    noise, extent = observation.noise[0], block.range or Name(observation.precision)
     projection = curve.project(curve.design.fixed)
-    rows, directions = model.data.rows, projection.directions
+    rows, directions = model.rows, projection.directions
     names = [part.name for part in (noise, extent) if isinstance(part, Name)]
     names = [name for name in names if name in model.prior.names]
     if sorted(names) != sorted(model.prior.names) or not isinstance(noise, Name | Number):
@@ -57,7 +58,7 @@ def approximations(curve: Gaussian) -> dict[str, float]:
         )
     start = np.log([peak[name] for name in names])
 
-    uncollapsed = Gaussian(model, (), design=curve.design, integrate_noise=False)
+    uncollapsed = Gaussian(model, (), designs=[curve.design], integrate_noise=False)
 
     def log_prior(logs: Array) -> Array:
         values = dict(zip(names, np.exp(logs).T[..., None], strict=True))

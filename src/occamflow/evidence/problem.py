@@ -34,6 +34,7 @@ _FEW_ROWS = 3  # whose Fisher information says too little of the curvature
 class ModelProblem(Problem):
     """The axes are the scores of `names`: the parameters that are neither integrated nor summed.
 
+    An indexed parameter stands in `names` once for each group, and in `parameters` once.
     `grid` lists every combination of the discrete parameters that are summed at each point. With
     `best_fit` the best combination is taken instead.
     """
@@ -53,7 +54,8 @@ class ModelProblem(Problem):
         self.has_met_zero = False  # whether the likelihood has been zero, or undefined, anywhere
         self._prior = model.prior
         free = [name for name in self._prior.laws if name not in (*likelihood.integrated, *grid)]
-        self.names = tuple(sorted(free, key=lambda name: name not in likelihood.row_parameters))
+        self.parameters = sorted(free, key=lambda name: name not in likelihood.row_parameters)
+        self.names = self._prior.axes(self.parameters)
         self.row_dimensions = sum(name in likelihood.row_parameters for name in self.names)
         self.is_noisy = likelihood.is_noisy
         # Noise must be averaged over something, and an axis that nothing uses changes no evidence.
@@ -61,7 +63,8 @@ class ModelProblem(Problem):
         self.combinations = max(map(len, grid.values()), default=1)
         transform = sum(self._prior[name].distribution.quantile_cost for name in self.names)
         self.cost = self.combinations * (likelihood.cost + 30 * len(grid) + transform)
-        if self.row_dimensions < len(self.names) and not grid:
+        is_last_plain = bool(free) and self.parameters[-1] not in self._prior.groupings
+        if self.row_dimensions < len(self.names) and is_last_plain and not grid:
             self.last_axis_cost = likelihood.completion_cost + transform
         self._landmarks: dict[int, Array] = {}
 
@@ -91,8 +94,8 @@ class ModelProblem(Problem):
 
     def expansion(self, points: Array, spacings: Array) -> Expansion:
         """From the formula's own derivatives where the likelihood is one, else by differences."""
-        is_formula = self.likelihood.has_derivatives and not self.grid
-        at_once = _NUMBERS_PER_BLOCK // ((2 * self.dimensions + 1) * (self.model.data.rows + 1))
+        is_formula = self.likelihood.has_derivatives and not (self.grid or self._prior.groupings)
+        at_once = _NUMBERS_PER_BLOCK // ((2 * self.dimensions + 1) * (self.model.rows + 1))
         parts = [
             self._from_formula(points[some])
             if is_formula
@@ -100,7 +103,7 @@ class ModelProblem(Problem):
             for some in slices(len(points), at_once)
         ]
         expansion = Expansion(*map(np.concatenate, zip(*parts, strict=True)))
-        if self.model.data.rows <= min(_FEW_ROWS, self.dimensions - 1) and not self.rough_axes:
+        if self.model.rows <= min(_FEW_ROWS, self.dimensions - 1) and not self.rough_axes:
             return with_observed_curvature(expansion, self.log_likelihood, points, spacings)
         return expansion
 
@@ -109,7 +112,7 @@ class ModelProblem(Problem):
             # Zero is no special place for an angle.
             is_used = axis < len(self.names) and axis not in self.periodic_axes
             self._landmarks[axis] = (
-                landmarks(self._prior, self.names[axis], self._terms_of_model.columns_beside)
+                landmarks(self._prior, self.names[axis], self._columns_beside)
                 if is_used
                 else super().landmarks(axis)
             )
@@ -118,21 +121,21 @@ class ModelProblem(Problem):
     def features(self, anchor: Array) -> Sequence[Feature]:
         if not self.has_features:
             return ()
-        draws = self.complete(anchor[None], random_stream(0))
-        return self._terms_of_model.features(draws, self)
+        values = self.complete(anchor[None], random_stream(0)).values
+        return [feature for own in self._terms_of_model for feature in own.features(values, self)]
 
     def look_alikes(self, points: Array, random: Random) -> Array:
-        moving = self._terms_of_model.moving_names
-        starts = traded_starts(self, self.model, self.names, moving, points)
-        has_outliers = self.model.law.distribution.has_heavy_tails and not self.grid
-        if has_outliers and self._least_squares.names:
-            fits = through_other_rows(self._least_squares, self.values(points[:1]), random)
-            return np.concatenate([starts, likeliest(self, self.points_of(fits))])
-        return starts
+        moving = [names for own in self._terms_of_model for names in own.moving_names]
+        starts = [traded_starts(self, self.model, self.names, moving, points)]
+        for squares in self._least_squares:
+            if squares.has_outliers and not self.grid:
+                fits = through_other_rows(squares, self.values(points[:1]), random)
+                starts.append(likeliest(self, self.points_of(fits)))
+        return np.concatenate(starts)
 
     @cached_property
     def has_features(self) -> bool:  # type: ignore[override]
-        return self._terms_of_model.have_features
+        return any(own.have_features for own in self._terms_of_model)
 
     @cached_property
     def is_unimodal(self) -> bool:  # type: ignore[override]
@@ -140,9 +143,11 @@ class ModelProblem(Problem):
 
     @cached_property
     def symmetries(self) -> list[Array]:  # type: ignore[override]
-        place = {name: axis for axis, name in enumerate(self.names)}
+        place = self._prior.split(self.parameters, np.arange(len(self.names))[None])
         groups = [
-            np.array([[place[name] for name in copy if name in place] for copy in copies])
+            np.array(
+                [[at for name in copy if name in place for at in place[name][0]] for copy in copies]
+            )
             for copies in self.model.exchangeable
             if len({tuple(name in place for name in copy) for copy in copies}) == 1
         ]
@@ -151,8 +156,8 @@ class ModelProblem(Problem):
     @cached_property
     def rough_axes(self) -> list[int]:  # type: ignore[override]
         model = self.model
-        density = model.law.formula(model.law.distribution.log_density)
-        calls = calls_in(density, *(model.block.formulas if model.block else ()))
+        formulas = [own.law.formula(own.law.distribution.log_density) for own in model.observations]
+        calls = calls_in(*formulas, *(part for own in model.with_blocks for part in own.formulas))
         stepped = names_in(*(node for node in calls if node.function in STEP_FUNCTIONS))
         return self._axes(
             lambda name: name in stepped or model.prior[name].distribution.is_discrete
@@ -198,25 +203,29 @@ class ModelProblem(Problem):
 
     def values(self, points: Array, given: Values | None = None) -> dict[str, Array]:
         """The parameters at these points. Without any, a nameless one carries their number."""
-        named = dict(zip(self.names, points.T[..., None], strict=False))
+        named = self._prior.split(self.parameters, points)
         return self._prior.values(named, given) or {"": np.zeros((len(points), 1))}
 
     def points_of(self, values: Values) -> Array:
         """The inverse of `values`."""
         count = max(map(len, values.values()), default=1)
         points = np.zeros((count, self.dimensions))
-        for axis, name in enumerate(self.names):
-            points[:, axis] = self._prior[name].to_score(values[name], values)[:, 0]
+        for name, columns in self._prior.split(self.parameters, points).items():
+            columns[:] = self._prior[name].to_score(values[name], values)
         # A value outside its prior is taken to lie at the edge.
         return np.nan_to_num(points, nan=-_EDGE, posinf=_EDGE, neginf=-_EDGE)
 
     def starts_at(self, values: Values) -> Array:
         """Their points, with any amplitudes that are axes fitted anew where that is better."""
         points = self.points_of(values)
-        if not self._least_squares.names:
+        if not self._least_squares:
             return points
-        whole = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
-        fitted = self.points_of(self._least_squares.fitted(whole))
+        whole = {
+            name: np.broadcast_to(own, (len(points), own.shape[1])) for name, own in values.items()
+        }
+        for squares in self._least_squares:
+            whole = squares.fitted(whole)
+        fitted = self.points_of(whole)
         logs = self.log_likelihood(np.concatenate([points, fitted])).reshape(2, -1, 1)
         return np.where(logs[1] > logs[0], fitted, points)
 
@@ -225,14 +234,25 @@ class ModelProblem(Problem):
         self.budget.spend(settings.CALL_WORK + work, points)
 
     @cached_property
-    def _terms_of_model(self) -> Terms:
+    def _terms_of_model(self) -> list[Terms]:
+        """Of each statement."""
         names = self.names if self.likelihood.is_of_the_data else ()
-        return Terms(self.model, self.likelihood.linearised_arguments, names)
+        return [
+            Terms(self.model.observation(own.column), own, self._prior, names)
+            for own in self.likelihood.linearised
+        ]
 
     @cached_property
-    def _least_squares(self) -> LeastSquares:
-        is_of_use = self.likelihood.is_of_the_data and self.model.data.rows
-        return LeastSquares(self.model, self.names if is_of_use else ())
+    def _least_squares(self) -> list[LeastSquares]:
+        """Of each statement whose centre is linear in some axes."""
+        observations = self.model.observations if self.likelihood.is_of_the_data else ()
+        found = (
+            LeastSquares(own, self._prior, self.parameters) for own in observations if own.data.rows
+        )
+        return [own for own in found if own.names]
+
+    def _columns_beside(self, name: str) -> list[Array]:
+        return [column for own in self._terms_of_model for column in own.columns_beside(name)]
 
     def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
         return [axis for axis, name in enumerate(self.names) if is_wanted(name)]
@@ -242,7 +262,7 @@ class ModelProblem(Problem):
         return logs
 
     def _from_formula(self, points: Array) -> Expansion:
-        size, rows = self.dimensions, self.model.data.rows
+        size, rows = self.dimensions, self.model.rows
         self.spend(len(points), len(points) * (self.cost * (2 + size / 2) + rows * size**2 / 20))
         return from_the_formula(self.likelihood, self.names, self.values, points)
 

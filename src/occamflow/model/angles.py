@@ -29,7 +29,7 @@ def angles_of(formulas: Sequence[Expression], prior: Prior, data: Data) -> dict[
     periodic = (*PERIODIC_FUNCTIONS, *data.functions)
     inside = names_in(*(node for node in calls_in(*formulas) if node.function in periodic))
     names = [name for name in inside if prior.laws[name].distribution is UNIFORM]
-    names = [name for name in names if name not in prior.parents]
+    names = [name for name in names if name not in (*prior.parents, *prior.groupings)]
     if not (names and data.rows):
         return {}
     program, sample = Program(formulas, data), prior.spread(_DRAWS, random_stream(0))

@@ -1,97 +1,176 @@
 """Binding a draft to its data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from occamflow import limits
-from occamflow.arrays import random_stream, take
+from occamflow.arrays import Values, random_stream, take
 from occamflow.errors import StudyError, located
 from occamflow.model import checks, defaults
 from occamflow.model.blocks import split_mean
 from occamflow.model.distributions import HALFNORMAL, NORMAL
-from occamflow.model.draft import Draft
-from occamflow.model.expression import ONE, Call, Expression, columns_in, names_in
+from occamflow.model.draft import Draft, Statement
+from occamflow.model.expression import (
+    ONE,
+    Call,
+    Column,
+    Expression,
+    call,
+    calls_in,
+    columns_in,
+    names_in,
+    rewrite,
+    stem,
+)
+from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
 from occamflow.model.law import Law, as_normal
-from occamflow.model.model import BASIS_PRECISION, NOISE, RANGE, Model
+from occamflow.model.model import RANGE, Derived, Model
+from occamflow.model.observation import RECORDED, Observation
 from occamflow.model.one_point import with_batchable_functions
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
-from occamflow.model.repeat import expand_repeats
+from occamflow.model.repeat import copies_of, expand_repeats
 from occamflow.model.scope import require_plain, settle
-
-_PROBES = 1024
+from occamflow.model.transforms import TRANSFORMS
+from occamflow.model.vocabulary import BASIS_TERMS
 
 
 @np.errstate(all="ignore")
-def build_model(name: str, draft: Draft, data: Data) -> Model:
-    y = data.columns[draft.observed]
-    with located(draft.keys[None]):
-        checks.check_scale(draft.observed, y)
-    priors: dict[str, Expression] = {}
+def build_model(name: str, draft: Draft, datasets: Mapping[str, Data]) -> Model:
+    """`datasets` holds the rows of each observed column."""
+    statements, everywhere = draft.statements, list(datasets.values())
+    formulas, own_data, default_noises = [], [], {}
+    for statement in statements:
+        with located(statement.key):
+            formula, data = _settled(statement, datasets[statement.column], everywhere)
+            if statement.noise and statement.noise not in draft.priors:
+                y = data.columns[statement.column]
+                y = TRANSFORMS[statement.transform].forward(y) if statement.transform else y
+                default_noises[statement.noise] = defaults.noise_prior(y).as_call()
+        formulas.append(formula)
+        own_data.append(data)
+    priors: dict[str, Expression] = dict(default_noises)
     for parameter, written in draft.priors.items():
-        with located(draft.keys[parameter]):
-            priors[parameter] = settle(written, data)
+        with located(draft.keys[stem(parameter)]):
+            priors[parameter] = settle(written, *everywhere)
             require_plain(priors[parameter])
             Law.from_call(priors[parameter])
-    unstated = {NOISE} & set(names_in(draft.likelihood)) - set(priors)
-    if unstated:
-        priors[NOISE] = defaults.noise_prior(y).as_call()
 
-    with located(draft.keys[None]):
-        formula, priors = expand_repeats(settle(draft.likelihood, data), priors)
-        assert isinstance(formula, Call)
-        formula, matrix = as_normal(formula, data)
-        law = Law.from_call(formula)
-        laws = _laws_in_use(law, priors)
-        data = with_batchable_functions(data, formula, laws)
-        prior = Prior(laws, data)
+    with located(draft.key):
+        formulas, priors = expand_repeats(formulas, priors)
+        priors = _in_use(formulas, priors)
+        formulas, own_data, priors, groupings = bind_indices(formulas, own_data, priors)
+        laws = {parameter: Law.from_call(written) for parameter, written in priors.items()}
+        prior = Prior(laws, own_data[0], groupings)
+        pairs = zip(own_data, formulas, strict=True)
+        own_data = [with_batchable_functions(data, formula, prior) for data, formula in pairs]
+        if own_data[0] is not prior.data:
+            prior = Prior(laws, own_data[0], groupings)
+    unstated = {own for own in laws if stem(own) not in draft.keys}
+    sample = checks.probes(prior) if laws.keys() - unstated else prior.spread(2, random_stream(0))
+    for parameter in (own for own in prior.names if own not in unstated):
+        with located(draft.keys[stem(parameter)]):
+            checks.check_prior(parameter, prior, sample)
 
-    # The seed is fixed because whether a study is valid must not depend on its own.
-    sample = prior.spread(_PROBES if laws.keys() - unstated else 2, random_stream(0))
-    for parameter in (name for name in prior.names if name not in unstated):
-        with located(draft.keys[parameter.partition("[")[0]]):
-            checks.check_prior(parameter, laws[parameter], data, sample)
-
-    with located(draft.keys[None]):
-        block = None
-        if law.distribution is NORMAL:
-            mean, block = split_mean(law.arguments[0], data, take(sample, slice(3)))
-            law = Law(NORMAL, (mean, law.arguments[1]))
-        for argument in law.arguments:
-            require_plain(argument)
-        checks.check_observed(draft.observed, law, data)
-        checks.check_likelihood(law, block, data, sample)
-        checks.check_names(laws, block)
-
-    covariance = data.matrices[matrix] if matrix else None
-    level = None
-    if block and block.range is None:
-        if block.size > block.has_constant:
-            prior = Prior(laws | {BASIS_PRECISION: Law(HALFNORMAL, (ONE,))}, data)
-        if block.has_constant:
-            sd = law.arguments[1]
-            level = defaults.level_prior(
-                y, None if names_in(sd) else evaluate(sd, data), covariance
-            )
-    from_data = {name for name in laws if name in unstated or _is_set_from_data(draft, name)}
-    if block and (block.range is None or draft.observed in columns_in(draft.likelihood)):
-        from_data.add(RANGE)
-    stated = (frozenset(unstated), frozenset(from_data))
-    return Model(name, data, draft.observed, law, prior, block, covariance, level, *stated)
+    observations = []
+    for statement, formula, data in zip(statements, formulas, own_data, strict=True):
+        tag = f"[{statement.column}]" * (len(statements) > 1)
+        with located(statement.key):
+            observations.append(_observation(statement, formula, data, tag, sample))
+            checks.check_names([*laws, *draft.derived], observations[-1].block)
+    precisions = [own.precision for own in observations if own.precision in own.parameters]
+    if precisions:
+        prior = prior.with_laws(laws | dict.fromkeys(precisions, Law(HALFNORMAL, (ONE,))))
+    from_data = {*unstated, *_set_from_data(draft, laws, observations)}
+    derived = _derived(draft, prior, everywhere)
+    return Model(
+        name, tuple(observations), prior, derived, frozenset(unstated), frozenset(from_data)
+    )
 
 
-def _is_set_from_data(draft: Draft, parameter: str) -> bool:
-    return draft.observed in columns_in(draft.priors[parameter.partition("[")[0]])
+def _settled(statement: Statement, data: Data, others: Sequence[Data]) -> tuple[Expression, Data]:
+    """Its law with the summaries worked out, and with any limits in a column of their own."""
+    column, law = statement.column, statement.law
+    checks.check_scale(column, data.columns[column])
+    if statement.transform:
+        checks.check_transform(column, TRANSFORMS[statement.transform], data)
+    if law.function == "censored":
+        recorded = Column(column + RECORDED)
+        data = data.with_columns(
+            {recorded.name: data.columns.get(recorded.name, data.columns[column])}
+        )
+        limit = call(statement.transform, recorded) if statement.transform else recorded
+        law = call(law.function, *law.arguments, call("recorded=", limit))
+        return settle(
+            rewrite(law, lambda own: recorded if own == Column(column) else own), data, *others
+        ), data
+    return settle(law, data, *others), data
 
 
-def _laws_in_use(likelihood: Law, priors: Mapping[str, Expression]) -> dict[str, Law]:
-    needed = list(likelihood.parameters)
+def _in_use(
+    formulas: Iterable[Expression], priors: Mapping[str, Expression]
+) -> dict[str, Expression]:
+    needed = list(names_in(*formulas))
     for name in needed:  # grows with the parameters that priors use
         needed.extend(parent for parent in names_in(priors[name]) if parent not in needed)
     if len(needed) > limits.PARAMETERS:
         raise StudyError(
             f"a model may have at most {limits.PARAMETERS} parameters; this has {len(needed)}. "
-            "Coefficients inside basis() do not count."
+            "Coefficients inside basis() do not count, and a[group] counts as one."
         )
-    return {name: Law.from_call(priors[name]) for name in needed}
+    return {name: priors[name] for name in needed}
+
+
+def _observation(
+    statement: Statement, formula: Expression, data: Data, tag: str, sample: Values
+) -> Observation:
+    assert isinstance(formula, Call)
+    transform = TRANSFORMS[statement.transform] if statement.transform else None
+    has_basis = any(node.function in BASIS_TERMS for node in calls_in(formula))
+    if formula.function == "lognormal" and has_basis and not transform:
+        transform, formula = TRANSFORMS["log"], Call("normal", formula.arguments)
+        checks.check_transform(statement.column, transform, data)
+    formula, matrix = as_normal(formula, data)
+    law, block = Law.from_call(formula), None
+    if law.distribution is NORMAL:
+        mean, block = split_mean(law.arguments[0], data, take(sample, slice(3)))
+        law = Law(NORMAL, (mean, law.arguments[1]))
+    for argument in law.arguments:
+        require_plain(argument)
+    covariance = data.matrix(matrix)
+    observation = Observation(statement.column, data, law, block, covariance, None, transform, tag)
+    checks.check_observed(observation)
+    checks.check_likelihood(law, block, data, sample)
+    if not (block and block.has_level):
+        return observation
+    errors = None if names_in(sd := law.arguments[1]) else evaluate(sd, data)
+    return replace(observation, level=defaults.level_prior(observation.y, errors, covariance))
+
+
+def _set_from_data(
+    draft: Draft, parameters: Iterable[str], observations: Sequence[Observation]
+) -> list[str]:
+    observed = {statement.column for statement in draft.statements}
+    stems = {stem(name) for name, law in draft.priors.items() if observed & {*columns_in(law)}}
+    found = [name for name in parameters if stem(name) in stems]
+    for statement, own in zip(draft.statements, observations, strict=True):
+        if own.block and (own.block.range is None or own.column in columns_in(statement.law)):
+            found.append(RANGE)
+    return found
+
+
+def _derived(draft: Draft, prior: Prior, datasets: Sequence[Data]) -> dict[str, Derived]:
+    found = {}
+    for name, written in draft.derived.items():
+        for mark, formula in copies_of(settle(written, *datasets), prior.laws).items():
+            indexed = [parameter for parameter, _ in uses_of_indices(formula)]
+            grouping = prior.groupings.get(indexed[0]) if indexed else None
+            formula = with_places(formula)
+            places = grouping.indices.keys() if grouping else set()
+            # It is left out if the model does not index its parameters as the definition does.
+            is_alike = set(indexed) == prior.groupings.keys() & names_in(formula)
+            if is_alike and set(columns_in(formula)) <= places:
+                found[name + mark] = Derived(formula, grouping)
+    return found

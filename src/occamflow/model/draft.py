@@ -1,102 +1,307 @@
 """A model's text with every name resolved, before the rows of data are chosen."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.model.definitions import Definitions, Text
 from occamflow.model.expression import (
+    INDEX,
     Call,
     Column,
     Expression,
     Name,
+    call,
+    calls_in,
     columns_in,
     names_in,
     rewrite,
+    stem,
+    without,
 )
+from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
-from occamflow.model.parser import parse, parse_likelihood
-from occamflow.model.scope import Scope
-from occamflow.model.vocabulary import SUMMARIES
+from occamflow.model.parser import Sides, parse, parse_statement
+from occamflow.model.scope import ROW, Scope, qualified, table_of
+from occamflow.model.vocabulary import BASIS_TERMS, SUMMARIES
+
+# After an observed column's name, the columns that mark its cells such as <0.05 and >100.
+MARKS = {"left": " is at most", "right": " is at least"}
 
 
 @dataclass(frozen=True)
-class Text:
-    """A formula as written, and the key of the study under which it stands."""
+class Statement:
+    column: str
+    transform: str | None
+    law: Call
+    key: str = field(compare=False, repr=False)  # where it stands in the study
+    noise: str | None = None  # the name that it gives to the noise of normal(mean)
 
-    formula: str
-    key: str
+    @property
+    def table(self) -> str:
+        return table_of(self.column)
 
 
 @dataclass(frozen=True)
 class Draft:
-    observed: str
-    likelihood: Call
-    priors: Mapping[str, Call]  # of the parameters used, less a noise that takes the default
-    keys: Mapping[str | None, str]  # where each prior, and under None the likelihood, stands
+    statements: tuple[Statement, ...]  # each after any whose column it uses
+    priors: Mapping[str, Call]  # of the parameters used, less noises that take the default
+    derived: Mapping[str, Expression]
+    new_columns: Mapping[str, Expression]  # the definitions that are observed
+    definitions: Sequence[str]  # all that are of use to it
+    keys: Mapping[str, str]  # where each prior stands
+
+    @property
+    def key(self) -> str:
+        """Where the likelihood as a whole stands."""
+        key = self.statements[0].key
+        return key.rpartition(".")[0] if self.statements[1:] else key
+
+    @property
+    def formulas(self) -> tuple[Expression, ...]:
+        laws = (statement.law for statement in self.statements)
+        return (*laws, *self.priors.values(), *self.derived.values(), *self.new_columns.values())
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """Equal for drafts that make the same model of the same data."""
+        named = (self.priors, self.derived, self.new_columns)
+        return (self.statements, *(tuple(own.items()) for own in named))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return columns_in(Column(self.observed), self.likelihood, *self.priors.values())
+        return columns_in(*(Column(own.column) for own in self.statements), *self.formulas)
+
+    def columns_of(self, statement: Statement) -> tuple[str, ...]:
+        """Those that a statement needs row by row, with the priors of its indexed parameters."""
+        formulas: list[Expression] = [Column(statement.column), statement.law]
+        for formula in formulas:  # grows with the levels of a hierarchy
+            priors = (self.priors.get(name) for name, _ in uses_of_indices(formula))
+            formulas += [prior for prior in priors if prior and prior not in formulas]
+        names = columns_in(*formulas)
+        formulas += [self.new_columns[name] for name in names if name in self.new_columns]
+        return tuple(name for name in columns_in(*formulas) if table_of(name) == statement.table)
 
 
-def draft_model(likelihood: Text, priors: Mapping[str, Text], scope: Scope) -> Draft:
+def draft_model(
+    texts: Sequence[Text], priors: Mapping[str, Text], definitions: Definitions, scope: Scope
+) -> Draft:
+    """`texts` are the statements of the likelihood."""
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
-    scope = replace(scope, parameters=priors.keys())
+    return _Drafter(priors, definitions, replace(scope, parameters=priors.keys())).draft(texts)
 
-    with located(likelihood.key):
-        left, right = parse_likelihood(likelihood.formula)
-        observed = scope.column(left)
-        if observed is None:
+
+class _Drafter:
+    def __init__(self, priors: Mapping[str, Text], definitions: Definitions, scope: Scope) -> None:
+        self._priors, self._definitions, self._scope = priors, definitions, scope
+        self._new_columns: dict[str, Expression] = {}
+        self._used: list[str] = []
+        for name, text in definitions.texts.items():
+            with located(text.key):
+                scope.check_clashes(definitions=[name])
+
+    def draft(self, texts: Sequence[Text]) -> Draft:
+        sides: list[Sides] = []
+        for text in texts:
+            with located(text.key):
+                own = parse_statement(text.formula)
+                own = own._replace(column=self._observed(own.column))
+                if own.column in (other.column for other in sides):
+                    raise StudyError(
+                        f"two statements describe '{own.column}', which would count it twice. "
+                        "Use where(...) in one, or give each its own rows under 'tables'."
+                    )
+                sides.append(own)
+        with_noise = [own.column for own in sides if self._lacks_noise(own.law)]
+        statements = []
+        for text, own in zip(texts, sides, strict=True):
+            noise = NOISE + f"[{own.column}]" * (len(with_noise) > 1)
+            with located(text.key):
+                statement = self._statement(
+                    own, text.key, noise if own.column in with_noise else None
+                )
+            statements.append(statement)
+        priors = self._priors_of(statements)
+        derived = self._derived(statements, priors)
+        keys = {stem(name): self._priors[stem(name)].key for name in priors}
+        ordered = _in_causal_order(statements, self._new_columns)
+        return Draft(ordered, priors, derived, self._new_columns, self._used, keys)
+
+    def _expanded(self, formula: Expression) -> Expression:
+        self._used += self._definitions.used_by(formula)
+        kept = tuple(name.rpartition(".")[2] for name in self._new_columns)
+        return self._definitions.expanded(formula, kept)
+
+    def _observed(self, left: str) -> str:
+        """The column on the left of a statement. A definition there becomes a new one."""
+        table, _, name = left.rpartition(".")
+        if name not in self._definitions.texts:
+            if column := self._scope.column(left):
+                return column
+            known = self._scope.known_columns
             raise StudyError(
-                f"'{left}' is not a column of the data.{suggestion(left, scope.columns)} "
-                f"The columns are {listing(scope.columns)}."
+                f"'{left}' is not a column of the data.{suggestion(left, known)} "
+                f"The columns are {listing(known)}."
             )
-        if isinstance(right, Call) and right.function == "normal" and len(right.arguments) == 1:
-            scope = _with_implicit_noise(scope)
-            right = Call("normal", (*right.arguments, Name(NOISE)))
-        law = scope.resolve_law(right)
-        if observed in columns_in(_without(law, ["range="])):
+        formula = self._scope.at(table).resolve(self._expanded(Name(name)))
+        tables = {table_of(column) for column in columns_in(formula)}
+        if names_in(formula) or len(tables) != 1:
             raise StudyError(
-                f"'{observed}' is the observed column, so it cannot appear on the right of ~: "
+                f"'{name}' is observed, so it must be defined by the columns of one table, "
+                "without parameters."
+            )
+        table = tables.pop()
+        self._new_columns[qualified(table, name)] = formula
+        self._scope = self._scope.with_column(table, name)
+        return qualified(table, name)
+
+    def _lacks_noise(self, law: Expression) -> bool:
+        return any(map(_is_normal_without_noise, calls_in(self._expanded(law))))
+
+    def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
+        scope, law = self._scope.at(table_of(sides.column)), self._expanded(sides.law)
+        if noise:
+            scope = _with_implicit_noise(scope, noise)
+            law = rewrite(
+                law,
+                lambda node: (
+                    call("normal", *node.arguments, Name(noise))  # type: ignore[union-attr]
+                    if _is_normal_without_noise(node)
+                    else node
+                ),
+            )
+        law = scope.resolve_law(law)
+        on_the_right = columns_in(without(law, ["range=", "left=", "right="]))
+        sources = columns_in(self._new_columns.get(sides.column, Column(sides.column)))
+        if sides.column in on_the_right or set(sources) <= set(on_the_right):
+            raise StudyError(
+                f"'{sources[0]}' is the observed column, so it cannot appear on the right of ~: "
                 "the likelihood would not be a distribution of the data. Use the model's "
                 "prediction or a column of error bars in its place."
             )
+        for column in columns_in(without(law, SUMMARIES)):
+            if table_of(column) != table_of(sides.column):
+                raise StudyError(
+                    f"'{column}' is in another table than '{sides.column}', so their rows do not "
+                    f"match. Use a column of the same table, or a summary such as mean({column})."
+                )
+        if law.function == "censored":
+            law = _with_marks(law, sides.column)
+        return Statement(sides.column, sides.transform, law, key, noise)
 
-    resolved: dict[str, Call] = {}
-    needed = list(names_in(law))
-    for name in needed:  # grows with the parameters that priors use
-        if name in priors:
-            with located(priors[name].key):
-                resolved[name] = _resolve_prior(priors[name].formula, scope)
-            needed.extend(parent for parent in names_in(resolved[name]) if parent not in needed)
-    keys: dict[str | None, str] = {name: priors[name].key for name in resolved}
-    return Draft(observed, law, resolved, keys | {None: likelihood.key})
+    def _priors_of(self, statements: Sequence[Statement]) -> dict[str, Call]:
+        """Bare columns in a prior are those of the table whose statements use the parameter."""
+        tables: dict[str, list[str]] = {}
+        indexed: set[str] = set()
+
+        def note(formula: Expression, own: Iterable[str]) -> None:
+            indexed.update(name for name, _ in uses_of_indices(formula))
+            for name in names_in(formula):
+                tables[name] = list(dict.fromkeys([*tables.get(name, ()), *own]))
+
+        for statement in statements:
+            note(statement.law, [statement.table])
+        observed = {statement.column for statement in statements}
+        resolved: dict[str, Call] = {}
+        while names := [own for own in tables if own not in resolved and stem(own) in self._priors]:
+            name, text = names[0], self._priors[stem(names[0])]
+            is_clear = len(tables[name]) == 1 or name in indexed
+            scope = self._scope.at(tables[name][0] if is_clear else None)
+            with located(text.key):
+                law = resolved[name] = scope.resolve_law(self._expanded(parse(text.formula)))
+                _check_prior(law, name in indexed, observed)
+            note(law, tables[name])
+        return resolved
+
+    def _derived(
+        self, statements: Sequence[Statement], priors: Mapping[str, Call]
+    ) -> dict[str, Expression]:
+        """The definitions that are formulas of this model's parameters alone."""
+        present = {*map(stem, names_in(*(own.law for own in statements), *priors.values()))}
+        tables = {statement.table for statement in statements}
+        scope = replace(self._scope, parameters=present).at(
+            None if len(tables) > 1 else tables.pop()
+        )
+        found = {}
+        for name in self._definitions.texts:
+            with suppress(StudyError):  # as it may be meant for another model
+                formula = scope.resolve(self._definitions.expanded(Name(name)))
+                if _is_derived(formula):
+                    found[name] = formula
+                    self._used += self._definitions.used_by(Name(name))
+        return found
 
 
-def _with_implicit_noise(scope: Scope) -> Scope:
+def _is_normal_without_noise(node: Expression) -> bool:
+    return isinstance(node, Call) and node.function == "normal" and len(node.arguments) == 1
+
+
+def _with_implicit_noise(scope: Scope, noise: str) -> Scope:
     if NOISE in (*scope.columns, *scope.constants, *scope.matrices):
         raise StudyError(
             f"normal(mean) has an unknown noise named '{NOISE}', but that name is taken. To use "
             f"it as the known noise, write normal(mean, {NOISE}); otherwise rename it."
         )
-    return replace(scope, parameters=[*scope.parameters, NOISE])
+    return replace(scope, parameters=[*scope.parameters, noise])
 
 
-def _resolve_prior(text: str, scope: Scope) -> Call:
-    law = scope.resolve_law(parse(text))
-    if columns := columns_in(_without(law, list(SUMMARIES))):
+def _with_marks(law: Call, column: str) -> Call:
+    """The flags of censored(), each joined by the marks in the column's own cells."""
+    if names_in(*law.keyword("left"), *law.keyword("right")):
+        raise StudyError("left= and right= say which rows are limits, so they hold no parameters.")
+    flags = (
+        call(f"{side}=", call("or", Column(column + mark), *law.keyword(side)))
+        for side, mark in MARKS.items()
+    )
+    return call(law.function, *law.positional, *flags)
+
+
+def _check_prior(law: Call, is_indexed: bool, observed: set[str]) -> None:
+    if law.function in ("censored", "events"):
+        raise StudyError(f"{law.function}() describes a column of data, and cannot be a prior.")
+    for column in columns_in(without(law, SUMMARIES)):
+        if not is_indexed or column in observed:
+            raise StudyError(
+                f"a prior cannot use the column '{column}' row by row. "
+                f"Use a summary, such as max({column})."
+            )
+
+
+def _is_derived(formula: Expression) -> bool:
+    """Whether it has one value, or one for each group, at each point of the parameters."""
+    indices = {index for _, index in uses_of_indices(formula)}
+    is_by_row = any(name.rpartition(".")[2] == ROW for own in indices for name in columns_in(*own))
+    is_term = any(node.function in (*BASIS_TERMS, "repeat") for node in calls_in(formula))
+    has_columns = columns_in(without(formula, [*SUMMARIES, INDEX]))
+    return (
+        bool(names_in(formula)) and len(indices) < 2 and not (is_by_row or is_term or has_columns)
+    )
+
+
+def _in_causal_order(
+    statements: Sequence[Statement], new_columns: Mapping[str, Expression]
+) -> tuple[Statement, ...]:
+    by_column = {own.column: own for own in statements}
+    graph = {}
+    for own in statements:
+        used = columns_in(without(own.law, ["range="]))
+        graph[own.column] = [name for name in used if name in by_column and name != own.column]
+        sources = columns_in(*filter(None, [new_columns.get(own.column)]))
+        if sources and set(sources) <= by_column.keys():
+            raise StudyError(
+                f"{own.key}: '{own.column}' follows from {listing(sources)}, which the model "
+                "describes too. That would count the data twice, so keep one statement."
+            )
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        circle = error.args[1]
         raise StudyError(
-            f"a prior cannot use the column '{columns[0]}' row by row. "
-            f"Use a summary, such as max({columns[0]})."
-        )
-    return law
-
-
-def _without(formula: Expression, functions: list[str]) -> Expression:
-    def empty(node: Expression) -> Expression:
-        is_listed = isinstance(node, Call) and node.function in functions
-        return Call("", ()) if is_listed else node
-
-    return rewrite(formula, empty)
+            f"{by_column[circle[0]].key}: these columns are explained by each other in a circle, "
+            f"which is no distribution: {' -> '.join(circle)}. Let one come first."
+        ) from None
+    return tuple(by_column[column] for column in order)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,28 @@ class Matrix:
 
 
 @dataclass(frozen=True)
+class Label:
+    """Text in quotes, to be compared with a column."""
+
+    text: str
+
+
+class Routine(str):
+    """The name of a function that no study can call, with the code that computes it row by row."""
+
+    compute: Callable[..., Any]
+
+    def __new__(cls, name: str, compute: Callable[..., Any]) -> Self:
+        routine = super().__new__(cls, name)
+        routine.compute = compute
+        return routine
+
+
+@dataclass(frozen=True)
 class Call:
     """A function or operator. Sums are flat, and `a - b` is `a + negative(b)`.
 
-    A keyword argument `range=R` is the call `range=` on R.
+    A keyword argument `range=R` is the call `range=` on R, and `a[site]` is INDEX on a and site.
     """
 
     function: str
@@ -58,7 +77,8 @@ class Call:
         return ()
 
 
-Expression = Number | Name | Column | Matrix | Call
+Expression = Number | Name | Column | Matrix | Label | Call
+INDEX = "[]"
 
 ZERO, ONE = Number(0.0), Number(1.0)
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -71,6 +91,11 @@ _PRECEDENCE = (
 
 def is_keyword(node: Expression) -> bool:
     return isinstance(node, Call) and node.function[:-1].isidentifier() and node.function[-1] == "="
+
+
+def stem(name: str) -> str:
+    """A parameter's name as the study has it, without the number or column that marks a copy."""
+    return name.partition("[")[0]
 
 
 def call(function: str, *arguments: Expression) -> Call:
@@ -112,6 +137,20 @@ def calls_in(*roots: Expression) -> Iterator[Call]:
     return (node for node in walk(*roots) if isinstance(node, Call))
 
 
+def size_of(*roots: Expression) -> int:
+    return sum(1 for _ in walk(*roots))
+
+
+def without(formula: Expression, functions: Collection[str]) -> Expression:
+    """The formula with all calls of these functions emptied, to see what stands outside them."""
+
+    def empty(node: Expression) -> Expression:
+        is_listed = isinstance(node, Call) and node.function in functions
+        return Call("", ()) if is_listed else node
+
+    return rewrite(formula, empty)
+
+
 def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """Apply `change` to every node, children first."""
     if isinstance(node, Call):
@@ -134,8 +173,13 @@ def show(node: Expression, inside: float = 0) -> str:
         if float(text) != node.value and float(longer := f"{node.value:.14g}") == node.value:
             text = longer
         return f"({text})" if node.value < 0 and inside > _PRECEDENCE["negative"] else text
+    if isinstance(node, Label):
+        return f'"{node.text}"'
     if not isinstance(node, Call):
         return node.name
+    if node.function == INDEX:
+        parameter, *index = map(show, node.arguments)
+        return f"{parameter}[{', '.join(index).strip('[]')}]"
     level = _PRECEDENCE.get(node.function)
     if level is None:
         arguments = ", ".join(map(show, node.arguments))

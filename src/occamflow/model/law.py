@@ -11,25 +11,33 @@ import numpy as np
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model.derivatives import Tangent
-from occamflow.model.distributions import DISTRIBUTIONS, Distribution
+from occamflow.model.distributions import DISTRIBUTIONS, WRAPPERS, Distribution
+from occamflow.model.distributions.base import Template
+from occamflow.model.distributions.censored import censored
+from occamflow.model.distributions.mixture import events, mixture
+from occamflow.model.distributions.templates import filled
+from occamflow.model.distributions.truncated import truncated
 from occamflow.model.expression import (
     ONE,
+    ZERO,
     Call,
     Expression,
     Matrix,
     Name,
     Number,
     call,
+    calls_in,
+    multiply,
     names_in,
     show,
-    substitute,
+    summands,
     walk,
 )
 from occamflow.model.linearity import factorise
-from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program
 
-_VALUE = " x"  # no parameter can have this name
+VALUE = " x"  # in a compiled density. No parameter can have this name
+LAW_NAMES = (*DISTRIBUTIONS, *WRAPPERS, "multinormal")
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class Law:
 
     @classmethod
     def from_call(cls, node: Expression) -> "Law":
+        if isinstance(node, Call) and node.function in WRAPPERS:
+            return _wrapped(node)
         if not isinstance(node, Call) or node.function not in DISTRIBUTIONS:
             raise StudyError(_not_a_distribution(node))
         distribution = DISTRIBUTIONS[node.function].for_count(len(node.arguments))
@@ -51,17 +61,16 @@ class Law:
         return show(self.as_call())
 
     def as_call(self) -> Call:
-        return Call(self.distribution.name, self.arguments)
+        return self.distribution.written(self.arguments)
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         return names_in(*self.arguments)
 
-    def formula(self, template: str, x: Expression | None = None) -> Expression:
+    def formula(self, template: Template, x: Expression | None = None) -> Expression:
         """One of the distribution's formulas, with these arguments put in."""
         meanings = dict(zip(self.distribution.arguments, self.arguments, strict=True))
-        meanings |= {"x": x or Name(_VALUE), "pi": Number(math.pi)}
-        return substitute(parse(template), meanings)
+        return filled(template, **meanings, x=x or Name(VALUE), pi=Number(math.pi))
 
 
 class CompiledLaw:
@@ -87,7 +96,7 @@ class CompiledLaw:
         return self._requirement(values)[0] > 0
 
     def log_density(self, x: Array, values: Values) -> Array:
-        density, *conditions = self._density({**values, _VALUE: x})
+        density, *conditions = self._density({**values, VALUE: x})
         return np.where(np.logical_and(*conditions), density, -np.inf)
 
     @cached_property
@@ -110,6 +119,12 @@ def log_density(family: Distribution, x: Array, arguments: Sequence[Array]) -> A
     return _compiled(family).log_density(x, dict(zip(family.arguments, arguments, strict=True)))
 
 
+def expected_rows(family: Distribution, arguments: Sequence[Array]) -> Array:
+    """The mean number of rows where that is random, and otherwise 0."""
+    values = dict(zip(family.arguments, arguments, strict=True))
+    return Program([filled(family.expected_rows or "0")], Data())(values)[0]
+
+
 def allows(family: Distribution, arguments: Sequence[float]) -> bool:
     values: Any = dict(zip(family.arguments, np.array(arguments), strict=True))
     return bool(np.isfinite(arguments).all() and _compiled(family).is_defined(values))
@@ -119,7 +134,7 @@ def density_slopes(
     family: Distribution, x: Array, arguments: Sequence[Array], wanted: Iterable[str]
 ) -> Tangent:
     """The derivatives of the log density by the arguments with these names."""
-    values = dict(zip(family.arguments, arguments, strict=True)) | {_VALUE: x}
+    values = dict(zip(family.arguments, arguments, strict=True)) | {VALUE: x}
     return _density(family).with_derivatives(values, set(wanted))[1][0]
 
 
@@ -152,14 +167,66 @@ def as_normal(law: Call, data: Data) -> tuple[Call, str | None]:
     )
 
 
+def holds_law(node: Expression) -> bool:
+    return any(part.function in LAW_NAMES for part in calls_in(node))
+
+
+def _wrapped(node: Call) -> Law:
+    """A distribution that is built from others. Its arguments are all of theirs, and its own."""
+    form = WRAPPERS[node.function]
+    inner, *limits = node.positional or (None,)
+    if inner is None or len(limits) != form.count("low") * 2:
+        raise StudyError(f"{node.function}() has the wrong number of arguments. Write {form}.")
+    if node.function == "truncated":
+        law = _inner(inner, node)
+        return Law(truncated(law.distribution), (*law.arguments, *limits))
+    if node.function == "censored":
+        law = _inner(inner, node)
+        own = [*(node.keyword(key)[:1] or (ZERO,) for key in ("recorded", "left", "right"))]
+        return Law(censored(law.distribution), (*law.arguments, *(part for (part,) in own)))
+    parts = [(weight, _inner(part, node)) for weight, part in _components(inner, form)]
+    families = tuple(law.distribution for _, law in parts)
+    if len({family.is_discrete for family in families}) > 1:
+        raise StudyError(
+            f"{node.function}() adds a discrete distribution to a continuous one: one gives "
+            "probabilities and the other densities. Make all its components of one kind."
+        )
+    arguments = (own for weight, law in parts for own in (weight, *law.arguments, *limits))
+    return Law((events if limits else mixture)(families), tuple(arguments))
+
+
+def _inner(node: Expression, outer: Call) -> Law:
+    if isinstance(node, Call) and node.function in ("censored", "events", "multinormal"):
+        raise StudyError(
+            f"{node.function}() describes a whole column, so it cannot stand inside "
+            f"{outer.function}(). Put it straight after the ~."
+        )
+    return Law.from_call(node)
+
+
+def _components(total: Expression, form: str) -> list[tuple[Expression, Expression]]:
+    """A sum of weighted distributions, as each weight and distribution."""
+    found = []
+    for term in summands(total):
+        weight, part = factorise(term, holds_law)
+        if isinstance(part, Call) and part.function == "+":
+            found += [(multiply(weight, own), law) for own, law in _components(part, form)]
+        elif isinstance(part, Call) and part.function in LAW_NAMES:
+            found.append((weight, part))
+        elif term == ZERO:
+            raise StudyError("it has no components. Let the K of repeat start from 1.")
+        else:
+            raise StudyError(f"'{show(term)}' is not a weight times a distribution. Write {form}.")
+    return found
+
+
 def _not_a_distribution(node: Expression) -> str:
     if isinstance(node, Number):
         return f"{show(node)} is a number, not a distribution. Put fixed values under constants."
     if isinstance(node, Call) and node.function == "multinormal":
         return "multinormal describes a whole column. For a parameter, use normal."
     written = node.function if isinstance(node, Call) and node.function.isidentifier() else ""
-    known = [*DISTRIBUTIONS, "multinormal"]
     return (
-        f"'{written or show(node)}' is not a distribution.{suggestion(written, known)} "
-        f"Choose from {listing(known, most=len(known))}."
+        f"'{written or show(node)}' is not a distribution.{suggestion(written, LAW_NAMES)} "
+        f"Choose from {listing(LAW_NAMES, most=len(LAW_NAMES))}."
     )

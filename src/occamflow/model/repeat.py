@@ -1,7 +1,7 @@
 """Writing `repeat(K, term)` out as a sum of copies, each with its own parameters."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from occamflow import limits
 from occamflow.errors import StudyError
@@ -11,11 +11,15 @@ from occamflow.model.expression import (
     Name,
     Number,
     add,
+    call,
     calls_in,
     names_in,
     show,
+    size_of,
+    stem,
     substitute,
     walk,
+    without,
 )
 
 
@@ -32,29 +36,48 @@ def whole_number(node: Expression, role: str, least: int, most: int) -> int:
 
 
 def expand_repeats(
-    formula: Expression, priors: Mapping[str, Expression]
-) -> tuple[Expression, dict[str, Expression]]:
-    """The formula without `repeat`, and the priors with those of the copies added."""
-    priors = dict(priors)
-    while repeat := next((node for node in calls_in(formula) if node.function == "repeat"), None):
-        if len(repeat.positional) != 2:
-            raise StudyError("write repeat(K, term), or repeat(K, term, shared=[w]).")
-        count = whole_number(repeat.positional[0], "the K of repeat", 0, limits.PARAMETERS)
-        term = repeat.positional[1]
-        if _size(formula) + count * _size(term) > limits.FORMULA_NODES:
-            raise StudyError(f"repeat makes a formula of over {limits.FORMULA_NODES:,} parts.")
-        own = _own_parameters(repeat, formula, priors)
-        copies = []
-        for number in range(1, count + 1):
-            renamed = {name: Name(f"{name}[{number}]") for name in own}
-            priors |= {renamed[name].name: substitute(priors[name], renamed) for name in own}
-            copies.append(substitute(term, renamed))
-        formula = _replace(formula, repeat, add(*copies))
-    return formula, priors
+    formulas: Sequence[Expression], priors: Mapping[str, Expression]
+) -> tuple[list[Expression], dict[str, Expression]]:
+    """Each statement's formula without `repeat`, and the priors with those of the copies added.
+
+    A parameter that stands only in repeats has the same copies in every statement.
+    """
+    priors, expanded = dict(priors), []
+    for place, formula in enumerate(formulas):
+        others = [without(own, ["repeat"]) for at, own in enumerate(formulas) if at != place]
+        while repeat := next((own for own in calls_in(formula) if own.function == "repeat"), None):
+            if len(repeat.positional) != 2:
+                raise StudyError("write repeat(K, term), or repeat(K, term, shared=[w]).")
+            count = whole_number(repeat.positional[0], "the K of repeat", 0, limits.PARAMETERS)
+            term = repeat.positional[1]
+            if size_of(formula) + count * size_of(term) > limits.FORMULA_NODES:
+                raise StudyError(f"repeat makes a formula of over {limits.FORMULA_NODES:,} parts.")
+            own = _own_parameters(repeat, call("", formula, *others), priors)
+            copies = []
+            for number in range(1, count + 1):
+                renamed = {name: Name(f"{name}[{number}]") for name in own}
+                priors |= {renamed[name].name: substitute(priors[name], renamed) for name in own}
+                copies.append(substitute(term, renamed))
+            formula = _replace(formula, repeat, add(*copies))
+        expanded.append(formula)
+    return expanded, priors
 
 
-def _size(node: Expression) -> int:
-    return sum(1 for _ in walk(node))
+def copies_of(formula: Expression, parameters: Collection[str]) -> dict[str, Expression]:
+    """A formula of parameters, once for each copy of them, by the mark of that copy: '' or [2]."""
+    names = names_in(formula)
+    marks = dict.fromkeys(own.removeprefix(stem(own)) for own in parameters if stem(own) in names)
+    found = {}
+    for mark in marks:
+        # In nested repeats, an outer parameter bears only the start of the mark.
+        meanings = {
+            stem(own): Name(own)
+            for own in sorted(parameters, key=len)
+            if stem(own) in names and mark.startswith(own.removeprefix(stem(own)))
+        }
+        if len(meanings) == len(names):
+            found[mark] = substitute(formula, meanings)
+    return found
 
 
 def _uses(node: Expression) -> Counter[str]:

@@ -1,27 +1,31 @@
 """What each name and call in a formula refers to."""
 
 import math
-import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from occamflow.errors import StudyError, listing, suggestion
-from occamflow.model.distributions import DISTRIBUTIONS
+from occamflow.model.distributions import WRAPPERS
 from occamflow.model.expression import (
+    INDEX,
     Call,
     Column,
     Expression,
+    Label,
     Matrix,
     Name,
     Number,
+    add,
+    columns_in,
     is_keyword,
     names_in,
     rewrite,
     show,
 )
-from occamflow.model.law import Law
+from occamflow.model.law import LAW_NAMES, Law, holds_law
+from occamflow.model.parser import loose_name, plain_text
 from occamflow.model.program import Data, evaluate
 from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, OPERATORS, SUMMARIES
 
@@ -30,25 +34,54 @@ _OTHER_SPELLINGS = {"ln": "log", "pow": "power", "expit": "logistic", "sigmoid":
 }
 
 
-def loose_name(name: str) -> str:
-    """What is left of a header without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "_", name).strip("_").casefold()
+ROW = "row"  # as an index, the row's own number, unless a column has that name
+_NUMBERS = {"pi": math.pi, "inf": math.inf}
+
+
+def qualified(table: str, column: str) -> str:
+    """The name of a column of a named table. Those of `data`, whose name is empty, stay bare."""
+    return f"{table}.{column}" if table else column
+
+
+def table_of(column: str) -> str:
+    return column.rpartition(".")[0]
 
 
 @dataclass(frozen=True)
 class Scope:
+    """`columns` are those of `table`, to which bare names refer first. `tables` lists them all."""
+
     columns: Collection[str] = ()
     constants: Mapping[str, float] = field(default_factory=dict)
     parameters: Collection[str] = ()
     matrices: Collection[str] = ()
     functions: Collection[str] = ()
+    tables: Mapping[str, Collection[str]] = field(default_factory=dict)
+    table: str = ""
 
-    def check_clashes(self) -> None:
+    def at(self, table: str | None) -> "Scope":
+        """As seen from one table, or from none in particular."""
+        return replace(
+            self, columns=() if table is None else self.tables.get(table, ()), table=table or ""
+        )
+
+    def with_column(self, table: str, name: str) -> "Scope":
+        tables = {**self.tables, table: [*self.tables[table], name]}
+        return replace(self, tables=tables).at(self.table)
+
+    @property
+    def known_columns(self) -> list[str]:
+        """As they can be written here."""
+        others = (item for item in self.tables.items() if item[1] is not self.columns)
+        return [*self.columns, *(qualified(table, name) for table, own in others for name in own)]
+
+    def check_clashes(self, definitions: Collection[str] = ()) -> None:
         kinds = {
-            "a column": self.columns,
+            "a column": [*self.columns, *(name for own in self.tables.values() for name in own)],
             "a constant": self.constants,
             "a matrix": self.matrices,
             "a parameter with a prior": self.parameters,
+            "a name under 'define'": definitions,
         }
         seen: dict[str, str] = {}
         for kind, names in kinds.items():
@@ -58,29 +91,67 @@ class Scope:
 
     def resolve(self, formula: Expression) -> Expression:
         """The formula with its calls checked and its names replaced by what they mean."""
-        return rewrite(formula, self._resolve)
+        if isinstance(formula, Name):
+            return self._meaning(formula.name)
+        if not isinstance(formula, Call):
+            return formula
+        if formula.function == INDEX:
+            return self._indexed(formula)
+        resolved = Call(formula.function, tuple(map(self.resolve, formula.arguments)))
+        self._check_call(resolved)
+        return add(*resolved.arguments) if resolved.function == "+" else resolved
 
     def resolve_law(self, law: Expression) -> Call:
         """The same for a distribution, whose own name is no function."""
-        if not isinstance(law, Call) or law.function not in ("normal", "multinormal"):
+        if not isinstance(law, Call) or law.function not in ("normal", "multinormal", *WRAPPERS):
             Law.from_call(law)
         assert isinstance(law, Call)
-        return Call(law.function, tuple(map(self.resolve, law.arguments)))
+        resolve = self._resolve_parts if law.function in WRAPPERS else self.resolve
+        return Call(law.function, tuple(map(resolve, law.arguments)))
 
     def column(self, name: str) -> str | None:
-        if name in self.columns:
-            return name
-        matches = [column for column in self.columns if loose_name(column) == loose_name(name)]
+        """The full name of the column that this may mean: in its table, in ours, or in any one."""
+        table, _, bare = name.rpartition(".")
+        if table:
+            if table not in self.tables:
+                named = [own for own in self.tables if own]
+                cure = f"The tables are {listing(named)}." if named else "Name it under 'tables'."
+                raise StudyError(f"there is no table '{table}'.{suggestion(table, named)} {cure}")
+            matches = _matches(bare, table, self.tables[table])
+        else:
+            matches = _matches(name, self.table, self.columns) or [
+                match for item in self.tables.items() for match in _matches(name, *item)
+            ]
         if len(matches) > 1:
             raise StudyError(f"'{name}' could be any of the columns {listing(matches)}. Name one.")
         return matches[0] if matches else None
 
-    def _resolve(self, node: Expression) -> Expression:
-        if isinstance(node, Name):
-            return self._meaning(node.name)
-        if isinstance(node, Call):
-            self._check_call(node)
-        return node
+    def _resolve_parts(self, node: Expression) -> Expression:
+        """Of an argument that may be a distribution, or a weighted sum of some."""
+        if not (isinstance(node, Call) and holds_law(node)):
+            return self.resolve(node)
+        if node.function in LAW_NAMES:
+            return self.resolve_law(node)
+        if node.function not in ("+", "*", "/", "repeat"):
+            return self.resolve(node)
+        return Call(node.function, tuple(map(self._resolve_parts, node.arguments)))
+
+    def _indexed(self, node: Call) -> Call:
+        parameter, *written = node.arguments
+        index = [
+            Column(qualified(self.table, ROW))
+            if part == Name(ROW) and ROW not in self.columns
+            else self.resolve(part)
+            for part in written
+        ]
+        if not isinstance(self.resolve(parameter), Name):
+            raise StudyError(f"in {show(node)}, only a parameter can have an index.")
+        if not index or names_in(*index) or not all(map(columns_in, index)):
+            raise StudyError(
+                f"in {show(node)}, the index must be a column, as in {show(parameter)}[subject], "
+                f"or {ROW}."
+            )
+        return Call(INDEX, (parameter, *index))
 
     def _meaning(self, name: str) -> Expression:
         if name in self.constants:
@@ -89,14 +160,16 @@ class Scope:
             return Name(name)
         if name in self.matrices:
             return Matrix(name)
-        if name == "pi":
-            if name in self.columns:
-                raise StudyError("'pi' is both a column and a number. Rename it under 'columns'.")
-            return Number(math.pi)
-        if column := self.column(name):
+        if name == "pi" and name in self.columns:
+            raise StudyError("'pi' is both a column and a number. Rename it under 'columns'.")
+        if name != "pi" and (column := self.column(name)):
             return Column(column)
-        known = [*self.columns, *self.constants, *self.parameters, *self.matrices]
-        columns = f" The columns are {listing(self.columns)}." if self.columns else ""
+        if name in _NUMBERS:
+            return Number(_NUMBERS[name])
+        known = [*self.known_columns, *self.constants, *self.parameters, *self.matrices]
+        columns = f" The columns are {listing(self.known_columns)}." if self.known_columns else ""
+        if "." in name:
+            raise StudyError(f"'{name}' is not a column.{suggestion(name, known)}{columns}")
         raise StudyError(
             f"'{name}' is not a column or a constant, and has no prior.{suggestion(name, known)} "
             f"If it is a parameter, add '{name}: uniform(low, high)' under 'priors'.{columns}"
@@ -120,7 +193,7 @@ class Scope:
         elif name in FUNCTIONS:
             if count != FUNCTIONS[name][1]:
                 raise StudyError(f"{name}() takes {FUNCTIONS[name][1]} argument(s), not {count}.")
-        elif name in DISTRIBUTIONS or name == "multinormal":
+        elif name in LAW_NAMES:
             raise StudyError(
                 f"{name}() is a distribution, and cannot stand inside a formula. Write a "
                 "parameter there, and give it that prior."
@@ -133,20 +206,37 @@ class Scope:
             )
 
 
-def settle(formula: Expression, data: Data) -> Expression:
-    """A resolved formula with its column summaries and plain arithmetic worked out."""
+def _matches(name: str, table: str, columns: Collection[str]) -> list[str]:
+    loose = (column for column in columns if loose_name(column) == loose_name(name))
+    return [qualified(table, column) for column in ([name] if name in columns else loose)]
+
+
+def settle(formula: Expression, data: Data, *others: Data) -> Expression:
+    """A resolved formula with its summaries, its labels and its plain arithmetic worked out.
+
+    Each summary is taken over the first of the data sets that holds its columns.
+    """
+
+    def holding(node: Call) -> Data:
+        for own in (data, *others):
+            if own.columns.keys() >= set(columns_in(node)):
+                return own
+        raise StudyError(f"the columns of {show(node)} share no rows. Take them from one table.")
 
     def fold(node: Expression) -> Expression:
         if not isinstance(node, Call):
             return node
         name = node.function
+        match sorted(node.arguments, key=lambda part: isinstance(part, Label)):
+            case [Column() as column, Label(text)] if name in ("==", "!="):
+                return Call(name, (column, Number(_code(text, column.name, holding(node)))))
         if name in SUMMARIES and name not in data.functions:
-            if data.rows == 0:
+            if (own := holding(node)).rows == 0:
                 raise StudyError(f"{show(node)} needs at least one row of data.")
             require_plain(node.arguments[0])
-            column = np.broadcast_to(evaluate(node.arguments[0], data), data.rows)
+            values = np.broadcast_to(evaluate(node.arguments[0], own), own.rows)
             with np.errstate(all="ignore"):
-                value = float(SUMMARIES[name](column))
+                value = float(SUMMARIES[name](values))
             if not math.isfinite(value):
                 raise StudyError(f"{show(node)} is not a finite number on these data.")
             return Number(value)
@@ -159,10 +249,30 @@ def settle(formula: Expression, data: Data) -> Expression:
     return rewrite(formula, fold)
 
 
+def _code(text: str, column: str, data: Data) -> float:
+    """The number that stands for this text in the column."""
+    if column not in data.levels:
+        try:
+            return float({"true": 1, "false": 0}.get(text.lower(), text))
+        except ValueError:
+            raise StudyError(f"'{column}' holds numbers, so it never equals \"{text}\".") from None
+    labels = [plain_text(label) for label in data.levels[column].tolist()]
+    if text.strip() not in labels:
+        raise StudyError(
+            f"'{column}' is never \"{text}\".{suggestion(text, labels)} It holds {listing(labels)}."
+        )
+    return float(labels.index(text.strip()))
+
+
 def require_plain(formula: Expression) -> None:
     """Refuse the parts that have a meaning only in certain places of a likelihood."""
 
     def check(node: Expression) -> Expression:
+        if isinstance(node, Label):
+            raise StudyError(
+                f"the text {show(node)} can only be compared with a column, as in "
+                f"state == {show(node)}. Write a name without quotes."
+            )
         if isinstance(node, Matrix):
             raise StudyError(f"the matrix '{node.name}' can only be the C of multinormal(mean, C).")
         if isinstance(node, Call) and node.function in BASIS_TERMS:

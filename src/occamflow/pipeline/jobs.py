@@ -48,7 +48,7 @@ def study_jobs(run: Run) -> list[Job]:
 def about_data(study: Study) -> dict[str, object]:
     """The attributes of data.nc."""
     return solve.attributes(study, ()) | {
-        "observed": study.observed,
+        "observed": "\n".join(study.datasets),
         "simulated": int(study.is_simulated),
         "rows_with_gaps": study.rows_with_gaps,
     }
@@ -71,19 +71,20 @@ def _job(
     digest: str,
     **resources: int,
 ) -> Job:
-    data = run.study.data
-    resources.setdefault("memory_mb", 1000 + data.rows * (len(data.columns) + 40) // 50_000)
+    cells = sum(data.rows * (len(data.columns) + 40) for data in run.study.datasets.values())
+    resources.setdefault("memory_mb", 1000 + cells // 50_000)
     own = {"study": run.name, **wildcards}
     return Job(rule, own, run.layout.folder, outputs, digest, **resources)
 
 
 def _comparison_jobs(run: Run) -> Iterator[Job]:
     study, layout = run.study, run.layout
-    values = values_digest(study, study.data.columns)
+    values = values_digest(study)
     digest = numerical_digest(about_data(study), values, study.labels)
     yield _job(run, "simulate" if study.is_simulated else "read_data", {}, [layout.data], digest)
 
-    paths, places = layout.fits(study.models), (list(run.places.columns), run.places.rows is None)
+    paths = layout.fits(study.models)
+    places = [(list(own.columns), own.rows is None) for own in run.places.values()]
     settings = _model_settings(study)
     for model, name in run.models.items():
         digest = numerical_digest(settings[name], run.scans.get(name), places)
@@ -93,7 +94,8 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
     if study.entropic_prior:
         reference, paths = study.entropic_prior.reference, layout.weights(study.models)
         # The reference may rest on columns that no model uses, and the mixture on all the models.
-        arguments = [own.tobytes() for own in reference.arguments] if reference else []
+        parts = reference.columns.values() if reference else ()
+        arguments = [argument.tobytes() for own in parts for argument in own.arguments]
         shared = (
             hashlib.sha256(b"".join(arguments)).hexdigest() if reference else digest_of(settings)
         )
@@ -110,12 +112,12 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
 
 def _model_settings(study: Study) -> dict[str, str]:
     """For each model, a digest of all that its own results depend on."""
-    values = {name: values_digest(study, [name]) for name in study.data.columns}
+    values = {name: values_digest(study, [name]) for name in study.labels}
     return {
         name: digest_of(
             name,
             solve.attributes(study, [name]),
-            (member.draft.likelihood, member.draft.priors),
+            member.draft.meaning,
             [values[column] for column in member.draft.columns],
         )
         for name, member in study.members.items()

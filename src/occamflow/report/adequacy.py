@@ -15,6 +15,10 @@ _FINDINGS = {
         "its residuals follow a trend along {along}",
         "Add a term or a model that follows it",
     ),
+    "number of events": (
+        "it expects far more events than were seen, or far fewer",
+        "Widen the priors of the expected counts",
+    ),
     "offset": ("its residuals lie to one side", "Add a constant, or widen the priors that hold it"),
     "changing spread": (
         "its residuals change in size along {along}",

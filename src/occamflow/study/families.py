@@ -8,12 +8,19 @@ from dataclasses import dataclass, replace
 
 from occamflow import limits
 from occamflow.errors import StudyError, located, suggestion
-from occamflow.model.distributions import DISTRIBUTIONS
-from occamflow.model.draft import Draft, Text, draft_model
-from occamflow.model.expression import Call, names_in
+from occamflow.model.draft import Draft, draft_model
+from occamflow.model.expression import calls_in, names_in, stem
 from occamflow.model.model import NOISE
-from occamflow.model.parser import parse, parse_likelihood
+from occamflow.model.parser import parse, parse_statement
 from occamflow.model.scope import Scope
+from occamflow.study.comparable import check_same_observations
+from occamflow.study.names import (
+    definitions_of,
+    model_formulas,
+    prior_texts,
+    reference_formulas,
+    statement_texts,
+)
 from occamflow.study.schema import ModelSettings, StudySettings
 
 
@@ -24,15 +31,6 @@ class Member:
     each: Mapping[str, float]
     prior_probability: float
     draft: Draft
-
-
-def names_written(settings: StudySettings) -> set[str]:
-    """The names in the study's formulas that only a column can supply."""
-    names: set[str] = set()
-    for family, model in settings.models.items():
-        priors = settings.priors | model.priors
-        names |= _names_in_model(family, model, settings) - {*priors, *model.each}
-    return names - settings.constants.keys()
 
 
 def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
@@ -48,15 +46,18 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
     members = []
     for (family, model), size in zip(settings.models.items(), sizes, strict=True):
         _check_family(family, model, settings, scope)
-        likelihood = Text(model.likelihood, f"models.{family}.likelihood")
+        texts = statement_texts(family, settings), prior_texts(family, settings)
+        definitions = definitions_of(family, settings)
         for name, each in _expand(family, model):
             own_scope = replace(scope, constants={**scope.constants, **each})
-            draft = draft_model(likelihood, _priors(family, settings), own_scope)
+            draft = draft_model(*texts, definitions, own_scope)
             members.append(Member(name, family, each, model.probability / total / size, draft))
     _check_spellings(settings, scope)
     _check_noise(settings)
-    _check_comparable(members)
+    _check_names(members)
+    check_same_observations({member.family: member.draft for member in members})
     _check_priors_used(settings, members)
+    _check_definitions_used(settings, members)
     return members
 
 
@@ -67,20 +68,8 @@ def _expand(family: str, model: ModelSettings) -> Iterator[tuple[str, dict[str, 
         yield (f"{family}[{label}]" if each else family), each
 
 
-def _priors(family: str, settings: StudySettings) -> dict[str, Text]:
-    shared = {name: Text(text, f"priors.{name}") for name, text in settings.priors.items()}
-    own = settings.models[family].priors.items()
-    return shared | {name: Text(text, f"models.{family}.priors.{name}") for name, text in own}
-
-
-def _names_in_model(family: str, model: ModelSettings, settings: StudySettings) -> set[str]:
-    with located(f"models.{family}.likelihood"):
-        observed, law = parse_likelihood(model.likelihood)
-    names = {observed, *names_in(law)}
-    for prior in _priors(family, settings).values():
-        with located(prior.key):
-            names.update(names_in(parse(prior.formula)))
-    return names
+def _names_in_model(family: str, settings: StudySettings) -> set[str]:
+    return set(names_in(*model_formulas(family, settings)))
 
 
 def _check_family(family: str, model: ModelSettings, settings: StudySettings, scope: Scope) -> None:
@@ -89,7 +78,7 @@ def _check_family(family: str, model: ModelSettings, settings: StudySettings, sc
             if name in scope.constants:
                 raise StudyError(f"'{name}' is also under 'constants'. Remove it there.")
             replace(scope, constants={name: 0}).check_clashes()
-            if name not in (used := _names_in_model(family, model, settings)):
+            if name not in (used := _names_in_model(family, settings)):
                 raise StudyError(f"the model does not use '{name}'.{suggestion(name, used)}")
     if model.method != "auto" and importlib.util.find_spec(model.method) is None:
         raise StudyError(
@@ -103,10 +92,9 @@ def _check_spellings(settings: StudySettings, scope: Scope) -> None:
     parameters = {name for own in settings.models.values() for name in (*own.priors, *own.each)}
     for family, model in settings.models.items():
         known = {*settings.priors, *model.priors, *model.each, *scope.constants, *scope.matrices}
-        names = _names_in_model(family, model, settings) - known - {"pi"}
-        columns = {name: scope.column(name) for name in sorted(names)}
-        for name, column in columns.items():
-            has_twin = sum(other == column for other in columns.values()) > 1
+        known |= {*settings.define, *model.define}
+        names = _names_in_model(family, settings) - known - {"pi"}
+        for name, column, has_twin in _matches(names, scope):
             if column not in (None, name) and (has_twin or name in parameters):
                 raise StudyError(
                     f"models.{family}: '{name}' has no prior. If it is a parameter, add '{name}: "
@@ -114,22 +102,29 @@ def _check_spellings(settings: StudySettings, scope: Scope) -> None:
                 )
 
 
+def _matches(names: set[str], scope: Scope) -> Iterator[tuple[str, str | None, bool]]:
+    """Each bare name with its column in each table, and whether another name has that too."""
+    for table in scope.tables.values():
+        columns = {name: Scope(table).column(name) for name in sorted(names) if "." not in name}
+        for name, column in columns.items():
+            yield name, column, sum(other == column for other in columns.values()) > 1
+
+
 def _check_noise(settings: StudySettings) -> None:
     """normal(mean) calls its noise sigma, which is also the usual name of a peak's width."""
-    laws = {name: parse_likelihood(own.likelihood)[1] for name, own in settings.models.items()}
-    normals = {
-        name: law.arguments
-        for name, law in laws.items()
-        if isinstance(law, Call) and law.function == "normal"
-    }
+    normals = []
+    for name in settings.models:
+        laws = (parse_statement(text.formula).law for text in statement_texts(name, settings))
+        calls = calls_in(*map(definitions_of(name, settings).expanded, laws))
+        normals += [(name, node.arguments) for node in calls if node.function == "normal"]
     widths = [
         name
-        for name, (mean, *noise) in normals.items()
-        if NOISE in names_in(mean) and NOISE not in names_in(*noise)
+        for name, arguments in normals
+        if NOISE in names_in(*arguments[:1]) and NOISE not in names_in(*arguments[1:])
     ]
     # A model with no prior of its own for sigma takes the study's, which may be a width's.
-    sharing = [name for name in normals if NOISE not in settings.models[name].priors]
-    for name in (name for name, arguments in normals.items() if len(arguments) == 1):
+    sharing = [name for name, _ in normals if NOISE not in settings.models[name].priors]
+    for name in (name for name, arguments in normals if len(arguments) == 1):
         if name in widths or (name in sharing and not {*widths}.isdisjoint(sharing)):
             other = name if name in widths else next(own for own in widths if own in sharing)
             raise StudyError(
@@ -139,35 +134,36 @@ def _check_noise(settings: StudySettings) -> None:
             )
 
 
-def _check_comparable(members: Sequence[Member]) -> None:
-    def is_discrete(member: Member) -> bool:
-        family = DISTRIBUTIONS.get(member.draft.likelihood.function)
-        return family is not None and family.is_discrete
-
-    first, names = members[0], set()
+def _check_names(members: Sequence[Member]) -> None:
+    names = set()
     for member in members:
-        with located(f"models.{member.family}"):
-            if member.name in names:
-                raise StudyError(f"two models are named '{member.name}'. Rename one.")
-            names.add(member.name)
-            if member.draft.observed != first.draft.observed:
-                raise StudyError(
-                    f"it describes '{member.draft.observed}', but {first.family} describes "
-                    f"'{first.draft.observed}'. Evidences can be compared only on the same "
-                    "data: put one column left of every ~."
-                )
-            if is_discrete(member) != is_discrete(first):
-                raise StudyError(
-                    f"its {member.draft.likelihood.function} cannot be compared with the "
-                    f"{first.draft.likelihood.function} of {first.family}: one gives "
-                    "probabilities and the other densities. Make all discrete or all continuous."
-                )
+        if member.name in names:
+            raise StudyError(
+                f"models.{member.family}: two models are named '{member.name}'. Rename one."
+            )
+        names.add(member.name)
+
+
+def _check_definitions_used(settings: StudySettings, members: Sequence[Member]) -> None:
+    wheres = [parse(own.where) for own in settings.sources.values() if own.where]
+    shared = definitions_of(None, settings).used_by(*wheres, *reference_formulas(settings))
+    used: dict[str, set[str]] = {family: set() for family in settings.models}
+    for member in members:
+        used[member.family].update(member.draft.definitions)
+    sections = [("define", settings.define, set(shared).union(*used.values()))]
+    sections += [(f"models.{own}.define", settings.models[own].define, used[own]) for own in used]
+    for key, formulas, names in sections:
+        if name := next((name for name in formulas if name not in names), None):
+            raise StudyError(
+                f"{key}.{name}: no model here uses '{name}', or has parameters that alone make it "
+                "up. Check the names in it, or remove it."
+            )
 
 
 def _check_priors_used(settings: StudySettings, members: Sequence[Member]) -> None:
     used: dict[str, set[str]] = {family: set() for family in settings.models}
     for member in members:
-        used[member.family].update(member.draft.priors)
+        used[member.family].update(map(stem, member.draft.priors))
     sections = [("priors", settings.priors, set().union(*used.values()))]
     sections += [
         (f"models.{name}.priors", settings.models[name].priors, used[name]) for name in used

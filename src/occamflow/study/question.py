@@ -45,7 +45,11 @@ class Question:
     def file_names(self) -> list[str]:
         """Of the other files that the study reads, as it writes them."""
         settings = self.settings
-        names = [settings.data.file, *settings.matrices.values(), settings.functions]
+        names = [
+            *(own.file for own in settings.sources.values()),
+            *settings.matrices.values(),
+            settings.functions,
+        ]
         return [name for name in names if name is not None]
 
     @cached_property

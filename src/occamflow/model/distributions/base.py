@@ -8,9 +8,12 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
+from occamflow.model.expression import Call, Expression
 
 # Arguments are arrays or numbers that broadcast together.
 Arguments = Sequence[Any]
+# A formula in `x` and a distribution's arguments, as text or already parsed.
+Template = str | Expression
 
 
 class Distribution(ABC):
@@ -22,12 +25,17 @@ class Distribution(ABC):
 
     name: str
     arguments: tuple[str, ...]
-    log_density: str
-    requires: str  # the arguments for which it is defined
-    centre: str  # the value to draw as the fitted curve
-    domain = "x == x"  # the values that some arguments allow
-    trespass = "0"  # how far x lies outside limits that the arguments set
-    wider: tuple[str, ...] = ()  # the arguments once its width, if it has one, is multiplied by x
+    log_density: Template
+    requires: Template  # the arguments for which it is defined
+    centre: Template  # the value to draw as the fitted curve
+    domain: Template = "x == x"  # the values that some arguments allow
+    trespass: Template = "0"  # how far x lies outside limits that the arguments set
+    has_density: Template = "1"  # false where x is a point with a probability of its own
+    # Where the number of rows is itself a Poisson draw, its mean. It is taken off ln L once.
+    expected_rows: Template | None = None
+    # The arguments once its width, if it has one, is multiplied by x.
+    wider: tuple[Template, ...] = ()
+    open_ends: tuple[str, ...] = ()  # the arguments that may be infinite
     is_discrete = False
     has_heavy_tails = False
     has_chosen_edges = False  # whether a user can move the ends of the support
@@ -41,6 +49,25 @@ class Distribution(ABC):
         """The member of the family that takes this many arguments, where that can vary."""
         return self
 
+    def written(self, arguments: Sequence[Expression]) -> Call:
+        """The call by which a study would name it."""
+        return Call(self.name, tuple(arguments))
+
+    @property
+    def requirements(self) -> list[tuple[Template, str]]:
+        """The parts of `requires`, each with the words that say what is wrong if it fails."""
+        words = str(self.requires)
+        for argument in self.arguments:
+            words = words.replace(f"{argument} == floor({argument})", f"{argument} whole")
+        return [(self.requires, f"{self.name}({', '.join(self.arguments)}) needs {words}")]
+
+    def span(self, x: Array, arguments: Arguments, resolution: float) -> tuple[Array, Array]:
+        """The range of values, open below, that would be recorded as x at this resolution."""
+        if self.is_discrete:
+            return x - 1, x
+        limits = self.support(arguments)
+        return np.clip(x - resolution / 2, *limits), np.clip(x + resolution / 2, *limits)
+
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         """The lowest and highest values. For counts, those of all but a vanishing tail."""
         return -np.inf, np.inf
@@ -52,6 +79,12 @@ class Distribution(ABC):
     @abstractmethod
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         """The probabilities at or below x, and above it."""
+
+    def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
+        """The logarithms of `tails`. Where a closed form allows, they never underflow."""
+        below, above = self.tails(x, arguments)
+        with np.errstate(divide="ignore"):
+            return np.log(below), np.log(above)
 
     @abstractmethod
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:

@@ -47,8 +47,13 @@ class Grid(ABC):
         """The ways in which a line might name the columns, the plainest first."""
 
     @abstractmethod
-    def columns(self, as_text: dict[int, bool], width: int, decimal: str) -> dict[int, Array]:
-        """These columns of the lines that are in; at `width`, the first byte of any cell beyond."""
+    def columns(
+        self, as_text: dict[int, bool], width: int, decimal: str, labels: Collection[int]
+    ) -> dict[int, Array]:
+        """These columns of the lines that are in; at `width`, the first byte of any cell beyond.
+
+        Those in `labels` keep their text as it is, even where it would be a gap among numbers.
+        """
 
     def row(self, line: int) -> Row:
         if line not in self._rows:

@@ -1,0 +1,77 @@
+"""The named formulas under `define`, written out in full."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from occamflow import limits
+from occamflow.errors import StudyError, located
+from occamflow.model.expression import Call, Expression, Name, names_in, substitute
+from occamflow.model.parser import parse
+
+
+@dataclass(frozen=True)
+class Text:
+    """A formula as written, and the key of the study under which it stands."""
+
+    formula: str
+    key: str
+
+
+class Definitions:
+    """They may use each other in any order, but not in a circle."""
+
+    def __init__(self, texts: Mapping[str, Text]) -> None:
+        self.texts = texts
+        self._parsed: dict[str, Expression] = {}
+        for name, text in texts.items():
+            with located(text.key):
+                self._parsed[name] = parse(text.formula)
+        graph = {name: self._named_in(own) for name, own in self._parsed.items()}
+        try:
+            order = list(TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            circle = error.args[1]
+            raise StudyError(
+                f"{texts[circle[0]].key}: it is defined in a circle: {' -> '.join(circle)}."
+            ) from None
+        self._extents: dict[str, tuple[int, int]] = {}
+        for name in order:
+            with located(texts[name].key):
+                self._extents[name] = self._checked_extent(self._parsed[name])
+        self._order = order
+
+    def used_by(self, *formulas: Expression) -> list[str]:
+        """The definitions that these formulas use, directly or through others."""
+        used = self._named_in(*formulas)
+        for name in used:  # grows
+            used += [own for own in self._named_in(self._parsed[name]) if own not in used]
+        return used
+
+    def expanded(self, formula: Expression, kept: tuple[str, ...] = ()) -> Expression:
+        """The formula with each definition but those `kept` put in."""
+        if not (used := set(self.used_by(formula)) - set(kept)):
+            return formula
+        self._checked_extent(formula)
+        meanings: dict[str, Expression] = {}
+        for name in filter(used.__contains__, self._order):
+            meanings[name] = substitute(self._parsed[name], meanings)
+        return substitute(formula, meanings)
+
+    def _named_in(self, *formulas: Expression) -> list[str]:
+        return [name for name in names_in(*formulas) if name in self.texts]
+
+    def _checked_extent(self, formula: Expression) -> tuple[int, int]:
+        """Its parts and its depth once written out, which a few short lines can make vast."""
+        if isinstance(formula, Name):
+            return self._extents.get(formula.name, (1, 0))
+        inner = formula.arguments if isinstance(formula, Call) else ()
+        extents = [self._checked_extent(part) for part in inner]
+        size = 1 + sum(own for own, _ in extents)
+        depth = 1 + max((own for _, own in extents), default=-1)
+        if size > limits.FORMULA_NODES or depth > limits.FORMULA_DEPTH:
+            raise StudyError(
+                f"with its definitions put in, a formula may have at most {limits.FORMULA_NODES:,} "
+                f"parts, and nest {limits.FORMULA_DEPTH} deep."
+            )
+        return size, depth
