@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, take
+from occamflow.evidence.effects.base import Effects
+from occamflow.evidence.effects.best import highest_fit
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise
@@ -29,6 +31,8 @@ class BestFit(NamedTuple):
 
 def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> BestFit:
     """Climbs from the best posterior draws, and from modes that may hold little mass."""
+    if isinstance(posterior.likelihood, Effects):
+        return BestFit(*highest_fit(posterior, integral, random))
     summits = integral.sketch[:0] if integral.summits is None else integral.summits
     both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
     drawn = slice(len(integral.sketch))

@@ -103,7 +103,8 @@ class ModelProblem(Problem):
             for some in slices(len(points), at_once)
         ]
         expansion = Expansion(*map(np.concatenate, zip(*parts, strict=True)))
-        if self.model.rows <= min(_FEW_ROWS, self.dimensions - 1) and not self.rough_axes:
+        has_few_rows = self.model.rows <= min(_FEW_ROWS, self.dimensions - 1)
+        if (has_few_rows or not self.likelihood.has_information) and not self.rough_axes:
             return with_observed_curvature(expansion, self.log_likelihood, points, spacings)
         return expansion
 

@@ -14,6 +14,9 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Random, Values
 from occamflow.evidence.discrete import discrete_grid
+from occamflow.evidence.effects.base import Effects
+from occamflow.evidence.effects.choice import without_effects
+from occamflow.evidence.effects.integration import by_lattice_if_sound, with_checked_estimates
 from occamflow.evidence.groups import Groups
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.change_points import ChangePoints
@@ -46,7 +49,12 @@ def exact_problem(
 
 
 def smallest_exact_problem(model: Model, method: str) -> ModelProblem:
-    """As `exact_problem`, with any chain of change points summed too."""
+    """As `exact_problem`, with any chain of change points summed too, or any effects taken out.
+
+    Effects that have no exact integral are taken out by estimates without bias.
+    """
+    if method == AUTOMATIC and (effects := without_effects(model)):
+        return summed(effects, None)
     if method == AUTOMATIC and (likelihood := ChangePoints.of(model)):
         return ModelProblem(likelihood, {})
     return exact_problem(model, method)
@@ -85,6 +93,11 @@ def integrate(
         return exact, Integral.at_a_point(value if value > IMPOSSIBLE else -np.inf, 0, EXACT)
     if method in SAMPLERS:
         return exact, by_nested_sampling(exact, method, accuracy, random)
+    if isinstance(exact.likelihood, Effects):
+        if exact.is_noisy:
+            return with_checked_estimates(exact, accuracy, random, hints)
+        if hints is None and (integral := by_lattice_if_sound(exact, accuracy, random)):
+            return exact, integral
     if hints is None and (integral := by_quadrature(exact, accuracy)):
         # What is left after a fixed basis is its noise and its range: Gull's own exact integral.
         is_gull = bool(exact.model.with_blocks) and exact.row_dimensions == 0
@@ -98,7 +111,8 @@ def integrate(
         return problem, by_sampling(problem, accuracy, random, starts, gives_up=groups is not None)
 
     try:
-        if (likelihood := reduce(exact.model)) and likelihood.is_noisy:
+        is_reducible = not isinstance(exact.likelihood, Effects)
+        if is_reducible and (likelihood := reduce(exact.model)) and likelihood.is_noisy:
             with suppress(TooNoisy):  # as when priors cut hard across many amplitudes
                 return sampled(ModelProblem(likelihood, exact.grid, exact.budget))
         return sampled(exact)

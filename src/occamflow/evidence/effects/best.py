@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, Values, take
+from occamflow.arrays import Array, Random, take
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.problem import ModelProblem
@@ -16,7 +16,7 @@ _COMPLETED = 16  # of the sketch's draws get effects of their own, as that costs
 
 def highest_fit(
     posterior: ModelProblem, integral: Integral, random: Random
-) -> tuple[float, Values, Draws]:
+) -> tuple[float, dict[str, Array], Draws]:
     """ln L at its highest, the parameters there, and the sketch of the posterior."""
     likelihood, model, points = posterior.likelihood, posterior.model, integral.sketch
     assert isinstance(likelihood, Effects)
@@ -33,7 +33,7 @@ def highest_fit(
     used = {name for own in model.observations for name in names_in(*own.formulas)}
     axes = [axis for axis, name in enumerate(posterior.names) if name in used]
 
-    def values_at(scores: Array) -> Values:
+    def values_at(scores: Array) -> dict[str, Array]:
         moved = points[[best]].repeat(scores.shape[1], axis=0)
         moved[:, axes] = scores[..., 0].T
         return posterior.values(moved, take(summed, np.zeros(len(moved), dtype=int)))

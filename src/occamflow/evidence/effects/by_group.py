@@ -189,7 +189,9 @@ class ByGroup(Effects):
         scores = [np.take_along_axis(cases.by_point(own), chosen, 0)[0] for own in nodes.scores]
         values = groups.values(scores, values)
         drawn = self._rest.complete(values, random)
-        return Draws(drawn.values, drawn.log_likelihood + groups.log_likelihoods(values).sum(1))
+        return Draws(
+            values | drawn.values, drawn.log_likelihood + groups.log_likelihoods(values).sum(1)
+        )
 
 
 def _summed(reference: _Reference, shares: Array) -> float:

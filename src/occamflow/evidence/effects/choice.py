@@ -8,8 +8,8 @@ from occamflow.evidence.effects.by_group import ByGroup
 from occamflow.evidence.effects.groups import Groups
 from occamflow.evidence.effects.joint import Joint
 from occamflow.evidence.effects.laplace import Laplace
-from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.effects.mixed import Mixed, linear_effects
+from occamflow.evidence.effects.sums import GroupSums
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
@@ -75,8 +75,7 @@ def _by_group(model: Model, names: Sequence[str]) -> ByGroup | None:
         places = {column for name, column in indexings if name in map(Name, names)}
         match list(places):
             case [Column(column)] if _is_pointwise(own):
-                rows = Membership(own.data.columns[column], prior.size(names[0]))
-                parts.append(Pointwise(model, own, rows))
+                parts.append(GroupSums(model, own, column, prior.size(names[0])))
             case _:
                 return None
     groups = Groups(prior, names, parts, model.rows)

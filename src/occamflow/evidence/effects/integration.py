@@ -26,10 +26,10 @@ _MOST_VARIANCE = 0.25  # of an estimate of ln L, however many points will averag
 
 def by_lattice_if_sound(problem: ModelProblem, accuracy: float, random: Random) -> Integral | None:
     """For an exact likelihood."""
-    peaks, is_whole = (
-        _searched(problem, random) if problem.dimensions <= _MOST_DIMENSIONS else (None, False)
-    )
-    integral = by_lattice(problem, peaks, accuracy, random) if peaks and is_whole else None
+    if not 1 < problem.dimensions <= _MOST_DIMENSIONS:
+        return None
+    peaks, is_whole = _searched(problem, random)
+    integral = by_lattice(problem, peaks, accuracy, random) if is_whole else None
     return integral if integral and integral.diagnostics.is_reliable else None
 
 

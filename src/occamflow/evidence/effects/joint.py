@@ -1,20 +1,22 @@
 """The joint mode of many effects, by Newton's method on their sparse Fisher information."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from occamflow.arrays import Array, Values
 from occamflow.evidence.effects.elimination import Factor
-from occamflow.evidence.effects.layout import Layout, Membership, Slot
+from occamflow.evidence.effects.layout import Layout, Slot
 from occamflow.evidence.effects.slots import in_scores
+from occamflow.evidence.effects.sums import GroupSums
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
+_ROW = " row"  # no column can have this name
 _ROUNDS = 60
 _SPACING = 1e-5  # in scores, for differences
 _HUGE = 1e50  # a slope whose square is still a number
@@ -34,7 +36,7 @@ class _Statement(NamedTuple):
     observation: Observation
     slots: dict[str, Slot]
     rows: slice  # among those of all the statements
-    by_row: Pointwise
+    by_row: GroupSums
     arguments: Program
 
 
@@ -55,7 +57,9 @@ class Joint:
         self._statements, self._rows = [], 0
         for place, own in enumerate(scored.observations):
             rows = own.data.rows
-            by_row = Pointwise(model, own, Membership(np.arange(rows), rows))
+            by_row = GroupSums(
+                model, replace(own, data=own.data.with_columns({_ROW: np.arange(rows)})), _ROW, rows
+            )
             span = slice(self._rows, self._rows + rows)
             arguments = Program(own.law.arguments, own.data)
             self._statements.append(

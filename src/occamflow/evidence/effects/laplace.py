@@ -12,8 +12,6 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
 from occamflow.evidence.effects.base import FAINT, Demands, Effects
-from occamflow.evidence.effects.by_group import ByGroup
-from occamflow.evidence.effects.elimination import Factor
 from occamflow.evidence.effects.joint import Joint
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points, in_blocks
 

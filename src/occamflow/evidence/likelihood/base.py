@@ -22,6 +22,14 @@ class Draws(NamedTuple):
     values: dict[str, Array]  # every parameter, and the coefficients of each basis
     log_likelihood: Array
 
+    @classmethod
+    def joined(cls, parts: Sequence["Draws"]) -> "Draws":
+        values, logs = zip(*parts, strict=True)
+        return cls(
+            {name: np.concatenate([own[name] for own in values]) for name in values[0]},
+            np.concatenate(logs),
+        )
+
 
 class Likelihood(ABC):
     """A function of the parameters that are not `integrated`."""
@@ -32,6 +40,7 @@ class Likelihood(ABC):
     is_of_the_data = True  # whether the observed column enters it
     is_plain = True  # whether nothing else does, such as an entropy
     has_derivatives = False  # whether `expansion` is there
+    has_information = True  # whether `fisher_steps` tells its curvature
     row_parameters: Collection[str]  # those whose change means going through the rows again
     cost: float  # of one point, very roughly in nanoseconds
     completion_cost: float  # the same, for a change of the other parameters alone

@@ -161,11 +161,7 @@ class Gaussian(Likelihood):
             self._complete(count, some, random)
             for count, some in in_blocks(values, max(self._points_per_block // 4, 64))
         ]
-        all_values, log_likelihood = zip(*parts, strict=True)
-        return Draws(
-            {name: np.concatenate([some[name] for some in all_values]) for name in all_values[0]},
-            np.concatenate(log_likelihood),
-        )
+        return Draws.joined(parts)
 
     @cached_property
     def _pointwise(self) -> Likelihood:

@@ -1,6 +1,7 @@
 """Any statement whose rows are independent, summed row by row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program, evaluate
 
+# From a term at each row, its sums: the last axis has one, or else one for each group of rows.
+Total = Callable[[Array], Array]
+
 
 def pointwise(model: Model) -> Likelihood:
     """The whole likelihood with nothing integrated, for a model without basis terms."""
@@ -38,8 +42,14 @@ class Pointwise(Likelihood):
         density = law.formula(family.log_density, observation.value)
         self.row_parameters = model.prior.with_ancestors([*law.parameters, *names_in(density)])
         requires = law.formula(family.requires)
-        self._cases = [_RowSum(formula, requires, own) for formula, own in _by_case(density, data)]
-        self._constant = observation.log_jacobian + sum(case.constant for case in self._cases)
+        self._cases = [
+            _RowSum(formula, requires, own, self._total_of(own))
+            for formula, own in _by_case(density, data)
+        ]
+        self._total = self._total_of(data)
+        self._constant = np.zeros_like(self._total(np.ones(data.rows)))
+        self._constant += sum(case.constant for case in self._cases)
+        self._constant[0] += observation.log_jacobian
         trespass = law.formula(family.trespass, observation.value)
         self._trespass = None if trespass == ZERO or not data.rows else Program([trespass], data)
         self._expected_rows = None
@@ -60,7 +70,7 @@ class Pointwise(Likelihood):
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         blocks = in_blocks(values, BLOCK // max(self._rows, 1))
-        return np.concatenate([self._evaluate(count, some) for count, some in blocks])
+        return np.concatenate([self._evaluate(count, some) for count, some in blocks])[:, 0]
 
     def prepare(self, values: Values) -> Completion:
         logs = self(values)
@@ -102,16 +112,19 @@ class Pointwise(Likelihood):
     def complete(self, values: Values, random: Random) -> Draws:
         return Draws(dict(values), self(values))
 
+    def _total_of(self, data: Data) -> Total:
+        return partial(_over_rows, ones=np.ones(data.rows))
+
     def _evaluate(self, count: int, values: Values) -> Array:
-        total = np.full((count, 1), self._constant)
+        total = np.full((count, len(self._constant)), self._constant)
         for case in self._cases:
             total += case(values)
         if self._expected_rows:
             total -= self._expected_rows(values)[0]
         if self._trespass:
-            distance = _over_rows(self._trespass(values)[0], np.ones(self._rows))
+            distance = self._total(self._trespass(values)[0])
             total = np.where(distance > 0, -WALL * distance, total)
-        return np.where(total < np.inf, total, -np.inf)[:, 0]
+        return np.where(total < np.inf, total, -np.inf)
 
 
 class _RowSum:
@@ -120,11 +133,11 @@ class _RowSum:
     Each term is summed before its common factor is applied, and those in the data alone only once.
     """
 
-    def __init__(self, density: Expression, requires: Expression, data: Data) -> None:
-        self._ones = np.ones(data.rows)
+    def __init__(self, density: Expression, requires: Expression, data: Data, total: Total) -> None:
+        self._total = total
         terms = summands(density)
         fixed = Program([term for term in terms if not names_in(term)], data)({})
-        self.constant = float(sum(_over_rows(term, self._ones).sum() for term in fixed))
+        self.constant = sum(total(term).ravel() for term in fixed)
         factors: list[Expression] = []
         for term in filter(names_in, terms):
             factors += factorise(term, data.varies_by_row)
@@ -133,9 +146,11 @@ class _RowSum:
 
     def __call__(self, values: Values) -> Array:
         is_defined, *factors = self._program(values)
-        total = np.where(_over_rows(is_defined, self._ones) == len(self._ones), 0.0, np.nan)
+        total = (
+            np.zeros(1) if is_defined.all() else np.where(self._total(1 - is_defined), np.nan, 0)
+        )
         for common, varying in zip(factors[::2], factors[1::2], strict=True):
-            total = total + common * _over_rows(varying, self._ones)
+            total = total + common * self._total(varying)
         return total
 
 

@@ -1,0 +1,28 @@
+"""A statement's ln L, summed over the rows of each group apart."""
+
+import numpy as np
+
+from occamflow.arrays import Array, Values
+from occamflow.evidence.effects.layout import Membership
+from occamflow.evidence.likelihood.base import count_points
+from occamflow.evidence.likelihood.pointwise import Pointwise, Total
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.program import Data
+
+
+class GroupSums(Pointwise):
+    """`column` holds each row's place among `size` groups."""
+
+    def __init__(self, model: Model, observation: Observation, column: str, size: int) -> None:
+        self._column, self.size = column, size
+        super().__init__(model, observation)
+
+    def by_group(self, values: Values) -> Array:
+        """(points, groups)"""
+        return self._evaluate(count_points(values), values)
+
+    def _total_of(self, data: Data) -> Total:
+        rows = Membership(data.columns[self._column], self.size)
+        counts = rows.total(np.ones(data.rows))
+        return lambda term: rows.total(term) if term.shape[-1:] == (data.rows,) else term * counts
