@@ -1,5 +1,7 @@
 """Whether a posterior is log-concave, and so has a single mode."""
 
+from collections.abc import Collection
+
 from occamflow.model.expression import Call, names_in
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
@@ -13,15 +15,16 @@ def is_log_concave(model: Model) -> bool:
         return False
     if not all(prior[name].distribution.is_log_concave for name in prior.names):
         return False
-    return all(map(_is_concave, model.observations))
+    return all(is_concave(own, own.law.parameters) for own in model.observations)
 
 
-def _is_concave(observation: Observation) -> bool:
+def is_concave(observation: Observation, names: Collection[str]) -> bool:
+    """Whether its ln L is concave in these parameters together, whatever the others are."""
     law = observation.law
     free = [
         pair
         for pair in zip(law.distribution.arguments, law.arguments, strict=True)
-        if names_in(pair[1])
+        if not set(names).isdisjoint(names_in(pair[1]))
     ]
     if len(free) != 1:
         return not free
@@ -29,4 +32,4 @@ def _is_concave(observation: Observation) -> bool:
     link = ""
     if isinstance(formula, Call) and (argument, formula.function) in links:
         link, formula = formula.function, formula.arguments[0]
-    return (argument, link) in links and linear_form(formula, law.parameters) is not None
+    return (argument, link) in links and linear_form(formula, names) is not None

@@ -34,7 +34,7 @@ from occamflow.model.transforms import Transform
 # Above this share of the prior, what to do with undefined points would decide the evidence.
 _UNDEFINED_SHARE = 0.01
 _PROBES = 1024
-_PROBED_ELEMENTS = 2**19  # of indexed parameters, in all
+_PROBED_ELEMENTS = 2**15  # of indexed parameters, in all
 _ROWS_PROBED = 32
 _DRAWS_FOR_USER_CODE = 256
 

@@ -10,7 +10,7 @@ from occamflow.inference.integral import Integral
 from occamflow.inference.lattice.peaks import Peaks, climbed
 from occamflow.model.expression import names_in
 
-_SLACK = 1e-4  # of the precision of the prior, which keeps a climb from running along a flat ridge
+_SLACK = 1e-4  # a pull towards the start, which keeps the climb from running along a flat ridge
 _COMPLETED = 16  # of the sketch's draws get effects of their own, as that costs as much as a point
 
 
@@ -33,13 +33,15 @@ def highest_fit(
     used = {name for own in model.observations for name in names_in(*own.formulas)}
     axes = [axis for axis, name in enumerate(posterior.names) if name in used]
 
-    def values_at(scores: Array) -> dict[str, Array]:
-        moved = points[[best]].repeat(scores.shape[1], axis=0)
-        moved[:, axes] = scores[..., 0].T
+    def values_at(steps: Array) -> dict[str, Array]:
+        """`steps` are from the best draw, in posterior sds."""
+        moved = points[[best]].repeat(steps.shape[1], axis=0)
+        moved[:, axes] += steps[..., 0].T * points[:, axes].std(0)
         return posterior.values(moved, take(summed, np.zeros(len(moved), dtype=int)))
 
-    widths = np.diag(points[:, axes].std(0) + 1e-12)[..., None, None, None]
-    start = Peaks(points[best, axes][:, None, None, None], widths, np.zeros((1, 1, 1)))
-    top = climbed(lambda _, scores: profile(values_at(scores))[:, None], start, 0.05, 0.1, _SLACK)
-    height = max(top.heights.item(), drawn.log_likelihood.max())
-    return float(height), values_at(top.centres[:, 0]), sketch
+    def integrand(_: Array, steps: Array) -> Array:
+        return profile(values_at(steps))[:, None]
+
+    start = Peaks.round(np.zeros((len(axes), 1, 1, 1)))
+    values = values_at(climbed(integrand, start, 0.2, 0.3, _SLACK, widest=2.0).centres[:, 0])
+    return float(max(profile(values)[0], drawn.log_likelihood.max())), values, sketch

@@ -26,6 +26,9 @@ _MOST_SCANNED = 2**23  # nodes in all the groups of one case, which bounds the m
 _SMALLEST = (4, 4, 13, 32, 64)  # lattices, by the number of continuous effects
 _GROWTHS = (1, 1.5, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128)  # of a lattice, over the smallest
 _MEASURED = 128  # estimates of groups, at least, from which their scatter is found
+_ROUGH = (
+    2.5  # in sds: once Newton's steps are shorter, the last one lands near enough for a lattice
+)
 _APART = 2.0  # in sds, for two peaks to be distinct
 
 
@@ -56,9 +59,13 @@ class _Reference(NamedTuple):
 
 
 class ByGroup(Effects):
-    """`rest` is the likelihood of any statements that hold none of these effects."""
+    """`rest` is the likelihood of any statements that hold none of these effects.
 
-    def __init__(self, groups: Groups, rest: Likelihood) -> None:
+    `is_concave` says that ln L is concave in their scores, so that each group has one peak.
+    """
+
+    def __init__(self, groups: Groups, rest: Likelihood, is_concave: bool) -> None:
+        self._is_concave = is_concave
         self.groups, self._rest, self.model = groups, rest, rest.model
         self.integrated = groups.names
         self.row_parameters = [name for name in groups.prior.names if name not in groups.names]
@@ -114,7 +121,10 @@ class ByGroup(Effects):
         references, peaks = [], []
         for cases in self._cases(values, None):
             peaks.append(self._peaks(cases))
-            found = peaks[-1].joined(self._peaks(cases, _EFFORTS[self._level][1]))
+            if self._is_concave:
+                found = peaks[-1].joined(peaks[-1])  # several get nodes across the prior too
+            else:
+                found = peaks[-1].joined(self._peaks(cases, _EFFORTS[self._level][1]))
             rule = Rule(found, max(self._size, 4 * self._smallest))
             references.append(
                 _Reference(cases, found, rule.nodes(self.groups.integrand(cases), random))
@@ -168,12 +178,14 @@ class ByGroup(Effects):
             starts = self._anchor.of_cases(np.zeros(cases.count, dtype=int))
         else:
             starts = Peaks.round(np.zeros(shape)[:, None])
-        return climbed(integrand, starts, tolerance=1.5)
+        return climbed(integrand, starts, tolerance=_ROUGH)
 
     def _tops(self, cases: Cases, starts: Peaks) -> Peaks:
         """The maxima of the likelihood alone."""
         integrand = self.groups.integrand(cases, weighs_values=False)
-        return climbed(integrand, starts, 0.03 / math.sqrt(self.groups.size), 0.01, FAINT)
+        return climbed(
+            integrand, starts, 0.1 / math.sqrt(self.groups.size), 0.01, FAINT, FAINT**-0.5
+        )
 
     def _nodes(self, cases: Cases, size: int, random: Random | None) -> Nodes:
         return Rule(self._peaks(cases), size).nodes(self.groups.integrand(cases), random)

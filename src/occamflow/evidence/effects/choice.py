@@ -3,12 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from occamflow.evidence.concavity import is_concave
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.effects.by_group import ByGroup
 from occamflow.evidence.effects.groups import Groups
 from occamflow.evidence.effects.joint import Joint
 from occamflow.evidence.effects.laplace import Laplace
 from occamflow.evidence.effects.mixed import Mixed, linear_effects
+from occamflow.evidence.effects.slots import in_scores
 from occamflow.evidence.effects.sums import GroupSums
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
@@ -79,7 +81,12 @@ def _by_group(model: Model, names: Sequence[str]) -> ByGroup | None:
             case _:
                 return None
     groups = Groups(prior, names, parts, model.rows)
-    return ByGroup(groups, _apart_from(model, holding)) if groups.are_independent() else None
+    if not groups.are_independent():
+        return None
+    scored, slots = in_scores(holding, prior, names, is_indexed=False)
+    return ByGroup(
+        groups, _apart_from(model, holding), all(is_concave(own, slots) for own in scored)
+    )
 
 
 def _holding(model: Model, names: Collection[str]) -> list[Observation]:

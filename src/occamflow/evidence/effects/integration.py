@@ -13,6 +13,7 @@ from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.effects.base import Demands, Effects
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
+from occamflow.inference.cells import Cells
 from occamflow.inference.integral import Integral
 from occamflow.inference.lattice.integrator import by_lattice, peaks_of
 from occamflow.inference.lattice.peaks import Peaks
@@ -20,6 +21,7 @@ from occamflow.inference.sampling import TooNoisy, by_sampling
 from occamflow.inference.search import Search
 
 _MOST_DIMENSIONS, _MOST_MODES = 16, 3  # for a lattice
+_FEW_CELLS = 8  # shapes that the terms can take, as a decay's can. A brief search tries them all
 _CHECKED_DRAWS = 3
 _MOST_VARIANCE = 0.25  # of an estimate of ln L, however many points will average it
 
@@ -83,7 +85,10 @@ def _searched(
 ) -> tuple[Peaks, bool]:
     """The best few peaks, and whether they are smooth and all that there are."""
     if hints is None and _is_plain(problem):
-        return peaks_of(problem), problem.dimensions <= _MOST_DIMENSIONS
+        peaks = peaks_of(problem)
+        features = problem.features(peaks.centres[:, 0, 0, 0])
+        if sum(Cells.measure(problem, own, random).count for own in features) <= _FEW_CELLS:
+            return peaks, problem.dimensions <= _MOST_DIMENSIONS
     search = Search(problem, random, settings.MANY_MODES)
     search.run(None if hints is None else problem.points_of(hints))
     if search.modes is None:
@@ -95,9 +100,9 @@ def _searched(
 
 
 def _is_plain(problem: ModelProblem) -> bool:
-    """Whether what is left only scales terms or sets priors, under laws that favour one mode.
+    """Whether what is left is smooth, under laws that favour one mode.
 
-    Then there is no place in which a narrow mode could hide from a brief search.
+    Then a narrow mode could hide from a brief search only in a term that can take many shapes.
     """
     model, likelihood = problem.model, problem.likelihood
     assert isinstance(likelihood, Effects)
@@ -105,7 +110,7 @@ def _is_plain(problem: ModelProblem) -> bool:
         all(own.law.distribution.concave_links for own in model.observations)
         and model.prior.groupings.keys().isdisjoint(problem.parameters)
         and not (likelihood.may_have_modes or problem.grid or problem.rough_axes)
-        and not (problem.periodic_axes or problem.symmetries or problem.has_features)
+        and not (problem.periodic_axes or problem.symmetries)
     )
 
 

@@ -16,20 +16,21 @@ from occamflow.inference.diagnosis import pareto_k
 from occamflow.inference.integral import IMPORTANCE_SAMPLING, SKETCH, Diagnostics, Integral
 from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes, climbed, scanned
 from occamflow.inference.lattice.rule import Nodes, Rule
-from occamflow.inference.problem import PRIOR_LANDMARKS, Problem
+from occamflow.inference.problem import Problem
 from occamflow.inference.weights import relative_error
 
 _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
 _HEAVIEST = 0.25  # weight of a node in one lattice. Mass that needs more counts as unseen
-_NEARBY = np.array([-12.0, -6, -3, -1.5, 0, 1.5, 3, 6, 12])  # along a line, in sds from the peak
+_LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
+_NEARBY = np.array([-10.0, -5, -2.5, 0, 2.5, 5, 10])  # along a line, in sds from the peak
 
 
 def peaks_of(problem: Problem, hints: Array | None = None) -> Peaks:
     """The distinct peaks reached from the hints, or else from a scan of the prior. Best first."""
     integrand, size = _integrand(problem), problem.dimensions
     if hints is None:
-        starts = scanned(integrand, (size, 1, 1), 8 << min(size, 5), 2)
+        starts = scanned(integrand, (size, 1, 1), 8 << min(size, 4), 2)
     else:
         starts = Peaks.round(hints.T[..., None, None], 0.01)
     found = climbed(integrand, starts, tolerance=1.0)
@@ -110,7 +111,8 @@ def _lines(problem: Problem, peaks: Peaks) -> Nodes:
     size = problem.dimensions
     centre, root = peaks.centres[:, 0, 0, 0], peaks.roots[:, :, 0, 0, 0]
     sds = 1 / np.linalg.norm(np.linalg.inv(root), axis=0)
-    marks = PRIOR_LANDMARKS[:, None].repeat(size, axis=1)
+    fractions = np.linspace(0, 1, _LINE_NODES << problem.has_features)[:, None].repeat(size, axis=1)
+    marks = problem.between_landmarks(fractions, range(size))
     along = np.sort(np.vstack([marks, -centre, centre + _NEARBY[:, None] * sds]), axis=0)
     scores = np.where(np.eye(size, dtype=bool)[:, None], along, centre[:, None, None])
     logs = at_nodes(_integrand(problem), np.zeros(1, dtype=int), scores[..., None])[..., 0]

@@ -19,8 +19,7 @@ Integrand = Callable[[Array, Array], Array]
 
 _ROUNDS = 40
 _MOST_NARROWING, _MOST_WIDENING = 100.0, 4.0  # of a peak in one round
-_WIDEST = 1.5  # in the prior's sds
-_SCAN_WIDTH = 1.4  # likewise, so that a scan also meets a group that lies far out
+_SCAN_WIDTH = 1.4  # in the prior's sds, so that a scan also meets a group that lies far out
 
 
 class Peaks(NamedTuple):
@@ -80,6 +79,7 @@ def climbed(
     tolerance: float,
     spacing: float = 1.0,
     prior_weight: float = 1.0,
+    widest: float = 1.5,
 ) -> Peaks:
     """The peaks that Newton's method reaches, once its steps are under `tolerance` sds.
 
@@ -90,66 +90,80 @@ def climbed(
     size, count, cases, groups = starts.centres.shape
     if not size:
         return starts._replace(heights=integrand(np.arange(cases), starts.centres[:, 0])[None])
-    centres = starts.centres.reshape(size, -1, groups).copy()
-    roots = starts.roots.reshape(size, size, -1, groups).copy()
-    summits, heights = centres.copy(), np.full(centres.shape[1:], -np.inf)
-    swings, trends = np.zeros((2, *heights.shape))
-    stencil = spacing * _stencil(size)
-    active = np.arange(count * cases)
-    for _ in range(_ROUNDS):
-        here, root, summit = centres[:, active], roots[:, :, active], summits[:, active]
-        nodes = here[:, None] + np.einsum("ijcg,js->iscg", root, stencil)
-        logs = at_nodes(integrand, active % cases, nodes)
-        logs -= 0.5 * prior_weight * np.einsum("i...,i...->...", nodes, nodes)
-        # The middle of a wide parabola lies a little below the top of a skewed peak.
-        is_kept = logs[0] >= heights[active] - 0.5 * spacing**2
+    found = Peaks(*(np.empty((*part.shape[:-3], count * cases, groups)) for part in starts))
+    here, root, _ = (part.reshape(own.shape) for part, own in zip(starts, found, strict=True))
+    summit, height = here, np.full(here.shape[1:], -np.inf)
+    swings, trend = np.zeros((2, *height.shape))
+    stencil, active = spacing * _stencil(size)[..., None, None], np.arange(count * cases)
+    reshaping = tolerance / (3 * spacing**2)  # a change of ln sd that the next parabola would feel
+    for number in range(1, _ROUNDS + 1):
+        nodes = here[:, None] + times(root[:, :, None], stencil)
+        logs = at_nodes(integrand, active % cases, nodes) - 0.5 * prior_weight * squares(nodes)
         fitted, length = _newton(root, logs, spacing)
-        step = np.einsum("ijcg,jcg->icg", fitted, length)
+        step = times(fitted, length)
         step /= np.maximum(_norm(step) / (2 + _norm(here)), 1)
-        fitted /= np.maximum(_norm(fitted) * np.sqrt(prior_weight) / _WIDEST, 1)
+        fitted /= np.maximum(_norm(fitted) / widest, 1)
         if (is_steep := logs.max(0) - logs[0] > _MOST_NARROWING**2).any():
             # Far down an exponential, Newton's method creeps, and the best node does better.
             stride = np.take_along_axis(nodes, logs.argmax(0)[None, None], 1)[:, 0] - here
             is_steep &= _norm(stride) > _norm(step)
             step, fitted = np.where(is_steep, stride, step), np.where(is_steep, root, fitted)
 
+        # The middle of a wide parabola lies a little below the top of a skewed peak.
+        is_kept = logs[0] >= height - 0.5 * spacing**2
+        growth = _growth(root, fitted)
         # Beside a cliff, a parabola is in turn too wide and too narrow. Each swing damps the next.
-        growth = _growth(root, fitted).sum(0)
-        trend = np.sign(growth) * (is_kept & (spacing**2 * np.abs(growth) > tolerance / 3))
-        turn = -trend * trends[active]
-        swings[active] = np.maximum(swings[active] + np.where(turn > 0, 1, turn / 2), 0)
-        trends[active] = np.where(trend, trend, trends[active])
-        gain = np.minimum(2 ** (1 - swings[active]), 1)
-        step, fitted = gain * step, root + gain * (fitted - root)
-        is_settled = (gain * _norm(length) < tolerance) & ~is_steep
-        is_settled &= spacing**2 * np.abs(_growth(root, fitted)).max(0) < tolerance / 3
+        turn = np.sign(growth.sum(0)) * (is_kept & (np.abs(growth.sum(0)) > reshaping))
+        swings = np.maximum(swings + np.maximum(-turn * trend, -turn * trend / 2), 0)
+        trend = np.where(turn, turn, trend)
+        if swings.max() > 1:
+            gain = np.minimum(2 ** (1 - swings), 1)
+            step, length, fitted = gain * step, gain * length, root + gain * (fitted - root)
+            growth = _growth(root, fitted)
+        is_settled = is_kept & ~is_steep & (_norm(length) < tolerance)
+        is_done = (is_settled & (np.abs(growth).max(0) < reshaping)).all(1)
 
-        summits[:, active] = summit = np.where(is_kept, here, summit)
-        heights[active] = np.where(is_kept, logs[0], heights[active])
-        roots[:, :, active] = np.where(is_kept, fitted, root)
-        if not is_kept.all():
-            # A step that went down is cut, and one that is already short is planned anew.
+        if is_kept.all():
+            summit, root, height = here, fitted, logs[0]
+        else:  # A step that went down is cut, and one that is already short is planned anew.
             cut = (here - summit) / 4
             is_short = _norm(cut) < spacing * _norm(_norm(root))
-            swings[active] += (is_short & ~is_kept) / 4
-            step = np.where(is_kept, step, cut * ~is_short)
-        centres[:, active] = summit + step
-        active = active[~(is_kept & is_settled).all(1)]
-        if not len(active):
-            break
-    centres[:, active] = summits[:, active]
-    shape = (count, cases, groups)
-    return Peaks(
-        centres.reshape(size, *shape), roots.reshape(size, size, *shape), heights.reshape(shape)
-    )
+            swings += (is_short & ~is_kept) / 4
+            step, root = np.where(is_kept, step, cut * ~is_short), np.where(is_kept, fitted, root)
+            summit, height = np.where(is_kept, here, summit), np.where(is_kept, logs[0], height)
+        if number == _ROUNDS:
+            step, is_done = step * is_settled, np.ones_like(is_done)
+        here = summit + step
+        if is_done.any():
+            for whole, own in zip(found, (here, root, height), strict=True):
+                whole[..., active[is_done], :] = own[..., is_done, :]
+            if not len(active := active[~is_done]):
+                break
+            here, root, summit, height, swings, trend = (
+                own[..., ~is_done, :] for own in (here, root, summit, height, swings, trend)
+            )
+    return Peaks(*(part.reshape(own.shape) for part, own in zip(found, starts, strict=True)))
+
+
+def times(roots: Array, vectors: Array) -> Array:
+    """Triangular matrices times vectors, each along the first axes."""
+    product = roots[:, -1] * vectors[-1]
+    for axis in range(len(vectors) - 1):
+        product[: axis + 1] += roots[: axis + 1, axis] * vectors[axis]
+    return product
+
+
+def squares(vectors: Array) -> Array:
+    return sum((own * own for own in vectors[1:]), vectors[0] * vectors[0])
 
 
 def _norm(vectors: Array) -> Array:
-    return np.sqrt(np.einsum("i...,i...->...", vectors, vectors))
+    return np.abs(vectors[0]) if len(vectors) == 1 else np.sqrt(squares(vectors))
 
 
 def _growth(root: Array, fitted: Array) -> Array:
-    return np.log(np.einsum("ii...->i...", fitted) / np.einsum("ii...->i...", root))
+    diagonal = range(len(root))
+    return np.log(fitted[diagonal, diagonal] / root[diagonal, diagonal])
 
 
 def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:

@@ -12,7 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, log_sum_exp
-from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes, unit_lattice
+from occamflow.inference.lattice.peaks import (
+    Integrand,
+    Peaks,
+    at_nodes,
+    squares,
+    times,
+    unit_lattice,
+)
 
 _PRIOR_SHARE = 0.05  # of the mass is expected to lie between several peaks
 _LEAST_SHARE = 1e-3  # of the heaviest peak, since their masses are only rough
@@ -61,11 +68,9 @@ class Rule:
         cube -= np.floor(cube)
         below, above = np.log(cube + 1e-300), np.log(1 - cube)
         steps = self._scale * (below - above)
-        scores = centres[:, None] + roots[:, 0, None] * steps[0]
-        for axis in range(1, dimensions):
-            scores[: axis + 1] += roots[: axis + 1, axis, None] * steps[axis]
+        scores = centres[:, None] + times(roots[:, :, None], steps)
         logs = at_nodes(integrand, np.arange(cases), scores)
-        logs -= 0.5 * np.einsum("i...,i...->...", scores, scores) + dimensions * LOG_ROOT_TWO_PI
+        logs -= 0.5 * squares(scores) + dimensions * LOG_ROOT_TWO_PI
         if count == 1:
             log_weights = logs - (below + above).sum(0) + self._log_cells
         else:
