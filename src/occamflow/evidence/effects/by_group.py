@@ -29,6 +29,7 @@ _MEASURED = 128  # estimates of groups, at least, from which their scatter is fo
 _ROUGH = (
     2.5  # in sds: once Newton's steps are shorter, the last one lands near enough for a lattice
 )
+_LOG_PRIOR_SHARE = -3.0
 _APART = 2.0  # in sds, for two peaks to be distinct
 
 
@@ -122,7 +123,7 @@ class ByGroup(Effects):
         for cases in self._cases(values, None):
             peaks.append(self._peaks(cases))
             if self._is_concave:
-                found = peaks[-1].joined(peaks[-1])  # several get nodes across the prior too
+                found = _with_prior(peaks[-1])
             else:
                 found = peaks[-1].joined(self._peaks(cases, _EFFORTS[self._level][1]))
             rule = Rule(found, max(self._size, 4 * self._smallest))
@@ -178,7 +179,8 @@ class ByGroup(Effects):
             starts = self._anchor.of_cases(np.zeros(cases.count, dtype=int))
         else:
             starts = Peaks.round(np.zeros(shape)[:, None])
-        return climbed(integrand, starts, tolerance=_ROUGH)
+        found = climbed(integrand, starts, tolerance=_ROUGH)
+        return _with_prior(found) if effort.scan else found
 
     def _tops(self, cases: Cases, starts: Peaks) -> Peaks:
         """The maxima of the likelihood alone."""
@@ -206,6 +208,12 @@ class ByGroup(Effects):
         )
 
 
+def _with_prior(peaks: Peaks) -> Peaks:
+    """With the prior as one more, for any mass that lies between them."""
+    prior = Peaks.round(np.zeros_like(peaks.centres[:, :1]))
+    return peaks.joined(prior._replace(heights=peaks.log_masses.max(0)[None] + _LOG_PRIOR_SHARE))
+
+
 def _summed(reference: _Reference, shares: Array) -> float:
     """Shares of the integral of each case and group, as a share of the evidence at all points."""
     logs = reference.cases.by_point(reference.nodes.log_integrals)
@@ -219,9 +227,9 @@ def _share_unseen(references: Sequence[_Reference], peaks: Sequence[Peaks], size
 
 def _share_apart(reference: _Reference) -> float:
     """Roughly, that of the peaks which lie apart from the first."""
-    centres, roots, heights = peaks = reference.peaks
+    centres, roots, _ = peaks = reference.peaks.select(slice(-1))  # the last is the prior
     is_apart = (
         np.abs(centres - centres[:, :1]) > _APART * np.linalg.norm(roots[:, :, :1], axis=1)
     ).any(0)
-    masses = heights + peaks.log_volumes
+    masses = peaks.log_masses
     return _summed(reference, (np.exp(masses - masses.max(0)) * is_apart).max(0))

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import spatial, special
 
 from occamflow.arrays import IMPOSSIBLE, Array
+from occamflow.inference.lattice.korobov import unit_lattice
 
 # From the indices of some cases, and scores (dimensions, those cases, groups), to ln L.
 Integrand = Callable[[Array, Array], Array]
@@ -42,6 +43,13 @@ class Peaks(NamedTuple):
     def log_volumes(self) -> Array:
         return np.log(np.einsum("ii...->i...", self.roots)).sum(0)
 
+    @property
+    def log_masses(self) -> Array:
+        return self.heights + self.log_volumes
+
+    def select(self, index: Array | slice | list[int]) -> "Peaks":
+        return Peaks(*(part[..., index, :, :] for part in self))
+
     def of_cases(self, index: Array | slice) -> "Peaks":
         return Peaks(*(part[..., index, :] for part in self))
 
@@ -62,7 +70,7 @@ def scanned(integrand: Integrand, shape: tuple[int, int, int], size: int, count:
     """
     dimensions, cases, _ = shape
     points, neighbours = _scan(dimensions, size)
-    nodes = np.broadcast_to(points[..., None, None], (dimensions, size, *shape[1:]))
+    nodes = np.broadcast_to(points[..., None, None], (*points.shape, *shape[1:]))
     logs = at_nodes(integrand, np.arange(cases), nodes) - 0.5 * (points**2).sum(0)[:, None, None]
     is_peak = logs > IMPOSSIBLE
     for neighbour in neighbours:
@@ -208,24 +216,8 @@ def _stencil(size: int) -> Array:
 
 @lru_cache(maxsize=16)
 def _scan(dimensions: int, size: int) -> tuple[Array, Array]:
-    """Evenly spread scores (dimensions, size), and the indices of the nearest to each."""
-    cube = (unit_lattice(dimensions, size) + 0.5 / size).T
+    """Evenly spread scores (dimensions, points), and the indices of the nearest to each."""
+    lattice = unit_lattice(dimensions, size)
+    cube = (lattice + 0.5 / lattice.shape[1]).T
     neighbours = spatial.KDTree(cube).query(cube, 3 * dimensions)[1][:, 1:]
     return _SCAN_WIDTH * special.ndtri(cube.T), neighbours.T
-
-
-@lru_cache(maxsize=64)
-def unit_lattice(dimensions: int, size: int) -> Array:
-    """Korobov's lattice in the unit cube, (dimensions, size), with the best of some generators.
-
-    They are judged by the worst error on smooth periodic functions (Sloan and Joe 1994).
-    """
-    factors = np.flatnonzero(np.gcd(np.arange(size // 2 + 1), size) == 1)
-    factors = factors[:: len(factors) // 64 + 1]
-    steps, points, errors = np.arange(size) + 0 * factors[:, None], [], 1.0
-    for _ in range(dimensions):
-        points.append(own := steps / size)
-        errors = errors * (1 + 2 * np.pi**2 / dimensions * (own**2 - own + 1 / 6))
-        steps = steps * factors[:, None] % size
-    # Rounded, so that equally good generators are told apart alike on every processor.
-    return np.array(points)[:, np.mean(errors, axis=1).round(10).argmin()]

@@ -12,16 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, log_sum_exp
+from occamflow.inference.lattice.korobov import unit_lattice
 from occamflow.inference.lattice.peaks import (
     Integrand,
     Peaks,
     at_nodes,
     squares,
     times,
-    unit_lattice,
 )
 
-_PRIOR_SHARE = 0.05  # of the mass is expected to lie between several peaks
 _LEAST_SHARE = 1e-3  # of the heaviest peak, since their masses are only rough
 # The more nodes lie along an axis, the further out they can afford to reach. These are such counts,
 # and the scales in sds that gave the least error on normal and on logistic likelihoods.
@@ -41,19 +40,13 @@ class Nodes(NamedTuple):
 
 
 class Rule:
-    """`size` nodes on each peak. Where there are several, the prior gets as many."""
+    """At least `size` nodes on each peak. Where peaks overlap, they share by their masses."""
 
     def __init__(self, peaks: Peaks, size: int) -> None:
-        self.size = size
-        self.dimensions = len(peaks.centres)
-        self._shares = np.ones((1, 1, 1))
-        if len(peaks.heights) > 1:
-            masses = np.maximum(peaks.heights + peaks.log_volumes, -1e300)
-            shares = np.maximum(np.exp(masses - masses.max(0)), _LEAST_SHARE)
-            self._shares = np.concatenate([shares, _PRIOR_SHARE * shares.sum(0, keepdims=True)])
-            peaks = peaks.joined(Peaks.round(np.zeros_like(peaks.centres[:, :1])))
-        self.peaks = peaks
-        self._scale = float(np.interp(size ** (1 / max(self.dimensions, 1)), *_SCALES))
+        self.peaks, self.dimensions = peaks, len(peaks.centres)
+        self._lattice = unit_lattice(self.dimensions, size)
+        self.size = self._lattice.shape[1]
+        self._scale = float(np.interp(self.size ** (1 / max(self.dimensions, 1)), *_SCALES))
 
     def nodes(self, integrand: Integrand, random: Random | None) -> Nodes:
         """Without `random`, all cases have the same fixed shifts, so that they differ smoothly."""
@@ -64,7 +57,7 @@ class Rule:
             return Nodes(centres, logs, logs)
         shape = dimensions, 1, count, cases if random else 1, groups
         shifts = (random or np.random.default_rng(0)).random(shape)
-        cube = unit_lattice(dimensions, self.size)[..., None, None, None] + shifts
+        cube = self._lattice[..., None, None, None] + shifts
         cube -= np.floor(cube)
         below, above = np.log(cube + 1e-300), np.log(1 - cube)
         steps = self._scale * (below - above)
@@ -74,7 +67,7 @@ class Rule:
         if count == 1:
             log_weights = logs - (below + above).sum(0) + self._log_cells
         else:
-            log_weights = logs + np.log(self._shares) - self._log_density(scores, 1)
+            log_weights = logs + self._log_shares - self._log_density(scores, 1)
         flat = (-1, cases, groups)
         return Nodes(
             scores.reshape(dimensions, *flat), logs.reshape(flat), log_weights.reshape(flat)
@@ -94,17 +87,22 @@ class Rule:
         return np.nansum(np.exp(reference.log_weights - reference.log_integrals) * excess, axis=0)
 
     @cached_property
+    def _log_shares(self) -> Array:
+        masses = np.maximum(self.peaks.log_masses, -1e300)
+        return np.maximum(masses - masses.max(0), np.log(_LEAST_SHARE))
+
+    @cached_property
     def _log_cells(self) -> Array:
         return self.peaks.log_volumes + self.dimensions * np.log(self._scale) - np.log(self.size)
 
     def _log_density(self, scores: Array, power: int) -> Array:
         """Of the nodes of all peaks, each counted by this power of its share."""
         total = np.array(-np.inf)
-        for place, share in enumerate(self._shares):
+        for place, log_share in enumerate(self._log_shares):
             root = self.peaks.roots[:, :, place]
             centre = self.peaks.centres[:, place]
             steps = [scores[axis] - centre[axis] for axis in range(self.dimensions)]
-            logs = power * np.log(share) - self._log_cells[place]
+            logs = power * log_share - self._log_cells[place]
             for axis in reversed(range(self.dimensions)):
                 step = steps[axis] / root[axis, axis]
                 for other in range(axis):
