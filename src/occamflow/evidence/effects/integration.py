@@ -4,7 +4,6 @@ Each point of it costs a pass over all the groups, and its posterior is usually 
 a lattice is tried first, which needs a tenth of the points that the general sampler does.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -40,44 +39,42 @@ def with_checked_estimates(
 ) -> tuple[ModelProblem, Integral]:
     """For an estimated likelihood, which is made more thorough until it passes its checks.
 
-    Those are made at the mode before the integral, and at posterior draws after it.
+    Those are made at posterior draws, and also at the mode before any long sampling.
     """
     variance = min(5 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
+    demands = Demands(variance, bias=accuracy / 2)
     likelihood, peaks = problem.likelihood, None
     assert isinstance(likelihood, Effects)
     while True:
         if peaks is None or likelihood.may_have_modes:
-            problem = ModelProblem(likelihood, problem.grid, problem.budget)
-            peaks, is_whole = _searched(problem, random, hints)
-        mode = peaks.centres[:, :1, 0, 0].T
-        given, demands = _given(problem, mode, random), Demands(variance, accuracy / 3)
-        settled = likelihood.settled_at(given, demands, random)
-        if (likelihood := settled.checked_at(given, demands, random)) is not settled:
-            continue
-        problem = ModelProblem(likelihood, problem.grid, problem.budget)
-        integral = _integral(problem, peaks, is_whole, accuracy, random)
+            peaks, is_whole = _searched(_over(likelihood, problem), random, hints)
+        centres = peaks.centres[:, :, 0, 0].T
+        mode = _given(problem, centres[:1], random)
+        likelihood = settled = likelihood.settled_at(mode, demands, random)
+        problem = _over(settled, problem)
+        integral = by_lattice(problem, peaks, accuracy, random) if is_whole else None
+        if integral is None or not integral.diagnostics.is_reliable:
+            if (likelihood := settled.checked_at(mode, demands, random)) is not settled:
+                continue
+            try:
+                integral = by_sampling(problem, accuracy, random, centres)
+            except TooNoisy:
+                integral = integral or by_lattice(problem, peaks, accuracy, random)
+                integral = _faulted(integral, "the integral over its effects scatters too much")
         if integral.log_value > -np.inf:
-            given = _given(problem, integral.sketch[:_CHECKED_DRAWS], random)
-            likelihood = settled.checked_at(given, demands._replace(bias=accuracy), random)
+            drawn = _given(problem, integral.sketch[:_CHECKED_DRAWS], random)
+            likelihood = settled.checked_at(drawn, demands, random)
         if likelihood is settled:
-            faults = (*likelihood.faults, *integral.diagnostics.faults)
-            return problem, replace(
-                integral, diagnostics=integral.diagnostics._replace(faults=faults)
-            )
+            return problem, _faulted(integral, *settled.faults)
 
 
-def _integral(
-    problem: ModelProblem, peaks: Peaks, is_whole: bool, accuracy: float, random: Random
-) -> Integral:
-    integral = by_lattice(problem, peaks, accuracy, random) if is_whole else None
-    if integral is None or not integral.diagnostics.is_reliable:
-        with suppress(TooNoisy):
-            return by_sampling(problem, accuracy, random, peaks.centres[:, :, 0, 0].T)
-    if integral is None:
-        integral = by_lattice(problem, peaks, accuracy, random)
-        faults = ("the effects could not be integrated precisely",)
-        integral = replace(integral, diagnostics=integral.diagnostics._replace(faults=faults))
-    return integral
+def _over(likelihood: Effects, problem: ModelProblem) -> ModelProblem:
+    return ModelProblem(likelihood, problem.grid, problem.budget)
+
+
+def _faulted(integral: Integral, *faults: str) -> Integral:
+    diagnostics = integral.diagnostics._replace(faults=(*faults, *integral.diagnostics.faults))
+    return replace(integral, diagnostics=diagnostics)
 
 
 def _searched(

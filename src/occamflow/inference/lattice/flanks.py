@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array
+from occamflow.arrays import IMPOSSIBLE, LOG_ROOT_TWO_PI, Array
 from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes, climbed, squares
 from occamflow.inference.lattice.rule import Nodes
 
@@ -40,7 +40,7 @@ class Lines(NamedTuple):
 
 
 def ridges_from(integrand: Integrand, peak: Peaks, least_share: float) -> Peaks:
-    """Gaussians along the ridges that leave a peak, each with at least this share of its mass.
+    """Gaussians along the ridges that leave a peak, as far as they hold this share of its mass.
 
     Each axis is stepped along in both directions, and at each step the others climb to the crest.
     """
@@ -56,7 +56,7 @@ def ridges_from(integrand: Integrand, peak: Peaks, least_share: float) -> Peaks:
     is_open = (drops < _USUAL_DROPS[0]) | (drops > _USUAL_DROPS[1])
 
     places, found = np.tile(centre, (2 * size, 1)), peak.select(slice(0))
-    for _ in range(_MOST_STEPS):
+    for number in range(_MOST_STEPS):
         places, steps, others, across = (own[is_open] for own in (places, steps, others, across))
         if not len(places):
             break
@@ -70,7 +70,9 @@ def ridges_from(integrand: Integrand, peak: Peaks, least_share: float) -> Peaks:
         roots *= np.sign(np.einsum("pii->pi", roots))[:, None]
         new = Peaks(*(np.moveaxis(own, 0, -1)[..., None, None] for own in (places, roots, heights)))
         is_open = (new.log_masses - peak.log_masses[0] > np.log(least_share)).ravel()
-        found, steps = found.joined(new.select(is_open)), _LONGER * steps
+        # The first that is too light still covers the stretch before it.
+        is_kept = is_open | (heights > IMPOSSIBLE) & bool(number)
+        found, steps = found.joined(new.select(is_kept)), _LONGER * steps
     return found
 
 

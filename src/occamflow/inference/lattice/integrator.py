@@ -22,6 +22,7 @@ from occamflow.inference.weights import relative_error
 
 _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
+_LEAST_SHARED = 32  # nodes on each of several peaks, whose shares of the integrand are less smooth
 _SAME_PEAK = 9.0  # squared distance in sds
 _LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
 
@@ -30,10 +31,10 @@ def peaks_of(problem: Problem, hints: Array | None = None) -> Peaks:
     """The distinct peaks reached from the hints, or else from a scan of the prior. Best first."""
     integrand, size = _integrand(problem), problem.dimensions
     if hints is None:
-        starts = scanned(integrand, (size, 1, 1), 8 << min(size, 4), 2)
+        starts = scanned(integrand, (size, 1, 1), (4 << min(size, 4)) << problem.has_features, 2)
     else:
         starts = Peaks.round(hints.T[..., None, None], 0.01)
-    found = climbed(integrand, starts, tolerance=0.5)
+    found = climbed(integrand, starts, tolerance=0.8)
     centres, roots, _ = (part[..., 0, 0] for part in found)
     masses, kept = found.log_masses.ravel(), []
     for place in np.argsort(-masses):
@@ -58,17 +59,24 @@ def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) 
     # Mass counts as unseen if one node there would move the result by half the accuracy.
     size, heaviest = 4 << min(dimensions, 5), _SHIFTS * accuracy / 2
     if not is_lost:
-        ridges = ridges_from(smooth, peaks, accuracy / 2)
+        ridges = ridges_from(smooth, peaks, accuracy / 8)
         if Rule(peaks, size).unseen_shares(as_nodes(peaks, ridges), heaviest) > accuracy / 4:
-            peaks, size = peaks.joined(ridges), size // 2
+            peaks = peaks.joined(ridges)
+    size = max(size, _LEAST_SHARED) if len(peaks.heights) > 1 else size
+    shares = np.cbrt(
+        np.nan_to_num(np.exp(peaks.log_masses - peaks.log_masses.max()), nan=1)
+    ).ravel()
 
-    repeated = peaks.of_cases(np.zeros(_SHIFTS, dtype=int))
+    def rule(size: int, shifts: int = _SHIFTS) -> Rule:
+        sizes = np.maximum(size * shares, 4).astype(int).tolist()
+        return Rule(peaks.of_cases(np.zeros(shifts, dtype=int)), sizes)
+
     rounds, faults = list[Nodes](), tuple[str, ...]()
     while True:
-        rounds.append(Rule(repeated, size).nodes(integrand, random))
+        rounds.append(rule(size).nodes(integrand, random))
         points, logs = _pooled(rounds)
         error = relative_error(log_sum_exp(logs, 0))
-        unseen = Rule(peaks, size).unseen_shares(lines.nodes, heaviest).max()
+        unseen = rule(size, 1).unseen_shares(lines.nodes, heaviest).max()
         if is_lost:
             faults = ("the posterior has more modes than were followed",)
             break
@@ -76,7 +84,7 @@ def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) 
             break
         size *= 2
         if (
-            not size * len(peaks.heights) * max(error / accuracy, 1) <= _MOST_NODES
+            not size * shares.sum() * max(error / accuracy, 1) <= _MOST_NODES
             or not problem.budget.left
         ):
             faults = ("the weights of the draws scatter too much",)
@@ -84,7 +92,7 @@ def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) 
 
     def draw(count: int, random: Random) -> Array:
         while _effective_size(_pooled(rounds)[1]) < count and len(rounds) < count:
-            rounds.append(Rule(repeated, max(size, count // 32)).nodes(integrand, random))
+            rounds.append(rule(max(size, count // 32)).nodes(integrand, random))
         points, logs = _pooled(rounds)
         return points[resample(normalised(logs.ravel()), count, random)]
 

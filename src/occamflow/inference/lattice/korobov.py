@@ -20,7 +20,9 @@ def unit_lattice(dimensions: int, least: int) -> Array:
     """
     if dimensions < 2:
         return np.arange(least)[None][:dimensions] / least
-    size = next(n for n in itertools.count(least) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+    size = next(
+        n for n in itertools.count(least) if all(n % k for k in range(2, math.isqrt(n) + 1))
+    )
     factors = np.arange(1, size // 2 + 1)[:: size // (2 * _MOST_TRIED) + 1, None]
     steps = [np.arange(size) + 0 * factors]
     while len(steps) < dimensions:

@@ -6,12 +6,13 @@ poorly the peaks fit it. The heavy tails make the integrand fade smoothly toward
 cube, so that on a smooth one the error falls faster than any power of the number of nodes.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, log_sum_exp
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, log_sum_exp, quick_exp
 from occamflow.inference.lattice.korobov import unit_lattice
 from occamflow.inference.lattice.peaks import (
     Integrand,
@@ -40,13 +41,15 @@ class Nodes(NamedTuple):
 
 
 class Rule:
-    """At least `size` nodes on each peak. Where peaks overlap, they share by their masses."""
+    """At least `size` nodes on each peak, or on each its own number.
 
-    def __init__(self, peaks: Peaks, size: int) -> None:
+    Where peaks overlap, they share the integrand by their masses.
+    """
+
+    def __init__(self, peaks: Peaks, size: int | Sequence[int]) -> None:
         self.peaks, self.dimensions = peaks, len(peaks.centres)
-        self._lattice = unit_lattice(self.dimensions, size)
-        self.size = self._lattice.shape[1]
-        self._scale = float(np.interp(self.size ** (1 / max(self.dimensions, 1)), *_SCALES))
+        sizes = [size] * len(peaks.heights) if isinstance(size, int) else size
+        self._lattices = [unit_lattice(self.dimensions, own) for own in sizes]
 
     def nodes(self, integrand: Integrand, random: Random | None) -> Nodes:
         """Without `random`, all cases have the same fixed shifts, so that they differ smoothly."""
@@ -55,23 +58,21 @@ class Rule:
         if not dimensions:
             logs = integrand(np.arange(cases), centres[:, 0])[None]
             return Nodes(centres, logs, logs)
-        shape = dimensions, 1, count, cases if random else 1, groups
-        shifts = (random or np.random.default_rng(0)).random(shape)
-        cube = self._lattice[..., None, None, None] + shifts
-        cube -= np.floor(cube)
-        below, above = np.log(cube + 1e-300), np.log(1 - cube)
-        steps = self._scale * (below - above)
-        scores = centres[:, None] + times(roots[:, :, None], steps)
+        shape = count, dimensions, 1, cases if random else 1, groups
+        parts = []
+        for place, shift in enumerate((random or np.random.default_rng(0)).random(shape)):
+            cube = self._lattices[place][..., None, None] + shift
+            cube -= np.floor(cube)
+            below, above = np.log(cube + 1e-300), np.log(1 - cube)
+            steps = times(roots[:, :, None, place], self._scales[place] * (below - above))
+            parts.append(centres[:, None, place] + steps)
+        scores = np.concatenate(parts, axis=1)
         logs = at_nodes(integrand, np.arange(cases), scores)
         logs -= 0.5 * squares(scores) + dimensions * LOG_ROOT_TWO_PI
         if count == 1:
-            log_weights = logs - (below + above).sum(0) + self._log_cells
-        else:
-            log_weights = logs + self._log_shares - self._log_density(scores, 1)
-        flat = (-1, cases, groups)
-        return Nodes(
-            scores.reshape(dimensions, *flat), logs.reshape(flat), log_weights.reshape(flat)
-        )
+            return Nodes(scores, logs, logs - (below + above).sum(0) + self._log_cells)
+        shares = self._log_shares.repeat([own.shape[1] for own in self._lattices], axis=0)
+        return Nodes(scores, logs, logs + shares - self._log_density(scores, 1))
 
     def unseen_shares(self, reference: Nodes, heaviest: float = 1.0) -> Array:
         """The share of each integral that rests on rare nodes, each above `heaviest` times it.
@@ -87,27 +88,33 @@ class Rule:
         return np.nansum(np.exp(reference.log_weights - reference.log_integrals) * excess, axis=0)
 
     @cached_property
+    def _scales(self) -> Array:
+        sizes = np.array([own.shape[1] for own in self._lattices])
+        return np.interp(sizes ** (1 / self.dimensions), *_SCALES)
+
+    @cached_property
     def _log_shares(self) -> Array:
         masses = np.maximum(self.peaks.log_masses, -1e300)
         return np.maximum(masses - masses.max(0), np.log(_LEAST_SHARE))
 
     @cached_property
     def _log_cells(self) -> Array:
-        return self.peaks.log_volumes + self.dimensions * np.log(self._scale) - np.log(self.size)
+        """For each peak, the volume that a node stands for, apart from the logistic's slope."""
+        cells = self._scales**self.dimensions / [own.shape[1] for own in self._lattices]
+        return self.peaks.log_volumes + np.log(cells)[:, None, None]
 
     def _log_density(self, scores: Array, power: int) -> Array:
         """Of the nodes of all peaks, each counted by this power of its share."""
-        total = np.array(-np.inf)
-        for place, log_share in enumerate(self._log_shares):
-            root = self.peaks.roots[:, :, place]
-            centre = self.peaks.centres[:, place]
-            steps = [scores[axis] - centre[axis] for axis in range(self.dimensions)]
-            logs = power * log_share - self._log_cells[place]
+        top, total = np.array(-1e300), np.zeros(())
+        for place, scale in enumerate(self._scales):
+            centre, root = self.peaks.centres[:, place], self.peaks.roots[:, :, place]
+            steps = scores - centre[:, None]
+            logs = power * self._log_shares[place] - self._log_cells[place]
             for axis in reversed(range(self.dimensions)):
                 step = steps[axis] / root[axis, axis]
-                for other in range(axis):
-                    steps[other] -= root[other, axis] * step
-                distance = np.abs(step) / self._scale
-                logs = logs - distance - 2 * np.log1p(np.exp(-np.minimum(distance, 40)))
-            total = np.logaddexp(total, logs)
-        return total
+                steps[:axis] -= root[:axis, axis, None] * step
+                distance = np.abs(step) / scale
+                logs = logs - distance - 2 * np.log(1 + np.exp(-np.minimum(distance, 40)))
+            higher = np.maximum(top, logs)
+            top, total = higher, total * quick_exp(top - higher) + quick_exp(logs - higher)
+        return top + np.log(total)

@@ -1,0 +1,401 @@
+"""Indexed parameters, taken out of a model by each reduction, against independent answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+
+import occamflow
+from occamflow.evidence import reductions
+from occamflow.evidence.effects import choice
+from occamflow.evidence.effects.by_group import ByGroup
+from occamflow.evidence.effects.laplace import Laplace
+from occamflow.evidence.effects.mixed import Mixed
+from occamflow.evidence.engine import Task, evidence_of, numerics
+from tests.helpers import ROOT, assert_evidence, log_gaussian, log_mean, midpoints, only, study
+
+HIERARCHIES = ROOT / "benchmarks" / "hierarchies"
+EXPECTED = pd.read_csv(HIERARCHIES / "expected.csv")
+
+
+def model_of(likelihood, data, priors, **settings):
+    return occamflow.load(study(likelihood, data, priors, **settings)).model("m")
+
+
+def evidence(model, seed=0):
+    return evidence_of(Task(model, seed), lambda _: None)
+
+
+def route(model):
+    with numerics():
+        return type(choice.without_effects(model))
+
+
+def assert_right(found, truth):
+    assert found.diagnostics.is_reliable
+    assert abs(found.log_evidence - truth) <= min(0.03, 4 * found.error + 0.004)
+
+
+def listed(**columns):
+    return {name: np.asarray(column).tolist() for name, column in columns.items()}
+
+
+def same(codes):
+    return 1.0 * np.equal.outer(codes, codes)
+
+
+@pytest.mark.parametrize("name", EXPECTED.study.unique())
+def test_the_example_hierarchies_are_right_over_five_seeds(name):
+    truths = EXPECTED[EXPECTED.study == name]
+    for seed in range(5):
+        table = occamflow.compare(HIERARCHIES / f"{name}.yaml", seed=seed)
+        for model, truth in zip(truths.model, truths.log_evidence, strict=True):
+            assert_evidence(table.sel(model=model), truth, slack=0.004)
+
+
+# Normal effects in normal means
+
+RANDOM = np.random.default_rng(1)
+CLASS = RANDOM.permutation(np.arange(48) % 12)
+SCHOOL, ITEM, OTHER = CLASS // 3, RANDOM.integers(5, size=48), RANDOM.integers(5, size=48)
+X, ERROR, SIZE = RANDOM.normal(size=48), RANDOM.uniform(0.5, 1, 48), np.cos(CLASS)
+Y = 1 + X + RANDOM.normal(size=12)[CLASS] + RANDOM.normal(size=5)[ITEM] + RANDOM.normal(size=48)
+PUPILS = listed(c=CLASS, school=SCHOOL, item=ITEM, other=OTHER, x=X, e=ERROR, size=SIZE, y=Y)
+ONES, UNIT, XX = np.ones((48, 48)), np.eye(48), np.outer(X, X)
+MATCHES = np.eye(5)[ITEM] - np.eye(5)[OTHER]
+
+# Each with its priors, and the mean and covariance of y given s.
+LINEAR = {
+    "centred": (
+        "normal(u[c], 0.8)",
+        {"u": "normal(m, s)", "m": "normal(1, 2)"},
+        lambda s: (1, 4 * ONES + s**2 * same(CLASS) + 0.64 * UNIT),
+    ),
+    "not centred": (
+        "normal(m + s * u[c], 0.8)",
+        {"u": "normal(0, 1)", "m": "normal(1, 2)"},
+        lambda s: (1, 4 * ONES + s**2 * same(CLASS) + 0.64 * UNIT),
+    ),
+    "nested, with a covariate of the group": (
+        "normal(u[c] + b * x, e)",
+        {"u": "normal(w[school] + b * size, s)", "w": "normal(1, 2)", "b": "normal(0, 1)"},
+        lambda s: (
+            1,
+            4 * same(SCHOOL)
+            + s**2 * same(CLASS)
+            + np.outer(X + SIZE, X + SIZE)
+            + np.diag(ERROR**2),
+        ),
+    ),
+    "crossed": (
+        "normal(u[c] + v[item] * (1 + x), s)",
+        {"u": "normal(0, 1)", "v": "normal(0, s)"},
+        lambda s: (0, same(CLASS) + s**2 * (same(ITEM) * np.outer(1 + X, 1 + X) + UNIT)),
+    ),
+    "correlated": (
+        "normal(u[c] + v[c] * x, 1)",
+        {"u": "normal(0, s)", "v": "normal(0.5 * u[c], 0.3)"},
+        lambda s: (0, same(CLASS) * (s**2 * np.outer(1 + X / 2, 1 + X / 2) + 0.09 * XX) + UNIT),
+    ),
+    "in two roles": (
+        "normal(v[item] - v[other] + u[c], 1)",
+        {"v": "normal(0, s)", "u": "normal(0, 1)"},
+        lambda s: (0, s**2 * MATCHES @ MATCHES.T + same(CLASS) + UNIT),
+    ),
+    "with shapes and noise that move": (
+        "normal(u[c] * exp(x * s / 9) + v[item] + tanh(s * x), hypot(e, s))",
+        {"u": "normal(0, 1)", "v": "normal(0, 1)"},
+        lambda s: (
+            np.tanh(s * X),
+            same(CLASS) * np.exp(np.add.outer(X, X) * s / 9)
+            + same(ITEM)
+            + np.diag(ERROR**2 + s**2),
+        ),
+    ),
+}
+
+
+def linear_model(name):
+    law, priors, _ = LINEAR[name]
+    return model_of(f"y ~ {law}", PUPILS, priors | {"s": "uniform(0, 3)"})
+
+
+def linear_truth(name):
+    moments = map(LINEAR[name][2], midpoints(0, 3, 300))
+    return log_mean([log_gaussian(Y - mean, covariance) for mean, covariance in moments])
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_linear_effects_give_the_dense_gaussian(name):
+    scales = np.array([0.4, 2.0] + [1e-12] * (name != "crossed"))
+    with numerics():
+        likelihood = choice.without_effects(linear_model(name))
+        logs = likelihood({"s": scales[:, None]})
+    assert isinstance(likelihood, Mixed)
+    moments = map(LINEAR[name][2], scales)
+    assert logs == pytest.approx([log_gaussian(Y - m, c) for m, c in moments], abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("centred", ByGroup),
+        ("correlated", ByGroup),
+        ("crossed", Laplace),
+        ("in two roles", Laplace),
+        ("with shapes and noise that move", Laplace),
+    ],
+)
+def test_the_estimates_agree_where_the_integral_is_exact(name, kind, monkeypatch):
+    monkeypatch.setattr(choice, "linear_effects", lambda _: [])
+    model = linear_model(name)
+    assert route(model) is kind
+    assert_right(evidence(model), linear_truth(name))
+
+
+@pytest.mark.parametrize("is_exact", [True, False])
+@pytest.mark.parametrize("crossed", [0, 1])
+def test_draws_of_the_effects_and_the_best_fit_are_those_of_least_squares(
+    is_exact, crossed, monkeypatch
+):
+    if not is_exact:
+        monkeypatch.setattr(choice, "linear_effects", lambda _: [])
+    mean = "b * x + u[c]" + " + v[item]" * crossed
+    found = evidence(
+        model_of(
+            f"y ~ normal({mean}, 1)", PUPILS, dict.fromkeys("buv"[: 2 + crossed], "normal(0, 1)")
+        )
+    )
+    design = np.column_stack([X, np.eye(12)[CLASS], np.eye(5)[ITEM][:, : 5 * crossed]])
+    covariance = np.linalg.inv(design.T @ design + np.eye(design.shape[1]))
+    values, logs = found.draw(2000)
+    draws = np.hstack([values[name] for name in "buv"[: 2 + crossed]])
+    sds = np.sqrt(np.diag(covariance))
+    assert np.abs((draws.mean(0) - covariance @ design.T @ Y) / sds).max() < 0.1
+    assert np.abs((np.cov(draws.T) - covariance) / np.outer(sds, sds)).max() < 0.12
+    assert logs == pytest.approx(stats.norm.logpdf(Y - draws @ design.T).sum(1))
+    best = stats.norm.logpdf(Y - design @ np.linalg.lstsq(design, Y)[0]).sum()
+    assert found.max_log_likelihood == pytest.approx(best, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        "normal(basis(1, x) + u[g], s)",
+        "normal(basis(x, x**2) + u[g] * e, 1)",
+        "normal(basis(1, x, range=2) + u[g], s * e)",
+        "normal(basis(1, exp(s * x / 3)) + u[g], 1)",
+        "multinormal(u[g] + basis(1, x), s**2 * C)",
+    ],
+)
+def test_effects_beside_basis_terms_agree_with_the_plain_route(law, monkeypatch, tmp_path):
+    np.savetxt(tmp_path / "C.txt", 0.5 ** np.abs(np.subtract.outer(range(48), range(48))))
+    data, priors = PUPILS | listed(g=CLASS % 2), {"u": "normal(0, s)", "s": "uniform(0.3, 3)"}
+    matrices = {"matrices": {"C": str(tmp_path / "C.txt")}} if "C" in law else {}
+    model = model_of(f"y ~ {law}", data, priors, **matrices)
+    assert route(model) is Mixed
+    reduced = evidence(model)
+    monkeypatch.setattr(reductions, "without_effects", lambda _: None)
+    plain = evidence(model)
+    assert abs(reduced.log_evidence - plain.log_evidence) < 0.03
+    assert reduced.max_log_likelihood == pytest.approx(plain.max_log_likelihood, abs=0.02)
+    ours, theirs = (own.draw(2000).values["basis coefficients"] for own in (reduced, plain))
+    assert np.abs((ours.mean(0) - theirs.mean(0)) / theirs.std(0)).max() < 0.15
+
+
+def test_statements_on_different_tables_share_their_effects():
+    tables = {"a": {"values": PUPILS}, "b": {"values": listed(school=range(4), z=[1, 0, 2, -1])}}
+    priors = {"u": "normal(w[school], s)", "w": "normal(0, 1)", "s": "uniform(0, 3)"}
+    likelihood = ["a.y ~ normal(u[c], 1)", "b.z ~ normal(w[school], 0.5)"]
+    table = occamflow.compare(
+        {"tables": tables, "models": {"m": {"likelihood": likelihood, "priors": priors}}}
+    )
+    schools, classes = same(np.r_[SCHOOL, range(4)]), np.pad(same(CLASS), (0, 4))
+    noise, y = np.diag([1] * 48 + [0.25] * 4), np.r_[Y, 1, 0, 2, -1]
+    truth = log_mean(
+        [log_gaussian(y, schools + s**2 * classes + noise) for s in midpoints(0, 3, 300)]
+    )
+    assert_evidence(table.isel(model=0), truth, 0.002)
+
+
+# Group by group
+
+GROUP = np.arange(60) // 4
+SCORES = special.ndtri(midpoints(0, 1, 4000))
+
+
+def by_group(logs):
+    """Sums over each four rows, which are the last axis."""
+    return logs.reshape(*logs.shape[:-1], -1, 4).sum(-1)
+
+
+def test_gamma_effects_on_counts_give_the_negative_binomial():
+    counts = np.random.default_rng(2).negative_binomial(2, 0.3, 40)
+    priors = {"rate": "gamma(2, r)", "r": "loguniform(0.05, 5)"}
+    rates = np.exp(midpoints(np.log(0.05), np.log(5), 500))[:, None]
+    truth = log_mean(stats.nbinom.logpmf(counts, 2, rates / (1 + rates)).sum(1))
+    assert_evidence(only("n ~ poisson(rate[row])", listed(n=counts), priors), truth)
+
+
+def test_groups_without_a_count_under_a_wide_population():
+    counts = np.random.default_rng(3).poisson(np.exp(4 * np.linspace(-2, 1.2, 15))[GROUP])
+    priors = {"u": "normal(0, s)", "s": "uniform(0, 12)"}
+    u, s = midpoints(-70, 8, 8000), midpoints(0, 12, 200)[:, None]
+    likelihoods = np.exp(by_group(stats.poisson.logpmf(counts, np.exp(u)[:, None])))
+    truth = log_mean(np.log(stats.norm.pdf(u, 0, s) @ likelihoods * (u[1] - u[0])).sum(1))
+    assert_evidence(only("n ~ poisson(exp(u[g]))", listed(n=counts, g=GROUP), priors), truth)
+
+
+@pytest.mark.parametrize(
+    ("formula", "curve", "prior", "grid"),
+    [
+        ("u[g]**2 + t", lambda u, t: u**2 + t, "normal(0.5, 1.5)", 0.5 + 1.5 * SCORES),
+        ("sin(u[g] * t)", lambda u, t: np.sin(u * t), "uniform(1, 30)", midpoints(1, 30, 20000)),
+        ("t > u[g]", lambda u, t: 1.0 * (t > u), "uniform(0, 4)", midpoints(0, 4, 20000)),
+    ],
+    ids=["two modes", "many modes", "steps"],
+)
+def test_groups_with_several_modes_count_them_all(formula, curve, prior, grid):
+    random = np.random.default_rng(4)
+    t = random.uniform(0, 4, 60)
+    y = curve(random.choice(grid, 15)[GROUP], t) + 0.15 * random.normal(size=60)
+    squares = by_group((y - curve(grid[:, None], t)) ** 2)
+    logs = [
+        log_mean(-0.5 * squares / s**2, 0).sum() - 60 * np.log(s * np.sqrt(2 * np.pi))
+        for s in midpoints(0.05, 0.5, 60)
+    ]
+    priors = {"u": prior, "s": "uniform(0.05, 0.5)"}
+    assert_evidence(
+        only(f"y ~ normal({formula}, s)", listed(y=y, t=t, g=GROUP), priors), log_mean(logs)
+    )
+
+
+def test_draws_visit_both_modes_of_a_group():
+    data = listed(y=4 + 0.1 * np.cos(np.arange(60)), g=GROUP)
+    draws = evidence(model_of("y ~ normal(u[g]**2, 0.1)", data, {"u": "normal(0.25, 1)"})).draw(
+        1000
+    )
+    assert np.mean(draws.values["u"] > 0) == pytest.approx(special.expit(1), abs=0.015)
+
+
+def test_a_switch_for_each_row_is_a_mixture():
+    y = np.random.default_rng(5).normal(size=50) * np.where(np.arange(50) % 8, 1, 6)
+    priors = {"z": "bernoulli(p)", "p": "uniform(0, 1)", "m": "uniform(-2, 2)"}
+    model = model_of("y ~ normal(m, where(z[row], 6, 1))", listed(y=y), priors)
+    p, m = midpoints(0, 1, 200)[:, None, None], midpoints(-2, 2, 200)[:, None]
+    wild, tame = p * stats.norm.pdf(y, m, 6), (1 - p) * stats.norm.pdf(y, m, 1)
+    logs = np.log(wild + tame).sum(-1)
+    found = evidence(model)
+    assert_right(found, log_mean(logs))
+    expected = np.einsum("pm,pmr->r", special.softmax(logs), wild / (wild + tame))
+    assert found.draw(2000).values["z"].mean(0) == pytest.approx(expected, abs=0.04)
+
+
+def test_an_unknown_count_for_each_site_is_summed():
+    random = np.random.default_rng(6)
+    seen = random.binomial(random.poisson(9, 15)[GROUP], 0.6)
+    priors = {"N": "poisson(mean)", "mean": "uniform(1, 25)"}
+    total = np.arange(150)
+    likelihoods = np.exp(by_group(stats.binom.logpmf(seen, total[:, None], 0.6)))
+    masses = stats.poisson.pmf(total, midpoints(1, 25, 400)[:, None])
+    truth = log_mean(np.log(masses @ likelihoods).sum(1))
+    assert_evidence(only("seen ~ binomial(N[g], 0.6)", listed(seen=seen, g=GROUP), priors), truth)
+
+
+def test_a_switch_and_a_size_for_each_group():
+    y = np.random.default_rng(7).normal(np.where(GROUP % 3, 0, GROUP / 4))
+    priors = {"z": "bernoulli(p)", "p": "uniform(0, 1)", "u": "normal(0, 2)"}
+    off, on = (
+        np.exp([log_gaussian(own, np.eye(4) + v) for own in y.reshape(-1, 4)]) for v in (0, 4)
+    )
+    p = midpoints(0, 1, 400)[:, None]
+    truth = log_mean(np.log(p * on + (1 - p) * off).sum(1))
+    assert_evidence(only("y ~ normal(z[g] * u[g], 1)", listed(y=y, g=GROUP), priors), truth)
+
+
+def test_a_switch_for_each_row_within_groups_that_differ():
+    random = np.random.default_rng(8)
+    y = random.normal(size=15)[GROUP] + random.normal(size=60) * np.where(np.arange(60) % 7, 0.5, 4)
+    priors = {"z": "bernoulli(0.15)", "u": "normal(0, s)", "s": "uniform(0.2, 3)"}
+    u, s = midpoints(-15, 15, 2000), midpoints(0.2, 3, 100)[:, None]
+    rows = 0.15 * stats.norm.pdf(y, u[:, None], 4) + 0.85 * stats.norm.pdf(y, u[:, None], 0.5)
+    integrals = stats.norm.pdf(u, 0, s) @ np.exp(by_group(np.log(rows))) * (u[1] - u[0])
+    row = only("y ~ normal(u[g], where(z[row], 4, 0.5))", listed(y=y, g=GROUP), priors)
+    assert_evidence(row, log_mean(np.log(integrals).sum(1)))
+
+
+@pytest.mark.parametrize(("body", "kind"), [("u", ByGroup), ("np.roll(u, 2, -1)", Laplace)])
+def test_a_function_that_mixes_rows_is_not_taken_group_by_group(body, kind, tmp_path):
+    (tmp_path / "own.py").write_text(f"import numpy as np\ndef seen(u):\n    return {body}\n")
+    y = np.random.default_rng(9).normal(size=60)
+    priors = {"u": "normal(0, 0.3)"}
+    model = model_of(
+        "y ~ normal(seen(u[g]), 1)",
+        listed(y=y, g=GROUP),
+        priors,
+        functions=str(tmp_path / "own.py"),
+    )
+    assert route(model) is kind
+    groups = GROUP if kind is ByGroup else np.roll(GROUP, 2)
+    assert_right(evidence(model), log_gaussian(y, 0.09 * same(groups) + np.eye(60)))
+
+
+def test_the_best_fit_of_a_logistic_model_has_a_free_level_for_each_group():
+    random = np.random.default_rng(10)
+    x = random.normal(size=60)
+    k = random.binomial(6, special.expit(x + random.normal(size=15)[GROUP]))
+    k[:4] = 0  # whose best level is infinite
+
+    def cost(p):
+        return -stats.binom.logpmf(k, 6, special.expit(p[0] * x + p[1:][GROUP])).sum()
+
+    priors = {"a": "normal(0, 2)", "b": "normal(0, 2)", "u": "normal(0, s)", "s": "halfnormal(1)"}
+    row = only("k ~ binomial(6, logistic(a + b * x + u[g]))", listed(k=k, x=x, g=GROUP), priors)
+    assert row.max_log_likelihood == pytest.approx(
+        -optimize.minimize(cost, np.zeros(16)).fun, abs=0.02
+    )
+
+
+# From a Laplace fit
+
+
+def test_crossed_effects_on_counts():
+    """Given the five items the classes are independent, so a grid in each leaves five dimensions."""
+    counts = np.random.default_rng(11).poisson(np.exp(0.7 * np.sin(CLASS) + 0.5 * np.cos(2 * ITEM)))
+    priors = {"u": "normal(0, 0.7)", "v": "normal(0, s)", "s": "uniform(0.2, 1)"}
+    model = model_of(
+        "n ~ poisson(exp(u[c] + v[item]))", listed(n=counts, c=CLASS, item=ITEM), priors
+    )
+    cube = stats.qmc.Sobol(6, rng=0).random(2**16)
+    v = ((0.2 + 0.8 * cube[:, :1]) * special.ndtri(cube[:, 1:]))[:, ITEM]
+    nodes, weights = special.roots_hermitenorm(30)
+    totals, exposures = counts @ np.eye(12)[CLASS], np.exp(v) @ np.eye(12)[CLASS]
+    integrals = sum(
+        w * np.exp(totals * u - exposures * np.exp(u))
+        for u, w in zip(0.7 * nodes, weights / weights.sum(), strict=True)
+    )
+    truth = log_mean(v @ counts + np.log(integrals).sum(1)) - special.gammaln(counts + 1).sum()
+    assert route(model) is Laplace
+    assert_right(evidence(model), truth)
+
+
+def test_nested_effects_on_yes_and_no():
+    random = np.random.default_rng(12)
+    classes = np.arange(240) // 4
+    y = 1 * (
+        random.logistic(size=240)
+        < random.normal(size=20)[classes // 3] + random.normal(size=60)[classes]
+    )
+    priors = {"u": "normal(w[school], 1)", "w": "normal(0, s)", "s": "uniform(0, 3)"}
+    model = model_of(
+        "y ~ bernoulli(logistic(u[c]))", listed(y=y, c=classes, school=classes // 3), priors
+    )
+    nodes, weights = special.roots_hermitenorm(60)
+    weights, yes = weights / weights.sum(), by_group(y)
+    logs = []
+    for s in midpoints(0, 3, 60):
+        p = special.expit(s * nodes[:, None] + nodes)[..., None]
+        of_classes = weights @ (p**yes * (1 - p) ** (4 - yes))
+        logs.append(np.log(weights @ of_classes.reshape(60, 20, 3).prod(2)).sum())
+    assert route(model) is Laplace
+    assert_right(evidence(model), log_mean(logs))
