@@ -242,7 +242,7 @@ def test_groups_without_a_count_under_a_wide_population():
     priors = {"u": "normal(0, s)", "s": "uniform(0, 12)"}
     u, s = midpoints(-70, 8, 8000), midpoints(0, 12, 200)[:, None]
     likelihoods = np.exp(by_group(stats.poisson.logpmf(counts, np.exp(u)[:, None])))
-    truth = log_mean(np.log(stats.norm.pdf(u, 0, s) @ likelihoods * (u[1] - u[0])).sum(1))
+    truth = log_mean(np.log(stats.norm.pdf(u, 0, s) @ likelihoods * (u[1] - u[0]) + 1e-300).sum(1))
     assert_evidence(only("n ~ poisson(exp(u[g]))", listed(n=counts, g=GROUP), priors), truth)
 
 
@@ -324,7 +324,7 @@ def test_a_switch_for_each_row_within_groups_that_differ():
     assert_evidence(row, log_mean(np.log(integrals).sum(1)))
 
 
-@pytest.mark.parametrize(("body", "kind"), [("u", ByGroup), ("np.roll(u, 2, -1)", Laplace)])
+@pytest.mark.parametrize(("body", "kind"), [("u", ByGroup), ("np.roll(u, 2, -1)", type(None))])
 def test_a_function_that_mixes_rows_is_not_taken_group_by_group(body, kind, tmp_path):
     (tmp_path / "own.py").write_text(f"import numpy as np\ndef seen(u):\n    return {body}\n")
     y = np.random.default_rng(9).normal(size=60)

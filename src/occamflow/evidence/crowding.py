@@ -68,11 +68,16 @@ class Crowding:
         share: Expression = call("logistic", add(density, call("negative", Column(_OTHERS))))
         share = call("where", law.formula(law.distribution.domain, observation.value), share, ZERO)
         shapes = _Shapes([Custom((call("where", Column(_IS_SPARE), _SPARE, share),), 1)], data)
-        matched = _Filter(shapes, np.append(signal, 0), np.ones(rows + 1), 1.0 * ~is_spare[None], None)
+        matched = _Filter(
+            shapes, np.append(signal, 0), np.ones(rows + 1), 1.0 * ~is_spare[None], None
+        )
 
         def values_at(points: Array) -> Values:
             scores = self._prior.split(names, points).items()
-            return {**anchor, **{name: self._prior[name].from_score(z, anchor) for name, z in scores}}
+            return {
+                **anchor,
+                **{name: self._prior[name].from_score(z, anchor) for name, z in scores},
+            }
 
         places = np.array([self._names.index(name) for name in names])
         return _feature(matched, places, axes.points_of(anchor)[0, places], values_at, anchor, axes)

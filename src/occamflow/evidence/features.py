@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values, random_stream
+from occamflow.evidence.likelihood.base import count_points
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.evidence.reach import Reach, linked_groups
 from occamflow.evidence.terms import Linked, positions_in, terms_of
@@ -265,9 +266,12 @@ class _Shapes:
 
     def __call__(self, values: Values) -> Array:
         """(functions, points, rows)"""
-        own = np.broadcast_arrays(*(values[name] for name in self._names))
-        arguments = self._program(dict(zip(self._names, own, strict=True)))
-        functions = np.empty((self.size, len(own[0]) if own else 1, self._rows))
+        own = {name: values[name] for name in self._names}
+        count = count_points(own)
+        arguments = self._program(
+            {name: np.broadcast_to(at, (count, at.shape[1])) for name, at in own.items()}
+        )
+        functions = np.empty((self.size, count, self._rows))
         self._block.fill(functions, arguments, self._block.anchors(arguments))
         return functions
 

@@ -16,6 +16,7 @@ import numpy as np
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
 from occamflow.evidence.effects.base import FAINT, Demands, Effects
 from occamflow.evidence.effects.groups import Cases, Groups
+from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points
 from occamflow.inference import settings
 from occamflow.inference.lattice.peaks import Peaks, climbed, scanned
@@ -63,13 +64,16 @@ class ByGroup(Effects):
     """`rest` is the likelihood of any statements that hold none of these effects.
 
     `is_concave` says that ln L is concave in their scores, so that each group has one peak.
+    `finer` sums the effects of any `Subgroups`.
     """
 
-    def __init__(self, groups: Groups, rest: Likelihood, is_concave: bool) -> None:
-        self._is_concave = is_concave
+    def __init__(
+        self, groups: Groups, rest: Likelihood, is_concave: bool, finer: "ByGroup | None" = None
+    ) -> None:
+        self._is_concave, self._finer = is_concave, finer
         self.groups, self._rest, self.model = groups, rest, rest.model
-        self.integrated = groups.names
-        self.row_parameters = [name for name in groups.prior.names if name not in groups.names]
+        self.integrated = (*(finer.integrated if finer else ()), *groups.names)
+        self.row_parameters = [name for name in groups.prior.names if name not in self.integrated]
         self.is_noisy = not groups.is_finite
         self._dimensions = len(groups.continuous)
         self._anchor: Peaks | None = None
@@ -91,18 +95,20 @@ class ByGroup(Effects):
         return Draws.joined([self._drawn(cases, random) for cases in self._cases(values, random)])
 
     def at_best(self, start: Values) -> Callable[[Values], Array]:
-        anchor = self._tops(first := next(self._cases(start, None)), self._peaks(first))
+        first = next(self._cases(start, None))
+        anchor = self._tops(first, self._peaks(first))
+        return lambda values: self.highest(values, anchor).sum(1) + self._rest(values)
 
-        def highest(cases: Cases) -> Array:
-            if cases.combinations == first.combinations:
+    def highest(self, values: Values, anchor: Peaks | None = None) -> Array:
+        """The best ln L, (points, groups). `anchor` holds the maxima at one point nearby."""
+        parts = []
+        for cases in self._cases(values, None):
+            if anchor and anchor.heights.shape[1] == cases.combinations:
                 starts = anchor.of_cases(np.arange(cases.count) // cases.points)
             else:
                 starts = self._peaks(cases)
-            return cases.by_point(self._tops(cases, starts).heights).max(0).sum(1)
-
-        return lambda values: (
-            np.concatenate(list(map(highest, self._cases(values, None)))) + self._rest(values)
-        )
+            parts.append(cases.by_point(self._tops(cases, starts).heights).max(0))
+        return np.concatenate(parts)
 
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "ByGroup":
         settled = copy.copy(self)
@@ -153,7 +159,7 @@ class ByGroup(Effects):
         self._level, self._growth, self._effort = level, growth, _EFFORTS[level][0]
         self._smallest = _SMALLEST[min(self._dimensions, len(_SMALLEST) - 1)]
         self._size = int(self._smallest * _GROWTHS[growth])
-        self.may_have_modes = bool(level or self.groups.discrete)
+        self.may_have_modes = bool(level or self.groups.discrete or self._finer)
         stencils = 3 * self._effort.peaks * (1 + self._dimensions + self._dimensions**2)
         lattices = (self._effort.peaks + bool(level)) * self._size
         self._work = self._scan_size(self._effort) + stencils + lattices if self._dimensions else 1
@@ -184,7 +190,7 @@ class ByGroup(Effects):
 
     def _tops(self, cases: Cases, starts: Peaks) -> Peaks:
         """The maxima of the likelihood alone."""
-        integrand = self.groups.integrand(cases, weighs_values=False)
+        integrand = self.groups.integrand(cases, is_best=True)
         return climbed(
             integrand, starts, 0.1 / math.sqrt(self.groups.size), 0.01, FAINT, FAINT**-0.5
         )
@@ -202,10 +208,23 @@ class ByGroup(Effects):
             values[name] = np.take_along_axis(cases.by_point(cases.values[name]), combination, 0)[0]
         scores = [np.take_along_axis(cases.by_point(own), chosen, 0)[0] for own in nodes.scores]
         values = groups.values(scores, values)
+        if self._finer:
+            return self._finer.complete(values, random)
         drawn = self._rest.complete(values, random)
         return Draws(
             values | drawn.values, drawn.log_likelihood + groups.log_likelihoods(values).sum(1)
         )
+
+
+class Subgroups:
+    """Groups whose discrete effects are summed exactly, as a part of larger groups."""
+
+    def __init__(self, summed: ByGroup, membership: Membership) -> None:
+        self._summed, self._membership, self.cost = summed, membership, summed.cost
+
+    def by_group(self, values: Values, is_best: bool = False) -> Array:
+        logs = self._summed.highest(values) if is_best else self._summed.log_integrals(values)
+        return self._membership.total(logs)
 
 
 def _with_prior(peaks: Peaks) -> Peaks:

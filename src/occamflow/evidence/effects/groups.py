@@ -22,8 +22,8 @@ class Part(Protocol):
 
     cost: float
 
-    def by_group(self, values: Values) -> Array:
-        """ln L, (points, groups)."""
+    def by_group(self, values: Values, is_best: bool = False) -> Array:
+        """ln L, (points, groups). With `is_best`, anything that it would sum is at its best."""
 
 
 class Cases(NamedTuple):
@@ -106,16 +106,19 @@ class Groups:
                 log_strides += np.log(stride)
             yield Cases(own, points, math.prod(counts), log_strides)
 
-    def integrand(self, cases: Cases, weighs_values: bool = True) -> Integrand:
-        """ln L by the scores of the continuous effects, times the prior of the discrete ones."""
+    def integrand(self, cases: Cases, is_best: bool = False) -> Integrand:
+        """ln L by the scores of the continuous effects, times the prior of the discrete ones.
+
+        With `is_best`, that prior only rules values out.
+        """
 
         def in_cache(index: Array, scores: Array) -> Array:
             values = self.values(scores, take(cases.values, index))
-            logs = self.log_likelihoods(values)
+            logs = self.log_likelihoods(values, is_best)
             for name in self.discrete:
                 mass = self.prior[name].log_density(values[name], values)
-                logs += mass if weighs_values else np.where(mass > -np.inf, 0, mass)
-            return logs + cases.log_strides[index] if self.discrete and weighs_values else logs
+                logs += np.where(mass > -np.inf, 0, mass) if is_best else mass
+            return logs + cases.log_strides[index] if self.discrete and not is_best else logs
 
         def of(index: Array, scores: Array) -> Array:
             logs = np.empty((len(index), self.size))
@@ -128,8 +131,8 @@ class Groups:
     def values(self, scores: Iterable[Array], given: Values) -> dict[str, Array]:
         return self.prior.values(dict(zip(self.continuous, scores, strict=True)), given)
 
-    def log_likelihoods(self, values: Values) -> Array:
-        first, *others = (own.by_group(values) for own in self.parts)
+    def log_likelihoods(self, values: Values, is_best: bool = False) -> Array:
+        first, *others = (own.by_group(values, is_best) for own in self.parts)
         return sum(others, first)
 
     def _ranges(self, values: Values) -> dict[str, tuple[Array, Array]]:

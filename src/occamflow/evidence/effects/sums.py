@@ -18,7 +18,7 @@ class GroupSums(Pointwise):
         self._column, self.size = column, size
         super().__init__(model, observation)
 
-    def by_group(self, values: Values) -> Array:
+    def by_group(self, values: Values, is_best: bool = False) -> Array:
         """(points, groups)"""
         return self._evaluate(count_points(values), values)
 

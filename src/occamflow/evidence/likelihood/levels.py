@@ -36,9 +36,7 @@ class Level(ABC):
         """The level, from its posterior given each set."""
 
 
-def level_of(
-    observation: Observation, prior: Prior, mean: Expression
-) -> Level | None:
+def level_of(observation: Observation, prior: Prior, mean: Expression) -> Level | None:
     """If the mean holds one parameter, and that has a prior that suits."""
     names = names_in(mean)
     if len(names) != 1 or not (form := linear_form(mean, names)):
