@@ -9,7 +9,6 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values, random_stream
-from occamflow.evidence.likelihood.base import count_points
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.evidence.reach import Reach, linked_groups
 from occamflow.evidence.terms import Linked, positions_in, terms_of
@@ -267,7 +266,7 @@ class _Shapes:
     def __call__(self, values: Values) -> Array:
         """(functions, points, rows)"""
         own = {name: values[name] for name in self._names}
-        count = count_points(own)
+        (count,) = np.broadcast_shapes(1, *map(len, own.values()))
         arguments = self._program(
             {name: np.broadcast_to(at, (count, at.shape[1])) for name, at in own.items()}
         )

@@ -131,7 +131,15 @@ class ModelProblem(Problem):
         starts = [traded_starts(self, self.model, self.names, moving, points)]
         for squares in self._least_squares:
             if squares.has_outliers and not self.grid:
-                fits = through_other_rows(squares, self.values(points[:1]), random)
+                has_effects = not self._prior.groupings.keys().isdisjoint(
+                    self.likelihood.integrated
+                )
+                best = (
+                    self.complete(points[:1], random).values
+                    if has_effects
+                    else self.values(points[:1])
+                )
+                fits = through_other_rows(squares, best, random)
                 starts.append(likeliest(self, self.points_of(fits)))
         return np.concatenate(starts)
 

@@ -33,6 +33,13 @@ class Effects(Likelihood):
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
         return []
 
+    def following(self) -> "Effects":
+        """A version for climbs with wide steps, whose fits start from the best of its last call.
+
+        So each group keeps to one mode, and does not jump between them from point to point.
+        """
+        return self
+
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "Effects":
         """A version that starts its fits from those at this point, and has little scatter there."""
         return self

@@ -77,6 +77,7 @@ class ByGroup(Effects):
         self.is_noisy = not groups.is_finite
         self._dimensions = len(groups.continuous)
         self._anchor: Peaks | None = None
+        self._is_following = False
         self._set(0, 0)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
@@ -109,6 +110,11 @@ class ByGroup(Effects):
                 starts = self._peaks(cases)
             parts.append(cases.by_point(self._tops(cases, starts).heights).max(0))
         return np.concatenate(parts)
+
+    def following(self) -> "ByGroup":
+        other = copy.copy(self)
+        other._is_following = not (self._is_concave or self.may_have_modes)
+        return other
 
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "ByGroup":
         settled = copy.copy(self)
@@ -186,6 +192,8 @@ class ByGroup(Effects):
         else:
             starts = Peaks.round(np.zeros(shape)[:, None])
         found = climbed(integrand, starts, tolerance=_ROUGH)
+        if self._is_following:
+            self._anchor = found.of_cases(found.log_masses.sum(-1).argmax(1))
         return _with_prior(found) if effort.scan else found
 
     def _tops(self, cases: Cases, starts: Peaks) -> Peaks:

@@ -14,8 +14,8 @@ from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
 from occamflow.inference.cells import Cells
 from occamflow.inference.integral import Integral
-from occamflow.inference.lattice.integrator import by_lattice, peaks_of
-from occamflow.inference.lattice.peaks import Peaks
+from occamflow.inference.lattice.integrator import by_lattice
+from occamflow.inference.lattice.search import Landscape, explored
 from occamflow.inference.sampling import TooNoisy, by_sampling
 from occamflow.inference.search import Search
 
@@ -29,8 +29,8 @@ def by_lattice_if_sound(problem: ModelProblem, accuracy: float, random: Random) 
     """For an exact likelihood."""
     if not 1 < problem.dimensions <= _MOST_DIMENSIONS:
         return None
-    peaks, is_whole = _searched(problem, random)
-    integral = by_lattice(problem, peaks, accuracy, random) if is_whole else None
+    found, is_whole = _searched(problem, random)
+    integral = by_lattice(problem, found, accuracy, random) if is_whole else None
     return integral if integral and integral.diagnostics.is_reliable else None
 
 
@@ -43,23 +43,22 @@ def with_checked_estimates(
     """
     variance = min(5 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
     demands = Demands(variance, bias=accuracy / 2)
-    likelihood, peaks = problem.likelihood, None
+    likelihood, found = problem.likelihood, None
     assert isinstance(likelihood, Effects)
     while True:
-        if peaks is None or likelihood.may_have_modes:
-            peaks, is_whole = _searched(_over(likelihood, problem), random, hints)
-        centres = peaks.centres[:, :, 0, 0].T
-        mode = _given(problem, centres[:1], random)
+        if found is None or likelihood.may_have_modes:
+            found, is_whole = _searched(_over(likelihood, problem), random, hints)
+        mode = _given(problem, found.centres[:1], random)
         likelihood = settled = likelihood.settled_at(mode, demands, random)
         problem = _over(settled, problem)
-        integral = by_lattice(problem, peaks, accuracy, random) if is_whole else None
+        integral = by_lattice(problem, found, accuracy, random) if is_whole else None
         if integral is None or not integral.diagnostics.is_reliable:
             if (likelihood := settled.checked_at(mode, demands, random)) is not settled:
                 continue
             try:
-                integral = by_sampling(problem, accuracy, random, centres)
+                integral = by_sampling(problem, accuracy, random, found.centres)
             except TooNoisy:
-                integral = integral or by_lattice(problem, peaks, accuracy, random)
+                integral = integral or by_lattice(problem, found, accuracy, random)
                 integral = _faulted(integral, "the integral over its effects scatters too much")
         if integral.log_value > -np.inf:
             drawn = _given(problem, integral.sketch[:_CHECKED_DRAWS], random)
@@ -79,21 +78,22 @@ def _faulted(integral: Integral, *faults: str) -> Integral:
 
 def _searched(
     problem: ModelProblem, random: Random, hints: Values | None = None
-) -> tuple[Peaks, bool]:
+) -> tuple[Landscape, bool]:
     """The best few peaks, and whether they are smooth and all that there are."""
+    assert isinstance(problem.likelihood, Effects)
     if hints is None and _is_plain(problem):
-        peaks = peaks_of(problem)
-        features = problem.features(peaks.centres[:, 0, 0, 0])
+        found = explored(_over(problem.likelihood.following(), problem))
+        features = problem.features(found.centres[0])
         if sum(Cells.measure(problem, own, random).count for own in features) <= _FEW_CELLS:
-            return peaks, problem.dimensions <= _MOST_DIMENSIONS
+            return found, problem.dimensions <= _MOST_DIMENSIONS
     search = Search(problem, random, settings.MANY_MODES)
     search.run(None if hints is None else problem.points_of(hints))
     if search.modes is None:
-        return peaks_of(problem), False
+        return explored(problem), False
     centres = search.modes.centres[search.modes.matter]
     is_smooth = not (problem.rough_axes or problem.symmetries or problem.periodic_axes)
     is_few = len(centres) <= _MOST_MODES and problem.dimensions <= _MOST_DIMENSIONS
-    return peaks_of(problem, centres[:_MOST_MODES]), is_smooth and is_few and not search.faults
+    return explored(problem, centres[:_MOST_MODES]), is_smooth and is_few and not search.faults
 
 
 def _is_plain(problem: ModelProblem) -> bool:

@@ -19,7 +19,7 @@ class Lines(NamedTuple):
     """Through a peak along each axis. They show a plateau, as where a variance is near zero."""
 
     nodes: Nodes  # with the axes as groups, and no weight of their own within the core
-    tops: int  # the most local maxima on any one
+    bumps: Array  # their local maxima outside the core, (bumps, axes), the highest first
 
     @classmethod
     def through(cls, integrand: Integrand, peak: Peaks, marks: Array) -> "Lines":
@@ -31,12 +31,14 @@ class Lines(NamedTuple):
         scores = np.where(np.eye(size, dtype=bool)[:, None], along, centre[:, None, None])
         logs = _heights(integrand, scores) - size * LOG_ROOT_TWO_PI
         padded = np.pad(logs, ((1, 1), (0, 0)), constant_values=-np.inf)
-        tops = ((logs > padded[:-2]) & (logs >= padded[2:])).sum(0).max()
+        is_outside = np.abs(along - centre) > 0.99 * _CORE * sds
+        is_bump = (logs > padded[:-2]) & (logs >= padded[2:]) & is_outside
+        bumps = scores[:, is_bump].T[np.argsort(-logs[is_bump])]
         # As if the posterior were as wide around the line everywhere as it is at the peak.
         cross_section = peak.log_volumes[0, 0, 0] + (size - 1) * LOG_ROOT_TWO_PI - np.log(sds)
         log_weights = logs + np.log(np.gradient(along, axis=0)) + cross_section
-        logs[np.abs(along - centre) < 0.99 * _CORE * sds] = -np.inf
-        return cls(Nodes(scores[:, :, None], logs[:, None], log_weights[:, None]), int(tops))
+        logs[~is_outside] = -np.inf
+        return cls(Nodes(scores[:, :, None], logs[:, None], log_weights[:, None]), bumps)
 
 
 def ridges_from(integrand: Integrand, peak: Peaks, least_share: float) -> Peaks:

@@ -14,52 +14,24 @@ from occamflow.arrays import (
 from occamflow.inference import settings
 from occamflow.inference.diagnosis import pareto_k
 from occamflow.inference.integral import IMPORTANCE_SAMPLING, SKETCH, Diagnostics, Integral
-from occamflow.inference.lattice.flanks import Lines, as_nodes, ridges_from
-from occamflow.inference.lattice.peaks import Integrand, Peaks, climbed, scanned
+from occamflow.inference.lattice.flanks import as_nodes, ridges_from
 from occamflow.inference.lattice.rule import Nodes, Rule
+from occamflow.inference.lattice.search import Landscape, integrand_of
 from occamflow.inference.problem import Problem
 from occamflow.inference.weights import relative_error
 
 _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
 _LEAST_SHARED = 32  # nodes on each of several peaks, whose shares of the integrand are less smooth
-_SAME_PEAK = 9.0  # squared distance in sds
-_LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
 
 
-def peaks_of(problem: Problem, hints: Array | None = None) -> Peaks:
-    """The distinct peaks reached from the hints, or else from a scan of the prior. Best first."""
-    integrand, size = _integrand(problem), problem.dimensions
-    if hints is None:
-        starts = scanned(integrand, (size, 1, 1), (4 << min(size, 4)) << problem.has_features, 2)
-    else:
-        starts = Peaks.round(hints.T[..., None, None], 0.01)
-    found = climbed(integrand, starts, tolerance=0.8)
-    centres, roots, _ = (part[..., 0, 0] for part in found)
-    masses, kept = found.log_masses.ravel(), []
-    for place in np.argsort(-masses):
-        offsets = np.linalg.solve(roots[..., place], centres[:, kept] - centres[:, [place]])
-        is_new = ((offsets**2).sum(0) > _SAME_PEAK).all()
-        if not kept or (is_new and masses[place] > masses.max() - settings.MATTERS):
-            kept.append(place)
-    return found.select(kept)
-
-
-def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) -> Integral:
-    """The integral, with a fault if these peaks do not stand well enough for the posterior."""
-    smooth, integrand, dimensions = (
-        _integrand(problem),
-        _integrand(problem, random),
-        problem.dimensions,
-    )
-    fractions = np.linspace(0, 1, _LINE_NODES << problem.has_features)[:, None]
-    marks = problem.between_landmarks(fractions.repeat(dimensions, axis=1), range(dimensions))
-    lines = Lines.through(smooth, peaks, marks)
-    is_lost = lines.tops > len(peaks.heights) or not peaks.heights.max() > IMPOSSIBLE
+def by_lattice(problem: Problem, found: Landscape, accuracy: float, random: Random) -> Integral:
+    """The integral, with a fault if the peaks found do not stand well enough for the posterior."""
+    (peaks, lines), integrand = found, integrand_of(problem, random)
     # Mass counts as unseen if one node there would move the result by half the accuracy.
-    size, heaviest = 4 << min(dimensions, 5), _SHIFTS * accuracy / 2
-    if not is_lost:
-        ridges = ridges_from(smooth, peaks, accuracy / 8)
+    size, heaviest = 4 << min(problem.dimensions, 5), _SHIFTS * accuracy / 2
+    if peaks.heights.max() > IMPOSSIBLE:
+        ridges = ridges_from(integrand_of(problem), peaks, accuracy / 8)
         if Rule(peaks, size).unseen_shares(as_nodes(peaks, ridges), heaviest) > accuracy / 4:
             peaks = peaks.joined(ridges)
     size = max(size, _LEAST_SHARED) if len(peaks.heights) > 1 else size
@@ -77,10 +49,7 @@ def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) 
         points, logs = _pooled(rounds)
         error = relative_error(log_sum_exp(logs, 0))
         unseen = rule(size, 1).unseen_shares(lines.nodes, heaviest).max()
-        if is_lost:
-            faults = ("the posterior has more modes than were followed",)
-            break
-        if error <= settings.GOAL * accuracy and unseen <= accuracy / 2:
+        if logs.max() > IMPOSSIBLE and error <= settings.GOAL * accuracy and unseen <= accuracy / 2:
             break
         size *= 2
         if (
@@ -108,10 +77,6 @@ def by_lattice(problem: Problem, peaks: Peaks, accuracy: float, random: Random) 
             faults, _effective_size(logs), pareto_k(np.sort(logs)[-int(2 * np.sqrt(len(logs))) :])
         ),
     )
-
-
-def _integrand(problem: Problem, random: Random | None = None) -> Integrand:
-    return lambda _, scores: problem.log_likelihood(scores[..., 0].T, random)[:, None]
 
 
 def _pooled(rounds: list[Nodes]) -> tuple[Array, Array]:

@@ -101,14 +101,14 @@ def climbed(
     found = Peaks(*(np.empty((*part.shape[:-3], count * cases, groups)) for part in starts))
     here, root, _ = (part.reshape(own.shape) for part, own in zip(starts, found, strict=True))
     summit, height = here, np.full(here.shape[1:], -np.inf)
-    swings, trend = np.zeros((2, *height.shape))
+    swings, trend, reach = np.zeros((3, *height.shape))
     stencil, active = spacing * _stencil(size)[..., None, None], np.arange(count * cases)
     reshaping = tolerance / (3 * spacing**2)  # a change of ln sd that the next parabola would feel
     for number in range(1, _ROUNDS + 1):
         nodes = here[:, None] + times(root[:, :, None], stencil)
         logs = at_nodes(integrand, active % cases, nodes) - 0.5 * prior_weight * squares(nodes)
         fitted, length = _newton(root, logs, spacing)
-        step = times(fitted, length)
+        step, length = times(fitted, length), _norm(length)
         step /= np.maximum(_norm(step) / (2 + _norm(here)), 1)
         fitted /= np.maximum(_norm(fitted) / widest, 1)
         if (is_steep := logs.max(0) - logs[0] > _MOST_NARROWING**2).any():
@@ -128,17 +128,18 @@ def climbed(
             gain = np.minimum(2 ** (1 - swings), 1)
             step, length, fitted = gain * step, gain * length, root + gain * (fitted - root)
             growth = _growth(root, fitted)
-        is_settled = is_kept & ~is_steep & (_norm(length) < tolerance)
+        is_settled = is_kept & ~is_steep & (length < tolerance)
         is_done = (is_settled & (np.abs(growth).max(0) < reshaping)).all(1)
 
         if is_kept.all():
-            summit, root, height = here, fitted, logs[0]
+            summit, root, height, reach = here, fitted, logs[0], length
         else:  # A step that went down is cut, and one that is already short is planned anew.
-            cut = (here - summit) / 4
-            is_short = _norm(cut) < spacing * _norm(_norm(root))
-            swings += (is_short & ~is_kept) / 4
-            step, root = np.where(is_kept, step, cut * ~is_short), np.where(is_kept, fitted, root)
-            summit, height = np.where(is_kept, here, summit), np.where(is_kept, logs[0], height)
+            is_short = ~is_kept & (reach < spacing)
+            swings += is_short
+            step = np.where(is_kept, step, (here - summit) / 4 * ~is_short)
+            root, reach = np.where(is_kept, fitted, root), np.where(is_kept, length, reach / 4)
+            height = np.where(is_kept, logs[0], np.where(is_short, -np.inf, height))
+            summit = np.where(is_kept, here, summit)
         if number == _ROUNDS:
             step, is_done = step * is_settled, np.ones_like(is_done)
         here = summit + step
@@ -147,8 +148,8 @@ def climbed(
                 whole[..., active[is_done], :] = own[..., is_done, :]
             if not len(active := active[~is_done]):
                 break
-            here, root, summit, height, swings, trend = (
-                own[..., ~is_done, :] for own in (here, root, summit, height, swings, trend)
+            here, root, summit, height, swings, trend, reach = (
+                own[..., ~is_done, :] for own in (here, root, summit, height, swings, trend, reach)
             )
     return Peaks(*(part.reshape(own.shape) for part, own in zip(found, starts, strict=True)))
 
@@ -182,24 +183,30 @@ def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:
         is_possible = logs > IMPOSSIBLE
         walls = 4 * spacing**2 * (is_possible[1:] - 1.0 * is_possible[0])
         rises = np.where(is_possible[1:] & is_possible[0], rises, walls)
-    rises /= spacing**2 * np.maximum(np.abs(rises).max(0) / (spacing * _MOST_NARROWING) ** 2, 1)
+    rises /= spacing**2
+    rises = np.maximum(rises, -np.maximum(_MOST_NARROWING**2, 4 * rises.max(0)))
     ahead, behind = rises[: len(rises) // 2], rises[len(rises) // 2 :]
     slopes, bends = spacing / 2 * (ahead[:size] - behind[:size]), -(ahead + behind)
 
     # Cholesky's method on the curvature, which also carries the slopes and the root along.
     fitted, lower, corner = root.copy(), np.zeros_like(root), size
     for row in range(size):
-        pivot = bends[row].copy()
-        for column in range(row):
-            mixed = bends[corner] - (bends[row] + bends[column]) / 2
-            mixed -= (lower[row, :column] * lower[column, :column]).sum(0)
-            lower[row, column] = own = mixed / lower[column, column]
-            pivot -= own**2
-            slopes[row] -= own * slopes[column]
-            fitted[:, row] -= own * fitted[:, column]
-            corner += 1
         # Where the surface bends upwards, the size of the bend still gives the scale.
-        lower[row, row] = np.sqrt(np.maximum(np.abs(pivot), _MOST_WIDENING**-2))
+        pivot = np.maximum(np.abs(bends[row]), _MOST_WIDENING**-2)
+        if row:
+            own = lower[row, :row]
+            for column in range(row):
+                mixed = bends[corner + column] - (bends[row] + bends[column]) / 2
+                mixed -= (own[:column] * lower[column, :column]).sum(0)
+                own[column] = mixed / lower[column, column]
+            corner, explained = corner + row, squares(own)
+            # At a saddle the correlations are cut down, since they would narrow all later axes.
+            is_saddle = explained >= pivot
+            own *= np.sqrt(pivot / np.where(is_saddle, 2 * explained, pivot))
+            pivot = np.maximum(np.where(is_saddle, pivot / 2, pivot - explained), _MOST_WIDENING**-2)
+            slopes[row] -= (own * slopes[:row]).sum(0)
+            fitted[:, row] -= (own * fitted[:, :row]).sum(1)
+        lower[row, row] = np.sqrt(pivot)
         slopes[row] /= lower[row, row]
         fitted[:, row] /= lower[row, row]
     return fitted, slopes
@@ -218,6 +225,6 @@ def _stencil(size: int) -> Array:
 def _scan(dimensions: int, size: int) -> tuple[Array, Array]:
     """Evenly spread scores (dimensions, points), and the indices of the nearest to each."""
     lattice = unit_lattice(dimensions, size)
-    cube = (lattice + 0.5 / lattice.shape[1]).T
+    cube = (lattice.T + 0.5 + (1 - lattice.shape[1] % 2) / (2 * size)) % 1  # round the centre
     neighbours = spatial.KDTree(cube).query(cube, 3 * dimensions)[1][:, 1:]
     return _SCAN_WIDTH * special.ndtri(cube.T), neighbours.T
