@@ -50,12 +50,17 @@ class Factor(NamedTuple):
 
     @classmethod
     def of_slopes(
-        cls, layout: Layout, slopes: Sequence[tuple[Slot, Array]], gradient: Values
+        cls,
+        layout: Layout,
+        slopes: Sequence[tuple[Slot, Array]],
+        gradient: Values,
+        damping: float = 0,
     ) -> "Factor":
         """For a Newton step, from sparse products that never form a crossed effect's columns.
 
         The products of the `slopes`, each (parts, points, rows), add up to the information.
-        `gradient` is that of the log posterior by each element.
+        `gradient` is that of the log posterior by each element. The diagonal is raised by the
+        share `damping`.
         """
         size, points = layout.border_size, slopes[0][1].shape[1]
         by_name = {slot.name: own for slot, own in slopes}
@@ -91,9 +96,9 @@ class Factor(NamedTuple):
             if place := layout.border.get(slot.name):
                 border[:, place, :-1] += with_border(slot, slope).transpose(1, 2, 0)
                 border[:, place, -1] = gradient[slot.name]
-        np.einsum("pii->pi", border[..., :-1])[:] *= 1 + _MARGIN
+        np.einsum("pii->pi", border[..., :-1])[:] *= 1 + _MARGIN + damping
         for table in tables:
-            table[0] *= 1 + _MARGIN
+            table[0] *= 1 + _MARGIN + damping
 
         pivots = []
         for level, table in enumerate(tables):

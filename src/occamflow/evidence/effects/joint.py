@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values
+from occamflow.evidence.effects.base import FAINT
 from occamflow.evidence.effects.elimination import Factor
 from occamflow.evidence.effects.layout import Layout, Slot
 from occamflow.evidence.effects.slots import in_scores
@@ -17,7 +18,9 @@ from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
 _ROW = " row"  # no column can have this name
-_ROUNDS = 60
+_ROUNDS = 40
+_MOST_FAILURES = 5  # steps in a row that went down, each a quarter of the one before
+_DAMPING = 1e-4  # without priors, crossed effects can trade a constant at no cost
 _SPACING = 1e-5  # in scores, for differences
 _HUGE = 1e50  # a slope whose square is still a number
 _NUMBERS_AT_ONCE = 2**17
@@ -74,34 +77,37 @@ class Joint:
             passes + 5 * self._rows * len(self._slots) ** 2 + table * (3 + border / 20)
         )
 
-    def fitted(
-        self, values: Values, start: Values, tolerance: float, prior_weight: float = 1.0
-    ) -> Fit:
-        """At scores from which Newton's step would gain under `tolerance`."""
-        count = count_points(values)
+    def fitted(self, values: Values, start: Values, tolerance: float, is_best: bool = False) -> Fit:
+        """At scores from which Newton's step would gain under `tolerance`.
+
+        With `is_best`, that is the maximum of the likelihood alone.
+        """
+        count, weight = count_points(values), FAINT if is_best else 1.0
         scores = summits = {name: own.repeat(count, axis=0) for name, own in start.items()}
-        heights = np.full((count, 1), -np.inf)
+        heights, failures = np.full((count, 1), -np.inf), np.zeros((count, 1))
         for _ in range(_ROUNDS):
             fit = self._expanded(values, scores)
             squares = sum(np.vecdot(own, own) for own in scores.values())
-            height = (fit.log_likelihood - 0.5 * prior_weight * squares)[:, None]
+            height = (fit.log_likelihood - 0.5 * weight * squares)[:, None]
             is_kept = height >= heights
-            pulls = {name: fit.gradient[name] - prior_weight * scores[name] for name in scores}
+            failures = np.where(is_kept, 0, failures + 1)
+            pulls = {name: fit.gradient[name] - weight * scores[name] for name in scores}
             # A faint prior is a standard one on wider scores.
-            slopes = [(slot, own / np.sqrt(prior_weight)) for slot, own in fit.slopes]
-            steps = Factor.of_slopes(self.layout, slopes, pulls).solved()
-            steps = {name: own / prior_weight for name, own in steps.items()}
+            slopes = [(slot, own / np.sqrt(weight)) for slot, own in fit.slopes]
+            factor = Factor.of_slopes(self.layout, slopes, pulls, _DAMPING * is_best)
+            steps = {name: own / weight for name, own in factor.solved().items()}
             gain = 0.5 * sum(np.vecdot(steps[name], pulls[name]) for name in scores)[:, None]
-            is_done = is_kept & ~(gain > tolerance)
-            if is_done.all():
+            is_moving = np.where(is_kept, gain > tolerance, failures < _MOST_FAILURES)
+            if not is_moving.any():
                 break
             heights = np.where(is_kept, height, heights)
             summits = {name: np.where(is_kept, scores[name], summits[name]) for name in scores}
-            for name, summit in summits.items():
-                longest = 2 + np.abs(summit)
-                step = np.clip(steps[name], -longest, longest)
-                steps[name] = np.where(is_kept, step * ~is_done, (scores[name] - summit) / 4)
-            scores = {name: summits[name] + steps[name] for name in scores}
+            lengths = np.hstack([steps[name] / (2 + np.abs(scores[name])) for name in scores])
+            share = is_moving / np.maximum(np.abs(lengths).max(1, keepdims=True), 1)
+            scores = {
+                name: summit + np.where(is_kept, share * steps[name], (scores[name] - summit) / 4)
+                for name, summit in summits.items()
+            }
         return fit
 
     def gaussian(self, values: Values, fit: Fit, integrated: Collection[str]) -> Factor:

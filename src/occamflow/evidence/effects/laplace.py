@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
-from occamflow.evidence.effects.base import FAINT, Demands, Effects
+from occamflow.evidence.effects.base import Demands, Effects
 from occamflow.evidence.effects.joint import Joint
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points, in_blocks
 
@@ -59,11 +59,14 @@ class Laplace(Effects):
         return Draws.joined(parts)
 
     def at_best(self, start: Values) -> Callable[[Values], Array]:
-        joint, anchor = self._joint, self._joint.fitted(start, self._anchor, _NO_GAIN, FAINT).scores
+        joint, anchor = (
+            self._joint,
+            self._joint.fitted(start, self._anchor, _NO_GAIN, is_best=True).scores,
+        )
 
         def highest(values: Values) -> Array:
             blocks = in_blocks(values, joint.points_at_once)
-            fits = (joint.fitted(own, anchor, _NO_GAIN, FAINT) for _, own in blocks)
+            fits = (joint.fitted(own, anchor, _NO_GAIN, is_best=True) for _, own in blocks)
             return np.concatenate([own.log_likelihood for own in fits]) + self._rest(values)
 
         return highest

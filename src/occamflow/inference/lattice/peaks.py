@@ -179,9 +179,13 @@ def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:
     """The root of the Gaussian that fits `logs` on the stencil, and its centre in its own sds."""
     size = len(root)
     rises = logs[1:] - logs[0]
-    if not logs.min() > IMPOSSIBLE:  # a wall counts as a steep slope
+    if (
+        not logs.min() > IMPOSSIBLE
+    ):  # a wall counts as a slope that is steeper than the opposite one
         is_possible = logs > IMPOSSIBLE
-        walls = 4 * spacing**2 * (is_possible[1:] - 1.0 * is_possible[0])
+        opposite = np.roll(np.where(is_possible[1:], rises, -10 * spacing**2), len(rises) // 2, 0)
+        drops = np.maximum(4 * spacing**2, 4 * np.abs(opposite))
+        walls = np.where(is_possible[0], -drops, 4 * spacing**2 * is_possible[1:])
         rises = np.where(is_possible[1:] & is_possible[0], rises, walls)
     rises /= spacing**2
     rises = np.maximum(rises, -np.maximum(_MOST_NARROWING**2, 4 * rises.max(0)))
@@ -203,7 +207,9 @@ def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:
             # At a saddle the correlations are cut down, since they would narrow all later axes.
             is_saddle = explained >= pivot
             own *= np.sqrt(pivot / np.where(is_saddle, 2 * explained, pivot))
-            pivot = np.maximum(np.where(is_saddle, pivot / 2, pivot - explained), _MOST_WIDENING**-2)
+            pivot = np.maximum(
+                np.where(is_saddle, pivot / 2, pivot - explained), _MOST_WIDENING**-2
+            )
             slopes[row] -= (own * slopes[:row]).sum(0)
             fitted[:, row] -= (own * fitted[:, :row]).sum(1)
         lower[row, row] = np.sqrt(pivot)
