@@ -17,7 +17,7 @@ from occamflow.evidence.likelihood.base import (
 )
 from occamflow.evidence.likelihood.product import product
 from occamflow.inference.expansion import Expansion
-from occamflow.model.expression import ONE, ZERO, Call, Expression, names_in, summands
+from occamflow.model.expression import ONE, ZERO, Call, Expression, columns_in, names_in, summands
 from occamflow.model.law import density_slopes
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
@@ -34,6 +34,8 @@ def pointwise(model: Model) -> Likelihood:
 
 
 class Pointwise(Likelihood):
+    _kept_apart: tuple[Expression, ...] = ()  # rows that differ in these are never merged
+
     def __init__(self, model: Model, observation: Observation) -> None:
         self.model, self._observation = model, observation
         law, data, family = observation.law, observation.data, observation.law.distribution
@@ -42,11 +44,11 @@ class Pointwise(Likelihood):
         density = law.formula(family.log_density, observation.value)
         self.row_parameters = model.prior.with_ancestors([*law.parameters, *names_in(density)])
         requires = law.formula(family.requires)
-        self._cases = [
-            _RowSum(formula, requires, own, self._total_of(own))
-            for formula, own in _by_case(density, data)
-        ]
-        self._total = self._total_of(data)
+        self._cases = []
+        for formula, rows in _by_case(density, data):
+            own, counts = _distinct_rows(rows, *self._kept_apart, formula, requires)
+            self._cases.append(_RowSum(formula, requires, own, self._total_of(own, counts)))
+        self._total = self._total_of(data, np.ones(data.rows))
         self._constant = np.zeros_like(self._total(np.ones(data.rows)))
         self._constant += sum(case.constant for case in self._cases)
         self._constant[0] += observation.log_jacobian
@@ -59,6 +61,9 @@ class Pointwise(Likelihood):
         self.has_derivatives = is_formula and data.rows > 0
         self.cost = 100 + sum(case.cost for case in self._cases)
         self.completion_cost = 5.0
+        # The parts of a density that need no rows cost the same for any number of points.
+        block = BLOCK * (1 if data.is_differentiable(density) else 4)
+        self._at_once = block // max(sum(case.rows for case in self._cases), 1)
 
     @property
     def linearised(self) -> Sequence[Observation]:
@@ -69,7 +74,7 @@ class Pointwise(Likelihood):
         return len(self._observation.law.arguments)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        blocks = in_blocks(values, BLOCK // max(self._rows, 1))
+        blocks = in_blocks(values, self._at_once)
         return np.concatenate([self._evaluate(count, some) for count, some in blocks])[:, 0]
 
     def prepare(self, values: Values) -> Completion:
@@ -112,8 +117,9 @@ class Pointwise(Likelihood):
     def complete(self, values: Values, random: Random) -> Draws:
         return Draws(dict(values), self(values))
 
-    def _total_of(self, data: Data) -> Total:
-        return partial(_over_rows, ones=np.ones(data.rows))
+    def _total_of(self, data: Data, counts: Array) -> Total:
+        """Over these rows, which each come so many times."""
+        return partial(_over_rows, counts=counts)
 
     def _evaluate(self, count: int, values: Values) -> Array:
         total = np.full((count, len(self._constant)), self._constant)
@@ -142,13 +148,14 @@ class _RowSum:
         for term in filter(names_in, terms):
             factors += factorise(term, data.varies_by_row)
         self._program = Program([requires, *factors], data)
+        self.rows = data.rows
         self.cost = 0.25 * data.operations(ONE, *factors) * data.rows
 
     def __call__(self, values: Values) -> Array:
         is_defined, *factors = self._program(values)
-        total = (
-            np.zeros(1) if is_defined.all() else np.where(self._total(1 - is_defined), np.nan, 0)
-        )
+        total = np.zeros(1)
+        if not is_defined.all():
+            total = np.where(self._total(1 - is_defined), np.nan, 0)
         for common, varying in zip(factors[::2], factors[1::2], strict=True):
             total = total + common * self._total(varying)
         return total
@@ -165,6 +172,21 @@ def _by_case(density: Expression, data: Data) -> Iterator[tuple[Expression, Data
             yield density, data
 
 
-def _over_rows(term: Array, ones: Array) -> Array:
-    """The sum over rows, as a column."""
-    return (term @ ones)[..., None] if term.shape[-1:] == ones.shape else term * len(ones)
+def _distinct_rows(data: Data, *formulas: Expression) -> tuple[Data, Array]:
+    """The rows that differ in these formulas' columns, if they are few, with their counts."""
+    first, kinds = np.zeros(1, int), np.zeros(data.rows, int)
+    for name in columns_in(*formulas):
+        distinct, places = np.unique(data.columns[name], return_inverse=True)
+        _, first, kinds = np.unique(
+            kinds * len(distinct) + places, return_index=True, return_inverse=True
+        )
+        if 2 * len(first) > data.rows:
+            break
+    if 2 * len(first) > data.rows or data.couples_rows(*formulas):
+        return data, np.ones(data.rows)
+    return data.at_rows(first), np.bincount(kinds).astype(float)
+
+
+def _over_rows(term: Array, counts: Array) -> Array:
+    """The sum over rows that each come so many times, as a column."""
+    return (term @ counts)[..., None] if term.shape[-1:] == counts.shape else term * counts.sum()
