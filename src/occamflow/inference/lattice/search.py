@@ -6,11 +6,11 @@ import numpy as np
 
 from occamflow.arrays import Array, Random
 from occamflow.inference import settings
-from occamflow.inference.lattice.flanks import Lines
+from occamflow.inference.lattice.lines import Lines
 from occamflow.inference.lattice.peaks import Integrand, Peaks, climbed, scanned, squares
 from occamflow.inference.problem import Problem
 
-_TOLERANCE = 0.8  # in sds
+_TOLERANCE, _SPACING = 0.8, 0.5  # in sds. A wider stencil would fall off a bent ridge
 _SAME_PEAK = 9.0  # squared distance in sds
 _FAINT_PRIOR = 0.01  # of its precision
 _LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
@@ -57,15 +57,17 @@ def _first_peaks(problem: Problem) -> Peaks:
         return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * cases[:, None] * squares(scores)
 
     start = scanned(integrand, (size, 1, 1), (4 << min(size, 4)) << problem.has_features, 1)
-    both = climbed(with_and_without, start.of_cases(np.zeros(2, dtype=int)), _TOLERANCE)
+    both = climbed(with_and_without, start.of_cases(np.zeros(2, dtype=int)), _TOLERANCE, _SPACING)
     first, second = both.of_cases(slice(1)), both.of_cases(slice(1, 2))
     return (
-        first.joined(climbed(integrand, second, _TOLERANCE)) if _is_apart(first, second) else first
+        first.joined(climbed(integrand, second, _TOLERANCE, _SPACING))
+        if _is_apart(first, second)
+        else first
     )
 
 
 def _from(integrand: Integrand, points: Array, width: float) -> Peaks:
-    return climbed(integrand, Peaks.round(points.T[..., None, None], width), _TOLERANCE)
+    return climbed(integrand, Peaks.round(points.T[..., None, None], width), _TOLERANCE, _SPACING)
 
 
 def _is_apart(peaks: Peaks, one: Peaks) -> bool:

@@ -1,0 +1,44 @@
+"""Looking along each axis through a peak, for mass that a lattice on it would seldom meet."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array
+from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes, squares
+from occamflow.inference.lattice.rule import Nodes
+
+CORE = 3.5  # in sds. Within it, nodes lie thickly
+_NEARBY = np.array([-12.0, -6, -CORE, 0, CORE, 6, 12])  # along a line, in sds from the peak
+
+
+class Lines(NamedTuple):
+    """Through a peak along each axis. They show a plateau, as where a variance is near zero."""
+
+    nodes: Nodes  # with the axes as groups, and no weight of their own within the core
+    bumps: Array  # their local maxima outside the core, (bumps, axes), the highest first
+
+    @classmethod
+    def through(cls, integrand: Integrand, peak: Peaks, marks: Array) -> "Lines":
+        """`marks` are places across the whole prior, (places, axes)."""
+        centre, root = peak.centres[:, 0, 0, 0], peak.roots[:, :, 0, 0, 0]
+        size, sds = len(centre), 1 / np.linalg.norm(np.linalg.inv(root), axis=0)
+        # A parameter whose sign does not matter has a twin of its mode.
+        along = np.sort(np.vstack([marks, -centre, centre + _NEARBY[:, None] * sds]), axis=0)
+        scores = np.where(np.eye(size, dtype=bool)[:, None], along, centre[:, None, None])
+        logs = heights_at(integrand, scores) - size * LOG_ROOT_TWO_PI
+        padded = np.pad(logs, ((1, 1), (0, 0)), constant_values=-np.inf)
+        is_outside = np.abs(along - centre) > 0.99 * CORE * sds
+        is_bump = (logs > padded[:-2]) & (logs >= padded[2:]) & is_outside
+        bumps = scores[:, is_bump].T[np.argsort(-logs[is_bump])]
+        # As if the posterior were as wide around the line everywhere as it is at the peak.
+        cross_section = peak.log_volumes[0, 0, 0] + (size - 1) * LOG_ROOT_TWO_PI - np.log(sds)
+        log_weights = logs + np.log(np.gradient(along, axis=0)) + cross_section
+        logs[~is_outside] = -np.inf
+        return cls(Nodes(scores[:, :, None], logs[:, None], log_weights[:, None]), bumps)
+
+
+def heights_at(integrand: Integrand, scores: Array) -> Array:
+    """As those of peaks, for one case and one group."""
+    logs = at_nodes(integrand, np.zeros(1, dtype=int), scores[..., None, None])
+    return logs[..., 0, 0] - 0.5 * squares(scores)
