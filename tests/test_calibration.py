@@ -6,6 +6,7 @@ from scipy import stats
 
 import occamflow
 from benchmarks import problems
+from occamflow.evidence.engine import Task, evidence_of
 from tests.helpers import study
 
 pytestmark = pytest.mark.slow
@@ -72,6 +73,45 @@ def test_simulation_based_calibration(name, random):
         data = {"x": X, "y": simulate(random, **truth)}
         posterior = occamflow.fit(study(likelihood, data, texts), "m", seed=seed).posterior
         ranks.append([np.mean(posterior[key].values < value) for key, value in truth.items()])
+    assert_uniform(ranks)
+
+
+GROUP, ITEM = np.arange(24) // 3, np.arange(24) % 6
+HIERARCHIES = {
+    "normal": ("normal(u[group] + v[item], 0.7)", lambda random, mean: random.normal(mean, 0.7)),
+    "logistic": (
+        "binomial(5, logistic(u[group]))",
+        lambda random, mean: random.binomial(5, 1 / (1 + np.exp(-mean))),
+    ),
+    "crossed counts": (
+        "poisson(exp(u[group] + v[item]))",
+        lambda random, mean: random.poisson(np.exp(mean)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HIERARCHIES)
+def test_calibration_of_a_hierarchy(name, random):
+    """For each way of integrating effects: the population, one group, and the groups' spread."""
+    law, simulate = HIERARCHIES[name]
+    is_crossed = "item" in law
+    priors = {"mu": "normal(0.5, 1)", "tau": "halfnormal(1)", "u": "normal(mu, tau)"}
+    priors |= {"v": "normal(0, 0.5)"} if is_crossed else {}
+    ranks = []
+    for seed in range(RUNS):
+        mu, tau = random.normal(0.5, 1), abs(random.normal())
+        u, v = random.normal(mu, tau, 8), random.normal(0, 0.5, 6) * is_crossed
+        data = {"group": GROUP, "item": ITEM, "y": simulate(random, u[GROUP] + v[ITEM])}
+        model = occamflow.load(study(f"y ~ {law}", data, priors)).model("m")
+        draws = evidence_of(Task(model, seed), lambda _: None).draw(400).values
+        pairs = [(draws["mu"], mu), (draws["tau"], tau), (draws["u"][:, 0], u[0])]
+        pairs += [(draws["u"].std(1), u.std())]
+        pairs += [(draws["v"][:, 0], v[0])] if is_crossed else []
+        ranks.append([np.mean(drawn < truth) for drawn, truth in pairs])
+    assert_uniform(ranks)
+
+
+def assert_uniform(ranks):
     for own in np.transpose(ranks):
         assert stats.kstest(own, "uniform").pvalue > 1e-3
         # The mean square of the normal scores catches a posterior that is too narrow or too wide.

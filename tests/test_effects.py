@@ -1,21 +1,23 @@
 """Indexed parameters, taken out of a model by each reduction, against independent answers."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
 import occamflow
+from benchmarks.groups import FOLDER, LARGE, large_study
 from occamflow.evidence import reductions
 from occamflow.evidence.effects import choice
 from occamflow.evidence.effects.by_group import ByGroup
 from occamflow.evidence.effects.laplace import Laplace
 from occamflow.evidence.effects.mixed import Mixed
 from occamflow.evidence.engine import Task, evidence_of, numerics
-from tests.helpers import ROOT, assert_evidence, log_gaussian, log_mean, midpoints, only, study
+from tests.helpers import assert_evidence, log_gaussian, log_mean, midpoints, only, study
 
-HIERARCHIES = ROOT / "benchmarks" / "hierarchies"
-EXPECTED = pd.read_csv(HIERARCHIES / "expected.csv")
+EXPECTED = pd.read_csv(FOLDER / "expected.csv")
 
 
 def model_of(likelihood, data, priors, **settings):
@@ -48,7 +50,7 @@ def same(codes):
 def test_the_example_hierarchies_are_right_over_five_seeds(name):
     truths = EXPECTED[EXPECTED.study == name]
     for seed in range(5):
-        table = occamflow.compare(HIERARCHIES / f"{name}.yaml", seed=seed)
+        table = occamflow.compare(FOLDER / f"{name}.yaml", seed=seed)
         for model, truth in zip(truths.model, truths.log_evidence, strict=True):
             assert_evidence(table.sel(model=model), truth, slack=0.004)
 
@@ -399,3 +401,76 @@ def test_nested_effects_on_yes_and_no():
         logs.append(np.log(weights @ of_classes.reshape(60, 20, 3).prod(2)).sum())
     assert route(model) is Laplace
     assert_right(evidence(model), log_mean(logs))
+
+
+# Many groups
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", LARGE)
+def test_ten_times_the_groups_take_about_ten_times_the_memory(kind):
+    peaks = []
+    for groups in (1000, 10_000):
+        model = occamflow.load(*large_study(kind, groups)).model("m")
+        tracemalloc.start()
+        found = evidence(model)
+        draws = found.draw(400).values
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert found.diagnostics.is_reliable
+        assert found.error <= 0.01
+        for name, truth in {"a": 0.3, "b": 0.8, "tau": 1.0}.items():
+            assert abs(draws[name].mean() - truth) < 4 * draws[name].std() < 7 / np.sqrt(groups)
+    assert peaks[1] < min(12 * peaks[0], 300e6)
+
+
+def test_the_errors_of_ten_thousand_groups_do_not_add_up():
+    """Without a covariate there are only eleven kinds of group, which one grid serves."""
+    random = np.random.default_rng(13)
+    yes = random.binomial(10, special.expit(1.5 * random.normal(size=10_000)))
+    u, s = midpoints(-12, 12, 1000), midpoints(1.3, 1.7, 200)[:, None]
+    kinds = stats.norm.pdf(u, 0, s) @ stats.binom.pmf(range(11), 10, special.expit(u)[:, None])
+    truth = log_mean(np.log(kinds * (u[1] - u[0])) @ np.bincount(yes)) + np.log(0.4 / 5)
+    priors = {"u": "normal(0, s)", "s": "uniform(0, 5)"}
+    assert_evidence(only("k ~ binomial(10, logistic(u[row]))", listed(k=yes), priors), truth)
+
+
+# What is left
+
+
+def test_a_prior_in_conflict_with_the_groups_leaves_a_mode_near_each():
+    """Either the groups agree on a mean far out in its prior, or they scatter widely round zero."""
+    y = 8 + 0.4 * np.cos(np.arange(12))
+    priors = {"u": "normal(m, s)", "m": "student_t(100, 0, 1)", "s": "loguniform(0.05, 30)"}
+    m, s = midpoints(-6, 10, 3200), np.exp(midpoints(np.log(0.05), np.log(30), 400))[:, None]
+    logs = sum(stats.norm.logpdf(own, m, np.hypot(s, 0.1)) for own in y) + stats.t.logpdf(m, 100)
+    assert_evidence(
+        only("y ~ normal(u[row], 0.1)", listed(y=y), priors), log_mean(logs) + np.log(16)
+    )
+
+
+def test_a_scale_of_either_sign_has_twin_modes():
+    data = listed(
+        k=np.random.default_rng(14).binomial(8, special.expit(2 * np.cos(GROUP))), g=GROUP
+    )
+    law = "k ~ binomial(8, logistic(a + s * z[g]))"
+    both, one = (
+        only(law, data, {"a": "normal(0, 1)", "z": "normal(0, 1)", "s": prior}).log_evidence
+        for prior in ("normal(0, 2)", "halfnormal(2)")
+    )
+    assert abs(both - one) < 0.03
+
+
+def test_a_period_that_groups_share_is_found_among_hundreds():
+    random = np.random.default_rng(15)
+    t = random.uniform(0, 50, 60)
+    y = random.normal(random.normal(size=15)[GROUP] * np.sin(7.3 * t), 0.5)
+    # Each group's amplitude is integrated by the formula for one unknown.
+    waves = np.sin(midpoints(1, 20, 40_000)[:, None] * t)
+    precisions = 1 + by_group(waves**2) / 0.25
+    logs = (0.5 * (by_group(waves * y) / 0.25) ** 2 / precisions - 0.5 * np.log(precisions)).sum(1)
+    truth = log_mean(logs) + stats.norm.logpdf(y, 0, 0.5).sum()
+    priors = {"A": "normal(0, 1)", "w": "uniform(1, 20)"}
+    assert_evidence(
+        only("y ~ normal(A[g] * sin(w * t), 0.5)", listed(y=y, t=t, g=GROUP), priors), truth
+    )
