@@ -15,7 +15,7 @@ rule plot:
     log:
         in_study("logs/plot_{kind}.log"),
     wildcard_constraints:
-        kind=one_of([*KINDS, *ENTROPIC_KINDS]),
+        kind=one_of(KINDS),
     params:
         digest=digest("plot"),
     resources:
@@ -53,6 +53,7 @@ rule summarise:
         table=in_study("evidence.nc"),
         checks=in_study("checks.nc"),
         grids=each("{experiment}.nc"),
+        winners=if_by("winners.csv"),
         figures=each("figures/{kind}.{form}"),
         views=each("figures/{view}.{form}"),
         outdated=outdated("summarise"),

@@ -16,15 +16,17 @@ from occamflow.evidence.terms import Linked, positions_in, terms_of
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Block, Custom, Term
-from occamflow.model.covariance import Covariance
-from occamflow.model.expression import ONE, Expression, Name, add, columns_in, names_in
+from occamflow.model.expression import ONE, ZERO, Expression, Name, add, columns_in, names_in
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
+from occamflow.model.noise.covariance import Covariance
 from occamflow.model.observation import Observation
+from occamflow.model.ode.system import states_in
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
+_THE_NOISE = -1  # in place of an argument, for the feature of a process
 _NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
 _MANY_ROWS = 2000
 _FEW_FUNCTIONS = 4  # are made orthogonal one by one, and more through their products
@@ -71,6 +73,7 @@ class Terms:
         self._groups = [
             group for place in range(len(arguments) * bool(names)) for group in self._grouped(place)
         ]
+        self._groups += self._of_processes()
         self._moving = [
             group for group in self._groups if group.names and observation.data.rows > 1
         ]
@@ -126,7 +129,11 @@ class Terms:
         found: dict[tuple[str, ...], list[tuple[Term, Expression | None]]] = {}
         for pair in pairs:
             present = names_in(*pair[0].formulas)
-            found.setdefault(tuple(own for own in self._names if own in present), []).append(pair)
+            names = tuple(own for own in self._names if own in present)
+            # All the parameters of differential equations shape each state together, in far more
+            # cells than can be tried. So they are left to restarts and to the lines through modes.
+            is_opaque = len(names) > 1 and bool(states_in(*pair[0].formulas))
+            found.setdefault(() if is_opaque else names, []).append(pair)
 
         groups = []
         for names, members in found.items():
@@ -138,6 +145,14 @@ class Terms:
             ):
                 groups.append(_Group(argument, own, shapes, total, rows))
         return groups
+
+    def _of_processes(self) -> Iterator[_Group]:
+        """A process that rings for many periods looks like a wave, and is as hard to find."""
+        for process in self._observation.processes:
+            if waves := process.waves(self._observation.data):
+                names = tuple(own for own in self._names if own in names_in(*waves))
+                shapes = tuple(Custom((wave,), 1) for wave in waves)
+                yield _Group(_THE_NOISE, names, shapes, ZERO, np.ones((), dtype=bool))
 
     def _on_separate_rows(
         self, names: tuple[str, ...], shapes: Sequence[Term]
@@ -191,7 +206,7 @@ class Terms:
         nuisance = np.concatenate([np.ones((1, len(signal))), *others])
         covariance = observation.covariance if self._is_normal_mean(group.argument) else None
         shapes = self._shapes[group]
-        whole = _Filter(shapes, signal, weights, nuisance, covariance)
+        whole = _Filter(shapes, signal, weights, nuisance, covariance, anchor)
         if (
             len(signal) < _MANY_ROWS
             or covariance
@@ -216,6 +231,10 @@ class Terms:
         """What the rows show without this feature, in sds; and each row's weight on a template."""
         observation, family = self._observation, self._observation.law.distribution
         rows, place = observation.data.rows, group.argument
+        if place == _THE_NOISE and observation.covariance:
+            weights = observation.covariance.variances(anchor)[0] ** -0.5
+            curve = curves_at_rows(observation, anchor, np.arange(rows))[0]
+            return (observation.y - curve) * weights, weights
         if self._is_normal_mean(place):
             weights = np.ones(rows) / np.ravel(
                 Program(observation.law.arguments[1:], observation.data)(anchor)
@@ -283,17 +302,22 @@ class _Filter:
         weights: Array,
         nuisance: Array,
         covariance: Covariance | None,
+        anchor: Values | None = None,
     ) -> None:
         self._shapes, self._weights = shapes, weights
-        self._whiten = covariance.whiten if covariance else lambda functions: functions
+        self._whiten = (
+            covariance.at(anchor or {}).whiten if covariance else lambda functions: functions
+        )
         whitened = _unit_length(self._whiten(nuisance * weights))
         _, sizes, directions = np.linalg.svd(whitened, full_matrices=False)
         self._nuisance = directions[sizes > 1e-9]
-        signal = self._whiten(signal)
+        signal = self._whiten(signal[None])[0]
         self.signal = signal - self._nuisance @ signal @ self._nuisance
         rows, size = len(signal), shapes.size
         per_row = 0.25 * shapes.operations + size * (1 + 0.1 * (size + len(self._nuisance)))
-        self.cost = 300 + rows * (per_row + 0.05 * size * rows * bool(covariance))
+        self.cost = (
+            300 + rows * per_row + size * (covariance.solver.column_cost if covariance else 0)
+        )
 
     def templates(self, values: Values) -> Array:
         functions = self._shapes(values)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
+from occamflow.model import kepler
 from occamflow.model.special import bessel_ratio, log_rising_slope
 from occamflow.model.vocabulary import LOG_SUM_EXP
 
@@ -71,6 +72,7 @@ PARTIALS: dict[str, Sequence[Partial]] = {
     ),
     "log_rising": (lambda f, a, n: log_rising_slope(a, n), lambda f, a, n: special.digamma(a + n)),
     "log_i0e": (lambda f, a: bessel_ratio(a) - np.where(a < 0, -1, 1),),
+    "true_anomaly": (kepler.by_mean_anomaly, kepler.by_eccentricity),
     "hypot": (lambda f, a, b: a / f, lambda f, a, b: b / f),
     "logaddexp": (lambda f, a, b: np.exp(a - f), lambda f, a, b: np.exp(b - f)),
     "minimum": (lambda f, a, b: a <= b, lambda f, a, b: a > b),

@@ -41,11 +41,18 @@ class Routine(str):
     """The name of a function that no study can call, with the code that computes it row by row."""
 
     compute: Callable[..., Any]
+    label = ""  # if any, what the user wrote for the whole call
+    operations: int | None = None  # for each row, where that is known
+    has_costly_calls = False  # whatever their size, so that it is best given many points at once
 
     def __new__(cls, name: str, compute: Callable[..., Any]) -> Self:
         routine = super().__new__(cls, name)
         routine.compute = compute
         return routine
+
+
+class NoiseTerm(str):
+    """The name gp, diagonal or that of a kernel, where it is not that of a user's function."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +158,10 @@ def without(formula: Expression, functions: Collection[str]) -> Expression:
     return rewrite(formula, empty)
 
 
+def holds_noise_term(*roots: Expression) -> bool:
+    return any(isinstance(node.function, NoiseTerm) for node in calls_in(*roots))
+
+
 def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """Apply `change` to every node, children first."""
     if isinstance(node, Call):
@@ -177,6 +188,8 @@ def show(node: Expression, inside: float = 0) -> str:
         return f'"{node.text}"'
     if not isinstance(node, Call):
         return node.name
+    if isinstance(node.function, Routine) and node.function.label:
+        return node.function.label
     if node.function == INDEX:
         parameter, *index = map(show, node.arguments)
         return f"{parameter}[{', '.join(index).strip('[]')}]"

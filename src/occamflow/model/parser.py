@@ -34,9 +34,11 @@ _OPERATORS: dict[type, str] = {
 _KEYWORD_ARGUMENTS = {
     "polynomial": ("range",),
     "fourier": ("range",),
-    "basis": ("range",),
+    "basis": ("range", "prior"),
+    "subsets": ("prior", "inclusion"),
     "repeat": ("shared",),
     "censored": ("left", "right"),
+    "gp": ("by",),
 }
 TRANSFORM_NAMES = ("log", "log10", "log1p", "sqrt", "logit")
 _MODULES = ("np", "numpy", "math")

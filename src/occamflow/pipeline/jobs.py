@@ -84,7 +84,7 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
     yield _job(run, "simulate" if study.is_simulated else "read_data", {}, [layout.data], digest)
 
     paths = layout.fits(study.models)
-    places = [(list(own.columns), own.rows is None) for own in run.places.values()]
+    places = [own.outline for own in run.places.values()]
     settings = _model_settings(study)
     for model, name in run.models.items():
         digest = numerical_digest(settings[name], run.scans.get(name), places)
@@ -152,6 +152,8 @@ def _sweep_jobs(run: Run) -> Iterator[Job]:
             memory_mb=1000 + point_bytes * experiment.size // 2**20,
             minutes=30 + experiment.size // 200_000,
         )
+    if run.study.dimension:
+        yield _job(run, "winners", {}, [run.layout.winners], presentation_digest())
 
 
 def _figure_jobs(run: Run) -> Iterator[Job]:

@@ -1,26 +1,88 @@
 """Every figure by name. Matplotlib is imported only when one is drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from occamflow.store.layout import Results
+from occamflow.study.study import Study
 
-# The figures of every study, with their captions.
+
+class Kind(NamedTuple):
+    drawer: str  # a function from Results to a Figure, after its module in this package
+    caption: str
+    is_of: Callable[[Study], bool] = lambda _: True  # whether a study has this figure
+
+
+def _has_groups(study: Study) -> bool:
+    return any(model.prior.groupings for model in study.models.values())
+
+
+def _has_processes(study: Study) -> bool:
+    return any(own.processes for model in study.models.values() for own in model.observations)
+
+
+def _has_subsets(study: Study) -> bool:
+    return any(model.selection for model in study.models.values())
+
+
 KINDS = {
-    "probability": "The evidence and the posterior probability of each model.",
-    "fit": "The data, the leading models and their residuals, and the band averaged over models.",
-    "misfit": "The best fit of each model, before any penalty for its freedom.",
-    "posterior": "The posterior of the most probable model that has parameters: each alone, and "
-    "the regions that hold 68% and 95% of each pair. A term in brackets stands for its "
-    "coefficient.",
-    "sensitivity": "The Bayes factor of the leading model as each prior is narrowed and widened. "
-    "Dotted stretches are not confirmed.",
+    "probability": Kind(
+        "ranking.probability_figure", "The evidence and the posterior probability of each model."
+    ),
+    "fit": Kind(
+        "curves.fit_figure",
+        "The data and the leading models. A band holds 95% of the posterior of the curve, "
+        "without the noise. Arrows and ticks mark values that are only limits.",
+    ),
+    "misfit": Kind(
+        "ranking.misfit_figure", "The best fit of each model, before any penalty for its freedom."
+    ),
+    "posterior": Kind(
+        "corner.corner_figure",
+        "The posterior of the most probable model that has parameters: each alone, and the regions "
+        "that hold 68% and 95% of each pair. A term in brackets stands for its coefficient.",
+    ),
+    "sensitivity": Kind(
+        "width_figures.sensitivity_figure",
+        "The Bayes factor of the leading model as each prior is narrowed and widened. Dotted "
+        "stretches are not confirmed.",
+    ),
+    "effects": Kind(
+        "effects.effects_figure",
+        "Each group's own value, in the most probable model that has any: the median, and the "
+        "intervals that hold 68% and 95%.",
+        _has_groups,
+    ),
+    "process": Kind(
+        "processes.process_figure",
+        "Each Gaussian process of the most probable model that has any, with its 95% band, over "
+        "the data less the mean and any other process. The figure of the fit shows that mean.",
+        _has_processes,
+    ),
+    "reference": Kind(
+        "width_figures.reference_figure",
+        "The probabilities under the entropic prior as the reference narrows and widens.",
+        lambda study: study.entropic_prior is not None,
+    ),
+    "inclusion": Kind(
+        "subset_figures.inclusion_figure",
+        "Each term's probability of being in, with its range under other priors and the logarithm "
+        "of its Bayes factor. Beside it is its coefficient, averaged over all subsets, in which it "
+        "is zero while the term is out.",
+        _has_subsets,
+    ),
+    "subsets": Kind(
+        "subset_figures.subsets_figure",
+        "The most probable subsets, and the terms that each has.",
+        _has_subsets,
+    ),
 }
-# That of a study with a reference.
-ENTROPIC_KINDS = {
-    "reference": "The probabilities under the entropic prior as the reference narrows and widens."
-}
+
+
+def captions(*kinds: str) -> dict[str, str]:
+    return {kind: KINDS[kind].caption for kind in kinds}
 
 
 def draw(
@@ -30,19 +92,12 @@ def draw(
     paths: Sequence[Path],
     is_quick: bool = False,
 ) -> None:
-    from occamflow.report import corner, curves, ranking, style, width_figures
+    from occamflow.report import style
 
-    drawers: dict[str, Any] = {
-        "probability": ranking.probability_figure,
-        "fit": curves.fit_figure,
-        "misfit": ranking.misfit_figure,
-        "posterior": corner.corner_figure,
-        "sensitivity": width_figures.sensitivity_figure,
-        "reference": width_figures.reference_figure,
-    }
+    module, _, function = KINDS[kind].drawer.partition(".")
+    drawer = getattr(import_module(f"{__package__}.{module}"), function)
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
+    title += f" ({results.shown_group})" * bool(results.shown_group)
     style.render(
-        lambda: style.titled(drawers[kind](results, **options), title, is_simulated),
-        paths,
-        is_quick,
+        lambda: style.titled(drawer(results, **options), title, is_simulated), paths, is_quick
     )

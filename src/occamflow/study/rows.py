@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from occamflow import limits
 from occamflow.errors import StudyError, located
-from occamflow.model.covariance import Covariance
 from occamflow.model.draft import Draft
 from occamflow.model.expression import Column, Expression, show
+from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import require_plain, settle, table_of
 from occamflow.study.binning import COUNT
@@ -39,9 +40,15 @@ def rows_in_use(
 ) -> dict[str, Rows]:
     """A row is left out of a statement if it has a gap in a column that any model uses there."""
     needed = _columns_needed(drafts, sources)
-    as_text = text_columns(
-        [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
-    )
+
+    @cache
+    def holds_text(column: str) -> bool:
+        name = table_of(column)
+        with located(place_of(name, sources[name])):
+            return tables[name].holds_text(column.rpartition(".")[2])
+
+    formulas = [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
+    as_text = text_columns(formulas, holds_text)
     defined = {name: own for draft in drafts for name, own in draft.new_columns.items()}
     _check_matrices(context, tables)
     found = {}
@@ -117,7 +124,7 @@ def _without_gaps(whole: Data, table: Table, context: Data) -> tuple[Data, Readi
     matrices = {name: own for name, own in context.matrices.items() if len(own.matrix) == size}
     if matrices and data.rows < size:
         kept = np.searchsorted(table.all_row_numbers, table.row_numbers[~is_gap])
-        matrices = {name: Covariance(own.matrix[kept][:, kept]) for name, own in matrices.items()}
+        matrices = {name: KnownMatrix(own.matrix[kept][:, kept]) for name, own in matrices.items()}
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
     if reading.events is not None:
         reading = replace(reading, events=int(table.numbers(COUNT).sum()))

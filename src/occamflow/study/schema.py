@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
+from occamflow import limits
 from occamflow.errors import StudyError, listing
 from occamflow.study import fields
 from occamflow.study.fields import Accuracy, Choice, File, Formulas, Name, Text
@@ -53,7 +54,9 @@ class Binning(Section):
 class DataSettings(Section):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
-    file: File | None = _key(None, "The table's file, relative to the study.")
+    file: File | None = _key(
+        None, "The table's file, relative to the study; or a pattern such as plate/*.csv."
+    )
     values: dict[Text, Any] | None = _key(None, "Inline columns, each a list of numbers.")
     simulate: Formulas | None = _key(
         None, "'rows', then columns in order, each a formula or a distribution over earlier ones."
@@ -97,10 +100,21 @@ class DataSettings(Section):
         return self
 
 
+class OdeSettings(Section):
+    time: Text = _key(..., "The column that gives each row's time.")
+    start: Text = _key("0", "The time at which 'initial' holds.")
+    initial: Formulas = _key(..., "A formula for each state's value at the start.")
+    rates: Annotated[Formulas, Field(min_length=1, max_length=limits.STATES)] = _key(
+        ..., "A formula for each state's rate of change."
+    )
+    by: fields.Codes = _key([], "A column, or several, whose groups each have their own solution.")
+
+
 class ModelSettings(Section):
     likelihood: fields.Statements = _key(
         ..., "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
     )
+    ode: OdeSettings | None = _key(None, "Differential equations, whose states formulas can use.")
     define: Formulas = _key({}, "Named formulas. These win over the study's.")
     priors: Formulas = _key({}, "A distribution for each parameter. These win over the study's.")
     each: dict[Name, fields.Values] = _key(
@@ -114,6 +128,10 @@ class ModelSettings(Section):
     method: Literal["auto", "nautilus", "dynesty"] = _key(
         "auto", "Another package's sampler, for a second opinion."
     )
+
+    @property
+    def states(self) -> list[str]:
+        return list(self.ode.rates) if self.ode else []
 
     @property
     def likelihood_text(self) -> str:
@@ -148,6 +166,25 @@ class ReferenceSettings(Section):
         return [self.distribution] if isinstance(self.distribution, str) else self.distribution
 
 
+class BySettings(Section):
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
+
+    column: Annotated[fields.Codes, Field(min_length=1)] = _key(
+        ..., "The column, or several, for each of whose values the models are compared apart."
+    )
+    show: Text | None = _key(None, "The value whose fits and checks are stored and drawn in full.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_column(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | cls) else {"column": value}
+
+    @property
+    def dimension(self) -> str:
+        """Its name in the results."""
+        return "_".join(re.sub(r"\W+", "_", own).strip("_") for own in self.column)
+
+
 class StudySettings(Section):
     """Which of these models do these data support?"""
 
@@ -173,12 +210,17 @@ class StudySettings(Section):
     reference: ReferenceSettings | None = _key(
         None, "What was expected of the data before any model, for entropic priors."
     )
+    by: BySettings | None = _key(None, "Compare the models for each value of this column apart.")
     sweep: fields.Axes = _key({}, "A list or range of values for seed, reference or any constant.")
     keep_posteriors: bool = _key(False, "Store the posteriors at every point of the sweep.")
     true_model: Text | None = _key(None, "The model that simulated data come from, in a sweep.")
     recovery: Annotated[int, Field(ge=1)] | None = _key(
         None, "Simulate this many data sets from each model, and count which model wins."
     )
+
+    @property
+    def has_sweep(self) -> bool:
+        return bool(self.sweep or self.by)
 
     @property
     def sources(self) -> dict[str, DataSettings]:
@@ -196,7 +238,9 @@ _SECTIONS: Places = {
     StudySettings: "at the top level",
     DataSettings: "under 'data', as in data: {file: FILE, KEY: ...}",
     ModelSettings: "under a model",
+    OdeSettings: "under a model's 'ode'",
     Binning: "under 'bin'",
+    BySettings: "under 'by', as in by: {column: COLUMN, KEY: ...}",
     ReferenceSettings: "under 'reference', as in reference: {distribution: flat, KEY: ...}",
 }
 
