@@ -362,7 +362,7 @@ def test_the_best_fit_of_a_logistic_model_has_a_free_level_for_each_group():
 
 
 def test_crossed_effects_on_counts():
-    """Given the five items the classes are independent, so a grid in each leaves five dimensions."""
+    """Given the items the classes are independent, so a grid in each leaves six dimensions."""
     counts = np.random.default_rng(11).poisson(np.exp(0.7 * np.sin(CLASS) + 0.5 * np.cos(2 * ITEM)))
     priors = {"u": "normal(0, 0.7)", "v": "normal(0, s)", "s": "uniform(0.2, 1)"}
     model = model_of(
@@ -474,3 +474,43 @@ def test_a_period_that_groups_share_is_found_among_hundreds():
     assert_evidence(
         only("y ~ normal(A[g] * sin(w * t), 0.5)", listed(y=y, t=t, g=GROUP), priors), truth
     )
+
+
+# With other constructs
+
+
+def test_effects_beside_a_gaussian_process():
+    priors = {"u": "normal(0, 1)", "s": "uniform(0, 3)"}
+    model = model_of("y ~ normal(u[c] + gp(x, matern12(s, 1)), 1)", PUPILS, priors)
+    kernel = np.exp(-np.abs(np.subtract.outer(X, X)))
+    logs = [log_gaussian(Y, same(CLASS) + s**2 * kernel + UNIT) for s in midpoints(0, 3, 200)]
+    assert route(model) is Mixed
+    assert_right(evidence(model), log_mean(logs))
+
+
+def test_effects_in_a_differential_equation_agree_with_its_solution():
+    t = np.tile([0.5, 1, 2, 4], 15)
+    y = np.random.default_rng(16).normal(5 * np.exp(-np.exp(0.4 * np.sin(GROUP) - 1) * t), 0.3)
+    data, priors = listed(y=y, t=t, g=GROUP), {"k": "lognormal(-1, s)", "s": "halfnormal(1)"}
+    solved = study("y ~ normal(A, 0.3)", data, priors)
+    solved["models"]["m"]["ode"] = {
+        "time": "t",
+        "by": "g",
+        "initial": {"A": 5},
+        "rates": {"A": "-k[g] * A"},
+    }
+    model = occamflow.load(solved).model("m")
+    assert route(model) is ByGroup
+    assert_right(
+        evidence(model), only("y ~ normal(5 * exp(-k[g] * t), 0.3)", data, priors).log_evidence
+    )
+
+
+def test_subsets_beside_effects_average_their_members():
+    priors = {"u": "normal(0, s)", "s": "uniform(0, 3)"}
+    members = [
+        only(f"y ~ normal(basis({own}) + u[c], 1)", PUPILS, priors).log_evidence
+        for own in ("1", "1, x", "1, e", "1, x, e")
+    ]
+    row = only("y ~ normal(subsets(x, e, inclusion=0.5) + u[c], 1)", PUPILS, priors)
+    assert_evidence(row, log_mean(members))

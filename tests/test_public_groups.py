@@ -72,7 +72,7 @@ def test_the_sleep_study_with_correlated_levels_and_slopes(public_data):
 
 @pytest.mark.parametrize("effects", [2, 3])
 def test_theophylline_with_effects_in_a_nonlinear_curve(public_data, effects):
-    """Each subject has its own absorption and volume, and with three effects its own elimination."""
+    """Each subject has its own absorption and volume, and as a third its own elimination."""
     path = public_data / "groups" / "Theoph.csv"
     table = pd.read_csv(path)
     t, dose, y = (table[name].to_numpy().reshape(12, 11) for name in ("Time", "Dose", "conc"))
@@ -126,7 +126,8 @@ def test_theophylline_with_effects_in_a_nonlinear_curve(public_data, effects):
     }
     priors |= {"mu_ka": "normal(0, 1)", "mu_V": "normal(-1, 1)"}
     priors |= dict.fromkeys(["sigma", "tau_ka", "tau_V"], "halfnormal(1)")
-    curve = "Dose * ka[Subject] / (V[Subject] * (ka[Subject] - ke)) * (exp(-ke * Time) - exp(-ka[Subject] * Time))"
+    curve = "Dose * ka[Subject] / (V[Subject] * (ka[Subject] - ke))"
+    curve += " * (exp(-ke * Time) - exp(-ka[Subject] * Time))"
     if effects == 3:
         curve = curve.replace("ke", "ke[Subject]")
         priors |= {

@@ -8,7 +8,7 @@ from occamflow.checks.posterior import Posterior, basis_squares
 from occamflow.checks.reweighting import Sample
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
 from occamflow.evidence.engine import Task, evidence_within
-from occamflow.evidence.reductions import exact_problem
+from occamflow.evidence.reductions import AUTOMATIC, exact_problem, smallest_exact_problem
 from occamflow.inference.budget import Budget
 from occamflow.model.expression import stem
 from occamflow.model.model import Model
@@ -43,7 +43,11 @@ class Refits:
         """`is_close` says whether a few nats in this evidence could change the verdict."""
         model = posterior.model
         self.ladder, self.seed = ladder, seed
-        problem = exact_problem(model)
+        problem = (
+            smallest_exact_problem(model, AUTOMATIC)
+            if model.prior.groupings
+            else exact_problem(model)
+        )
         sampled = problem.dimensions if problem.dimensions > 2 else 0
         self._point = problem.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
         own_work = (posterior.evaluations + DRAWS) * self._point

@@ -27,7 +27,7 @@ def highest_fit(
     )
 
     best = int(drawn.log_likelihood.argmax())
-    summed = take({name: drawn.values[name] for name in posterior.grid}, [best])
+    summed = take({name: drawn.values[name] for name in posterior.grid}, slice(best, best + 1))
     profile = likelihood.at_best(posterior.values(points[[best]], summed))
     # Parameters that only set the priors of effects have no part in the likelihood.
     used = {name for own in model.observations for name in names_in(*own.formulas)}

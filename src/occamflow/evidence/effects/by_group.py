@@ -105,7 +105,7 @@ class ByGroup(Effects):
         parts = []
         for cases in self._cases(values, None):
             if anchor and anchor.heights.shape[1] == cases.combinations:
-                starts = anchor.of_cases(np.arange(cases.count) // cases.points)
+                starts = anchor.of_cases(np.arange(cases.size) // cases.points)
             else:
                 starts = self._peaks(cases)
             parts.append(cases.by_point(self._tops(cases, starts).heights).max(0))
@@ -184,11 +184,11 @@ class ByGroup(Effects):
 
     def _peaks(self, cases: Cases, effort: Effort | None = None) -> Peaks:
         effort, integrand = effort or self._effort, self.groups.integrand(cases)
-        shape = self._dimensions, cases.count, self.groups.size
+        shape = self._dimensions, cases.size, self.groups.size
         if effort.scan:
             starts = scanned(integrand, shape, self._scan_size(effort), effort.peaks)
         elif self._anchor:
-            starts = self._anchor.of_cases(np.zeros(cases.count, dtype=int))
+            starts = self._anchor.of_cases(np.zeros(cases.size, dtype=int))
         else:
             starts = Peaks.round(np.zeros(shape)[:, None])
         found = climbed(integrand, starts, tolerance=_ROUGH)

@@ -15,7 +15,7 @@ from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.effects.mixed import Mixed, linear_effects
 from occamflow.evidence.effects.slots import in_scores
 from occamflow.evidence.effects.sums import GroupSums
-from occamflow.evidence.likelihood.base import Likelihood
+from occamflow.evidence.likelihood.base import Likelihood, block_for
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.product import Product
@@ -94,7 +94,8 @@ def _by_group(model: Model, names: Sequence[str], finer: ByGroup | None = None) 
         if not (membership := small.within(large)):
             return None
         parts.append(Subgroups(finer, membership))
-    groups = Groups(prior, names, parts, model.rows)
+    block = block_for([formula for own in holding for formula in own.formulas])
+    groups = Groups(prior, names, parts, 2 * block // max(model.rows, 1))
     if not groups.are_independent():
         return None
     scored, slots = in_scores(holding, prior, names, is_indexed=False)

@@ -51,7 +51,7 @@ class _Term(NamedTuple):
 
 
 class Columns:
-    """One statement's share of the columns: the unknowns as `layout` has them, and then the data."""
+    """One statement's rows of the columns: the unknowns as `layout` has them, then the data."""
 
     def __init__(self, observation: Observation, slots: Mapping[str, Slot], layout: Layout) -> None:
         self.observation, self._layout = observation, layout
@@ -72,27 +72,26 @@ class Columns:
         self.rows = data.rows
         self.basis = _Basis(observation) if observation.block else None
         self._constant = observation.log_jacobian - data.rows * LOG_ROOT_TWO_PI
-        if observation.covariance:
-            self._constant -= observation.covariance.log_root_determinant
 
         common, shape = observation.noise
         products = [_multiplied_out(formula, data) for formula in formulas]
         is_fixed = not (names_in(shape) or observation.basis_parameters or observation.covariance)
-        self._fixed: list[_Term] | None = None
+        self._fixed: list[_Term] = []
         if is_fixed and None not in products:
             weights = self._compress([own or {} for own in products], shape)
             self._program = Program([common, *weights], data)
-            self.cost = 2.0 * self.rows * sum(len(term.values) for term in self._fixed or ())
+            self.cost = 2.0 * self.rows * sum(len(term.values) for term in self._fixed)
         else:
             self._program = Program([sd, *formulas], data)
             self.cost = self.rows * (0.3 * data.operations(sd, *formulas) + 2 * self.size)
+            self.cost += observation.covariance.cost(self.size) if observation.covariance else 0
 
     def fill(self, columns: Array, values: Values) -> Array:
         """Add to zeros of shape (columns, points, rows). Returns ln L for a misfit of zero."""
         sd, *parts = (np.atleast_2d(part) for part in self._program(values))
         inverse, count = 1 / sd, self.observation.data.rows
         functions = self._layout.place(self.observation.coefficients) if self.basis else None
-        if self._fixed is None:
+        if not self._fixed:
             for place, codes, part in zip(self._places, self._codes, parts, strict=True):
                 _Term(place, codes, (part * inverse)[None]).add_to(columns)
             if self.basis:
@@ -106,7 +105,8 @@ class Columns:
                 0, 1
             )
         if self.observation.covariance:
-            columns[:] = self.observation.covariance.whiten(columns)
+            columns[:], scales = self.observation.covariance.whiten(columns, values)
+            sd = sd * np.atleast_2d(scales)
         return self._constant - np.log(sd).sum(1) * (count / sd.shape[1] if count else 0)
 
     def _compress(
@@ -159,12 +159,13 @@ class _Basis:
         sds = np.empty((self._block.size, len(noise)))
         sds[int(self._block.has_level) :] = noise * np.sqrt(signal)
         sds[: int(self._block.has_level)] = np.sqrt(noise**2 + projection.level_variance)
+        assert projection.to_directions is not None
         matrices = projection.to_directions + 1e-300 * np.eye(self._block.size)
         return np.linalg.inv(matrices) * sds.T[:, None]
 
 
 def _multiplied_out(node: Expression, data: Data) -> dict[Expression, Expression] | None:
-    """The formula as a sum of fixed columns, each with a weight that all rows share, if it is one."""
+    """The formula as a sum of fixed columns, each with a weight for all rows, if it is one."""
     if not data.varies_by_row(node):
         return {ONE: node}
     if not names_in(node):
@@ -227,7 +228,7 @@ def _rotated(terms: list[_Term], groups: list[Array], size: int) -> tuple[list[_
             columns[index] = 0
             kept.append(along[:, is_new])
             members.append(some[first[is_new]])
-        rest = np.linalg.qr(np.vstack([rest, columns.T]), mode="r")
+        rest = np.asarray(np.linalg.qr(np.vstack([rest, columns.T]), mode="r"))
     rest = rest[(rest != 0).any(1)]
     members_of_rows = np.concatenate([np.zeros(0, dtype=int), *members])
     order = np.argsort(finest[members_of_rows], kind="stable")

@@ -16,7 +16,7 @@ _MARGIN = 1e-10  # on the diagonal of the normal equations, which rounding could
 
 
 class Factor(NamedTuple):
-    """The posterior precision, factorised at each of some points, with the data as a last column."""
+    """The posterior precision, factorised at some points, with the data as a last column."""
 
     layout: Layout
     pivots: list[Array]  # for each nested unknown, (points, groups)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, random_stream, slices, take
-from occamflow.evidence.likelihood.base import BLOCK, count_points
+from occamflow.evidence.likelihood.base import count_points
 from occamflow.inference.lattice.peaks import Integrand
 from occamflow.model.prior import Prior
 
@@ -38,7 +38,7 @@ class Cases(NamedTuple):
     log_strides: Array  # (cases, 1): for how many combinations each stands
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return self.points * self.combinations
 
     def by_point(self, by_case: Array) -> Array:
@@ -47,10 +47,13 @@ class Cases(NamedTuple):
 
 
 class Groups:
-    """`names` share one grouping, and no other parameter's prior depends on them."""
+    """`names` share one grouping, and no other parameter's prior depends on them.
+
+    The parts are evaluated `at_once` times in one call.
+    """
 
     def __init__(
-        self, prior: Prior, names: Sequence[str], parts: Sequence[Part], rows: int
+        self, prior: Prior, names: Sequence[str], parts: Sequence[Part], at_once: int
     ) -> None:
         self.prior, self.names, self.parts = prior, tuple(names), parts
         self.size = prior.size(names[0])
@@ -58,7 +61,7 @@ class Groups:
         self.continuous = [name for name in names if name not in self.discrete]
         quantiles = sum(prior[name].distribution.quantile_cost for name in self.continuous)
         self.cost = sum(own.cost for own in parts) + self.size * (10 + quantiles / 2)
-        self._at_once = 2 * BLOCK // max(rows, 1)
+        self._at_once = at_once
 
         self._sample = prior.spread(_TRIALS, random_stream(0))
         self._is_short = {}
@@ -83,7 +86,7 @@ class Groups:
             name: np.where(is_changed, before[name][::-1], before[name]) for name in self.names
         }
         logs = [self.log_likelihoods(own)[~is_changed] for own in (before, {**before, **changed})]
-        return np.allclose(*logs, rtol=1e-9, equal_nan=True)
+        return np.allclose(logs[0], logs[1], rtol=1e-9, equal_nan=True)
 
     def cases(
         self, values: Values, most: int, longest: int, random: Random | None

@@ -96,7 +96,7 @@ class Joint:
             slopes = [(slot, own / np.sqrt(weight)) for slot, own in fit.slopes]
             factor = Factor.of_slopes(self.layout, slopes, pulls, _DAMPING * is_best)
             steps = {name: own / weight for name, own in factor.solved().items()}
-            gain = 0.5 * sum(np.vecdot(steps[name], pulls[name]) for name in scores)[:, None]
+            gain = 0.5 * np.sum([np.vecdot(steps[own], pulls[own]) for own in scores], 0)[:, None]
             is_moving = np.where(is_kept, gain > tolerance, failures < _MOST_FAILURES)
             if not is_moving.any():
                 break

@@ -78,7 +78,7 @@ class Laplace(Effects):
             central = settled._weighted(values, 1, None)[0]
             settled._set(self._inner.settled_at(central, demands, random), self._pairs)
         shares = normalised(settled(take(values, np.zeros(_MEASURED, dtype=int)), random))
-        # More draws cost nearly as much as more points, so they only keep the weights from running wild.
+        # More draws cost nearly as much as more points, so they only keep the weights in bounds.
         wanted = np.nan_to_num(np.var(np.log(shares)) / max(demands.variance, 0.3), nan=1)
         settled._set(
             settled._inner, int(np.clip(np.ceil(wanted * self._pairs), self._pairs, _MOST_PAIRS))

@@ -47,7 +47,7 @@ def linear_effects(model: Model) -> list[str]:
 
 
 class Mixed(Effects):
-    """`names` are `linear_effects`. The coefficients of any basis terms are integrated with them."""
+    """`names` are `linear_effects`. Any basis coefficients are integrated with them."""
 
     def __init__(self, model: Model, names: Collection[str]) -> None:
         self.model, self.integrated = model, tuple(names)
@@ -81,7 +81,8 @@ class Mixed(Effects):
 
         self._size = self._statements[0].size
         self._rows = sum(own.rows for own in self._statements)
-        self.cost = 200 + sum(own.cost for own in (*self._statements, *self._others))
+        self.cost = 200 + sum(own.cost for own in self._statements)
+        self.cost += sum(own.cost for own in self._others)
         self.cost += (
             (self._rows + self._size) * self._size * (1 + 3 * len(nested) + self._size / 30)
         )

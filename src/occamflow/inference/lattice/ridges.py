@@ -47,7 +47,7 @@ class Crests(NamedTuple):
         roots[np.arange(count)[:, None], self.others, 1:] = self.roots
         roots[..., 0] = self.steps / 2
         # Reversed twice, QR gives an upper triangular root of the same covariance.
-        roots = np.linalg.qr(roots[:, ::-1].mT, mode="r").mT[:, ::-1, ::-1]
+        roots = np.asarray(np.linalg.qr(roots[:, ::-1].mT, mode="r")).mT[:, ::-1, ::-1]
         roots *= np.sign(np.einsum("pii->pi", roots))[:, None]
         parts = self.points, roots, self.heights
         return Peaks(*(np.moveaxis(own, 0, -1)[..., None, None] for own in parts))
@@ -99,7 +99,7 @@ class Ridges(NamedTuple):
 
         # Only where no ridge bends does the usual drop show that there is none.
         usual, ahead = ahead.select(is_usual), ahead.select(~is_usual)
-        found, shares = [], []
+        found, shares = list[Crests](), list[Array]()
         while len(ahead.axes) and len(found) < _MOST_STEPS:
             crests = ahead.climbed(integrand)
             found.append(crests := crests.select(crests.heights > IMPOSSIBLE))

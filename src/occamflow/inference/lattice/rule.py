@@ -77,7 +77,7 @@ class Rule:
     def unseen_shares(self, reference: Nodes, heaviest: float = 1.0) -> Array:
         """The share of each integral that rests on rare nodes, each above `heaviest` times it.
 
-        No scatter of a few estimates would tell of that. `reference` must cover the whole integrand.
+        The scatter of a few estimates would not show it. `reference` must cover the integrand.
         """
         # The weight that a node of this rule would have, if it fell on one of those.
         densities = self._log_density(reference.scores, 1), self._log_density(reference.scores, 2)

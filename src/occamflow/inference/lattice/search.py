@@ -33,7 +33,7 @@ def integrand_of(problem: Problem, random: Random | None = None) -> Integrand:
 
 
 def explored(problem: Problem, hints: Array | None = None) -> Landscape:
-    """By climbs from the hints or from a scan, and then from any bumps on lines through the best."""
+    """By climbs from the hints or a scan, and then from any bumps on lines through the best."""
     integrand, size = integrand_of(problem), problem.dimensions
     peaks = _distinct(_first_peaks(problem) if hints is None else _from(integrand, hints, 0.01))
     fractions = np.linspace(0, 1, _LINE_NODES << problem.has_features)[:, None]
