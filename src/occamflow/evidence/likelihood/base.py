@@ -23,6 +23,14 @@ class Draws(NamedTuple):
     values: dict[str, Array]  # every parameter, and the coefficients of each basis
     log_likelihood: Array
 
+    @classmethod
+    def joined(cls, parts: Sequence["Draws"]) -> "Draws":
+        values, logs = zip(*parts, strict=True)
+        return cls(
+            {name: np.concatenate([own[name] for own in values]) for name in values[0]},
+            np.concatenate(logs),
+        )
+
 
 class Likelihood(ABC):
     """A function of the parameters that are not `integrated`."""
@@ -33,6 +41,7 @@ class Likelihood(ABC):
     is_of_the_data = True  # whether the observed column enters it
     is_plain = True  # whether nothing else does, such as an entropy
     has_derivatives = False  # whether `expansion` is there
+    has_information = True  # whether `fisher_steps` tells its curvature
     row_parameters: Collection[str]  # those whose change means going through the rows again
     cost: float  # of one point, very roughly in nanoseconds
     completion_cost: float  # the same, for a change of the other parameters alone
@@ -89,8 +98,8 @@ def count_points(values: Values) -> int:
 
 
 def at_every_point(values: Values) -> dict[str, Array]:
-    """With those that are given for one point repeated for all."""
-    count = count_points(values)
+    """With those that are given for one point repeated for all, even if those are none."""
+    (count,) = np.broadcast_shapes(1, *map(len, values.values()))
     return {name: np.broadcast_to(own, (count, own.shape[1])) for name, own in values.items()}
 
 
