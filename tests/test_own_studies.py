@@ -120,6 +120,16 @@ def test_it_multiplies_the_statements_beside_it(make, own, slope):
     assert fit["prediction"]["mean"][-1] == pytest.approx(6.05, abs=0.1)
 
 
+@pytest.mark.parametrize("own", ["one(2, b) - one(2, 1)", "-((b - 1) / 0.3)**2 / 2"])
+def test_it_counts_beside_effects_that_are_integrated_out(make, own):
+    model = {"likelihood": "y ~ normal(a[x], 1)", "log_likelihood": own}
+    priors = {"a": "normal(b, 2)", "b": PRIORS["b"]}
+    row = only(make({"m": model}, data=DATA, priors=priors))
+    covariance = np.diag([5, 5, 5, 5, 0.09]) + 4
+    truth = log_gaussian(np.append(Y, 1), covariance) + math.log(0.3 * math.sqrt(2 * math.pi))
+    assert_evidence(row, truth, tolerance=0.1)
+
+
 def test_a_linear_parameter_that_it_holds_is_not_integrated_without_it(make):
     model = {"likelihood": "y ~ normal(2 * x + b, 0.2)", "log_likelihood": "-(b - 1)**2 / 0.02"}
     row = only(make({"m": model}, data=DATA, priors={"b": PRIORS["b"]}))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, take
+from occamflow.evidence.effects.base import Effects
+from occamflow.evidence.effects.best import highest_fit
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise
@@ -41,6 +43,8 @@ def best_fit(
 
     With a budget of `calls`, the likelihood is opaque, and one short climb must do.
     """
+    if isinstance(posterior.likelihood, Effects):
+        return BestFit(*highest_fit(posterior, integral, random))
     summits = integral.sketch[:0] if integral.summits is None else integral.summits
     both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
     drawn = slice(len(integral.sketch))

@@ -104,7 +104,8 @@ class ModelProblem(Problem):
             for some in slices(len(points), at_once)
         ]
         expansion = Expansion(*map(np.concatenate, zip(*parts, strict=True)))
-        if self.model.rows <= min(_FEW_ROWS, self.dimensions - 1) and not self.rough_axes:
+        has_few_rows = self.model.rows <= min(_FEW_ROWS, self.dimensions - 1)
+        if (has_few_rows or not self.likelihood.has_information) and not self.rough_axes:
             return with_observed_curvature(expansion, self.log_likelihood, points, spacings)
         return expansion
 
@@ -130,7 +131,15 @@ class ModelProblem(Problem):
         starts = [traded_starts(self, self.model, self.names, moving, points)]
         for squares in self._least_squares:
             if squares.has_outliers and not self.grid:
-                fits = through_other_rows(squares, self.values(points[:1]), random)
+                has_effects = not self._prior.groupings.keys().isdisjoint(
+                    self.likelihood.integrated
+                )
+                best = (
+                    self.complete(points[:1], random).values
+                    if has_effects
+                    else self.values(points[:1])
+                )
+                fits = through_other_rows(squares, best, random)
                 starts.append(likeliest(self, self.points_of(fits)))
         return np.concatenate(starts)
 

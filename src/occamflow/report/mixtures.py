@@ -12,7 +12,7 @@ _MOST_LISTED = 10  # rows of the data
 
 
 def component_tables(results: Results, model: str) -> Iterator[Table]:
-    for column in results.observed:
+    for column in results.observed if results.has_curves(model) else ():
         if results.fit_of(model, "fitted", column).attrs.get("components", 0) < 2:
             continue
         parts = results.fit_of(model, "components", column)

@@ -111,6 +111,12 @@ class OdeSettings(Section):
 
 
 class ModelSettings(Section):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "anyOf": [{"required": ["likelihood"]}, {"required": ["log_likelihood"]}]
+        }
+    )
+
     likelihood: fields.Statements | None = _key(
         None, "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
     )

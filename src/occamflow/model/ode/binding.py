@@ -23,7 +23,8 @@ from occamflow.model.vocabulary import Function
 _TOLERANCE = 1e-8  # for predictions, simulations and checks. An evidence finds its own
 _DRAWS = 256
 # The work for each state, as `Data.operations` counts it: of one step, and of reading one row.
-_STEP_OPERATIONS, _ROW_OPERATIONS = 1500, 100
+# A step's is that in a batch of the usual hundred points, where NumPy's overhead is most of it.
+_STEP_OPERATIONS, _ROW_OPERATIONS = 5000, 100
 
 
 def bind_equations(
@@ -57,6 +58,7 @@ def bind_equations(
     operations = len(system.rates) * (_STEP_OPERATIONS * steps_per_row + _ROW_OPERATIONS)
     # To one digit, since the work that is counted must not depend on the processor's rounding.
     system = replace(system, operations=int(float(f"{operations:.1g}")), lost_share=is_lost.mean())
+    system = replace(system, functions=system.functions or datasets[0].functions)  # without rows
     bound = [rewrite(formula, partial(_bound, system)) for formula in formulas]
     return bound, take(sample, np.flatnonzero(~is_lost))
 
