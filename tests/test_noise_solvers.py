@@ -123,6 +123,10 @@ CASES = {
         Factorised,
         lambda d, a, w, s: a * (d.B + 2 * d.C) + s * d.one,
     ),
+    "multinormal(0, B + diagonal(s * (g == 1)))": (
+        Factorised,
+        lambda d, a, w, s: d.B + s * np.diag(d.g == 1),
+    ),
     "multinormal(gp(t, matern32(1, 2)), B)": (
         Factorised,
         lambda d, a, w, s: matern32(d.r, 2) + d.B,

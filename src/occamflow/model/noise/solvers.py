@@ -20,7 +20,7 @@ from occamflow.model.noise.terms import Diagonal, Known, Process, Term
 from occamflow.model.program import Data, Program, evaluate
 
 _USUAL_POINTS, _USUAL_COLUMNS = 2000, 3  # of an evidence, by which the solvers are compared
-_MOST_APART = 12  # terms in one filter, whose cost goes as the cube of their number
+_MOST_STATES = 16  # to follow groups at once. Time goes as their cube, and memory as their square
 # Eigenvalues are good to a share of the largest, so rows of very unequal scale lose their digits.
 _MOST_UNEQUAL = 1e6
 
@@ -113,9 +113,10 @@ class Factorised(Solver):
             constant, factor = factorise(add(*own), lambda part: bool(names_in(part)))
             parts[factor].append(known.times(constant))
         if len(parts) == 2:
-            first, second = (total_variances(own, data, {}) for own in parts.values())
-            ratios = np.abs(first / second)
-            if not ratios.max(initial=0) <= _MOST_UNEQUAL * ratios.min(initial=np.inf):
+            first, second = (np.abs(total_variances(own, data, {})) for own in parts.values())
+            in_both = (first > 0) & (second > 0)
+            ratios = first[in_both] * second.sum() / (second[in_both] * first.sum())
+            if (np.maximum(ratios, 1 / ratios) > _MOST_UNEQUAL).any():
                 return None
         return cls(parts, data) if len(parts) <= 2 else None
 
@@ -168,12 +169,11 @@ class StateSpace(Solver):
         if len({process.group for process in processes}) == 1:
             return cls(terms, data)
         # Groups that overlap must all be followed at once, each with a state of its own.
-        apart = _diagonals(terms)
+        apart, states = _diagonals(terms), 0
         for process in processes:
             groups = np.unique(evaluate(process.group, data))
-            if len(apart) + len(groups) > _MOST_APART or any(
-                map(data.varies_by_row, process.shape)
-            ):
+            states += len(groups) * process.kernel.states
+            if states > _MOST_STATES or any(map(data.varies_by_row, process.shape)):
                 return None
             apart += [process.only_in(float(group)) for group in groups]
         return cls(apart, data)
