@@ -275,7 +275,7 @@ def test_correlated_residuals_are_seen_and_a_process_is_offered(law, fits):
     recipe = {"rows": 200, "t": "uniform(0, 200)", "y": "normal(2 + gp(t, matern12(1, 4)), 0.3)"}
     found = check(study(f"y ~ {law}") | {"data": {"simulate": recipe}})
     assert found.fits == fits
-    assert fits or ("along t" in found.finding and "gp(" in found.advice)
+    assert fits or ("along t" in found.finding and "gp(" in found.advice("normal"))
 
 
 @pytest.mark.slow

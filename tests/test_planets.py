@@ -158,7 +158,7 @@ def test_published_evidences(public_data, number, planets, published):
 @pytest.mark.public_data
 @pytest.mark.parametrize("planets", [1, 2])
 def test_published_evidences_with_narrow_periods(public_data, planets):
-    settings, terms = challenge(public_data, 1, 0), ["offset", ACTIVITY]
+    settings, terms = challenge(public_data, 1, 0, priors=dict(STAR)), ["offset", ACTIVITY]
     for mark, limits in zip("ab", NARROW[:planets], strict=False):
         own = ORBIT | {"P": f"loguniform{limits}"}
         settings["priors"] |= {name + mark: prior for name, prior in own.items()}

@@ -8,14 +8,11 @@ import xarray as xr
 from occamflow.store.checks import FAILING, TOO_LITTLE_SCATTER
 
 _MORE_NOISE = "Check the error bars, give the noise a parameter, or add what the model lacks"
+_FOLLOW = "Add a term or a model that follows it"
 
 # What each test finds, and what to do about it. A cause stands before its usual consequences.
 _FINDINGS = {
-    "trend": (
-        "its residuals follow a trend along {along}",
-        "Add a term or a model that follows it. If it is normal noise that is correlated, add a "
-        "term such as gp(t, matern32(amplitude, length)) to the mean",
-    ),
+    "trend": ("its residuals follow a trend along {along}", _FOLLOW),
     "number of events": (
         "it expects far more events than were seen, or far fewer",
         "Widen the priors of the expected counts",
@@ -62,6 +59,12 @@ _ADVICE = [
         ["exponential"],
         (*_SPREAD, "offset", TOO_LITTLE_SCATTER),
         "Its hazard is constant: try weibull, gamma or lognormal, or widen the prior of its rate",
+    ),
+    (
+        ["normal", "lognormal", "multinormal"],
+        ["trend"],
+        f"{_FOLLOW}. If the noise itself is correlated, add gp(t, matern32(amplitude, length)) "
+        "to the mean, with that column for t",
     ),
     (["normal"], ["too much scatter"], f"{_MORE_NOISE}. If only some rows stray, try a mixture"),
     (["normal"], ["shape"], "Try student_t, a mixture, or a transformed column such as log(y)"),
