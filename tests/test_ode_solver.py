@@ -118,6 +118,23 @@ def test_a_blow_up_ends_its_own_solution_and_no_other():
     assert not solution.is_abandoned.any()
 
 
+@pytest.mark.parametrize("tolerance", [1e-5, 1e-6, 1e-8, 1e-12])
+@pytest.mark.parametrize(
+    ("rate", "initial", "pole"),
+    [
+        ("k * y**2", 1, 1),
+        ("k + k * y**2", 0, np.pi / 2),
+        ("k * exp(y)", 0, 1),
+        ("k * y**3", -1, 0.5),
+    ],
+)
+def test_no_solution_passes_a_pole(rate, initial, pole, tolerance):
+    k = np.linspace(0.11, 5, 150)
+    (y,), solution = solved({"y": rate}, [initial], np.array([1.0]), tolerance, k=k)
+    assert np.array_equal(np.isnan(y[:, 0]), k > pole)
+    assert not solution.is_abandoned.any()
+
+
 def test_a_solution_of_endless_steps_is_abandoned_and_not_taken_for_a_blow_up():
     t = np.linspace(0.1, 3, 5)
     (x, _), solution = solved({"x": "v", "v": "-w**2 * x"}, [1, 0], t, w=[20, 1e5])

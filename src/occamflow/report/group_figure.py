@@ -50,18 +50,18 @@ def _probabilities(axes: Axes, view: xr.Dataset, x: Array, models: Array) -> Non
     probability = view["probability"].values
     is_failed = np.isnan(probability[:, 0])
     layers = [
-        (probability[:, model], literal(view["model"].values[model], 24), {"color": colour})
+        (probability[:, model], literal(view["model"].values[model], 24), colour)
         for model, colour in zip(models, COLOURS, strict=False)
     ]
     if len(models) < probability.shape[1]:
-        layers.append((1 - probability[:, models].sum(1), "other models", {"color": BAND}))
+        layers.append((1 - probability[:, models].sum(1), "other models", BAND))
     if is_failed.any():
-        layers.append((1.0 * is_failed, "no result", {"color": "#e6e6e6"}))
+        layers.append((1.0 * is_failed, "no result", "#e6e6e6"))
     edges = np.concatenate([[0.5], (x[1:] + x[:-1]) / 2, [x[-1] + 0.5]])
     below = np.zeros(len(x))
-    for shares, label, look in layers:
+    for shares, label, colour in layers:
         above = below + np.nan_to_num(shares)
-        axes.stairs(above, edges, baseline=below, fill=True, label=label, lw=0, **look)
+        axes.stairs(above, edges, baseline=below, fill=True, label=label, lw=0, color=colour)
         below = above
     if len(x) <= _MOST_NAMED:
         axes.vlines(edges, 0, 1, color="white", lw=min(24 / len(x), 2))

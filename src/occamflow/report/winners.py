@@ -134,7 +134,7 @@ def _groups_table(view: xr.Dataset) -> Table:
     key, shown = view.attrs["by"], leading_parameters(view, _MOST_PARAMETERS)
     winners, probability = winners_of(view), of_winner(view, "probability")
     means, sds = (of_winner(view, name)[:, shown] for name in ("mean", "sd"))
-    is_reliable = view["is_reliable"].values.all(1)
+    is_reliable = view["is_reliable"].all("model").values
     rows = []
     for place, label in enumerate(view[key].values[:_MOST_ROWS].tolist()):
         if winners[place] < 0:

@@ -63,7 +63,7 @@ class Question:
     @property
     def files(self) -> dict[str, Path]:
         """Each file that those names stand for, by its path in a folder that holds them all."""
-        found = {}
+        found: dict[str, Path] = {}
         for written, name in portable_names(self.file_names).items():
             if written in self.stacks and (halves := split_pattern(name)):
                 stack = self.stacks[written]

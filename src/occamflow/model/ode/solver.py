@@ -11,7 +11,6 @@ import numpy as np
 
 from occamflow import limits
 from occamflow.arrays import Array
-from occamflow.model.ode.explicit import DormandPrince
 from occamflow.model.ode.implicit import Radau
 from occamflow.model.ode.method import DEGREE, Method, Rates, Step, stacked
 from occamflow.model.ode.readings import Readings
@@ -20,6 +19,7 @@ _SAFETY = 0.85  # the share of the longest step that the last error would allow
 _SHRINKAGE, _GROWTH = 0.1, 6.0  # the most from one step to the next
 _RESOLUTION = 1e-13  # of the time. A step this short is taken whatever its error, as over a jump
 _MOST_FORCED = 20  # such steps in a row. A solution that needs more has no continuation
+_NEAR_A_POLE = 1e3  # of those. No sound step this short changes a state by one part in this many
 _STIFFNESS_CHECKS = 6  # steps apart
 _WORTH_SWITCHING = 60  # explicit steps still to go
 
@@ -52,6 +52,7 @@ class _Front:
     states: Array
     coefficients: Array
     peak: Array  # the largest size that each state has had
+    last_zero: Array  # the last time at which each state was exactly zero, or else 0
     forced: Array  # how many steps in a row were as short as can be
     memory: Array
 
@@ -68,6 +69,19 @@ class _Front:
         floor = np.sqrt(tolerance) * self.peak
         return Step(self.time, reached - self.time, self.states, self.coefficients, floor), reached
 
+    def meets_a_pole(self, states: Array, shortest: Array, is_logarithm: Array | bool) -> Array:
+        """Whether a state races on even in the shortest steps, which could then pass over a pole.
+
+        That is no fault in one that has only just left zero.
+        """
+        is_close = self.length < _NEAR_A_POLE * shortest
+        if not is_close.any():
+            return is_close
+        sizes = np.where(np.reshape(is_logarithm, (-1, 1)), 1, self.peak)
+        is_racing = np.abs(states - self.states) > sizes / _NEAR_A_POLE
+        is_young = self.time - self.last_zero < _NEAR_A_POLE**2 * shortest
+        return is_close & (is_racing & ~is_young).any(0)
+
 
 @np.errstate(all="ignore")
 def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> Solution:
@@ -76,6 +90,9 @@ def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> So
     The readings are sorted by system and then by time, every system has one, and no time is
     negative. The `tolerance` bounds the relative error of each step.
     """
+    # Imported late, so that models without equations do not wait for scipy.integrate.
+    from occamflow.model.ode.explicit import DormandPrince
+
     slack = np.where(np.reshape(systems.is_logarithm, (-1, 1)), 0, np.sqrt(tolerance))
     readings = Readings(systems.rates, systems.initial, system, times, slack)
     front = _start(systems, readings.ends, tolerance)
@@ -83,7 +100,7 @@ def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> So
     steps = 0
     for method in (DormandPrince(), Radau()):
         if len(front.index):
-            front, tried = _advance(method, systems.rates, front, readings, tolerance, is_abandoned)
+            front, tried = _advance(method, systems, front, readings, tolerance, is_abandoned)
             steps += tried
     return Solution(readings.states, is_abandoned, steps)
 
@@ -102,20 +119,31 @@ def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
     peak = np.where(is_logarithm, tolerance**-0.5, peak)  # which puts the floor at 1
     stops = np.empty((0, count)) if stops is None else stops
     front = _Front(
-        np.arange(count), zeros, ends, stops, length, initial, coefficients, peak, zeros, zeros
+        index=np.arange(count),
+        time=zeros,
+        end=ends,
+        stops=stops,
+        length=length,
+        states=initial,
+        coefficients=coefficients,
+        peak=peak,
+        last_zero=np.zeros(initial.shape),
+        forced=zeros,
+        memory=zeros,
     )
     return front.select((ends > 0) & np.isfinite(sizes + speeds).all(0))
 
 
 def _advance(
     method: Method,
-    rates: Rates,
+    systems: Systems,
     front: _Front,
     readings: Readings,
     tolerance: float,
     is_abandoned: Array,
 ) -> tuple[_Front, int]:
     """Take each system to its end, or until it is too stiff. Returns the latter, and the steps."""
+    rates = systems.rates
     front.memory = method.first_memory(rates, front.next_step(tolerance)[0])
     stiff, tried = [front.select(np.zeros(len(front.index), dtype=bool))], 0
     for number in range(1, limits.SOLVER_STEPS + len(front.stops)):
@@ -127,12 +155,15 @@ def _advance(
 
         is_forced = front.length <= shortest
         is_accepted = attempt.error <= np.where(is_forced, limits.MAGNITUDE, 1)
+        is_lost = is_accepted & front.meets_a_pole(attempt.states, shortest, systems.is_logarithm)
+        is_accepted &= ~is_lost
         readings.note(method, front.index, step, attempt.stages, reached, is_accepted)
 
         factor = _SAFETY * attempt.error ** (-1 / (DEGREE + 1))
         length = step.length * np.minimum(np.fmax(factor, _SHRINKAGE), _GROWTH)
         if len(front.stops):  # a step that a stop cut short says little about the next
             length = np.where(factor > 1, np.maximum(length, front.length), length)
+        front.last_zero = np.where(front.states == 0, front.time, front.last_zero)
         front.time = np.where(is_accepted, reached, front.time)
         front.length = np.maximum(length, 0.5 * shortest)
         front.states = np.where(is_accepted, attempt.states, front.states)
@@ -140,7 +171,7 @@ def _advance(
         front.peak = np.maximum(front.peak, np.abs(front.states))
         front.forced = (front.forced + 1) * is_forced
 
-        goes_on = (front.time < front.end) & (front.forced < _MOST_FORCED)
+        goes_on = (front.time < front.end) & (front.forced < _MOST_FORCED) & ~is_lost
         if number % _STIFFNESS_CHECKS == 0:
             goes_on &= front.peak.max(0) < limits.MAGNITUDE
             is_far = front.end - front.time > _WORTH_SWITCHING * front.length

@@ -79,7 +79,7 @@ class System:
             flat[:count], flat[count:], system.ravel(), times.ravel(), self.tolerance
         )
         places = len(group) * each + order.argsort()
-        is_abandoned = found.is_abandoned.reshape(points, groups).any(1)
+        is_abandoned = np.asarray(found.is_abandoned.reshape(points, groups).any(1))
         return Outcome(found.states.take(places, axis=1), is_abandoned, found.steps)
 
 
