@@ -240,6 +240,7 @@ def test_chains_that_cannot_meet_are_called_unreliable():
     ).diagnostics.is_reliable
 
 
+@pytest.mark.slow
 def test_a_poor_whitening_costs_only_time():
     """Coefficients normal(0.5, 1) and an intercept, guided by the wrong curvature."""
     x, y = regression("clusters", 30, 5)

@@ -90,7 +90,9 @@ class Proposal:
         self._parts = [Conditionals(subsets[classes == name]) for name in names[is_described]]
         self._parts.append(Conditionals(subsets, _BOLD_STRAYS))
         shares = counts[is_described] / counts[is_described].sum()
-        self._shares = np.append((1 - _BOLD_SHARE - _PRIOR_SHARE) * shares, [_BOLD_SHARE, _PRIOR_SHARE])
+        self._shares = np.append(
+            (1 - _BOLD_SHARE - _PRIOR_SHARE) * shares, [_BOLD_SHARE, _PRIOR_SHARE]
+        )
         self.inclusion = subsets.mean(0)
 
         learnt = states.points[:, : space.learnt]

@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 _CHAINS = 512  # enough to spread NumPy's overhead, and to tell each error to 3%
 _JUMPS, _FLIPS = 8, 4  # in a cycle
 _FIRST_CYCLES, _LONGEST_ROUND = 2, 32
-_PATIENCE = 4  # a round is run on to the accuracy if that takes no more than this times its length
+_PATIENCE = 6  # a round is run on to the accuracy if that takes at most this times what it counts
 _KEPT = 32  # states of each chain
 _INCLUSION_SHARE = 0.25  # of the accuracy, so that the worst of many terms still lies within it
 _WORK_PER_TERM = 40.0  # of a move, besides the likelihood
@@ -85,11 +85,12 @@ def _settled_run(
     cycles, previous = _FIRST_CYCLES, None
     while True:
         run = _Run(Moves(Proposal(space, history), random), states, record, budget)
-        run.extend(cycles)
+        run.settle(cycles // 2)
+        run.extend(cycles // 2)
         if previous:
             is_steady = not run.is_rising and run.estimate.agrees_with(previous, accuracy)
             is_near = run.estimate.shortfall(accuracy) < _PATIENCE or cycles == _LONGEST_ROUND
-            if (is_steady and is_near) or run.affordable_cycles < _PATIENCE * cycles:
+            if (is_steady and is_near) or run.affordable_cycles < _PATIENCE * run.cycles:
                 run.extend_to(accuracy)
                 if not (run.is_rising and run.affordable_cycles):
                     return run
@@ -127,7 +128,7 @@ class _Run:
         self._moves, self.states, self._budget = moves, states, budget
         self._earlier_record = record
         self._start = budget.spent
-        self.cycles = 0
+        self.cycles = self._steps = 0  # those that count; and the halves of all
         self.record = -np.inf
         self._held = np.zeros(states.subsets.shape)
         self._at_chains: list[Array] = []
@@ -142,7 +143,9 @@ class _Run:
 
     @property
     def affordable_cycles(self) -> int:
-        return int(min(self._budget.left * self.cycles / (self._budget.spent - self._start), 1e9))
+        return int(
+            min(self._budget.left * self._steps / 2 / (self._budget.spent - self._start), 1e9)
+        )
 
     @property
     def is_rising(self) -> bool:
@@ -162,18 +165,21 @@ class _Run:
             wanted = np.ceil(self.cycles * np.clip(shortfall - 1, 0.2, 1))
             self.extend(min(int(wanted), self.affordable_cycles))
 
-    def extend(self, cycles: int) -> None:
-        space, states = self._moves.space, self.states
+    def settle(self, cycles: int) -> None:
+        """Move on, uncounted, from the states to which the proposal was fitted.
+
+        It is too high at those very states, which would make the evidence too low.
+        """
         for _ in range(cycles):
-            at_chains, at_draws, held = self._moves.jump(states, _JUMPS)
+            self._cycle()
+
+    def extend(self, cycles: int) -> None:
+        for _ in range(cycles):
+            at_chains, at_draws, held = self._cycle()
             self._at_chains.append(at_chains)
             self._at_draws.append(at_draws)
             self._held += held
-            self._note(2 * self.cycles)
-            _move_locally(self._moves, states)
-            self._note(2 * self.cycles + 1)
-            self.cycles += 1
-            self._budget.spend(_CHAINS * (_JUMPS + _FLIPS) * _WORK_PER_TERM * space.terms)
+        self.cycles += cycles
         shares = self._held / (self.cycles * _JUMPS)
         variances = shares.var(0, ddof=1)
         self.estimate = estimate = _Estimate(
@@ -187,12 +193,22 @@ class _Run:
             *(self.cycles, *estimate[:2], estimate.inclusion_error.max()),
         )
 
-    def _note(self, step: int) -> None:
+    def _cycle(self) -> tuple[Array, Array, Array]:
+        """Jumps, with what `Moves.jump` returns, and then local moves."""
+        jumped = self._moves.jump(self.states, _JUMPS)
+        self._note()
+        _move_locally(self._moves, self.states)
+        self._note()
+        self._budget.spend(_CHAINS * (_JUMPS + _FLIPS) * _WORK_PER_TERM * self._moves.space.terms)
+        return jumped
+
+    def _note(self) -> None:
         self.record = max(self.record, self.states.heights.max())
-        if step % self._thinning == 0:
+        if self._steps % self._thinning == 0:
             self._history.append(States(*map(np.copy, self.states)))
         if len(self._history) > _KEPT:
             self._history, self._thinning = self._history[::2], 2 * self._thinning
+        self._steps += 1
 
 
 def _bridge(at_chains: Array, at_draws: Array) -> tuple[float, float]:
