@@ -13,9 +13,20 @@ from pathlib import Path
 from occamflow import __version__
 from occamflow.collector import spare_the_collector
 from occamflow.errors import StudyError, Terminated, printable
+from occamflow.study.starter.catalogue import TEMPLATES
 
 _INPUT_FAULT = 2
 _KILLED_BY = 128  # plus the signal's number, as a shell reports it
+_INIT_OPTIONS = {
+    "y": "the observed column, or one for each sample",
+    "x": "the column that it depends on, or a regression's predictors",
+    "by": "the column that names each row's group",
+    "id": "the column that names each row's subject, in a paired test",
+    "error": "the column of error bars",
+    "trials": "the column of trials, if --y counts successes",
+    "event": "the column that says if the event happened, as in status or status=dead",
+    "against": "the number that a one-sample test takes as the mean; default: 0",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -67,7 +78,8 @@ def _run(options: argparse.Namespace) -> int:
 def _init(options: argparse.Namespace) -> int:
     from occamflow.study.starter.text import starting_study
 
-    sys.stdout.write(starting_study(options.data))
+    given = {name: getattr(options, name) for name in _INIT_OPTIONS}
+    sys.stdout.write(starting_study(options.data, options.template, given))
     return 0
 
 
@@ -107,9 +119,24 @@ def _parser() -> argparse.ArgumentParser:
     init = commands.add_parser(
         "init",
         help="print a first study for a table",
-        description="Print a commented study that runs as it stands: occamflow init DATA > FILE.",
+        usage="occamflow init DATA [--template NAME] [--y COLUMN] [--x COLUMN ...] [--by COLUMN]",
+        description="Print a commented study that runs as it stands: occamflow init DATA > FILE.\n"
+        "Give a column by its header or its position. What is left out is guessed.",
+        epilog="templates:\n"
+        + "\n".join(f"  {name:22}{own.question}" for name, own in TEMPLATES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     init.add_argument("data", type=Path, metavar="DATA", help="a text table or an .xlsx workbook")
+    init.add_argument("--template", metavar="NAME", help="one of those below")
+    for name, meaning in _INIT_OPTIONS.items():
+        init.add_argument(
+            f"--{name}",
+            action="extend",
+            nargs="+" if name in ("x", "y") else 1,
+            default=[],
+            metavar="NUMBER" if name == "against" else "COLUMN",
+            help=meaning,
+        )
     init.set_defaults(command=_init)
 
     run = commands.add_parser(

@@ -23,6 +23,7 @@ from occamflow.study.schema import DataSettings, table_key
 from occamflow.study.simulate import simulate
 from occamflow.study.tables.read import read_matrix, read_table
 from occamflow.study.tables.table import Table, name_for
+from occamflow.study.wide import widened
 
 
 class Context(NamedTuple):
@@ -83,6 +84,9 @@ def whole_table(
     if is_measured and settings.missing is None:
         with located(place_of(name, settings)):
             refuse_codes(table)
+    if settings.wide:
+        with located(f"{key}.wide"):
+            table = widened(table, settings.wide)
     if binning:
         with located(f"{key}.bin"):
             table = binned(table, binning, context.constants, is_measured).named({}, names)

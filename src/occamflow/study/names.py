@@ -77,6 +77,10 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     for table, source in settings.sources.items():
         with located(f"{table_key(table)}.where"):
             shared += [parse(source.where)] if source.where else []
+        if wide := source.wide:
+            prefix = f"{table}." * bool(table)
+            subject, by, value = (Name(prefix + own) for own in (wide.id, wide.by, wide.value))
+            shared += [call(INDEX, ZERO, subject, by), value]
     for family, model in settings.models.items():
         formulas = [*model_formulas(family, settings), *shared]
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}

@@ -28,6 +28,7 @@ class Cause(StrEnum):
     NOTE = "with notes below the table"
     GAP = "with a missing value"
     UNWANTED = "for which 'where' does not hold"
+    UNLISTED = "with a label that 'wide' does not list"
     OUTSIDE = "outside the bins"
     AFTER_FIRST = "after those that 'first' keeps"
 

@@ -52,7 +52,7 @@ def resolved(
         if source.values and max(map(np.size, source.values.values())) <= _MOST_VALUES:
             tables[name]["values"] = source.values
     for name in given_tables(settings, study.other_data):
-        for key in tables[name].keys() - {"where", "first", "bin"}:
+        for key in tables[name].keys() - {"where", "wide", "first", "bin"}:
             del tables[name][key]
     # In one order, whether they were written or are defaults.
     always: dict[str, Any] = {

@@ -50,6 +50,15 @@ class Binning(Section):
         return [text for text in texts if not re.match(r"\d{4}-\d\d?-\d", text)]
 
 
+class Widening(Section):
+    id: Name = _key(..., "The column that says whose measurement each row is.")
+    by: Name = _key(..., "The column that says which of their measurements it is.")
+    value: Name = _key(..., "The column that holds the measurement.")
+    into: Annotated[dict[Name, Text], Field(min_length=1)] = _key(
+        ..., "The name of each new column, and its label under 'by'."
+    )
+
+
 class DataSettings(Section):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
@@ -78,6 +87,7 @@ class DataSettings(Section):
     )
     date_format: str | None = _key(None, "Such as '%d/%m/%Y'. By default, ISO 8601.")
     where: Text | None = _key(None, "Keep only the rows in which this formula holds.")
+    wide: Widening | None = _key(None, "Put each subject's measurements side by side in one row.")
     first: Text | None = _key(None, "Keep only this many rows, after any binning.")
     bin: Binning | None = _key(None, "Turn a list of events into the column 'count'.")
 
@@ -197,6 +207,7 @@ _SECTIONS: Places = {
     DataSettings: "under 'data', as in data: {file: FILE, KEY: ...}",
     ModelSettings: "under a model",
     Binning: "under 'bin'",
+    Widening: "under 'wide'",
     ReferenceSettings: "under 'reference', as in reference: {distribution: flat, KEY: ...}",
 }
 

@@ -98,6 +98,6 @@ class Sweep(Experiment):
     def _may_scan(self) -> bool:
         data = self.study.question.settings.data
         is_plain = self.study.simulated_tables == [""] and not (
-            data.bin or data.columns or data.where
+            data.bin or data.columns or data.where or data.wide
         )
         return is_plain and not (self._has_reference or self.frame.has_posteriors)

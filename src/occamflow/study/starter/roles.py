@@ -1,8 +1,7 @@
-"""A guess at which column is observed, what it depends on, and which holds its errors."""
+"""Guesses at the part that each column plays, from the headers and their order."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,47 +10,72 @@ from occamflow.study.starter.survey import Column
 _COUNTER = re.compile(r"|id|index|idx|row(s|names?)?|obs|no|nr|unnamed_0", re.IGNORECASE)
 _ERROR_WORD = r"err(or)?s?|sig(ma)?|sd|std(ev|err)?|sem?|unc(ertainty)?"
 _ERROR = re.compile(rf"(.+_)?({_ERROR_WORD})(_.+)?|[xy]err(or)?|[sdeu]_?[xy]", re.IGNORECASE)
-_ABSCISSA = re.compile(r"x|t|time(_.+)?", re.IGNORECASE)
+_ABSCISSA = re.compile(r"x|t|(time|dose|conc(entration)?|substrate)(_.+)?", re.IGNORECASE)
 _FEWEST_EVENTS = 10
 
 
-class Roles(NamedTuple):
-    y: Column
-    x: Column | None = None
-    error: Column | None = None
-
-    @property
-    def are_events(self) -> bool:
-        """A lone column of dates, or of numbers that only rise."""
-        times = self.y.values[np.isfinite(self.y.values)]
-        is_rising = len(times) >= _FEWEST_EVENTS and (np.diff(times) >= 0).all()
-        is_alone = self.x is None and self.error is None
-        return is_alone and np.ptp(times) > 0 and bool(self.y.is_date or is_rising)
-
-
-def roles(columns: Sequence[Column]) -> Roles:
-    is_headed = any(column.name for column in columns)
-    kept = [column for column in columns if not (is_headed and _is_counter(column))]
+def measurements(columns: Sequence[Column]) -> list[Column]:
+    """Those that are neither row numbers, nor error bars, nor constant, as far as any are left."""
+    kept = _without_counters(columns)
     main = [column for column in kept if not _ERROR.fullmatch(column.name)] or kept or [*columns]
-    varied = [column for column in main if _varies(column)]
-    main = varied if len(varied) > 1 else main
+    varied = [column for column in main if varies(column)]
+    return varied or main
 
-    measured = [column for column in main if not column.is_date]
+
+def abscissa(columns: Sequence[Column]) -> Column:
+    """The likeliest x. A column named y is not, nor the only one that could be observed."""
+    measured = [column for column in columns if not column.is_date]
     named = [column for column in measured if column.name.lower() == "y"]
-    if len(main) == 1 or not measured:
-        y, x = main[0], None
-    else:
-        # Neither a column named y, nor the only one that could be observed.
-        others = [column for column in main if [column] not in (named[:1], measured)]
-        likely = (c for c in others if c.is_date or _ABSCISSA.fullmatch(c.name))
-        x = next(likely, others[0])
-        y = next(column for column in (*named, *measured) if column is not x)
-    errors = (column for column in kept if column not in main and _is_error_of(column, y, main))
-    return Roles(y, x if x and _varies(x) else None, next(errors, None))
+    others = [column for column in columns if [column] not in (named[:1], measured)] or columns
+    likely = (c for c in others if c.is_date or c.name.lower() in ("x", "t"))
+    return next(likely, next((c for c in others if _ABSCISSA.fullmatch(c.name)), others[0]))
 
 
-def _varies(column: Column) -> bool:
-    return bool(np.nanmin(column.values) < np.nanmax(column.values))
+def response(columns: Sequence[Column]) -> Column:
+    """The likeliest y."""
+    return min(columns, key=lambda column: (column.name.lower() != "y", column.is_date))
+
+
+def error_bars(y: Column, columns: Sequence[Column]) -> Column | None:
+    main = [*dict.fromkeys([*measurements(columns), y])]
+    main.sort(key=lambda column: column.position)
+    others = (column for column in columns if column not in main)
+    return next((column for column in others if _is_error_of(column, y, main)), None)
+
+
+def groupings(columns: Sequence[Column]) -> list[Column]:
+    """Those whose few labels recur: text first, and then by the number of labels."""
+
+    def is_grouping(column: Column) -> bool:
+        is_code = not column.fault and not column.is_date and (column.known % 1 == 0).all()
+        return bool(is_code and 1 < len(column.distinct) <= len(column.known) / 2)
+
+    return sorted(filter(is_grouping, columns), key=lambda c: (not c.is_text, len(c.distinct)))
+
+
+def pairs_up(subject: Column, by: Column) -> bool:
+    """Whether each subject has at most one row in each group, and most have several."""
+    is_known = np.isfinite(subject.values + by.values)
+    cells = np.column_stack([subject.values, by.values])[is_known]
+    is_repeated = 4 * len(subject.distinct) <= 3 * len(cells)
+    is_label = (subject.known % 1 == 0).all() and not subject.fault
+    return bool(is_label and is_repeated and len(np.unique(cells, axis=0)) == len(cells))
+
+
+def are_events(column: Column) -> bool:
+    """Whether it holds dates, or numbers that only rise."""
+    times = column.known
+    is_rising = len(times) >= _FEWEST_EVENTS and (np.diff(times) >= 0).all()
+    return varies(column) and bool(column.is_date or is_rising)
+
+
+def varies(column: Column) -> bool:
+    return len(column.distinct) > 1
+
+
+def _without_counters(columns: Sequence[Column]) -> list[Column]:
+    is_headed = any(column.name for column in columns)
+    return [column for column in columns if not (is_headed and _is_counter(column))]
 
 
 def _is_counter(column: Column) -> bool:

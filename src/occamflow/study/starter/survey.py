@@ -13,10 +13,12 @@ import pandas as pd
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing, located
+from occamflow.model.parser import loose_name
 from occamflow.study.codes import codes_in, written
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
 from occamflow.study.tables.dates import Dates
+from occamflow.study.tables.labels import Labels, labels_of
 from occamflow.study.tables.read import read_table
 from occamflow.study.tables.table import Table, name_for
 
@@ -28,80 +30,168 @@ _SHORT_ORDERS = (("%d", "%m", "%y"), ("%m", "%d", "%y"))  # pandas guesses no tw
 class Column:
     position: int  # from 1
     name: str  # empty if it has no header
-    values: Array
-    is_date: bool
-    keys: dict[str, Any]  # what `data` needs in order to read it
+    header: str
+    values: Array  # NaN at a gap. For text, each cell's place among `levels`
+    is_date: bool = False
+    keys: dict[str, Any] = field(default_factory=dict)  # what `data` needs in order to read it
     doubt: str = ""  # why those keys are a guess
+    levels: Array | None = None
+    has_limits: bool = False  # cells such as >100
+    fault: str = ""  # why cells that are mostly numbers cannot be read as plain ones
+
+    @property
+    def title(self) -> str:
+        return self.header or self.name or f"column {self.position}"
+
+    @property
+    def is_text(self) -> bool:
+        return self.levels is not None
+
+    @property
+    def is_numeric(self) -> bool:
+        return not (self.is_text or self.has_limits)
+
+    @property
+    def known(self) -> Array:
+        return self.values[np.isfinite(self.values)]
+
+    @property
+    def distinct(self) -> Array:
+        return np.unique(self.known)
+
+    def label(self, value: float) -> str | float:
+        """As the table writes it."""
+        return float(value) if self.levels is None else str(self.levels[int(value)])
 
 
 @dataclass
 class Survey:
-    names: list[str]  # of all columns, usable or not
+    table: Table
     keys: dict[str, Any]
     doubts: list[str]
-    columns: list[Column] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)  # of columns that hold numbers and text
+    columns: list[Column] = field(default_factory=list)  # all that are not empty
+
+    @property
+    def names(self) -> list[str]:
+        """Of all columns, usable or not."""
+        return [name_for(header, ()) for header in self.table.headers]
+
+    @property
+    def numeric(self) -> list[Column]:
+        return [column for column in self.columns if column.is_numeric]
+
+    @property
+    def faults(self) -> list[str]:
+        return [column.fault for column in self.columns if column.fault]
+
+    def find(self, choice: str) -> Column:
+        """By its header, with or without the unit, or by its position."""
+        wanted = {loose_name(choice)} - {""}
+        headers = [header.strip() for header in self.table.headers]
+        bare = [own for own in headers if loose_name(name_for(own, wanted)) in wanted]
+        if choice.isdecimal() and choice not in headers:
+            place = self.table.find(int(choice))
+        else:
+            place = self.table.find(bare[0] if len(bare) == 1 and choice not in headers else choice)
+        for column in self.columns:
+            if column.position == place + 1:
+                return column
+        raise StudyError(f"the column '{choice}' is empty.")
 
 
 def survey(path: Path) -> Survey:
     keys: dict[str, Any] = {}
     doubts = []
     try:
-        table = read_table(path, DataSettings(file=str(path)), ())
+        table = _read(path, keys)
     except StudyError as doubt:
         keys, doubts = {"skip_footer": 1}, [str(doubt)]
         try:
-            table = read_table(path, DataSettings(file=str(path), skip_footer=1), ())
+            table = _read(path, keys)
         except StudyError:
             raise doubt from None
     if codes := sorted({written(code) for own in codes_in(table).values() for code in own}):
         keys["missing"], table = codes, replace(table, missing=codes)
         doubts.append(f"{listing(codes)} seems to be a code for gaps.")
-    found = Survey([name_for(header, ()) for header in table.headers], keys, doubts)
+    found = Survey(table, keys, doubts)
     for index, name in enumerate(found.names):
+        column = Column(index + 1, name, table.headers[index].strip(), np.empty(0))
         try:
             with located(f"{path.name}: column '{name or index + 1}'"):
-                column = _column(table, index, name)
+                column = _as_numbers(table, column)
         except StudyError as fault:
-            top = [str(cell) for cell in table.columns[index][:100]]
-            if 2 * sum(map(cells.is_value, top)) > len(top):
-                found.faults.append(str(fault))
-        else:
-            found.columns += [column] if np.isfinite(column.values).any() else []
+            column = replace(column, fault="" if _is_words(table, index) else str(fault))
+            column = _as_limits(table, column) or _as_text(table, column)
+        found.columns += [column] if len(column.known) or column.fault else []
     return found
 
 
-def _column(table: Table, index: int, name: str) -> Column:
+def _read(path: Path, keys: dict[str, Any]) -> Table:
+    """Columns of words are read again as labels, among which 'none' is no gap."""
+    table = read_table(path, DataSettings(file=str(path), **keys), ())
+    words = {f"_{place}": place + 1 for place in table.columns if _is_words(table, place)}
+    if not words:
+        return table
+    settings = DataSettings(file=str(path), columns=words, **keys)
+    return read_table(path, settings, (), {*map(loose_name, words)})
+
+
+def _is_words(table: Table, index: int) -> bool:
+    top = [str(cell) for cell in table.columns[index][:100] if not cells.is_gap(str(cell))]
+    numbers = sum(cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in top)
+    return table.columns[index].dtype.kind in "OUS" and 2 * numbers <= len(top)
+
+
+def _as_limits(table: Table, column: Column) -> Column | None:
+    with suppress(StudyError):
+        values, _ = table.named({"own": column.position}, ()).limits("own")
+        return replace(column, values=values, has_limits=True)
+    return None
+
+
+def _as_text(table: Table, column: Column) -> Column:
+    own, fault = table.columns[column.position - 1], column.fault
+    try:
+        labels = labels_of(own, {*table.missing}, table.decimal or ".") if own.ndim == 1 else None
+    except StudyError as twins:
+        labels, fault = None, fault or f"column '{column.title}': {twins}"
+    if labels is None or labels.levels is None:
+        labels = Labels(np.full(len(own), np.nan), np.empty(0, str))
+    return replace(column, values=labels.values, levels=labels.levels, fault=fault)
+
+
+def _as_numbers(table: Table, column: Column) -> Column:
+    index = column.position - 1
     if index in table.date_places:
-        readings = list(_date_readings(table, index, name))
+        readings = list(_date_readings(table, column))
         if not readings:
             raise StudyError("its dates are in no form that can be told. Give 'date_format'.")
         is_clear = all(np.array_equal(one.values, readings[0].values, True) for one in readings)
-        doubt = "" if is_clear else f"the dates of '{name}' could also have the month first."
+        doubt = "" if is_clear else f"the dates of '{column.name}' could also have the month first."
         return replace(readings[0], doubt=doubt)
     try:
-        return Column(index + 1, name, table.numbers_at(index), False, {})
+        return replace(column, values=table.numbers_at(index))
     except StudyError as doubt:
         for mark in ",." if table.decimal is None else ():
             with suppress(StudyError):
                 values = replace(table, decimal=mark).numbers_at(index)
-                return Column(index + 1, name, values, False, {"decimal": mark}, str(doubt))
+                return replace(column, values=values, keys={"decimal": mark}, doubt=str(doubt))
         raise
 
 
-def _date_readings(table: Table, index: int, name: str) -> Iterator[Column]:
-    column = table.columns[index]
-    first = next(str(cell).strip() for cell in column if not cells.is_gap(cell))
+def _date_readings(table: Table, column: Column) -> Iterator[Column]:
+    own = table.columns[column.position - 1]
+    first = next(str(cell).strip() for cell in own if not cells.is_gap(cell))
     for form in _date_forms(first):
         with suppress(StudyError):
-            moments = Dates(form=form).moments(column, table.row_numbers)
+            moments = Dates(form=form).moments(own, table.row_numbers)
             start = np.nanmin(moments).astype("datetime64[D]")
             days = (np.nanmax(moments) - start) / np.timedelta64(1, "D")
             unit = "days" if days > 2 else "hours"
             scale = "years" if days > _DAYS_FOR_YEARS else f"{unit} since {start}"
-            values = Dates(scale, form).numbers(column, table.row_numbers)
+            values = Dates(scale, form).numbers(own, table.row_numbers)
             keys = {"dates": scale} | ({"date_format": form} if form else {})
-            yield Column(index + 1, name, values, True, keys)
+            yield replace(column, values=values, is_date=True, keys=keys)
 
 
 def _date_forms(example: str) -> list[str | None]:

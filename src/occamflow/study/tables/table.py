@@ -78,7 +78,7 @@ class Table:
         own: dict[str, Sequence[int]] = {}
         for name, choice in chosen.items():
             with located(f"columns.{name}"):
-                own[name] = [self._find(choice)]
+                own[name] = [self.find(choice)]
         names: dict[str, list[int]] = {}
         for index, header in enumerate(self.headers):
             if [index] not in own.values() and (name := name_for(header, wanted)):
@@ -193,7 +193,8 @@ class Table:
                     "Add decimal: ',' or decimal: '.' beside 'file'."
                 )
 
-    def _find(self, choice: Any) -> int:
+    def find(self, choice: Any) -> int:
+        """The place of the column with this header, or with this position from 1."""
         if isinstance(choice, int) and not isinstance(choice, bool):
             if not 1 <= choice <= len(self.headers):
                 raise StudyError(

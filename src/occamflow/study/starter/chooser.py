@@ -1,0 +1,190 @@
+"""The columns that a template asks for: those that the options name, or else a guess."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from occamflow.errors import StudyError, listing, located
+from occamflow.model.model import NOISE
+from occamflow.study.starter import roles
+from occamflow.study.starter.survey import Column, Survey
+
+# Formulas or the results have other uses for these.
+_TAKEN = {"and", "or", "not", "if", "else", "pi", "inf", NOISE}
+_TAKEN |= {"chain", "draw", "model", "row", "point", "parameter", "term", "coefficient"}
+
+Cells = Literal["numbers", "labels", "limits"]  # what a column may hold, beside numbers
+
+
+class Chooser:
+    """Every column that it hands out has a name that is safe in a formula, a key or a comment."""
+
+    def __init__(self, survey: Survey, options: Mapping[str, Sequence[str]]) -> None:
+        """`options` holds what followed each of --y, --x and the others."""
+        self.survey = survey
+        self.notes: list[str] = []
+        self._options = {option: texts for option, texts in options.items() if texts}
+        self._named: dict[str, list[Column]] = {}
+        for option in (own for own in self._options if own != "against"):
+            with located(f"--{option}"):
+                self._named[option] = [self._find(option, text) for text in options[option]]
+        self._claimed = [column for own in self._named.values() for column in own]
+        for column in (own for own in self._claimed if self._claimed.count(own) > 1):
+            raise StudyError(f"the column '{column.title}' is named twice. Give it one part.")
+        self._asked: set[str] = set()
+        self._used: list[Column] = []
+        self._guesses: list[str] = []
+        self._renamed: dict[str, int] = {}
+        self._taken = {*survey.names, *_TAKEN}
+
+    def count(self, option: str) -> int:
+        """How many values the option was given."""
+        return len(self._options.get(option, ()))
+
+    def named(self, option: str) -> list[Column]:
+        """For a look at the option's columns, without putting them to use."""
+        return self._named.get(option, [])
+
+    def text(self, option: str) -> str | None:
+        self._asked.add(option)
+        return self._options[option][0] if option in self._options else None
+
+    def rename_option(self, old: str, new: str) -> None:
+        if old in self._named and new not in self._named:
+            self._named[new], self._options[new] = self._named.pop(old), self._options.pop(old)
+
+    @property
+    def spare(self) -> list[Column]:
+        """The columns that have no part yet."""
+        return [column for column in self.survey.columns if column not in self._claimed]
+
+    @property
+    def spare_measurements(self) -> list[Column]:
+        return [
+            column for column in roles.measurements(self.survey.numeric) if column in self.spare
+        ]
+
+    def several(
+        self, option: str, guesses: Sequence[Column] = (), cells: Cells = "numbers"
+    ) -> list[Column]:
+        """Those that the option names, or else the guesses."""
+        self._asked.add(option)
+        columns = self._named.get(option, guesses)
+        if columns and option not in self._named:
+            self._claimed += columns
+            shown = (column.name or str(column.position) for column in columns)
+            self._guesses.append(f"--{option} {' '.join(shown)}")
+        for column in columns:
+            is_allowed = cells == ("limits" if column.has_limits else "labels")
+            if not (column.is_numeric or (is_allowed and len(column.known))):
+                reason = column.fault or f"the column '{column.title}' holds text, not numbers."
+                raise StudyError(f"--{option}: {reason}")
+        return [self._use(column, option) for column in columns]
+
+    def optional(
+        self, option: str, guess: Column | None = None, cells: Cells = "numbers"
+    ) -> Column | None:
+        if self.count(option) > 1:
+            raise StudyError(f"--{option} takes one column here, not {self.count(option)}.")
+        return next(iter(self.several(option, [guess] if guess else [], cells)), None)
+
+    def required(
+        self, option: str, meaning: str, guess: Column | None, cells: Cells = "numbers"
+    ) -> Column:
+        if column := self.optional(option, guess, cells):
+            return column
+        titles = listing(column.title for column in self.survey.columns)
+        raise StudyError(f"give --{option}, the column of {meaning}. The columns are {titles}.")
+
+    def y(self, cells: Cells = "numbers") -> Column:
+        spare = self.spare_measurements
+        guess = roles.response(spare) if spare else None
+        return self.required("y", "observed values", guess, cells)
+
+    def x_and_y(self, meaning: str, cells: Cells = "numbers") -> tuple[Column, Column]:
+        """On the rows that have both. `meaning` is that of x, and `cells` are those of y."""
+        spare = self.spare_measurements
+        is_any_left = len(spare) > (not self.count("y"))
+        x = self.required("x", meaning, roles.abscissa(spare) if is_any_left else None)
+        x, y = complete_rows(x, self.y(cells))
+        if not roles.varies(x):
+            raise StudyError(f"--x: the column '{x.title}' has only one value.")
+        return x, y
+
+    def error_bars(self, y: Column) -> Column | None:
+        original = next(own for own in self.survey.columns if own.position == y.position)
+        guess = roles.error_bars(original, self.survey.numeric)
+        return self.optional("error", guess if guess in self.spare else None)
+
+    def groups(self) -> Column | None:
+        """The column of --by, which is never guessed where a template can do without it."""
+        by = self.optional("by", cells="labels")
+        if by and not roles.varies(by):
+            raise StudyError(f"--by: the column '{by.title}' has only one label.")
+        return by
+
+    def free(self, wish: str) -> str:
+        """A name for a parameter or a definition, which no column has."""
+        while wish in self._taken:
+            wish += "0"
+        self._taken.add(wish)
+        return wish
+
+    def names(self, wishes: str) -> list[str]:
+        return [self.free(wish) for wish in wishes.split()]
+
+    def reserve(self, name: str) -> None:
+        """Keep columns from this name, which the study will need."""
+        for position, own in enumerate(self.survey.names, start=1):
+            if own == name and position not in self._renamed.values():
+                self._renamed[self.free(f"{name}_column")] = position
+
+    def refuse_unasked(self) -> None:
+        for option in sorted(self._options.keys() - self._asked):
+            taken = listing(f"--{own}" for own in sorted(self._asked))
+            raise StudyError(f"it has no use for --{option} here. It takes {taken}.")
+
+    @property
+    def data_keys(self) -> dict[str, Any]:
+        """What `data` needs in order to read the columns in use."""
+        self.reserve(NOISE)
+        keys = self.survey.keys | ({"columns": self._renamed} if self._renamed else {})
+        return keys | {key: own for column in self._used for key, own in column.keys.items()}
+
+    @property
+    def remarks(self) -> list[str]:
+        """On what was guessed, and on what is in doubt."""
+        guesses = [f"Guessed from the table: {' '.join(self._guesses)}."] * bool(self._guesses)
+        doubts = [*self.survey.doubts, *(column.doubt for column in self._used), *self.notes]
+        used = {column.position for column in self._used}
+        faults = [own.fault for own in self.survey.columns if own.position not in used]
+        return [
+            *guesses,
+            *(f"CHECK: {doubt}" for doubt in doubts if doubt),
+            *[f"Not usable yet: {fault}" for fault in faults if fault][:5],
+        ]
+
+    def _find(self, option: str, text: str) -> Column:
+        """--event may add the label that marks an event, as in status=dead."""
+        is_header = text in self.survey.table.headers
+        return self.survey.find(text if is_header or option != "event" else text.split("=")[0])
+
+    def _use(self, column: Column, option: str) -> Column:
+        self._used.append(column)
+        renamed = {position: name for name, position in self._renamed.items()}
+        name = renamed.get(column.position, column.name)
+        is_twin = self.survey.names.count(name) > 1
+        if not name.isidentifier() or name in _TAKEN or is_twin:
+            name = self.free("group" if option == "by" else option)
+            self._renamed[name] = column.position
+        return replace(column, name=name)
+
+
+def complete_rows(*columns: Column) -> list[Column]:
+    """With a gap in each wherever any has one."""
+    is_whole = np.logical_and.reduce([np.isfinite(column.values) for column in columns])
+    if not is_whole.any():
+        raise StudyError(f"no row has all of {listing(column.title for column in columns)}.")
+    return [replace(own, values=np.where(is_whole, own.values, np.nan)) for own in columns]

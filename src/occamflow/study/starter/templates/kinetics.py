@@ -1,0 +1,175 @@
+"""Curves that rise or fall to a limit: with a dose, with a substrate, or in time.
+
+Without groups, each template compares laws. With them, it asks which parameters differ.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from occamflow.errors import StudyError
+from occamflow.study.starter import scales
+from occamflow.study.starter.chooser import Chooser
+from occamflow.study.starter.outline import Outline, Why, up_to
+from occamflow.study.starter.survey import Column
+from occamflow.study.starter.templates.response import (
+    Kind,
+    measured,
+    measured_or_chance,
+    measured_or_counted,
+)
+
+_MOST_EXPONENTIALS = 3
+
+
+def dose_response(chooser: Chooser) -> Outline:
+    x, y = chooser.x_and_y("doses", cells="labels")
+    response, by = measured_or_chance(chooser, y), chooser.groups()
+    baseline, plateau, ec50, hill = chooser.names("baseline plateau ec50 hill")
+    if x.known.min() < 0:
+        chooser.notes.append(
+            f"{x.title} has negative values, so it is taken to be log10 of a dose."
+        )
+        dose, doses = f"10**{x.name}", 10 ** x.known.clip(-100, 100)
+    else:
+        dose, doses = x.name, x.known
+    if response.kind is Kind.CHANCE:
+        ends = Why(
+            "beta(0.5, 0.5)", "The probabilities at no dose and at a full one, often 0 or 1."
+        )
+    else:
+        ends = Why(
+            scales.normal(_middle(y), scales.extent(y.known)),
+            "The responses at no dose and at a full one: within about the data's range of their "
+            "middle, and either way round.",
+        )
+    priors = {baseline: ends, plateau: ends.value, ec50: _half_way(doses, "dose")}
+    slope = Why("lognormal(0, 0.7)", "Hill's slope: most are between 0.25 and 4.")
+    ratio = f"{dose} / {ec50}"
+    curve = f"{plateau} + ({baseline} - {plateau}) / (1 + {{}})"
+    sigmoid = {"likelihood": response.explained(curve.format(f"({ratio})**{hill}"))}
+    if by:
+        title = f"Does the response of {y.title} to {x.title} differ by {by.title}?"
+        models = {"hill": sigmoid | _varying(by, plateau, ec50)}
+    else:
+        title = f"How does {y.title} respond to {x.title}?"
+        models = {
+            "flat": {"likelihood": response.likelihood(baseline)},
+            "hyperbolic": {"likelihood": response.likelihood(curve.format(ratio))},
+            "hill": sigmoid,
+        }
+    return Outline(title, models, priors | {hill: slope}, response.define)
+
+
+def michaelis_menten(chooser: Chooser) -> Outline:
+    x, y = chooser.x_and_y("concentrations")
+    if x.known.min() < 0:
+        raise StudyError(f"--x: a concentration cannot be negative, but '{x.title}' is.")
+    response, by = measured(chooser, y), chooser.groups()
+    vmax, km, ki, hill, slope = chooser.names("vmax km ki hill slope")
+    rate, most = float(np.abs(y.known).max()) or 1.0, float(x.known.max())
+    sign = "-" * bool(y.known.mean() < 0)
+    priors = {
+        vmax: Why(
+            scales.loguniform(rate / 5, 20 * rate),
+            "The limiting rate: from a fifth of the highest rate seen to 20 times it.",
+        ),
+        km: _half_way(x.known, "concentration"),
+    }
+    law = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
+    if by:
+        title = f"Do the kinetics of {y.title} differ by {by.title}?"
+        return Outline(title, {"michaelis_menten": law | _varying(by, vmax, km)}, priors)
+    inhibited = f"{sign}{vmax} * {x.name} / ({km} + {x.name} + {x.name}**2 / {ki})"
+    cooperative = f"{sign}{vmax} * (1 - 1 / (1 + ({x.name} / {km})**{hill}))"
+    gradient = Why(
+        scales.loguniform(rate / most / 10, 10 * rate / most),
+        "No saturation: within ten times the highest rate over the highest concentration.",
+    )
+    inhibition = Why(
+        f"lognormal(log({scales.text(scales.rounded(most))}), 1.5)",
+        "Inhibition that is strong enough to show at the concentrations used.",
+    )
+    models = {
+        "michaelis_menten": law,
+        "first_order": {
+            "likelihood": response.likelihood(f"{sign}{slope} * {x.name}"),
+            "priors": {slope: gradient},
+        },
+        "cooperative": {
+            "likelihood": response.likelihood(cooperative),
+            "priors": {hill: Why("lognormal(0, 0.7)", "Most slopes are between 0.25 and 4.")},
+        },
+        "inhibited": {"likelihood": response.likelihood(inhibited), "priors": {ki: inhibition}},
+    }
+    return Outline(f"Which rate law does {y.title} follow in {x.title}?", models, priors)
+
+
+def decay(chooser: Chooser) -> Outline:
+    x, y = chooser.x_and_y("times")
+    response, by = measured_or_counted(chooser, y), chooser.groups()
+    names = chooser.names("baseline a tau beta K elapsed half_life")
+    baseline, a, tau, beta, count, elapsed, half_life = names
+    extent, span = scales.extent(y.known), scales.extent(x.known)
+    if response.kind is Kind.COUNT:
+        most = float(y.known.max())
+        floor = Why(f"halfnormal({scales.text(scales.rounded(most / 2))})", "The background count.")
+        size = Why(
+            scales.loguniform(most / 100, 2 * most), "From 1% of the highest count to twice it."
+        )
+    else:
+        floor = Why(
+            scales.normal(_middle(y), extent),
+            "The final level: within about the data's range of their middle. If it is known to be "
+            "0, remove it.",
+        )
+        size = Why(
+            scales.normal(0, 3 * extent),
+            "Up to a few times the data's range, as terms can cancel. A negative one is a rise.",
+        )
+    first_step = float(np.diff(x.distinct)[0])
+    lifetime = Why(
+        scales.loguniform(min(first_step, span / 10) / 2, 5 * span),
+        "The lifetime: from half the first step in time to five times the whole span.",
+    )
+    priors = {baseline: floor, a: size, tau: lifetime}
+    define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}
+    term = f"{a} * exp(-{elapsed} / {tau})"
+    per_term = {half_life: f"{tau} * log(2)"}
+    if by:
+        model = {"likelihood": response.explained(f"{baseline} + {term}"), "define": per_term}
+        title = f"Does the decay of {y.title} differ by {by.title}?"
+        return Outline(title, {"exponential": model | _varying(by, a, tau)}, priors, define)
+    most = int(np.clip((len(x.distinct) - 2) // 2, 1, _MOST_EXPONENTIALS))
+    stretched = f"{baseline} + {a} * exp(-({elapsed} / {tau})**{beta})"
+    models = {
+        "exponentials": {
+            "likelihood": response.explained(f"{baseline} + repeat({count}, {term})"),
+            "each": {count: up_to(0, most)},
+            "define": per_term,
+            "probability": Why(most + 1, "So that each member is as likely as the next model."),
+        },
+        "stretched": {
+            "likelihood": response.likelihood(stretched),
+            "priors": {
+                beta: Why("beta(4, 3)", "Mostly 0.2 to 0.9. At 1 it would be one exponential.")
+            },
+        },
+    }
+    return Outline(f"How does {y.title} decay with {x.title}?", models, priors, define)
+
+
+def _middle(y: Column) -> float:
+    return float(y.known.min() + y.known.max()) / 2
+
+
+def _half_way(values: np.ndarray, noun: str) -> Why:
+    return Why(
+        scales.loguniform(values[values > 0].min() / 10, 10 * values.max()),
+        f"The {noun} of half the effect: from a tenth of the lowest to ten times the highest.",
+    )
+
+
+def _varying(by: Column, *parameters: str) -> dict[str, Any]:
+    reason = f"A model for each choice of which of these differ by {by.name}."
+    return {"vary": Why({by.name: list(parameters)}, reason)}

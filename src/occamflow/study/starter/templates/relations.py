@@ -1,0 +1,124 @@
+"""Whether and how one column depends on others."""
+
+from occamflow.errors import StudyError
+from occamflow.study.starter import roles, scales
+from occamflow.study.starter.chooser import Chooser, complete_rows
+from occamflow.study.starter.outline import Outline, Why, up_to
+from occamflow.study.starter.survey import Column
+from occamflow.study.starter.templates.response import Kind, measured, measured_or_chance
+
+_MOST_TERMS = 8
+
+
+def correlation(chooser: Chooser) -> Outline:
+    """Jeffreys's test, for a bivariate normal written as x and then y given x."""
+    x, y = chooser.x_and_y("the other values")
+    wishes = f"rho mean_{x.name} sd_{x.name} mean_{y.name} sd_{y.name}"
+    rho, mean_x, sd_x, mean_y, sd_y = chooser.names(wishes)
+    priors: dict[str, str | Why] = {}
+    for mean, sd, values in ((mean_x, sd_x, x.known), (mean_y, sd_y, y.known)):
+        spread = scales.spread(values)
+        priors[mean] = scales.normal(values.mean(), 100 * spread)
+        priors[sd] = scales.loguniform(spread / 100, 100 * spread)
+    reason = "These are 100 times as wide as the data, so that they cancel between the models."
+    priors[mean_x] = Why(priors[mean_x], reason)
+    first = f"{x.name} ~ normal({mean_x}, {sd_x})"
+    line = f"{mean_y} + {rho} * {sd_y} * ({x.name} - {mean_x}) / {sd_x}"
+    return Outline(
+        f"Are {x.title} and {y.title} correlated?",
+        priors=priors,
+        models={
+            "independent": {"likelihood": [first, f"{y.name} ~ normal({mean_y}, {sd_y})"]},
+            "correlated": {
+                "likelihood": Why(
+                    [first, f"{y.name} ~ normal({line}, {sd_y} * sqrt(1 - {rho}**2))"],
+                    "Together these are a bivariate normal.",
+                ),
+                "priors": {
+                    rho: Why(
+                        "uniform(-1, 1)", "Every correlation is as likely, as in Jeffreys's test."
+                    )
+                },
+            },
+        },
+    )
+
+
+def regression(chooser: Chooser) -> Outline:
+    y = chooser.y(cells="labels")
+    response = measured_or_chance(chooser, y)
+    by = chooser.groups()
+    groupings = [column for column in roles.groupings(chooser.spare) if column.is_text]
+    guesses = sorted([*chooser.spare_measurements, *groupings], key=lambda own: own.position)
+    predictors = chooser.several("x", guesses, cells="labels")
+    if by and not by.is_text:
+        raise StudyError(f"'{by.title}' holds numbers, so give it under --x, as a predictor.")
+    predictors += [by] if by else []
+    if not predictors:
+        raise StudyError("give --x, the columns of the predictors.")
+    y, *predictors = complete_rows(y, *predictors)
+    title = f"Which columns predict {y.title}?"
+    if response.kind is Kind.MEASURED:
+        terms = ", ".join(own.name for own in map(_checked, predictors))
+        reason = (
+            "This averages over every subset of the predictors, each size of subset being as "
+            "likely. The coefficients have Zellner and Siow's prior, which scales itself to the "
+            f"data. {response.reason}"
+        )
+        likelihood = Why(response.likelihood(f"subsets({terms})"), reason)
+        return Outline(title, {"subsets": {"likelihood": likelihood}})
+    intercept = chooser.free("intercept")
+    define, effects = standardised_effects(chooser, predictors)
+    reason = (
+        f"{response.reason} This averages over every subset of the predictors. One standard "
+        "deviation of a predictor is expected to change the odds by up to about e times."
+    )
+    likelihood = Why(response.likelihood(f"logistic({intercept} + {effects})"), reason)
+    return Outline(
+        title,
+        define=response.define | define,
+        priors={intercept: Why("normal(0, 2.5)", "The log odds of an average row: 1% to 99%.")},
+        models={"subsets": {"likelihood": likelihood}},
+    )
+
+
+def standardised_effects(chooser: Chooser, predictors: list[Column]) -> tuple[dict[str, str], str]:
+    """The definitions of the predictors in standard deviations, and the sum of their effects."""
+    define, terms = {}, []
+    for column in map(_checked, predictors):
+        name = column.name
+        if not column.is_text:
+            name = chooser.free(f"z_{column.name}")
+            define[name] = f"({column.name} - mean({column.name})) / std({column.name})"
+        terms.append(name)
+    return define, f"subsets({', '.join(terms)}, prior=normal(0, 1))"
+
+
+def polynomial(chooser: Chooser) -> Outline:
+    x, y = chooser.x_and_y("values that y depends on")
+    response = measured(chooser, y)
+    terms, a, tau = chooser.names("M a tau")
+    most = min(_MOST_TERMS, len(x.distinct), len(x.known) - 2)
+    size = scales.text(scales.rounded(5 * abs(y.known).max() or 1))
+    reason = f"The coefficients have a prior that scales itself to the data. {response.reason}"
+    likelihood = Why(response.likelihood(f"polynomial({x.name}, {terms})"), reason)
+    decay = {
+        "likelihood": response.likelihood(f"{a} * exp(-({x.name} - min({x.name})) / {tau})"),
+        "priors": {
+            a: f"uniform(-{size}, {size})",
+            tau: f"loguniform(std({x.name}) / 100, std({x.name}) * 100)",
+        },
+    }
+    return Outline(
+        f"How many terms does a polynomial in {x.title} need to describe {y.title}?",
+        models={"poly": {"likelihood": likelihood, "each": {terms: up_to(1, most)}}},
+        spare_models={"decay": decay},
+    )
+
+
+def _checked(predictor: Column) -> Column:
+    if predictor.fault:
+        raise StudyError(f"--x: {predictor.fault}")
+    if not roles.varies(predictor):
+        raise StudyError(f"--x: the column '{predictor.title}' has only one value.")
+    return predictor

@@ -1,0 +1,75 @@
+"""What kind of value the observed column holds, and so how it scatters about a curve."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from occamflow.errors import StudyError
+from occamflow.study.starter.chooser import Chooser
+from occamflow.study.starter.outline import Why, has_label
+from occamflow.study.starter.survey import Column
+
+_COUNTS = re.compile(r"(.+_)?(counts?|cts|events|photons|hits|decays)|n", re.IGNORECASE)
+
+
+class Kind(Enum):
+    MEASURED = auto()
+    COUNT = auto()
+    CHANCE = auto()  # yes or no, or successes among trials
+
+
+@dataclass(frozen=True)
+class Response:
+    kind: Kind
+    statement: str  # with {} for the curve
+    reason: str
+    define: dict[str, str] = field(default_factory=dict)
+
+    def likelihood(self, curve: str) -> str:
+        return self.statement.format(curve)
+
+    def explained(self, curve: str) -> Why:
+        return Why(self.likelihood(curve), self.reason)
+
+
+def measured(chooser: Chooser, y: Column) -> Response:
+    if error := chooser.error_bars(y):
+        statement = f"{y.name} ~ normal({{}}, {error.name})"
+        return Response(Kind.MEASURED, statement, f"{error.name} is taken to be the error bar.")
+    reason = "The noise is unknown. Error bars would go last, as in normal(..., errors)."
+    return Response(Kind.MEASURED, f"{y.name} ~ normal({{}})", reason)
+
+
+def measured_or_counted(chooser: Chooser, y: Column) -> Response:
+    response = measured(chooser, y)
+    are_whole = (y.known % 1 == 0).all() and y.known.min() >= 0 < y.known.max()
+    if not (are_whole and _COUNTS.fullmatch(y.name)) or not response.statement.endswith("{})"):
+        return response
+    reason = f"{y.name} is taken to hold raw counts. If it was scaled, write normal(...)."
+    return Response(Kind.COUNT, f"{y.name} ~ poisson({{}})", reason)
+
+
+def measured_or_chance(chooser: Chooser, y: Column) -> Response:
+    """`y` may be text."""
+    if trials := chooser.optional("trials"):
+        is_wrong = (y.values % 1 > 0) | (y.values < 0) | (y.values > trials.values)
+        if y.is_text or is_wrong.any():
+            raise StudyError(
+                f"with --trials, '{y.title}' must count successes, from 0 to '{trials.title}'."
+            )
+        reason = f"{y.name} counts the successes in {trials.name} trials."
+        return Response(Kind.CHANCE, f"{y.name} ~ binomial({trials.name}, {{}})", reason)
+    if y.is_text:
+        if len(y.distinct) != 2:
+            fault = y.fault or f"the column '{y.title}' must hold numbers, or just two labels."
+            raise StudyError(f"--y: {fault}")
+        outcome = chooser.free("outcome")
+        reason = f"Each row is a yes or a no, and the curve is the probability of {outcome}."
+        define = {outcome: has_label(y, y.distinct[1])}
+        return Response(Kind.CHANCE, f"{outcome} ~ bernoulli({{}})", reason, define)
+    if np.array_equal(y.distinct, [0, 1]) and not chooser.count("error"):
+        reason = "Each row is a yes or a no, and the curve is the probability of a 1."
+        return Response(Kind.CHANCE, f"{y.name} ~ bernoulli({{}})", reason)
+    return measured(chooser, y)

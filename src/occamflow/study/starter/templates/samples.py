@@ -1,0 +1,158 @@
+"""The distribution of one column: of measurements, of lifetimes, or of the times of events."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from occamflow.errors import StudyError, listing
+from occamflow.study.binning import COUNT
+from occamflow.study.starter import roles, scales
+from occamflow.study.starter.chooser import Chooser
+from occamflow.study.starter.outline import Outline, Why, has_label
+from occamflow.study.starter.survey import Column
+
+_BINS = 100
+_STATUS = re.compile(r"(.+_)?(status|event|dead|died|death|failed|observed|cens\w*)", re.IGNORECASE)
+_CENSORED = re.compile(r"(.+_)?cens\w*", re.IGNORECASE)
+_YES = {"1", "yes", "y", "true"}
+_EVENT_LABELS = {"dead", "died", "death", "deceased", "event", "failed", "failure", "observed"}
+
+
+def outliers(chooser: Chooser) -> Outline:
+    y = chooser.y()
+    error = chooser.error_bars(y)
+    level, scatter = chooser.names("level scatter")
+    extent = scales.extent(y.known)
+    spread = f"hypot({scatter}, {error.name})" if error else scatter
+    reason = "Both are far wider than the data, and cancel between the models."
+    return Outline(
+        f"Does {y.title} scatter normally, or does it have outliers?",
+        priors={
+            level: Why(scales.normal(float(np.median(y.known)), 10 * extent), reason),
+            scatter: scales.loguniform(extent / 1000, 10 * extent),
+        },
+        models={
+            "gaussian": {"likelihood": f"{y.name} ~ normal({level}, {spread})"},
+            "outliers": {"likelihood": f"{y.name} ~ student_t(3, {level}, {spread})"},
+        },
+    )
+
+
+def rate_change(chooser: Chooser) -> Outline:
+    chooser.reserve(COUNT)
+    chooser.rename_option("x", "y")
+    y = chooser.y()
+    if not roles.varies(y):
+        raise StudyError(f"the events in '{y.title}' are all at one time.")
+    rate, later, change = chooser.names("rate later change")
+    times, usual = y.known, len(y.known) / _BINS
+    width = scales.rounded(scales.extent(times) / _BINS)
+    bins = {"column": y.name, "width": width, "start": times.min(), "end": times.max()}
+    rates = scales.loguniform(usual / 100, usual * 100)
+    return Outline(
+        f"Did the rate of events change with {y.title}?",
+        data={"bin": Why(bins, "Put in when watching began and stopped, if you know.")},
+        priors={
+            rate: Why(rates, "Events in a bin: within 100 times the average, either way."),
+            later: rates,
+            change: f"uniform(min({y.name}), max({y.name}))",
+        },
+        models={
+            "steady": {"likelihood": f"{COUNT} ~ poisson({rate})"},
+            "step": {
+                "likelihood": f"{COUNT} ~ poisson(where({y.name} < {change}, {rate}, {later}))"
+            },
+        },
+    )
+
+
+def survival(chooser: Chooser) -> Outline:
+    """Every law is written in terms of its median, so that they share one prior."""
+    statuses = (own for own in chooser.spare if _STATUS.fullmatch(own.name))
+    guess = next((own for own in statuses if len(own.distinct) <= 2), None)
+    status, by = chooser.optional("event", guess, cells="labels"), chooser.groups()
+    chooser.rename_option("x", "y")
+    y = _times(chooser)
+    times = y.known[y.known > 0]
+    if not len(times):
+        raise StudyError(f"--y: '{y.title}' holds no positive times.")
+    data = {}
+    if len(times) < len(y.known):
+        chooser.notes.append(
+            f"{len(y.known) - len(times)} row(s) without a positive time are lost."
+        )
+        data["where"] = f"{y.name} > 0"
+    median, shape, spread, ended = chooser.names("median_time shape spread had_event")
+    define, flag = {}, ""
+    if status:
+        reason = "In the other rows the event had not happened yet, so the time is a lower limit."
+        define[ended] = Why(has_label(status, _event_value(chooser, status)), reason)
+        flag = f", right=not {ended}"
+    elif not y.has_limits:
+        chooser.notes.append(
+            "every time is taken to end in the event. If some do not, give --event."
+        )
+
+    def model(law: str, **priors: Why) -> dict[str, Any]:
+        law = f"censored({law}{flag})" if status or y.has_limits else law
+        varying = {"vary": {by.name: [median]}} if by else {}
+        return {"likelihood": f"{y.name} ~ {law}", **varying, "priors": priors}
+
+    typical = float(np.median(times))
+    ageing = Why("lognormal(0, 0.7)", "The hazard rises above 1 and falls below; mostly 0.25 to 4.")
+    scatter = Why("lognormal(0, 0.7)", "The sd of the log of the time: mostly 0.25 to 4.")
+    reason = (
+        "Every law has this median: from a twentieth of the usual time to 20 times the longest."
+    )
+    return Outline(
+        f"Does {y.title} to the event differ by {by.title}?"
+        if by
+        else f"Which law does {y.title} to the event follow?",
+        data=data,
+        define=define,
+        priors={median: Why(scales.loguniform(typical / 20, 20 * times.max()), reason)},
+        models={
+            "exponential": model(f"exponential(log(2) / {median})"),
+            "weibull": model(
+                f"weibull({shape}, {median} / log(2)**(1 / {shape}))", **{shape: ageing}
+            ),
+            "lognormal": model(f"lognormal(log({median}), {spread})", **{spread: scatter}),
+        },
+    )
+
+
+def _times(chooser: Chooser) -> Column:
+    spare = [*(own for own in chooser.spare if own.has_limits), *chooser.spare_measurements]
+    named = [own for own in spare if re.search("time|day|week|month|year|dur", own.name, re.I)]
+    guess = next(iter([own for own in named or spare if not own.is_date]), None)
+    y = chooser.required("y", "times to the event", guess, cells="limits")
+    if y.is_date:
+        raise StudyError(f"--y: '{y.title}' holds dates. Give the time from each subject's start.")
+    return y
+
+
+def _event_value(chooser: Chooser, status: Column) -> float:
+    """The value of this column in the rows where the event happened."""
+    labels = {status.label(value): value for value in status.distinct}
+    texts = {own if isinstance(own, str) else f"{own:g}": labels[own] for own in labels}
+    given = chooser.text("event") or ""
+    if "=" in given and given != status.header:
+        if (label := given.partition("=")[2].strip()) not in texts:
+            raise StudyError(f"--event: '{status.title}' holds {listing(texts)}, and no '{label}'.")
+        return texts[label]
+    words = {text.casefold(): value for text, value in texts.items()}
+    is_reversed = bool(_CENSORED.fullmatch(status.name))
+    if words.keys() == {"1", "2"} and not is_reversed:
+        found = [words["2"]]  # as in R's survival package
+    elif is_reversed:
+        found = [words[own] for own in words if own in ("0", "no", "n", "false")]
+    else:
+        found = [words[own] for own in words if own in _YES | _EVENT_LABELS]
+    if len(found) != 1 or len(words) > 2:
+        raise StudyError(
+            f"--event: '{status.title}' holds {listing(texts)}. Say which marks the event, as in "
+            f"--event {status.name}={[*texts][-1]}."
+        )
+    chooser.notes.append(f"the event is taken to have happened if {has_label(status, found[0])}.")
+    return found[0]

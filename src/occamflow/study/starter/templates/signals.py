@@ -1,0 +1,114 @@
+"""Counting the peaks in a spectrum, or the periods in a series."""
+
+import numpy as np
+
+from occamflow.errors import StudyError
+from occamflow.study.starter import scales
+from occamflow.study.starter.chooser import Chooser
+from occamflow.study.starter.outline import Outline, Why, up_to
+from occamflow.study.starter.survey import Column
+from occamflow.study.starter.templates.response import Kind, measured_or_counted
+
+_MOST_COMPONENTS = 3
+_MOST_CYCLES = 10_000  # in the span of the data, which sets the cost of a search
+_FEWEST_VALUES = 8
+_MORE = "If the last of these wins, add more."
+
+
+def peaks(chooser: Chooser) -> Outline:
+    x, y = chooser.x_and_y("positions")
+    most, response = _most_components(x), measured_or_counted(chooser, y)
+    count, height, centre, width, fwhm = chooser.names("K height centre width fwhm")
+    extent, span = scales.extent(y.known), scales.extent(x.known)
+    shape = f"repeat({count}, {height} * exp(-0.5 * (({x.name} - {centre}) / {width})**2))"
+    if response.kind is Kind.COUNT:
+        background, tilt = chooser.names("background tilt")
+        across = f"{scales.offset(x.name, x.known.mean(), span)} / {scales.near(span, span)}"
+        curve, about = f"{background} * exp({tilt} * {across}) + {shape}", ""
+        priors = {
+            background: Why(
+                scales.loguniform(y.known.mean() / 100, 2 * y.known.mean()),
+                "The background in the middle: from 1% of the mean count to twice it.",
+            ),
+            tilt: Why("normal(0, 2)", "It may rise or fall several times from end to end."),
+        }
+    else:
+        are_dips = _skew(x, y) < 0
+        if are_dips:
+            chooser.notes.append("the features seem to be dips. For peaks, write + before repeat.")
+        curve, priors = f"polynomial({x.name}, 4) {'-' if are_dips else '+'} {shape}", {}
+        about = "The background is a cubic; write 2 in place of 4 if it is straight. "
+    narrowest = scales.step(x.known) / 2
+    priors |= {
+        height: Why(
+            scales.loguniform(extent / 20, 2 * extent),
+            "From a twentieth of the data's range to twice it. Lower this to seek fainter peaks.",
+        ),
+        centre: Why(f"uniform(min({x.name}), max({x.name}))", "Anywhere in the data."),
+        width: Why(
+            scales.loguniform(min(narrowest, span / 50), span / 5),
+            "A Gaussian's sd: from half a step, below which a peak hides between points, to a "
+            "fifth of the span, above which it is background.",
+        ),
+    }
+    model = {
+        "likelihood": Why(response.likelihood(curve), about + response.reason),
+        "each": Why({count: up_to(0, most)}, _MORE),
+    }
+    define = {fwhm: f"{width} * sqrt(8 * log(2))"}
+    return Outline(f"How many peaks does {y.title} have?", {"peaks": model}, priors, define)
+
+
+def period_search(chooser: Chooser) -> Outline:
+    x, y = chooser.x_and_y("times")
+    most, error, by = _most_components(x), chooser.error_bars(y), chooser.groups()
+    names = chooser.names("K level a b period jitter angle amplitude")
+    count, level, a, b, period, jitter, angle, amplitude = names
+    spread, span = scales.spread(y.known), scales.extent(x.known)
+    shortest = max(2 * scales.step(x.known, 0.25), span / _MOST_CYCLES)
+    swing = scales.normal(0, spread)
+    priors = {
+        level: Why(scales.normal(y.known.mean(), 3 * spread), "The mean, about which it swings."),
+        a: Why(swing, "Any phase, and an amplitude of about the data's standard deviation."),
+        b: swing,
+        period: Why(
+            f"loguniform({shortest:.3g}, {span:.3g})",
+            "From two of the shorter steps in time, below which periods have aliases, to the whole "
+            "span. Unevenly spaced times can show shorter ones.",
+        ),
+    }
+    noise = ""
+    if error:
+        noise, typical = f", hypot({error.name}, {jitter})", float(np.median(error.known))
+        priors[jitter] = Why(
+            scales.loguniform(min(typical, spread) / 10, 3 * spread),
+            "Scatter beyond the error bars, which would otherwise pass for a period.",
+        )
+    waves = f"repeat({count}, {a} * cos({angle}) + {b} * sin({angle}))"
+    mean = f"{level}[{by.name}]" if by else level
+    model = {
+        "likelihood": Why(
+            f"{y.name} ~ normal({mean} + {waves}{noise})",
+            "The noise is independent from row to row, so a slow drift counts as a long period.",
+        ),
+        "each": Why({count: up_to(0, most)}, _MORE),
+    }
+    define = {
+        angle: f"2 * pi * {scales.offset(x.name, x.known.mean(), span)} / {period}",
+        amplitude: f"hypot({a}, {b})",
+    }
+    return Outline(f"How many periods does {y.title} have?", {"periods": model}, priors, define)
+
+
+def _most_components(x: Column) -> int:
+    """Each has three parameters."""
+    if len(x.distinct) < _FEWEST_VALUES:
+        raise StudyError(f"--x: '{x.title}' needs at least {_FEWEST_VALUES} different values.")
+    return min(_MOST_COMPONENTS, (len(x.distinct) - 5) // 3)
+
+
+def _skew(x: Column, y: Column) -> float:
+    """Of the scatter about a smooth background. It is 0 unless it is more than chance gives."""
+    residuals = y.known - np.polynomial.Polynomial.fit(x.known, y.known, 3)(x.known)
+    skew = float(np.mean((residuals / scales.spread(residuals)) ** 3))
+    return skew if skew**2 > 4 * 6 / len(residuals) else 0.0
