@@ -7,7 +7,7 @@ import xarray as xr
 import occamflow
 from occamflow.archive import netcdf
 from occamflow.store.files import write_result
-from tests.helpers import study
+from tests.helpers import ROOT, study
 
 X = np.linspace(0, 4, 12)
 STUDY = study(
@@ -43,6 +43,34 @@ def test_another_seed_agrees_within_the_errors(differences, fit):
         old.attrs = new.attrs
         found = differences(old, new)
         assert found == netcdf.Differences(is_resampled=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("two_instruments", "one_rate"),
+        ("bad_points", "mixed"),
+        ("bump", "signal"),
+        ("survival", "weibull"),
+        ("schools", "partial"),
+        ("which_differ", None),
+    ],
+)
+def test_so_does_that_of_a_joint_mixed_censored_or_grouped_model(differences, name, model):
+    path = ROOT / "tests" / "language" / f"{name}.yaml"
+    old, new = (
+        occamflow.fit(path, model, seed=seed) if model else occamflow.compare(path, seed=seed)
+        for seed in (1, 0)
+    )
+    old.attrs = new.attrs
+    assert differences(old, new) == netcdf.Differences(is_resampled=True)
+
+
+def test_a_changed_membership_is_found(differences):
+    fit = occamflow.fit(ROOT / "tests" / "language" / "bad_points.yaml", "mixed")
+    changed = fit.copy(deep=True)
+    changed["components"]["membership"].values[0] = 0.5
+    assert "membership" in differences(changed, fit).faults[0]
 
 
 @pytest.mark.parametrize(

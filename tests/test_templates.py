@@ -356,7 +356,7 @@ TABLE = {"x": np.arange(12) - 1, "y": np.arange(12) ** 2, "g": [*"abc"] * 4, "h"
         ("--y g --template decay", "--y: the column 'g' holds text"),
         ("--y y --by g --template t-test", "'g' has 3. For more, use --template anova"),
         ("--y y --by h --id g", "several rows with the same 'h'"),
-        ("--template correlation --id g", "no use for --id here. It takes --x, --y."),
+        ("--template correlation --id g", "no use for --id here. It takes --by, --x, --y."),
         ("--template michaelis-menten", "cannot be negative"),
         ("--template decay --x x g", "--x takes one column here"),
         ("--y y --event h", "Say which marks the event, as in --event h=v"),

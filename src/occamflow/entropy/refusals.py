@@ -71,6 +71,12 @@ def _check_distribution(model: Model, observation: Observation) -> None:
                 f"{transform.lowest:g}, where '{column}' has no value, so its predictions have no "
                 f"entropy. Write truncated({family.name}(...), {transform.lowest:g}, inf)."
             )
+    in_the_noise = columns_in(*observation.covariance.formulas) if observation.covariance else ()
+    for cause in (own for own in model.causes(observation) if own.column in in_the_noise):
+        raise StudyError(
+            f"the covariance in {model.name} depends on '{cause.column}', which is observed, so "
+            "its entropy cannot be averaged row by row. Write reference: none."
+        )
     inside = columns_in(*observation.block.formulas) if observation.block else ()
     for cause in (own for own in model.causes(observation) if own.column in inside):
         raise StudyError(
@@ -188,7 +194,9 @@ def _infinite(model: Model, statement: StatementDivergence, is_forbidden: bool) 
 def _needs_explicit_priors(model: Model) -> str:
     size = 10.0 ** math.ceil(math.log10(np.abs(model.observations[0].y).max(initial=0) or 1))
     cures, observed = [], listing(f"'{own.column}'" for own in model.observations)
-    if RANGE in model.data_priors:
+    if any(own.block and own.block.has_subsets for own in model.observations):
+        cures.append(f"prior=normal(0, {size:g}) as the last argument of subsets()")
+    elif RANGE in model.data_priors:
         cures.append(f"range={size:g} as the last argument of the basis term")
     for name in (name for name in model.parameters if name in model.data_priors):
         law = (

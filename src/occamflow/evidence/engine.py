@@ -11,7 +11,7 @@ import numpy as np
 from occamflow.arrays import IMPOSSIBLE, Values, random_stream
 from occamflow.evidence.best_fit import best_fit
 from occamflow.evidence.curves import scan, scan_key
-from occamflow.evidence.edges import edge_warnings, undefined_warnings
+from occamflow.evidence.edges import edge_warnings, rounding_faults, undefined_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.pointwise import pointwise
@@ -26,6 +26,8 @@ from occamflow.evidence.reductions import (
     smallest_exact_problem,
 )
 from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.solutions import with_checked_solver
+from occamflow.evidence.subsets.routes import averaged_evidence
 from occamflow.evidence.written_out import WrittenOut
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
@@ -79,6 +81,12 @@ def evidence_of(task: Task, progress: Progress) -> Evidence:
 
 def evidence_within(task: Task, outer: Budget) -> Evidence:
     """One evidence, within its usual budget and within what is left of `outer`, which it spends."""
+    return with_checked_solver(
+        task.model, task.accuracy, lambda model: _whole_evidence(replace(task, model=model), outer)
+    )
+
+
+def _whole_evidence(task: Task, outer: Budget) -> Evidence:
     model = task.model
     if task.method == AUTOMATIC and scan_key(model):
         return _scanned([task])[0]
@@ -87,9 +95,16 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
     if task.method == AUTOMATIC and len(apart := independent_statements(model)) > 1:
         accuracy = task.accuracy / np.sqrt(len(apart))
         tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
-        return Evidence.product([evidence_within(own, outer) for own in tasks])
+        return Evidence.product([_whole_evidence(own, outer) for own in tasks])
+    if model.selection:
+
+        def of_member(own: Model, accuracy: float, budget: Budget) -> Evidence:
+            return _whole_evidence(replace(task, model=own, accuracy=accuracy), budget)
+
+        found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
+        return _with_warnings(found, task)
     if written := WrittenOut.of(model):
-        plain = evidence_within(replace(task, model=written.model), outer)
+        plain = _whole_evidence(replace(task, model=written.model), outer)
         draw = plain.draw
         return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
     centred = Centred.of(model)
@@ -98,14 +113,17 @@ def evidence_within(task: Task, outer: Budget) -> Evidence:
 
     is_worth_splitting = task.method == AUTOMATIC and (whole.dimensions > 1 or whole.grid)
     parts = independent_parts(centred.model) if is_worth_splitting else [centred.model]
-    found = []
+    each = []
     for place, part in enumerate(parts):
         problem = whole if len(parts) == 1 else smallest_exact_problem(part, AUTOMATIC)
         problem.budget = budget.part(min(2 / (len(parts) - place), 1))
         own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
-        found.append(_evidence(own, problem, centred))
-    evidence = Evidence.product(found)
+        each.append(_evidence(own, problem, centred))
+    return _with_warnings(Evidence.product(each), task)
 
+
+def _with_warnings(evidence: Evidence, task: Task) -> Evidence:
+    """With those that are about the integration."""
     warnings = (*unreliability(evidence.diagnostics), *evidence.warnings)
     if task.method == AUTOMATIC and not warnings and evidence.error > 2 * task.accuracy:
         warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
@@ -146,6 +164,7 @@ def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
     sketch = best.sketch.values
     warnings = edge_warnings(task.model, sketch, centred.angles)
     warnings += undefined_warnings(task.model, sketch) if problem.has_met_zero else []
+    faults = (*integral.diagnostics.faults, *rounding_faults(task.model, sketch))
     return Evidence(
         integral.log_value,
         integral.error,
@@ -153,7 +172,7 @@ def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
         integral.method,
         tuple(warnings),
         partial(_draw, task, problem, integral, centred),
-        integral.diagnostics,
+        integral.diagnostics._replace(faults=faults),
     )
 
 
@@ -162,8 +181,8 @@ def _exclusion(model: Model) -> Evidence | None:
     for own in model.observations:
         if own.log_jacobian == -np.inf:  # as simulated data may be
             return Evidence.ruled_out(EXACT)
-        if own.block and own.block.size >= own.data.rows:
-            return Evidence.too_many_functions(own.block.size, own.data.rows)
+        if own.block and own.block.always.size >= own.data.rows:
+            return Evidence.too_many_functions(own.block.always.size, own.data.rows)
         if own.block and Design(own, ()).has_dependent_functions(_few_draws(model)):
             return Evidence.dependent_functions()
     return None

@@ -8,13 +8,23 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.model.basis import Block
-from occamflow.model.covariance import Covariance
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
-from occamflow.model.expression import Call, Column, Expression, add, call, names_in, rewrite, show
+from occamflow.model.expression import (
+    Column,
+    Expression,
+    add,
+    call,
+    columns_in,
+    names_in,
+    rewrite,
+    show,
+)
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
+from occamflow.model.noise.covariance import Covariance
+from occamflow.model.noise.terms import Process
 from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.transforms import Transform
 
@@ -29,8 +39,8 @@ RECORDED = " as recorded"  # after a censored column's name: its limits, which s
 class Observation:
     """`law` describes the column after any `transform`.
 
-    The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A multinormal
-    law is a normal one whose covariance is sd**2 times `covariance`.
+    The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A law with
+    correlated noise is a normal one whose covariance is sd**2 times `covariance`.
     """
 
     column: str
@@ -113,6 +123,27 @@ class Observation:
         return (1 * is_right - is_left) * ~self.has_density(self.y)
 
     @property
+    def uncensored(self) -> "Observation":
+        """With the law of the true values."""
+        family = self.law.distribution
+        if not isinstance(family, Censored):
+            return self
+        return replace(self, law=Law(family.base, self.law.arguments[: len(family.base.arguments)]))
+
+    @property
+    def on_its_turn(self) -> "Observation":
+        """With the same density, but with an angle's tails on the turn that the data use."""
+        if not (period := self.law.distribution.period):
+            return self
+        least = float(self.y.min(initial=0))
+        return replace(self, law=self.law.on_turn(min(least, -period / 2) if least < 0 else 0.0))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that stand on the right."""
+        return columns_in(*self.formulas)
+
+    @property
     def precision(self) -> str:
         """The name of the parameter behind the default prior on its basis terms."""
         return BASIS_PRECISION + self.tag
@@ -129,14 +160,31 @@ class Observation:
 
     @property
     def formulas(self) -> tuple[Expression, ...]:
-        """The law's arguments, and the formulas inside any basis terms."""
-        return (*self.law.arguments, *(self.block.formulas if self.block else ()))
+        """The law's arguments, and the formulas inside any basis terms and covariance."""
+        parts = filter(None, [self.block, self.covariance])
+        return (*self.law.arguments, *(formula for part in parts for formula in part.formulas))
+
+    @property
+    def processes(self) -> list[Process]:
+        """Its gp terms."""
+        return self.covariance.processes if self.covariance else []
+
+    @property
+    def requirement(self) -> Expression:
+        """The test that those must pass."""
+        own = self.law.formula(self.law.distribution.requires)
+        return call("and", own, *self.covariance.requirements) if self.covariance else own
 
     @property
     def all_formulas(self) -> tuple[Expression, ...]:
         """Those, and any range of the basis."""
         extent = self.block.range if self.block else None
         return (*self.formulas, *filter(None, [extent]))
+
+    @cached_property
+    def conditions(self) -> Program:
+        """Whether the law's arguments are allowed, and then the value of each of `formulas`."""
+        return Program([self.requirement, *self.formulas], self.data)
 
     @cached_property
     def basis_parameters(self) -> tuple[str, ...]:
@@ -147,14 +195,18 @@ class Observation:
     def parameters(self) -> tuple[str, ...]:
         """All on which it depends directly."""
         has_g = self.block and not self.block.range and self.block.size > self.block.has_constant
-        return (*names_in(*self.all_formulas), *[self.precision] * bool(has_g))
+        switches = self.block.switches if self.block else ()
+        return (*names_in(*self.all_formulas), *switches, *[self.precision] * bool(has_g))
 
     @property
     def known_errors(self) -> Array | None:
-        """Each row's error bar, if the column is normal and they hold no parameters."""
+        """Each row's error bar beside any process, if it is normal and holds no parameters."""
         if not self.is_gaussian or self.transform or names_in(sd := self.law.arguments[1]):
             return None
-        scale = np.sqrt(np.diagonal(self.covariance.matrix)) if self.covariance else 1.0
+        errors = self.covariance and self.covariance.without_processes
+        if errors and errors.parameters:
+            return None
+        scale = np.sqrt(errors.variances({})[0]) if errors else 1.0
         return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
 
     @property
@@ -182,15 +234,22 @@ class Observation:
             range=self.block.range and rewrite(self.block.range, change),
             terms=tuple(replace(own, formulas=changed(own.formulas)) for own in self.block.terms),
         )
-        return replace(
-            self, law=Law(self.law.distribution, changed(self.law.arguments)), block=block
-        )
+        law = Law(self.law.distribution, changed(self.law.arguments))
+        covariance = self.covariance and self.covariance.rewritten(change)
+        return replace(self, law=law, block=block, covariance=covariance)
 
     @property
     def as_formula(self) -> Expression:
         """All that it says in one tree, which shows the terms that can trade places."""
-        if not self.block:
+        if not (self.block or self.covariance):
             return self.law.as_call()
-        mean, sd = self.law.arguments
-        terms = (Call(f"{type(own).__name__} {own.size}", own.formulas) for own in self.block.terms)
-        return call("normal", add(mean, *terms), sd, *filter(None, [self.block.range]))
+        mean, *others = self.law.arguments
+        if self.block:
+            terms = (
+                call(f"{type(own).__name__} {own.size}", *own.formulas, *filter(None, [own.switch]))
+                for own in self.block.terms
+            )
+            mean = add(mean, *terms)
+            others += filter(None, [self.block.range])
+        others += [self.covariance.as_formula] if self.covariance else []
+        return call("normal", mean, *others)

@@ -4,7 +4,7 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.report import formats
-from occamflow.report.catalogue import ENTROPIC_KINDS
+from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
 from occamflow.store.files import read_result
 from occamflow.store.layout import Results
@@ -76,7 +76,7 @@ def entropic_section(results: Results) -> Section:
         f"the reference, {results.table.attrs['reference']}. It changes the prior odds, "
         "and no evidence."
     ]
-    return Section("Entropic prior", sentences, tables, ENTROPIC_KINDS if has_widths else {})
+    return Section("Entropic prior", sentences, tables, captions("reference") if has_widths else {})
 
 
 def _log_factors(results: Results) -> tuple[list[str], Array]:

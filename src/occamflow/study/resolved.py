@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from occamflow.model.expression import Expression, Matrix, walk
+from occamflow.model.ode.system import calls_user_code
 from occamflow.model.parser import canonical_name, parse
 from occamflow.study.files import portable_names
 from occamflow.study.functions import Functions
@@ -25,6 +26,7 @@ _ELSEWHERE: dict[str, Any] = {
     "tables": {"__all__": {"values"}},
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
+_OF_A_FIT = ("likelihood", "ode", "vary", "accuracy", "method")  # a model's keys that count whole
 _MOST_VALUES = 1000
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
@@ -62,6 +64,8 @@ def resolved(
     }
     written = always | written | always
     written["constants"] = constants_of(settings.constants)
+    if settings.by:
+        written["by"] = {"column": settings.by.column, "show": str(study.shown)}
     if names is not None:
         written = _part(study, written, names, with_reference)
 
@@ -126,11 +130,11 @@ def _part(
         own = whole["models"][member.family]
         model = models.setdefault(
             member.family,
-            {key: own[key] for key in ("likelihood", "vary", "accuracy", "method") if key in own},
+            {key: own[key] for key in _OF_A_FIT if key in own},
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
         if member.draft.priors:
-            model["priors"] = {name: priors[name] for name in member.draft.keys}
+            model["priors"] = {name: priors[name] for name in member.draft.keys if name in priors}
         if member.draft.definitions:
             definitions = whole.get("define", {}) | own.get("define", {})
             model["define"] = {name: definitions[name] for name in member.draft.definitions}
@@ -140,6 +144,7 @@ def _part(
         formulas += member.draft.formulas
 
     part = {"seed": whole["seed"], "data": whole["data"], "tables": whole.get("tables", {})}
+    part["by"] = whole.get("by", {})
     wheres = [parse(own.where) for own in study.question.settings.sources.values() if own.where]
     chosen_by = definitions_of(None, study.question.settings).used_by(*wheres)
     part["define"] = {name: whole["define"][name] for name in chosen_by}
@@ -151,7 +156,7 @@ def _part(
     takes_functions = with_reference or (study.is_simulated and not names) or bool(wheres)
     matrices = whole.get("matrices", {})
     part["matrices"] = {name: matrices[name] for name in matrices if name in used or takes_matrices}
-    if "functions" in whole and (takes_functions or study.data.couples_rows(*formulas)):
+    if "functions" in whole and (takes_functions or calls_user_code(study.data, *formulas)):
         part["functions"] = whole["functions"]
     words = set(re.findall(r"\w+", canonical_name(str(part).replace(r"\n", " "))))
     return part | {"constants": {k: v for k, v in whole["constants"].items() if k in words}}

@@ -47,7 +47,7 @@ def shown(plan: Plan) -> dict[str, Shown]:
     ]
     for name, own in plan.settings.figures.items():
         title = plan.studies[own.study].title
-        found.append(Shown(name, "Figures", title, own.caption or KINDS[own.kind]))
+        found.append(Shown(name, "Figures", title, own.caption or KINDS[own.kind].caption))
     return {own.name: own for own in found}
 
 

@@ -81,7 +81,7 @@ class Gaussian(Likelihood):
             *(own.precision for own in normal if best_fit),
         )
         self.row_parameters = model.prior.with_ancestors(
-            name for design in designs for name in design.parameters
+            name for design in designs for name in (*design.parameters, *design.block.switches)
         )
         size, functions = len(linear) + 1, sum(design.block.size for design in designs)
         self.completion_cost = 40 * len(designs) + 0.5 * size**2 * (2 * size + functions)
@@ -146,8 +146,6 @@ class Gaussian(Likelihood):
         for place, statement in enumerate(self.statements):
             own, observation = slice(2 * place, 2 * place + 2), statement.observation
             residual, noise = NORMAL.fisher_steps(arguments[own], steps[own])
-            if observation.covariance and residual.shape[-1] == observation.data.rows:
-                residual = observation.covariance.whiten(residual)
             found.append(residual)
             found += [] if statement.noise_integral else over_rows([noise], observation.data.rows)
         return [*found, steps[-1]]

@@ -141,9 +141,14 @@ class Chooser:
             if own == name and position not in self._renamed.values():
                 self._renamed[self.free(f"{name}_column")] = position
 
+    @property
+    def unasked(self) -> list[str]:
+        """The options that were given, and that the template has not used."""
+        return [option for option in self._options if option not in self._asked]
+
     def refuse_unasked(self) -> None:
-        for option in sorted(self._options.keys() - self._asked):
-            taken = listing(f"--{own}" for own in sorted(self._asked))
+        for option in self.unasked:
+            taken = listing(f"--{own}" for own in sorted({*self._asked, "by"}))
             raise StudyError(f"it has no use for --{option} here. It takes {taken}.")
 
     @property

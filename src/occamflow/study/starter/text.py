@@ -8,7 +8,7 @@ from occamflow.errors import StudyError, listing, located
 from occamflow.study.starter import roles
 from occamflow.study.starter.catalogue import TEMPLATES, template_named
 from occamflow.study.starter.chooser import Chooser
-from occamflow.study.starter.outline import Outline, Verbatim, study_text
+from occamflow.study.starter.outline import Outline, Verbatim, Why, study_text
 from occamflow.study.starter.survey import survey
 
 _ADVICE = (
@@ -30,10 +30,12 @@ def starting_study(path: Path, template: str | None, options: Mapping[str, Seque
     chooser = Chooser(found, options)
     name = name or _likeliest_template(chooser)
     module, function = TEMPLATES[name].maker.split(".")
+    make_outline = getattr(import_module(f"{__package__}.templates.{module}"), function)
     with located(f"the template {name}"):
-        outline: Outline = getattr(import_module(f"{__package__}.templates.{module}"), function)(
-            chooser
-        )
+        outline: Outline = make_outline(chooser)
+        if "by" in chooser.unasked and (by := chooser.groups()):
+            reason = f"The whole comparison is made for each {by.name} apart."
+            outline.settings = {**outline.settings, "by": Why(by.name, reason)}
         chooser.refuse_unasked()
 
     reading = {"file": path.as_posix(), **chooser.data_keys}
@@ -50,9 +52,9 @@ def _likeliest_template(chooser: Chooser) -> str:
         if chooser.count(option):
             return name
     x, y, by = map(chooser.named, ("x", "y", "by"))
-    if x and (by or x[1:]):
+    if x[1:]:
         return "regression"
-    if groups := by or [column for column in x if column.is_text]:
+    if groups := [column for column in x if column.is_text] if x else by:
         return "t-test" if len(groups[0].distinct) <= 2 else "anova"
     if y[1:]:
         return "anova" if y[2:] else "t-test"

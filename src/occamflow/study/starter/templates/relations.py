@@ -47,13 +47,9 @@ def correlation(chooser: Chooser) -> Outline:
 def regression(chooser: Chooser) -> Outline:
     y = chooser.y(cells="labels")
     response = measured_or_chance(chooser, y)
-    by = chooser.groups()
     groupings = [column for column in roles.groupings(chooser.spare) if column.is_text]
     guesses = sorted([*chooser.spare_measurements, *groupings], key=lambda own: own.position)
     predictors = chooser.several("x", guesses, cells="labels")
-    if by and not by.is_text:
-        raise StudyError(f"'{by.title}' holds numbers, so give it under --x, as a predictor.")
-    predictors += [by] if by else []
     if not predictors:
         raise StudyError("give --x, the columns of the predictors.")
     y, *predictors = complete_rows(y, *predictors)
@@ -68,7 +64,7 @@ def regression(chooser: Chooser) -> Outline:
         likelihood = Why(response.likelihood(f"subsets({terms})"), reason)
         return Outline(title, {"subsets": {"likelihood": likelihood}})
     intercept = chooser.free("intercept")
-    define, effects = standardised_effects(chooser, predictors)
+    define, effects = _standardised_effects(chooser, predictors)
     reason = (
         f"{response.reason} This averages over every subset of the predictors. One standard "
         "deviation of a predictor is expected to change the odds by up to about e times."
@@ -82,7 +78,7 @@ def regression(chooser: Chooser) -> Outline:
     )
 
 
-def standardised_effects(chooser: Chooser, predictors: list[Column]) -> tuple[dict[str, str], str]:
+def _standardised_effects(chooser: Chooser, predictors: list[Column]) -> tuple[dict[str, str], str]:
     """The definitions of the predictors in standard deviations, and the sum of their effects."""
     define, terms = {}, []
     for column in map(_checked, predictors):

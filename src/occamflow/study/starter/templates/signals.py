@@ -9,15 +9,16 @@ from occamflow.study.starter.outline import Outline, Why, up_to
 from occamflow.study.starter.survey import Column
 from occamflow.study.starter.templates.response import Kind, measured_or_counted
 
-_MOST_COMPONENTS = 3
+_MOST_PEAKS, _MOST_PERIODS = 3, 2
 _MOST_CYCLES = 10_000  # in the span of the data, which sets the cost of a search
 _FEWEST_VALUES = 8
 _MORE = "If the last of these wins, add more."
+_ACCURACY = {"accuracy": Why(0.05, "Models with a term too many are slow to integrate finely.")}
 
 
 def peaks(chooser: Chooser) -> Outline:
     x, y = chooser.x_and_y("positions")
-    most, response = _most_components(x), measured_or_counted(chooser, y)
+    most, response = _most_components(x, _MOST_PEAKS), measured_or_counted(chooser, y)
     count, height, centre, width, fwhm = chooser.names("K height centre width fwhm")
     extent, span = scales.extent(y.known), scales.extent(x.known)
     shape = f"repeat({count}, {height} * exp(-0.5 * (({x.name} - {centre}) / {width})**2))"
@@ -56,12 +57,13 @@ def peaks(chooser: Chooser) -> Outline:
         "each": Why({count: up_to(0, most)}, _MORE),
     }
     define = {fwhm: f"{width} * sqrt(8 * log(2))"}
-    return Outline(f"How many peaks does {y.title} have?", {"peaks": model}, priors, define)
+    title = f"How many peaks does {y.title} have?"
+    return Outline(title, {"peaks": model}, priors, define, settings=_ACCURACY)
 
 
 def period_search(chooser: Chooser) -> Outline:
     x, y = chooser.x_and_y("times")
-    most, error, by = _most_components(x), chooser.error_bars(y), chooser.groups()
+    most, error = _most_components(x, _MOST_PERIODS), chooser.error_bars(y)
     names = chooser.names("K level a b period jitter angle amplitude")
     count, level, a, b, period, jitter, angle, amplitude = names
     spread, span = scales.spread(y.known), scales.extent(x.known)
@@ -85,10 +87,9 @@ def period_search(chooser: Chooser) -> Outline:
             "Scatter beyond the error bars, which would otherwise pass for a period.",
         )
     waves = f"repeat({count}, {a} * cos({angle}) + {b} * sin({angle}))"
-    mean = f"{level}[{by.name}]" if by else level
     model = {
         "likelihood": Why(
-            f"{y.name} ~ normal({mean} + {waves}{noise})",
+            f"{y.name} ~ normal({level} + {waves}{noise})",
             "The noise is independent from row to row, so a slow drift counts as a long period.",
         ),
         "each": Why({count: up_to(0, most)}, _MORE),
@@ -97,14 +98,15 @@ def period_search(chooser: Chooser) -> Outline:
         angle: f"2 * pi * {scales.offset(x.name, x.known.mean(), span)} / {period}",
         amplitude: f"hypot({a}, {b})",
     }
-    return Outline(f"How many periods does {y.title} have?", {"periods": model}, priors, define)
+    title = f"How many periods does {y.title} have?"
+    return Outline(title, {"periods": model}, priors, define, settings=_ACCURACY)
 
 
-def _most_components(x: Column) -> int:
+def _most_components(x: Column, most: int) -> int:
     """Each has three parameters."""
     if len(x.distinct) < _FEWEST_VALUES:
         raise StudyError(f"--x: '{x.title}' needs at least {_FEWEST_VALUES} different values.")
-    return min(_MOST_COMPONENTS, (len(x.distinct) - 5) // 3)
+    return min(most, (len(x.distinct) - 5) // 3)
 
 
 def _skew(x: Column, y: Column) -> float:
