@@ -25,7 +25,8 @@ data:
                     0.3, 0.14, 0.09, 0.5, 0, 0)
       + lensed_sersic(x, y, true_einstein_radius, true_axis_ratio, true_angle,
                       -0.17, -0.03, 0.09, 0.5, 0, 0)
-    image: normal(blurred(2.5 * disc + 3.3 * clumps, seeing), noise)
+    galaxy: 2.5 * disc + 3.3 * clumps
+    image: normal(blurred(galaxy, seeing), noise)
 priors:
   # The lens is centred on its own light, which has been subtracted.
   einstein_radius: uniform(0.7, 1.7)

@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     paper: str
     title: str
     sources: tuple[str, ...]  # in the order that its module takes their results
+    takes_study: bool = False  # whether it then takes the first study too, for its functions
 
 
 # By the name of a module in this package.
@@ -34,7 +35,7 @@ FIGURES = {
     "spike": Entry(GULL, "The spike", ("spike", "spike_share")),
     "lottery": Entry(BREWER, "The sure thing", ("lottery", "lottery_jaynes", "lottery_references")),
     "three_stages": Entry(BREWER, "Three stages of knowledge", ("three_stages",)),
-    "lens": Entry(BREWER, "A gravitational lens", ("lens",)),
+    "lens": Entry(BREWER, "A gravitational lens", ("lens",), takes_study=True),
     "dark_energy": Entry(BREWER, "Dark energy", ("dark_energy",)),
 }
 

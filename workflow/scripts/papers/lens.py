@@ -3,12 +3,14 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
 from scipy import special
 
 from occamflow.arrays import Array
 from occamflow.report.style import BAND, COLOURS, INK, LINES, WIDTH, titled
 from occamflow.store.layout import Results
+from occamflow.study.study import Study
+from papers.lens_sources import SourcePlane, source_plane
 from papers.panels import lettered
 from papers.regions import credible_regions
 
@@ -16,38 +18,45 @@ _SOURCES = {"sersic": "Sérsic", "blobs": "blobs"}
 _LARGEST_RESIDUAL = 4.0  # in sds of the noise
 
 
-def draw(results: Results) -> Figure:
-    figure = Figure(figsize=(WIDTH, 6.9), layout="constrained")
-    upper, lower = figure.subfigures(2, height_ratios=[4.1, 2.5], squeeze=False)[:, 0]
-    pictures = _pictures(upper, results)
+def draw(results: Results, study: Study) -> Figure:
+    figure = Figure(figsize=(WIDTH, 8.6), layout="constrained")
+    upper, lower = figure.subfigures(2, height_ratios=[6.1, 2.2], squeeze=False)[:, 0]
+    sources, images, residuals = upper.subplots(3, 3)
     evidence, verdict = lower.subplots(1, 2, width_ratios=[1, 1.15])
+    _sources(sources, source_plane(results, study))
+    _images(images, residuals[1:], results)
+    _lens(residuals[0], results)
     _evidences(evidence, results)
     _verdict(verdict, results)
     titles = [
-        "image",
-        *(f"fit, {label}" for label in _SOURCES.values()),
-        "the lens",
-        *(f"residuals, {label}" for label in _SOURCES.values()),
-        "evidence",
-        "verdict",
+        *("true source", *(f"source, {label}" for label in _SOURCES.values())),
+        *("image", *(f"fit, {label}" for label in _SOURCES.values())),
+        *("the lens", *(f"residuals, {label}" for label in _SOURCES.values())),
+        *("evidence", "verdict"),
     ]
-    lettered([*pictures, evidence, verdict], titles)
+    lettered([*sources, *images, *residuals, evidence, verdict], titles)
     return titled(figure, results.table.attrs["title"], bool(results.data.attrs["simulated"]))
 
 
-def _pictures(figure: SubFigure, results: Results) -> list[Axes]:
-    """The image and each fit above; the lens's posterior and each fit's residuals below."""
-    above, below = figure.subplots(2, 3)
-    image = results.data["image"].values
+def _sources(panels: Array, plane: SourcePlane) -> None:
+    pictures = [plane.truth, plane.sersic, plane.blobs]
+    brightness = Normalize(0, plane.truth.max())
+    _picture_row(panels, plane.x, plane.y, pictures, brightness, "magma", "surface brightness")
+    for axes in panels:
+        axes.set(xticks=[-0.4, 0, 0.4], yticks=[-0.4, 0, 0.4])
+
+
+def _images(above: Array, below: Array, results: Results) -> None:
+    """The image and each fit above, and each fit's residuals below."""
+    x, y, image = (results.data[name].values for name in ("x", "y", "image"))
     fits = [results.fit(name, "fitted") for name in _SOURCES]
     noise = fits[0]["error"].values
     images = [image, *(fit["fitted"].values for fit in fits)]
-    brightness = Normalize(0, image.max())
-    _image_row(above, results, images, brightness, "magma", "surface brightness")
+    _picture_row(above, x, y, images, Normalize(0, image.max()), "magma", "surface brightness")
     residuals = [(image - fitted) / noise for fitted in images[1:]]
     deviation = CenteredNorm(halfrange=_LARGEST_RESIDUAL)
-    _image_row(below[1:], results, residuals, deviation, "RdBu_r", "residual / noise")
-    for axes, residual in zip(below[1:], residuals, strict=True):
+    _picture_row(below, x, y, residuals, deviation, "RdBu_r", "residual / noise")
+    for axes, residual in zip(below, residuals, strict=True):
         axes.text(
             0.04,
             0.04,
@@ -55,17 +64,22 @@ def _pictures(figure: SubFigure, results: Results) -> list[Axes]:
             transform=axes.transAxes,
             bbox={"facecolor": "white", "edgecolor": "none", "pad": 1.5},
         )
-    _lens(below[0], results)
-    return [*above, *below]
 
 
-def _image_row(
-    panels: Array, results: Results, images: list[Array], norm: Normalize, colours: str, label: str
+def _picture_row(
+    panels: Array,
+    x: Array,
+    y: Array,
+    pictures: list[Array],
+    norm: Normalize,
+    colours: str,
+    label: str,
 ) -> None:
-    x, y = (np.unique(results.data[name].values) for name in "xy")
-    for axes, image in zip(panels, images, strict=True):
+    """`x` and `y` are those of each pixel, row by row."""
+    x, y = np.unique(x), np.unique(y)
+    for axes, picture in zip(panels, pictures, strict=True):
         mesh = axes.pcolormesh(
-            x, y, image.reshape(len(y), len(x)), norm=norm, cmap=colours, rasterized=True
+            x, y, picture.reshape(len(y), len(x)), norm=norm, cmap=colours, rasterized=True
         )
         axes.set(xlabel="$x$ (arcsec)", xticks=[-1, 0, 1], yticks=[-1, 0, 1], box_aspect=1)
         axes.spines[:].set_visible(True)

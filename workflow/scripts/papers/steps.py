@@ -42,15 +42,17 @@ def index(job: Call) -> None:
 
 @contextmanager
 def _reading(job: Call, entry: catalogue.Entry) -> Iterator[list[Any]]:
-    """The results that a figure or a topic takes."""
+    """What a figure or a topic takes."""
     folder = job.plan.folder
+    study = [job.plan.studies[entry.sources[0]]] if entry.takes_study else []
     try:
-        yield [
+        results = [
             read_result(folder / "maxent.nc")
             if name == catalogue.MAXENT
             else Results(folder / name)
             for name in entry.sources
         ]
+        yield [*results, *study]
     except (KeyError, FileNotFoundError) as error:
         raise StudyError(
             f"'{entry.title}' needs what the results of {listing(entry.sources)} no longer "
