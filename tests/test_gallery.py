@@ -67,6 +67,7 @@ def test_a_users_study_and_figure(tmp_path):
     assert [job.name for job in plan.folders[plan.folder]] == ["figure_mine", "index"]
     page = assert_links_lead_somewhere(plan.folder / "index.html")
     assert not page(["script", "b", "i"])
+    assert [link.text for link in page.nav("a")] == ["<b>mine</b>"] * 2
     assert all(text in page.text for text in ("<b>mine</b>", "<i>one</i>", "<script>x</script>"))
 
 

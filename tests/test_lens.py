@@ -1,11 +1,16 @@
 """The lens study: its physics against lenstronomy, and its evidences by a route of their own."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import ndimage, stats
 
 import occamflow
 from occamflow.study.functions import load_functions
+from occamflow.study.numbers import constants_of
+from papers.lens_sources import source_plane
 from tests.helpers import ROOT, assert_evidence, log_mean, midpoints
 
 STUDY = ROOT / "config" / "studies" / "lens.yaml"
@@ -62,6 +67,29 @@ def test_blur_is_gaussian_for_each_point_and_each_function(random):
     images, truth = (part.reshape(2, 1600, 3) for part in (images, truth))
     np.testing.assert_allclose(PHYSICS["blurred"](images, 1.3), truth)
     np.testing.assert_allclose(PHYSICS["blurred"](images[..., 0], 1.3), truth[..., 0])
+
+
+def test_the_source_plane_of_the_figure():
+    """One draw stands for each posterior: the true disc, and the central blob alone."""
+    study = occamflow.load(STUDY)
+    disc = {"source_x": 0.07, "source_y": 0.04, "size": 0.22, "index": 1, "e1": -0.15, "e2": -0.5}
+    draw = {
+        name: (("chain", "draw"), [[own]]) for name, own in (disc | {"brightness": 2.5}).items()
+    }
+    posterior = xr.Dataset(
+        draw | {"coefficient": (("chain", "draw", "term"), np.eye(31)[None, :1])}
+    )
+    constants = constants_of(study.question.settings.constants)
+    plane = source_plane(SimpleNamespace(constants=constants, fit=lambda *_: posterior), study)
+
+    def gaussian(x, y, sd):
+        return np.exp(-((plane.x - x) ** 2 + (plane.y - y) ** 2) / (2 * sd**2))
+
+    # A Sersic profile of index 1/2 is a Gaussian, and twice as bright at its centre.
+    width = 0.09 / np.sqrt(2 * np.log(2))
+    clumps = 6.6 * (gaussian(0.3, 0.14, width) + gaussian(-0.17, -0.03, width))
+    np.testing.assert_allclose(plane.truth - plane.sersic, clumps, atol=1e-9)
+    np.testing.assert_allclose(plane.blobs, gaussian(0.07, 0.04, 0.25 * 0.22), atol=1e-9)
 
 
 LENS_PRIORS = {

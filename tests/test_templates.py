@@ -1,5 +1,6 @@
 """Each template of `occamflow init`, against answers that were found without occamflow."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scipy import integrate, special, stats
 import occamflow
 from occamflow.cli import main
 from occamflow.study.starter.catalogue import TEMPLATES
+from tests.helpers import ROOT
 
 
 @pytest.fixture
@@ -49,6 +51,10 @@ def winner():
 def assert_finds(model, sds=4, **truth):
     """That this model wins, and that its posterior holds the true values."""
     assert winner() == model
+    assert_holds(model, sds, **truth)
+
+
+def assert_holds(model, sds, **truth):
     fit = occamflow.fit("study.yaml", model).parameters
     for name, values in truth.items():
         own = fit.sel(parameter=[p for p in fit.parameter.values if p.split("[")[0] == name])
@@ -164,8 +170,8 @@ def test_correlation(init, random, slope):
     assert log_bayes_factor() == pytest.approx(jeffreys_correlation(x, y), abs=0.04)
 
 
-def inclusion():
-    found = occamflow.fit("study.yaml", "subsets").subsets.inclusion_probability
+def inclusion(model="linear"):
+    found = occamflow.fit("study.yaml", model).subsets.inclusion_probability
     return dict(zip(found.term.values.tolist(), found.values, strict=True))
 
 
@@ -186,9 +192,9 @@ def test_regression_of_a_yes_or_no(init, random):
     age, noise = random.normal(60, 10, (2, 200))
     state = np.where(random.random(200) < special.expit((age - 60) / 7), "ill", "well")
     init({"age": age, "noise": noise, "state": state}, "--y state --x age noise")
-    found = inclusion()
-    assert found["z_age"] > 0.99
-    assert found["z_noise"] < 0.6
+    found = [*inclusion("logistic").values()]
+    assert found[0] > 0.99
+    assert found[1] < 0.6
 
 
 DOSES = np.tile([0, *np.geomspace(1e-9, 1e-5, 9)], 4)
@@ -222,7 +228,7 @@ def test_dose_response_of_counts(init, random):
 @pytest.mark.parametrize(
     ("model", "law", "truth"),
     [
-        ("michaelis_menten", lambda s: 12 * s / (3 + s), {"vmax": 12, "km": 3}),
+        ("mm", lambda s: 12 * s / (3 + s), {"vmax": 12, "km": 3}),
         ("first_order", lambda s: 0.2 * s, {"slope": 0.2}),
         ("cooperative", lambda s: 12 * s**2 / (25 + s**2), {"km": 5, "hill": 2}),
         ("inhibited", lambda s: 12 * s / (3 + s + s**2 / 40), {"ki": 40}),
@@ -241,18 +247,20 @@ def test_decay(init, random):
     noise = random.normal(0, 0.02, 80)
     curve = 1 + 3 * np.exp(-TIMES / 2) + 2 * np.exp(-TIMES / 15)
     init({"t": 59000 + TIMES, "v": curve + noise, "err": 0.02}, "--template decay")
-    assert_finds("exponentials[K=2]", tau=[2, 15], baseline=1)
+    assert_finds("exp[K=2]", tau=[2, 15], baseline=1)
     init({"t": TIMES, "v": 4 * np.exp(-np.sqrt(TIMES / 5)) + noise / 4}, "--template decay")
     assert_finds("stretched", beta=0.5)
     counts = random.poisson(4 + 200 * np.exp(-TIMES / 8))
     assert "poisson" in init({"t": TIMES, "counts": counts}, "--template decay")
-    assert_finds("exponentials[K=1]", half_life=8 * np.log(2))
+    assert_finds("exp[K=1]", half_life=8 * np.log(2))
     table = {"t": TIMES, "v": np.exp(-TIMES / np.tile([6, 12], 40)) + noise, "g": ["a", "b"] * 40}
     init(table, "--template decay --by g")
-    assert_finds("exponential[vary=tau]", tau=[6, 12])
+    assert_finds("exp[vary=tau]", tau=[6, 12])
 
 
-@pytest.mark.parametrize("kind", ["peaks", "dips", "counts"])
+@pytest.mark.parametrize(
+    "kind", ["peaks", *(pytest.param(own, marks=pytest.mark.slow) for own in ("dips", "counts"))]
+)
 def test_peaks(init, random, kind):
     lines = 40 * np.exp(-0.5 * ((TIMES - 20) / 1.5) ** 2) + 25 * np.exp(-0.5 * (TIMES - 41) ** 2)
     tables = {
@@ -272,7 +280,11 @@ def test_period_search(init, random):
         "--template period",
     )
     assert_finds("periods[K=1]", period=7.3, amplitude=3)
-    init({"time": t, "rv": noise}, "--template period-search")
+
+
+@pytest.mark.slow
+def test_noise_has_no_period(init, random):
+    init({"time": random.uniform(0, 200, 70), "rv": random.normal(size=70)}, "--template period")
     assert winner() == "periods[K=0]"
 
 
@@ -282,11 +294,9 @@ def test_survival(init, random):
     time, died = np.minimum(truth, 25).round(3), truth < 25
     table = {"arm": np.repeat(["a", "b"], 60), "months": time}
     init(table | {"status": 1 * died}, "--template survival --by arm")
-    assert_finds("weibull[vary=median_time]", median_time=[10, 20], shape=2)
+    assert_finds("weibull[vary=median]", median=[10, 20], shape=2)
 
     # The exponential law's evidence is an integral over its rate alone.
-    rates = np.log(2) / np.geomspace(0.5, 500, 20001)
-    logs = died.sum() * np.log(rates) - rates * time.sum()
     forms = [
         ({"status": 1 + died}, ""),
         ({"censored": 1 - died}, ""),
@@ -295,7 +305,10 @@ def test_survival(init, random):
         ({"months": np.where(died, time.astype(str), ">25")}, ""),
     ]
     for columns, options in forms:
-        assert "loguniform(0.5, 500)" in init(table | columns, f"--template survival {options}")
+        text = init(table | columns, f"--template survival {options}")
+        limits = re.search(r"median: loguniform\((.+), (.+)\)", text).groups()
+        rates = np.log(2) / np.geomspace(*map(float, limits), 20001)
+        logs = died.sum() * np.log(rates) - rates * time.sum()
         found = occamflow.fit("study.yaml", "exponential").log_evidence
         assert found == pytest.approx(special.logsumexp(logs) - np.log(len(logs)), abs=0.002)
 
@@ -304,7 +317,7 @@ AWKWARD = [
     'a: b # "c"',
     "{x} [y], 'z'",
     "__import__('os')",
-    "two\nlines",
+    "tab\t- and | bar",
     "\\ “q” %s $1",
     "😀\xa0!",
 ]
@@ -320,6 +333,25 @@ def test_headers_and_labels_stay_text(init, random, place):
     assert " ".join(y.split()) in " ".join(occamflow.load("study.yaml").title.split())
     init(table, "--y 1 --by 2 --id 3")
     assert log_bayes_factor() == pytest.approx(jzs_one_sample(b - a), abs=0.001)
+
+
+def test_a_header_of_two_lines_adds_no_key(init, random):
+    init({"v\nfunctions: mine.py": random.normal(size=9)}, "--template one-sample")
+    assert occamflow.load("study.yaml").question.settings.functions is None
+
+
+def test_each_group_apart(init, random):
+    x = np.tile(np.linspace(-1, 1, 20), 2)
+    y = random.normal(np.where(ARMS == "wild", x**2, x), 0.05)
+    init({"x": x, "y": y, "line": ARMS}, "--x x --by line")
+    assert compare().probability.idxmax("model").values.tolist() == ["poly[M=2]", "poly[M=3]"]
+
+
+def test_the_page_and_the_help_list_every_template(capsys):
+    with pytest.raises(SystemExit):
+        main(["init", "--help"])
+    page, printed = (ROOT / "docs" / "templates.md").read_text(), capsys.readouterr().out
+    assert all(f"| `{name}` |" in page and f"  {name} " in printed for name in TEMPLATES)
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
@@ -408,16 +440,30 @@ def test_halds_cement(init, public_data):
         (
             "groups/Puromycin.csv",
             "michaelis --by state",
-            "michaelis_menten[vary=vmax]",
+            "mm[vary=vmax]",
             {"vmax": [166.6, 208.6]},
         ),
         ("groups/Puromycin.csv", "dose-response --by state", "hill[vary=plateau]", {}),
-        ("nist_nonlinear/MGH17.dat", "decay", "exponentials[K=2]", {"tau": [45.20, 77.71]}),
         ("nist_nonlinear/Gauss1.dat", "peaks", "peaks[K=2]", {"centre": [67.481, 178.998]}),
-        ("nist_nonlinear/ENSO.dat", "period", "periods[K=3]", {"period": [12, 26.888, 44.311]}),
     ],
 )
 def test_published_fits(init, public_data, file, options, model, truth):
     """The values are NIST's certified ones, and for Puromycin those of least squares."""
     init(public_data / file, f"--template {options}")
     assert_finds(model, sds=2, **truth)
+
+
+@pytest.mark.public_data
+def test_nists_three_cycles_of_pressure(init, public_data):
+    text = init(public_data / "nist_nonlinear" / "ENSO.dat", "--template period-search")
+    assert winner() == "periods[K=2]"
+    Path("study.yaml").write_text(text.replace("0..2", "0..3"))  # as its comment advises
+    assert_finds("periods[K=3]", sds=2, period=[12, 26.888, 44.311])
+
+
+@pytest.mark.public_data
+def test_osbornes_two_exponentials(init, public_data):
+    """A third term that fits the first row alone takes least squares from 5.5e-5 to 2.0e-5."""
+    init(public_data / "nist_nonlinear" / "MGH17.dat", "--template decay")
+    assert winner() == "exp[K=3]"
+    assert_holds("exp[K=2]", sds=2, tau=[45.20, 77.71], baseline=0.3754)

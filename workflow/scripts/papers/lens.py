@@ -42,8 +42,6 @@ def _sources(panels: Array, plane: SourcePlane) -> None:
     pictures = [plane.truth, plane.sersic, plane.blobs]
     brightness = Normalize(0, plane.truth.max())
     _picture_row(panels, plane.x, plane.y, pictures, brightness, "magma", "surface brightness")
-    for axes in panels:
-        axes.set(xticks=[-0.4, 0, 0.4], yticks=[-0.4, 0, 0.4])
 
 
 def _images(above: Array, below: Array, results: Results) -> None:
@@ -81,7 +79,8 @@ def _picture_row(
         mesh = axes.pcolormesh(
             x, y, picture.reshape(len(y), len(x)), norm=norm, cmap=colours, rasterized=True
         )
-        axes.set(xlabel="$x$ (arcsec)", xticks=[-1, 0, 1], yticks=[-1, 0, 1], box_aspect=1)
+        axes.set(xlabel="$x$ (arcsec)", box_aspect=1)
+        axes.locator_params(nbins=4, steps=[1, 5, 10])
         axes.spines[:].set_visible(True)
     panels[0].set_ylabel("$y$ (arcsec)", labelpad=0)
     panels[-1].figure.colorbar(mesh, cax=panels[-1].inset_axes([1.05, 0, 0.06, 1]), label=label)

@@ -118,9 +118,8 @@ class Chooser:
         guess = roles.error_bars(original, self.survey.numeric)
         return self.optional("error", guess if guess in self.spare else None)
 
-    def groups(self) -> Column | None:
-        """The column of --by, which is never guessed where a template can do without it."""
-        by = self.optional("by", cells="labels")
+    def groups(self, guess: Column | None = None) -> Column | None:
+        by = self.optional("by", guess, cells="labels")
         if by and not roles.varies(by):
             raise StudyError(f"--by: the column '{by.title}' has only one label.")
         return by

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from occamflow.arrays import Array
 from occamflow.errors import StudyError
 from occamflow.study.starter import scales
 from occamflow.study.starter.chooser import Chooser
@@ -52,7 +53,7 @@ def dose_response(chooser: Chooser) -> Outline:
         title = f"Does the response of {y.title} to {x.title} differ by {by.title}?"
         models = {"hill": sigmoid | _varying(by, plateau, ec50)}
     else:
-        title = f"How does {y.title} respond to {x.title}?"
+        title = f"What is the response of {y.title} to {x.title}?"
         models = {
             "flat": {"likelihood": response.likelihood(baseline)},
             "hyperbolic": {"likelihood": response.likelihood(curve.format(ratio))},
@@ -79,7 +80,7 @@ def michaelis_menten(chooser: Chooser) -> Outline:
     law = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
     if by:
         title = f"Do the kinetics of {y.title} differ by {by.title}?"
-        return Outline(title, {"michaelis_menten": law | _varying(by, vmax, km)}, priors)
+        return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors)
     inhibited = f"{sign}{vmax} * {x.name} / ({km} + {x.name} + {x.name}**2 / {ki})"
     cooperative = f"{sign}{vmax} * (1 - 1 / (1 + ({x.name} / {km})**{hill}))"
     gradient = Why(
@@ -91,7 +92,7 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         "Inhibition that is strong enough to show at the concentrations used.",
     )
     models = {
-        "michaelis_menten": law,
+        "mm": law,
         "first_order": {
             "likelihood": response.likelihood(f"{sign}{slope} * {x.name}"),
             "priors": {slope: gradient},
@@ -102,7 +103,7 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         },
         "inhibited": {"likelihood": response.likelihood(inhibited), "priors": {ki: inhibition}},
     }
-    return Outline(f"Which rate law does {y.title} follow in {x.title}?", models, priors)
+    return Outline(f"Which rate law links {y.title} to {x.title}?", models, priors)
 
 
 def decay(chooser: Chooser) -> Outline:
@@ -115,7 +116,8 @@ def decay(chooser: Chooser) -> Outline:
         most = float(y.known.max())
         floor = Why(f"halfnormal({scales.text(scales.rounded(most / 2))})", "The background count.")
         size = Why(
-            scales.loguniform(most / 100, 2 * most), "From 1% of the highest count to twice it."
+            scales.loguniform(most / 10, 2 * most),
+            "From a tenth of the highest count to twice it. Lower this to seek fainter terms.",
         )
     else:
         floor = Why(
@@ -129,8 +131,8 @@ def decay(chooser: Chooser) -> Outline:
         )
     first_step = float(np.diff(x.distinct)[0])
     lifetime = Why(
-        scales.loguniform(min(first_step, span / 10) / 2, 5 * span),
-        "The lifetime: from half the first step in time to five times the whole span.",
+        scales.loguniform(min(first_step, span / 20), 2 * span),
+        "The lifetime: from the first step in time to twice the whole span, beyond which a term is part of the baseline.",
     )
     priors = {baseline: floor, a: size, tau: lifetime}
     define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}
@@ -139,11 +141,11 @@ def decay(chooser: Chooser) -> Outline:
     if by:
         model = {"likelihood": response.explained(f"{baseline} + {term}"), "define": per_term}
         title = f"Does the decay of {y.title} differ by {by.title}?"
-        return Outline(title, {"exponential": model | _varying(by, a, tau)}, priors, define)
+        return Outline(title, {"exp": model | _varying(by, a, tau)}, priors, define)
     most = int(np.clip((len(x.distinct) - 2) // 2, 1, _MOST_EXPONENTIALS))
     stretched = f"{baseline} + {a} * exp(-({elapsed} / {tau})**{beta})"
     models = {
-        "exponentials": {
+        "exp": {
             "likelihood": response.explained(f"{baseline} + repeat({count}, {term})"),
             "each": {count: up_to(0, most)},
             "define": per_term,
@@ -156,14 +158,14 @@ def decay(chooser: Chooser) -> Outline:
             },
         },
     }
-    return Outline(f"How does {y.title} decay with {x.title}?", models, priors, define)
+    return Outline(f"Which law does the decay of {y.title} follow?", models, priors, define)
 
 
 def _middle(y: Column) -> float:
     return float(y.known.min() + y.known.max()) / 2
 
 
-def _half_way(values: np.ndarray, noun: str) -> Why:
+def _half_way(values: Array, noun: str) -> Why:
     return Why(
         scales.loguniform(values[values > 0].min() / 10, 10 * values.max()),
         f"The {noun} of half the effect: from a tenth of the lowest to ten times the highest.",

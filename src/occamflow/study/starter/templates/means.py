@@ -73,22 +73,22 @@ def anova(chooser: Chooser) -> Outline:
     if samples := _samples_in_columns(chooser):
         title = f"Do {listing(column.title for column in samples)} differ?"
         parts, level = [column.known for column in samples], chooser.free("level")
-        offsets = [chooser.free(f"offset_{column.name}") for column in samples]
-        means = {own.name: f"{level} + {name}" for own, name in zip(samples, offsets, strict=True)}
+        means = {own.name: chooser.free(f"mean_{own.name}") for own in samples}
+        parameters = list(means.values())
     else:
         by = _groups(chooser)
         y, by = complete_rows(chooser.y(), by)
         _note_pairing(chooser, by, "a parameter for each subject, as in + u[subject]")
         title, parts = f"Does {y.title} differ by {by.title}?", _split(y, by)
-        level, *offsets = chooser.names("level offset")
-        means = {y.name: f"{level} + {offsets[0]}[{by.name}]"}
+        level, *parameters = chooser.names("level group_mean")
+        means = {y.name: f"{parameters[0]}[{by.name}]"}
     g = chooser.free("g")
     variance = Why(
         "inverse_gamma(0.5, 0.125)",
         "The variance between groups, over that within them. This is the usual (JZS) prior, which "
-        "gives each group's offset a Cauchy scale of half a standard deviation.",
+        "gives each group's offset from the level a Cauchy scale of half a standard deviation.",
     )
-    priors = {g: variance} | dict.fromkeys(offsets, f"normal(0, sigma * sqrt({g}))")
+    priors = {g: variance} | dict.fromkeys(parameters, f"normal({level}, sigma * sqrt({g}))")
     return Outline(
         title,
         priors=_shared_priors(level, parts),
@@ -192,10 +192,7 @@ def _samples_in_columns(chooser: Chooser) -> list[Column]:
 def _groups(chooser: Chooser) -> Column:
     chooser.rename_option("x", "by")
     guess = next(iter(roles.groupings(chooser.spare)), None)
-    by = chooser.required("by", "groups", guess, cells="labels")
-    if not roles.varies(by):
-        raise StudyError(f"--by: the column '{by.title}' has only one label.")
-    return by
+    return chooser.groups(guess) or chooser.required("by", "groups", None)
 
 
 def _subjects(chooser: Chooser, by: Column) -> Column | None:

@@ -1,5 +1,7 @@
 """Whether and how one column depends on others."""
 
+import numpy as np
+
 from occamflow.errors import StudyError
 from occamflow.study.starter import roles, scales
 from occamflow.study.starter.chooser import Chooser, complete_rows
@@ -62,32 +64,30 @@ def regression(chooser: Chooser) -> Outline:
             f"data. {response.reason}"
         )
         likelihood = Why(response.likelihood(f"subsets({terms})"), reason)
-        return Outline(title, {"subsets": {"likelihood": likelihood}})
+        return Outline(title, {"linear": {"likelihood": likelihood}})
     intercept = chooser.free("intercept")
-    define, effects = _standardised_effects(chooser, predictors)
+    terms = ", ".join(_standardised(_checked(own)) for own in predictors)
+    effects = f"subsets({terms}, prior=normal(0, 1))"
     reason = (
-        f"{response.reason} This averages over every subset of the predictors. One standard "
-        "deviation of a predictor is expected to change the odds by up to about e times."
+        f"{response.reason} This averages over every subset of the predictors. Each is in "
+        "units of about its standard deviation, and one unit may change the log odds by about 1."
     )
     likelihood = Why(response.likelihood(f"logistic({intercept} + {effects})"), reason)
     return Outline(
         title,
-        define=response.define | define,
+        define=response.define,
         priors={intercept: Why("normal(0, 2.5)", "The log odds of an average row: 1% to 99%.")},
-        models={"subsets": {"likelihood": likelihood}},
+        models={"logistic": {"likelihood": likelihood}},
     )
 
 
-def _standardised_effects(chooser: Chooser, predictors: list[Column]) -> tuple[dict[str, str], str]:
-    """The definitions of the predictors in standard deviations, and the sum of their effects."""
-    define, terms = {}, []
-    for column in map(_checked, predictors):
-        name = column.name
-        if not column.is_text:
-            name = chooser.free(f"z_{column.name}")
-            define[name] = f"({column.name} - mean({column.name})) / std({column.name})"
-        terms.append(name)
-    return define, f"subsets({', '.join(terms)}, prior=normal(0, 1))"
+def _standardised(predictor: Column) -> str:
+    """In round numbers, as the results name each term by its formula. A flag stays as it is."""
+    if predictor.is_text or np.array_equal(predictor.distinct, [0, 1]):
+        return predictor.name
+    spread = scales.rounded(scales.spread(predictor.known))
+    centred = scales.offset(predictor.name, predictor.known.mean(), spread)
+    return centred if spread == 1 else f"{centred} / {scales.text(spread)}"
 
 
 def polynomial(chooser: Chooser) -> Outline:

@@ -36,17 +36,17 @@ class Response:
 
 def measured(chooser: Chooser, y: Column) -> Response:
     if error := chooser.error_bars(y):
-        statement = f"{y.name} ~ normal({{}}, {error.name})"
-        return Response(Kind.MEASURED, statement, f"{error.name} is taken to be the error bar.")
+        return _with_error_bars(y, error)
     reason = "The noise is unknown. Error bars would go last, as in normal(..., errors)."
     return Response(Kind.MEASURED, f"{y.name} ~ normal({{}})", reason)
 
 
 def measured_or_counted(chooser: Chooser, y: Column) -> Response:
-    response = measured(chooser, y)
     are_whole = (y.known % 1 == 0).all() and y.known.min() >= 0 < y.known.max()
-    if not (are_whole and _COUNTS.fullmatch(y.name)) or not response.statement.endswith("{})"):
-        return response
+    if error := chooser.error_bars(y):
+        return _with_error_bars(y, error)
+    if not (are_whole and _COUNTS.fullmatch(y.name)):
+        return measured(chooser, y)
     reason = f"{y.name} is taken to hold raw counts. If it was scaled, write normal(...)."
     return Response(Kind.COUNT, f"{y.name} ~ poisson({{}})", reason)
 
@@ -73,3 +73,8 @@ def measured_or_chance(chooser: Chooser, y: Column) -> Response:
         reason = "Each row is a yes or a no, and the curve is the probability of a 1."
         return Response(Kind.CHANCE, f"{y.name} ~ bernoulli({{}})", reason)
     return measured(chooser, y)
+
+
+def _with_error_bars(y: Column, error: Column) -> Response:
+    statement = f"{y.name} ~ normal({{}}, {error.name})"
+    return Response(Kind.MEASURED, statement, f"{error.name} is taken to be the error bar.")

@@ -83,7 +83,7 @@ def survival(chooser: Chooser) -> Outline:
             f"{len(y.known) - len(times)} row(s) without a positive time are lost."
         )
         data["where"] = f"{y.name} > 0"
-    median, shape, spread, ended = chooser.names("median_time shape spread had_event")
+    median, shape, spread, ended = chooser.names("median shape spread had_event")
     define, flag = {}, ""
     if status:
         reason = "In the other rows the event had not happened yet, so the time is a lower limit."
@@ -106,9 +106,7 @@ def survival(chooser: Chooser) -> Outline:
         "Every law has this median: from a twentieth of the usual time to 20 times the longest."
     )
     return Outline(
-        f"Does {y.title} to the event differ by {by.title}?"
-        if by
-        else f"Which law does {y.title} to the event follow?",
+        f"Does survival differ by {by.title}?" if by else "Which law do the survival times follow?",
         data=data,
         define=define,
         priors={median: Why(scales.loguniform(typical / 20, 20 * times.max()), reason)},

@@ -47,9 +47,9 @@ def peaks(chooser: Chooser) -> Outline:
         ),
         centre: Why(f"uniform(min({x.name}), max({x.name}))", "Anywhere in the data."),
         width: Why(
-            scales.loguniform(min(narrowest, span / 50), span / 5),
-            "A Gaussian's sd: from half a step, below which a peak hides between points, to a "
-            "fifth of the span, above which it is background.",
+            scales.loguniform(min(narrowest, span / 50), span / 8),
+            "A Gaussian's sd: from half a step, below which a peak hides between points, to an "
+            "eighth of the span, above which it is background.",
         ),
     }
     model = {
@@ -57,7 +57,7 @@ def peaks(chooser: Chooser) -> Outline:
         "each": Why({count: up_to(0, most)}, _MORE),
     }
     define = {fwhm: f"{width} * sqrt(8 * log(2))"}
-    title = f"How many peaks does {y.title} have?"
+    title = f"How many peaks are there in {y.title}?"
     return Outline(title, {"peaks": model}, priors, define, settings=_ACCURACY)
 
 
@@ -98,7 +98,7 @@ def period_search(chooser: Chooser) -> Outline:
         angle: f"2 * pi * {scales.offset(x.name, x.known.mean(), span)} / {period}",
         amplitude: f"hypot({a}, {b})",
     }
-    title = f"How many periods does {y.title} have?"
+    title = f"How many periods are there in {y.title}?"
     return Outline(title, {"periods": model}, priors, define, settings=_ACCURACY)
 
 
