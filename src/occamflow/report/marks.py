@@ -8,7 +8,7 @@ from matplotlib.path import Path
 
 from occamflow.arrays import Array
 from occamflow.report.statement import Statement
-from occamflow.report.style import BAND
+from occamflow.report.style import BAND, COLOURS
 
 _MOST_ERROR_BARS = 300
 _ROWS_IN_A_BIN, _MOST_BINS = 15, 12
@@ -31,7 +31,8 @@ def draw_rows(
 ) -> None:
     """`x` and `y` are of all the statement's drawn rows, and `chosen` marks those to draw here."""
     chosen = np.ones(len(x), bool) if chosen is None else chosen
-    size = 3.5 if len(x) < 60 else 2.5 if len(x) < 500 else 1.2
+    crowd = min(len(x), len(COLOURS) * chosen.sum())  # no panel holds more groups than colours
+    size = 3.5 if crowd < 60 else 2.5 if crowd < 500 else 1.2
     if statement.is_binary and chosen.sum() >= 3 * _ROWS_IN_A_BIN:
         if with_errors:
             axes.plot(x[chosen], y[chosen], "|", color=BAND, ms=4, mew=0.4)

@@ -108,12 +108,13 @@ class Stack(Figure):
             axes = self._add_panel(box, sharex=first, sharey=first)
             axes.xaxis.set_visible(place + columns >= count)
             axes.yaxis.set_visible(column == 0)
+            axes.tick_params(labelsize=7 if columns > 4 else 8)
             added.append(axes)
         whole, corner = rows * (height + _GAP) - _GAP, added[(rows - 1) * columns]
         corner.set(xlabel=x_label, ylabel=y_label)
         corner.xaxis.set_label_coords((WIDTH - _LEFT - _RIGHT) / 2 / width, -0.27 / height)
         corner.yaxis.set_label_coords((0.22 - _LEFT) / width, whole / 2 / height)
-        corner.locator_params(axis="x", nbins=2 if columns > 4 else 3)
+        corner.locator_params(axis="x", nbins=2 if columns > 4 else 3, steps=[1, 2, 5])
         corner.locator_params(axis="y", nbins=3)
         self._resize(top + whole + 0.5)
         return added
