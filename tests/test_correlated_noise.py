@@ -124,7 +124,9 @@ def test_a_known_process_with_linear_parameters_is_exact():
     assert row.log_evidence == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("law", [MATERN, "normal(c + gp(t, quasi_periodic(a, 9, w, 1), by=t), error)"])
+@pytest.mark.parametrize(
+    "law", [MATERN, "normal(c + gp(t, quasi_periodic(a, 9, w, 1), by=t), error)"]
+)
 def test_one_row(law):
     logs = on_a_grid(lambda a, _: log_gaussian(np.ones(1), np.full((1, 1), a**2 + 1 + 9)))
     assert_evidence(only(f"y ~ {law}", {"t": [5.0], "y": [3.0], "error": [1.0]}), log_mean(logs))

@@ -86,6 +86,9 @@ class Call:
 
 Expression = Number | Name | Column | Matrix | Label | Call
 INDEX = "[]"
+RUN = "columns"  # the call that stands for a run of columns
+REGRESSIONS = ("basis", "subsets")  # whose arguments are terms, and may be columns of text
+BY = "by="  # the call that holds the columns whose groups each have their own solution or process
 
 ZERO, ONE = Number(0.0), Number(1.0)
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")

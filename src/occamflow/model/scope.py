@@ -10,6 +10,8 @@ from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model.distributions import WRAPPERS
 from occamflow.model.expression import (
     INDEX,
+    REGRESSIONS,
+    RUN,
     Call,
     Column,
     Expression,
@@ -34,8 +36,6 @@ from occamflow.model.vocabulary import (
     FUNCTIONS,
     NOISE_TERMS,
     OPERATORS,
-    REGRESSIONS,
-    RUN,
     SUMMARIES,
 )
 

@@ -124,8 +124,6 @@ SUMMARIES: dict[str, Function] = {
 
 BASIS_TERMS = ("polynomial", "fourier", "basis", "subsets")
 NOISE_TERMS = ("gp", "diagonal", *KERNELS)
-RUN = "columns"  # the call that stands for a run of columns
-REGRESSIONS = ("basis", "subsets")  # whose arguments are terms, and may be columns of text
 
 # How many times as long as a product each of these takes, roughly. The rest take no longer.
 RELATIVE_COSTS = (

@@ -6,11 +6,18 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.model.draft import MARKS
-from occamflow.model.expression import INDEX, Column, Expression, Label, calls_in, walk
-from occamflow.model.ode.written import BY
+from occamflow.model.expression import (
+    BY,
+    INDEX,
+    REGRESSIONS,
+    Column,
+    Expression,
+    Label,
+    calls_in,
+    walk,
+)
 from occamflow.model.program import Data
 from occamflow.model.scope import ROW
-from occamflow.model.vocabulary import REGRESSIONS
 from occamflow.study.tables.table import Table
 
 

@@ -7,7 +7,10 @@ from typing import NamedTuple
 from occamflow.errors import located
 from occamflow.model.definitions import Definitions, Text
 from occamflow.model.expression import (
+    BY,
     INDEX,
+    REGRESSIONS,
+    RUN,
     ZERO,
     Call,
     Expression,
@@ -17,9 +20,8 @@ from occamflow.model.expression import (
     calls_in,
     names_in,
 )
-from occamflow.model.ode.written import BY, Ode
+from occamflow.model.ode.written import Ode
 from occamflow.model.parser import loose_name, parse, parse_statement
-from occamflow.model.vocabulary import REGRESSIONS, RUN
 from occamflow.study.schema import StudySettings, table_key
 from occamflow.study.tables.runs import run_of
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.model.expression import (
+    BY,
     ZERO,
     Call,
     Expression,
@@ -140,7 +141,7 @@ class Process(Term):
         return [substitute(parse(text), meanings) for text in texts]
 
     def as_formula(self) -> Call:
-        groups = [] if self.group == ZERO else [call("by=", self.group)]
+        groups = [] if self.group == ZERO else [call(BY, self.group)]
         return call("gp", self.time, call(self.name, self.formulas[0], *self.shape), *groups)
 
     def variances(self, arguments: Sequence[Array]) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.definitions import Text
 from occamflow.model.expression import (
+    BY,
     INDEX,
     ZERO,
     Call,
@@ -22,7 +23,7 @@ from occamflow.model.expression import (
 )
 from occamflow.model.ode.equations import ELAPSED, with_coefficients
 from occamflow.model.ode.system import State, System, states_in
-from occamflow.model.ode.written import BY, Ode, parsed
+from occamflow.model.ode.written import Ode, parsed
 from occamflow.model.scope import Scope, require_plain, table_of
 from occamflow.model.vocabulary import SUMMARIES, TESTS
 

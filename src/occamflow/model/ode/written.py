@@ -8,8 +8,6 @@ from occamflow.model.definitions import Text
 from occamflow.model.expression import Expression, call
 from occamflow.model.parser import parse
 
-BY = "by="  # the last argument of a state until it meets its data: the columns that name a group
-
 
 @dataclass(frozen=True)
 class Ode:
