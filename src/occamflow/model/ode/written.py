@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from occamflow.errors import located
 from occamflow.model.definitions import Text
-from occamflow.model.expression import Expression, call
+from occamflow.model.expression import BY, Expression, call
 from occamflow.model.parser import parse
 
 
