@@ -158,7 +158,7 @@ def _draw_leader(axes: Axes, distribution: xr.Dataset, scale: Array, colour: str
     """Its band and its components. Gives a height that holds them, but for any sharp spike."""
     grid = distribution["grid"].values
     low, high = scale * distribution["density_quantiles"].values
-    label = None if np.array_equal(low, high) else "its 95% band"
+    label = "" if np.array_equal(low, high) else "its 95% band"
     if _is_dotted(distribution):
         axes.vlines(grid, low, high, color=colour, alpha=0.35, lw=4, label=label)
         return float(high.max())

@@ -118,11 +118,11 @@ def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[A
     reach = np.inf if is_sparse or first == third else _FENCE * (third - first)
     kept = scaled[(scaled >= first - reach) & (scaled <= third + reach)]
     margin = _MARGIN * (np.ptp(kept) or 1)
-    low, high = kept.min() - margin, kept.max() + margin
+    low, high = float(kept.min() - margin), float(kept.max() + margin)
     if is_log:
         return np.exp(np.linspace(low, high, _POINTS)), True
     low = 0.0 if y.min() >= 0 and (low < 0 or is_survival) else low
-    most = observation.in_own_units(np.max(family.support(arguments)[1]))
+    most = float(observation.in_own_units(np.max(family.support(arguments)[1])))
     high = min(high, max(most, y.max()))
     if family.is_discrete:
         return np.unique(np.linspace(np.floor(low), np.ceil(high), _POINTS).round()), False
