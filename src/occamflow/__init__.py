@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from occamflow.errors import DataWarning, StudyError
 
 if TYPE_CHECKING:
-    from occamflow.api import check, compare, fit, load, predict, recover, sweep
+    from occamflow.api import check, compare, fit, load, plot, predict, recover, summary, sweep
     from occamflow.calling.integration import integrate
     from occamflow.entropy.maxent import maximum_entropy
     from occamflow.study.study import Study
@@ -23,9 +23,11 @@ __all__ = [
     "integrate",
     "load",
     "maximum_entropy",
+    "plot",
     "predict",
     "recover",
     "snakefile",
+    "summary",
     "sweep",
 ]
 _HOMES = {"integrate": "calling.integration", "maximum_entropy": "entropy.maxent"}

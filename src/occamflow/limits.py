@@ -25,3 +25,4 @@ SWEEP_EVIDENCES = 200_000_000  # points times models
 RECOVERY_EVIDENCES = 20_000_000
 GROUP_ESTIMATES = 50_000_000  # with `by`: points times models times parameters
 KEPT_POSTERIORS = 125_000  # points times models times parameters
+POINTWISE_ROWS = 20_000  # whose log likelihoods a fit can hold for every draw

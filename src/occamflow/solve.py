@@ -1,6 +1,6 @@
 """From a study to its results: evidences, fits and the table of models."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
@@ -10,12 +10,15 @@ from occamflow.entropy.weights import entropic_weight
 from occamflow.errors import located
 from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
-from occamflow.progress import Tally, meter
+from occamflow.progress import meter
+from occamflow.store.bands import averaged_band, predicting_shares
 from occamflow.store.comparison import Varying, comparison, evidence_row, with_varying
 from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
 from occamflow.store.fits import fit_tree
+from occamflow.store.layout import group_path
 from occamflow.store.places import Places, default_places
 from occamflow.store.provenance import provenance
+from occamflow.store.tables import by_column, data_table
 from occamflow.study.reading import attributes_of
 from occamflow.study.resolved import resolved
 from occamflow.study.study import Study
@@ -91,28 +94,62 @@ def _varying(study: Study) -> dict[str, Varying]:
     return found
 
 
-def fits(
+def places_of(study: Study) -> dict[str, Places]:
+    """Where each observed column is predicted."""
+    return default_places(study.models.values(), study.views)
+
+
+def fit_of(
     study: Study,
-    names: Sequence[str],
-    found: Mapping[str, Evidence] | None = None,
-    places: Mapping[str, Places] | None = None,
-) -> Iterator[xr.DataTree]:
-    """The fits of several models, which share what work they can. Give any part that is known."""
-    places = places or default_places(study.models.values())
-    tally = Tally()
-    for name, evidence in (found or evidences_of(study, names, tally.meter)).items():
-        member, model = study.members[name], study.model(name)
-        own = attributes(study, [name]) | {"model": name, "family": member.family}
-        own |= {"likelihood": study.question.settings.models[member.family].likelihood_text}
-        own |= {"described": "\n".join(model.described)} if model.own else {}
-        if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
-            own["basis_prior"] = priors
-        if columns := [part.column for part in model.observations if part.processes]:
-            own["with_processes"] = "\n".join(columns)
-        own |= {f"each_{key}": value for key, value in member.each.items()}
-        with study.question.blamed(), located(f"models.{member.family}"):
-            tree = fit_tree(model, evidence, tally.points[name], places, own)
-        yield tree
+    name: str,
+    evidence: Evidence,
+    evaluations: int,
+    places: Mapping[str, Places],
+    pointwise: bool | None = None,
+) -> xr.DataTree:
+    """What the model's file in fits/ holds. `pointwise` replaces the study's key of that name."""
+    member, model, settings = study.members[name], study.model(name), study.question.settings
+    own = attributes(study, [name]) | {"model": name, "family": member.family}
+    own |= {"likelihood": settings.models[member.family].likelihood_text}
+    own |= {"described": "\n".join(model.described)} if model.own else {}
+    if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
+        own["basis_prior"] = priors
+    if columns := [part.column for part in model.observations if part.processes]:
+        own["with_processes"] = "\n".join(columns)
+    own |= {f"each_{key}": value for key, value in member.each.items()}
+    pointwise = settings.pointwise if pointwise is None else pointwise
+    with study.question.blamed(), located(f"models.{member.family}"):
+        return fit_tree(model, evidence, evaluations, places, own, pointwise)
+
+
+def data_tree(study: Study) -> xr.DataTree:
+    """What data.nc holds."""
+    tables = {
+        column: data_table(data, study.labels, study.views[column])
+        for column, data in study.datasets.items()
+    }
+    return by_column(tables, data_attributes(study))
+
+
+def data_attributes(study: Study) -> dict[str, object]:
+    return attributes(study, ()) | {
+        "observed": "\n".join(study.datasets),
+        "simulated": int(study.is_simulated),
+        "rows_with_gaps": study.rows_with_gaps,
+    }
+
+
+def prediction_tree(
+    study: Study, table: xr.Dataset, read_fit: Callable[[str, str], xr.Dataset]
+) -> xr.DataTree:
+    """What prediction.nc holds. `read_fit` takes a model's name and a group of its fit."""
+    bands = {}
+    for column in study.datasets:
+        group = group_path("prediction", column, len(study.datasets) > 1)
+        weights = predicting_shares(table, study.models, column)
+        if each := [read_fit(name, group) for name in weights["model"].values.tolist()]:
+            bands[column] = averaged_band(each, weights.values)
+    return by_column(bands, table.attrs)
 
 
 def attributes(study: Study, names: Sequence[str] | None = None) -> dict[str, Any]:

@@ -61,6 +61,7 @@ rule summarise:
         page=report(in_study("summary.html"), "../caption.rst", STUDY_CATEGORY),
         markdown=in_study("summary.md"),
         latex=in_study("evidence.tex"),
+        parameters=in_study("parameters.tex"),
     log:
         in_study("logs/summarise.log"),
     params:

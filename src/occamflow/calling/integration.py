@@ -78,7 +78,7 @@ def integrate(
     attributes = provenance(study, hashlib.sha256().hexdigest(), {})
     attributes |= {"model": model.name, "family": model.name, "described": ""}
     attributes["likelihood"] = f"log_likelihood: {text}"
-    return fit_tree(model, evidence, calls, {}, attributes)
+    return fit_tree(model, evidence, calls, {}, attributes, pointwise=False)
 
 
 def evidence_of(

@@ -13,25 +13,7 @@ from occamflow.checks.predictive import predictive_check
 from occamflow.checks.priors import priors_used
 from occamflow.checks.sensitivity import sensitivity
 from occamflow.evidence.engine import numerics
-from occamflow.progress import Tally
-from occamflow.store.fits import draw_count
 from occamflow.study.study import Study
-
-
-def checks_of(study: Study) -> xr.DataTree:
-    """What checks.nc holds, from a study that has not been fitted."""
-    tally = Tally()
-    found = solve.evidences_of(study, list(study.models), tally.meter)
-
-    def posterior_of(name: str) -> Posterior:
-        own = found[name]
-        assert own.draw is not None
-        numbers = own.log_evidence, own.error, own.diagnostics.is_reliable, tally.points[name]
-        return Posterior(
-            study.models[name], *numbers, own.draw(draw_count(study.models[name])).values
-        )
-
-    return diagnose(study, solve.table_of(study, found), posterior_of)
 
 
 def diagnose(

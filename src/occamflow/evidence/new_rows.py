@@ -19,11 +19,15 @@ from occamflow.model.program import evaluate
 Reader = Callable[[str, bool], Array]
 
 
-def given_columns(model: Model, observation: Observation) -> list[str]:
+def given_columns(model: Model, observation: Observation, noise: bool = False) -> list[str]:
     """The columns for which a prediction needs values, at least."""
     indices = _indices(model)
-    parts = (indices.get(name, (Column(name),)) for name in prediction.curve_columns(observation))
+    parts = (indices.get(name, (Column(name),)) for name in _columns_used(observation, noise))
     return list(columns_in(*(part for index in parts for part in index)))
+
+
+def _columns_used(observation: Observation, noise: bool) -> tuple[str, ...]:
+    return observation.uncensored.columns if noise else prediction.curve_columns(observation)
 
 
 def _indices(model: Model) -> dict[str, tuple[Expression, ...]]:
@@ -35,14 +39,16 @@ def _indices(model: Model) -> dict[str, tuple[Expression, ...]]:
 class NewRows:
     """A label that the data lack is a new group, whose parameters are drawn from their priors."""
 
-    def __init__(self, model: Model, observation: Observation, read: Reader, count: int) -> None:
+    def __init__(
+        self, model: Model, observation: Observation, read: Reader, count: int, noise: bool = False
+    ) -> None:
         self._model, self._observation, self._read, self._count = model, observation, read, count
-        self._indices = _indices(model)
+        self._indices, self._noise = _indices(model), noise
         self._columns: dict[str, Array] = {}
         # For each dimension, the key of each new group and the first row that has it.
         self._new: dict[str, dict[tuple[object, ...], int]] = {}
         self.is_new = np.zeros(count, bool)
-        for name in prediction.curve_columns(observation):
+        for name in _columns_used(observation, noise):
             self._column(name)
         prior = model.prior
         needed = prior.with_ancestors(observation.parameters)
@@ -74,6 +80,9 @@ class NewRows:
                 drawn = CompiledLaw(prior.laws[name], data).from_score(scores, values)
                 values[name] = np.hstack([values[name], drawn])
         curves = prediction.curves_at(self._observation, values, self._columns, self._count)
+        if self._noise:
+            data = replace(self._observation.data, rows=self._count, columns=self._columns)
+            curves = prediction.with_noise(self._observation, values, curves, data, random)
         return self._observation.in_own_units(curves)
 
     def _column(self, name: str) -> Array:

@@ -2,21 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Values, slices, take
+from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.evidence.likelihood.base import count_points
 from occamflow.model.basis import Polynomial
 from occamflow.model.expression import Expression, columns_in, names_in
 from occamflow.model.observation import Observation
-from occamflow.model.program import Program
+from occamflow.model.program import Data, Program
 
 # Enough quantiles to average bands over models. They include the usual 68% and 95%.
 LEVELS = np.union1d(special.ndtr(np.linspace(-3, 3, 25)).round(4), [0.025, 0.16, 0.84, 0.975])
 
 _MOST_DRAWS_FOR_USER_CODE = 1000
+
+
+class View(NamedTuple):
+    """How a study asks to see the curve of one observed column."""
+
+    axis: str | None = None
+    groups: Mapping[str, Array] = {}  # a column, with each row's label
+    is_logarithmic: bool | None = None  # of the axis. None leaves that to its values
+    period: str | float | None = None  # a parameter or a number, at which to fold the axis
+    other_columns: Mapping[str, Array] = {}  # those of the above that no model uses
+    headers: Mapping[str, str] = {}  # of those
 
 
 def curve_columns(observation: Observation) -> tuple[str, ...]:
@@ -50,6 +62,21 @@ def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Arr
         observation.data.rows,
         index,
     )
+
+
+def with_noise(
+    observation: Observation, draws: Values, curves: Array, data: Data, random: Random
+) -> Array:
+    """For each draw of the curve on these rows, a new measurement, on the modelled scale."""
+    law = observation.uncensored.law
+    program, values = Program(law.arguments, data), np.empty_like(curves)
+    for some in slices(len(curves), 2**17 // max(data.rows, 1)):
+        arguments = program(take(draws, some))
+        if observation.block:
+            arguments = [curves[some], *arguments[1:]]
+        scores = random.standard_normal(curves[some].shape)
+        values[some] = law.distribution.from_score(scores, arguments)
+    return values
 
 
 def quantiles(curves: Array) -> Array:

@@ -3,12 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 
 from occamflow import limits
 from occamflow.errors import StudyError, located
-from occamflow.model.expression import Call, Expression, Name, names_in, substitute
+from occamflow.model.expression import (
+    Call,
+    Expression,
+    Label,
+    Name,
+    call,
+    names_in,
+    rewrite,
+    substitute,
+)
 from occamflow.model.parser import parse
-from occamflow.model.regression import with_marked_priors
+
+PRIOR = "prior="
 
 
 @dataclass(frozen=True)
@@ -76,3 +87,19 @@ class Definitions:
                 f"parts, and nest {limits.FORMULA_DEPTH} deep."
             )
         return size, depth
+
+
+def with_marked_priors(formula: Expression, place: str) -> Expression:
+    """Each `prior=` marked with where it is written.
+
+    Calls that read alike still have coefficients of their own, while a definition that is used
+    twice has the same ones both times.
+    """
+    numbers = count()
+
+    def mark(node: Expression) -> Expression:
+        if isinstance(node, Call) and node.function == PRIOR:
+            return call(PRIOR, *node.arguments, Label(f"{place} {next(numbers)}"))
+        return node
+
+    return rewrite(formula, mark)

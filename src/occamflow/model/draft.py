@@ -7,7 +7,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
-from occamflow.model.definitions import Definitions, Text
+from occamflow.model.definitions import Definitions, Text, with_marked_priors
 from occamflow.model.distributions.own import OWN
 from occamflow.model.expression import (
     INDEX,
@@ -32,7 +32,7 @@ from occamflow.model.model import NOISE
 from occamflow.model.ode.drafting import States
 from occamflow.model.ode.written import Ode
 from occamflow.model.parser import Sides, parse, parse_statement
-from occamflow.model.regression import CoefficientPriors, with_marked_priors
+from occamflow.model.regression import CoefficientPriors
 from occamflow.model.scope import ROW, Scope, qualified, table_of
 from occamflow.model.vocabulary import BASIS_TERMS, SUMMARIES
 

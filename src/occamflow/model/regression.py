@@ -5,18 +5,17 @@ switch: a factor under `prior=`, and otherwise a mark on a term of the basis.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import NamedTuple
 
 from occamflow import limits
 from occamflow.errors import StudyError
 from occamflow.model.basis import Contrasts, distinct
 from occamflow.model.blocks import OPTIONAL, contrasts_of
+from occamflow.model.definitions import PRIOR
 from occamflow.model.expression import (
     ONE,
     Call,
     Expression,
-    Label,
     Name,
     Number,
     add,
@@ -30,23 +29,6 @@ from occamflow.model.program import Data
 from occamflow.model.selection import Selection
 
 COEFFICIENT = "basis coefficient"  # no formula can spell it
-_PRIOR = "prior="
-
-
-def with_marked_priors(formula: Expression, place: str) -> Expression:
-    """Each `prior=` marked with where it is written.
-
-    Calls that read alike still have coefficients of their own, while a definition that is used
-    twice has the same ones both times.
-    """
-    numbers = count()
-
-    def mark(node: Expression) -> Expression:
-        if isinstance(node, Call) and node.function == _PRIOR:
-            return call(_PRIOR, *node.arguments, Label(f"{place} {next(numbers)}"))
-        return node
-
-    return rewrite(formula, mark)
 
 
 class CoefficientPriors:
@@ -63,12 +45,12 @@ class CoefficientPriors:
         """The formula with those parameters in place of the priors."""
 
         def take(node: Expression) -> Expression:
-            if not (isinstance(node, Call) and node.function == _PRIOR):
+            if not (isinstance(node, Call) and node.function == PRIOR):
                 return node
             number = f" {len(self._names) + 1}" * bool(self._names)
             name = self._names.setdefault(node, COEFFICIENT + number)
             self.laws[name] = node.arguments[0]
-            return call(_PRIOR, Name(name))
+            return call(PRIOR, Name(name))
 
         return rewrite(formula, take)
 

@@ -42,17 +42,8 @@ def study_jobs(run: Run) -> list[Job]:
     read = [path.relative_to(run.layout.folder).as_posix() for job in jobs for path in job.outputs]
     # The summary does not read the batches, whose names depend on how a sweep grew.
     digest = presentation_digest(command_for(run), [name for name in read if name[0] != "."])
-    summaries = [*run.layout.summaries, run.layout.evidence_latex]
+    summaries = [*run.layout.summaries, run.layout.evidence_latex, run.layout.parameters_latex]
     return [*jobs, _job(run, "summarise", {}, summaries, digest)]
-
-
-def about_data(study: Study) -> dict[str, object]:
-    """The attributes of data.nc."""
-    return solve.attributes(study, ()) | {
-        "observed": "\n".join(study.datasets),
-        "simulated": int(study.is_simulated),
-        "rows_with_gaps": study.rows_with_gaps,
-    }
 
 
 def command_for(run: Run) -> str:
@@ -81,15 +72,20 @@ def _job(
 def _comparison_jobs(run: Run) -> Iterator[Job]:
     study, layout = run.study, run.layout
     values = values_digest(study)
-    digest = numerical_digest(about_data(study), values, study.labels)
+    shown = {
+        name: hashlib.sha256(column.tobytes()).hexdigest()
+        for view in study.views.values()
+        for name, column in view.other_columns.items()
+    }
+    digest = numerical_digest(solve.data_attributes(study), values, study.labels, shown)
     yield _job(run, "simulate" if study.is_simulated else "read_data", {}, [layout.data], digest)
 
     paths = layout.fits(study.models)
     places = [own.outline for own in run.places.values()]
-    settings = _model_settings(study)
+    settings, pointwise = _model_settings(study), study.question.settings.pointwise
     calling = {name for name, model in study.models.items() if model.calls_own_code}
     for model, name in run.models.items():
-        digest = numerical_digest(settings[name], run.scans.get(name), places)
+        digest = numerical_digest(settings[name], run.scans.get(name), places, shown, pointwise)
         resources = _of_calls(1 / len(calling)) if name in calling else {}
         yield _job(run, "fit", {"model": model}, [paths[name]], digest, **resources)
 

@@ -13,7 +13,7 @@ from occamflow.report import catalogue
 from occamflow.report.sweeps import RECOVERY_FIGURES, Drawing, sweep_figures
 from occamflow.store.layout import FIGURE_FORMATS, Layout, file_stems
 from occamflow.store.ownership import OWN_FOLDER
-from occamflow.store.places import Places, default_places
+from occamflow.store.places import Places
 from occamflow.study.resolved import user_code
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import Experiment
@@ -68,7 +68,7 @@ class Run:
 
     @cached_property
     def places(self) -> dict[str, Places]:
-        return default_places(self.study.models.values())
+        return solve.places_of(self.study)
 
     @property
     def has_reference(self) -> bool:

@@ -18,21 +18,19 @@ from occamflow.errors import StudyError
 from occamflow.evidence.result import Evidence
 from occamflow.model.build import build_model
 from occamflow.model.program import Data
-from occamflow.pipeline.jobs import about_data, command_for
+from occamflow.pipeline.jobs import command_for
 from occamflow.pipeline.plan import Plan
 from occamflow.pipeline.run import Run
 from occamflow.report import catalogue, sweeps
-from occamflow.report.latex import evidence_latex
-from occamflow.report.summary import summary_texts
+from occamflow.report.latex import evidence_latex, parameters_latex
+from occamflow.report.summary import summary_text
 from occamflow.report.winners import winners_csv
-from occamflow.store.bands import averaged_band, predicting_shares
 from occamflow.store.batches import FAILURE, phrases_of, read_arrays
 from occamflow.store.entropic import entropic_table, with_entropic_columns
-from occamflow.store.files import open_grid, read_result, write_result, write_text
+from occamflow.store.files import open_grid, read_result, scalars_in, write_result, write_text
 from occamflow.store.grids import gathered, write_grid
 from occamflow.store.layout import Results, group_path
-from occamflow.store.scalars import scalars_in
-from occamflow.store.tables import by_column, data_table, evidence_csv
+from occamflow.store.tables import evidence_csv
 from occamflow.study.study import Study
 from occamflow.sweeps.recovery import Recovery
 
@@ -65,12 +63,13 @@ def read_data(job: Call) -> None:
 
 def fit(job: Call) -> None:
     name = job.run.models[job.wildcards.model]
+    tally = progress.Tally()
     if members := job.run.scans.get(name):
-        study, scanned = _scanned(job.run.study, job.input.data, members)
-        found = {name: scanned[name]}
+        study, found = _scanned(job.run.study, job.input.data, members)
     else:
-        study, found = _on_stored_data(job.run.study, job.input.data, [name]), None
-    (tree,) = solve.fits(study, [name], found, job.run.places)
+        study = _on_stored_data(job.run.study, job.input.data, [name])
+        found = solve.evidences_of(study, [name], tally.meter)
+    tree = solve.fit_of(study, name, found[name], tally.points[name], job.run.places)
     write_result(tree, job.output.fit)
     log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
 
@@ -95,15 +94,12 @@ def compare(job: Call) -> None:
     table, fits = _table(job), _fits(job)
     if job.input.entropy:
         table = with_entropic_columns(table, read_result(*job.input.entropy))
-    columns, bands = job.run.study.datasets, {}
-    for column in columns:
-        group = group_path("prediction", column, len(columns) > 1)
-        weights = predicting_shares(table, job.run.study.models, column)
-        if each := [read_result(fits[name], group) for name in weights["model"].values]:
-            bands[column] = averaged_band(each, weights.values)
+    prediction = solve.prediction_tree(
+        job.run.study, table, lambda name, group: read_result(fits[name], group)
+    )
     write_result(table, job.output.table)
     write_text(evidence_csv(table), job.output.csv)
-    write_result(by_column(bands, table.attrs), job.output.prediction)
+    write_result(prediction, job.output.prediction)
     log.info("compared %d models", len(fits))
 
 
@@ -157,7 +153,7 @@ def winners(job: Call) -> None:
 
 def plot(job: Call) -> None:
     results, files = Results(job.input.table.parent), [job.output.png, job.output.pdf]
-    catalogue.draw(results, job.wildcards.kind, {}, files, is_quick=True)
+    catalogue.draw(results, job.wildcards.kind, {}, files)
 
 
 def plot_sweep(job: Call) -> None:
@@ -167,9 +163,10 @@ def plot_sweep(job: Call) -> None:
 
 def summarise(job: Call) -> None:
     results = Results(job.input.table.parent)
-    texts = summary_texts(results, command_for(job.run))
-    write_text(texts[".md"], job.output.markdown)
-    write_text(texts[".html"], job.output.page)
+    command = command_for(job.run)
+    write_text(summary_text(results, ".md", command), job.output.markdown)
+    write_text(summary_text(results, ".html", command), job.output.page)
+    write_text(parameters_latex(results), job.output.parameters)
     write_text(evidence_latex(results), job.output.latex)
 
 
@@ -180,8 +177,7 @@ def figure(job: Call) -> None:
 
 
 def _store_data(study: Study, path: Path) -> None:
-    tables = {column: data_table(data, study.labels) for column, data in study.datasets.items()}
-    write_result(by_column(tables, about_data(study)), path)
+    write_result(solve.data_tree(study), path)
     log.info("%d rows kept, %d with gaps", study.rows, study.rows_with_gaps)
 
 

@@ -3,16 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from occamflow.errors import StudyError, listing, suggestion
+from occamflow.report import sweeps
 from occamflow.store.layout import Results
 from occamflow.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_CURVES = 3
 
 
 class Kind(NamedTuple):
     drawer: str  # a function from Results to a Figure, after its module in this package
     caption: str
     is_of: Callable[[Study], bool] = lambda _: True  # whether a study has this figure
+    options: tuple[str, ...] = ()  # those of the drawer that a user may give
+    fixed: Mapping[str, Any] = {}
 
 
 def _has_groups(study: Study) -> bool:
@@ -27,6 +36,15 @@ def _has_subsets(study: Study) -> bool:
     return any(model.selection for model in study.models.values())
 
 
+def _later_posterior(rank: int, ordinal: str) -> Kind:
+    return Kind(
+        "corner.corner_figure",
+        f"The posterior of the {ordinal} most probable model that has parameters.",
+        lambda study: sum(own.parameter_count > 0 for own in study.models.values()) >= rank,
+        fixed={"rank": rank},
+    )
+
+
 KINDS = {
     "probability": Kind(
         "ranking.probability_figure", "The evidence and the posterior probability of each model."
@@ -36,6 +54,7 @@ KINDS = {
         "The data and the leading models. A band holds 95% of the posterior of the curve, "
         "without the noise. Arrows and ticks mark values that are only limits.",
         lambda study: bool(study.datasets),
+        ("curves", "residuals"),
     ),
     "misfit": Kind(
         "ranking.misfit_figure", "The best fit of each model, before any penalty for its freedom."
@@ -44,7 +63,10 @@ KINDS = {
         "corner.corner_figure",
         "The posterior of the most probable model that has parameters: each alone, and the regions "
         "that hold 68% and 95% of each pair. A term in brackets stands for its coefficient.",
+        options=("model",),
     ),
+    "posterior_2": _later_posterior(2, "second"),
+    "posterior_3": _later_posterior(3, "third"),
     "sensitivity": Kind(
         "width_figures.sensitivity_figure",
         "The Bayes factor of the leading model as each prior is narrowed and widened. Dotted "
@@ -86,19 +108,39 @@ def captions(*kinds: str) -> dict[str, str]:
     return {kind: KINDS[kind].caption for kind in kinds}
 
 
-def draw(
-    results: Results,
-    kind: str,
-    options: Mapping[str, Any],
-    paths: Sequence[Path],
-    is_quick: bool = False,
-) -> None:
+def figure(results: Results, kind: str, options: Mapping[str, Any] = {}) -> "Figure":
+    """A figure of the study itself, or a view of its sweep or recovery."""
     from occamflow.report import style
 
+    if kind not in KINDS:
+        return sweeps.named_figure(results, kind, list(KINDS))
     module, _, function = KINDS[kind].drawer.partition(".")
     drawer = getattr(import_module(f"{__package__}.{module}"), function)
+    _check_options(results, kind, options)
+    options = {**KINDS[kind].fixed, **options}
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
     title += f" ({results.shown_group})" * bool(results.shown_group)
-    style.render(
-        lambda: style.titled(drawer(results, **options), title, is_simulated), paths, is_quick
+    return style.drawn(
+        lambda: style.titled(drawer(results, **options), title, is_simulated), results.labels
     )
+
+
+def draw(results: Results, kind: str, options: Mapping[str, Any], paths: Sequence[Path]) -> None:
+    from occamflow.report import style
+
+    style.save(figure(results, kind, options), paths)
+
+
+def _check_options(results: Results, kind: str, options: Mapping[str, Any]) -> None:
+    """Each names a model, or a few."""
+    for key, given in options.items():
+        if key not in (allowed := KINDS[kind].options):
+            takes = f"It takes {listing(allowed)}." if allowed else "It takes none."
+            raise StudyError(f"the figure '{kind}' has no option '{key}'. {takes}")
+        is_one = key == "model"
+        if isinstance(given, str) != is_one or (not is_one and len(given) > _MOST_CURVES):
+            form = "one model's name" if is_one else f"a list of up to {_MOST_CURVES} models"
+            raise StudyError(f"{key}: give {form}.")
+        for name in {*([given] if is_one else given)} - {*results.possible()}:
+            hint = suggestion(str(name), results.possible())
+            raise StudyError(f"{key}: '{name}' is not a model that the data leave possible.{hint}")

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
-from occamflow.model.angles import unwrapped
-from occamflow.report.estimates import grouped_parameters, leading_models
-from occamflow.report.style import BAND, COLOURS, Stack, literal, tick_text
-from occamflow.store.layout import Results, draws_by_element
+from occamflow.report.estimates import estimated_draws, leaders_with_parameters
+from occamflow.report.style import BAND, COLOURS, Stack, literal, printed_length, tick_text
+from occamflow.store.layout import Results
 
 _MOST_PARAMETERS = 10
 _MOST_ELEMENTS = 4  # of a parameter with groups. More are left to the figure of effects
@@ -28,17 +27,24 @@ class _Scale(NamedTuple):
     """One parameter, with the range shown mapped to 0 to 1."""
 
     name: str
+    prefix: str  # before the name, if the scale is logarithmic
     note: str  # what comes before a tick's number, if anything
     places: Array
     ticks: dict[float, str]
     bins: int
 
 
-def corner_figure(results: Results) -> Figure:
-    model, draws = _draws(results)
+def corner_figure(results: Results, model: str = "", rank: int = 1) -> Figure:
+    """Of `model`, or else of the one with this rank among those that have parameters."""
+    model = model or next(iter(leaders_with_parameters(results)[rank - 1 :]), "")
+    draws = estimated_draws(results, model, _MOST_ELEMENTS) if model else {}
     count = min(len(draws), _MOST_PARAMETERS)
     if not count:
-        return Stack.of_text("The leading models have no parameters.")
+        return Stack.of_text(
+            f"The model {literal(model)} has no parameters."
+            if model
+            else f"No {'other ' * (rank > 1)}possible model has parameters."
+        )
     scales = [_scale(*item, 3 if count < 7 else 2) for item in list(draws.items())[:count]]
     side = min(5.35, 1.2 + 1.3 * count)
     figure = Stack([side], above=0.1, below=0.75)
@@ -49,41 +55,22 @@ def corner_figure(results: Results) -> Figure:
     _frames(axes, scales, side / count)
     notes = [f"model {literal(model, 30)}"]
     notes += [f"the first {count} of {len(draws)} parameters"] * (count < len(draws))
-    notes += [f"† {literal(own.name, 16)} = {own.note}axis" for own in scales if own.note]
+    notes += [
+        f"† {own.prefix}{literal(own.name, 16)} = {own.note}axis" for own in scales if own.note
+    ]
     x, side_of_x = (count, "right") if count > 1 else (1, "left")
     axes.text(x, count, "\n".join(notes), size=8, ha=side_of_x, va="top", linespacing=1.4)
     return figure
 
 
-def _draws(results: Results) -> tuple[str, dict[str, Array]]:
-    for model in leading_models(results):
-        posterior, grouped = results.fit(model, "posterior"), grouped_parameters(results, model)
-        periods = results.fit(model, "parameters")["period"].to_series()
-        large = (own for own in grouped.values() if own.sizes["parameter"] > _MOST_ELEMENTS)
-        few = periods.drop([name for own in large for name in own["parameter"].values])
-        elements = draws_by_element(posterior)
-        draws = {
-            str(name): unwrapped(elements[str(name)], period) if period else elements[str(name)]
-            for name, period in (few if len(few) else periods).items()
-        }
-        form = "power" if "power" in posterior.dims else "term"
-        if form in posterior.dims:
-            own = posterior["power_coefficient" if form == "power" else "coefficient"].values[0].T
-            terms = zip(posterior[form].values, own, strict=True)
-            # A term that is mostly out of the subsets would show only a spike at zero.
-            draws |= {f"[{term}]": part for term, part in terms if np.mean(part != 0) > 0.5}
-        if draws := {name: part for name, part in draws.items() if np.isfinite(part).all()}:
-            return model, draws
-    return "", {}
-
-
 def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
     low, high = np.quantile(draws, [0.001, 0.999], method="nearest")
     bins, is_whole = _BINS, bool(np.all(draws == np.round(draws))) and high - low < _CELLS
+    prefix = ""
     if is_whole:
         low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
     elif low > 0 and high > 100 * low:
-        name, draws, low, high = f"log₁₀ {name}", np.log10(draws), np.log10(low), np.log10(high)
+        prefix, draws, low, high = "log₁₀ ", np.log10(draws), np.log10(low), np.log10(high)
     span = (high - low) or abs(low) or 1.0
     # Digits that all the draws share, and a power of ten, go into a note.
     origin = 0.0
@@ -102,7 +89,7 @@ def _scale(name: str, draws: Array, most_ticks: int) -> _Scale:
         if _INSET <= place <= 1 - _INSET or (is_whole and 0 < place < 1)
     }
     note = f"{origin:.15g} + " * bool(origin) + f"{tick_text(unit)} × " * (unit != 1)
-    return _Scale(name, note, (draws - low) / span, ticks, bins)
+    return _Scale(name, prefix, note, (draws - low) / span, ticks, bins)
 
 
 def _pairs(axes: Axes, scales: list[_Scale]) -> None:
@@ -150,7 +137,8 @@ def _marginals(axes: Axes, scales: list[_Scale]) -> None:
 def _frames(axes: Axes, scales: list[_Scale], inches: float) -> None:
     """`inches` is the side of a panel."""
     count, tick = len(scales), 0.04 / inches
-    write = partial(axes.text, size=8 if count < 7 else 6.5, ha="right", va="center", ma="center")
+    size = 8 if count < 7 else 6.5
+    write = partial(axes.text, size=size, ha="right", va="center", ma="center")
     longest = max((len(text) for scale in scales for text in scale.ticks.values()), default=1)
     margin = (0.15 + 0.06 * longest) / inches
     lines = []
@@ -166,8 +154,9 @@ def _frames(axes: Axes, scales: list[_Scale], inches: float) -> None:
             if place:
                 lines.append([(0, y), (-tick, y)])
                 write(-1.5 * tick, y, text)
-        label = literal(scale.name, int(16 * inches)) + "†" * bool(scale.note)
-        write(place + _PANEL / 2, -margin, label, ha="center", va="top")
+        name = scale.prefix + literal(scale.name, int(24 * inches)) + "†" * bool(scale.note)
+        label = partial(write, s=name, size=np.clip(130 * inches / printed_length(name), 5, size))
+        label(place + _PANEL / 2, -margin, ha="center", va="top")
         if place:
-            write(-margin, bottom + _PANEL / 2, label, rotation=90)
+            label(-margin, bottom + _PANEL / 2, rotation=90)
     axes.add_collection(LineCollection(lines, colors=BAND, linewidths=0.6, clip_on=False))

@@ -10,11 +10,22 @@ from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
 from occamflow.report import samples
+from occamflow.report.estimates import leading_models
 from occamflow.report.marks import draw_rows
 from occamflow.report.statement import BAND_LEVELS, Statement
-from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
+from occamflow.report.style import (
+    BAND,
+    COLOURS,
+    INK,
+    LINES,
+    Stack,
+    has_label,
+    literal,
+    printed_length,
+    use_log_scale,
+)
 from occamflow.store.layout import Results
-from occamflow.store.places import CURVE, HISTOGRAM, SURVIVAL, is_logarithmic
+from occamflow.store.places import CURVE, HISTOGRAM, SURVIVAL, linear_reach
 
 _SHOWN_MODELS, _MOST_STATEMENTS = 3, 6
 _MOST_SMALL_PANELS, _MOST_NAMED_GROUPS = 24, 40
@@ -50,6 +61,7 @@ def fit_figure(
         statement = Statement(results, column, leading[0])
         if CURVE in statement.views:
             _add_curves(figure, statement, shown)
+            _add_folded(figure, statement, shown)
         if HISTOGRAM in statement.views:
             samples.add_histogram(figure, statement, curves, residuals, colours, shown.height)
         if SURVIVAL in statement.views:
@@ -82,11 +94,11 @@ def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
     x, places, label = _along(statement)
     tones = dict(zip(groups, COLOURS if has_groups else [INK], strict=False))
     for group, tone in tones.items():
-        key = literal(f"{statement.group_title} = {group}", 24) if has_groups else "data"
+        key = _group_key(statement, group) if has_groups else "data"
         draw_rows(top, statement, x, statement.y, tone, key, statement.groups == group)
         _draw_models(top, statement, shown, places, group, tone if has_groups else None)
     _add_keys(top, statement, shown, INK if has_groups else None)
-    top.set_ylabel(statement.y_label)
+    _label_y(top, statement)
     figure.add_key(top)
     _draw_residuals(lower, statement, shown, x, tones if has_groups else None)
     _label_x(lower[-1], statement, label)
@@ -106,9 +118,10 @@ def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> Non
         axes.set_title(literal(group, 14), y=1, pad=2, size=8)
     _add_keys(panels[0], statement, shown, None)
     figure.add_key(panels[0], lift=0.2)
-    if _is_logarithmic(statement):
-        panels[0].set_xscale("log")
-        logarithmic(panels[0].xaxis, 3)
+    if statement.has_logarithmic_axis:
+        use_log_scale(panels[0], "x", x, 3)
+    if statement.results.plot.get("log_y"):
+        use_log_scale(panels[0], "y", statement.y, 3)
     lower = figure.add_panels([0.7] * len(shown.residuals))
     _draw_residuals(lower, statement, shown, x, None)
     _label_x(lower[-1], statement, _along(statement)[2])
@@ -118,7 +131,7 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
     """Each group's rows beside each model's estimate, with nothing drawn between groups."""
     groups = statement.group_names
     labels = [literal(group, 18) for group in groups]
-    longest = max(map(len, labels))
+    longest = max(map(printed_length, labels))
     is_crowded = len(labels) * (longest + 1) > 70
     (axes,) = figure.add_panels([shown.height], below=0.5 + 0.06 * longest * is_crowded)
     place_of = {group: place for place, group in enumerate(groups)}
@@ -138,7 +151,8 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
         line.set_label(f"{literal(name, 20)}, 95%")
     axes.set_xticks(range(len(groups)), labels, rotation=90 * is_crowded)
     axes.set_xlim(-0.6, len(groups) - 0.4)
-    axes.set(xlabel=statement.group_title + statement.thinning, ylabel=statement.y_label)
+    axes.set_xlabel(statement.group_title + statement.thinning)
+    _label_y(axes, statement)
     figure.add_key(axes)
 
 
@@ -156,7 +170,8 @@ def _add_ranked_groups(figure: Stack, statement: Statement, shown: _Shown) -> No
     axes.step(ranks, leader["mean"].values[order], where="mid", color=colour, label=name)
     draw_rows(axes, statement, x, statement.y, INK, "data")
     label = f"{statement.group_title}, ranked by the fit{statement.thinning}"
-    axes.set(xlabel=label, ylabel=statement.y_label, xmargin=0.015)
+    axes.set(xlabel=label, xmargin=0.015)
+    _label_y(axes, statement)
     figure.add_key(axes)
 
 
@@ -171,11 +186,47 @@ def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> N
     draw_rows(top, statement, x, statement.y, INK, "data")
     order, colour = np.argsort(x), shown.colours.get(statement.leader, BAND)
     top.plot(x[order], fitted[order], color=colour, label=leader)
-    top.set_ylabel(statement.y_label)
+    _label_y(top, statement)
     figure.add_key(top)
     _draw_residuals(lower, statement, shown, x, None)
+    if statement.is_binary and not statement.latent_axis:
+        top.set_ylabel(f"observed share of {name}")
+        name = f"probability of {name}"
     lower[-1].set_xlabel(f"{name} as fitted by {leader}{statement.thinning}")
     lower[-1].locator_params(axis="x", nbins=7)
+    if statement.results.plot.get("log_y") and not statement.latent_axis:
+        use_log_scale(lower[-1], "x", x)
+
+
+def _add_folded(figure: Stack, statement: Statement, shown: _Shown) -> None:
+    """The residuals of the first model that has the period, added to its curve over one period."""
+    models = dict.fromkeys([*shown.curves, *leading_models(statement.results)])
+    name = next(
+        (
+            own
+            for own in models
+            if statement.results.has_curves(own) and statement.folded(own) is not None
+        ),
+        None,
+    )
+    if name is None or (folded := statement.folded(name)) is None:
+        return
+    (axes,) = figure.add_panels([shown.height])
+    phases = _along(statement)[0] / folded.attrs["period"] % 1
+    residuals = statement.y - statement.expected(name)
+    groups = statement.group_names[: len(COLOURS)]
+    for group, colour in zip(groups, COLOURS, strict=False):
+        own = folded.isel(point=folded["group"] == group) if "group" in folded else folded
+        phase, mean = own["phase"].values, own["mean"].values
+        y, tone = residuals + np.interp(phases, phase, mean), colour if groups[1:] else INK
+        key = literal(group, 24) if groups[1:] else "data, less any other terms"
+        draw_rows(axes, statement, phases, y, tone, key, statement.groups == group)
+        axes.plot(phase, mean, color=colour, label=None if groups[1:] else literal(name, 24))
+        band = own["quantiles"].sel(level=BAND_LEVELS).values
+        axes.fill_between(phase, *band, color=colour, alpha=0.2, lw=0)
+    axes.set(xlim=(0, 1), xlabel=f"phase, at a period of {folded.attrs['period']:.6g}")
+    _label_y(axes, statement)
+    figure.add_key(axes)
 
 
 def _along(statement: Statement) -> tuple[Array, Array, str]:
@@ -192,7 +243,7 @@ def _draw_models(
 ) -> None:
     own = np.flatnonzero(statement.point_groups == group)
     own = own[np.argsort(places[own])]
-    has_length = np.ptp(places[own]) > 0
+    has_length = np.ptp(places[own]) > 0 and not statement.is_only_at_rows
     for name, line in zip(shown.curves, LINES, strict=False):
         for curve in statement.curves(name):
             style, tone = line if has_length else "x", colour or shown.colours[name]
@@ -201,7 +252,10 @@ def _draw_models(
             axes.plot(places[own], curve["mean"].values[own], style, color=tone)
     for low, high in statement.bands()[0]:
         tone, alpha = (colour, 0.2) if colour else (BAND, 0.45)
-        axes.fill_between(places[own], low[own], high[own], color=tone, alpha=alpha, lw=0)
+        if has_length:
+            axes.fill_between(places[own], low[own], high[own], color=tone, alpha=alpha, lw=0)
+        else:
+            axes.vlines(places[own], low[own], high[own], color=tone, alpha=alpha, lw=3)
 
 
 def _is_one_curve(places: Array, means: Array, own: Array) -> bool:
@@ -238,20 +292,30 @@ def _draw_residuals(
         residuals = statement.y - statement.expected(name)
         for group, tone in (tones or {"": shown.colours[name]}).items():
             chosen = statement.groups == group if tones else None
-            draw_rows(axes, statement, x, residuals, tone, None, chosen, with_errors=False)
+            draw_rows(axes, statement, x, residuals, tone, None, chosen, is_residual=True)
         axes.set_title(literal(name), loc="right", y=1, pad=2)
         axes.set_ylabel("residual")
         axes.set_ymargin(0.3 if statement.limits.any() else 0.12)
 
 
+def _group_key(statement: Statement, group: str) -> str:
+    return f"{statement.group_title} = " * (not has_label(group)) + literal(group, 18)
+
+
 def _label_x(axes: Axes, statement: Statement, label: str) -> None:
     axes.set_xlabel(label + statement.thinning)
-    if _is_logarithmic(statement):
-        axes.set_xscale("log")
-        logarithmic(axes.xaxis)
+    if statement.has_logarithmic_axis:
+        use_log_scale(axes, "x", _along(statement)[0])
     else:
         axes.locator_params(axis="x", nbins=7, integer=statement.axis is None, min_n_ticks=1)
 
 
-def _is_logarithmic(statement: Statement) -> bool:
-    return statement.axis is not None and is_logarithmic(statement.data[statement.axis].values)
+def _label_y(axes: Axes, statement: Statement) -> None:
+    axes.set_ylabel(statement.y_label)
+    if statement.results.plot.get("log_y"):
+        # A curve that dives far below the data would leave them no room.
+        lowest = np.nanmin(statement.y)
+        use_log_scale(axes, "y", statement.y)
+        if lowest >= 0:
+            reach = linear_reach(statement.y)
+            axes.set_ylim(bottom=-0.2 * reach if reach else max(axes.get_ylim()[0], lowest / 3))

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.report.estimates import grouped_parameters, model_with_groups
-from occamflow.report.style import BAND, COLOURS, Stack, literal
+from occamflow.report.style import BAND, COLOURS, Stack, literal, printed_length
 from occamflow.store.layout import Results
 
 _MOST_PARAMETERS = 6
@@ -34,7 +34,7 @@ def _add_named(figure: Stack, name: str, estimates: xr.Dataset) -> Axes:
     if count > _MOST_IN_OWN_ORDER:
         estimates = _ranked(estimates)
     labels = [literal(label, 20) for label in estimates["label"].values.tolist()]
-    left = max(0.85, 0.5 + 0.075 * max(map(len, labels)))
+    left = max(0.85, 0.5 + 0.075 * max(map(printed_length, labels)))
     (axes,) = figure.add_panels([max(_LINE * count, 0.6)], above=0.25, left=left)
     places, (lowest, low, median, high, highest) = np.arange(count), estimates["quantiles"].values
     if lowest.min() < 0 < highest.max():

@@ -6,7 +6,6 @@ from occamflow.arrays import Array
 from occamflow.report import formats
 from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
-from occamflow.store.files import read_result
 from occamflow.store.layout import Results
 
 _MOST_MODELS = 20
@@ -57,7 +56,7 @@ def entropic_section(results: Results) -> Section:
     header = (*_HEADER, "probability", "without it")
     tables = [Table(header, rows, note=note, unlisted=len(names) - len(rows))]
 
-    by_width = read_result(results.layout.entropy)["entropic_probability"]
+    by_width = results.read(results.layout.entropy)["entropic_probability"]
     has_widths = by_width.sizes["width"] > 1
     if has_widths:
         peaks = by_width.max("width").values
@@ -92,7 +91,7 @@ def _log_factors(results: Results) -> tuple[list[str], Array]:
 
 
 def _movement(results: Results, best: str) -> list[str]:
-    shares = read_result(results.layout.entropy)["entropic_probability"]
+    shares = results.read(results.layout.entropy)["entropic_probability"]
     widths = shares["width"].values
     if len(widths) < 2:
         return []

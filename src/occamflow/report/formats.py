@@ -13,17 +13,44 @@ def logarithm(value: float, decimals: int = 3) -> str:
     return f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.6g}"
 
 
-def odds(log_value: float) -> str:
+def odds(log_value: float, digits: int = 3) -> str:
     """From its logarithm, since the number itself may overflow."""
     if not math.isfinite(log_value):
         return "" if math.isnan(log_value) else "inf" if log_value > 0 else "0"
     if abs(log_value) < math.log(1e4):
-        return f"{float(f'{math.exp(log_value):.3g}'):g}"
+        return f"{float(f'{math.exp(log_value):.{digits}g}'):g}"
     if abs(log_value) > 1e9:
         return f"exp({log_value:.4g})"
     power, rest = divmod(log_value / math.log(10), 1)
-    digits, carry = f"{10**rest:.2e}".split("e")
-    return f"{float(digits):g}e{int(power) + int(carry)}"
+    leading, carry = f"{10**rest:.2e}".split("e")
+    return f"{float(leading):g}e{int(power) + int(carry)}"
+
+
+def bayes_factor(log_value: float, error: float) -> str:
+    """To the digits that the error of its logarithm supports. One below 1 is given as 1/B."""
+    size = odds(abs(log_value), 4 if error < 0.002 else 3 if error < 0.05 else 2)
+    if log_value >= 0 or size in ("", "1"):
+        return size
+    return "0" if size == "inf" else f"1/{size}"
+
+
+def interval(low: float, median: float, high: float) -> tuple[str, str, str, int]:
+    """A median and its distances to both ends, and the power of ten by which all are divided.
+
+    The smaller distance has two digits, and the other numbers end at the same place.
+    """
+    gaps = [gap for gap in (median - low, high - median) if gap > 0]
+    if not (gaps and math.isfinite(low + high)):
+        return f"{median:.6g}", "0", "0", 0
+    size = math.floor(math.log10(max(abs(median), *gaps)))
+    # A long tail on one side must not bring in digits without end.
+    place = max(math.floor(math.log10(max(min(gaps), max(gaps) / 100))) - 1, size - 15)
+    power = 0 if -3 <= size <= 4 else size
+    middle, below, above = (
+        f"{round(value, -place) / 10.0**power:z.{max(power - place, 0)}f}"
+        for value in (median, median - low, high - median)
+    )
+    return middle, below, above, power
 
 
 def estimate(mean: float, sd: float) -> tuple[str, str]:

@@ -6,7 +6,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
-from occamflow.report.style import BAND, COLOURS, WIDTH, literal, logarithmic
+from occamflow.report.style import (
+    BAND,
+    COLOURS,
+    WIDTH,
+    Styled,
+    literal,
+    logarithmic,
+    printed_length,
+)
 from occamflow.report.sweep_figures import MARKERS
 from occamflow.report.winners import by_group, leading_parameters, of_winner, winners_of
 
@@ -28,7 +36,7 @@ def group_figure(grid: xr.Dataset) -> Figure:
         view, x = view.isel({key: order[kept]}), x[kept]
     parameters = leading_parameters(view, _MOST_PARAMETERS)
 
-    figure = Figure(figsize=(WIDTH, 2.8 + 1.3 * len(parameters)), layout="constrained")
+    figure = Styled(figsize=(WIDTH, 2.8 + 1.3 * len(parameters)), layout="constrained")
     panels = figure.subplots(1 + len(parameters), sharex=True, squeeze=False)[:, 0]
     _probabilities(panels[0], view, x, models)
     for axes, parameter in zip(panels[1:], parameters, strict=True):
@@ -36,7 +44,7 @@ def group_figure(grid: xr.Dataset) -> Figure:
     if is_named:
         step = -(-total // _MOST_TICKS)
         labels = [literal(str(label), 16) for label in view[key].values[::step].tolist()]
-        is_crowded = len(labels) * (max(map(len, labels)) + 1) > 70
+        is_crowded = len(labels) * (max(map(printed_length, labels)) + 1) > 70
         panels[-1].set_xticks(x[::step], labels, rotation=90 * is_crowded, fontsize=7)
     note = ", in order of verdict" + f" ({len(x):,} of {total:,} drawn)" * (len(x) < total)
     panels[-1].set_xlabel(literal(key) + note * (not is_named))

@@ -1,16 +1,25 @@
-"""The table of evidences for a paper. It needs no package, and holds nothing but ASCII."""
+"""Tables of evidences and parameters for a paper. They need no package, and are all ASCII."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
+import numpy as np
+
+from occamflow.arrays import Array
+from occamflow.report import formats
+from occamflow.report.estimates import estimated_draws, leaders_with_parameters
 from occamflow.report.models import COLUMNS, UNRELIABLE, ranking
 from occamflow.store.layout import Results
+from occamflow.study.mathematics import Piece, label_of
 
-_ROWS_ON_A_PAGE = 40
+_ROWS_ON_A_PAGE = 36
+_MOST_ELEMENTS, _MOST_PARAMETERS = 12, 200
 _LONGEST_NAME = 24  # that is not wrapped
 _LEFT_OUT = ("method", "log_entropic_weight_error")
 _HEADINGS = {
     "probability": r"$P$",
+    "Bayes factor": r"$B$",
     "ln Z": r"$\ln Z$",
     "best fit": r"$\ln L_\mathrm{max}$",
     "Occam factor": r"$\ln$ Occam",
@@ -61,28 +70,68 @@ _ACCENTS = dict(
 def evidence_latex(results: Results) -> str:
     """Every model, in as many tabulars as it takes to fit on pages."""
     table = ranking(results, [name for name in COLUMNS if name not in _LEFT_OUT])
-    header = " & ".join(_HEADINGS.get(name, name) for name in table.header)
+    header = [_HEADINGS.get(name, name) for name in table.header]
+    rows = [[_name(name, results), *map(_number, own)] for name, *own in table.rows]
+    return _in_small_type(_tabulars(header, rows, [row[0] for row in table.rows]))
+
+
+def parameters_latex(results: Results) -> str:
+    """For each leading model, its parameters' medians with their central 68%, and their 95%."""
+    parts = []
+    for model in leaders_with_parameters(results):
+        draws = estimated_draws(results, model, _MOST_ELEMENTS)
+        names = list(draws)[:_MOST_PARAMETERS]
+        rows = [[_name(name, results), *_estimate(draws[name])] for name in names]
+        header = [_name(model, results), r"median (68\%)", r"95\% interval"]
+        parts += [f"{own}\\medskip\n" for own in _tabulars(header, rows, [model, *names])]
+    return _in_small_type(parts)
+
+
+def _estimate(draws: Array) -> list[str]:
+    lowest, low, median, high, highest = np.quantile(draws, [0.025, 0.16, 0.5, 0.84, 0.975])
+    middle, below, above, power = formats.interval(low, median, high)
+    # The wider interval ends at the same place as the median.
+    decimals = len(middle.partition(".")[2])
+    ends = (f"{end / 10.0**power:z.{decimals}f}" for end in (lowest, highest))
+    spread = rf"\pm {above}" if below == above else f"^{{+{above}}}_{{-{below}}}"
+    scale = rf"\times10^{{{power}}}" * bool(power)
+    value = f"({middle}{spread})" if power else f"{middle}{spread}"
+    return [f"${value}{scale}$", f"$[{', '.join(ends)}]{scale}$"]
+
+
+def _name(name: str, results: Results) -> str:
+    label = label_of(name, results.labels) or [Piece(name, False)]
+    pieces = (f"${own.text}$" if own.is_mathematics else text(own.text) for own in label)
     # Braces keep a name's [ or * from being read as part of the line break before it.
-    rows = [" & ".join([f"{{{text(name)}}}", *map(_number, own)]) for name, *own in table.rows]
-    first = "l" if max(len(row[0]) for row in table.rows) <= _LONGEST_NAME else "p{10em}"
-    parts = [
+    return f"{{{''.join(pieces)}}}"
+
+
+def _tabulars(
+    header: Sequence[str], rows: Sequence[Sequence[str]], names: Sequence[str]
+) -> list[str]:
+    first = "l" if max(map(len, names)) <= _LONGEST_NAME else "p{10em}"
+    return [
         "\n".join(
             [
-                f"\\begin{{tabular}}{{{first}{'r' * (len(table.header) - 1)}}}",
-                f"\\hline\n{header} \\\\\n\\hline",
-                *(f"{row} \\\\" for row in rows[start : start + _ROWS_ON_A_PAGE]),
+                f"\\begin{{tabular}}{{{first}{'r' * (len(header) - 1)}}}",
+                f"\\hline\n{' & '.join(header)} \\\\\n\\hline",
+                *(f"{' & '.join(row)} \\\\" for row in rows[start : start + _ROWS_ON_A_PAGE]),
                 "\\hline\n\\end{tabular}\n",
             ]
         )
         for start in range(0, len(rows), _ROWS_ON_A_PAGE)
     ]
-    return "\n".join([r"{\footnotesize\setlength{\tabcolsep}{3pt}%", *parts]) + "}\n"
+
+
+def _in_small_type(tabulars: Sequence[str]) -> str:
+    start = r"{\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.25}%"
+    return "\n".join([start, *tabulars]) + "}\n"
 
 
 def text(plain: str) -> str:
     """A character that plain LaTeX cannot set is given by its code."""
     pieces: list[str] = []
-    for character in unicodedata.normalize("NFD", " ".join(plain.replace("µ", "μ").split())):
+    for character in unicodedata.normalize("NFD", re.sub(r"\s+", " ", plain.replace("µ", "μ"))):
         if character in _ACCENTS and pieces and pieces[-1].isalpha():
             pieces[-1] = f"\\{_ACCENTS[character]}{{{pieces[-1]}}}"
         elif name := _GREEK.get(character):
@@ -100,4 +149,5 @@ def _number(cell: str) -> str:
     if cell == UNRELIABLE:
         return cell
     powers = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell.replace("inf", r"\infty"))
+    powers = re.sub(r"1/(.*times.*)", r"1/(\1)", powers).replace("exp", r"\exp")
     return f"${powers}$" if cell else ""

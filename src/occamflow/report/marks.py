@@ -27,19 +27,19 @@ def draw_rows(
     colour: str,
     label: str | None = None,
     chosen: Array | None = None,
-    with_errors: bool = True,
+    is_residual: bool = False,
 ) -> None:
     """`x` and `y` are of all the statement's drawn rows, and `chosen` marks those to draw here."""
     chosen = np.ones(len(x), bool) if chosen is None else chosen
     crowd = min(len(x), len(COLOURS) * chosen.sum())  # no panel holds more groups than colours
     size = 3.5 if crowd < 60 else 2.5 if crowd < 500 else 1.2
     if statement.is_binary and chosen.sum() >= 3 * _ROWS_IN_A_BIN:
-        if with_errors:
+        if not is_residual:
             axes.plot(x[chosen], y[chosen], "|", color=BAND, ms=4, mew=0.4)
         _draw_averages(axes, x[chosen], y[chosen], colour, label and f"{label}, in bins")
         return
     is_exact = chosen & (statement.limits == 0)
-    if with_errors and statement.errors is not None and len(x) <= _MOST_ERROR_BARS:
+    if statement.errors is not None and len(x) <= _MOST_ERROR_BARS:
         middles, errors = y[is_exact], statement.errors[is_exact]
         axes.vlines(x[is_exact], middles - errors, middles + errors, color=colour, lw=0.5)
     plain, stray = is_exact & ~statement.is_stray, is_exact & statement.is_stray

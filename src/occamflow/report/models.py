@@ -11,21 +11,25 @@ from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
 from occamflow.report.catalogue import captions
-from occamflow.report.estimates import grouped_parameters, model_with_groups
+from occamflow.report.estimates import (
+    grouped_parameters,
+    leaders_with_parameters,
+    model_with_groups,
+)
 from occamflow.report.mixtures import component_tables
 from occamflow.report.section import Section, Table
 from occamflow.store.checks import FAILING, checks_in
 from occamflow.store.layout import Results
-from occamflow.store.scalars import fit_scalars
 
 _MOST_MODELS, _MOST_CURVES, _MOST_COEFFICIENTS = 200, 30, 60
-_MOST_ESTIMATED, _NOTABLE = 3, 0.1
+_NOTABLE = 0.1  # the probability from which a rival's parameters stand on the page
 _MOST_ELEMENTS, _MOST_GROUPED, _EXTREMES = 12, 6, 3  # of parameters with groups
 UNRELIABLE = "unreliable"  # in place of an error, which would not bound the miss
 
 COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "model": ("model", str),
     "probability": ("probability", formats.probability),
+    "log_bayes_factor": ("Bayes factor", formats.odds),
     "log_evidence": ("ln Z", formats.logarithm),
     "log_evidence_error": ("error", formats.logarithm),
     "max_log_likelihood": ("best fit", formats.logarithm),
@@ -52,6 +56,11 @@ def ranking(results: Results, variables: list[str], most: int | None = None) -> 
     table = results.table.sel(model=results.ranked()[:most])
     names = [name for name in variables if name in table.variables]
     columns = {name: [*map(COLUMNS[name][1], table[name].values.tolist())] for name in names}
+    if "log_bayes_factor" in columns:
+        errors = table["log_evidence_error"].values
+        errors = np.hypot(errors, errors[table["log_evidence"].values.argmax()])
+        factors = table["log_bayes_factor"].values.tolist()
+        columns["log_bayes_factor"] = [*map(formats.bayes_factor, factors, errors)]
     for row in np.flatnonzero(~table["is_reliable"].values):
         columns["log_evidence_error"][row] = UNRELIABLE
     rows = list(zip(*columns.values(), strict=True))
@@ -62,6 +71,7 @@ def ranking(results: Results, variables: list[str], most: int | None = None) -> 
 
 def evidence_section(results: Results) -> Section:
     sentences = [
+        "Each Bayes factor is against the model of highest evidence. "
         "In natural logarithms, ln Z = best fit + Occam factor, fully normalised, with its "
         "numerical error. BIC, which is lowest for its choice, is for comparison only. "
         "evidence.csv has every model and digit."
@@ -108,11 +118,15 @@ def leader_with_processes(results: Results) -> str | None:
 
 
 def parameter_section(results: Results) -> Section:
-    best, *others = results.ranked()[:_MOST_ESTIMATED]
     shares = results.table["probability"]
-    models = [best, *(name for name in others if shares.sel(model=name) >= _NOTABLE)]
+    models = [
+        name
+        for rank, name in enumerate(leaders_with_parameters(results))
+        if rank == 0 or shares.sel(model=name) >= _NOTABLE
+    ]
+    corners = ["posterior", "posterior_2", "posterior_3"][: max(len(models), 1)]
     tables = [table for name in models for table in _estimates(results, name)]
-    figures = captions("posterior") | (captions("effects") if model_with_groups(results) else {})
+    figures = captions(*corners) | (captions("effects") if model_with_groups(results) else {})
     return Section("Parameters", (), tables, figures)
 
 
@@ -128,7 +142,7 @@ def misfit_section(results: Results) -> Section:
                 for x, style in zip(own, styles, strict=True)
             ),
         )
-        for name, own in zip(names, fit_scalars(results, names, list(_CURVE_COLUMNS)), strict=True)
+        for name, own in zip(names, results.fit_scalars(names, list(_CURVE_COLUMNS)), strict=True)
         if not np.isnan(own[0])
     ]
     header = ("model", *(label for label, _ in _CURVE_COLUMNS.values()))

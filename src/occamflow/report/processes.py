@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
 from occamflow.report.models import leader_with_processes
-from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, literal
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, Styled, literal
 from occamflow.store.layout import Results
 
 _SDS_IN_THE_BAND = 1.96
@@ -20,7 +20,7 @@ def process_figure(results: Results) -> Figure:
     columns = results.fit(model).attrs["with_processes"].splitlines()
     statements = [results.fit_of(model, "processes", column) for column in columns]
     heights = [height for own in statements for height in (*[1.5] * own.sizes["process"], 0.7)]
-    figure = Figure((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
+    figure = Styled((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
     panels = iter(figure.subplots(len(heights), height_ratios=heights))
     for statement in statements:
         left = statement["residual"].values - statement["row_mean"].sum("process").values

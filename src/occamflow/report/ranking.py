@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from occamflow.arrays import Array
-from occamflow.report.style import COLOURS, Stack, literal, logarithmic, tick_text
+from occamflow.report.style import COLOURS, Stack, literal, logarithmic, printed_length, tick_text
 from occamflow.store.layout import Results
-from occamflow.store.scalars import fit_scalars
 
 _MOST_NAMED = 24
 _MOST_MARKED = 100
@@ -33,7 +32,7 @@ def misfit_figure(results: Results) -> Figure:
     """Gull's V(M) where every model has one; else the best log likelihood."""
     figure, names, places, style = _along_models(results, [2.7], above=0.2)
     (axes,) = figure.panels
-    (values,) = fit_scalars(results, names, ["residual_sum_of_squares"]).T
+    (values,) = results.fit_scalars(names, ["residual_sum_of_squares"]).T
     is_sum = not np.isnan(values).any()
     values = values if is_sum else results.table["max_log_likelihood"].sel(model=names).values
     axes.plot(places, values, style, color=COLOURS[0])
@@ -52,7 +51,7 @@ def probability_figure(results: Results) -> Figure:
     label = " or ".join(dict.fromkeys(table["method"].values))
     upper.plot(places, logs - logs.max(), style, color=COLOURS[0], label=label)
     if len(names) <= _MOST_MARKED:
-        stored = fit_scalars(results, names, list(_APPROXIMATIONS)).T - logs.max()
+        stored = results.fit_scalars(names, list(_APPROXIMATIONS)).T - logs.max()
         for values, (label, marker, colour) in zip(stored, _APPROXIMATIONS.values(), strict=True):
             if not np.isnan(values).all():
                 upper.plot(places, values, marker, color=colour, ms=8, mew=0.9, label=label)
@@ -101,7 +100,7 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
     leading = set(results.ranked()[:_MOST_NAMED])
     shown = [name for name in names if name in leading]
     labels = [literal(name, 22) for name in shown]
-    longest = max(map(len, labels))
+    longest = max(map(printed_length, labels))
     is_crowded = len(labels) * longest > 60
     slant: dict[str, Any] = (
         {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}

@@ -7,9 +7,9 @@ import xarray as xr
 
 from occamflow.arrays import Array
 from occamflow.report.estimates import grouped_parameters
-from occamflow.report.style import literal, natural_order
+from occamflow.report.style import has_label, literal, natural_order
 from occamflow.store.layout import Results
-from occamflow.store.places import AXIS, CURVE
+from occamflow.store.places import AXIS, CURVE, OTHER, has_logarithmic_axis
 
 BAND_LEVELS = [0.025, 0.975]
 
@@ -39,6 +39,8 @@ class Statement:
 
     def label(self, column: str) -> str:
         """A column's header, after its table's name if the study has several."""
+        if has_label(column):
+            return literal(column)
         table, header = column.rpartition(".")[0], self.data[column].attrs["long_name"]
         return literal(f"{table}: {header}" if table and not header.startswith(table) else header)
 
@@ -58,6 +60,21 @@ class Statement:
         if "role" in self.average:
             columns = columns[self.average["role"].values == AXIS]
         return str(columns[0]) if len(columns) == 1 and columns[0] in self.data else None
+
+    @property
+    def is_only_at_rows(self) -> bool:
+        """Whether the curve also follows other columns than the axis, so that it is no line."""
+        return "role" in self.average and OTHER in self.average["role"].values
+
+    @property
+    def has_logarithmic_axis(self) -> bool:
+        asked = self.results.plot.get("log_x")
+        return self.axis is not None and has_logarithmic_axis(self.data[self.axis].values, asked)
+
+    def folded(self, model: str) -> xr.Dataset | None:
+        """The model's curve over one period, if `plot` asks for that and the model has it."""
+        is_folded = "is_folded" in self.of(model, "fitted").attrs
+        return self.of(model, "folded") if is_folded else None
 
     @property
     def latent_axis(self) -> tuple[str, Array] | None:

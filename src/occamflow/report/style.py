@@ -1,9 +1,12 @@
 """One look for every figure, and saving it the same way each time."""
 
+import io
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +15,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
 
+from occamflow.arrays import Array
 from occamflow.errors import printable
 from occamflow.store.files import replacing
+from occamflow.store.places import linear_reach
+from occamflow.study.mathematics import Piece, label_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00")
@@ -34,7 +40,11 @@ _SETTINGS: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "savefig.dpi": 160,
+    # TrueType, which journals ask for and in which text can be searched.
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
 }
+_LABELS = ContextVar[Mapping[str, str]]("labels")  # those of the study that is being drawn
 _METADATA = {".pdf": {"CreationDate": None}}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -52,7 +62,20 @@ class _Box(NamedTuple):
     height: float
 
 
-class Stack(Figure):
+class Styled(Figure):
+    """It keeps our settings wherever it is saved, and a notebook shows it without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _our_settings():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue(), {"width": round(100 * self.get_figwidth())}
+
+
+class Stack(Styled):
     """Panels one above another, in fixed margins.
 
     Measuring text to find the margins, as a layout engine does, takes longer than drawing.
@@ -135,7 +158,9 @@ class Stack(Figure):
 
     def add_key(self, axes: Axes, lift: float = 0.03) -> None:
         """A panel's legend, in as few lines as will hold it, with room made for them."""
-        widths = sorted(0.65 + 0.07 * len(own) for own in axes.get_legend_handles_labels()[1])
+        widths = sorted(
+            0.65 + 0.07 * printed_length(own) for own in axes.get_legend_handles_labels()[1]
+        )
         fitting = max(int(np.searchsorted(np.cumsum(widths[::-1]), 0.92 * WIDTH)), 1)
         lines = -(-len(widths) // fitting)
         self.add_room(0.19 * lines, self._boxes[self.panels.index(axes)].top)
@@ -172,6 +197,24 @@ def logarithmic(axis: Axis, most_ticks: int = 8) -> None:
     axis.set_major_formatter(lambda value, _: tick_text(value))
 
 
+def use_log_scale(axes: Axes, name: str, values: Array, most_ticks: int = 8) -> None:
+    """For the axis `name`. If some values are not above zero, it is linear close to zero."""
+    axis, set_scale = (
+        (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
+    )
+    if not (reach := linear_reach(values)):
+        set_scale("log")
+        logarithmic(axis, most_ticks)
+        return
+    set_scale("symlog", linthresh=reach, linscale=0.6)
+    axes.autoscale_view()
+    first, last = np.ceil(np.log10(reach) - 1e-9), np.log10(max(np.nanmax(np.abs(values)), reach))
+    powers = 10 ** np.arange(first, last + 1, max(np.ceil((last - first) / (most_ticks - 1)), 1))
+    axis.set_major_locator(FixedLocator([*-powers[::-1], 0, *powers]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda value, _: tick_text(value))
+
+
 def tick_text(value: float) -> str:
     text = f"{value:.5g}"
     if "e" in text:
@@ -182,12 +225,33 @@ def tick_text(value: float) -> str:
 
 
 def literal(text: str, width: int = 40) -> str:
-    """A user's text, shortened, and safe from being read as mathematics or as no label."""
+    """A user's text, shortened, and safe from being read as mathematics or as no label.
+
+    If the study has a label for it, that stands in its place, whole.
+    """
+    if label := label_of(text, _LABELS.get({})):
+        return "".join(map(_as_drawn, label))
     text = " ".join(printable(text).split())
     # The end of a name often holds what tells it from the others.
     end = width // 3
     text = text if len(text) <= width else f"{text[: width - 1 - end]}…{text[len(text) - end :]}"
-    return text.replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", text.startswith("_"))
+    return _as_drawn(Piece(text, False))
+
+
+def has_label(name: str) -> bool:
+    return name in _LABELS.get({})
+
+
+def printed_length(text: str) -> int:
+    """Roughly how many letters wide it is, once any mathematics is set."""
+    return len(re.sub(r"\\[A-Za-z]+ ?", "x", re.sub(r"\\(math\w+|rm )|[${}^]|_(?={)", "", text)))
+
+
+def _as_drawn(piece: Piece) -> str:
+    if piece.is_mathematics:
+        return f"${piece.text}$"
+    text = re.sub(r"\s+", " ", printable(piece.text)).replace("$", r"\$")
+    return text.replace("_", "\N{ZERO WIDTH SPACE}_", text.startswith("_"))
 
 
 def natural_order(label: str) -> list[Any]:
@@ -207,18 +271,37 @@ def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:
     return figure
 
 
-def render(draw: Callable[[], Figure], paths: Sequence[Path], is_quick: bool = False) -> None:
-    """If quick, a PDF holds its letters as outlines: cutting a TrueType font doubles its cost."""
-    settings = {**mpl.rcParamsDefault, **_SETTINGS, "backend": "agg"}
-    settings["pdf.fonttype"] = 3 if is_quick else 42
-    with mpl.rc_context(settings), warnings.catch_warnings():
-        # A name in a script that the font lacks is drawn as boxes, and stands whole in the text.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = draw()
-        if engine := figure.get_layout_engine():
-            # Laid out once, not again for each format.
-            engine.execute(figure)
-            figure.set_layout_engine(None)
+def drawn(draw: Callable[[], Figure], labels: Mapping[str, str]) -> Figure:
+    """In our look, and with these labels in place of the names that they are for."""
+    earlier = _LABELS.set(labels)
+    try:
+        with _our_settings():
+            figure = draw()
+            if engine := figure.get_layout_engine():
+                # Laid out once, not again for each format.
+                engine.execute(figure)
+                figure.set_layout_engine(None)
+            return figure
+    finally:
+        _LABELS.reset(earlier)
+
+
+def save(figure: Figure, paths: Sequence[Path]) -> None:
+    with _our_settings():
         for path in paths:
             with replacing(path) as scratch:
                 figure.savefig(scratch, format=path.suffix[1:], metadata=_METADATA.get(path.suffix))
+
+
+def render(draw: Callable[[], Figure], paths: Sequence[Path]) -> None:
+    save(drawn(draw, {}), paths)
+
+
+@contextmanager
+def _our_settings() -> Iterator[None]:
+    # The backend is left alone, as a notebook has its own and a file's format chooses another.
+    settings = {key: mpl.rcParamsDefault[key] for key in mpl.rcParamsDefault if key != "backend"}
+    with mpl.rc_context(settings | _SETTINGS), warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, and stands whole in the text.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield

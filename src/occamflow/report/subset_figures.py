@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
-from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, literal
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, Styled, literal
 from occamflow.report.subsets import by_probability, under_other_priors
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
@@ -23,7 +23,7 @@ def inclusion_figure(results: Results) -> Figure:
     subsets = results.fit(model, GROUP)
     shown = by_probability(subsets, _MOST_TERMS)
     rows, probability = np.arange(shown.sizes["term"]), shown["inclusion_probability"].values
-    figure = Figure((WIDTH, _ROW * max(len(rows), 3) + 1.3), layout="constrained")
+    figure = Styled((WIDTH, _ROW * max(len(rows), 3) + 1.3), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True)
 
     left.barh(rows, probability, 0.7, color=COLOURS[0], label="as written")
@@ -59,7 +59,7 @@ def subsets_figure(results: Results) -> Figure:
     subsets = results.fit(model, GROUP)
     shown = by_probability(subsets, _MOST_TERMS).isel(subset=slice(_MOST_SUBSETS))
     ranks, height = shown["subset"].values, _ROW * max(shown.sizes["term"], 3)
-    figure = Figure((WIDTH, height + 2), layout="constrained")
+    figure = Styled((WIDTH, height + 2), layout="constrained")
     top, grid = figure.subplots(2, sharex=True, height_ratios=(1, height))
     top.bar(ranks, shown["subset_probability"].values, 0.7, color=COLOURS[0])
     top.set_ylabel("probability")

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +27,13 @@ _MARKUP = re.compile(
 )
 
 
-def summary_texts(results: Results, command: str) -> dict[str, str]:
-    """By suffix. `command` is the one that makes these results."""
+def summary_text(
+    results: Results,
+    suffix: str,
+    command: str | None,
+    picture: Callable[[str], bytes] | None = None,
+) -> str:
+    """`command` is any that makes these results. `picture` gives a figure that is not stored."""
     found = warnings(results)
     tally, of_groups = sweeps.of_groups(results)
     headline, *details = *tally, shown_verdict(results)
@@ -44,12 +49,11 @@ def summary_texts(results: Results, command: str) -> dict[str, str]:
         "command": command,
     }
 
-    def picture(name: str) -> str:
-        return base64.b64encode((results.layout.figures / f"{name}.png").read_bytes()).decode()
+    def encoded(name: str) -> str:
+        stored = results.layout.figures / f"{name}.png"
+        return base64.b64encode(picture(name) if picture else stored.read_bytes()).decode()
 
-    return {
-        suffix: _template(suffix).render(contents, picture=picture) for suffix in (".md", ".html")
-    }
+    return _template(suffix).render(contents, picture=encoded)
 
 
 def _template(suffix: str) -> jinja2.Template:

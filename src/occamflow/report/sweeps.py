@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from occamflow.errors import StudyError, listing, suggestion
 from occamflow.report.section import Section, Table
 from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
 from occamflow.report.winners import by_group, group_section, tally
 from occamflow.store.files import open_grid
 from occamflow.store.layout import Results, file_stems
 from occamflow.store.survey import failures
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Drawing(NamedTuple):
@@ -52,19 +56,45 @@ def sweep_figures(
     return figures
 
 
-def draw(drawing: Drawing, source: Path, paths: Sequence[Path]) -> None:
+def figure(drawing: Drawing, grid: xr.Dataset) -> "Figure":
     from occamflow.report import group_figure, recovery_figures, style, sweep_figures
 
+    drawers: dict[str, Callable[[], Figure]] = {
+        "key": lambda: sweep_figures.key_figure(grid, drawing.key),
+        "groups": lambda: group_figure.group_figure(grid),
+        "truth": lambda: recovery_figures.truth_figure(grid),
+        "recovery": lambda: recovery_figures.recovery_figure(grid),
+    }
+    drawer, study = drawers[drawing.kind], study_of(grid)
+    is_simulated = drawing.kind == "recovery" or "simulate" in study.get("data", {})
+    return style.drawn(
+        lambda: style.titled(drawer(), grid.attrs["title"], is_simulated), study.get("labels", {})
+    )
+
+
+def draw(drawing: Drawing, source: Path, paths: Sequence[Path]) -> None:
+    from occamflow.report import style
+
     with open_grid(source) as grid:
-        drawers: dict[str, Callable[[], Any]] = {
-            "key": lambda: sweep_figures.key_figure(grid, drawing.key),
-            "groups": lambda: group_figure.group_figure(grid),
-            "truth": lambda: recovery_figures.truth_figure(grid),
-            "recovery": lambda: recovery_figures.recovery_figure(grid),
-        }
-        drawer = drawers[drawing.kind]
-        is_simulated = drawing.kind == "recovery" or "simulate" in study_of(grid).get("data", {})
-        style.render(lambda: style.titled(drawer(), grid.attrs["title"], is_simulated), paths)
+        style.save(figure(drawing, grid), paths)
+
+
+def named_figure(results: Results, name: str, others: Sequence[str]) -> "Figure":
+    """By its name in figures/. `others` are the names of the study's other figures."""
+    names = list(others)
+    is_recovery = name in RECOVERY_FIGURES
+    if is_recovery or name.startswith(("sweep_", "true_model")):
+        with results.grid(results.layout.recovery if is_recovery else results.layout.sweep) as grid:
+            if grid is not None:
+                about = keys_of(grid), grid.attrs.get("true_model"), grid.attrs.get("by")
+                drawings = RECOVERY_FIGURES if is_recovery else sweep_figures(*about)
+                if name in drawings:
+                    return figure(drawings[name], grid)
+                names = [*drawings, *names]
+    raise StudyError(
+        f"the study has no figure '{name}'.{suggestion(name, names)} "
+        f"The kinds are {listing(names, 20)}."
+    )
 
 
 def sections(results: Results) -> list[Section]:
@@ -74,21 +104,22 @@ def sections(results: Results) -> list[Section]:
         (results.layout.sweep, _sweep_section),
         (results.layout.recovery, _recovery_section),
     ):
-        if path.exists():
-            with open_grid(path) as grid:
-                is_ours = grid.attrs.get("study") == results.table.attrs["study"]
+        with results.grid(path) as grid:
+            if grid is not None and grid.attrs.get("study") == results.table.attrs["study"]:
                 is_by_alone = (
                     keys_of(grid) == [grid.attrs.get("by")] and "true_model" not in grid.attrs
                 )
-                found += [describe(grid)] if is_ours and not is_by_alone else []
+                found += [] if is_by_alone else [describe(grid)]
     return found
 
 
 def of_groups(results: Results) -> tuple[list[str], list[Section]]:
     """If the study has `by`: what is said before the verdict, and the section on the groups."""
-    if results.shown_group is None or not results.layout.sweep.exists():
+    if results.shown_group is None:
         return [], []
-    with open_grid(results.layout.sweep) as grid:
+    with results.grid(results.layout.sweep) as grid:
+        if grid is None:
+            return [], []
         figures = sweep_figures(keys_of(grid), None, grid.attrs["by"])
         own = {name: drawing for name, drawing in figures.items() if drawing.kind == "groups"}
         view = by_group(grid)

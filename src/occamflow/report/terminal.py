@@ -14,6 +14,7 @@ _MOST_ROWS, _MOST_WARNINGS = 20, 8
 _VARIABLES = [
     "model",
     "probability",
+    "log_bayes_factor",
     "log_evidence",
     "log_evidence_error",
     "entropic_probability",

@@ -55,6 +55,9 @@ def _as_computed(results: Results) -> str:
     first, *second = map(formats.probability, table["probability"].values)
     chances = f"probability {first}" + "".join(f", against {p} for {others[0]}" for p in second)
     logs, share = table["log_evidence"].values, table["probability"].values[0]
+    error = float(np.linalg.norm(table["log_evidence_error"].values))
+    is_contest = len(logs) > 1 and np.isfinite(logs[1])
+    factor = f" (Bayes factor {formats.bayes_factor(logs[0] - logs[-1], error)})" * bool(is_contest)
 
     checked = adequacies(checks_in(results).predictive)
     if not (checked or results.own_families):
@@ -72,11 +75,11 @@ def _as_computed(results: Results) -> str:
     if not others:
         return f"{best} has ln Z = {logs[0]:.3f}; there is no other model to compare it with."
 
+    chances += factor
     flip = next((own for own in flips(checks_in(results).sensitivity) if own.is_plausible), None)
     doubt = f"; but {flip.clause}" if flip else ""
     if share < _LEANING:
         return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
-    error = np.hypot(*table["log_evidence_error"].values)
     if np.ptp(np.sort(results.log_odds)[-2:]) < 2 * error:
         return f"Inconclusive: {best} leads with {chances}, but by less than the numerical error."
     grounds = "the data" if logs[0] > logs[1] else "the prior probabilities, not the data,"
@@ -99,7 +102,7 @@ def robustness(results: Results) -> str:
 
     best = sensitivity["model"].values[0]
     is_clear = all(own.margin > 0 or own.flips for own in trends(results, sensitivity))
-    opening = f"{best} stays ahead at every" if is_clear else f"{best} falls clearly behind at no"
+    opening = f"{best} stays ahead{', or too close to call,' * (not is_clear)} at every"
     positions = listing(flip.prior for flip in found)
     unless = f", unless the prior on {positions} reaches beyond the data" * bool(found)
     # A lower bound on the leader's own evidence is enough to vouch for it.

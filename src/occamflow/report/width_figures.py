@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
 from occamflow.report.trends import trends
 from occamflow.store.checks import checks_in
-from occamflow.store.files import read_result
 from occamflow.store.layout import Results
 
 _MOST_LINES = 8
@@ -55,7 +54,9 @@ def sensitivity_figure(results: Results) -> Figure:
 
 
 def reference_figure(results: Results) -> Figure:
-    probability = read_result(results.layout.entropy)["entropic_probability"]
+    if "entropic_probability" not in results.table:
+        return Stack.of_text("The study has no reference.")
+    probability = results.read(results.layout.entropy)["entropic_probability"]
     if probability.sizes["width"] < 2:
         return Stack.of_text("This reference has no width to change.")
     peaks = probability.max("width") + results.table["probability"]

@@ -1,15 +1,13 @@
 """The stored checks of a comparison: what each variable means, and reading them back."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
-from occamflow.store.files import read_result
 from occamflow.store.layout import Results
 from occamflow.store.variables import described
 
@@ -62,31 +60,30 @@ def texts(values: Iterable[Any]) -> Array:
 class Checks:
     """A finished study's checks, each read when first needed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, results: Results) -> None:
+        self._read = partial(results.read, results.layout.checks)
 
-    @cached_property
+    @property
     def priors(self) -> xr.Dataset:
-        return read_result(self._path, "priors")
+        return self._read("priors")
 
-    @cached_property
+    @property
     def sensitivity(self) -> xr.Dataset:
-        return read_result(self._path, "sensitivity")
+        return self._read("sensitivity")
 
-    @cached_property
+    @property
     def model_with_subsets(self) -> str | None:
         """The most probable, of which `inclusion` tells. None if there is none."""
-        return read_result(self._path).attrs.get("model_with_subsets")
+        return self._read().attrs.get("model_with_subsets")
 
-    @cached_property
+    @property
     def inclusion(self) -> xr.Dataset:
-        return read_result(self._path, "inclusion")
+        return self._read("inclusion")
 
-    @cached_property
+    @property
     def predictive(self) -> xr.Dataset:
-        return read_result(self._path, "predictive")
+        return self._read("predictive")
 
 
-@lru_cache(maxsize=1)
 def checks_in(results: Results) -> Checks:
-    return Checks(results.layout.checks)
+    return Checks(results)

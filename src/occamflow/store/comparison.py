@@ -68,6 +68,7 @@ def comparison(
             + (next(iter(reasons), None) or "Check the data, and the ranges that the models allow.")
         )
     texts = {name: columns.pop(name) for name in _TEXT}
+    columns["log_bayes_factor"] = columns["log_evidence"] - columns["log_evidence"].max()
     columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds)}
     counts = np.array([model.parameter_count for model in models])
     # A log likelihood of the model's own does not say how many data it has.

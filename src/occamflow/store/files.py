@@ -6,8 +6,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
+import netCDF4
+import numpy as np
 import xarray as xr
 
 from occamflow.errors import StudyError
@@ -86,3 +88,14 @@ def read_result(path: Path, group: str | None = None) -> xr.Dataset:
     if result.attrs.get("format_version", 0) > FORMAT_VERSION:
         raise StudyError(f"{path} was written by a newer occamflow. Upgrade to read it.")
     return with_additions(result)
+
+
+def scalars_in(path: Path) -> dict[str, Any]:
+    """The single values of a result. Xarray would take several times as long to open it."""
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        return {
+            name: np.asarray(own[...]).item()
+            for name, own in file.variables.items()
+            if not own.ndim
+        }

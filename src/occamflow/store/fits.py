@@ -21,9 +21,11 @@ from occamflow.store import subsets
 from occamflow.store.bands import band, fitted_values
 from occamflow.store.comparison import evidence_row
 from occamflow.store.components import components_table
+from occamflow.store.folded import folded_curve
 from occamflow.store.layout import group_path
 from occamflow.store.marginals import marginal_table
 from occamflow.store.places import CURVE, Places
+from occamflow.store.pointwise import pointwise_groups
 from occamflow.store.processes import process_groups
 from occamflow.store.variables import LONG_NAMES, described
 
@@ -50,6 +52,7 @@ def fit_tree(
     evaluations: int,
     places: Mapping[str, Places],
     attributes: dict[str, Any],
+    pointwise: bool,
 ) -> xr.DataTree:
     """`places` says where to predict each observed column."""
     scalars = evidence_row(evidence) | {"evaluations": evaluations}
@@ -67,9 +70,13 @@ def fit_tree(
             draws = values or {"": log_likelihood[:, None]}
             for own in model.described.values():
                 found = statement_groups(own, draws, places[own.column])
+                if (folded := folded_curve(model, own, draws, places[own.column])) is not None:
+                    found["folded"] = folded
+                    found["fitted"].attrs["is_folded"] = 1
                 groups |= {
                     group_path(name, own.column, len(places) > 1): found[name] for name in found
                 }
+            groups |= pointwise_groups(model, draws) if pointwise else {}
         if model.selection and evidence.inclusion:
             hidden |= subsets.hidden_draws(model.selection, values)
             groups[subsets.GROUP] = subsets.subsets_group(model.selection, evidence.inclusion)

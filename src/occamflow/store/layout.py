@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
-from occamflow.store.files import read_result
+from occamflow.store.files import open_grid, read_result, scalars_in
 
 FIGURE_FORMATS = ("png", "pdf")
 
@@ -75,6 +76,10 @@ class Layout:
         return self.folder / "evidence.tex"
 
     @property
+    def parameters_latex(self) -> Path:
+        return self.folder / "parameters.tex"
+
+    @property
     def prediction(self) -> Path:
         return self.folder / "prediction.nc"
 
@@ -125,18 +130,46 @@ class Results:
 
     def __init__(self, folder: Path) -> None:
         self.layout = Layout(folder)
-        self.table = read_result(self.layout.evidence)
-        self.models: list[str] = self.table["model"].values.tolist()
-        self._paths = self.layout.fits(self.models)
         self._groups: dict[tuple[Path, str | None], xr.Dataset] = {}
+        self._scalars: dict[str, dict[str, Any]] = {}
+
+    def read(self, path: Path, group: str | None = None) -> xr.Dataset:
+        """One group of one of the layout's files."""
+        if (path, group) not in self._groups:
+            self._groups[path, group] = read_result(path, group)
+        return self._groups[path, group]
+
+    def scalars(self, model: str) -> dict[str, Any]:
+        """The single values of a fit."""
+        if model not in self._scalars:
+            self._scalars[model] = scalars_in(self.fit_paths[model])
+        return self._scalars[model]
+
+    @contextmanager
+    def grid(self, path: Path) -> Iterator[xr.Dataset | None]:
+        """The sweep or the recovery, if there is one. Only what is selected from it is read."""
+        with open_grid(path) if path.exists() else nullcontext() as grid:
+            yield grid
+
+    @cached_property
+    def table(self) -> xr.Dataset:
+        return self.read(self.layout.evidence)
+
+    @cached_property
+    def models(self) -> list[str]:
+        return self.table["model"].values.tolist()
+
+    @cached_property
+    def fit_paths(self) -> dict[str, Path]:
+        return self.layout.fits(self.models)
 
     @cached_property
     def data(self) -> xr.Dataset:
-        return read_result(self.layout.data)
+        return self.read(self.layout.data)
 
     @cached_property
     def prediction(self) -> xr.Dataset:
-        return read_result(self.layout.prediction)
+        return self.read(self.layout.prediction)
 
     @cached_property
     def observed(self) -> list[str]:
@@ -152,7 +185,7 @@ class Results:
 
     def fit_of(self, model: str, group: str, column: str) -> xr.Dataset:
         """A group of a fit that is about one observed column, such as `fitted`."""
-        return self._of_column(self._paths[model], group, column)
+        return self._of_column(self.fit_paths[model], group, column)
 
     @cached_property
     def study(self) -> dict[str, Any]:
@@ -163,6 +196,15 @@ class Results:
     def own_families(self) -> list[str]:
         """The models, as the study names them, that have a log likelihood of their own."""
         return [name for name, own in self.study["models"].items() if "log_likelihood" in own]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.study.get("labels", {})
+
+    @property
+    def plot(self) -> dict[str, Any]:
+        """The keys that the study gives under `plot`."""
+        return self.study.get("plot", {})
 
     @property
     def constants(self) -> dict[str, float]:
@@ -176,18 +218,18 @@ class Results:
 
     @cached_property
     def sweep(self) -> xr.Dataset:
-        return read_result(self.layout.sweep)
+        return self.read(self.layout.sweep)
 
     def fit(self, model: str, group: str | None = None) -> xr.Dataset:
-        return self._group(self._paths[model], group)
+        return self.read(self.fit_paths[model], group)
 
     def _of_column(self, path: Path, group: str, column: str) -> xr.Dataset:
-        return self._group(path, group_path(group, column, len(self.observed) > 1))
+        return self.read(path, group_path(group, column, len(self.observed) > 1))
 
-    def _group(self, path: Path, group: str | None) -> xr.Dataset:
-        if (path, group) not in self._groups:
-            self._groups[path, group] = read_result(path, group)
-        return self._groups[path, group]
+    def fit_scalars(self, models: Sequence[str], variables: Sequence[str]) -> Array:
+        """(models, variables), NaN where a fit has none."""
+        rows = [[self.scalars(model).get(name, np.nan) for name in variables] for model in models]
+        return np.array(rows, dtype=float).reshape(len(models), len(variables))
 
     @cached_property
     def log_odds(self) -> Array:

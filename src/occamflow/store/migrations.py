@@ -12,6 +12,9 @@ def with_additions(result: xr.Dataset) -> xr.Dataset:
     added = {}
     if {"log_evidence", "warnings"} <= {*result} and "is_reliable" not in result:
         added["is_reliable"] = ~result["warnings"].str.contains(_DOUBT, regex=False)
+    is_table = {"log_evidence", "probability"} <= {*result} and result["log_evidence"].ndim == 1
+    if is_table and "log_bayes_factor" not in result:
+        added["log_bayes_factor"] = result["log_evidence"] - result["log_evidence"].max()
     if "parameter" in result.dims and "mean" in result and "period" not in result:
         added["period"] = xr.zeros_like(result["mean"])
     return result.assign(

@@ -1,12 +1,14 @@
 """Where a study's curves are predicted: along which column, and for which groups."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.evidence import prediction
+from occamflow.evidence.prediction import View
 from occamflow.model.expression import Call, Column, Number, columns_in, walk
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -19,7 +21,7 @@ _MOST_STRATA = 5  # groups whose survival is told apart
 _EVEN_STEP = 0.6180339887498949  # the golden ratio's steps beat against no period in a table
 
 # The part that a column plays in a curve.
-AXIS, GROUP, TRIALS = "axis", "group", "trials"
+AXIS, GROUP, TRIALS, OTHER = "axis", "group", "trials", "other"
 # The ways to show a statement.
 CURVE, HISTOGRAM, SURVIVAL = "curve", "histogram", "survival"
 
@@ -45,12 +47,21 @@ class Places(NamedTuple):
     roles: Mapping[str, str] = {}  # of the columns, if there are groups or trials
     groups: Groups | None = None
     views: tuple[str, ...] = (CURVE,)
+    is_logarithmic: bool | None = None  # as the study asks
+    period: str | float | None = None  # at which the study asks to fold the axis
+
+    @property
+    def axis(self) -> str | None:
+        """The one column along which the curves run, if there is one."""
+        axes = [name for name in self.columns if self.roles.get(name, AXIS) == AXIS]
+        return axes[0] if len(axes) == 1 else None
 
     @property
     def outline(self) -> tuple[object, ...]:
         """What a fit takes from the study's other models."""
         title = self.groups and self.groups.title
-        return list(self.columns), self.rows is None, dict(self.roles), title, self.views
+        asked = self.is_logarithmic, self.period
+        return list(self.columns), self.rows is None, dict(self.roles), title, self.views, asked
 
     @property
     def strata(self) -> Groups | None:
@@ -78,7 +89,18 @@ def is_logarithmic(column: Array) -> bool:
     return bool(len(column) and column.min() > 0 and np.median(column) < 0.1 * column.max())
 
 
-def default_places(models: Collection[Model]) -> dict[str, Places]:
+def has_logarithmic_axis(column: Array, asked: bool | None) -> bool:
+    """As asked, or else if its values span decades. A dose of zero among them does not hinder."""
+    return is_logarithmic(column[column != 0]) if asked is None else asked
+
+
+def linear_reach(values: Array) -> float:
+    """How far from zero a logarithmic axis is linear, so that it can show zero or less."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return 0.0 if np.nanmin(values, initial=1) > 0 else float(sizes.min()) if sizes.size else 1.0
+
+
+def default_places(models: Collection[Model], views: Mapping[str, View]) -> dict[str, Places]:
     """Where to predict each observed column."""
     found = {}
     for column in dict.fromkeys(column for model in models for column in model.described):
@@ -90,12 +112,22 @@ def default_places(models: Collection[Model]) -> dict[str, Places]:
             for grouping in model.prior.groupings.values()
             for name in grouping.indices.keys() & prediction.curve_columns(own)
         }
-        places = _places(observations, labels)
-        found[column] = places._replace(views=_views(observations, places))
+        view = views[column]
+        places = _places(observations, labels, view)
+        shown = _views(observations, places)
+        found[column] = places._replace(
+            views=(CURVE, *shown)
+            if view.axis and CURVE not in shown and not observations[0].has_random_rows
+            else shown,
+            is_logarithmic=view.is_logarithmic,
+            period=view.period,
+        )
     return found
 
 
-def _places(observations: Sequence[Observation], indices: Mapping[str, Array]) -> Places:
+def _places(
+    observations: Sequence[Observation], indices: Mapping[str, Array], view: View
+) -> Places:
     """A grid for each group if the curves follow just one column of numbers; else the rows.
 
     `indices` gives each row's label under each index, such as [subject].
@@ -111,10 +143,11 @@ def _places(observations: Sequence[Observation], indices: Mapping[str, Array]) -
     }
     rows = spread_over(data.rows)
     at_rows = Places({name: column[rows] for name, column in numbers.items()}, rows)
-    if not (data.rows and used):
+    if not (data.rows and (used or view.axis or view.groups)):
         return at_rows
     codes = _codes(observations, numbers)
-    groups = _groups({name: used[name] for name in used if name in codes or name not in numbers})
+    labels = {name: used[name] for name in used if name in codes or name not in numbers}
+    groups = _groups({**view.groups, **labels})
     can_extend = all(map(prediction.can_extend, observations))
     trials = _trials(observations) if can_extend and len(used) > 1 else None
     roles = {
@@ -122,6 +155,12 @@ def _places(observations: Sequence[Observation], indices: Mapping[str, Array]) -
         for name, column in numbers.items()
     }
     axes = [name for name, role in roles.items() if role == AXIS]
+    if view.axis and axes != [view.axis] and roles.get(view.axis) != GROUP:
+        # The curve depends on more than the axis, so it is known only at the rows.
+        along = {**data.columns, **view.other_columns}[view.axis]
+        columns = {**at_rows.columns, view.axis: along[rows]}
+        roles = {name: AXIS if name == view.axis else OTHER for name in columns}
+        return Places(columns, rows, roles=roles, groups=groups)
     if axes[1:]:
         return at_rows
     roles = roles if groups or trials else {}
@@ -131,7 +170,7 @@ def _places(observations: Sequence[Observation], indices: Mapping[str, Array]) -
     of_rows = groups.of_rows if groups else np.zeros(data.rows, int)
     like = np.unique(of_rows, return_index=True)[1]
     like = like[spread_over(len(like), _MOST_CURVES if axes else _MOST_ROWS)]
-    grids = {name: _grids(numbers[name], of_rows, of_rows[like]) for name in axes}
+    grids = {name: _grids(numbers[name], of_rows, of_rows[like], view) for name in axes}
     like = like.repeat(grids[axes[0]].shape[1] if axes else 1)
     columns = {name: column[like] for name, column in numbers.items()}
     columns |= {name: grid.ravel() for name, grid in grids.items()}
@@ -139,12 +178,21 @@ def _places(observations: Sequence[Observation], indices: Mapping[str, Array]) -
     return Places(columns, None, like, roles, groups)
 
 
-def _grids(column: Array, of_rows: Array, groups: Array) -> Array:
+def _grids(column: Array, of_rows: Array, groups: Array, view: View) -> Array:
     """For each of these groups, points across its own range."""
-    spacing = np.geomspace if is_logarithmic(column) else np.linspace
+    spacing: Callable[[float, float, int], Array] = np.linspace
+    if has_logarithmic_axis(column, view.is_logarithmic):
+        reach = linear_reach(column)
+        spacing = partial(_spaced_through_zero, reach) if reach else np.geomspace
     count = min(_GRID_POINTS, _POINTS_IN_GROUPS // len(groups))
     parts = (column[of_rows == group] for group in groups)
     return np.array([spacing(own.min(), own.max(), count) for own in parts])
+
+
+def _spaced_through_zero(reach: float, low: float, high: float, count: int) -> Array:
+    """Evenly within `reach` of zero, and by equal ratios far from it."""
+    steps = np.linspace(np.arcsinh(low / reach), np.arcsinh(high / reach), count)
+    return (reach * np.sinh(steps)).clip(low, high)
 
 
 def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) -> set[str]:

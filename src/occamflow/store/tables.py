@@ -8,6 +8,7 @@ from typing import Any
 
 import xarray as xr
 
+from occamflow.evidence.prediction import View
 from occamflow.model.program import Data
 from occamflow.store.layout import group_path
 
@@ -15,10 +16,14 @@ from occamflow.store.layout import group_path
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def data_table(data: Data, labels: Mapping[str, str]) -> xr.Dataset:
+def data_table(data: Data, labels: Mapping[str, str], view: View) -> xr.Dataset:
     variables = {
         name: (("row",), data.as_written(name), {"long_name": labels[name]})
         for name in data.columns
+    }
+    variables |= {
+        name: (("row",), values, {"long_name": view.headers[name]})
+        for name, values in view.other_columns.items()
     }
     square = ("row", "other_row")
     matrices = {name: (square, covariance.matrix) for name, covariance in data.matrices.items()}

@@ -15,6 +15,8 @@ LONG_NAMES = {
     "pareto_k": "shape of the tail of those draws' weights; -inf if there are none",
     "max_log_likelihood": "highest log likelihood within the prior's range",
     "log_occam_factor": "log_evidence minus max_log_likelihood",
+    "log_bayes_factor": "log_evidence minus that of the model of highest evidence",
+    "phase": "the share of a period that has passed",
     "prior_probability": "probability of the model before the data",
     "probability": "probability of the model after the data",
     "vary_probability": "probability that the parameter differs between groups, given its family",

@@ -12,7 +12,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from occamflow import limits
+from occamflow.errors import StudyError
 from occamflow.model.parser import canonical_name
+from occamflow.study.mathematics import pieces_of
 
 _RANGE = r"^\s*(-?\d{1,15})\s*\.\.\s*(-?\d{1,15})\s*$"
 _DATE_SCALE = r"^(?:years|(?:days|hours|minutes|seconds) since (\d{4}-\d\d-\d\d.*))$"
@@ -114,6 +116,14 @@ def _as_date_scale(text: str) -> str:
     return text
 
 
+def _as_label(text: str) -> str:
+    try:
+        pieces_of(text)
+    except StudyError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+    return text
+
+
 def _empty_if_null(value: Any) -> Any:
     return {} if value is None else value
 
@@ -122,6 +132,7 @@ _Step = float | Annotated[str, Field(pattern=_RANGE)]
 _NUMBER_OR_TEXT = WithJsonSchema({"type": ["string", "number"]})
 
 Text = Annotated[str, BeforeValidator(_as_text), _NUMBER_OR_TEXT]
+Label = Annotated[Text, AfterValidator(_as_label)]
 Name = Annotated[str, AfterValidator(_as_name)]
 File = Annotated[Text, AfterValidator(_as_path)]
 Choice = Annotated[Any, _NUMBER_OR_TEXT]  # a name, or a position from 1

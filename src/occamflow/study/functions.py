@@ -1,7 +1,8 @@
-"""The `functions` file: the only way in which a study runs code."""
+"""A study's `functions`: the only way in which a study runs code."""
 
 import inspect
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 
 from occamflow.errors import StudyError
@@ -12,6 +13,7 @@ from occamflow.study.user_code import UserCode
 
 # Orbits are often fitted with a true_anomaly of the user's own, which then takes the place of ours.
 _RESERVED = {*BASIS_TERMS, "repeat", *SUMMARIES, *FUNCTIONS} - {"true_anomaly"}
+_TAKEN = "{}() is already part of the study language. Rename yours."
 
 
 class Functions(dict[str, Function]):
@@ -20,6 +22,13 @@ class Functions(dict[str, Function]):
     def __init__(self, code: UserCode) -> None:
         super().__init__()
         self.code = code
+
+
+def given_functions(functions: Mapping[str, Function]) -> dict[str, Function]:
+    """Those of a study that is a dict."""
+    for name in functions.keys() & _RESERVED:
+        raise StudyError(_TAKEN.format(name))
+    return dict(functions)
 
 
 def load_functions(path: Path) -> Functions:
@@ -45,5 +54,5 @@ def load_functions(path: Path) -> Functions:
         if name not in _RESERVED and (is_own or name not in LAW_NAMES):
             functions[name] = value
         elif is_own:
-            raise StudyError(f"{name}() is already part of the study language. Rename yours.")
+            raise StudyError(_TAKEN.format(name))
     return functions

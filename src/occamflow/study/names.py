@@ -124,6 +124,9 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
                 case Call(function, arguments) if function in REGRESSIONS:
                     terms.update(part.name for part in arguments if isinstance(part, Name))
 
+    names.update(filter(None, [settings.plot.x, settings.plot.by]))
+    labels.update(filter(None, [settings.plot.by]))
+
     def of_table(found: set[str], table: str) -> set[str]:
         parts = (name.rpartition(".") for name in found)
         return {loose_name(column) for prefix, _, column in parts if prefix in ("", table)}

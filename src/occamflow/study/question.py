@@ -2,15 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from occamflow.errors import StudyError, located
 from occamflow.study.files import portable_names, reading
+from occamflow.study.objects import without_objects
 from occamflow.study.patterns import files_matching, split_pattern
 from occamflow.study.schema import StudySettings, validated
 from occamflow.study.yaml_file import read_yaml
@@ -23,11 +24,15 @@ class Question:
     settings: StudySettings
     path: Path | None  # as the user gave it
     folder: Path
+    # What a study that is a dict holds in place of files.
+    tables: Mapping[str, Any] = field(default_factory=dict)
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, source: Source) -> "Question":
         if isinstance(source, Mapping):
-            return cls(validated(source, StudySettings), None, Path.cwd())
+            written, tables, functions = without_objects(source)
+            return cls(validated(written, StudySettings), None, Path.cwd(), tables, functions)
         if not isinstance(source, str | os.PathLike):
             raise StudyError(f"a study is a path or a dict, not {type(source).__name__}.")
         path = Path(source)
@@ -93,7 +98,7 @@ class Question:
 
     def with_settings(self, settings: StudySettings) -> "Question":
         """One of the same files, which are not listed again, and without a path to blame."""
-        other = Question(settings, None, self.folder)
+        other = replace(self, settings=settings, path=None)
         vars(other)["stacks"] = self.stacks
         return other
 

@@ -54,7 +54,7 @@ def resolved(
     for name, source in settings.sources.items():
         if source.values and max(map(np.size, source.values.values())) <= _MOST_VALUES:
             tables[name]["values"] = source.values
-    for name in given_tables(settings, study.other_data):
+    for name in given_tables(study.question, study.other_data):
         for key in tables[name].keys() - {"where", "wide", "first", "bin"}:
             del tables[name][key]
     # In one order, whether they were written or are defaults.

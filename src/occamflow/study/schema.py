@@ -17,6 +17,8 @@ from occamflow.study.mistakes import Places, mistake
 
 # The keys that say how a table is laid out in lines.
 LAYOUT_KEYS = ("skip_rows", "skip_footer", "skip_lines", "keep_lines", "comments", "delimiter")
+# The keys that change how results are shown, and none of their numbers.
+PRESENTATION_KEYS = ("title", "plot", "labels", "pointwise")
 _FILE_KEYS = (*LAYOUT_KEYS, "sheet", "decimal", "encoding")
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -214,6 +216,14 @@ class BySettings(Section):
         return "_".join(re.sub(r"\W+", "_", own).strip("_") for own in self.column)
 
 
+class PlotSettings(Section):
+    x: Text | None = _key(None, "The column along the bottom of the fit figure.")
+    by: Text | None = _key(None, "The column whose groups each get a colour and a curve.")
+    log_x: bool | None = _key(None, "A logarithmic x axis. By default, if the values span decades.")
+    log_y: bool = _key(False, "A logarithmic y axis.")
+    fold: Text | None = _key(None, "A period at which to fold the x axis: a parameter or a number.")
+
+
 class StudySettings(Section):
     """Which of these models do these data support?"""
 
@@ -247,6 +257,12 @@ class StudySettings(Section):
         None, "Simulate this many data sets from each model, and count which model wins."
     )
 
+    plot: PlotSettings = Field(default_factory=PlotSettings, description="How the fit is drawn.")
+    labels: dict[Text, fields.Label] = _key(
+        {}, "How figures and LaTeX show a parameter, column, group or model. It may hold $...$."
+    )
+    pointwise: bool = _key(False, "Store each row's log likelihood in the fits, for arviz.loo.")
+
     @property
     def has_sweep(self) -> bool:
         return bool(self.sweep or self.by)
@@ -269,6 +285,7 @@ _SECTIONS: Places = {
     DataSettings: "under 'data', as in data: {file: FILE, KEY: ...}",
     ModelSettings: "under a model",
     OdeSettings: "under a model's 'ode'",
+    PlotSettings: "under 'plot'",
     Binning: "under 'bin'",
     BySettings: "under 'by', as in by: {column: COLUMN, KEY: ...}",
     ReferenceSettings: "under 'reference', as in reference: {distribution: flat, KEY: ...}",

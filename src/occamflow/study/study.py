@@ -1,13 +1,15 @@
 """A study: one question, with its data read and its models checked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from occamflow.entropy.reference import EntropicPrior
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.evidence.engine import is_surely_possible
+from occamflow.evidence.prediction import View
+from occamflow.evidence.row_likelihoods import check_pointwise
 from occamflow.model.build import build_model
 from occamflow.model.model import Model
 from occamflow.model.parser import loose_name
@@ -17,10 +19,11 @@ from occamflow.study.comparable import check_same_measure
 from occamflow.study.data import Context, chosen_rows, finished_table, read_matrices, whole_table
 from occamflow.study.families import Member, draft_members
 from occamflow.study.files import portable_names
-from occamflow.study.functions import load_functions
+from occamflow.study.functions import given_functions, load_functions
 from occamflow.study.names import definitions_of, wanted_columns
 from occamflow.study.numbers import constants_of
 from occamflow.study.patterns import naming_files
+from occamflow.study.presentation import views_of
 from occamflow.study.question import Question
 from occamflow.study.reading import Cause, Reading
 from occamflow.study.reference import bind_reference
@@ -31,9 +34,17 @@ from occamflow.study.sweep import REFERENCE, axes_of, check_sweep, reference_lab
 from occamflow.study.tables.stack import FILE, Stack
 from occamflow.study.tables.table import Table
 
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """A study that `occamflow.load` has read and checked.
+
+    `models` holds its models by name, `rows` counts the rows in use, and `title` and `seed` are
+    as they are used. It keeps its fits, so later calls on it fit nothing again.
+    """
+
     question: Question = field(repr=False)
     title: str
     seed: int
@@ -45,9 +56,17 @@ class Study:
     models: Mapping[str, Model] = field(repr=False)
     other_data: Any = field(repr=False)  # given in Python, in place of the study's own
     entropic_prior: EntropicPrior | None = field(repr=False)
+    views: Mapping[str, View] = field(repr=False)  # how `plot` asks to see each observed column
     # With `by`: the tables of all the groups, and the one to which the rows and models here belong.
     sources: "Sources | None" = field(default=None, repr=False)
     shown: Label | None = None
+    _computed: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, compute: Callable[["Study"], Result]) -> Result:
+        """`compute(self)`, which this object then keeps. A changed copy of it starts afresh."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return self._computed[compute]
 
     @property
     def dimension(self) -> str | None:
@@ -67,7 +86,7 @@ class Study:
     @property
     def simulated_tables(self) -> list[str]:
         settings = self.question.settings
-        given = given_tables(settings, self.other_data)
+        given = given_tables(self.question, self.other_data)
         return [
             name
             for name, own in settings.sources.items()
@@ -102,9 +121,12 @@ class Study:
     def changed(self, data: Any, seed: int | None) -> "Study":
         """With other data or another seed, where given."""
         seed = self.seed if seed is None else seed
-        if data is None and (seed == self.seed or not self.is_simulated):
+        if data is None and seed == self.seed:
+            return self
+        if data is None and not self.is_simulated:
             return replace(self, seed=seed)
-        return bind(replace(self.question), data, seed)
+        earlier = given_tables(self.question, self.other_data)
+        return bind(replace(self.question, tables=earlier), data, seed)
 
 
 class Sources(NamedTuple):
@@ -119,8 +141,12 @@ class Sources(NamedTuple):
         return Sources(self.context, self.split.tables_of(label))
 
 
-def given_tables(settings: StudySettings, other_data: Any) -> dict[str, Any]:
+def given_tables(question: Question, other_data: Any) -> dict[str, Any]:
     """The data given in Python, by the table that each replaces."""
+    return {**question.tables, **_by_table(question.settings, other_data)}
+
+
+def _by_table(settings: StudySettings, other_data: Any) -> dict[str, Any]:
     if other_data is None:
         return {}
     names = {table or "data": table for table in settings.sources}
@@ -146,11 +172,13 @@ def read_sources(
         if context is None:
             with located("functions"):
                 functions = (
-                    load_functions(folder / settings.functions) if settings.functions else {}
+                    load_functions(folder / settings.functions)
+                    if settings.functions
+                    else given_functions(question.functions)
                 )
             context = Data(matrices=read_matrices(settings.matrices, folder), functions=functions)
         own = Context(context, constants, definitions_of(None, settings), seed)
-        given = given_tables(settings, other_data)
+        given = given_tables(question, other_data)
         tables, sources = {}, {}
         for name, stack in _stacks(question).items():
             tables[name], sources[name] = whole_table(
@@ -255,6 +283,8 @@ def _bound(
     with located("reference"):
         entropic_prior = bind_reference(settings.reference, scope, tables, members, models)
     check_sweep(settings, models)
+    for model in models.values() if settings.pointwise else ():
+        check_pointwise(model)
     for text in axes_of(settings)[REFERENCE].tolist() if REFERENCE in settings.sweep else ():
         with located(f"sweep.reference: {reference_label(text)}"):
             bind_reference(reference_of(text), scope, tables, members, models)
@@ -273,13 +303,14 @@ def _bound(
         models=models,
         other_data=other_data,
         entropic_prior=entropic_prior,
+        views=views_of(settings, datasets, tables, models.values()),
     )
 
 
 def _source(question: Question, other_data: Any, table: str) -> str:
     """Where the rows come from, without a path that is particular to this machine."""
     settings = question.settings.sources[table]
-    if table in given_tables(question.settings, other_data):
+    if table in given_tables(question, other_data):
         return "the data given"
     if settings.file is not None:
         return portable_names(question.file_names)[settings.file]

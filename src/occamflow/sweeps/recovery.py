@@ -15,6 +15,7 @@ from occamflow.model.simulation import DataSets, prior_values, replicates
 from occamflow.store.batches import Batch
 from occamflow.store.fits import draw_count
 from occamflow.store.grids import Frame
+from occamflow.study.schema import PRESENTATION_KEYS
 from occamflow.study.study import Study
 from occamflow.sweeps import costs
 from occamflow.sweeps.calibration import calibration, recognition
@@ -51,7 +52,14 @@ class Recovery(Experiment):
     @property
     def settings(self) -> object:
         question = self.study.question
-        unused = {"title", "reference", "sweep", "keep_posteriors", "recovery", "true_model"}
+        unused = {
+            *PRESENTATION_KEYS,
+            "reference",
+            "sweep",
+            "keep_posteriors",
+            "recovery",
+            "true_model",
+        }
         return question.settings.model_dump(exclude=unused), self.study.seed, question.digests
 
     @property

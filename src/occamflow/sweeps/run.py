@@ -50,5 +50,5 @@ def _solved(experiment: Experiment) -> xr.Dataset:
 
     grid = gathered(experiment.frame, batches(), experiment.attributes)
     for sentence in failures(grid):
-        warnings.warn(sentence, stacklevel=4)
+        warnings.warn(sentence, stacklevel=6)
     return grid

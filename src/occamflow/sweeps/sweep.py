@@ -10,6 +10,7 @@ from occamflow.evidence.engine import numerics
 from occamflow.store.batches import Batch
 from occamflow.store.grids import Frame
 from occamflow.study.reading import attributes_of
+from occamflow.study.schema import PRESENTATION_KEYS
 from occamflow.study.simulate import is_random
 from occamflow.study.study import Study
 from occamflow.study.sweep import (
@@ -63,7 +64,7 @@ class Sweep(Experiment):
     @property
     def settings(self) -> object:
         question = self.study.question
-        fixed = question.settings.model_dump(exclude={"title", *OF_THE_WHOLE})
+        fixed = question.settings.model_dump(exclude={*PRESENTATION_KEYS, *OF_THE_WHOLE})
         fixed[SEED] = self.study.seed
         if by := question.settings.by:
             fixed["by"] = by.column  # which group is shown changes no point

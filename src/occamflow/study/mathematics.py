@@ -1,0 +1,111 @@
+"""Labels that hold mathematics between dollar signs.
+
+Only what both Matplotlib and plain LaTeX can set is allowed, so a label can neither spoil a figure
+nor act as a command in a paper.
+"""
+
+import re
+from collections import deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from occamflow.errors import StudyError, suggestion
+
+LONGEST_LABEL = 200
+
+_SYMBOLS = """
+    alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi pi
+    varpi rho varrho sigma varsigma tau upsilon phi varphi chi psi omega
+    Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega
+    ell hbar infty partial nabla prime circ odot oplus otimes star ast dagger perp parallel
+    pm mp times cdot div sim simeq approx propto equiv neq leq geq ll gg in mid
+    to rightarrow leftarrow leftrightarrow langle rangle ldots sum prod int
+    sin cos tan sinh cosh tanh exp ln log min max det quad , ; ! % { }
+"""
+# By how many arguments each takes.
+_COMMANDS = (
+    dict.fromkeys(_SYMBOLS.split(), 0)
+    | dict.fromkeys(("mathrm", "mathit", "mathbf", "mathsf", "mathcal", "sqrt"), 1)
+    | dict.fromkeys(("hat", "bar", "tilde", "vec", "dot", "ddot", "overline"), 1)
+    | {"frac": 2, "rm": 0, " ": 0}
+)
+_TOKEN = re.compile(r"\\[A-Za-z]+|\\.?|\S")
+_PLAIN = re.compile(r"[A-Za-z0-9+\-=/()\[\]|,.;:!<>*]")
+_BETWEEN_DOLLARS = re.compile(r"(?<!\\)\$([^$]+?)(?<!\\)\$")
+
+
+class Piece(NamedTuple):
+    text: str
+    is_mathematics: bool
+
+
+def label_of(name: str, labels: Mapping[str, str]) -> list[Piece]:
+    """Empty if the name has none. An element such as u[A] takes those of u and of A."""
+    if name in labels:
+        return pieces_of(labels[name])
+    parameter, _, group = name.removesuffix("]").partition("[")
+    if not (group and name.endswith("]") and labels.keys() & {parameter, group}):
+        return []
+    first, second = (label_of(own, labels) or [Piece(own, False)] for own in (parameter, group))
+    return [*first, Piece("[", False), *second, Piece("]", False)]
+
+
+def pieces_of(label: str) -> list[Piece]:
+    r"""A lone $, or one written as \$, is text. Mathematics comes with every argument in braces."""
+    if len(label) > LONGEST_LABEL:
+        raise StudyError(f"a label may have at most {LONGEST_LABEL} characters.")
+    return [
+        Piece(_formula(text), True) if place % 2 else Piece(text.replace(r"\$", "$"), False)
+        for place, text in enumerate(_BETWEEN_DOLLARS.split(label))
+        if text
+    ]
+
+
+def _formula(text: str) -> str:
+    tokens = deque(_TOKEN.findall(text.replace("'", r"^\prime ")))
+    formula = _sequence(tokens)
+    if tokens:
+        raise StudyError(f"${text}$ has a }} with no {{ before it.")
+    return formula or r"\ "
+
+
+def _sequence(tokens: deque[str]) -> str:
+    """Up to a closing brace or the end."""
+    parts, scripts = [], set[str]()
+    while tokens and tokens[0] != "}":
+        if tokens[0] in ("^", "_"):
+            if (mark := tokens.popleft()) in scripts:
+                raise StudyError(f"one symbol has {mark} twice. Use braces, as in a{mark}{{b c}}.")
+            scripts.add(mark)
+            parts.append(mark + _argument(tokens, mark))
+        else:
+            scripts.clear()
+            parts.append(_atom(tokens))
+    return "".join(parts)
+
+
+def _argument(tokens: deque[str], owner: str) -> str:
+    atom = _atom(tokens) if tokens and tokens[0] not in ("}", "^", "_") else "{}"
+    if atom in ("{}", r"\rm "):
+        raise StudyError(f"{owner} needs something after it.")
+    return atom if atom.startswith("{") else f"{{{atom}}}"
+
+
+def _atom(tokens: deque[str]) -> str:
+    token = tokens.popleft()
+    if token == "{":
+        inside = _sequence(tokens)
+        if not tokens:
+            raise StudyError("a { has no } after it.")
+        return token + inside + tokens.popleft()
+    if _PLAIN.fullmatch(token):
+        return token
+    name = token[1:] if token.startswith("\\") else None
+    if name not in _COMMANDS:
+        hint = suggestion(token, [f"\\{own}" for own in _COMMANDS]) if name else ""
+        raise StudyError(
+            f"{token} is not among the mathematics that a label may hold.{hint} "
+            r"For a dollar sign, write \$."
+        )
+    arguments = "".join(_argument(tokens, token) for _ in range(_COMMANDS[name]))
+    return token + (arguments or " " * name.isalpha())
