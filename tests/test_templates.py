@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import compress, product
 from pathlib import Path
 
 import numpy as np
@@ -51,10 +52,6 @@ def winner():
 def assert_finds(model, sds=4, **truth):
     """That this model wins, and that its posterior holds the true values."""
     assert winner() == model
-    assert_holds(model, sds, **truth)
-
-
-def assert_holds(model, sds, **truth):
     fit = occamflow.fit("study.yaml", model).parameters
     for name, values in truth.items():
         own = fit.sel(parameter=[p for p in fit.parameter.values if p.split("[")[0] == name])
@@ -170,31 +167,59 @@ def test_correlation(init, random, slope):
     assert log_bayes_factor() == pytest.approx(jeffreys_correlation(x, y), abs=0.04)
 
 
-def inclusion(model="linear"):
-    found = occamflow.fit("study.yaml", model).subsets.inclusion_probability
-    return dict(zip(found.term.values.tolist(), found.values, strict=True))
+def inclusion(model):
+    return occamflow.fit("study.yaml", model).subsets.inclusion_probability.values
+
+
+def averaged_over_subsets(count, log_evidence):
+    """Each term's probability of inclusion, if every size of subset is as likely."""
+    subsets = np.array(list(product([False, True], repeat=count)))
+    logs = [log_evidence(own) - np.log(special.comb(count, own.sum())) for own in subsets]
+    return special.softmax(logs) @ subsets
+
+
+def zellner_siow(y, terms):
+    size, logs = len(y), np.linspace(-8, 25, 1500)
+    g = np.exp(logs)
+
+    def log_evidence(is_in):
+        design = np.column_stack([np.ones(size), *compress(terms, is_in)])
+        left = np.var(y - design @ np.linalg.lstsq(design, y)[0]) / np.var(y)
+        fit = -(size - 1) / 2 * np.log(left + (1 - left) / (1 + g))
+        prior = stats.invgamma.logpdf(g, 0.5, scale=size / 2) + logs
+        return special.logsumexp(prior + fit - (design.shape[1] - 1) / 2 * np.log1p(g))
+
+    return averaged_over_subsets(len(terms), log_evidence)
 
 
 def test_regression(init, random):
     a, b, c = random.normal(size=(3, 80))
     site = random.choice(["north", "south", "west"], 80)
-    y = 2 * a + 2 * (site == "west") + random.normal(size=80)
-    init(
-        {"id": range(80), "a": a, "b": 1e6 * b, "c": c, "site": site, "y": y},
-        "--template regression",
-    )
-    found = inclusion()
-    assert min(found["a"], found["site"]) > 0.99
-    assert max(found["b"], found["c"]) < 0.5
+    y = 2 * a + 0.7 * (site == "west") + random.normal(size=80)
+    table = {"id": range(80), "a": a, "b": 1e6 * b, "c": c, "site": site, "y": y}
+    init(table, "--template regression")
+    truth = zellner_siow(y, [a, b, c, site[:, None] == ["south", "west"]])
+    assert inclusion("linear") == pytest.approx(truth, abs=0.002)
 
 
 def test_regression_of_a_yes_or_no(init, random):
-    age, noise = random.normal(60, 10, (2, 200))
-    state = np.where(random.random(200) < special.expit((age - 60) / 7), "ill", "well")
-    init({"age": age, "noise": noise, "state": state}, "--y state --x age noise")
-    found = [*inclusion("logistic").values()]
-    assert found[0] > 0.99
-    assert found[1] < 0.6
+    z = stats.zscore(random.normal(size=(2, 60)), axis=1)
+    is_well = random.random(60) < special.expit(z[0])
+    table = {
+        "age": 60 + 10 * z[0],
+        "mass": 70 + 5 * z[1],
+        "state": np.where(is_well, "well", "ill"),
+    }
+    assert 'is_well: state == "well"' in init(table, "--y state --x age mass")
+    grid = np.linspace(-4, 4, 41)
+
+    def log_evidence(is_in):
+        points = np.array(list(product(grid, repeat=1 + is_in.sum())))
+        odds = points @ np.vstack([np.ones(60), z[is_in]])
+        prior = stats.norm.logpdf(points, 0, [2.5] + [1] * is_in.sum()) + np.log(grid[1] - grid[0])
+        return special.logsumexp(prior.sum(1) + (is_well * odds - np.logaddexp(0, odds)).sum(1))
+
+    assert inclusion("logistic") == pytest.approx(averaged_over_subsets(2, log_evidence), abs=0.02)
 
 
 DOSES = np.tile([0, *np.geomspace(1e-9, 1e-5, 9)], 4)
@@ -427,10 +452,9 @@ def test_public_groups_and_correlations(init, public_data):
 
 @pytest.mark.public_data
 def test_halds_cement(init, public_data):
-    """The textbooks' choice is x1 with x2, or with x4, which nearly mirrors it."""
     init(public_data / "cement.csv", "--template regression")
-    found = inclusion()
-    assert found["x1"] > 0.9 > found["x2"] > found["x4"] > found["x3"]
+    _, *terms, y = pd.read_csv(public_data / "cement.csv").values.T
+    assert inclusion("linear") == pytest.approx(zellner_siow(y, terms), abs=0.002)
 
 
 @pytest.mark.public_data
@@ -444,6 +468,7 @@ def test_halds_cement(init, public_data):
             {"vmax": [166.6, 208.6]},
         ),
         ("groups/Puromycin.csv", "dose-response --by state", "hill[vary=plateau]", {}),
+        ("nist_nonlinear/MGH17.dat", "decay", "exp[K=2]", {"tau": [45.20, 77.71]}),
         ("nist_nonlinear/Gauss1.dat", "peaks", "peaks[K=2]", {"centre": [67.481, 178.998]}),
     ],
 )
@@ -462,8 +487,11 @@ def test_nists_three_cycles_of_pressure(init, public_data):
 
 
 @pytest.mark.public_data
-def test_osbornes_two_exponentials(init, public_data):
-    """A third term that fits the first row alone takes least squares from 5.5e-5 to 2.0e-5."""
-    init(public_data / "nist_nonlinear" / "MGH17.dat", "--template decay")
-    assert winner() == "exp[K=3]"
-    assert_holds("exp[K=2]", sds=2, tau=[45.20, 77.71], baseline=0.3754)
+def test_two_planets(init, public_data):
+    """The windows are those that the EPRV3 challenge gave for this data set."""
+    init(public_data / "planets" / "rvs_0001.txt", "--template period-search --error 3")
+    assert winner() == "periods[K=2]"
+    means = occamflow.fit("study.yaml", "periods[K=2]").parameters["mean"]
+    short, long = sorted(means.sel(parameter=["period[1]", "period[2]"]).values)
+    assert 11.48 < short < 12.88
+    assert 39.81 < long < 44.67

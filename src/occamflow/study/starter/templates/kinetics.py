@@ -132,7 +132,8 @@ def decay(chooser: Chooser) -> Outline:
     first_step = float(np.diff(x.distinct)[0])
     lifetime = Why(
         scales.loguniform(min(first_step, span / 20), 2 * span),
-        "The lifetime: from the first step in time to twice the whole span, beyond which a term is part of the baseline.",
+        "The lifetime: from the first step in time to twice the whole span, beyond which a "
+        "term is part of the baseline.",
     )
     priors = {baseline: floor, a: size, tau: lifetime}
     define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}

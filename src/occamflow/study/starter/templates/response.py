@@ -10,6 +10,7 @@ from occamflow.errors import StudyError
 from occamflow.study.starter.chooser import Chooser
 from occamflow.study.starter.outline import Why, has_label
 from occamflow.study.starter.survey import Column
+from occamflow.study.tables.table import name_for
 
 _COUNTS = re.compile(r"(.+_)?(counts?|cts|events|photons|hits|decays)|n", re.IGNORECASE)
 
@@ -65,7 +66,10 @@ def measured_or_chance(chooser: Chooser, y: Column) -> Response:
         if len(y.distinct) != 2:
             fault = y.fault or f"the column '{y.title}' must hold numbers, or just two labels."
             raise StudyError(f"--y: {fault}")
-        outcome = chooser.free("outcome")
+        wish = name_for(f"is_{y.label(y.distinct[1])}", ())
+        outcome = chooser.free(
+            wish if wish.startswith("is_") and wish.isidentifier() else "outcome"
+        )
         reason = f"Each row is a yes or a no, and the curve is the probability of {outcome}."
         define = {outcome: has_label(y, y.distinct[1])}
         return Response(Kind.CHANCE, f"{outcome} ~ bernoulli({{}})", reason, define)
