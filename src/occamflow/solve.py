@@ -71,9 +71,9 @@ def weight_attributes(study: Study, names: Sequence[str]) -> dict[str, Any]:
 
 
 def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
-    prior = [member.prior_probability for member in study.members.values()]
+    prior = [study.members[name].prior_probability for name in rows]
     with study.question.blamed():
-        table = comparison(rows, list(study.models.values()), prior)
+        table = comparison(rows, [study.models[name] for name in rows], prior)
     return with_varying(table, _varying(study))
 
 
@@ -104,6 +104,7 @@ def fits(
         member, model = study.members[name], study.model(name)
         own = attributes(study, [name]) | {"model": name, "family": member.family}
         own |= {"likelihood": study.question.settings.models[member.family].likelihood_text}
+        own |= {"described": "\n".join(model.described)} if model.own else {}
         if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
             own["basis_prior"] = priors
         if columns := [part.column for part in model.observations if part.processes]:

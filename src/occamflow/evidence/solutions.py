@@ -50,9 +50,8 @@ def with_checked_solver(
 
 def _shift(rough: Model, fine: Model, draws: Values) -> float:
     """A bound on how far ln Z moves between them: the posterior mean of the change in ln L."""
-    before, after = (
-        with_normal_reductions(own, integrate_noise=False)(draws) for own in (rough, fine)
-    )
+    models = (own.of_observations(own.described.values()) for own in (rough, fine))
+    before, after = (with_normal_reductions(own, integrate_noise=False)(draws) for own in models)
     # A draw on the very brink of a blow-up may fall on either side of it.
     changes = (after - before)[np.isfinite(after - before)]
     if len(changes) < _DRAWS / 2:

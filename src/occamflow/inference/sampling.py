@@ -9,6 +9,7 @@ from occamflow.arrays import IMPOSSIBLE, Array, Random, normalised, resample
 from occamflow.inference import settings
 from occamflow.inference.adaptation import Adaptation
 from occamflow.inference.annealing import Annealed, by_annealing, explore
+from occamflow.inference.blind import BlindSearch
 from occamflow.inference.diagnosis import Diagnosis
 from occamflow.inference.integral import (
     IMPORTANCE_SAMPLING,
@@ -17,6 +18,7 @@ from occamflow.inference.integral import (
 )
 from occamflow.inference.modes import Modes
 from occamflow.inference.moves import Particles
+from occamflow.inference.opaque import Opaque
 from occamflow.inference.problem import Problem, log_standard_normal
 from occamflow.inference.search import Search
 from occamflow.inference.straightening import straightened
@@ -45,7 +47,11 @@ def by_sampling(
     `hints` are points from which to search, besides the usual ones. Raises TooNoisy, and with
     `gives_up` also CountlessModes.
     """
-    search = Search(problem, random, settings.FEW_MODES if gives_up else settings.MANY_MODES)
+    search = (
+        BlindSearch(problem, random, accuracy)
+        if isinstance(problem, Opaque)
+        else Search(problem, random, settings.FEW_MODES if gives_up else settings.MANY_MODES)
+    )
     search.run(hints)
     if search.modes is None or search.modes.heights.max() < IMPOSSIBLE:
         # Climbs that all end outside a wall have shown that there is no way in.
@@ -66,11 +72,11 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
     share = settings.ADAPTATION_SHARE / (4 if search.is_overwhelmed else 1)
     work_left = problem.budget.allowance(share)
     start = problem.budget.spent
-    annealed: Annealed | None = None
+    annealed = search.explored if adaptation.problem is problem else None
     estimates = []
     for number in range(settings.ROUNDS):
         is_last = number == settings.ROUNDS - 1 or not work_left()
-        if number == settings.ANNEALING_ROUND:
+        if number == settings.ANNEALING_ROUND and not problem.is_opaque:
             annealed = explore(adaptation.problem, adaptation.ordering, work_left(), random)
         sample = WeightedSample(adaptation.proposal(), random)
         sample.extend_to(_pilot_size(problem, number, accuracy))
@@ -132,14 +138,22 @@ def _estimate(
     That is another round of adaptation, if it would take more draws than `patience`. In the last
     round there is no such limit, and the other way is annealing.
     """
+    proposal = sample.proposal
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
+    if proposal.problem.is_opaque:
+        # Its error must leave room for the blind spot, and a hard shape needs a closer look.
+        goal, chains = settings.GOAL * goal, chains * (1 + proposal.is_refitted)
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
-    needed = max(sample.draws_needed(goal), sample.proposal.least_draws)
-    least = max(diagnosis.draws_to_cover(0.6 * accuracy), sample.proposal.least_draws)
+    least = max(
+        diagnosis.draws_to_cover(settings.UNCOVERED * accuracy),
+        diagnosis.draws_to_describe(accuracy),
+        proposal.least_draws,
+    )
     most = _affordable(sample, 0.5)
     if patience is not None:
-        most = min(most, max(patience, 2 * sample.proposal.least_draws))
-        if max(needed, least) > most or diagnosis.has_fringe(accuracy):
+        most = min(most, max(patience, 2 * proposal.least_draws))
+        is_poor = diagnosis.has_fringe(accuracy) or diagnosis.is_threadbare
+        if max(sample.draws_needed(goal), least) > most or is_poor:
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
         return diagnosis
@@ -155,10 +169,16 @@ def _estimate(
 
 
 def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
-    """Half the usual size if the likelihood is costly, or the accuracy coarse."""
-    is_thrifty = problem.cost > 4e4 or accuracy > 2 * settings.USUAL_ACCURACY
-    size = min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
-    return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), 512, size))
+    """Smaller if the likelihood is costly, or the accuracy coarse."""
+    is_coarse = accuracy > 2 * settings.USUAL_ACCURACY
+    if problem.is_opaque:
+        least = settings.OPAQUE_PILOT if is_coarse else settings.FIRST_PILOT
+        least <<= problem.dimensions >= settings.MANY_DIMENSIONS
+        size = least << (number + 1) // 2
+    else:
+        is_thrifty = problem.cost > 4e4 or is_coarse
+        least, size = 512, min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
+    return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), least, size))
 
 
 def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
@@ -168,7 +188,8 @@ def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
     many as would cost twice what adapting has `spent`, since then it has had its chance.
     """
     problem = sample.proposal.problem
-    pilots = settings.PATIENCE * max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
+    pilots = settings.OPAQUE_PATIENCE if problem.is_opaque else settings.PATIENCE
+    pilots *= max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
     pilots *= max(problem.dimensions / 15, 1) ** 2
     return max(pilots * sample.count, 2 * spent / sample.proposal.cost)
 
@@ -201,13 +222,14 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
-        while not sample.can_supply(count) and sample.count < max(most, 4 * count):
+        limit = 0 if problem.is_opaque else max(most, 4 * count)  # its draws repeat instead
+        while sample.count < limit and not sample.can_supply(count):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
         return problem.as_scores(sample.resampled(count, random).points)
 
     return Integral(
         sample.log_value if sample.log_value > IMPOSSIBLE else -np.inf,
-        diagnosis.error,
+        float(np.hypot(diagnosis.error, diagnosis.blind_spot(accuracy))),
         IMPORTANCE_SAMPLING,
         draw,
         problem.as_scores(sample.resampled(SKETCH, random).points),

@@ -11,11 +11,13 @@ from occamflow.model.basis import Block
 from occamflow.model.defaults import Level
 from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
+from occamflow.model.distributions.own import OWN
 from occamflow.model.expression import (
     Column,
     Expression,
     add,
     call,
+    calls_in,
     columns_in,
     names_in,
     rewrite,
@@ -41,6 +43,7 @@ class Observation:
 
     The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A law with
     correlated noise is a normal one whose covariance is sd**2 times `covariance`.
+    A model's own log likelihood is a statement whose column has no name and no rows.
     """
 
     column: str
@@ -102,6 +105,12 @@ class Observation:
     @property
     def is_gaussian(self) -> bool:
         return self.law.distribution is NORMAL
+
+    @property
+    def calls_own_code(self) -> bool:
+        """Whether it is a log likelihood that users' functions compute from parameters."""
+        calls = calls_in(*self.formulas) if self.law.distribution is OWN else ()
+        return any(node.function in self.data.functions and names_in(node) for node in calls)
 
     @property
     def has_random_rows(self) -> bool:

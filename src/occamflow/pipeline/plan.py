@@ -109,7 +109,8 @@ def absolute(path: str | Path) -> Path:
 
 def _study(path: Path, defaults: WorkflowSettings) -> Study:
     question = Question.read(path)
-    if question.settings.reference is None and defaults.reference:
+    can_simulate = not any(own.log_likelihood for own in question.settings.models.values())
+    if question.settings.reference is None and defaults.reference and can_simulate:
         settings = question.settings.model_copy(update={"reference": defaults.reference})
         question = replace(question, settings=settings)
     seed = defaults.seed if question.settings.seed is None else question.settings.seed

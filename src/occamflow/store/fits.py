@@ -65,10 +65,10 @@ def fit_tree(
             scalars |= _curve_scalars(model, curve, values) if curve else {}
             groups = posterior_groups(model, values, curve)
             draws = values or {"": log_likelihood[:, None]}
-            for own in model.observations:
+            for own in model.described.values():
                 found = statement_groups(own, draws, places[own.column])
                 groups |= {
-                    group_path(name, own.column, not model.lone): found[name] for name in found
+                    group_path(name, own.column, len(places) > 1): found[name] for name in found
                 }
         if model.selection and evidence.inclusion:
             hidden |= subsets.hidden_draws(model.selection, values)

@@ -7,7 +7,10 @@ from typing import NamedTuple
 from occamflow.errors import located
 from occamflow.model.definitions import Definitions, Text
 from occamflow.model.expression import (
+    BY,
     INDEX,
+    REGRESSIONS,
+    RUN,
     ZERO,
     Call,
     Expression,
@@ -17,9 +20,8 @@ from occamflow.model.expression import (
     calls_in,
     names_in,
 )
-from occamflow.model.ode.written import BY, Ode
+from occamflow.model.ode.written import Ode
 from occamflow.model.parser import loose_name, parse, parse_statement
-from occamflow.model.vocabulary import REGRESSIONS, RUN
 from occamflow.study.schema import StudySettings, table_key
 from occamflow.study.tables.runs import run_of
 
@@ -36,7 +38,12 @@ def statement_texts(family: str, settings: StudySettings) -> list[Text]:
     likelihood, key = settings.models[family].likelihood, f"models.{family}.likelihood"
     if isinstance(likelihood, str):
         return [Text(likelihood, key)]
-    return [Text(text, f"{key}.{place}") for place, text in enumerate(likelihood, start=1)]
+    return [Text(text, f"{key}.{place}") for place, text in enumerate(likelihood or (), start=1)]
+
+
+def own_text(family: str, settings: StudySettings) -> Text | None:
+    formula = settings.models[family].log_likelihood
+    return Text(formula, f"models.{family}.log_likelihood") if formula else None
 
 
 def prior_texts(family: str, settings: StudySettings) -> dict[str, Text]:
@@ -72,6 +79,7 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
             sides = parse_statement(text.formula)
         formulas.append(call("~", Name(sides.column), sides.law))
     others = [
+        *filter(None, [own_text(family, settings)]),
         *prior_texts(family, settings).values(),
         *definitions_of(family, settings).texts.values(),
     ]
