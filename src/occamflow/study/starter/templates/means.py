@@ -117,9 +117,10 @@ def _paired_rows(chooser: Chooser) -> Outline:
     differences = np.array([second[own] - first[own] for own in first if own in second])
     if not len(differences):
         raise StudyError(f"no '{subject.title}' has a row with each '{by.title}'. Check --id.")
-    into = dict(zip(chooser.names("first second"), map(by.label, by.distinct), strict=True))
+    names = chooser.names("first second")
+    into = dict(zip(names, map(by.label, by.distinct), strict=True))
     title = f"Does {y.title} differ by {by.title}, within each {subject.title}?"
-    outline = _differences(chooser, title, *into, differences=differences)
+    outline = _differences(chooser, title, names[0], names[1], differences)
     wide = {"id": subject.name, "by": by.name, "value": y.name, "into": into}
     outline.data["wide"] = Why(wide, f"One row for each {subject.name}, with its two values.")
     return outline
