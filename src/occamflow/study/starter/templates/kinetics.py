@@ -115,10 +115,7 @@ def decay(chooser: Chooser) -> Outline:
     if response.kind is Kind.COUNT:
         most = float(y.known.max())
         floor = Why(f"halfnormal({scales.text(scales.rounded(most / 2))})", "The background count.")
-        size = Why(
-            scales.loguniform(most / 10, 2 * most),
-            "From a tenth of the highest count to twice it. Lower this to seek fainter terms.",
-        )
+        size = Why(f"halfnormal({scales.text(scales.rounded(most))})", "About the highest count.")
     else:
         floor = Why(
             scales.normal(_middle(y), extent),

@@ -80,7 +80,7 @@ def anova(chooser: Chooser) -> Outline:
         y, by = complete_rows(chooser.y(), by)
         _note_pairing(chooser, by, "a parameter for each subject, as in + u[subject]")
         title, parts = f"Does {y.title} differ by {by.title}?", _split(y, by)
-        level, *parameters = chooser.names("level group_mean")
+        level, *parameters = chooser.names("level mu")
         means = {y.name: f"{parameters[0]}[{by.name}]"}
     g = chooser.free("g")
     variance = Why(
