@@ -173,7 +173,8 @@ def _groups(labels: Mapping[str, Array]) -> Groups | None:
     coded = {name: np.unique(own, return_inverse=True)[1] for name, own in labels.items()}
     kept: list[str] = []
     first, of_rows = np.zeros(0, int), np.zeros(1, int)
-    for name in sorted(coded, key=lambda name: -coded[name].max()):
+    # Of columns that divide alike, an index names the groups best.
+    for name in sorted(coded, key=lambda name: (-coded[name].max(), not name.startswith("["))):
         combined = of_rows * len(coded[name]) + coded[name]
         _, starts, places = np.unique(combined, return_index=True, return_inverse=True)
         if len(starts) > len(first):
