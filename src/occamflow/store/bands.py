@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from occamflow.arrays import Array, Values
+from occamflow.arrays import Array, Values, normalised
 from occamflow.evidence import prediction
 from occamflow.evidence.membership import components_of
 from occamflow.model.expression import columns_in, names_in
+from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.store.places import CURVE, TRIALS, Places
 from occamflow.store.variables import described
@@ -86,6 +87,15 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
     about = {"family": observation.uncensored.law.distribution.name}
     about |= {"views": " ".join(places.views)} if places.views != (CURVE,) else {}
     return described(variables, row=rows).assign_attrs(about)
+
+
+def predicting_shares(table: xr.Dataset, models: Mapping[str, Model], column: str) -> xr.DataArray:
+    """The probabilities among the models that describe a column, without the negligible ones."""
+    own = table.sel(model=[name for name, model in models.items() if column in model.described])
+    with np.errstate(all="ignore"):
+        log_odds = own["log_evidence"].values + np.log(own["prior_probability"].values)
+        shares = own["probability"].copy(data=normalised(log_odds))
+    return shares[shares >= NEGLIGIBLE]
 
 
 def averaged_band(bands: Sequence[xr.Dataset], probabilities: Array) -> xr.Dataset:

@@ -81,11 +81,12 @@ def is_logarithmic(column: Array) -> bool:
 def default_places(models: Collection[Model]) -> dict[str, Places]:
     """Where to predict each observed column."""
     found = {}
-    for column in (own.column for own in next(iter(models)).observations):
-        observations = [model.observation(column) for model in models]
+    for column in dict.fromkeys(column for model in models for column in model.described):
+        describing = [model for model in models if column in model.described]
+        observations = [model.observation(column) for model in describing]
         labels = {
             name: grouping.labels[own.data.columns[name].astype(int)]
-            for model, own in zip(models, observations, strict=True)
+            for model, own in zip(describing, observations, strict=True)
             for grouping in model.prior.groupings.values()
             for name in grouping.indices.keys() & prediction.curve_columns(own)
         }

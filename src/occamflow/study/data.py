@@ -25,6 +25,7 @@ from occamflow.study.simulate import simulate
 from occamflow.study.tables.read import read_matrix, read_table
 from occamflow.study.tables.stack import Stack, read_stack
 from occamflow.study.tables.table import Table, name_for
+from occamflow.study.wide import widened
 
 
 class Context(NamedTuple):
@@ -107,10 +108,13 @@ def whole_table(
 def finished_table(
     table: Table, source: Source, context: Context, codes: Mapping[int, list[float]] | None = None
 ) -> Table:
-    """Checked for codes of gaps, among them any that are known already, and binned."""
+    """Checked for codes of gaps, among them any that are known already, and reshaped."""
     if source.is_measured and source.settings.missing is None:
         with located(source.place):
             refuse_codes(table, codes or {})
+    if source.settings.wide:
+        with located(f"{source.key}.wide"):
+            table = widened(table, source.settings.wide)
     if source.binning:
         with located(f"{source.key}.bin"):
             table = binned(table, source.binning, context.constants, source.is_measured)

@@ -1,0 +1,177 @@
+"""Finding the modes of an opaque likelihood, with as few calls as its landscape allows.
+
+A smooth landscape with one hill needs few: most starts are seen to lie on that hill without being
+climbed to its top. Wiggles and second hills are what call for more, and they get it.
+"""
+
+import itertools
+import logging
+
+import numpy as np
+from scipy import special
+
+from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, normalised, resample
+from occamflow.inference import settings
+from occamflow.inference.annealing import Annealed
+from occamflow.inference.modes import Modes
+from occamflow.inference.moves import Particles
+from occamflow.inference.opaque import Opaque
+from occamflow.inference.probing import Prober, starts_among
+from occamflow.inference.scans import Scan
+from occamflow.inference.search import Search
+from occamflow.inference.sobol import ShiftedSobol
+from occamflow.inference.structure import exchangeable_terms, is_on_a_hill
+
+_log = logging.getLogger(__name__)
+
+
+class BlindSearch(Search):
+    _problem: Opaque
+
+    def __init__(self, problem: Opaque, random: Random, accuracy: float) -> None:
+        super().__init__(problem, random, settings.MANY_MODES)
+        # A finer accuracy takes more draws, beside which a wider search costs little.
+        effort = np.sqrt(settings.COARSE_ACCURACY / accuracy)
+        self._effort = int(np.clip(effort, 1, settings.MOST_EFFORT))
+        self._sobol = ShiftedSobol(problem.dimensions, 1, random)
+        self._draws = Particles(np.empty((0, problem.dimensions)), np.empty(0))
+        self._prober = Prober(problem, random, lambda: self._work_left())
+
+    @property
+    def explored(self) -> Annealed | None:
+        """What the draws from the prior make of the posterior by themselves."""
+        logs = self._draws.log_likelihood
+        weights = normalised(logs)
+        count = min(int(1 / (weights @ weights)), settings.BLIND_DRAWS)
+        chosen = self._draws.select(resample(weights, count, self._random))
+        return Annealed(float(log_sum_exp(logs) - np.log(len(logs))), chosen, np.inf)
+
+    @property
+    def _untried_cells(self) -> float:
+        return self._prober.too_many_cells
+
+    def run(self, hints: Array | None = None) -> None:
+        draws = self._possible_draws(self._effort)
+        if not len(draws):
+            return
+        scans = self._prober.through_draws(draws)
+        self._climb(draws[: settings.FIRST_CLIMBS])
+        if hints is not None:
+            self._climb(hints)
+        self._note_symmetries(draws)
+        self._climb_peaks(scans)
+        self._look_round()
+        long = [scan for scan in scans if len(scan.peaks) > settings.FEW_CELLS and scans[1:]]
+        self._climb_peaks([self._prober.out_of_step(own, self._known.centres[0]) for own in long])
+        for pair in itertools.combinations(scans, 2):
+            starts = self._prober.across_plane(pair, self._known)
+            self._climb_held(starts, [[scan.axis for scan in pair]] * len(starts))
+        self._look_round()
+
+        quiet_rounds = 0
+        for number in range(settings.RESTARTS + 1):
+            before, effort = self.modes, self._effort * 2**number
+            self._climb_blindly(self._possible_draws(effort) if number else draws, effort)
+            quiet_rounds = 0 if self._gain_since(before) > settings.DOUBT else quiet_rounds + 1
+            self._look_round()
+            calls = self._problem.budget.spent / self._problem.cost
+            _log.info("search %d: %d modes after %d points", number, len(self._known), calls)
+            # One hill that nothing has challenged needs no second look. Several do.
+            if quiet_rounds > self._has_several_hills or self.is_overwhelmed:
+                return
+            if not self._work_left():
+                break
+        self._is_unfinished = True
+
+    @property
+    def _known(self) -> Modes:
+        assert self.modes is not None
+        return self.modes
+
+    @property
+    def _has_several_hills(self) -> bool:
+        modes = self._known.select(
+            self._known.shares >= min(settings.NO_GAIN, self._known.shares[0])
+        )
+        return self._new_share(modes.select(np.arange(1)), modes) > 0
+
+    def _possible_draws(self, effort: int) -> Array:
+        """Fresh draws from the prior, the likeliest first. More, if they show nothing."""
+        problem, first = self._problem, len(self._draws.points)
+        count = settings.BLIND_DRAWS * effort
+        while True:
+            drawn = len(self._draws.points)
+            fresh = special.ndtri(self._sobol.take(drawn, drawn + count))
+            self._draws = self._draws.joined(Particles(fresh, problem.log_likelihood(fresh)))
+            points, logs = (part[first:] for part in self._draws)
+            count, possible = len(points), np.sum(logs > IMPOSSIBLE)
+            is_level = np.mean(logs > logs.max() - settings.RIPPLE) > 0.5
+            is_blank = is_level and count < settings.BLANK_NODES * problem.dimensions
+            is_enough = possible >= settings.POSSIBLE_DRAWS and not is_blank
+            if is_enough or count * problem.cost > self._work_left():
+                return points[np.argsort(-logs, kind="stable")[:possible]]
+
+    def _note_symmetries(self, draws: Array) -> None:
+        """Count the mirror images of a mode as one, if there prove to be any."""
+        problem, modes = self._problem, self._known
+        if problem.may_be_symmetric:
+            points = np.concatenate([modes.centres[:1], draws[:2]])
+            groups = exchangeable_terms(problem, points, self._random)
+            problem.symmetries = [group for group in groups if modes.lie_apart(group)]
+            self.modes = modes.distinct(problem)
+
+    def _look_from(self, anchors: Modes, with_surveys: bool) -> None:
+        """Scan every axis through these modes, and climb whatever else is high on the lines."""
+        scans = self._prober.through_modes(anchors)
+        self._climb_peaks([scan for scan in scans if scan.is_wiggly])
+        floor = self._known.heights.max() - 2 * settings.MATTERS
+        starts = [self._crossed(anchors.centres)]
+        for scan in scans:
+            chosen = np.union1d(scan.summits_above(floor), scan.peaks[: settings.FEW_PEAKS])
+            highest = chosen[np.argsort(-scan.heights[chosen])[: settings.MANY_MODES]]
+            starts.append(scan.points(scan.nodes[highest]))
+        self._climb_other_hills(self._unknown(np.concatenate(starts)), 1)
+
+    def _climb_peaks(self, scans: list[Scan]) -> None:
+        """From the highest peaks of lines that have several, and the lowest troughs among many."""
+        scans = [scan for scan in scans if len(scan.peaks) > 1 or scan.is_blank]
+        done = 0  # times as many as the first batch takes
+        while self._work_left() or not done:
+            starts, axes, before = list[Array](), list[list[int]](), self.modes
+            for scan in scans:
+                first, last = starts_among(len(scan.peaks)) * np.array([done, 2 * done + 1])
+                chosen = np.append(scan.peaks[first:last], scan.troughs[first // 3 : last // 3])
+                starts += list(scan.points(scan.nodes[chosen]))
+                axes += [[scan.axis]] * len(chosen)
+            self._climb_held(np.array(starts), axes)
+            # Aliases come in crowds, and their order on a line says little of their heights.
+            if not (self._gain_since(before) > settings.NO_GAIN and self._has_several_hills):
+                return
+            done = 2 * done + 1
+
+    def _climb_held(self, starts: Array, axes: list[list[int]]) -> None:
+        """Each stays put along its axes at first, while amplitude and phase find their values."""
+        if len(starts):
+            held = np.eye(self._problem.dimensions)[axes].sum(1) > 0
+            self._climb_other_hills(starts, settings.HELD_ROUNDS, held)
+
+    def _climb_blindly(self, draws: Array, effort: int) -> None:
+        """From the likeliest draws that have not been climbed, and as many others at random."""
+        half, rest = settings.BLIND_STARTS * effort // 2, draws[settings.FIRST_CLIMBS :]
+        starts = np.concatenate([rest[:half], self._random.permutation(rest[half:])[:half]])
+        rounds = np.resize(settings.BLIND_ROUNDS, len(starts))
+        self._climb_other_hills(self._random.permutation(starts), rounds)
+
+    def _climb_other_hills(
+        self, starts: Array, least_rounds: Array | int, held: Array | None = None
+    ) -> None:
+        """After its least rounds, a climber stops once it is seen to be on a known mode's hill."""
+        rounds = np.broadcast_to(least_rounds, len(starts))
+
+        def is_known(number: int, climbers: Array, points: Array) -> Array:
+            is_due = rounds[climbers] <= number
+            if is_due.any():
+                is_due[is_due] = is_on_a_hill(self._problem, self._known, points[is_due])
+            return is_due
+
+        self._climb(starts, held, is_hasty=held is not None, is_known=is_known)
