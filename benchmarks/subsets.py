@@ -19,7 +19,8 @@ import occamflow
 from benchmarks.timing import median_seconds, print_table
 
 ROWS = 200
-BAS_PRIORS = {"ZS-null": "BAS, by Laplace's approximation", "JZS": "BAS, by quadrature"}
+# BAS's prior, how it integrates over g, and the terms. Its quadrature runs out of memory on 20.
+BAS_RUNS = [("ZS-null", "Laplace's approximation", 20), ("JZS", "quadrature", 14)]
 
 
 def predictors(rows, terms, correlation=0.5):
@@ -73,23 +74,20 @@ def least_squares_seconds(table, sample=4096):
     return (time.process_time() - start) * 2 ** (x.shape[1] - 1) / sample
 
 
-def beside_peers(path, terms=20):
-    """Our time includes reading the study and its table. The peers' times do not."""
+def beside_peer(path, prior, method, terms):
+    """Our time includes reading the study and its table. The peer's does not."""
     table, study = linear(ROWS, terms)
     table.to_csv(path, index=False)
     study["data"] = str(path)
     ours = median_seconds(lambda _: occamflow.compare(study), 9)
-    log_bayes_factor = np.diff(occamflow.compare(study)["log_evidence"]).item()
-    inclusion = occamflow.fit(study, "any")["subsets/inclusion_probability"].values
-    yield "occamflow", f"{ours:.3f}", 1, "", ""
-    if not has_bas():
-        seconds = least_squares_seconds(table)
-        yield "least squares in NumPy", f"{seconds:.1f}", f"{seconds / ours:.0f}", "", ""
-        return
-    for prior, name in BAS_PRIORS.items():
-        seconds, theirs, probabilities = bas(path, prior)
-        misses = theirs - log_bayes_factor, np.abs(probabilities - inclusion).max()
-        yield name, f"{seconds:.1f}", f"{seconds / ours:.0f}", *(f"{miss:.5f}" for miss in misses)
+    if has_bas():
+        peer, (seconds, log_bayes_factor, inclusion) = f"BAS, by {method}", bas(path, prior)
+        log_bayes_factor -= np.diff(occamflow.compare(study)["log_evidence"]).item()
+        inclusion -= occamflow.fit(study, "any")["subsets/inclusion_probability"].values
+        misses = f"{log_bayes_factor:+.5f}", f"{np.abs(inclusion).max():.5f}"
+    else:
+        peer, seconds, misses = "least squares in NumPy", least_squares_seconds(table), ("", "")
+    return terms, peer, f"{seconds:.3g}", f"{ours:.3f}", f"{seconds / ours:.0f}", *misses
 
 
 def alone(name, table, study):
@@ -106,8 +104,9 @@ def alone(name, table, study):
 
 if __name__ == "__main__":
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        header = ["2²⁰ subsets", "seconds", "ratio", "difference in ln Z", "in inclusion, at most"]
-        print_table(header, beside_peers(Path(folder) / "predictors.csv"))
+        header = ["terms", "peer", "its seconds", "ours", "ratio", "ln Z less ours", "inclusion"]
+        path = Path(folder) / "predictors.csv"
+        print_table(header, (beside_peer(path, *run) for run in BAS_RUNS))
         cases = [
             ("normal", *linear(ROWS, 25)),
             ("normal", *linear(ROWS, 50)),
