@@ -76,8 +76,10 @@ def predict(
     A label that the data lack stands for a new group.
     """
     study = _of_one_group(study, data, seed)
-    names = list(study.models) if model is None else [model]
     column = study.observed_column(observed)
+    asked = list(study.models) if model is None else [model]
+    if not (names := [name for name in asked if column in study.model(name).described]):
+        raise StudyError(f"{model} has no statement of '{column}', so it does not predict that.")
     band_from = _default_bands(study, column) if at is None else bands_at(study, names, column, at)
     found = solve.evidences_of(study, names)
     rows = {name: evidence_row(evidence) for name, evidence in found.items()}

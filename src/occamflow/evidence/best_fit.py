@@ -5,13 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, take
+from occamflow.evidence.effects.base import Effects
+from occamflow.evidence.effects.best import highest_fit
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise
 from occamflow.evidence.likelihood.product import Product
 from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.budget import Budget
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
+from occamflow.inference.opaque import Opaque
+from occamflow.inference.problem import Problem
 from occamflow.model.distributions.mixture import Mixture
 
 _BEST_DRAWS = 3
@@ -19,6 +24,7 @@ _TOLERANCE = 1e-7
 _ROUNDS = 300
 # The same two for a mixture, whose overlapping components gain their last digits very slowly.
 _FOR_MIXTURES = (1e-4, 40)
+_FOR_CALLS = (1e-3, 8)  # and for an opaque likelihood
 _FAR = 6.0  # in scores. With no prior to hold it, a climb can run on to where nothing changes.
 _POPULATION = 64
 _GENERATIONS = 25  # for each dimension, at most
@@ -30,8 +36,15 @@ class BestFit(NamedTuple):
     sketch: Draws  # the posterior draws from which the search set out
 
 
-def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> BestFit:
-    """Climbs from the best posterior draws, and from modes that may hold little mass."""
+def best_fit(
+    posterior: ModelProblem, integral: Integral, random: Random, calls: Budget | None = None
+) -> BestFit:
+    """Climbs from the best posterior draws, and from modes that may hold little mass.
+
+    With a budget of `calls`, the likelihood is opaque, and one short climb must do.
+    """
+    if isinstance(posterior.likelihood, Effects):
+        return BestFit(*highest_fit(posterior, integral, random))
     summits = integral.sketch[:0] if integral.summits is None else integral.summits
     both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
     drawn = slice(len(integral.sketch))
@@ -44,12 +57,19 @@ def best_fit(posterior: ModelProblem, integral: Integral, random: Random) -> Bes
 
     points = problem.points_of(both.values)
     ranked, others = points[order], points[len(order) :]
-    if problem.rough_axes:
-        ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
-    starts = np.concatenate([ranked[:_BEST_DRAWS], others])
-    is_mixed = any(isinstance(own.law.distribution, Mixture) for own in problem.model.observations)
-    tolerance, rounds = _FOR_MIXTURES if is_mixed else (_TOLERANCE, _ROUNDS)
-    top = climb(problem, starts, random, tolerance=tolerance, rounds=rounds, with_prior=False)
+    searched: Problem = problem
+    if calls:
+        searched, starts = Opaque(problem, calls), points[[both.log_likelihood.argmax()]]
+        tolerance, rounds = _FOR_CALLS
+    else:
+        if problem.rough_axes:
+            ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
+        starts = np.concatenate([ranked[:_BEST_DRAWS], others])
+        is_mixed = any(
+            isinstance(own.law.distribution, Mixture) for own in problem.model.observations
+        )
+        tolerance, rounds = _FOR_MIXTURES if is_mixed else (_TOLERANCE, _ROUNDS)
+    top = climb(searched, starts, random, tolerance=tolerance, rounds=rounds, with_prior=False)
     highest = np.clip(top.points[np.argsort(-top.heights)[:_BEST_DRAWS]], -_FAR, _FAR)
     # What the best fit has no axis for, such as the noise, stays as in the best draw.
     values = problem.values(highest, take(sketch.values, order[:1].repeat(len(highest))))

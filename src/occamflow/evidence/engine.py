@@ -17,6 +17,7 @@ from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.numerics import numerics
 from occamflow.evidence.origin import Centred
+from occamflow.evidence.own import own_evidence
 from occamflow.evidence.parts import independent_parts, independent_statements
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import (
@@ -25,7 +26,7 @@ from occamflow.evidence.reductions import (
     integrate,
     smallest_exact_problem,
 )
-from occamflow.evidence.result import Evidence, unreliability
+from occamflow.evidence.result import Evidence
 from occamflow.evidence.solutions import with_checked_solver
 from occamflow.evidence.subsets.routes import averaged_evidence
 from occamflow.evidence.written_out import WrittenOut
@@ -102,7 +103,9 @@ def _whole_evidence(task: Task, outer: Budget) -> Evidence:
             return _whole_evidence(replace(task, model=own, accuracy=accuracy), budget)
 
         found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
-        return _with_warnings(found, task)
+        return found.with_cautions(task.accuracy, task.method == AUTOMATIC)
+    if model.calls_own_code:
+        return own_evidence(model, task.seed, task.accuracy, task.method, outer)
     if written := WrittenOut.of(model):
         plain = _whole_evidence(replace(task, model=written.model), outer)
         draw = plain.draw
@@ -119,19 +122,16 @@ def _whole_evidence(task: Task, outer: Budget) -> Evidence:
         problem.budget = budget.part(min(2 / (len(parts) - place), 1))
         own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
         each.append(_evidence(own, problem, centred))
-    return _with_warnings(Evidence.product(each), task)
-
-
-def _with_warnings(evidence: Evidence, task: Task) -> Evidence:
-    """With those that are about the integration."""
-    warnings = (*unreliability(evidence.diagnostics), *evidence.warnings)
-    if task.method == AUTOMATIC and not warnings and evidence.error > 2 * task.accuracy:
-        warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
-    return replace(evidence, warnings=warnings)
+    return Evidence.product(each).with_cautions(task.accuracy, task.method == AUTOMATIC)
 
 
 def is_surely_possible(model: Model) -> bool:
-    """Whether a few draws from the prior already show that the evidence is above zero."""
+    """Whether a few draws from the prior already show that the evidence is above zero.
+
+    A log likelihood of the user's own code is taken on trust, as its calls are dear.
+    """
+    if model.calls_own_code:
+        return True
     with numerics():
         if not model.with_blocks:
             return bool(np.any(pointwise(model)(_few_draws(model)) > IMPOSSIBLE))

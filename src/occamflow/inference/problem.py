@@ -8,8 +8,14 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
+from occamflow.inference import settings
 from occamflow.inference.budget import Budget
-from occamflow.inference.expansion import Expansion, by_differences, with_observed_curvature
+from occamflow.inference.expansion import (
+    Expander,
+    Expansion,
+    by_differences,
+    with_observed_curvature,
+)
 
 PRIOR_LANDMARKS = special.ndtri([1e-5, 1e-3, 0.02, *np.arange(1, 8) / 8, 0.98, 0.999, 1 - 1e-5])
 
@@ -49,7 +55,9 @@ class Problem(ABC):
 
     is_noisy = False  # whether the likelihood is an unbiased estimate, not an exact value
     is_unimodal = False  # whether that is proved, so that no search is needed
+    is_opaque = False  # whether it can only be called, and calls are all that cost
     has_features = False
+    spacings = settings.SPACINGS
     # Sets of terms that can trade places, each as indices of shape (terms, axes of a term).
     symmetries: Sequence[Array] = ()
     rough_axes: Sequence[int] = ()  # along which the likelihood has steps or walls
@@ -70,6 +78,10 @@ class Problem(ABC):
         """ln L with its gradient and curvature. `spacings` suit differences along each axis."""
         first = by_differences(self.log_likelihood, points, spacings, self.rough_axes)
         return with_observed_curvature(first, self.log_likelihood, points, spacings)
+
+    def expander(self, climbers: int) -> Expander:
+        """As `expansion`, round after round of a climb, where one round may help the next."""
+        return lambda _, points, spacings: self.expansion(points, spacings)
 
     def landmarks(self, axis: int) -> Array:
         """Sorted places along an axis, between which the likelihood keeps one scale."""

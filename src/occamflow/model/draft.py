@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.definitions import Definitions, Text
+from occamflow.model.distributions.own import OWN
 from occamflow.model.expression import (
     INDEX,
     Call,
@@ -41,7 +42,7 @@ MARKS = {"left": " is at most", "right": " is at least"}
 
 @dataclass(frozen=True)
 class Statement:
-    column: str
+    column: str  # empty for a model's own log likelihood
     transform: str | None
     law: Call
     key: str = field(compare=False, repr=False)  # where it stands in the study
@@ -69,6 +70,11 @@ class Draft:
         return key.rpartition(".")[0] if self.statements[1:] else key
 
     @property
+    def described(self) -> list[Statement]:
+        """The statements that have a column."""
+        return [own for own in self.statements if own.column]
+
+    @property
     def formulas(self) -> tuple[Expression, ...]:
         laws = (statement.law for statement in self.statements)
         return (*laws, *self.priors.values(), *self.derived.values(), *self.new_columns.values())
@@ -81,7 +87,7 @@ class Draft:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return columns_in(*(Column(own.column) for own in self.statements), *self.formulas)
+        return columns_in(*(Column(own.column) for own in self.described), *self.formulas)
 
     def columns_of(self, statement: Statement) -> tuple[str, ...]:
         """Those that a statement needs row by row, with the priors of its indexed parameters."""
@@ -101,13 +107,17 @@ def draft_model(
     scope: Scope,
     varied: Mapping[str, Sequence[str]],
     ode: Ode | None,
+    log_likelihood: Text | None = None,
 ) -> Draft:
-    """`texts` are the statements. `varied` gives the columns by which to index some parameters."""
+    """`texts` are the statements, and `log_likelihood` is one more factor.
+
+    `varied` gives the columns by which to index some parameters.
+    """
     for name, prior in priors.items():
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
     scope = replace(scope, parameters=priors.keys())
-    draft = _Drafter(priors, definitions, scope, varied, ode).draft(texts)
+    draft = _Drafter(priors, definitions, scope, varied, ode).draft(texts, log_likelihood)
     return replace(draft, ode_key=ode.key) if ode else draft
 
 
@@ -132,7 +142,7 @@ class _Drafter:
         if self._states:
             self._states.check_names(scope, definitions.texts)
 
-    def draft(self, texts: Sequence[Text]) -> Draft:
+    def draft(self, texts: Sequence[Text], log_likelihood: Text | None) -> Draft:
         sides: list[Sides] = []
         for text in texts:
             with located(text.key):
@@ -160,10 +170,11 @@ class _Drafter:
                 for own in statements
             ]
             states.check_used()
-        priors = self._priors_of(statements)
-        derived = self._derived(statements, priors)
+        last = [self._own_statement(log_likelihood)] if log_likelihood else []
+        priors = self._priors_of([*statements, *last])
+        derived = self._derived([*statements, *last], priors)
         keys = {stem(name): self._priors[stem(name)].key for name in priors}
-        ordered = _in_causal_order(statements, self._new_columns)
+        ordered = (*_in_causal_order(statements, self._new_columns), *last)
         return Draft(ordered, priors, derived, self._new_columns, self._used, keys)
 
     def _expanded(self, formula: Expression) -> Expression:
@@ -243,6 +254,17 @@ class _Drafter:
         if law.function == "censored":
             law = _with_marks(law, sides.column)
         return Statement(sides.column, sides.transform, law, key, noise)
+
+    def _own_statement(self, text: Text) -> Statement:
+        with located(text.key):
+            formula = self._scope.resolve(self._expanded(parse(text.formula)))
+            if columns := columns_in(without(formula, SUMMARIES)):
+                raise StudyError(
+                    f"it is one number for all the data, so it cannot use the column "
+                    f"'{columns[0]}'. Let its function read the data, or describe the column "
+                    "under 'likelihood'."
+                )
+        return Statement("", None, call(OWN.name, formula), text.key)
 
     def _priors_of(self, statements: Sequence[Statement]) -> dict[str, Call]:
         """Bare columns in a prior are those of the table whose statements use the parameter."""

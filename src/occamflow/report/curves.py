@@ -1,6 +1,7 @@
 """The data with fitted curves and residuals."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,9 @@ def fit_figure(
     if not columns:
         return Stack.of_text("There are no data.")
     possible = set(results.possible())
-    leading = [name for name in results.ranked() if name in possible][:_SHOWN_MODELS]
+    drawable = (name for name in results.ranked() if name in possible and results.has_curves(name))
+    if not (leading := list(islice(drawable, _SHOWN_MODELS))):
+        return Stack.of_text("Only models with a log_likelihood are possible. They have no curve.")
     is_alone = len(columns) == 1
     curves, residuals = curves or leading, residuals or leading[: None if is_alone else 1]
     colours = dict(zip(dict.fromkeys([*curves, *residuals]), COLOURS * 2, strict=False))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.adequacy import adequacies
 from occamflow.report.catalogue import captions
@@ -33,7 +34,7 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "log_entropic_weight": ("entropic weight", formats.logarithm),
     "log_entropic_weight_error": ("its error", formats.logarithm),
     "entropic_probability": ("entropic probability", formats.probability),
-    "bic": ("BIC", lambda value: formats.logarithm(value, 1)),
+    "bic": ("BIC", lambda value: "" if np.isnan(value) else formats.logarithm(value, 1)),
     "method": ("method", str),
 }
 _CURVE_COLUMNS = {
@@ -65,6 +66,11 @@ def evidence_section(results: Results) -> Section:
         "numerical error. BIC, which is lowest for its choice, is for comparison only. "
         "evidence.csv has every model and digit."
     ]
+    if results.own_families:
+        sentences.append(
+            "A log_likelihood is taken as it is given. It must be of the same data as the other "
+            "models, with all its constants."
+        )
     table = ranking(results, list(COLUMNS), _MOST_MODELS)
     return Section("Evidence", sentences, [table], captions("probability"))
 
@@ -86,8 +92,13 @@ def fit_section(results: Results) -> Section:
     )
     failed = [place for place, row in enumerate(rows) if row[1] == "fails"]
     table = Table(("model", "check", "p", "finding"), rows, (0, 1, 3), note, failed)
+    left_out = (
+        "The predictive check and the curves leave out the log_likelihood of "
+        f"{listing(results.own_families)}, since it gives no way to simulate data."
+    )
     figures = captions("fit") | (captions("process") if leader_with_processes(results) else {})
-    return Section("Fit", (), [table], figures)
+    sentences = [left_out] * bool(results.own_families)
+    return Section("Fit", sentences, [table], figures if results.observed else {})
 
 
 def leader_with_processes(results: Results) -> str | None:

@@ -10,6 +10,7 @@ from occamflow.evidence import prediction
 from occamflow.model.expression import Call, Column, Number, columns_in, walk
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
+from occamflow.model.ode.system import states_in
 
 _GRID_POINTS, _POINTS_IN_GROUPS = 400, 1200
 _MOST_ROWS = 2000  # stored and drawn; evidences always use every row
@@ -80,11 +81,12 @@ def is_logarithmic(column: Array) -> bool:
 def default_places(models: Collection[Model]) -> dict[str, Places]:
     """Where to predict each observed column."""
     found = {}
-    for column in (own.column for own in next(iter(models)).observations):
-        observations = [model.observation(column) for model in models]
+    for column in dict.fromkeys(column for model in models for column in model.described):
+        describing = [model for model in models if column in model.described]
+        observations = [model.observation(column) for model in describing]
         labels = {
             name: grouping.labels[own.data.columns[name].astype(int)]
-            for model, own in zip(models, observations, strict=True)
+            for model, own in zip(describing, observations, strict=True)
             for grouping in model.prior.groupings.values()
             for name in grouping.indices.keys() & prediction.curve_columns(own)
         }
@@ -152,6 +154,10 @@ def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) ->
     for node in walk(*formulas):
         if isinstance(node, Call) and not _tests_a_code(node):
             as_quantities |= {part.name for part in node.arguments if isinstance(part, Column)}
+    # What is constant through a solution, such as a dose, tells its curve from the others.
+    as_quantities -= set(
+        columns_in(*(own for at in states_in(*formulas) for own in at.arguments[1:]))
+    )
     return {
         name
         for name, column in numbers.items()

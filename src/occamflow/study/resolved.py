@@ -26,7 +26,8 @@ _ELSEWHERE: dict[str, Any] = {
     "tables": {"__all__": {"values"}},
     **dict.fromkeys(("sweep", "keep_posteriors", "recovery", "true_model"), True),
 }
-_OF_A_FIT = ("likelihood", "ode", "vary", "accuracy", "method")  # a model's keys that count whole
+# A model's keys that count whole.
+_OF_A_FIT = ("likelihood", "log_likelihood", "ode", "vary", "accuracy", "method")
 _MOST_VALUES = 1000
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
@@ -54,7 +55,7 @@ def resolved(
         if source.values and max(map(np.size, source.values.values())) <= _MOST_VALUES:
             tables[name]["values"] = source.values
     for name in given_tables(settings, study.other_data):
-        for key in tables[name].keys() - {"where", "first", "bin"}:
+        for key in tables[name].keys() - {"where", "wide", "first", "bin"}:
             del tables[name][key]
     # In one order, whether they were written or are defaults.
     always: dict[str, Any] = {
