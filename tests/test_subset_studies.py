@@ -12,7 +12,8 @@ from scipy import special, stats
 import occamflow
 from occamflow.model.simulation import prior_values, replicates
 from tests.archives import command
-from tests.helpers import study
+from tests.helpers import ROOT, study
+from tests.test_project import blocks
 from tests.test_subsets import DATA, ERROR, NOISE, REGRESSION, X, fitted
 from tests.workflows import make_study
 
@@ -140,3 +141,17 @@ def test_a_run_gives_the_summary_and_figures_and_its_archive_verifies(tmp_path):
         assert stored["term"].values[stored["includes"][0]].tolist() == ["x1", "x2", "x3"]
     assert command("archive", out, "--out", tmp_path / "study.zip")[0] == 0
     assert command("verify", tmp_path / "study.zip")[0] == 0
+
+
+def test_the_example_in_the_docs(tmp_path):
+    (tmp_path / "study.yaml").write_text(blocks(ROOT / "docs" / "regression.md", "yaml")[0])
+    subsets = occamflow.fit(tmp_path / "study.yaml", "any")["subsets"]
+    assert subsets["term"].values[subsets["inclusion_probability"] > 0.5].tolist() == ["x1", "x3"]
+
+
+def test_recovery_under_the_default_prior_draws_from_the_posterior():
+    settings = study("y ~ normal(subsets(x1, x2), error)", DATA, recovery=10)
+    settings["models"]["constant"] = {"likelihood": "y ~ normal(basis(1), error)"}
+    found = occamflow.recover(settings)
+    assert found.attrs["simulated_from"] == "posterior"
+    assert found["recognised"].min() >= 0.7

@@ -362,6 +362,25 @@ def test_the_default_prior_at_any_width(width, signal):
     assert found.log_evidence == pytest.approx(constant + factor, abs=1e-3)
 
 
+@pytest.mark.parametrize("is_sampled", [False, True])
+def test_beside_correlated_noise(is_sampled, request):
+    if is_sampled:
+        request.getfixturevalue("sampled")
+    likelihood = "y ~ normal(2 + {} + gp(z, matern12(0.5, 2)), error)"
+    noise = NOISE + 0.25 * np.exp(-np.abs(Z - Z[:, None]) / 2)
+    truth = averaged(lambda own: log_gaussian(Y - 2, noise + own @ own.T), list(X.T[:3]))
+    fit = fitted(likelihood.format("subsets(x1, x2, x3, prior=normal(0, 1))"))
+    assert_average(fit, truth, 0.02, 0.01)
+
+    each = [
+        only(likelihood.format(f"basis(1{own})"), DATA).log_evidence.item()
+        for own in ("", ", x2", ", x3", ", x2, x3")
+    ]
+    logs = np.log([1 / 3, 1 / 6, 1 / 6, 1 / 3]) + each
+    truth = special.logsumexp(logs), special.softmax(logs) @ [[0, 0], [1, 0], [0, 1], [1, 1]]
+    assert_average(fitted(likelihood.format("subsets(x2, x3)")), truth, 0.02, 0.01)
+
+
 def test_a_text_column_under_a_prior_is_one_term():
     fit = fitted(
         "y ~ normal(a + subsets(x1, site, prior=normal(0, 1)), error)", {"a": "normal(0, 3)"}
