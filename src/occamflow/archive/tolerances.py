@@ -113,11 +113,11 @@ class Tolerances:
         error, probability = (self.new[f"inclusion_probability{end}"] for end in ("_error", ""))
         allowance = _SIGMAS * error + _LOG_SLACK
         if name == "inclusion_probability":
-            is_near = abs(old - new) <= allowance
-            is_plausible: Agreement = abs(old - new) <= allowance + _RARE * (error.max() > 0)
-            return is_near, is_plausible | old.isnull() | new.isnull()
+            gap: xr.DataArray = abs(old - new)
+            is_plausible = gap <= allowance + _RARE * (error.max() > 0)
+            return gap <= allowance, is_plausible | gap.isnull()
         rarer = np.fmin(probability, 1 - probability)
-        is_rough = (rarer < _RARE) & (error.max() > 0)
+        is_rough = (abs(probability - 0.5) > 0.5 - _RARE) & (error.max() > 0)
         return abs(old - new) <= _SIGMAS * 2 * error / (rarer + 1e-300) + _LOG_SLACK, is_rough
 
     def _is_plausible_evidence(self, name: str) -> Agreement:
