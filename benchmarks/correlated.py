@@ -16,7 +16,7 @@ from benchmarks.timing import OutOfTime, cpu_limit, median_seconds, print_table
 
 PROBLEMS = {
     "long series": series.long_series,
-    "two planets": series.two_planets,
+    "two planets, each period known to 12%": series.two_planets,
     "two planets, any periods": lambda: series.two_planets([(1.25, 10_000)] * 2),
 }
 SEEDS = 3
@@ -66,7 +66,7 @@ def by_rows():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cap", type=float, default=200, help="CPU seconds for one peer's run")
+    parser.add_argument("--cap", type=float, default=300, help="CPU seconds for one peer's run")
     cap = parser.parse_args().cap
     print_table(["problem", "occamflow", "dynesty", "ratio"], beside_dynesty(cap))
     print_table(["kernel", "10,000 rows, s", "100,000 rows, s", "ratio"], by_rows())
