@@ -38,6 +38,7 @@ benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.experiments
 	$(BIN)/python -m benchmarks.equations
 	$(BIN)/python -m benchmarks.correlated
+	$(BIN)/python -m benchmarks.groups
 	$(BIN)/python -m benchmarks.entropy
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.features

@@ -52,13 +52,16 @@ def beside_numpyro(names):
         theirs = time.process_time() - start
         ours = median_seconds(lambda seed, study=study: occamflow.compare(study, seed=seed), SEEDS)
         logs = [occamflow.compare(study, seed=seed).log_evidence.item() for seed in range(5)]
-        worst = max(np.array(logs) - truths[name], key=abs)
+        truth = truths.get(name)
+        if truth is None:  # without an independent answer, a longer run of our own stands in
+            truth = occamflow.compare(study | {"accuracy": 0.002}, seed=SEEDS).log_evidence.item()
+        worst = max(np.array(logs) - truth, key=abs)
         ratios.append(theirs / ours)
         cells = (
             f"{1000 * ours:.0f}",
             f"{worst:+.3f}",
             f"{theirs:.1f}",
-            f"{value - truths[name]:+.3f}",
+            f"{value - truth:+.3f}",
         )
         rows.append([name, *cells, f"{ratios[-1]:.0f}"])
     header = ["study", "occamflow, ms", "worst miss of five", "NumPyro, s", "miss", "ratio"]

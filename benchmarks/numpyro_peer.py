@@ -80,9 +80,44 @@ def errors_in_x(data):
     sample("y", dist.Normal(a * jnp.tanh(b * x_true), 0.25), obs=data["y"])
 
 
+def pupils(data):
+    a, b = sample("a", dist.Normal(50, 20)), sample("b", dist.Normal(0, 10))
+    tau_u, tau_v = sample("tau", dist.HalfNormal(5).expand([2]))
+    mean = a + b * data["x"] + tau_u * effects("u", data["school"])
+    mean += tau_v * effects("v", 100 * data["school"] + data["room"])
+    sample("y", dist.Normal(mean, sample("sigma", dist.HalfNormal(10))), obs=data["y"])
+
+
+def seizures(data):
+    a, (b, c) = sample("a", dist.Normal(0, 3)), sample("bc", dist.Normal().expand([2]))
+    own = effects("u", data["patient"], dist.Normal(a, sample("tau", dist.Exponential(1))))
+    sample("n", dist.Poisson(jnp.exp(own + b * data["treated"] + c * data["visit"])), obs=data["n"])
+
+
+def thresholds(data):
+    a, b = sample("ab", dist.Normal(0, 2).expand([2]))
+    tau_u, tau_v = sample("tau", dist.HalfNormal(1).expand([2]))
+    slope = b + tau_v * effects("v", data["subject"])
+    logits = a + tau_u * effects("u", data["subject"]) + slope * data["x"]
+    sample("y", dist.Bernoulli(logits=logits), obs=data["y"])
+
+
+def surveys(data):
+    a, (tau_u, tau_v) = (
+        sample("a", dist.Normal(0, 3)),
+        sample("tau", dist.HalfNormal(1).expand([2])),
+    )
+    level = effects("u", data["site"], dist.Normal(a, tau_u))
+    level += effects("v", data["year"], dist.Normal(0, tau_v))
+    sample("n", dist.Poisson(jnp.exp(level)), obs=data["n"])
+
+
 MODELS = {
     model.__name__: model
-    for model in (schools, slopes, glmm, meta_analysis, crossed, clinics, own_rates, errors_in_x)
+    for model in (
+        *(schools, slopes, glmm, meta_analysis, crossed, clinics, own_rates, errors_in_x),
+        *(pupils, seizures, thresholds, surveys),
+    )
 }
 
 

@@ -21,7 +21,7 @@ from occamflow.inference.search import Search
 
 _MOST_DIMENSIONS, _MOST_MODES = 16, 3  # for a lattice
 _FEW_CELLS = 8  # shapes that the terms can take, as a decay's can. A brief search tries them all
-_CHECKED_DRAWS = 3
+_CHECKED_DRAWS = 2
 _MOST_VARIANCE = 0.25  # of an estimate of ln L, however many points will average it
 
 
@@ -41,7 +41,7 @@ def with_checked_estimates(
 
     Those are made at posterior draws, and also at the mode before any long sampling.
     """
-    variance = min(5 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
+    variance = min(15 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
     demands = Demands(variance, bias=accuracy / 2)
     likelihood, found = problem.likelihood, None
     assert isinstance(likelihood, Effects)

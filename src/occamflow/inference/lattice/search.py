@@ -56,7 +56,7 @@ def _first_peaks(problem: Problem) -> Peaks:
     def with_and_without(cases: Array, scores: Array) -> Array:
         return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * cases[:, None] * squares(scores)
 
-    start = scanned(integrand, (size, 1, 1), (4 << min(size, 4)) << problem.has_features, 1)
+    start = scanned(integrand, (size, 1, 1), (2 << min(size, 4)) << 2 * problem.has_features, 1)
     both = climbed(with_and_without, start.of_cases(np.zeros(2, dtype=int)), _TOLERANCE, _SPACING)
     first, second = both.of_cases(slice(1)), both.of_cases(slice(1, 2))
     return (
