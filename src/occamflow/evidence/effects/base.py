@@ -45,7 +45,10 @@ class Effects(Likelihood):
         return self
 
     def checked_at(self, values: Values, demands: Demands, random: Random) -> "Effects":
-        """Itself if it misses no mass at these points, and else a more thorough version."""
+        """Itself if it misses no mass at these points, and else a more thorough version.
+
+        If there is none, and much is missed, it sets its own `faults`.
+        """
         return self
 
     @abstractmethod

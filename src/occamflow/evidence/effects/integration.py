@@ -41,7 +41,8 @@ def with_checked_estimates(
 
     Those are made at posterior draws, and also at the mode before any long sampling.
     """
-    variance = min(15 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
+    # The lattice averages more points, the more dimensions are left.
+    variance = min(5 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
     demands = Demands(variance, bias=accuracy / 2)
     likelihood, found = problem.likelihood, None
     assert isinstance(likelihood, Effects)

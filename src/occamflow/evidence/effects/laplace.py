@@ -59,10 +59,8 @@ class Laplace(Effects):
         return Draws.joined(parts)
 
     def at_best(self, start: Values) -> Callable[[Values], Array]:
-        joint, anchor = (
-            self._joint,
-            self._joint.fitted(start, self._anchor, _NO_GAIN, is_best=True).scores,
-        )
+        joint = self._joint
+        anchor = joint.fitted(start, self._anchor, _NO_GAIN, is_best=True).scores
 
         def highest(values: Values) -> Array:
             blocks = in_blocks(values, joint.points_at_once)
@@ -80,9 +78,8 @@ class Laplace(Effects):
         shares = normalised(settled(take(values, np.zeros(_MEASURED, dtype=int)), random))
         # More draws cost nearly as much as more points, so they only keep the weights in bounds.
         wanted = np.nan_to_num(np.var(np.log(shares)) / max(demands.variance, 0.3), nan=1)
-        settled._set(
-            settled._inner, int(np.clip(np.ceil(wanted * self._pairs), self._pairs, _MOST_PAIRS))
-        )
+        pairs = np.clip(np.ceil(wanted * self._pairs), self._pairs, _MOST_PAIRS)
+        settled._set(settled._inner, int(pairs))
         return settled
 
     def checked_at(self, values: Values, demands: Demands, random: Random) -> "Laplace":
@@ -90,6 +87,7 @@ class Laplace(Effects):
             return self
         inner = self._inner.checked_at(self._weighted(values, 1, None)[0], demands, random)
         if inner is self._inner:
+            self.faults = inner.faults
             return self
         checked = copy.copy(self)
         checked._set(inner, self._pairs)
