@@ -1,7 +1,7 @@
 """What is known of one model after the data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,13 @@ class Evidence:
     draw: Callable[[int], Draws] | None = None  # equally weighted; none if the model is ruled out
     diagnostics: Diagnostics = SOUND
     inclusion: Inclusion | None = None  # the posterior over any subsets
+
+    def with_cautions(self, accuracy: float, is_ours: bool) -> "Evidence":
+        """With a warning if its checks failed, or if our integrators fell far short of this."""
+        warnings = (*unreliability(self.diagnostics), *self.warnings)
+        if is_ours and not warnings and self.error > 2 * accuracy:
+            warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
+        return replace(self, warnings=warnings)
 
     @classmethod
     def ruled_out(cls, method: str, *warnings: str) -> "Evidence":

@@ -35,6 +35,7 @@ KINDS = {
         "curves.fit_figure",
         "The data and the leading models. A band holds 95% of the posterior of the curve, "
         "without the noise. Arrows and ticks mark values that are only limits.",
+        lambda study: bool(study.datasets),
     ),
     "misfit": Kind(
         "ranking.misfit_figure", "The best fit of each model, before any penalty for its freedom."

@@ -160,6 +160,11 @@ class Results:
         return json.loads(self.table.attrs["study"])
 
     @property
+    def own_families(self) -> list[str]:
+        """The models, as the study names them, that have a log likelihood of their own."""
+        return [name for name, own in self.study["models"].items() if "log_likelihood" in own]
+
+    @property
     def constants(self) -> dict[str, float]:
         return self.study.get("constants", {})
 
@@ -194,6 +199,11 @@ class Results:
     def ranked(self) -> list[str]:
         """The most probable first. By log odds, since probabilities underflow."""
         return [self.models[index] for index in np.argsort(-self.log_odds, kind="stable")]
+
+    def has_curves(self, model: str) -> bool:
+        """Whether it has one for every observed column, or its own log likelihood covers some."""
+        described = self.fit(model).attrs.get("described")
+        return described is None or set(described.splitlines()) >= set(self.observed)
 
     def possible(self) -> list[str]:
         """The models that the data do not rule out, in the study's order."""

@@ -29,6 +29,7 @@ class Cause(StrEnum):
     NOTE = "with notes below the table"
     GAP = "with a missing value"
     UNWANTED = "for which 'where' does not hold"
+    UNLISTED = "with a label that 'wide' does not list"
     OUTSIDE = "outside the bins"
     AFTER_FIRST = "after those that 'first' keeps"
 
@@ -96,10 +97,10 @@ def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
         for column, own in readings.items()
     }
     return {
-        "data_read": " ".join(map(str, readings.values())),
+        "data_read": " ".join(map(str, readings.values())) or "The study reads no table.",
         "rows_used": sum(own.rows for own in readings.values()),
         "rows_left_out": json.dumps(
-            left_out if len(left_out) > 1 else next(iter(left_out.values()))
+            next(iter(left_out.values())) if len(left_out) == 1 else left_out
         ),
     }
 

@@ -51,6 +51,15 @@ class Binning(Section):
         return [text for text in texts if not re.match(r"\d{4}-\d\d?-\d", text)]
 
 
+class Widening(Section):
+    id: Name = _key(..., "The column that says whose measurement each row is.")
+    by: Name = _key(..., "The column that says which of their measurements it is.")
+    value: Name = _key(..., "The column that holds the measurement.")
+    into: Annotated[dict[Name, Text], Field(min_length=1)] = _key(
+        ..., "The name of each new column, and its label under 'by'."
+    )
+
+
 class DataSettings(Section):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
@@ -81,6 +90,7 @@ class DataSettings(Section):
     )
     date_format: str | None = _key(None, "Such as '%d/%m/%Y'. By default, ISO 8601.")
     where: Text | None = _key(None, "Keep only the rows in which this formula holds.")
+    wide: Widening | None = _key(None, "Put each subject's measurements side by side in one row.")
     first: Text | None = _key(None, "Keep only this many rows, after any binning.")
     bin: Binning | None = _key(None, "Turn a list of events into the column 'count'.")
 
@@ -111,8 +121,17 @@ class OdeSettings(Section):
 
 
 class ModelSettings(Section):
-    likelihood: fields.Statements = _key(
-        ..., "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
+    model_config = ConfigDict(
+        json_schema_extra={
+            "anyOf": [{"required": ["likelihood"]}, {"required": ["log_likelihood"]}]
+        }
+    )
+
+    likelihood: fields.Statements | None = _key(
+        None, "column ~ distribution(...), such as y ~ normal(a * x, error); or a list of such."
+    )
+    log_likelihood: Text | None = _key(
+        None, "A formula without columns, such as mine(a, b), instead of likelihood or beside it."
     )
     ode: OdeSettings | None = _key(None, "Differential equations, whose states formulas can use.")
     define: Formulas = _key({}, "Named formulas. These win over the study's.")
@@ -129,6 +148,14 @@ class ModelSettings(Section):
         "auto", "Another package's sampler, for a second opinion."
     )
 
+    @model_validator(mode="after")
+    def _has_a_likelihood(self) -> Self:
+        if self.likelihood is None and self.log_likelihood is None:
+            raise ValueError(
+                "it needs 'likelihood: column ~ distribution(...)', or 'log_likelihood'"
+            )
+        return self
+
     @property
     def states(self) -> list[str]:
         return list(self.ode.rates) if self.ode else []
@@ -136,7 +163,9 @@ class ModelSettings(Section):
     @property
     def likelihood_text(self) -> str:
         """One statement to a line."""
-        return self.likelihood if isinstance(self.likelihood, str) else "\n".join(self.likelihood)
+        lines = [self.likelihood] if isinstance(self.likelihood, str) else self.likelihood or []
+        own = [f"log_likelihood: {self.log_likelihood}"] * bool(self.log_likelihood)
+        return "\n".join([*lines, *own])
 
 
 class ReferenceSettings(Section):
@@ -225,7 +254,8 @@ class StudySettings(Section):
     @property
     def sources(self) -> dict[str, DataSettings]:
         """Every table by name. That under `data` has an empty one."""
-        has_data = not self.tables or self.data != DataSettings()
+        needs_data = any(own.likelihood for own in self.models.values())
+        has_data = (needs_data and not self.tables) or self.data != DataSettings()
         return {"": self.data, **self.tables} if has_data else dict(self.tables)
 
 

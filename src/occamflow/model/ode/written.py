@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 from occamflow.errors import located
 from occamflow.model.definitions import Text
-from occamflow.model.expression import Expression, call
+from occamflow.model.expression import BY, Expression, call
 from occamflow.model.parser import parse
-
-BY = "by="  # the last argument of a state until it meets its data: the columns that name a group
 
 
 @dataclass(frozen=True)
