@@ -25,7 +25,7 @@ def test_a_sentence_in_place_of_a_figure_lies_below_the_title():
     assert 0 < sentence.y0 < sentence.y1 < title.y0
 
 
-def drawn(source, folder, draw=fit_figure):
+def drawn(source, draw=fit_figure):
     """The results, and their figure. Every text must lie on the page, and keys clear of titles."""
     results = stored(source)
     figure = titled(draw(results), "A title", is_simulated=False)
@@ -46,8 +46,8 @@ def line_of(axes, label):
     return next(line for line in axes.lines if line.get_label() == label)
 
 
-def test_each_statement_has_a_panel(tmp_path):
-    _, figure = drawn(LANGUAGE / "two_instruments.yaml", tmp_path)
+def test_each_statement_has_a_panel():
+    _, figure = drawn(LANGUAGE / "two_instruments.yaml")
     labels = [axes.get_ylabel() for axes in figure.panels]
     assert labels == ["optical: flux", "residual", "xray: counts", "residual"]
     counts = pd.read_csv(LANGUAGE / "two_instruments_xray.csv")
@@ -62,9 +62,9 @@ def test_each_statement_has_a_panel(tmp_path):
         ("y ~ poisson(4)", stats.poisson(4)),
     ],
 )
-def test_a_sample_is_a_histogram_under_its_density(likelihood, peer, tmp_path, random):
+def test_a_sample_is_a_histogram_under_its_density(likelihood, peer, random):
     y = peer.rvs(200, random_state=random)
-    results, figure = drawn(study(likelihood, {"y": y}), tmp_path)
+    results, figure = drawn(study(likelihood, {"y": y}))
     top, lower = figure.panels
     x, heights = line_of(top, "m").get_data()
     if hasattr(peer, "pmf"):
@@ -78,8 +78,8 @@ def test_a_sample_is_a_histogram_under_its_density(likelihood, peer, tmp_path, r
     assert 0.4 < np.std(lower.lines[1].get_ydata()) < 1.6
 
 
-def test_events_are_drawn_with_their_rate_and_its_components(tmp_path):
-    results, figure = drawn(LANGUAGE / "bump.yaml", tmp_path)
+def test_events_are_drawn_with_their_rate_and_its_components():
+    results, figure = drawn(LANGUAGE / "bump.yaml")
     assert "its components" in keys(figure.panels[0])
     assert figure.panels[0].get_xlim() == (100, 160)
     own, posterior = (results.fit("signal", group) for group in ("distribution", "posterior"))
@@ -87,8 +87,8 @@ def test_events_are_drawn_with_their_rate_and_its_components(tmp_path):
     np.testing.assert_allclose(areas, [posterior["b"].mean(), posterior["s"].mean()], atol=2)
 
 
-def test_membership_against_a_grid(tmp_path):
-    results, figure = drawn(LANGUAGE / "bad_points.yaml", tmp_path)
+def test_membership_against_a_grid():
+    results, figure = drawn(LANGUAGE / "bad_points.yaml")
     x, y, error = pd.read_csv(LANGUAGE / "bad_points.csv").to_numpy().T
     grids = midpoints(0.6, 1.3, 30), midpoints(0.6, 1.05, 30), midpoints(0, 0.5, 25)
     a, b, bad = np.reshape(np.meshgrid(*grids), (3, -1, 1))
@@ -104,15 +104,15 @@ def test_membership_against_a_grid(tmp_path):
     assert slope == pytest.approx(np.average(b[:, 0], 0, whole.prod(1)), abs=0.01)
 
 
-def test_a_limit_belongs_to_a_component_by_its_tail(tmp_path):
+def test_a_limit_belongs_to_a_component_by_its_tail():
     law = "y ~ censored(mixture(exponential(1) + 3 * exponential(0.1)), right=alive)"
     fit = occamflow.fit(study(law, {"y": [2.0, 2.0], "alive": [0, 1]}), "m")
     odds = np.exp(-2) / np.array([0.3 * np.exp(-0.2), 3 * np.exp(-0.2)])
     np.testing.assert_allclose(fit["components"]["membership"][:, 0], odds / (1 + odds))
 
 
-def test_limits_are_arrows(tmp_path):
-    _, figure = drawn(LANGUAGE / "detection_limit.yaml", tmp_path)
+def test_limits_are_arrows():
+    _, figure = drawn(LANGUAGE / "detection_limit.yaml")
     table = pd.read_csv(LANGUAGE / "detection_limit.csv")
     arrows = line_of(figure.panels[0], "upper limit")
     np.testing.assert_array_equal(arrows.get_xdata(), table.x[table.is_limit == 1])
@@ -131,12 +131,12 @@ def test_kaplan_and_meier_against_scipy(side, random):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_censored_times_give_a_survival_curve_for_each_arm(tmp_path, random):
+def test_censored_times_give_a_survival_curve_for_each_arm(random):
     arm = np.repeat(["drug", "placebo"], 30)
     life = random.exponential(np.where(arm == "drug", 4, 2))
     data = {"time": np.minimum(life, 3), "alive": 1 * (life > 3), "arm": arm}
     law = 'time ~ censored(exponential(where(arm == "drug", 0.25, 0.5)), right=alive)'
-    results, figure = drawn(study(law, data), tmp_path)
+    results, figure = drawn(study(law, data))
     (axes,) = figure.panels
     assert line_of(axes, "arm = drug").get_ydata()[-1] == pytest.approx(np.mean(life[:30] > 3))
     own = results.fit("m", "distribution")
@@ -150,16 +150,16 @@ def by_subject(count, random, rows=4):
     return study("y ~ normal(u[subject] + 0.5 * t, 0.1)", data, {"u": "normal(0, 20)"})
 
 
-def test_each_group_has_a_curve_over_its_own_range(tmp_path, random):
-    results, figure = drawn(by_subject(2, random), tmp_path)
+def test_each_group_has_a_curve_over_its_own_range(random):
+    results, figure = drawn(by_subject(2, random))
     assert keys(figure.panels[0])[:2] == ["subject = S1", "subject = S2"]
     for place, (_, own) in enumerate(results.prediction.groupby("group")):
         assert (own["at"].min(), own["at"].max()) == (place, 3 + place)
         np.testing.assert_allclose(own["mean"] - 0.5 * own["at"][0], place, atol=0.15)
 
 
-def test_many_groups_have_small_panels_and_a_plot_of_effects(tmp_path, random):
-    results, figure = drawn(by_subject(11, random), tmp_path)
+def test_many_groups_have_small_panels_and_a_plot_of_effects(random):
+    results, figure = drawn(by_subject(11, random))
     assert [axes.get_title() for axes in figure.panels[:11]] == [f"S{k}" for k in range(1, 12)]
     (axes,) = effects_figure(results).panels
     assert [own.get_text() for own in axes.get_yticklabels()] == [f"S{k}" for k in range(1, 12)]
@@ -167,24 +167,22 @@ def test_many_groups_have_small_panels_and_a_plot_of_effects(tmp_path, random):
 
 
 @pytest.mark.parametrize("mean", ["m[code]", "where(code == 2, m, 0)", "m * flag"])
-def test_nothing_is_predicted_between_codes(mean, tmp_path):
+def test_nothing_is_predicted_between_codes(mean):
     data = {"code": [1, 1, 2, 2], "flag": [0, 0, 1, 1], "y": [0.1, -0.1, 3.1, 2.9]}
-    results, figure = drawn(
-        study(f"y ~ normal({mean}, 0.1)", data, {"m": "normal(0, 9)"}), tmp_path
-    )
+    results, figure = drawn(study(f"y ~ normal({mean}, 0.1)", data, {"m": "normal(0, 9)"}))
     np.testing.assert_allclose(results.prediction["mean"], [0, 3], atol=0.02)
     assert all(line.get_linestyle() == "None" for line in figure.panels[0].lines)
 
 
-def test_successes_are_drawn_as_shares(tmp_path):
+def test_successes_are_drawn_as_shares():
     data = {"dose": [1, 2, 3, 4], "n": [10, 20, 10, 40], "y": [1, 6, 4, 30]}
-    _, figure = drawn(study("y ~ binomial(n, dose / 5)", data), tmp_path)
+    _, figure = drawn(study("y ~ binomial(n, dose / 5)", data))
     np.testing.assert_allclose(line_of(figure.panels[0], "data").get_ydata(), [0.1, 0.3, 0.4, 0.75])
     x, shares = line_of(figure.panels[0], "m").get_data()
     np.testing.assert_allclose(shares, x / 5)
 
 
-def test_a_summary_of_many_groups_stays_short(tmp_path, random):
+def test_a_summary_of_many_groups_stays_short(random):
     results = stored(by_subject(14, random, rows=2))
     section = parameter_section(results)
     (table,) = [own for own in section.tables if own.rows]
