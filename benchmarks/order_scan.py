@@ -1,5 +1,6 @@
 """A scan over 20 polynomial orders, beside BayesicFitting: python -m benchmarks.order_scan"""
 
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -43,7 +44,9 @@ def measure(rows, repeats):
     model = {"likelihood": "y ~ normal(polynomial(x, M))", "each": {"M": f"1..{ORDERS}"}}
     settings = {"data": {"values": {"x": x, "y": y}}, "models": {"p": model}}
     study = occamflow.load(settings)
-    ours = median_seconds(lambda _: occamflow.compare(study), repeats)
+    # Each has its own seed, since a loaded study keeps the fits that it has made.
+    seeds = itertools.count(1)
+    ours = median_seconds(lambda _: occamflow.compare(study, seed=next(seeds)), repeats)
     theirs = median_seconds(lambda _: bayesic_fitting(x, y), repeats)
     loading = median_seconds(lambda _: occamflow.load(settings), repeats)
     times = (

@@ -3,8 +3,10 @@
 import re
 import tomllib
 
+import nbformat
 import pytest
 import yaml
+from nbclient import NotebookClient
 from packaging.requirements import Requirement
 
 import occamflow
@@ -26,7 +28,7 @@ def test_the_readme_shows_the_example_and_its_ranking():
     readme = ROOT / "README.md"
     assert blocks(readme, "yaml") == [(EXAMPLE / "calibration.yaml").read_text()]
     table = occamflow.compare(EXAMPLE / "calibration.yaml")
-    shown = re.findall(r"^(poly\S+) +(\S+) +(\S+)", readme.read_text(), re.MULTILINE)
+    shown = re.findall(r"^(poly\S+) +(\S+) +\S+ +(\S+)", readme.read_text(), re.MULTILINE)
     assert shown[0][0] == table.probability.idxmax()
     for name, _, log_evidence in shown:
         assert table.log_evidence.sel(model=name) == pytest.approx(float(log_evidence), abs=1e-3)
@@ -41,9 +43,21 @@ def test_studies_in_the_docs_find_what_they_simulate(index, best, tmp_path):
 def test_python_in_the_docs(monkeypatch):
     monkeypatch.chdir(EXAMPLE)
     names = {}
-    exec(blocks(ROOT / "docs" / "running.md", "python")[0], names)
+    for block in blocks(ROOT / "docs" / "python.md", "python"):
+        exec(block, names)
     assert names["best"] == "poly[M=4]"
     assert names["band"].sizes["point"] == 2
+    assert 0.2 < names["new"].sd.item() < 0.3
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_and_shows_its_figures_and_page():
+    notebook = nbformat.read(EXAMPLE / "tour.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": EXAMPLE}}).execute()
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    shown = [output["data"] for output in outputs if "data" in output]
+    assert sum("image/png" in own for own in shown) == 2
+    assert "the data favour poly[M=4]" in shown[-1]["text/html"]
 
 
 def test_the_page_on_entropic_priors(tmp_path):
@@ -90,6 +104,7 @@ def test_the_citation_has_the_packages_version():
     [
         ("experiments", 0, "threshold"),
         ("experiments", 1, "clusters[K=2]"),
+        ("presentation", 0, "mm[vary=vmax]"),
         ("groups", 0, "levels"),
         ("groups", 1, "line"),
         ("groups", 2, "mm[vary=top]"),
