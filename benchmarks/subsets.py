@@ -96,7 +96,7 @@ def alone(name, table, study):
     found = occamflow.compare(loaded).sel(model="any")
     seconds = time.process_time() - start
     if seconds < 1:
-        seconds = median_seconds(lambda seed: occamflow.compare(loaded, seed=seed), 5)
+        seconds = median_seconds(lambda seed: occamflow.compare(loaded, seed=seed + 1), 5)
     sizes = table.shape[1] - 1, f"{len(table):,}"
     error = f"{found['log_evidence_error'].item():.3f}"
     return name, *sizes, found["method"].item(), f"{seconds:.2g}", error

@@ -202,6 +202,7 @@ def _check(
     """Refuse formulas without a value, or requirements that fail, on too much of the prior."""
     if data.rows == 0:
         return
+    formulas = [own for own in formulas if not _is_plainly_finite(own, data)]
     tests = [_Test(_is_number(formula), None, formula) for formula in formulas]
     tests += requirements
     for test in [test for test in tests if not names_in(test.condition)]:
@@ -227,6 +228,13 @@ def _check(
             if not is_ever_finite.all():
                 row = data.number_of(is_ever_finite.argmin())
                 raise StudyError(f"{show(formula)} is infinite in row {row}.")
+
+
+def _is_plainly_finite(formula: Expression, data: Data) -> bool:
+    """A number or a column, which can be looked at without a program."""
+    if isinstance(formula, Column):
+        return bool(np.isfinite(data.columns[formula.name]).all())
+    return isinstance(formula, Number) and bool(np.isfinite(formula.value))
 
 
 def _is_finite(formula: Expression) -> Call:

@@ -72,6 +72,15 @@ class Call:
     def _hash(self) -> int:
         return hash((self.function, self.arguments))
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Kept, like the columns, because they are asked for at every step of building a model."""
+        return names_in(*self.arguments)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return columns_in(*self.arguments)
+
     @property
     def positional(self) -> tuple[Expression, ...]:
         return tuple(argument for argument in self.arguments if not is_keyword(argument))
@@ -136,11 +145,23 @@ def walk(*roots: Expression) -> Iterator[Expression]:
 
 
 def names_in(*roots: Expression) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, Name)))
+    found: list[str] = []
+    for root in roots:
+        if isinstance(root, Call):
+            found += root.names
+        elif isinstance(root, Name):
+            found.append(root.name)
+    return tuple(dict.fromkeys(found))
 
 
 def columns_in(*roots: Expression) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(node.name for node in walk(*roots) if isinstance(node, Column)))
+    found: list[str] = []
+    for root in roots:
+        if isinstance(root, Call):
+            found += root.columns
+        elif isinstance(root, Column):
+            found.append(root.name)
+    return tuple(dict.fromkeys(found))
 
 
 def calls_in(*roots: Expression) -> Iterator[Call]:

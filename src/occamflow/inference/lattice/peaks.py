@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import spatial, special
+from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array
 from occamflow.inference.lattice.korobov import unit_lattice
@@ -230,6 +230,8 @@ def _stencil(size: int) -> Array:
 @lru_cache(maxsize=16)
 def _scan(dimensions: int, size: int) -> tuple[Array, Array]:
     """Evenly spread scores (dimensions, points), and the indices of the nearest to each."""
+    from scipy import spatial  # slow to import, and most studies never need it
+
     lattice = unit_lattice(dimensions, size)
     cube = (lattice.T + 0.5 + (1 - lattice.shape[1] % 2) / (2 * size)) % 1  # round the centre
     neighbours = spatial.KDTree(cube).query(cube, 3 * dimensions)[1][:, 1:]

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate, special
+import scipy  # which imports its slow `interpolate` only when that is used
+from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, LOG_ROOT_TWO_PI, Array
 from occamflow.inference.lattice.lines import CORE, heights_at
@@ -134,7 +135,7 @@ class Ridges(NamedTuple):
         # Finer guesses lie between the known crests, the peak among them.
         places = np.linspace(0, len(known) - 1, _FINER * (len(known) - 1) + 1)
         guesses = own.select(np.minimum(order[places.round().astype(int)], len(own.axes) - 1))
-        points = interpolate.pchip_interpolate(np.arange(len(known)), known[order], places)
+        points = scipy.interpolate.pchip_interpolate(np.arange(len(known)), known[order], places)
         fine = guesses._replace(points=points).climbed(integrand)
         return Straightening(fine) if fine.heights.min() > IMPOSSIBLE else None
 
@@ -156,7 +157,7 @@ class Straightening:
         table = np.column_stack([crests.points, crests.roots.reshape(len(places), -1)])
         table = np.pad(table, ((1, 1), (0, 0)), mode="edge")
         table[[0, -1], self._axis] += np.gradient(places, levels)[[0, -1]] * [-_FAR, _FAR]
-        self._curve = interpolate.PchipInterpolator([-_FAR, *levels, _FAR], table)
+        self._curve = scipy.interpolate.PchipInterpolator([-_FAR, *levels, _FAR], table)
 
     def to_scores(self, points: Array) -> tuple[Array, Array]:
         """From (dimensions, ...) in the new coordinates, the scores and ln of the Jacobian."""
