@@ -27,7 +27,7 @@ def test_a_sentence_in_place_of_a_figure_lies_below_the_title():
 
 def drawn(source, folder, draw=fit_figure):
     """The results, and their figure. Every text must lie on the page, and keys clear of titles."""
-    results = stored(source, folder)
+    results = stored(source)
     figure = titled(draw(results), "A title", is_simulated=False)
     FigureCanvasAgg(figure).draw()
     for axes in figure.panels:
@@ -185,7 +185,7 @@ def test_successes_are_drawn_as_shares(tmp_path):
 
 
 def test_a_summary_of_many_groups_stays_short(tmp_path, random):
-    results = stored(by_subject(14, random, rows=2), tmp_path)
+    results = stored(by_subject(14, random, rows=2))
     section = parameter_section(results)
     (table,) = [own for own in section.tables if own.rows]
     assert [row[0] for row in table.rows] == [f"u[S{k}]" for k in (1, 2, 3, 12, 13, 14)]

@@ -115,10 +115,7 @@ def decay(chooser: Chooser) -> Outline:
     if response.kind is Kind.COUNT:
         most = float(y.known.max())
         floor = Why(f"halfnormal({scales.text(scales.rounded(most / 2))})", "The background count.")
-        size = Why(
-            scales.loguniform(most / 10, 2 * most),
-            "From a tenth of the highest count to twice it. Lower this to seek fainter terms.",
-        )
+        size = Why(f"halfnormal({scales.text(scales.rounded(most))})", "About the highest count.")
     else:
         floor = Why(
             scales.normal(_middle(y), extent),
@@ -132,7 +129,8 @@ def decay(chooser: Chooser) -> Outline:
     first_step = float(np.diff(x.distinct)[0])
     lifetime = Why(
         scales.loguniform(min(first_step, span / 20), 2 * span),
-        "The lifetime: from the first step in time to twice the whole span, beyond which a term is part of the baseline.",
+        "The lifetime: from the first step in time to twice the whole span, beyond which a "
+        "term is part of the baseline.",
     )
     priors = {baseline: floor, a: size, tau: lifetime}
     define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}
