@@ -15,11 +15,11 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
 from occamflow.evidence.effects.base import FAINT, Demands, Effects
-from occamflow.evidence.effects.groups import Cases, Groups
+from occamflow.evidence.effects.groups import Cases, Groups, Part
 from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points
 from occamflow.inference import settings
-from occamflow.inference.lattice.peaks import Peaks, climbed, scanned
+from occamflow.inference.lattice.peaks import Integrand, Peaks, climbed, scanned
 from occamflow.inference.lattice.rule import Nodes, Rule
 
 _NUMBERS_AT_ONCE = 2**17
@@ -182,8 +182,10 @@ class ByGroup(Effects):
         most = _NUMBERS_AT_ONCE // (self.groups.size * self._work)
         return self.groups.cases(values, most, 64 * self._size, random)
 
-    def _peaks(self, cases: Cases, effort: Effort | None = None) -> Peaks:
-        effort, integrand = effort or self._effort, self.groups.integrand(cases)
+    def _peaks(
+        self, cases: Cases, effort: Effort | None = None, integrand: Integrand | None = None
+    ) -> Peaks:
+        effort, integrand = effort or self._effort, integrand or self.groups.integrand(cases)
         shape = self._dimensions, cases.size, self.groups.size
         if effort.scan:
             starts = scanned(integrand, shape, self._scan_size(effort), effort.peaks)
@@ -204,7 +206,8 @@ class ByGroup(Effects):
         )
 
     def _nodes(self, cases: Cases, size: int, random: Random | None) -> Nodes:
-        return Rule(self._peaks(cases), size).nodes(self.groups.integrand(cases), random)
+        integrand = self.groups.integrand(cases)
+        return Rule(self._peaks(cases, integrand=integrand), size).nodes(integrand, random)
 
     def _drawn(self, cases: Cases, random: Random) -> Draws:
         """A node that is chosen by its weight is the nearer to a true draw, the more there are."""
@@ -224,11 +227,12 @@ class ByGroup(Effects):
         )
 
 
-class Subgroups:
+class Subgroups(Part):
     """Groups whose discrete effects are summed exactly, as a part of larger groups."""
 
     def __init__(self, summed: ByGroup, membership: Membership) -> None:
         self._summed, self._membership, self.cost = summed, membership, summed.cost
+        self.width = summed.model.rows
 
     def by_group(self, values: Values, is_best: bool = False) -> Array:
         logs = self._summed.highest(values) if is_best else self._summed.log_integrals(values)

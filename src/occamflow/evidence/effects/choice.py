@@ -8,6 +8,8 @@ import numpy as np
 from occamflow.evidence.concavity import is_concave
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.effects.by_group import ByGroup, Subgroups
+from occamflow.evidence.effects.canonical import Canonical
+from occamflow.evidence.effects.count_sums import count_sums
 from occamflow.evidence.effects.groups import Groups, Part
 from occamflow.evidence.effects.joint import Joint
 from occamflow.evidence.effects.laplace import Laplace
@@ -84,23 +86,26 @@ def _by_group(model: Model, names: Sequence[str], finer: ByGroup | None = None) 
         or not all(columns)
     ):
         return None
-    size = prior.size(names[0])
     pairs = zip(holding, columns, strict=True)
-    parts: list[Part] = [
-        GroupSums(model, own, column, size) for own, column in pairs if own not in within
-    ]
+    parts = [_part(model, own, column, names) for own, column in pairs if own not in within]
     if finer:
         small, large = (_members(model, within, name) for name in (summed[0], names[0]))
         if not (membership := small.within(large)):
             return None
         parts.append(Subgroups(finer, membership))
     block = block_for([formula for own in holding for formula in own.formulas])
-    groups = Groups(prior, names, parts, 2 * block // max(model.rows, 1))
+    groups = Groups(prior, names, parts, 2 * block)
     if not groups.are_independent():
         return None
     scored, slots = in_scores(holding, prior, names, is_indexed=False)
     has_one_peak = not finer and all(is_concave(own, slots) for own in scored)
     return ByGroup(groups, _apart_from(model, holding), has_one_peak, finer)
+
+
+def _part(model: Model, observation: Observation, column: str, names: Sequence[str]) -> Part:
+    size, statement = model.prior.size(names[0]), Canonical.of(observation)
+    quick = count_sums(statement, column, size, names) if statement else None
+    return quick or GroupSums(model, observation, column, size, names)
 
 
 def _places(model: Model, observation: Observation, name: str) -> str:

@@ -71,9 +71,8 @@ class Factor(NamedTuple):
             for other, own in slopes:
                 if place := layout.border.get(other.name):
                     held = np.maximum(other.rows.codes, 0), np.maximum(slot.rows.codes, 0)
-                    cells = (held[0] * points + np.arange(points)[:, None]) * slot.rows.size + held[
-                        1
-                    ]
+                    starts = np.arange(points)[:, None] * slot.rows.size
+                    cells = starts + (held[0] * points * slot.rows.size + held[1])
                     products = np.einsum("kpr,kpr->pr", slope, own)
                     sums = np.bincount(cells.ravel(), products.ravel(), table[place].size)
                     table[place] += sums.reshape(table[place].shape)
@@ -88,14 +87,13 @@ class Factor(NamedTuple):
             parts = (
                 slot.rows.total(np.array(later)),
                 with_border(slot, slope),
-                gradient[slot.name][None],
+                np.zeros((1, points, slot.rows.size)),
             )
             tables.append(np.concatenate(parts))
         border = np.zeros((points, size, size + 1))
         for slot, slope in slopes:
             if place := layout.border.get(slot.name):
                 border[:, place, :-1] += with_border(slot, slope).transpose(1, 2, 0)
-                border[:, place, -1] = gradient[slot.name]
         np.einsum("pii->pi", border[..., :-1])[:] *= 1 + _MARGIN + damping
         for table in tables:
             table[0] *= 1 + _MARGIN + damping
@@ -107,11 +105,26 @@ class Factor(NamedTuple):
                 tables[level + step] -= parent.total(table[step] / pivot * table[step:])
             along = table[len(table) - size - 1 :].swapaxes(0, 1)
             border -= (along[:, :-1] / pivot[:, None]) @ along.mT
-        lower = np.linalg.cholesky(border[..., :-1] + np.eye(size))
         triangles = np.zeros((points, size + 1, size + 1))
-        triangles[:, :-1, :-1] = lower.mT
-        triangles[:, :-1, -1:] = np.linalg.solve(lower, border[..., -1:])
-        return cls(layout, pivots, [table[1:] for table in tables], triangles)
+        triangles[:, :-1, :-1] = np.linalg.cholesky(border[..., :-1] + np.eye(size)).mT
+        return cls(layout, pivots, [own[1:] for own in tables], triangles).with_gradient(gradient)
+
+    def with_gradient(self, gradient: Values) -> "Factor":
+        """For a Newton step with the same information, which is not factorised again."""
+        layout, triangles = self.layout, self.triangles.copy()
+        couplings = [own.copy() for own in self.couplings]
+        for slot, coupling in zip(layout.nested, couplings, strict=True):
+            coupling[-1] = gradient[slot.name]
+        right = np.empty((len(triangles), layout.border_size))
+        for name, place in layout.border.items():
+            right[:, place] = gradient[name]
+        for level, (coupling, parents) in enumerate(zip(couplings, layout.parents, strict=True)):
+            shares = coupling[-1] / self.pivots[level]
+            for step, parent in enumerate(parents):
+                couplings[level + 1 + step][-1] -= parent.total(coupling[step] * shares)
+            right -= np.einsum("cpg,pg->pc", coupling[len(parents) : -1], shares)
+        triangles[:, :-1, -1:] = np.linalg.solve(triangles[:, :-1, :-1].mT, right[..., None])
+        return Factor(layout, self.pivots, couplings, triangles)
 
     @property
     def misfit(self) -> Array:

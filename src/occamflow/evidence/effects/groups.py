@@ -1,13 +1,14 @@
 """The likelihood of each group, where one grouping's effects act on their own groups alone."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, random_stream, slices, take
-from occamflow.evidence.likelihood.base import count_points
+from occamflow.evidence.likelihood.base import Completion, count_points
 from occamflow.inference.lattice.peaks import Integrand
 from occamflow.model.prior import Prior
 
@@ -17,13 +18,19 @@ _PARENT_SCORE = 5.0  # and how far any other effect on which that range depends
 _TRIALS = 16  # of whether groups are independent
 
 
-class Part(Protocol):
+class Part(ABC):
     """Rows, or smaller groups, of which each lies in one group."""
 
     cost: float
+    width: int  # how many numbers one point keeps in cache
 
+    @abstractmethod
     def by_group(self, values: Values, is_best: bool = False) -> Array:
         """ln L, (points, groups). With `is_best`, anything that it would sum is at its best."""
+
+    def prepare_groups(self, values: Values, is_best: bool = False) -> Completion:
+        """`by_group` at some of these points, with the work done that needs no effects."""
+        return lambda _, whole: self.by_group(whole, is_best)
 
 
 class Cases(NamedTuple):
@@ -49,11 +56,11 @@ class Cases(NamedTuple):
 class Groups:
     """`names` share one grouping, and no other parameter's prior depends on them.
 
-    The parts are evaluated `at_once` times in one call.
+    The parts are evaluated on about `block` numbers in one call.
     """
 
     def __init__(
-        self, prior: Prior, names: Sequence[str], parts: Sequence[Part], at_once: int
+        self, prior: Prior, names: Sequence[str], parts: Sequence[Part], block: int
     ) -> None:
         self.prior, self.names, self.parts = prior, tuple(names), parts
         self.size = prior.size(names[0])
@@ -61,7 +68,7 @@ class Groups:
         self.continuous = [name for name in names if name not in self.discrete]
         quantiles = sum(prior[name].distribution.quantile_cost for name in self.continuous)
         self.cost = sum(own.cost for own in parts) + self.size * (10 + quantiles / 2)
-        self._at_once = at_once
+        self._at_once = block // max(sum(own.width for own in parts), 1)
 
         self._sample = prior.spread(_TRIALS, random_stream(0))
         self._is_short = {}
@@ -114,10 +121,12 @@ class Groups:
 
         With `is_best`, that prior only rules values out.
         """
+        prepared = [own.prepare_groups(cases.values, is_best) for own in self.parts]
 
         def in_cache(index: Array, scores: Array) -> Array:
             values = self.values(scores, take(cases.values, index))
-            logs = self.log_likelihoods(values, is_best)
+            first, *others = (own(index, values) for own in prepared)
+            logs = sum(others, first)
             for name in self.discrete:
                 mass = self.prior[name].log_density(values[name], values)
                 logs += np.where(mass > -np.inf, 0, mass) if is_best else mass
@@ -134,8 +143,8 @@ class Groups:
     def values(self, scores: Iterable[Array], given: Values) -> dict[str, Array]:
         return self.prior.values(dict(zip(self.continuous, scores, strict=True)), given)
 
-    def log_likelihoods(self, values: Values, is_best: bool = False) -> Array:
-        first, *others = (own.by_group(values, is_best) for own in self.parts)
+    def log_likelihoods(self, values: Values) -> Array:
+        first, *others = (own.by_group(values) for own in self.parts)
         return sum(others, first)
 
     def _ranges(self, values: Values) -> dict[str, tuple[Array, Array]]:

@@ -39,6 +39,8 @@ class Laplace(Effects):
             name for name in self.model.prior.names if name not in self.integrated
         ]
         self._anchor: Values = {name: np.zeros((1, size)) for name, size in joint.sizes.items()}
+        self._anchored_at: Values | None = None
+        self._is_following = False
         # The last step is still taken, and what it leaves is of second order.
         self._tolerance = 0.5 + sum(joint.sizes.values()) / 50
         self._set(inner, 1)
@@ -69,9 +71,15 @@ class Laplace(Effects):
 
         return highest
 
+    def following(self) -> "Laplace":
+        other = copy.copy(self)
+        other._is_following = self._joint.is_predictable
+        return other
+
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "Laplace":
         settled = copy.copy(self)
         settled._anchor = self._joint.fitted(values, self._anchor, _NO_GAIN).scores
+        settled._anchored_at = values
         if isinstance(self._inner, Effects):
             central = settled._weighted(values, 1, None)[0]
             settled._set(self._inner.settled_at(central, demands, random), self._pairs)
@@ -105,7 +113,14 @@ class Laplace(Effects):
         Without `random`, there is one, at the centre.
         """
         joint, count, inner = self._joint, count_points(values), self._inner
-        fit = joint.fitted(values, self._anchor, self._tolerance)
+        start = self._anchor
+        if self._anchored_at and joint.is_predictable:
+            start = joint.predicted(values, self._anchored_at, start)
+        fit = joint.fitted(values, start, self._tolerance)
+        if self._is_following:
+            squares = sum(np.vecdot(own, own) for own in fit.scores.values())
+            best = np.argmax(fit.log_likelihood - 0.5 * squares, keepdims=True)
+            self._anchor, self._anchored_at = take(fit.scores, best), take(values, best)
         factor = joint.gaussian(values, fit, inner.integrated)
         middle = factor.solved()
         steps, log_ratios = [middle], np.zeros((draws, count))

@@ -22,12 +22,12 @@ class Membership:
         self._starts = (counts.cumsum() - counts)[self._present]
         self._is_identity = self._order is None and len(codes) == len(self._present) == size
 
-    def total(self, by_item: Array) -> Array:
-        """The sum over the items of each group."""
+    def total(self, by_item: Array, operator: np.ufunc = np.add) -> Array:
+        """The sum over the items of each group, or what another operator makes of them."""
         if self._is_identity:
             return by_item
         ordered = by_item if self._order is None else by_item.take(self._order, axis=-1)
-        sums = np.add.reduceat(ordered, self._starts, axis=-1)
+        sums = operator.reduceat(ordered, self._starts, axis=-1)
         if len(self._present) == self.size:
             return sums
         padded = np.zeros((*by_item.shape[:-1], self.size))

@@ -1,25 +1,62 @@
 """A statement's ln L, summed over the rows of each group apart."""
 
-from occamflow.arrays import Array, Values
+from collections.abc import Collection
+
+import numpy as np
+
+from occamflow.arrays import Array, Values, slices, take
+from occamflow.evidence.effects.groups import Part
 from occamflow.evidence.effects.layout import Membership
-from occamflow.evidence.likelihood.base import count_points
-from occamflow.evidence.likelihood.pointwise import Pointwise, Total
-from occamflow.model.expression import Column
+from occamflow.evidence.likelihood.base import Completion, count_points
+from occamflow.evidence.likelihood.pointwise import Pointwise, RowSum, Total
+from occamflow.model.expression import ONE, Column, Expression, add, columns_in, names_in, summands
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data
 
 
-class GroupSums(Pointwise):
-    """`column` holds each row's place among `size` groups."""
+class GroupSums(Pointwise, Part):
+    """`column` holds each row's place among `size` groups, whose effects are `names`."""
 
-    def __init__(self, model: Model, observation: Observation, column: str, size: int) -> None:
+    def __init__(
+        self, model: Model, observation: Observation, column: str, size: int, names: Collection[str]
+    ) -> None:
         self._column, self._size, self._kept_apart = column, size, (Column(column),)
+        self._names, self._without_effects = set(names), list[RowSum]()
         super().__init__(model, observation)
+        self.width = observation.data.rows
 
     def by_group(self, values: Values, is_best: bool = False) -> Array:
-        """(points, groups)"""
+        return self.prepare_groups(values)(np.arange(count_points(values)), values)
+
+    def with_effects(self, values: Values) -> Array:
+        """`by_group`, apart from some terms that hold no effects."""
         return self._evaluate(count_points(values), values)
+
+    def prepare_groups(self, values: Values, is_best: bool = False) -> Completion:
+        if not self._without_effects:
+            return lambda _, whole: self.with_effects(whole)
+        fixed = np.zeros((count_points(values), self._size))
+        for some in slices(len(fixed), self._at_once):
+            fixed[some] = sum(own(take(values, some)) for own in self._without_effects)
+
+        def by_group(index: Array, whole: Values) -> Array:
+            logs = self.with_effects(whole) + fixed[index]
+            return np.where(logs < np.inf, logs, -np.inf)
+
+        return by_group
+
+    def _case(self, density: Expression, requires: Expression, data: Data) -> RowSum:
+        """Terms that need the rows but no effects are set apart, to be summed once for a point."""
+        terms = summands(density)
+        apart = [
+            own
+            for own in terms
+            if names_in(own) and columns_in(own) and self._names.isdisjoint(names_in(own))
+        ]
+        if apart:
+            self._without_effects.append(super()._case(add(*apart), ONE, data))
+        return super()._case(add(*(own for own in terms if own not in apart)), requires, data)
 
     def _total_of(self, data: Data, counts: Array) -> Total:
         rows = Membership(data.columns[self._column], self._size)

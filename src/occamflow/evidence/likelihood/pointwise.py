@@ -48,8 +48,7 @@ class Pointwise(Likelihood):
         requires = law.formula(family.requires)
         self._cases = []
         for formula, rows in _by_case(density, data):
-            own, counts = _distinct_rows(rows, *self._kept_apart, formula, requires)
-            self._cases.append(_RowSum(formula, requires, own, self._total_of(own, counts)))
+            self._cases.append(self._case(formula, requires, rows))
         self._total = self._total_of(data, np.ones(data.rows))
         self._constant = np.zeros_like(self._total(np.ones(data.rows)))
         self._constant += sum(case.constant for case in self._cases)
@@ -121,6 +120,10 @@ class Pointwise(Likelihood):
     def complete(self, values: Values, random: Random) -> Draws:
         return Draws(dict(values), self(values))
 
+    def _case(self, density: Expression, requires: Expression, data: Data) -> "RowSum":
+        own, counts = _distinct_rows(data, *self._kept_apart, density, requires)
+        return RowSum(density, requires, own, self._total_of(own, counts))
+
     def _total_of(self, data: Data, counts: Array) -> Total:
         """Over these rows, which each come so many times."""
         return partial(_over_rows, counts=counts)
@@ -139,7 +142,7 @@ class Pointwise(Likelihood):
         return np.where(total < np.inf, total, -np.inf)
 
 
-class _RowSum:
+class RowSum:
     """A log density, summed over rows. It is NaN at points where some row breaks `requires`.
 
     Each term is summed before its common factor is applied, and those in the data alone only once.
