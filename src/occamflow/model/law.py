@@ -94,7 +94,9 @@ class CompiledLaw:
 
     def from_score(self, score: Array, values: Values) -> Array:
         x = self.distribution.from_score(score, self.arguments(values))
-        return np.where(self.is_defined(values), x, np.nan) if self.law.parameters else x
+        if not self.law.parameters or (is_defined := self.is_defined(values)).all():
+            return x
+        return np.where(is_defined, x, np.nan)
 
     def to_score(self, x: Array, values: Values) -> Array:
         return self.distribution.to_score(x, self.arguments(values))

@@ -68,7 +68,7 @@ class Prior:
         for name in self.names:
             if name in scores:
                 own = scores[name]
-                if name in self.groupings:
+                if name in self.groupings and own.shape[1:] != (self.size(name),):
                     own = np.broadcast_to(own, (len(own), self.size(name)))
                 values[name] = self[name].from_score(own, values)
         return values

@@ -15,8 +15,8 @@ from occamflow.model.expression import ONE, Call, Expression, Routine, calls_in,
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, evaluate
 
-_LINKS = {Poisson: "exp", Binomial: "logistic", Bernoulli: "logistic"}
-_MOST_TRIALS = 1e9  # or counts, in all. With more, the terms would cancel to too few digits
+_LINKS: dict[type, str] = {Poisson: "exp", Binomial: "logistic", Bernoulli: "logistic"}
+_MOST_TRIALS = 1e8  # or counts, in all. With more, the terms would cancel to too few digits
 _FARTHEST = 1e200  # stands for an infinite predictor, so that a count of 0 times it is 0
 
 

@@ -101,7 +101,8 @@ class Stacked(Part):
         self._has_single_trials = np.array_equal(trials, is_row)
         self._log_fillers = np.log(2) * (~is_row).sum(1, keepdims=True)
 
-        factors, rest = {ONE: list[Expression]()}, []
+        factors: dict[Expression, list[Expression]] = {ONE: []}  # by the column they multiply
+        rest = []
         for factor, own in _terms(statement.predictor, column):
             if names_in(own):
                 rest.append(multiply(factor, own))
@@ -118,10 +119,9 @@ class Stacked(Part):
 
     def by_group(self, values: Values, is_best: bool = False) -> Array:
         count, stacks = count_points(values), self._stacks
-        factors = np.empty((self._columns.shape[-1], stacks.size, count))
-        for place, own in zip(factors, self._factors(values), strict=True):
-            place.T[:] = own
-        factors = factors.swapaxes(0, 1)[stacks.codes]
+        factors = np.empty((len(stacks.codes), self._columns.shape[-1], count))
+        for place, own in enumerate(self._factors(values)):
+            factors[:, place].T[:] = stacks.spread(np.broadcast_to(own, (count, stacks.size)))
         logs = (self._statistics @ factors)[:, 0]
         for some in slices(count, 4 * BLOCK // self._signs.size):
             predictor = self._columns @ factors[..., some]

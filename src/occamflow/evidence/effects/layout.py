@@ -21,12 +21,16 @@ class Membership:
         self._present = np.flatnonzero(counts)
         self._starts = (counts.cumsum() - counts)[self._present]
         self._is_identity = self._order is None and len(codes) == len(self._present) == size
+        self._ones = np.ones(counts[0]) if len(order) and np.ptp(counts) == 0 else None
 
     def total(self, by_item: Array, operator: np.ufunc = np.add) -> Array:
         """The sum over the items of each group, or what another operator makes of them."""
         if self._is_identity:
             return by_item
         ordered = by_item if self._order is None else by_item.take(self._order, axis=-1)
+        if self._ones is not None and operator is np.add:  # for equal groups, several times quicker
+            sums = ordered.reshape(-1, len(self._ones)) @ self._ones
+            return sums.reshape(*by_item.shape[:-1], self.size)
         sums = operator.reduceat(ordered, self._starts, axis=-1)
         if len(self._present) == self.size:
             return sums

@@ -60,7 +60,8 @@ class Peaks(NamedTuple):
 def at_nodes(integrand: Integrand, cases: Array, nodes: Array) -> Array:
     """ln L at scores of shape (dimensions, ..., cases, groups)."""
     flat = nodes.reshape(len(nodes), -1, nodes.shape[-1])
-    return integrand(np.tile(cases, flat.shape[1] // len(cases)), flat).reshape(nodes.shape[1:])
+    index = cases[None].repeat(flat.shape[1] // len(cases), axis=0).ravel()
+    return integrand(index, flat).reshape(nodes.shape[1:])
 
 
 def scanned(integrand: Integrand, shape: tuple[int, int, int], size: int, count: int) -> Peaks:
@@ -106,7 +107,9 @@ def climbed(
     reshaping = tolerance / (3 * spacing**2)  # a change of ln sd that the next parabola would feel
     for number in range(1, _ROUNDS + 1):
         nodes = here[:, None] + times(root[:, :, None], stencil)
-        logs = at_nodes(integrand, active % cases, nodes) - 0.5 * prior_weight * squares(nodes)
+        logs = squares(nodes)
+        logs *= -0.5 * prior_weight
+        logs += at_nodes(integrand, active % cases, nodes)
         fitted, length = _newton(root, logs, spacing)
         step, length = times(fitted, length), _norm(length)
         step /= np.maximum(_norm(step) / (2 + _norm(here)), 1)
@@ -121,9 +124,10 @@ def climbed(
         is_kept = logs[0] >= height - 0.5 * spacing**2
         growth = _growth(root, fitted)
         # Beside a cliff, a parabola is in turn too wide and too narrow. Each swing damps the next.
-        turn = np.sign(growth.sum(0)) * (is_kept & (np.abs(growth.sum(0)) > reshaping))
-        swings = np.maximum(swings + np.maximum(-turn * trend, -turn * trend / 2), 0)
-        trend = np.where(turn, turn, trend)
+        if (is_turning := is_kept & (np.abs(widening := growth.sum(0)) > reshaping)).any():
+            turn = np.sign(widening) * is_turning
+            swings = np.maximum(swings + np.maximum(-turn * trend, -turn * trend / 2), 0)
+            trend = np.where(is_turning, turn, trend)
         if swings.max() > 1:
             gain = np.minimum(2 ** (1 - swings), 1)
             step, length, fitted = gain * step, gain * length, root + gain * (fitted - root)
@@ -143,6 +147,9 @@ def climbed(
         if number == _ROUNDS:
             step, is_done = step * is_settled, np.ones_like(is_done)
         here = summit + step
+        if len(active) == count * cases and is_done.all():
+            found = Peaks(here, root, height)
+            break
         if is_done.any():
             for whole, own in zip(found, (here, root, height), strict=True):
                 whole[..., active[is_done], :] = own[..., is_done, :]
@@ -171,8 +178,7 @@ def _norm(vectors: Array) -> Array:
 
 
 def _growth(root: Array, fitted: Array) -> Array:
-    diagonal = range(len(root))
-    return np.log(fitted[diagonal, diagonal] / root[diagonal, diagonal])
+    return np.log(np.einsum("ii...->i...", fitted) / np.einsum("ii...->i...", root))
 
 
 def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:
@@ -188,12 +194,13 @@ def _newton(root: Array, logs: Array, spacing: float) -> tuple[Array, Array]:
         walls = np.where(is_possible[0], -drops, 4 * spacing**2 * is_possible[1:])
         rises = np.where(is_possible[1:] & is_possible[0], rises, walls)
     rises /= spacing**2
-    rises = np.maximum(rises, -np.maximum(_MOST_NARROWING**2, 4 * rises.max(0)))
+    if rises.min() < -(_MOST_NARROWING**2):
+        rises = np.maximum(rises, -np.maximum(_MOST_NARROWING**2, 4 * rises.max(0)))
     ahead, behind = rises[: len(rises) // 2], rises[len(rises) // 2 :]
     slopes, bends = spacing / 2 * (ahead[:size] - behind[:size]), -(ahead + behind)
 
     # Cholesky's method on the curvature, which also carries the slopes and the root along.
-    fitted, lower, corner = root.copy(), np.zeros_like(root), size
+    fitted, lower, corner = root.copy(), np.empty(root.shape), size
     for row in range(size):
         # Where the surface bends upwards, the size of the bend still gives the scale.
         pivot = np.maximum(np.abs(bends[row]), _MOST_WIDENING**-2)

@@ -7,7 +7,7 @@ cube, so that on a smooth one the error falls faster than any power of the numbe
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class Rule:
             return Nodes(centres, logs, logs)
         shape = count, dimensions, 1, cases if random else 1, groups
         parts = []
-        for place, shift in enumerate((random or np.random.default_rng(0)).random(shape)):
+        for place, shift in enumerate(random.random(shape) if random else _fixed_shifts(shape)):
             cube = self._lattices[place][..., None, None] + shift
             cube -= np.floor(cube)
             below, above = np.log(cube + 1e-300), np.log(1 - cube)
@@ -118,3 +118,8 @@ class Rule:
             higher = np.maximum(top, logs)
             top, total = higher, total * quick_exp(top - higher) + quick_exp(logs - higher)
         return top + np.log(total)
+
+
+@lru_cache(maxsize=4)
+def _fixed_shifts(shape: tuple[int, ...]) -> Array:
+    return np.random.default_rng(0).random(shape)

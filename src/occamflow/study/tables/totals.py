@@ -98,6 +98,8 @@ def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
 
 def _last_digit(values: Array) -> Array:
     """The unit of each number's last decimal, or 1."""
+    if (values == np.rint(values)).all():
+        return np.ones(values.shape)
     units = np.multiply.outer(_PLACES, 10.0 ** np.floor(np.log10(abs(values) + (values == 0))))
     is_whole = abs(np.rint(values / units) * units - values) <= 1e-13 * abs(values)
     return np.fmin(np.where(is_whole, units, units[-1]).max(0), 1)
