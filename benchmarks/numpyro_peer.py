@@ -112,11 +112,27 @@ def surveys(data):
     sample("n", dist.Poisson(jnp.exp(level)), obs=data["n"])
 
 
+def ticks(data):
+    a, b = sample("a", dist.Normal(0, 3)), sample("b", dist.Normal(0, 1))
+    own = sample("tau", dist.HalfNormal(1)) * effects("z", data["brood"])
+    mean, shape = jnp.exp(a + b * data["height"] + own), sample("shape", dist.LogNormal(1, 1))
+    sample("n", dist.NegativeBinomial2(mean, shape), obs=data["n"])
+
+
+def answers(data):
+    a, (tau_u, tau_v) = (
+        sample("a", dist.Normal(0, 2)),
+        sample("tau", dist.HalfNormal(1.5).expand([2])),
+    )
+    logits = a + tau_u * effects("u", data["person"]) - tau_v * effects("v", data["item"])
+    sample("right", dist.Bernoulli(logits=logits), obs=data["right"])
+
+
 MODELS = {
     model.__name__: model
     for model in (
         *(schools, slopes, glmm, meta_analysis, crossed, clinics, own_rates, errors_in_x),
-        *(pupils, seizures, thresholds, surveys),
+        *(pupils, seizures, thresholds, surveys, ticks, answers),
     )
 }
 
