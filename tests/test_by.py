@@ -12,7 +12,7 @@ from scipy import stats
 
 import occamflow
 from occamflow import DataWarning, StudyError
-from occamflow.report.winners import winners_csv
+from occamflow.report.winners import group_section, tally, winners_csv
 from occamflow.sweeps.sweep import Sweep
 from tests.helpers import ROOT
 from tests.test_project import blocks
@@ -183,6 +183,22 @@ def test_the_study_in_the_docs_finds_which_wells_decay():
     assert table["probability"].idxmax("model").values.tolist() == ["stable"] * 4 + ["decaying"] * 4
 
 
+def test_a_winner_that_does_not_fit_is_marked():
+    table = plate({f"w{number}": number % 2 for number in range(30)})
+    table.loc[6 * 28 + 2, "y"] += 10
+    grid = occamflow.compare(study(), table)
+    assert grid["fits"].count("model").values.tolist() == [1] * 30
+    assert grid["well"][(grid["fits"] == 0).any("model")].values.tolist() == ["w28"]
+    alone = occamflow.check(study(by={"column": "well", "show": "w3"}), table)["predictive"]
+    assert grid["p_value"].sel(well="w3").max() == pytest.approx(alone["p_value"][0].item())
+
+    lines = list(csv.DictReader(winners_csv(grid).splitlines()))
+    assert [line["fits"].lower() for line in lines[27:]] == ["true", "false", "true"]
+    assert "In 1 group, the winner does not fit the data (well w28)." in tally(grid)
+    label, winner, *_ = group_section(grid, [], {}).tables[1].rows[-1]
+    assert label == "w28" and winner.endswith("(does not fit)")
+
+
 def test_showing_another_group_keeps_the_batches():
     loaded = (occamflow.load(study(by={"column": "well", "show": w}), PLATE) for w in ("A2", "B2"))
     first, second = (Sweep(own).settings for own in loaded)
@@ -230,6 +246,7 @@ def test_the_workflow_writes_the_winners_the_figure_and_the_summary(tmp_path):
     assert abs(winners["b mean"]["A10"] - 1.5) < 3 * winners["b sd"]["A10"]
     assert np.isnan(winners["b mean"]["A2"])
     summary = (tmp_path / "out" / "summary.md").read_text()
-    assert "The most probable is line for 2, level for 1." in summary
+    assert "in 4 groups: line wins in 2 groups, level wins in 1 group." in summary
+    assert "'failure' in winners.csv" in summary
     assert "For well A10, which is shown in full" in summary
     assert "figures/sweep_well.png" in summary

@@ -18,6 +18,7 @@ from occamflow.checks.posterior import Posterior, with_coefficients
 from occamflow.checks.residuals import scores_and_curves
 from occamflow.evidence.prediction import curve_columns
 from occamflow.model.expression import columns_in
+from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 from occamflow.store.checks import FAILING, TOO_LITTLE_SCATTER, described_check, texts
@@ -25,7 +26,7 @@ from occamflow.study.study import Study
 
 _ALWAYS_CHECKED, _MOST_CHECKED = 3, 20
 _MOST_COLUMNS = 8
-_SCORES, _FEWEST_DRAWS, _MOST_DRAWS = 2e5, 3, 51
+_SCORES, _FEWEST_DRAWS, MOST_DRAWS = 2e5, 3, 51
 _FITTED = "the fitted value"
 
 _ON_ALL = {
@@ -57,15 +58,13 @@ def predictive_check(
     study: Study, ranked: Sequence[str], posterior_of: Callable[[str], Posterior]
 ) -> xr.Dataset:
     """The leading models, and the next until one passes. Details are of the worst statement."""
-    orders = {
-        column: _orders(study, column) for column, data in study.datasets.items() if data.rows
-    }
+    orders = _all_orders(study)
     checks: dict[str, dict[str, _Check]] = {}
     ranked = [name for name in ranked if orders.keys() <= study.models[name].described.keys()]
     for name in ranked[:_MOST_CHECKED] if orders else ():
         if len(checks) >= _ALWAYS_CHECKED and any(_worst(own)[1].fits for own in checks.values()):
             break
-        checks[name] = _checks(posterior_of(name), orders, random_stream(study.seed, name, "check"))
+        checks[name] = _checks(study.models[name], posterior_of(name).values, orders, study.seed)
     worst = [_worst(own) for own in checks.values()]
 
     def stacked(key: str, kind: type, *dimensions: str) -> tuple[tuple[str, ...], Array]:
@@ -88,8 +87,20 @@ def predictive_check(
     )
 
 
+def predictive_p_value(study: Study, name: str, draws: Values) -> float:
+    """That of one model's check, from the first MOST_DRAWS of its draws. NaN if it has none."""
+    model, orders = study.models[name], _all_orders(study)
+    if not (orders and orders.keys() <= model.described.keys()):
+        return np.nan
+    return _worst(_checks(model, draws, orders, study.seed))[1].p_value
+
+
 def _worst(checks: Mapping[str, _Check]) -> tuple[str, _Check]:
     return min(checks.items(), key=lambda item: np.nan_to_num(item[1].p_value, nan=2))
+
+
+def _all_orders(study: Study) -> dict[str, dict[str, Array]]:
+    return {column: _orders(study, column) for column, own in study.datasets.items() if own.rows}
 
 
 def _orders(study: Study, column: str) -> dict[str, Array]:
@@ -110,11 +121,11 @@ def _orders(study: Study, column: str) -> dict[str, Array]:
 
 
 def _checks(
-    posterior: Posterior, orders: Mapping[str, Mapping[str, Array]], random: Random
+    model: Model, values: Values, orders: Mapping[str, Mapping[str, Array]], seed: int
 ) -> dict[str, _Check]:
-    model = posterior.model
-    count = int(np.clip(_SCORES / model.rows, _FEWEST_DRAWS, _MOST_DRAWS))
-    draws = with_coefficients(model, posterior.values, count, random)
+    random = random_stream(seed, model.name, "check")
+    count = int(np.clip(_SCORES / model.rows, _FEWEST_DRAWS, MOST_DRAWS))
+    draws = with_coefficients(model, values, count, random)
     return {
         column: _check(model.observation(column), draws, own, len(orders), random)
         for column, own in orders.items()

@@ -123,7 +123,7 @@ def of_groups(results: Results) -> tuple[list[str], list[Section]]:
         figures = sweep_figures(keys_of(grid), None, grid.attrs["by"])
         own = {name: drawing for name, drawing in figures.items() if drawing.kind == "groups"}
         view = by_group(grid)
-        return [tally(view)], [group_section(view, failures(grid), _captions(own))]
+        return [tally(view)], [group_section(view, failures(grid, "winners.csv"), _captions(own))]
 
 
 def _sweep_section(grid: xr.Dataset) -> Section:
@@ -138,7 +138,9 @@ def _sweep_section(grid: xr.Dataset) -> Section:
         if variable in view and (leaders := _leaders(view[variable])):
             sentences.append(f"{opening} {leaders}.")
     if warned := grid.attrs["warned_points"]:
-        sentences.append(f"At {_points(warned)} in all, a model has a warning: see 'warnings'.")
+        sentences.append(
+            f"At {_points(warned)} in all, a model has a warning: see 'warnings' in sweep.nc."
+        )
     truth, table = grid.attrs.get("true_model"), []
     if truth is not None:
         table = [("criterion", f"puts {truth} first")]
@@ -146,7 +148,9 @@ def _sweep_section(grid: xr.Dataset) -> Section:
             table += [(name, f"{is_found.mean().item():.1%}")] if is_found.count() else []
     figures = sweep_figures(keys, truth, grid.attrs.get("by"))
     figures = {name: drawing for name, drawing in figures.items() if drawing.kind != "groups"}
-    return Section("Sweep", sentences + failures(grid), _tables(table), _captions(figures))
+    return Section(
+        "Sweep", sentences + failures(grid, "sweep.nc"), _tables(table), _captions(figures)
+    )
 
 
 def _leaders(probability: xr.DataArray) -> str:
@@ -187,7 +191,10 @@ def _recovery_section(grid: xr.Dataset) -> Section:
         share = "not simulated" if np.isnan(shares[index]) else f"{shares[index]:.0%}"
         table.append((names[index], share, rival))
     return Section(
-        "Recovery", sentences + failures(grid), _tables(table), _captions(RECOVERY_FIGURES)
+        "Recovery",
+        sentences + failures(grid, "recovery.nc"),
+        _tables(table),
+        _captions(RECOVERY_FIGURES),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, slices
+from occamflow.errors import listing
 from occamflow.report.formats import estimate
 from occamflow.report.section import Section, Table
 from occamflow.report.sweep_views import keys_of, places_of_own
@@ -49,7 +50,7 @@ def winners_csv(grid: xr.Dataset) -> str:
     keys, models = keys_of(grid), grid["model"].values.tolist()
     header = [*keys, "winner", "probability", "runner_up", "log_bayes_factor"]
     header += ["entropic_winner"] * ("entropic_probability" in grid)
-    header += ["is_reliable", "rows_used", *(f"P({model})" for model in models)]
+    header += ["fits", "p_value", "is_reliable", "rows_used", *(f"P({model})" for model in models)]
     header += [f"{name} {own}" for name in grid["parameter"].values for own in ESTIMATES]
     return csv_text([*header, "warnings", "failure"], _lines(grid, keys))
 
@@ -79,6 +80,8 @@ def _cells(point: dict[Any, Array], models: list[str]) -> list[Any]:
     cells += [models[others[0]], logs[first] - logs[others[0]]] if others else ["", ""]
     if (entropic := point.get("entropic_probability")) is not None:
         cells.append("" if np.isnan(entropic).any() else models[entropic.argmax()])
+    fits = point["fits"][first]
+    cells += ["" if np.isnan(fits) else bool(fits), point["p_value"][first]]
     cells += [bool(point["is_reliable"].all()), f"{point['rows_used'][0]:.0f}"]
     cells += [*point["probability"], *np.ravel([point[own][first] for own in ESTIMATES], "F")]
     warnings = zip(models, point["warnings"], strict=True)
@@ -91,25 +94,48 @@ def tally(view: xr.Dataset) -> str:
     winners, key = winners_of(view), view.attrs["by"]
     counts = np.bincount(winners[winners >= 0], minlength=view.sizes["model"])
     order = [place for place in np.argsort(-counts, kind="stable") if counts[place]]
-    parts = [f"{view['model'].values[place]} for {counts[place]:,}" for place in order]
+    parts = [f"{view['model'].values[place]} wins in {_groups(counts[place])}" for place in order]
     if others := counts[order[_MOST_LEADERS:]].sum():
-        parts[_MOST_LEADERS:] = [f"another for {others:,}"]
-    text = f"The models were compared for each {key} apart, {len(winners):,} in all."
-    text += f" The most probable is {', '.join(parts)}." * bool(parts)
+        parts[_MOST_LEADERS:] = [f"other models win in {_groups(others)}"]
+    text = f"The models were compared for each {key} apart, in {_groups(len(winners))}"
+    text += f": {', '.join(parts)}." if parts else "."
     if parts and view.sizes["model"] > 1:
         decided = np.sum(of_winner(view, "probability") >= DECISIVE)
-        text += f" The winner's probability is at least {DECISIVE} for {decided:,}."
+        text += f" The winner's probability is at least {DECISIVE} in {_groups(decided)}."
+    if len(unfit := view[key].values[_is_unfit(view)]):
+        text += (
+            f" In {_groups(len(unfit))}, the winner does not fit the data ({key} "
+            f"{listing(unfit.tolist(), most=5)})."
+        )
     failed = np.sum(winners < 0)
-    return text + f" There is no result for {failed:,}." * bool(failed)
+    return text + f" There is no result for {_groups(failed)}." * bool(failed)
+
+
+def _groups(count: int | np.integer) -> str:
+    return f"{count:,} group{'s' * int(count != 1)}"
+
+
+def _is_unfit(view: xr.Dataset) -> Array:
+    """Whether each point's most probable model fails the predictive check."""
+    return of_winner(view, "fits") == 0
 
 
 def group_section(view: xr.Dataset, failures: list[str], figures: dict[str, str]) -> Section:
     key = view.attrs["by"]
     sentences = [f"winners.csv has the most probable model of each {key}, with its parameters."]
+    if _is_unfit(view).any():
+        sentences.append(
+            "A winner that does not fit has 'fits' false there. It fails the predictive check, as "
+            "a true model does in under 1% of groups. To see why, name its group under by.show."
+        )
     if unreliable := np.sum((view["is_reliable"] == 0).any("model").values):
-        sentences.append(f"For {unreliable:,}, an evidence is unreliable: see 'is_reliable'.")
+        sentences.append(
+            f"In {_groups(unreliable)}, an evidence is unreliable: see 'is_reliable' in winners.csv."
+        )
     if warned := np.sum((view["warnings"] != "").any("model").values):
-        sentences.append(f"For {warned:,}, a model has a warning: see 'warnings'.")
+        sentences.append(
+            f"In {_groups(warned)}, a model has a warning: see 'warnings' in winners.csv."
+        )
     tables = [_models_table(view), _groups_table(view)]
     return Section(f"By {key}", sentences + failures, tables, figures)
 
@@ -135,17 +161,24 @@ def _groups_table(view: xr.Dataset) -> Table:
     winners, probability = winners_of(view), of_winner(view, "probability")
     means, sds = (of_winner(view, name)[:, shown] for name in ("mean", "sd"))
     is_reliable = view["is_reliable"].all("model").values
+    is_unfit = _is_unfit(view)
+    # If not all can be listed, those that do not fit have the first claim.
+    listed = np.sort(np.argsort(~is_unfit, kind="stable")[:_MOST_ROWS])
     rows = []
-    for place, label in enumerate(view[key].values[:_MOST_ROWS].tolist()):
+    for place, label in zip(listed, view[key].values[listed].tolist(), strict=True):
         if winners[place] < 0:
             rows.append([str(label), "no result", *[""] * (1 + len(shown))])
             continue
-        winner = view["model"].values[winners[place]] + " (unreliable)" * (not is_reliable[place])
+        doubts = ["does not fit"] * bool(is_unfit[place]) + ["unreliable"] * (
+            not is_reliable[place]
+        )
+        winner = view["model"].values[winners[place]] + f" ({', '.join(doubts)})" * bool(doubts)
         estimates = map(_estimate, means[place], sds[place])
         rows.append([str(label), winner, f"{probability[place]:.3f}", *estimates])
     header = [key, "winner", "probability", *view["parameter"].values[shown].tolist()]
+    marked = np.flatnonzero(is_unfit[listed]).tolist()
     note = "Each parameter is the winner's posterior mean ± standard deviation."
-    return Table(header, rows, (0, 1), note * bool(shown), unlisted=len(winners) - len(rows))
+    return Table(header, rows, (0, 1), note * bool(shown), marked, len(winners) - len(rows))
 
 
 def _estimate(mean: float, sd: float) -> str:

@@ -23,6 +23,8 @@ _LONG_NAMES = {
     FAILURE: "why the point has no result; empty if it has one",
     POSTERIOR: "equally weighted posterior draws; NaN where a model lacks the parameter",
     "rows_used": "rows that the models describe",
+    "fits": "1 if the most probable model passes the predictive check, 0 if it fails; else NaN",
+    "p_value": "that of the predictive check of the most probable model",
     "mean": "posterior mean",
     "sd": "posterior standard deviation",
     "median": "posterior median",

@@ -52,12 +52,14 @@ def survey(batches: Iterable[tuple[Array, Batch]]) -> Survey:
     return Survey(widths, sorted(parameters, key=with_numbers_in_order), attributes)
 
 
-def failures(grid: xr.Dataset) -> list[str]:
-    """In words, from a grid's attributes."""
+def failures(grid: xr.Dataset, where: str) -> list[str]:
+    """In words, from a grid's attributes. `where` is the file or object that the user has."""
     if not (count := grid.attrs["failed_points"]):
         return []
     failure = grid[FAILURE]
-    sentences = [f"{count:,} of {failure.size:,} points failed; 'failure' holds each one's reason."]
+    sentences = [
+        f"{count:,} of {failure.size:,} points failed; 'failure' in {where} holds each one's reason."
+    ]
     for common in json.loads(grid.attrs["commonest_failures"]):
         places = zip(failure.dims, np.unravel_index(common["first"], failure.shape), strict=True)
         point = ", ".join(f"{key} = {grid[key].values[place]}" for key, place in places)

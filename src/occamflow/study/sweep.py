@@ -35,7 +35,8 @@ NUMBERS = (
 )
 ENTROPIC = ("log_entropic_weight", "log_entropic_weight_error", "entropic_probability")
 TILTED = ("log_tilted_evidence", "log_tilted_evidence_error")
-ROWS = "rows_used"  # this and the next are those of a study with `by`
+ROWS = "rows_used"  # this and the next two are those of a study with `by`
+CHECKED = ("fits", "p_value")
 ESTIMATES = ("mean", "sd", "median", "lower_95", "upper_95")
 _OTHERS = ("method", "warnings", "failure", "posterior", "model", "parameter", "draw")
 
@@ -86,7 +87,7 @@ def _all_names(models: Mapping[str, Model]) -> set[str]:
 
 def _check_groups(settings: StudySettings, estimates: int) -> None:
     assert settings.by is not None
-    taken = (*NUMBERS, *ENTROPIC, *TILTED, *_OTHERS, *ESTIMATES, ROWS)
+    taken = (*NUMBERS, *ENTROPIC, *TILTED, *_OTHERS, *ESTIMATES, *CHECKED, ROWS)
     if (name := settings.by.dimension) in (*taken, SEED, REFERENCE):
         raise StudyError(f"by: the results use the name '{name}'. Rename it under 'columns'.")
     for name in settings.sweep.keys() & taken:

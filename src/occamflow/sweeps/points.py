@@ -2,17 +2,19 @@
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from occamflow import solve
-from occamflow.arrays import Array, slices
+from occamflow.arrays import Array, Values, slices
+from occamflow.checks.predictive import MOST_DRAWS, predictive_p_value
 from occamflow.evidence.coefficients import all_coefficients
 from occamflow.evidence.result import Evidence
 from occamflow.model.angles import unwrapped
 from occamflow.model.model import Model
 from occamflow.store.batches import Sheet
+from occamflow.store.checks import FAILING
 from occamflow.store.fits import DRAWS, period_of
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
@@ -26,8 +28,15 @@ from occamflow.sweeps.scans import Scans, is_all_scans, is_scan
 # The keys that no single point has.
 OF_THE_WHOLE: dict[str, Any] = {"by": None, "sweep": {}, "recovery": None, "true_model": None}
 
-# Each model's evidence and draws, by its name and its formulas with their constants put in.
-_Known = dict[Hashable, tuple[Evidence, Mapping[str, Array]]]
+
+class _Fit(NamedTuple):
+    evidence: Evidence
+    kept: Mapping[str, Array]  # what the sweep stores of each parameter
+    first_draws: Values  # enough for the predictive check
+
+
+# By a model's name and its formulas with their constants put in.
+_Known = dict[Hashable, _Fit]
 
 
 class Solver:
@@ -56,20 +65,33 @@ class Solver:
         # The members of a scan share their rounding, and cost next to nothing.
         new = [name for name in keys if keys[name] not in known or is_scan(study, name)]
         for name, evidence in solve.evidences_of(study, new).items():
-            known[keys[name]] = evidence, self._kept(study.models[name], evidence)
-        found = {name: known[key][0] for name, key in keys.items()}
-        enter(self._sheet, point, solve.table_of(study, found))
-        if ROWS in self._sheet.numbers:
-            self._sheet.numbers[ROWS][point] = study.rows
-        for model, key in enumerate(keys.values()):
-            self._sheet.keep(point, model, known[key][1])
+            known[keys[name]] = self._fit(study.models[name], evidence)
+        fits = {name: known[key] for name, key in keys.items()}
+        table = solve.table_of(study, {name: own.evidence for name, own in fits.items()})
+        if self._base.dimension:
+            winner = int(table.variables["probability"].values.argmax())
+            name, numbers = list(fits)[winner], self._sheet.numbers
+            p_value = predictive_p_value(study, name, fits[name].first_draws)
+            numbers["p_value"][point, winner] = p_value
+            numbers["fits"][point, winner] = np.nan if np.isnan(p_value) else p_value >= FAILING
+            numbers[ROWS][point] = study.rows
+        enter(self._sheet, point, table)
+        for model, own in enumerate(fits.values()):
+            self._sheet.keep(point, model, own.kept)
 
-    def _kept(self, model: Model, evidence: Evidence) -> dict[str, Array]:
+    def _fit(self, model: Model, evidence: Evidence) -> _Fit:
+        settings = self._base.question.settings
+        if not (evidence.draw and (settings.by or settings.keep_posteriors)):
+            return _Fit(evidence, {}, {})
+        values = evidence.draw(DRAWS).values
+        first = {name: own[:MOST_DRAWS].copy() for name, own in values.items()}
+        return _Fit(evidence, self._kept(model, _draws_by_name(model, values)), first)
+
+    def _kept(self, model: Model, draws: dict[str, Array]) -> dict[str, Array]:
         """For each parameter, its estimates if there are groups and then any draws."""
         settings = self._base.question.settings
         if not settings.by:
-            return _draws_by_name(model, evidence) if settings.keep_posteriors else {}
-        draws = _draws_by_name(model, evidence)
+            return draws
         if settings.keep_posteriors:
             return {
                 name: np.append(_estimates(model, name, own), own) for name, own in draws.items()
@@ -142,11 +164,9 @@ def _estimates(model: Model, name: str, draws: Array) -> Array:
     return np.array([draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.5, 0.025, 0.975])])
 
 
-def _draws_by_name(model: Model, evidence: Evidence) -> dict[str, Array]:
+def _draws_by_name(model: Model, drawn: Values) -> dict[str, Array]:
     """Those of the model's fit."""
-    if evidence.draw is None:
-        return {}
-    values = model.with_derived(evidence.draw(DRAWS).values)
+    values = model.with_derived(drawn)
     columns = [column for name in model.reported for column in values[name].T]
     if model.with_blocks:
         columns.extend(all_coefficients(model, values, None)["term"].draws.T)

@@ -49,6 +49,6 @@ def _solved(experiment: Experiment) -> xr.Dataset:
                 advance(len(places))
 
     grid = gathered(experiment.frame, batches(), experiment.attributes)
-    for sentence in failures(grid):
+    for sentence in failures(grid, "the result"):
         warnings.warn(sentence, stacklevel=6)
     return grid

@@ -14,6 +14,7 @@ from occamflow.study.schema import PRESENTATION_KEYS
 from occamflow.study.simulate import is_random
 from occamflow.study.study import Study
 from occamflow.study.sweep import (
+    CHECKED,
     ENTROPIC,
     ESTIMATES,
     NUMBERS,
@@ -57,7 +58,7 @@ class Sweep(Experiment):
         numbers += TILTED * any(own and own.level == "parameter" for own in references)
         priors = {name: member.prior_probability for name, member in study.members.items()}
         estimates = ESTIMATES if self._split else ()
-        numbers += (ROWS,) * bool(self._split)
+        numbers += (ROWS, *CHECKED) * bool(self._split)
         self.frame = Frame(labels, priors, numbers, settings.keep_posteriors, estimates)
         self._has_reference = bool(references)
 
