@@ -212,6 +212,33 @@ def test_a_fit_is_of_the_group_that_is_shown():
     assert fit["log_evidence"].item() == pytest.approx(truths(PLATE[12:18])[1], abs=1e-8)
 
 
+@pytest.mark.parametrize("labels", [["B2", "A10", "A2", "C1"], [4, 2, 3, 1], ["1", "01", "x", "02"]])
+def test_each_row_is_predicted_from_its_own_group(labels):
+    table = PLATE.assign(well=np.repeat(labels, 6))
+    places, x = [3, 1, 3], np.array([1.0, 1.0, -0.5])
+    wells = [labels[place] for place in places]
+    found = occamflow.predict(study(), {"Well": wells, "x": x}, "line", table)
+    y = PLATE["y"].to_numpy().reshape(4, 6)[places]
+    wanted = y.sum(1) / (6 + 0.01) + x * (y @ X) / (X @ X + 0.04)
+    np.testing.assert_allclose(found["mean"], wanted, atol=0.02)
+    assert found["by_group"].values.tolist() == wells
+    level = occamflow.predict(study(), {"well": wells}, "level", table)
+    np.testing.assert_allclose(level["mean"], y.sum(1) / (6 + 0.01), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("by", "at", "message"),
+    [
+        ("well", {"well": ["A3"]}, "at: no well is 'A3'"),
+        ("well", {"well": [None]}, "a value in every row"),
+        (["day", "well"], {"well": ["A2"]}, "all of day, well"),
+    ],
+)
+def test_a_prediction_for_no_known_group_is_refused(by, at, message):
+    with pytest.raises(StudyError, match=message):
+        occamflow.predict(study(by=by), at | {"x": [0]}, data=PLATE.assign(day=1))
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

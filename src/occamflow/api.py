@@ -16,13 +16,14 @@ from occamflow.errors import DataWarning, StudyError
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.row_likelihoods import check_pointwise
 from occamflow.live import LiveResults
-from occamflow.predictions import band_maker
+from occamflow.predictions import band_maker, column_asked, groups_asked, joined_groups, table_at
 from occamflow.store.bands import NEGLIGIBLE, averaged_band
 from occamflow.store.comparison import evidence_row
 from occamflow.store.fits import draw_count
 from occamflow.store.layout import Layout, Results
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind
+from occamflow.study.tables.table import Table
 from occamflow.sweeps.run import compare_groups, recover_study, sweep_study
 
 if TYPE_CHECKING:
@@ -103,15 +104,29 @@ def predict(
     """The curve and its uncertainty: that of `model`, or else averaged over all models.
 
     `at` gives values for the columns that the curve uses, in any form that `data` takes. If the
-    models have several statements, `observed` names the column to predict; by default the first.
-    A label that the data lack stands for a new group. With `noise`, the prediction is of a new
+    models have several statements, `observed` names the column to predict; by default the first
+    whose columns `at` gives. In an index, a label that the data lack stands for a new group. With
+    `by`, each row of `at` may name its own group. With `noise`, the prediction is of a new
     measurement, and `at` also gives any column that the noise uses.
 
         occamflow.predict("study.yaml", {"x": [1.5, 2.5]}, noise=True)["quantiles"]
     """
-    study = _of_one_group(study, data, seed)
-    column = study.observed_column(observed)
+    study, table = load(study, data, seed), table_at(at)
+    if table is None or (rows := groups_asked(study, table)) is None:
+        study = _of_one_group(study, None, None)
+        return _predicted(study, table, model, observed, noise)
+    bands = [
+        _predicted(study.of_group(label), table.at_rows(own), model, observed, noise)
+        for label, own in rows.items()
+    ]
+    return joined_groups(study, rows, bands)
+
+
+def _predicted(
+    study: Study, at: Table | None, model: str | None, observed: str | None, noise: bool
+) -> xr.Dataset:
     asked = list(study.models) if model is None else [model]
+    column = column_asked(study, asked, observed, at, noise)
     if not (names := [name for name in asked if column in study.model(name).described]):
         raise StudyError(f"{model} has no statement of '{column}', so it does not predict that.")
     band_from = band_maker(study, names, column, at, noise)
@@ -127,7 +142,7 @@ def predict(
             with numerics():
                 bands.append(band_from(name, values or {"": logs[:, None]}))
     return averaged_band(bands, weights[weights >= NEGLIGIBLE]).assign_attrs(
-        solve.attributes(study)
+        solve.attributes(study), observed=column
     )
 
 

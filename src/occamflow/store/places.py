@@ -149,7 +149,7 @@ def _places(
     labels = {name: used[name] for name in used if name in codes or name not in numbers}
     groups = _groups({**view.groups, **labels})
     can_extend = all(map(prediction.can_extend, observations))
-    trials = _trials(observations) if can_extend and len(used) > 1 else None
+    trials = trials_column(observations) if can_extend and len(used) > 1 else None
     roles = {
         name: TRIALS if name == trials else GROUP if _is_constant(column, groups) else AXIS
         for name, column in numbers.items()
@@ -248,7 +248,7 @@ def _is_constant(column: Array, groups: Groups | None) -> bool:
     return bool((last[groups.of_rows] == column).all())
 
 
-def _trials(observations: Sequence[Observation]) -> str | None:
+def trials_column(observations: Sequence[Observation]) -> str | None:
     """The column that is every model's number of trials, and nothing else."""
     found = set()
     for own in observations:

@@ -59,6 +59,7 @@ LONG_NAMES = {
     "error": "known standard deviation of the noise",
     "role": "of each column in the curve: its axis, constant within a group, or the trials",
     "group": "the labels of the group that each point is of",
+    "by_group": "the group of `by` whose fit gives each point",
     "is_new_group": "true where the data lack the group, whose parameters then follow their prior",
     "limit": "-1 if the truth is at most the row's value, 1 if at least, and 0 if equal",
     "trials": "number of trials in each row",

@@ -9,13 +9,14 @@ import pandas as pd
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing, located, suggestion
+from occamflow.model.parser import loose_name
 from occamflow.model.scope import Scope
 from occamflow.study.codes import codes_in
 from occamflow.study.data import Context, Source, chosen_rows, finished_table, where_data
 from occamflow.study.reading import Cause
 from occamflow.study.schema import BySettings
 from occamflow.study.tables.stack import FILE
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import Table, name_for
 
 Label = str | int | float
 
@@ -27,6 +28,7 @@ class Split:
     """A table that lacks the columns goes whole with every group, as a calibration would."""
 
     dimension: str
+    columns: Sequence[str]
     sources: Mapping[str, Source]  # by table
     tables: Mapping[str, Table]
     rows: Mapping[str, Mapping[Label, Array]]  # of each group, in the tables that are split
@@ -68,11 +70,46 @@ class Split:
         elif found := [own for own in labels if wanted in (str(own), f"{own}.0")]:
             yield found[0]
         else:
-            texts = list(map(str, labels))
-            raise StudyError(
-                f"by.show: no {self.dimension} is '{wanted}'.{suggestion(wanted, texts)} They are "
-                f"{listing(texts)}."
-            )
+            raise StudyError(f"by.show: {self._lacking(wanted)}")
+
+    def groups_in(self, other: Table) -> dict[Label, Array] | None:
+        """The rows of another table that name each group. None if it has no column that does."""
+        found = [_column_among(other, self._spellings(own)) for own in self.columns]
+        if joined := not all(found) and _column_among(other, [self.dimension]):
+            found = [joined]
+        if not any(found):
+            return None
+        if not all(found):
+            raise StudyError(f"to name a group, give values for all of {listing(self.columns)}.")
+        other = replace(other, names={own: [other.find(own)] for own in filter(None, found)})
+        known = {own: label for label in self.labels.tolist() for own in (label, str(label))}
+        cells = (other.columns[place].tolist() for (place,) in other.names.values())
+        labels = []
+        for key, *typed in zip(_keys(other, list(other.names)), *cells, strict=True):
+            if key is None:
+                raise StudyError(f"give {listing(self.columns)} a value in every row.")
+            # As typed comes first: among labels of text, '01' is not '1'.
+            text = ", ".join(str(cell).strip() for cell in typed)
+            if not (matches := [known[own] for own in (text, key, str(key)) if own in known]):
+                raise StudyError(self._lacking(text))
+            labels.append(matches[0])
+        return _rows_of(np.array(labels, dtype=object))
+
+    def _spellings(self, column: str) -> list[str]:
+        """Its name, and for each table that is split, its full name and its header."""
+        found = [column]
+        for name in self.rows:
+            table = self.tables[name]
+            if own := Scope(table.names.keys()).column(column):
+                found += [f"{name}.{own}", table.label(own)]
+        return found
+
+    def _lacking(self, wanted: str) -> str:
+        texts = list(map(str, self.labels.tolist()))
+        return (
+            f"no {self.dimension} is '{wanted}'.{suggestion(wanted, texts)} They are "
+            f"{listing(texts)}."
+        )
 
     @cached_property
     def _codes(self) -> dict[str, dict[int, list[float]]]:
@@ -121,7 +158,13 @@ def split_tables(
         raise StudyError(
             f"by: {listing(columns)} must have values, and be numbers or text in all tables alike."
         )
-    return Split(by.dimension, sources, kept, rows, faults, context)
+    return Split(by.dimension, columns, sources, kept, rows, faults, context)
+
+
+def _column_among(table: Table, spellings: Sequence[str]) -> str | None:
+    """The header that is one of these, with or without a unit."""
+    wanted = set(map(loose_name, spellings))
+    return next((own for own in table.headers if loose_name(name_for(own, wanted)) in wanted), None)
 
 
 def _keys(table: Table, names: Sequence[str]) -> Array:

@@ -118,6 +118,17 @@ class Study:
             )
         return self.models[name]
 
+    def of_group(self, label: Label) -> "Study":
+        """With `by`, the study of this group's rows."""
+        if label == self.shown:
+            return self
+        assert self.sources is not None
+        with blamed(self.question), located(f"{self.dimension} {label}"):
+            own = self.sources.of_group(label)
+            drafted = _drafted(self.question, own)
+            study = _bound(self.question, self.other_data, self.seed, own, drafted)
+            return _showing(label, study, self.sources)
+
     def changed(self, data: Any, seed: int | None) -> "Study":
         """With other data or another seed, where given."""
         seed = self.seed if seed is None else seed
