@@ -212,7 +212,9 @@ def test_a_fit_is_of_the_group_that_is_shown():
     assert fit["log_evidence"].item() == pytest.approx(truths(PLATE[12:18])[1], abs=1e-8)
 
 
-@pytest.mark.parametrize("labels", [["B2", "A10", "A2", "C1"], [4, 2, 3, 1], ["1", "01", "x", "02"]])
+@pytest.mark.parametrize(
+    "labels", [["B2", "A10", "A2", "C1"], [4, 2, 3, 1], ["1", "01", "x", "02"]]
+)
 def test_each_row_is_predicted_from_its_own_group(labels):
     table = PLATE.assign(well=np.repeat(labels, 6))
     places, x = [3, 1, 3], np.array([1.0, 1.0, -0.5])

@@ -361,3 +361,19 @@ def test_what_has_no_meaning_is_refused_with_its_cause(likelihoods, cause):
 def test_faulty_definitions_are_refused(define, likelihood, cause):
     with pytest.raises(occamflow.StudyError, match=cause):
         occamflow.load(study(likelihood, DATA, define=define))
+
+
+def test_the_account_of_the_data_lists_the_labels_that_count_as_zero():
+    def account(results):
+        settings = {
+            "data": {"values": {"result": results}},
+            "define": {"bad": 'result == "reject"'},
+            "models": {"m": {"likelihood": "bad ~ bernoulli(0.3)"}},
+        }
+        return occamflow.compare(settings).attrs["data_read"]
+
+    two = ["accept"] * 3 + ["reject"] * 2
+    assert "is 0 for" not in account(two)
+    assert account([*two, "rejected", "not tested", "not tested"]).endswith(
+        'bad is 0 for "accept" (3), "not tested" (2), "rejected" (1), and 1 for "reject" (2).'
+    )

@@ -50,6 +50,7 @@ class Reading:
     rows: int = 0  # that the models see
     events: int | None = None  # in those rows, if they are bins
     files: Sequence[str] = ()  # to which the numbers of the rows refer, if they are a stack's
+    notes: Sequence[str] = ()  # sentences on how the cells were understood
 
     def without(self, cause: Cause, lines: Array) -> "Reading":
         """With these lines left out too."""
@@ -80,7 +81,7 @@ class Reading:
             for cause, lines in sorted(self.left_out.items(), key=lambda item: min(item[1]))
         ]
         text = f"{text} Left out: {'; '.join(parts)}." if parts else text
-        return printable(with_files(text, self.files))
+        return printable(" ".join([with_files(text, self.files), *self.notes]))
 
 
 def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:

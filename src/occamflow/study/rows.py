@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow import limits
-from occamflow.errors import StudyError, located
+from occamflow.arrays import Array
+from occamflow.errors import StudyError, listing, located
 from occamflow.model.draft import Draft
-from occamflow.model.expression import Column, Expression, show
+from occamflow.model.expression import Column, Expression, columns_in, show
 from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import require_plain, settle, table_of
@@ -21,6 +22,8 @@ from occamflow.study.numbers import count
 from occamflow.study.reading import Cause, Reading
 from occamflow.study.schema import DataSettings, table_key
 from occamflow.study.tables.table import Table
+
+_MOST_LABELS = 20  # that the account lists
 
 
 class Rows(NamedTuple):
@@ -65,8 +68,37 @@ def rows_in_use(
             own: table.label(cell) if cell in table.names else cell for own, cell in bare.items()
         }
         headers = [labels[own] for own in whole.columns if bare[own] in table.names]
-        found[column] = Rows(data, replace(reading, rows=data.rows, headers=headers), labels)
+        notes = _outcomes(column, defined[column], data, labels) if column in defined else []
+        reading = replace(reading, rows=data.rows, headers=headers, notes=notes)
+        found[column] = Rows(data, reading, labels)
     return found
+
+
+def _outcomes(
+    column: str, formula: Expression, data: Data, headers: Mapping[str, str]
+) -> list[str]:
+    """Which labels an observed comparison counts as 0 and as 1, where there are more than two.
+
+    A misspelt label, or one such as 'not tested', would otherwise pass unseen as an outcome.
+    """
+    values = data.columns[column]
+
+    def counted(name: str, is_counted: Array) -> str:
+        codes, counts = np.unique(data.columns[name][is_counted].astype(int), return_counts=True)
+        texts = data.levels[name][codes]
+        order = np.argsort(-counts, kind="stable")
+        return (
+            listing((f'"{texts[at]}" ({counts[at]:,})' for at in order), _MOST_LABELS) or "no row"
+        )
+
+    return [
+        f"Of the labels in {headers[name]}, {column} is 0 for {counted(name, values == 0)}, and 1 "
+        f"for {counted(name, values == 1)}."
+        for name in columns_in(formula)
+        if name in data.levels
+        and len(np.unique(data.columns[name])) > 2
+        and np.isin(values, (0, 1)).all()
+    ]
 
 
 def _columns_needed(
