@@ -9,13 +9,21 @@ from occamflow import limits
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError
 from occamflow.model.basis import Block, Contrasts, Custom, Fourier, Polynomial, Term
-from occamflow.model.expression import Call, Column, Expression, add, names_in, show, summands
+from occamflow.model.expression import (
+    OPTIONAL,
+    Call,
+    Column,
+    Expression,
+    add,
+    names_in,
+    show,
+    summands,
+)
 from occamflow.model.program import Data, Program
 from occamflow.model.repeat import whole_number
 from occamflow.model.scope import require_plain
 from occamflow.model.vocabulary import BASIS_TERMS
 
-OPTIONAL = "optional term"  # a call on a switch and a function, among the arguments of basis()
 _FORMS = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
 
 

@@ -97,6 +97,7 @@ Expression = Number | Name | Column | Matrix | Label | Call
 INDEX = "[]"
 RUN = "columns"  # the call that stands for a run of columns
 REGRESSIONS = ("basis", "subsets")  # whose arguments are terms, and may be columns of text
+OPTIONAL = "optional term"  # a call on a switch and a function, among the arguments of basis()
 BY = "by="  # the call that holds the columns whose groups each have their own solution or process
 
 ZERO, ONE = Number(0.0), Number(1.0)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from occamflow import limits
 from occamflow.errors import StudyError
 from occamflow.model.basis import Contrasts, distinct
-from occamflow.model.blocks import OPTIONAL, contrasts_of
+from occamflow.model.blocks import contrasts_of
 from occamflow.model.definitions import PRIOR
 from occamflow.model.expression import (
     ONE,
+    OPTIONAL,
     Call,
     Expression,
     Name,

@@ -10,6 +10,7 @@ from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model.distributions import WRAPPERS
 from occamflow.model.expression import (
     INDEX,
+    OPTIONAL,
     REGRESSIONS,
     RUN,
     Call,
@@ -321,11 +322,17 @@ def require_plain(formula: Expression) -> None:
             )
         if isinstance(node, Matrix):
             raise StudyError(f"the matrix '{node.name}' {_ONLY_IN_A_COVARIANCE}")
+        if isinstance(node, Call) and node.function == OPTIONAL:  # all that is left of subsets()
+            raise StudyError(
+                "give subsets() a prior for its coefficients, as in subsets(x1, x2, "
+                "prior=normal(0, 1)). Without one, it can only be added, with no factor, to the "
+                "mean of a normal, lognormal or multinormal likelihood."
+            )
         if isinstance(node, Call) and node.function in BASIS_TERMS:
             raise StudyError(
                 f"{node.function}() can only be added to the mean of a normal or multinormal "
                 "likelihood. Move any factor inside basis(...). Anywhere else in a likelihood, "
-                "give basis() or subsets() a prior, as in basis(x1, x2, prior=normal(0, 1))."
+                "give basis() a prior, as in basis(x1, x2, prior=normal(0, 1))."
             )
         if isinstance(node, Call) and node.function == "repeat":
             raise StudyError("repeat() can only stand in a likelihood, outside any summary.")

@@ -46,9 +46,11 @@ def rows_in_use(
 
     @cache
     def holds_text(column: str) -> bool:
-        name = table_of(column)
+        name, bare = table_of(column), column.rpartition(".")[2]
         with located(place_of(name, sources[name])):
-            return tables[name].holds_text(column.rpartition(".")[2])
+            if not (is_text := tables[name].holds_text(bare)):
+                tables[name].refuse_row_names(bare)
+        return is_text
 
     formulas = [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
     as_text = text_columns(formulas, holds_text)

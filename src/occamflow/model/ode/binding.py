@@ -96,9 +96,15 @@ def _check_constants(arguments: Sequence[Expression], data: Data) -> None:
         if differs.any():
             row, column = differs.argmax(), name.strip("[]")
             within = f" of one {listing(keys)}" if keys else ""
-            cure = f"Give each group its own solution, as in by: {column}"
-            if keys or name == time:
-                cure = "Write what changes during a solution as a formula of the time, in the rates"
+            cure = (
+                "Write an input that changes during a solution as a formula of the time, in the "
+                f"rates, as in where({time} < 5, 1, 0)"
+            )
+            if not (keys or name == time):
+                cure += (
+                    ". Only if its values mark separate runs, give each its own solution, as in "
+                    f"by: {column} under 'ode'"
+                )
             raise StudyError(
                 f"'{column}' differs between rows {data.number_of(first[group[row]])} and "
                 f"{data.number_of(row)}{within}, but one solution needs one value. {cure}."

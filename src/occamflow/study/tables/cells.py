@@ -1,5 +1,6 @@
 """Cells as people write them, into numbers."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -51,8 +52,10 @@ _CURES = {
     r"(?:about |ca?\.? ?|[-+~≈])?\.?\d": "Leave only the number in the cell, without units, "
     "marks or an error.",
     r"\W|miss|err|no data|[mx]$": "Correct it, or list it under 'missing' if nothing was measured.",
-    r"": 'Use a label as in state == "treated" or a[state]. To observe it, name that under define.',
 }
+_AS_A_LABEL = (
+    'Use a label as in state == "treated" or a[state]. To observe it, name that under define.'
+)
 
 
 def tidy(cell: object) -> str:
@@ -115,11 +118,21 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def cure(cell: object) -> str:
+def cure(cell: object, is_among_numbers: bool) -> str:
     """What to do about text in a column of numbers. Limits and labels are data, and must stay."""
     text = tidy(cell)
     if is_number(text):
         return "The table mixes decimal points and decimal commas: make them agree."
     if is_date(text):
         return "The column mixes numbers and dates: make them agree."
-    return next(advice for pattern, advice in _CURES.items() if re.match(pattern, text))
+    for pattern, advice in _CURES.items():
+        if re.match(pattern, text):
+            return advice
+    if not is_among_numbers:
+        return _AS_A_LABEL
+    quoted = json.dumps(str(cell).strip()[:60], ensure_ascii=False)
+    return (
+        f"If nothing was measured there, add missing: [{quoted}] beside 'file'. "
+        "If it means that the value lay beyond a limit, write that, as in >100, and put "
+        "censored(...) round the likelihood."
+    )

@@ -144,6 +144,22 @@ class Table:
             return False
         return len(levels) <= _MOST_DISTINCT * np.isfinite(values).sum()
 
+    def refuse_row_names(self, name: str) -> None:
+        """For a term of a regression that is not plainly labels: refuse it if it is an ID."""
+        if self.names.get(name, [None])[0] not in self.label_places:
+            return
+        values, levels = self.labels(name)
+        texts = [] if levels is None else levels.tolist()
+        if any(cells.is_value(own) or cells.is_spoilt_number(own) for own in texts):
+            return
+        if any(own[0].isalpha() for own in texts):
+            rows = np.isfinite(values).sum()
+            raise StudyError(
+                f"column '{name}': its labels {'never' if len(texts) == rows else 'seldom'} recur "
+                f"({len(texts):,} in {rows:,} rows), so it names the rows and can predict nothing. "
+                "Leave it out of the terms."
+            )
+
     def limits(self, name: str) -> tuple[Array, Array]:
         """The column's numbers, and 'left' or 'right' for each cell such as <0.05 or >100."""
         with located(f"column '{name}'"):
@@ -208,9 +224,10 @@ class Table:
         numbers = [cells.to_number(cells.tidy(text), decimal) for text in texts]
         if None in numbers:
             index = numbers.index(None)
+            is_mostly_numbers = np.isfinite(np.array(numbers, float)).sum() >= numbers.count(None)
             raise StudyError(
                 f"row {self.row_numbers[index]} holds '{str(column[index])[:60]}', which is not a "
-                f"number. {cells.cure(column[index])}"
+                f"number. {cells.cure(column[index], bool(is_mostly_numbers))}"
             )
         return np.array(numbers, dtype=float)
 
