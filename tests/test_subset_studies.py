@@ -1,6 +1,7 @@
 """Studies with `subsets`, from their tables to their summaries, sweeps and archives."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import special, stats
 
 import occamflow
 from occamflow.model.simulation import prior_values, replicates
+from occamflow.report.substitutes import substitutes
 from tests.archives import command
 from tests.helpers import ROOT, study
 from tests.test_project import blocks
@@ -155,3 +157,25 @@ def test_recovery_under_the_default_prior_draws_from_the_posterior():
     found = occamflow.recover(settings)
     assert found.attrs["simulated_from"] == "posterior"
     assert found["recognised"].min() >= 0.7
+
+
+def test_the_verdict_of_a_lone_model_names_its_terms_and_those_that_stand_in_for_each_other():
+    water, cement, other, idle, noise = np.random.default_rng(0).normal(size=(5, 60))
+    table = {"water": water, "cement": cement, "binder": cement + 0.01 * other, "idle": idle}
+    table["y"] = water + cement + 0.5 * noise
+    likelihood = "y ~ normal(subsets(water, cement, binder, idle))"
+    summary = occamflow.summary({"models": {"m": {"likelihood": likelihood}}}, table)
+    assert summary.verdict.startswith("In m, these terms are more probably in than out: water (")
+    pair = r"The terms (cement|binder) \(0\.\d+\), (cement|binder) \(0\.\d+\) stand in.*above 0\.99"
+    assert re.search(pair, summary.verdict)
+    assert str(summary).count("stand in") == 1
+
+
+def test_unrelated_terms_do_not_stand_in_for_each_other():
+    random = np.random.default_rng(0)
+    included = random.random((4000, 12)) < np.linspace(0.1, 0.94, 12)
+    assert not list(substitutes(included))
+    one_of_three = random.choice(4, (4000, 1), p=[0.33, 0.33, 0.32, 0.02]) == np.arange(3)
+    ((places, chance),) = substitutes(np.hstack([one_of_three, included]))
+    assert sorted(places) == [0, 1, 2]
+    assert chance == pytest.approx(0.98, abs=0.01)

@@ -9,6 +9,7 @@ from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
+from occamflow.report.substitutes import substitutes
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 from occamflow.store.subsets import GROUP
@@ -31,6 +32,23 @@ def sentences(results: Results) -> list[str]:
     """Which terms matter, and whether that survives the prior. Nothing if no model asks."""
     if (model := checks_in(results).model_with_subsets) is None:
         return []
+    return [_terms_that_are_in(results, model), *_stand_ins(results, model)]
+
+
+def _stand_ins(results: Results, model: str) -> Iterator[str]:
+    subsets = results.fit(model, GROUP)
+    terms, shares = subsets["term"].values, subsets["inclusion_probability"].values
+    for places, chance in substitutes(results.fit(model)["included"].values.astype(bool)):
+        named = (f"{terms[at]} ({formats.probability(shares[at])})" for at in places)
+        # It is counted in the draws, which give two digits.
+        probability = "above 0.99" if chance > 0.995 else f"{chance:.2f}"
+        yield (
+            f"The terms {listing(named)} stand in for each other, as nearly collinear terms do: "
+            f"at least one of them is in, with probability {probability}."
+        )
+
+
+def _terms_that_are_in(results: Results, model: str) -> str:
     subsets = by_probability(results.fit(model, GROUP), results.fit(model, GROUP).sizes["term"])
     probability = subsets["inclusion_probability"]
     terms, is_in = subsets["term"].values, probability.values > 0.5
@@ -45,10 +63,10 @@ def sentences(results: Results) -> list[str]:
     turns = terms[np.where(is_in, others < 0.5, others > 0.5).any((0, 1))]
     change = "the coefficients' scale or the prior odds of inclusion"
     if len(turns):
-        return [f"{first} That changes for {listing(turns)} with a factor of 10 in {change}."]
+        return f"{first} That changes for {listing(turns)} with a factor of 10 in {change}."
     if np.isnan(others).any():
-        return [first]
-    return [f"{first} That survives a factor of 10 in {change}."]
+        return first
+    return f"{first} That survives a factor of 10 in {change}."
 
 
 def sections(results: Results) -> Iterator[Section]:

@@ -28,12 +28,13 @@ def for_terminal(results: Results) -> str:
     if len(found) > _MOST_WARNINGS:
         notes.append(f"There are {len(found) - _MOST_WARNINGS:,} more warnings.")
     tally, of_groups = sweeps.of_groups(results)
+    verdict = shown_verdict(results)
     paragraphs = [
         [*tally, *(sentence for own in of_groups for sentence in own.sentences)],
-        [shown_verdict(results)],
+        [verdict],
         _aligned(ranking(results, _VARIABLES, _MOST_ROWS)),
         list(filter(None, [robustness(results)])),
-        subsets.sentences(results),
+        [sentence for sentence in subsets.sentences(results) if sentence not in verdict],
         entropic_verdict(results) if has_reference(results) else [],
         *(survey.sentences for survey in sweeps.sections(results)),
         [data_read(results)],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from occamflow.errors import listing
-from occamflow.report import formats
+from occamflow.report import formats, subsets
 from occamflow.report.adequacy import adequacies
 from occamflow.report.trends import flips, trends
 from occamflow.store.checks import checks_in
@@ -72,6 +72,8 @@ def _as_computed(results: Results) -> str:
         among = "" if is_all else f", of the {len(checked)} most probable"
         role = "is the most probable" if others else "is the only one"
         return f"No model fits{among}: {best} {role}, but {checked[best].finding}."
+    if not others and (of_terms := subsets.sentences(results)):
+        return " ".join(of_terms)
     if not others:
         return f"{best} has ln Z = {logs[0]:.3f}; there is no other model to compare it with."
 
