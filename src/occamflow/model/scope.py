@@ -322,7 +322,9 @@ def require_plain(formula: Expression) -> None:
             )
         if isinstance(node, Matrix):
             raise StudyError(f"the matrix '{node.name}' {_ONLY_IN_A_COVARIANCE}")
-        if isinstance(node, Call) and node.function == OPTIONAL:  # all that is left of subsets()
+        if isinstance(node, Call) and any(
+            isinstance(part, Call) and part.function == OPTIONAL for part in node.arguments
+        ):  # the basis that subsets() has become
             raise StudyError(
                 "give subsets() a prior for its coefficients, as in subsets(x1, x2, "
                 "prior=normal(0, 1)). Without one, it can only be added, with no factor, to the "

@@ -130,7 +130,8 @@ def group_section(view: xr.Dataset, failures: list[str], figures: dict[str, str]
         )
     if unreliable := np.sum((view["is_reliable"] == 0).any("model").values):
         sentences.append(
-            f"In {_groups(unreliable)}, an evidence is unreliable: see 'is_reliable' in winners.csv."
+            f"In {_groups(unreliable)}, an evidence is unreliable: see 'is_reliable' in "
+            "winners.csv."
         )
     if warned := np.sum((view["warnings"] != "").any("model").values):
         sentences.append(

@@ -58,7 +58,7 @@ def failures(grid: xr.Dataset, where: str) -> list[str]:
         return []
     failure = grid[FAILURE]
     sentences = [
-        f"{count:,} of {failure.size:,} points failed; 'failure' in {where} holds each one's reason."
+        f"{count:,} of {failure.size:,} points failed; 'failure' in {where} holds each reason."
     ]
     for common in json.loads(grid.attrs["commonest_failures"]):
         places = zip(failure.dims, np.unravel_index(common["first"], failure.shape), strict=True)
