@@ -234,3 +234,25 @@ def test_the_workflow_shares_the_calls_resumes_and_sees_the_files_they_read(make
     attempt("inf")
     changed = read_result(tmp_path / "out" / "evidence.nc")["log_evidence"].item()
     assert changed == pytest.approx(TRUTH + 5, abs=0.1)
+
+
+@pytest.mark.parametrize("log", ["np.log", "math.log"])
+def test_widths_at_which_it_is_undefined_are_blank_and_the_checks_calls_are_counted(make, log):
+    models = {"one": {"log_likelihood": "coins(p, p)"}, "two": {"log_likelihood": "coins(p, q)"}}
+    path = make(models, priors={"p": "uniform(0, 1)", "q": "uniform(0, 0.2)"})
+    coins = f"""
+def coins(p, q):
+    calls.append((p, q))
+    return 9 * {log}(p) + 9 * {log}(1 - p) + {log}(q) + 15 * {log}(1 - q)
+"""
+    path.with_name("mine.py").write_text(FUNCTIONS + coins)
+    study = occamflow.load(path)
+    count = study.context.functions["count"]
+    occamflow.compare(study)
+    for_the_fits = count()
+    checks = occamflow.check(study)
+    assert checks["evaluations"].item() == count() - for_the_fits > 0
+    logs = checks["sensitivity"]["log_evidence"].sel(model="two")
+    assert logs.sel(prior="p", width=slice(2, None)).isnull().all()
+    assert logs.sel(prior="q", width=[2, 5, 10]).isnull().values.tolist() == [False, False, True]
+    assert f"The checks made {count() - for_the_fits:,} further" in occamflow.summary(study).html

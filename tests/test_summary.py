@@ -150,6 +150,14 @@ FREE = {"likelihood": "y ~ normal(m, 1)", "priors": {"m": "normal(0, 5)"}}
         ),
         (of_values([0.1], a="y ~ normal(0, 1)", b="y ~ normal(0.5, 1)"), "Inconclusive: a leads.*"),
         (
+            of_values(
+                [3.3],
+                a="y ~ normal(0, 1)",
+                b={"likelihood": "y ~ normal(m, 1)", "priors": {"m": "loguniform(1e-9, 1e9)"}},
+            ),
+            r".*; but a \w+ lead if the prior on m were \S+ times wider in the logarithm\.",
+        ),
+        (
             of_values([2.6], a="y ~ normal(0, 1)", b=FREE),
             r".* lean towards b: .*; but a would lead if the prior on m were 5\.\d times wider\.",
         ),

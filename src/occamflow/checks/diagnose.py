@@ -13,6 +13,8 @@ from occamflow.checks.predictive import predictive_check
 from occamflow.checks.priors import priors_used
 from occamflow.checks.sensitivity import sensitivity
 from occamflow.evidence.engine import numerics
+from occamflow.evidence.own import counted_calls
+from occamflow.store.checks import described_check
 from occamflow.study.study import Study
 
 
@@ -21,7 +23,7 @@ def diagnose(
 ) -> xr.DataTree:
     """`table` is the study's table of evidences. Only the leaders' posteriors are asked for."""
     posterior_of = cache(posterior_of)
-    with numerics():
+    with numerics(), counted_calls() as calls:
         odds = table["log_evidence"].values + np.log(table["prior_probability"].values)
         order = np.argsort(-odds, kind="stable")[: np.isfinite(odds).sum()]
         log_odds = dict(zip(table["model"].values[order].tolist(), odds[order], strict=True))
@@ -34,4 +36,6 @@ def diagnose(
         if model := next((name for name in log_odds if study.models[name].selection), None):
             groups["inclusion"] = inclusion_sensitivity(posterior_of(model), study.seed)
             about["model_with_subsets"] = model
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=about), **groups})
+    has_calls = any(model.calls_own_code for model in study.models.values())
+    root = described_check({"evaluations": ((), sum(calls))} if has_calls else {})
+    return xr.DataTree.from_dict({"/": root.assign_attrs(about), **groups})

@@ -32,7 +32,7 @@ def inclusion_sensitivity(posterior: Posterior, seed: int) -> xr.Dataset:
         scales = [own.precision for own in model.with_blocks if own.block and own.block.switches]
         laws = {name: rungs(model, name, None) for name in scales}
     priors = {"coefficients": scales, INCLUSION: [INCLUSION]}
-    ladder = Ladder(model, laws | {INCLUSION: rungs(model, INCLUSION, None)})
+    ladder = Ladder(model, laws | {INCLUSION: rungs(model, INCLUSION, None)}, posterior.values)
 
     shape = len(priors), len(_WIDTHS), len(selection.labels)
     probabilities, errors = np.full((2, *shape), np.nan)

@@ -64,7 +64,7 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
                     covering_width(leader, name, laws[first][name]),
                 )
             )
-    ladders = [Ladder(own.model, laws[name]) for name, own in models.items()]
+    ladders = [Ladder(own.model, laws[name], own.values) for name, own in models.items()]
     return knobs + _both_defaults(knobs) + _written_alike(study, knobs), ladders
 
 

@@ -9,6 +9,7 @@ from scipy import special
 from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
 from occamflow.errors import StudyError
+from occamflow.evidence.own import is_defined_at
 from occamflow.model import checks
 from occamflow.model.distributions import DISTRIBUTIONS, HALFNORMAL, Distribution
 from occamflow.model.expression import Number, multiply, names_in, stem
@@ -85,10 +86,15 @@ def widened(observation: Observation, width: float) -> Observation:
 
 
 class Ladder:
-    def __init__(self, model: Model, laws: Mapping[str, Sequence[Law | None]]) -> None:
+    def __init__(
+        self, model: Model, laws: Mapping[str, Sequence[Law | None]], draws: Values
+    ) -> None:
+        """`draws` are from the posterior under the priors as written."""
         self.model = model
         self.laws = laws
+        self._typical = take(draws, slice(1))
         self._arguments: dict[str, Program] = {}
+        self._is_own_defined: dict[tuple[str, int], bool] = {}
 
     def reach(self, names: Iterable[str]) -> Array:
         """At which widths all these priors exist."""
@@ -155,7 +161,26 @@ class Ladder:
                 checks.check_likelihood(own.law, own.block, own.data, sample)
         except StudyError:
             return False
-        return True
+        return all(self._leaves_own_defined(name, place) for name, place in setting.items())
+
+    def _leaves_own_defined(self, name: str, place: int) -> bool:
+        """Whether any log likelihood of the user's own has a value near both ends of this prior.
+
+        Its calls are dear, so the other parameters stay at one draw from the posterior.
+        """
+        own = self.model.own
+        if not (own and name in own.parameters and place > AS_WRITTEN):
+            return True
+        if (name, place) not in self._is_own_defined:
+            model, score = self.model_at({name: place}), special.ndtri(checks.UNDEFINED_SHARE)
+            ends = (
+                model.prior[name].from_score(np.full((1, 1), end), self._typical)
+                for end in (-score, score)
+            )
+            self._is_own_defined[name, place] = all(
+                is_defined_at(model, {**self._typical, name: end}) for end in ends
+            )
+        return self._is_own_defined[name, place]
 
     def _family(self, name: str) -> Distribution:
         law = self.laws[name][AS_WRITTEN]

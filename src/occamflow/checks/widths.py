@@ -12,11 +12,11 @@ from occamflow.model.expression import Expression, Number
 from occamflow.model.law import Law
 from occamflow.model.program import Data
 from occamflow.model.scope import settle
+from occamflow.store.checks import SPREAD_IN_LOGARITHM
 
 WIDTHS = np.array([float(f"{digit}e{power}") for power in range(-3, 4) for digit in (1, 2, 5)])[:-2]
 AS_WRITTEN = int(np.searchsorted(WIDTHS, 1))
 
-_SPREAD_IN_LOGARITHM = ("loguniform", "lognormal", "powerlaw", "inverse_gamma")
 _WIDEST_IN_LOGARITHM = 10  # already takes two decades to twenty
 _LARGEST_LOGARITHM = math.log(1e140)  # so that squares stay finite
 
@@ -44,7 +44,7 @@ def at_width(law: Law, width: float, bulk: Bulk) -> Law | None:
     if width == 1:
         return law
     family = law.distribution
-    if family.name in _SPREAD_IN_LOGARITHM and width > _WIDEST_IN_LOGARITHM:
+    if family.name in SPREAD_IN_LOGARITHM and width > _WIDEST_IN_LOGARITHM:
         return None
     match law.arguments:
         case (index, Number(low), Number(high)) if (

@@ -4,15 +4,16 @@ Such a call may take milliseconds or minutes, and nothing shows what it does. So
 through one `Caller`, and the integrators are told that the problem is `Opaque`.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, random_stream
+from occamflow.arrays import Array, Random, Values, random_stream
+from occamflow.errors import StudyError
 from occamflow.evidence.best_fit import best_fit
 from occamflow.evidence.discrete import discrete_grid
 from occamflow.evidence.edges import edge_warnings
@@ -39,6 +40,28 @@ from occamflow.model.program import Program
 # to share out the calls and to keep them on file.
 Arrangement = Callable[[str, Caller], AbstractContextManager[object]]
 arrangement: ContextVar[Arrangement] = ContextVar("arrangement", default=lambda *_: nullcontext())
+_counts: ContextVar[list[int]] = ContextVar("counts")
+
+
+@contextmanager
+def counted_calls() -> Iterator[list[int]]:
+    """A list that gains the number of calls of each use of the user's code inside."""
+    token = _counts.set([])
+    try:
+        yield _counts.get()
+    finally:
+        _counts.reset(token)
+
+
+def is_defined_at(model: Model, values: Values) -> bool:
+    """Whether the model's own log likelihood has a value at one point. -inf is a value."""
+    assert model.own is not None
+    point = np.hstack([values[name] for name in model.own.parameters])
+    _counts.get([]).append(int(model.calls_own_code))
+    try:
+        return not np.isnan(_as_function(model.own)(point)).any()
+    except StudyError:
+        return False
 
 
 def own_evidence(model: Model, seed: int, accuracy: float, method: str, outer: Budget) -> Evidence:
@@ -47,7 +70,10 @@ def own_evidence(model: Model, seed: int, accuracy: float, method: str, outer: B
     caller = Caller(_as_function(model.own))
     caller.progress = partial(outer.spend, 0)
     with arrangement.get()(model.name, caller):
-        evidence = evidence_by_calls(model, caller, seed, accuracy, method, outer)
+        try:
+            evidence = evidence_by_calls(model, caller, seed, accuracy, method, outer)
+        finally:
+            _counts.get([]).append(caller.count)
     return replace(evidence, warnings=(*evidence.warnings, *caller.warnings))
 
 

@@ -58,8 +58,14 @@ def prior_section(results: Results) -> Section:
 def sensitivity_section(results: Results) -> Section:
     sensitivity = checks_in(results).sensitivity
     found = trends(results, sensitivity)
+    calls = checks_in(results).calls
+    cost = (
+        []
+        if calls is None
+        else [f"The checks made {calls:,} further calls of your log likelihoods."]
+    )
     if not found:
-        return Section("Prior sensitivity", ["The leading models have no prior to vary."])
+        return Section("Prior sensitivity", ["The leading models have no prior to vary.", *cost])
     places = np.searchsorted(sensitivity["width"].values, _WIDTHS)
     best, has_rival = sensitivity["model"].values[0], bool(found[0].rival)
     rows = [
@@ -74,14 +80,15 @@ def sensitivity_section(results: Results) -> Section:
     note = f"ln B, the log Bayes factor for {best}," if has_rival else f"ln Z of {best},"
     note += (
         " with the width of one prior multiplied in every model that shares it. A blank is a width "
-        "that the prior cannot take, or that leaves out the fit."
+        "that the prior cannot take, at which the likelihood is undefined, or that leaves out the "
+        "fit."
     )
     if any(mark in cell for row in rows for cell in row[2:-1] for mark in "≥≤?"):
         note += " Where a refit would have cost too much, ≥ and ≤ mark bounds, and ? an estimate."
     header = ("prior", "against", *(f"×{width:g}" for width in _WIDTHS), "flips at")
     marked = [at for at, own in enumerate(found) if any(flip.is_plausible for flip in own.flips)]
     table = Table(header, rows, (0, 1, len(header) - 1), note, marked, len(found) - len(rows))
-    return Section("Prior sensitivity", (), [table], captions("sensitivity"))
+    return Section("Prior sensitivity", cost, [table], captions("sensitivity"))
 
 
 def _cell(trend: Trend, place: int) -> str:

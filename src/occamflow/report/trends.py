@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
-from occamflow.store.checks import CONFIRMED, EXTRAPOLATED
+from occamflow.store.checks import CONFIRMED, EXTRAPOLATED, SPREAD_IN_LOGARITHM
 from occamflow.store.layout import Results
 
 
@@ -29,6 +29,8 @@ class Flip(NamedTuple):
     def clause(self) -> str:
         change = f"{self.factor:,g} times" if self.factor > 1 else "a little"
         change += " wider" if self.width > 1 else " narrower"
+        if self.changed_prior.partition("(")[0] in SPREAD_IN_LOGARITHM:
+            change += " in the logarithm"
         if self.status == EXTRAPOLATED:
             change = f"about {change} (extrapolated)"
         verb = "would" if self.status in (CONFIRMED, EXTRAPOLATED) else "might"

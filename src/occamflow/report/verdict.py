@@ -112,6 +112,11 @@ def robustness(results: Results) -> str:
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))
     is_tried = np.isfinite(sensitivity["log_bayes_factor"].values[:, 1]).any(0)
     widths = sensitivity["width"].values
+    if not is_doubtful.any() and widths[is_tried].max() <= 1:
+        return (
+            f"Prior sensitivity: {opening} narrower prior width tried. No prior can be wider and "
+            "leave the models defined."
+        )
     if not is_doubtful.any():
         tried = f"{opening} prior width tried (up to ×{widths[is_tried].max():,g})"
         return f"Prior sensitivity: {tried}{unless}."

@@ -14,8 +14,11 @@ from occamflow.store.variables import described
 FAILING = 0.005  # the p-value below which a predictive check fails
 TOO_LITTLE_SCATTER = "too little scatter"
 CONFIRMED, UNCONFIRMED, EXTRAPOLATED = "confirmed", "unconfirmed", "extrapolated"
+# The priors whose width is that of the logarithm.
+SPREAD_IN_LOGARITHM = ("loguniform", "lognormal", "powerlaw", "inverse_gamma")
 
 _LONG_NAMES = {
+    "evaluations": "calls that the checks made of the user's own log likelihoods",
     "parameter": "what the prior is on",
     "prior": "the prior as it was used",
     "written": "the prior as the study has it; empty for a default",
@@ -70,6 +73,12 @@ class Checks:
     @property
     def sensitivity(self) -> xr.Dataset:
         return self._read("sensitivity")
+
+    @property
+    def calls(self) -> int | None:
+        """Those that the checks made of the user's own log likelihoods. None if there are none."""
+        root = self._read()
+        return int(root["evaluations"]) if "evaluations" in root else None
 
     @property
     def model_with_subsets(self) -> str | None:
