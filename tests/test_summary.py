@@ -264,3 +264,12 @@ def test_a_sweep_and_its_failed_points_are_shown(tmp_path):
 def test_odds_of_any_size():
     logs = [0, math.log(1e6), math.log(9.9999e7), -math.log(1e6), 3000, -math.inf]
     assert list(map(formats.odds, np.array(logs))) == ["1", "1e6", "1e8", "1e-6", "7.65e1302", "0"]
+
+
+def test_the_statements_of_a_model_are_kept_apart():
+    statements = ["y ~ normal(0, 1)", "z ~ normal(0, 2)"]
+    source = {
+        "data": {"values": {"y": [0.1], "z": [1]}},
+        "models": {"m": {"likelihood": statements}},
+    }
+    assert "; ".join(statements) in occamflow.summary(source).html

@@ -18,9 +18,9 @@ _BOUNDS = {(True, True): "{}", (False, True): "≥ {}", (True, False): "≤ {}",
 
 def prior_section(results: Results) -> Section:
     priors = checks_in(results).priors
-    families = list(
-        zip(*(priors[name].values.tolist() for name in ("family", "likelihood")), strict=True)
-    )
+    # A cell has one line, so the statements need a mark between them.
+    statements = ("; ".join(own.splitlines()) for own in priors["likelihood"].values.tolist())
+    families = list(zip(priors["family"].values.tolist(), statements, strict=True))
     likelihoods = Table(
         ("model", "likelihood"),
         families[:_MOST_FAMILIES],
