@@ -59,11 +59,9 @@ def sensitivity_section(results: Results) -> Section:
     sensitivity = checks_in(results).sensitivity
     found = trends(results, sensitivity)
     calls = checks_in(results).calls
-    cost = (
-        []
-        if calls is None
-        else [f"The checks made {calls:,} further calls of your log likelihoods."]
-    )
+    cost = []
+    if calls is not None:
+        cost = [f"The checks made {calls:,} further calls of your log likelihoods."]
     if not found:
         return Section("Prior sensitivity", ["The leading models have no prior to vary.", *cost])
     places = np.searchsorted(sensitivity["width"].values, _WIDTHS)

@@ -167,7 +167,7 @@ class ModelSettings(Section):
         """One statement to a line."""
         lines = [self.likelihood] if isinstance(self.likelihood, str) else self.likelihood or []
         own = [f"log_likelihood: {self.log_likelihood}"] * bool(self.log_likelihood)
-        return "\n".join([*lines, *own])
+        return "\n".join(" ".join(line.splitlines()) for line in (*lines, *own))
 
 
 class ReferenceSettings(Section):
