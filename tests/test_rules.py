@@ -67,7 +67,7 @@ def test_no_profile_turns_a_trigger_off_and_no_rule_reaches_into_snakemake():
     rules = "".join(
         path.read_text() for path in (ROOT / "Snakefile", *ROOT.glob("workflow/**/*.smk"))
     )
-    assert set(re.findall(r"\bworkflow\.(\w+)", rules)) == {"current_basedir"}
+    assert set(re.findall(r"\bworkflow\.(\w+)", rules)) == {"current_basedir", "cores"}
 
 
 def test_forcing_a_rule_reruns_it_and_what_follows_to_the_same_bytes(folder):

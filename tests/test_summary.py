@@ -93,7 +93,7 @@ def test_the_page_holds_every_part(hostile):
     assert f"numpy {np.__version__}" in page.text
     assert "Left out: 1 with a missing value" in page.text
     assert page.pre.text == "occamflow run 'it'\"'\"'s mine.yaml'"
-    assert [image["src"][:14] for image in page("img")] == ["data:image/png"] * 5
+    assert [image["src"][:14] for image in page("img")] == ["data:image/png"] * 6
 
 
 def test_names_stay_text(hostile):

@@ -49,7 +49,7 @@ def test_run_then_rerun_then_change(tmp_path):
     )
     assert xr.load_dataset(out / "data.nc")["Voltage"].size == 30
     assert "ln Z" in (out / "logs" / "fit_poly_M=2.log").read_text()
-    assert len(list((out / "figures").iterdir())) == 10
+    assert len(list((out / "figures").iterdir())) == 14
 
     before = snapshot(out)
     assert run(folder, "line.yaml").stdout == first.stdout

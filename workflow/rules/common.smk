@@ -8,6 +8,8 @@ from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
 
+from snakemake.exceptions import WorkflowError
+
 from occamflow.collector import spare_the_collector
 
 spare_the_collector()
@@ -190,7 +192,10 @@ def cores(rule):
     """Only a log likelihood of the study's own uses several. A cluster's job has 1 unless set."""
 
     def count(wildcards):
-        given = workflow.resource_settings.cores or 1
+        try:
+            given = workflow.cores
+        except WorkflowError:  # which says that a cluster's run has no total
+            given = 1
         return max(int(SESSION.job(rule, wildcards).core_share * min(given, os.cpu_count())), 1)
 
     return count

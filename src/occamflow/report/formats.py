@@ -27,11 +27,11 @@ def odds(log_value: float, digits: int = 3) -> str:
 
 
 def bayes_factor(log_value: float, error: float) -> str:
-    """To the digits that the error of its logarithm supports. One below 1 is given as 1/B."""
-    size = odds(abs(log_value), 4 if error < 0.002 else 3 if error < 0.05 else 2)
-    if log_value >= 0 or size in ("", "1"):
-        return size
-    return "0" if size == "inf" else f"1/{size}"
+    """To the digits that the error of its logarithm supports. One a little below 1 is 1/B."""
+    digits = 4 if error < 0.002 else 3 if error < 0.05 else 2
+    if -math.log(1e4) < log_value < 0 and (inverse := odds(-log_value, digits)) != "1":
+        return f"1/{inverse}"
+    return odds(log_value, digits)
 
 
 def interval(low: float, median: float, high: float) -> tuple[str, str, str, int]:

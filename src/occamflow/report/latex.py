@@ -81,7 +81,7 @@ def parameters_latex(results: Results) -> str:
     for model in leaders_with_parameters(results):
         draws = estimated_draws(results, model, _MOST_ELEMENTS)
         names = list(draws)[:_MOST_PARAMETERS]
-        rows = [[_name(name, results), *_estimate(draws[name])] for name in names]
+        rows = [[_parameter(name, results), *_estimate(draws[name])] for name in names]
         header = [_name(model, results), r"median (68\%)", r"95\% interval"]
         parts += [f"{own}\\medskip\n" for own in _tabulars(header, rows, [model, *names])]
     return _in_small_type(parts)
@@ -97,6 +97,13 @@ def _estimate(draws: Array) -> list[str]:
     scale = rf"\times10^{{{power}}}" * bool(power)
     value = f"({middle}{spread})" if power else f"{middle}{spread}"
     return [f"${value}{scale}$", f"$[{', '.join(ends)}]{scale}$"]
+
+
+def _parameter(name: str, results: Results) -> str:
+    """A term in brackets stands for its coefficient."""
+    if not name.startswith("["):
+        return _name(name, results)
+    return "intercept" if name == "[1]" else f"coefficient of {_name(name[1:-1], results)}"
 
 
 def _name(name: str, results: Results) -> str:
@@ -149,5 +156,5 @@ def _number(cell: str) -> str:
     if cell == UNRELIABLE:
         return cell
     powers = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell.replace("inf", r"\infty"))
-    powers = re.sub(r"1/(.*times.*)", r"1/(\1)", powers).replace("exp", r"\exp")
+    powers = powers.replace("exp", r"\exp")
     return f"${powers}$" if cell else ""

@@ -28,6 +28,7 @@ NUMBERS = (
     "is_reliable",
     "effective_sample_size",
     "pareto_k",
+    "log_bayes_factor",
     "prior_probability",
     "probability",
     "parameter_count",

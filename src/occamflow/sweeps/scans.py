@@ -152,6 +152,7 @@ class Scans:
             "max_log_likelihood": best,
             "log_occam_factor": np.where(logs > -np.inf, logs - best, 0.0),
             **{name: np.broadcast_to(own, logs.shape) for name, own in _EXACT_DIAGNOSTICS.items()},
+            "log_bayes_factor": logs - logs.max(1, keepdims=True),
             "probability": probabilities(self._study, logs),
             "parameter_count": np.broadcast_to(counts, logs.shape),
             "bic": counts * np.log(self._study.data.rows) - 2 * best,
