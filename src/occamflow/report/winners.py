@@ -100,14 +100,14 @@ def tally(view: xr.Dataset) -> str:
     text = f"The models were compared for each {key} apart, in {_groups(len(winners))}"
     text += f": {', '.join(parts)}." if parts else "."
     if parts and view.sizes["model"] > 1:
-        decided = np.sum(of_winner(view, "probability") >= DECISIVE)
+        decided = np.count_nonzero(of_winner(view, "probability") >= DECISIVE)
         text += f" The winner's probability is at least {DECISIVE} in {_groups(decided)}."
     if len(unfit := view[key].values[_is_unfit(view)]):
         text += (
             f" In {_groups(len(unfit))}, the winner does not fit the data ({key} "
             f"{listing(unfit.tolist(), most=5)})."
         )
-    failed = np.sum(winners < 0)
+    failed = np.count_nonzero(winners < 0)
     return text + f" There is no result for {_groups(failed)}." * bool(failed)
 
 
