@@ -36,3 +36,9 @@ def test_an_input_that_varies_is_offered_a_formula_before_by():
     settings["models"]["m"]["ode"] = {"time": "t", "initial": {"T": 0}, "rates": {"T": "heater"}}
     with pytest.raises(occamflow.StudyError, match=r"formula of the time.*separate runs.*by: heat"):
         occamflow.load(settings)
+
+
+def test_a_column_of_labels_is_not_offered_missing():
+    with pytest.raises(occamflow.StudyError, match="Use a label") as refusal:
+        occamflow.load(study("y ~ normal(0, 1)", {"y": ["treated", "control", 2, "treated"]}))
+    assert "missing" not in str(refusal.value)

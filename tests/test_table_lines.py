@@ -213,9 +213,9 @@ def test_unquoted_decimal_commas(load):
     assert numbers(load(content.replace("note", "z")))[1] == X
 
 
-@pytest.mark.parametrize("cell", ["<0.05", "> 12", "BDL", "n.d.", "treated"])
+@pytest.mark.parametrize("cell", ["<0.05", "> 12", "BDL", "n.d."])
 @pytest.mark.parametrize("line", [2, 5, 10])
-def test_no_message_advises_losing_a_limit_or_a_label(load, cell, line):
+def test_no_message_advises_losing_a_limit(load, cell, line):
     with pytest.raises(occamflow.StudyError, match=f"row {line} holds '{cell}'") as refusal:
         load(inserted(PLAIN, line, f"9,{cell}"))
     assert not re.search("drop|empty|missing|skip", str(refusal.value))
