@@ -146,7 +146,8 @@ FREE = {"likelihood": "y ~ normal(m, 1)", "priors": {"m": "normal(0, 5)"}}
     [
         (
             of_values([0.1], a="y ~ normal(0, 1)", b="y ~ normal(5, 1)"),
-            r"Of these models, the data favour a: probability 1.0000, against \S+ for b\.",
+            r"Of these models, the data favour a: probability 1.0000, against \S+ for b "
+            r"\(Bayes factor 1\.63e5\)\.",
         ),
         (of_values([0.1], a="y ~ normal(0, 1)", b="y ~ normal(0.5, 1)"), "Inconclusive: a leads.*"),
         (
