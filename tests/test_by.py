@@ -12,7 +12,7 @@ from scipy import stats
 
 import occamflow
 from occamflow import DataWarning, StudyError
-from occamflow.report.winners import winners_csv
+from occamflow.report.winners import group_section, tally, winners_csv
 from occamflow.sweeps.sweep import Sweep
 from tests.helpers import ROOT
 from tests.test_project import blocks
@@ -183,6 +183,22 @@ def test_the_study_in_the_docs_finds_which_wells_decay():
     assert table["probability"].idxmax("model").values.tolist() == ["stable"] * 4 + ["decaying"] * 4
 
 
+def test_a_winner_that_does_not_fit_is_marked():
+    table = plate({f"w{number}": number % 2 for number in range(30)})
+    table.loc[6 * 28 + 2, "y"] += 10
+    grid = occamflow.compare(study(), table)
+    assert grid["fits"].count("model").values.tolist() == [1] * 30
+    assert grid["well"][(grid["fits"] == 0).any("model")].values.tolist() == ["w28"]
+    alone = occamflow.check(study(by={"column": "well", "show": "w3"}), table)["predictive"]
+    assert grid["p_value"].sel(well="w3").max() == pytest.approx(alone["p_value"][0].item())
+
+    lines = list(csv.DictReader(winners_csv(grid).splitlines()))
+    assert [line["fits"].lower() for line in lines[27:]] == ["true", "false", "true"]
+    assert "In 1 group, the winner does not fit the data (well w28)." in tally(grid)
+    label, winner, *_ = group_section(grid, [], {}).tables[1].rows[-1]
+    assert label == "w28" and winner.endswith("(does not fit)")
+
+
 def test_showing_another_group_keeps_the_batches():
     loaded = (occamflow.load(study(by={"column": "well", "show": w}), PLATE) for w in ("A2", "B2"))
     first, second = (Sweep(own).settings for own in loaded)
@@ -194,6 +210,35 @@ def test_a_fit_is_of_the_group_that_is_shown():
         occamflow.fit(study(), "line", PLATE)
     fit = occamflow.fit(study(by={"column": "well", "show": "A2"}), "line", PLATE)
     assert fit["log_evidence"].item() == pytest.approx(truths(PLATE[12:18])[1], abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "labels", [["B2", "A10", "A2", "C1"], [4, 2, 3, 1], ["1", "01", "x", "02"]]
+)
+def test_each_row_is_predicted_from_its_own_group(labels):
+    table = PLATE.assign(well=np.repeat(labels, 6))
+    places, x = [3, 1, 3], np.array([1.0, 1.0, -0.5])
+    wells = [labels[place] for place in places]
+    found = occamflow.predict(study(), {"Well": wells, "x": x}, "line", table)
+    y = PLATE["y"].to_numpy().reshape(4, 6)[places]
+    wanted = y.sum(1) / (6 + 0.01) + x * (y @ X) / (X @ X + 0.04)
+    np.testing.assert_allclose(found["mean"], wanted, atol=0.02)
+    assert found["by_group"].values.tolist() == wells
+    level = occamflow.predict(study(), {"well": wells}, "level", table)
+    np.testing.assert_allclose(level["mean"], y.sum(1) / (6 + 0.01), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("by", "at", "message"),
+    [
+        ("well", {"well": ["A3"]}, "at: no well is 'A3'"),
+        ("well", {"well": [None]}, "a value in every row"),
+        (["day", "well"], {"well": ["A2"]}, "all of day, well"),
+    ],
+)
+def test_a_prediction_for_no_known_group_is_refused(by, at, message):
+    with pytest.raises(StudyError, match=message):
+        occamflow.predict(study(by=by), at | {"x": [0]}, data=PLATE.assign(day=1))
 
 
 @pytest.mark.parametrize(
@@ -230,6 +275,7 @@ def test_the_workflow_writes_the_winners_the_figure_and_the_summary(tmp_path):
     assert abs(winners["b mean"]["A10"] - 1.5) < 3 * winners["b sd"]["A10"]
     assert np.isnan(winners["b mean"]["A2"])
     summary = (tmp_path / "out" / "summary.md").read_text()
-    assert "The most probable is line for 2, level for 1." in summary
+    assert "in 4 groups: line wins in 2 groups, level wins in 1 group." in summary
+    assert "'failure' in winners.csv" in summary
     assert "For well A10, which is shown in full" in summary
     assert "figures/sweep_well.png" in summary

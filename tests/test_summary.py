@@ -93,7 +93,7 @@ def test_the_page_holds_every_part(hostile):
     assert f"numpy {np.__version__}" in page.text
     assert "Left out: 1 with a missing value" in page.text
     assert page.pre.text == "occamflow run 'it'\"'\"'s mine.yaml'"
-    assert [image["src"][:14] for image in page("img")] == ["data:image/png"] * 5
+    assert [image["src"][:14] for image in page("img")] == ["data:image/png"] * 6
 
 
 def test_names_stay_text(hostile):
@@ -146,9 +146,18 @@ FREE = {"likelihood": "y ~ normal(m, 1)", "priors": {"m": "normal(0, 5)"}}
     [
         (
             of_values([0.1], a="y ~ normal(0, 1)", b="y ~ normal(5, 1)"),
-            r"Of these models, the data favour a: probability 1.0000, against \S+ for b\.",
+            r"Of these models, the data favour a: probability 1.0000, against \S+ for b "
+            r"\(Bayes factor 1\.63e5\)\.",
         ),
         (of_values([0.1], a="y ~ normal(0, 1)", b="y ~ normal(0.5, 1)"), "Inconclusive: a leads.*"),
+        (
+            of_values(
+                [3.3],
+                a="y ~ normal(0, 1)",
+                b={"likelihood": "y ~ normal(m, 1)", "priors": {"m": "loguniform(1e-9, 1e9)"}},
+            ),
+            r".*; but a \w+ lead if the prior on m were \S+ times wider in the logarithm\.",
+        ),
         (
             of_values([2.6], a="y ~ normal(0, 1)", b=FREE),
             r".* lean towards b: .*; but a would lead if the prior on m were 5\.\d times wider\.",
@@ -256,3 +265,12 @@ def test_a_sweep_and_its_failed_points_are_shown(tmp_path):
 def test_odds_of_any_size():
     logs = [0, math.log(1e6), math.log(9.9999e7), -math.log(1e6), 3000, -math.inf]
     assert list(map(formats.odds, np.array(logs))) == ["1", "1e6", "1e8", "1e-6", "7.65e1302", "0"]
+
+
+def test_the_statements_of_a_model_are_kept_apart():
+    statements = ["y ~ normal(0, 1)", "z ~ normal(0, 2)"]
+    source = {
+        "data": {"values": {"y": [0.1], "z": [1]}},
+        "models": {"m": {"likelihood": statements}},
+    }
+    assert "; ".join(statements) in occamflow.summary(source).html
