@@ -1,6 +1,7 @@
 """Figures, tables and summaries from Python, and the keys that steer them."""
 
 import html
+import pickle
 import re
 import shutil
 import subprocess
@@ -86,6 +87,12 @@ def test_a_loaded_study_is_fitted_once_and_its_results_cannot_be_spoilt():
     assert occamflow.fit(study, "m").equals(occamflow.fit(source, "m"))
     other = occamflow.compare(study, data=frame().assign(y=1.0))
     assert other.log_evidence != first.log_evidence - 1
+
+
+def test_a_study_can_be_sent_to_another_process_after_it_was_fitted():
+    study = occamflow.load(lines())
+    table = occamflow.compare(study)
+    assert occamflow.compare(pickle.loads(pickle.dumps(study))).equals(table)
 
 
 def test_frames_stand_for_tables_and_survive_a_change_of_another():

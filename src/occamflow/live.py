@@ -1,5 +1,6 @@
 """A loaded study's results in memory. Each is computed when it is first needed, and then kept."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ import xarray as xr
 from occamflow import solve
 from occamflow.checks.diagnose import diagnose
 from occamflow.checks.posterior import Posterior
+from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally
 from occamflow.store.entropic import entropic_table
@@ -27,18 +29,18 @@ class LiveResults(Results):
 
     def __init__(self, study: Study) -> None:
         super().__init__(Path())
-        self._study = study
+        self._study, self._lock = study, threading.RLock()
+        self._table: xr.Dataset | None = None
         self._evaluations: dict[str, int] = {}
         self._evidences: dict[str, Evidence] = {}
         self._trees: dict[Path, xr.DataTree] = {}
 
     def evidences(self, names: Sequence[str]) -> dict[str, Evidence]:
-        missing = [name for name in names if name not in self._evidences]
-        tally = Tally()
-        for name, own in solve.evidences_of(self._study, missing, tally.meter).items():
-            self._evaluations[name] = tally.points[name]
-            # Drawn once, so that no result depends on which was asked for first.
-            self._evidences[name] = replace(own, draw=own.draw and cache(own.draw))
+        with self._lock:
+            missing, tally = [name for name in names if name not in self._evidences], Tally()
+            for name, own in solve.evidences_of(self._study, missing, tally.meter).items():
+                self._evaluations[name] = tally.points[name]
+                self._evidences[name] = replace(own, draw=own.draw and self._once(own.draw))
         return {name: self._evidences[name] for name in names}
 
     def fit_tree(self, name: str, pointwise: bool | None = None) -> xr.DataTree:
@@ -60,11 +62,13 @@ class LiveResults(Results):
     def models(self) -> list[str]:
         return list(self._study.models)
 
-    @cached_property
+    @property
     def table(self) -> xr.Dataset:
-        table = solve.table_of(self._study, self.evidences(self.models))
-        table.attrs = solve.attributes(self._study)
-        return table
+        if self._table is None:
+            table = solve.table_of(self._study, self.evidences(self.models))
+            table.attrs = solve.attributes(self._study)
+            self._table = table
+        return self._table
 
     def read(self, path: Path, group: str | None = None) -> xr.Dataset:
         return self.tree(path)[group or "/"].to_dataset()
@@ -90,6 +94,16 @@ class LiveResults(Results):
             layout.recovery: partial(study.once, recover_study),
             **{path: partial(self.fit_tree, name) for name, path in self.fit_paths.items()},
         }
+
+    def _once(self, draw: Callable[[int], Draws]) -> Callable[[int], Draws]:
+        """Draws are kept, so that no result depends on which was asked for first."""
+        kept = cache(draw)
+
+        def in_turn(count: int) -> Draws:
+            with self._lock:
+                return kept(count)
+
+        return in_turn
 
     def _posterior(self, name: str) -> Posterior:
         model, own = self._study.models[name], self.evidences([name])[name]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.features import Axes, _feature, _Filter, _Shapes
+from occamflow.evidence.matched_filter import Axes, MatchedFilter, Shapes, feature_of
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Custom
 from occamflow.model.distributions.mixture import Mixture, mixture
@@ -55,9 +55,9 @@ class Crowding:
 
     def features(self, anchor: Values, axes: Axes) -> list[Feature]:
         """Each with all else as it is in the one draw `anchor`."""
-        return [self._feature(place, anchor, axes) for place in self._moving]
+        return [self.feature_of(place, anchor, axes) for place in self._moving]
 
-    def _feature(self, place: int, anchor: Values, axes: Axes) -> Feature:
+    def feature_of(self, place: int, anchor: Values, axes: Axes) -> Feature:
         observation, (law, names) = self._observation, self._moving[place]
         rows = observation.data.rows
         log_others, signal = self._without(place, anchor)
@@ -67,8 +67,8 @@ class Crowding:
         density = law.formula(law.distribution.log_density, observation.value)
         share: Expression = call("logistic", add(density, call("negative", Column(_OTHERS))))
         share = call("where", law.formula(law.distribution.domain, observation.value), share, ZERO)
-        shapes = _Shapes([Custom((call("where", Column(_IS_SPARE), _SPARE, share),), 1)], data)
-        matched = _Filter(
+        shapes = Shapes([Custom((call("where", Column(_IS_SPARE), _SPARE, share),), 1)], data)
+        matched = MatchedFilter(
             shapes, np.append(signal, 0), np.ones(rows + 1), 1.0 * ~is_spare[None], None
         )
 
@@ -80,7 +80,9 @@ class Crowding:
             }
 
         places = np.array([self._names.index(name) for name in names])
-        return _feature(matched, places, axes.points_of(anchor)[0, places], values_at, anchor, axes)
+        return feature_of(
+            matched, places, axes.points_of(anchor)[0, places], values_at, anchor, axes
+        )
 
     def _without(self, place: int, anchor: Values) -> tuple[Array, Array]:
         """Of the other components: the log density at each row, and the row's crowding in sds."""

@@ -1,25 +1,23 @@
 """The features of a model: those of its terms whose shape along the rows some axes change."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Protocol
 
 import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values, random_stream
-from occamflow.evidence.likelihood.base import at_every_point, count_points
+from occamflow.evidence.matched_filter import Axes, MatchedFilter, Shapes, ValuesAt, feature_of
 from occamflow.evidence.prediction import curves_at_rows
 from occamflow.evidence.reach import Reach, linked_groups
 from occamflow.evidence.terms import Linked, positions_in, terms_of
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
-from occamflow.model.basis import Block, Custom, Term
+from occamflow.model.basis import Custom, Term
 from occamflow.model.expression import ONE, ZERO, Expression, Name, add, columns_in, names_in
 from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
-from occamflow.model.noise.covariance import Covariance
 from occamflow.model.observation import Observation
 from occamflow.model.ode.system import states_in
 from occamflow.model.prior import Prior
@@ -27,22 +25,8 @@ from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
 _THE_NOISE = -1  # in place of an argument, for the feature of a process
-_NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
 _MANY_ROWS = 2000
-_FEW_FUNCTIONS = 4  # are made orthogonal one by one, and more through their products
 _LARGEST_SCORE = 7.0  # past which a tail probability has lost its digits
-
-# From the scores of a feature's axes to all the parameters.
-ValuesAt = Callable[[Array], Values]
-
-
-class Axes(Protocol):
-    """What features need of the problem that they belong to."""
-
-    def values(self, points: Array, given: Values | None = None) -> Values: ...
-    def points_of(self, values: Values) -> Array: ...
-    def starts_at(self, values: Values) -> Array: ...
-    def spend(self, points: int, work: float) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +93,7 @@ class Terms:
             places = np.array([self._names.index(name) for name in group.names])
             own = axes.points_of(anchor)[0, places]
             for values_at in self._coordinates(group, anchor):
-                features.append(_feature(matched, places, own, values_at, anchor, axes))
+                features.append(feature_of(matched, places, own, values_at, anchor, axes))
                 own = None  # only the plain coordinates reach the anchor
         return features
 
@@ -168,8 +152,8 @@ class Terms:
         return list(zip(map(tuple, groups), masks, strict=True))
 
     @cached_property
-    def _shapes(self) -> dict[_Group, "_Shapes"]:
-        return {group: _Shapes(group.shapes, self._observation.data) for group in self._groups}
+    def _shapes(self) -> dict[_Group, "Shapes"]:
+        return {group: Shapes(group.shapes, self._observation.data) for group in self._groups}
 
     def _coordinates(self, group: _Group, anchor: Values) -> Iterator[ValuesAt]:
         """The ways in which the scores of a feature's axes are turned into parameters."""
@@ -196,7 +180,7 @@ class Terms:
                     close_up, names[-2], names[-1], self._observation.data.columns[column]
                 )
 
-    def _filter(self, group: _Group, anchor: Values, others: Sequence[Array]) -> "_Filter":
+    def _filter(self, group: _Group, anchor: Values, others: Sequence[Array]) -> "MatchedFilter":
         observation = self._observation
         signal, weights = self._signal(group, anchor)
         weights = np.nan_to_num(weights * group.rows, posinf=0)
@@ -206,7 +190,7 @@ class Terms:
         nuisance = np.concatenate([np.ones((1, len(signal))), *others])
         covariance = observation.covariance if self._is_normal_mean(group.argument) else None
         shapes = self._shapes[group]
-        whole = _Filter(shapes, signal, weights, nuisance, covariance, anchor)
+        whole = MatchedFilter(shapes, signal, weights, nuisance, covariance, anchor)
         if (
             len(signal) < _MANY_ROWS
             or covariance
@@ -222,8 +206,8 @@ class Terms:
         scales = 1.0 * (random_stream(0).random(len(signal)) < share)
         scales[np.argsort(-np.abs(whole.signal))[: _MANY_ROWS // 8]] = np.sqrt(share)
         rows = np.flatnonzero(scales)
-        shapes = _Shapes(group.shapes, observation.data.at_rows(rows))
-        return _Filter(
+        shapes = Shapes(group.shapes, observation.data.at_rows(rows))
+        return MatchedFilter(
             shapes, (signal * scales)[rows], (weights * scales)[rows], nuisance[:, rows], None
         )
 
@@ -272,106 +256,3 @@ class Terms:
         # A row with almost no noise, such as an expected count near zero, would outweigh the rest.
         weights = np.minimum(weights, 10 * np.median(weights))
         return np.sign(log_density(family, y, beside)[0] - logs) * sizes * excess, weights
-
-
-class _Shapes:
-    """Some terms' functions of the rows, at any parameters."""
-
-    def __init__(self, terms: Sequence[Term], data: Data) -> None:
-        self._block, self._rows = Block(tuple(terms), has_constant=False), data.rows
-        self.formulas, self.size = self._block.formulas, self._block.size
-        self.operations = data.operations(*self.formulas)
-        self._program, self._names = Program(self.formulas, data), names_in(*self.formulas)
-
-    def __call__(self, values: Values) -> Array:
-        """(functions, points, rows)"""
-        own = at_every_point({name: values[name] for name in self._names})
-        arguments = self._program(own)
-        functions = np.empty((self.size, count_points(own), self._rows))
-        self._block.fill(functions, arguments, self._block.anchors(arguments))
-        return functions
-
-
-class _Filter:
-    """A feature's shapes and its signal, in units of the noise and without what others explain."""
-
-    def __init__(
-        self,
-        shapes: _Shapes,
-        signal: Array,
-        weights: Array,
-        nuisance: Array,
-        covariance: Covariance | None,
-        anchor: Values | None = None,
-    ) -> None:
-        self._shapes, self._weights = shapes, weights
-        self._whiten = (
-            covariance.at(anchor or {}).whiten if covariance else lambda functions: functions
-        )
-        whitened = _unit_length(self._whiten(nuisance * weights))
-        _, sizes, directions = np.linalg.svd(whitened, full_matrices=False)
-        self._nuisance = directions[sizes > 1e-9]
-        signal = self._whiten(signal[None])[0]
-        self.signal = signal - self._nuisance @ signal @ self._nuisance
-        rows, size = len(signal), shapes.size
-        per_row = 0.25 * shapes.operations + size * (1 + 0.1 * (size + len(self._nuisance)))
-        self.cost = (
-            300 + rows * per_row + size * (covariance.solver.column_cost if covariance else 0)
-        )
-
-    def templates(self, values: Values) -> Array:
-        functions = self._shapes(values)
-        functions *= self._weights
-        return _orthonormal(self._whiten(functions), self._nuisance)
-
-
-def _feature(
-    matched: _Filter,
-    places: Array,
-    own: Array | None,
-    values_at: ValuesAt,
-    anchor: Values,
-    axes: Axes,
-) -> Feature:
-    def templates(scores: Array) -> Array:
-        axes.spend(len(scores), len(scores) * matched.cost)
-        return matched.templates(values_at(scores))
-
-    return Feature(
-        places,
-        templates,
-        lambda scores: axes.starts_at(values_at(scores)),
-        own,
-        lambda points: matched.templates(axes.values(points, anchor)),
-        matched.signal,
-        matched.cost,
-    )
-
-
-def _unit_length(functions: Array) -> Array:
-    return np.nan_to_num(
-        functions / np.linalg.norm(functions, axis=-1, keepdims=True), posinf=0, neginf=0
-    )
-
-
-def _orthonormal(functions: Array, nuisance: Array) -> Array:
-    """(functions, points, rows) to (points, functions, rows), orthogonal to the nuisance too.
-
-    A function that adds nothing, or has no value, becomes zero. It overwrites its argument.
-    """
-    wholes = np.vecdot(functions, functions)
-    functions[~np.isfinite(wholes)] = 0
-    functions -= functions @ nuisance.T @ nuisance
-    by_point = functions.transpose(1, 0, 2)
-    if len(functions) > _FEW_FUNCTIONS:
-        scales = np.where(np.isfinite(wholes) & (wholes > 1e-280), wholes**-0.5, 0).T[..., None]
-        values, vectors = np.linalg.eigh(by_point @ by_point.mT * scales * scales.mT)
-        return (
-            np.where(values > 1e-9, values**-0.5, 0)[..., None] * (scales * vectors).mT @ by_point
-        )
-    for index, (function, whole) in enumerate(zip(functions, wholes, strict=True)):
-        if index:
-            function -= np.vecmat(np.matvec(by_point[:, :index], function), by_point[:, :index])
-        new = np.vecdot(function, function)
-        function *= np.where(new > _NEW_SHARE * whole + 1e-280, new**-0.5, 0)[:, None]
-    return by_point

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -73,13 +73,9 @@ class Call:
         return hash((self.function, self.arguments))
 
     @cached_property
-    def names(self) -> tuple[str, ...]:
-        """Kept, like the columns, because they are asked for at every step of building a model."""
-        return names_in(*self.arguments)
-
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        return columns_in(*self.arguments)
+    def named_leaves(self) -> dict[Name | Column, None]:
+        """Kept, because they are asked for at every step of building a model."""
+        return _named_leaves(self.arguments)
 
     @property
     def positional(self) -> tuple[Expression, ...]:
@@ -146,23 +142,22 @@ def walk(*roots: Expression) -> Iterator[Expression]:
 
 
 def names_in(*roots: Expression) -> tuple[str, ...]:
-    found: list[str] = []
-    for root in roots:
-        if isinstance(root, Call):
-            found += root.names
-        elif isinstance(root, Name):
-            found.append(root.name)
-    return tuple(dict.fromkeys(found))
+    return tuple([leaf.name for leaf in _named_leaves(roots) if isinstance(leaf, Name)])
 
 
 def columns_in(*roots: Expression) -> tuple[str, ...]:
-    found: list[str] = []
+    return tuple([leaf.name for leaf in _named_leaves(roots) if isinstance(leaf, Column)])
+
+
+def _named_leaves(roots: Sequence[Expression]) -> dict[Name | Column, None]:
+    """Each once, in the order written."""
+    found: dict[Name | Column, None] = {}
     for root in roots:
         if isinstance(root, Call):
-            found += root.columns
-        elif isinstance(root, Column):
-            found.append(root.name)
-    return tuple(dict.fromkeys(found))
+            found |= root.named_leaves
+        elif isinstance(root, Name | Column):
+            found[root] = None
+    return found
 
 
 def calls_in(*roots: Expression) -> Iterator[Call]:

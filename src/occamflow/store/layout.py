@@ -151,7 +151,7 @@ class Results:
         with open_grid(path) if path.exists() else nullcontext() as grid:
             yield grid
 
-    @cached_property
+    @property
     def table(self) -> xr.Dataset:
         return self.read(self.layout.evidence)
 
@@ -163,11 +163,11 @@ class Results:
     def fit_paths(self) -> dict[str, Path]:
         return self.layout.fits(self.models)
 
-    @cached_property
+    @property
     def data(self) -> xr.Dataset:
         return self.read(self.layout.data)
 
-    @cached_property
+    @property
     def prediction(self) -> xr.Dataset:
         return self.read(self.layout.prediction)
 
@@ -216,7 +216,7 @@ class Results:
         by = self.study.get("by")
         return f"{', '.join(by['column'])} {by['show']}" if by else None
 
-    @cached_property
+    @property
     def sweep(self) -> xr.Dataset:
         return self.read(self.layout.sweep)
 

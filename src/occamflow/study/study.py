@@ -68,6 +68,10 @@ class Study:
             self._computed[compute] = compute(self)
         return self._computed[compute]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What it has computed holds closures, which cannot be pickled."""
+        return vars(self) | {"_computed": {}}
+
     @property
     def dimension(self) -> str | None:
         """That of `by`."""
