@@ -194,6 +194,95 @@ def test_a_folded_curve_leaves_out_the_trend(mean):
     assert np.std(rows.get_ydata() - np.interp(rows.get_xdata(), *curve.get_data())) < 0.13
 
 
+@pytest.mark.parametrize(("fold", "count"), [("P", 2), ("P[2]", 1)])
+def test_each_copy_of_a_period_is_folded_without_the_others(fold, count):
+    random = np.random.default_rng(3)
+    t, error = np.sort(random.uniform(0, 40, 60)), random.uniform(0.05, 0.15, 60)
+    sizes = {3: 2, 5: 1}
+    mean = sum(size * np.sin(2 * np.pi * t / period) for period, size in sizes.items())
+    data = pd.DataFrame({"t": t, "error": error, "y": random.normal(mean, error)})
+    model = {
+        "likelihood": "y ~ normal(repeat(2, a * sin(2 * pi * t / P)), hypot(error, jitter))",
+        "priors": {"a": "normal(0, 3)", "P": "uniform(2.8, 5.2)", "jitter": "halfnormal(0.1)"},
+    }
+    study = {"data": data, "models": {"m": model}, "plot": {"fold": fold}, "accuracy": 0.2}
+    top, _, *folded = occamflow.plot(study).axes
+    assert len({axes.get_xlabel() for axes in folded}) == len(folded) == count
+    for axes in folded:
+        period = round(float(axes.get_xlabel().rpartition("= ")[2]))
+        wave = sizes[period] * np.sin(2 * np.pi * t / period)
+        assert np.std(axes.lines[0].get_ydata() - wave) < 0.15
+    bars = np.array(top.collections[0].get_segments())
+    np.testing.assert_allclose(np.ptp(bars[..., 1], axis=1), 2 * error)
+
+
+def test_a_period_too_short_to_trace_is_marked_at_the_rows():
+    t = np.sort(np.random.default_rng(3).uniform(0, 900, 40))
+    data = pd.DataFrame({"t": t, "y": np.sin(2 * np.pi * t / 1.3)})
+    model = {"likelihood": "y ~ normal(fourier(t, 1, 1.3), 0.1)"}
+    top = occamflow.plot({"data": data, "models": {"m": model}, "plot": {"fold": 1.3}}).axes[0]
+    np.testing.assert_allclose(top.lines[1].get_xydata(), data, atol=0.05)
+
+
+def test_a_modelled_logarithm_sets_the_axis_and_the_residuals():
+    x = np.repeat([1.0, 2, 3, 4], 4)
+    noise = np.tile([-0.1, 0.1], 8)
+    cells = [f"{own:.8g}" if own < 1e3 else ">1000" for own in 10 ** (x - 0.5 + noise)]
+    model = {"likelihood": "log10(y) ~ censored(normal(a + x, 0.1))", "priors": {"a": NORMALS["a"]}}
+    study = {"data": pd.DataFrame({"x": x, "y": cells}), "models": {"m": model}}
+    top, lower, *_ = occamflow.plot(study).axes
+    assert top.get_yscale() == "log"
+    np.testing.assert_allclose(lower.lines[1].get_ydata(), noise[:12], atol=0.01)
+    assert [own.get_text() for own in top.texts] == ["×4"]
+    assert occamflow.plot(study | {"plot": {"log_y": False}}).axes[0].get_yscale() == "linear"
+
+
+def test_residuals_are_from_the_mean_plus_the_process_along_dates():
+    days = np.arange(0, 120, 3)
+    y = np.random.default_rng(1).normal(5 + np.sin(days / 12), 0.05)
+    dates = (np.datetime64("2021-01-01") + days).astype(str)
+    data = {"file": pd.DataFrame({"t": dates, "y": y}), "dates": "days since 2021-01-01"}
+    model = {"likelihood": "y ~ normal(a + gp(t, matern52(1, 30)), 0.05)"}
+    study = occamflow.load({"data": data, "models": {"m": model}, "priors": {"a": "normal(5, 3)"}})
+    top, lower = occamflow.plot(study).axes
+    times, curve = next(own for own in top.lines if own.get_label() == "m + process").get_data()
+    assert abs(curve - 5 - np.sin(times / 12)).max() < 0.1
+    left = y - np.interp(days, times, curve)
+    np.testing.assert_allclose(lower.lines[1].get_ydata(), left, atol=0.002)
+    labels = {lower.get_xlabel(), occamflow.plot(study, "process").axes[0].get_xlabel()}
+    assert labels == {"t (days since 2021-01-01)"}
+
+
+@pytest.mark.parametrize("prior", ["", ", prior=normal(0, 1)"])
+def test_effects_of_terms_are_for_one_standard_deviation(prior):
+    data = frame(60).assign(x=lambda own: 1000 * own.x)
+    data["y"] = data.x / 1000 + 2 * (data.site == "south") + 0.05 * data.z
+    model = {"likelihood": f"y ~ normal(subsets(x, site{prior}), 0.1)"}
+    study = occamflow.load({"data": data, "models": {"m": model}})
+    left, right = occamflow.plot(study, "inclusion").axes[:2]
+    names = [own.get_text() for own in left.get_yticklabels()]
+    points = (own.get_xydata()[0] for own in right.lines if own.get_marker() == "o")
+    effects = {names[round(row)]: effect for effect, row in points}
+    assert effects == pytest.approx({"x": np.std(data.x) / 1000, "south − north": 2}, abs=0.06)
+
+
+def test_a_corner_plot_leaves_out_what_rescales_a_parameter_and_one_model_is_not_ranked():
+    define = {"twice": "-2 * b", "total": "a + b"}
+    study = occamflow.load(lines(models={"line": {"likelihood": LINE}}, define=define))
+    assert texts_of(occamflow.plot(study, "posterior")) & {"b", *define} == {"b", "total"}
+    page = occamflow.summary(study).html
+    assert not any(words in page for words in ("best fit of each", "of each model.", "Arrows"))
+
+
+def test_a_null_curve_is_drawn_beyond_data_that_are_all_positive():
+    data = pd.DataFrame({"y": np.linspace(0, 4, 12)})
+    models = {
+        "null": {"likelihood": "y ~ normal(0, 1.5)"},
+        "free": {"likelihood": "y ~ normal(a, 1.5)", "priors": {"a": NORMALS["a"]}},
+    }
+    assert occamflow.plot({"data": data, "models": models}).axes[0].get_xlim()[0] < -3.5
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -13,6 +13,7 @@ from occamflow.model.distributions import NORMAL
 from occamflow.model.distributions.censored import Censored
 from occamflow.model.distributions.own import OWN
 from occamflow.model.expression import (
+    ZERO,
     Column,
     Expression,
     add,
@@ -22,10 +23,12 @@ from occamflow.model.expression import (
     names_in,
     rewrite,
     show,
+    summands,
 )
 from occamflow.model.law import VALUE, Law
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.covariance import Covariance
+from occamflow.model.noise.statement import squared
 from occamflow.model.noise.terms import Process
 from occamflow.model.program import Data, Program, evaluate
 from occamflow.model.transforms import Transform
@@ -209,12 +212,14 @@ class Observation:
 
     @property
     def known_errors(self) -> Array | None:
-        """Each row's error bar beside any process, if it is normal and holds no parameters."""
-        if not self.is_gaussian or self.transform or names_in(sd := self.law.arguments[1]):
+        """Each row's error bar beside any process and any jitter, if it is normal."""
+        if not self.is_gaussian or self.transform:
             return None
-        errors = self.covariance and self.covariance.without_processes
-        if errors and errors.parameters:
-            return None
+        sd, errors = self.law.arguments[1], self.covariance and self.covariance.without_processes
+        if names_in(sd) or (errors and errors.parameters):
+            parts = summands(squared(self.covariance.sd if self.covariance else sd))
+            known = add(ZERO, *(own for own in parts if not names_in(own)))
+            return np.sqrt(evaluate(known, self.data)).reshape(-1) if columns_in(known) else None
         scale = np.sqrt(errors.variances({})[0]) if errors else 1.0
         return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
 

@@ -141,7 +141,7 @@ class _Writer:
                 "optional terms in one call."
             )
         labels = tuple(distinct(map(show, node.positional)))
-        self.selection = Selection(labels, _inclusion(node), coefficients)
+        self.selection = Selection(labels, _inclusion(node), coefficients, node.positional)
         return self.selection
 
 

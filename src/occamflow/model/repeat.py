@@ -80,6 +80,11 @@ def copies_of(formula: Expression, parameters: Collection[str]) -> dict[str, Exp
     return found
 
 
+def is_copy(name: str, original: str) -> bool:
+    """Whether it is that very name, or one such as P[2] that `repeat` has made of it."""
+    return name == original or name.startswith(f"{original}[")
+
+
 def _uses(node: Expression) -> Counter[str]:
     return Counter(part.name for part in walk(node) if isinstance(part, Name))
 

@@ -26,6 +26,7 @@ class Selection:
     inclusion: float | tuple[float, float]  # each term's probability, or its beta prior's shapes
     # Under `prior=`, the parameters that are each term's coefficients. Otherwise it is empty.
     coefficients: tuple[tuple[str, ...], ...] = ()
+    formulas: tuple[Expression, ...] = ()  # the terms themselves
 
     @cached_property
     def switches(self) -> tuple[str, ...]:

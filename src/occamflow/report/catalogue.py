@@ -52,7 +52,7 @@ KINDS = {
     "fit": Kind(
         "curves.fit_figure",
         "The data and the leading models. A band holds 95% of the posterior of the curve, "
-        "without the noise. Arrows and ticks mark values that are only limits.",
+        "without the noise.",
         lambda study: bool(study.datasets),
         ("curves", "residuals"),
     ),
@@ -62,7 +62,7 @@ KINDS = {
     "posterior": Kind(
         "corner.corner_figure",
         "The posterior of the most probable model that has parameters: each alone, and the regions "
-        "that hold 68% and 95% of each pair. A term in brackets stands for its coefficient.",
+        "that hold 68% and 95% of each pair. What merely rescales another is left out.",
         options=("model",),
     ),
     "posterior_2": _later_posterior(2, "second"),
@@ -81,7 +81,7 @@ KINDS = {
     "process": Kind(
         "processes.process_figure",
         "Each Gaussian process of the most probable model that has any, with its 95% band, over "
-        "the data less the mean and any other process. The figure of the fit shows that mean.",
+        "the data less the mean and any other process.",
         _has_processes,
     ),
     "reference": Kind(
@@ -92,8 +92,9 @@ KINDS = {
     "inclusion": Kind(
         "subset_figures.inclusion_figure",
         "Each term's probability of being in, with its range under other priors and the logarithm "
-        "of its Bayes factor. Beside it is its coefficient, averaged over all subsets, in which it "
-        "is zero while the term is out.",
+        "of its Bayes factor. Beside it is its coefficient times its standard deviation, or the "
+        "difference between two labels, averaged over all subsets, in which it is zero while the "
+        "term is out.",
         _has_subsets,
     ),
     "subsets": Kind(

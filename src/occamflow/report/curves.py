@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -98,6 +99,7 @@ def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
         draw_rows(top, statement, x, statement.y, tone, key, statement.groups == group)
         _draw_models(top, statement, shown, places, group, tone if has_groups else None)
     _add_keys(top, statement, shown, INK if has_groups else None)
+    _draw_with_process(top, statement, shown, x, places)
     _label_y(top, statement)
     figure.add_key(top)
     _draw_residuals(lower, statement, shown, x, tones if has_groups else None)
@@ -120,7 +122,7 @@ def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> Non
     figure.add_key(panels[0], lift=0.2)
     if statement.has_logarithmic_axis:
         use_log_scale(panels[0], "x", x, 3)
-    if statement.results.plot.get("log_y"):
+    if statement.has_logarithmic_y:
         use_log_scale(panels[0], "y", statement.y, 3)
     lower = figure.add_panels([0.7] * len(shown.residuals))
     _draw_residuals(lower, statement, shown, x, None)
@@ -194,39 +196,47 @@ def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> N
         name = f"probability of {name}"
     lower[-1].set_xlabel(f"{name} as fitted by {leader}{statement.thinning}")
     lower[-1].locator_params(axis="x", nbins=7)
-    if statement.results.plot.get("log_y") and not statement.latent_axis:
+    if statement.has_logarithmic_y and not statement.latent_axis:
         use_log_scale(lower[-1], "x", x)
 
 
 def _add_folded(figure: Stack, statement: Statement, shown: _Shown) -> None:
-    """The residuals of the first model that has the period, added to its curve over one period."""
-    models = dict.fromkeys([*shown.curves, *leading_models(statement.results)])
-    name = next(
-        (
-            own
-            for own in models
-            if statement.results.has_curves(own) and statement.folded(own) is not None
-        ),
-        None,
+    """A panel for each period of the first model that has any."""
+    models = filter(
+        statement.results.has_curves, [*shown.curves, *leading_models(statement.results)]
     )
-    if name is None or (folded := statement.folded(name)) is None:
-        return
-    (axes,) = figure.add_panels([shown.height])
-    phases = _along(statement)[0] / folded.attrs["period"] % 1
+    for name in models:
+        if (folded := statement.folded(name)) is not None:
+            count = folded.sizes["fold"]
+            for place in range(count):
+                (axes,) = figure.add_panels([shown.height if count == 1 else 1.7])
+                colour = shown.colours.get(name, COLOURS[0])
+                _draw_cycle(axes, statement, name, folded.isel(fold=place), colour)
+                if place == 0:
+                    figure.add_key(axes)
+            return
+
+
+def _draw_cycle(
+    axes: Axes, statement: Statement, name: str, cycle: xr.Dataset, colour: str
+) -> None:
+    """The model's residuals, added to its curve over one period."""
+    period = cycle["folding_period"].item()
+    phases = _along(statement)[0] / period % 1
     residuals = statement.y - statement.expected(name)
     groups = statement.group_names[: len(COLOURS)]
-    for group, colour in zip(groups, COLOURS, strict=False):
-        own = folded.isel(point=folded["group"] == group) if "group" in folded else folded
+    for group, tone in zip(groups, COLOURS if groups[1:] else [colour], strict=False):
+        own = cycle.isel(point=cycle["group"] == group) if "group" in cycle else cycle
         phase, mean = own["phase"].values, own["mean"].values
-        y, tone = residuals + np.interp(phases, phase, mean), colour if groups[1:] else INK
-        key = literal(group, 24) if groups[1:] else "data, less any other terms"
-        draw_rows(axes, statement, phases, y, tone, key, statement.groups == group)
-        axes.plot(phase, mean, color=colour, label=None if groups[1:] else literal(name, 24))
+        y, chosen = residuals + np.interp(phases, phase, mean), statement.groups == group
+        key = _group_key(statement, group) if groups[1:] else "data, less any other terms"
+        draw_rows(axes, statement, phases, y, tone if groups[1:] else INK, key, chosen)
+        axes.plot(phase, mean, color=tone, label=None if groups[1:] else literal(name, 24))
         band = own["quantiles"].sel(level=BAND_LEVELS).values
-        axes.fill_between(phase, *band, color=colour, alpha=0.2, lw=0)
-    axes.set(xlim=(0, 1), xlabel=f"phase, at a period of {folded.attrs['period']:.6g}")
+        axes.fill_between(phase, *band, color=tone, alpha=0.2, lw=0)
+    which = literal(cycle["fold"].item() or "period")
+    axes.set(xlim=(0, 1), xlabel=f"phase, at {which} = {period:.6g}")
     _label_y(axes, statement)
-    figure.add_key(axes)
 
 
 def _along(statement: Statement) -> tuple[Array, Array, str]:
@@ -245,6 +255,11 @@ def _draw_models(
     own = own[np.argsort(places[own])]
     has_length = np.ptp(places[own]) > 0 and not statement.is_only_at_rows
     for name, line in zip(shown.curves, LINES, strict=False):
+        if statement.outruns_grid(name):
+            rows = statement.groups == group
+            at = _along(statement)[0][rows], statement.expected(name)[rows]
+            axes.plot(*at, "x", color=colour or shown.colours[name], ms=3, mew=0.6)
+            continue
         for curve in statement.curves(name):
             style, tone = line if has_length else "x", colour or shown.colours[name]
             if colour and _is_one_curve(places, curve["mean"].values, own):
@@ -256,6 +271,24 @@ def _draw_models(
             axes.fill_between(places[own], low[own], high[own], color=tone, alpha=alpha, lw=0)
         else:
             axes.vlines(places[own], low[own], high[own], color=tone, alpha=alpha, lw=3)
+
+
+def _draw_with_process(
+    axes: Axes, statement: Statement, shown: _Shown, x: Array, places: Array
+) -> None:
+    """The first model's mean plus its processes: a line if all follow the axis alone."""
+    name = next((own for own in shown.curves if statement.processes(own) is not None), None)
+    if name is None or (processes := statement.processes(name)) is None:
+        return
+    style: dict[str, Any] = {"color": shown.colours[name], "lw": 0.7, "mew": 0.6}
+    style["label"] = f"{literal(name, 20)} + process"
+    has_groups = statement.group_names[1:] or (processes["point_group"] != "").any()
+    if has_groups or statement.is_only_at_rows or (processes["along"] != statement.axis).any():
+        axes.plot(x, statement.expected(name), "+", **style)
+        return
+    times, order = processes["point_time"].values[0], np.argsort(places)
+    mean = np.interp(times, places[order], statement.of(name, "prediction")["mean"].values[order])
+    axes.plot(times, statement.with_processes(name, mean), **style)
 
 
 def _is_one_curve(places: Array, means: Array, own: Array) -> bool:
@@ -277,7 +310,9 @@ def _add_keys(axes: Axes, statement: Statement, shown: _Shown, colour: str | Non
         else:
             drawn[0].set_label(literal(name, 24))
             drawn = drawn[len(statement.curves(name)) :]
-    axes.fill_between([], [], color=BAND, alpha=0.45, lw=0, label=statement.bands()[1])
+    bands, label = statement.bands()
+    if bands:
+        axes.fill_between([], [], color=BAND, alpha=0.45, lw=0, label=label)
 
 
 def _draw_residuals(
@@ -289,12 +324,16 @@ def _draw_residuals(
 ) -> None:
     for axes, name in zip(panels, shown.residuals, strict=True):
         axes.axhline(0, color=BAND, lw=0.7)
-        residuals = statement.y - statement.expected(name)
+        residuals, scale = statement.residuals(name)
         for group, tone in (tones or {"": shown.colours[name]}).items():
             chosen = statement.groups == group if tones else None
-            draw_rows(axes, statement, x, residuals, tone, None, chosen, is_residual=True)
-        axes.set_title(literal(name), loc="right", y=1, pad=2)
-        axes.set_ylabel("residual")
+            options = {"is_residual": True, "has_errors": not scale}
+            draw_rows(axes, statement, x, residuals, tone, None, chosen, **options)
+        process = " + process" * (statement.processes(name) is not None)
+        axes.set_title(literal(name) + process, loc="right", y=1, pad=2)
+        axes.set_ylabel(
+            "residual" + f"\nin {scale}" * bool(scale), va="center" if scale else "bottom"
+        )
         axes.set_ymargin(0.3 if statement.limits.any() else 0.12)
 
 
@@ -312,7 +351,7 @@ def _label_x(axes: Axes, statement: Statement, label: str) -> None:
 
 def _label_y(axes: Axes, statement: Statement) -> None:
     axes.set_ylabel(statement.y_label)
-    if statement.results.plot.get("log_y"):
+    if statement.has_logarithmic_y:
         # A curve that dives far below the data would leave them no room.
         lowest = np.nanmin(statement.y)
         use_log_scale(axes, "y", statement.y)

@@ -14,6 +14,7 @@ from occamflow.report.style import (
     literal,
     logarithmic,
     printed_length,
+    wrapped,
 )
 from occamflow.report.sweep_figures import MARKERS
 from occamflow.report.winners import by_group, leading_parameters, of_winner, winners_of
@@ -89,4 +90,4 @@ def _estimates(axes: Axes, view: xr.Dataset, x: Array, models: Array, parameter:
     if np.nanmin(low) > 0 and np.nanmax(high) > 30 * np.nanmin(low):
         axes.set_yscale("log")
         logarithmic(axes.yaxis)
-    axes.set_ylabel(literal(view["parameter"].values[parameter], 20))
+    axes.set_ylabel(wrapped(view["parameter"].values[parameter], 14))

@@ -10,7 +10,7 @@ from occamflow.arrays import Array
 from occamflow.report.statement import Statement
 from occamflow.report.style import BAND, COLOURS
 
-_MOST_ERROR_BARS = 300
+_MOST_ERROR_BARS, _MOST_COUNTED = 300, 30
 _ROWS_IN_A_BIN, _MOST_BINS = 15, 12
 
 # A bar at the limit, with an arrow that points to where the truth lies. This one points up.
@@ -28,6 +28,7 @@ def draw_rows(
     label: str | None = None,
     chosen: Array | None = None,
     is_residual: bool = False,
+    has_errors: bool = True,
 ) -> None:
     """`x` and `y` are of all the statement's drawn rows, and `chosen` marks those to draw here."""
     chosen = np.ones(len(x), bool) if chosen is None else chosen
@@ -39,7 +40,7 @@ def draw_rows(
         _draw_averages(axes, x[chosen], y[chosen], colour, label and f"{label}, in bins")
         return
     is_exact = chosen & (statement.limits == 0)
-    if statement.errors is not None and len(x) <= _MOST_ERROR_BARS:
+    if has_errors and statement.errors is not None and len(x) <= _MOST_ERROR_BARS:
         middles, errors = y[is_exact], statement.errors[is_exact]
         axes.vlines(x[is_exact], middles - errors, middles + errors, color=colour, lw=0.5)
     plain, stray = is_exact & ~statement.is_stray, is_exact & statement.is_stray
@@ -64,6 +65,16 @@ def draw_rows(
                 x[own], y[own], ls="", color=colour, label=name if has_keys else None, **style
             )
             axes.set_ymargin(0.12)
+            _count_overlaps(axes, x[own], y[own], colour, side)
+
+
+def _count_overlaps(axes: Axes, x: Array, y: Array, colour: str, side: int) -> None:
+    """Limits often share a value, such as the end of a test, so one arrow may stand for many."""
+    places, counts = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
+    if (counts > 1).sum() <= _MOST_COUNTED:
+        style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "va": "center"}
+        for place, count in zip(places[counts > 1], counts[counts > 1], strict=True):
+            axes.annotate(f"×{count}", place, (4, 5 * side), color=colour, **style)
 
 
 def _draw_averages(axes: Axes, x: Array, y: Array, colour: str, label: str | None) -> None:

@@ -14,6 +14,7 @@ from occamflow.report.catalogue import captions
 from occamflow.report.estimates import (
     grouped_parameters,
     leaders_with_parameters,
+    leading_models,
     model_with_groups,
 )
 from occamflow.report.mixtures import component_tables
@@ -82,7 +83,7 @@ def evidence_section(results: Results) -> Section:
             "models, with all its constants."
         )
     table = ranking(results, list(COLUMNS), _MOST_MODELS)
-    return Section("Evidence", sentences, [table], captions("probability"))
+    return Section("Evidence", sentences, [table], _if_rivals(results, "probability"))
 
 
 def fit_section(results: Results) -> Section:
@@ -106,7 +107,8 @@ def fit_section(results: Results) -> Section:
         "The predictive check and the curves leave out the log_likelihood of "
         f"{listing(results.own_families)}, since it gives no way to simulate data."
     )
-    figures = captions("fit") | (captions("process") if leader_with_processes(results) else {})
+    figures = {"fit": _fit_caption(results)}
+    figures |= captions("process") if leader_with_processes(results) else {}
     sentences = [left_out] * bool(results.own_families)
     return Section("Fit", sentences, [table], figures if results.observed else {})
 
@@ -147,7 +149,20 @@ def misfit_section(results: Results) -> Section:
     ]
     header = ("model", *(label for label, _ in _CURVE_COLUMNS.values()))
     note = "V is the least sum of squares. The last two columns are Gull's approximations to ln Z."
-    return Section("Best fits", (), [Table(header, rows, note=note)], captions("misfit"))
+    return Section("Best fits", (), [Table(header, rows, note=note)], _if_rivals(results, "misfit"))
+
+
+def _if_rivals(results: Results, kind: str) -> dict[str, str]:
+    """A figure that compares models says nothing of one alone."""
+    return captions(kind) if results.possible()[1:] else {}
+
+
+def _fit_caption(results: Results) -> str:
+    """With a word on limits, if the data hold any."""
+    leaders = [name for name in leading_models(results) if results.has_curves(name)][:1]
+    fitted = (results.fit_of(name, "fitted", own) for name in leaders for own in results.observed)
+    limits = " Arrows and ticks mark values that are only limits, and a number counts equal ones."
+    return captions("fit")["fit"] + limits * any("limit" in own for own in fitted)
 
 
 def _estimates(results: Results, model: str) -> Iterator[Table]:

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
 from occamflow.report.models import leader_with_processes
+from occamflow.report.statement import column_label
 from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, Styled, literal
 from occamflow.store.layout import Results
 
@@ -22,16 +23,18 @@ def process_figure(results: Results) -> Figure:
     heights = [height for own in statements for height in (*[1.5] * own.sizes["process"], 0.7)]
     figure = Styled((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
     panels = iter(figure.subplots(len(heights), height_ratios=heights))
-    for statement in statements:
+    for column, statement in zip(columns, statements, strict=True):
+        data = results.data_of(column)
         left = statement["residual"].values - statement["row_mean"].sum("process").values
         for place in range(statement.sizes["process"]):
             _process(axes := next(panels), process := statement.isel(process=place), left)
-            axes.set_ylabel(literal(statement.attrs["of"], 14) + " less the mean")
+            axes.set_xlabel(along := column_label(data, process["along"].item()))
+            axes.set_ylabel(column_label(data, statement.attrs["of"]) + "\nless the mean")
         axes = next(panels)
         axes.axhline(0, color=BAND, lw=0.7)
         _dots(axes, process["row_time"].values, left, INK)
         axes.set_title(f"what is left by {literal(model)}", loc="right", pad=2)
-        axes.set(ylabel="residual", xlabel=literal(process["along"].item()))
+        axes.set(ylabel="residual", xlabel=along)
     figure.align_ylabels()
     return figure
 
@@ -51,7 +54,6 @@ def _process(axes: Axes, process: xr.Dataset, left: Array) -> None:
     count = len(set(process["row_group"].values))
     shown = f", {len(groups)} of {count} groups" * (len(groups) < count)
     axes.set_title(literal(process["formula"].item(), 70) + shown, loc="right", pad=2)
-    axes.set_xlabel(literal(process["along"].item()))
     if any(groups):
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 

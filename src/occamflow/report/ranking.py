@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
@@ -13,6 +14,7 @@ from occamflow.store.layout import Results
 
 _MOST_NAMED = 24
 _MOST_MARKED = 100
+_DEEP = 50  # nats below the best model
 _APPROXIMATIONS = {
     "log_evidence_steepest_descents": ("steepest descents", "+", COLOURS[1]),
     "log_evidence_closed_form": ("closed form", "x", COLOURS[2]),
@@ -35,11 +37,17 @@ def misfit_figure(results: Results) -> Figure:
     (values,) = results.fit_scalars(names, ["residual_sum_of_squares"]).T
     is_sum = not np.isnan(values).any()
     values = values if is_sum else results.table["max_log_likelihood"].sel(model=names).values
-    axes.plot(places, values, style, color=COLOURS[0])
-    axes.set_ylabel("least sum of squared residuals, V" if is_sum else "best-fit log likelihood")
+    label = "least sum of squared residuals, V" if is_sum else "best-fit log likelihood"
+    is_deep = not is_sum and np.ptp(values) > _DEEP
+    axes.plot(places, values - values.max() if is_deep else values, style, color=COLOURS[0])
+    axes.set_ylabel(label + " − the highest" * bool(is_deep))
+    if is_deep:
+        _compress_depths(axes, np.ptp(values))
     if is_sum and 0 < 30 * values.min() < values.max():
         axes.set_yscale("log")
         logarithmic(axes.yaxis)
+    elif is_sum:
+        axes.yaxis.set_major_formatter(lambda value, _: tick_text(value))
     return figure
 
 
@@ -53,7 +61,8 @@ def probability_figure(results: Results) -> Figure:
     if len(names) <= _MOST_MARKED:
         stored = results.fit_scalars(names, list(_APPROXIMATIONS)).T - logs.max()
         for values, (label, marker, colour) in zip(stored, _APPROXIMATIONS.values(), strict=True):
-            if not np.isnan(values).all():
+            # One model's marks would have nothing to be compared with.
+            if np.isfinite(values).sum() >= min(2, len(names)):
                 upper.plot(places, values, marker, color=colour, ms=8, mew=0.9, label=label)
     if (is_doubtful := ~table["is_reliable"].values).any():
         doubtful = places[is_doubtful], (logs - logs.max())[is_doubtful]
@@ -61,13 +70,8 @@ def probability_figure(results: Results) -> Figure:
     if len(upper.lines) > 1:
         figure.key(3)
     upper.set_ylabel("ln Z − best ln Z")
-    if (depth := np.ptp(logs)) > 100:
-        # Linear near the top, where the verdict is decided.
-        upper.set_yscale("symlog", linthresh=10, linscale=0.7)
-        powers = np.arange(1, np.log10(1.4 * depth), np.ceil(np.log10(depth) / 6))
-        upper.set_yticks(ticks := [0, *-(10**powers)], map(tick_text, ticks))
-        upper.set_ylim(-1.4 * depth, 2.5)
-        upper.yaxis.set_minor_locator(NullLocator())
+    if np.ptp(logs) > _DEEP:
+        _compress_depths(upper, np.ptp(logs))
 
     # As thick lines, which are one artist however many there are.
     step = np.diff(places).min() if len(places) > 1 else 1.0
@@ -79,6 +83,15 @@ def probability_figure(results: Results) -> Figure:
     highest = table["probability"].values.max()
     lower.set(ylabel="posterior probability", ylim=(0, 1.04 * (1 if highest > 0.2 else highest)))
     return figure
+
+
+def _compress_depths(axes: Axes, depth: float) -> None:
+    """Linear near the top, where the verdict is decided, so that a hopeless model leaves room."""
+    axes.set_yscale("symlog", linthresh=10, linscale=1.2)
+    powers = np.arange(1, np.log10(1.4 * depth), np.ceil(np.log10(depth) / 6))
+    axes.set_yticks(ticks := [0, *[-5] * int(depth < 1e4), *-(10**powers)], map(tick_text, ticks))
+    axes.set_ylim(-1.4 * depth, 2.5)
+    axes.yaxis.set_minor_locator(NullLocator())
 
 
 def _along_models(results: Results, heights: Sequence[float], above: float) -> _Models:
@@ -99,13 +112,13 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
 
     leading = set(results.ranked()[:_MOST_NAMED])
     shown = [name for name in names if name in leading]
-    labels = [literal(name, 22) for name in shown]
+    labels = [literal(name, 28) for name in shown]
     longest = max(map(printed_length, labels))
     is_crowded = len(labels) * longest > 60
     slant: dict[str, Any] = (
         {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     )
-    figure = Stack(heights, above, below=0.5 + 0.065 * longest * is_crowded)
+    figure = Stack(heights, above, below=0.5 + 0.06 * longest * is_crowded)
     axes = figure.panels[-1]
     axes.set_xticks(range(len(shown)), labels, **slant)
     axes.set_xlim(-0.6, len(shown) - 0.4)

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from occamflow.arrays import Array
 from occamflow.report.kaplan_meier import survival_steps
 from occamflow.report.statement import Statement
-from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
+from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic, tick_text
 
 _FEWEST_BINNED, _FEWEST_FOR_RESIDUALS, _MOST_TICKED = 10, 50, 500  # rows
 _FEWEST_BINS, _MOST_BINS = 12, 60
@@ -66,8 +66,11 @@ def add_histogram(
     beyond = len(y) - counts.sum()
     note = f" ({beyond:,} of {len(y):,} rows beyond the axis)" * bool(beyond)
     _label_values([top, *lower][-1], leader, statement.label(statement.column) + note)
-    ends = edges if is_discrete else leader["grid"].values
-    top.set_xlim(ends[0], ends[-1])
+    grids = (statement.of(name, "distribution") for name in curves)
+    is_log = leader.attrs["is_logarithmic"]
+    alike = [own["grid"].values for own in grids if own.attrs["is_logarithmic"] == is_log]
+    ends = edges if is_discrete else np.concatenate(alike)
+    top.set_xlim(ends.min(), ends.max())
 
 
 def add_survival(
@@ -83,6 +86,7 @@ def add_survival(
     has_groups, is_rising = len(groups) > 1, limits.max() <= 0
     (axes,) = figure.add_panels([height])
     grid = leader["grid"].values
+    has_own_bands = not np.allclose(leader["survival"], leader["survival"][0])
 
     def drawn(survival: Array) -> Array:
         return 1 - survival if is_rising else survival
@@ -106,11 +110,12 @@ def add_survival(
             colour = colours[name] if not has_groups else INK if is_shared else tone
             axes.plot(own["grid"], drawn(survival[place]), line, color=colour)
         ends = drawn(leader["survival_quantiles"].values[:, place])
-        axes.fill_between(grid, *ends, color=tone if has_groups else BAND, alpha=0.25, lw=0)
+        if has_own_bands or place == 0:
+            axes.fill_between(grid, *ends, color=tone if has_own_bands else BAND, alpha=0.25, lw=0)
     axes.plot([], [], "|", color=INK, ms=6, mew=0.7, label="censored")
     for name, line in zip(curves, LINES, strict=False):
         axes.plot([], [], line, color=INK if has_groups else colours[name], label=literal(name, 24))
-    axes.fill_between([], [], color=BAND, alpha=0.25, lw=0, label=f"95%, {literal(curves[0], 18)}")
+    axes.fill_between([], [], color=BAND, alpha=0.25, lw=0, label=f"95%, {literal(curves[0], 24)}")
     axes.set(ylim=(-0.02, 1.02), ylabel="share at or below" if is_rising else "share surviving")
     _label_values(axes, leader, statement.label(statement.column))
     axes.set_xlim(grid[0], grid[-1])
@@ -186,7 +191,7 @@ def _count_label(distribution: xr.Dataset, edges: Array) -> str:
     if distribution.attrs["is_logarithmic"]:
         return f"{things} in a bin"
     is_single = distribution.attrs["is_discrete"] and width == 1
-    return things if is_single else f"{things} in a bin of {width:.3g}"
+    return things if is_single else f"{things} in a bin of {tick_text(float(f'{width:.3g}'))}"
 
 
 def _density_label(distribution: xr.Dataset) -> str:
@@ -204,3 +209,5 @@ def _label_values(axes: Axes, distribution: xr.Dataset, label: str) -> None:
         axes.locator_params(axis="x", nbins=7, integer=bool(distribution.attrs["is_discrete"]))
         if distribution.attrs["is_discrete"]:
             axes.xaxis.set_major_formatter("{x:,.0f}")
+        elif distribution["grid"].max() > 1e5 and not distribution["grid"].min():
+            axes.xaxis.set_major_formatter(lambda value, _: tick_text(value))

@@ -6,12 +6,23 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
-from occamflow.report.estimates import grouped_parameters
+from occamflow.model.transforms import TRANSFORMS, Transform
+from occamflow.report.estimates import grouped_parameters, leading_models
 from occamflow.report.style import has_label, literal, natural_order
 from occamflow.store.layout import Results
 from occamflow.store.places import AXIS, CURVE, OTHER, has_logarithmic_axis
 
 BAND_LEVELS = [0.025, 0.975]
+_POINTS_IN_A_PERIOD = 6
+_AS_IT_IS = Transform("", "1", np.asarray, np.asarray, np.zeros_like)
+
+
+def column_label(data: xr.Dataset, column: str) -> str:
+    """A column's header, after its table's name if the study has several; or else a formula."""
+    if has_label(column) or column not in data:
+        return literal(column)
+    table, header = column.rpartition(".")[0], data[column].attrs["long_name"]
+    return literal(f"{table}: {header}" if table and not header.startswith(table) else header, 50)
 
 
 class Statement:
@@ -38,11 +49,7 @@ class Statement:
         return self.fitted[name].values if name in self.fitted else np.full(len(self.rows), default)
 
     def label(self, column: str) -> str:
-        """A column's header, after its table's name if the study has several."""
-        if has_label(column):
-            return literal(column)
-        table, header = column.rpartition(".")[0], self.data[column].attrs["long_name"]
-        return literal(f"{table}: {header}" if table and not header.startswith(table) else header)
+        return column_label(self.data, column)
 
     @property
     def y_label(self) -> str:
@@ -71,8 +78,54 @@ class Statement:
         asked = self.results.plot.get("log_x")
         return self.axis is not None and has_logarithmic_axis(self.data[self.axis].values, asked)
 
+    @cached_property
+    def transform(self) -> Transform | None:
+        """The scale on which the first of the leading models that has one describes the column."""
+        if self.errors is not None:  # which are in the column's own units
+            return None
+        names = filter(self.results.has_curves, leading_models(self.results))
+        return next(filter(None, map(self._transform_of, names)), None)
+
+    @property
+    def has_logarithmic_y(self) -> bool:
+        is_modelled_so = self.transform is not None and self.transform.name in ("log", "log10")
+        return self.results.plot.get("log_y", is_modelled_so)
+
+    def residuals(self, model: str) -> tuple[Array, str]:
+        """On a scale where their scatter should be even, which is named if not the column's."""
+        expected, scale = self.expected(model), self._transform_of(model) or self.transform
+        with np.errstate(all="ignore"):
+            if self.of(model, "fitted").attrs.get("family") == "poisson":
+                scaled, name = (self.y - expected) / np.sqrt(expected), "sd"
+            elif scale:
+                scaled, name = scale.forward(self.y) - scale.forward(expected), scale.name
+            else:
+                return self.y - expected, ""
+        return (scaled, name) if np.isfinite(scaled).all() else (self.y - expected, "")
+
+    def processes(self, model: str) -> xr.Dataset | None:
+        columns = self.results.fit(model).attrs.get("with_processes", "").splitlines()
+        return self.of(model, "processes") if self.column in columns else None
+
+    def with_processes(self, model: str, curve: Array) -> Array:
+        """A curve of the mean, at the times of the processes' points, with those added."""
+        processes, scale = self.of(model, "processes"), self._stated_scale(model)
+        # The processes come from fewer draws than the curve does, and suit the mean of those.
+        fitted = self.of(model, "fitted")["fitted"].values
+        residuals = processes["residual"].reindex(row=self.rows).values
+        shift = np.nanmean(scale.forward(self.y) - residuals - scale.forward(fitted))
+        added = processes["point_mean"].sum("process").values
+        return scale.inverse(scale.forward(curve) + shift + added)
+
+    def outruns_grid(self, model: str) -> bool:
+        """Whether its curve has a period too short for the stored points to follow."""
+        if (folded := self.folded(model)) is None:
+            return False
+        step = np.median(abs(np.diff(self.average["at"].sel(column=self.axis).values)))
+        return bool(folded["folding_period"].min() < _POINTS_IN_A_PERIOD * step)
+
     def folded(self, model: str) -> xr.Dataset | None:
-        """The model's curve over one period, if `plot` asks for that and the model has it."""
+        """The model's curves over one period, if `plot` asks for that and the model has it."""
         is_folded = "is_folded" in self.of(model, "fitted").attrs
         return self.of(model, "folded") if is_folded else None
 
@@ -118,18 +171,26 @@ class Statement:
 
     def bands(self) -> tuple[list[Array], str]:
         """The lower and upper ends of each band, and what they are."""
+        if self.outruns_grid(self.leader):
+            return [], ""
         if self._has_component_curves(self.leader):
             sources, label = self.curves(self.leader), "95% band"
         else:
             is_average = len(self.results.possible()) > 1
             sources, label = [self.average], "95% band" + ", all models" * is_average
+        label = label if self.processes(self.leader) is None else "95% band of the mean"
         return [own["quantiles"].sel(level=BAND_LEVELS).values for own in sources], label
 
     def expected(self, model: str) -> Array:
         """The curve from which each row's residual is measured."""
         if self._has_component_curves(model):
             return self.of(model, "components")["nearest_curve"].values
-        return self.of(model, "fitted")["fitted"].values / self.trials
+        if (processes := self.processes(model)) is None:
+            return self.of(model, "fitted")["fitted"].values / self.trials
+        # Of a long table, a row at which the process was not stored has no residual.
+        left = (processes["residual"] - processes["row_mean"].sum("process")).reindex(row=self.rows)
+        scale = self._stated_scale(model)
+        return scale.inverse(scale.forward(self.y) - left.values)
 
     @cached_property
     def is_stray(self) -> Array:
@@ -138,6 +199,14 @@ class Statement:
             return np.zeros(len(self.rows), bool)
         parts = self.of(self.leader, "components")
         return parts["membership"].values[self.rows] @ parts["is_curve"].values < 0.5
+
+    def _stated_scale(self, model: str) -> Transform:
+        return self._transform_of(model) or _AS_IT_IS
+
+    def _transform_of(self, model: str) -> Transform | None:
+        about = self.of(model, "fitted").attrs
+        is_lognormal = about.get("family") == "lognormal"
+        return TRANSFORMS.get(about.get("transform", "log" * is_lognormal))
 
     def _has_component_curves(self, model: str) -> bool:
         parts = self.components(model)

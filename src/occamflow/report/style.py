@@ -15,7 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
 from occamflow.arrays import Array
 from occamflow.errors import printable
@@ -25,6 +25,7 @@ from occamflow.study.mathematics import Piece, label_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00")
+MORE_COLOURS = (*COLOURS, "#56B4E9", "#000000", "#882255")
 LINES = ("-", "--", "-.", ":", "-")
 INK, BAND = "#222222", "#999999"
 WIDTH = 6.4
@@ -191,8 +192,11 @@ class Stack(Styled):
 def logarithmic(axis: Axis, most_ticks: int = 8) -> None:
     """Plain labels for a logarithmic axis. Matplotlib's own start its slow parser of formulas."""
     low, high = sorted(axis.get_view_interval())
-    is_wide = high > 10 ** (most_ticks / 2) * low
-    axis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 3), numticks=most_ticks))
+    decades = np.log10(high / low)
+    subs = (1,) if decades > most_ticks / 2 else (1, 3) if decades > 1.5 else (1, 2, 5)
+    is_narrow = decades < 0.8  # so that it may hold fewer than two of those
+    even = MaxNLocator(most_ticks // 2 + 1, steps=[1, 2, 5, 10])
+    axis.set_major_locator(even if is_narrow else LogLocator(subs=subs, numticks=most_ticks))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: tick_text(value))
 
@@ -236,6 +240,19 @@ def literal(text: str, width: int = 40) -> str:
     end = width // 3
     text = text if len(text) <= width else f"{text[: width - 1 - end]}…{text[len(text) - end :]}"
     return _as_drawn(Piece(text, False))
+
+
+def wrapped(text: str, width: int, most_lines: int = 2) -> str:
+    """As `literal`, on several lines that break between words where they can."""
+    whole = literal(text, width * most_lines)
+    if "$" in whole or len(whole) <= width:
+        return whole
+    lines = [""]
+    for word in re.split(r"(?<=[ _])|(?=\[)", whole):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > width and len(lines) < most_lines:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(line.strip() for line in lines)
 
 
 def has_label(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Each term's probability of being in, its averaged coefficient, and the best subsets."""
 
+import re
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -12,7 +14,7 @@ from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 from occamflow.store.subsets import GROUP
 
-_MOST_TERMS, _MOST_SUBSETS = 25, 20
+_MOST_TERMS, _MOST_SUBSETS, _MOST_CONTRASTS = 25, 20, 8
 _ROW = 0.19  # inches
 _NOTHING = "The data rule out every model with subsets."
 
@@ -22,8 +24,12 @@ def inclusion_figure(results: Results) -> Figure:
         return Stack.of_text(_NOTHING)
     subsets = results.fit(model, GROUP)
     shown = by_probability(subsets, _MOST_TERMS)
-    rows, probability = np.arange(shown.sizes["term"]), shown["inclusion_probability"].values
-    figure = Styled((WIDTH, _ROW * max(len(rows), 3) + 1.3), layout="constrained")
+    terms, probability = shown["term"].values.tolist(), shown["inclusion_probability"].values
+    draws = results.fit(model, "posterior")["coefficient"]
+    lines = [_lines_of(term, draws["term"].values, results) for term in terms]
+    *starts, count = np.cumsum([0, *map(len, lines)])
+    rows = np.array(starts)
+    figure = Styled((WIDTH, _ROW * max(count, 3) + 1.5), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True)
 
     left.barh(rows, probability, 0.7, color=COLOURS[0], label="as written")
@@ -32,8 +38,12 @@ def inclusion_figure(results: Results) -> Figure:
     left.hlines(rows, *ends, color=INK, lw=1, label="priors ×0.1 to ×10")
     prior = subsets["prior_inclusion_probability"].item()
     left.axvline(prior, color=COLOURS[1], lw=0.8, ls="--", label="before the data")
-    left.set(xlim=(0, 1), xlabel=f"inclusion probability (model {literal(model, 16)})")
+    left.set(xlim=(0, 1), xlabel=f"inclusion probability\nin model {literal(model, 20)}")
     _label_terms(left, shown, subsets)
+    left.set_yticks(range(count), [label for own in lines for label, _ in own])
+    left.set_ylim(count - 0.4, -0.6)
+    for place in np.setdiff1d(range(count), rows):
+        left.get_yticklabels()[place].set(size=7.5, style="italic")
     logs = shown["log_inclusion_bayes_factor"].values
     factors = [f"{own:.1f}" if abs(own) < 100 else f"{own:.0f}" for own in logs]
     beside = left.secondary_yaxis("right")
@@ -42,11 +52,12 @@ def inclusion_figure(results: Results) -> Figure:
     beside.spines["right"].set_visible(False)
     left.annotate("ln B", (1, 1), (4, 2), "axes fraction", "offset points")
 
-    draws = results.fit(model, "posterior")["coefficient"]
-    for row, term in enumerate(shown["term"].values.tolist()):
-        _coefficients(right, row, draws.values[0][:, _functions_of(term, draws["term"].values)])
+    for start, own, sd in zip(rows, lines, shown["term_sd"].values, strict=True):
+        for row, (_, functions) in enumerate(own, start):
+            if functions:
+                _coefficients(right, row, sd * draws.values[0][:, functions])
     right.axvline(0, color=BAND, lw=0.7, zorder=0)
-    right.set_xlabel("averaged coefficient, with 95% interval")
+    right.set_xlabel("effect of one sd of the term,\nwith 95% interval")
     right.tick_params(axis="y", length=0)
     right.spines["left"].set_visible(False)
     figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=3)
@@ -85,10 +96,20 @@ def _label_terms(axes: Axes, shown: xr.Dataset, subsets: xr.Dataset) -> None:
         axes.set_ylabel(f"the {count} most probable of {total} terms")
 
 
-def _functions_of(term: str, labels: Array) -> list[int]:
-    """A label may start with its statement's column, and end with a contrast or a component."""
-    bare = [label.rpartition(": ")[2] for label in labels.tolist()]
-    return [at for at, label in enumerate(bare) if label == term or label.startswith(f"{term}[")]
+def _lines_of(term: str, labels: Array, results: Results) -> list[tuple[str, list[int]]]:
+    """The text and the functions of each line. A column of text has one more for each contrast.
+
+    A label may start with its statement's column, and end with a contrast or a component.
+    """
+    whole = re.compile(rf"(?:[^\[]*: )?{re.escape(term)}(?:\[(.*)\])?")
+    found = {at: own[1] for at, label in enumerate(labels) if (own := whole.fullmatch(label))}
+    columns = (data[term].values for data in map(results.data_of, results.observed) if term in data)
+    texts = next((own for own in columns if own.dtype.kind in "UO"), None)
+    if texts is None or len(found) > _MOST_CONTRASTS:
+        return [(literal(term, 24), list(found))]
+    base = literal(min({*texts.tolist()} - {*found.values()}, default=""), 14)
+    contrasts = [(f"{literal(text, 14)} − {base}", [at]) for at, text in found.items()]
+    return [(literal(term, 24), []), *contrasts]
 
 
 def _coefficients(axes: Axes, row: int, draws: Array) -> None:

@@ -5,12 +5,21 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic
+from occamflow.report.style import (
+    BAND,
+    COLOURS,
+    INK,
+    LINES,
+    MORE_COLOURS,
+    Stack,
+    literal,
+    logarithmic,
+)
 from occamflow.report.trends import trends
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
-_MOST_LINES = 8
+_MOST_LINES = len(MORE_COLOURS)
 _MARKERS = "os^vD<>p"
 _DEPTH = 25  # how far past the flip and the written value the axis follows a line
 
@@ -23,17 +32,17 @@ def sensitivity_figure(results: Results) -> Figure:
         return Stack.of_text("The leading models have no prior that can be narrowed or widened.")
     widths, best = sensitivity["width"].values, sensitivity["model"].values[0]
     has_rivals = len({trend.rival for trend in shown}) > 1
-    figure = Stack([2.7], above=0.2 + 0.2 * math.ceil(len(shown) / 2))
+    figure = Stack([2.7], above=0.2)
     (axes,) = figure.panels
     axes.set_xscale("log")
     axes.axvline(1, color=BAND, lw=0.7)
-    for trend, colour, marker in zip(shown, COLOURS * 2, _MARKERS, strict=False):
-        label = literal(trend.prior, 20) + f", against {literal(trend.rival, 16)}" * has_rivals
+    for trend, colour, marker in zip(shown, MORE_COLOURS, _MARKERS, strict=False):
+        label = literal(trend.prior, 36) + f", against {literal(trend.rival, 28)}" * has_rivals
         is_confirmed = trend.is_leader_confirmed & trend.is_rival_confirmed
         axes.plot(widths, trend.values, ":", color=colour, lw=1)
         certain = np.where(is_confirmed, trend.values, np.nan)
         axes.plot(widths, certain, color=colour, marker=marker, ms=3, label=label)
-    figure.key(2)
+    figure.add_key(axes)
 
     if rival := shown[0].rival:
         written = [trend.values[widths == 1].item() for trend in shown]
@@ -42,8 +51,8 @@ def sensitivity_figure(results: Results) -> Figure:
             axes.axhline(threshold, color=INK, lw=0.8, ls="--")
             lowest = np.clip(lowest, threshold - _DEPTH, threshold - 0.5)
         axes.set_ylim(lowest, min(highest, max(written) + _DEPTH) + 0.2)
-        against = f" against {literal(rival, 18)}" * (not has_rivals)
-        axes.set_ylabel(f"ln B, {literal(best, 18)}{against}")
+        against = f"\nagainst {literal(rival, 28)}" * (not has_rivals)
+        axes.set_ylabel(f"ln B, {literal(best, 28)}{against}", va="center")
     else:
         axes.set_ylabel(f"ln Z of {literal(best, 30)}")
     more = f" ({len(shown)} of {len(found)} lines)" * (len(shown) < len(found))

@@ -86,6 +86,7 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
         variables["trials"] = ("row", data.columns[column][rows])
     about = {"family": observation.uncensored.law.distribution.name}
     about |= {"views": " ".join(places.views)} if places.views != (CURVE,) else {}
+    about |= {"transform": observation.transform.name} if observation.transform else {}
     return described(variables, row=rows).assign_attrs(about)
 
 

@@ -21,7 +21,7 @@ from occamflow.store import subsets
 from occamflow.store.bands import band, fitted_values
 from occamflow.store.comparison import evidence_row
 from occamflow.store.components import components_table
-from occamflow.store.folded import folded_curve
+from occamflow.store.folded import folded_curves
 from occamflow.store.layout import group_path
 from occamflow.store.marginals import marginal_table
 from occamflow.store.places import CURVE, Places
@@ -70,7 +70,7 @@ def fit_tree(
             draws = values or {"": log_likelihood[:, None]}
             for own in model.described.values():
                 found = statement_groups(own, draws, places[own.column])
-                if (folded := folded_curve(model, own, draws, places[own.column])) is not None:
+                if (folded := folded_curves(model, own, draws, places[own.column])) is not None:
                     found["folded"] = folded
                     found["fitted"].attrs["is_folded"] = 1
                 groups |= {
@@ -79,7 +79,7 @@ def fit_tree(
             groups |= pointwise_groups(model, draws) if pointwise else {}
         if model.selection and evidence.inclusion:
             hidden |= subsets.hidden_draws(model.selection, values)
-            groups[subsets.GROUP] = subsets.subsets_group(model.selection, evidence.inclusion)
+            groups[subsets.GROUP] = subsets.subsets_group(model, evidence.inclusion, values)
     root = described({name: ((), value) for name, value in scalars.items()} | hidden)
     return xr.DataTree.from_dict({"/": root.assign_attrs(attributes), **groups})
 

@@ -6,47 +6,56 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Values, take
+from occamflow.evidence.prediction import LEVELS
 from occamflow.model.expression import ZERO, Expression, add, columns_in, names_in, summands
 from occamflow.model.law import Law
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
-from occamflow.store.bands import band_of, curves_at
+from occamflow.model.repeat import is_copy
+from occamflow.store.bands import curves_at, summary
 from occamflow.store.places import Places
 from occamflow.store.variables import described
 
-_PHASES, _DRAWS = 200, 1000
+_PHASES, _DRAWS, _MOST_PERIODS = 200, 1000, 3
 
 
-def folded_curve(
+def folded_curves(
     model: Model, observation: Observation, draws: Values, places: Places
 ) -> xr.Dataset | None:
-    """None if there is nothing to fold, as for a model that lacks the period."""
-    axis, period = places.axis, places.period
-    if period is None or axis is None or places.like is None:
+    """One for each copy of the period. None if there is nothing to fold, as without a period."""
+    axis, asked = places.axis, places.period
+    if asked is None or axis is None or places.like is None:
         return None
-    draws = take(draws, slice(_DRAWS))
-    if isinstance(period, str):
-        if period not in model.reported:
-            return None
-        names = names_in(model.derived[period].formula) if period in model.derived else (period,)
-        observation, draws = _terms_with(set(names), axis, observation, draws)
-        period = float(np.median(model.with_derived(draws)[period]))
-    times = observation.data.columns[axis]
+    draws, found = take(draws, slice(_DRAWS)), {}
+    if isinstance(asked, str):
+        copies = [name for name in model.reported if is_copy(name, asked)]
+        for name in copies[:_MOST_PERIODS]:
+            names = names_in(model.derived[name].formula) if name in model.derived else (name,)
+            period = float(np.median(model.with_derived(draws)[name]))
+            found[name] = _cycle(*_terms_with(set(names), axis, observation, draws), places, period)
+    else:
+        found[""] = _cycle(observation, draws, places, asked)
+    if not found:
+        return None
+    whole = xr.concat(list(found.values()), "fold", ["mean", "sd", "quantiles", "folding_period"])
+    return whole.assign_coords(fold=np.array(list(found), dtype=str))
+
+
+def _cycle(observation: Observation, draws: Values, places: Places, period: float) -> xr.Dataset:
+    assert places.axis is not None
+    assert places.like is not None
     # In the middle of the data, an error in the period shifts the curve least.
-    start = period * np.floor(times.mean() / period)
+    start = period * np.floor(observation.data.columns[places.axis].mean() / period)
     firsts = np.sort(np.unique(places.like, return_index=True)[1])
     points = firsts.repeat(_PHASES)
-    phases = np.tile(np.linspace(0, 1, _PHASES), len(firsts))
+    phases, like = np.tile(np.linspace(0, 1, _PHASES), len(firsts)), places.like[points]
     columns = {name: own[points] for name, own in places.columns.items()}
-    cycle = places._replace(
-        columns=columns | {axis: start + period * phases}, like=places.like[points]
-    )
-    found = band_of(curves_at(observation, draws, cycle), cycle.columns, phase=phases)
+    cycle = places._replace(columns=columns | {places.axis: start + period * phases}, like=like)
+    variables = summary(curves_at(observation, draws, cycle))
+    variables |= {"phase": ("point", phases), "folding_period": ((), period)}
     if groups := places.groups:
-        found = found.assign(
-            described({"group": ("point", groups.names[groups.of_rows[cycle.like]])})
-        )
-    return found.assign_attrs(period=period)
+        variables["group"] = ("point", groups.names[groups.of_rows[like]])
+    return described(variables, level=LEVELS)
 
 
 def _terms_with(

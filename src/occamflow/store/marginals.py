@@ -109,19 +109,25 @@ def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[A
     rows = _distinct(observation, np.arange(len(y)))
     arguments = _arguments(observation, take(draws, slice(_FEWEST_DRAWS)), rows)
     is_sparse = len(y) < _FEWEST_FOR_A_RANGE or not np.ptp(y)
-    if is_sparse:
+
+    def tails() -> Array:
         drawn = (family.from_score(np.full((1, 1), score), arguments) for score in (-2.5, 2.5))
-        y = np.append(y, [observation.in_own_units(np.median(own)) for own in drawn])
+        return observation.in_own_units(np.array([np.median(own) for own in drawn]))
+
+    y = np.append(y, tails()) if is_sparse else y
     is_log = is_logarithmic(y) and not (family.is_discrete or is_survival)
     scaled = np.log(y) if is_log else y
     first, third = np.quantile(scaled, [0.25, 0.75])
     reach = np.inf if is_sparse or first == third else _FENCE * (third - first)
     kept = scaled[(scaled >= first - reach) & (scaled <= third + reach)]
+    if not (is_sparse or is_log or is_survival or family.is_discrete):
+        # A model that misses the data shows its own bulk too, as far as they keep some room.
+        kept = np.append(kept, tails().clip(kept.min() - np.ptp(kept), kept.max() + np.ptp(kept)))
     margin = _MARGIN * (np.ptp(kept) or 1)
     low, high = float(kept.min() - margin), float(kept.max() + margin)
     if is_log:
         return np.exp(np.linspace(low, high, _POINTS)), True
-    low = 0.0 if y.min() >= 0 and (low < 0 or is_survival) else low
+    low = 0.0 if kept.min() >= 0 and (low < 0 or is_survival) else low
     most = float(observation.in_own_units(np.max(family.support(arguments)[1])))
     high = min(high, max(most, y.max()))
     if family.is_discrete:

@@ -138,6 +138,10 @@ def _places(
         for own in observations
         for name in prediction.curve_columns(own)
     }
+    if not used:
+        # A level with a Gaussian process about it runs along the time of that.
+        times = (process.time for own in observations for process in own.processes)
+        used = {name: data.columns[name] for name in columns_in(*times) if name in data.columns}
     numbers = {
         name: own for name, own in used.items() if name not in indices and own.dtype.kind != "U"
     }
@@ -198,6 +202,7 @@ def _spaced_through_zero(reach: float, low: float, high: float, count: int) -> A
 def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) -> set[str]:
     """Columns of numbers that are really labels: flags, and those only tested for equality."""
     formulas = {formula for own in observations for formula in prediction.curve_formulas(own)}
+    formulas |= {process.time for own in observations for process in own.processes}
     as_quantities = {part.name for part in formulas if isinstance(part, Column)}
     for node in walk(*formulas):
         if isinstance(node, Call) and not _tests_a_code(node):

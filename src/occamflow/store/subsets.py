@@ -6,21 +6,30 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from occamflow.arrays import Array, Values
+from occamflow.arrays import Array, Values, take
 from occamflow.evidence.subsets.average import Inclusion
+from occamflow.model.blocks import contrasts_of
+from occamflow.model.expression import Expression
+from occamflow.model.model import Model
+from occamflow.model.program import Data, Program
 from occamflow.model.selection import INCLUSION_RATE, Selection
 from occamflow.store.variables import described
 
 GROUP = "subsets"
+_DRAWS = 20  # of any parameters inside a term
 
 
-def subsets_group(selection: Selection, inclusion: Inclusion) -> xr.Dataset:
+def subsets_group(model: Model, inclusion: Inclusion, draws: Values) -> xr.Dataset:
+    selection = model.selection
+    assert selection is not None
+    data = next(own.data for own in model.observations if selection.switches[0] in own.parameters)
     terms = len(selection.labels)
     variables = {
         "inclusion_probability": ("term", special.expit(inclusion.log_odds)),
         "inclusion_probability_error": ("term", inclusion.error),
         "log_inclusion_bayes_factor": ("term", inclusion.log_odds - np.log(selection.odds)),
         "prior_inclusion_probability": ((), selection.odds / (1 + selection.odds)),
+        "term_sd": ("term", [_term_sd(own, data, draws) for own in selection.formulas]),
         "includes": (("subset", "term"), inclusion.best),
         "subset_probability": ("subset", inclusion.best_probability),
         "size_probability": ("size", inclusion.size_probability),
@@ -31,6 +40,13 @@ def subsets_group(selection: Selection, inclusion: Inclusion) -> xr.Dataset:
         subset=1 + np.arange(len(inclusion.best)),
         size=np.arange(terms + 1),
     )
+
+
+def _term_sd(term: Expression, data: Data, draws: Values) -> float:
+    if contrasts_of(term, data):
+        return 1.0
+    (values,) = Program([term], data)(take(draws, slice(_DRAWS)))
+    return float(np.atleast_1d(values).std(-1).mean())
 
 
 def hidden_draws(selection: Selection, values: Values) -> dict[str, tuple[Any, ...]]:

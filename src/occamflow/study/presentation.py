@@ -11,6 +11,7 @@ from occamflow.evidence.prediction import View
 from occamflow.model.model import Model
 from occamflow.model.parser import loose_name
 from occamflow.model.program import Data
+from occamflow.model.repeat import is_copy
 from occamflow.model.scope import table_of
 from occamflow.study.numbers import constants_of
 from occamflow.study.schema import StudySettings
@@ -77,7 +78,7 @@ def _in_each(
             found[column] = _Found(name, bare, data.as_written(name))
         else:
             rows = np.searchsorted(table.row_numbers, data.number_of(np.arange(data.rows)))
-            found[column] = _Found(name, table.label(bare), _as_written(table, bare)[rows])
+            found[column] = _Found(name, table.axis_label(bare), _as_written(table, bare)[rows])
     if not found:
         raise StudyError(f"there is no column '{written}'.{suggestion(written, known)}")
     return found
@@ -95,7 +96,7 @@ def _as_written(table: Table, name: str) -> Array:
 def _period(written: str, constants: Mapping[str, float], models: Collection[Model]) -> str | float:
     """The name of a parameter or of a derived quantity, or else a number."""
     single = {name for own in models for name, groups in own.reported.items() if groups is None}
-    if written in single:
+    if any(is_copy(name, written) for name in single):
         return written
     try:
         period = constants[written] if written in constants else float(written)

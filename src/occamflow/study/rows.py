@@ -62,9 +62,10 @@ def rows_in_use(
                 data = data.with_columns({own: _new_column(own, defined[own], data)})
         bare = {own: own.rpartition(".")[2] for own in data.columns}
         labels = {
-            own: table.label(cell) if cell in table.names else cell for own, cell in bare.items()
+            own: table.axis_label(cell) if cell in table.names else cell
+            for own, cell in bare.items()
         }
-        headers = [labels[own] for own in whole.columns if bare[own] in table.names]
+        headers = [table.label(bare[own]) for own in whole.columns if bare[own] in table.names]
         found[column] = Rows(data, replace(reading, rows=data.rows, headers=headers), labels)
     return found
 

@@ -220,7 +220,7 @@ class PlotSettings(Section):
     x: Text | None = _key(None, "The column along the bottom of the fit figure.")
     by: Text | None = _key(None, "The column whose groups each get a colour and a curve.")
     log_x: bool | None = _key(None, "A logarithmic x axis. By default, if the values span decades.")
-    log_y: bool = _key(False, "A logarithmic y axis.")
+    log_y: bool | None = _key(None, "A logarithmic y axis. By default, if log(y) is modelled.")
     fold: Text | None = _key(None, "A period at which to fold the x axis: a parameter or a number.")
 
 

@@ -48,7 +48,7 @@ def as_normal(law: Call, data: Data) -> tuple[Call, Covariance | None]:
     if law.function == "normal":
         if not processes:
             return law, None
-        terms = (Diagonal((_squared(spread),)), *processes)
+        terms = (Diagonal((squared(spread),)), *processes)
         return call("normal", mean, ONE), Covariance(terms, data, spread)
     match [*_split_covariance(spread, data), *processes]:
         case [Known((factor,), name, known)]:
@@ -140,7 +140,7 @@ def _as_sum(
     return form.get(None, ZERO), [(form[mark], node) for mark, node in found.items()]
 
 
-def _squared(sd: Expression) -> Expression:
+def squared(sd: Expression) -> Expression:
     """Multiplied out, which shows a jitter or a factor apart from the error bars."""
     match sd:
         case Number(value):
@@ -148,9 +148,9 @@ def _squared(sd: Expression) -> Expression:
         case Call("sqrt", (variance,)):
             return rewrite(variance, _multiplied_out)
         case Call("hypot", parts):
-            return add(*map(_squared, parts))
+            return add(*map(squared, parts))
         case Call("*", (left, right)):
-            pairs = ((a, b) for a in summands(_squared(left)) for b in summands(_squared(right)))
+            pairs = ((a, b) for a in summands(squared(left)) for b in summands(squared(right)))
             return add(*(multiply(*pair) for pair in pairs))
     return call("square", sd)
 
@@ -158,5 +158,5 @@ def _squared(sd: Expression) -> Expression:
 def _multiplied_out(node: Expression) -> Expression:
     match node:
         case Call("square", (base,)) | Call("**", (base, Number(2.0))):
-            return _squared(base)
+            return squared(base)
     return node

@@ -121,6 +121,11 @@ class Table:
     def label(self, name: str) -> str:
         return self.headers[self.names[name][0]].strip() or name
 
+    def axis_label(self, name: str) -> str:
+        """With what the numbers stand for, if they are dates."""
+        is_dated = self.dates.scale and self.names[name][0] in self.date_places
+        return self.label(name) + (f" ({self.dates.scale})" if is_dated else "")
+
     def numbers(self, name: str) -> Array:
         """The column as finite floats, with NaN where a value is missing."""
         with located(f"column '{name}'"):

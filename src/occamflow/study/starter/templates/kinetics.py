@@ -20,6 +20,7 @@ from occamflow.study.starter.templates.response import (
     measured_or_counted,
 )
 
+_DECADES = 30  # the ratio of values from which an axis is logarithmic
 _MOST_EXPONENTIALS = 3
 
 
@@ -136,10 +137,14 @@ def decay(chooser: Chooser) -> Outline:
     define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}
     term = f"{a} * exp(-{elapsed} / {tau})"
     per_term = {half_life: f"{tau} * log(2)"}
+    plot = Why({"log_y": True}, "The values span decades, and so an exponential is straight.")
+    settings = {"plot": plot} if 0 <= _DECADES * y.known.min() < y.known.max() else {}
     if by:
         model = {"likelihood": response.explained(f"{baseline} + {term}"), "define": per_term}
         title = f"Does the decay of {y.title} differ by {by.title}?"
-        return Outline(title, {"exp": model | _varying(by, a, tau)}, priors, define)
+        return Outline(
+            title, {"exp": model | _varying(by, a, tau)}, priors, define, settings=settings
+        )
     most = int(np.clip((len(x.distinct) - 2) // 2, 1, _MOST_EXPONENTIALS))
     stretched = f"{baseline} + {a} * exp(-({elapsed} / {tau})**{beta})"
     models = {
@@ -156,7 +161,8 @@ def decay(chooser: Chooser) -> Outline:
             },
         },
     }
-    return Outline(f"Which law does the decay of {y.title} follow?", models, priors, define)
+    title = f"Which law does the decay of {y.title} follow?"
+    return Outline(title, models, priors, define, settings=settings)
 
 
 def _middle(y: Column) -> float:

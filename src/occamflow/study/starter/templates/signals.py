@@ -99,7 +99,8 @@ def period_search(chooser: Chooser) -> Outline:
         amplitude: f"hypot({a}, {b})",
     }
     title = f"How many periods are there in {y.title}?"
-    return Outline(title, {"periods": model}, priors, define, settings=_ACCURACY)
+    plot = Why({"fold": period}, "The fit is also drawn over one cycle of each period.")
+    return Outline(title, {"periods": model}, priors, define, settings=_ACCURACY | {"plot": plot})
 
 
 def _most_components(x: Column, most: int) -> int:
