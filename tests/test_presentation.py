@@ -237,11 +237,12 @@ def test_a_modelled_logarithm_sets_the_axis_and_the_residuals():
     assert occamflow.plot(study | {"plot": {"log_y": False}}).axes[0].get_yscale() == "linear"
 
 
-def test_residuals_are_from_the_mean_plus_the_process_along_dates():
+def test_residuals_are_from_the_mean_plus_the_process_along_dates(tmp_path):
     days = np.arange(0, 120, 3)
     y = np.random.default_rng(1).normal(5 + np.sin(days / 12), 0.05)
     dates = (np.datetime64("2021-01-01") + days).astype(str)
-    data = {"file": pd.DataFrame({"t": dates, "y": y}), "dates": "days since 2021-01-01"}
+    pd.DataFrame({"t": dates, "y": y}).to_csv(tmp_path / "well.csv", index=False)
+    data = {"file": str(tmp_path / "well.csv"), "dates": "days since 2021-01-01"}
     model = {"likelihood": "y ~ normal(a + gp(t, matern52(1, 30)), 0.05)"}
     study = occamflow.load({"data": data, "models": {"m": model}, "priors": {"a": "normal(5, 3)"}})
     top, lower = occamflow.plot(study).axes

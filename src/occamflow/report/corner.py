@@ -19,7 +19,7 @@ _MOST_ELEMENTS = 4  # of a parameter with groups. More are left to the figure of
 _CELLS, _BINS = 48, 32
 _PANEL = 0.92  # of the unit square that each has
 _INSET = 0.06  # of the outermost ticks, to part them from the next panel's
-_SMOOTHING = 0.25  # in standard deviations
+_SMOOTHING = 0.3  # in standard deviations
 _REGIONS = {0.68: COLOURS[0], 0.95: "#A6CEE6"}
 
 
@@ -68,7 +68,7 @@ def corner_figure(results: Results, model: str = "", rank: int = 1) -> Figure:
 
 
 def _unlike(draws: dict[str, Array]) -> dict[str, Array]:
-    """Without any that only rises or falls with an earlier one, since their panel would be a line."""
+    """Without any that only rises or falls with an earlier one: their panel would be a line."""
     kept: dict[str, Array] = {}
     for name, own in draws.items():
         order = np.argsort(own)
