@@ -306,7 +306,8 @@ def _add_keys(axes: Axes, statement: Statement, shown: _Shown, colour: str | Non
     ]
     for name, line in zip(shown.curves, LINES, strict=False):
         if colour:
-            axes.plot([], [], line, color=colour, label=literal(name, 24))
+            is_marked = statement.is_only_at_rows or statement.outruns_grid(name)
+            axes.plot([], [], "x" if is_marked else line, color=colour, label=literal(name, 24))
         else:
             drawn[0].set_label(literal(name, 24))
             drawn = drawn[len(statement.curves(name)) :]

@@ -60,7 +60,9 @@ def dose_response(chooser: Chooser) -> Outline:
             "hyperbolic": {"likelihood": response.likelihood(curve.format(ratio))},
             "hill": sigmoid,
         }
-    return Outline(title, models, priors | {hill: slope}, response.define)
+    is_log = dose == x.name and _DECADES * doses[doses > 0].min() <= doses.max()
+    settings = {"plot": {"log_x": True}} if is_log else {}
+    return Outline(title, models, priors | {hill: slope}, response.define, settings=settings)
 
 
 def michaelis_menten(chooser: Chooser) -> Outline:
@@ -78,10 +80,11 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         ),
         km: _half_way(x.known, "concentration"),
     }
+    settings = {"plot": Why({"log_x": False}, "Saturation shows best on a linear axis.")}
     law = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
     if by:
         title = f"Do the kinetics of {y.title} differ by {by.title}?"
-        return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors)
+        return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors, settings=settings)
     inhibited = f"{sign}{vmax} * {x.name} / ({km} + {x.name} + {x.name}**2 / {ki})"
     cooperative = f"{sign}{vmax} * (1 - 1 / (1 + ({x.name} / {km})**{hill}))"
     gradient = Why(
@@ -104,7 +107,8 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         },
         "inhibited": {"likelihood": response.likelihood(inhibited), "priors": {ki: inhibition}},
     }
-    return Outline(f"Which rate law links {y.title} to {x.title}?", models, priors)
+    title = f"Which rate law links {y.title} to {x.title}?"
+    return Outline(title, models, priors, settings=settings)
 
 
 def decay(chooser: Chooser) -> Outline:
