@@ -282,8 +282,8 @@ def _draw_with_process(
         return
     style: dict[str, Any] = {"color": shown.colours[name], "lw": 0.7, "mew": 0.6}
     style["label"] = f"{literal(name, 20)} + process"
-    has_groups = statement.group_names[1:] or (processes["point_group"] != "").any()
-    if has_groups or statement.is_only_at_rows or (processes["along"] != statement.axis).any():
+    has_groups = statement.group_names[1:] or any(processes["point_group"].values.flat)
+    if has_groups or statement.is_only_at_rows or {*processes["along"].values} != {statement.axis}:
         axes.plot(x, statement.expected(name), "+", **style)
         return
     times, order = processes["point_time"].values[0], np.argsort(places)

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from occamflow.arrays import Array
 from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, Styled, literal
@@ -29,7 +30,9 @@ def inclusion_figure(results: Results) -> Figure:
     lines = [_lines_of(term, draws["term"].values, results) for term in terms]
     *starts, count = np.cumsum([0, *map(len, lines)])
     rows = np.array(starts)
-    figure = Styled((WIDTH, _ROW * max(count, 3) + 1.5), layout="constrained")
+    # Long labels come out a little wider in the file than the layout measures them.
+    layout = ConstrainedLayoutEngine(w_pad=0.12)
+    figure = Styled((WIDTH, _ROW * max(count, 3) + 1.5), layout=layout)
     left, right = figure.subplots(1, 2, sharey=True)
 
     left.barh(rows, probability, 0.7, color=COLOURS[0], label="as written")
