@@ -49,7 +49,7 @@ def line_of(axes, label):
 def test_each_statement_has_a_panel():
     _, figure = drawn(LANGUAGE / "two_instruments.yaml")
     labels = [axes.get_ylabel() for axes in figure.panels]
-    assert labels == ["optical: flux", "residual", "xray: counts", "residual"]
+    assert labels == ["optical: flux", "residual", "xray: counts", "residual\nin sd"]
     counts = pd.read_csv(LANGUAGE / "two_instruments_xray.csv")
     np.testing.assert_array_equal(line_of(figure.panels[2], "data").get_xydata(), counts)
 

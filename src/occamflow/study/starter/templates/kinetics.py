@@ -20,6 +20,7 @@ from occamflow.study.starter.templates.response import (
     measured_or_counted,
 )
 
+_DECADES = 30  # the ratio of values from which an axis is logarithmic
 _MOST_EXPONENTIALS = 3
 
 
@@ -59,7 +60,9 @@ def dose_response(chooser: Chooser) -> Outline:
             "hyperbolic": {"likelihood": response.likelihood(curve.format(ratio))},
             "hill": sigmoid,
         }
-    return Outline(title, models, priors | {hill: slope}, response.define)
+    is_log = dose == x.name and _DECADES * doses[doses > 0].min() <= doses.max()
+    settings = {"plot": {"log_x": True}} if is_log else {}
+    return Outline(title, models, priors | {hill: slope}, response.define, settings=settings)
 
 
 def michaelis_menten(chooser: Chooser) -> Outline:
@@ -77,10 +80,11 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         ),
         km: _half_way(x.known, "concentration"),
     }
+    settings = {"plot": Why({"log_x": False}, "Saturation shows best on a linear axis.")}
     law = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
     if by:
         title = f"Do the kinetics of {y.title} differ by {by.title}?"
-        return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors)
+        return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors, settings=settings)
     inhibited = f"{sign}{vmax} * {x.name} / ({km} + {x.name} + {x.name}**2 / {ki})"
     cooperative = f"{sign}{vmax} * (1 - 1 / (1 + ({x.name} / {km})**{hill}))"
     gradient = Why(
@@ -103,7 +107,8 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         },
         "inhibited": {"likelihood": response.likelihood(inhibited), "priors": {ki: inhibition}},
     }
-    return Outline(f"Which rate law links {y.title} to {x.title}?", models, priors)
+    title = f"Which rate law links {y.title} to {x.title}?"
+    return Outline(title, models, priors, settings=settings)
 
 
 def decay(chooser: Chooser) -> Outline:
@@ -136,10 +141,14 @@ def decay(chooser: Chooser) -> Outline:
     define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}
     term = f"{a} * exp(-{elapsed} / {tau})"
     per_term = {half_life: f"{tau} * log(2)"}
+    plot = Why({"log_y": True}, "The values span decades, and so an exponential is straight.")
+    settings = {"plot": plot} if 0 <= _DECADES * y.known.min() < y.known.max() else {}
     if by:
         model = {"likelihood": response.explained(f"{baseline} + {term}"), "define": per_term}
         title = f"Does the decay of {y.title} differ by {by.title}?"
-        return Outline(title, {"exp": model | _varying(by, a, tau)}, priors, define)
+        return Outline(
+            title, {"exp": model | _varying(by, a, tau)}, priors, define, settings=settings
+        )
     most = int(np.clip((len(x.distinct) - 2) // 2, 1, _MOST_EXPONENTIALS))
     stretched = f"{baseline} + {a} * exp(-({elapsed} / {tau})**{beta})"
     models = {
@@ -156,7 +165,8 @@ def decay(chooser: Chooser) -> Outline:
             },
         },
     }
-    return Outline(f"Which law does the decay of {y.title} follow?", models, priors, define)
+    title = f"Which law does the decay of {y.title} follow?"
+    return Outline(title, models, priors, define, settings=settings)
 
 
 def _middle(y: Column) -> float:
