@@ -57,6 +57,7 @@ class Study:
     other_data: Any = field(repr=False)  # given in Python, in place of the study's own
     entropic_prior: EntropicPrior | None = field(repr=False)
     views: Mapping[str, View] = field(repr=False)  # how `plot` asks to see each observed column
+    source_names: tuple[object, ...] = field(repr=False)
     # With `by`: the tables of all the groups, and the one to which the rows and models here belong.
     sources: "Sources | None" = field(default=None, repr=False)
     shown: Label | None = None
@@ -141,7 +142,7 @@ class Study:
         if data is None and not self.is_simulated:
             return replace(self, seed=seed)
         earlier = given_tables(self.question, self.other_data)
-        return bind(replace(self.question, tables=earlier), data, seed)
+        return bind(replace(self.question, tables=earlier), data, seed, like=self)
 
 
 class Sources(NamedTuple):
@@ -150,6 +151,12 @@ class Sources(NamedTuple):
     context: Data  # the matrices, whole, and the functions
     tables: Mapping[str, Table]
     split: Split | None = None  # which holds the tables instead, if the study has `by`
+
+    @property
+    def names(self) -> tuple[object, ...]:
+        """Those of the columns, matrices and functions, which is all that drafts depend on."""
+        columns = [(name, *table.names) for name, table in self.tables.items()]
+        return columns, list(self.context.matrices), list(self.context.functions)
 
     def of_group(self, label: Label) -> "Sources":
         assert self.split is not None
@@ -225,12 +232,19 @@ def blamed(question: Question) -> Iterator[None]:
         yield
 
 
-def bind(question: Question, other_data: Any, seed: int, sources: Sources | None = None) -> Study:
+def bind(
+    question: Question,
+    other_data: Any,
+    seed: int,
+    sources: Sources | None = None,
+    like: Study | None = None,
+) -> Study:
+    """`like` is a study of the same settings, whose drafts serve if they met the same names."""
     sources = sources or read_sources(question, other_data, seed)
     with blamed(question):
         if sources.split:
             return _of_shown_group(question, other_data, seed, sources)
-        return _bound(question, other_data, seed, sources, _drafted(question, sources))
+        return _bound(question, other_data, seed, sources, _drafted(question, sources, like))
 
 
 def _of_shown_group(question: Question, other_data: Any, seed: int, sources: Sources) -> Study:
@@ -274,11 +288,15 @@ def _showing(label: Label, study: Study, sources: Sources) -> Study:
     return replace(study, readings=readings, sources=sources, shown=label)
 
 
-def _drafted(question: Question, sources: Sources) -> tuple[Scope, list[Member]]:
+def _drafted(
+    question: Question, sources: Sources, like: Study | None = None
+) -> tuple[Scope, list[Member]]:
     settings, context = question.settings, sources.context
     names = {name: table.names.keys() for name, table in sources.tables.items()}
     constants = constants_of(settings.constants)
     scope = Scope((), constants, (), context.matrices.keys(), context.functions.keys(), names)
+    if like and like.source_names == sources.names:
+        return scope.at(""), list(like.members.values())
     return scope.at(""), draft_members(settings, scope.at(""))
 
 
@@ -318,6 +336,7 @@ def _bound(
         models=models,
         other_data=other_data,
         entropic_prior=entropic_prior,
+        source_names=sources.names,
         views=views_of(settings, datasets, tables, models.values()),
     )
 
