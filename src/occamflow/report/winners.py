@@ -39,9 +39,15 @@ def of_winner(view: xr.Dataset, name: str) -> Array:
 
 
 def leading_parameters(view: xr.Dataset, most: int) -> list[int]:
-    """The places of those that the winners have most often."""
+    """The places of those that the winners have most often.
+
+    The commonest of those that tell the models apart is always among them.
+    """
     counts = np.isfinite(of_winner(view, "median")).sum(0)
-    return [int(place) for place in np.argsort(-counts, kind="stable")[:most] if counts[place]]
+    order = [int(place) for place in np.argsort(-counts, kind="stable") if counts[place]]
+    is_in_every_model = np.isfinite(view["median"].values).any(0).all(0)
+    telling = [place for place in order if not is_in_every_model[place]][:1]
+    return list(dict.fromkeys([*order[: most - 1], *telling, *order]))[:most]
 
 
 def winners_csv(grid: xr.Dataset) -> str:
