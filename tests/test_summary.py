@@ -180,6 +180,12 @@ def test_verdicts(tmp_path, source, sentence):
     assert re.fullmatch(sentence, verdict(run(tmp_path, source)))
 
 
+def test_an_outlier_does_not_hand_the_verdict_to_a_vaguer_model(tmp_path):
+    y = np.r_[np.random.default_rng(0).normal(size=99), 5.5].tolist()
+    found = verdict(run(tmp_path, of_values(y, a="y ~ normal(0, 1)", b="y ~ normal(0, 1.9)")))
+    assert re.fullmatch("Of these models, the data favour a: .*; but row 100 lies too far.*", found)
+
+
 def test_a_verdict_that_rests_on_default_priors_says_so(tmp_path):
     priors = {"a": "normal(0, 10)", "b": "normal(0, 10)", "s": "loguniform(0.01, 1)"}
     models = {

@@ -62,16 +62,18 @@ def _as_computed(results: Results) -> str:
     checked = adequacies(checks_in(results).predictive)
     if not (checked or results.own_families):
         return f"Inconclusive: there are no data, so {best} keeps its prior {chances}."
-    if best in checked and not checked[best].fits:
-        if fitting := next((name for name, own in checked.items() if own.fits), None):
-            return (
-                f"Inconclusive: {best} is the most probable model ({first}), but "
-                f"{checked[best].finding}, and {fitting} fits."
-            )
-        is_all = len(checked) == np.count_nonzero(results.log_odds > -np.inf)
-        among = "" if is_all else f", of the {len(checked)} most probable"
-        role = "is the most probable" if others else "is the only one"
-        return f"No model fits{among}: {best} {role}, but {checked[best].finding}."
+    misfit = checked[best] if best in checked and not checked[best].fits else None
+    if misfit:
+        fitting = next((name for name, own in checked.items() if own.fits), None)
+        standing = f"{best} is the most probable model, with {chances}{factor}"
+        if fitting is None:
+            is_all = len(checked) == np.count_nonzero(results.log_odds > -np.inf)
+            among = "" if is_all else f", of the {len(checked)} most probable"
+            standing = standing if others else f"{best} is the only one"
+            return f"No model fits{among}: {standing}, but {misfit.finding}."
+        # One stray row among many counts against the leader, so it cannot be what made its lead.
+        if not (misfit.test == "outlier" and share >= _BEYOND_DOUBT):
+            return f"Inconclusive: {standing}, but {misfit.finding}, and {fitting} fits."
     if not others and (of_terms := subsets.sentences(results)):
         return " ".join(of_terms)
     if not others:
@@ -79,7 +81,8 @@ def _as_computed(results: Results) -> str:
 
     chances += factor
     flip = next((own for own in flips(checks_in(results).sensitivity) if own.is_plausible), None)
-    doubt = f"; but {flip.clause}" if flip else ""
+    doubts = filter(None, [flip and flip.clause, misfit and misfit.finding])
+    doubt = "; but " * bool(flip or misfit) + ", and ".join(doubts)
     if share < _LEANING:
         return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
     if np.ptp(np.sort(results.log_odds)[-2:]) < 2 * error:
