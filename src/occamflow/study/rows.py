@@ -67,9 +67,10 @@ def rows_in_use(
                 data = data.with_columns({own: _new_column(own, defined[own], data)})
         bare = {own: own.rpartition(".")[2] for own in data.columns}
         labels = {
-            own: table.label(cell) if cell in table.names else cell for own, cell in bare.items()
+            own: table.axis_label(cell) if cell in table.names else cell
+            for own, cell in bare.items()
         }
-        headers = [labels[own] for own in whole.columns if bare[own] in table.names]
+        headers = [table.label(bare[own]) for own in whole.columns if bare[own] in table.names]
         notes = _outcomes(column, defined[column], data, labels) if column in defined else []
         reading = replace(reading, rows=data.rows, headers=headers, notes=notes)
         found[column] = Rows(data, reading, labels)
