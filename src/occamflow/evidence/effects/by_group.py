@@ -113,7 +113,7 @@ class ByGroup(Effects):
 
     def following(self) -> "ByGroup":
         other = copy.copy(self)
-        other._is_following = not self.may_have_modes
+        other._is_following = not (self._is_concave or self.may_have_modes)
         return other
 
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "ByGroup":

@@ -30,15 +30,13 @@ _STACK_COST = 8  # in rows
 def count_sums(statement: Canonical, column: str, size: int, names: Collection[str]) -> Part | None:
     """`column` holds each row's place among `size` groups, whose effects are `names`.
 
-    It is None where the density as a formula serves better.
+    It is None where a column is infinite, as the logarithm of no exposure is.
     """
     terms = list(_terms(statement.predictor, column))
     if not statement.is_logistic and all(
         own == ONE or {*names}.isdisjoint(names_in(factor, own)) for factor, own in terms
     ):
         return Pooled(statement, column, size)
-    if statement.data.rows > BLOCK:  # too few points would fit in cache for matrices to pay
-        return None
     fixed = Program([own for _, own in terms if not names_in(own)], statement.data)({})
     return (
         Stacked(statement, column, size) if all(np.isfinite(own).all() for own in fixed) else None

@@ -74,8 +74,6 @@ class Laplace(Effects):
     def following(self) -> "Laplace":
         other = copy.copy(self)
         other._is_following = self._joint.is_predictable  # and so has one mode, wherever it starts
-        if other._is_following and isinstance(self._inner, Effects):
-            other._inner = self._inner.following()
         return other
 
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "Laplace":
