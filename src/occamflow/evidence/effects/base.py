@@ -36,7 +36,7 @@ class Effects(Likelihood):
     def following(self) -> "Effects":
         """A version for climbs with wide steps, whose fits start from the best of its last call.
 
-        That saves steps, and each group keeps to one mode, where it could jump between them.
+        So each group keeps to one mode, and does not jump between them from point to point.
         """
         return self
 

@@ -73,7 +73,7 @@ class Laplace(Effects):
 
     def following(self) -> "Laplace":
         other = copy.copy(self)
-        other._is_following = self._joint.is_predictable  # and so has one mode, wherever it starts
+        other._is_following = self._joint.is_predictable  # then a nearby fit saves most steps
         return other
 
     def settled_at(self, values: Values, demands: Demands, random: Random) -> "Laplace":
