@@ -123,7 +123,7 @@ def test_simulation_based_calibration(name, random):
             del settings["data"]
             settings["tables"] = {table: {"values": own} for table, own in data.items()}
         posterior = occamflow.fit(settings, "m", seed=seed).posterior
-        ranks.append([np.mean(posterior[key].values < value) for key, value in truth.items()])
+        ranks.append([rank(value, posterior[key].values) for key, value in truth.items()])
     assert_uniform(ranks)
 
 
@@ -158,13 +158,18 @@ def test_calibration_of_a_hierarchy(name, random):
         pairs = [(draws["mu"], mu), (draws["tau"], tau), (draws["u"][:, 0], u[0])]
         pairs += [(draws["u"].std(1), u.std())]
         pairs += [(draws["v"][:, 0], v[0])] if is_crossed else []
-        ranks.append([np.mean(drawn < truth) for drawn, truth in pairs])
+        ranks.append([rank(truth, drawn) for drawn, truth in pairs])
     assert_uniform(ranks)
+
+
+def rank(truth, draws):
+    """The middle of its place among them, as a share. A truth beyond them all is not at 0 or 1."""
+    return (np.sum(draws < truth) + 0.5) / (draws.size + 1)
 
 
 def assert_uniform(ranks):
     for own in np.transpose(ranks):
         assert stats.kstest(own, "uniform").pvalue > 1e-3
         # The mean square of the normal scores catches a posterior that is too narrow or too wide.
-        scores = stats.norm.ppf(np.clip(own, 1e-4, 1 - 1e-4))
+        scores = stats.norm.ppf(own)
         assert np.mean(scores**2) == pytest.approx(1, abs=3.5 * np.sqrt(2 / RUNS))

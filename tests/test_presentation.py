@@ -297,6 +297,8 @@ def test_a_null_curve_is_drawn_beyond_data_that_are_all_positive():
         ({"plot": {"x": "eror"}}, "plot.x: there is no column 'eror'. Did you mean 'error'"),
         ({"plot": {"fold": "P"}}, "plot.fold: no model has one parameter called 'P'"),
         ({"labels": {"a": r"$\input{secret}$"}}, r"labels.a: \\input is not among"),
+        ({"plot": {"x": "site"}}, "plot.x: site holds text"),
+        ({"labels": {"a": "$\tau$"}}, "single quotes"),
         ({"labels": {"a": r"$a_b_c$"}}, "has _ twice"),
         ({"labels": {"a": r"$a^^5cinput$"}}, r"\^ needs something"),
         ({"labels": {"a": r"$\frac{a$"}}, "has no }"),
@@ -386,7 +388,7 @@ def test_every_command_can_be_drawn():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_the_tables_and_every_command_compile(tmp_path):
-    labels = {"a": r"\end{tabular} $\hat\sigma_{\rm int}'$", "line": "[x] #1"}
+    labels = {"a": r"\end{tabular} $\hat\sigma_{\rm int} V_\text{max}'$", "line": "[x] #1"}
     summary = occamflow.summary(lines(labels=labels, data=frame().assign(x=lambda d: d.x * 1e7)))
     every = " ".join(f"${pieces_of(f'$a{own} b$')[0].text}$" for own in COMMANDS)
     body = "\n\n".join([summary.evidence_latex, summary.parameters_latex, every])
@@ -396,4 +398,5 @@ def test_the_tables_and_every_command_compile(tmp_path):
     command = ["pdflatex", "-no-shell-escape", "-halt-on-error", "a.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, input="")
     assert done.returncode == 0, done.stdout[-2000:]
-    assert "Missing character" not in (tmp_path / "a.log").read_text()
+    log = (tmp_path / "a.log").read_text()
+    assert "Missing character" not in log

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from occamflow.errors import StudyError, listing, suggestion
 from occamflow.report import sweeps
 from occamflow.store.layout import Results
+from occamflow.study.question import UNTITLED
 from occamflow.study.study import Study
 
 if TYPE_CHECKING:
@@ -120,6 +121,8 @@ def figure(results: Results, kind: str, options: Mapping[str, Any] = {}) -> "Fig
     _check_options(results, kind, options)
     options = {**KINDS[kind].fixed, **options}
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
+    # A study without a title or a file has only a placeholder, which no paper wants.
+    title = "" if title == UNTITLED and "study_file" not in results.table.attrs else title
     title += f" ({results.shown_group})" * bool(results.shown_group)
     return style.drawn(
         lambda: style.titled(drawer(results, **options), title, is_simulated), results.labels

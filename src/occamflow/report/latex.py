@@ -16,13 +16,13 @@ from occamflow.study.mathematics import Piece, label_of
 _ROWS_ON_A_PAGE = 36
 _MOST_ELEMENTS, _MOST_PARAMETERS = 12, 200
 _LONGEST_NAME = 24  # that is not wrapped
-_LEFT_OUT = ("method", "log_entropic_weight_error")
+# So that the table fits the width of a page. evidence.csv has them all.
+_LEFT_OUT = ("method", "log_entropic_weight_error", "log_occam_factor", "bic")
 _HEADINGS = {
     "probability": r"$P$",
     "Bayes factor": r"$B$",
     "ln Z": r"$\ln Z$",
     "best fit": r"$\ln L_\mathrm{max}$",
-    "Occam factor": r"$\ln$ Occam",
     "entropic weight": r"$S$",
     "entropic probability": r"$P_S$",
 }
@@ -120,7 +120,7 @@ def _tabulars(
     return [
         "\n".join(
             [
-                f"\\begin{{tabular}}{{{first}{'r' * (len(header) - 1)}}}",
+                f"\\noindent\\begin{{tabular}}{{{first}{'r' * (len(header) - 1)}}}",
                 f"\\hline\n{' & '.join(header)} \\\\\n\\hline",
                 *(f"{' & '.join(row)} \\\\" for row in rows[start : start + _ROWS_ON_A_PAGE]),
                 "\\hline\n\\end{tabular}\n",
@@ -131,7 +131,7 @@ def _tabulars(
 
 
 def _in_small_type(tabulars: Sequence[str]) -> str:
-    start = r"{\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.25}%"
+    start = r"{\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.4}%"
     return "\n".join([start, *tabulars]) + "}\n"
 
 

@@ -60,7 +60,7 @@ def inclusion_figure(results: Results) -> Figure:
             if functions:
                 _coefficients(right, row, sd * draws.values[0][:, functions])
     right.axvline(0, color=BAND, lw=0.7, zorder=0)
-    right.set_xlabel("effect of one sd of the term,\nwith 95% interval")
+    right.set_xlabel("effect of one sd, or of a label,\nwith 95% interval")
     right.tick_params(axis="y", length=0)
     right.spines["left"].set_visible(False)
     figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=3)

@@ -31,6 +31,7 @@ _COMMANDS = (
 )
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.?|\S")
 _PLAIN = re.compile(r"[A-Za-z0-9+\-=/()\[\]|,.;:!<>*]")
+_CONTROL = re.compile(r"[\x00-\x1f\x85\xa0\u2028\u2029]")  # what "\tau" and "\beta" begin with
 _BETWEEN_DOLLARS = re.compile(r"(?<!\\)\$([^$]+?)(?<!\\)\$")
 
 
@@ -54,6 +55,11 @@ def pieces_of(label: str) -> list[Piece]:
     r"""A lone $, or one written as \$, is text. Mathematics comes with every argument in braces."""
     if len(label) > LONGEST_LABEL:
         raise StudyError(f"a label may have at most {LONGEST_LABEL} characters.")
+    if "$" in label and _CONTROL.search(label):
+        raise StudyError(
+            "in double quotes, a backslash changes the letter after it. Put the label in single "
+            "quotes, or in Python write r before it."
+        )
     return [
         Piece(_formula(text), True) if place % 2 else Piece(text.replace(r"\$", "$"), False)
         for place, text in enumerate(_BETWEEN_DOLLARS.split(label))
@@ -100,6 +106,7 @@ def _atom(tokens: deque[str]) -> str:
         return token + inside + tokens.popleft()
     if _PLAIN.fullmatch(token):
         return token
+    token = r"\mathrm" if token == r"\text" else token  # which plain LaTeX lacks
     name = token[1:] if token.startswith("\\") else None
     if name not in _COMMANDS:
         hint = suggestion(token, [f"\\{own}" for own in _COMMANDS]) if name else ""

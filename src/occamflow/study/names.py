@@ -126,6 +126,7 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
 
     names.update(filter(None, [settings.plot.x, settings.plot.by]))
     labels.update(filter(None, [settings.plot.by]))
+    terms.update(filter(None, [settings.plot.x]))  # so that text there gets its own message
 
     def of_table(found: set[str], table: str) -> set[str]:
         parts = (name.rpartition(".") for name in found)

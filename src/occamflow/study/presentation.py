@@ -46,7 +46,7 @@ def views_of(
         if axis and axis.name == column:
             raise StudyError(f"plot.x: {column} is the observed column. Choose another.")
         if axis and axis.values.dtype.kind == "U":
-            axis, group = None, group or axis
+            raise StudyError(f"plot.x: {axis.name} holds text. Give it under 'by' instead.")
         others = [own for own in (axis, group) if own and own.name not in data.columns]
         views[column] = View(
             axis.name if axis else None,

@@ -17,6 +17,7 @@ from occamflow.study.schema import StudySettings, validated
 from occamflow.study.yaml_file import read_yaml
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
+UNTITLED = "study"  # the name of one that has no file
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Question:
 
     @property
     def name(self) -> str:
-        return self.path.stem if self.path else "study"
+        return self.path.stem if self.path else UNTITLED
 
     @property
     def file_names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """The distributions of the study language. Each serves as prior, likelihood and simulator."""
 
+import copyreg
+
 from occamflow.model.distributions import (
     circular,
     continuous,
@@ -10,6 +12,7 @@ from occamflow.model.distributions import (
     two_sided,
 )
 from occamflow.model.distributions.base import Distribution
+from occamflow.model.distributions.own import OWN
 
 NORMAL = continuous.Normal()
 HALFNORMAL = continuous.HalfNormal()
@@ -49,6 +52,15 @@ DISTRIBUTIONS: dict[str, Distribution] = {
         overdispersed.BetaBinomial(),
     )
 }
+
+
+def _shared(name: str) -> Distribution:
+    return DISTRIBUTIONS.get(name, OWN)
+
+
+# They are told apart by identity, which a pickled or copied study must keep.
+for _family in (*DISTRIBUTIONS.values(), OWN):
+    copyreg.pickle(type(_family), lambda family: (_shared, (family.name,)))
 
 # Those that are built from others, each as it is written.
 WRAPPERS = {
