@@ -43,7 +43,8 @@ def test_the_numbers_of_each_format_are_confirmed(version, tmp_path):
     members = read_zip(ROOT / "tests" / "formats" / f"{version}.zip")
     members.setdefault("requirements.txt", b"")
     archive = write_zip(tmp_path / "a.zip", with_checksums(members))
-    printed = command("verify", archive, "--cores", 1)[1]
+    status, printed = command("verify", archive, "--cores", 1)[:2]
+    assert status == 3, printed
     verdicts = dict(re.findall(r"(?m)^(results/\S+\.nc)  +(.*)", printed))
     assert verdicts.keys() == {name for name in members if name.endswith(".nc")}
     assert all(own.startswith(("equal", "identical")) for own in verdicts.values()), printed

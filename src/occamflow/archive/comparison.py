@@ -13,7 +13,7 @@ from occamflow.archive.report import KNOCK_ON, Finding, Verdict, contrast
 from occamflow.archive.texts import contradiction
 from occamflow.errors import listing
 from occamflow.pipeline.plan import Plan
-from occamflow.store.files import read_result
+from occamflow.store.files import open_grid
 from occamflow.store.layout import FIGURE_FORMATS
 from occamflow.store.tables import evidence_csv
 
@@ -69,6 +69,8 @@ class Comparison:
 
     def _at_a_glance(self, name: str, fresh: Path) -> Finding | None:
         if name not in self.names:
+            if not (self.has_same_source or name.endswith((".nc", ".csv"))):
+                return Finding(name, Verdict.NOT_COMPARED, "another release did not make it")
             return Finding(name, Verdict.DIFFERS, "it is missing from the archive")
         return Finding(name, Verdict.IDENTICAL) if self._is_same(name, fresh) else None
 
@@ -109,7 +111,8 @@ class Comparison:
         old, new = (path.read_text("utf-8", errors="replace") for path in (archived, fresh))
         table = archived.with_suffix(".nc")
         if is_table := fresh.name == "evidence.csv" and table.exists():  # every release's is alike
-            new = evidence_csv(read_result(table))
+            with open_grid(table) as stored:  # without the columns that reading it would add
+                new = evidence_csv(stored)
         if old == new:
             return Finding(name, Verdict.EQUAL)
         return self._text(name, old, new, is_strict=self.has_same_source or is_table)

@@ -24,7 +24,7 @@ _FIRM_ATTRIBUTES = {"study", "seed", "title", "model", "observed", "rows_with_ga
 _FIRM_VARIABLES = {"log_evidence", "log_evidence_error", "probability", "mean", "sd", "quantiles"}
 # Release 0.1.0 stored none of these, so an archive without them claims nothing of them.
 _LATER = {
-    *("is_reliable", "effective_sample_size", "pareto_k", "period"),
+    *("is_reliable", "effective_sample_size", "pareto_k", "period", "log_bayes_factor"),
     *("data_read", "rows_used", "rows_left_out"),
     *("family", "views", "role", "group", "trials"),
 }
