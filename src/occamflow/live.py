@@ -70,7 +70,7 @@ class LiveResults(Results):
             self._table = table
         return self._table
 
-    def read(self, path: Path, group: str | None = None) -> xr.Dataset:
+    def _load(self, path: Path, group: str | None) -> xr.Dataset:
         return self.tree(path)[group or "/"].to_dataset()
 
     def scalars(self, model: str) -> dict[str, Any]:

@@ -136,8 +136,11 @@ class Results:
     def read(self, path: Path, group: str | None = None) -> xr.Dataset:
         """One group of one of the layout's files."""
         if (path, group) not in self._groups:
-            self._groups[path, group] = read_result(path, group)
+            self._groups[path, group] = self._load(path, group)
         return self._groups[path, group]
+
+    def _load(self, path: Path, group: str | None) -> xr.Dataset:
+        return read_result(path, group)
 
     def scalars(self, model: str) -> dict[str, Any]:
         """The single values of a fit."""
