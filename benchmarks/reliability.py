@@ -26,9 +26,9 @@ def answer_to(index, folder):
         folder.mkdir(parents=True, exist_ok=True)
         # Another run may be reading the folder, so a file appears whole or not at all.
         text = json.dumps(problem.answer()._asdict())
-        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-            draft.write(text)
-        Path(draft.name).replace(path)
+        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as specification:
+            specification.write(text)
+        Path(specification.name).replace(path)
     return Answer(**json.loads(path.read_text()))
 
 

@@ -6,8 +6,13 @@ import pytest
 from scipy import integrate, special, stats
 
 import occamflow
-from occamflow.model.distributions import DISTRIBUTIONS
-from occamflow.model.law import CompiledLaw, Law, density_slopes, log_density
+from occamflow.model.distribution import (
+    CompiledDistribution,
+    Distribution,
+    density_slopes,
+    log_density,
+)
+from occamflow.model.families import FAMILIES
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
 from tests.helpers import log_mean, midpoints, only, study
@@ -54,7 +59,7 @@ def von_mises(x, centre, concentration):
     ],
 )
 def test_density_and_slope(truth, x, arguments, place):
-    family, given = DISTRIBUTIONS[truth.__name__], np.array(arguments, dtype=float)
+    family, given = FAMILIES[truth.__name__], np.array(arguments, dtype=float)
     exact = [mp.mpf(float(value)) for value in given]
     found = log_density(family, np.float64(x), list(given))
     assert found == pytest.approx(float(truth(mp.mpf(x), *exact)), abs=1e-9)
@@ -107,7 +112,7 @@ def test_density_and_slope(truth, x, arguments, place):
     ],
 )
 def test_far_tails(name, arguments, x, side, tail):
-    found = DISTRIBUTIONS[name].log_tails(np.float64(x), list(np.array(arguments, dtype=float)))
+    found = FAMILIES[name].log_tails(np.float64(x), list(np.array(arguments, dtype=float)))
     assert found[side] == pytest.approx(float(mp.log(tail())), rel=1e-10)
 
 
@@ -125,7 +130,7 @@ def test_far_tails(name, arguments, x, side, tail):
     ],
 )
 def test_quantiles_invert_the_tails_twenty_sds_out(name, arguments):
-    family, scores = DISTRIBUTIONS[name], np.linspace(-20, 20, 41)
+    family, scores = FAMILIES[name], np.linspace(-20, 20, 41)
     found = family.to_score(family.from_score(scores, arguments), arguments)
     np.testing.assert_allclose(found, scores, atol=1e-8)
 
@@ -140,7 +145,7 @@ def test_limits_that_are_other_distributions():
         ("negative_binomial", (40.0, 1e14), stats.poisson(40)),
         ("beta_binomial", (30.0, 1e13, 3e13), stats.binom(30, 0.25)),
     ]:
-        found = DISTRIBUTIONS[name].from_score(scores, arguments)
+        found = FAMILIES[name].from_score(scores, arguments)
         np.testing.assert_allclose(found, peer.ppf(special.ndtr(scores)), rtol=1e-9, atol=1e-12)
 
 
@@ -150,7 +155,7 @@ def test_a_beta_binomial_of_many_trials(a, b):
     masses = stats.betabinom.pmf(counts, n, a, b)
     x = np.searchsorted(np.cumsum(masses), [1e-6, 0.01, 0.5, 0.99, 1 - 1e-6])
     truth = np.cumsum(masses)[x], np.cumsum(masses[::-1])[::-1][x + 1]
-    found = DISTRIBUTIONS["beta_binomial"].tails(x.astype(float), [n, a, b])
+    found = FAMILIES["beta_binomial"].tails(x.astype(float), [n, a, b])
     np.testing.assert_allclose(found, truth, rtol=1e-6)
 
 
@@ -162,7 +167,7 @@ def test_an_arc_may_cross_the_far_side_of_the_circle(low, high):
     truth = np.log(peer.pdf(angles) / mass).sum()
     assert only(f"y ~ {law}", {"y": angles}).log_evidence == pytest.approx(truth, abs=1e-8)
     scores = special.ndtri([integrate.quad(peer.pdf, low, x)[0] / mass for x in angles])
-    found = CompiledLaw(Law.from_call(parse(law)), Data()).from_score(scores, {})
+    found = CompiledDistribution(Distribution.from_call(parse(law)), Data()).from_score(scores, {})
     np.testing.assert_allclose(found, angles, atol=1e-6)
 
 

@@ -9,8 +9,8 @@ from scipy import special, stats
 import occamflow
 from occamflow.checks.widths import Bulk, at_width
 from occamflow.entropy.closed_forms import _LOG_MOMENTS, ENTROPY, MOMENTS
-from occamflow.model.distributions import DISTRIBUTIONS
-from occamflow.model.law import CompiledLaw, Law
+from occamflow.model.distribution import CompiledDistribution, Distribution
+from occamflow.model.families import FAMILIES
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
 from tests.helpers import log_mean, midpoints, only
@@ -56,7 +56,7 @@ def log_density(peer, x):
 
 
 def test_every_distribution_has_a_peer():
-    assert {text.partition("(")[0] for text in PEERS} == set(DISTRIBUTIONS)
+    assert {text.partition("(")[0] for text in PEERS} == set(FAMILIES)
 
 
 @each_distribution
@@ -91,7 +91,7 @@ def test_as_simulator(text, peer):
 
 @each_distribution
 def test_scores_are_quantiles_far_into_both_tails(text, peer):
-    law = CompiledLaw(Law.from_call(parse(text)), Data())
+    law = CompiledDistribution(Distribution.from_call(parse(text)), Data())
     scores = np.linspace(-5.9, 5.9, 24)
     truth = np.where(scores < 0, peer.ppf(special.ndtr(scores)), peer.isf(special.ndtr(-scores)))
     x = law.from_score(scores, {})
@@ -102,9 +102,11 @@ def test_scores_are_quantiles_far_into_both_tails(text, peer):
 @pytest.mark.parametrize("text", [text for text in PEERS if not re.search("uniform|point", text)])
 @np.errstate(all="ignore")
 def test_fisher_steps_give_the_variance_of_the_score(text):
-    family = Law.from_call(parse(text)).distribution
+    family = Distribution.from_call(parse(text)).family
     arguments = np.array([argument.value for argument in parse(text).arguments])
-    law = CompiledLaw(Law.from_call(parse(f"{family.name}({', '.join(family.arguments)})")), Data())
+    law = CompiledDistribution(
+        Distribution.from_call(parse(f"{family.name}({', '.join(family.arguments)})")), Data()
+    )
     x = PEERS[text].ppf(midpoints(0, 1, 100_000))
     direction = np.linspace(1, -0.5, len(arguments)) * [
         name not in ("n", "df", "low", "high") for name in family.arguments
@@ -123,20 +125,20 @@ def test_fisher_steps_give_the_variance_of_the_score(text):
 @each_distribution
 @pytest.mark.filterwarnings("error")
 def test_tails_hold_between_counts_and_outside_the_support(text, peer):
-    law = CompiledLaw(Law.from_call(parse(text)), Data())
+    law = CompiledDistribution(Distribution.from_call(parse(text)), Data())
     x = np.array([-np.inf, -1e6, -7.5, -1, -0.5, 0, 0.3, 1, 2, 2.5, 3, 7.7, 12, 50, 1e6, np.inf])
     with np.errstate(all="ignore"):
-        whole = np.floor(x) if law.distribution.is_discrete else x
+        whole = np.floor(x) if law.family.is_discrete else x
         truth = peer.cdf(whole), peer.sf(whole)
-    np.testing.assert_allclose(law.distribution.tails(x, law.arguments({})), truth, atol=1e-12)
-    logs = law.distribution.log_tails(x, law.arguments({}))
+    np.testing.assert_allclose(law.family.tails(x, law.arguments({})), truth, atol=1e-12)
+    logs = law.family.log_tails(x, law.arguments({}))
     np.testing.assert_allclose(np.exp(logs), truth, atol=1e-12)
 
 
 @each_distribution
 def test_closed_forms(text, peer):
-    law = CompiledLaw(Law.from_call(parse(text)), Data())
-    name, arguments = law.distribution.name, law.arguments({})
+    law = CompiledDistribution(Distribution.from_call(parse(text)), Data())
+    name, arguments = law.family.name, law.arguments({})
     if name in ENTROPY:
         assert ENTROPY[name](*arguments) == pytest.approx(peer.entropy(), abs=1e-6)
     if name in MOMENTS and name != "cauchy":
@@ -149,11 +151,13 @@ def test_closed_forms(text, peer):
 
 @pytest.mark.parametrize("text", [text for text in PEERS if not re.match(WIDTHLESS, text)])
 def test_a_prior_narrows_and_widens(text):
-    law, quartiles = Law.from_call(parse(text)), np.array([-1.3, 0, 1.3])
-    bulk = Bulk(*CompiledLaw(law, Data()).from_score(quartiles, {}))
+    law, quartiles = Distribution.from_call(parse(text)), np.array([-1.3, 0, 1.3])
+    bulk = Bulk(*CompiledDistribution(law, Data()).from_score(quartiles, {}))
     ranges = []
     for width in (0.2, 1, 2):
-        low, _, high = CompiledLaw(at_width(law, width, bulk), Data()).from_score(quartiles, {})
+        low, _, high = CompiledDistribution(at_width(law, width, bulk), Data()).from_score(
+            quartiles, {}
+        )
         ranges.append(np.log(high / low) if text.startswith("powerlaw(-") else high - low)
     assert ranges[0] < ranges[1] < ranges[2]
 

@@ -175,14 +175,14 @@ def test_priors_of_copies_follow_their_own_copy():
     laws = model(
         "repeat(2, h * exp(-x / w))", h="normal(m, w)", w="uniform(1, 2)", m="normal(0, 1)"
     )
-    assert str(laws.prior.laws["h[2]"]) == "normal(m, w[2])"
+    assert str(laws.prior.distributions["h[2]"]) == "normal(m, w[2])"
 
 
 def test_a_long_regression_is_the_sum_of_its_terms(random):
     mean = "a + b * x + x**2 * c / 2 - d * log(x) + exp(a) * sin(x) + b * c / x + exp(d * x) + x"
     found = model(mean, **dict.fromkeys("abcd", "normal(0, 1)"))
     a, b, c, d = random.standard_normal((4, 5, 1))
-    (curves,) = Program(found.lone.law.arguments[:1], found.lone.data)(
+    (curves,) = Program(found.lone.distribution.arguments[:1], found.lone.data)(
         {"a": a, "b": b, "c": c, "d": d}
     )
     linear = a + b * X + X**2 * c / 2 - d * np.log(X) + np.exp(a) * np.sin(X) + b * c / X

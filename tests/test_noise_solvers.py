@@ -67,7 +67,7 @@ class Rows:
         matrices = {"C": KnownMatrix(self.C), "B": KnownMatrix(self.B)}
         data = Data(len(self.t), columns, matrices)
         scope = Scope(columns, {}, ("a", "l", "s"), matrices)
-        return as_normal(settle(scope.resolve_law(parse(law)), data), data)[1]
+        return as_normal(settle(scope.resolve_distribution(parse(law)), data), data)[1]
 
 
 def white(d, s):
@@ -233,7 +233,9 @@ def test_a_long_series_needs_no_matrix():
     data, scope = Data(20_000, columns), Scope(columns, {}, ("a", "l", "s"))
 
     def solver(kernel):
-        return as_normal(scope.resolve_law(parse(f"normal(gp(t, {kernel}), s)")), data)[1].solver
+        return as_normal(scope.resolve_distribution(parse(f"normal(gp(t, {kernel}), s)")), data)[
+            1
+        ].solver
 
     assert solver("matern52(a, l)").numbers < 100 * data.rows
     with pytest.raises(StudyError, match=r"at most 10,000 rows.*matern32"):

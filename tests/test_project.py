@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 from packaging.requirements import Requirement
 
 import occamflow
-from occamflow.model.distributions import DISTRIBUTIONS
+from occamflow.model.families import FAMILIES
 from occamflow.model.vocabulary import FUNCTIONS, SUMMARIES
 from occamflow.study.schema import DataSettings, ModelSettings, StudySettings
 from tests.helpers import ROOT
@@ -76,7 +76,7 @@ def test_the_page_on_entropic_priors(tmp_path):
 def test_the_format_page_names_every_key_and_function():
     words = set(re.findall(r"\w+", FORMAT.read_text()))
     keys = (section.model_fields for section in (StudySettings, DataSettings, ModelSettings))
-    assert words >= set().union(*keys, DISTRIBUTIONS, FUNCTIONS, SUMMARIES)
+    assert words >= set().union(*keys, FAMILIES, FUNCTIONS, SUMMARIES)
 
 
 def test_the_conda_environment_has_the_same_requirements():

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special
 
-from occamflow.model.law import CompiledLaw, Law
+from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
 
@@ -48,7 +48,7 @@ LEVELS = np.array([0.03, 0.4, 0.9])
 
 
 def compiled(written):
-    return CompiledLaw(Law.from_call(parse(written)), Data())
+    return CompiledDistribution(Distribution.from_call(parse(written)), Data())
 
 
 @settings(max_examples=25)
@@ -83,9 +83,9 @@ def test_probabilities_add_up_to_one_and_give_the_quantiles(written):
 def test_a_limit_is_simulated_as_often_as_its_probability_says(written, side):
     limit = compiled(written).from_score(np.full(1, 0.3), {})
     call = parse(f"censored({written}, {side}=1)")
-    law = Law.from_call(call)
+    law = Distribution.from_call(call)
     arguments = (*law.arguments[:-3], parse(repr(limit.item())), *law.arguments[-2:])
-    law = CompiledLaw(Law(law.distribution, arguments), Data())
+    law = CompiledDistribution(Distribution(law.family, arguments), Data())
     draws = law.from_score(special.ndtri((np.arange(1000) + 0.5) / 1000), {})
     assert np.mean(draws == limit) == pytest.approx(
         np.exp(law.log_density(limit, {})).item(), abs=2e-3

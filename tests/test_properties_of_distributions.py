@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from occamflow.model.distributions import DISTRIBUTIONS
+from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.expression import Number
-from occamflow.model.law import CompiledLaw, Law
+from occamflow.model.families import FAMILIES
 from occamflow.model.program import Data
 from tests.peer_distributions import split_normal, von_mises
 
@@ -24,7 +24,7 @@ def rising(first, second):
 PLACE, SCALE, SHAPE = st.floats(-100, 100), decades(-3, 6), decades(-0.5, 3)
 CHANCE = st.floats(1e-6, 1 - 1e-6)
 # Each family's arguments, and its peer.
-FAMILIES = {
+PEERS = {
     "normal": (st.tuples(PLACE, SCALE), stats.norm),
     "student_t": (st.tuples(SHAPE, PLACE, SCALE), stats.t),
     "cauchy": (st.tuples(PLACE, SCALE), stats.cauchy),
@@ -73,18 +73,20 @@ SCORES = np.linspace(-4.01, 4.02, 9)
 
 
 def test_every_family_is_listed():
-    assert FAMILIES.keys() == DISTRIBUTIONS.keys()
+    assert PEERS.keys() == FAMILIES.keys()
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", PEERS)
 @settings(max_examples=20)
 @given(st.data())
 @np.errstate(all="ignore")
 def test_density_and_quantiles(name, data):
-    strategy, make_peer = FAMILIES[name]
+    strategy, make_peer = PEERS[name]
     arguments = data.draw(strategy)
-    family, peer = DISTRIBUTIONS[name].for_count(len(arguments)), make_peer(*arguments)
-    law = CompiledLaw(Law(family, tuple(Number(float(value)) for value in arguments)), Data())
+    family, peer = FAMILIES[name].for_count(len(arguments)), make_peer(*arguments)
+    law = CompiledDistribution(
+        Distribution(family, tuple(Number(float(value)) for value in arguments)), Data()
+    )
 
     x = law.from_score(SCORES, {})
     if family.is_discrete:

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 import occamflow
 from occamflow.checks import refits
 from occamflow.checks.widths import WIDTHS, Bulk, at_width
-from occamflow.model.law import Law
+from occamflow.model.distribution import Distribution
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
 from occamflow.model.scope import settle
@@ -66,9 +66,9 @@ def test_width_means_spread(prior, width):
     def sd(law):
         first, second = (argument.value for argument in law.arguments)
         forms = {"normal": second, "gamma": first**0.5 / second, "uniform": second - first}
-        return forms[law.distribution.name]
+        return forms[law.family.name]
 
-    law = Law.from_call(settle(parse(prior), Data()))
+    law = Distribution.from_call(settle(parse(prior), Data()))
     assert sd(at_width(law, width, Bulk(6, 6, 6))) == pytest.approx(width * sd(law), rel=1e-3)
 
 

@@ -110,7 +110,7 @@ def test_keys_are_text_and_numbers_follow_yaml_1_2(load):
         "models:\n  1: {likelihood: 'y ~ normal(no, off)'}"
     )
     assert study.data.columns["y"].tolist() == [0.001, 10]
-    assert str(study.model("1").lone.law) == "normal(no, 2000)"
+    assert str(study.model("1").lone.distribution) == "normal(no, 2000)"
 
 
 def test_merged_keys_and_curly_quotes(load):
@@ -141,8 +141,8 @@ def test_families_share_their_weight_and_own_priors_win(load):
     assert table.prior_probability.values.tolist() == [1 / 16] * 4 + [3 / 4]
     odds = table.prior_probability * np.exp(table.log_evidence)
     np.testing.assert_allclose(table.probability, odds / odds.sum())
-    assert str(study.model("f[p=1,q=3]").prior.laws["a"]) == "uniform(0, 3)"
-    assert str(study.model("g").prior.laws["a"]) == "halfnormal(2)"
+    assert str(study.model("f[p=1,q=3]").prior.distributions["a"]) == "uniform(0, 3)"
+    assert str(study.model("g").prior.distributions["a"]) == "halfnormal(2)"
     with pytest.raises(occamflow.StudyError, match=r"no model 'f'.* f\[p=1,q=0.5\]"):
         occamflow.fit(study, "f")
 

@@ -11,9 +11,9 @@ from scipy import special, stats
 import occamflow
 from occamflow.evidence.engine import Task, evidence_of
 from occamflow.evidence.subsets import conjugate, routes
-from occamflow.model.distributions import HALFNORMAL
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Number
-from occamflow.model.law import Law
+from occamflow.model.families import HALFNORMAL
 from tests.helpers import (
     CASES,
     assert_evidence,
@@ -354,8 +354,8 @@ def test_chains_that_miss_a_mode_are_caught(sampled, monkeypatch):
 def test_the_default_prior_at_any_width(width, signal):
     y = signal * X[:, 0] + Z - X[:, 1] / 2
     model = occamflow.load(study("y ~ normal(subsets(x1, x2, x3))", DATA | {"y": y})).models["m"]
-    laws = {"basis precision": Law(HALFNORMAL, (Number(1 / width),))}
-    changed = replace(model, prior=model.prior.with_laws(model.prior.laws | laws))
+    laws = {"basis precision": Distribution(HALFNORMAL, (Number(1 / width),))}
+    changed = replace(model, prior=model.prior.with_distributions(model.prior.distributions | laws))
     factor, _ = averaged(lambda own: zellner_siow(y, own, width), list(X.T[:3]))
     constant = only("y ~ normal(basis(1))", {"y": y}).log_evidence.item()
     found = evidence_of(Task(changed), lambda _: None)

@@ -15,10 +15,10 @@ from occamflow.errors import StudyError, listing, located
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.inference.caller import UserFunction
 from occamflow.model import checks
-from occamflow.model.distributions.frozen import Frozen
-from occamflow.model.distributions.own import OWN
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Name, call
-from occamflow.model.law import Law
+from occamflow.model.families.frozen import Frozen
+from occamflow.model.families.own import OWN
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.parser import parse
@@ -49,19 +49,21 @@ def by_name(function: Callable[..., Any], priors: Mapping[str, Any], is_vectoriz
     if not (isinstance(priors, Mapping) and priors and all(isinstance(key, str) for key in priors)):
         cure = " For a function of the unit cube, write prior_transform=." * callable(priors)
         raise StudyError(f"priors: give a dict such as {{'a': 'uniform(0, 5)'}}.{cure}")
-    laws = {}
+    distributions = {}
     for name, prior in priors.items():
         with located(f"priors.{name}"):
-            laws[name] = _law(prior, priors)
-    model = _model(laws)
+            distributions[name] = _distribution(prior, priors)
+    model = _model(distributions)
     with np.errstate(all="ignore"):
         sample = checks.probes(model.prior)
         for name in (name for name in model.prior.names if isinstance(priors[name], str)):
             with located(f"priors.{name}"):
                 checks.check_prior(name, model.prior, sample)
-    whole = {name for name, law in laws.items() if law.distribution.is_discrete}
-    named = partial(_with_names, function, list(laws), whole)
-    return Form(model, UserFunction(named, list(laws), is_vectorized), np.asarray, model)
+    whole = {
+        name for name, distribution in distributions.items() if distribution.family.is_discrete
+    }
+    named = partial(_with_names, function, list(distributions), whole)
+    return Form(model, UserFunction(named, list(distributions), is_vectorized), np.asarray, model)
 
 
 def by_transform(
@@ -86,31 +88,37 @@ def by_transform(
     # The model's parameters are the cube's normal scores. Most transforms are even near its faces.
     family = Frozen(stats.norm(), "prior_transform")
     family.is_flat_at_its_edge = True
-    laws = dict.fromkeys(names, Law(family, ()))
-    model = _model(dict(list(laws.items())[:ndim]))
-    return Form(model, UserFunction(function, names, is_vectorized), transform, _model(laws))
+    distributions = dict.fromkeys(names, Distribution(family, ()))
+    model = _model(dict(list(distributions.items())[:ndim]))
+    return Form(
+        model, UserFunction(function, names, is_vectorized), transform, _model(distributions)
+    )
 
 
-def _law(prior: Any, parameters: Collection[str]) -> Law:
+def _distribution(prior: Any, parameters: Collection[str]) -> Distribution:
     if isinstance(prior, str):
-        return Law.from_call(settle(Scope(parameters=parameters).resolve_law(parse(prior)), Data()))
+        return Distribution.from_call(
+            settle(Scope(parameters=parameters).resolve_distribution(parse(prior)), Data())
+        )
     if not (hasattr(prior, "ppf") and hasattr(prior, "dist")):
         raise StudyError(
             "a prior is a text such as 'uniform(0, 5)', or a frozen distribution such as "
             f"scipy.stats.norm(0, 2), not {prior!r}."
         )
     arguments = [*map(str, prior.args), *(f"{key}={own}" for key, own in prior.kwds.items())]
-    law = Law(Frozen(prior, f"scipy.stats.{prior.dist.name}", arguments), ())
+    distribution = Distribution(Frozen(prior, f"scipy.stats.{prior.dist.name}", arguments), ())
     if np.ndim(median := prior.ppf(0.5)) or not np.isfinite(median):
-        raise StudyError(f"{law} is not a distribution of one number. Check its arguments.")
-    return law
+        raise StudyError(
+            f"{distribution} is not a distribution of one number. Check its arguments."
+        )
+    return distribution
 
 
-def _model(laws: Mapping[str, Law]) -> Model:
-    checks.check_names(laws, False)
+def _model(distributions: Mapping[str, Distribution]) -> Model:
+    checks.check_names(distributions, False)
     data = Data(0, {"": np.empty(0)})
-    own = Observation("", data, Law(OWN, (call(OWN.name, *map(Name, laws)),)))
-    return Model("model", (own,), Prior(laws, data))
+    own = Observation("", data, Distribution(OWN, (call(OWN.name, *map(Name, distributions)),)))
+    return Model("model", (own,), Prior(distributions, data))
 
 
 def _with_names(

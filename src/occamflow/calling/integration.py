@@ -71,9 +71,11 @@ def integrate(
     evidence, calls = evidence_of(form, options.accuracy, options.seed, pool, checkpoint)
     model, label = form.reported, getattr(log_likelihood, "__name__", "log_likelihood")
     text = f"{label}({', '.join(model.parameters)})"
-    laws = {name: str(law) for name, law in model.prior.laws.items()}
+    distributions = {
+        name: str(distribution) for name, distribution in model.prior.distributions.items()
+    }
     study = options.model_dump() | {
-        "models": {model.name: {"log_likelihood": text, "priors": laws}}
+        "models": {model.name: {"log_likelihood": text, "priors": distributions}}
     }
     attributes = provenance(study, hashlib.sha256().hexdigest(), {})
     attributes |= {"model": model.name, "family": model.name, "described": ""}

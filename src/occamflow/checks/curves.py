@@ -107,9 +107,9 @@ class _Explorer:
 def _is_contained(posterior: Posterior, name: str) -> bool:
     """Whether a posterior is likely to stay where it is as its prior widens."""
     prior, values = posterior.model.prior, posterior.values
-    if name not in prior.laws:
+    if name not in prior.distributions:
         return True
-    if stem(name) == BASIS_PRECISION or prior[name].distribution.is_discrete:
+    if stem(name) == BASIS_PRECISION or prior[name].family.is_discrete:
         return False
     is_outer = np.abs(prior[name].to_score(values[name], values)) > _OUTER_SCORE
     return bool(is_outer.mean() < 0.002)

@@ -27,12 +27,14 @@ def inclusion_sensitivity(posterior: Posterior, seed: int) -> xr.Dataset:
     assert selection is not None
     if scales := list(selection.switch_of):
         bulk = Bulk.of(np.concatenate([posterior.values[name] for name in scales]))
-        laws = dict.fromkeys(scales, rungs(model, scales[0], bulk))
+        distributions = dict.fromkeys(scales, rungs(model, scales[0], bulk))
     else:
         scales = [own.precision for own in model.with_blocks if own.block and own.block.switches]
-        laws = {name: rungs(model, name, None) for name in scales}
+        distributions = {name: rungs(model, name, None) for name in scales}
     priors = {"coefficients": scales, INCLUSION: [INCLUSION]}
-    ladder = Ladder(model, laws | {INCLUSION: rungs(model, INCLUSION, None)}, posterior.values)
+    ladder = Ladder(
+        model, distributions | {INCLUSION: rungs(model, INCLUSION, None)}, posterior.values
+    )
 
     shape = len(priors), len(_WIDTHS), len(selection.labels)
     probabilities, errors = np.full((2, *shape), np.nan)

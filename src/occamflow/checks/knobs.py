@@ -13,8 +13,8 @@ from occamflow.checks.posterior import Posterior
 from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, written_prior
 from occamflow.checks.widths import Bulk, at_width
 from occamflow.errors import listing
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import show, stem
-from occamflow.model.law import Law
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION
 from occamflow.study.study import Study
@@ -41,16 +41,16 @@ class Knob:
 def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob], list[Ladder]]:
     """The knobs of these models, the most probable first, and a ladder for each model."""
     models = {own.model.name: own for own in posteriors}
-    laws: dict[str, dict[str, list[Law | None]]] = {name: {} for name in models}
+    distributions: dict[str, dict[str, list[Distribution | None]]] = {name: {} for name in models}
     groups = _groups(study, [own.model for own in posteriors])
     labels = [_label(names) for names in groups]
     uses, knobs = Counter(labels), []
     for label, names in zip(labels, groups, strict=True):
         bulk = _bulk([(models[model], own) for model, own in names.items()][:2])
         for model, own in names.items():
-            laws[model] |= {name: rungs(models[model].model, name, bulk) for name in own}
+            distributions[model] |= {name: rungs(models[model].model, name, bulk) for name in own}
         first, (name, *_) = next(iter(names.items()))
-        if sum(law is not None for law in laws[first][name]) > 1:
+        if sum(distribution is not None for distribution in distributions[first][name]) > 1:
             leader = models[first].model
             is_vague = stem(name) == LEVEL or name in leader.defaults
             cancels = len(names) == len(models)
@@ -61,10 +61,10 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
                     is_vague or stem(name) == BASIS_PRECISION,
                     _PLAUSIBLE_IF_VAGUE if is_vague and not cancels else _PLAUSIBLE,
                     partial(_text, leader, name, bulk),
-                    covering_width(leader, name, laws[first][name]),
+                    covering_width(leader, name, distributions[first][name]),
                 )
             )
-    ladders = [Ladder(own.model, laws[name], own.values) for name, own in models.items()]
+    ladders = [Ladder(own.model, distributions[name], own.values) for name, own in models.items()]
     return knobs + _both_defaults(knobs) + _written_alike(study, knobs), ladders
 
 
@@ -105,7 +105,7 @@ def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> Bulk | None:
 def _text(model: Model, name: str, bulk: Bulk | None, width: float) -> str:
     if bulk is None:
         return basis_prior_text(model, name, width)
-    return str(at_width(model.prior.laws[name], width, bulk) or "")
+    return str(at_width(model.prior.distributions[name], width, bulk) or "")
 
 
 def _written_alike(study: Study, knobs: Sequence[Knob]) -> list[Knob]:

@@ -11,9 +11,9 @@ from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
 from occamflow.errors import StudyError
 from occamflow.evidence.own import is_defined_at
 from occamflow.model import checks
-from occamflow.model.distributions import DISTRIBUTIONS, HALFNORMAL, Distribution
+from occamflow.model.distribution import Distribution, log_density
 from occamflow.model.expression import Number, multiply, names_in, stem
-from occamflow.model.law import Law, log_density
+from occamflow.model.families import FAMILIES, HALFNORMAL, Family
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION, Observation
 from occamflow.model.program import Program
@@ -38,7 +38,7 @@ def prior_names(model: Model) -> list[str]:
     levels = (LEVEL + own.tag for own in model.observations if own.level)
     ranges = (RANGE + own.tag for own in model.observations if own.block and own.block.range)
     switches = model.selection.priors if model.selection else {}
-    own = (name for name in model.prior.laws if name not in switches)
+    own = (name for name in model.prior.distributions if name not in switches)
     return [*own, *levels, *ranges, *[INCLUSION] * bool(switches)]
 
 
@@ -54,26 +54,29 @@ def variable_priors(model: Model) -> list[str]:
     """
     prior = model.prior
     populations = (*prior.groupings, *model.coefficients)
-    fixed = [*model.angles, *(name for name in populations if prior.laws[name].parameters)]
+    fixed = [*model.angles, *(name for name in populations if prior.distributions[name].parameters)]
     for own in model.observations:
         if set(names_in(*own.all_formulas)) - set(names_in(*own.formulas)):
             fixed.append(RANGE + own.tag)
     return [name for name in prior_names(model) if name not in fixed]
 
 
-def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Law | None]:
+def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Distribution | None]:
     """A prior at each of WIDTHS. `bulk` is needed for the parameters that the study names."""
     if bulk is not None:
-        return [at_width(model.prior.laws[name], width, bulk) for width in WIDTHS.tolist()]
+        return [at_width(model.prior.distributions[name], width, bulk) for width in WIDTHS.tolist()]
     if name == INCLUSION and model.selection:
-        return [model.selection.with_odds_times(width).size_law for width in WIDTHS.tolist()]
+        return [
+            model.selection.with_odds_times(width).size_distribution for width in WIDTHS.tolist()
+        ]
     if stem(name) == BASIS_PRECISION:
         return [
-            Law(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None for w in WIDTHS.tolist()
+            Distribution(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None
+            for w in WIDTHS.tolist()
         ]
     block = statement_of(model, name).block
     half = Number(block.size / 2 if stem(name) == RANGE and block else 0.5)
-    return [Law(DISTRIBUTIONS["gamma"], (half, Number(0.5 / w**2))) for w in WIDTHS.tolist()]
+    return [Distribution(FAMILIES["gamma"], (half, Number(0.5 / w**2))) for w in WIDTHS.tolist()]
 
 
 def widened(observation: Observation, width: float) -> Observation:
@@ -87,18 +90,27 @@ def widened(observation: Observation, width: float) -> Observation:
 
 class Ladder:
     def __init__(
-        self, model: Model, laws: Mapping[str, Sequence[Law | None]], draws: Values
+        self,
+        model: Model,
+        distributions: Mapping[str, Sequence[Distribution | None]],
+        draws: Values,
     ) -> None:
         """`draws` are from the posterior under the priors as written."""
         self.model = model
-        self.laws = laws
+        self.distributions = distributions
         self._typical = take(draws, slice(1))
         self._arguments: dict[str, Program] = {}
         self._is_own_defined: dict[tuple[str, int], bool] = {}
 
     def reach(self, names: Iterable[str]) -> Array:
         """At which widths all these priors exist."""
-        return np.all([[law is not None for law in self.laws[name]] for name in names], axis=0)
+        return np.all(
+            [
+                [distribution is not None for distribution in self.distributions[name]]
+                for name in names
+            ],
+            axis=0,
+        )
 
     def log_densities(self, name: str, values: Values) -> Array:
         """(draws, widths), and as written at any width that the prior lacks."""
@@ -134,17 +146,20 @@ class Ladder:
         return values
 
     def model_at(self, setting: Setting) -> Model:
-        model, laws = self.model, dict(self.model.prior.laws)
+        model, distributions = self.model, dict(self.model.prior.distributions)
         for name, place in setting.items():
-            if name in laws:
-                laws[name] = self.laws[name][place] or laws[name]
+            if name in distributions:
+                distributions[name] = self.distributions[name][place] or distributions[name]
             elif name == INCLUSION and model.selection:
                 selection = model.selection.with_odds_times(float(WIDTHS[place]))
-                laws |= {own: Law.from_call(law) for own, law in selection.priors.items()}
+                distributions |= {
+                    own: Distribution.from_call(distribution)
+                    for own, distribution in selection.priors.items()
+                }
                 model = replace(model, selection=selection)
             else:
                 model = model.replacing(widened(statement_of(model, name), float(WIDTHS[place])))
-        return replace(model, prior=model.prior.with_laws(laws))
+        return replace(model, prior=model.prior.with_distributions(distributions))
 
     def is_valid(self, setting: Setting) -> bool:
         """Whether a study could have these priors: a probability must stay below 1, say."""
@@ -154,11 +169,11 @@ class Ladder:
         model = self.model_at(setting)
         sample = checks.probes(model.prior)
         try:
-            for name, law in model.prior.laws.items():
-                if law.parameters:
+            for name, distribution in model.prior.distributions.items():
+                if distribution.parameters:
                     checks.check_prior(name, model.prior, sample)
             for own in model.observations:
-                checks.check_likelihood(own.law, own.block, own.data, sample)
+                checks.check_likelihood(own.distribution, own.block, own.data, sample)
         except StudyError:
             return False
         return all(self._leaves_own_defined(name, place) for name, place in setting.items())
@@ -182,16 +197,24 @@ class Ladder:
             )
         return self._is_own_defined[name, place]
 
-    def _family(self, name: str) -> Distribution:
-        law = self.laws[name][AS_WRITTEN]
-        assert law is not None
-        return law.distribution
+    def _family(self, name: str) -> Family:
+        distribution = self.distributions[name][AS_WRITTEN]
+        assert distribution is not None
+        return distribution.family
 
     def _arguments_at(self, name: str, values: Values) -> list[Array]:
         """Each broadcasts to (draws, elements, widths)."""
         if name not in self._arguments:
-            laws = filter(None, (law or self.laws[name][AS_WRITTEN] for law in self.laws[name]))
-            formulas = [argument for law in laws for argument in law.arguments]
+            distributions = filter(
+                None,
+                (
+                    distribution or self.distributions[name][AS_WRITTEN]
+                    for distribution in self.distributions[name]
+                ),
+            )
+            formulas = [
+                argument for distribution in distributions for argument in distribution.arguments
+            ]
             self._arguments[name] = Program(formulas, self.model.prior.data_of(name))
         flat, count = self._arguments[name](values), len(self._family(name).arguments)
         return [np.stack(np.broadcast_arrays(*flat[first::count]), -1) for first in range(count)]

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
-from occamflow.model.distributions.base import Template
-from occamflow.model.distributions.mixture import Mixture
+from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.expression import COMPARISONS, Call, Column, Name, call, calls_in
-from occamflow.model.law import CompiledLaw, Law
+from occamflow.model.families.base import Template
+from occamflow.model.families.mixture import Mixture
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 
@@ -20,24 +20,28 @@ _MARGIN = 0.05  # of the column's range, at each end
 _OUTER_SCORES = np.array([-2.0, 2.0])
 
 
-def covering_width(model: Model, name: str, laws: Sequence[Law | None]) -> float:
+def covering_width(model: Model, name: str, distributions: Sequence[Distribution | None]) -> float:
     """The least width, from 1, at which a position's prior spans the data. Infinite if none."""
     columns = (
         observation.data.columns[column.name]
         for observation in model.observations
         for node in calls_in(
-            observation.law.formula(_of_positions(observation), observation.value),
+            observation.distribution.formula(_of_positions(observation), observation.value),
             *observation.formulas,
         )
         for column in _set_against(node, Name(name))
     )
     values = next(columns, np.empty(0))
-    if not len(values) or model.prior.laws[name].parameters:
+    if not len(values) or model.prior.distributions[name].parameters:
         return np.inf
     margin = _MARGIN * np.ptp(values)
-    for width, law in zip(WIDTHS[AS_WRITTEN:].tolist(), laws[AS_WRITTEN:], strict=True):
-        if law:
-            low, high = CompiledLaw(law, model.prior.data).from_score(_OUTER_SCORES, {})
+    for width, distribution in zip(
+        WIDTHS[AS_WRITTEN:].tolist(), distributions[AS_WRITTEN:], strict=True
+    ):
+        if distribution:
+            low, high = CompiledDistribution(distribution, model.prior.data).from_score(
+                _OUTER_SCORES, {}
+            )
             if low <= values.min() + margin and high >= values.max() - margin:
                 return width
     return np.inf
@@ -45,7 +49,7 @@ def covering_width(model: Model, name: str, laws: Sequence[Law | None]) -> float
 
 def _of_positions(observation: Observation) -> Template:
     """The centre of a mixture's component is a place along the observed column itself."""
-    family = observation.law.distribution
+    family = observation.distribution.family
     return family.log_density if isinstance(family, Mixture) else family.centre
 
 

@@ -109,7 +109,7 @@ def _orders(study: Study, column: str) -> dict[str, Array]:
     The file's own order is never used, even for ties: it may be that of the observed column.
     """
     observations = filter(None, (model.described.get(column) for model in study.models.values()))
-    distinct = {(own.law, own.block, own.covariance): own for own in observations}.values()
+    distinct = {(own.distribution, own.block, own.covariance): own for own in observations}.values()
     times = columns_in(*(process.time for own in distinct for process in own.processes))
     names = dict.fromkeys([*times, *(name for own in distinct for name in curve_columns(own))])
     data = study.datasets[column]
@@ -157,10 +157,10 @@ def _check(
 
 def _number_of_rows(observation: Observation, draws: Values) -> Array:
     """The chance of a number of events as far from the expected one. Other rows are given."""
-    law, data = observation.law, observation.data
-    if law.distribution.expected_rows is None:
+    distribution, data = observation.distribution, observation.data
+    if distribution.family.expected_rows is None:
         return np.ones(1)
-    (mean,) = Program([law.formula(law.distribution.expected_rows)], data)(draws)
+    (mean,) = Program([distribution.formula(distribution.family.expected_rows)], data)(draws)
     return 2 * np.minimum(special.pdtr(data.rows, mean), special.pdtrc(data.rows - 1, mean))
 
 

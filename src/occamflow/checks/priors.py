@@ -62,15 +62,17 @@ def basis_prior_text(model: Model, name: str, width: float = 1.0) -> str:
 
 
 def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
-    draft = study.members[model.name].draft
-    written = {stem(name): prior for name, prior in draft.priors.items()}
+    specification = study.members[model.name].specification
+    written = {stem(name): prior for name, prior in specification.priors.items()}
     for name in prior_names(model):
         kind = stem(name)
         label = BASIS_LABELS.get(kind, kind) + name.removeprefix(kind) * (kind not in written)
         if kind == RANGE:
             column = statement_of(model, name).column
-            (law,) = (own.law for own in draft.statements if own.column == column)
-            extent = next(part for node in calls_in(law) for part in node.keyword("range"))
+            (distribution,) = (
+                own.distribution for own in specification.statements if own.column == column
+            )
+            extent = next(part for node in calls_in(distribution) for part in node.keyword("range"))
             yield (
                 label,
                 basis_prior_text(model, name),
@@ -78,13 +80,17 @@ def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
                 _origin(study, extent),
             )
         elif kind == INCLUSION:
-            calls = calls_in(*(own.law for own in draft.statements))
+            calls = calls_in(*(own.distribution for own in specification.statements))
             is_given = any(node.keyword("inclusion") for node in calls)
             yield label, basis_prior_text(model, name), "", "given" if is_given else "default"
         elif kind == BASIS_PRECISION:
             yield label, basis_prior_text(model, name), "", "default"
         elif kind == LEVEL or name in model.defaults:
-            used = basis_prior_text(model, name) if kind == LEVEL else str(model.prior.laws[name])
+            used = (
+                basis_prior_text(model, name)
+                if kind == LEVEL
+                else str(model.prior.distributions[name])
+            )
             yield label, used, "", "default, set from the observed data"
         else:
             used = show(settle(written[kind], study.data, *study.datasets.values()))

@@ -103,7 +103,7 @@ class Refits:
     def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
         if model.selection:
             values = {**values, INCLUSION: 1.0 * model.selection.subsets_in(values).sum(1)[:, None]}
-        for name in self.ladder.laws:
+        for name in self.ladder.distributions:
             if stem(name) in (LEVEL, RANGE):
                 random = random_stream(self.seed, model.name, "basis squares", repr(setting))
                 counted = values or {"": np.zeros((_REFIT_DRAWS, 1))}

@@ -5,7 +5,7 @@ from scipy import special
 
 from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.prediction import curves_at_rows
-from occamflow.model.distributions import Distribution
+from occamflow.model.families import Family
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
@@ -20,10 +20,10 @@ def scores_and_curves(
     """Each (draws, rows); or nothing if the model fits to rounding, which has no distribution."""
     rows, y = observation.data.rows, observation.y
     curves = curves_at_rows(observation, draws, np.arange(rows))
-    law = observation.on_its_turn.law
-    arguments = Program(law.arguments, observation.data)(draws)
+    distribution = observation.on_its_turn.distribution
+    arguments = Program(distribution.arguments, observation.data)(draws)
     if not observation.is_gaussian:
-        scores = _scores(law.distribution, y, arguments, curves.shape, random)
+        scores = _scores(distribution.family, y, arguments, curves.shape, random)
         return np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE), curves
     covariance = observation.covariance
     sd = arguments[1] * (np.sqrt(covariance.variances(draws)) if covariance else 1)
@@ -34,7 +34,7 @@ def scores_and_curves(
 
 
 def _scores(
-    family: Distribution, y: Array, arguments: list[Array], shape: tuple[int, ...], random: Random
+    family: Family, y: Array, arguments: list[Array], shape: tuple[int, ...], random: Random
 ) -> Array:
     # A count, a limit or a rounded value takes a random place in its step of the distribution.
     ends = family.span(y, arguments, _resolution(y))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.distributions import LOGUNIFORM
-from occamflow.model.distributions.base import Template
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Expression, Number
-from occamflow.model.law import Law
+from occamflow.model.families import LOGUNIFORM
+from occamflow.model.families.base import Template
 from occamflow.model.program import Data
 from occamflow.model.scope import settle
 from occamflow.store.checks import SPREAD_IN_LOGARITHM
@@ -39,48 +39,53 @@ class Bulk(NamedTuple):
         return cls(*np.quantile(draws, [0.001, 0.5, 0.999]).tolist())
 
 
-def at_width(law: Law, width: float, bulk: Bulk) -> Law | None:
+def at_width(distribution: Distribution, width: float, bulk: Bulk) -> Distribution | None:
     """The law with its width multiplied; nothing if it has none, or cannot go that far."""
     if width == 1:
-        return law
-    family = law.distribution
+        return distribution
+    family = distribution.family
     if family.name in SPREAD_IN_LOGARITHM and width > _WIDEST_IN_LOGARITHM:
         return None
-    match law.arguments:
+    match distribution.arguments:
         case (index, Number(low), Number(high)) if (
             family.name == "powerlaw" and 0 < low < high < math.inf
         ):
-            limits = _limits(Law(LOGUNIFORM, law.arguments[1:]), low, high, width, bulk)
-            changed = Law(family, (index, *map(Number, limits))) if limits else None
+            limits = _limits(
+                Distribution(LOGUNIFORM, distribution.arguments[1:]), low, high, width, bulk
+            )
+            changed = Distribution(family, (index, *map(Number, limits))) if limits else None
         case (Number(low), Number(high)) if family.arguments == ("low", "high"):
-            limits = _limits(law, low, high, width, bulk)
-            changed = Law(family, tuple(map(Number, limits))) if limits else None
+            limits = _limits(distribution, low, high, width, bulk)
+            changed = Distribution(family, tuple(map(Number, limits))) if limits else None
         case _:
-            arguments = (law.formula(template, Number(width)) for template in _templates(law))
-            settled = tuple(_short(settle(part, Data()), law) for part in arguments)
-            changed = Law(family, settled) if settled else None
-    return None if changed == law else changed
+            arguments = (
+                distribution.formula(template, Number(width))
+                for template in _templates(distribution)
+            )
+            settled = tuple(_short(settle(part, Data()), distribution) for part in arguments)
+            changed = Distribution(family, settled) if settled else None
+    return None if changed == distribution else changed
 
 
-def _short(argument: Expression, law: Law) -> Expression:
-    if isinstance(argument, Number) and argument not in law.arguments:
+def _short(argument: Expression, distribution: Distribution) -> Expression:
+    if isinstance(argument, Number) and argument not in distribution.arguments:
         return Number(float(f"{argument.value:.5g}"))
     return argument
 
 
-def _templates(law: Law) -> tuple[Template, ...]:
-    name = law.distribution.name
+def _templates(distribution: Distribution) -> tuple[Template, ...]:
+    name = distribution.family.name
     if name not in _MOVING_LIMITS:
-        return () if name == "discrete_uniform" else law.distribution.wider
-    low, high = (isinstance(limit, Number) for limit in law.arguments)
+        return () if name == "discrete_uniform" else distribution.family.wider
+    low, high = (isinstance(limit, Number) for limit in distribution.arguments)
     pivot = 0.0 if low else 1.0 if high else 0.5
     return tuple(template.format(pivot, 1 - pivot) for template in _MOVING_LIMITS[name])
 
 
 def _limits(
-    law: Law, low: float, high: float, width: float, bulk: Bulk
+    distribution: Distribution, low: float, high: float, width: float, bulk: Bulk
 ) -> tuple[float, float] | None:
-    if law.distribution is LOGUNIFORM:
+    if distribution.family is LOGUNIFORM:
         first, last = math.log(low), math.log(high)
         span = width * (last - first)
         start = _slid((first + last - span) / 2, span, first, last, Bulk(*np.log(bulk)))
@@ -89,7 +94,7 @@ def _limits(
         ends = math.exp(start), math.exp(start + span)
         return _within([_rounded(end, end * min(span, 1)) for end in ends], low, high, width)
 
-    step = int(law.distribution.is_discrete)
+    step = int(distribution.family.is_discrete)
     span = width * (high - low + step)
     span = round(span) - 1 if step else span
     start = 0.0 if low == 0 else -span if high == 0 else (low + high - span) / 2

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import betaln, digamma, entr, gammaln, kl_div, xlogy, zeta
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
-from occamflow.model.distributions import Distribution
-from occamflow.model.distributions.scales import power_law_log_area, power_law_log_moments
+from occamflow.model.families import Family
+from occamflow.model.families.scales import power_law_log_area, power_law_log_moments
 from occamflow.model.special import bessel_ratio, log_i0e
 
 Formula = Callable[..., Any]
@@ -196,7 +196,7 @@ _ALIKE: dict[str, Formula] = {
 
 
 def cross_entropy(
-    family: Distribution, own: Sequence[Array], reference: Distribution, other: Sequence[Array]
+    family: Family, own: Sequence[Array], reference: Family, other: Sequence[Array]
 ) -> Array | None:
     """-E[ln reference(x)] for x from `family`, whose support the reference's must hold."""
     name = family.name
@@ -223,7 +223,7 @@ def cross_entropy(
     return None
 
 
-def limits(family: Distribution, arguments: Sequence[Array]) -> tuple[Any, Any]:
+def limits(family: Family, arguments: Sequence[Array]) -> tuple[Any, Any]:
     """The lowest and highest values that have any probability at all."""
     match family.name, arguments:
         case "poisson" | "negative_binomial", [mean, *_]:

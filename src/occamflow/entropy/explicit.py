@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from occamflow.arrays import Array, Values, slices, take
-from occamflow.model.distributions import NORMAL
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ZERO, Call, Column, Expression, Name, Number, add, call
-from occamflow.model.law import Law
+from occamflow.model.families import NORMAL
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.simulation import basis_directions
@@ -34,12 +34,19 @@ def explicit(model: Model) -> Model:
             factors = [Column(name) for name in curves]
         weights = _weights(observation)
         terms = (call("*", Name(name), own) for name, own in zip(weights, factors, strict=True))
-        mean, sd = observation.law.arguments
-        law = Law(NORMAL, (ZERO, call("*", block.range, Number(np.sqrt(data.rows / block.size)))))
-        plain = replace(
-            observation, data=data, law=Law(NORMAL, (add(mean, *terms), sd)), block=None
+        mean, sd = observation.distribution.arguments
+        distribution = Distribution(
+            NORMAL, (ZERO, call("*", block.range, Number(np.sqrt(data.rows / block.size))))
         )
-        prior = model.prior.with_laws(model.prior.laws | dict.fromkeys(weights, law))
+        plain = replace(
+            observation,
+            data=data,
+            distribution=Distribution(NORMAL, (add(mean, *terms), sd)),
+            block=None,
+        )
+        prior = model.prior.with_distributions(
+            model.prior.distributions | dict.fromkeys(weights, distribution)
+        )
         model = replace(model.replacing(plain), prior=prior)
     return model
 

@@ -73,7 +73,7 @@ def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Av
     first = prior_average(divergence, prior, names, goal, (quick, quick), random, stretch)
     if first.error[0] <= goal and first.points >= 512:
         return first
-    is_smooth = not any(prior[name].distribution.is_discrete for name in names)
+    is_smooth = not any(prior[name].family.is_discrete for name in names)
     # A grid may spend about what the nets would need, whose error falls as their points grow.
     spare = min(first.points * first.error[0] / goal, most / 2)
     on_grid = grid_average(divergence, prior, stretch, goal, spare) if is_smooth else None
@@ -81,7 +81,7 @@ def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Av
 
 
 def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> Weight | None:
-    if not all(own.law.distribution.is_discrete for own in task.model.observations):
+    if not all(own.distribution.family.is_discrete for own in task.model.observations):
         return None
     solve = ManyEvidences(task, progress)
     if (sets := outcomes(task.model, [solve])) is None:
@@ -92,12 +92,21 @@ def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> 
 
 def _identity(task: Task, *settings: Hashable) -> Hashable:
     model, observed = task.model, {own.column for own in task.model.observations}
-    laws = tuple((name, law.as_call()) for name, law in model.prior.laws.items())
+    distributions = tuple(
+        (name, distribution.as_call()) for name, distribution in model.prior.distributions.items()
+    )
     statements = []
     for own in model.observations:
         data = own.data
         given = (item for item in data.columns.items() if item[0] not in observed)
         columns = tuple((name, hash(column.tobytes())) for name, column in given)
-        shape = (own.column, own.transform, own.law.as_call(), own.block, own.covariance, data.rows)
+        shape = (
+            own.column,
+            own.transform,
+            own.distribution.as_call(),
+            own.block,
+            own.covariance,
+            data.rows,
+        )
         statements.append((shape, columns, tuple(data.functions.items())))
-    return model.name, laws, tuple(statements), task.seed, settings
+    return model.name, distributions, tuple(statements), task.seed, settings

@@ -7,9 +7,9 @@ from scipy.special import betainc, gammainccinv, ndtr
 
 from occamflow.arrays import Array, slices
 from occamflow.entropy.closed_forms import MOMENTS
-from occamflow.model.distributions import Distribution
-from occamflow.model.distributions.mixture import Mixture
-from occamflow.model.law import log_density
+from occamflow.model.distribution import log_density
+from occamflow.model.families import Family
+from occamflow.model.families.mixture import Mixture
 
 _REACH = 7.0  # in sds
 _OVERDISPERSED = ("negative_binomial", "beta_binomial")
@@ -17,7 +17,7 @@ _CELLS = 2**16
 
 
 def expected(
-    function: Callable[[Array], Array], family: Distribution, arguments: Sequence[Array], nodes: int
+    function: Callable[[Array], Array], family: Family, arguments: Sequence[Array], nodes: int
 ) -> Array:
     """By the trapezoid rule, over normal scores or over evenly spaced counts.
 
@@ -48,7 +48,7 @@ def expected(
     return np.divide(total, weight)
 
 
-def _cell_edges(family: Distribution, counts: Array, nodes: int) -> Callable[[Array], Array]:
+def _cell_edges(family: Family, counts: Array, nodes: int) -> Callable[[Array], Array]:
     """For each node, how many of the counts come before the cell that it stands for."""
     if family.name not in _OVERDISPERSED:
         return lambda place: place * np.ceil(counts / nodes)
@@ -65,7 +65,7 @@ def score_nodes(count: int) -> Array:
     return _REACH * ((2 * np.arange(count) + 1) / count - 1)
 
 
-def window(family: Distribution, arguments: Sequence[Array]) -> tuple[Array, Array]:
+def window(family: Family, arguments: Sequence[Array]) -> tuple[Array, Array]:
     """The counts that hold all but a negligible share of the probability."""
     low, high = map(np.asarray, family.support(arguments))
     if family.name == "negative_binomial":  # its tail is exponential, and far longer than its sd

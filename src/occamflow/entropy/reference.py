@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
-from occamflow.model.distributions import NORMAL, Distribution
+from occamflow.model.distribution import general_law, log_density
 from occamflow.model.expression import Number
-from occamflow.model.law import general_law, log_density
+from occamflow.model.families import NORMAL, Family
 from occamflow.model.noise.covariance import Covariance
 from occamflow.model.program import Data, Program
 from occamflow.model.simulation import DataSets
@@ -22,7 +22,7 @@ _WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
 class ColumnReference:
     """Rows drawn from `family`: independently, or with `covariance`. Without a family, flat."""
 
-    family: Distribution | None = None
+    family: Family | None = None
     arguments: tuple[Array, ...] = ()
     covariance: Covariance | None = None
 

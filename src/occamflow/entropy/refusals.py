@@ -59,12 +59,14 @@ def _check_distribution(model: Model, observation: Observation) -> None:
     """S is about the data that a model would give, so it must be able to give some."""
     transform, family, column = (
         observation.transform,
-        observation.law.distribution,
+        observation.distribution.family,
         observation.column,
     )
     if transform and transform.lowest > -np.inf:
         values = model.prior.spread(_probes(model), random_stream(0))
-        lowest = family.support(Program(observation.law.arguments, observation.data)(values))[0]
+        lowest = family.support(
+            Program(observation.distribution.arguments, observation.data)(values)
+        )[0]
         if np.any(lowest < transform.lowest):
             raise StudyError(
                 f"{model.name} gives probability to {transform.name}({column}) below "
@@ -86,7 +88,7 @@ def _check_distribution(model: Model, observation: Observation) -> None:
 
 
 def _check_pair(model: Model, observation: Observation, reference: ColumnReference) -> None:
-    own, other = observation.law.distribution, reference.family
+    own, other = observation.distribution.family, reference.family
     if other and other.is_discrete != own.is_discrete:
         example = "poisson(...) or discrete_uniform(...)" if own.is_discrete else "normal(...)"
         raise StudyError(
@@ -131,11 +133,11 @@ def _check_tilt(model: Model, reference: Reference) -> None:
     probes = model.prior.spread(4 * _probes(model), random_stream(0))
     found = divergence(probes)
     flat = [own for own in divergence.statements if own.references[0].family is None]
-    for family, law in ((own.family, own.observation.law) for own in flat):
-        arguments = zip(family.arguments, law.arguments, strict=True)
+    for family, distribution in ((own.family, own.observation.distribution) for own in flat):
+        arguments = zip(family.arguments, distribution.arguments, strict=True)
         scales = [formula for name, formula in arguments if name.partition("_")[0] in _SCALES]
         if family.has_chosen_edges and np.nanstd(found) > 1e-9 * model.rows:
-            scales = list(law.arguments)
+            scales = list(distribution.arguments)
         if (free := names_in(*scales)) and not family.is_discrete:
             raise StudyError(
                 f"flat at level 'parameter' means nothing for {model.name}, whose noise scale "
@@ -152,7 +154,7 @@ def _check_tilt(model: Model, reference: Reference) -> None:
         statement = divergence.infinite(probes)
         family = statement.family
         # Where only some parameters give S = -inf, the tilted prior leaves them out.
-        if not (family.has_chosen_edges and statement.observation.law.parameters):
+        if not (family.has_chosen_edges and statement.observation.distribution.parameters):
             raise _infinite(
                 model, statement, bool(divergence.forbidden(probes)) or family.is_discrete
             )
@@ -199,12 +201,12 @@ def _needs_explicit_priors(model: Model) -> str:
     elif RANGE in model.data_priors:
         cures.append(f"range={size:g} as the last argument of the basis term")
     for name in (name for name in model.parameters if name in model.data_priors):
-        law = (
+        distribution = (
             f"loguniform({size / 1e4:g}, {size:g})"
             if name in model.defaults
-            else show(model.prior.laws[name].as_call())
+            else show(model.prior.distributions[name].as_call())
         )
-        cures.append(f"'{name.partition('[')[0]}: {law}' under priors")
+        cures.append(f"'{name.partition('[')[0]}: {distribution}' under priors")
     return (
         f"an entropic weight is about predictions made before the data, but {model.name} has a "
         f"prior that is a default or is set from {observed}. State it from what you knew "

@@ -10,8 +10,8 @@ from occamflow.entropy import closed_forms
 from occamflow.entropy.nodes import expected
 from occamflow.entropy.reference import ColumnReference
 from occamflow.evidence.likelihood.triangles import stacked_triangles
+from occamflow.model.distribution import expected_rows, log_density
 from occamflow.model.expression import ZERO, add, multiply
-from occamflow.model.law import expected_rows, log_density
 from occamflow.model.linearity import linear_form
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
@@ -38,22 +38,22 @@ class StatementDivergence:
         linear: Sequence[str],
     ) -> None:
         self.observation, self.references = observation, references
-        self.family, self._rows = observation.law.distribution, observation.data.rows
+        self.family, self._rows = observation.distribution.family, observation.data.rows
         self.uses_nodes = False
-        law, laws = observation.law, prior.laws
-        self._linear = linear if set(linear) & set(law.parameters) else ()
-        formulas = list(law.arguments)
+        distribution, distributions = observation.distribution, prior.distributions
+        self._linear = linear if set(linear) & set(distribution.parameters) else ()
+        formulas = list(distribution.arguments)
         if self._linear:
             form = linear_form(formulas[0], linear)
             assert form is not None
             means = (
-                multiply(laws[name].arguments[0], form[name])
+                multiply(distributions[name].arguments[0], form[name])
                 for name in linear
-                if laws[name].arguments[0] != ZERO and name in form
+                if distributions[name].arguments[0] != ZERO and name in form
             )
             formulas[0] = add(form.get(None, ZERO), *means)
             formulas += [*observation.noise, *(form.get(name, ZERO) for name in linear)]
-            formulas += [laws[name].arguments[1] for name in linear]
+            formulas += [distributions[name].arguments[1] for name in linear]
         self._program = Program([observation.requirement, *formulas], observation.data)
         self._per_row = observation.data.operations(*formulas) / 2 + 4 + len(self._linear) ** 2 / 8
         self._traces: dict[ColumnReference, Array] = {}

@@ -22,7 +22,7 @@ def outcomes(model: Model, solvers: list[ManyEvidences]) -> DataSets | None:
     """Every data set that the model could well give, if the solvers can afford them all."""
     observations = model.observations
     is_listable = all(
-        own.law.distribution.is_discrete and not own.has_random_rows for own in observations
+        own.distribution.family.is_discrete and not own.has_random_rows for own in observations
     )
     if not is_listable or model.rows > _MOST_ROWS:
         return None
@@ -32,7 +32,9 @@ def outcomes(model: Model, solvers: list[ManyEvidences]) -> DataSets | None:
     }
     values, lows, highs = model.prior.values(corners), [], []
     for own in observations:
-        ends = window(own.law.distribution, Program(own.law.arguments, own.data)(values))
+        ends = window(
+            own.distribution.family, Program(own.distribution.arguments, own.data)(values)
+        )
         low, high = (end + np.zeros((1, own.data.rows)) for end in ends)
         lows.append(np.fmin.reduce(low))
         highs.append(np.fmax.reduce(high))

@@ -35,7 +35,7 @@ class Tilted(Likelihood):
         self.is_of_the_data, self.is_plain = with_data, False
         self._data = plain_likelihood(model) if with_data else None
         self._centres = [
-            (Program([own.law.formula(own.law.distribution.centre)], own.data), own)
+            (Program([own.distribution.formula(own.distribution.family.centre)], own.data), own)
             for own in model.observations
         ]
         self._widths = [own.references[0].width for own in divergence.statements]
@@ -80,7 +80,7 @@ class TiltedGaussian(Likelihood):
         self._reference, data = self._statement.references[0], self._observation.data
         self._linear = LinearParameters(model.prior, linear)
         self.integrated, self.is_noisy = self._linear.names, self._linear.is_noisy
-        mean, sd = self._observation.law.arguments
+        mean, sd = self._observation.distribution.arguments
         form = linear_form(mean, self.integrated)
         assert form is not None
         formulas = [sd, form.get(None, ZERO), *(form[name] for name in self.integrated)]

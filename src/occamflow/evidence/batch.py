@@ -16,10 +16,10 @@ from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.budget import Progress
 from occamflow.inference.panels import NODES_PER_PANEL, integrate
 from occamflow.inference.quadrature import feature_edges, score_edges
-from occamflow.model.distributions import NORMAL
-from occamflow.model.distributions.base import Template
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, add, call, names_in
-from occamflow.model.law import Law
+from occamflow.model.families import NORMAL
+from occamflow.model.families.base import Template
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
@@ -48,7 +48,9 @@ class Batch:
         self._count = len(sets)
         model = with_observed(model, {name: own[0] for name, own in sets.columns.items()})
         observations = tuple(_on_sets(model, own, sets) for own in model.observations)
-        self._prior = model.prior.with_laws({_INDEX: Law(NORMAL, (ZERO, ONE)), **model.prior.laws})
+        self._prior = model.prior.with_distributions(
+            {_INDEX: Distribution(NORMAL, (ZERO, ONE)), **model.prior.distributions}
+        )
         self._log_jacobians = np.sum(
             [own.log_jacobians(sets.columns[own.column]) for own in model.observations], axis=0
         )
@@ -165,15 +167,17 @@ def _on_sets(model: Model, observation: Observation, sets: DataSets) -> Observat
     y = _lookup(observation.modelled(sets.columns[observation.column]), functions)
     blank = observation.data.with_columns({observation.column: np.zeros(observation.data.rows)})
     data, observation = replace(blank, functions=functions), with_columns_as(observation, causes)
-    family, arguments = observation.law.distribution, observation.law.arguments
-    law: Law = _LawOnSets(family, arguments, y, data, functions, len(sets))
+    family, arguments = observation.distribution.family, observation.distribution.arguments
+    distribution: Distribution = _DistributionOnSets(
+        family, arguments, y, data, functions, len(sets)
+    )
     if observation.is_gaussian:
-        law = Law(NORMAL, (add(arguments[0], call("negative", y)), arguments[1]))
-    return replace(observation, data=data, law=law, transform=None)
+        distribution = Distribution(NORMAL, (add(arguments[0], call("negative", y)), arguments[1]))
+    return replace(observation, data=data, distribution=distribution, transform=None)
 
 
 @dataclass(frozen=True)
-class _LawOnSets(Law):
+class _DistributionOnSets(Distribution):
     """Its formulas look the data up, along with every part that depends on the data alone."""
 
     y: Expression = ZERO

@@ -17,7 +17,7 @@ from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
 from occamflow.inference.opaque import Opaque
 from occamflow.inference.problem import Problem
-from occamflow.model.distributions.mixture import Mixture
+from occamflow.model.families.mixture import Mixture
 
 _BEST_DRAWS = 3
 _TOLERANCE = 1e-7
@@ -66,7 +66,7 @@ def best_fit(
             ranked = _evolve(problem, np.concatenate([ranked[:_POPULATION], others]), random)
         starts = np.concatenate([ranked[:_BEST_DRAWS], others])
         is_mixed = any(
-            isinstance(own.law.distribution, Mixture) for own in problem.model.observations
+            isinstance(own.distribution.family, Mixture) for own in problem.model.observations
         )
         tolerance, rounds = _FOR_MIXTURES if is_mixed else (_TOLERANCE, _ROUNDS)
     top = climb(searched, starts, random, tolerance=tolerance, rounds=rounds, with_prior=False)

@@ -6,10 +6,10 @@ import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, choose, log_sum_exp
 from occamflow.evidence.likelihood.levels import Level, level_of
-from occamflow.model.distributions import DISTRIBUTIONS
-from occamflow.model.distributions.mixture import Mixture
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ONE, Expression, Name, Number, names_in
-from occamflow.model.law import Law
+from occamflow.model.families import FAMILIES
+from occamflow.model.families.mixture import Mixture
 from occamflow.model.model import Model
 from occamflow.model.prior import Prior
 from occamflow.model.program import Program
@@ -66,16 +66,19 @@ class Components:
     @classmethod
     def of(cls, model: Model) -> "Components | None":
         observation, prior = model.lone, model.prior
-        if not observation or type(family := observation.law.distribution) is not Mixture:
+        if not observation or type(family := observation.distribution.family) is not Mixture:
             return None
-        parts = list(family.split(observation.law.arguments))
+        parts = list(family.split(observation.distribution.arguments))
         if prior.parents or [len(copies) for copies in model.exchangeable] != [len(parts)]:
             return None
         alone = [
-            replace(observation, law=Law(own, tuple(arguments))) for _, own, arguments in parts
+            replace(observation, distribution=Distribution(own, tuple(arguments)))
+            for _, own, arguments in parts
         ]
         weights = tuple(weight.name for weight, _, _ in parts if isinstance(weight, Name))
-        levels = tuple(filter(None, (level_of(own, prior, own.law.arguments[0]) for own in alone)))
+        levels = tuple(
+            filter(None, (level_of(own, prior, own.distribution.arguments[0]) for own in alone))
+        )
         widths = [own.noise[0] if own.is_gaussian else ONE for own in alone]
         names = [*weights, *(level.name for level in levels), *names_in(*widths)]
         is_plain = len(weights) == len(levels) == len(parts) and sorted(names) == sorted(
@@ -83,14 +86,12 @@ class Components:
         )
         if not is_plain or (alone[0].is_gaussian and names_in(alone[0].noise[1])):
             return None
-        if len(names_in(widths[0])) > 1 or any(
-            prior[own].distribution.is_discrete for own in names
-        ):
+        if len(names_in(widths[0])) > 1 or any(prior[own].family.is_discrete for own in names):
             return None
-        match prior.laws[weights[0]]:
-            case Law(own, (Number(rate),)) if own is DISTRIBUTIONS["exponential"]:
+        match prior.distributions[weights[0]]:
+            case Distribution(own, (Number(rate),)) if own is FAMILIES["exponential"]:
                 shape = 1.0
-            case Law(own, (Number(shape), Number(rate))) if own is DISTRIBUTIONS["gamma"]:
+            case Distribution(own, (Number(shape), Number(rate))) if own is FAMILIES["gamma"]:
                 pass
             case _:
                 return None

@@ -13,22 +13,22 @@ def is_log_concave(model: Model) -> bool:
     prior = model.prior
     if model.with_blocks or prior.parents:
         return False
-    if not all(prior[name].distribution.is_log_concave for name in prior.names):
+    if not all(prior[name].family.is_log_concave for name in prior.names):
         return False
-    return all(is_concave(own, own.law.parameters) for own in model.observations)
+    return all(is_concave(own, own.distribution.parameters) for own in model.observations)
 
 
 def is_concave(observation: Observation, names: Collection[str]) -> bool:
     """Whether its ln L is concave in these parameters together, whatever the others are."""
-    law = observation.law
+    distribution = observation.distribution
     free = [
         pair
-        for pair in zip(law.distribution.arguments, law.arguments, strict=True)
+        for pair in zip(distribution.family.arguments, distribution.arguments, strict=True)
         if not set(names).isdisjoint(names_in(pair[1]))
     ]
     if len(free) != 1:
         return not free
-    (argument, formula), links = free[0], law.distribution.concave_links
+    (argument, formula), links = free[0], distribution.family.concave_links
     link = ""
     if isinstance(formula, Call) and (argument, formula.function) in links:
         link, formula = formula.function, formula.arguments[0]

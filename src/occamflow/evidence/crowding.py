@@ -13,9 +13,9 @@ from occamflow.arrays import Array, Values
 from occamflow.evidence.matched_filter import Axes, MatchedFilter, Shapes, feature_of
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Custom
-from occamflow.model.distributions.mixture import Mixture, mixture
+from occamflow.model.distribution import Distribution, log_density
 from occamflow.model.expression import ZERO, Column, Expression, Number, add, call, names_in
-from occamflow.model.law import Law, log_density
+from occamflow.model.families.mixture import Mixture, mixture
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Program
@@ -30,17 +30,19 @@ class Crowding:
 
     def __init__(self, observation: Observation, prior: Prior, names: Sequence[str]) -> None:
         self._observation, self._prior, self._names = observation, prior, names
-        family = observation.law.distribution
-        self._moving: dict[int, tuple[Law, tuple[str, ...]]] = {}
+        family = observation.distribution.family
+        self._moving: dict[int, tuple[Distribution, tuple[str, ...]]] = {}
         if not isinstance(family, Mixture) or family.is_discrete or observation.data.rows < 3:
             return
-        for place, (_, component, arguments) in enumerate(family.split(observation.law.arguments)):
+        for place, (_, component, arguments) in enumerate(
+            family.split(observation.distribution.arguments)
+        ):
             present = set(names_in(*arguments)) - prior.groupings.keys()
             # A component that follows other columns is searched for along those instead.
             is_fixed = not any(map(observation.data.varies_by_row, arguments))
             own = tuple(name for name in names if name in present)
             if own and is_fixed and family.components[1:]:
-                self._moving[place] = Law(component, tuple(arguments)), own
+                self._moving[place] = Distribution(component, tuple(arguments)), own
 
     @property
     def have_features(self) -> bool:
@@ -58,15 +60,20 @@ class Crowding:
         return [self.feature_of(place, anchor, axes) for place in self._moving]
 
     def feature_of(self, place: int, anchor: Values, axes: Axes) -> Feature:
-        observation, (law, names) = self._observation, self._moving[place]
+        observation, (distribution, names) = self._observation, self._moving[place]
         rows = observation.data.rows
         log_others, signal = self._without(place, anchor)
         is_spare = np.arange(rows + 1) == rows
         data = observation.data.at_rows(np.arange(rows + 1) % rows)
         data = data.with_columns({_OTHERS: np.append(log_others, 0), _IS_SPARE: is_spare})
-        density = law.formula(law.distribution.log_density, observation.value)
+        density = distribution.formula(distribution.family.log_density, observation.value)
         share: Expression = call("logistic", add(density, call("negative", Column(_OTHERS))))
-        share = call("where", law.formula(law.distribution.domain, observation.value), share, ZERO)
+        share = call(
+            "where",
+            distribution.formula(distribution.family.domain, observation.value),
+            share,
+            ZERO,
+        )
         shapes = Shapes([Custom((call("where", Column(_IS_SPARE), _SPARE, share),), 1)], data)
         matched = MatchedFilter(
             shapes, np.append(signal, 0), np.ones(rows + 1), 1.0 * ~is_spare[None], None
@@ -86,9 +93,9 @@ class Crowding:
 
     def _without(self, place: int, anchor: Values) -> tuple[Array, Array]:
         """Of the other components: the log density at each row, and the row's crowding in sds."""
-        observation, family = self._observation, self._observation.law.distribution
+        observation, family = self._observation, self._observation.distribution.family
         assert isinstance(family, Mixture)
-        arguments = Program(observation.law.arguments, observation.data)(anchor)
+        arguments = Program(observation.distribution.arguments, observation.data)(anchor)
         others = [part for at, part in enumerate(family.split(arguments)) if at != place]
         rest = mixture(tuple(component for _, component, _ in others))
         arguments = [own for weight, _, of in others for own in (weight + 1e-300, *of)]

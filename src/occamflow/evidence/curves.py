@@ -22,14 +22,14 @@ from occamflow.evidence.signal import draw_signals, over_signal
 from occamflow.inference.integral import EXACT
 from occamflow.inference.panels import Integrand
 from occamflow.model import defaults
-from occamflow.model.distributions import HALFNORMAL
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ONE, names_in
-from occamflow.model.law import Law
+from occamflow.model.families import HALFNORMAL
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, evaluate
 
-_ZELLNER_SIOW = Law(HALFNORMAL, (ONE,))
+_ZELLNER_SIOW = Distribution(HALFNORMAL, (ONE,))
 
 # What there is to say of one model on one data set.
 PLAIN, AT_LOWER_EDGE, AT_UPPER_EDGE, DEPENDENT, TOO_MANY = range(5)
@@ -75,11 +75,11 @@ def scan_key(model: Model) -> Hashable | None:
         return None
     if len(model.parameters) > 1 or (model.parameters and not free_noise(model, own)):
         return None
-    if model.prior.laws.get(own.precision, _ZELLNER_SIOW) != _ZELLNER_SIOW:
+    if model.prior.distributions.get(own.precision, _ZELLNER_SIOW) != _ZELLNER_SIOW:
         return None
-    priors = (own.level, *(model.prior.laws[name] for name in model.parameters))
+    priors = (own.level, *(model.prior.distributions[name] for name in model.parameters))
     last = block.terms[-1].stem if block.terms else None
-    statement = own.column, own.transform, own.law, own.covariance
+    statement = own.column, own.transform, own.distribution, own.covariance
     return statement, priors, block.has_constant, block.terms[:-1], last
 
 
@@ -143,7 +143,7 @@ class Scan:
         own = _statement(model)
         ys = data.columns[own.column]
         if own.level:
-            sd = own.law.arguments[1]
+            sd = own.distribution.arguments[1]
             errors = None if names_in(sd) else evaluate(sd, data)
             level_sd = defaults.level_prior(ys, errors, None).sd
         limits = defaults.noise_limits(ys) if model.defaults else _noise_limits(model)

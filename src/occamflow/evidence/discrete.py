@@ -14,7 +14,7 @@ _PARENT_DRAWS = 256
 
 def discrete_grid(prior: Prior, most: float) -> dict[str, Array]:
     """Every combination of values, as columns; or nothing if there are more than `most`."""
-    names = [name for name in prior.names if prior[name].distribution.is_discrete]
+    names = [name for name in prior.names if prior[name].family.is_discrete]
     names = [name for name in names if name not in prior.groupings]
     if not names:
         return {}

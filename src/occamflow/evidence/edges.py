@@ -22,17 +22,18 @@ def edge_warnings(model: Model, draws: Values, angles: Collection[str]) -> list[
     """For each parameter that lies against an edge of its prior, or far out in a tail."""
     warnings = []
     for name in [name for name in model.parameters if name not in angles]:
-        law = model.prior[name]
-        if name in model.prior.groupings and law.law.parameters:
+        distribution = model.prior[name]
+        if name in model.prior.groupings and distribution.distribution.parameters:
             continue  # among many effects, some must lie far out in their own population
-        scores = np.sort(law.to_score(draws[name], draws), axis=0)
+        scores = np.sort(distribution.to_score(draws[name], draws), axis=0)
         for side, outward, limit in (("lower", -scores, 0), ("upper", scores[::-1], 1)):
             element = outward[len(scores) // 2].argmax()
             outermost, middle = outward[[len(scores) // 50, len(scores) // 2], element]
-            if not law.distribution.has_chosen_edges:
-                if middle > _FAR_SCORE and np.isinf(law.support(draws)[limit]).all():
+            if not distribution.family.has_chosen_edges:
+                if middle > _FAR_SCORE and np.isinf(distribution.support(draws)[limit]).all():
                     warnings.append(
-                        f"{name} lies far in the {side} tail of its prior, {law.law}. Check "
+                        f"{name} lies far in the {side} tail of its prior, "
+                        f"{distribution.distribution}. Check "
                         "the prior's centre, width and units."
                     )
             elif _is_against_edge(model, name, draws, limit, outermost, middle):
@@ -47,12 +48,12 @@ def undefined_warnings(model: Model, draws: Values) -> list[str]:
         [],
     )
     for name in model.parameters:
-        law = model.prior[name]
-        if law.distribution.is_discrete:
+        distribution = model.prior[name]
+        if distribution.family.is_discrete:
             continue
         for nudge in _NUDGE * draws[name].std() * np.array([-1, 1]):
             nudged = some | {name: some[name] + nudge}
-            is_allowed = law.log_density(nudged[name], nudged).min(1) > -np.inf
+            is_allowed = distribution.log_density(nudged[name], nudged).min(1) > -np.inf
             if np.mean(is_allowed & ~is_defined(model, nudged, len(is_allowed))) > _PRESSING_SHARE:
                 names.append(name)
     warning = (
@@ -79,7 +80,8 @@ def edge_warning(model: Model, name: str, side: str) -> str:
             "Give the noise that the data really have."
         )
     return (
-        f"{name} lies against the {side} edge of its prior, {model.prior.laws[name]}. Widen "
+        f"{name} lies against the {side} edge of its prior, "
+        f"{model.prior.distributions[name]}. Widen "
         "the prior unless that edge is a real limit."
     )
 
@@ -88,10 +90,10 @@ def _is_against_edge(
     model: Model, name: str, draws: Values, limit: int, outermost: float, middle: float
 ) -> bool:
     """Whether the posterior leans towards the edge, and is still high where it meets it."""
-    law = model.prior[name]
+    distribution = model.prior[name]
     gap, distance = special.ndtr(-outermost), special.ndtr(-middle)
-    if law.distribution.is_discrete:
-        low, high = law.support(draws)
+    if distribution.family.is_discrete:
+        low, high = distribution.support(draws)
         is_wide = bool(np.all(high - low >= 2))
         return is_wide and distance < 0.36 and np.mean(draws[name] == (low, high)[limit]) > 0.1
     return bool(distance < 0.36 and gap <= 0.09 * distance)

@@ -15,8 +15,8 @@ from occamflow.evidence.terms import Linked, positions_in, terms_of
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Custom, Term
+from occamflow.model.distribution import log_density
 from occamflow.model.expression import ONE, ZERO, Expression, Name, add, columns_in, names_in
-from occamflow.model.law import log_density
 from occamflow.model.linearity import factorise
 from occamflow.model.observation import Observation
 from occamflow.model.ode.system import states_in
@@ -49,7 +49,7 @@ class Terms:
         """`linearised` is the statement in the form that shows its amplitudes best."""
         self._observation, self._prior = observation, prior
         self._names = ["" if name in prior.groupings else name for name in names]
-        arguments = linearised.law.arguments
+        arguments = linearised.distribution.arguments
         self._arguments = [
             Linked(None, own) if self._is_normal_mean(place) else Linked.of(own)
             for place, own in enumerate(arguments)
@@ -168,7 +168,7 @@ class Terms:
             values = plainly(points)
             level = 2 * special.ndtr(points[:, [group.names.index(second)]]) - 1
             gap = np.sign(level) * np.ptp(column) / 8 * (8 / len(column)) ** (1 - np.abs(level))
-            gap = np.round(gap) if prior[second].distribution.is_discrete else gap
+            gap = np.round(gap) if prior[second].family.is_discrete else gap
             return {**values, second: values[first] + gap}
 
         yield plainly
@@ -213,7 +213,7 @@ class Terms:
 
     def _signal(self, group: _Group, anchor: Values) -> tuple[Array, Array]:
         """What the rows show without this feature, in sds; and each row's weight on a template."""
-        observation, family = self._observation, self._observation.law.distribution
+        observation, family = self._observation, self._observation.distribution.family
         rows, place = observation.data.rows, group.argument
         if place == _THE_NOISE and observation.covariance:
             weights = observation.covariance.variances(anchor)[0] ** -0.5
@@ -221,12 +221,12 @@ class Terms:
             return (observation.y - curve) * weights, weights
         if self._is_normal_mean(place):
             weights = np.ones(rows) / np.ravel(
-                Program(observation.law.arguments[1:], observation.data)(anchor)
+                Program(observation.distribution.arguments[1:], observation.data)(anchor)
             )
             return observation.y * weights, weights
 
         linked = self._arguments[place]
-        formulas = [linked.predictor, group.total, *observation.law.arguments]
+        formulas = [linked.predictor, group.total, *observation.distribution.arguments]
         predictor, own, *arguments = (
             np.broadcast_to(part, (1, rows)) for part in Program(formulas, observation.data)(anchor)
         )

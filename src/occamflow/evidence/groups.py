@@ -26,7 +26,7 @@ class Groups(NamedTuple):
         if not model.lone or model.prior.groupings:
             return None
         shared = shared_parameters(model)
-        is_discrete = any(model.prior[name].distribution.is_discrete for name in shared)
+        is_discrete = any(model.prior[name].family.is_discrete for name in shared)
         if is_discrete or not 0 < len(shared) <= _MOST_SHARED:
             return None
         groups = cls(model, shared, independent_parts(model, shared))

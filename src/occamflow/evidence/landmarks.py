@@ -7,7 +7,7 @@ from scipy import special
 
 from occamflow.arrays import Array
 from occamflow.inference.problem import PRIOR_LANDMARKS
-from occamflow.model.distributions import LOGUNIFORM
+from occamflow.model.families import LOGUNIFORM
 from occamflow.model.prior import Prior
 
 _DECADES = 10.0 ** -np.arange(1, 9)
@@ -22,20 +22,20 @@ def landmarks(prior: Prior, name: str, columns_beside: Callable[[str], Sequence[
     large. So each decade towards zero is a landmark. So are the ends of the columns that stand
     beside the parameter, in case it is a position along one of them.
     """
-    law = prior[name]
+    distribution = prior[name]
     if name in prior.groupings:
         return PRIOR_LANDMARKS
     parents = prior.values(
-        dict.fromkeys(prior.with_ancestors(law.law.parameters), np.zeros((1, 1)))
+        dict.fromkeys(prior.with_ancestors(distribution.distribution.parameters), np.zeros((1, 1)))
     )
 
     def scores(values: Array) -> Array:
-        found = np.ravel(law.to_score(values, parents))
+        found = np.ravel(distribution.to_score(values, parents))
         return found[np.abs(found) < _FARTHEST]
 
     marks = [PRIOR_LANDMARKS]
-    if law.distribution is not LOGUNIFORM and not law.distribution.is_discrete:
-        size = np.abs(law.from_score(np.array([-1.0, 1.0]), parents)).max()
+    if distribution.family is not LOGUNIFORM and not distribution.family.is_discrete:
+        size = np.abs(distribution.from_score(np.array([-1.0, 1.0]), parents)).max()
         marks.append(scores(np.outer([-size, size], _DECADES).ravel()))
     for column in columns_beside(name):
         ends = scores(np.array([column.min(), column.max()]))

@@ -19,10 +19,10 @@ class LeastSquares:
     """For those of some parameters that enter a statement's centre linearly."""
 
     def __init__(self, observation: Observation, prior: Prior, names: Sequence[str]) -> None:
-        self._observation, law = observation, observation.law
-        centre = law.formula(law.distribution.centre)
+        self._observation, distribution = observation, observation.distribution
+        centre = distribution.formula(distribution.family.centre)
         free = [name for name in names if name not in prior.parents and not observation.block]
-        self.has_outliers = law.distribution.has_heavy_tails
+        self.has_outliers = distribution.family.has_heavy_tails
         self.names = linear_parameters(centre, free)
         form = linear_form(centre, self.names) or {}
         formulas = [centre, form.get(None, ZERO), *(form[name] for name in self.names)]

@@ -8,10 +8,10 @@ from scipy import special
 
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.model.distributions.mixture import Mixture
-from occamflow.model.distributions.truncated import Truncated
+from occamflow.model.distribution import Distribution, log_density
 from occamflow.model.expression import Expression
-from occamflow.model.law import Law, log_density
+from occamflow.model.families.mixture import Mixture
+from occamflow.model.families.truncated import Truncated
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
 
@@ -25,14 +25,14 @@ class Component(NamedTuple):
 
 def components_of(observation: Observation) -> list[Component]:
     """None if the statement is no mixture. Truncating a mixture changes no row's membership."""
-    law = observation.uncensored.law
-    while isinstance(law.distribution, Truncated):
-        law = Law(law.distribution.base, law.arguments[:-2])
-    if not isinstance(law.distribution, Mixture):
+    distribution = observation.uncensored.distribution
+    while isinstance(distribution.family, Truncated):
+        distribution = Distribution(distribution.family.base, distribution.arguments[:-2])
+    if not isinstance(distribution.family, Mixture):
         return []
     return [
-        Component(weight, replace(observation, law=Law(family, tuple(own))))
-        for weight, family, own in law.distribution.split(law.arguments)
+        Component(weight, replace(observation, distribution=Distribution(family, tuple(own))))
+        for weight, family, own in distribution.family.split(distribution.arguments)
     ]
 
 
@@ -45,8 +45,8 @@ def shares(
     """
     logs = []
     for weight, own in components:
-        family = own.law.distribution
-        amount, *arguments = Program([weight, *own.law.arguments], data)(draws)
+        family = own.distribution.family
+        amount, *arguments = Program([weight, *own.distribution.arguments], data)(draws)
         log = log_density(family, y, arguments)
         if sides is not None and sides.any():
             at_most, at_least = family.log_tails(y - family.is_discrete * (sides > 0), arguments)

@@ -9,8 +9,8 @@ from occamflow.arrays import Array, Random, Values
 from occamflow.errors import StudyError, listing, suggestion
 from occamflow.evidence import prediction
 from occamflow.evidence.likelihood.base import count_points
+from occamflow.model.distribution import CompiledDistribution
 from occamflow.model.expression import Column, Expression, columns_in
-from occamflow.model.law import CompiledLaw
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import evaluate
@@ -55,7 +55,7 @@ class NewRows:
         self._grouped = [name for name in prior.names if name in needed and name in prior.groupings]
         for name in reversed(self._grouped):  # a new class may be in a new school
             if self._new.get(prior.groupings[name].dimension):
-                for column in columns_in(*prior.laws[name].arguments):
+                for column in columns_in(*prior.distributions[name].arguments):
                     if column not in prior.groupings[name].indices:
                         self._column(column)
 
@@ -77,7 +77,9 @@ class NewRows:
                 columns |= dict.fromkeys(grouping.indices, prior.size(name) + np.arange(len(rows)))
                 data = replace(self._observation.data, rows=len(rows), columns=columns)
                 scores = random.standard_normal((count_points(draws), len(rows)))
-                drawn = CompiledLaw(prior.laws[name], data).from_score(scores, values)
+                drawn = CompiledDistribution(prior.distributions[name], data).from_score(
+                    scores, values
+                )
                 values[name] = np.hstack([values[name], drawn])
         curves = prediction.curves_at(self._observation, values, self._columns, self._count)
         if self._noise:

@@ -88,7 +88,7 @@ def _from_the_formula(model: Model, observation: Observation, name: str) -> Expr
             slope, rest = form.get(name), form.get(None, ZERO)
             if slope and not columns_in(slope) and columns_in(rest) and names_in(rest):
                 # The angle counts from its lower limit, which for an epoch is itself a date.
-                low = model.prior.laws[name].arguments[0]
+                low = model.prior.distributions[name].arguments[0]
                 shift = add(call("/", rewrite(rest, at_the_middle), slope), low)
                 sample = model.prior.spread(16, random_stream(0))
                 return shift if np.isfinite(Program([shift], data)(sample)[0]).all() else None
@@ -121,7 +121,7 @@ def _by_trial(model: Model, observation: Observation, name: str) -> Expression |
 
 def _usual_shifts(model: Model, node: Call, name: str, time: float) -> Iterator[Expression]:
     """The turns made by that time, if another parameter is a period or a frequency."""
-    low, high = model.prior.laws[name].arguments
+    low, high = model.prior.distributions[name].arguments
     width = add(high, call("negative", low))
     for other, sign in product(names_in(node), (1, -1)):
         if other != name:

@@ -29,9 +29,9 @@ from occamflow.inference.caller import Caller, UserFunction
 from occamflow.inference.integral import Integral
 from occamflow.inference.opaque import Opaque
 from occamflow.inference.sampling import by_sampling
-from occamflow.model.distributions.own import OWN
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Call, Name, Routine
-from occamflow.model.law import Law
+from occamflow.model.families.own import OWN
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
@@ -117,7 +117,7 @@ def evidence_by_calls(
 
 
 def _as_function(own: Observation) -> UserFunction:
-    program = Program(own.law.arguments, own.data)
+    program = Program(own.distribution.arguments, own.data)
 
     def at(point: Array) -> Array:
         return program(dict(zip(own.parameters, point[:, None, None], strict=True)))[0]
@@ -131,13 +131,15 @@ def _calling(model: Model, log_likelihood: Callable[[Array], Array]) -> Model:
 
     assert model.own is not None
     formula = Call(Routine(OWN.name, compute), tuple(map(Name, model.own.parameters)))
-    return model.replacing(replace(model.own, law=Law(OWN, (formula,))))
+    return model.replacing(replace(model.own, distribution=Distribution(OWN, (formula,))))
 
 
 def _problem(model: Model, method: str) -> ModelProblem:
     """A sum over discrete values would multiply the calls, unless nothing else is left."""
     linear = linear_candidates(model, only_normal=True) if method == AUTOMATIC else ()
-    is_all_discrete = all(law.distribution.is_discrete for law in model.prior.laws.values())
+    is_all_discrete = all(
+        distribution.family.is_discrete for distribution in model.prior.distributions.values()
+    )
     grid = discrete_grid(model.prior, settings.SUMMED_CALLS if is_all_discrete else 0)
     return ModelProblem(with_normal_reductions(model, linear), grid)
 

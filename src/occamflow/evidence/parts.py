@@ -7,8 +7,8 @@ import numpy as np
 
 from occamflow.arrays import random_stream
 from occamflow.evidence.reach import Reach, linked_groups
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Number, names_in, substitute
-from occamflow.model.law import Law
 from occamflow.model.model import Model
 
 
@@ -32,14 +32,14 @@ def independent_statements(model: Model) -> list[Model]:
 def shared_parameters(model: Model) -> list[str]:
     """Those that reach every row, and those on which other priors depend."""
     (observation,) = model.observations
-    rows = Reach(observation.data).rows_of(*observation.law.arguments)
+    rows = Reach(observation.data).rows_of(*observation.distribution.arguments)
     prior = model.prior
     return [name for name in prior.names if name in prior.parents or np.all(rows.get(name, True))]
 
 
 def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]:
     """Models of separate rows, with no parameter in common but `shared`, that make up this one."""
-    observation, laws = model.lone, model.prior.laws
+    observation, distributions = model.lone, model.prior.distributions
     if (
         not observation
         or observation.block
@@ -47,15 +47,23 @@ def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]
         or observation.has_random_rows
     ):
         return [model]
-    data, law = observation.data, observation.law
-    formulas = [*law.arguments, *(part for own in laws.values() for part in own.arguments)]
-    free = [name for name in laws if name not in shared]
+    data, distribution = observation.data, observation.distribution
+    formulas = [
+        *distribution.arguments,
+        *(part for own in distributions.values() for part in own.arguments),
+    ]
+    free = [name for name in distributions if name not in shared]
     if model.prior.groupings or len(free) < 2 or data.couples_rows(*formulas):
         return [model]
     reach = Reach(data)
-    reached = reach.rows_of(*law.arguments)
+    reached = reach.rows_of(*distribution.arguments)
     rows = {name: reached.get(name, np.zeros((), dtype=bool)) for name in free}
-    links = [(name, parent) for name in free for parent in laws[name].parameters if parent in rows]
+    links = [
+        (name, parent)
+        for name in free
+        for parent in distributions[name].parameters
+        if parent in rows
+    ]
     groups = linked_groups(rows, links)
     if len(groups) < 2:
         return [model]
@@ -64,23 +72,29 @@ def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]
     for place, names in enumerate(groups):
         for name in names:
             owner[np.broadcast_to(rows[name], data.rows)] = place
-    sample = model.prior.spread(len(laws), random_stream(0))
+    sample = model.prior.spread(len(distributions), random_stream(0))
     anywhere = {name: Number(value[0].item()) for name, value in sample.items()}
     parts = []
     for place, names in enumerate(groups):
         index = np.flatnonzero(owner == place)
-        arguments = tuple(reach.within(argument, index) for argument in law.arguments)
+        arguments = tuple(reach.within(argument, index) for argument in distribution.arguments)
         # Any other part's parameter that is still there has no effect, so any value will do.
         others = {
             name: anywhere[name] for name in names_in(*arguments) if name in set(free) - set(names)
         }
         arguments = tuple(substitute(argument, others) for argument in arguments)
-        own = replace(observation, data=data.at_rows(index), law=Law(law.distribution, arguments))
+        own = replace(
+            observation,
+            data=data.at_rows(index),
+            distribution=Distribution(distribution.family, arguments),
+        )
         part = replace(
             model,
             name=f"{model.name}, part {place}",
             observations=(own,),
-            prior=model.prior.with_laws({name: laws[name] for name in (*shared, *names)}),
+            prior=model.prior.with_distributions(
+                {name: distributions[name] for name in (*shared, *names)}
+            ),
         )
         parts.append(part)
     return parts

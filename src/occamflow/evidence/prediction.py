@@ -68,14 +68,14 @@ def with_noise(
     observation: Observation, draws: Values, curves: Array, data: Data, random: Random
 ) -> Array:
     """For each draw of the curve on these rows, a new measurement, on the modelled scale."""
-    law = observation.uncensored.law
-    program, values = Program(law.arguments, data), np.empty_like(curves)
+    distribution = observation.uncensored.distribution
+    program, values = Program(distribution.arguments, data), np.empty_like(curves)
     for some in slices(len(curves), 2**17 // max(data.rows, 1)):
         arguments = program(take(draws, some))
         if observation.block:
             arguments = [curves[some], *arguments[1:]]
         scores = random.standard_normal(curves[some].shape)
-        values[some] = law.distribution.from_score(scores, arguments)
+        values[some] = distribution.family.from_score(scores, arguments)
     return values
 
 
@@ -98,7 +98,7 @@ def averaged_quantiles(bands: Sequence[Array], probabilities: Array) -> Array:
 
 
 def curve_formulas(observation: Observation) -> list[Expression]:
-    centre = observation.law.formula(observation.law.distribution.centre)
+    centre = observation.distribution.formula(observation.distribution.family.centre)
     return [*(observation.block.formulas if observation.block else ()), centre]
 
 

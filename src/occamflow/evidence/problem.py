@@ -54,7 +54,11 @@ class ModelProblem(Problem):
         self.best_fit = best_fit
         self.has_met_zero = False  # whether the likelihood has been zero, or undefined, anywhere
         self._prior = model.prior
-        free = [name for name in self._prior.laws if name not in (*likelihood.integrated, *grid)]
+        free = [
+            name
+            for name in self._prior.distributions
+            if name not in (*likelihood.integrated, *grid)
+        ]
         self.parameters = sorted(free, key=lambda name: name not in likelihood.row_parameters)
         self.names = self._prior.axes(self.parameters)
         self.row_dimensions = sum(name in likelihood.row_parameters for name in self.names)
@@ -62,7 +66,7 @@ class ModelProblem(Problem):
         # Noise must be averaged over something, and an axis that nothing uses changes no evidence.
         self.dimensions = max(len(self.names), int(self.is_noisy))
         self.combinations = max(map(len, grid.values()), default=1)
-        transform = sum(self._prior[name].distribution.quantile_cost for name in self.names)
+        transform = sum(self._prior[name].family.quantile_cost for name in self.names)
         self.cost = self.combinations * (likelihood.cost + 30 * len(grid) + transform)
         is_last_plain = bool(free) and self.parameters[-1] not in self._prior.groupings
         if self.row_dimensions < len(self.names) and is_last_plain and not grid:
@@ -166,12 +170,13 @@ class ModelProblem(Problem):
     @cached_property
     def rough_axes(self) -> list[int]:  # type: ignore[override]
         model = self.model
-        formulas = [own.law.formula(own.law.distribution.log_density) for own in model.observations]
+        formulas = [
+            own.distribution.formula(own.distribution.family.log_density)
+            for own in model.observations
+        ]
         calls = calls_in(*formulas, *(part for own in model.observations for part in own.formulas))
         stepped = names_in(*(node for node in calls if node.function in STEP_FUNCTIONS))
-        return self._axes(
-            lambda name: name in stepped or model.prior[name].distribution.is_discrete
-        )
+        return self._axes(lambda name: name in stepped or model.prior[name].family.is_discrete)
 
     @cached_property
     def periodic_axes(self) -> list[int]:  # type: ignore[override]
@@ -179,7 +184,7 @@ class ModelProblem(Problem):
 
     @cached_property
     def bounded_axes(self) -> list[int]:  # type: ignore[override]
-        return self._axes(lambda name: self._prior[name].distribution.is_flat_at_its_edge)
+        return self._axes(lambda name: self._prior[name].family.is_flat_at_its_edge)
 
     def probe(self, points: Array) -> tuple[Array, list[Array]]:
         """ln L and the likelihood's arguments on (groups, points, dimensions), flattened.

@@ -65,7 +65,7 @@ def smallest_exact_problem(model: Model, method: str) -> ModelProblem:
 def summed(likelihood: Likelihood, budget: Budget | None) -> ModelProblem:
     """With the discrete parameters summed, if that can be afforded."""
     prior = likelihood.model.prior
-    continuous = [name for name in prior.names if not prior[name].distribution.is_discrete]
+    continuous = [name for name in prior.names if not prior[name].family.is_discrete]
     left = len(prior.axes(set(continuous) - set(likelihood.integrated)))
     most = min(_SUM_WORK[min(left, 2)] / likelihood.cost, _MOST_COMBINATIONS)
     return ModelProblem(likelihood, discrete_grid(prior, most), budget)

@@ -6,7 +6,7 @@ from occamflow import limits
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.errors import StudyError
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.model.law import VALUE
+from occamflow.model.distribution import VALUE
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
@@ -34,8 +34,11 @@ def check_pointwise(model: Model) -> None:
 
 def row_logs(observation: Observation, draws: Values) -> Array:
     """(draws, rows), as densities of the column in its own units."""
-    law, data, block = observation.law, observation.data, observation.block
-    count, density = count_points(draws), Program([law.formula(law.distribution.log_density)], data)
+    distribution, data, block = observation.distribution, observation.data, observation.block
+    count, density = (
+        count_points(draws),
+        Program([distribution.formula(distribution.family.log_density)], data),
+    )
     logs = np.empty((count, data.rows))
     for some in slices(count, _CELLS // max(data.rows * (block.size if block else 1), 1)):
         values, y = take(draws, some), observation.y

@@ -26,7 +26,7 @@ def from_the_formula(
     table = np.hstack([values[name] for name in names]).reshape(moved.shape)
     jacobians = (table[:, 1:] - table[:, :1]) / _SCORE_STEP
     jacobians = jacobians if prior.parents else jacobians * np.eye(size)
-    jacobians[..., [prior[name].distribution.is_discrete for name in names]] = 0
+    jacobians[..., [prior[name].family.is_discrete for name in names]] = 0
     here = dict(zip(names, table[:, 0].T[..., None], strict=True))
     logs, gradient, information = likelihood.expansion(here, names)
     information = jacobians @ information @ jacobians.mT

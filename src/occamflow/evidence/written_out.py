@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occamflow.evidence.likelihood.base import Draws
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import INDEX, Call, Expression, Name, Number, call
-from occamflow.model.law import Law
 from occamflow.model.model import Model
 
 _MOST_GROUPS, _MOST_ELEMENTS = 6, 18  # past these, integrating group by group is quicker
@@ -30,16 +30,25 @@ class WrittenOut:
             sizes and 0 < min(sizes) <= max(sizes) <= _MOST_GROUPS and sum(sizes) <= _MOST_ELEMENTS
         ):
             return None
-        if any(name in prior.parents or prior.laws[name].parameters for name in prior.groupings):
+        if any(
+            name in prior.parents or prior.distributions[name].parameters
+            for name in prior.groupings
+        ):
             return None
         elements = {name: model.elements(name) for name in prior.groupings}
-        laws = {name: law for name, law in prior.laws.items() if name not in elements}
+        distributions = {
+            name: distribution
+            for name, distribution in prior.distributions.items()
+            if name not in elements
+        }
         for name, names in elements.items():
             table = np.broadcast_arrays(
                 *map(np.ravel, prior[name].arguments({})), np.zeros(len(names))
             )
             for element, numbers in zip(names, np.transpose(table[:-1]).tolist(), strict=True):
-                laws[element] = Law(prior.laws[name].distribution, tuple(map(Number, numbers)))
+                distributions[element] = Distribution(
+                    prior.distributions[name].family, tuple(map(Number, numbers))
+                )
 
         def chosen(node: Expression) -> Expression:
             match node:
@@ -56,7 +65,7 @@ class WrittenOut:
         plain = replace(
             model,
             observations=observations,
-            prior=prior.with_laws(laws),
+            prior=prior.with_distributions(distributions),
             defaults=frozenset(defaults),
         )
         return cls(plain, elements)

@@ -7,8 +7,8 @@ import numpy as np
 
 from occamflow.arrays import Array, Values, random_stream, slices, take
 from occamflow.errors import StudyError
-from occamflow.model.distributions import UNIFORM
 from occamflow.model.expression import Expression, calls_in, names_in
+from occamflow.model.families import UNIFORM
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
@@ -28,7 +28,7 @@ def angles_of(formulas: Sequence[Expression], prior: Prior, data: Data) -> dict[
     """Found by trial, so that it does not matter how the formulas are written."""
     periodic = (*PERIODIC_FUNCTIONS, *data.functions)
     inside = names_in(*(node for node in calls_in(*formulas) if node.function in periodic))
-    names = [name for name in inside if prior.laws[name].distribution is UNIFORM]
+    names = [name for name in inside if prior.distributions[name].family is UNIFORM]
     names = [name for name in names if name not in (*prior.parents, *prior.groupings)]
     if not (names and data.rows):
         return {}

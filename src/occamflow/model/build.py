@@ -10,9 +10,7 @@ from occamflow.arrays import Values, random_stream, take
 from occamflow.errors import StudyError, located
 from occamflow.model import checks, defaults
 from occamflow.model.blocks import split_mean
-from occamflow.model.distributions import HALFNORMAL, NORMAL
-from occamflow.model.distributions.own import OWN
-from occamflow.model.draft import Draft, Statement
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import (
     ONE,
     Call,
@@ -26,8 +24,9 @@ from occamflow.model.expression import (
     rewrite,
     stem,
 )
+from occamflow.model.families import HALFNORMAL, NORMAL
+from occamflow.model.families.own import OWN
 from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
-from occamflow.model.law import Law
 from occamflow.model.model import RANGE, Derived, Model
 from occamflow.model.noise.checks import check_covariance
 from occamflow.model.noise.statement import as_normal
@@ -40,43 +39,52 @@ from occamflow.model.program import Data, evaluate
 from occamflow.model.regression import write_out
 from occamflow.model.repeat import copies_of, expand_repeats
 from occamflow.model.scope import require_plain, settle
+from occamflow.model.specification import Specification, Statement
 from occamflow.model.transforms import TRANSFORMS
 from occamflow.model.vocabulary import BASIS_TERMS
 
 
 @np.errstate(all="ignore")
 def build_model(
-    name: str, draft: Draft, datasets: Mapping[str, Data], context: Data | None = None
+    name: str,
+    specification: Specification,
+    datasets: Mapping[str, Data],
+    context: Data | None = None,
 ) -> Model:
     """`datasets` holds the rows of each observed column. With none, `context` has the functions."""
-    statements, everywhere = draft.statements, list(datasets.values()) or [context or Data()]
+    statements, everywhere = (
+        specification.statements,
+        list(datasets.values()) or [context or Data()],
+    )
     datasets = {**datasets, "": Data(0, {"": np.empty(0)}, functions=everywhere[0].functions)}
     formulas, own_data, default_noises = [], [], {}
     for statement in statements:
         with located(statement.key):
             formula, data = _settled(statement, datasets[statement.column], everywhere)
-            if statement.noise and statement.noise not in draft.priors:
+            if statement.noise and statement.noise not in specification.priors:
                 y = data.columns[statement.column]
                 y = TRANSFORMS[statement.transform].forward(y) if statement.transform else y
                 default_noises[statement.noise] = defaults.noise_prior(y).as_call()
         formulas.append(formula)
         own_data.append(data)
     priors: dict[str, Expression] = dict(default_noises)
-    for parameter, written in draft.priors.items():
-        with located(draft.keys[stem(parameter)]):
+    for parameter, written in specification.priors.items():
+        with located(specification.keys[stem(parameter)]):
             priors[parameter] = settle(written, *everywhere)
             require_plain(priors[parameter])
-            Law.from_call(priors[parameter])
+            Distribution.from_call(priors[parameter])
 
-    with located(draft.key):
+    with located(specification.key):
         formulas, priors = expand_repeats(formulas, priors)
         priors = _in_use(formulas, priors)
         formulas, priors, coefficients, selection = write_out(formulas, own_data, priors)
-        if selection and len(statements) > len(draft.described):
+        if selection and len(statements) > len(specification.described):
             raise StudyError("subsets() cannot stand beside a log_likelihood. Use a family.")
         formulas, own_data, priors, groupings = bind_indices(formulas, own_data, priors)
-        laws = {parameter: Law.from_call(written) for parameter, written in priors.items()}
-        prior = Prior(laws, own_data[0], groupings)
+        distributions = {
+            parameter: Distribution.from_call(written) for parameter, written in priors.items()
+        }
+        prior = Prior(distributions, own_data[0], groupings)
         own_data = [
             with_batchable_functions(data, formula, prior)
             if statement.column
@@ -84,52 +92,59 @@ def build_model(
             for statement, data, formula in zip(statements, own_data, formulas, strict=True)
         ]
         if own_data[0] is not prior.data:
-            prior = Prior(laws, own_data[0], groupings)
-    stated = [own for own in prior.names if stem(own) in draft.keys]
-    unstated = laws.keys() - {*stated, *(selection.priors if selection else ())}
+            prior = Prior(distributions, own_data[0], groupings)
+    stated = [own for own in prior.names if stem(own) in specification.keys]
+    unstated = distributions.keys() - {*stated, *(selection.priors if selection else ())}
     sample = checks.probes(prior) if stated else prior.spread(2, random_stream(0))
     for parameter in stated:
-        with located(draft.keys[stem(parameter)]):
+        with located(specification.keys[stem(parameter)]):
             checks.check_prior(parameter, prior, sample)
-    if draft.ode_key and states_in(*formulas):
-        with located(draft.ode_key):
+    if specification.ode_key and states_in(*formulas):
+        with located(specification.ode_key):
             formulas, sample = bind_equations(formulas, own_data, prior)
 
     observations = []
     for statement, formula, data in zip(statements, formulas, own_data, strict=True):
-        tag = f"[{statement.column}]" * (len(draft.described) > 1)
+        tag = f"[{statement.column}]" * (len(specification.described) > 1)
         with located(statement.key):
             observations.append(_observation(statement, formula, data, tag, sample))
             checks.check_names(
-                [*laws, *draft.derived], bool(observations[-1].block or coefficients)
+                [*distributions, *specification.derived],
+                bool(observations[-1].block or coefficients),
             )
     precisions = [own.precision for own in observations if own.precision in own.parameters]
     if precisions:
-        prior = prior.with_laws(laws | dict.fromkeys(precisions, Law(HALFNORMAL, (ONE,))))
-    from_data = {*unstated, *_set_from_data(draft, laws, observations)}
-    derived = _derived(draft, prior, everywhere)
+        prior = prior.with_distributions(
+            distributions | dict.fromkeys(precisions, Distribution(HALFNORMAL, (ONE,)))
+        )
+    from_data = {*unstated, *_set_from_data(specification, distributions, observations)}
+    derived = _derived(specification, prior, everywhere)
     origins = frozenset(unstated), frozenset(from_data)
     model = Model(name, tuple(observations), prior, derived, *origins, coefficients, selection)
-    return solved_to(model) if draft.ode_key else model
+    return solved_to(model) if specification.ode_key else model
 
 
 def _settled(statement: Statement, data: Data, others: Sequence[Data]) -> tuple[Expression, Data]:
     """Its law with the summaries worked out, and with any limits in a column of their own."""
-    column, law = statement.column, statement.law
+    column, distribution = statement.column, statement.distribution
     checks.check_scale(column, data.columns[column])
     if statement.transform:
         checks.check_transform(column, TRANSFORMS[statement.transform], data)
-    if law.function == "censored":
+    if distribution.function == "censored":
         recorded = Column(column + RECORDED)
         data = data.with_columns(
             {recorded.name: data.columns.get(recorded.name, data.columns[column])}
         )
         limit = call(statement.transform, recorded) if statement.transform else recorded
-        law = call(law.function, *law.arguments, call("recorded=", limit))
+        distribution = call(
+            distribution.function, *distribution.arguments, call("recorded=", limit)
+        )
         return settle(
-            rewrite(law, lambda own: recorded if own == Column(column) else own), data, *others
+            rewrite(distribution, lambda own: recorded if own == Column(column) else own),
+            data,
+            *others,
         ), data
-    return settle(law, data, *others), data
+    return settle(distribution, data, *others), data
 
 
 def _in_use(
@@ -152,7 +167,7 @@ def _observation(
     assert isinstance(formula, Call)
     if not statement.column:
         require_plain(formula.arguments[0])
-        return Observation("", data, Law(OWN, formula.arguments))
+        return Observation("", data, Distribution(OWN, formula.arguments))
     transform = TRANSFORMS[statement.transform] if statement.transform else None
     has_basis = any(node.function in BASIS_TERMS for node in calls_in(formula))
     if (
@@ -163,20 +178,22 @@ def _observation(
         transform, formula = TRANSFORMS["log"], Call("normal", formula.arguments)
         checks.check_transform(statement.column, transform, data)
     formula, covariance = as_normal(formula, data)
-    law, block = Law.from_call(formula), None
-    if law.distribution is NORMAL:
-        mean, block = split_mean(law.arguments[0], data, take(sample, slice(3)))
-        law = Law(NORMAL, (mean, law.arguments[1]))
-    for argument in law.arguments:
+    distribution, block = Distribution.from_call(formula), None
+    if distribution.family is NORMAL:
+        mean, block = split_mean(distribution.arguments[0], data, take(sample, slice(3)))
+        distribution = Distribution(NORMAL, (mean, distribution.arguments[1]))
+    for argument in distribution.arguments:
         require_plain(argument)
-    observation = Observation(statement.column, data, law, block, covariance, None, transform, tag)
+    observation = Observation(
+        statement.column, data, distribution, block, covariance, None, transform, tag
+    )
     checks.check_observed(observation)
-    checks.check_likelihood(law, block, data, sample)
+    checks.check_likelihood(distribution, block, data, sample)
     if covariance:
         check_covariance(covariance, sample)
     if not (block and block.has_level):
         return observation
-    if names_in(sd := law.arguments[1]) or (covariance and covariance.parameters):
+    if names_in(sd := distribution.arguments[1]) or (covariance and covariance.parameters):
         return replace(observation, level=defaults.level_prior(observation.y, None, None))
     known = covariance.at({}) if covariance else None
     return replace(
@@ -185,21 +202,29 @@ def _observation(
 
 
 def _set_from_data(
-    draft: Draft, parameters: Iterable[str], observations: Sequence[Observation]
+    specification: Specification, parameters: Iterable[str], observations: Sequence[Observation]
 ) -> list[str]:
-    observed = {statement.column for statement in draft.statements}
-    stems = {stem(name) for name, law in draft.priors.items() if observed & {*columns_in(law)}}
+    observed = {statement.column for statement in specification.statements}
+    stems = {
+        stem(name)
+        for name, distribution in specification.priors.items()
+        if observed & {*columns_in(distribution)}
+    }
     found = [name for name in parameters if stem(name) in stems]
-    for statement, own in zip(draft.statements, observations, strict=True):
-        if own.block and (own.block.range is None or own.column in columns_in(statement.law)):
+    for statement, own in zip(specification.statements, observations, strict=True):
+        if own.block and (
+            own.block.range is None or own.column in columns_in(statement.distribution)
+        ):
             found.append(RANGE)
     return found
 
 
-def _derived(draft: Draft, prior: Prior, datasets: Sequence[Data]) -> dict[str, Derived]:
+def _derived(
+    specification: Specification, prior: Prior, datasets: Sequence[Data]
+) -> dict[str, Derived]:
     found = {}
-    for name, written in draft.derived.items():
-        for mark, formula in copies_of(settle(written, *datasets), prior.laws).items():
+    for name, written in specification.derived.items():
+        for mark, formula in copies_of(settle(written, *datasets), prior.distributions).items():
             indexed = [parameter for parameter, _ in uses_of_indices(formula)]
             grouping = prior.groupings.get(indexed[0]) if indexed else None
             formula = with_places(formula)

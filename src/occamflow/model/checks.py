@@ -10,11 +10,7 @@ from occamflow import limits
 from occamflow.arrays import Array, Values, random_stream, slices, take
 from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
-from occamflow.model.distributions import Distribution
-from occamflow.model.distributions.censored import Censored
-from occamflow.model.distributions.own import OWN
-from occamflow.model.distributions.templates import filled
-from occamflow.model.distributions.truncated import Truncated
+from occamflow.model.distribution import Distribution, allows
 from occamflow.model.expression import (
     ZERO,
     Call,
@@ -26,7 +22,11 @@ from occamflow.model.expression import (
     names_in,
     show,
 )
-from occamflow.model.law import Law, allows
+from occamflow.model.families import Family
+from occamflow.model.families.censored import Censored
+from occamflow.model.families.own import OWN
+from occamflow.model.families.templates import filled
+from occamflow.model.families.truncated import Truncated
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program, evaluate
@@ -73,8 +73,8 @@ def check_transform(column: str, transform: Transform, data: Data) -> None:
 
 
 def check_observed(observation: Observation) -> None:
-    law, data, column = observation.law, observation.data, observation.column
-    family = law.distribution
+    distribution, data, column = observation.distribution, observation.data, observation.column
+    family = distribution.family
     if family.is_discrete and observation.transform:
         raise StudyError(
             f"{family.name} gives probabilities, which a transform does not change. Put the "
@@ -83,24 +83,24 @@ def check_observed(observation: Observation) -> None:
     if family.expected_rows is not None:
         _check_process(observation)
     if isinstance(family, Censored):
-        both = call("not", call("and", *law.arguments[-2:]))
+        both = call("not", call("and", *distribution.arguments[-2:]))
         _require(both, column, data, "censored()", "no row to be a limit on both sides")
-    if family.domain != Distribution.domain:
-        test = law.formula(family.domain, observation.value)
-        is_limit = call("not", law.formula(family.has_density, observation.value))
+    if family.domain != Family.domain:
+        test = distribution.formula(family.domain, observation.value)
+        is_limit = call("not", distribution.formula(family.has_density, observation.value))
         words = family.domain if isinstance(family.domain, str) else show(test)
         # A limit may lie on the edge of the domain, as a time of 0 does if nothing was seen after.
         _require(call("or", test, is_limit), column, data, family.name, words)
 
 
 def _check_process(observation: Observation) -> None:
-    law = observation.law
-    assert law.distribution.expected_rows is not None
-    if columns_in(law.formula(law.distribution.expected_rows)):
+    distribution = observation.distribution
+    assert distribution.family.expected_rows is not None
+    if columns_in(distribution.formula(distribution.family.expected_rows)):
         raise StudyError(
             "the expected counts of events() are of all the rows, so they use no column."
         )
-    if not all(isinstance(limit, Number) for limit in law.arguments[-2:]):
+    if not all(isinstance(limit, Number) for limit in distribution.arguments[-2:]):
         raise StudyError("the window of events() must be two fixed numbers.")
 
 
@@ -120,29 +120,39 @@ def _require(test: Expression, column: str, data: Data, subject: str, words: str
 
 
 def check_prior(name: str, prior: Prior, sample: Values) -> None:
-    law, data = prior.laws[name], prior.data_of(name)
-    numbers = [argument.value for argument in law.arguments if isinstance(argument, Number)]
-    if len(numbers) == len(law.arguments) and allows(law.distribution, numbers):
+    distribution, data = prior.distributions[name], prior.data_of(name)
+    numbers = [
+        argument.value for argument in distribution.arguments if isinstance(argument, Number)
+    ]
+    if len(numbers) == len(distribution.arguments) and allows(distribution.family, numbers):
         return  # as most priors are, with no formula to compile
     if name not in prior.groupings:
-        if any(map(data.varies_by_row, law.arguments)):
-            values = Program(law.arguments, data)(take(sample, slice(2)))
+        if any(map(data.varies_by_row, distribution.arguments)):
+            values = Program(distribution.arguments, data)(take(sample, slice(2)))
             if any(value.shape[-1:] not in ((), (1,)) for value in values):
                 raise StudyError(
                     "a prior's arguments must be single numbers, not one for each row."
                 )
         data = Data(1, functions=data.functions)
-    _check(f"the prior {name} ~ {law}", _finite_arguments(law), _requirements(law), data, sample)
-    if isinstance(law.distribution, Truncated) and not law.parameters:
-        log_mass = Program([law.formula(law.distribution.log_mass)], data)({})[0]
+    _check(
+        f"the prior {name} ~ {distribution}",
+        _finite_arguments(distribution),
+        _requirements(distribution),
+        data,
+        sample,
+    )
+    if isinstance(distribution.family, Truncated) and not distribution.parameters:
+        log_mass = Program([distribution.formula(distribution.family.log_mass)], data)({})[0]
         if not np.all(log_mass > -np.inf):
-            raise StudyError(f"{law} has no probability in its range. Check the limits.")
+            raise StudyError(f"{distribution} has no probability in its range. Check the limits.")
 
 
-def check_likelihood(law: Law, block: Block | None, data: Data, sample: Values) -> None:
-    if law.distribution is OWN:  # its calls are dear, and it may have no value wherever it likes
+def check_likelihood(
+    distribution: Distribution, block: Block | None, data: Data, sample: Values
+) -> None:
+    if distribution.family is OWN:  # its calls are dear, and it may have no value wherever it likes
         return
-    formulas, requirements = _finite_arguments(law), _requirements(law)
+    formulas, requirements = _finite_arguments(distribution), _requirements(distribution)
     plain = [(formula, "a likelihood's argument") for formula in formulas]
     if block:
         formulas += block.formulas
@@ -178,17 +188,19 @@ def check_formulas(
     _check("the likelihood", formulas, [_Test(*own) for own in conditions.items()], data, sample)
 
 
-def _requirements(law: Law) -> list[_Test]:
-    return [_Test(law.formula(test), words) for test, words in law.distribution.requirements]
+def _requirements(distribution: Distribution) -> list[_Test]:
+    return [
+        _Test(distribution.formula(test), words) for test, words in distribution.family.requirements
+    ]
 
 
-def _finite_arguments(law: Law) -> list[Expression]:
+def _finite_arguments(distribution: Distribution) -> list[Expression]:
     """Those that must be finite: all but the ends of a range that is given as open."""
-    pairs = zip(law.distribution.arguments, law.arguments, strict=True)
+    pairs = zip(distribution.family.arguments, distribution.arguments, strict=True)
     return [
         formula
         for name, formula in pairs
-        if not (isinstance(formula, Number) and name in law.distribution.open_ends)
+        if not (isinstance(formula, Number) and name in distribution.family.open_ends)
     ]
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.distributions import LOGUNIFORM
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Number
-from occamflow.model.law import Law
+from occamflow.model.families import LOGUNIFORM
 from occamflow.model.noise.factors import Factor
 
 
@@ -21,8 +21,8 @@ class Level(NamedTuple):
     sd: Any
 
 
-def noise_prior(y: Array) -> Law:
-    return Law(LOGUNIFORM, tuple(Number(float(limit)) for limit in noise_limits(y)))
+def noise_prior(y: Array) -> Distribution:
+    return Distribution(LOGUNIFORM, tuple(Number(float(limit)) for limit in noise_limits(y)))
 
 
 def noise_limits(y: Array) -> tuple[Array, Array]:

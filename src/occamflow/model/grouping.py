@@ -76,7 +76,7 @@ def bind_indices(
         return Indexed(list(formulas), list(datasets), dict(priors), {})
     every = list(dict.fromkeys(use for own in uses for use in own))
     _refuse_bare_uses(dict(reversed(every)), [*formulas, *priors.values()])
-    datasets, drafts = list(datasets), []
+    datasets, specifications = list(datasets), []
     for names, indices in _linked(every):
         users = [
             (place, index)
@@ -87,10 +87,10 @@ def bind_indices(
         keys, places = _groups([_keys(index, datasets[place]) for place, index in users], names[0])
         for (place, index), own in zip(users, places, strict=True):
             datasets[place] = datasets[place].with_columns({_places_name(index): own})
-        drafts.append((names, {_places_name(index): index for index in indices}, keys))
+        specifications.append((names, {_places_name(index): index for index in indices}, keys))
     bound = {name: with_places(prior) for name, prior in priors.items()}
     groupings: dict[str, Grouping] = {}
-    for names, named, keys in drafts:
+    for names, named, keys in specifications:
         taken = {own.dimension for own in groupings.values()}
         dimension = _dimension(next(iter(named.values())), taken)
         grouping = Grouping(dimension, _labels(keys), keys, named, Data(len(keys[0])))

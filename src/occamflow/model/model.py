@@ -94,13 +94,19 @@ class Model:
         """The model of these alone, with the parameters that they need."""
         observations = tuple(observations)
         needed = self.prior.with_ancestors(name for own in observations for name in own.parameters)
-        laws = {name: law for name, law in self.prior.laws.items() if name in needed}
+        distributions = {
+            name: distribution
+            for name, distribution in self.prior.distributions.items()
+            if name in needed
+        }
         return replace(
             self,
             observations=observations,
-            prior=self.prior.with_laws(laws),
-            coefficients={name: own for name, own in self.coefficients.items() if name in laws},
-            selection=self.selection if SWITCH in map(stem, laws) else None,
+            prior=self.prior.with_distributions(distributions),
+            coefficients={
+                name: own for name, own in self.coefficients.items() if name in distributions
+            },
+            selection=self.selection if SWITCH in map(stem, distributions) else None,
         )
 
     def replacing(self, observation: Observation) -> "Model":
@@ -112,7 +118,7 @@ class Model:
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The parameters that the study names, in the order of their first use."""
-        return tuple(name for name in self.prior.laws if stem(name) != BASIS_PRECISION)
+        return tuple(name for name in self.prior.distributions if stem(name) != BASIS_PRECISION)
 
     @cached_property
     def reported(self) -> dict[str, Grouping | None]:
@@ -159,13 +165,15 @@ class Model:
     @cached_property
     def exchangeable(self) -> list[Copies]:
         """Terms that can trade places with no change to likelihood or prior."""
-        priors = {name: law.as_call() for name, law in self.prior.laws.items()}
+        priors = {
+            name: distribution.as_call() for name, distribution in self.prior.distributions.items()
+        }
         return exchangeable_terms(self._as_formula, priors)
 
     @cached_property
     def alike(self) -> list[Copies]:
         """Terms that can trade places with no change to the likelihood, whatever their priors."""
-        return exchangeable_terms(self._as_formula, dict.fromkeys(self.prior.laws, ZERO))
+        return exchangeable_terms(self._as_formula, dict.fromkeys(self.prior.distributions, ZERO))
 
     @cached_property
     def _as_formula(self) -> Expression:

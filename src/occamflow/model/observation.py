@@ -9,9 +9,7 @@ import numpy as np
 from occamflow.arrays import Array
 from occamflow.model.basis import Block
 from occamflow.model.defaults import Level
-from occamflow.model.distributions import NORMAL
-from occamflow.model.distributions.censored import Censored
-from occamflow.model.distributions.own import OWN
+from occamflow.model.distribution import VALUE, Distribution
 from occamflow.model.expression import (
     ZERO,
     Column,
@@ -25,7 +23,9 @@ from occamflow.model.expression import (
     show,
     summands,
 )
-from occamflow.model.law import VALUE, Law
+from occamflow.model.families import NORMAL
+from occamflow.model.families.censored import Censored
+from occamflow.model.families.own import OWN
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.covariance import Covariance
 from occamflow.model.noise.statement import squared
@@ -42,7 +42,7 @@ RECORDED = " as recorded"  # after a censored column's name: its limits, which s
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """`law` describes the column after any `transform`.
+    """`distribution` describes the column after any `transform`.
 
     The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A law with
     correlated noise is a normal one whose covariance is sd**2 times `covariance`.
@@ -51,7 +51,7 @@ class Observation:
 
     column: str
     data: Data
-    law: Law
+    distribution: Distribution
     block: Block | None = None
     covariance: Covariance | None = None
     level: Level | None = None  # the default prior on the mean level, where the block has one
@@ -89,7 +89,7 @@ class Observation:
 
     def has_density(self, y: Array) -> Array:
         """False for those of these values that are limits, or that hold no event."""
-        test = self.law.formula(self.law.distribution.has_density)
+        test = self.distribution.formula(self.distribution.family.has_density)
         return np.broadcast_to(Program([test], self.data)({VALUE: y})[0] != 0, y.shape)
 
     def log_jacobians(self, raw: Array) -> Array:
@@ -107,48 +107,58 @@ class Observation:
 
     @property
     def is_gaussian(self) -> bool:
-        return self.law.distribution is NORMAL
+        return self.distribution.family is NORMAL
 
     @property
     def calls_own_code(self) -> bool:
         """Whether it is a log likelihood that users' functions compute from parameters."""
-        calls = calls_in(*self.formulas) if self.law.distribution is OWN else ()
+        calls = calls_in(*self.formulas) if self.distribution.family is OWN else ()
         return any(node.function in self.data.functions and names_in(node) for node in calls)
 
     @property
     def has_random_rows(self) -> bool:
         """Whether the number of rows is itself observed, as that of events is."""
-        return self.law.distribution.expected_rows is not None
+        return self.distribution.family.expected_rows is not None
 
     @property
     def window(self) -> tuple[float, ...]:
         """Of events, in the column's own units."""
-        limits = np.array([evaluate(own, self.data) for own in self.law.arguments[-2:]])
+        limits = np.array([evaluate(own, self.data) for own in self.distribution.arguments[-2:]])
         return tuple(float(f"{limit:.12g}") for limit in self.in_own_units(limits))
 
     @property
     def limit_sides(self) -> Array:
         """For each row: -1 if the truth is at most its value, 1 if at least, and 0 if equal."""
-        if not isinstance(self.law.distribution, Censored):
+        if not isinstance(self.distribution.family, Censored):
             return np.zeros(self.data.rows, np.int8)
-        is_left, is_right = (evaluate(flag, self.data) != 0 for flag in self.law.arguments[-2:])
+        is_left, is_right = (
+            evaluate(flag, self.data) != 0 for flag in self.distribution.arguments[-2:]
+        )
         return (1 * is_right - is_left) * ~self.has_density(self.y)
 
     @property
     def uncensored(self) -> "Observation":
         """With the law of the true values."""
-        family = self.law.distribution
+        family = self.distribution.family
         if not isinstance(family, Censored):
             return self
-        return replace(self, law=Law(family.base, self.law.arguments[: len(family.base.arguments)]))
+        return replace(
+            self,
+            distribution=Distribution(
+                family.base, self.distribution.arguments[: len(family.base.arguments)]
+            ),
+        )
 
     @property
     def on_its_turn(self) -> "Observation":
         """With the same density, but with an angle's tails on the turn that the data use."""
-        if not (period := self.law.distribution.period):
+        if not (period := self.distribution.family.period):
             return self
         least = float(self.y.min(initial=0))
-        return replace(self, law=self.law.on_turn(min(least, -period / 2) if least < 0 else 0.0))
+        return replace(
+            self,
+            distribution=self.distribution.on_turn(min(least, -period / 2) if least < 0 else 0.0),
+        )
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -168,13 +178,16 @@ class Observation:
     @cached_property
     def noise(self) -> tuple[Expression, Expression]:
         """A normal law's sd, as a factor common to all rows and one that varies."""
-        return factorise(self.law.arguments[1], self.data.varies_by_row)
+        return factorise(self.distribution.arguments[1], self.data.varies_by_row)
 
     @property
     def formulas(self) -> tuple[Expression, ...]:
         """The law's arguments, and the formulas inside any basis terms and covariance."""
         parts = filter(None, [self.block, self.covariance])
-        return (*self.law.arguments, *(formula for part in parts for formula in part.formulas))
+        return (
+            *self.distribution.arguments,
+            *(formula for part in parts for formula in part.formulas),
+        )
 
     @property
     def processes(self) -> list[Process]:
@@ -184,7 +197,7 @@ class Observation:
     @property
     def requirement(self) -> Expression:
         """The test that those must pass."""
-        own = self.law.formula(self.law.distribution.requires)
+        own = self.distribution.formula(self.distribution.family.requires)
         return call("and", own, *self.covariance.requirements) if self.covariance else own
 
     @property
@@ -215,7 +228,10 @@ class Observation:
         """Each row's error bar beside any process and any jitter, if it is normal."""
         if not self.is_gaussian or self.transform:
             return None
-        sd, errors = self.law.arguments[1], self.covariance and self.covariance.without_processes
+        sd, errors = (
+            self.distribution.arguments[1],
+            self.covariance and self.covariance.without_processes,
+        )
         if names_in(sd) or (errors and errors.parameters):
             parts = summands(squared(self.covariance.sd if self.covariance else sd))
             known = add(ZERO, *(own for own in parts if not names_in(own)))
@@ -248,16 +264,16 @@ class Observation:
             range=self.block.range and rewrite(self.block.range, change),
             terms=tuple(replace(own, formulas=changed(own.formulas)) for own in self.block.terms),
         )
-        law = Law(self.law.distribution, changed(self.law.arguments))
+        distribution = Distribution(self.distribution.family, changed(self.distribution.arguments))
         covariance = self.covariance and self.covariance.rewritten(change)
-        return replace(self, law=law, block=block, covariance=covariance)
+        return replace(self, distribution=distribution, block=block, covariance=covariance)
 
     @property
     def as_formula(self) -> Expression:
         """All that it says in one tree, which shows the terms that can trade places."""
         if not (self.block or self.covariance):
-            return self.law.as_call()
-        mean, *others = self.law.arguments
+            return self.distribution.as_call()
+        mean, *others = self.distribution.arguments
         if self.block:
             terms = (
                 call(f"{type(own).__name__} {own.size}", *own.formulas, *filter(None, [own.switch]))

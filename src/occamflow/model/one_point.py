@@ -28,8 +28,15 @@ _AGREEMENT = 1e-7  # of the result's size; an iteration that stops for all point
 def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -> Data:
     """The data, with functions that give the right result for any batch of this model's points."""
     # An indexed parameter's prior is evaluated on its groups, and not on these rows.
-    laws = [law for name, law in prior.laws.items() if name not in prior.groupings]
-    formulas = (likelihood, *(argument for law in laws for argument in law.arguments))
+    distributions = [
+        distribution
+        for name, distribution in prior.distributions.items()
+        if name not in prior.groupings
+    ]
+    formulas = (
+        likelihood,
+        *(argument for distribution in distributions for argument in distribution.arguments),
+    )
     calls = [node for node in calls_in(*formulas) if node.function in data.functions]
     if not (calls := [node for node in calls if names_in(node)]):
         return data
@@ -37,7 +44,9 @@ def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -
         require_plain(node)
 
     def draws(on_trial: Data) -> Values:
-        return Prior(prior.laws, on_trial, prior.groupings).spread(_BATCH, random_stream(0))
+        return Prior(prior.distributions, on_trial, prior.groupings).spread(
+            _BATCH, random_stream(0)
+        )
 
     return replace(data, functions=_tried(data, calls, draws))
 

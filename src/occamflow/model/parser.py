@@ -85,7 +85,7 @@ class Sides(NamedTuple):
     """A statement, `transform(column) ~ law`."""
 
     column: str
-    law: Expression
+    distribution: Expression
     transform: str | None = None
 
 

@@ -8,8 +8,8 @@ from scipy import special
 
 from occamflow.arrays import Array, Random, Values
 from occamflow.errors import StudyError
+from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.grouping import Grouping
-from occamflow.model.law import CompiledLaw, Law
 from occamflow.model.program import Data
 
 
@@ -22,24 +22,32 @@ class Prior:
     """
 
     def __init__(
-        self, laws: Mapping[str, Law], data: Data, groupings: Mapping[str, Grouping] | None = None
+        self,
+        distributions: Mapping[str, Distribution],
+        data: Data,
+        groupings: Mapping[str, Grouping] | None = None,
     ) -> None:
         try:
-            graph = {name: law.parameters for name, law in laws.items()}
+            graph = {name: distribution.parameters for name, distribution in distributions.items()}
             self.names = tuple(TopologicalSorter(graph).static_order())
         except CycleError as error:
             circle = " -> ".join(error.args[1])
             raise StudyError(f"these priors depend on each other in a circle: {circle}.") from None
-        self.laws, self.data = dict(laws), data
-        self.groupings = {name: own for name, own in (groupings or {}).items() if name in laws}
-        self._compiled = {name: CompiledLaw(law, self.data_of(name)) for name, law in laws.items()}
+        self.distributions, self.data = dict(distributions), data
+        self.groupings = {
+            name: own for name, own in (groupings or {}).items() if name in distributions
+        }
+        self._compiled = {
+            name: CompiledDistribution(distribution, self.data_of(name))
+            for name, distribution in distributions.items()
+        }
         self.parents = frozenset(parent for parents in graph.values() for parent in parents)
 
-    def __getitem__(self, name: str) -> CompiledLaw:
+    def __getitem__(self, name: str) -> CompiledDistribution:
         return self._compiled[name]
 
-    def with_laws(self, laws: Mapping[str, Law]) -> "Prior":
-        return Prior(laws, self.data, self.groupings)
+    def with_distributions(self, distributions: Mapping[str, Distribution]) -> "Prior":
+        return Prior(distributions, self.data, self.groupings)
 
     def data_of(self, name: str) -> Data:
         """That on which a parameter's law is evaluated: one row for each group, if it has any."""
@@ -93,5 +101,5 @@ class Prior:
         found = set(names)
         for name in reversed(self.names):
             if name in found:
-                found.update(self.laws[name].parameters)
+                found.update(self.distributions[name].parameters)
         return found

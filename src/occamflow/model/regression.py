@@ -39,7 +39,7 @@ class CoefficientPriors:
     """
 
     def __init__(self) -> None:
-        self.laws: dict[str, Expression] = {}
+        self.distributions: dict[str, Expression] = {}
         self._names: dict[Expression, str] = {}
 
     def taken_from(self, formula: Expression) -> Expression:
@@ -50,7 +50,7 @@ class CoefficientPriors:
                 return node
             number = f" {len(self._names) + 1}" * bool(self._names)
             name = self._names.setdefault(node, COEFFICIENT + number)
-            self.laws[name] = node.arguments[0]
+            self.distributions[name] = node.arguments[0]
             return call(PRIOR, Name(name))
 
         return rewrite(formula, take)
@@ -77,7 +77,11 @@ def write_out(
             f"has {len(writer.coefficients)}."
         )
     selection = writer.selection
-    used = {name: law for name, law in writer.priors.items() if name not in writer.templates}
+    used = {
+        name: distribution
+        for name, distribution in writer.priors.items()
+        if name not in writer.templates
+    }
     used |= selection.priors if selection else {}
     return Written(written, used, writer.coefficients, selection)
 

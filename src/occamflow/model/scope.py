@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from occamflow.errors import StudyError, listing, suggestion
-from occamflow.model.distributions import WRAPPERS
+from occamflow.model.distribution import DISTRIBUTION_NAMES, Distribution, holds_distribution
 from occamflow.model.expression import (
     INDEX,
     OPTIONAL,
@@ -29,7 +29,7 @@ from occamflow.model.expression import (
     rewrite,
     show,
 )
-from occamflow.model.law import LAW_NAMES, Law, holds_law
+from occamflow.model.families import WRAPPERS
 from occamflow.model.parser import loose_name, plain_text
 from occamflow.model.program import Data, evaluate
 from occamflow.model.vocabulary import (
@@ -119,8 +119,8 @@ class Scope:
             return formula
         if formula.function == INDEX:
             return self._indexed(formula)
-        if formula.function == "inclusion=" and holds_law(formula):
-            return Call(formula.function, tuple(map(self.resolve_law, formula.arguments)))
+        if formula.function == "inclusion=" and holds_distribution(formula):
+            return Call(formula.function, tuple(map(self.resolve_distribution, formula.arguments)))
         arguments = (part for own in formula.arguments for part in self._arguments(own, formula))
         resolved = Call(formula.function, tuple(arguments))
         if formula.function in NOISE_TERMS and formula.function not in self.functions:
@@ -128,13 +128,17 @@ class Scope:
         self._check_call(resolved)
         return add(*resolved.arguments) if resolved.function == "+" else resolved
 
-    def resolve_law(self, law: Expression) -> Call:
+    def resolve_distribution(self, distribution: Expression) -> Call:
         """The same for a distribution, whose own name is no function."""
-        if not isinstance(law, Call) or law.function not in ("normal", "multinormal", *WRAPPERS):
-            Law.from_call(law)
-        assert isinstance(law, Call)
-        resolve = self._resolve_parts if law.function in WRAPPERS else self.resolve
-        return Call(law.function, tuple(map(resolve, law.arguments)))
+        if not isinstance(distribution, Call) or distribution.function not in (
+            "normal",
+            "multinormal",
+            *WRAPPERS,
+        ):
+            Distribution.from_call(distribution)
+        assert isinstance(distribution, Call)
+        resolve = self._resolve_parts if distribution.function in WRAPPERS else self.resolve
+        return Call(distribution.function, tuple(map(resolve, distribution.arguments)))
 
     def column(self, name: str) -> str | None:
         """The full name of the column that this may mean: in its table, in ours, or in any one."""
@@ -170,10 +174,10 @@ class Scope:
 
     def _resolve_parts(self, node: Expression) -> Expression:
         """Of an argument that may be a distribution, or a weighted sum of some."""
-        if not (isinstance(node, Call) and holds_law(node)):
+        if not (isinstance(node, Call) and holds_distribution(node)):
             return self.resolve(node)
-        if node.function in LAW_NAMES:
-            return self.resolve_law(node)
+        if node.function in DISTRIBUTION_NAMES:
+            return self.resolve_distribution(node)
         if node.function not in ("+", "*", "/", "repeat"):
             return self.resolve(node)
         return Call(node.function, tuple(map(self._resolve_parts, node.arguments)))
@@ -240,7 +244,7 @@ class Scope:
                 "columns(first, last) stands for several arguments, so it must stand directly "
                 "in basis(), subsets() or a function of your own."
             )
-        elif name in LAW_NAMES:
+        elif name in DISTRIBUTION_NAMES:
             raise StudyError(
                 f"{name}() is a distribution, and cannot stand inside a formula. Write a "
                 "parameter there, and give it that prior."

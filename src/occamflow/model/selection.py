@@ -11,9 +11,9 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values
-from occamflow.model.distributions import DISTRIBUTIONS
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Expression, Name, Number, call
-from occamflow.model.law import Law
+from occamflow.model.families import FAMILIES
 
 # No formula can spell these names.
 SWITCH = "is included"
@@ -64,12 +64,12 @@ class Selection:
         return within * np.log(self.inclusion) + without * np.log1p(-self.inclusion)
 
     @property
-    def size_law(self) -> Law:
+    def size_distribution(self) -> Distribution:
         """The prior of the number of terms that are in."""
         count = Number(float(len(self.labels)))
         if isinstance(self.inclusion, tuple):
-            return Law(DISTRIBUTIONS["beta_binomial"], (count, *map(Number, self.inclusion)))
-        return Law(DISTRIBUTIONS["binomial"], (count, Number(self.inclusion)))
+            return Distribution(FAMILIES["beta_binomial"], (count, *map(Number, self.inclusion)))
+        return Distribution(FAMILIES["binomial"], (count, Number(self.inclusion)))
 
     @property
     def odds(self) -> float:

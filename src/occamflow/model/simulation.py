@@ -165,15 +165,15 @@ def _simulated(
     values, counts = {**values, **causes}, None
     if observation.has_random_rows:
         counts, observation = _events(observation, values, count, random)
-    law, block, rows = observation.law, observation.block, observation.data.rows
-    program = Program(law.arguments, observation.data)
+    distribution, block, rows = observation.distribution, observation.block, observation.data.rows
+    program = Program(distribution.arguments, observation.data)
     sets = np.empty((count, rows))
     for some in slices(count, _CELLS // _cells(observation)):
         own = take(values, some)
         scores = random.standard_normal((some.stop - some.start, rows))
         if fitted.covariance:
             scores = _coloured(scores, fitted.covariance, own, take(causes, some))
-        sets[some] = law.distribution.from_score(scores, program(own))
+        sets[some] = distribution.family.from_score(scores, program(own))
         if block and observation.coefficients in own:
             functions = basis_functions(observation, own, fitted if causes else None)
             sets[some] += np.vecmat(own[observation.coefficients], functions)
@@ -204,9 +204,9 @@ def _events(
     observation: Observation, values: Values, count: int, random: Random
 ) -> tuple[Array, Observation]:
     """How many events each set has, or -1 if too many; and the statement with rows for the most."""
-    law, data = observation.law, observation.data
-    assert law.distribution.expected_rows is not None
-    (expected,) = Program([law.formula(law.distribution.expected_rows)], data)(values)
+    distribution, data = observation.distribution, observation.data
+    assert distribution.family.expected_rows is not None
+    (expected,) = Program([distribution.formula(distribution.family.expected_rows)], data)(values)
     expected = np.broadcast_to(np.ravel(expected), count)
     is_within = expected <= max(_MOST_EVENTS, 10 * data.rows)
     counts = np.where(is_within, random.poisson(np.where(is_within, expected, 0)), -1)

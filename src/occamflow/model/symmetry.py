@@ -29,8 +29,10 @@ def exchangeable_terms(likelihood: Expression, priors: Mapping[str, Expression])
         def label(name: str) -> str:
             return swap.get(name, name)
 
-        laws = frozenset((label(name), shapes.of(prior, label)) for name, prior in priors.items())
-        return shapes.of(likelihood, label), laws
+        distributions = frozenset(
+            (label(name), shapes.of(prior, label)) for name, prior in priors.items()
+        )
+        return shapes.of(likelihood, label), distributions
 
     original = whole_model({})
     found: list[Copies] = []

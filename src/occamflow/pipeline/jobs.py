@@ -122,8 +122,8 @@ def _model_settings(study: Study) -> dict[str, str]:
         name: digest_of(
             name,
             solve.attributes(study, [name]),
-            member.draft.meaning,
-            [values[column] for column in member.draft.columns],
+            member.specification.meaning,
+            [values[column] for column in member.specification.columns],
         )
         for name, member in study.members.items()
     }

@@ -186,7 +186,7 @@ def _on_stored_data(study: Study, path: Path, names: Sequence[str]) -> Study:
     data = {column: _stored_data(study, path, column) for column in study.datasets}
     with study.question.blamed():
         models = {
-            name: build_model(name, study.members[name].draft, data, study.context)
+            name: build_model(name, study.members[name].specification, data, study.context)
             for name in names
         }
     return replace(study, datasets=data, models={**study.models, **models})

@@ -67,7 +67,9 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
     """The curve at rows of the data, with all else that a figure needs to know of them."""
     data, name = observation.data, observation.coefficients
     rows = places.fitted_rows(data.rows)
-    is_linear = not (observation.basis_parameters or names_in(observation.law.arguments[0]))
+    is_linear = not (
+        observation.basis_parameters or names_in(observation.distribution.arguments[0])
+    )
     if observation.block and is_linear and not observation.transform:
         # The curve is linear in what varies, so its mean needs only theirs.
         draws = {name: draws[name].mean(0, keepdims=True)}
@@ -75,7 +77,7 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
     variables: dict[str, Any] = {"fitted": ("row", curves.mean(0))}
     # The error bars of a mixture are those of its first component that has any.
     parts = [own.observation for own in components_of(observation)]
-    with_bars = [own for own in parts if columns_in(own.law.arguments[-1])]
+    with_bars = [own for own in parts if columns_in(own.distribution.arguments[-1])]
     if (errors := (with_bars or [observation.uncensored])[0].known_errors) is not None:
         variables["error"] = ("row", errors[rows])
     if (sides := observation.limit_sides).any():
@@ -84,7 +86,7 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
         variables["group"] = ("row", groups.names[groups.of_rows[rows]], groups.title)
     for column in (column for column, role in places.roles.items() if role == TRIALS):
         variables["trials"] = ("row", data.columns[column][rows])
-    about = {"family": observation.uncensored.law.distribution.name}
+    about = {"family": observation.uncensored.distribution.family.name}
     about |= {"views": " ".join(places.views)} if places.views != (CURVE,) else {}
     about |= {"transform": observation.transform.name} if observation.transform else {}
     return described(variables, row=rows).assign_attrs(about)

@@ -20,9 +20,12 @@ _DRAWS = 1000  # of each component's curve
 def components_table(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
     parts = [own.observation for own in components_of(observation)]
     probability = membership(observation, draws)
-    laws = [own.law.as_call() for own in parts]
+    distributions = [own.distribution.as_call() for own in parts]
     # Those of events are truncated to the window, which the study does not write.
-    texts = [show(law.arguments[0] if observation.has_random_rows else law) for law in laws]
+    texts = [
+        show(distribution.arguments[0] if observation.has_random_rows else distribution)
+        for distribution in distributions
+    ]
     variables: dict[str, Any] = {
         "law": ("component", np.array(texts, dtype=str)),
         "membership": (("row", "component"), probability),

@@ -132,7 +132,7 @@ def _precisions(model: Model) -> dict[str, str]:
     return {
         own.precision: "basis_precision" + f"_{own.column}" * bool(own.tag)
         for own in model.with_blocks
-        if own.precision in model.prior.laws
+        if own.precision in model.prior.distributions
     }
 
 
@@ -177,12 +177,12 @@ def _parameters(model: Model, draws: Values) -> xr.Dataset:
 def _prior_text(model: Model, name: str) -> str:
     if name in model.derived:
         return f"defined as {show(model.derived[name].formula)}"
-    return f"{model.prior.laws[name]}{' (default)' * (name in model.defaults)}"
+    return f"{model.prior.distributions[name]}{' (default)' * (name in model.defaults)}"
 
 
 def period_of(model: Model, name: str) -> float:
     """The width of an angle's prior, where that is a number; otherwise 0."""
-    is_fixed = name in model.angles and not model.prior.laws[name].parameters
+    is_fixed = name in model.angles and not model.prior.distributions[name].parameters
     return float(np.ptp(model.prior[name].support({}))) if is_fixed else 0.0
 
 

@@ -7,8 +7,8 @@ import xarray as xr
 
 from occamflow.arrays import Values, take
 from occamflow.evidence.prediction import LEVELS
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ZERO, Expression, add, columns_in, names_in, summands
-from occamflow.model.law import Law
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.repeat import is_copy
@@ -73,6 +73,8 @@ def _terms_with(
         for term, place, _ in block.spans():
             is_kept[place] = stays(*term.formulas)
         draws = {**draws, observation.coefficients: draws[observation.coefficients] * is_kept}
-    mean, *others = observation.law.arguments
+    mean, *others = observation.distribution.arguments
     kept = add(ZERO, *filter(stays, summands(mean)))
-    return replace(observation, law=Law(observation.law.distribution, (kept, *others))), draws
+    return replace(
+        observation, distribution=Distribution(observation.distribution.family, (kept, *others))
+    ), draws

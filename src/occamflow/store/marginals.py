@@ -8,7 +8,7 @@ import xarray as xr
 from occamflow.arrays import Array, Values, take
 from occamflow.evidence import prediction
 from occamflow.evidence.membership import components_of, shares
-from occamflow.model.law import expected_rows, log_density
+from occamflow.model.distribution import expected_rows, log_density
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 from occamflow.store.places import SURVIVAL, Places, is_logarithmic, spread_over
@@ -49,7 +49,7 @@ def marginal_table(observation: Observation, draws: Values, places: Places) -> x
         variables["stratum"] = ("row", of_rows.astype(np.int8))
     names = strata.names if strata else np.array([""])
     return described(variables, level=_LEVELS, group=names).assign_attrs(
-        is_discrete=int(whole.law.distribution.is_discrete),
+        is_discrete=int(whole.distribution.family.is_discrete),
         is_logarithmic=int(is_log),
         is_rate=int(whole.has_random_rows),
         groups=strata.title if strata else "",
@@ -60,7 +60,7 @@ def _marginal(
     observation: Observation, draws: Values, rows: Array, values: Array
 ) -> dict[str, Any]:
     """The density and the survival are (draws, values)."""
-    family, count = observation.law.distribution, len(rows)
+    family, count = observation.distribution.family, len(rows)
     rows = _distinct(observation, rows)
     draws = take(draws, slice(max(_DRAWS // max(len(rows), 1), _FEWEST_DRAWS)))
     arguments = _arguments(observation, draws, rows)
@@ -93,7 +93,7 @@ def _distinct(observation: Observation, rows: Array) -> Array:
 
 
 def _arguments(observation: Observation, draws: Values, rows: Array) -> list[Array]:
-    arguments = Program(observation.law.arguments, observation.data.at_rows(rows))(draws)
+    arguments = Program(observation.distribution.arguments, observation.data.at_rows(rows))(draws)
     if observation.block:
         arguments[0] = prediction.curves_at_rows(observation, draws, rows)
     return arguments
@@ -105,7 +105,7 @@ def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[A
         low, high = observation.window
         is_log = low > 0 and is_logarithmic(observation.raw)
         return (np.geomspace if is_log else np.linspace)(low, high, _POINTS), is_log
-    family, y = observation.law.distribution, observation.raw
+    family, y = observation.distribution.family, observation.raw
     rows = _distinct(observation, np.arange(len(y)))
     arguments = _arguments(observation, take(draws, slice(_FEWEST_DRAWS)), rows)
     is_sparse = len(y) < _FEWEST_FOR_A_RANGE or not np.ptp(y)

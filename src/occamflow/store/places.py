@@ -257,8 +257,8 @@ def trials_column(observations: Sequence[Observation]) -> str | None:
     """The column that is every model's number of trials, and nothing else."""
     found = set()
     for own in observations:
-        trials, *others = own.law.arguments
-        is_trials = own.law.distribution.arguments[0] == "n" and isinstance(trials, Column)
+        trials, *others = own.distribution.arguments
+        is_trials = own.distribution.family.arguments[0] == "n" and isinstance(trials, Column)
         found.add(columns_in(trials) if is_trials and trials not in walk(*others) else ())
     return next(iter(found.pop()), None) if len(found) == 1 else None
 

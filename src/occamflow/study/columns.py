@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.draft import MARKS
 from occamflow.model.expression import (
     BY,
     INDEX,
@@ -18,6 +17,7 @@ from occamflow.model.expression import (
 )
 from occamflow.model.program import Data
 from occamflow.model.scope import ROW
+from occamflow.model.specification import MARKS
 from occamflow.study.tables.table import Table
 
 

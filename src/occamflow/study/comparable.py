@@ -3,26 +3,26 @@
 from collections.abc import Mapping, Sequence
 
 from occamflow.errors import StudyError, listing, located
-from occamflow.model.draft import Draft
 from occamflow.model.expression import show
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
+from occamflow.model.specification import Specification
 
 
-def check_same_observations(drafts: Mapping[str, Draft]) -> None:
-    """`drafts` holds one for each family. An own log likelihood stands for any that it lacks."""
-    name, first = max(drafts.items(), key=lambda item: len(item[1].described))
-    for family, draft in drafts.items():
+def check_same_observations(specifications: Mapping[str, Specification]) -> None:
+    """`specifications` holds one for each family. A user's log likelihood matches any column."""
+    name, first = max(specifications.items(), key=lambda item: len(item[1].described))
+    for family, specification in specifications.items():
         with located(f"models.{family}"):
-            ours, theirs = set(_observed(draft)), set(_observed(first))
-            has_own = len(draft.statements) > len(ours)
+            ours, theirs = set(_observed(specification)), set(_observed(first))
+            has_own = len(specification.statements) > len(ours)
             if not (ours <= theirs if has_own else ours == theirs):
                 raise StudyError(
-                    f"it describes {listing(_observed(draft))}, but {name} describes "
+                    f"it describes {listing(_observed(specification))}, but {name} describes "
                     f"{listing(_observed(first))}. Evidences can be compared only on the same "
                     "data: give every model a statement for each of these columns."
                 )
-            for column, formula in draft.new_columns.items():
+            for column, formula in specification.new_columns.items():
                 if formula != first.new_columns.get(column):
                     raise StudyError(
                         f"it defines the observed '{column}' as {show(formula)}, unlike {name}. "
@@ -41,12 +41,12 @@ def check_same_measure(models: Sequence[Model], families: Sequence[str]) -> None
                 firsts.setdefault(column, (own, family))
 
 
-def _observed(draft: Draft) -> list[str]:
-    return [f"'{statement.column}'" for statement in draft.described]
+def _observed(specification: Specification) -> list[str]:
+    return [f"'{statement.column}'" for statement in specification.described]
 
 
 def _check_measure(own: Observation, other: Observation, name: str) -> None:
-    ours, theirs = own.law.distribution, other.law.distribution
+    ours, theirs = own.distribution.family, other.distribution.family
     opening = f"its {ours.name} cannot be compared with the {theirs.name} of {name}"
     if ours.is_discrete != theirs.is_discrete:
         raise StudyError(

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from occamflow import limits
 from occamflow.errors import StudyError, located, suggestion
-from occamflow.model.distributions.own import NOT_SIMULATED
-from occamflow.model.draft import Draft, draft_model
 from occamflow.model.expression import calls_in, names_in, stem
+from occamflow.model.families.own import NOT_SIMULATED
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
 from occamflow.model.parser import parse, parse_statement
 from occamflow.model.scope import Scope
+from occamflow.model.specification import Specification, specify_model
 from occamflow.study import vary
 from occamflow.study.comparable import check_same_observations
 from occamflow.study.names import (
@@ -36,10 +36,10 @@ class Member:
     each: Mapping[str, float]
     varied: tuple[vary.Switch, ...]
     prior_probability: float
-    draft: Draft
+    specification: Specification
 
 
-def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
+def specify_members(settings: StudySettings, scope: Scope) -> list[Member]:
     sizes = [
         math.prod(map(len, model.each.values())) << len(vary.switches(model.vary))
         for model in settings.models.values()
@@ -59,7 +59,7 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
         definitions, ode = definitions_of(family, settings), ode_of(family, settings)
         for name, each, varied in _expand(family, model):
             own_scope = replace(scope, constants={**scope.constants, **each})
-            draft = draft_model(
+            specification = specify_model(
                 *texts,
                 definitions,
                 own_scope,
@@ -68,15 +68,15 @@ def draft_members(settings: StudySettings, scope: Scope) -> list[Member]:
                 own_text(family, settings),
             )
             members.append(
-                Member(name, family, each, varied, model.probability / total / size, draft)
+                Member(name, family, each, varied, model.probability / total / size, specification)
             )
             if not varied:
-                _check_vary(family, model, draft, scope)
+                _check_vary(family, model, specification, scope)
     _check_spellings(settings, scope)
     _check_noise(settings)
     _check_simulable(settings)
     _check_names(members)
-    check_same_observations({member.family: member.draft for member in members})
+    check_same_observations({member.family: member.specification for member in members})
     _check_priors_used(settings, members)
     _check_definitions_used(settings, members)
     return members
@@ -112,7 +112,7 @@ def _check_family(family: str, model: ModelSettings, settings: StudySettings, sc
         )
 
 
-def _check_vary(family: str, model: ModelSettings, plain: Draft, scope: Scope) -> None:
+def _check_vary(family: str, model: ModelSettings, plain: Specification, scope: Scope) -> None:
     """`plain` is a member in which nothing varies."""
     parameters = set(map(stem, names_in(*plain.formulas)))
     indexed = {name for name, _ in uses_of_indices(*plain.formulas)}
@@ -162,8 +162,10 @@ def _check_noise(settings: StudySettings) -> None:
     """normal(mean) calls its noise sigma, which is also the usual name of a peak's width."""
     normals = []
     for name in settings.models:
-        laws = (parse_statement(text.formula).law for text in statement_texts(name, settings))
-        calls = calls_in(*map(definitions_of(name, settings).expanded, laws))
+        distributions = (
+            parse_statement(text.formula).distribution for text in statement_texts(name, settings)
+        )
+        calls = calls_in(*map(definitions_of(name, settings).expanded, distributions))
         normals += [(name, node.arguments) for node in calls if node.function == "normal"]
     widths = [
         name
@@ -211,7 +213,7 @@ def _check_definitions_used(settings: StudySettings, members: Sequence[Member]) 
     shared = definitions_of(None, settings).used_by(*wheres, *reference_formulas(settings))
     used: dict[str, set[str]] = {family: set() for family in settings.models}
     for member in members:
-        used[member.family].update(member.draft.definitions)
+        used[member.family].update(member.specification.definitions)
     sections = [("define", settings.define, set(shared).union(*used.values()))]
     sections += [(f"models.{own}.define", settings.models[own].define, used[own]) for own in used]
     for key, formulas, names in sections:
@@ -225,7 +227,7 @@ def _check_definitions_used(settings: StudySettings, members: Sequence[Member]) 
 def _check_priors_used(settings: StudySettings, members: Sequence[Member]) -> None:
     used: dict[str, set[str]] = {family: set() for family in settings.models}
     for member in members:
-        used[member.family].update(map(stem, member.draft.priors))
+        used[member.family].update(map(stem, member.specification.priors))
     sections = [("priors", settings.priors, set().union(*used.values()))]
     sections += [
         (f"models.{name}.priors", settings.models[name].priors, used[name]) for name in used

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from occamflow.errors import StudyError
-from occamflow.model.law import LAW_NAMES
+from occamflow.model.distribution import DISTRIBUTION_NAMES
 from occamflow.model.vocabulary import BASIS_TERMS, FUNCTIONS, SUMMARIES, Function
 from occamflow.study.files import reading
 from occamflow.study.user_code import UserCode
@@ -51,7 +51,7 @@ def load_functions(path: Path) -> Functions:
         is_own = getattr(value, "__module__", None) == module.__name__
         # A distribution never stands where a function can, so the two may share a name, such as
         # powerlaw. One that was only imported, such as NumPy's normal, is not meant for formulas.
-        if name not in _RESERVED and (is_own or name not in LAW_NAMES):
+        if name not in _RESERVED and (is_own or name not in DISTRIBUTION_NAMES):
             functions[name] = value
         elif is_own:
             raise StudyError(_TAKEN.format(name))

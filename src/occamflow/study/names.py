@@ -77,7 +77,7 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
     for text in statement_texts(family, settings):
         with located(text.key):
             sides = parse_statement(text.formula)
-        formulas.append(call("~", Name(sides.column), sides.law))
+        formulas.append(call("~", Name(sides.column), sides.distribution))
     others = [
         *filter(None, [own_text(family, settings)]),
         *prior_texts(family, settings).values(),

@@ -9,9 +9,9 @@ from occamflow.entropy.reference import ColumnReference, EntropicPrior, Referenc
 from occamflow.entropy.refusals import check_model
 from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model import checks
-from occamflow.model.distributions.censored import censored
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Call, Expression, Name, columns_in, names_in, show
-from occamflow.model.law import Law
+from occamflow.model.families.censored import censored
 from occamflow.model.model import Model
 from occamflow.model.noise.checks import check_covariance
 from occamflow.model.noise.statement import as_normal
@@ -44,12 +44,12 @@ def bind_reference(
     if word == _MIXTURE:
         _check_mixture(settings, members)
     else:
-        laws = _laws_by_column(settings, scope, first)
+        distributions = _distributions_by_column(settings, scope, first)
         texts, columns = [], {}
         for own in first.observations:
             table = table_of(own.column)
             text, columns[own.column] = _distribution(
-                laws[own.column], scope.at(table), tables[table], own, laws.keys()
+                distributions[own.column], scope.at(table), tables[table], own, distributions.keys()
             )
             texts.append(f"{own.column} ~ {text}")
         reference = Reference(columns)
@@ -65,13 +65,13 @@ def bind_reference(
 def _sides(text: str) -> tuple[str | None, Expression]:
     if "~" not in text:
         return None, parse(text)
-    column, law, transform = parse_statement(text)
+    column, distribution, transform = parse_statement(text)
     if transform:
         raise StudyError(
             f"a reference describes '{column}' itself, as the models may transform it in different "
             "ways. For a normal logarithm, write lognormal."
         )
-    return column, law
+    return column, distribution
 
 
 def _word(right: Expression) -> str | None:
@@ -85,7 +85,7 @@ def _word(right: Expression) -> str | None:
     return word
 
 
-def _laws_by_column(
+def _distributions_by_column(
     settings: ReferenceSettings, scope: Scope, model: Model
 ) -> dict[str, Expression]:
     observed = [own.column for own in model.observations]
@@ -93,38 +93,42 @@ def _laws_by_column(
     sides = list(map(_sides, settings.statements))
     if len(sides) == 1 and sides[0][0] is None and (model.lone or _word(sides[0][1])):
         return dict.fromkeys(observed, sides[0][1])
-    laws = {}
-    for left, law in sides:
+    distributions = {}
+    for left, distribution in sides:
         bare = (own for own in observed if left in (own, own.rpartition(".")[2]))
         column = left and (scope.column(left) or next(bare, None))
         if left and column not in observed:
             raise StudyError(
                 f"it describes '{left}', but the models describe {described}. Correct it."
             )
-        laws[column or ""] = law
-    if sorted(laws) != sorted(observed) or len(laws) < len(sides):
+        distributions[column or ""] = distribution
+    if sorted(distributions) != sorted(observed) or len(distributions) < len(sides):
         raise StudyError(
             f"the models describe {described}. List one statement for each, such as "
             f"'{observed[0]} ~ normal(0, 5)' or '{observed[0]} ~ flat'."
         )
-    return laws
+    return distributions
 
 
 def _distribution(
-    law: Expression, scope: Scope, table: Table, observation: Observation, observed: Collection[str]
+    distribution: Expression,
+    scope: Scope,
+    table: Table,
+    observation: Observation,
+    observed: Collection[str],
 ) -> tuple[str, ColumnReference]:
-    if (word := _word(law)) == _FLAT:
+    if (word := _word(distribution)) == _FLAT:
         return _FLAT, ColumnReference()
     if word:
         raise StudyError(f"{word} goes with all the columns at once. Write reference: {word}.")
     known = [*scope.constants, *scope.matrices, *scope.columns, "pi", "inf"]
-    for name in names_in(law):
+    for name in names_in(distribution):
         if name not in known and not scope.column(name):
             raise StudyError(
                 f"'{name}' is not a constant or a column.{suggestion(name, known)} "
                 "A reference has no parameters: write a number, or add it under 'constants'."
             )
-    resolved = scope.resolve_law(law)
+    resolved = scope.resolve_distribution(distribution)
     if resolved.function == "censored":
         raise StudyError("write it without censored(). It takes the models' limits by itself.")
     for column in columns_in(resolved):
@@ -140,12 +144,12 @@ def _distribution(
     assert isinstance(settled, Call)
     plain, covariance = as_normal(settled, data)
     require_plain(plain)
-    own = Law.from_call(plain)
+    own = Distribution.from_call(plain)
     with np.errstate(all="ignore"):
         checks.check_likelihood(own, None, data, {})
     if covariance:
         check_covariance(covariance, {})
-    family = own.distribution
+    family = own.family
     arguments = [
         part.reshape(-1) if part.ndim else part for part in Program(own.arguments, data)({})
     ]

@@ -88,7 +88,7 @@ def resolved(
     if "functions" in written and (code := user_code(study)):
         packages |= set(code.uses.imports)
         files |= _used_files(study, code)
-    columns = [name for model in names or () for name in study.members[model].draft.columns]
+    columns = [name for model in names or () for name in study.members[model].specification.columns]
     digest = study.question.digests[lone_file] if lone_file else values_digest(study, columns)
     kept = {key: value for key, value in written.items() if value != {}}
     plain = json.loads(json.dumps(kept, default=_plain))
@@ -134,15 +134,17 @@ def _part(
             {key: own[key] for key in _OF_A_FIT if key in own},
         )
         priors = whole.get("priors", {}) | own.get("priors", {})
-        if member.draft.priors:
-            model["priors"] = {name: priors[name] for name in member.draft.keys if name in priors}
-        if member.draft.definitions:
+        if member.specification.priors:
+            model["priors"] = {
+                name: priors[name] for name in member.specification.keys if name in priors
+            }
+        if member.specification.definitions:
             definitions = whole.get("define", {}) | own.get("define", {})
-            model["define"] = {name: definitions[name] for name in member.draft.definitions}
+            model["define"] = {name: definitions[name] for name in member.specification.definitions}
         for key, value in member.each.items():
             values = model.setdefault("each", {}).setdefault(key, [])
             values += [value] * (value not in values)
-        formulas += member.draft.formulas
+        formulas += member.specification.formulas
 
     part = {"seed": whole["seed"], "data": whole["data"], "tables": whole.get("tables", {})}
     part["by"] = whole.get("by", {})

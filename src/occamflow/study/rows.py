@@ -10,11 +10,11 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing, located
-from occamflow.model.draft import Draft
 from occamflow.model.expression import Column, Expression, columns_in, show
 from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.program import Data, evaluate
 from occamflow.model.scope import require_plain, settle, table_of
+from occamflow.model.specification import Specification
 from occamflow.study.binning import COUNT
 from occamflow.study.columns import has_gap, read_columns, text_columns
 from occamflow.study.data import place_of
@@ -35,14 +35,14 @@ class Rows(NamedTuple):
 
 
 def rows_in_use(
-    drafts: Sequence[Draft],
+    specifications: Sequence[Specification],
     tables: Mapping[str, Table],
     sources: Mapping[str, DataSettings],
     context: Data,
     constants: Mapping[str, float],
 ) -> dict[str, Rows]:
     """A row is left out of a statement if it has a gap in a column that any model uses there."""
-    needed = _columns_needed(drafts, sources)
+    needed = _columns_needed(specifications, sources)
 
     @cache
     def holds_text(column: str) -> bool:
@@ -52,9 +52,16 @@ def rows_in_use(
                 tables[name].refuse_row_names(bare)
         return is_text
 
-    formulas = [*map(Column, needed), *(own for draft in drafts for own in draft.formulas)]
+    formulas = [
+        *map(Column, needed),
+        *(own for specification in specifications for own in specification.formulas),
+    ]
     as_text = text_columns(formulas, holds_text)
-    defined = {name: own for draft in drafts for name, own in draft.new_columns.items()}
+    defined = {
+        name: own
+        for specification in specifications
+        for name, own in specification.new_columns.items()
+    }
     _check_matrices(context, tables)
     found = {}
     for column, names in needed.items():
@@ -105,14 +112,14 @@ def _outcomes(
 
 
 def _columns_needed(
-    drafts: Sequence[Draft], sources: Mapping[str, DataSettings]
+    specifications: Sequence[Specification], sources: Mapping[str, DataSettings]
 ) -> dict[str, dict[str, None]]:
     """For each observed column, in order, those that go with it."""
     needed: dict[str, dict[str, None]] = {}
-    for draft in drafts:
-        for statement in draft.described:
+    for specification in specifications:
+        for statement in specification.described:
             needed.setdefault(statement.column, {}).update(
-                dict.fromkeys(draft.columns_of(statement))
+                dict.fromkeys(specification.columns_of(statement))
             )
     first = {table_of(column): names for column, names in reversed(needed.items())}
     for table in sources.keys() - first.keys():
@@ -120,7 +127,7 @@ def _columns_needed(
             f"{table_key(table)}: no statement describes this table. Use it or remove it."
         )
     # What is left stands only in summaries, as in a prior.
-    for name in (name for draft in drafts for name in draft.columns):
+    for name in (name for specification in specifications for name in specification.columns):
         if not any(name in names for names in needed.values()):
             first[table_of(name)][name] = None
     return needed

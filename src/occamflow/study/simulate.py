@@ -11,8 +11,8 @@ from occamflow import limits
 from occamflow.arrays import Array, random_stream
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model import checks
+from occamflow.model.distribution import DISTRIBUTION_NAMES, Distribution
 from occamflow.model.expression import Call, Expression, calls_in, columns_in, names_in
-from occamflow.model.law import LAW_NAMES, Law
 from occamflow.model.noise.checks import check_covariance
 from occamflow.model.noise.statement import as_normal
 from occamflow.model.parser import parse
@@ -75,7 +75,7 @@ def simulate_seeds(
 def is_random(text: str, functions: Collection[str] = ()) -> bool:
     """Whether it names a distribution, and not one of the study's own functions."""
     formula = parse(text)
-    return isinstance(formula, Call) and formula.function in {*LAW_NAMES} - {*functions}
+    return isinstance(formula, Call) and formula.function in {*DISTRIBUTION_NAMES} - {*functions}
 
 
 def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array:
@@ -86,7 +86,7 @@ def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array
             raise StudyError(
                 f"'{name}' is not a constant or an earlier column.{suggestion(name, known)}"
             )
-    formula = scope.resolve(formula) if scores is None else scope.resolve_law(formula)
+    formula = scope.resolve(formula) if scores is None else scope.resolve_distribution(formula)
     used = {name: data.columns[name] for name in columns_in(formula)}
     shape = np.broadcast_shapes(*(column.shape for column in used.values()))
     if len(shape) < 2:
@@ -123,9 +123,9 @@ def _drawn(formula: Expression, data: Data, scores: Array) -> Array:
         raise StudyError(_NOT_ONE_COLUMN[formula.function])
     formula, covariance = as_normal(formula, data)
     require_plain(formula)
-    law = Law.from_call(formula)
-    checks.check_likelihood(law, None, data, {})
+    distribution = Distribution.from_call(formula)
+    checks.check_likelihood(distribution, None, data, {})
     if covariance:
         check_covariance(covariance, {})
         scores = covariance.colour(scores[:, None], {})[:, 0]
-    return law.distribution.from_score(scores, Program(law.arguments, data)({}))
+    return distribution.family.from_score(scores, Program(distribution.arguments, data)({}))

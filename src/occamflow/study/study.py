@@ -17,7 +17,7 @@ from occamflow.model.program import Data
 from occamflow.model.scope import Scope, table_of
 from occamflow.study.comparable import check_same_measure
 from occamflow.study.data import Context, chosen_rows, finished_table, read_matrices, whole_table
-from occamflow.study.families import Member, draft_members
+from occamflow.study.families import Member, specify_members
 from occamflow.study.files import portable_names
 from occamflow.study.functions import given_functions, load_functions
 from occamflow.study.names import definitions_of, wanted_columns
@@ -130,8 +130,8 @@ class Study:
         assert self.sources is not None
         with blamed(self.question), located(f"{self.dimension} {label}"):
             own = self.sources.of_group(label)
-            drafted = _drafted(self.question, own)
-            study = _bound(self.question, self.other_data, self.seed, own, drafted)
+            specified = _specified(self.question, own)
+            study = _bound(self.question, self.other_data, self.seed, own, specified)
             return _showing(label, study, self.sources)
 
     def changed(self, data: Any, seed: int | None) -> "Study":
@@ -244,7 +244,7 @@ def bind(
     with blamed(question):
         if sources.split:
             return _of_shown_group(question, other_data, seed, sources)
-        return _bound(question, other_data, seed, sources, _drafted(question, sources, like))
+        return _bound(question, other_data, seed, sources, _specified(question, sources, like))
 
 
 def _of_shown_group(question: Question, other_data: Any, seed: int, sources: Sources) -> Study:
@@ -259,9 +259,9 @@ def _of_shown_group(question: Question, other_data: Any, seed: int, sources: Sou
         except StudyError as error:
             faults[label] = str(error)
             continue
-        drafted = _drafted(question, own)  # a fault in the text is that of all groups
+        specified = _specified(question, own)  # a fault in the text is that of all groups
         try:
-            study = _bound(question, other_data, seed, own, drafted)
+            study = _bound(question, other_data, seed, own, specified)
         except StudyError as error:
             faults[label] = str(error)
             continue
@@ -288,7 +288,7 @@ def _showing(label: Label, study: Study, sources: Sources) -> Study:
     return replace(study, readings=readings, sources=sources, shown=label)
 
 
-def _drafted(
+def _specified(
     question: Question, sources: Sources, like: Study | None = None
 ) -> tuple[Scope, list[Member]]:
     settings, context = question.settings, sources.context
@@ -297,7 +297,7 @@ def _drafted(
     scope = Scope((), constants, (), context.matrices.keys(), context.functions.keys(), names)
     if like and like.source_names == sources.names:
         return scope.at(""), list(like.members.values())
-    return scope.at(""), draft_members(settings, scope.at(""))
+    return scope.at(""), specify_members(settings, scope.at(""))
 
 
 def _bound(
@@ -305,13 +305,15 @@ def _bound(
     other_data: Any,
     seed: int,
     sources: Sources,
-    drafted: tuple[Scope, list[Member]],
+    specified: tuple[Scope, list[Member]],
 ) -> Study:
-    settings, (context, tables, _), (scope, members) = question.settings, sources, drafted
-    drafts = [member.draft for member in members]
-    rows = rows_in_use(drafts, tables, settings.sources, context, scope.constants)
+    settings, (context, tables, _), (scope, members) = question.settings, sources, specified
+    specifications = [member.specification for member in members]
+    rows = rows_in_use(specifications, tables, settings.sources, context, scope.constants)
     datasets = {column: own.data for column, own in rows.items()}
-    models = {own.name: build_model(own.name, own.draft, datasets, context) for own in members}
+    models = {
+        own.name: build_model(own.name, own.specification, datasets, context) for own in members
+    }
     check_same_measure(list(models.values()), [member.family for member in members])
     with located("reference"):
         entropic_prior = bind_reference(settings.reference, scope, tables, members, models)

@@ -61,7 +61,9 @@ class Solver:
 
     def _solve(self, point: int, known: _Known) -> None:
         study = self._study(point)
-        keys = {name: (name, member.draft.meaning) for name, member in study.members.items()}
+        keys = {
+            name: (name, member.specification.meaning) for name, member in study.members.items()
+        }
         # The members of a scan share their rounding, and cost next to nothing.
         new = [name for name in keys if keys[name] not in known or is_scan(study, name)]
         for name, evidence in solve.evidences_of(study, new).items():

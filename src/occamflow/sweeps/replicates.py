@@ -78,7 +78,7 @@ class Comparer:
             # Data that a transform cannot take rule the model out, whatever its priors.
             if model.data_priors and all(own.log_jacobian > -np.inf for own in model.observations):
                 datasets = {own.column: own.data for own in model.observations}
-                models[name] = build_model(name, study.members[name].draft, datasets)
+                models[name] = build_model(name, study.members[name].specification, datasets)
         study = replace(study, models=models)
         found = solve.evidences_of(study, list(models))
         rows = {name: evidence_row(evidence) for name, evidence in found.items()}

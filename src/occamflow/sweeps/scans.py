@@ -44,8 +44,8 @@ def is_scan(study: Study, name: str) -> bool:
 
 def is_all_scans(study: Study) -> bool:
     """Whether `Scans` can take the study: its one column must be a table's own, and as it is."""
-    drafts = (member.draft for member in study.members.values())
-    is_plain = not any(own.new_columns for own in drafts) and not study.data.levels
+    specifications = (member.specification for member in study.members.values())
+    is_plain = not any(own.new_columns for own in specifications) and not study.data.levels
     return is_plain and all(is_scan(study, name) for name in study.models)
 
 
@@ -126,10 +126,13 @@ class Scans:
 
     def _stays_as_it_is(self, model: Model, stack: Stack) -> bool:
         """Whether binding it to each of these data sets would give the same formulas and terms."""
-        draft, (observation,) = self._study.members[model.name].draft, model.observations
+        specification, (observation,) = (
+            self._study.members[model.name].specification,
+            model.observations,
+        )
         block, data = observation.block, observation.data
         assert block is not None
-        nodes = calls_in(*draft.formulas)
+        nodes = calls_in(*specification.formulas)
         whole = [node for node in nodes if node.function in (*SUMMARIES, *data.functions)]
         # A function of the user's own becomes the constant where it is level and none other is.
         own = [term for term in block.terms if isinstance(term, Custom)]
@@ -140,7 +143,7 @@ class Scans:
     def _rebound(self, model: Model, stack: Stack, index: int) -> Model:
         data = replace(self._study.data, columns=data_set(stack, index))
         return build_model(
-            model.name, self._study.members[model.name].draft, {self._observed: data}
+            model.name, self._study.members[model.name].specification, {self._observed: data}
         )
 
     def _numbers(self, found: Scanned) -> dict[str, Array]:
@@ -169,7 +172,7 @@ class Scans:
         texts[:] = codes(self._models[0], PLAIN)
         for member in np.flatnonzero((remarks != PLAIN).any(0)):
             model = self._models[member]
-            priors = self._study.members[model.name].draft.priors
+            priors = self._study.members[model.name].specification.priors
             # These warnings quote the prior on the noise, which the data may have set.
             quoting = [AT_UPPER_EDGE] * bool(model.defaults)
             quoting += [AT_LOWER_EDGE, AT_UPPER_EDGE] * bool(columns_in(*priors.values()))

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, quick_exp
-from occamflow.model.distributions.discrete import Bernoulli, Binomial, Poisson
 from occamflow.model.expression import ONE, Call, Expression, Routine, calls_in, names_in
+from occamflow.model.families.discrete import Bernoulli, Binomial, Poisson
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, evaluate
 
@@ -32,10 +32,10 @@ class Canonical(NamedTuple):
 
     @classmethod
     def of(cls, observation: Observation) -> "Canonical | None":
-        law, data = observation.law, observation.data
-        *sizes, mean = law.arguments
+        distribution, data = observation.distribution, observation.data
+        *sizes, mean = distribution.arguments
         if (
-            not (isinstance(mean, Call) and mean.function == _LINKS.get(type(law.distribution)))
+            not (isinstance(mean, Call) and mean.function == _LINKS.get(type(distribution.family)))
             or names_in(observation.value, *sizes)
             or data.couples_rows(mean)
             or any(isinstance(own.function, Routine) for own in calls_in(mean))

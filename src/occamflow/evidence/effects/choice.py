@@ -41,7 +41,7 @@ def _are_few(model: Model, names: Collection[str]) -> bool:
 
 
 def _any_discrete(model: Model, names: Collection[str]) -> bool:
-    return any(model.prior[name].distribution.is_discrete for name in names)
+    return any(model.prior[name].family.is_discrete for name in names)
 
 
 def _estimated(model: Model, indexed: Sequence[str]) -> Effects | None:
@@ -121,8 +121,12 @@ def _members(model: Model, observations: Sequence[Observation], name: str) -> Me
 
 def _are_parents(model: Model, names: Collection[str]) -> bool:
     """Whether the prior of any other parameter depends on these."""
-    others = (law for name, law in model.prior.laws.items() if name not in names)
-    return any(not {*names}.isdisjoint(law.parameters) for law in others)
+    others = (
+        distribution
+        for name, distribution in model.prior.distributions.items()
+        if name not in names
+    )
+    return any(not {*names}.isdisjoint(distribution.parameters) for distribution in others)
 
 
 def _holding(model: Model, names: Collection[str]) -> list[Observation]:

@@ -14,6 +14,7 @@ from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Values
 from occamflow.evidence.effects.layout import ABSENT, Layout, Membership, Slot
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import (
     ONE,
     ZERO,
@@ -24,7 +25,6 @@ from occamflow.model.expression import (
     multiply,
     names_in,
 )
-from occamflow.model.law import Law
 from occamflow.model.linearity import linear_form
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
@@ -55,7 +55,7 @@ class Columns:
 
     def __init__(self, observation: Observation, slots: Mapping[str, Slot], layout: Layout) -> None:
         self.observation, self._layout = observation, layout
-        data, (mean, sd) = observation.data, observation.law.arguments
+        data, (mean, sd) = observation.data, observation.distribution.arguments
         form = linear_form(mean, slots)
         assert form is not None
         self.size = len(layout.nested) + layout.border_size + 1
@@ -137,8 +137,12 @@ class _Basis:
     """A statement's basis terms, as unknowns of the border."""
 
     def __init__(self, observation: Observation) -> None:
-        law = Law(observation.law.distribution, (ZERO, observation.law.arguments[1]))
-        self._statement = NormalStatement(Design(replace(observation, law=law), ()))
+        distribution = Distribution(
+            observation.distribution.family, (ZERO, observation.distribution.arguments[1])
+        )
+        self._statement = NormalStatement(
+            Design(replace(observation, distribution=distribution), ())
+        )
         self._block, self._data = self._statement.block, observation.data
         self._program = Program(self._block.formulas, observation.data)
 

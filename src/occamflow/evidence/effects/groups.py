@@ -64,9 +64,9 @@ class Groups:
     ) -> None:
         self.prior, self.names, self.parts = prior, tuple(names), parts
         self.size = prior.size(names[0])
-        self.discrete = [name for name in names if prior[name].distribution.is_discrete]
+        self.discrete = [name for name in names if prior[name].family.is_discrete]
         self.continuous = [name for name in names if name not in self.discrete]
-        quantiles = sum(prior[name].distribution.quantile_cost for name in self.continuous)
+        quantiles = sum(prior[name].family.quantile_cost for name in self.continuous)
         self.cost = sum(own.cost for own in parts) + self.size * (10 + quantiles / 2)
         self._at_once = block // max(sum(own.width for own in parts), 1)
 
@@ -154,7 +154,7 @@ class Groups:
             if self._is_short[name]:
                 low, high = (np.max(end) * column for end in self.prior[name].support(self._sample))
             else:
-                parents = self.prior.with_ancestors(self.prior.laws[name].parameters)
+                parents = self.prior.with_ancestors(self.prior.distributions[name].parameters)
                 moved = [own for own in self.names if own in parents]
                 ends = [
                     self.prior[name].from_score(

@@ -105,7 +105,7 @@ def _is_plain(problem: ModelProblem) -> bool:
     model, likelihood = problem.model, problem.likelihood
     assert isinstance(likelihood, Effects)
     return (
-        all(own.law.distribution.concave_links for own in model.observations)
+        all(own.distribution.family.concave_links for own in model.observations)
         and model.prior.groupings.keys().isdisjoint(problem.parameters)
         and not (likelihood.may_have_modes or problem.grid or problem.rough_axes)
         and not (problem.periodic_axes or problem.symmetries)

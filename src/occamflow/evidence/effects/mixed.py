@@ -12,8 +12,8 @@ from occamflow.evidence.effects.layout import Layout, Membership, Slot
 from occamflow.evidence.effects.slots import in_scores
 from occamflow.evidence.likelihood.base import Draws, in_blocks
 from occamflow.evidence.likelihood.pointwise import Pointwise
-from occamflow.model.distributions import NORMAL
 from occamflow.model.expression import add, names_in
+from occamflow.model.families import NORMAL
 from occamflow.model.linearity import linear_parameters
 from occamflow.model.model import Model
 from occamflow.model.program import Program
@@ -30,17 +30,19 @@ def linear_effects(model: Model) -> list[str]:
     normal = [own for own in model.observations if own.is_gaussian]
     for own in model.observations:
         elsewhere.update(names_in(*own.all_formulas[own.is_gaussian :]))
-    names = [name for name in prior.names if prior.laws[name].distribution is NORMAL]
+    names = [name for name in prior.names if prior.distributions[name].family is NORMAL]
     while True:
-        for name, law in prior.laws.items():
-            is_plain = name in names and not prior.data.couples_rows(*law.arguments)
-            elsewhere.update(names_in(*law.arguments[is_plain:]), [name] * (not is_plain))
+        for name, distribution in prior.distributions.items():
+            is_plain = name in names and not prior.data.couples_rows(*distribution.arguments)
+            elsewhere.update(names_in(*distribution.arguments[is_plain:]), [name] * (not is_plain))
         if not elsewhere.isdisjoint(names):
             names = [name for name in names if name not in elsewhere]
             continue
         observations, slots = in_scores(normal, prior, names, is_indexed=False)
         keys = sorted(slots, key=lambda key: -slots[key].rows.size)
-        linear = linear_parameters(add(*(own.law.arguments[0] for own in observations)), keys)
+        linear = linear_parameters(
+            add(*(own.distribution.arguments[0] for own in observations)), keys
+        )
         elsewhere.update(slots[key].name for key in keys if key not in linear)
         if elsewhere.isdisjoint(names):
             return names
@@ -72,7 +74,7 @@ class Mixed(Effects):
         self._has_prior = np.ones(layout.border_size)
         self._has_prior[[layout.border[own.coefficients].start for own in normal if own.level]] = 0
         self._others = [Pointwise(model, own) for own in model.observations if not own.is_gaussian]
-        widths = {name: model.prior.laws[name].arguments[1:] for name in names}
+        widths = {name: model.prior.distributions[name].arguments[1:] for name in names}
         self._widths = [
             Program(own, model.prior.data_of(name))
             for name, own in widths.items()

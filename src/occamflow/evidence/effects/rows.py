@@ -82,10 +82,10 @@ class ByDifferences:
     """A row holds one element in each slot, so moving them all gives every row's derivative."""
 
     def __init__(self, model: Model, observation: Observation, slots: Mapping[str, Slot]) -> None:
-        data, self.slots, self._family = observation.data, slots, observation.law.distribution
+        data, self.slots, self._family = observation.data, slots, observation.distribution.family
         numbered = replace(observation, data=data.with_columns({_ROW: np.arange(data.rows)}))
         self._logs = GroupSums(model, numbered, _ROW, data.rows, slots)
-        self._arguments = Program(observation.law.arguments, data)
+        self._arguments = Program(observation.distribution.arguments, data)
         self.cost = (2 + 4 * len(slots)) * self._logs.cost
 
     def __call__(self, values: Values, with_slopes: bool, near: Values | None = None) -> Rows:

@@ -13,7 +13,6 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.evidence.effects.layout import ABSENT, Membership, Slot
-from occamflow.model.distributions import NORMAL, Distribution
 from occamflow.model.expression import (
     INDEX,
     Call,
@@ -26,6 +25,7 @@ from occamflow.model.expression import (
     multiply,
     rewrite,
 )
+from occamflow.model.families import NORMAL, Family
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 
@@ -89,7 +89,7 @@ class _Rewriter:
     def _value(self, name: str, places: str | None) -> Expression:
         """The parameter at each row, from its score and its prior's arguments."""
         codes = self._columns[places] if places else np.zeros(self.rows, dtype=int)
-        law, table = self._prior.laws[name], self._prior.data_of(name)
+        distribution, table = self._prior.distributions[name], self._prior.data_of(name)
 
         def at_rows(node: Expression) -> Expression:
             if isinstance(node, Column):
@@ -97,13 +97,13 @@ class _Rewriter:
                 self._columns[node.name] = by_group[codes]
             return self._change(node)
 
-        arguments = [rewrite(argument, at_rows) for argument in law.arguments]
+        arguments = [rewrite(argument, at_rows) for argument in distribution.arguments]
         score: Expression = Name(self._slot(name, codes))
         if self._is_indexed and places:
             score = call(INDEX, score, Column(places))
-        if law.distribution is NORMAL:
+        if distribution.family is NORMAL:
             return add(arguments[0], multiply(arguments[1], score))
-        quantile: Callable[..., Array] = partial(_quantile, law.distribution)
+        quantile: Callable[..., Array] = partial(_quantile, distribution.family)
         return call(Routine(f"quantile of {name}", quantile), score, *arguments)
 
     def _slot(self, name: str, codes: Array) -> str:
@@ -113,5 +113,5 @@ class _Rewriter:
         return f"{name}{_MARK}{number}"
 
 
-def _quantile(family: Distribution, score: Array, *arguments: Array) -> Array:
+def _quantile(family: Family, score: Array, *arguments: Array) -> Array:
     return family.from_score(score, arguments)

@@ -53,7 +53,7 @@ class ChangePoints(Likelihood):
         """If the model is nothing but segments with conjugate levels, and at most a noise."""
         if not (own := model.lone):
             return None
-        mean, *others = own.law.arguments
+        mean, *others = own.distribution.arguments
         if own.block or own.covariance or not (steps := steps_in(mean)) or not own.data.rows:
             return None
         noise = names_in(*others)
@@ -153,11 +153,11 @@ def _segmented(
     ties = {step.name: step.passes_at_a_tie for step in steps}
     for step in steps:
         is_clear = step.passes_at_a_tie == ties[step.name] in (0, 1)
-        if prior[step.name].distribution.is_discrete and not is_clear:
+        if prior[step.name].family.is_discrete and not is_clear:
             return None
     names = list(ties)
     options: list[tuple[Cuts, int, bool]] = []  # each with its direction, and whether it is ordered
-    if not any(name in prior.parents or prior.laws[name].parameters for name in names):
+    if not any(name in prior.parents or prior.distributions[name].parameters for name in names):
         ranked = sorted(names, key=lambda name: prior[name].support({}))
         ends = np.ravel([prior[name].support({}) for name in ranked])
         orders = [(ranked, 1, True)] if (np.diff(ends) >= 0).all() else []
@@ -170,7 +170,9 @@ def _segmented(
             options.append((WholeNumbers(prior, order, values, column, ties[order[0]]), 1, True))
 
     for cuts, sign, is_ordered in options:
-        formulas = segment_formulas(observation.law.arguments[0], cuts.names, sign > 0, is_ordered)
+        formulas = segment_formulas(
+            observation.distribution.arguments[0], cuts.names, sign > 0, is_ordered
+        )
         levels = list(filter(None, (level_of(observation, prior, own) for own in formulas or ())))
         if len({level.name for level in levels}) == len(cuts.names) + 1:
             return cuts, levels, np.argsort(sign * column, kind="stable")
@@ -182,11 +184,15 @@ def _ascending_values(prior: Prior, names: Sequence[str]) -> Array | None:
     lowest, highest = np.inf, -np.inf
     given: Values = {}
     for name in names:
-        law = prior[name]
-        if not law.distribution.is_discrete or not set(law.law.parameters) <= set(given):
+        distribution = prior[name]
+        if not distribution.family.is_discrete or not set(
+            distribution.distribution.parameters
+        ) <= set(given):
             return None
-        low, high = law.support(given)
-        if any(np.any(low < last) for last in given.values()) or not np.all(law.is_defined(given)):
+        low, high = distribution.support(given)
+        if any(np.any(low < last) for last in given.values()) or not np.all(
+            distribution.is_defined(given)
+        ):
             return None
         lowest, highest = min(lowest, np.min(low)), max(highest, np.max(high))
         if not highest - lowest < np.sqrt(_MOST_WORK):

@@ -47,7 +47,7 @@ class Design:
         self.observation, self.linear = observation, tuple(linear)
         self.block = block or observation.block or NO_BLOCK
         self.size = self.block.size + len(linear) + 1
-        form = linear_form(observation.law.arguments[0], linear)
+        form = linear_form(observation.distribution.arguments[0], linear)
         assert form is not None
         shape = observation.noise[1]
         self._formulas = [*self.block.formulas, *(form[name] for name in linear)]

@@ -23,7 +23,7 @@ from occamflow.evidence.likelihood.projection import Projection
 from occamflow.evidence.likelihood.structure import free_noise
 from occamflow.evidence.likelihood.waves import Waves
 from occamflow.inference.expansion import Expansion
-from occamflow.model.distributions import NORMAL
+from occamflow.model.families import NORMAL
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 

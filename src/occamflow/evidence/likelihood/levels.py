@@ -11,14 +11,14 @@ from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
 from occamflow.evidence.likelihood.linear import truncated_normal
-from occamflow.model.distributions import DISTRIBUTIONS, LOGUNIFORM, NORMAL, UNIFORM
 from occamflow.model.expression import ZERO, Expression, names_in
+from occamflow.model.families import FAMILIES, LOGUNIFORM, NORMAL, UNIFORM
 from occamflow.model.linearity import linear_form
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import evaluate
 
-_GAMMA, _EXPONENTIAL, _POISSON = (DISTRIBUTIONS[own] for own in ("gamma", "exponential", "poisson"))
+_GAMMA, _EXPONENTIAL, _POISSON = (FAMILIES[own] for own in ("gamma", "exponential", "poisson"))
 _UNDERFLOW = 1e-290
 
 
@@ -42,24 +42,26 @@ def level_of(observation: Observation, prior: Prior, mean: Expression) -> Level 
     if len(names) != 1 or not (form := linear_form(mean, names)):
         return None
     (name,), data = names, observation.data
-    law = prior.laws[name]
-    if law.parameters or name in prior.parents:
+    distribution = prior.distributions[name]
+    if distribution.parameters or name in prior.parents:
         return None
-    arguments = [float(np.ravel(evaluate(part, data))[0]) for part in law.arguments]
+    arguments = [float(np.ravel(evaluate(part, data))[0]) for part in distribution.arguments]
 
     def column(formula: Expression) -> Array:
         return np.broadcast_to(evaluate(formula, data), data.rows)
 
     y, factor = observation.y, column(form[name])
-    if observation.is_gaussian and law.distribution in (NORMAL, UNIFORM):
+    if observation.is_gaussian and distribution.family in (NORMAL, UNIFORM):
         residual, shape = y - column(form.get(None, ZERO)), column(observation.noise[1])
-        kind = _NormalLevel if law.distribution is NORMAL else _UniformLevel
+        kind = _NormalLevel if distribution.family is NORMAL else _UniformLevel
         return kind(name, residual, factor, shape, *arguments)
-    is_rate = observation.law.distribution is _POISSON and None not in form and (factor > 0).all()
-    if is_rate and law.distribution in (_GAMMA, _EXPONENTIAL):
+    is_rate = (
+        observation.distribution.family is _POISSON and None not in form and (factor > 0).all()
+    )
+    if is_rate and distribution.family in (_GAMMA, _EXPONENTIAL):
         return _GammaRate(name, y, factor, *(1.0, *arguments)[-2:])
-    if is_rate and law.distribution in (UNIFORM, LOGUNIFORM) and arguments[0] >= 0:
-        return _BoundedRate(name, y, factor, law.distribution is UNIFORM, *arguments)
+    if is_rate and distribution.family in (UNIFORM, LOGUNIFORM) and arguments[0] >= 0:
+        return _BoundedRate(name, y, factor, distribution.family is UNIFORM, *arguments)
     return None
 
 

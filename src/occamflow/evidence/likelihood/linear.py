@@ -9,8 +9,8 @@ from scipy import special
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, take
 from occamflow.evidence.likelihood.triangles import small_triangles, stacked_triangles
 from occamflow.evidence.likelihood.waves import Wave
-from occamflow.model.distributions import NORMAL, UNIFORM
-from occamflow.model.law import CompiledLaw
+from occamflow.model.distribution import CompiledDistribution
+from occamflow.model.families import NORMAL, UNIFORM
 from occamflow.model.prior import Prior
 
 _OUTER_SCORES = np.array([-4.0, 4.0])[:, None, None]
@@ -48,20 +48,20 @@ class LinearParameters:
     def __init__(self, prior: Prior, names: Sequence[str], waves: Sequence[Wave] = ()) -> None:
         paired = [name for wave in waves for name in (wave.amplitude, wave.phase)]
         single = [name for name in names if name not in paired]
-        single.sort(key=lambda name: prior[name].distribution is not NORMAL)
+        single.sort(key=lambda name: prior[name].family is not NORMAL)
         self.names = (*single, *paired)
         self.waves = waves
-        self.exact_count = sum(prior[name].distribution is NORMAL for name in single)
+        self.exact_count = sum(prior[name].family is NORMAL for name in single)
         self.is_noisy = self.exact_count < len(names)
         self._single_count = len(single)
         amplitudes = [wave.amplitude for wave in waves for _ in range(2)]
-        self._laws = [prior[name] for name in (*single, *amplitudes)]
+        self._distributions = [prior[name] for name in (*single, *amplitudes)]
         self._fixed = [
-            None if law.law.parameters else self._stand_in(index, {})
-            for index, law in enumerate(self._laws)
+            None if distribution.distribution.parameters else self._stand_in(index, {})
+            for index, distribution in enumerate(self._distributions)
         ]
-        drawn = self._laws[self.exact_count :]
-        self.cost = sum(120 + 2 * law.distribution.quantile_cost for law in drawn)
+        drawn = self._distributions[self.exact_count :]
+        self.cost = sum(120 + 2 * distribution.family.quantile_cost for distribution in drawn)
 
     def condition(self, rows: Array, values: Values, widening: float = 1.0) -> Conditional:
         """`rows` is (parameters + 1, rows, points): the factors and the data, at unit noise."""
@@ -123,11 +123,11 @@ class LinearParameters:
 
     def _stand_in(self, index: int, values: Values) -> tuple[Array, Array]:
         """The centre and width of the normal prior that a coefficient is first given."""
-        law = self._laws[index]
+        distribution = self._distributions[index]
         if index < self.exact_count:
-            mean, sd = law.arguments(values)
+            mean, sd = distribution.arguments(values)
             return mean.reshape(-1), np.where(sd > 0, sd, np.nan).reshape(-1)
-        low, high = law.from_score(_OUTER_SCORES, values)[..., 0]
+        low, high = distribution.from_score(_OUTER_SCORES, values)[..., 0]
         if index < self._single_count:
             return (low + high) / 2, (high - low) / 2
         return 0 * low, np.maximum(-low, high)
@@ -148,7 +148,12 @@ class LinearParameters:
             later = np.einsum("icp,cp->ip", triangle[pair, first + 2 : -1], standard[first + 2 :])
             line = wave.draw_angle(triangle[pair, pair], triangle[pair, -1] - later, values, random)
             step = _Step(
-                self._laws[first], values, width * line.mean, width * line.sd, 0 * width, width
+                self._distributions[first],
+                values,
+                width * line.mean,
+                width * line.sd,
+                0 * width,
+                width,
             )
             amplitude, log_weight = step.draw(random)
             standard[pair] = line.unit * (amplitude / width)
@@ -162,7 +167,7 @@ class LinearParameters:
                 continue
             centre, width = centres[index], widths[index]
             step = _Step(
-                self._laws[index], values, centre + width * mean, width * sd, centre, width
+                self._distributions[index], values, centre + width * mean, width * sd, centre, width
             )
             value, log_weight = step.draw(random)
             standard[index] = (value - centre) / width
@@ -183,7 +188,7 @@ def _large_triangles(columns: Array) -> Array:
 class _Step(NamedTuple):
     """The draw of one parameter whose prior is not normal."""
 
-    law: CompiledLaw
+    distribution: CompiledDistribution
     values: Values
     mean: Array  # its conditional posterior under the stand-in
     sd: Array
@@ -192,7 +197,7 @@ class _Step(NamedTuple):
 
     def draw(self, random: Random | None) -> tuple[Array, Array]:
         points = len(self.mean)
-        low, high = (np.reshape(limit, -1) for limit in self.law.support(self.values))
+        low, high = (np.reshape(limit, -1) for limit in self.distribution.support(self.values))
         levels = random.random(points) if random else 0.5
         standard, log_mass = truncated_normal(
             (low - self.mean) / self.sd, (high - self.mean) / self.sd, levels
@@ -200,7 +205,7 @@ class _Step(NamedTuple):
         # Kept off the limits, where some densities are infinite.
         margin = np.minimum(1e-14 * self.sd, 1e-14 * self.width)
         value = np.minimum(np.maximum(self.mean + self.sd * standard, low + margin), high - margin)
-        if self.law.distribution is UNIFORM:
+        if self.distribution.family is UNIFORM:
             log_prior = log_mass - np.log(high - low)
             return value, log_prior - _log_normal(value, self.centre, self.width)
         log_weight, log_odds = self._weigh(value, log_mass)
@@ -208,7 +213,7 @@ class _Step(NamedTuple):
         # A peaked prior can hold mass that the data's Gaussian rarely reaches. So draw from the
         # prior too, share the weight by Veach's power heuristic, and keep one of the two.
         scores = random.standard_normal((points, 1)) if random else np.zeros((1, 1))
-        other = self.law.from_score(scores, self.values)[:, 0]
+        other = self.distribution.from_score(scores, self.values)[:, 0]
         other_weight, other_odds = self._weigh(other, log_mass)
         log_weight -= _softplus(2 * log_odds)
         other_weight -= other_odds + _softplus(-2 * other_odds)
@@ -221,7 +226,7 @@ class _Step(NamedTuple):
 
     def _weigh(self, value: Array, log_mass: Array) -> tuple[Array, Array]:
         """ln(target / truncated Gaussian) and ln(prior / truncated Gaussian) at the value."""
-        log_prior = self.law.log_density(value[:, None], self.values)[:, 0] + log_mass
+        log_prior = self.distribution.log_density(value[:, None], self.values)[:, 0] + log_mass
         return (
             log_prior - _log_normal(value, self.centre, self.width),
             log_prior - _log_normal(value, self.mean, self.sd),

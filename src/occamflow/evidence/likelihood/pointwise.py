@@ -18,8 +18,8 @@ from occamflow.evidence.likelihood.base import (
 from occamflow.evidence.likelihood.product import product
 from occamflow.inference import settings
 from occamflow.inference.expansion import Expansion
+from occamflow.model.distribution import density_slopes
 from occamflow.model.expression import ONE, ZERO, Call, Expression, columns_in, names_in, summands
-from occamflow.model.law import density_slopes
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -39,13 +39,19 @@ class Pointwise(Likelihood):
 
     def __init__(self, model: Model, observation: Observation) -> None:
         self.model, self._observation = model, observation
-        law, data, family = observation.law, observation.data, observation.law.distribution
+        distribution, data, family = (
+            observation.distribution,
+            observation.data,
+            observation.distribution.family,
+        )
         self._rows = data.rows
-        self._points_per_block = block_for(law.arguments) // max(data.rows, 1)
-        self._arguments = Program(law.arguments, data)
-        density = law.formula(family.log_density, observation.value)
-        self.row_parameters = model.prior.with_ancestors([*law.parameters, *names_in(density)])
-        requires = law.formula(family.requires)
+        self._points_per_block = block_for(distribution.arguments) // max(data.rows, 1)
+        self._arguments = Program(distribution.arguments, data)
+        density = distribution.formula(family.log_density, observation.value)
+        self.row_parameters = model.prior.with_ancestors(
+            [*distribution.parameters, *names_in(density)]
+        )
+        requires = distribution.formula(family.requires)
         self._cases = []
         for formula, rows in _by_case(density, data):
             self._cases.append(self._case(formula, requires, rows))
@@ -53,19 +59,21 @@ class Pointwise(Likelihood):
         self._constant = np.zeros_like(self._total(np.ones(data.rows)))
         self._constant += sum(case.constant for case in self._cases)
         self._constant[0] += observation.log_jacobian
-        trespass = law.formula(family.trespass, observation.value)
+        trespass = distribution.formula(family.trespass, observation.value)
         self._trespass = None if trespass == ZERO or not data.rows else Program([trespass], data)
         self._expected_rows = None
         if family.expected_rows is not None:
-            self._expected_rows = Program([law.formula(family.expected_rows)], data)
-        self._factor = family.log_factor and Program([law.formula(family.log_factor)], data)
+            self._expected_rows = Program([distribution.formula(family.expected_rows)], data)
+        self._factor = family.log_factor and Program(
+            [distribution.formula(family.log_factor)], data
+        )
         is_formula = not (self._trespass or self._expected_rows) and data.is_differentiable(density)
         self.has_derivatives = is_formula and data.rows > 0
         self.cost = 100 + sum(case.cost for case in self._cases)
         self.cost += settings.CALL_COST * observation.calls_own_code
         self.completion_cost = 5.0
         # The parts of a density that need no rows cost the same for any number of points.
-        block = block_for(law.arguments) * (1 if data.is_differentiable(density) else 4)
+        block = block_for(distribution.arguments) * (1 if data.is_differentiable(density) else 4)
         self._at_once = block // max(sum(case.rows for case in self._cases), 1)
 
     @property
@@ -74,7 +82,7 @@ class Pointwise(Likelihood):
 
     @property
     def probed_count(self) -> int:
-        return len(self._observation.law.arguments)
+        return len(self._observation.distribution.arguments)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         blocks = in_blocks(values, self._at_once)
@@ -88,11 +96,11 @@ class Pointwise(Likelihood):
         return self(values), self._arguments(values)
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        family = self._observation.law.distribution
+        family = self._observation.distribution.family
         return over_rows(family.fisher_steps(arguments, steps), self._rows)
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
-        family, count = self._observation.law.distribution, count_points(values)
+        family, count = self._observation.distribution.family, count_points(values)
         arguments, tangents = self._arguments.with_derivatives(values, names)
         varying = dict(zip(family.arguments, tangents, strict=True))
         slopes = density_slopes(

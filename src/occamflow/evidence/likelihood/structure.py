@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from occamflow.evidence.likelihood.noise import NoiseIntegral
 from occamflow.evidence.likelihood.waves import Waves
-from occamflow.model.distributions import LOGUNIFORM, NORMAL
 from occamflow.model.expression import Name, Number, add, names_in
+from occamflow.model.families import LOGUNIFORM, NORMAL
 from occamflow.model.linearity import linear_parameters
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -13,7 +13,7 @@ from occamflow.model.observation import Observation
 
 def linear_candidates(model: Model, only_normal: bool = False) -> tuple[str, ...]:
     """Parameters that enter normal means linearly and nothing else, normal priors first."""
-    means = add(*(own.law.arguments[0] for own in model.observations if own.is_gaussian))
+    means = add(*(own.distribution.arguments[0] for own in model.observations if own.is_gaussian))
     return linear_parameters(means, _only_in_the_means(model, only_normal))
 
 
@@ -27,13 +27,15 @@ def linear_with_waves(model: Model) -> tuple[tuple[str, ...], Waves]:
 
 
 def _only_in_the_means(model: Model, only_normal: bool = False) -> list[str]:
-    laws, elsewhere = model.prior.laws, set(model.prior.parents)
+    distributions, elsewhere = model.prior.distributions, set(model.prior.parents)
     for own in model.observations:
         elsewhere.update(names_in(*own.all_formulas[own.is_gaussian :]))
     free = [
-        name for name in laws if name not in elsewhere and not laws[name].distribution.is_discrete
+        name
+        for name in distributions
+        if name not in elsewhere and not distributions[name].family.is_discrete
     ]
-    normal = [name for name in free if laws[name].distribution is NORMAL]
+    normal = [name for name in free if distributions[name].family is NORMAL]
     return normal + ([] if only_normal else [name for name in free if name not in normal])
 
 
@@ -45,13 +47,16 @@ def free_noise(
     block = observation.block
     if not isinstance(scale, Name) or linear or (block and block.range):
         return None
-    law = model.prior.laws[scale.name]
-    elsewhere = {*names_in(observation.law.arguments[0], shape), *observation.basis_parameters}
+    distribution = model.prior.distributions[scale.name]
+    elsewhere = {
+        *names_in(observation.distribution.arguments[0], shape),
+        *observation.basis_parameters,
+    }
     for other in model.observations:
         elsewhere.update(other.parameters if other.column != observation.column else ())
     freedom = observation.data.rows - bool(block and block.has_level and not best_fit)
-    match law.arguments:
-        case (Number(low), Number(high)) if law.distribution is LOGUNIFORM and freedom > 0:
+    match distribution.arguments:
+        case (Number(low), Number(high)) if distribution.family is LOGUNIFORM and freedom > 0:
             if scale.name not in (*elsewhere, *model.prior.parents):
                 return scale.name, NoiseIntegral(low, high, freedom)
     return None

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values
-from occamflow.model.distributions import NORMAL, UNIFORM
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import (
     ZERO,
     Call,
@@ -24,7 +24,7 @@ from occamflow.model.expression import (
     names_in,
     rewrite,
 )
-from occamflow.model.law import Law
+from occamflow.model.families import NORMAL, UNIFORM
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -46,8 +46,8 @@ class Wave:
 
     def __init__(self, prior: Prior, amplitude: str, phase: str, slope: Expression) -> None:
         self.amplitude, self.phase = amplitude, phase
-        self._law = prior[amplitude]
-        self._limits = Program([slope, *prior.laws[phase].arguments], prior.data)
+        self._distribution = prior[amplitude]
+        self._limits = Program([slope, *prior.distributions[phase].arguments], prior.data)
 
     def span(self, values: Values) -> Array:
         """Of the angles that the prior allows."""
@@ -64,7 +64,8 @@ class Wave:
         angle = np.arctan2(second, (shaken[0] - triangle[0, 1] * second) / triangle[0, 0])
         # A negative amplitude takes the opposite angle.
         negative = np.reshape(
-            self._law.distribution.tails(np.zeros(1), self._law.arguments(values))[0], -1
+            self._distribution.family.tails(np.zeros(1), self._distribution.arguments(values))[0],
+            -1,
         )
         negative = np.where((negative > 0) & (negative < 1), np.clip(negative, 0.1, 0.9), negative)
         angle += np.pi * ((random.random(count) if random else 0.5) < negative)
@@ -86,11 +87,13 @@ class Wave:
         """The amplitude and the phase themselves, from `values` that hold the two coefficients."""
         first, second = values[self.amplitude], values[self.phase]
         length, angle = np.hypot(first, second), np.arctan2(second, first)
-        low, high = self._law.support(values)
+        low, high = self._distribution.support(values)
         amplitudes = [np.clip(sign * length, low, high) for sign in (1, -1)]
         odds = [
             np.where(
-                np.isclose(abs(own), length, 1e-9, 0), self._law.log_density(own, values), -np.inf
+                np.isclose(abs(own), length, 1e-9, 0),
+                self._distribution.log_density(own, values),
+                -np.inf,
             )
             + np.log(self._density(angle[:, 0] + turn, values))[:, None]
             for own, turn in zip(amplitudes, (0, np.pi), strict=True)
@@ -133,12 +136,16 @@ class Waves(NamedTuple):
     def of(cls, model: Model, free: Collection[str]) -> "Waves":
         """`free` are the parameters that occur nowhere but in the means."""
         normal = [own for own in model.observations if own.is_gaussian]
-        waves = cls({own.column: own.law.arguments[0] for own in normal})
+        waves = cls({own.column: own.distribution.arguments[0] for own in normal})
         for own in normal:
-            others = names_in(*(other.law.arguments[0] for other in normal if other is not own))
-            names = [name for name in names_in(own.law.arguments[0]) if name in free]
+            others = names_in(
+                *(other.distribution.arguments[0] for other in normal if other is not own)
+            )
+            names = [name for name in names_in(own.distribution.arguments[0]) if name in free]
             names = [name for name in names if name not in others]
-            for phase in [name for name in names if model.prior.laws[name].distribution is UNIFORM]:
+            for phase in [
+                name for name in names if model.prior.distributions[name].family is UNIFORM
+            ]:
                 unused, mean = set(names) - {*waves.names}, waves.means[own.column]
                 if found := _as_wave(model.prior, own.data, mean, phase, unused):
                     more = cls({**waves.means, own.column: found[0]}, (*waves.each, found[1]))
@@ -147,7 +154,10 @@ class Waves(NamedTuple):
 
     def linearised(self, observation: Observation) -> Observation:
         mean = self.means[observation.column]
-        return replace(observation, law=Law(NORMAL, (mean, observation.law.arguments[1])))
+        return replace(
+            observation,
+            distribution=Distribution(NORMAL, (mean, observation.distribution.arguments[1])),
+        )
 
     @property
     def names(self) -> list[str]:

@@ -20,9 +20,9 @@ from occamflow.evidence.subsets.spans import Spans
 from occamflow.evidence.subsets.table import Table
 from occamflow.inference.budget import Budget
 from occamflow.inference.integral import EXACT
-from occamflow.model.distributions import HALFNORMAL
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ONE
-from occamflow.model.law import Law
+from occamflow.model.families import HALFNORMAL
 from occamflow.model.model import Model
 from occamflow.model.program import evaluate
 from occamflow.model.selection import Selection
@@ -42,7 +42,9 @@ class Conjugate:
         (own,) = full.observations
         assert own.block is not None
         terms = tuple(replace(term, switch=None) for term in own.block.terms)
-        prior = full.prior.with_laws(full.prior.laws | {own.precision: Law(HALFNORMAL, (ONE,))})
+        prior = full.prior.with_distributions(
+            full.prior.distributions | {own.precision: Distribution(HALFNORMAL, (ONE,))}
+        )
         plain = replace(full, prior=prior).replacing(
             replace(own, block=replace(own.block, terms=terms))
         )
@@ -55,7 +57,9 @@ class Conjugate:
         assert own.block is not None
         self._precision, self._always = own.precision, own.block.always.size
         # Sensitivity widens the prior on the coefficients by narrowing that on their precision.
-        self._width = 1 / evaluate(model.prior.laws[own.precision].arguments[0], own.data).item()
+        self._width = (
+            1 / evaluate(model.prior.distributions[own.precision].arguments[0], own.data).item()
+        )
         self._scan = Scan([plain])
         self._summary = self._scan.of_model(plain)
         triangles = self._scan.design.fixed.triangles

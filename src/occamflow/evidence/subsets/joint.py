@@ -15,9 +15,9 @@ from occamflow.evidence.subsets.members import member
 from occamflow.evidence.subsets.space import Space, likeness_of
 from occamflow.evidence.subsets.whitening import Whitening
 from occamflow.inference.budget import Budget
-from occamflow.model.distributions import DISTRIBUTIONS, NORMAL
+from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ONE, Number
-from occamflow.model.law import Law
+from occamflow.model.families import FAMILIES, NORMAL
 from occamflow.model.model import Model
 from occamflow.model.selection import INCLUSION_RATE, Selection
 from occamflow.model.simulation import basis_functions
@@ -45,9 +45,15 @@ def _with_basis(
     model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
 ) -> Joint:
     """Under the default prior, whose coefficients the likelihood itself integrates."""
-    laws = {name: law for name, law in model.prior.laws.items() if name != INCLUSION_RATE}
-    laws |= dict.fromkeys(selection.switches, Law(DISTRIBUTIONS["point"], (ONE,)))
-    likelihood = exact_problem(replace(model, prior=model.prior.with_laws(laws))).likelihood
+    distributions = {
+        name: distribution
+        for name, distribution in model.prior.distributions.items()
+        if name != INCLUSION_RATE
+    }
+    distributions |= dict.fromkeys(selection.switches, Distribution(FAMILIES["point"], (ONE,)))
+    likelihood = exact_problem(
+        replace(model, prior=model.prior.with_distributions(distributions))
+    ).likelihood
     # The switches are no axes of this problem. They are set for each point.
     problem = ModelProblem(likelihood, dict.fromkeys(selection.switches, np.ones((1, 1))), budget)
     own = next(own for own in model.with_blocks if own.block and own.block.switches)
@@ -81,17 +87,23 @@ class _WithCoefficients:
     def __init__(self, model: Model, selection: Selection, guide: Values, budget: Budget) -> None:
         self._selection, self._budget = selection, budget
         self._names = names = list(selection.switch_of)
-        self._law = law = model.prior[names[0]]
-        low, centre, high = (np.median(law.from_score(np.full(1, z), guide)) for z in (-1, 0, 1))
+        self._distribution = distribution = model.prior[names[0]]
+        low, centre, high = (
+            np.median(distribution.from_score(np.full(1, z), guide)) for z in (-1, 0, 1)
+        )
         drawn = np.hstack([guide[name] for name in names])
         is_in = drawn != 0
-        scores = np.nan_to_num(law.to_score(drawn, guide), posinf=0, neginf=0)
+        scores = np.nan_to_num(distribution.to_score(drawn, guide), posinf=0, neginf=0)
         squares = np.sum(is_in * (drawn - centre) ** 2, 0) + ((high - low) / 2 or 1.0) ** 2
         self._centre, self._sds = centre, np.sqrt(squares / (np.sum(is_in * scores**2, 0) + 1))
 
         full = member(model, selection, np.ones(len(selection.labels), dtype=bool))
-        stand_ins = (Law(NORMAL, (Number(float(centre)), Number(sd))) for sd in self._sds.tolist())
-        prior = full.prior.with_laws(full.prior.laws | dict(zip(names, stand_ins, strict=True)))
+        stand_ins = (
+            Distribution(NORMAL, (Number(float(centre)), Number(sd))) for sd in self._sds.tolist()
+        )
+        prior = full.prior.with_distributions(
+            full.prior.distributions | dict(zip(names, stand_ins, strict=True))
+        )
         self._problem = ModelProblem(with_normal_reductions(replace(full, prior=prior)), {}, budget)
 
         # The problem's axes in the order of the whitening: the others, and then the coefficients.
@@ -134,7 +146,7 @@ class _WithCoefficients:
         coefficients = np.where(is_in, self._centre + self._sds * scores, 0.0)
         values = others | dict(zip(self._names, coefficients.T[..., None], strict=True))
         log_stand_ins = -0.5 * scores**2 - np.log(self._sds) - LOG_ROOT_TWO_PI
-        log_ratios = self._law.log_density(coefficients, values) - log_stand_ins
+        log_ratios = self._distribution.log_density(coefficients, values) - log_stand_ins
         return values, log_factors + np.sum(log_ratios, axis=1, where=is_in)
 
     def _log_likelihood(self, subsets: Array, deviates: Array) -> Array:

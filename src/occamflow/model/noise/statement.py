@@ -33,21 +33,23 @@ _SUM = (
 )
 
 
-def as_normal(law: Call, data: Data) -> tuple[Call, Covariance | None]:
+def as_normal(distribution: Call, data: Data) -> tuple[Call, Covariance | None]:
     """A law with correlated noise as `normal(mean, sd)`, and the covariance that sd**2 multiplies.
 
     The sd is 1, except that `multinormal(mean, k * C)` has sqrt(k). Other laws stay as they are.
     Any term that is out of place stays too, for `require_plain` to refuse.
     """
-    if law.function not in ("normal", "multinormal") or len(law.arguments) != 2:
-        if law.function == "multinormal":
-            raise StudyError(f"cannot use {show(law)}. Write multinormal(mean, covariance).")
-        return law, None
-    mean, processes = _split_mean(law.arguments[0])
-    spread = law.arguments[1]
-    if law.function == "normal":
+    if distribution.function not in ("normal", "multinormal") or len(distribution.arguments) != 2:
+        if distribution.function == "multinormal":
+            raise StudyError(
+                f"cannot use {show(distribution)}. Write multinormal(mean, covariance)."
+            )
+        return distribution, None
+    mean, processes = _split_mean(distribution.arguments[0])
+    spread = distribution.arguments[1]
+    if distribution.function == "normal":
         if not processes:
-            return law, None
+            return distribution, None
         terms = (Diagonal((squared(spread),)), *processes)
         return call("normal", mean, ONE), Covariance(terms, data, spread)
     match [*_split_covariance(spread, data), *processes]:

@@ -60,11 +60,11 @@ class States:
         """One in which the states' names resolve to themselves."""
         return replace(scope, parameters=[*scope.parameters, *self._ode.rates])
 
-    def put_into(self, law: Call, scope: Scope, observed: Collection[str]) -> Call:
+    def put_into(self, distribution: Call, scope: Scope, observed: Collection[str]) -> Call:
         """A resolved law of the scope's table, with a call in place of each state's name."""
         ode, scope = self._ode, self.widened(scope)
-        if ode.rates.keys().isdisjoint(names_in(law)):
-            return law
+        if ode.rates.keys().isdisjoint(names_in(distribution)):
+            return distribution
         self._is_used = True
         time, start = _column(ode.time, scope), self._constant(ode.start, scope)
         running = add(Name(ELAPSED), start)
@@ -92,8 +92,10 @@ class States:
                 )
         system = System(rates, tuple(coefficients))
         calls = {name: Call(State(name, system), arguments) for name in rates}
-        formulas = (rewrite(substitute(own, calls), _keeping_gaps) for own in law.arguments)
-        return Call(law.function, tuple(formulas))
+        formulas = (
+            rewrite(substitute(own, calls), _keeping_gaps) for own in distribution.arguments
+        )
+        return Call(distribution.function, tuple(formulas))
 
     def _resolved(self, text: Text, scope: Scope) -> Expression:
         written = parsed(text)

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution
+from occamflow.model.families.base import Arguments, Family
 from occamflow.model.special import log_complement
 
 _LOG_TWO = np.log(2)
 _HALF_NORMAL_MEAN = np.sqrt(2 / np.pi)
 
 
-class _TwoSided(Distribution):
+class _TwoSided(Family):
     is_log_concave = True
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:

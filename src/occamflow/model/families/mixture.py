@@ -8,10 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution, Template, smaller_tail
-from occamflow.model.distributions.discrete import Categorical
-from occamflow.model.distributions.templates import Part, filled
-from occamflow.model.distributions.truncated import truncated
 from occamflow.model.expression import (
     Call,
     Expression,
@@ -23,19 +19,23 @@ from occamflow.model.expression import (
     names_in,
     summands,
 )
+from occamflow.model.families.base import Arguments, Family, Template, smaller_tail
+from occamflow.model.families.discrete import Categorical
+from occamflow.model.families.templates import Part, filled
+from occamflow.model.families.truncated import truncated
 from occamflow.model.vocabulary import LOG_SUM_EXP
 
 Item = TypeVar("Item")
 _HALVINGS = 56
 
 
-class Mixture(Distribution):
+class Mixture(Family):
     """Its arguments are, for each component in turn, a weight and the component's own."""
 
     name = "mixture"
     has_heavy_tails = True  # in effect: any rows can be given up to another component
 
-    def __init__(self, components: tuple[Distribution, ...]) -> None:
+    def __init__(self, components: tuple[Family, ...]) -> None:
         self.components = components
         self._parts = parts = [Part(own, f"_{place}") for place, own in enumerate(components)]
         self._weights = weights = [Name(f"weight{place}") for place in range(len(parts))]
@@ -50,7 +50,7 @@ class Mixture(Distribution):
         centres = (multiply(weight, part.formula(part.family.centre)) for weight, part in pairs)
         self.centre = call("/", add(*centres), self._total)
         domains = list(dict.fromkeys(part.domain for part in parts))
-        if Distribution.domain not in domains:
+        if Family.domain not in domains:
             self.domain = call("or", *map(filled, domains)) if domains[1:] else domains[0]
         if all(own.wider for own in components):
             self.wider = tuple(
@@ -61,7 +61,7 @@ class Mixture(Distribution):
         self.period = max(own.period for own in components)
         self.quantile_cost = 3000.0 * len(components)
 
-    def split(self, arguments: Sequence[Item]) -> Iterator[tuple[Item, Distribution, list[Item]]]:
+    def split(self, arguments: Sequence[Item]) -> Iterator[tuple[Item, Family, list[Item]]]:
         """Each component, between its weight and its own arguments."""
         remaining = iter(arguments)
         for family in self.components:
@@ -126,7 +126,7 @@ class Events(Mixture):
 
     name = "events"
 
-    def __init__(self, components: tuple[Distribution, ...]) -> None:
+    def __init__(self, components: tuple[Family, ...]) -> None:
         super().__init__(tuple(map(truncated, components)))
         self.log_density = filled("where(x == x, log_rate, 0)", log_rate=self._log_sum)
         self.has_density = "x == x"
@@ -149,7 +149,7 @@ def _log_term(weight: Name, part: Part) -> Expression:
     terms = [call("log", weight), *summands(part.formula(part.family.log_density))]
     # Those without x come first, so that they are added up before they meet the rows.
     total = add(*sorted(terms, key=lambda term: "x" in names_in(term)))
-    if part.domain == Distribution.domain:
+    if part.domain == Family.domain:
         return total
     return call("where", filled(part.domain), total, Number(-math.inf))
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution, smaller_tail
 from occamflow.model.expression import Call, Expression, Name, Routine
+from occamflow.model.families.base import Arguments, Family, smaller_tail
 
 
-class Frozen(Distribution):
+class Frozen(Family):
     """Its arguments are inside it, so it has none of its own."""
 
     arguments = ()

@@ -2,7 +2,7 @@
 
 import copyreg
 
-from occamflow.model.distributions import (
+from occamflow.model.families import (
     circular,
     continuous,
     discrete,
@@ -11,17 +11,17 @@ from occamflow.model.distributions import (
     scales,
     two_sided,
 )
-from occamflow.model.distributions.base import Distribution
-from occamflow.model.distributions.own import OWN
+from occamflow.model.families.base import Family
+from occamflow.model.families.own import OWN
 
 NORMAL = continuous.Normal()
 HALFNORMAL = continuous.HalfNormal()
 UNIFORM = continuous.Uniform()
 LOGUNIFORM = continuous.LogUniform()
 
-DISTRIBUTIONS: dict[str, Distribution] = {
-    distribution.name: distribution
-    for distribution in (
+FAMILIES: dict[str, Family] = {
+    family.name: family
+    for family in (
         NORMAL,
         continuous.StudentT(),
         continuous.Cauchy(),
@@ -54,12 +54,12 @@ DISTRIBUTIONS: dict[str, Distribution] = {
 }
 
 
-def _shared(name: str) -> Distribution:
-    return DISTRIBUTIONS.get(name, OWN)
+def _shared(name: str) -> Family:
+    return FAMILIES.get(name, OWN)
 
 
 # They are told apart by identity, which a pickled or copied study must keep.
-for _family in (*DISTRIBUTIONS.values(), OWN):
+for _family in (*FAMILIES.values(), OWN):
     copyreg.pickle(type(_family), lambda family: (_shared, (family.name,)))
 
 # Those that are built from others, each as it is written.
@@ -71,11 +71,11 @@ WRAPPERS = {
 }
 
 __all__ = [
-    "DISTRIBUTIONS",
+    "FAMILIES",
     "HALFNORMAL",
     "LOGUNIFORM",
     "NORMAL",
     "UNIFORM",
     "WRAPPERS",
-    "Distribution",
+    "Family",
 ]

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution, smaller_tail
-from occamflow.model.distributions.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
+from occamflow.model.families.base import Arguments, Family, smaller_tail
+from occamflow.model.families.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
 
 _TINY = 1e-300
 
 
-class Discrete(Distribution):
+class Discrete(Family):
     is_discrete = True
     quantile_cost = 2000.0
     domain = "x >= 0 and x == floor(x)"
@@ -170,7 +170,7 @@ class Categorical(Discrete):
         self.requires = " and ".join([*(f"{p} >= 0" for p in self.arguments), f"{total} > 0"])
         self.centre = f"({weighted}) / ({total})"
 
-    def for_count(self, count: int) -> Distribution:
+    def for_count(self, count: int) -> Family:
         return Categorical(max(count, 1))
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:

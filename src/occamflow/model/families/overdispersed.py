@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, smaller_tail
-from occamflow.model.distributions.continuous import WIDER_BETA, Beta
-from occamflow.model.distributions.discrete import Discrete, Poisson
+from occamflow.model.families.base import Arguments, smaller_tail
+from occamflow.model.families.continuous import WIDER_BETA, Beta
+from occamflow.model.families.discrete import Discrete, Poisson
 from occamflow.model.special import log_rising, trigamma
 
 _POISSON, _BETA = Poisson(), Beta()

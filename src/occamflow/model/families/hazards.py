@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution
+from occamflow.model.families.base import Arguments, Family
 from occamflow.model.special import log_complement
 
 _NEGLIGIBLE = -40.0  # the logarithm of a hazard H for which 1 - exp(-H) is H to rounding
@@ -15,7 +15,7 @@ _GUMBEL_SD = np.pi / np.sqrt(6)
 _LOG_RATIO = "(log(x) - log(scale))"
 
 
-class _ByHazard(Distribution):
+class _ByHazard(Family):
     @abstractmethod
     def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]: ...
 

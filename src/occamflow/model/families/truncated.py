@@ -8,20 +8,20 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution, Template
-from occamflow.model.distributions.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
-from occamflow.model.distributions.templates import Part, filled
 from occamflow.model.expression import Call, Expression, Name, Routine, add, call
+from occamflow.model.families.base import Arguments, Family, Template
+from occamflow.model.families.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
+from occamflow.model.families.templates import Part, filled
 
 _LIMITS = (Name("low"), Name("high"))
 
 
-class Truncated(Distribution):
+class Truncated(Family):
     """Its arguments are those of `base`, and then the two limits, which belong to the range."""
 
     name = "truncated"
 
-    def __init__(self, base: Distribution) -> None:
+    def __init__(self, base: Family) -> None:
         self.base = base
         self._part = part = Part(base, "_")
         self.arguments = (*part.arguments, "low", "high")
@@ -136,5 +136,5 @@ class Arc(Truncated):
 
 
 @cache  # so that equal laws hold one and the same distribution
-def truncated(base: Distribution) -> Truncated:
+def truncated(base: Family) -> Truncated:
     return Arc(base) if base.period else Truncated(base)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution, smaller_tail
+from occamflow.model.families.base import Arguments, Family, smaller_tail
 from occamflow.model.special import log_complement, trigamma
 
 _ROOT_TWO = np.sqrt(2.0)
@@ -24,7 +24,7 @@ _GAMMA_RATE = (
 WIDER_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
 
 
-class Normal(Distribution):
+class Normal(Family):
     name = "normal"
     arguments = ("mean", "sd")
     log_density = "-0.5 * ((x - mean) / sd)**2 - log(sd) - 0.5 * log(2 * pi)"
@@ -78,7 +78,7 @@ class LogNormal(Normal):
         return super().to_score(np.log(np.maximum(x, 0)), arguments)
 
 
-class StudentT(Distribution):
+class StudentT(Family):
     name = "student_t"
     arguments = ("df", "location", "scale")
     log_density = (
@@ -111,7 +111,7 @@ class StudentT(Distribution):
         ]
 
 
-class Cauchy(Distribution):
+class Cauchy(Family):
     name = "cauchy"
     arguments = ("location", "scale")
     log_density = "log(scale / pi) - log((x - location)**2 + scale**2)"
@@ -133,7 +133,7 @@ class Cauchy(Distribution):
         return [step / (_ROOT_TWO * arguments[1]) for step in steps]
 
 
-class Uniform(Distribution):
+class Uniform(Family):
     name = "uniform"
     arguments = ("low", "high")
     log_density = f"{BETWEEN_LIMITS} - log(high - low)"
@@ -183,7 +183,7 @@ class LogUniform(Uniform):
         return super().tails(np.log(np.clip(x, *arguments)), [np.log(limit) for limit in arguments])
 
 
-class _Positive(Distribution):
+class _Positive(Family):
     domain = "x >= 0"
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
@@ -276,7 +276,7 @@ class Gamma(_Positive):
         ]
 
 
-class Beta(Distribution):
+class Beta(Family):
     name = "beta"
     arguments = ("a", "b")
     log_density = "(a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b)"

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution
-from occamflow.model.distributions.two_sided import both_log_tails
+from occamflow.model.families.base import Arguments, Family
+from occamflow.model.families.two_sided import both_log_tails
 from occamflow.model.special import bessel_ratio
 
 _NODES, _WEIGHTS = special.roots_sh_legendre(24)
@@ -16,7 +16,7 @@ _MOST_STEPS = 60
 _LAST_STEP = 1e-8  # of Newton's method, after which the error is about its square
 
 
-class VonMises(Distribution):
+class VonMises(Family):
     """In radians. The density repeats, so that data may be given on any turn of the circle.
 
     Draws and tails are those of the turn that has the centre in its middle.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution
-from occamflow.model.distributions.continuous import BETWEEN_LIMITS, BEYOND_LIMITS, Gamma
+from occamflow.model.families.base import Arguments, Family
+from occamflow.model.families.continuous import BETWEEN_LIMITS, BEYOND_LIMITS, Gamma
 from occamflow.model.special import log_complement
 
 _GAMMA = Gamma()
@@ -29,7 +29,7 @@ _SLOWEST_RATE = 1e-200  # stands for 0, and gives that limit
 _IS_CLOSED = f"low > 0 and high < {_LARGEST}"
 
 
-class HalfCauchy(Distribution):
+class HalfCauchy(Family):
     name = "halfcauchy"
     arguments = ("scale",)
     log_density = "log(2 * scale / pi) - 2 * log(hypot(x, scale))"
@@ -55,7 +55,7 @@ class HalfCauchy(Distribution):
         return [steps[0] / (np.sqrt(2) * arguments[0])]
 
 
-class InverseGamma(Distribution):
+class InverseGamma(Family):
     """1 / x has a gamma distribution whose rate is `scale`."""
 
     name = "inverse_gamma"
@@ -83,7 +83,7 @@ class InverseGamma(Distribution):
         return _GAMMA.fisher_steps(arguments, steps)
 
 
-class PowerLaw(Distribution):
+class PowerLaw(Family):
     """In proportion to x**index. The end towards which it dies away may be 0 or infinite."""
 
     name = "powerlaw"
@@ -180,7 +180,7 @@ def power_law_log_moments(index: Array, low: Array, high: Array) -> tuple[Array,
     return np.where(index > -1, np.log(high) - depth, np.log(low) + depth), variance
 
 
-class ModifiedJeffreys(Distribution):
+class ModifiedJeffreys(Family):
     """In proportion to 1 / (x + knee): uniform below the knee, and log-uniform above it."""
 
     name = "modified_jeffreys"

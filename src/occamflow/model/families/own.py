@@ -2,12 +2,12 @@
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError
-from occamflow.model.distributions.base import Arguments, Distribution
+from occamflow.model.families.base import Arguments, Family
 
 NOT_SIMULATED = "a model with a log_likelihood of its own cannot simulate data"
 
 
-class Own(Distribution):
+class Own(Family):
     """It has no rows, so all of ln L is its one argument."""
 
     name = "log_likelihood"

@@ -1,7 +1,7 @@
 """Building one distribution's formulas out of those of others."""
 
-from occamflow.model.distributions.base import Distribution, Template
 from occamflow.model.expression import Expression, Name, substitute
+from occamflow.model.families.base import Family, Template
 from occamflow.model.parser import parse
 
 
@@ -13,7 +13,7 @@ def filled(template: Template, /, **meanings: Expression) -> Expression:
 class Part:
     """A distribution inside another. A suffix tells its arguments from those of other parts."""
 
-    def __init__(self, family: Distribution, suffix: str) -> None:
+    def __init__(self, family: Family, suffix: str) -> None:
         self.family = family
         self.arguments = tuple(name + suffix for name in family.arguments)
         self.open_ends = tuple(name + suffix for name in family.open_ends)

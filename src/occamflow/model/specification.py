@@ -8,7 +8,6 @@ from graphlib import CycleError, TopologicalSorter
 
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.definitions import Definitions, Text, with_marked_priors
-from occamflow.model.distributions.own import OWN
 from occamflow.model.expression import (
     INDEX,
     Call,
@@ -27,6 +26,7 @@ from occamflow.model.expression import (
     walk,
     without,
 )
+from occamflow.model.families.own import OWN
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
 from occamflow.model.ode.drafting import States
@@ -44,7 +44,7 @@ MARKS = {"left": " is at most", "right": " is at least"}
 class Statement:
     column: str  # empty for a model's own log likelihood
     transform: str | None
-    law: Call
+    distribution: Call
     key: str = field(compare=False, repr=False)  # where it stands in the study
     noise: str | None = None  # the name that it gives to the noise of normal(mean)
 
@@ -54,7 +54,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Specification:
     statements: tuple[Statement, ...]  # each after any whose column it uses
     priors: Mapping[str, Call]  # of the parameters used, less noises that take the default
     derived: Mapping[str, Expression]
@@ -76,8 +76,13 @@ class Draft:
 
     @property
     def formulas(self) -> tuple[Expression, ...]:
-        laws = (statement.law for statement in self.statements)
-        return (*laws, *self.priors.values(), *self.derived.values(), *self.new_columns.values())
+        distributions = (statement.distribution for statement in self.statements)
+        return (
+            *distributions,
+            *self.priors.values(),
+            *self.derived.values(),
+            *self.new_columns.values(),
+        )
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -91,7 +96,7 @@ class Draft:
 
     def columns_of(self, statement: Statement) -> tuple[str, ...]:
         """Those that a statement needs row by row, with the priors of its indexed parameters."""
-        formulas: list[Expression] = [Column(statement.column), statement.law]
+        formulas: list[Expression] = [Column(statement.column), statement.distribution]
         for formula in formulas:  # grows with the levels of a hierarchy
             priors = (self.priors.get(name) for name, _ in uses_of_indices(formula))
             formulas += [prior for prior in priors if prior and prior not in formulas]
@@ -100,7 +105,7 @@ class Draft:
         return tuple(name for name in columns_in(*formulas) if table_of(name) == statement.table)
 
 
-def draft_model(
+def specify_model(
     texts: Sequence[Text],
     priors: Mapping[str, Text],
     definitions: Definitions,
@@ -108,7 +113,7 @@ def draft_model(
     varied: Mapping[str, Sequence[str]],
     ode: Ode | None,
     log_likelihood: Text | None = None,
-) -> Draft:
+) -> Specification:
     """`texts` are the statements, and `log_likelihood` is one more factor.
 
     `varied` gives the columns by which to index some parameters.
@@ -117,11 +122,13 @@ def draft_model(
         with located(prior.key):
             replace(scope, parameters=[name]).check_clashes()
     scope = replace(scope, parameters=priors.keys())
-    draft = _Drafter(priors, definitions, scope, varied, ode).draft(texts, log_likelihood)
-    return replace(draft, ode_key=ode.key) if ode else draft
+    specification = _Specifier(priors, definitions, scope, varied, ode).specification(
+        texts, log_likelihood
+    )
+    return replace(specification, ode_key=ode.key) if ode else specification
 
 
-class _Drafter:
+class _Specifier:
     def __init__(
         self,
         priors: Mapping[str, Text],
@@ -142,7 +149,7 @@ class _Drafter:
         if self._states:
             self._states.check_names(scope, definitions.texts)
 
-    def draft(self, texts: Sequence[Text], log_likelihood: Text | None) -> Draft:
+    def specification(self, texts: Sequence[Text], log_likelihood: Text | None) -> Specification:
         sides: list[Sides] = []
         for text in texts:
             with located(text.key):
@@ -154,7 +161,7 @@ class _Drafter:
                         "Use where(...) in one, or give each its own rows under 'tables'."
                     )
                 sides.append(own)
-        with_noise = [own.column for own in sides if self._lacks_noise(own.law)]
+        with_noise = [own.column for own in sides if self._lacks_noise(own.distribution)]
         statements = []
         for text, own in zip(texts, sides, strict=True):
             noise = NOISE + f"[{own.column}]" * (len(with_noise) > 1)
@@ -166,7 +173,12 @@ class _Drafter:
         if states := self._states:
             observed = [own.column for own in statements]
             statements = [
-                replace(own, law=states.put_into(own.law, self._scope.at(own.table), observed))
+                replace(
+                    own,
+                    distribution=states.put_into(
+                        own.distribution, self._scope.at(own.table), observed
+                    ),
+                )
                 for own in statements
             ]
             states.check_used()
@@ -175,7 +187,7 @@ class _Drafter:
         derived = self._derived([*statements, *last], priors)
         keys = {stem(name): self._priors[stem(name)].key for name in priors}
         ordered = (*_in_causal_order(statements, self._new_columns), *last)
-        return Draft(ordered, priors, derived, self._new_columns, self._used, keys)
+        return Specification(ordered, priors, derived, self._new_columns, self._used, keys)
 
     def _expanded(self, formula: Expression) -> Expression:
         self._used += self._definitions.used_by(formula)
@@ -220,24 +232,27 @@ class _Drafter:
         self._scope = self._scope.with_column(table, name)
         return qualified(table, name)
 
-    def _lacks_noise(self, law: Expression) -> bool:
+    def _lacks_noise(self, distribution: Expression) -> bool:
         return any(
             own.function == "normal" and len(own.arguments) == 1
-            for own in calls_in(self._expanded(law))
+            for own in calls_in(self._expanded(distribution))
         )
 
     def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
-        law = self._expanded(with_marked_priors(sides.law, f"{sides.column} ~"))
-        law, taken = self._coefficients.taken_from(law), self._coefficients.laws
+        distribution = self._expanded(with_marked_priors(sides.distribution, f"{sides.column} ~"))
+        distribution, taken = (
+            self._coefficients.taken_from(distribution),
+            self._coefficients.distributions,
+        )
         texts = {name: Text(show(own), key) for name, own in taken.items()}
         self._priors = {**texts, **self._priors}
         scope = replace(self._scope, parameters=self._priors.keys()).at(table_of(sides.column))
         if noise:
             scope = _with_implicit_noise(scope, noise)
-            law = rewrite(law, partial(_with_noise, Name(noise)))
+            distribution = rewrite(distribution, partial(_with_noise, Name(noise)))
         scope = self._states.widened(scope) if self._states else scope
-        law = scope.resolve_law(self._indexed(law))
-        on_the_right = columns_in(without(law, ["range=", "left=", "right="]))
+        distribution = scope.resolve_distribution(self._indexed(distribution))
+        on_the_right = columns_in(without(distribution, ["range=", "left=", "right="]))
         sources = columns_in(self._new_columns.get(sides.column, Column(sides.column)))
         if sides.column in on_the_right or set(sources) <= set(on_the_right):
             raise StudyError(
@@ -245,15 +260,15 @@ class _Drafter:
                 "the likelihood would not be a distribution of the data. Use the model's "
                 "prediction or a column of error bars in its place."
             )
-        for column in columns_in(without(law, SUMMARIES)):
+        for column in columns_in(without(distribution, SUMMARIES)):
             if table_of(column) != table_of(sides.column):
                 raise StudyError(
                     f"'{column}' is in another table than '{sides.column}', so their rows do not "
                     f"match. Use a column of the same table, or a summary such as mean({column})."
                 )
-        if law.function == "censored":
-            law = _with_marks(law, sides.column)
-        return Statement(sides.column, sides.transform, law, key, noise)
+        if distribution.function == "censored":
+            distribution = _with_marks(distribution, sides.column)
+        return Statement(sides.column, sides.transform, distribution, key, noise)
 
     def _own_statement(self, text: Text) -> Statement:
         with located(text.key):
@@ -277,7 +292,7 @@ class _Drafter:
                 tables[name] = list(dict.fromkeys([*tables.get(name, ()), *own]))
 
         for statement in statements:
-            note(statement.law, [statement.table])
+            note(statement.distribution, [statement.table])
         observed = {statement.column for statement in statements}
         resolved: dict[str, Call] = {}
         while names := [own for own in tables if own not in resolved and stem(own) in self._priors]:
@@ -285,17 +300,21 @@ class _Drafter:
             is_clear = len(tables[name]) == 1 or name in indexed
             scope = self._scope.at(tables[name][0] if is_clear else None)
             with located(text.key):
-                written = self._coefficients.laws.get(name) or parse(text.formula)
-                law = resolved[name] = scope.resolve_law(self._indexed(self._expanded(written)))
-                _check_prior(law, name in indexed, observed)
-            note(law, tables[name])
+                written = self._coefficients.distributions.get(name) or parse(text.formula)
+                distribution = resolved[name] = scope.resolve_distribution(
+                    self._indexed(self._expanded(written))
+                )
+                _check_prior(distribution, name in indexed, observed)
+            note(distribution, tables[name])
         return resolved
 
     def _derived(
         self, statements: Sequence[Statement], priors: Mapping[str, Call]
     ) -> dict[str, Expression]:
         """The definitions that are formulas of this model's parameters alone."""
-        present = {*map(stem, names_in(*(own.law for own in statements), *priors.values()))}
+        present = {
+            *map(stem, names_in(*(own.distribution for own in statements), *priors.values()))
+        }
         tables = {statement.table for statement in statements}
         scope = replace(self._scope, parameters=present).at(
             None if len(tables) > 1 else tables.pop()
@@ -326,21 +345,23 @@ def _with_implicit_noise(scope: Scope, noise: str) -> Scope:
     return replace(scope, parameters=[*scope.parameters, noise])
 
 
-def _with_marks(law: Call, column: str) -> Call:
+def _with_marks(distribution: Call, column: str) -> Call:
     """The flags of censored(), each joined by the marks in the column's own cells."""
-    if names_in(*law.keyword("left"), *law.keyword("right")):
+    if names_in(*distribution.keyword("left"), *distribution.keyword("right")):
         raise StudyError("left= and right= say which rows are limits, so they hold no parameters.")
     flags = (
-        call(f"{side}=", call("or", Column(column + mark), *law.keyword(side)))
+        call(f"{side}=", call("or", Column(column + mark), *distribution.keyword(side)))
         for side, mark in MARKS.items()
     )
-    return call(law.function, *law.positional, *flags)
+    return call(distribution.function, *distribution.positional, *flags)
 
 
-def _check_prior(law: Call, is_indexed: bool, observed: set[str]) -> None:
-    if law.function in ("censored", "events"):
-        raise StudyError(f"{law.function}() describes a column of data, and cannot be a prior.")
-    for column in columns_in(without(law, SUMMARIES)):
+def _check_prior(distribution: Call, is_indexed: bool, observed: set[str]) -> None:
+    if distribution.function in ("censored", "events"):
+        raise StudyError(
+            f"{distribution.function}() describes a column of data, and cannot be a prior."
+        )
+    for column in columns_in(without(distribution, SUMMARIES)):
         if not is_indexed or column in observed:
             raise StudyError(
                 f"a prior cannot use the column '{column}' row by row. "
@@ -366,7 +387,7 @@ def _in_causal_order(
     by_column = {own.column: own for own in statements}
     graph = {}
     for own in statements:
-        used = columns_in(without(own.law, ["range="]))
+        used = columns_in(without(own.distribution, ["range="]))
         graph[own.column] = [name for name in used if name in by_column and name != own.column]
         sources = columns_in(*filter(None, [new_columns.get(own.column)]))
         if sources and set(sources) <= by_column.keys():

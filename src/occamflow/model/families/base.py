@@ -16,7 +16,7 @@ Arguments = Sequence[Any]
 Template = str | Expression
 
 
-class Distribution(ABC):
+class Family(ABC):
     """A normalised family of distributions.
 
     The density is a formula of the study language in `x` and the arguments, so that its terms
@@ -47,7 +47,7 @@ class Distribution(ABC):
     concave_links: tuple[tuple[str, str], ...] = ()
     quantile_cost = 40.0  # of `from_score`, roughly in nanoseconds
 
-    def for_count(self, count: int) -> "Distribution":
+    def for_count(self, count: int) -> "Family":
         """The member of the family that takes this many arguments, where that can vary."""
         return self
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.model.distributions.base import Arguments, Distribution, Template
-from occamflow.model.distributions.templates import Part, filled
 from occamflow.model.expression import ZERO, Call, Expression, Name, Routine, call
+from occamflow.model.families.base import Arguments, Family, Template
+from occamflow.model.families.templates import Part, filled
 
 _OWN = ("limit", "is_left", "is_right")
 _AT_LEFT, _AT_RIGHT = "is_left and x <= limit", "is_right and x >= limit"
 
 
-class Censored(Distribution):
+class Censored(Family):
     """Its arguments are those of `base`, the limit, and the flags for its two sides.
 
     A row whose flag holds has the value that was recorded as its limit, and any draw beyond that
@@ -25,7 +25,7 @@ class Censored(Distribution):
 
     name = "censored"
 
-    def __init__(self, base: Distribution) -> None:
+    def __init__(self, base: Family) -> None:
         self.base = base
         self._part = part = Part(base, "_")
         self.arguments = (*part.arguments, *_OWN)
@@ -41,7 +41,7 @@ class Censored(Distribution):
         self.has_density = filled(f"not (({_AT_LEFT}) or ({_AT_RIGHT}))")
         self.requires, self.centre = part.formula(base.requires), part.formula(base.centre)
         self.domain, self.open_ends = part.domain, part.open_ends
-        if base.trespass != Distribution.trespass:
+        if base.trespass != Family.trespass:
             self.trespass = call("*", self.has_density, part.formula(base.trespass))
         self.wider = (*map(part.formula, base.wider), *map(Name, _OWN)) if base.wider else ()
         self.is_discrete, self.has_heavy_tails = base.is_discrete, base.has_heavy_tails
