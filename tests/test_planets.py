@@ -7,7 +7,7 @@ import pytest
 from scipy import special
 
 import occamflow
-from occamflow.evidence.likelihood.structure import linear_with_waves
+from occamflow.evidence.likelihood.integrable import linear_with_waves
 from tests.helpers import assert_evidence, log_mean, midpoints, only, study
 
 PLANET = "K * (cos(true_anomaly(2 * pi * t / P + phase, e) + omega) + e * cos(omega))"

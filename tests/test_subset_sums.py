@@ -10,10 +10,10 @@ from scipy import special, stats
 from occamflow.evidence.numerics import numerics
 from occamflow.evidence.subsets import enumeration
 from occamflow.evidence.subsets.enumeration import by_enumeration, every_subset
+from occamflow.evidence.subsets.least_squares import SubsetLeastSquares
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
-from occamflow.evidence.subsets.space import Space, likeness_of
-from occamflow.evidence.subsets.spans import Spans
-from occamflow.evidence.subsets.table import Table
+from occamflow.evidence.subsets.space import SubsetSpace, likeness_of
+from occamflow.evidence.subsets.table import EvidenceTable
 from occamflow.evidence.subsets.whitening import Whitening
 from occamflow.inference.budget import Budget
 
@@ -42,7 +42,7 @@ def spans_of(x, y, widths=None):
     both = np.column_stack([x, y])
     triangle = np.linalg.qr(np.vstack([both, np.zeros((both.shape[1],) * 2)]), mode="r")
     widths = np.ones(x.shape[1], dtype=int) if widths is None else np.array(widths)
-    return Spans(triangle, widths, 1e-12 * np.linalg.norm(x, axis=0))
+    return SubsetLeastSquares(triangle, widths, 1e-12 * np.linalg.norm(x, axis=0))
 
 
 def g_prior(y, g):
@@ -83,7 +83,7 @@ def sampled(spans, marginal, seed, accuracy=0.01):
         return marginal(*spans.fit(subsets))
 
     likeness = likeness_of(spans.products, spans.widths)
-    space = Space(log_likelihood, flat_in_size(len(likeness)), likeness)
+    space = SubsetSpace(log_likelihood, flat_in_size(len(likeness)), likeness)
     return by_sampling_subsets(space, accuracy, budget, np.random.default_rng(seed))
 
 
@@ -161,7 +161,7 @@ def test_the_table_follows_its_function(total, least, chance):
 
     residuals = np.geomspace(max(least, 1e-20), total, 999)
     ranks = np.arange(999) % 6
-    found = Table(marginal, 6, least, total, chance)(ranks, residuals)
+    found = EvidenceTable(marginal, 6, least, total, chance)(ranks, residuals)
     assert found == pytest.approx(marginal(ranks, residuals), abs=2e-5, rel=1e-7)
 
 
@@ -234,7 +234,7 @@ def test_chains_that_cannot_meet_are_called_unreliable():
     def log_likelihood(subsets, _):
         return -8.0 * (subsets.astype(np.float32) @ checks.T % 2).sum(1)
 
-    space = Space(log_likelihood, np.full(81, -80 * np.log(2)), np.eye(80))
+    space = SubsetSpace(log_likelihood, np.full(81, -80 * np.log(2)), np.eye(80))
     assert not by_sampling_subsets(
         space, 0.01, budget, np.random.default_rng(0)
     ).diagnostics.is_reliable
@@ -260,7 +260,7 @@ def test_a_poor_whitening_costs_only_time():
         squares = ((y - (points - absent) @ design.T) ** 2).sum(1)
         return log_factors - squares / 2 - 15 * np.log(2 * np.pi)
 
-    space = Space(log_likelihood, flat_in_size(5), np.eye(5), np.zeros((1, 6)), learnt=1)
+    space = SubsetSpace(log_likelihood, flat_in_size(5), np.eye(5), np.zeros((1, 6)), learnt=1)
     found = by_sampling_subsets(space, 0.01, budget, np.random.default_rng(0))
     assert found.log_evidence == pytest.approx(special.logsumexp(logs), abs=0.02)
     assert probabilities(found) == pytest.approx(special.softmax(logs) @ subsets, abs=0.01)

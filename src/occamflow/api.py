@@ -14,7 +14,7 @@ import xarray as xr
 from occamflow import solve
 from occamflow.errors import DataWarning, StudyError
 from occamflow.evidence.engine import numerics
-from occamflow.evidence.row_likelihoods import check_pointwise
+from occamflow.evidence.posterior.row_likelihoods import check_pointwise
 from occamflow.live import LiveResults
 from occamflow.predictions import band_maker, column_asked, groups_asked, joined_groups, table_at
 from occamflow.store.bands import NEGLIGIBLE, averaged_band

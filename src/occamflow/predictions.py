@@ -11,8 +11,8 @@ import xarray as xr
 from occamflow import solve
 from occamflow.arrays import Array, Values, random_stream
 from occamflow.errors import DataWarning, StudyError, listing, located
-from occamflow.evidence import prediction
-from occamflow.evidence.new_rows import NewRows, given_columns
+from occamflow.evidence.posterior import prediction
+from occamflow.evidence.posterior.new_rows import NewRows, given_columns
 from occamflow.model.expression import columns_in
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data

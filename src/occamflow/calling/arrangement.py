@@ -8,7 +8,7 @@ from pathlib import Path
 
 from occamflow.calling.checkpoint import checkpointed
 from occamflow.calling.pool import pooled
-from occamflow.evidence.own import arrangement
+from occamflow.evidence.user_likelihood import arrangement
 from occamflow.inference.caller import Caller
 from occamflow.store.layout import file_stems
 from occamflow.study.user_code import UserCode

@@ -17,8 +17,8 @@ from occamflow.calling.forms import Form, by_name, by_transform
 from occamflow.calling.pool import Pool, pooled
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import AUTOMATIC, numerics
-from occamflow.evidence.own import evidence_by_calls
 from occamflow.evidence.result import Evidence
+from occamflow.evidence.user_likelihood import evidence_by_calls
 from occamflow.inference.budget import Budget
 from occamflow.inference.caller import Caller
 from occamflow.progress import meter

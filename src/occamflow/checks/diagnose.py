@@ -13,7 +13,7 @@ from occamflow.checks.predictive import predictive_check
 from occamflow.checks.priors import priors_used
 from occamflow.checks.sensitivity import sensitivity
 from occamflow.evidence.engine import numerics
-from occamflow.evidence.own import counted_calls
+from occamflow.evidence.user_likelihood import counted_calls
 from occamflow.store.checks import described_check
 from occamflow.study.study import Study
 

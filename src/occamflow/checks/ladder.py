@@ -9,7 +9,7 @@ from scipy import special
 from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
 from occamflow.errors import StudyError
-from occamflow.evidence.own import is_defined_at
+from occamflow.evidence.user_likelihood import is_defined_at
 from occamflow.model import checks
 from occamflow.model.distribution import Distribution, log_density
 from occamflow.model.expression import Number, multiply, names_in, stem

@@ -16,7 +16,7 @@ from occamflow.arrays import Array, Random, Values, random_stream
 from occamflow.checks import misfits
 from occamflow.checks.posterior import Posterior, with_coefficients
 from occamflow.checks.residuals import scores_and_curves
-from occamflow.evidence.prediction import curve_columns
+from occamflow.evidence.posterior.prediction import curve_columns
 from occamflow.model.expression import columns_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation

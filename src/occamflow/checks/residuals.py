@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values
-from occamflow.evidence.prediction import curves_at_rows
+from occamflow.evidence.posterior.prediction import curves_at_rows
 from occamflow.model.families import Family
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program

@@ -9,7 +9,7 @@ from scipy import special
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, slices
 from occamflow.evidence.batch import Batch
-from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.sobol import ShiftedSobol
 from occamflow.model.model import Model

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values, normalised, slices
-from occamflow.evidence.discrete import discrete_grid
+from occamflow.evidence.structure.discrete import discrete_grid
 from occamflow.model.prior import Prior
 
 # From values of the parameters to (points, quantities), with NaN where there is no value.

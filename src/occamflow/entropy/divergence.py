@@ -10,7 +10,7 @@ from occamflow.entropy.nodes import score_nodes
 from occamflow.entropy.reference import Reference
 from occamflow.entropy.statement import StatementDivergence
 from occamflow.evidence.likelihood.base import in_blocks
-from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.model.expression import Name
 from occamflow.model.model import Model
 from occamflow.model.simulation import carried, with_columns_as

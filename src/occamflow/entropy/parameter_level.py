@@ -13,7 +13,7 @@ from occamflow.entropy.result import CLOSED_FORM, Weight
 from occamflow.entropy.tilted import Tilted, TiltedGaussian, plain_likelihood
 from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.likelihood.base import Draws, Likelihood
-from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import integrate, summed
 from occamflow.evidence.result import Evidence, unreliability

@@ -10,7 +10,7 @@ from occamflow.arrays import IMPOSSIBLE, Array, Random, slices
 from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.likelihood.base import Completion
 from occamflow.evidence.likelihood.gaussian import with_normal_reductions
-from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import exact_problem
 from occamflow.inference.budget import Progress

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random
-from occamflow.evidence.edges import edge_warning
-from occamflow.evidence.likelihood.design import Design, Reduced
+from occamflow.evidence.g_prior import draw_signals, over_signal
+from occamflow.evidence.likelihood.design import Design, ReducedDesign
+from occamflow.evidence.likelihood.integrable import free_noise
 from occamflow.evidence.likelihood.normal_statement import NormalStatement, Scales
 from occamflow.evidence.likelihood.projection import Projection
-from occamflow.evidence.likelihood.structure import free_noise
+from occamflow.evidence.posterior.edges import edge_warning
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.signal import draw_signals, over_signal
 from occamflow.inference.integral import EXACT
 from occamflow.inference.panels import Integrand
 from occamflow.model import defaults
@@ -223,7 +223,7 @@ def _noise_limits(model: Model) -> tuple[Array, Array]:
 
 def _summary(
     design: Design,
-    reduced: Reduced,
+    reduced: ReducedDesign,
     columns: Array,
     level_sd: Array | float,
     limits: Sequence[Array],

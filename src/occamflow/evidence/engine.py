@@ -9,16 +9,14 @@ from functools import partial
 import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Values, random_stream
-from occamflow.evidence.best_fit import best_fit
 from occamflow.evidence.curves import scan, scan_key
-from occamflow.evidence.edges import edge_warnings, rounding_faults, undefined_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.pointwise import pointwise
 from occamflow.evidence.numerics import numerics
-from occamflow.evidence.origin import Centred
-from occamflow.evidence.own import own_evidence
-from occamflow.evidence.parts import independent_parts, independent_statements
+from occamflow.evidence.ode_tolerance import with_checked_solver
+from occamflow.evidence.posterior.best_fit import best_fit
+from occamflow.evidence.posterior.edges import edge_warnings, rounding_faults, undefined_warnings
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import (
     AUTOMATIC,
@@ -27,9 +25,11 @@ from occamflow.evidence.reductions import (
     smallest_exact_problem,
 )
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.solutions import with_checked_solver
+from occamflow.evidence.structure.independence import independent_parts, independent_statements
+from occamflow.evidence.structure.phases import CentredPhases
+from occamflow.evidence.structure.written_out import WrittenOut
 from occamflow.evidence.subsets.routes import averaged_evidence
-from occamflow.evidence.written_out import WrittenOut
+from occamflow.evidence.user_likelihood import user_likelihood_evidence
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget, Progress
 from occamflow.inference.integral import EXACT, Integral
@@ -105,12 +105,12 @@ def _whole_evidence(task: Task, outer: Budget) -> Evidence:
         found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
         return found.with_cautions(task.accuracy, task.method == AUTOMATIC)
     if model.calls_own_code:
-        return own_evidence(model, task.seed, task.accuracy, task.method, outer)
+        return user_likelihood_evidence(model, task.seed, task.accuracy, task.method, outer)
     if written := WrittenOut.of(model):
         plain = _whole_evidence(replace(task, model=written.model), outer)
         draw = plain.draw
         return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
-    centred = Centred.of(model)
+    centred = CentredPhases.of(model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)
 
@@ -146,7 +146,7 @@ def _scanned(tasks: Sequence[Task]) -> list[Evidence]:
     ]
 
 
-def _evidence(task: Task, exact: ModelProblem, centred: Centred) -> Evidence:
+def _evidence(task: Task, exact: ModelProblem, centred: CentredPhases) -> Evidence:
     """Of a model that does not fall apart into smaller ones."""
     random = random_stream(task.seed, task.model.name, "evidence")
     problem, integral = integrate(exact, task.accuracy, random, task.method)
@@ -193,7 +193,7 @@ def _few_draws(model: Model) -> Values:
 
 
 def _draw(
-    task: Task, problem: ModelProblem, integral: Integral, centred: Centred, count: int
+    task: Task, problem: ModelProblem, integral: Integral, centred: CentredPhases, count: int
 ) -> Draws:
     random = random_stream(task.seed, task.model.name, "posterior")
     with numerics():
@@ -208,4 +208,4 @@ def _draw_afresh(task: Task, count: int) -> Draws:
         exact.budget = Budget.usual(exact.cost, task.accuracy)
         random = random_stream(task.seed, task.model.name, "evidence")
         found = integrate(exact, task.accuracy, random)
-        return _draw(task, *found, Centred.of(task.model), count)
+        return _draw(task, *found, CentredPhases.of(task.model), count)

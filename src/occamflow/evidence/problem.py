@@ -6,14 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, random_stream, slices, take
-from occamflow.evidence.concavity import is_log_concave
-from occamflow.evidence.crowding import Crowding
-from occamflow.evidence.features import Terms
-from occamflow.evidence.landmarks import landmarks
-from occamflow.evidence.least_squares import LeastSquares
 from occamflow.evidence.likelihood.base import Draws, Likelihood, at_every_point
-from occamflow.evidence.look_alikes import likeliest, through_other_rows, traded_starts
-from occamflow.evidence.slopes import from_the_formula, information_by_differences
+from occamflow.evidence.search.alternative_starts import (
+    likeliest,
+    through_other_rows,
+    traded_starts,
+)
+from occamflow.evidence.search.component_features import ComponentFeatures
+from occamflow.evidence.search.derivatives import from_the_formula, information_by_differences
+from occamflow.evidence.search.landmarks import landmarks
+from occamflow.evidence.search.least_squares import LeastSquares
+from occamflow.evidence.search.term_features import TermFeatures
+from occamflow.evidence.structure.concavity import is_log_concave
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.inference.expansion import (
@@ -247,13 +251,16 @@ class ModelProblem(Problem):
         self.budget.spend(settings.CALL_WORK + work, points)
 
     @cached_property
-    def _terms_of_model(self) -> list[Terms | Crowding]:
+    def _terms_of_model(self) -> list[TermFeatures | ComponentFeatures]:
         """Whatever has features in each statement."""
         names = self.names if self.likelihood.is_of_the_data else ()
-        found: list[Terms | Crowding] = []
+        found: list[TermFeatures | ComponentFeatures] = []
         for linearised in self.likelihood.linearised:
             own = self.model.observation(linearised.column)
-            found += [Terms(own, linearised, self._prior, names), Crowding(own, self._prior, names)]
+            found += [
+                TermFeatures(own, linearised, self._prior, names),
+                ComponentFeatures(own, self._prior, names),
+            ]
         return found
 
     @cached_property

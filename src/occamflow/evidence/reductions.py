@@ -13,18 +13,18 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Random, Values
-from occamflow.evidence.allocations import by_allocation
-from occamflow.evidence.discrete import discrete_grid
+from occamflow.evidence.conditional_parts import ConditionalParts
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.effects.choice import without_effects
 from occamflow.evidence.effects.integration import by_lattice_if_sound, with_checked_estimates
-from occamflow.evidence.groups import Groups
 from occamflow.evidence.laplace import by_laplace
 from occamflow.evidence.likelihood.base import Likelihood
 from occamflow.evidence.likelihood.change_points import ChangePoints
 from occamflow.evidence.likelihood.gaussian import with_normal_reductions
-from occamflow.evidence.likelihood.structure import linear_candidates, linear_with_waves
+from occamflow.evidence.likelihood.integrable import linear_candidates, linear_with_waves
+from occamflow.evidence.mixtures.allocations import by_allocation
 from occamflow.evidence.problem import ModelProblem
+from occamflow.evidence.structure.discrete import discrete_grid
 from occamflow.inference.budget import Budget
 from occamflow.inference.integral import EXACT, Integral
 from occamflow.inference.nested import SAMPLERS, by_nested_sampling
@@ -113,7 +113,11 @@ def integrate(
         return exact, integral
 
     # Groups are integrated one by one only where sampling them together meets too many modes.
-    groups = Groups.of(exact.model) if exact.likelihood.is_plain and exact.dimensions > 3 else None
+    groups = (
+        ConditionalParts.of(exact.model)
+        if exact.likelihood.is_plain and exact.dimensions > 3
+        else None
+    )
 
     def sampled(problem: ModelProblem) -> tuple[ModelProblem, Integral]:
         starts = None if hints is None else problem.points_of(hints)

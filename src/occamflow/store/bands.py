@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values, normalised
-from occamflow.evidence import prediction
-from occamflow.evidence.membership import components_of
+from occamflow.evidence.mixtures.membership import components_of
+from occamflow.evidence.posterior import prediction
 from occamflow.model.expression import columns_in, names_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation

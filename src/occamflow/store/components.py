@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Values, take
-from occamflow.evidence import prediction
-from occamflow.evidence.membership import components_of, membership
+from occamflow.evidence.mixtures.membership import components_of, membership
+from occamflow.evidence.posterior import prediction
 from occamflow.model.expression import show
 from occamflow.model.observation import Observation
 from occamflow.store.bands import curves_at

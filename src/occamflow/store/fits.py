@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.approximations import approximations
-from occamflow.evidence.coefficients import Coefficients, all_coefficients, plain_curve
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
-from occamflow.evidence.membership import components_of
+from occamflow.evidence.mixtures.membership import components_of
+from occamflow.evidence.posterior.approximations import approximations
+from occamflow.evidence.posterior.coefficients import Coefficients, all_coefficients, plain_curve
 from occamflow.evidence.result import Evidence
 from occamflow.model.angles import unwrapped
 from occamflow.model.expression import show

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Values, take
-from occamflow.evidence.prediction import LEVELS
+from occamflow.evidence.posterior.prediction import LEVELS
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ZERO, Expression, add, columns_in, names_in, summands
 from occamflow.model.model import Model

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values, take
-from occamflow.evidence import prediction
-from occamflow.evidence.membership import components_of, shares
+from occamflow.evidence.mixtures.membership import components_of, shares
+from occamflow.evidence.posterior import prediction
 from occamflow.model.distribution import expected_rows, log_density
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.evidence import prediction
-from occamflow.evidence.prediction import View
+from occamflow.evidence.posterior import prediction
+from occamflow.evidence.posterior.prediction import View
 from occamflow.model.expression import Call, Column, Number, columns_in, walk
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation

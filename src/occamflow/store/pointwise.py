@@ -5,7 +5,7 @@ import xarray as xr
 
 from occamflow.arrays import Values
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.evidence.row_likelihoods import row_logs
+from occamflow.evidence.posterior.row_likelihoods import row_logs
 from occamflow.model.model import Model
 
 

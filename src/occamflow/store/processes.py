@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.processes import process_posteriors
+from occamflow.evidence.posterior.processes import process_posteriors
 from occamflow.model.expression import ZERO, Column, show
 from occamflow.model.noise.terms import Process
 from occamflow.model.observation import Observation

@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from occamflow.evidence.prediction import View
+from occamflow.evidence.posterior.prediction import View
 from occamflow.model.program import Data
 from occamflow.store.layout import group_path
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, located, suggestion
-from occamflow.evidence.prediction import View
+from occamflow.evidence.posterior.prediction import View
 from occamflow.model.model import Model
 from occamflow.model.parser import loose_name
 from occamflow.model.program import Data

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 from occamflow.entropy.reference import EntropicPrior
 from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.evidence.engine import is_surely_possible
-from occamflow.evidence.prediction import View
-from occamflow.evidence.row_likelihoods import check_pointwise
+from occamflow.evidence.posterior.prediction import View
+from occamflow.evidence.posterior.row_likelihoods import check_pointwise
 from occamflow.model.build import build_model
 from occamflow.model.model import Model
 from occamflow.model.parser import loose_name

@@ -9,7 +9,7 @@ import numpy as np
 from occamflow import solve
 from occamflow.arrays import Array, Values, slices
 from occamflow.checks.predictive import MOST_DRAWS, predictive_p_value
-from occamflow.evidence.coefficients import all_coefficients
+from occamflow.evidence.posterior.coefficients import all_coefficients
 from occamflow.evidence.result import Evidence
 from occamflow.model.angles import unwrapped
 from occamflow.model.model import Model

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from occamflow.evidence.concavity import is_concave
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.effects.by_group import ByGroup, Subgroups
 from occamflow.evidence.effects.canonical import Canonical
@@ -21,6 +20,7 @@ from occamflow.evidence.likelihood.base import Likelihood, block_for
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.product import Product
+from occamflow.evidence.structure.concavity import is_concave
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 

@@ -9,9 +9,9 @@ import numpy as np
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, slices
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points
 from occamflow.evidence.likelihood.cuts import Cuts, Gaps, WholeNumbers
-from occamflow.evidence.likelihood.levels import Level, level_of
+from occamflow.evidence.likelihood.levels import ConjugateLevel, level_of
 from occamflow.evidence.likelihood.pointwise import pointwise
-from occamflow.evidence.segments import Step, segment_formulas, steps_in
+from occamflow.evidence.structure.segments import Threshold, segment_formulas, thresholds_in
 from occamflow.model.expression import ONE, names_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -31,7 +31,9 @@ class ChangePoints(Likelihood):
     is_plain = False
     row_parameters = ()
 
-    def __init__(self, model: Model, cuts: Cuts, levels: Sequence[Level], order: Array) -> None:
+    def __init__(
+        self, model: Model, cuts: Cuts, levels: Sequence[ConjugateLevel], order: Array
+    ) -> None:
         """`order` lists the rows as the cuts meet them."""
         self.model, self._cuts, self._levels = model, cuts, levels
         (self._observation,) = (observation,) = model.observations
@@ -54,7 +56,7 @@ class ChangePoints(Likelihood):
         if not (own := model.lone):
             return None
         mean, *others = own.distribution.arguments
-        if own.block or own.covariance or not (steps := steps_in(mean)) or not own.data.rows:
+        if own.block or own.covariance or not (steps := thresholds_in(mean)) or not own.data.rows:
             return None
         noise = names_in(*others)
         if set(noise) & set(names_in(mean)) or (own.is_gaussian and names_in(own.noise[1])):
@@ -147,8 +149,8 @@ class ChangePoints(Likelihood):
 
 
 def _segmented(
-    observation: Observation, prior: Prior, steps: Sequence[Step]
-) -> tuple[Cuts, list[Level], Array] | None:
+    observation: Observation, prior: Prior, steps: Sequence[Threshold]
+) -> tuple[Cuts, list[ConjugateLevel], Array] | None:
     column = observation.data.columns[steps[0].column]
     ties = {step.name: step.passes_at_a_tie for step in steps}
     for step in steps:

@@ -28,7 +28,7 @@ NO_BLOCK = Block((), has_constant=False)
 _UNDERFLOW = 1e-140  # a shorter function has no square to speak of
 
 
-class Reduced(NamedTuple):
+class ReducedDesign(NamedTuple):
     """Each has one entry per point, or one for all."""
 
     triangles: Array  # of the whitened columns
@@ -74,7 +74,7 @@ class Design:
         switching = (2000 + 2 * self.size**2) * bool(self.block.switches)
         return (rows * per_row + whitening) * bool(self.parameters) + switching
 
-    def reduce(self, values: Values) -> Reduced:
+    def reduce(self, values: Values) -> ReducedDesign:
         reduced = self._reduce_in_blocks(values) if self.parameters else self.fixed
         return self._without_dependent(reduced, values)
 
@@ -89,7 +89,7 @@ class Design:
         reduced = own._reduce_in_blocks(values) if own.parameters else own.fixed
         return not own.independent(reduced.triangles).all(1).any()
 
-    def reduce_keeping_columns(self, values: Values) -> tuple[Reduced, Array, Array]:
+    def reduce_keeping_columns(self, values: Values) -> tuple[ReducedDesign, Array, Array]:
         """Also the columns, made independent but not scaled, and the varying factor of their sd."""
         columns, shape = self._columns(count_points(values), values)
         whitened, scales = self._whiten(columns, shape, values)
@@ -97,7 +97,7 @@ class Design:
         return reduced, whitened * scales if self._covariance else columns, scales
 
     @cached_property
-    def fixed(self) -> Reduced:
+    def fixed(self) -> ReducedDesign:
         """The reduction of a design without parameters, never holding all its columns at once."""
         rows, arguments = self.observation.data.rows, self._program({})
         anchors = self.block.anchors(arguments)
@@ -118,7 +118,7 @@ class Design:
         plain, size = None, self.block.size
         if self._needs_plain:
             plain = blocked_triangle(lambda some: columns_at(some)[0][:size, 0], rows, size)[None]
-        return Reduced(without_rounding(triangle[None]), self._log_noise(1, scales), plain)
+        return ReducedDesign(without_rounding(triangle[None]), self._log_noise(1, scales), plain)
 
     @property
     def is_stackable(self) -> bool:
@@ -126,7 +126,7 @@ class Design:
         own = self.observation
         return own.data.rows <= rows_per_block(self.size) and not (own.covariance or own.transform)
 
-    def reduce_stack(self, data: Data) -> tuple[Reduced, Array]:
+    def reduce_stack(self, data: Data) -> tuple[ReducedDesign, Array]:
         """The basis alone, and the triangle's last column, for a stack of data sets.
 
         Any column may be of shape (data sets, rows). If only y is, one factorisation serves all.
@@ -146,7 +146,9 @@ class Design:
         if data is not self.observation.data:
             for part in (triangles[:, :, -1], *arguments):
                 log_noise = np.where(np.isfinite(np.atleast_1d(part)).all(-1), log_noise, np.nan)
-        return Reduced(triangles, log_noise, None), without_rounding(columns[..., None])[..., 0]
+        return ReducedDesign(triangles, log_noise, None), without_rounding(columns[..., None])[
+            ..., 0
+        ]
 
     def independent(self, triangles: Array) -> Array:
         """Whether each basis function adds to those before it, by point and function."""
@@ -165,7 +167,7 @@ class Design:
         )
         return np.maximum(resolution * lengths, _UNDERFLOW)
 
-    def _without_dependent(self, reduced: Reduced, values: Values) -> Reduced:
+    def _without_dependent(self, reduced: ReducedDesign, values: Values) -> ReducedDesign:
         """At points where a function is off, or adds nothing to the others, it drops out."""
         if self.block.has_subsets:
             least, is_on = self.least_new(reduced.triangles), self.block.switched_on(values)
@@ -184,13 +186,13 @@ class Design:
             plain[some] = without_columns(plain[some], np.where(is_kept[some], 0, np.inf))[0]
         return reduced._replace(is_kept=is_kept)
 
-    def _reduce_in_blocks(self, values: Values) -> Reduced:
+    def _reduce_in_blocks(self, values: Values) -> ReducedDesign:
         parts = []
         for count, some in in_blocks(values, self._points_per_block):
             columns, shape = self._columns(count, some)
             parts.append(self._reduce(columns, *self._whiten(columns, shape, some)))
         triangles, log_noise, plain, _ = zip(*parts, strict=True)
-        return Reduced(
+        return ReducedDesign(
             np.concatenate(triangles),
             np.concatenate(log_noise),
             np.concatenate(plain) if self._needs_plain else None,
@@ -230,10 +232,10 @@ class Design:
             return self._covariance.whiten(columns, values)
         return columns * (1 / shape) if self._has_shape else columns, shape
 
-    def _reduce(self, columns: Array, whitened: Array, scales: Array) -> Reduced:
+    def _reduce(self, columns: Array, whitened: Array, scales: Array) -> ReducedDesign:
         triangles = without_rounding(stacked_triangles(whitened))
         plain = stacked_triangles(columns[: self.block.size]) if self._needs_plain else None
-        return Reduced(triangles, self._log_noise(len(triangles), scales), plain)
+        return ReducedDesign(triangles, self._log_noise(len(triangles), scales), plain)
 
     def _log_noise(self, count: int, scales: Array) -> Array:
         total = np.full(count, -self.observation.log_jacobian)

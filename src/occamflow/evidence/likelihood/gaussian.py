@@ -15,12 +15,12 @@ from occamflow.evidence.likelihood.base import (
     over_rows,
 )
 from occamflow.evidence.likelihood.design import Design
+from occamflow.evidence.likelihood.integrable import free_noise
 from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
 from occamflow.evidence.likelihood.normal_statement import NormalStatement, Scales
 from occamflow.evidence.likelihood.pointwise import Pointwise
 from occamflow.evidence.likelihood.product import product
 from occamflow.evidence.likelihood.projection import Projection
-from occamflow.evidence.likelihood.structure import free_noise
 from occamflow.evidence.likelihood.waves import Waves
 from occamflow.inference.expansion import Expansion
 from occamflow.model.families import NORMAL

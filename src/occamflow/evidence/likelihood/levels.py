@@ -22,7 +22,7 @@ _GAMMA, _EXPONENTIAL, _POISSON = (FAMILIES[own] for own in ("gamma", "exponentia
 _UNDERFLOW = 1e-290
 
 
-class Level(ABC):
+class ConjugateLevel(ABC):
     name: str
     statistics: Array  # (statistics, rows)
     pair_cost = 25.0  # of the evidence of one set, as `Likelihood.cost`
@@ -36,7 +36,7 @@ class Level(ABC):
         """The level, from its posterior given each set."""
 
 
-def level_of(observation: Observation, prior: Prior, mean: Expression) -> Level | None:
+def level_of(observation: Observation, prior: Prior, mean: Expression) -> ConjugateLevel | None:
     """If the mean holds one parameter, and that has a prior that suits."""
     names = names_in(mean)
     if len(names) != 1 or not (form := linear_form(mean, names)):
@@ -65,7 +65,7 @@ def level_of(observation: Observation, prior: Prior, mean: Expression) -> Level 
     return None
 
 
-class _GaussianLevel(Level):
+class _GaussianLevel(ConjugateLevel):
     """The level of a normal mean. The subclasses differ in its prior, which has these arguments."""
 
     def __init__(
@@ -129,7 +129,7 @@ class _UniformLevel(_GaussianLevel):
         return best, sd, top, ((low - best) / sd, (high - best) / sd)
 
 
-class _PoissonRate(Level):
+class _PoissonRate(ConjugateLevel):
     def __init__(self, name: str, counts: Array, exposure: Array) -> None:
         self.name = name
         fixed = counts * np.log(exposure) - special.gammaln(counts + 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.evidence.likelihood.design import Design, Reduced
+from occamflow.evidence.likelihood.design import Design, ReducedDesign
 from occamflow.evidence.likelihood.noise import NoiseIntegral
 from occamflow.evidence.likelihood.projection import Projection, project
 from occamflow.model.expression import ONE
@@ -35,7 +35,7 @@ class NormalStatement:
         common_noise = ONE if noise else self.observation.noise[0]
         self._scales = Program([common_noise, self.block.range or ONE], self.observation.data)
 
-    def project(self, reduced: Reduced) -> Projection:
+    def project(self, reduced: ReducedDesign) -> Projection:
         return project(reduced, self.block, self.design.origin, self.observation.level)
 
     def projected(self, values: Values) -> Projection:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.evidence.likelihood.design import Reduced
+from occamflow.evidence.likelihood.design import ReducedDesign
 from occamflow.model.basis import Block
 from occamflow.model.defaults import Level
 
@@ -81,7 +81,7 @@ class Projection:
         return np.linalg.solve(matrices, along_directions.T[..., None])[..., 0]
 
 
-def project(reduced: Reduced, block: Block, origin: float, level: Level | None) -> Projection:
+def project(reduced: ReducedDesign, block: Block, origin: float, level: Level | None) -> Projection:
     triangles, size = reduced.triangles, block.size
     basis, along = triangles[:, :size, :size], triangles[:, :size, size:]
     if block.has_constant and not block.has_level:

@@ -24,7 +24,7 @@ class Inclusion(NamedTuple):
     best_probability: Array
 
 
-class Average(NamedTuple):
+class SubsetSum(NamedTuple):
     log_evidence: float
     error: float
     inclusion: Inclusion
@@ -33,10 +33,10 @@ class Average(NamedTuple):
     diagnostics: Diagnostics = SOUND
 
 
-class Solution(NamedTuple):
+class SubsetFit(NamedTuple):
     """An average, with what else a model's evidence holds."""
 
-    average: Average
+    average: SubsetSum
     method: str
     max_log_likelihood: float
     warnings: tuple[str, ...]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from occamflow.arrays import Array, Random
-from occamflow.evidence.subsets.proposal import Proposal, subsets_of_sizes
-from occamflow.evidence.subsets.space import Space, States
+from occamflow.evidence.subsets.proposal import SubsetProposal, subsets_of_sizes
+from occamflow.evidence.subsets.space import States, SubsetSpace
 from occamflow.inference.budget import Budget
 from occamflow.inference.problem import log_standard_normal
 
@@ -13,7 +13,7 @@ _BLIND_SHARE = 0.2  # of the partners are chosen without regard to likeness
 _SHORTEST_STEP = 0.05  # of a point, as a share of the proposal's width
 
 
-def summits(space: Space, budget: Budget, random: Random) -> States:
+def summits(space: SubsetSpace, budget: Budget, random: Random) -> States:
     """Subsets that no small change improves, reached from sizes that run from none to all.
 
     Terms that help only together are missed on the way up from none, and kept on the way down.
@@ -31,7 +31,7 @@ def summits(space: Space, budget: Budget, random: Random) -> States:
     return States(*map(np.concatenate, zip(*tops, strict=True)))
 
 
-def scattered(space: Space, tops: States, count: int, random: Random) -> Array:
+def scattered(space: SubsetSpace, tops: States, count: int, random: Random) -> Array:
     """Subsets about each summit in turn, with each term flipped as often as it alone would be."""
     single = np.eye(space.terms, dtype=bool)
     gains = [
@@ -42,7 +42,7 @@ def scattered(space: Space, tops: States, count: int, random: Random) -> Array:
     return tops.subsets[own] ^ (random.logistic(size=(count, space.terms)) < np.array(gains)[own])
 
 
-def _climb(space: Space, state: States) -> States:
+def _climb(space: SubsetSpace, state: States) -> States:
     """Flip one term, or one with its nearest like, or the 2, 4, 8, ... most promising at once."""
     single = np.eye(space.terms, dtype=bool)
     double = single | single[np.where(single, -1, space.likeness).argmax(1)]
@@ -74,7 +74,7 @@ def _climb(space: Space, state: States) -> States:
 class Moves:
     """Metropolis-Hastings moves that leave the posterior as it is. They change states in place."""
 
-    def __init__(self, proposal: Proposal, random: Random) -> None:
+    def __init__(self, proposal: SubsetProposal, random: Random) -> None:
         self.proposal, self.space, self.random = proposal, proposal.space, random
         terms = self.space.terms
         # A term is flipped at the rate that would suit it if it were independent of the others.

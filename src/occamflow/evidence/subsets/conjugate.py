@@ -11,13 +11,13 @@ from occamflow.arrays import Array, Random
 from occamflow.evidence.curves import Fits, Scan, remarked, scan_key
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.gaussian import Gaussian
-from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Average, Solution
+from occamflow.evidence.subsets.average import SUBSET_SAMPLING, SubsetFit, SubsetSum
 from occamflow.evidence.subsets.enumeration import by_enumeration, every_subset
+from occamflow.evidence.subsets.least_squares import SubsetLeastSquares
 from occamflow.evidence.subsets.members import member
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
-from occamflow.evidence.subsets.space import Space, likeness_of
-from occamflow.evidence.subsets.spans import Spans
-from occamflow.evidence.subsets.table import Table
+from occamflow.evidence.subsets.space import SubsetSpace, likeness_of
+from occamflow.evidence.subsets.table import EvidenceTable
 from occamflow.inference.budget import Budget
 from occamflow.inference.integral import EXACT
 from occamflow.model.distribution import Distribution
@@ -32,9 +32,9 @@ _WORK_PER_LISTED, _WORK_PER_MARGINAL = 40.0, 1500.0  # of one subset
 _NOTABLE = 0.1  # a share of the posterior
 
 
-class Conjugate:
+class ConjugateSubsets:
     @classmethod
-    def of(cls, model: Model, selection: Selection) -> "Conjugate | None":
+    def of(cls, model: Model, selection: Selection) -> "ConjugateSubsets | None":
         """If the model with all its terms is one that a scan over orders could take."""
         if selection.coefficients or not model.lone:
             return None
@@ -64,13 +64,13 @@ class Conjugate:
         self._summary = self._scan.of_model(plain)
         triangles = self._scan.design.fixed.triangles
         self._explained = float(np.sum(triangles[0, 1 : self._always, -1] ** 2))
-        self.spans = Spans(
+        self.spans = SubsetLeastSquares(
             triangles[0, self._always :, self._always :],
             np.array([term.size for term in own.block.terms if term.switch]),
             self._scan.design.least_new(triangles)[0, self._always :],
         )
 
-    def solve(self, accuracy: float, budget: Budget, random: Random) -> Solution:
+    def solve(self, accuracy: float, budget: Budget, random: Random) -> SubsetFit:
         terms = len(self._selection.labels)
         if terms <= MOST_ENUMERATED:
             average, method = self.enumerated(budget), EXACT
@@ -81,9 +81,9 @@ class Conjugate:
         fits, (best, full) = self._fits(ranks, residuals)
         _, _, heights, remarks = self._scan.of_fits(fits)
         warnings = remarked(self._plain, remarks[best])[1] + self._saturation(average, ranks[1])
-        return Solution(average, method, float(heights[full]), warnings, self._complete)
+        return SubsetFit(average, method, float(heights[full]), warnings, self._complete)
 
-    def enumerated(self, budget: Budget) -> Average:
+    def enumerated(self, budget: Budget) -> SubsetSum:
         spans, rows = self.spans, self._model.rows
         limits = self._summary.low[0] ** 2, self._summary.high[0] ** 2
         chance = rows * float(np.clip(spans.total / rows, *limits))
@@ -99,17 +99,17 @@ class Conjugate:
         def marginal(ranks: Array, residuals: Array) -> Array:
             return self._marginal(ranks, residuals * (ranks < free))
 
-        table = Table(marginal, min(len(spans.least), free) + 1, least, spans.total, chance)
+        table = EvidenceTable(marginal, min(len(spans.least), free) + 1, least, spans.total, chance)
         budget.spend(_WORK_PER_LISTED * 2 ** len(spans.widths))
         return by_enumeration(lambda: every_subset(spans, table, log_prior), table.error)
 
-    def sampled(self, accuracy: float, budget: Budget, random: Random) -> Average:
+    def sampled(self, accuracy: float, budget: Budget, random: Random) -> SubsetSum:
         def log_likelihood(subsets: Array, _: Array) -> Array:
             budget.spend(self.spans.work(subsets) + _WORK_PER_MARGINAL * len(subsets), len(subsets))
             return self._marginal(*self.spans.fit(subsets))
 
         likeness = likeness_of(self.spans.products, self.spans.widths)
-        space = Space(log_likelihood, self._selection.log_prior, likeness)
+        space = SubsetSpace(log_likelihood, self._selection.log_prior, likeness)
         return by_sampling_subsets(space, accuracy, budget, random)
 
     def _fits(self, ranks: Array, residuals: Array) -> tuple[Fits, Array]:
@@ -132,7 +132,7 @@ class Conjugate:
         values[self._precision] = np.sqrt(self._model.rows / signals)[:, None]
         return Gaussian(self._model, ()).complete(values, random)
 
-    def _saturation(self, average: Average, full_rank: int) -> tuple[str, ...]:
+    def _saturation(self, average: SubsetSum, full_rank: int) -> tuple[str, ...]:
         """The warning for a posterior that lies on subsets of as many functions as rows."""
         if full_rank < (free := self._model.rows - self._always):
             return ()

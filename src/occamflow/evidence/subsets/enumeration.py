@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, log_sum_exp, normalised, resample
-from occamflow.evidence.subsets.average import BEST_SUBSETS, Average, Inclusion
-from occamflow.evidence.subsets.spans import Spans
+from occamflow.evidence.subsets.average import BEST_SUBSETS, Inclusion, SubsetSum
+from occamflow.evidence.subsets.least_squares import SubsetLeastSquares
 from occamflow.evidence.subsets.table import Marginal
 
 _NUMBERS_PER_STACK = 2**17  # which stay in cache
 _DEPTH = 600.0  # in ln weight below the best of a block. Lower weights would slow exp down
 
 
-class Block(NamedTuple):
+class SubsetBlock(NamedTuple):
     """Every subset that agrees with `fixed` in all but the `free` terms.
 
     The bits of an index into `logs` say which free terms are in, from the lowest bit up.
@@ -43,14 +43,16 @@ class _Stack(NamedTuple):
     sizes: Array
 
 
-def every_subset(spans: Spans, marginal: Marginal, log_prior: Array) -> Iterator[Block]:
+def every_subset(
+    spans: SubsetLeastSquares, marginal: Marginal, log_prior: Array
+) -> Iterator[SubsetBlock]:
     """`log_prior` is that of one subset of each size."""
     terms, ends = len(spans.widths), np.cumsum(spans.widths)
 
-    def descend(stack: _Stack, term: int, fixed: Array, free: list[int]) -> Iterator[Block]:
+    def descend(stack: _Stack, term: int, fixed: Array, free: list[int]) -> Iterator[SubsetBlock]:
         if term == terms:
             logs = marginal(stack.ranks, stack.triangles[0, 0] ** 2) + log_prior.take(stack.sizes)
-            yield Block(fixed, free, stack.sizes, logs)
+            yield SubsetBlock(fixed, free, stack.sizes, logs)
             return
         without, within = _both_ways(
             stack, spans.least[ends[term] - spans.widths[term] : ends[term]]
@@ -66,7 +68,7 @@ def every_subset(spans: Spans, marginal: Marginal, log_prior: Array) -> Iterator
     return descend(_Stack(spans.triangle[..., None], none, none), 0, np.zeros(terms, bool), [])
 
 
-def by_enumeration(blocks: Callable[[], Iterable[Block]], error: float = 0.0) -> Average:
+def by_enumeration(blocks: Callable[[], Iterable[SubsetBlock]], error: float = 0.0) -> SubsetSum:
     """The sum over the subsets that `blocks` yields. It is called again for posterior draws."""
     totals = []
     by_term = by_size = np.array(-np.inf)
@@ -107,7 +109,7 @@ def by_enumeration(blocks: Callable[[], Iterable[Block]], error: float = 0.0) ->
         np.array(best),
         np.exp(best_logs - total),
     )
-    return Average(total, error, inclusion, draw)
+    return SubsetSum(total, error, inclusion, draw)
 
 
 def _highest(logs: Array) -> Array:
@@ -116,7 +118,7 @@ def _highest(logs: Array) -> Array:
     return index[np.argsort(-logs[index], kind="stable")]
 
 
-def _out_and_in(block: Block, weights: Array, top: float) -> Array:
+def _out_and_in(block: SubsetBlock, weights: Array, top: float) -> Array:
     """ln of the sums of weights, of the subsets without each term and of those with it."""
     sums = np.empty((2, len(block.fixed)))
     halves = []

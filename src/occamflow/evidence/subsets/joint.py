@@ -12,7 +12,7 @@ from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import exact_problem
 from occamflow.evidence.subsets.members import member
-from occamflow.evidence.subsets.space import Space, likeness_of
+from occamflow.evidence.subsets.space import SubsetSpace, likeness_of
 from occamflow.evidence.subsets.whitening import Whitening
 from occamflow.inference.budget import Budget
 from occamflow.model.distribution import Distribution
@@ -27,14 +27,14 @@ _EXPANSIONS = 16
 _SPACING = 3e-3  # of an sd, for finite differences
 
 
-class Joint(NamedTuple):
-    space: Space
+class JointTarget(NamedTuple):
+    space: SubsetSpace
     complete: Callable[[Array, Array, Random], Draws]  # from subsets and points of the space
 
 
 def joint(
     model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
-) -> Joint:
+) -> JointTarget:
     """`guide` holds draws of every parameter, from near the posterior."""
     if selection.coefficients:
         return _WithCoefficients(model, selection, guide, budget).joint(guide, random)
@@ -43,7 +43,7 @@ def joint(
 
 def _with_basis(
     model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
-) -> Joint:
+) -> JointTarget:
     """Under the default prior, whose coefficients the likelihood itself integrates."""
     distributions = {
         name: distribution
@@ -72,8 +72,9 @@ def _with_basis(
     functions = functions - functions.mean(1, keepdims=True)
     likeness = likeness_of(functions @ functions.T, widths)
     starts = problem.points_of(guide)
-    return Joint(
-        Space(log_likelihood, selection.log_prior, likeness, starts, starts.shape[1]), complete
+    return JointTarget(
+        SubsetSpace(log_likelihood, selection.log_prior, likeness, starts, starts.shape[1]),
+        complete,
     )
 
 
@@ -113,7 +114,7 @@ class _WithCoefficients:
         )
         self._always = len(self._order) - len(names)
 
-    def joint(self, guide: Values, random: Random) -> Joint:
+    def joint(self, guide: Values, random: Random) -> JointTarget:
         selection, order, always = self._selection, self._order, self._always
         points = self._problem.points_of(guide)
         centre, spacings = points.mean(0), _SPACING * np.maximum(points.std(0), 1e-6)
@@ -132,8 +133,8 @@ class _WithCoefficients:
         cross = curvature[:always, always:]
         explained = cross.T @ np.linalg.solve(curvature[:always, :always] + np.eye(always), cross)
         likeness = likeness_of(curvature[always:, always:] - explained, widths)
-        space = Space(self._log_likelihood, selection.log_prior, likeness, starts, always)
-        return Joint(space, self._complete)
+        space = SubsetSpace(self._log_likelihood, selection.log_prior, likeness, starts, always)
+        return JointTarget(space, self._complete)
 
     def _values(self, subsets: Array, deviates: Array) -> tuple[dict[str, Array], Array]:
         """The parameters, and ln of the factor that turns their prior into a standard normal."""

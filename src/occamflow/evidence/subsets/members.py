@@ -12,8 +12,8 @@ import numpy as np
 from occamflow.arrays import Array, Random, normalised
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.subsets.average import Solution
-from occamflow.evidence.subsets.enumeration import Block, by_enumeration
+from occamflow.evidence.subsets.average import SubsetFit
+from occamflow.evidence.subsets.enumeration import SubsetBlock, by_enumeration
 from occamflow.model.expression import ONE, ZERO, Call, Expression, Name, multiply
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -52,10 +52,10 @@ def member(model: Model, selection: Selection, subset: Array) -> Model:
 
 def one_by_one(
     model: Model, selection: Selection, evidence_of: Callable[[Model], Evidence]
-) -> Solution:
+) -> SubsetFit:
     terms = len(selection.labels)
     sizes = np.bitwise_count(np.arange(2**terms))
-    block = Block(np.zeros(terms, dtype=bool), list(range(terms)), sizes, np.empty(0))
+    block = SubsetBlock(np.zeros(terms, dtype=bool), list(range(terms)), sizes, np.empty(0))
     subsets = block.subsets(np.arange(2**terms))
     found = [evidence_of(member(model, selection, subset)) for subset in subsets]
     logs = selection.log_prior[sizes] + [own.log_evidence for own in found]
@@ -87,7 +87,7 @@ def one_by_one(
 
     best, leader = max(own.max_log_likelihood for own in found), found[logs.argmax()]
     warnings = leader.warnings if leader.diagnostics.is_reliable else ()
-    return Solution(average, together.method, best, warnings, complete)
+    return SubsetFit(average, together.method, best, warnings, complete)
 
 
 def as_of_whole(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from occamflow.arrays import Array, Random, log_sum_exp
-from occamflow.evidence.subsets.space import Space, States
+from occamflow.evidence.subsets.space import States, SubsetSpace
 from occamflow.inference.problem import log_standard_normal
 
 _PRIOR_SHARE = 0.02  # of the draws, so that no region is lost for good
@@ -78,10 +78,10 @@ def _links(covariance: Array, ridge: float) -> Array:
     return np.where(links > least, links, 0)
 
 
-class Proposal:
+class SubsetProposal:
     """A mixture over subsets, and a Gaussian over points whose centre moves with the subset."""
 
-    def __init__(self, space: Space, states: States) -> None:
+    def __init__(self, space: SubsetSpace, states: States) -> None:
         self.space = space
         subsets = states.subsets
         classes = np.log1p(subsets.sum(1)) // np.log(_SIZE_RATIO)

@@ -7,18 +7,18 @@ import numpy as np
 
 from occamflow.arrays import IMPOSSIBLE, Random, random_stream
 from occamflow.errors import StudyError
-from occamflow.evidence.concavity import is_log_concave
-from occamflow.evidence.edges import edge_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.numerics import numerics
+from occamflow.evidence.posterior.edges import edge_warnings
 from occamflow.evidence.reductions import AUTOMATIC
 from occamflow.evidence.result import Evidence
-from occamflow.evidence.subsets.average import SUBSET_SAMPLING, Average, Solution
-from occamflow.evidence.subsets.conjugate import Conjugate
+from occamflow.evidence.structure.concavity import is_log_concave
+from occamflow.evidence.subsets.average import SUBSET_SAMPLING, SubsetFit, SubsetSum
+from occamflow.evidence.subsets.conjugate import ConjugateSubsets
 from occamflow.evidence.subsets.joint import joint
 from occamflow.evidence.subsets.members import as_of_whole, member, one_by_one
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
-from occamflow.evidence.subsets.space import Space
+from occamflow.evidence.subsets.space import SubsetSpace
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.model.model import Model
@@ -52,7 +52,7 @@ def averaged_evidence(
                 f"{_MOST_FOR_A_SECOND_OPINION} terms in subsets(). Remove 'method', or some terms."
             )
         solution = one_by_one(model, selection, lambda own: engine(own, accuracy, outer))
-    elif conjugate := Conjugate.of(model, selection):
+    elif conjugate := ConjugateSubsets.of(model, selection):
         solution = conjugate.solve(accuracy, budget, random)
     else:
         solution = _with_other_parameters(model, selection, accuracy, budget, random, engine)
@@ -86,7 +86,7 @@ def _with_other_parameters(
     budget: Budget,
     random: Random,
     engine: Engine,
-) -> Solution:
+) -> SubsetFit:
     """A rough fit with every term in shows what each subset would cost, and guides the chains."""
     terms = len(selection.labels)
     empty, full = (member(model, selection, np.full(terms, is_in)) for is_in in (False, True))
@@ -125,10 +125,10 @@ def _with_other_parameters(
     average = average._replace(diagnostics=average.diagnostics._replace(faults=tuple(faults)))
     warnings = tuple(edge_warnings(empty, guide, empty.angles))
     best = max(with_all.max_log_likelihood, float(logs.max()))
-    return Solution(average, SUBSET_SAMPLING, best, warnings, complete)
+    return SubsetFit(average, SUBSET_SAMPLING, best, warnings, complete)
 
 
-def _lacks_large_subsets(average: Average, space: Space, with_all: Evidence) -> bool:
+def _lacks_large_subsets(average: SubsetSum, space: SubsetSpace, with_all: Evidence) -> bool:
     """Whether those of over half the terms hold far less than if each did as well as all."""
     large = slice(space.terms // 2 + 1, None)
     expected = np.exp(with_all.log_evidence - average.log_evidence)
@@ -137,7 +137,7 @@ def _lacks_large_subsets(average: Average, space: Space, with_all: Evidence) -> 
     return bool(min(expected, 1) > 2 * found + settings.DOUBT)
 
 
-def _lacks_a_mode(average: Average, space: Space, leader: Evidence) -> bool:
+def _lacks_a_mode(average: SubsetSum, space: SubsetSpace, leader: Evidence) -> bool:
     """Whether the engine's own search finds more in the best subset than the chains did."""
     log_prior = space.log_prior[average.inclusion.best[0].sum()]
     least = np.exp(leader.log_evidence - 3 * leader.error + log_prior - average.log_evidence)

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, resample
-from occamflow.evidence.subsets.average import BEST_SUBSETS, Average, Inclusion
+from occamflow.evidence.subsets.average import BEST_SUBSETS, Inclusion, SubsetSum
 from occamflow.evidence.subsets.chains import Moves, scattered, summits
-from occamflow.evidence.subsets.proposal import Proposal
-from occamflow.evidence.subsets.space import Space, States
+from occamflow.evidence.subsets.proposal import SubsetProposal
+from occamflow.evidence.subsets.space import States, SubsetSpace
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.inference.integral import Diagnostics
@@ -52,8 +52,8 @@ class _Estimate(NamedTuple):
 
 
 def by_sampling_subsets(
-    space: Space, accuracy: float, budget: Budget, random: Random, starts: Array | None = None
-) -> Average:
+    space: SubsetSpace, accuracy: float, budget: Budget, random: Random, starts: Array | None = None
+) -> SubsetSum:
     """To this standard error, or as nearly as the budget allows.
 
     `starts` are subsets from an earlier run, one for each of the space's starting points.
@@ -74,17 +74,17 @@ def by_sampling_subsets(
     )
     log_evidence = estimate.log_evidence if run.record > IMPOSSIBLE else -np.inf
     diagnostics = _diagnostics(space, run, accuracy)
-    return Average(log_evidence, estimate.error, inclusion, draw, diagnostics)
+    return SubsetSum(log_evidence, estimate.error, inclusion, draw, diagnostics)
 
 
 def _settled_run(
-    space: Space, history: States, accuracy: float, budget: Budget, random: Random
+    space: SubsetSpace, history: States, accuracy: float, budget: Budget, random: Random
 ) -> "_Run":
     """Ever longer rounds, each under a proposal fitted to the one before. Only the last counts."""
     states, record = history.select(slice(-_CHAINS, None)), history.heights.max()
     cycles, previous = _FIRST_CYCLES, None
     while True:
-        run = _Run(Moves(Proposal(space, history), random), states, record, budget)
+        run = _Run(Moves(SubsetProposal(space, history), random), states, record, budget)
         run.settle(cycles // 2)
         run.extend(cycles // 2)
         if previous:
@@ -98,13 +98,13 @@ def _settled_run(
         cycles = min(2 * cycles, _LONGEST_ROUND)
 
 
-def _warmed_up(space: Space, starts: Array, random: Random) -> States:
+def _warmed_up(space: SubsetSpace, starts: Array, random: Random) -> States:
     """Several states of each chain, the latest last, after local moves from these subsets."""
     points = np.resize(space.starts, (_CHAINS, space.dimensions))
     states = space.states(np.resize(starts, (_CHAINS, space.terms)), points)
     history = []
     for _ in range(2):
-        moves = Moves(Proposal(space, states), random)
+        moves = Moves(SubsetProposal(space, states), random)
         for _ in range(_FIRST_CYCLES):
             _move_locally(moves, states)
             history.append(States(*map(np.copy, states)))
@@ -229,7 +229,7 @@ def _bridge(at_chains: Array, at_draws: Array) -> tuple[float, float]:
     return log_value, float(np.sqrt(len(shares)) * shares.std(ddof=1))
 
 
-def _log_odds(space: Space, estimate: _Estimate, states: States) -> Array:
+def _log_odds(space: SubsetSpace, estimate: _Estimate, states: States) -> Array:
     """From the chains' counts. Where those are too few to tell the odds, as for a term that was
     never out, from its probability given the rest of some states."""
     log_odds = special.logit(estimate.inclusion)
@@ -243,7 +243,9 @@ def _log_odds(space: Space, estimate: _Estimate, states: States) -> Array:
     return log_odds
 
 
-def _best(space: Space, kept: States, tops: States, log_evidence: float) -> tuple[Array, Array]:
+def _best(
+    space: SubsetSpace, kept: States, tops: States, log_evidence: float
+) -> tuple[Array, Array]:
     """The most probable of the subsets that were met: by their evidence, or else by their count."""
     if not space.dimensions:
         kept = States(*map(np.concatenate, zip(kept, tops, strict=True)))
@@ -257,7 +259,7 @@ def _best(space: Space, kept: States, tops: States, log_evidence: float) -> tupl
     return kept.subsets[index[order]], probability[order]
 
 
-def _diagnostics(space: Space, run: _Run, accuracy: float) -> Diagnostics:
+def _diagnostics(space: SubsetSpace, run: _Run, accuracy: float) -> Diagnostics:
     estimate, kept = run.estimate, run.kept
     learnt = kept.points[:, : space.learnt].reshape(len(kept.points) // _CHAINS, _CHAINS, -1)
     is_apart = np.any(learnt.mean(0).var(0) > 0.5 * learnt.var((0, 1)))

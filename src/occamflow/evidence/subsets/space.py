@@ -25,7 +25,7 @@ class States(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Space:
+class SubsetSpace:
     """A likelihood of a subset and of a point, whose prior is a standard normal.
 
     Where each subset's evidence is known, the points have no dimensions.

@@ -16,7 +16,7 @@ _DEPTH = 1e3  # below the best fit, beyond which the tolerance is relative
 _ROUNDING = 1e-34  # a smaller share of the total sum of squares is zero
 
 
-class Table:
+class EvidenceTable:
     """Cubic interpolation in ln(residual / (explained + `chance`)), on an even grid.
 
     `chance` is the sum of squares that noise alone would give. On that axis ln Z bends gently

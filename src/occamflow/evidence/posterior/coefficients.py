@@ -7,8 +7,8 @@ from numpy.polynomial import chebyshev
 
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.evidence.likelihood.design import Design
+from occamflow.evidence.likelihood.integrable import free_noise
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
-from occamflow.evidence.likelihood.structure import free_noise
 from occamflow.model.basis import Block, Polynomial, distinct
 from occamflow.model.expression import show
 from occamflow.model.model import Model

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, choose, log_sum_exp
-from occamflow.evidence.likelihood.levels import Level, level_of
+from occamflow.evidence.likelihood.levels import ConjugateLevel, level_of
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ONE, Expression, Name, Number, names_in
 from occamflow.model.families import FAMILIES
@@ -60,7 +60,7 @@ class Components:
     weights: tuple[str, ...]
     shape: float  # of the gamma prior on each weight
     rate: float
-    levels: tuple[Level, ...]
+    levels: tuple[ConjugateLevel, ...]
     widths: Widths
 
     @classmethod

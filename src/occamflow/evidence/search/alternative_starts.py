@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, take
-from occamflow.evidence.least_squares import LeastSquares
+from occamflow.evidence.search.least_squares import LeastSquares
 from occamflow.inference.problem import Problem
 from occamflow.model.model import Model
 

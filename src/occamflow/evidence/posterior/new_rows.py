@@ -7,8 +7,8 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values
 from occamflow.errors import StudyError, listing, suggestion
-from occamflow.evidence import prediction
 from occamflow.evidence.likelihood.base import count_points
+from occamflow.evidence.posterior import prediction
 from occamflow.model.distribution import CompiledDistribution
 from occamflow.model.expression import Column, Expression, columns_in
 from occamflow.model.model import Model

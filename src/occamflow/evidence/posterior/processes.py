@@ -7,7 +7,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.evidence.likelihood.base import count_points
-from occamflow.evidence.prediction import curves_at_rows
+from occamflow.evidence.posterior.prediction import curves_at_rows
 from occamflow.model.noise.solvers import Arguments
 from occamflow.model.noise.terms import Process
 from occamflow.model.observation import Observation

@@ -12,7 +12,7 @@ from occamflow.arrays import Array, by_count
 _SAFE_SHARE, _RIDGE = 1e-5, 1e-13
 
 
-class Spans:
+class SubsetLeastSquares:
     """Terms of one or more columns each, and y, as the triangle of their QR factorisation.
 
     `widths` gives the number of columns in each term. A column depends on others if it adds

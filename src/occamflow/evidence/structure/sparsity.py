@@ -19,7 +19,7 @@ class _Known(NamedTuple):
     rows: dict[str, Array]  # where each of its parameters may change it
 
 
-class Reach:
+class RowSparsity:
     """A factor such as `(group == 2)`, or a `where`, confines the parameters beside it."""
 
     def __init__(self, data: Data) -> None:

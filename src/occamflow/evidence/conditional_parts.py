@@ -6,9 +6,9 @@ import numpy as np
 
 from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.likelihood.grouped import Group, Grouped
-from occamflow.evidence.likelihood.structure import linear_candidates
-from occamflow.evidence.parts import independent_parts, shared_parameters
+from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.evidence.problem import ModelProblem
+from occamflow.evidence.structure.independence import independent_parts, shared_parameters
 from occamflow.inference.budget import Budget
 from occamflow.inference.quadrature import feature_edges, score_edges
 from occamflow.model.model import Model
@@ -16,13 +16,13 @@ from occamflow.model.model import Model
 _MOST_SHARED = 2
 
 
-class Groups(NamedTuple):
+class ConditionalParts(NamedTuple):
     model: Model
     shared: list[str]
     parts: list[Model]
 
     @classmethod
-    def of(cls, model: Model) -> "Groups | None":
+    def of(cls, model: Model) -> "ConditionalParts | None":
         if not model.lone or model.prior.groupings:
             return None
         shared = shared_parameters(model)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.matched_filter import Axes, MatchedFilter, Shapes, feature_of
+from occamflow.evidence.search.matched_filter import Axes, MatchedFilter, Shapes, feature_of
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Custom
 from occamflow.model.distribution import Distribution, log_density
@@ -25,7 +25,7 @@ _OTHERS, _IS_SPARE = " log density of the others", " is spare"  # no column has 
 _SPARE = Number(0.3)
 
 
-class Crowding:
+class ComponentFeatures:
     """A statement's components whose shapes some axes change. Other laws have none."""
 
     def __init__(self, observation: Observation, prior: Prior, names: Sequence[str]) -> None:

@@ -14,15 +14,15 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values, random_stream
 from occamflow.errors import StudyError
-from occamflow.evidence.best_fit import best_fit
-from occamflow.evidence.discrete import discrete_grid
-from occamflow.evidence.edges import edge_warnings
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.gaussian import with_normal_reductions
-from occamflow.evidence.likelihood.structure import linear_candidates
+from occamflow.evidence.likelihood.integrable import linear_candidates
+from occamflow.evidence.posterior.best_fit import best_fit
+from occamflow.evidence.posterior.edges import edge_warnings
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.reductions import AUTOMATIC, integrate
 from occamflow.evidence.result import Evidence
+from occamflow.evidence.structure.discrete import discrete_grid
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
 from occamflow.inference.caller import Caller, UserFunction
@@ -64,7 +64,9 @@ def is_defined_at(model: Model, values: Values) -> bool:
         return False
 
 
-def own_evidence(model: Model, seed: int, accuracy: float, method: str, outer: Budget) -> Evidence:
+def user_likelihood_evidence(
+    model: Model, seed: int, accuracy: float, method: str, outer: Budget
+) -> Evidence:
     """Of a model that `calls_own_code`, within what is left of `outer`."""
     assert model.own is not None
     caller = Caller(_as_function(model.own))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow.arrays import random_stream
-from occamflow.evidence.reach import Reach, linked_groups
+from occamflow.evidence.structure.sparsity import RowSparsity, linked_groups
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Number, names_in, substitute
 from occamflow.model.model import Model
@@ -32,7 +32,7 @@ def independent_statements(model: Model) -> list[Model]:
 def shared_parameters(model: Model) -> list[str]:
     """Those that reach every row, and those on which other priors depend."""
     (observation,) = model.observations
-    rows = Reach(observation.data).rows_of(*observation.distribution.arguments)
+    rows = RowSparsity(observation.data).rows_of(*observation.distribution.arguments)
     prior = model.prior
     return [name for name in prior.names if name in prior.parents or np.all(rows.get(name, True))]
 
@@ -55,7 +55,7 @@ def independent_parts(model: Model, shared: Collection[str] = ()) -> list[Model]
     free = [name for name in distributions if name not in shared]
     if model.prior.groupings or len(free) < 2 or data.couples_rows(*formulas):
         return [model]
-    reach = Reach(data)
+    reach = RowSparsity(data)
     reached = reach.rows_of(*distribution.arguments)
     rows = {name: reached.get(name, np.zeros((), dtype=bool)) for name in free}
     links = [

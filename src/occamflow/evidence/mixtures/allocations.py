@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, log_sum_exp, normalised, resample
-from occamflow.evidence.components import Components
+from occamflow.evidence.mixtures.components import Components
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
 from occamflow.inference.integral import ALLOCATIONS, SKETCH, Integral

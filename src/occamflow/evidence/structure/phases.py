@@ -36,7 +36,7 @@ from occamflow.model.program import Program
 
 
 @dataclass(frozen=True)
-class Centred:
+class CentredPhases:
     """A model with the same evidence as another, some of whose angles are shifted."""
 
     model: Model
@@ -44,7 +44,7 @@ class Centred:
     angles: Collection[str]  # all of them, shifted or not
 
     @classmethod
-    def of(cls, model: Model) -> "Centred":
+    def of(cls, model: Model) -> "CentredPhases":
         shifts, angles = [], model.angles
         for name in [name for name, angle in angles.items() if angle.is_exact]:
             first = next(own for own in model.observations if name in own.parameters)

@@ -22,7 +22,7 @@ from occamflow.model.program import Data, evaluate
 _MOST_UNORDERED = 8  # change points, for which every combination of being passed is checked
 
 
-class Step(NamedTuple):
+class Threshold(NamedTuple):
     """A comparison of a column with a parameter."""
 
     name: str
@@ -35,9 +35,9 @@ class Step(NamedTuple):
         return self.at_a_tie if self.is_true_after else 1 - self.at_a_tie
 
 
-def steps_in(formula: Expression) -> dict[Expression, Step]:
+def thresholds_in(formula: Expression) -> dict[Expression, Threshold]:
     """The comparisons along one column, if their parameters occur nowhere else in the formula."""
-    steps: dict[Expression, Step] = {
+    steps: dict[Expression, Threshold] = {
         node: step for node in calls_in(formula) if (step := _as_step(node))
     }
     elsewhere = names_in(rewrite(formula, lambda node: ZERO if node in steps else node))
@@ -53,7 +53,7 @@ def segment_formulas(
     Unless the prior keeps them in order, a change point must not count until those before it have
     been passed, as in where(t < c1, a, where(t < c2, b, c)). Otherwise there is no such list.
     """
-    steps = steps_in(formula)
+    steps = thresholds_in(formula)
 
     def after(passed: Collection[str]) -> Expression:
         values = {
@@ -74,7 +74,7 @@ def segment_formulas(
     return formulas
 
 
-def _as_step(node: Call) -> Step | None:
+def _as_step(node: Call) -> Threshold | None:
     is_greater, at_a_tie = node.function in (">", ">="), float(node.function in ("<=", ">="))
     match node:
         case Call("<" | "<=" | ">" | ">=", (first, second)):
@@ -85,9 +85,9 @@ def _as_step(node: Call) -> Step | None:
             return None
     match first, second:
         case Column(column), Name(name):
-            return Step(name, column, is_greater, at_a_tie)
+            return Threshold(name, column, is_greater, at_a_tie)
         case Name(name), Column(column):
-            return Step(name, column, not is_greater, at_a_tie)
+            return Threshold(name, column, not is_greater, at_a_tie)
     return None
 
 

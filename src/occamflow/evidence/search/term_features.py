@@ -8,10 +8,16 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Values, random_stream
-from occamflow.evidence.matched_filter import Axes, MatchedFilter, Shapes, ValuesAt, feature_of
-from occamflow.evidence.prediction import curves_at_rows
-from occamflow.evidence.reach import Reach, linked_groups
-from occamflow.evidence.terms import Linked, positions_in, terms_of
+from occamflow.evidence.posterior.prediction import curves_at_rows
+from occamflow.evidence.search.matched_filter import (
+    Axes,
+    MatchedFilter,
+    Shapes,
+    ValuesAt,
+    feature_of,
+)
+from occamflow.evidence.search.terms import Linked, positions_in, terms_of
+from occamflow.evidence.structure.sparsity import RowSparsity, linked_groups
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
 from occamflow.model.basis import Custom, Term
@@ -40,7 +46,7 @@ class _Group:
     rows: Array  # a mask of those that the axes reach
 
 
-class Terms:
+class TermFeatures:
     """A statement's terms, grouped by the axes that change their shapes."""
 
     def __init__(
@@ -142,7 +148,7 @@ class Terms:
         self, names: tuple[str, ...], shapes: Sequence[Term]
     ) -> list[tuple[tuple[str, ...], Array]]:
         """Axes that change different rows of a shape can be surveyed apart."""
-        rows = Reach(self._observation.data).rows_of(
+        rows = RowSparsity(self._observation.data).rows_of(
             *(own for shape in shapes for own in shape.formulas)
         )
         groups = linked_groups({name: rows[name] for name in names})

@@ -1,0 +1,1 @@
+"""What is computed from a fit: its best point, warnings, predictions and coefficients."""
