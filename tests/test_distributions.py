@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import occamflow
-from occamflow.checks.widths import Bulk, at_width
+from occamflow.checks.widths import PosteriorRange, at_width
 from occamflow.entropy.closed_forms import _LOG_MOMENTS, ENTROPY, MOMENTS
 from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.families import FAMILIES
@@ -152,7 +152,7 @@ def test_closed_forms(text, peer):
 @pytest.mark.parametrize("text", [text for text in PEERS if not re.match(WIDTHLESS, text)])
 def test_a_prior_narrows_and_widens(text):
     law, quartiles = Distribution.from_call(parse(text)), np.array([-1.3, 0, 1.3])
-    bulk = Bulk(*CompiledDistribution(law, Data()).from_score(quartiles, {}))
+    bulk = PosteriorRange(*CompiledDistribution(law, Data()).from_score(quartiles, {}))
     ranges = []
     for width in (0.2, 1, 2):
         low, _, high = CompiledDistribution(at_width(law, width, bulk), Data()).from_score(

@@ -11,7 +11,7 @@ from occamflow.report.curves import fit_figure
 from occamflow.report.effects import effects_figure
 from occamflow.report.kaplan_meier import survival_steps
 from occamflow.report.models import parameter_section
-from occamflow.report.style import Stack, titled
+from occamflow.report.style import PanelStack, titled
 from tests.helpers import ROOT, midpoints, study
 from tests.stored import stored
 
@@ -19,7 +19,7 @@ LANGUAGE = ROOT / "tests" / "language"
 
 
 def test_a_sentence_in_place_of_a_figure_lies_below_the_title():
-    figure = titled(Stack.of_text("There are no data."), "A title", is_simulated=False)
+    figure = titled(PanelStack.of_text("There are no data."), "A title", is_simulated=False)
     FigureCanvasAgg(figure).draw()
     sentence, title = (own.texts[0].get_window_extent() for own in (figure.panels[0], figure))
     assert 0 < sentence.y0 < sentence.y1 < title.y0

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 
 import occamflow
 from occamflow.checks import refits
-from occamflow.checks.widths import WIDTHS, Bulk, at_width
+from occamflow.checks.widths import WIDTHS, PosteriorRange, at_width
 from occamflow.model.distribution import Distribution
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
@@ -69,7 +69,9 @@ def test_width_means_spread(prior, width):
         return forms[law.family.name]
 
     law = Distribution.from_call(settle(parse(prior), Data()))
-    assert sd(at_width(law, width, Bulk(6, 6, 6))) == pytest.approx(width * sd(law), rel=1e-3)
+    assert sd(at_width(law, width, PosteriorRange(6, 6, 6))) == pytest.approx(
+        width * sd(law), rel=1e-3
+    )
 
 
 def test_the_flip_of_mr_a_and_mr_b():

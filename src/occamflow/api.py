@@ -12,14 +12,14 @@ import numpy as np
 import xarray as xr
 
 from occamflow import solve
+from occamflow.datasets.bands import NEGLIGIBLE, averaged_band
+from occamflow.datasets.fits import draw_count
 from occamflow.errors import DataWarning, StudyError
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.posterior.row_likelihoods import check_pointwise
 from occamflow.live import LiveResults
 from occamflow.predictions import band_maker, column_asked, groups_asked, joined_groups, table_at
-from occamflow.store.bands import NEGLIGIBLE, averaged_band
 from occamflow.store.comparison import evidence_row
-from occamflow.store.fits import draw_count
 from occamflow.store.layout import Layout, Results
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind

@@ -11,7 +11,7 @@ from bilby.core.utils import logger
 from occamflow.calling.forms import by_transform
 from occamflow.calling.integration import evidence_of
 from occamflow.errors import StudyError
-from occamflow.store.fits import DRAWS
+from occamflow.store.variables import DRAWS
 
 
 class Occamflow(NestedSampler):  # type: ignore[misc]

@@ -13,13 +13,13 @@ import xarray as xr
 from occamflow import solve
 from occamflow.checks.diagnose import diagnose
 from occamflow.checks.posterior import Posterior
+from occamflow.datasets.entropic import entropic_table
+from occamflow.datasets.fits import draw_count
+from occamflow.datasets.points import PredictionPoints
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally
-from occamflow.store.entropic import entropic_table
-from occamflow.store.fits import draw_count
 from occamflow.store.layout import Results
-from occamflow.store.places import Places
 from occamflow.study.study import Study
 from occamflow.sweeps.run import recover_study, sweep_study
 
@@ -55,7 +55,7 @@ class LiveResults(Results):
         return self._trees[path]
 
     @cached_property
-    def places(self) -> dict[str, Places]:
+    def places(self) -> dict[str, PredictionPoints]:
         return solve.places_of(self._study)
 
     @cached_property

@@ -10,6 +10,8 @@ import xarray as xr
 
 from occamflow import solve
 from occamflow.arrays import Array, Values, random_stream
+from occamflow.datasets.bands import band, band_of
+from occamflow.datasets.points import spread_over, trials_column
 from occamflow.errors import DataWarning, StudyError, listing, located
 from occamflow.evidence.posterior import prediction
 from occamflow.evidence.posterior.new_rows import NewRows, given_columns
@@ -17,8 +19,6 @@ from occamflow.model.expression import columns_in
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data
 from occamflow.model.scope import Scope
-from occamflow.store.bands import band, band_of
-from occamflow.store.places import spread_over, trials_column
 from occamflow.store.variables import described
 from occamflow.study.reading import attributes_of
 from occamflow.study.split import Label

@@ -5,18 +5,23 @@ from typing import Any
 
 import xarray as xr
 
+from occamflow.datasets.bands import averaged_band, predicting_shares
+from occamflow.datasets.entropic import (
+    entropic_table,
+    weight_row,
+    weight_tree,
+    with_entropic_columns,
+)
+from occamflow.datasets.fits import fit_tree
+from occamflow.datasets.points import PredictionPoints, default_points
 from occamflow.entropy.result import Weight
 from occamflow.entropy.weights import entropic_weight
 from occamflow.errors import located
 from occamflow.evidence.engine import Meter, Task, evidences
 from occamflow.evidence.result import Evidence
 from occamflow.progress import meter
-from occamflow.store.bands import averaged_band, predicting_shares
 from occamflow.store.comparison import Varying, comparison, evidence_row, with_varying
-from occamflow.store.entropic import entropic_table, weight_row, weight_tree, with_entropic_columns
-from occamflow.store.fits import fit_tree
 from occamflow.store.layout import group_path
-from occamflow.store.places import Places, default_places
 from occamflow.store.provenance import provenance
 from occamflow.store.tables import by_column, data_table
 from occamflow.study.reading import attributes_of
@@ -94,9 +99,9 @@ def _varying(study: Study) -> dict[str, Varying]:
     return found
 
 
-def places_of(study: Study) -> dict[str, Places]:
+def places_of(study: Study) -> dict[str, PredictionPoints]:
     """Where each observed column is predicted."""
-    return default_places(study.models.values(), study.views)
+    return default_points(study.models.values(), study.views)
 
 
 def fit_of(
@@ -104,7 +109,7 @@ def fit_of(
     name: str,
     evidence: Evidence,
     evaluations: int,
-    places: Mapping[str, Places],
+    places: Mapping[str, PredictionPoints],
     pointwise: bool | None = None,
 ) -> xr.DataTree:
     """What the model's file in fits/ holds. `pointwise` replaces the study's key of that name."""

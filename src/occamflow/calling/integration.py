@@ -15,6 +15,7 @@ from occamflow.arrays import Array
 from occamflow.calling.checkpoint import checkpointed
 from occamflow.calling.forms import Form, by_name, by_transform
 from occamflow.calling.pool import Pool, pooled
+from occamflow.datasets.fits import fit_tree
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import AUTOMATIC, numerics
 from occamflow.evidence.result import Evidence
@@ -22,7 +23,6 @@ from occamflow.evidence.user_likelihood import evidence_by_calls
 from occamflow.inference.budget import Budget
 from occamflow.inference.caller import Caller
 from occamflow.progress import meter
-from occamflow.store.fits import fit_tree
 from occamflow.store.provenance import provenance
 from occamflow.study.fields import Accuracy, Seed
 from occamflow.study.schema import Section, validated

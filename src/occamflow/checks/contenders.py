@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from occamflow.checks.ladder import variable_priors
 from occamflow.checks.priors import written_prior
+from occamflow.checks.rescaled import variable_priors
 from occamflow.model.expression import stem
 from occamflow.study.study import Study
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from occamflow.arrays import Array, random_stream
-from occamflow.checks.ladder import Ladder, Setting
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.refits import Refits
-from occamflow.checks.reweighting import Curve, reweighted
+from occamflow.checks.rescaled import RescaledPriors, WidthChoice
+from occamflow.checks.reweighting import EvidenceCurve, reweighted
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
 from occamflow.model.expression import stem
 from occamflow.model.observation import BASIS_PRECISION
@@ -25,7 +25,7 @@ _CONFLICT = 3.0  # a narrowed prior that loses this much in ln Z is at odds with
 
 def evidence_curves(
     posterior: Posterior, refits: Refits, knobs: Mapping[str, Sequence[str]]
-) -> dict[str, Curve]:
+) -> dict[str, EvidenceCurve]:
     """`knobs` names the priors that change together, those that matter most first.
 
     A curve is NaN at widths that a prior cannot take.
@@ -43,8 +43,8 @@ class _Explorer:
     ) -> None:
         self._refits, self._ladder, self._knobs = refits, refits.ladder, knobs
         self._allowed = _allowed_widths(self._ladder, knobs)
-        self._curves: dict[str, Curve] = {}
-        self._tried: list[Setting] = []
+        self._curves: dict[str, EvidenceCurve] = {}
+        self._tried: list[WidthChoice] = []
         self._contained = [
             knob
             for knob, names in knobs.items()
@@ -64,14 +64,14 @@ class _Explorer:
             while (setting := self._next(knob, limit)) and self._refit(setting, share):
                 pass
 
-    def finished(self, knob: str) -> Curve:
+    def finished(self, knob: str) -> EvidenceCurve:
         curve = self._curve(knob)
         # A lower bound says something of a wider prior, and next to nothing of a narrower one.
         is_kept = self._allowed[knob] & (curve.is_sound | (WIDTHS > 1))
         logs, errors = (np.where(is_kept, part, np.nan) for part in curve[:2])
-        return Curve(logs, errors, curve.is_sound & is_kept)
+        return EvidenceCurve(logs, errors, curve.is_sound & is_kept)
 
-    def _next(self, knob: str, limit: float) -> Setting | None:
+    def _next(self, knob: str, limit: float) -> WidthChoice | None:
         """The farthest width that is in doubt, up to the limit."""
         curve = self._curve(knob)
         is_open = self._allowed[knob] & ~curve.is_sound
@@ -82,7 +82,7 @@ class _Explorer:
             places = np.flatnonzero(is_open & (WIDTHS < 1) & (limit <= WIDTHS))
         return dict.fromkeys(self._knobs[knob], int(places[0])) if len(places) else None
 
-    def _refit(self, setting: Setting, share: float) -> bool:
+    def _refit(self, setting: WidthChoice, share: float) -> bool:
         if setting in self._tried:
             return False
         self._tried.append(setting)
@@ -93,7 +93,7 @@ class _Explorer:
                 self._curves.pop(knob, None)
         return True
 
-    def _curve(self, knob: str) -> Curve:
+    def _curve(self, knob: str) -> EvidenceCurve:
         if knob not in self._curves:
             names = self._knobs[knob]
             written, *others = self._refits.samples
@@ -115,7 +115,7 @@ def _is_contained(posterior: Posterior, name: str) -> bool:
     return bool(is_outer.mean() < 0.002)
 
 
-def _allowed_widths(ladder: Ladder, knobs: Mapping[str, Sequence[str]]) -> dict[str, Array]:
+def _allowed_widths(ladder: RescaledPriors, knobs: Mapping[str, Sequence[str]]) -> dict[str, Array]:
     """Those at which the priors exist and leave the model defined."""
     allowed = {knob: ladder.reach(names) for knob, names in knobs.items()}
     wider = {knob: np.flatnonzero(own & (WIDTHS > 1)).tolist() for knob, own in allowed.items()}

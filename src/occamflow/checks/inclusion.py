@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from occamflow.checks.ladder import INCLUSION, Ladder, rungs
 from occamflow.checks.posterior import Posterior
-from occamflow.checks.widths import WIDTHS, Bulk
+from occamflow.checks.rescaled import INCLUSION, RescaledPriors, at_each_width
+from occamflow.checks.widths import WIDTHS, PosteriorRange
 from occamflow.evidence.engine import Task, evidence_within
 from occamflow.inference import settings
 from occamflow.inference.budget import Budget
@@ -26,14 +26,14 @@ def inclusion_sensitivity(posterior: Posterior, seed: int) -> xr.Dataset:
     model, selection = posterior.model, posterior.model.selection
     assert selection is not None
     if scales := list(selection.switch_of):
-        bulk = Bulk.of(np.concatenate([posterior.values[name] for name in scales]))
-        distributions = dict.fromkeys(scales, rungs(model, scales[0], bulk))
+        bulk = PosteriorRange.of(np.concatenate([posterior.values[name] for name in scales]))
+        distributions = dict.fromkeys(scales, at_each_width(model, scales[0], bulk))
     else:
         scales = [own.precision for own in model.with_blocks if own.block and own.block.switches]
-        distributions = {name: rungs(model, name, None) for name in scales}
+        distributions = {name: at_each_width(model, name, None) for name in scales}
     priors = {"coefficients": scales, INCLUSION: [INCLUSION]}
-    ladder = Ladder(
-        model, distributions | {INCLUSION: rungs(model, INCLUSION, None)}, posterior.values
+    ladder = RescaledPriors(
+        model, distributions | {INCLUSION: at_each_width(model, INCLUSION, None)}, posterior.values
     )
 
     shape = len(priors), len(_WIDTHS), len(selection.labels)

@@ -7,13 +7,13 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Random, Values
+from occamflow.datasets.fits import stored_values
 from occamflow.evidence.likelihood.base import in_blocks
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
-from occamflow.store.fits import stored_values
 
 _NUMBERS_PER_BLOCK = 2**22
 

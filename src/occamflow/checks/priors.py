@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import xarray as xr
 
-from occamflow.checks.ladder import INCLUSION, LEVEL, RANGE, prior_names, statement_of, widened
+from occamflow.checks.rescaled import INCLUSION, LEVEL, RANGE, prior_names, statement_of, widened
 from occamflow.model.expression import INDEX, Expression, calls_in, columns_in, show, stem, without
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION

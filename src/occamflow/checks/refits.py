@@ -3,9 +3,16 @@
 import numpy as np
 
 from occamflow.arrays import Values, random_stream, take
-from occamflow.checks.ladder import INCLUSION, LEVEL, RANGE, Ladder, Setting, statement_of
 from occamflow.checks.posterior import Posterior, basis_squares
-from occamflow.checks.reweighting import Sample
+from occamflow.checks.rescaled import (
+    INCLUSION,
+    LEVEL,
+    RANGE,
+    RescaledPriors,
+    WidthChoice,
+    statement_of,
+)
+from occamflow.checks.reweighting import PosteriorSample
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS
 from occamflow.evidence.engine import Task, evidence_within
 from occamflow.evidence.reductions import AUTOMATIC, exact_problem, smallest_exact_problem
@@ -13,7 +20,7 @@ from occamflow.inference.budget import Budget
 from occamflow.model.expression import stem
 from occamflow.model.model import Model
 from occamflow.progress import meter
-from occamflow.store.fits import DRAWS
+from occamflow.store.variables import DRAWS
 
 _ACCURACY = 0.05
 _REFIT_DRAWS = 1000
@@ -39,7 +46,9 @@ def _budget(own_work: float, is_close: bool) -> float:
 class Refits:
     """The samples of one model, starting with that of its own fit."""
 
-    def __init__(self, posterior: Posterior, ladder: Ladder, seed: int, is_close: bool) -> None:
+    def __init__(
+        self, posterior: Posterior, ladder: RescaledPriors, seed: int, is_close: bool
+    ) -> None:
         """`is_close` says whether a few nats in this evidence could change the verdict."""
         model = posterior.model
         self.ladder, self.seed = ladder, seed
@@ -61,9 +70,11 @@ class Refits:
         numbers = model.rows * max(model.basis_size, 1)
         self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * per_draw + _WORK_PER_NUMBER * numbers
         values = self._with_basis(model, {}, self._without_repeats(posterior.values))
-        self.samples = [Sample(ladder, {}, posterior.log_evidence, posterior.error, values)]
+        self.samples = [
+            PosteriorSample(ladder, {}, posterior.log_evidence, posterior.error, values)
+        ]
 
-    def add(self, setting: Setting, share: float) -> bool:
+    def add(self, setting: WidthChoice, share: float) -> bool:
         """Whether a sample could be had within this share of the budget, and can be trusted."""
         end = min(share * self._budget, self._spent + self._most_for_one)
         if self._spent + max(self._overhead, self._least_for_one) >= end:
@@ -79,7 +90,7 @@ class Refits:
         self.samples += [sample] if sample else []
         return sample is not None
 
-    def _sample(self, setting: Setting, budget: Budget) -> Sample | None:
+    def _sample(self, setting: WidthChoice, budget: Budget) -> PosteriorSample | None:
         if not self.ladder.is_valid(setting):
             return None
         model, written = self.ladder.model_at(setting), self.samples[0]
@@ -92,7 +103,7 @@ class Refits:
             return None
         values = self._with_basis(model, setting, found.draw(_REFIT_DRAWS).values)
         values = self._without_repeats(values)
-        return Sample(self.ladder, setting, found.log_evidence, found.error, values)
+        return PosteriorSample(self.ladder, setting, found.log_evidence, found.error, values)
 
     def _without_repeats(self, values: Values) -> Values:
         """Of draws that repeat a few calls, no more than can count as independent."""
@@ -100,7 +111,7 @@ class Refits:
             return values
         return take(values, slice(len(np.unique(np.hstack([*values.values()]), axis=0))))
 
-    def _with_basis(self, model: Model, setting: Setting, values: Values) -> Values:
+    def _with_basis(self, model: Model, setting: WidthChoice, values: Values) -> Values:
         if model.selection:
             values = {**values, INCLUSION: 1.0 * model.selection.subsets_in(values).sum(1)[:, None]}
         for name in self.ladder.distributions:

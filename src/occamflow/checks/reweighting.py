@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values, log_sum_exp
-from occamflow.checks.ladder import Ladder, Setting
+from occamflow.checks.rescaled import RescaledPriors, WidthChoice
 from occamflow.checks.widths import AS_WRITTEN
 
 _LARGEST_SHARE = 0.05  # of the estimate, that one draw could hold
 _LARGEST_ERROR = 0.1
 
 
-class Curve(NamedTuple):
+class EvidenceCurve(NamedTuple):
     """Each along WIDTHS."""
 
     log_evidence: Array
@@ -27,11 +27,16 @@ class Curve(NamedTuple):
     is_sound: Array
 
 
-class Sample:
+class PosteriorSample:
     """Posterior draws, and the evidence, under one setting of the priors."""
 
     def __init__(
-        self, ladder: Ladder, setting: Setting, log_evidence: float, error: float, values: Values
+        self,
+        ladder: RescaledPriors,
+        setting: WidthChoice,
+        log_evidence: float,
+        error: float,
+        values: Values,
     ) -> None:
         self.ladder = ladder
         self.setting = setting
@@ -41,7 +46,7 @@ class Sample:
         self.count = len(next(iter(values.values())))
         self._ratios: dict[tuple[str, int], Array] = {}
 
-    def log_ratio(self, setting: Setting, ignored: Collection[str] = ()) -> Array:
+    def log_ratio(self, setting: WidthChoice, ignored: Collection[str] = ()) -> Array:
         """The prior of another setting over this one's, at each draw."""
         total = np.zeros(self.count)
         for name in {**self.setting, **setting}:
@@ -53,14 +58,16 @@ class Sample:
                 total += self._ratios[name, other]
         return total
 
-    def least_evidence(self, setting: Setting) -> float:
+    def least_evidence(self, setting: WidthChoice) -> float:
         """What these draws alone show of the evidence under another setting."""
         # The largest weights are the ones that could be too high by luck.
         logs = np.sort(self.log_ratio(setting))[: self.count - self.count // 100]
         return self.log_evidence + float(log_sum_exp(logs)) - np.log(self.count)
 
 
-def reweighted(names: Sequence[str], samples: Sequence[Sample], probes: Values) -> Curve:
+def reweighted(
+    names: Sequence[str], samples: Sequence[PosteriorSample], probes: Values
+) -> EvidenceCurve:
     """As the named priors change together. The first sample is that of the priors as written."""
     written = samples[0]
     weights = [_log_weights(names, samples, own.values, own) for own in samples]
@@ -79,15 +86,18 @@ def reweighted(names: Sequence[str], samples: Sequence[Sample], probes: Values) 
         if own is written or (len(places) == 1 and own.setting.keys() == set(names)):
             place = places.pop()
             logs[place], errors[place], is_sound[place] = own.log_evidence, own.error, True
-    return Curve(logs, errors, is_sound)
+    return EvidenceCurve(logs, errors, is_sound)
 
 
 def _log_weights(
-    names: Sequence[str], samples: Sequence[Sample], values: Values, source: Sample | None
+    names: Sequence[str],
+    samples: Sequence[PosteriorSample],
+    values: Values,
+    source: PosteriorSample | None,
 ) -> Array:
     """(points, widths). Without a source, other parameters count as at a typical written draw."""
 
-    def others(setting: Setting) -> Array:
+    def others(setting: WidthChoice) -> Array:
         if source:
             return source.log_ratio(setting, ignored=names)
         return np.median(samples[0].log_ratio(setting, ignored=names), keepdims=True)

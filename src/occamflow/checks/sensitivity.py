@@ -7,10 +7,10 @@ import xarray as xr
 
 from occamflow.arrays import Array
 from occamflow.checks.contenders import contenders
+from occamflow.checks.crossings import DIRECTIONS, nearest_crossing
 from occamflow.checks.curves import evidence_curves
-from occamflow.checks.flips import DIRECTIONS, nearest_flip
-from occamflow.checks.knobs import Knob, knobs_of
 from occamflow.checks.posterior import Posterior
+from occamflow.checks.prior_groups import PriorGroup, prior_groups_of
 from occamflow.checks.refits import Refits
 from occamflow.checks.widths import WIDTHS
 from occamflow.store.checks import described_check, texts
@@ -26,7 +26,7 @@ def sensitivity(
     """`log_odds` holds the models that are possible, the most probable first."""
     names = contenders(study, log_odds)
     posteriors = [posterior_of(name) for name in names]
-    knobs, ladders = knobs_of(study, posteriors)
+    knobs, ladders = prior_groups_of(study, posteriors)
     by_urgency = sorted(knobs, key=lambda knob: _can_wait(knob, names[:2]))
 
     shape = (len(knobs), len(names), len(WIDTHS))
@@ -71,18 +71,22 @@ def sensitivity(
     )
 
 
-def _can_wait(knob: Knob, best_two: Sequence[str]) -> bool:
+def _can_wait(knob: PriorGroup, best_two: Sequence[str]) -> bool:
     """A prior that both use alike is likely to cancel."""
     return knob.covering_width == 1 or len({len(knob.names.get(n, ())) for n in best_two}) < 2
 
 
 def _flips(
-    names: Sequence[str], knobs: Sequence[Knob], log_odds: Array, errors: Array, is_sound: Array
+    names: Sequence[str],
+    knobs: Sequence[PriorGroup],
+    log_odds: Array,
+    errors: Array,
+    is_sound: Array,
 ) -> dict[str, tuple[tuple[str, ...], Array]]:
     against = log_odds[:, :1] - log_odds[:, 1:], np.hypot(errors[:, :1], errors[:, 1:])
     both_sound = is_sound[:, :1] & is_sound[:, 1:]
     flips = [
-        nearest_flip(*own, direction)
+        nearest_crossing(*own, direction)
         for own in zip(*against, both_sound, strict=True)
         for direction in DIRECTIONS
     ]

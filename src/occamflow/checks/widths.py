@@ -27,7 +27,7 @@ _MOVING_LIMITS = {
 }
 
 
-class Bulk(NamedTuple):
+class PosteriorRange(NamedTuple):
     """Where a posterior lies."""
 
     low: float
@@ -35,11 +35,11 @@ class Bulk(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, draws: Array) -> "Bulk":
+    def of(cls, draws: Array) -> "PosteriorRange":
         return cls(*np.quantile(draws, [0.001, 0.5, 0.999]).tolist())
 
 
-def at_width(distribution: Distribution, width: float, bulk: Bulk) -> Distribution | None:
+def at_width(distribution: Distribution, width: float, bulk: PosteriorRange) -> Distribution | None:
     """The law with its width multiplied; nothing if it has none, or cannot go that far."""
     if width == 1:
         return distribution
@@ -83,12 +83,12 @@ def _templates(distribution: Distribution) -> tuple[Template, ...]:
 
 
 def _limits(
-    distribution: Distribution, low: float, high: float, width: float, bulk: Bulk
+    distribution: Distribution, low: float, high: float, width: float, bulk: PosteriorRange
 ) -> tuple[float, float] | None:
     if distribution.family is LOGUNIFORM:
         first, last = math.log(low), math.log(high)
         span = width * (last - first)
-        start = _slid((first + last - span) / 2, span, first, last, Bulk(*np.log(bulk)))
+        start = _slid((first + last - span) / 2, span, first, last, PosteriorRange(*np.log(bulk)))
         if width > 1 and max(-start, start + span) > _LARGEST_LOGARITHM:
             return None
         ends = math.exp(start), math.exp(start + span)
@@ -121,7 +121,7 @@ def _within(ends: list[float], low: float, high: float, width: float) -> tuple[f
     return (start, end) if start < end else None
 
 
-def _slid(start: float, span: float, low: float, high: float, bulk: Bulk) -> float:
+def _slid(start: float, span: float, low: float, high: float, bulk: PosteriorRange) -> float:
     """The start of a narrowed range, moved no further than it must to hold the posterior."""
     if span >= high - low:
         return start

@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from occamflow import solve
+from occamflow.datasets.points import PredictionPoints
 from occamflow.evidence.curves import scan_key
 from occamflow.evidence.engine import AUTOMATIC
 from occamflow.pipeline.records import record_file
 from occamflow.report import catalogue
-from occamflow.report.sweeps import RECOVERY_FIGURES, Drawing, sweep_figures
+from occamflow.report.sweeps import RECOVERY_FIGURES, SweepFigure, sweep_figures
 from occamflow.store.layout import FIGURE_FORMATS, Layout, file_stems
 from occamflow.store.ownership import OWN_FOLDER
-from occamflow.store.places import Places
 from occamflow.study.resolved import user_code
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import Experiment
@@ -67,7 +67,7 @@ class Run:
         return {name: names for names in map(tuple, groups.values()) for name in names}
 
     @cached_property
-    def places(self) -> dict[str, Places]:
+    def places(self) -> dict[str, PredictionPoints]:
         return solve.places_of(self.study)
 
     @property
@@ -101,7 +101,7 @@ class Run:
         }
 
     @cached_property
-    def drawings(self) -> dict[str, Drawing]:
+    def drawings(self) -> dict[str, SweepFigure]:
         """By {view}: the figures of the sweep and of the recovery."""
         found = dict(RECOVERY_FIGURES) if "recovery" in self.ledgers else {}
         if ledger := self.ledgers.get("sweep"):

@@ -14,6 +14,7 @@ import xarray as xr
 from occamflow import progress, solve
 from occamflow.checks.diagnose import diagnose
 from occamflow.checks.posterior import Posterior
+from occamflow.datasets.entropic import entropic_table, with_entropic_columns
 from occamflow.errors import StudyError
 from occamflow.evidence.result import Evidence
 from occamflow.model.build import build_model
@@ -26,7 +27,6 @@ from occamflow.report.latex import evidence_latex, parameters_latex
 from occamflow.report.summary import summary_text
 from occamflow.report.winners import winners_csv
 from occamflow.store.batches import FAILURE, phrases_of, read_arrays
-from occamflow.store.entropic import entropic_table, with_entropic_columns
 from occamflow.store.files import open_grid, read_result, scalars_in, write_result, write_text
 from occamflow.store.grids import gathered, write_grid
 from occamflow.store.layout import Results, group_path

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _MOST_CURVES = 3
 
 
-class Kind(NamedTuple):
+class FigureKind(NamedTuple):
     drawer: str  # a function from Results to a Figure, after its module in this package
     caption: str
     is_of: Callable[[Study], bool] = lambda _: True  # whether a study has this figure
@@ -37,8 +37,8 @@ def _has_subsets(study: Study) -> bool:
     return any(model.selection for model in study.models.values())
 
 
-def _later_posterior(rank: int, ordinal: str) -> Kind:
-    return Kind(
+def _later_posterior(rank: int, ordinal: str) -> FigureKind:
+    return FigureKind(
         "corner.corner_figure",
         f"The posterior of the {ordinal} most probable model that has parameters.",
         lambda study: sum(own.parameter_count > 0 for own in study.models.values()) >= rank,
@@ -47,20 +47,20 @@ def _later_posterior(rank: int, ordinal: str) -> Kind:
 
 
 KINDS = {
-    "probability": Kind(
+    "probability": FigureKind(
         "ranking.probability_figure", "The evidence and the posterior probability of each model."
     ),
-    "fit": Kind(
+    "fit": FigureKind(
         "curves.fit_figure",
         "The data and the leading models. A band holds 95% of the posterior of the curve, "
         "without the noise.",
         lambda study: bool(study.datasets),
         ("curves", "residuals"),
     ),
-    "misfit": Kind(
+    "misfit": FigureKind(
         "ranking.misfit_figure", "The best fit of each model, before any penalty for its freedom."
     ),
-    "posterior": Kind(
+    "posterior": FigureKind(
         "corner.corner_figure",
         "The posterior of the most probable model that has parameters: each alone, and the regions "
         "that hold 68% and 95% of each pair. What merely rescales another is left out.",
@@ -68,29 +68,29 @@ KINDS = {
     ),
     "posterior_2": _later_posterior(2, "second"),
     "posterior_3": _later_posterior(3, "third"),
-    "sensitivity": Kind(
+    "sensitivity": FigureKind(
         "width_figures.sensitivity_figure",
         "The Bayes factor of the leading model as each prior is narrowed and widened. Dotted "
         "stretches are not confirmed.",
     ),
-    "effects": Kind(
+    "effects": FigureKind(
         "effects.effects_figure",
         "Each group's own value, in the most probable model that has any: the median, and the "
         "intervals that hold 68% and 95%.",
         _has_groups,
     ),
-    "process": Kind(
+    "process": FigureKind(
         "processes.process_figure",
         "Each Gaussian process of the most probable model that has any, with its 95% band, over "
         "the data less the mean and any other process.",
         _has_processes,
     ),
-    "reference": Kind(
+    "reference": FigureKind(
         "width_figures.reference_figure",
         "The probabilities under the entropic prior as the reference narrows and widens.",
         lambda study: study.entropic_prior is not None,
     ),
-    "inclusion": Kind(
+    "inclusion": FigureKind(
         "subset_figures.inclusion_figure",
         "Each term's probability of being in, with its range under other priors and the logarithm "
         "of its Bayes factor. Beside it is its coefficient times its standard deviation, or the "
@@ -98,7 +98,7 @@ KINDS = {
         "term is out.",
         _has_subsets,
     ),
-    "subsets": Kind(
+    "subsets": FigureKind(
         "subset_figures.subsets_figure",
         "The most probable subsets, and the terms that each has.",
         _has_subsets,

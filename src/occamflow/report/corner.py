@@ -11,7 +11,15 @@ from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
 from occamflow.report.estimates import estimated_draws, leaders_with_parameters
-from occamflow.report.style import BAND, COLOURS, Stack, literal, printed_length, tick_text, wrapped
+from occamflow.report.style import (
+    BAND,
+    COLOURS,
+    PanelStack,
+    literal,
+    printed_length,
+    tick_text,
+    wrapped,
+)
 from occamflow.store.layout import Results
 
 _MOST_PARAMETERS = 10
@@ -40,7 +48,7 @@ def corner_figure(results: Results, model: str = "", rank: int = 1) -> Figure:
     draws = _unlike(estimated_draws(results, model, _MOST_ELEMENTS)) if model else {}
     count = min(len(draws), _MOST_PARAMETERS)
     if not count:
-        return Stack.of_text(
+        return PanelStack.of_text(
             f"The model {literal(model)} has no parameters."
             if model
             else f"No {'other ' * (rank > 1)}possible model has parameters."
@@ -51,7 +59,7 @@ def corner_figure(results: Results, model: str = "", rank: int = 1) -> Figure:
     coarseness = float(np.clip(repeats @ repeats / repeats.sum(), 1, 100) ** (1 / 6))
     scales = [_scale(*item, 3 if count < 7 else 2, coarseness) for item in shown]
     side = min(5.35, 1.2 + 1.3 * count)
-    figure = Stack([side], above=0.1, below=0.85)
+    figure = PanelStack([side], above=0.1, below=0.85)
     (axes,) = figure.panels
     axes.set(frame_on=False, xlim=(0, count), ylim=(0, count), aspect=1, xticks=[], yticks=[])
     _pairs(axes, scales, coarseness)

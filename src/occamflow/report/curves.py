@@ -10,23 +10,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
+from occamflow.datasets.points import CURVE, HISTOGRAM, SURVIVAL, linear_reach
 from occamflow.report import samples
 from occamflow.report.estimates import leading_models
 from occamflow.report.marks import draw_rows
-from occamflow.report.statement import BAND_LEVELS, Statement
+from occamflow.report.observed import BAND_LEVELS, ObservedColumn
 from occamflow.report.style import (
     BAND,
     COLOURS,
     INK,
     LINES,
-    Stack,
+    PanelStack,
     has_label,
     literal,
     printed_length,
     use_log_scale,
 )
 from occamflow.store.layout import Results
-from occamflow.store.places import CURVE, HISTOGRAM, SURVIVAL, linear_reach
 
 _SHOWN_MODELS, _MOST_STATEMENTS = 3, 6
 _MOST_SMALL_PANELS, _MOST_NAMED_GROUPS = 24, 40
@@ -48,18 +48,20 @@ def fit_figure(
     """Panels for each statement. By default both are those of the most probable models."""
     columns = [column for column in results.observed if results.data_of(column).sizes.get("row")]
     if not columns:
-        return Stack.of_text("There are no data.")
+        return PanelStack.of_text("There are no data.")
     possible = set(results.possible())
     drawable = (name for name in results.ranked() if name in possible and results.has_curves(name))
     if not (leading := list(islice(drawable, _SHOWN_MODELS))):
-        return Stack.of_text("Only models with a log_likelihood are possible. They have no curve.")
+        return PanelStack.of_text(
+            "Only models with a log_likelihood are possible. They have no curve."
+        )
     is_alone = len(columns) == 1
     curves, residuals = curves or leading, residuals or leading[: None if is_alone else 1]
     colours = dict(zip(dict.fromkeys([*curves, *residuals]), COLOURS * 2, strict=False))
     shown = _Shown(curves, residuals, colours, 2.5 if is_alone else 1.8)
-    figure = Stack()
+    figure = PanelStack()
     for column in columns[:_MOST_STATEMENTS]:
-        statement = Statement(results, column, leading[0])
+        statement = ObservedColumn(results, column, leading[0])
         if CURVE in statement.views:
             _add_curves(figure, statement, shown)
             _add_folded(figure, statement, shown)
@@ -72,7 +74,7 @@ def fit_figure(
     return figure
 
 
-def _add_curves(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_curves(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     groups, columns = len(statement.group_names), statement.average.sizes["column"]
     has_only_groups = 1 < groups == statement.average.sizes["point"]
     if statement.axis and groups > len(COLOURS):
@@ -87,7 +89,7 @@ def _add_curves(figure: Stack, statement: Statement, shown: _Shown) -> None:
         _add_against_fitted(figure, statement, shown)
 
 
-def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_one_panel(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     """Lines tell the models apart. Colours do too, unless they are needed for groups."""
     groups = statement.group_names
     has_groups = len(groups) > 1
@@ -106,7 +108,7 @@ def _add_one_panel(figure: Stack, statement: Statement, shown: _Shown) -> None:
     _label_x(lower[-1], statement, label)
 
 
-def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_small_panels(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     groups = statement.group_names[:_MOST_SMALL_PANELS]
     x, places, label = _along(statement)
     whole = int(statement.average["group"].attrs["groups"])
@@ -129,7 +131,7 @@ def _add_small_panels(figure: Stack, statement: Statement, shown: _Shown) -> Non
     _label_x(lower[-1], statement, _along(statement)[2])
 
 
-def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_groups(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     """Each group's rows beside each model's estimate, with nothing drawn between groups."""
     groups = statement.group_names
     labels = [literal(group, 18) for group in groups]
@@ -158,7 +160,7 @@ def _add_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
     figure.add_key(axes)
 
 
-def _add_ranked_groups(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_ranked_groups(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     """Too many groups to name. Against fitted values, their shrinkage would look like a misfit."""
     (axes,) = figure.add_panels([shown.height])
     leader, colour = statement.curves(statement.leader)[0], COLOURS[0]
@@ -177,7 +179,7 @@ def _add_ranked_groups(figure: Stack, statement: Statement, shown: _Shown) -> No
     figure.add_key(axes)
 
 
-def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_against_fitted(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     """Where no one column can be the axis, the leader's own curve is.
 
     If that follows one parameter of each row alone, as with errors in x, its estimate is the axis.
@@ -200,7 +202,7 @@ def _add_against_fitted(figure: Stack, statement: Statement, shown: _Shown) -> N
         use_log_scale(lower[-1], "x", x)
 
 
-def _add_folded(figure: Stack, statement: Statement, shown: _Shown) -> None:
+def _add_folded(figure: PanelStack, statement: ObservedColumn, shown: _Shown) -> None:
     """A panel for each period of the first model that has any."""
     models = filter(
         statement.results.has_curves, [*shown.curves, *leading_models(statement.results)]
@@ -218,7 +220,7 @@ def _add_folded(figure: Stack, statement: Statement, shown: _Shown) -> None:
 
 
 def _draw_cycle(
-    axes: Axes, statement: Statement, name: str, cycle: xr.Dataset, colour: str
+    axes: Axes, statement: ObservedColumn, name: str, cycle: xr.Dataset, colour: str
 ) -> None:
     """The model's residuals, added to its curve over one period."""
     period = cycle["folding_period"].item()
@@ -239,7 +241,7 @@ def _draw_cycle(
     _label_y(axes, statement)
 
 
-def _along(statement: Statement) -> tuple[Array, Array, str]:
+def _along(statement: ObservedColumn) -> tuple[Array, Array, str]:
     """Where the rows and the points of the prediction lie, and what that axis is."""
     if statement.axis is None:
         return statement.rows + 1.0, statement.rows + 1.0, "row"
@@ -249,7 +251,12 @@ def _along(statement: Statement) -> tuple[Array, Array, str]:
 
 
 def _draw_models(
-    axes: Axes, statement: Statement, shown: _Shown, places: Array, group: str, colour: str | None
+    axes: Axes,
+    statement: ObservedColumn,
+    shown: _Shown,
+    places: Array,
+    group: str,
+    colour: str | None,
 ) -> None:
     own = np.flatnonzero(statement.point_groups == group)
     own = own[np.argsort(places[own])]
@@ -274,7 +281,7 @@ def _draw_models(
 
 
 def _draw_with_process(
-    axes: Axes, statement: Statement, shown: _Shown, x: Array, places: Array
+    axes: Axes, statement: ObservedColumn, shown: _Shown, x: Array, places: Array
 ) -> None:
     """The first model's mean plus its processes: a line if all follow the axis alone."""
     name = next((own for own in shown.curves if statement.processes(own) is not None), None)
@@ -299,7 +306,7 @@ def _is_one_curve(places: Array, means: Array, own: Array) -> bool:
     return bool(gaps.size and np.abs(gaps).max() <= 1e-3 * np.ptp(means))
 
 
-def _add_keys(axes: Axes, statement: Statement, shown: _Shown, colour: str | None) -> None:
+def _add_keys(axes: Axes, statement: ObservedColumn, shown: _Shown, colour: str | None) -> None:
     """One for each model and one for the band, however many curves they have."""
     drawn = [
         line for line in axes.lines if line.get_linestyle() != "None" or line.get_marker() == "x"
@@ -318,7 +325,7 @@ def _add_keys(axes: Axes, statement: Statement, shown: _Shown, colour: str | Non
 
 def _draw_residuals(
     panels: Sequence[Axes],
-    statement: Statement,
+    statement: ObservedColumn,
     shown: _Shown,
     x: Array,
     tones: Mapping[str, str] | None,
@@ -338,11 +345,11 @@ def _draw_residuals(
         axes.set_ymargin(0.3 if statement.limits.any() else 0.12)
 
 
-def _group_key(statement: Statement, group: str) -> str:
+def _group_key(statement: ObservedColumn, group: str) -> str:
     return f"{statement.group_title} = " * (not has_label(group)) + literal(group, 18)
 
 
-def _label_x(axes: Axes, statement: Statement, label: str) -> None:
+def _label_x(axes: Axes, statement: ObservedColumn, label: str) -> None:
     axes.set_xlabel(label + statement.thinning)
     if statement.has_logarithmic_axis:
         use_log_scale(axes, "x", _along(statement)[0])
@@ -350,7 +357,7 @@ def _label_x(axes: Axes, statement: Statement, label: str) -> None:
         axes.locator_params(axis="x", nbins=7, integer=statement.axis is None, min_n_ticks=1)
 
 
-def _label_y(axes: Axes, statement: Statement) -> None:
+def _label_y(axes: Axes, statement: ObservedColumn) -> None:
     axes.set_ylabel(statement.y_label)
     if statement.has_logarithmic_y:
         # A curve that dives far below the data would leave them no room.

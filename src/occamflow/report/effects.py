@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occamflow.report.estimates import grouped_parameters, model_with_groups
-from occamflow.report.style import BAND, COLOURS, Stack, literal, printed_length
+from occamflow.report.style import BAND, COLOURS, PanelStack, literal, printed_length
 from occamflow.store.layout import Results
 
 _MOST_PARAMETERS = 6
@@ -17,8 +17,8 @@ _LINE = 0.16  # inches for each named group
 def effects_figure(results: Results) -> Figure:
     model = model_with_groups(results)
     if model is None:
-        return Stack.of_text("The leading models have no parameter with groups.")
-    figure, grouped = Stack(), grouped_parameters(results, model)
+        return PanelStack.of_text("The leading models have no parameter with groups.")
+    figure, grouped = PanelStack(), grouped_parameters(results, model)
     for name, own in list(grouped.items())[:_MOST_PARAMETERS]:
         add = _add_named if own.sizes["parameter"] <= _MOST_NAMED else _add_ranked
         axes = add(figure, name, own)
@@ -29,7 +29,7 @@ def effects_figure(results: Results) -> Figure:
     return figure
 
 
-def _add_named(figure: Stack, name: str, estimates: xr.Dataset) -> Axes:
+def _add_named(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
     count = estimates.sizes["parameter"]
     if count > _MOST_IN_OWN_ORDER:
         estimates = _ranked(estimates)
@@ -49,7 +49,7 @@ def _add_named(figure: Stack, name: str, estimates: xr.Dataset) -> Axes:
     return axes
 
 
-def _add_ranked(figure: Stack, name: str, estimates: xr.Dataset) -> Axes:
+def _add_ranked(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
     count = estimates.sizes["parameter"]
     ranks = np.unique(np.linspace(0, count - 1, _MOST_DRAWN).round().astype(int))
     lowest, low, median, high, highest = _ranked(estimates)["quantiles"].values[:, ranks]

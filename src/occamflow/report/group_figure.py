@@ -10,7 +10,7 @@ from occamflow.report.style import (
     BAND,
     COLOURS,
     WIDTH,
-    Styled,
+    StyledFigure,
     literal,
     logarithmic,
     printed_length,
@@ -37,7 +37,7 @@ def group_figure(grid: xr.Dataset) -> Figure:
         view, x = view.isel({key: order[kept]}), x[kept]
     parameters = leading_parameters(view, _MOST_PARAMETERS)
 
-    figure = Styled(figsize=(WIDTH, 2.8 + 1.3 * len(parameters)), layout="constrained")
+    figure = StyledFigure(figsize=(WIDTH, 2.8 + 1.3 * len(parameters)), layout="constrained")
     panels = figure.subplots(1 + len(parameters), sharex=True, squeeze=False)[:, 0]
     _probabilities(panels[0], view, x, models)
     for axes, parameter in zip(panels[1:], parameters, strict=True):

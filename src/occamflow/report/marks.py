@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.path import Path
 
 from occamflow.arrays import Array
-from occamflow.report.statement import Statement
+from occamflow.report.observed import ObservedColumn
 from occamflow.report.style import BAND, COLOURS
 
 _MOST_ERROR_BARS, _MOST_COUNTED = 300, 30
@@ -21,7 +21,7 @@ _LIMITS = {-1: "upper limit", 1: "lower limit"}
 
 def draw_rows(
     axes: Axes,
-    statement: Statement,
+    statement: ObservedColumn,
     x: Array,
     y: Array,
     colour: str,

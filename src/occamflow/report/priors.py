@@ -6,7 +6,7 @@ from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
-from occamflow.report.trends import Flip, Trend, trends
+from occamflow.report.sensitivity import Reversal, SensitivityCurve, trends
 from occamflow.store.checks import CONFIRMED, checks_in
 from occamflow.store.layout import Results
 
@@ -89,13 +89,13 @@ def sensitivity_section(results: Results) -> Section:
     return Section("Prior sensitivity", cost, [table], captions("sensitivity"))
 
 
-def _cell(trend: Trend, place: int) -> str:
+def _cell(trend: SensitivityCurve, place: int) -> str:
     value = formats.logarithm(trend.values[place], 1)
     bound = _BOUNDS[bool(trend.is_leader_confirmed[place]), bool(trend.is_rival_confirmed[place])]
     return value and bound.format(value)
 
 
-def _flip(flip: Flip) -> str:
+def _flip(flip: Reversal) -> str:
     notes = [flip.status] * (flip.status != CONFIRMED) + ["beyond the data"] * flip.is_beyond_data
     note = f" ({', '.join(notes)})" * bool(notes)
     return f"×{float(f'{flip.width:.2g}'):,g}{note}: {flip.changed_prior}"

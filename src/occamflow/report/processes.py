@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from occamflow.arrays import Array
 from occamflow.report.models import leader_with_processes
-from occamflow.report.statement import column_label
-from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, Styled, literal
+from occamflow.report.observed import column_label
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, PanelStack, StyledFigure, literal
 from occamflow.store.layout import Results
 
 _SDS_IN_THE_BAND = 1.96
@@ -17,11 +17,11 @@ _SDS_IN_THE_BAND = 1.96
 def process_figure(results: Results) -> Figure:
     """A panel for each process, and below those of each statement one for what they leave."""
     if (model := leader_with_processes(results)) is None:
-        return Stack.of_text("No leading model has a gp term.")
+        return PanelStack.of_text("No leading model has a gp term.")
     columns = results.fit(model).attrs["with_processes"].splitlines()
     statements = [results.fit_of(model, "processes", column) for column in columns]
     heights = [height for own in statements for height in (*[1.5] * own.sizes["process"], 0.7)]
-    figure = Styled((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
+    figure = StyledFigure((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
     panels = iter(figure.subplots(len(heights), height_ratios=heights))
     for column, statement in zip(columns, statements, strict=True):
         data = results.data_of(column)

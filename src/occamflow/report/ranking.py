@@ -9,7 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from occamflow.arrays import Array
-from occamflow.report.style import COLOURS, Stack, literal, logarithmic, printed_length, tick_text
+from occamflow.report.style import (
+    COLOURS,
+    PanelStack,
+    literal,
+    logarithmic,
+    printed_length,
+    tick_text,
+)
 from occamflow.store.layout import Results
 
 _MOST_NAMED = 24
@@ -24,7 +31,7 @@ _APPROXIMATIONS = {
 class _Models(NamedTuple):
     """A figure with models along its bottom."""
 
-    figure: Stack
+    figure: PanelStack
     names: list[str]
     places: Array
     style: str  # joined by a line if they form a sequence
@@ -104,7 +111,7 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
         place_of = dict(zip(results.models[start:], values, strict=False))
         names.sort(key=place_of.__getitem__)
         places = np.array([place_of[name] for name in names], dtype=float)
-        figure = Stack(heights, above)
+        figure = PanelStack(heights, above)
         figure.panels[-1].set_xlabel(literal(key))
         locator = MaxNLocator(16, integer=bool(np.all(places % 1 == 0)), min_n_ticks=1)
         figure.panels[-1].xaxis.set_major_locator(locator)
@@ -118,7 +125,7 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
     slant: dict[str, Any] = (
         {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     )
-    figure = Stack(heights, above, below=0.5 + 0.06 * longest * is_crowded)
+    figure = PanelStack(heights, above, below=0.5 + 0.06 * longest * is_crowded)
     axes = figure.panels[-1]
     axes.set_xticks(range(len(shown)), labels, **slant)
     axes.set_xlim(-0.6, len(shown) - 0.4)

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from occamflow.report.style import BAND, COLOURS, INK, LINES, WIDTH, Styled, literal
+from occamflow.report.style import BAND, COLOURS, INK, LINES, WIDTH, StyledFigure, literal
 from occamflow.report.sweep_figures import MARKERS, number_axis
 from occamflow.report.sweep_views import along, finds_truth, keys_of, shown_value
 from occamflow.study.sweep import REFERENCE, SEED
@@ -32,7 +32,7 @@ def truth_figure(grid: xr.Dataset) -> Figure:
             (f"{key} = {shown_value(found[key].values[i])}", found.isel({key: i})) for i in places
         ]
 
-    figure = Styled(figsize=(WIDTH, 3.4), layout="constrained")
+    figure = StyledFigure(figsize=(WIDTH, 3.4), layout="constrained")
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, own) in zip(row, panels, strict=True):
         for index, (name, is_found) in enumerate(own.items()):
@@ -59,7 +59,7 @@ def truth_figure(grid: xr.Dataset) -> Figure:
 
 def recovery_figure(grid: xr.Dataset) -> Figure:
     has_calibration = "stated" in grid
-    figure = Styled(figsize=(WIDTH, 3.6 if has_calibration else 4.6), layout="constrained")
+    figure = StyledFigure(figsize=(WIDTH, 3.6 if has_calibration else 4.6), layout="constrained")
     panels = figure.subplots(1, 1 + has_calibration, squeeze=False)[0]
     _confusion(figure, panels[0], grid)
     if has_calibration:

@@ -10,8 +10,17 @@ from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
 from occamflow.report.kaplan_meier import survival_steps
-from occamflow.report.statement import Statement
-from occamflow.report.style import BAND, COLOURS, INK, LINES, Stack, literal, logarithmic, tick_text
+from occamflow.report.observed import ObservedColumn
+from occamflow.report.style import (
+    BAND,
+    COLOURS,
+    INK,
+    LINES,
+    PanelStack,
+    literal,
+    logarithmic,
+    tick_text,
+)
 
 _FEWEST_BINNED, _FEWEST_FOR_RESIDUALS, _MOST_TICKED = 10, 50, 500  # rows
 _FEWEST_BINS, _MOST_BINS = 12, 60
@@ -19,8 +28,8 @@ _BARS = "#DDDDDD"
 
 
 def add_histogram(
-    figure: Stack,
-    statement: Statement,
+    figure: PanelStack,
+    statement: ObservedColumn,
     curves: Sequence[str],
     residuals: Sequence[str],
     colours: Mapping[str, str],
@@ -74,8 +83,8 @@ def add_histogram(
 
 
 def add_survival(
-    figure: Stack,
-    statement: Statement,
+    figure: PanelStack,
+    statement: ObservedColumn,
     curves: Sequence[str],
     colours: Mapping[str, str],
     height: float,

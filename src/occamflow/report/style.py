@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
 from occamflow.arrays import Array
+from occamflow.datasets.points import linear_reach
 from occamflow.errors import printable
 from occamflow.store.files import replacing
-from occamflow.store.places import linear_reach
 from occamflow.study.mathematics import Piece, label_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -63,7 +63,7 @@ class _Box(NamedTuple):
     height: float
 
 
-class Styled(Figure):
+class StyledFigure(Figure):
     """It keeps our settings wherever it is saved, and a notebook shows it without pyplot."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -76,7 +76,7 @@ class Styled(Figure):
         return picture.getvalue(), {"width": round(100 * self.get_figwidth())}
 
 
-class Stack(Styled):
+class PanelStack(StyledFigure):
     """Panels one above another, in fixed margins.
 
     Measuring text to find the margins, as a layout engine does, takes longer than drawing.
@@ -93,7 +93,7 @@ class Stack(Styled):
             self.add_panels(heights, above, below)
 
     @classmethod
-    def of_text(cls, sentence: str) -> "Stack":
+    def of_text(cls, sentence: str) -> "PanelStack":
         """In place of a figure with nothing to show."""
         figure = cls()
         figure.add_room(0.15)
@@ -280,7 +280,7 @@ def natural_order(label: str) -> list[Any]:
 def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:
     needs_note = is_simulated and "simulat" not in title.lower()
     lines = textwrap.wrap(literal(title, 150) + " (simulated data)" * needs_note, 75)
-    if isinstance(figure, Stack):
+    if isinstance(figure, PanelStack):
         figure.add_room(0.1 + _LINE * len(lines))
         figure.suptitle("\n".join(lines), y=1 - 0.08 / figure.get_figheight())
     else:

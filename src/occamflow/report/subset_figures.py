@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from occamflow.arrays import Array
-from occamflow.report.style import BAND, COLOURS, INK, WIDTH, Stack, Styled, literal
+from occamflow.datasets.subsets import GROUP
+from occamflow.report.style import BAND, COLOURS, INK, WIDTH, PanelStack, StyledFigure, literal
 from occamflow.report.subsets import by_probability, under_other_priors
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
-from occamflow.store.subsets import GROUP
 
 _MOST_TERMS, _MOST_SUBSETS, _MOST_CONTRASTS = 25, 20, 8
 _ROW = 0.19  # inches
@@ -22,7 +22,7 @@ _NOTHING = "The data rule out every model with subsets."
 
 def inclusion_figure(results: Results) -> Figure:
     if (model := checks_in(results).model_with_subsets) is None:
-        return Stack.of_text(_NOTHING)
+        return PanelStack.of_text(_NOTHING)
     subsets = results.fit(model, GROUP)
     shown = by_probability(subsets, _MOST_TERMS)
     terms, probability = shown["term"].values.tolist(), shown["inclusion_probability"].values
@@ -32,7 +32,7 @@ def inclusion_figure(results: Results) -> Figure:
     rows = np.array(starts)
     # Long labels come out a little wider in the file than the layout measures them.
     layout = ConstrainedLayoutEngine(w_pad=0.12)
-    figure = Styled((WIDTH, _ROW * max(count, 3) + 1.5), layout=layout)
+    figure = StyledFigure((WIDTH, _ROW * max(count, 3) + 1.5), layout=layout)
     left, right = figure.subplots(1, 2, sharey=True)
 
     left.barh(rows, probability, 0.7, color=COLOURS[0], label="as written")
@@ -69,11 +69,11 @@ def inclusion_figure(results: Results) -> Figure:
 
 def subsets_figure(results: Results) -> Figure:
     if (model := checks_in(results).model_with_subsets) is None:
-        return Stack.of_text(_NOTHING)
+        return PanelStack.of_text(_NOTHING)
     subsets = results.fit(model, GROUP)
     shown = by_probability(subsets, _MOST_TERMS).isel(subset=slice(_MOST_SUBSETS))
     ranks, height = shown["subset"].values, _ROW * max(shown.sizes["term"], 3)
-    figure = Styled((WIDTH, height + 2), layout="constrained")
+    figure = StyledFigure((WIDTH, height + 2), layout="constrained")
     top, grid = figure.subplots(2, sharex=True, height_ratios=(1, height))
     top.bar(ranks, shown["subset_probability"].values, 0.7, color=COLOURS[0])
     top.set_ylabel("probability")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from occamflow.datasets.subsets import GROUP
 from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.catalogue import captions
@@ -12,7 +13,6 @@ from occamflow.report.section import Section, Table
 from occamflow.report.substitutes import substitutes
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
-from occamflow.store.subsets import GROUP
 
 _MOST_TERMS, _MOST_SUBSETS = 40, 10
 

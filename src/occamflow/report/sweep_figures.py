@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from occamflow.arrays import Array
-from occamflow.report.style import COLOURS, LINES, WIDTH, Styled, literal
+from occamflow.report.style import COLOURS, LINES, WIDTH, StyledFigure, literal
 from occamflow.report.sweep_views import along
 from occamflow.study.sweep import REFERENCE, SEED
 
@@ -83,7 +83,7 @@ def _leading(view: xr.Dataset, verdicts: list[str]) -> list[str]:
 
 
 def _by_number(view: xr.Dataset, key: str, variables: list[str]) -> Figure:
-    figure = Styled(figsize=(WIDTH, 1.6 + 1.8 * len(variables)), layout="constrained")
+    figure = StyledFigure(figsize=(WIDTH, 1.6 + 1.8 * len(variables)), layout="constrained")
     panels = figure.subplots(len(variables), sharex=True, squeeze=False)[:, 0]
     order = view[key].values.argsort()
     x = view[key].values[order]
@@ -127,7 +127,7 @@ def _by_reference(view: xr.Dataset) -> Figure:
     entropic = entropic.mean(SEED) if SEED in view.dims else entropic
     shares = np.vstack([plain.values, entropic.transpose(REFERENCE, "model").values])
     labels = ["no entropic prior", *(literal(text, 44) for text in view[REFERENCE].values)]
-    figure = Styled(figsize=(WIDTH, 1.7 + 0.27 * len(labels)), layout="constrained")
+    figure = StyledFigure(figsize=(WIDTH, 1.7 + 0.27 * len(labels)), layout="constrained")
     axes = figure.subplots()
     places = np.arange(len(labels)) + 0.4 * (np.arange(len(labels)) > 0)
     for place in places[np.isnan(shares[:, 0])]:

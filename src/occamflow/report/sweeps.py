@@ -13,13 +13,13 @@ from occamflow.report.sweep_views import finds_truth, keys_of, study_of, thinned
 from occamflow.report.winners import by_group, group_section, tally
 from occamflow.store.files import open_grid
 from occamflow.store.layout import Results, file_stems
-from occamflow.store.survey import failures
+from occamflow.store.overview import failures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Drawing(NamedTuple):
+class SweepFigure(NamedTuple):
     kind: str
     caption: str
     key: str = ""
@@ -32,31 +32,33 @@ _LEADERS = {
 }
 
 RECOVERY_FIGURES = {
-    "recovery": Drawing("recovery", "How often each model is recognised in its own simulated data.")
+    "recovery": SweepFigure(
+        "recovery", "How often each model is recognised in its own simulated data."
+    )
 }
 
 
 def sweep_figures(
     keys: Sequence[str], true_model: str | None, by: str | None
-) -> dict[str, Drawing]:
+) -> dict[str, SweepFigure]:
     """`by` is the key that runs over groups, if one does."""
     of_groups = (
         f"The probability of each model for each {by}; and the winner's parameters, as medians "
         "with 95% intervals."
     )
     figures = {
-        f"sweep_{stem}": Drawing("groups", of_groups, key)
+        f"sweep_{stem}": SweepFigure("groups", of_groups, key)
         if key == by
-        else Drawing("key", f"The probability of the leading models against {key}.", key)
+        else SweepFigure("key", f"The probability of the leading models against {key}.", key)
         for key, stem in file_stems(keys).items()
     }
     if true_model is not None:
         caption = f"How often the evidence, BIC and AIC put the true model, {true_model}, first."
-        figures["true_model"] = Drawing("truth", caption)
+        figures["true_model"] = SweepFigure("truth", caption)
     return figures
 
 
-def figure(drawing: Drawing, grid: xr.Dataset) -> "Figure":
+def figure(drawing: SweepFigure, grid: xr.Dataset) -> "Figure":
     from occamflow.report import group_figure, recovery_figures, style, sweep_figures
 
     drawers: dict[str, Callable[[], Figure]] = {
@@ -72,7 +74,7 @@ def figure(drawing: Drawing, grid: xr.Dataset) -> "Figure":
     )
 
 
-def draw(drawing: Drawing, source: Path, paths: Sequence[Path]) -> None:
+def draw(drawing: SweepFigure, source: Path, paths: Sequence[Path]) -> None:
     from occamflow.report import style
 
     with open_grid(source) as grid:
@@ -204,5 +206,5 @@ def _tables(table: Sequence[tuple[str, ...]]) -> list[Table]:
     return [Table(header, rows[:_MOST_ROWS], (0, 2), unlisted=max(len(rows) - _MOST_ROWS, 0))]
 
 
-def _captions(figures: dict[str, Drawing]) -> dict[str, str]:
+def _captions(figures: dict[str, SweepFigure]) -> dict[str, str]:
     return {name: drawing.caption for name, drawing in figures.items()}

@@ -5,7 +5,7 @@ import numpy as np
 from occamflow.errors import listing
 from occamflow.report import formats, subsets
 from occamflow.report.adequacy import adequacies
-from occamflow.report.trends import flips, trends
+from occamflow.report.sensitivity import flips, trends
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 

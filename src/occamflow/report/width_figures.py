@@ -5,17 +5,17 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from occamflow.report.sensitivity import trends
 from occamflow.report.style import (
     BAND,
     COLOURS,
     INK,
     LINES,
     MORE_COLOURS,
-    Stack,
+    PanelStack,
     literal,
     logarithmic,
 )
-from occamflow.report.trends import trends
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
@@ -29,10 +29,12 @@ def sensitivity_figure(results: Results) -> Figure:
     found = trends(results, sensitivity)
     shown = found[:_MOST_LINES]
     if not shown:
-        return Stack.of_text("The leading models have no prior that can be narrowed or widened.")
+        return PanelStack.of_text(
+            "The leading models have no prior that can be narrowed or widened."
+        )
     widths, best = sensitivity["width"].values, sensitivity["model"].values[0]
     has_rivals = len({trend.rival for trend in shown}) > 1
-    figure = Stack([2.7], above=0.2)
+    figure = PanelStack([2.7], above=0.2)
     (axes,) = figure.panels
     axes.set_xscale("log")
     axes.axvline(1, color=BAND, lw=0.7)
@@ -64,13 +66,13 @@ def sensitivity_figure(results: Results) -> Figure:
 
 def reference_figure(results: Results) -> Figure:
     if "entropic_probability" not in results.table:
-        return Stack.of_text("The study has no reference.")
+        return PanelStack.of_text("The study has no reference.")
     probability = results.read(results.layout.entropy)["entropic_probability"]
     if probability.sizes["width"] < 2:
-        return Stack.of_text("This reference has no width to change.")
+        return PanelStack.of_text("This reference has no width to change.")
     peaks = probability.max("width") + results.table["probability"]
     models = probability["model"].values[np.argsort(-peaks.values, kind="stable")[: len(COLOURS)]]
-    figure = Stack([2.5], above=0.2 + 0.2 * math.ceil((len(models) + 1) / 3))
+    figure = PanelStack([2.5], above=0.2 + 0.2 * math.ceil((len(models) + 1) / 3))
     (axes,) = figure.panels
     axes.set_xscale("log")
     axes.axvline(1, color=BAND, lw=0.7)

@@ -20,7 +20,7 @@ TEXTS = (*MODEL_TEXTS, FAILURE)
 Batch = Mapping[str, Array]
 
 
-class Sheet:
+class BatchBuilder:
     """A batch as it is filled in. The points left out have NaN and empty text."""
 
     def __init__(self, points: int, models: int, numbers: Iterable[str]) -> None:

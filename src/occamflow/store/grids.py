@@ -12,11 +12,18 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, slices
-from occamflow.store.batches import FAILURE, TEXTS, Batch, Sheet, phrases_of, read_arrays, type_of
+from occamflow.store.batches import (
+    FAILURE,
+    TEXTS,
+    Batch,
+    BatchBuilder,
+    phrases_of,
+    read_arrays,
+    type_of,
+)
 from occamflow.store.files import ENGINE, replacing_netcdf
-from occamflow.store.fits import DRAWS
-from occamflow.store.survey import SURVEYED, Survey, survey
-from occamflow.store.variables import LONG_NAMES
+from occamflow.store.overview import OVERVIEW_ARRAYS, Overview, overview_of
+from occamflow.store.variables import DRAWS, LONG_NAMES
 
 PRIOR, POSTERIOR = "prior_probability", "posterior"
 _LONG_NAMES = {
@@ -36,7 +43,7 @@ _WIDEST_PLAIN_TEXT = 16  # wider ones are mostly padding, and so are compressed
 
 
 @dataclass(frozen=True)
-class Frame:
+class GridSchema:
     """What a grid holds. Its points are counted with the last axis running fastest."""
 
     axes: Mapping[str, Array]
@@ -58,15 +65,17 @@ class Frame:
         """For each parameter of a model at a point: the estimates, and then the draws."""
         return len(self.estimates) + DRAWS * self.has_posteriors
 
-    def sheet(self, points: int) -> Sheet:
-        return Sheet(points, len(self.priors), (name for name in self.numbers if name != PRIOR))
+    def sheet(self, points: int) -> BatchBuilder:
+        return BatchBuilder(
+            points, len(self.priors), (name for name in self.numbers if name != PRIOR)
+        )
 
     def dimensions(self, name: str) -> tuple[str, ...]:
         own = {FAILURE: (), POSTERIOR: ("model", "parameter", "draw")}
         own |= dict.fromkeys(self.estimates, ("model", "parameter"))
         return (*self.axes, *own.get(name, ("model",)))
 
-    def labelled(self, found: Survey, attributes: Mapping[str, Any]) -> xr.Dataset:
+    def labelled(self, found: Overview, attributes: Mapping[str, Any]) -> xr.Dataset:
         coordinates = {**self.axes, "model": np.array(list(self.priors))}
         if self.kept_numbers:
             coordinates["parameter"] = np.array(found.parameters, str)
@@ -76,7 +85,7 @@ class Frame:
 
 
 def gathered(
-    frame: Frame, batches: Iterable[tuple[Array, Batch]], attributes: Mapping[str, Any]
+    frame: GridSchema, batches: Iterable[tuple[Array, Batch]], attributes: Mapping[str, Any]
 ) -> xr.Dataset:
     """`batches` gives the places of each one's points on the grid, and the batch."""
     sheet = frame.sheet(math.prod(frame.shape))
@@ -85,7 +94,7 @@ def gathered(
     whole = sheet.batch()
     del sheet
     phrases = np.array(phrases_of(whole), dtype=object)
-    found = survey([(np.arange(math.prod(frame.shape)), whole)])
+    found = overview_of([(np.arange(math.prod(frame.shape)), whole)])
     parameters = found.parameters
     grid = frame.labelled(found, attributes)
     for name in frame.variables:
@@ -96,13 +105,13 @@ def gathered(
 
 
 def write_grid(
-    frame: Frame, files: Mapping[Path, Array], attributes: Mapping[str, Any], path: Path
+    frame: GridSchema, files: Mapping[Path, Array], attributes: Mapping[str, Any], path: Path
 ) -> None:
     """`files` gives the places of each batch's points, which are -1 for those not wanted.
 
     The bytes do not depend on how the points were batched.
     """
-    found = survey((own, read_arrays(file, SURVEYED)) for file, own in files.items())
+    found = overview_of((own, read_arrays(file, OVERVIEW_ARRAYS)) for file, own in files.items())
     widths, parameters = found.widths, found.parameters
     model_bytes = 8 * len(frame.numbers) + max(widths.values())
     model_bytes += 8 * frame.kept_numbers * len(parameters)
@@ -128,7 +137,7 @@ def _attributes(name: str) -> dict[str, str]:
     return {"long_name": _LONG_NAMES.get(name) or LONG_NAMES[name]}
 
 
-def _numbers(frame: Frame, batch: Batch, name: str, parameters: Sequence[str]) -> Array:
+def _numbers(frame: GridSchema, batch: Batch, name: str, parameters: Sequence[str]) -> Array:
     shape = batch["method"].shape
     if name == PRIOR:
         return np.broadcast_to(list(frame.priors.values()), shape)
@@ -154,7 +163,7 @@ def _slabs(shape: Sequence[int], most: int) -> Iterator[tuple[tuple[slice, ...],
 
 
 def _declare(
-    frame: Frame, widths: Mapping[str, int], slab: tuple[int, ...], file: netCDF4.Dataset
+    frame: GridSchema, widths: Mapping[str, int], slab: tuple[int, ...], file: netCDF4.Dataset
 ) -> None:
     """Texts are arrays of characters, since xarray would read all of any other kind on opening."""
     for name in frame.variables:
@@ -186,7 +195,7 @@ def _declare(
 
 
 def _stored(
-    frame: Frame, batch: Batch, widths: Mapping[str, int], parameters: Sequence[str]
+    frame: GridSchema, batch: Batch, widths: Mapping[str, int], parameters: Sequence[str]
 ) -> Iterator[tuple[str, Array]]:
     phrases = [phrase.encode() for phrase in phrases_of(batch)]
     for name in frame.variables:

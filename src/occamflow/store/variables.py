@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 FORMAT_VERSION = 1
+DRAWS = 4000  # posterior draws that are stored of a model
 
 LONG_NAMES = {
     "log_evidence": "natural logarithm of the evidence",

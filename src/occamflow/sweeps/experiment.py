@@ -12,8 +12,8 @@ import xarray as xr
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError
-from occamflow.store.batches import FAILURE, MODEL_TEXTS, Batch, Sheet
-from occamflow.store.grids import Frame
+from occamflow.store.batches import FAILURE, MODEL_TEXTS, Batch, BatchBuilder
+from occamflow.store.grids import GridSchema
 from occamflow.study.study import Study
 
 # The value of each key at some points. These, not places on a grid, say which points they are.
@@ -36,7 +36,7 @@ class Experiment(ABC):
     name: str
     study: Study
     axes: Mapping[str, Array]  # the last runs fastest
-    frame: Frame
+    frame: GridSchema
 
     @property
     @abstractmethod
@@ -118,7 +118,7 @@ def grouped(points: Points, some: Array, keys: Iterable[str]) -> list[Array]:
     return np.split(some[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def enter(sheet: Sheet, point: int, table: xr.Dataset) -> None:
+def enter(sheet: BatchBuilder, point: int, table: xr.Dataset) -> None:
     """`table` is as evidence.nc."""
     for name in sheet.numbers.keys() & table.variables.keys():
         sheet.numbers[name][point] = table.variables[name].values
@@ -127,7 +127,7 @@ def enter(sheet: Sheet, point: int, table: xr.Dataset) -> None:
 
 
 @contextmanager
-def failure_noted(sheet: Sheet, points: int | Array) -> Iterator[None]:
+def failure_noted(sheet: BatchBuilder, points: int | Array) -> Iterator[None]:
     """Whatever goes wrong inside becomes the result of these points, and costs no other."""
     try:
         yield

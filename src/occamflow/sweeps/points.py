@@ -9,13 +9,14 @@ import numpy as np
 from occamflow import solve
 from occamflow.arrays import Array, Values, slices
 from occamflow.checks.predictive import MOST_DRAWS, predictive_p_value
+from occamflow.datasets.fits import period_of
 from occamflow.evidence.posterior.coefficients import all_coefficients
 from occamflow.evidence.result import Evidence
 from occamflow.model.angles import unwrapped
 from occamflow.model.model import Model
-from occamflow.store.batches import Sheet
+from occamflow.store.batches import BatchBuilder
 from occamflow.store.checks import FAILING
-from occamflow.store.fits import DRAWS, period_of
+from occamflow.store.variables import DRAWS
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
 from occamflow.study.simulate import simulate_seeds
@@ -40,7 +41,7 @@ _Known = dict[Hashable, _Fit]
 
 
 class Solver:
-    def __init__(self, study: Study, roles: Roles, points: Points, sheet: Sheet) -> None:
+    def __init__(self, study: Study, roles: Roles, points: Points, sheet: BatchBuilder) -> None:
         self._base, self._roles, self._points, self._sheet = study, roles, points, sheet
         self._seeds = points.get(SEED, np.full(count_of(points), study.seed))
         self._sources = study.sources or read_sources(study.question, study.other_data, study.seed)

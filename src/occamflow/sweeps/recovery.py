@@ -9,12 +9,12 @@ import xarray as xr
 
 from occamflow import solve
 from occamflow.arrays import Random, random_stream, take
+from occamflow.datasets.fits import draw_count
 from occamflow.errors import StudyError
 from occamflow.evidence.engine import is_surely_possible, numerics
 from occamflow.model.simulation import DataSets, prior_values, replicates
 from occamflow.store.batches import Batch
-from occamflow.store.fits import draw_count
-from occamflow.store.grids import Frame
+from occamflow.store.grids import GridSchema
 from occamflow.study.schema import PRESENTATION_KEYS
 from occamflow.study.study import Study
 from occamflow.sweeps import costs
@@ -45,7 +45,7 @@ class Recovery(Experiment):
         count = study.question.settings.recovery or 0
         self.axes = {TRUTH: np.array(list(study.models)), REPLICATE: np.arange(count)}
         priors = {name: member.prior_probability for name, member in study.members.items()}
-        self.frame = Frame(self.axes, priors, _NUMBERS)
+        self.frame = GridSchema(self.axes, priors, _NUMBERS)
         # A prior that is set from the data cannot have made them.
         self._is_from_priors = not any(model.data_priors for model in study.models.values())
 

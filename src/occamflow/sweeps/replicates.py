@@ -13,7 +13,7 @@ from occamflow.evidence.batch import ManyEvidences
 from occamflow.evidence.engine import AUTOMATIC, is_surely_possible
 from occamflow.model.build import build_model
 from occamflow.model.simulation import DataSets, with_observed
-from occamflow.store.batches import Sheet
+from occamflow.store.batches import BatchBuilder
 from occamflow.store.comparison import evidence_row
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import enter, failure_noted
@@ -35,7 +35,7 @@ def is_integrable_together(study: Study) -> bool:
 class Comparer:
     """Each data set is taken as a real one is, so any default priors are set from it."""
 
-    def __init__(self, study: Study, sheet: Sheet) -> None:
+    def __init__(self, study: Study, sheet: BatchBuilder) -> None:
         self._study, self._sheet = study, sheet
         self._scans = Scans(study) if is_all_scans(study) else None
         tasks = [solve.task_of(study, name) for name in study.models]

@@ -11,7 +11,7 @@ from occamflow.errors import StudyError
 from occamflow.progress import meter
 from occamflow.store.batches import Batch
 from occamflow.store.grids import gathered
-from occamflow.store.survey import failures
+from occamflow.store.overview import failures
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import Experiment
 from occamflow.sweeps.recovery import Recovery

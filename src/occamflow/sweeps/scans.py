@@ -27,7 +27,7 @@ from occamflow.model.build import build_model
 from occamflow.model.expression import calls_in, columns_in
 from occamflow.model.model import Model
 from occamflow.model.vocabulary import SUMMARIES
-from occamflow.store.batches import MODEL_TEXTS, Sheet
+from occamflow.store.batches import MODEL_TEXTS, BatchBuilder
 from occamflow.store.comparison import diagnostic_row
 from occamflow.study.simulate import data_set
 from occamflow.study.study import Study
@@ -80,7 +80,7 @@ class Scans:
         size = max(scan.design.size for _, scan in self._scans)
         return max(2**20 // (max(rows, 64) * max(size, 16)), 1)
 
-    def enter(self, sheet: Sheet, points: Array, stack: Stack) -> Array:
+    def enter(self, sheet: BatchBuilder, points: Array, stack: Stack) -> Array:
         """Fill in these points. Those returned are out of the ordinary, and still to be done."""
         count, study = len(points), self._study
         stack = {name: stack[name][..., : study.data.rows] for name in study.data.columns}
@@ -161,7 +161,7 @@ class Scans:
             "bic": counts * np.log(self._study.data.rows) - 2 * best,
         }
 
-    def _texts(self, sheet: Sheet, remarks: Array, stack: Stack) -> Array:
+    def _texts(self, sheet: BatchBuilder, remarks: Array, stack: Stack) -> Array:
         """The codes of MODEL_TEXTS, each by data set and model."""
 
         def codes(model: Model, remark: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from occamflow import solve
 from occamflow.evidence.engine import numerics
 from occamflow.store.batches import Batch
-from occamflow.store.grids import Frame
+from occamflow.store.grids import GridSchema
 from occamflow.study.reading import attributes_of
 from occamflow.study.schema import PRESENTATION_KEYS
 from occamflow.study.simulate import is_random
@@ -59,7 +59,7 @@ class Sweep(Experiment):
         priors = {name: member.prior_probability for name, member in study.members.items()}
         estimates = ESTIMATES if self._split else ()
         numbers += (ROWS, *CHECKED) * bool(self._split)
-        self.frame = Frame(labels, priors, numbers, settings.keep_posteriors, estimates)
+        self.frame = GridSchema(labels, priors, numbers, settings.keep_posteriors, estimates)
         self._has_reference = bool(references)
 
     @property

@@ -4,12 +4,12 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values
+from occamflow.datasets.points import spread_over
 from occamflow.evidence.posterior.processes import process_posteriors
 from occamflow.model.expression import ZERO, Column, show
 from occamflow.model.noise.terms import Process
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data
-from occamflow.store.places import spread_over
 from occamflow.store.variables import described
 
 _BY_ROW, _BY_POINT = ("process", "row"), ("process", "point")

@@ -34,7 +34,7 @@ class Groups(NamedTuple):
     of_rows: Array  # each row's place among the names
 
 
-class Places(NamedTuple):
+class PredictionPoints(NamedTuple):
     """The points at which to predict one observed column.
 
     If `rows` is given they are those rows of the data. Otherwise they have the values of
@@ -100,7 +100,9 @@ def linear_reach(values: Array) -> float:
     return 0.0 if np.nanmin(values, initial=1) > 0 else float(sizes.min()) if sizes.size else 1.0
 
 
-def default_places(models: Collection[Model], views: Mapping[str, View]) -> dict[str, Places]:
+def default_points(
+    models: Collection[Model], views: Mapping[str, View]
+) -> dict[str, PredictionPoints]:
     """Where to predict each observed column."""
     found = {}
     for column in dict.fromkeys(column for model in models for column in model.described):
@@ -127,7 +129,7 @@ def default_places(models: Collection[Model], views: Mapping[str, View]) -> dict
 
 def _places(
     observations: Sequence[Observation], indices: Mapping[str, Array], view: View
-) -> Places:
+) -> PredictionPoints:
     """A grid for each group if the curves follow just one column of numbers; else the rows.
 
     `indices` gives each row's label under each index, such as [subject].
@@ -146,7 +148,7 @@ def _places(
         name: own for name, own in used.items() if name not in indices and own.dtype.kind != "U"
     }
     rows = spread_over(data.rows)
-    at_rows = Places({name: column[rows] for name, column in numbers.items()}, rows)
+    at_rows = PredictionPoints({name: column[rows] for name, column in numbers.items()}, rows)
     if not (data.rows and (used or view.axis or view.groups)):
         return at_rows
     codes = _codes(observations, numbers)
@@ -164,7 +166,7 @@ def _places(
         along = {**data.columns, **view.other_columns}[view.axis]
         columns = {**at_rows.columns, view.axis: along[rows]}
         roles = {name: AXIS if name == view.axis else OTHER for name in columns}
-        return Places(columns, rows, roles=roles, groups=groups)
+        return PredictionPoints(columns, rows, roles=roles, groups=groups)
     if axes[1:]:
         return at_rows
     roles = roles if groups or trials else {}
@@ -179,7 +181,7 @@ def _places(
     columns = {name: column[like] for name, column in numbers.items()}
     columns |= {name: grid.ravel() for name, grid in grids.items()}
     columns |= {trials: np.ones(len(like))} if trials else {}
-    return Places(columns, None, like, roles, groups)
+    return PredictionPoints(columns, None, like, roles, groups)
 
 
 def _grids(column: Array, of_rows: Array, groups: Array, view: View) -> Array:
@@ -263,7 +265,7 @@ def trials_column(observations: Sequence[Observation]) -> str | None:
     return next(iter(found.pop()), None) if len(found) == 1 else None
 
 
-def _views(observations: Sequence[Observation], places: Places) -> tuple[str, ...]:
+def _views(observations: Sequence[Observation], places: PredictionPoints) -> tuple[str, ...]:
     first = observations[0]
     if any(own.covariance or own.data.couples_rows(*own.formulas) for own in observations):
         return (CURVE,)

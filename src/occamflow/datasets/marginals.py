@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values, take
+from occamflow.datasets.points import SURVIVAL, PredictionPoints, is_logarithmic, spread_over
 from occamflow.evidence.mixtures.membership import components_of, shares
 from occamflow.evidence.posterior import prediction
 from occamflow.model.distribution import expected_rows, log_density
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
-from occamflow.store.places import SURVIVAL, Places, is_logarithmic, spread_over
 from occamflow.store.variables import described
 
 _POINTS = 301
@@ -24,7 +24,7 @@ _FEWEST_FOR_A_RANGE = 10  # rows
 _LEVELS = [0.025, 0.975]
 
 
-def marginal_table(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
+def marginal_table(observation: Observation, draws: Values, places: PredictionPoints) -> xr.Dataset:
     """Before any censoring, in the column's own units, and averaged over each stratum's rows."""
     whole, strata = observation.uncensored.on_its_turn, places.strata
     of_rows = strata.of_rows if strata else np.zeros(observation.data.rows, int)

@@ -6,18 +6,20 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Values, take
+from occamflow.datasets.bands import curves_at
+from occamflow.datasets.points import CURVE, PredictionPoints
 from occamflow.evidence.mixtures.membership import components_of, membership
 from occamflow.evidence.posterior import prediction
 from occamflow.model.expression import show
 from occamflow.model.observation import Observation
-from occamflow.store.bands import curves_at
-from occamflow.store.places import CURVE, Places
 from occamflow.store.variables import described
 
 _DRAWS = 1000  # of each component's curve
 
 
-def components_table(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
+def components_table(
+    observation: Observation, draws: Values, places: PredictionPoints
+) -> xr.Dataset:
     parts = [own.observation for own in components_of(observation)]
     probability = membership(observation, draws)
     distributions = [own.distribution.as_call() for own in parts]
@@ -37,7 +39,9 @@ def components_table(observation: Observation, draws: Values, places: Places) ->
     if CURVE in places.views and follows.any():
         draws, rows = take(draws, slice(_DRAWS)), places.fitted_rows(len(probability))
         curves = [curves_at(own, draws, places) for own in parts]
-        fitted = np.array([curves_at(own, draws, Places({}, rows)).mean(0) for own in parts])
+        fitted = np.array(
+            [curves_at(own, draws, PredictionPoints({}, rows)).mean(0) for own in parts]
+        )
         nearest = np.where(follows, probability[rows], -1).argmax(1)
         variables |= {
             "is_curve": ("component", follows),

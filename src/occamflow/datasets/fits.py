@@ -7,6 +7,14 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values
+from occamflow.datasets import subsets
+from occamflow.datasets.bands import band, fitted_values
+from occamflow.datasets.components import components_table
+from occamflow.datasets.folded import folded_curves
+from occamflow.datasets.marginals import marginal_table
+from occamflow.datasets.points import CURVE, PredictionPoints
+from occamflow.datasets.pointwise import pointwise_groups
+from occamflow.datasets.processes import process_groups
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.evidence.mixtures.membership import components_of
@@ -17,19 +25,10 @@ from occamflow.model.angles import unwrapped
 from occamflow.model.expression import show
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
-from occamflow.store import subsets
-from occamflow.store.bands import band, fitted_values
 from occamflow.store.comparison import evidence_row
-from occamflow.store.components import components_table
-from occamflow.store.folded import folded_curves
 from occamflow.store.layout import group_path
-from occamflow.store.marginals import marginal_table
-from occamflow.store.places import CURVE, Places
-from occamflow.store.pointwise import pointwise_groups
-from occamflow.store.processes import process_groups
-from occamflow.store.variables import LONG_NAMES, described
+from occamflow.store.variables import DRAWS, LONG_NAMES, described
 
-DRAWS = 4000
 _FEWEST_DRAWS, _MOST_NUMBERS = 400, 2**22
 _SUMMARY_LEVELS = [0.025, 0.16, 0.5, 0.84, 0.975]
 _POSTERIOR_NAMES = {"term": "coefficient", "power": "power_coefficient"}
@@ -50,7 +49,7 @@ def fit_tree(
     model: Model,
     evidence: Evidence,
     evaluations: int,
-    places: Mapping[str, Places],
+    places: Mapping[str, PredictionPoints],
     attributes: dict[str, Any],
     pointwise: bool,
 ) -> xr.DataTree:
@@ -85,7 +84,7 @@ def fit_tree(
 
 
 def statement_groups(
-    observation: Observation, draws: Values, places: Places
+    observation: Observation, draws: Values, places: PredictionPoints
 ) -> dict[str, xr.Dataset]:
     """What a fit holds of each statement."""
     groups = {

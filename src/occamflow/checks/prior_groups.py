@@ -7,11 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from occamflow.checks.ladder import LEVEL, RANGE, Ladder, rungs, statement_of, variable_priors
 from occamflow.checks.positions import covering_width
 from occamflow.checks.posterior import Posterior
 from occamflow.checks.priors import BASIS_LABELS, basis_prior_text, written_prior
-from occamflow.checks.widths import Bulk, at_width
+from occamflow.checks.rescaled import (
+    LEVEL,
+    RANGE,
+    RescaledPriors,
+    at_each_width,
+    statement_of,
+    variable_priors,
+)
+from occamflow.checks.widths import PosteriorRange, at_width
 from occamflow.errors import listing
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import show, stem
@@ -29,7 +36,7 @@ _Line = tuple[str, str]  # a name, and its prior as written
 
 
 @dataclass(frozen=True)
-class Knob:
+class PriorGroup:
     label: str
     names: dict[str, list[str]]  # of the priors, in each model that has any
     is_default: bool
@@ -38,7 +45,9 @@ class Knob:
     covering_width: float = np.inf
 
 
-def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob], list[Ladder]]:
+def prior_groups_of(
+    study: Study, posteriors: Sequence[Posterior]
+) -> tuple[list[PriorGroup], list[RescaledPriors]]:
     """The knobs of these models, the most probable first, and a ladder for each model."""
     models = {own.model.name: own for own in posteriors}
     distributions: dict[str, dict[str, list[Distribution | None]]] = {name: {} for name in models}
@@ -48,14 +57,16 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
     for label, names in zip(labels, groups, strict=True):
         bulk = _bulk([(models[model], own) for model, own in names.items()][:2])
         for model, own in names.items():
-            distributions[model] |= {name: rungs(models[model].model, name, bulk) for name in own}
+            distributions[model] |= {
+                name: at_each_width(models[model].model, name, bulk) for name in own
+            }
         first, (name, *_) = next(iter(names.items()))
         if sum(distribution is not None for distribution in distributions[first][name]) > 1:
             leader = models[first].model
             is_vague = stem(name) == LEVEL or name in leader.defaults
             cancels = len(names) == len(models)
             knobs.append(
-                Knob(
+                PriorGroup(
                     f"{label} of {first}" if uses[label] > 1 else label,
                     names,
                     is_vague or stem(name) == BASIS_PRECISION,
@@ -64,7 +75,9 @@ def knobs_of(study: Study, posteriors: Sequence[Posterior]) -> tuple[list[Knob],
                     covering_width(leader, name, distributions[first][name]),
                 )
             )
-    ladders = [Ladder(own.model, distributions[name], own.values) for name, own in models.items()]
+    ladders = [
+        RescaledPriors(own.model, distributions[name], own.values) for name, own in models.items()
+    ]
     return knobs + _both_defaults(knobs) + _written_alike(study, knobs), ladders
 
 
@@ -94,27 +107,27 @@ def _label(names: dict[str, list[str]]) -> str:
     return listing(dict.fromkeys(stems), most=4)
 
 
-def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> Bulk | None:
+def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> PosteriorRange | None:
     if stem(users[0][1][0]) in BASIS_LABELS:
         return None
-    return Bulk.of(
+    return PosteriorRange.of(
         np.concatenate([own.values[name].ravel() for own, names in users for name in names])
     )
 
 
-def _text(model: Model, name: str, bulk: Bulk | None, width: float) -> str:
+def _text(model: Model, name: str, bulk: PosteriorRange | None, width: float) -> str:
     if bulk is None:
         return basis_prior_text(model, name, width)
     return str(at_width(model.prior.distributions[name], width, bulk) or "")
 
 
-def _written_alike(study: Study, knobs: Sequence[Knob]) -> list[Knob]:
+def _written_alike(study: Study, knobs: Sequence[PriorGroup]) -> list[PriorGroup]:
     """Priors that are written out alike, as for the groups of an experiment, all at once.
 
     They state one belief, and their Occam factors add up, so together they can turn a verdict
     that none can turn alone.
     """
-    alike: dict[str, list[Knob]] = defaultdict(list)
+    alike: dict[str, list[PriorGroup]] = defaultdict(list)
     for knob in knobs:
         model, (name, *_) = next(iter(knob.names.items()))
         alike["".join(written_prior(study, model, name).split())].append(knob)
@@ -127,20 +140,20 @@ def _written_alike(study: Study, knobs: Sequence[Knob]) -> list[Knob]:
     ]
 
 
-def _first_text(knobs: Sequence[Knob]) -> Callable[[float], str]:
+def _first_text(knobs: Sequence[PriorGroup]) -> Callable[[float], str]:
     return lambda width: knobs[0].text(width) if all(own.text(width) for own in knobs) else ""
 
 
-def _together(label: str, knobs: Sequence[Knob], text: Callable[[float], str]) -> Knob:
+def _together(label: str, knobs: Sequence[PriorGroup], text: Callable[[float], str]) -> PriorGroup:
     names: dict[str, list[str]] = defaultdict(list)
     for knob in knobs:
         for model, own in knob.names.items():
             names[model] += own
     covering = min(knob.covering_width for knob in knobs)
-    return Knob(label, dict(names), knobs[0].is_default, _PLAUSIBLE, text, covering)
+    return PriorGroup(label, dict(names), knobs[0].is_default, _PLAUSIBLE, text, covering)
 
 
-def _both_defaults(knobs: Sequence[Knob]) -> list[Knob]:
+def _both_defaults(knobs: Sequence[PriorGroup]) -> list[PriorGroup]:
     """The level and the noise at once, where they do not cancel."""
     vague = [knob for knob in knobs if knob.plausible == _PLAUSIBLE_IF_VAGUE]
     if len(vague) < 2:

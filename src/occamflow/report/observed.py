@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array
+from occamflow.datasets.points import AXIS, CURVE, OTHER, has_logarithmic_axis
 from occamflow.model.transforms import TRANSFORMS, Transform
 from occamflow.report.estimates import grouped_parameters, leading_models
 from occamflow.report.style import has_label, literal, natural_order
 from occamflow.store.layout import Results
-from occamflow.store.places import AXIS, CURVE, OTHER, has_logarithmic_axis
 
 BAND_LEVELS = [0.025, 0.975]
 _POINTS_IN_A_PERIOD = 6
@@ -25,7 +25,7 @@ def column_label(data: xr.Dataset, column: str) -> str:
     return literal(f"{table}: {header}" if table and not header.startswith(table) else header, 50)
 
 
-class Statement:
+class ObservedColumn:
     """`x`, `y` and the like are of the rows that are drawn, which may be only some."""
 
     def __init__(self, results: Results, column: str, leader: str) -> None:

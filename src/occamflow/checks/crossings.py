@@ -15,13 +15,13 @@ _LEAST_SLOPE = 0.5  # of ln odds against ln width; each parameter's Occam factor
 _TIE = 1e-6
 
 
-class Flip(NamedTuple):
+class Crossing(NamedTuple):
     width: float = np.nan
     rival: int = 0
     status: str = ""
 
 
-def nearest_flip(log_odds: Array, errors: Array, is_sound: Array, direction: str) -> Flip:
+def nearest_crossing(log_odds: Array, errors: Array, is_sound: Array, direction: str) -> Crossing:
     """The arguments are by rival and width. The odds are those of the leader against the rival."""
     outwards = slice(AS_WRITTEN, None, 1 if direction == "wider" else -1)
     flips = [
@@ -30,10 +30,12 @@ def nearest_flip(log_odds: Array, errors: Array, is_sound: Array, direction: str
         if (flip := _flip(np.log(WIDTHS[outwards]), *(part[outwards] for part in parts)))
     ]
     # What is certain comes before what is nearer.
-    return min(flips, key=lambda f: (f.status != CONFIRMED, abs(np.log(f.width))), default=Flip())
+    return min(
+        flips, key=lambda f: (f.status != CONFIRMED, abs(np.log(f.width))), default=Crossing()
+    )
 
 
-def _flip(x: Array, odds: Array, errors: Array, is_sound: Array) -> Flip | None:
+def _flip(x: Array, odds: Array, errors: Array, is_sound: Array) -> Crossing | None:
     x, odds, errors, is_sound = (part[np.isfinite(odds)] for part in (x, odds, errors, is_sound))
     # Odds that only approach 1, as where a narrow prior makes two models the same, are no flip.
     is_lost = odds < -2 * errors - _TIE
@@ -46,10 +48,10 @@ def _flip(x: Array, odds: Array, errors: Array, is_sound: Array) -> Flip | None:
     fine = np.linspace(x[before], x[before + 1], 201)
     crossing = fine[int(np.argmax(np.append(curve(fine[:-1]) < 0, True)))]
     status = CONFIRMED if is_sound[[before, before + 1, lost]].all() else UNCONFIRMED
-    return Flip(float(np.exp(crossing)), status=status)
+    return Crossing(float(np.exp(crossing)), status=status)
 
 
-def _extrapolated(x: Array, odds: Array, is_sound: Array) -> Flip | None:
+def _extrapolated(x: Array, odds: Array, is_sound: Array) -> Crossing | None:
     """Past the widest prior, if the odds have settled into the Occam factor's straight line."""
     if len(x) < 7 or x[-1] < np.log(WIDTHS[-1]) or not is_sound[-7:].all():
         return None
@@ -57,4 +59,4 @@ def _extrapolated(x: Array, odds: Array, is_sound: Array) -> Flip | None:
     if last > -_LEAST_SLOPE or abs(last - earlier) > 0.1 * abs(last):
         return None
     crossing = x[-1] - odds[-1] / last
-    return Flip(np.exp(crossing), status=EXTRAPOLATED) if crossing < np.log(_FARTHEST) else None
+    return Crossing(np.exp(crossing), status=EXTRAPOLATED) if crossing < np.log(_FARTHEST) else None

@@ -6,21 +6,21 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Values, take
+from occamflow.datasets.bands import curves_at, summary
+from occamflow.datasets.points import PredictionPoints
 from occamflow.evidence.posterior.prediction import LEVELS
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import ZERO, Expression, add, columns_in, names_in, summands
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.repeat import is_copy
-from occamflow.store.bands import curves_at, summary
-from occamflow.store.places import Places
 from occamflow.store.variables import described
 
 _PHASES, _DRAWS, _MOST_PERIODS = 200, 1000, 3
 
 
 def folded_curves(
-    model: Model, observation: Observation, draws: Values, places: Places
+    model: Model, observation: Observation, draws: Values, places: PredictionPoints
 ) -> xr.Dataset | None:
     """One for each copy of the period. None if there is nothing to fold, as without a period."""
     axis, asked = places.axis, places.period
@@ -41,7 +41,9 @@ def folded_curves(
     return whole.assign_coords(fold=np.array(list(found), dtype=str))
 
 
-def _cycle(observation: Observation, draws: Values, places: Places, period: float) -> xr.Dataset:
+def _cycle(
+    observation: Observation, draws: Values, places: PredictionPoints, period: float
+) -> xr.Dataset:
     assert places.axis is not None
     assert places.like is not None
     # In the middle of the data, an error in the period shifts the curve least.

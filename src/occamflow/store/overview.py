@@ -12,17 +12,17 @@ from occamflow.arrays import Array
 from occamflow.errors import with_numbers_in_order
 from occamflow.store.batches import FAILURE, TEXTS, Batch, phrases_of
 
-SURVEYED = (*TEXTS, "phrases", "drawn")
+OVERVIEW_ARRAYS = (*TEXTS, "phrases", "drawn")
 _MOST_REASONS = 5
 
 
-class Survey(NamedTuple):
+class Overview(NamedTuple):
     widths: dict[str, int]  # of the longest of each text, in bytes
     parameters: list[str]  # that have a posterior somewhere
     attributes: dict[str, Any]  # on the points that failed or have warnings
 
 
-def survey(batches: Iterable[tuple[Array, Batch]]) -> Survey:
+def overview_of(batches: Iterable[tuple[Array, Batch]]) -> Overview:
     """Each batch comes with its points' places on the grid, or -1 for those not wanted."""
     widths, parameters, warned = dict.fromkeys(TEXTS, 1), set(), 0
     failures: Counter[str] = Counter()
@@ -49,7 +49,7 @@ def survey(batches: Iterable[tuple[Array, Batch]]) -> Survey:
             ]
         ),
     }
-    return Survey(widths, sorted(parameters, key=with_numbers_in_order), attributes)
+    return Overview(widths, sorted(parameters, key=with_numbers_in_order), attributes)
 
 
 def failures(grid: xr.Dataset, where: str) -> list[str]:

@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import normalised
+from occamflow.datasets.fits import draw_count, posterior_groups
 from occamflow.entropy.result import Weight
 from occamflow.errors import StudyError
 from occamflow.model.model import Model
-from occamflow.store.fits import draw_count, posterior_groups
 from occamflow.store.variables import described
 
 _TEXT = ("method", "warnings")

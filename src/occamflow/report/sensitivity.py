@@ -11,7 +11,7 @@ from occamflow.store.checks import CONFIRMED, EXTRAPOLATED, SPREAD_IN_LOGARITHM
 from occamflow.store.layout import Results
 
 
-class Flip(NamedTuple):
+class Reversal(NamedTuple):
     prior: str
     width: float
     model: str
@@ -38,7 +38,7 @@ class Flip(NamedTuple):
         return f"{self.model} {verb} lead if {subject} were {change}"
 
 
-class Trend(NamedTuple):
+class SensitivityCurve(NamedTuple):
     """ln B of the leader against one rival; or ln Z, where there is none."""
 
     prior: str
@@ -47,14 +47,14 @@ class Trend(NamedTuple):
     is_leader_confirmed: Array
     is_rival_confirmed: Array
     threshold: float  # the value below which the rival leads
-    flips: list[Flip]
+    flips: list[Reversal]
 
     @property
     def margin(self) -> float:
         return float(np.nanmin(self.values)) - self.threshold
 
 
-def flips(sensitivity: xr.Dataset) -> list[Flip]:
+def flips(sensitivity: xr.Dataset) -> list[Reversal]:
     """Those that qualify the verdict first, and those beyond the data last; else the nearest."""
     of_prior = ("prior", "is_default", "plausible_factor", "covering_width")
     of_flip = ("flip_width", "flip_model", "flip_status", "flip_prior")
@@ -63,13 +63,13 @@ def flips(sensitivity: xr.Dataset) -> list[Flip]:
     for prior, is_default, factor, covering, *own in zip(*columns, strict=True):
         for width, model, status, text in zip(*own, strict=True):
             kind = is_default, 1 / factor <= width <= min(factor, covering), width > covering
-            found += [Flip(prior, width, model, status, text, *kind)] if status else []
+            found += [Reversal(prior, width, model, status, text, *kind)] if status else []
     return sorted(
         found, key=lambda f: (not f.is_plausible, f.is_beyond_data, abs(math.log(f.width)))
     )
 
 
-def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
+def trends(results: Results, sensitivity: xr.Dataset) -> list[SensitivityCurve]:
     """Against the nearest rival that a prior bears on, and any that comes closer. Closest first."""
     models = sensitivity["model"].values.tolist()
     log_priors = np.log(results.table["prior_probability"].sel(model=models).values)
@@ -80,7 +80,9 @@ def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
     for row, prior in enumerate(sensitivity["prior"].values.tolist()):
         own, is_sure = logs[row], is_confirmed[row]
         if len(models) == 1:
-            found.append(Trend(prior, "", own[0], is_sure[0], np.ones_like(is_sure[0]), 0.0, []))
+            found.append(
+                SensitivityCurve(prior, "", own[0], is_sure[0], np.ones_like(is_sure[0]), 0.0, [])
+            )
         odds = own + log_priors[:, None]
         rivals = [at for at in range(1, len(models)) if is_affected[row, [0, at]].any()]
         for place in rivals:
@@ -88,5 +90,5 @@ def trends(results: Results, sensitivity: xr.Dataset) -> list[Trend]:
             turns = [flip for flip in all_flips if (flip.prior, flip.model) == (prior, rival)]
             if place == rivals[0] or turns or np.any(odds[place] > odds[rivals[0]]):
                 parts = own[0] - own[place], is_sure[0], is_sure[place], thresholds[place]
-                found.append(Trend(prior, rival, *parts, turns))
+                found.append(SensitivityCurve(prior, rival, *parts, turns))
     return found if len(models) == 1 else sorted(found, key=lambda trend: trend.margin)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values, slices, take
-from occamflow.checks.widths import AS_WRITTEN, WIDTHS, Bulk, at_width
+from occamflow.checks.widths import AS_WRITTEN, WIDTHS, PosteriorRange, at_width
 from occamflow.errors import StudyError
 from occamflow.evidence.user_likelihood import is_defined_at
 from occamflow.model import checks
@@ -27,7 +27,7 @@ LEVEL, RANGE = "mean level", "basis range"
 INCLUSION = "inclusion odds"
 
 # Which priors are changed, each to a place in WIDTHS.
-Setting = Mapping[str, int]
+WidthChoice = Mapping[str, int]
 
 _WIDEST_G = 100  # on the coefficients, so 10,000 on g
 _PROBES_PER_WIDTH = 16
@@ -61,7 +61,9 @@ def variable_priors(model: Model) -> list[str]:
     return [name for name in prior_names(model) if name not in fixed]
 
 
-def rungs(model: Model, name: str, bulk: Bulk | None) -> list[Distribution | None]:
+def at_each_width(
+    model: Model, name: str, bulk: PosteriorRange | None
+) -> list[Distribution | None]:
     """A prior at each of WIDTHS. `bulk` is needed for the parameters that the study names."""
     if bulk is not None:
         return [at_width(model.prior.distributions[name], width, bulk) for width in WIDTHS.tolist()]
@@ -88,7 +90,7 @@ def widened(observation: Observation, width: float) -> Observation:
     return replace(observation, level=level and level._replace(sd=width * level.sd))
 
 
-class Ladder:
+class RescaledPriors:
     def __init__(
         self,
         model: Model,
@@ -145,7 +147,7 @@ class Ladder:
             values[name] = self._family(name).from_score(mixed.repeat(len(WIDTHS), 0), arguments)
         return values
 
-    def model_at(self, setting: Setting) -> Model:
+    def model_at(self, setting: WidthChoice) -> Model:
         model, distributions = self.model, dict(self.model.prior.distributions)
         for name, place in setting.items():
             if name in distributions:
@@ -161,7 +163,7 @@ class Ladder:
                 model = model.replacing(widened(statement_of(model, name), float(WIDTHS[place])))
         return replace(model, prior=model.prior.with_distributions(distributions))
 
-    def is_valid(self, setting: Setting) -> bool:
+    def is_valid(self, setting: WidthChoice) -> bool:
         """Whether a study could have these priors: a probability must stay below 1, say."""
         written = set(self.model.parameters) - self.model.defaults
         if written.isdisjoint(setting):

@@ -7,18 +7,18 @@ import numpy as np
 import xarray as xr
 
 from occamflow.arrays import Array, Values, normalised
+from occamflow.datasets.points import CURVE, TRIALS, PredictionPoints
 from occamflow.evidence.mixtures.membership import components_of
 from occamflow.evidence.posterior import prediction
 from occamflow.model.expression import columns_in, names_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
-from occamflow.store.places import CURVE, TRIALS, Places
 from occamflow.store.variables import described
 
 NEGLIGIBLE = 1e-6  # a model less probable than this is left out of an average
 
 
-def band(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
+def band(observation: Observation, draws: Values, places: PredictionPoints) -> xr.Dataset:
     curves = curves_at(observation, draws, places)
     variables = where(places.columns, curves.shape[1]) | summary(curves)
     if places.roles:
@@ -38,7 +38,7 @@ def band_of(curves: Array, columns: Mapping[str, Array], **others: Any) -> xr.Da
     return _dataset(variables | {name: ("point", own) for name, own in others.items()}, columns)
 
 
-def curves_at(observation: Observation, draws: Values, places: Places) -> Array:
+def curves_at(observation: Observation, draws: Values, places: PredictionPoints) -> Array:
     """(draws, points), in the column's own units."""
     if places.rows is not None:
         curves = prediction.curves_at_rows(observation, draws, places.rows)
@@ -63,7 +63,7 @@ def summary(curves: Array) -> dict[str, Any]:
     }
 
 
-def fitted_values(observation: Observation, draws: Values, places: Places) -> xr.Dataset:
+def fitted_values(observation: Observation, draws: Values, places: PredictionPoints) -> xr.Dataset:
     """The curve at rows of the data, with all else that a figure needs to know of them."""
     data, name = observation.data, observation.coefficients
     rows = places.fitted_rows(data.rows)
@@ -73,7 +73,7 @@ def fitted_values(observation: Observation, draws: Values, places: Places) -> xr
     if observation.block and is_linear and not observation.transform:
         # The curve is linear in what varies, so its mean needs only theirs.
         draws = {name: draws[name].mean(0, keepdims=True)}
-    curves = curves_at(observation, draws, Places({}, rows))
+    curves = curves_at(observation, draws, PredictionPoints({}, rows))
     variables: dict[str, Any] = {"fitted": ("row", curves.mean(0))}
     # The error bars of a mixture are those of its first component that has any.
     parts = [own.observation for own in components_of(observation)]
