@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from occamflow import __version__
-from occamflow.collector import spare_the_collector
 from occamflow.errors import StudyError, Terminated, printable
 from occamflow.study.starter.catalogue import TEMPLATES
 
@@ -36,7 +35,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Names can hold any letter, and what is redirected to a file is read back as UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    spare_the_collector()
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"
     )  # its threads would start, spin, and not be used

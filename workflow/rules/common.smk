@@ -8,12 +8,6 @@ from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
 
-from snakemake.exceptions import WorkflowError
-
-from occamflow.collector import spare_the_collector
-
-spare_the_collector()
-
 from occamflow import StudyError
 from occamflow.pipeline import steps
 from occamflow.pipeline.plan import plan_workflow

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from occamflow import progress
-from occamflow.collector import resume_collecting
 from occamflow.errors import StudyError, Terminated
 from occamflow.pipeline import in_worker
 from occamflow.pipeline.folders import Folders
@@ -42,7 +41,6 @@ def open_session(plan: Plan, workflow: Path) -> "Session":
         sessions[plan.folder] = Session(plan, workflow)
         if is_first:
             _held.enter_context(watching(_announce, _stop_workers))
-        resume_collecting()
     if sessions[plan.folder].plan.settings != plan.settings:
         raise StudyError(f"config: two modules would write to {plan.folder}. Set 'results' in one.")
     return sessions[plan.folder]
