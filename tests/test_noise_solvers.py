@@ -13,7 +13,8 @@ from occamflow.model.noise.solvers import Dense, Factorised, StateSpace
 from occamflow.model.noise.statement import as_normal
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
-from occamflow.model.scope import Scope, settle
+from occamflow.model.scope import Scope
+from occamflow.model.settling import settle
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

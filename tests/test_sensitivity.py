@@ -10,7 +10,7 @@ from occamflow.checks.widths import WIDTHS, PosteriorRange, at_width
 from occamflow.model.distribution import Distribution
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
-from occamflow.model.scope import settle
+from occamflow.model.settling import settle
 from tests.helpers import log_gaussian, log_mean, midpoints, projector, study
 
 X = np.linspace(0, 1, 20)

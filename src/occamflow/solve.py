@@ -116,7 +116,7 @@ def fit_of(
     member, model, settings = study.members[name], study.model(name), study.question.settings
     own = attributes(study, [name]) | {"model": name, "family": member.family}
     own |= {"likelihood": settings.models[member.family].likelihood_text}
-    own |= {"described": "\n".join(model.described)} if model.own else {}
+    own |= {"described": "\n".join(model.described)} if model.user_likelihood else {}
     if priors := "\n".join(filter(None, (part.basis_prior for part in model.observations))):
         own["basis_prior"] = priors
     if columns := [part.column for part in model.observations if part.processes]:

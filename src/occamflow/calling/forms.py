@@ -18,13 +18,14 @@ from occamflow.model import checks
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Name, call
 from occamflow.model.families.frozen import Frozen
-from occamflow.model.families.own import OWN
+from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.parser import parse
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data
-from occamflow.model.scope import Scope, settle
+from occamflow.model.scope import Scope
+from occamflow.model.settling import settle
 
 _TRIAL_SCORE = 0.3
 
@@ -117,7 +118,11 @@ def _distribution(prior: Any, parameters: Collection[str]) -> Distribution:
 def _model(distributions: Mapping[str, Distribution]) -> Model:
     checks.check_names(distributions, False)
     data = Data(0, {"": np.empty(0)})
-    own = Observation("", data, Distribution(OWN, (call(OWN.name, *map(Name, distributions)),)))
+    own = Observation(
+        "",
+        data,
+        Distribution(USER_LIKELIHOOD, (call(USER_LIKELIHOOD.name, *map(Name, distributions)),)),
+    )
     return Model("model", (own,), Prior(distributions, data))
 
 

@@ -36,6 +36,6 @@ def diagnose(
         if model := next((name for name in log_odds if study.models[name].selection), None):
             groups["inclusion"] = inclusion_sensitivity(posterior_of(model), study.seed)
             about["model_with_subsets"] = model
-    has_calls = any(model.calls_own_code for model in study.models.values())
+    has_calls = any(model.calls_user_likelihood for model in study.models.values())
     root = described_check({"evaluations": ((), sum(calls))} if has_calls else {})
     return xr.DataTree.from_dict({"/": root.assign_attrs(about), **groups})

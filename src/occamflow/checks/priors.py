@@ -9,7 +9,7 @@ from occamflow.checks.rescaled import INCLUSION, LEVEL, RANGE, prior_names, stat
 from occamflow.model.expression import INDEX, Expression, calls_in, columns_in, show, stem, without
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION
-from occamflow.model.scope import settle
+from occamflow.model.settling import settle
 from occamflow.store.checks import described_check, texts
 from occamflow.study.study import Study
 

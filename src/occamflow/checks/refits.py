@@ -60,7 +60,7 @@ class Refits:
         sampled = problem.dimensions if problem.dimensions > 2 else 0
         self._point = problem.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
         # Where the likelihood is the user's code, draws come from the calls already made.
-        self._is_own = model.calls_own_code
+        self._is_own = model.calls_user_likelihood
         per_draw = self._point * (not self._is_own)
         own_work = posterior.evaluations * self._point + DRAWS * per_draw
         self._budget = _budget(own_work, is_close)

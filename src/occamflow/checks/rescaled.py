@@ -17,7 +17,7 @@ from occamflow.model.families import FAMILIES, HALFNORMAL, Family
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION, Observation
 from occamflow.model.program import Program
-from occamflow.model.scope import settle
+from occamflow.model.settling import settle
 
 # The mean level, and coefficients under `range=`, are not parameters. Their normal prior sees only
 # their sum of squares, which stands in for them under these names, with any statement's tag.
@@ -185,7 +185,7 @@ class RescaledPriors:
 
         Its calls are dear, so the other parameters stay at one draw from the posterior.
         """
-        own = self.model.own
+        own = self.model.user_likelihood
         if not (own and name in own.parameters and place > AS_WRITTEN):
             return True
         if (name, place) not in self._is_own_defined:

@@ -11,7 +11,7 @@ from occamflow.model.expression import Expression, Number
 from occamflow.model.families import LOGUNIFORM
 from occamflow.model.families.base import Template
 from occamflow.model.program import Data
-from occamflow.model.scope import settle
+from occamflow.model.settling import settle
 from occamflow.store.checks import SPREAD_IN_LOGARITHM
 
 WIDTHS = np.array([float(f"{digit}e{power}") for power in range(-3, 4) for digit in (1, 2, 5)])[:-2]

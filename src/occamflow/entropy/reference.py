@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
-from occamflow.model.distribution import general_law, log_density
+from occamflow.model.distribution import general_distribution, log_density
 from occamflow.model.expression import Number
 from occamflow.model.families import NORMAL, Family
 from occamflow.model.noise.covariance import Covariance
@@ -47,7 +47,8 @@ class ColumnReference:
         if factor == 1 or not (self.family and self.family.wider):
             return self
         formulas = [
-            general_law(self.family).formula(own, Number(factor)) for own in self.family.wider
+            general_distribution(self.family).formula(own, Number(factor))
+            for own in self.family.wider
         ]
         values = dict(zip(self.family.arguments, self.arguments, strict=True))
         return replace(self, arguments=tuple(Program(formulas, Data())(values)))

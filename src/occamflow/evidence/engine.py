@@ -104,7 +104,7 @@ def _whole_evidence(task: Task, outer: Budget) -> Evidence:
 
         found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
         return found.with_cautions(task.accuracy, task.method == AUTOMATIC)
-    if model.calls_own_code:
+    if model.calls_user_likelihood:
         return user_likelihood_evidence(model, task.seed, task.accuracy, task.method, outer)
     if written := WrittenOut.of(model):
         plain = _whole_evidence(replace(task, model=written.model), outer)
@@ -130,7 +130,7 @@ def is_surely_possible(model: Model) -> bool:
 
     A log likelihood of the user's own code is taken on trust, as its calls are dear.
     """
-    if model.calls_own_code:
+    if model.calls_user_likelihood:
         return True
     with numerics():
         if not model.with_blocks:

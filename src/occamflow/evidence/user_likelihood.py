@@ -31,7 +31,7 @@ from occamflow.inference.opaque import Opaque
 from occamflow.inference.sampling import by_sampling
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Call, Name, Routine
-from occamflow.model.families.own import OWN
+from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
@@ -55,11 +55,11 @@ def counted_calls() -> Iterator[list[int]]:
 
 def is_defined_at(model: Model, values: Values) -> bool:
     """Whether the model's own log likelihood has a value at one point. -inf is a value."""
-    assert model.own is not None
-    point = np.hstack([values[name] for name in model.own.parameters])
-    _counts.get([]).append(int(model.calls_own_code))
+    assert model.user_likelihood is not None
+    point = np.hstack([values[name] for name in model.user_likelihood.parameters])
+    _counts.get([]).append(int(model.calls_user_likelihood))
     try:
-        return not np.isnan(_as_function(model.own)(point)).any()
+        return not np.isnan(_as_function(model.user_likelihood)(point)).any()
     except StudyError:
         return False
 
@@ -67,9 +67,9 @@ def is_defined_at(model: Model, values: Values) -> bool:
 def user_likelihood_evidence(
     model: Model, seed: int, accuracy: float, method: str, outer: Budget
 ) -> Evidence:
-    """Of a model that `calls_own_code`, within what is left of `outer`."""
-    assert model.own is not None
-    caller = Caller(_as_function(model.own))
+    """Of a model that `calls_user_likelihood`, within what is left of `outer`."""
+    assert model.user_likelihood is not None
+    caller = Caller(_as_function(model.user_likelihood))
     caller.progress = partial(outer.spend, 0)
     with arrangement.get()(model.name, caller):
         try:
@@ -131,9 +131,13 @@ def _calling(model: Model, log_likelihood: Callable[[Array], Array]) -> Model:
     def compute(*columns: Array) -> Array:
         return log_likelihood(np.hstack(np.broadcast_arrays(*columns)))[:, None]
 
-    assert model.own is not None
-    formula = Call(Routine(OWN.name, compute), tuple(map(Name, model.own.parameters)))
-    return model.replacing(replace(model.own, distribution=Distribution(OWN, (formula,))))
+    assert model.user_likelihood is not None
+    formula = Call(
+        Routine(USER_LIKELIHOOD.name, compute), tuple(map(Name, model.user_likelihood.parameters))
+    )
+    return model.replacing(
+        replace(model.user_likelihood, distribution=Distribution(USER_LIKELIHOOD, (formula,)))
+    )
 
 
 def _problem(model: Model, method: str) -> ModelProblem:

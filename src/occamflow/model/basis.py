@@ -15,7 +15,7 @@ from occamflow.model.expression import Expression, Name, names_in, show
 
 
 @dataclass(frozen=True)
-class Term(ABC):
+class BasisTerm(ABC):
     """`size` functions, none of them the constant. A smaller size gives the first of them."""
 
     formulas: tuple[Expression, ...]
@@ -46,7 +46,7 @@ class Term(ABC):
 
 
 @dataclass(frozen=True)
-class Polynomial(Term):
+class Polynomial(BasisTerm):
     """Newton's polynomials on Leja points of the data.
 
     They stay well conditioned however x is shifted or clustered, and are exactly zero once the
@@ -80,7 +80,7 @@ class Polynomial(Term):
 
 
 @dataclass(frozen=True)
-class Fourier(Term):
+class Fourier(BasisTerm):
     """The cosine and the sine of each harmonic in turn."""
 
     resolution = 1e-9
@@ -104,7 +104,7 @@ class Fourier(Term):
 
 
 @dataclass(frozen=True)
-class Custom(Term):
+class Custom(BasisTerm):
     """One argument of `basis()`. Of a function with many components, those listed."""
 
     components: tuple[int, ...] | None = None
@@ -120,7 +120,7 @@ class Custom(Term):
 
 
 @dataclass(frozen=True)
-class Contrasts(Term):
+class Contrasts(BasisTerm):
     """A column of text: for each of its labels but the first, whether a row has that label."""
 
     codes: tuple[float, ...]
@@ -140,7 +140,7 @@ class Block:
     The constant, if there is one, is the first function, and terms with a switch come last.
     """
 
-    terms: tuple[Term, ...]
+    terms: tuple[BasisTerm, ...]
     has_constant: bool
     range: Expression | None = None  # the paper's R; None asks for the default prior
 
@@ -182,7 +182,7 @@ class Block:
         own = (label for term in self.terms for label in term.labels())
         return distinct([*["1"] * self.has_constant, *own])
 
-    def spans(self) -> Iterator[tuple[Term, slice, slice]]:
+    def spans(self) -> Iterator[tuple[BasisTerm, slice, slice]]:
         """Each term, with its place among the functions and among the formulas."""
         function, formula = int(self.has_constant), 0
         for term in self.terms:

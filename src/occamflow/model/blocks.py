@@ -8,7 +8,7 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError
-from occamflow.model.basis import Block, Contrasts, Custom, Fourier, Polynomial, Term
+from occamflow.model.basis import BasisTerm, Block, Contrasts, Custom, Fourier, Polynomial
 from occamflow.model.expression import (
     OPTIONAL,
     Call,
@@ -21,7 +21,7 @@ from occamflow.model.expression import (
 )
 from occamflow.model.program import Data, Program
 from occamflow.model.repeat import whole_number
-from occamflow.model.scope import require_plain
+from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import BASIS_TERMS
 
 _FORMS = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
@@ -42,7 +42,7 @@ def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression
         for argument in (*node.positional, *node.keyword("range")):
             require_plain(argument)
     has_constant = False
-    terms: list[Term] = []
+    terms: list[BasisTerm] = []
     for node in calls:
         if node.function in _FORMS:
             has_constant = True
@@ -88,10 +88,10 @@ def contrasts_of(formula: Expression, data: Data) -> Contrasts | None:
     return Contrasts((formula,), len(texts), tuple(map(float, present[1:])), tuple(texts))
 
 
-def _optional_term(*parts: Expression, data: Data, sample: Values) -> Term:
+def _optional_term(*parts: Expression, data: Data, sample: Values) -> BasisTerm:
     """All its functions are kept. Any that add nothing drop out of each subset in turn."""
     switch, formula = parts
-    term: Term | None = contrasts_of(formula, data)
+    term: BasisTerm | None = contrasts_of(formula, data)
     if term is None:
         (value,) = Program([formula], data)(sample)
         components = tuple(range(len(value))) if value.ndim == 3 else None
@@ -99,7 +99,7 @@ def _optional_term(*parts: Expression, data: Data, sample: Values) -> Term:
     return replace(term, switch=switch)
 
 
-def _series(node: Call) -> Term:
+def _series(node: Call) -> BasisTerm:
     form = _FORMS[node.function]
     if len(node.positional) != form.count(",") + 1:
         raise StudyError(f"{show(node)} has the wrong number of arguments. Write {form}.")
@@ -112,7 +112,7 @@ def _series(node: Call) -> Term:
 
 def _custom_terms(
     formulas: list[Expression], has_constant: bool, data: Data, sample: Values
-) -> Iterator[tuple[Term, bool]]:
+) -> Iterator[tuple[BasisTerm, bool]]:
     """Each formula's term, and whether it supplied the constant, such as a column of ones."""
     for formula, value in zip(formulas, Program(formulas, data)(sample), strict=True):
         if contrasts := contrasts_of(formula, data):

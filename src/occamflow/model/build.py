@@ -25,7 +25,7 @@ from occamflow.model.expression import (
     stem,
 )
 from occamflow.model.families import HALFNORMAL, NORMAL
-from occamflow.model.families.own import OWN
+from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 from occamflow.model.grouping import bind_indices, uses_of_indices, with_places
 from occamflow.model.model import RANGE, Derived, Model
 from occamflow.model.noise.checks import check_covariance
@@ -38,7 +38,7 @@ from occamflow.model.prior import Prior
 from occamflow.model.program import Data, evaluate
 from occamflow.model.regression import write_out
 from occamflow.model.repeat import copies_of, expand_repeats
-from occamflow.model.scope import require_plain, settle
+from occamflow.model.settling import require_plain, settle
 from occamflow.model.specification import Specification, Statement
 from occamflow.model.transforms import TRANSFORMS
 from occamflow.model.vocabulary import BASIS_TERMS
@@ -167,7 +167,7 @@ def _observation(
     assert isinstance(formula, Call)
     if not statement.column:
         require_plain(formula.arguments[0])
-        return Observation("", data, Distribution(OWN, formula.arguments))
+        return Observation("", data, Distribution(USER_LIKELIHOOD, formula.arguments))
     transform = TRANSFORMS[statement.transform] if statement.transform else None
     has_basis = any(node.function in BASIS_TERMS for node in calls_in(formula))
     if (

@@ -24,9 +24,9 @@ from occamflow.model.expression import (
 )
 from occamflow.model.families import Family
 from occamflow.model.families.censored import Censored
-from occamflow.model.families.own import OWN
 from occamflow.model.families.templates import filled
 from occamflow.model.families.truncated import Truncated
+from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program, evaluate
@@ -150,7 +150,9 @@ def check_prior(name: str, prior: Prior, sample: Values) -> None:
 def check_likelihood(
     distribution: Distribution, block: Block | None, data: Data, sample: Values
 ) -> None:
-    if distribution.family is OWN:  # its calls are dear, and it may have no value wherever it likes
+    if (
+        distribution.family is USER_LIKELIHOOD
+    ):  # its calls are dear, and it may have no value wherever it likes
         return
     formulas, requirements = _finite_arguments(distribution), _requirements(distribution)
     plain = [(formula, "a likelihood's argument") for formula in formulas]

@@ -11,7 +11,7 @@ from occamflow.arrays import Array
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Number
 from occamflow.model.families import LOGUNIFORM
-from occamflow.model.noise.factors import Factor
+from occamflow.model.noise.factors import CovarianceRoot
 
 
 class Level(NamedTuple):
@@ -30,7 +30,7 @@ def noise_limits(y: Array) -> tuple[Array, Array]:
     return 1e-15 * np.maximum(np.abs(y).max(-1, initial=0), spread), 100 * spread
 
 
-def level_prior(y: Array, errors: Array | None, covariance: Factor | None) -> Level:
+def level_prior(y: Array, errors: Array | None, covariance: CovarianceRoot | None) -> Level:
     """`errors` is the sd where it holds no parameters. It multiplies any covariance."""
     rows = y.shape[-1]
     if errors is None or rows == 0:

@@ -127,7 +127,7 @@ class CompiledDistribution:
         return Program([self.distribution.formula(template) for template in templates], self._data)
 
 
-def general_law(family: Family) -> Distribution:
+def general_distribution(family: Family) -> Distribution:
     """The law whose parameters are its own arguments."""
     return Distribution(family, tuple(map(Name, family.arguments)))
 
@@ -157,12 +157,12 @@ def density_slopes(
 
 @lru_cache(maxsize=32)
 def _density(family: Family) -> Program:
-    return Program([general_law(family).formula(family.log_density)], Data())
+    return Program([general_distribution(family).formula(family.log_density)], Data())
 
 
 @lru_cache(maxsize=32)
 def _compiled(family: Family) -> CompiledDistribution:
-    return CompiledDistribution(general_law(family), Data())
+    return CompiledDistribution(general_distribution(family), Data())
 
 
 def holds_distribution(node: Expression) -> bool:

@@ -58,13 +58,13 @@ class Model:
         return {own.column: own for own in self.observations if own.column}
 
     @property
-    def own(self) -> Observation | None:
+    def user_likelihood(self) -> Observation | None:
         """The statement that is its own log likelihood, if it has one."""
         return next((own for own in self.observations if not own.column), None)
 
     @property
-    def calls_own_code(self) -> bool:
-        return any(own.calls_own_code for own in self.observations)
+    def calls_user_likelihood(self) -> bool:
+        return any(own.calls_user_likelihood for own in self.observations)
 
     @property
     def with_blocks(self) -> list[Observation]:

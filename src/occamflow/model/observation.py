@@ -25,7 +25,7 @@ from occamflow.model.expression import (
 )
 from occamflow.model.families import NORMAL
 from occamflow.model.families.censored import Censored
-from occamflow.model.families.own import OWN
+from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 from occamflow.model.linearity import factorise
 from occamflow.model.noise.covariance import Covariance
 from occamflow.model.noise.statement import squared
@@ -110,9 +110,9 @@ class Observation:
         return self.distribution.family is NORMAL
 
     @property
-    def calls_own_code(self) -> bool:
+    def calls_user_likelihood(self) -> bool:
         """Whether it is a log likelihood that users' functions compute from parameters."""
-        calls = calls_in(*self.formulas) if self.distribution.family is OWN else ()
+        calls = calls_in(*self.formulas) if self.distribution.family is USER_LIKELIHOOD else ()
         return any(node.function in self.data.functions and names_in(node) for node in calls)
 
     @property

@@ -17,7 +17,7 @@ from occamflow.model.counting import Counted, operations_in
 from occamflow.model.expression import Call, Expression, calls_in, names_in
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
-from occamflow.model.scope import require_plain
+from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import USUAL_OPERATIONS, Function
 
 _BATCH, _SINGLES = 31, 6

@@ -83,7 +83,7 @@ def _comparison_jobs(run: Run) -> Iterator[Job]:
     paths = layout.fits(study.models)
     places = [own.outline for own in run.places.values()]
     settings, pointwise = _model_settings(study), study.question.settings.pointwise
-    calling = {name for name, model in study.models.items() if model.calls_own_code}
+    calling = {name for name, model in study.models.items() if model.calls_user_likelihood}
     for model, name in run.models.items():
         digest = numerical_digest(settings[name], run.scans.get(name), places, shown, pointwise)
         resources = _of_calls(1 / len(calling)) if name in calling else {}

@@ -72,7 +72,9 @@ def comparison(
     columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds)}
     counts = np.array([model.parameter_count for model in models])
     # A log likelihood of the model's own does not say how many data it has.
-    rows_seen = np.array([np.nan if model.own else max(model.rows, 1) for model in models])
+    rows_seen = np.array(
+        [np.nan if model.user_likelihood else max(model.rows, 1) for model in models]
+    )
     bic = counts * np.log(rows_seen) - 2 * columns["max_log_likelihood"]
     columns |= {"parameter_count": counts, "bic": bic, **texts}
     return described(

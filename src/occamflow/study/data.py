@@ -13,7 +13,8 @@ from occamflow.model.expression import Expression, columns_in
 from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.parser import loose_name, parse
 from occamflow.model.program import Data, evaluate
-from occamflow.model.scope import Scope, require_plain, settle
+from occamflow.model.scope import Scope
+from occamflow.model.settling import require_plain, settle
 from occamflow.study.binning import COUNT, binned
 from occamflow.study.codes import refuse_codes
 from occamflow.study.columns import has_gap, read_columns, text_columns

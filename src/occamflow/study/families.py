@@ -9,19 +9,20 @@ from dataclasses import dataclass, replace
 from occamflow import limits
 from occamflow.errors import StudyError, located, suggestion
 from occamflow.model.expression import calls_in, names_in, stem
-from occamflow.model.families.own import NOT_SIMULATED
+from occamflow.model.families.user_likelihood import NOT_SIMULATED
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
 from occamflow.model.parser import parse, parse_statement
 from occamflow.model.scope import Scope
-from occamflow.model.specification import Specification, specify_model
+from occamflow.model.specification import Specification
+from occamflow.model.specifier import specify_model
 from occamflow.study import vary
 from occamflow.study.comparable import check_same_observations
 from occamflow.study.names import (
     definitions_of,
+    log_likelihood_text,
     model_formulas,
     ode_of,
-    own_text,
     prior_texts,
     reference_formulas,
     statement_texts,
@@ -65,7 +66,7 @@ def specify_members(settings: StudySettings, scope: Scope) -> list[Member]:
                 own_scope,
                 vary.indices(varied),
                 ode,
-                own_text(family, settings),
+                log_likelihood_text(family, settings),
             )
             members.append(
                 Member(name, family, each, varied, model.probability / total / size, specification)

@@ -41,7 +41,7 @@ def statement_texts(family: str, settings: StudySettings) -> list[Text]:
     return [Text(text, f"{key}.{place}") for place, text in enumerate(likelihood or (), start=1)]
 
 
-def own_text(family: str, settings: StudySettings) -> Text | None:
+def log_likelihood_text(family: str, settings: StudySettings) -> Text | None:
     formula = settings.models[family].log_likelihood
     return Text(formula, f"models.{family}.log_likelihood") if formula else None
 
@@ -79,7 +79,7 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
             sides = parse_statement(text.formula)
         formulas.append(call("~", Name(sides.column), sides.distribution))
     others = [
-        *filter(None, [own_text(family, settings)]),
+        *filter(None, [log_likelihood_text(family, settings)]),
         *prior_texts(family, settings).values(),
         *definitions_of(family, settings).texts.values(),
     ]

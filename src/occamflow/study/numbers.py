@@ -6,7 +6,8 @@ from occamflow.errors import StudyError, located, suggestion
 from occamflow.model.expression import Number, names_in
 from occamflow.model.parser import parse
 from occamflow.model.program import Data
-from occamflow.model.scope import Scope, require_plain, settle
+from occamflow.model.scope import Scope
+from occamflow.model.settling import require_plain, settle
 
 
 def number(text: str, constants: Mapping[str, float]) -> float:

@@ -18,7 +18,8 @@ from occamflow.model.noise.statement import as_normal
 from occamflow.model.observation import Observation
 from occamflow.model.parser import parse, parse_statement
 from occamflow.model.program import Data, Program
-from occamflow.model.scope import Scope, require_plain, settle, table_of
+from occamflow.model.scope import Scope, table_of
+from occamflow.model.settling import require_plain, settle
 from occamflow.study.columns import read_columns, text_columns
 from occamflow.study.families import Member
 from occamflow.study.schema import ReferenceSettings

@@ -17,7 +17,8 @@ from occamflow.study.files import portable_names
 from occamflow.study.functions import Functions
 from occamflow.study.names import definitions_of
 from occamflow.study.numbers import constants_of
-from occamflow.study.study import Study, given_tables
+from occamflow.study.sources import given_tables
+from occamflow.study.study import Study
 from occamflow.study.user_code import UserCode
 
 # The keys of sweeps change no single run. Long inline columns stand in data.nc.

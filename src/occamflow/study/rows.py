@@ -13,7 +13,8 @@ from occamflow.errors import StudyError, listing, located
 from occamflow.model.expression import Column, Expression, columns_in, show
 from occamflow.model.noise.matrix import KnownMatrix
 from occamflow.model.program import Data, evaluate
-from occamflow.model.scope import require_plain, settle, table_of
+from occamflow.model.scope import table_of
+from occamflow.model.settling import require_plain, settle
 from occamflow.model.specification import Specification
 from occamflow.study.binning import COUNT
 from occamflow.study.columns import has_gap, read_columns, text_columns

@@ -17,7 +17,8 @@ from occamflow.model.noise.checks import check_covariance
 from occamflow.model.noise.statement import as_normal
 from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program, evaluate
-from occamflow.model.scope import Scope, qualified, require_plain, settle
+from occamflow.model.scope import Scope, qualified
+from occamflow.model.settling import require_plain, settle
 from occamflow.model.vocabulary import SUMMARIES
 from occamflow.study.numbers import count
 from occamflow.study.schema import table_key

@@ -10,7 +10,8 @@ from occamflow.errors import StudyError, listing, suggestion
 from occamflow.model.expression import Column, Label, call
 from occamflow.model.parser import plain_text
 from occamflow.model.program import Data, evaluate
-from occamflow.model.scope import Scope, settle
+from occamflow.model.scope import Scope
+from occamflow.model.settling import settle
 from occamflow.study.columns import has_gap, read_columns
 from occamflow.study.reading import Cause
 from occamflow.study.schema import Widening

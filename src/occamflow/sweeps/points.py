@@ -20,7 +20,8 @@ from occamflow.store.variables import DRAWS
 from occamflow.study.numbers import constants_of
 from occamflow.study.question import Question
 from occamflow.study.simulate import simulate_seeds
-from occamflow.study.study import Study, bind, blamed, read_sources
+from occamflow.study.sources import blamed, read_sources
+from occamflow.study.study import Study, bind
 from occamflow.study.sweep import REFERENCE, ROWS, SEED, posterior_names, reference_of
 from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
 from occamflow.sweeps.roles import Roles

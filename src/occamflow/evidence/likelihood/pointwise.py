@@ -70,7 +70,7 @@ class Pointwise(Likelihood):
         is_formula = not (self._trespass or self._expected_rows) and data.is_differentiable(density)
         self.has_derivatives = is_formula and data.rows > 0
         self.cost = 100 + sum(case.cost for case in self._cases)
-        self.cost += settings.CALL_COST * observation.calls_own_code
+        self.cost += settings.CALL_COST * observation.calls_user_likelihood
         self.completion_cost = 5.0
         # The parts of a density that need no rows cost the same for any number of points.
         block = block_for(distribution.arguments) * (1 if data.is_differentiable(density) else 4)

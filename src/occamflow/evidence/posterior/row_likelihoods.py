@@ -18,7 +18,7 @@ _CELLS = 2**18  # (draw, row, function) at a time
 def check_pointwise(model: Model) -> None:
     """Refuse a model whose likelihood is not a product over its rows, or that has too many."""
     reason = None
-    if model.own:
+    if model.user_likelihood:
         reason = "its log_likelihood is one number for all the data"
     elif any(own.covariance for own in model.observations):
         reason = "its noise is correlated, so the likelihood is no product over the rows"

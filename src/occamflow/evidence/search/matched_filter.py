@@ -8,7 +8,7 @@ import numpy as np
 from occamflow.arrays import Array, Values
 from occamflow.evidence.likelihood.base import at_every_point, count_points
 from occamflow.inference.problem import Feature
-from occamflow.model.basis import Block, Term
+from occamflow.model.basis import BasisTerm, Block
 from occamflow.model.expression import names_in
 from occamflow.model.noise.covariance import Covariance
 from occamflow.model.program import Data, Program
@@ -32,7 +32,7 @@ class Axes(Protocol):
 class Shapes:
     """Some terms' functions of the rows, at any parameters."""
 
-    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+    def __init__(self, terms: Sequence[BasisTerm], data: Data) -> None:
         self._block, self._rows = Block(tuple(terms), has_constant=False), data.rows
         self.formulas, self.size = self._block.formulas, self._block.size
         self.operations = data.operations(*self.formulas)

@@ -20,7 +20,7 @@ from occamflow.evidence.search.terms import Linked, positions_in, terms_of
 from occamflow.evidence.structure.sparsity import RowSparsity, linked_groups
 from occamflow.inference import settings
 from occamflow.inference.problem import Feature
-from occamflow.model.basis import Custom, Term
+from occamflow.model.basis import BasisTerm, Custom
 from occamflow.model.distribution import log_density
 from occamflow.model.expression import ONE, ZERO, Expression, Name, add, columns_in, names_in
 from occamflow.model.linearity import factorise
@@ -41,7 +41,7 @@ class _Group:
 
     argument: int
     names: tuple[str, ...]
-    shapes: tuple[Term, ...]
+    shapes: tuple[BasisTerm, ...]
     total: Expression  # the terms with their amplitudes
     rows: Array  # a mask of those that the axes reach
 
@@ -109,14 +109,14 @@ class TermFeatures:
     def _grouped(self, argument: int) -> list[_Group]:
         observation, data = self._observation, self._observation.data
         terms = terms_of(self._arguments[argument].predictor, data)
-        pairs: list[tuple[Term, Expression | None]] = [
+        pairs: list[tuple[BasisTerm, Expression | None]] = [
             (Custom((shape,), 1), term)
             for term in terms
             if (shape := factorise(term, data.varies_by_row)[1]) != ONE
         ]
         if observation.block and argument == 0:
             pairs += [(term, None) for term in observation.block.terms if term.size]
-        found: dict[tuple[str, ...], list[tuple[Term, Expression | None]]] = {}
+        found: dict[tuple[str, ...], list[tuple[BasisTerm, Expression | None]]] = {}
         for pair in pairs:
             present = names_in(*pair[0].formulas)
             names = tuple(own for own in self._names if own in present)
@@ -145,7 +145,7 @@ class TermFeatures:
                 yield _Group(_THE_NOISE, names, shapes, ZERO, np.ones((), dtype=bool))
 
     def _on_separate_rows(
-        self, names: tuple[str, ...], shapes: Sequence[Term]
+        self, names: tuple[str, ...], shapes: Sequence[BasisTerm]
     ) -> list[tuple[tuple[str, ...], Array]]:
         """Axes that change different rows of a shape can be surveyed apart."""
         rows = RowSparsity(self._observation.data).rows_of(

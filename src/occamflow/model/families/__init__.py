@@ -12,7 +12,7 @@ from occamflow.model.families import (
     two_sided,
 )
 from occamflow.model.families.base import Family
-from occamflow.model.families.own import OWN
+from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 
 NORMAL = continuous.Normal()
 HALFNORMAL = continuous.HalfNormal()
@@ -55,11 +55,11 @@ FAMILIES: dict[str, Family] = {
 
 
 def _shared(name: str) -> Family:
-    return FAMILIES.get(name, OWN)
+    return FAMILIES.get(name, USER_LIKELIHOOD)
 
 
 # They are told apart by identity, which a pickled or copied study must keep.
-for _family in (*FAMILIES.values(), OWN):
+for _family in (*FAMILIES.values(), USER_LIKELIHOOD):
     copyreg.pickle(type(_family), lambda family: (_shared, (family.name,)))
 
 # Those that are built from others, each as it is written.

@@ -10,7 +10,7 @@ from occamflow.model.noise.covariance import Covariance
 from occamflow.model.noise.solvers import Arguments, suitable
 from occamflow.model.noise.terms import Process
 from occamflow.model.program import Data
-from occamflow.model.scope import require_plain
+from occamflow.model.settling import require_plain
 
 _PROBING_COST = 2e7  # nanoseconds
 _FEWEST_PROBES = 16

@@ -8,9 +8,15 @@ import numpy as np
 
 from occamflow.arrays import Array, Values, slices, take
 from occamflow.model.expression import ZERO, Expression, add, call, columns_in, names_in, rewrite
-from occamflow.model.noise.factors import Factor
-from occamflow.model.noise.solvers import Arguments, Solver, suitable, sum_among, total_variances
-from occamflow.model.noise.terms import Process, Term
+from occamflow.model.noise.factors import CovarianceRoot
+from occamflow.model.noise.solvers import (
+    Arguments,
+    CovarianceSolver,
+    suitable,
+    sum_among,
+    total_variances,
+)
+from occamflow.model.noise.terms import CovarianceTerm, Process
 from occamflow.model.program import Data, Program
 
 _NUMBERS_AT_ONCE = 2**19  # in the factors of one batch of points, which keeps them in cache
@@ -21,7 +27,7 @@ _CLEAR_OF_ROUNDING = 30  # times, which leaves an error of about 0.01 in ln L
 class Covariance:
     """A sum of terms. `at` gives the factor that whitens, colours and has its determinant."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[CovarianceTerm, ...]
     data: Data = field(compare=False)
     sd: Expression = ZERO  # of the normal law that gave the diagonal, which must not be negative
 
@@ -55,14 +61,14 @@ class Covariance:
         return found
 
     @cached_property
-    def solver(self) -> Solver:
+    def solver(self) -> CovarianceSolver:
         return next(own for own in suitable(self.terms, self.data) if own.is_ready())
 
     def cost(self, columns: int) -> float:
         """Of whitening so many columns at a new point, roughly in nanoseconds."""
         return self.solver.cost * bool(self.parameters) + columns * self.solver.column_cost
 
-    def at(self, values: Values) -> Factor:
+    def at(self, values: Values) -> CovarianceRoot:
         """The factor at each of a few points. It is NaN where a requirement fails."""
         if not self.parameters:
             return self._fixed
@@ -70,7 +76,7 @@ class Covariance:
         own = {name: np.where(is_allowed, values[name], np.nan) for name in self.parameters}
         return self.solver.factor(own)
 
-    def in_batches(self, values: Values) -> Iterator[tuple[slice, Factor]]:
+    def in_batches(self, values: Values) -> Iterator[tuple[slice, CovarianceRoot]]:
         """The factors of any number of points, a few at a time, each with its points."""
         if not self.parameters:
             yield slice(None), self._fixed
@@ -139,13 +145,16 @@ class Covariance:
         return self if is_same else replace(self, data=data)
 
     def _in_turn(
-        self, method: Callable[[Factor], Callable[[Array], Array]], columns: Array, values: Values
+        self,
+        method: Callable[[CovarianceRoot], Callable[[Array], Array]],
+        columns: Array,
+        values: Values,
     ) -> Array:
         parts = [method(own)(_of_points(columns, some)) for some, own in self.in_batches(values)]
         return np.concatenate(parts, axis=-2)
 
     @cached_property
-    def _fixed(self) -> Factor:
+    def _fixed(self) -> CovarianceRoot:
         return self.solver.factor({})
 
     @cached_property

@@ -14,7 +14,7 @@ from occamflow.arrays import Array
 EPSILON = float(np.finfo(float).eps)
 
 
-class Factor(ABC):
+class CovarianceRoot(ABC):
     """A root of the covariance at each point.
 
     The methods take and give arrays of shape (..., points, rows), in which one point stands for
@@ -74,7 +74,7 @@ class Basis:
         return basis, sizes[:, None] * both
 
 
-class Diagonalised(Factor):
+class Diagonalised(CovarianceRoot):
     """A covariance that is diagonal in a basis which all points share."""
 
     def __init__(self, basis: Basis, variances: Array) -> None:
@@ -97,7 +97,7 @@ class Diagonalised(Factor):
         return _times(self.whiten(columns) / self._sds, self._basis.forward.T)
 
 
-class Triangular(Factor):
+class Triangular(CovarianceRoot):
     """Cholesky's root of each point's own matrix, which may fall into independent blocks.
 
     Blocks of equal size stand together: `blocks` has their rows, each (blocks, size), and

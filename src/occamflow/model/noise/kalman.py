@@ -14,13 +14,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from occamflow.arrays import Array
-from occamflow.model.noise.factors import EPSILON, Factor
+from occamflow.model.noise.factors import EPSILON, CovarianceRoot
 
 # The short cut for one state is good to a share of the largest row's own variance.
 _MOST_UNEQUAL = 1e6
 
 
-class Filter(Factor):
+class Filter(CovarianceRoot):
     """Each row is `loading` times a state, plus noise of its own with this variance.
 
     The state is standard normal, and `transition` carries it to the next row. All three follow

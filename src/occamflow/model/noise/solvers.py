@@ -13,10 +13,10 @@ from occamflow.arrays import Array, Values
 from occamflow.errors import StudyError, listing
 from occamflow.model.expression import ZERO, Expression, Number, add, names_in
 from occamflow.model.linearity import factorise
-from occamflow.model.noise.factors import EPSILON, Basis, Diagonalised, Factor, Triangular
+from occamflow.model.noise.factors import EPSILON, Basis, CovarianceRoot, Diagonalised, Triangular
 from occamflow.model.noise.kalman import Filter
 from occamflow.model.noise.kernels import KERNELS
-from occamflow.model.noise.terms import Diagonal, Known, Process, Term
+from occamflow.model.noise.terms import CovarianceTerm, Diagonal, Process, ScaledMatrix
 from occamflow.model.program import Data, Program, evaluate
 
 _USUAL_POINTS, _USUAL_COLUMNS = 2000, 3  # of an evidence, by which the solvers are compared
@@ -25,7 +25,7 @@ _MOST_STATES = 16  # to follow groups at once. Time goes as their cube, and memo
 _MOST_UNEQUAL = 1e6
 
 
-class Solver(ABC):
+class CovarianceSolver(ABC):
     """Costs are for one point, roughly in nanoseconds."""
 
     cost: float  # of a factor
@@ -41,14 +41,14 @@ class Solver(ABC):
         return True
 
     @abstractmethod
-    def factor(self, values: Values) -> Factor:
+    def factor(self, values: Values) -> CovarianceRoot:
         """At each point of the values, or at one point if the covariance uses none of them."""
 
 
 class Arguments:
     """The values of some terms' formulas, each of shape (points or 1, rows or 1)."""
 
-    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+    def __init__(self, terms: Sequence[CovarianceTerm], data: Data) -> None:
         self._terms = terms
         self._program = Program([formula for term in terms for formula in term.formulas], data)
 
@@ -57,10 +57,10 @@ class Arguments:
         return [[next(found) for _ in term.formulas] for term in self._terms]
 
 
-class Dense(Solver):
+class Dense(CovarianceSolver):
     """Cholesky's method at every point, which suits any covariance. Groups are taken apart."""
 
-    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+    def __init__(self, terms: Sequence[CovarianceTerm], data: Data) -> None:
         self._data = data
         self._blocks = _independent_blocks(terms, data)
         self._free = [term for term in terms if names_in(*term.formulas)]
@@ -72,7 +72,7 @@ class Dense(Solver):
         self.rounding = EPSILON * max(rows.shape[1] for rows in self._blocks)
         self.column_cost = 500 + 0.15 * self.numbers + 5 * data.rows
 
-    def factor(self, values: Values) -> Factor:
+    def factor(self, values: Values) -> CovarianceRoot:
         arguments = self._arguments(values)
         matrices = [
             known + sum_among(rows, self._free, arguments)
@@ -86,13 +86,13 @@ class Dense(Solver):
         return [sum_among(rows, self._known, arguments) for rows in self._blocks]
 
 
-class Factorised(Solver):
+class Factorised(CovarianceSolver):
     """For one or two known matrices times factors, such as a known covariance plus a jitter.
 
     A basis in which both are diagonal is found once, and serves every point.
     """
 
-    def __init__(self, parts: Mapping[Expression, Sequence[Term]], data: Data) -> None:
+    def __init__(self, parts: Mapping[Expression, Sequence[CovarianceTerm]], data: Data) -> None:
         """`parts` has, for each factor, the terms without parameters that it multiplies."""
         self._parts, self._data = list(parts.values()), data
         self._weights = Program(list(parts), data)
@@ -102,13 +102,13 @@ class Factorised(Solver):
         self.first_cost = (0.02 if len(parts) == 1 else 0.3) * data.rows**3
 
     @classmethod
-    def of(cls, terms: Sequence[Term], data: Data) -> "Factorised | None":
-        factors: dict[Term, list[Expression]] = defaultdict(list)
+    def of(cls, terms: Sequence[CovarianceTerm], data: Data) -> "Factorised | None":
+        factors: dict[CovarianceTerm, list[Expression]] = defaultdict(list)
         for factor, known in (pair for term in terms for pair in term.as_multiples(data)):
             if names_in(*known.formulas):
                 return None
             factors[known].append(factor)
-        parts: dict[Expression, list[Term]] = defaultdict(list)
+        parts: dict[Expression, list[CovarianceTerm]] = defaultdict(list)
         for known, own in factors.items():
             constant, factor = factorise(add(*own), lambda part: bool(names_in(part)))
             parts[factor].append(known.times(constant))
@@ -125,7 +125,7 @@ class Factorised(Solver):
             return bool(self._diagonalised)
         return False
 
-    def factor(self, values: Values) -> Factor:
+    def factor(self, values: Values) -> CovarianceRoot:
         basis, diagonals = self._diagonalised
         pairs = zip(self._weights(values), diagonals, strict=True)
         return Diagonalised(basis, np.atleast_2d(sum(weight * own for weight, own in pairs)))
@@ -134,7 +134,7 @@ class Factorised(Solver):
     def _diagonalised(self) -> tuple[Basis, Array]:
         data, rows = self._data, np.arange(self._data.rows)[None]
         match self._parts:
-            case [[Known((Number(1.0),), _, known)]]:  # whose basis all models share
+            case [[ScaledMatrix((Number(1.0),), _, known)]]:  # whose basis all models share
                 return known.basis, np.ones((1, data.rows))
         matrices = [
             sum_among(rows, terms, Arguments(terms, data)({}))[0, 0] for terms in self._parts
@@ -144,10 +144,10 @@ class Factorised(Solver):
         return Basis.of_two(*matrices)
 
 
-class StateSpace(Solver):
+class StateSpace(CovarianceSolver):
     """For processes along one time that each have a state, at a cost in proportion to the rows."""
 
-    def __init__(self, terms: Sequence[Term], data: Data) -> None:
+    def __init__(self, terms: Sequence[CovarianceTerm], data: Data) -> None:
         self._data = data
         self._processes = [term for term in terms if isinstance(term, Process)]
         self._arguments = Arguments(self._processes, data)
@@ -159,7 +159,7 @@ class StateSpace(Solver):
         self.column_cost = data.rows * (2 * self._states + 2 * self._states**2)
 
     @classmethod
-    def of(cls, terms: Sequence[Term], data: Data) -> "StateSpace | None":
+    def of(cls, terms: Sequence[CovarianceTerm], data: Data) -> "StateSpace | None":
         processes = [term for term in terms if isinstance(term, Process)]
         times = {process.time for process in processes}
         if len(processes) + len(_diagonals(terms)) < len(terms) or len(times) != 1:
@@ -178,7 +178,7 @@ class StateSpace(Solver):
             apart += [process.only_in(float(group)) for group in groups]
         return cls(apart, data)
 
-    def factor(self, values: Values) -> Factor:
+    def factor(self, values: Values) -> CovarianceRoot:
         order, steps, continues = self._series
 
         def in_time(by_row: Array) -> Array:
@@ -210,10 +210,10 @@ class StateSpace(Solver):
         return order, np.abs(time[following] - time[order]), group[following] == group[order]
 
 
-def suitable(terms: Sequence[Term], data: Data) -> list[Solver]:
+def suitable(terms: Sequence[CovarianceTerm], data: Data) -> list[CovarianceSolver]:
     """The solvers for these terms, the quickest first. Raises StudyError if none has the room."""
 
-    def usual_cost(solver: Solver) -> float:
+    def usual_cost(solver: CovarianceSolver) -> float:
         return solver.first_cost / _USUAL_POINTS + solver.cost + _USUAL_COLUMNS * solver.column_cost
 
     is_small = data.rows <= limits.MATRIX_ROWS
@@ -232,23 +232,25 @@ def suitable(terms: Sequence[Term], data: Data) -> list[Solver]:
     )
 
 
-def total_variances(terms: Sequence[Term], data: Data, values: Values) -> Array:
+def total_variances(terms: Sequence[CovarianceTerm], data: Data, values: Values) -> Array:
     """The diagonal of the terms' sum: (points or 1, rows)."""
     pairs = zip(terms, Arguments(terms, data)(values), strict=True)
     return sum((term.variances(own) for term, own in pairs), np.zeros((1, data.rows)))
 
 
-def _diagonals(terms: Sequence[Term]) -> list[Term]:
+def _diagonals(terms: Sequence[CovarianceTerm]) -> list[CovarianceTerm]:
     return [term for term in terms if isinstance(term, Diagonal)]
 
 
-def sum_among(rows: Array, terms: Sequence[Term], arguments: Sequence[Sequence[Array]]) -> Array:
-    """As `Term.among`, of their sum."""
+def sum_among(
+    rows: Array, terms: Sequence[CovarianceTerm], arguments: Sequence[Sequence[Array]]
+) -> Array:
+    """As `CovarianceTerm.among`, of their sum."""
     parts = (term.among(rows, own) for term, own in zip(terms, arguments, strict=True))
     return sum(parts, np.zeros((1, *rows.shape, rows.shape[1])))
 
 
-def _independent_blocks(terms: Sequence[Term], data: Data) -> list[Array]:
+def _independent_blocks(terms: Sequence[CovarianceTerm], data: Data) -> list[Array]:
     """The rows of groups that no term links, as one array (blocks, size) for each size."""
     linking = [term for term in terms if not isinstance(term, Diagonal)]
     groupings = {term.group if isinstance(term, Process) else ZERO for term in linking}

@@ -24,7 +24,7 @@ from occamflow.model.expression import (
 from occamflow.model.linearity import linear_form
 from occamflow.model.noise.covariance import Covariance
 from occamflow.model.noise.kernels import KERNELS
-from occamflow.model.noise.terms import Diagonal, Known, Process, Term
+from occamflow.model.noise.terms import CovarianceTerm, Diagonal, Process, ScaledMatrix
 from occamflow.model.program import Data
 
 _SUM = (
@@ -53,16 +53,16 @@ def as_normal(distribution: Call, data: Data) -> tuple[Call, Covariance | None]:
         terms = (Diagonal((squared(spread),)), *processes)
         return call("normal", mean, ONE), Covariance(terms, data, spread)
     match [*_split_covariance(spread, data), *processes]:
-        case [Known((factor,), name, known)]:
+        case [ScaledMatrix((factor,), name, known)]:
             sd = ONE if factor == ONE else call("sqrt", factor)
-            return call("normal", mean, sd), Covariance((Known((ONE,), name, known),), data)
+            return call("normal", mean, sd), Covariance((ScaledMatrix((ONE,), name, known),), data)
         case [Diagonal((variance,))]:
             return call("normal", mean, call("sqrt", variance)), None
         case several:
             return call("normal", mean, ONE), Covariance(tuple(several), data)
 
 
-def _split_mean(mean: Expression) -> tuple[Expression, list[Term]]:
+def _split_mean(mean: Expression) -> tuple[Expression, list[CovarianceTerm]]:
     """The mean without its processes, and those. Each that is written is a draw of its own."""
     if not holds_noise_term(mean):
         return mean, []
@@ -70,7 +70,7 @@ def _split_mean(mean: Expression) -> tuple[Expression, list[Term]]:
     return rest, [process for factor, node in found for process in _processes(factor, node)]
 
 
-def _processes(factor: Expression, node: Expression) -> list[Term]:
+def _processes(factor: Expression, node: Expression) -> list[CovarianceTerm]:
     """One for each kernel that is added in `gp(time, kernels)`."""
     assert isinstance(node, Call)
     if len(node.positional) != 2:
@@ -79,7 +79,7 @@ def _processes(factor: Expression, node: Expression) -> list[Term]:
     (group,) = node.keyword("by") or (ZERO,)
     if names_in(group):
         raise StudyError(f"by={show(group)} must name a column, and can hold no parameter.")
-    found: list[Term] = []
+    found: list[CovarianceTerm] = []
     for kernel in summands(kernels):
         if not (isinstance(kernel, Call) and _is_call(kernel, *KERNELS)):
             raise StudyError(
@@ -97,18 +97,18 @@ def _processes(factor: Expression, node: Expression) -> list[Term]:
     return found
 
 
-def _split_covariance(covariance: Expression, data: Data) -> list[Term]:
+def _split_covariance(covariance: Expression, data: Data) -> list[CovarianceTerm]:
     split = _as_sum(covariance, lambda node: isinstance(node, Matrix) or _is_call(node, "diagonal"))
     if split is None or split[0] != ZERO or not split[1]:
         raise StudyError(f"cannot use {show(covariance)} as a covariance. {_SUM}")
     sizes = {name: len(own.matrix) for name, own in data.matrices.items()}
-    terms: list[Term] = []
+    terms: list[CovarianceTerm] = []
     for factor, node in split[1]:
         match node:
             case Matrix(name) if sizes.get(name) != data.rows:
                 raise StudyError(f"the matrix '{name}' needs one row for each row of this table.")
             case Matrix(name) if not data.varies_by_row(factor):
-                terms.append(Known((factor,), name, data.matrices[name]))
+                terms.append(ScaledMatrix((factor,), name, data.matrices[name]))
             case Call("diagonal", (variance,)):
                 parts = summands(rewrite(variance, _multiplied_out))
                 terms.append(Diagonal((add(*(multiply(factor, part) for part in parts)),)))

@@ -30,16 +30,16 @@ from occamflow.model.program import Data, evaluate
 
 
 @dataclass(frozen=True)
-class Term(ABC):
+class CovarianceTerm(ABC):
     """The methods take the values of `formulas`, each of shape (points or 1, rows or 1)."""
 
     formulas: tuple[Expression, ...]  # the first sets the term's size
 
-    def times(self, factor: Expression) -> "Term":
+    def times(self, factor: Expression) -> "CovarianceTerm":
         """The term whose covariance is this one's times a factor."""
         return self._resized(multiply(factor, self.formulas[0]))
 
-    def as_multiples(self, data: Data) -> list[tuple[Expression, "Term"]]:
+    def as_multiples(self, data: Data) -> list[tuple[Expression, "CovarianceTerm"]]:
         """The same covariance as a sum of terms, each with a factor that all rows share."""
         pairs = (factorise(part, data.varies_by_row) for part in summands(self.formulas[0]))
         return [(factor, self._resized(rest)) for factor, rest in pairs]
@@ -60,7 +60,7 @@ class Term(ABC):
         """The covariance within each of (blocks, size) rows: (points, blocks, size, size)."""
 
 
-class Diagonal(Term):
+class Diagonal(CovarianceTerm):
     """Noise that is independent in each row. Its formula is the variance."""
 
     def as_formula(self) -> Expression:
@@ -76,7 +76,7 @@ class Diagonal(Term):
 
 
 @dataclass(frozen=True)
-class Known(Term):
+class ScaledMatrix(CovarianceTerm):
     """One of the study's matrices. Its formula is a factor."""
 
     name: str
@@ -93,7 +93,7 @@ class Known(Term):
 
 
 @dataclass(frozen=True)
-class Process(Term):
+class Process(CovarianceTerm):
     """A Gaussian process. Its formulas are the amplitude, time, group and kernel's arguments.
 
     The amplitude may differ from row to row, and the kernel's arguments from group to group.
@@ -118,10 +118,10 @@ class Process(Term):
     def shape(self) -> tuple[Expression, ...]:
         return self.formulas[3:]
 
-    def times(self, factor: Expression) -> Term:
+    def times(self, factor: Expression) -> CovarianceTerm:
         return self._resized(multiply(call("sqrt", factor), self.formulas[0]))
 
-    def as_multiples(self, data: Data) -> list[tuple[Expression, Term]]:
+    def as_multiples(self, data: Data) -> list[tuple[Expression, CovarianceTerm]]:
         factor, rest = factorise(self.formulas[0], data.varies_by_row)
         return [(call("square", factor), self._resized(rest))]
 

@@ -17,7 +17,7 @@ from occamflow.model.ode.system import State, System, in_system, states_in, syst
 from occamflow.model.one_point import batchable_at
 from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
-from occamflow.model.scope import require_plain
+from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import Function
 
 _TOLERANCE = 1e-8  # for predictions, simulations and checks. An evidence finds its own

@@ -7,7 +7,7 @@ from occamflow.model.families.base import Arguments, Family
 NOT_SIMULATED = "a model with a log_likelihood of its own cannot simulate data"
 
 
-class Own(Family):
+class UserLikelihood(Family):
     """It has no rows, so all of ln L is its one argument."""
 
     name = "log_likelihood"
@@ -26,4 +26,4 @@ class Own(Family):
         return []
 
 
-OWN = Own()
+USER_LIKELIHOOD = UserLikelihood()

@@ -24,7 +24,8 @@ from occamflow.model.expression import (
 from occamflow.model.ode.equations import ELAPSED, with_coefficients
 from occamflow.model.ode.system import State, System, states_in
 from occamflow.model.ode.written import Ode, parsed
-from occamflow.model.scope import Scope, require_plain, table_of
+from occamflow.model.scope import Scope, table_of
+from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import SUMMARIES, TESTS
 
 
