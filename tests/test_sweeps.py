@@ -75,7 +75,7 @@ def assert_as_single_runs(settings):
     ],
 )
 def test_scans_solved_together_have_the_digits_of_single_runs(settings, monkeypatch):
-    monkeypatch.setattr(points.Solver, "_solve", None)  # so any point left over would fail
+    monkeypatch.setattr(points.PointSolver, "_solve", None)  # so any point left over would fail
     assert assert_as_single_runs(settings).failed_points == 0
 
 

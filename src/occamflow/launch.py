@@ -13,7 +13,7 @@ from typing import Any
 from occamflow import progress, snakefile
 from occamflow.errors import StudyError
 from occamflow.pipeline import plan, session
-from occamflow.pipeline.folders import Folders
+from occamflow.pipeline.folders import ResultFolders
 from occamflow.pipeline.records import digest_of
 from occamflow.report.terminal import for_terminal
 from occamflow.store.files import NO_ROOM, cannot_write, write_text
@@ -34,7 +34,7 @@ def run_study(
         "replace_results": replace,
     }
     checked = plan.plan_workflow(config, out)
-    folders = Folders(checked)
+    folders = ResultFolders(checked)
     folders.check()
     if folders.has_moved(checked.runs[""]):  # Snakemake would take the new path for a new input
         shutil.rmtree(out / ".snakemake", ignore_errors=True)

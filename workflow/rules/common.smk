@@ -120,7 +120,7 @@ def numbers_of(sources):
     """maxent.nc, or a study's evidence.nc with any sweep and recovery."""
     names = ["maxent.nc"] if "maxent" in sources else []
     for study in sorted(set(sources) - {"maxent"}):
-        names += [f"{study}/{own}.nc" for own in ("evidence", *SESSION.plan.runs[study].ledgers)]
+        names += [f"{study}/{own}.nc" for own in ("evidence", *SESSION.plan.runs[study].batch_folders)]
     return [in_results(name) for name in names]
 
 

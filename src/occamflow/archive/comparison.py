@@ -22,7 +22,7 @@ _NOT_FROM_NUMBERS = "it is not what the archived numbers give"
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ArchiveComparison:
     """What the archive says of its software can make a file count as not compared, never equal."""
 
     plan: Plan  # of the recomputation, which is done

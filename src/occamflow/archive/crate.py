@@ -28,19 +28,19 @@ _FORMATS = mimetypes.MimeTypes().types_map[True] | {
 }
 
 
-class Entry(NamedTuple):
+class Fingerprint(NamedTuple):
     sha256: str
     size: int
 
 
-class About(NamedTuple):
+class CrateMetadata(NamedTuple):
     title: str
     date: str
     licence: str
     inputs: Collection[str]
 
 
-def crate_json(entries: Mapping[str, Entry], about: About) -> bytes:
+def crate_json(fingerprints: Mapping[str, Fingerprint], about: CrateMetadata) -> bytes:
     crate = ROCrate(version="1.1")
     crate.metadata.extra_contexts.append(_TERMS)
     crate.name, crate.license = about.title, about.licence
@@ -51,7 +51,7 @@ def crate_json(entries: Mapping[str, Entry], about: About) -> bytes:
 
     def described(name: str) -> dict[str, Any]:
         form = _FORMATS.get(PurePosixPath(name).suffix.lower(), "text/plain")
-        own = {"sha256": entries[name].sha256, "contentSize": str(entries[name].size)}
+        own = {"sha256": fingerprints[name].sha256, "contentSize": str(fingerprints[name].size)}
         return {"name": name, "encodingFormat": form, **own}
 
     workflow = crate.add_workflow(
@@ -63,7 +63,7 @@ def crate_json(entries: Mapping[str, Entry], about: About) -> bytes:
     )
     files = {
         name: crate.add_file(dest_path=name, properties=described(name))
-        for name in entries
+        for name in fingerprints
         if name != SNAKEFILE
     }
     crate.add_file(

@@ -14,9 +14,9 @@ import yaml
 from occamflow import __version__
 from occamflow.archive import contents, software
 from occamflow.archive.contents import Manifest, Members
-from occamflow.archive.crate import About, crate_json
+from occamflow.archive.crate import CrateMetadata, crate_json
 from occamflow.archive.finished import finished_plan, results_of, workflow_of
-from occamflow.archive.packing import entry_of, refuse_to_overwrite, write_zip
+from occamflow.archive.packing import fingerprint_of, refuse_to_overwrite, write_zip
 from occamflow.archive.studies import levels_above, place_of, study_members
 from occamflow.errors import listing
 from occamflow.pipeline.plan import Plan
@@ -60,11 +60,11 @@ def create_archive(folder: Path, out: Path, licence: str) -> int:
         results = {f"{contents.RESULTS}/{name}": path for name, path in results_of(plan).items()}
         members = inputs | results | software.own_source(workflow_of(plan.folder))
         members |= _front_matter(plan, manifest)
-        entries = {name: entry_of(source) for name, source in sorted(members.items())}
-        about = About(_title(plan), _date(results.values()), licence, list(inputs))
-        members[contents.CRATE] = crate = crate_json(entries, about)
-        entries[contents.CRATE] = entry_of(crate)
-        write_zip(members, entries, lastly.enter_context(replacing(out)))
+        fingerprints = {name: fingerprint_of(source) for name, source in sorted(members.items())}
+        about = CrateMetadata(_title(plan), _date(results.values()), licence, list(inputs))
+        members[contents.CRATE] = crate = crate_json(fingerprints, about)
+        fingerprints[contents.CRATE] = fingerprint_of(crate)
+        write_zip(members, fingerprints, lastly.enter_context(replacing(out)))
     return len(results)
 
 

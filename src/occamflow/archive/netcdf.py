@@ -60,7 +60,7 @@ def differences(archived: Path, fresh: Path) -> Differences:
                 return Differences([f"only one of the two has the group {min(other)}"])
             for group in groups:
                 pair = old[group].to_dataset(), new[group].to_dataset()
-                _Group(f"{group}/".lstrip("/"), fresh.name, new, found).compare(*pair)
+                _GroupComparison(f"{group}/".lstrip("/"), fresh.name, new, found).compare(*pair)
         except Exception as error:  # HDF5 and xarray raise many kinds on a damaged file
             return Differences([f"it cannot be read as a result ({error})"])
     return found
@@ -120,7 +120,7 @@ def _stored_bytes(path: Path) -> int:
 
 
 @dataclass(frozen=True)
-class _Group:
+class _GroupComparison:
     prefix: str
     file: str
     recomputed: xr.DataTree

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from occamflow.archive.contents import CHECKSUMS, Members, check_name
-from occamflow.archive.crate import Entry
+from occamflow.archive.crate import Fingerprint
 from occamflow.archive.unpacking import is_bomb
 from occamflow.errors import StudyError
 from occamflow.study.files import reading
@@ -18,11 +18,11 @@ _MARK = b"occamflow archive"
 _BLOCK = 2**20
 
 
-def entry_of(source: bytes | Path) -> Entry:
+def fingerprint_of(source: bytes | Path) -> Fingerprint:
     if isinstance(source, bytes):
-        return Entry(hashlib.sha256(source).hexdigest(), len(source))
+        return Fingerprint(hashlib.sha256(source).hexdigest(), len(source))
     with reading(source), source.open("rb") as file:
-        return Entry(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
+        return Fingerprint(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
 
 
 def refuse_to_overwrite(path: Path) -> None:
@@ -34,23 +34,28 @@ def refuse_to_overwrite(path: Path) -> None:
         raise StudyError(f"{path} exists, and occamflow did not write it. Choose another --out.")
 
 
-def write_zip(members: Members, entries: Mapping[str, Entry], path: Path) -> None:
+def write_zip(members: Members, fingerprints: Mapping[str, Fingerprint], path: Path) -> None:
     """A file that no longer has its entry's checksum stops it."""
     for name in members:
         check_name(name)
-    sums = "".join(f"{entries[name].sha256}  {name}\n" for name in sorted(members)).encode()
-    members, entries = members | {CHECKSUMS: sums}, {**entries, CHECKSUMS: entry_of(sums)}
-    _write(members, entries, path, zipfile.ZIP_DEFLATED)
-    if is_bomb(sum(entry.size for entry in entries.values()), path.stat().st_size):
-        _write(members, entries, path, zipfile.ZIP_STORED)
+    sums = "".join(f"{fingerprints[name].sha256}  {name}\n" for name in sorted(members)).encode()
+    members, fingerprints = (
+        members | {CHECKSUMS: sums},
+        {**fingerprints, CHECKSUMS: fingerprint_of(sums)},
+    )
+    _write(members, fingerprints, path, zipfile.ZIP_DEFLATED)
+    if is_bomb(sum(fingerprint.size for fingerprint in fingerprints.values()), path.stat().st_size):
+        _write(members, fingerprints, path, zipfile.ZIP_STORED)
 
 
-def _write(members: Members, entries: Mapping[str, Entry], path: Path, method: int) -> None:
+def _write(
+    members: Members, fingerprints: Mapping[str, Fingerprint], path: Path, method: int
+) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         archive.comment = _MARK
         for name, source in sorted(members.items()):
             info = zipfile.ZipInfo(name)  # dated 1980, the first date that a zip can hold
-            info.compress_type, info.file_size = method, entries[name].size
+            info.compress_type, info.file_size = method, fingerprints[name].size
             info.create_system, info.external_attr = 3, (stat.S_IFREG | 0o644) << 16
             digest = hashlib.sha256()
             opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
@@ -58,5 +63,5 @@ def _write(members: Members, entries: Mapping[str, Entry], path: Path, method: i
                 while block := opened.read(_BLOCK):
                     digest.update(block)
                     target.write(block)
-            if digest.hexdigest() != entries[name].sha256:
+            if digest.hexdigest() != fingerprints[name].sha256:
                 raise StudyError(f"{name} changed while it was being archived. Try again.")

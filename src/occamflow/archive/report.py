@@ -26,7 +26,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Report:
+class VerificationReport:
     notes: list[str] = field(default_factory=list)
     faults: list[Finding] = field(default_factory=list)  # of the archive itself
     results: list[Finding] = field(default_factory=list)

@@ -17,7 +17,7 @@ _SENTENCE_END = re.compile(r"(?<=\.) (?=\D)")
 _SENTENCE_WORDS = 5  # with fewer, it is known by the heading above it
 
 
-class Statement(NamedTuple):
+class PageStatement(NamedTuple):
     line: int
     text: str
     facts: list[Decimal | str]  # its numbers, and the words of models' names
@@ -25,7 +25,7 @@ class Statement(NamedTuple):
 
 def contradiction(
     archived: Sequence[str], ours: Sequence[str], models: Collection[str]
-) -> tuple[Statement, Statement] | None:
+) -> tuple[PageStatement, PageStatement] | None:
     """The first statement of the archive's that we make otherwise, and ours. Give the lines."""
     names = {found[0] for name in models for found in _TOKEN.finditer(name)}
     theirs, own = _statements(archived, names), _statements(ours, names)
@@ -39,9 +39,11 @@ def contradiction(
     return min(wrong, default=None, key=lambda pair: pair[0].line)
 
 
-def _statements(lines: Sequence[str], names: Collection[str]) -> dict[Hashable, list[Statement]]:
+def _statements(
+    lines: Sequence[str], names: Collection[str]
+) -> dict[Hashable, list[PageStatement]]:
     """By their form."""
-    found: dict[Hashable, list[Statement]] = defaultdict(list)
+    found: dict[Hashable, list[PageStatement]] = defaultdict(list)
     heading: tuple[str, ...] = ()
     for number, text in _sentences(lines):
         facts: list[Decimal | str] = []
@@ -56,10 +58,10 @@ def _statements(lines: Sequence[str], names: Collection[str]) -> dict[Hashable, 
         if not facts:
             heading = tuple(words) or heading
         elif len(words) >= _SENTENCE_WORDS:
-            found[tuple(words)].append(Statement(number, text, facts))
+            found[tuple(words)].append(PageStatement(number, text, facts))
         else:
             count = sum(isinstance(fact, Decimal) for fact in facts)
-            found[heading, tuple(words), count].append(Statement(number, text, facts))
+            found[heading, tuple(words), count].append(PageStatement(number, text, facts))
     return found
 
 

@@ -6,23 +6,25 @@ from functools import partial
 from pathlib import Path
 
 from occamflow.archive import contents, software
-from occamflow.archive.comparison import Comparison
+from occamflow.archive.comparison import ArchiveComparison
 from occamflow.archive.recompute import Recipe, redraw
-from occamflow.archive.report import Finding, Report, Verdict
+from occamflow.archive.report import Finding, Verdict, VerificationReport
 from occamflow.archive.unpacking import checksum_faults, unpack
 from occamflow.errors import StudyError, listing, located
 
 _LONGEST_PINS = 100_000
 
 
-def verify_archive(path: Path, is_trusted: bool, cores: str) -> Report:
+def verify_archive(path: Path, is_trusted: bool, cores: str) -> VerificationReport:
     with tempfile.TemporaryDirectory(prefix="occamflow-") as scratch, located(path):
         unpacked, work = (Path(scratch).resolve() / name for name in ("archive", "work"))
         unpacked.mkdir()
         work.mkdir()
         digests = unpack(path, unpacked)
         faults = checksum_faults(digests, unpacked)
-        report = Report(faults=[Finding(name, Verdict.DIFFERS, why) for name, why in faults])
+        report = VerificationReport(
+            faults=[Finding(name, Verdict.DIFFERS, why) for name, why in faults]
+        )
         if not report.faults:
             report.notes.append(f"All {len(digests) - 1:,} files have their checksums.")
         # Even after a wrong checksum, since the recomputation shows which value changed.
@@ -42,7 +44,7 @@ def _recompute(
     digests: Mapping[str, str],
     is_trusted: bool,
     cores: str,
-    report: Report,
+    report: VerificationReport,
 ) -> None:
     recipe = Recipe.read(unpacked, digests.keys())
     if recipe.code and not is_trusted:
@@ -62,7 +64,7 @@ def _recompute(
         report.notes.append("Its copy of occamflow is not the one that is installed here.")
     top = f"{contents.RESULTS}/"
     names = {name.removeprefix(top) for name in digests if name.startswith(top)}
-    comparison = Comparison(
+    comparison = ArchiveComparison(
         plan,
         partial(redraw, plan, work, cores),
         unpacked / top,

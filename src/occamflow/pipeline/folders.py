@@ -10,7 +10,7 @@ from typing import Any
 
 from occamflow import solve
 from occamflow.errors import StudyError
-from occamflow.pipeline.outdated import Outdated
+from occamflow.pipeline.outdated import OutdatedResults
 from occamflow.pipeline.plan import Plan
 from occamflow.pipeline.records import Job, Records, read_record, record_file
 from occamflow.pipeline.run import Run
@@ -24,7 +24,7 @@ def results_among(paths: Iterable[Path], folder: Path) -> list[Path]:
     return [path for path in paths if path.relative_to(folder).parts[0] not in (OWN_FOLDER, "logs")]
 
 
-class Folders:
+class ResultFolders:
     def __init__(self, plan: Plan, workflow: Path | None = None) -> None:
         """`workflow` is the folder of the Snakefile."""
         self._plan, self._workflow = plan, workflow
@@ -57,14 +57,14 @@ class Folders:
         ]
         outdated = {*due, *records.made_from(due)}
         for folder, jobs in self._plan.folders.items():
-            Outdated(folder).tidy()
+            OutdatedResults(folder).tidy()
             for inner in {path.parent for job in jobs for path in job.outputs}:
                 remove_scraps(inner)
             results = results_among(Ownership(folder).claimed, folder)
             if outdated.intersection(results) and any(map(Path.exists, results)):
-                Outdated(folder).set_aside(results)
+                OutdatedResults(folder).set_aside(results)
             elif all(map(records.is_current, jobs)):
-                Outdated(folder).discard()
+                OutdatedResults(folder).discard()
                 self._note_source(folder)  # the study may have moved
 
     def before(self, job: Job, records: Records) -> None:
@@ -77,7 +77,7 @@ class Folders:
             stale = [*records.made_from(job.outputs), *pages]
         for folder in touched - self._started:
             Ownership(folder).claim(self._files(folder))
-            Outdated(folder).show()
+            OutdatedResults(folder).show()
             self._note_source(folder)
             self._started.add(folder)
         for path in stale:
@@ -87,15 +87,17 @@ class Folders:
 
     def after(self, job: Job) -> None:
         if self._is_last(job):
-            Outdated(job.folder).discard()
+            OutdatedResults(job.folder).discard()
             self._forget_other_jobs(job.folder)
 
     def close(self) -> None:
         """Once no job is running."""
         for folder in reversed(self._plan.folders):  # the studies, and then what shows them
-            Outdated(folder).tidy()
-            if Outdated(folder).shown.exists() and (folder in self._runs or self._is_index_true()):
-                Outdated(folder).put_back_if_whole()
+            OutdatedResults(folder).tidy()
+            if OutdatedResults(folder).shown.exists() and (
+                folder in self._runs or self._is_index_true()
+            ):
+                OutdatedResults(folder).put_back_if_whole()
 
     def _is_index_true(self) -> bool:
         """Whether the studies' summaries are still those that the last index was made from."""

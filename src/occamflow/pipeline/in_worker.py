@@ -15,11 +15,11 @@ from occamflow.errors import StudyError
 from occamflow.evidence.engine import numerics
 from occamflow.pipeline.plan import Plan, plan_workflow
 from occamflow.pipeline.records import Job
-from occamflow.pipeline.steps import Call, log
+from occamflow.pipeline.steps import JobContext, log
 from occamflow.store.ownership import OWN_FOLDER
 from occamflow.study.resolved import user_code
 
-Step = Callable[[Call], None]
+Step = Callable[[JobContext], None]
 Files = Mapping[str, Any]  # Snakemake's input or output: a path or a list of them, by name
 
 plans: dict[Path, Plan] = {}  # by their folders; a forked worker inherits them
@@ -40,7 +40,7 @@ def perform(
 ) -> dict[Path, str]:
     """Gives the files that the study's functions opened only once jobs ran."""
     plan = plans[folder]
-    call = Call(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
+    call = JobContext(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
     code = user_code(call.run.study) if "study" in wildcards else None
     calls = calls_in_job(cores, job.folder / OWN_FOLDER / "calls" / job.name, job.digest, code)
     with chdir(plan.directory), numerics(), _logged(job.log), calls:

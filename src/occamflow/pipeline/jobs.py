@@ -15,7 +15,7 @@ from occamflow.store.provenance import code_digest, source_digest, versions
 from occamflow.study.question import Question
 from occamflow.study.resolved import resolved, values_digest
 from occamflow.study.study import Study
-from occamflow.sweeps import ledger
+from occamflow.sweeps.batch_folder import points_digest
 
 # Estimates of time are rough, and a job that outruns its limit is killed.
 _TIME_MARGIN = 10
@@ -132,8 +132,10 @@ def _model_settings(study: Study) -> dict[str, str]:
 def _sweep_jobs(run: Run) -> Iterator[Job]:
     whole = resolved(run.study)
     for name, batches in run.batches.items():
-        experiment = run.ledgers[name].experiment
-        digest = numerical_digest(run.ledgers[name].key, whole.files, versions(*whole.packages))
+        experiment = run.batch_folders[name].experiment
+        digest = numerical_digest(
+            run.batch_folders[name].key, whole.files, versions(*whole.packages)
+        )
         for batch, entry in batches.items():
             costs = experiment.costs_at(entry.places[entry.places >= 0])
             seconds = costs.seconds.mean() * len(entry.places)
@@ -146,7 +148,7 @@ def _sweep_jobs(run: Run) -> Iterator[Job]:
                 memory_mb=1000 + int(costs.rows.max() * _ROW_MEGABYTES),
                 minutes=15 + math.ceil(_TIME_MARGIN * seconds / 60),
             )
-        axes = list(experiment.axes), ledger.digest_of(experiment.axes)
+        axes = list(experiment.axes), points_digest(experiment.axes)
         point_bytes = 24 if name == "sweep" else 100 * len(run.study.models)
         yield _job(
             run,

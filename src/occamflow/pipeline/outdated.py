@@ -24,7 +24,7 @@ the run that is to replace them has not finished. When it has, they are removed,
 
 
 @dataclass(frozen=True)
-class Outdated:
+class OutdatedResults:
     folder: Path
 
     @property

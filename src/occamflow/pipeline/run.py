@@ -16,8 +16,8 @@ from occamflow.store.layout import FIGURE_FORMATS, Layout, file_stems
 from occamflow.store.ownership import OWN_FOLDER
 from occamflow.study.resolved import user_code
 from occamflow.study.study import Study
+from occamflow.sweeps.batch_folder import BatchFolder, PlannedBatch
 from occamflow.sweeps.experiment import Experiment
-from occamflow.sweeps.ledger import Entry, Ledger
 from occamflow.sweeps.recovery import Recovery
 from occamflow.sweeps.sweep import Sweep
 
@@ -46,7 +46,7 @@ class Run:
         return {
             "model": list(self.models),
             "kind": self.kinds,
-            "experiment": list(self.ledgers),
+            "experiment": list(self.batch_folders),
             "batch": list(self.batches[experiment]) if experiment else [],
             "view": list(self.drawings),
             "form": list(FIGURE_FORMATS),
@@ -80,31 +80,31 @@ class Run:
         return [name for name, kind in catalogue.KINDS.items() if kind.is_of(self.study)]
 
     @cached_property
-    def ledgers(self) -> dict[str, Ledger]:
+    def batch_folders(self) -> dict[str, BatchFolder]:
         """By {experiment}: the sweep and the recovery, where the study has them."""
         settings = self.study.question.settings
         experiments: list[Experiment] = [Sweep(self.study)] if settings.has_sweep else []
         experiments += [Recovery(self.study)] if settings.recovery else []
         own = self.layout.folder / OWN_FOLDER
-        return {each.name: Ledger(each, own / each.name) for each in experiments}
+        return {each.name: BatchFolder(each, own / each.name) for each in experiments}
 
     @cached_property
-    def batches(self) -> dict[str, dict[str, Entry]]:
+    def batches(self) -> dict[str, dict[str, PlannedBatch]]:
         """By {experiment} and {batch}."""
 
         def was_finished(path: Path) -> bool:
             return record_file(self.layout.folder, f"batch_{path.parent.name}_{path.stem}").exists()
 
         return {
-            name: {entry.path.stem: entry for entry in ledger.entries(was_finished)}
-            for name, ledger in self.ledgers.items()
+            name: {entry.path.stem: entry for entry in batch_folder.entries(was_finished)}
+            for name, batch_folder in self.batch_folders.items()
         }
 
     @cached_property
     def drawings(self) -> dict[str, SweepFigure]:
         """By {view}: the figures of the sweep and of the recovery."""
-        found = dict(RECOVERY_FIGURES) if "recovery" in self.ledgers else {}
-        if ledger := self.ledgers.get("sweep"):
+        found = dict(RECOVERY_FIGURES) if "recovery" in self.batch_folders else {}
+        if batch_folder := self.batch_folders.get("sweep"):
             truth = self.study.question.settings.true_model
-            found |= sweep_figures(list(ledger.experiment.axes), truth, self.study.dimension)
+            found |= sweep_figures(list(batch_folder.experiment.axes), truth, self.study.dimension)
         return found

@@ -14,7 +14,7 @@ from typing import Any
 from occamflow import progress
 from occamflow.errors import StudyError, Terminated
 from occamflow.pipeline import in_worker
-from occamflow.pipeline.folders import Folders
+from occamflow.pipeline.folders import ResultFolders
 from occamflow.pipeline.in_worker import Files, Step
 from occamflow.pipeline.lock import locked
 from occamflow.pipeline.plan import Plan, absolute
@@ -77,7 +77,7 @@ class Session:
             plan = _lock(plan)
         self.plan = in_worker.plans[plan.folder] = plan
         self._jobs = {_key(job.rule, job.wildcards): job for job in plan.jobs}
-        self._folders = Folders(plan, workflow)
+        self._folders = ResultFolders(plan, workflow)
         self._records = Records(plan.jobs)
         self._lock = threading.Lock()
         self._moved = {name for name, run in plan.runs.items() if self._folders.has_moved(run)}

@@ -38,7 +38,7 @@ log = logging.getLogger("occamflow")
 
 
 @dataclass(frozen=True)
-class Call:
+class JobContext:
     """Like the `snakemake` object of a script. Each file is an absolute Path."""
 
     plan: Plan
@@ -51,17 +51,17 @@ class Call:
         return self.plan.runs[self.wildcards.study]
 
 
-def simulate(job: Call) -> None:
+def simulate(job: JobContext) -> None:
     """Store the rows that the study's recipe gives. They were drawn when it was checked."""
     _store_data(job.run.study, job.output.data)
 
 
-def read_data(job: Call) -> None:
+def read_data(job: JobContext) -> None:
     """Store the rows and columns that the models use."""
     _store_data(job.run.study, job.output.data)
 
 
-def fit(job: Call) -> None:
+def fit(job: JobContext) -> None:
     name = job.run.models[job.wildcards.model]
     tally = progress.Tally()
     if members := job.run.scans.get(name):
@@ -74,7 +74,7 @@ def fit(job: Call) -> None:
     log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
 
 
-def entropy(job: Call) -> None:
+def entropy(job: JobContext) -> None:
     name = job.run.models[job.wildcards.model]
     tree = solve.weight_fit(_on_stored_data(job.run.study, job.input.data, [name]), name)
     write_result(tree, job.output.weight)
@@ -82,7 +82,7 @@ def entropy(job: Call) -> None:
     log.info("%s: ln weight = %.4f (%s)", name, weight, tree["method"].item())
 
 
-def entropic_prior(job: Call) -> None:
+def entropic_prior(job: JobContext) -> None:
     study, table = job.run.study, _table(job)
     weights = dict(zip(study.models, map(read_result, job.input.weights), strict=True))
     with study.question.blamed():
@@ -90,7 +90,7 @@ def entropic_prior(job: Call) -> None:
     log.info("weighed %d models", len(weights))
 
 
-def compare(job: Call) -> None:
+def compare(job: JobContext) -> None:
     table, fits = _table(job), _fits(job)
     if job.input.entropy:
         table = with_entropic_columns(table, read_result(*job.input.entropy))
@@ -103,7 +103,7 @@ def compare(job: Call) -> None:
     log.info("compared %d models", len(fits))
 
 
-def check(job: Call) -> None:
+def check(job: JobContext) -> None:
     study, fits = job.run.study, _fits(job)
 
     def posterior_of(name: str) -> Posterior:
@@ -114,11 +114,11 @@ def check(job: Call) -> None:
     write_result(diagnose(study, read_result(job.input.table), posterior_of), job.output.checks)
 
 
-def batch(job: Call) -> None:
+def batch(job: JobContext) -> None:
     name = job.wildcards.experiment
     entries = job.run.batches[name]
     entry = entries[job.wildcards.batch]
-    solved = job.run.ledgers[name].solve(entry)
+    solved = job.run.batch_folders[name].solve(entry)
     phrases, failed = phrases_of(solved), np.flatnonzero(solved[FAILURE])
     log.info("%d points, of which %d failed", len(entry.places), len(failed))
     for point in failed:
@@ -131,10 +131,10 @@ def batch(job: Call) -> None:
         print(line.ljust(30), end="\r", file=progress.stream, flush=True)
 
 
-def gather(job: Call) -> None:
+def gather(job: JobContext) -> None:
     name = job.wildcards.experiment
-    ledger, entries = job.run.ledgers[name], job.run.batches[name]
-    experiment = ledger.experiment
+    batch_folder, entries = job.run.batch_folders[name], job.run.batches[name]
+    experiment = batch_folder.experiment
     places = {path: entries[path.stem].places for path in job.input.batches}
     if isinstance(experiment, Recovery):
         batches = ((own, read_arrays(path)) for path, own in places.items())
@@ -142,26 +142,26 @@ def gather(job: Call) -> None:
         write_result(experiment.summarised(grid), job.output.grid)
     else:
         write_grid(experiment.frame, places, experiment.attributes, job.output.grid)
-    ledger.forget_other_settings()
+    batch_folder.forget_other_settings()
     log.info("gathered %d points from %d batches", experiment.size, len(places))
 
 
-def winners(job: Call) -> None:
+def winners(job: JobContext) -> None:
     with open_grid(job.input.grid) as grid:
         write_text(winners_csv(grid), job.output.csv)
 
 
-def plot(job: Call) -> None:
+def plot(job: JobContext) -> None:
     results, files = Results(job.input.table.parent), [job.output.png, job.output.pdf]
     catalogue.draw(results, job.wildcards.kind, {}, files)
 
 
-def plot_sweep(job: Call) -> None:
+def plot_sweep(job: JobContext) -> None:
     drawing = job.run.drawings[job.wildcards.view]
     sweeps.draw(drawing, job.input.grid, [job.output.png, job.output.pdf])
 
 
-def summarise(job: Call) -> None:
+def summarise(job: JobContext) -> None:
     results = Results(job.input.table.parent)
     command = command_for(job.run)
     write_text(summary_text(results, ".md", command), job.output.markdown)
@@ -170,7 +170,7 @@ def summarise(job: Call) -> None:
     write_text(evidence_latex(results), job.output.latex)
 
 
-def figure(job: Call) -> None:
+def figure(job: JobContext) -> None:
     own = job.plan.settings.figures[job.wildcards.figure]
     results = Results(job.plan.runs[own.study].layout.folder)
     catalogue.draw(results, own.kind, own.options, [job.output.png, job.output.pdf])
@@ -220,11 +220,11 @@ def _is_same(stored: xr.Dataset, name: str, values: Any) -> bool:
     return np.allclose(stored[name].values, values, 0, 1e-12 * np.abs(values).max(initial=0))
 
 
-def _fits(job: Call) -> Mapping[str, Path]:
+def _fits(job: JobContext) -> Mapping[str, Path]:
     return dict(zip(job.run.study.models, job.input.fits, strict=True))
 
 
-def _table(job: Call) -> xr.Dataset:
+def _table(job: JobContext) -> xr.Dataset:
     study = job.run.study
     rows = {name: scalars_in(path) for name, path in _fits(job).items()}
     return solve.tabulate(study, rows).assign_attrs(solve.attributes(study))

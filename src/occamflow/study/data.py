@@ -24,7 +24,7 @@ from occamflow.study.reading import Cause
 from occamflow.study.schema import Binning, DataSettings, table_key
 from occamflow.study.simulate import simulate
 from occamflow.study.tables.read import read_matrix, read_table
-from occamflow.study.tables.stack import Stack, read_stack
+from occamflow.study.tables.stack import StackedFiles, read_stack
 from occamflow.study.tables.table import Table, name_for
 from occamflow.study.wide import widened
 
@@ -71,7 +71,7 @@ def whole_table(
     other: Any,
     context: Context,
     wanted: Wanted,
-    stack: Stack | None,
+    stack: StackedFiles | None,
 ) -> tuple[Table, Source]:
     """All its rows. `other` data replace the study's own source."""
     binning, is_measured = settings.bin, other is not None or settings.simulate is None

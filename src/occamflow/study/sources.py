@@ -15,7 +15,7 @@ from occamflow.study.patterns import naming_files
 from occamflow.study.question import Question
 from occamflow.study.schema import StudySettings
 from occamflow.study.split import Label, Split, split_tables
-from occamflow.study.tables.stack import FILE, Stack
+from occamflow.study.tables.stack import FILE, StackedFiles
 from occamflow.study.tables.table import Table
 
 
@@ -87,14 +87,16 @@ def read_sources(
     return Sources(context, tables)
 
 
-def _stacks(question: Question) -> dict[str, Stack | None]:
+def _stacks(question: Question) -> dict[str, StackedFiles | None]:
     """For each table, its files if it has a pattern for them."""
-    by, found, numbered = question.settings.by, dict[str, Stack | None](), list[str]()
+    by, found, numbered = question.settings.by, dict[str, StackedFiles | None](), list[str]()
     for name, source in question.settings.sources.items():
         found[name] = None
         if (paths := question.stacks.get(source.file or "")) is not None:
             numbered = [*numbered, *paths]
-            found[name] = Stack(paths, numbered, bool(by and FILE in map(loose_name, by.column)))
+            found[name] = StackedFiles(
+                paths, numbered, bool(by and FILE in map(loose_name, by.column))
+            )
     return found
 
 

@@ -23,9 +23,9 @@ from occamflow.study.simulate import simulate_seeds
 from occamflow.study.sources import blamed, read_sources
 from occamflow.study.study import Study, bind
 from occamflow.study.sweep import REFERENCE, ROWS, SEED, posterior_names, reference_of
+from occamflow.sweeps.dependencies import Dependencies
 from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
-from occamflow.sweeps.roles import Roles
-from occamflow.sweeps.scans import Scans, is_all_scans, is_scan
+from occamflow.sweeps.scans import ScanSolver, is_all_scans, is_scan
 
 # The keys that no single point has.
 OF_THE_WHOLE: dict[str, Any] = {"by": None, "sweep": {}, "recovery": None, "true_model": None}
@@ -41,20 +41,27 @@ class _Fit(NamedTuple):
 _Known = dict[Hashable, _Fit]
 
 
-class Solver:
-    def __init__(self, study: Study, roles: Roles, points: Points, sheet: BatchBuilder) -> None:
-        self._base, self._roles, self._points, self._sheet = study, roles, points, sheet
+class PointSolver:
+    def __init__(
+        self, study: Study, dependencies: Dependencies, points: Points, sheet: BatchBuilder
+    ) -> None:
+        self._base, self._dependencies, self._points, self._sheet = (
+            study,
+            dependencies,
+            points,
+            sheet,
+        )
         self._seeds = points.get(SEED, np.full(count_of(points), study.seed))
         self._sources = study.sources or read_sources(study.question, study.other_data, study.seed)
-        self._table_values: list[Any] | None = None if roles.table else []
+        self._table_values: list[Any] | None = None if dependencies.table else []
 
     def together(self) -> Array:
         """Solve the points whose models are all scans of simulated data. Return the others."""
-        groups = grouped(self._points, np.arange(len(self._seeds)), self._roles.structure)
+        groups = grouped(self._points, np.arange(len(self._seeds)), self._dependencies.structure)
         return np.concatenate([self._scan_group(group) for group in groups])
 
     def one_by_one(self, some: Array) -> None:
-        keys = [key for key in self._points if key == SEED or key in self._roles.data]
+        keys = [key for key in self._points if key == SEED or key in self._dependencies.data]
         for group in grouped(self._points, some, keys):
             known: _Known = {}
             for point in group:
@@ -113,14 +120,16 @@ class Solver:
                 break
         if study is None or not is_all_scans(study):
             return group
-        scans = Scans(study)
+        scans = ScanSolver(study)
         step = scans.sets_at_once(len(self._sources.tables[""].row_numbers))
-        alike = grouped(self._points, group, (key for key in self._roles.data if key != SEED))
+        alike = grouped(
+            self._points, group, (key for key in self._dependencies.data if key != SEED)
+        )
         return np.concatenate(
             [self._scan(scans, own[some]) for own in alike for some in slices(len(own), step)]
         )
 
-    def _scan(self, scans: Scans, some: Array) -> Array:
+    def _scan(self, scans: ScanSolver, some: Array) -> Array:
         """For points that differ only in their seeds. A fault is traced by halving them."""
         settings = self._question(some[0]).settings
         try:
@@ -135,7 +144,7 @@ class Solver:
     def _study(self, point: int) -> Study:
         question, seed = self._question(point), int(self._seeds[point])
         other_data, context = self._base.other_data, self._sources.context
-        values = [self._points[key][point] for key in self._roles.table]
+        values = [self._points[key][point] for key in self._dependencies.table]
         if values != self._table_values:
             self._sources = read_sources(
                 self._question(point, has_by=True), other_data, seed, context

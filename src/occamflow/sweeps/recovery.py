@@ -27,7 +27,7 @@ from occamflow.sweeps.experiment import (
     failure_noted,
     grouped,
 )
-from occamflow.sweeps.replicates import Comparer, is_integrable_together
+from occamflow.sweeps.replicates import ReplicateComparer, is_integrable_together
 from occamflow.sweeps.scans import is_all_scans
 
 TRUTH, REPLICATE = "true_model", "replicate"
@@ -82,7 +82,7 @@ class Recovery(Experiment):
         study = replace(self.study, question=replace(self.study.question, path=None))
         step = min(_SETS_PER_STREAM, 1 + _VALUES_PER_STREAM // max(study.rows, 1))
         with numerics():
-            compare = Comparer(study, sheet)
+            compare = ReplicateComparer(study, sheet)
             for group in grouped(points, np.arange(count_of(points)), [TRUTH]):
                 name = points[TRUTH][group[0]].item()
                 with failure_noted(sheet, group):

@@ -17,7 +17,7 @@ from occamflow.store.batches import BatchBuilder
 from occamflow.store.comparison import evidence_row
 from occamflow.study.study import Study
 from occamflow.sweeps.experiment import enter, failure_noted
-from occamflow.sweeps.scans import Scans, is_all_scans, probabilities
+from occamflow.sweeps.scans import ScanSolver, is_all_scans, probabilities
 
 
 def is_integrable_together(study: Study) -> bool:
@@ -32,12 +32,12 @@ def is_integrable_together(study: Study) -> bool:
     )
 
 
-class Comparer:
+class ReplicateComparer:
     """Each data set is taken as a real one is, so any default priors are set from it."""
 
     def __init__(self, study: Study, sheet: BatchBuilder) -> None:
         self._study, self._sheet = study, sheet
-        self._scans = Scans(study) if is_all_scans(study) else None
+        self._scans = ScanSolver(study) if is_all_scans(study) else None
         tasks = [solve.task_of(study, name) for name in study.models]
         is_together = not self._scans and is_integrable_together(study)
         self._many = [ManyEvidences(task, lambda _: None) for task in tasks if is_together]

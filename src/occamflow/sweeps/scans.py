@@ -33,7 +33,7 @@ from occamflow.study.simulate import data_set
 from occamflow.study.study import Study
 
 # Columns by name: of shape (data sets, rows), or (rows,) where all data sets share them.
-Stack = Mapping[str, Array]
+StackedColumns = Mapping[str, Array]
 
 _EXACT_DIAGNOSTICS = diagnostic_row(SOUND)
 
@@ -43,7 +43,10 @@ def is_scan(study: Study, name: str) -> bool:
 
 
 def is_all_scans(study: Study) -> bool:
-    """Whether `Scans` can take the study: its one column must be a table's own, and as it is."""
+    """Return whether `ScanSolver` can take the study.
+
+    Every model must be a scan, and the data must be numeric columns straight from the table.
+    """
     specifications = (member.specification for member in study.members.values())
     is_plain = not any(own.new_columns for own in specifications) and not study.data.levels
     return is_plain and all(is_scan(study, name) for name in study.models)
@@ -63,7 +66,7 @@ def _outline(model: Model) -> object:
     return block.has_constant, [replace(term, formulas=()) for term in block.terms]
 
 
-class Scans:
+class ScanSolver:
     """Gives what `compare` would, to the last digit, on data that differ only in their values."""
 
     def __init__(self, study: Study) -> None:
@@ -80,7 +83,7 @@ class Scans:
         size = max(scan.design.size for _, scan in self._scans)
         return max(2**20 // (max(rows, 64) * max(size, 16)), 1)
 
-    def enter(self, sheet: BatchBuilder, points: Array, stack: Stack) -> Array:
+    def enter(self, sheet: BatchBuilder, points: Array, stack: StackedColumns) -> Array:
         """Fill in these points. Those returned are out of the ordinary, and still to be done."""
         count, study = len(points), self._study
         stack = {name: stack[name][..., : study.data.rows] for name in study.data.columns}
@@ -106,7 +109,7 @@ class Scans:
             sheet.texts[name][points[done]] = codes[done]
         return points[~is_done]
 
-    def _summaries(self, scan: Scan, stack: Stack, ys: Array) -> dict[range, Summary]:
+    def _summaries(self, scan: Scan, stack: StackedColumns, ys: Array) -> dict[range, Summary]:
         """What the scan needs of the data sets that it can take, by their indices."""
         largest = scan.largest
         if scan.is_stackable and self._stays_as_it_is(largest, stack):
@@ -124,7 +127,7 @@ class Scans:
                     summaries[range(index, index + 1)] = scan.of_model(model)
         return summaries
 
-    def _stays_as_it_is(self, model: Model, stack: Stack) -> bool:
+    def _stays_as_it_is(self, model: Model, stack: StackedColumns) -> bool:
         """Whether binding it to each of these data sets would give the same formulas and terms."""
         specification, (observation,) = (
             self._study.members[model.name].specification,
@@ -140,7 +143,7 @@ class Scans:
         telling = columns_in(*whole, *(term.formulas[0] for term in own if is_open))
         return all(np.array_equal(stack[name], data.columns[name]) for name in telling)
 
-    def _rebound(self, model: Model, stack: Stack, index: int) -> Model:
+    def _rebound(self, model: Model, stack: StackedColumns, index: int) -> Model:
         data = replace(self._study.data, columns=data_set(stack, index))
         return build_model(
             model.name, self._study.members[model.name].specification, {self._observed: data}
@@ -161,7 +164,7 @@ class Scans:
             "bic": counts * np.log(self._study.data.rows) - 2 * best,
         }
 
-    def _texts(self, sheet: BatchBuilder, remarks: Array, stack: Stack) -> Array:
+    def _texts(self, sheet: BatchBuilder, remarks: Array, stack: StackedColumns) -> Array:
         """The codes of MODEL_TEXTS, each by data set and model."""
 
         def codes(model: Model, remark: int) -> tuple[int, int]:

@@ -28,14 +28,14 @@ from occamflow.study.sweep import (
     reference_of,
 )
 from occamflow.sweeps import costs
+from occamflow.sweeps.dependencies import dependencies_of, in_working_order, rows_at
 from occamflow.sweeps.experiment import (
     Costs,
     Experiment,
     Points,
     count_of,
 )
-from occamflow.sweeps.points import OF_THE_WHOLE, Solver
-from occamflow.sweeps.roles import in_working_order, roles_of, rows_at
+from occamflow.sweeps.points import OF_THE_WHOLE, PointSolver
 from occamflow.sweeps.scans import is_all_scans
 
 
@@ -45,11 +45,11 @@ class Sweep(Experiment):
     def __init__(self, study: Study) -> None:
         settings = study.question.settings
         self.study = study
-        self._roles = roles_of(study)
+        self._dependencies = dependencies_of(study)
         self._split = study.sources.split if study.sources else None
         written = axes_of(settings)
         written |= {self._split.dimension: self._split.labels} if self._split else {}
-        self.axes = {key: written[key] for key in in_working_order(written, self._roles)}
+        self.axes = {key: written[key] for key in in_working_order(written, self._dependencies)}
         labels, references = dict(self.axes), [settings.reference] * bool(study.entropic_prior)
         if REFERENCE in labels:
             references = list(map(reference_of, labels[REFERENCE].tolist()))
@@ -93,9 +93,11 @@ class Sweep(Experiment):
             seconds = 10 * seconds
         elif self._may_scan and is_all_scans(study):
             randoms = sum(map(is_random, (study.question.settings.data.simulate or {}).values()))
-            keys = {*self._roles.structure, *self._roles.data} - {SEED}
+            keys = {*self._dependencies.structure, *self._dependencies.data} - {SEED}
             per_call = self.size / math.prod(len(self.axes[key]) for key in keys)
-            per_design = self.size / math.prod(len(self.axes[k]) for k in self._roles.structure)
+            per_design = self.size / math.prod(
+                len(self.axes[k]) for k in self._dependencies.structure
+            )
             together = costs.seconds_together(study, rows, shares_design=randoms < 2)
             seconds = together + 1e-3 / per_call + seconds / per_design
         size *= len(study.models)
@@ -106,7 +108,7 @@ class Sweep(Experiment):
 
     def solve(self, points: Points) -> Batch:
         sheet = self.frame.sheet(count_of(points))
-        solver = Solver(self.study, self._roles, points, sheet)
+        solver = PointSolver(self.study, self._dependencies, points, sheet)
         with numerics():
             left = solver.together() if self._may_scan else np.arange(count_of(points))
             solver.one_by_one(left)

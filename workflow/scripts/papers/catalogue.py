@@ -13,7 +13,7 @@ GULL, BREWER = "Gull (1988)", "Brewer"
 MAXENT = "maxent"  # the one source of results that is not a study
 
 
-class Entry(NamedTuple):
+class PaperItem(NamedTuple):
     paper: str
     title: str
     sources: tuple[str, ...]  # in the order that its module takes their results
@@ -22,34 +22,36 @@ class Entry(NamedTuple):
 
 # By the name of a module in this package.
 FIGURES = {
-    "maxent": Entry(GULL, "Maximum entropy", (MAXENT,)),
-    "gull_fig1": Entry(GULL, "Likelihood and posterior", ("decay_rate",)),
-    "gull_fig2": Entry(GULL, "A decay rate as time passes", ("decay_watch",)),
-    "gull_fig3": Entry(GULL, "The lighthouse in one dimension", ("lighthouse",)),
-    "gull_fig4": Entry(GULL, "The lighthouse in two dimensions", ("lighthouse",)),
-    "gull_fig5": Entry(GULL, "A Gaussian's mean and standard deviation", ("gaussian",)),
-    "occam_factor": Entry(GULL, "Mr A and Mr B", ("prior_range",)),
-    "gull_fig6": Entry(GULL, "The blind test: fits and residuals", ("blind_test",)),
-    "gull_fig7": Entry(GULL, "The blind test: misfit", ("blind_test",)),
-    "gull_fig8": Entry(GULL, "The blind test: the number of terms", ("blind_test",)),
-    "spike": Entry(GULL, "The spike", ("spike", "spike_share")),
-    "lottery": Entry(BREWER, "The sure thing", ("lottery", "lottery_jaynes", "lottery_references")),
-    "three_stages": Entry(BREWER, "Three stages of knowledge", ("three_stages",)),
-    "lens": Entry(BREWER, "A gravitational lens", ("lens",), takes_study=True),
-    "dark_energy": Entry(BREWER, "Dark energy", ("dark_energy",)),
+    "maxent": PaperItem(GULL, "Maximum entropy", (MAXENT,)),
+    "gull_fig1": PaperItem(GULL, "Likelihood and posterior", ("decay_rate",)),
+    "gull_fig2": PaperItem(GULL, "A decay rate as time passes", ("decay_watch",)),
+    "gull_fig3": PaperItem(GULL, "The lighthouse in one dimension", ("lighthouse",)),
+    "gull_fig4": PaperItem(GULL, "The lighthouse in two dimensions", ("lighthouse",)),
+    "gull_fig5": PaperItem(GULL, "A Gaussian's mean and standard deviation", ("gaussian",)),
+    "occam_factor": PaperItem(GULL, "Mr A and Mr B", ("prior_range",)),
+    "gull_fig6": PaperItem(GULL, "The blind test: fits and residuals", ("blind_test",)),
+    "gull_fig7": PaperItem(GULL, "The blind test: misfit", ("blind_test",)),
+    "gull_fig8": PaperItem(GULL, "The blind test: the number of terms", ("blind_test",)),
+    "spike": PaperItem(GULL, "The spike", ("spike", "spike_share")),
+    "lottery": PaperItem(
+        BREWER, "The sure thing", ("lottery", "lottery_jaynes", "lottery_references")
+    ),
+    "three_stages": PaperItem(BREWER, "Three stages of knowledge", ("three_stages",)),
+    "lens": PaperItem(BREWER, "A gravitational lens", ("lens",), takes_study=True),
+    "dark_energy": PaperItem(BREWER, "Dark energy", ("dark_energy",)),
 }
 
 # By the name of a module in `claims`.
 TOPICS = {
-    "maxent": Entry(GULL, "Maximum entropy", (MAXENT,)),
-    "decay": Entry(GULL, "The radioactive solid", ("decay_rate", "decay_watch")),
-    "lighthouse": Entry(GULL, "The lighthouse", ("lighthouse",)),
-    "gaussian": Entry(GULL, "The Gaussian", ("gaussian",)),
-    "occam": Entry(GULL, "Mr A and Mr B", ("prior_range",)),
-    "curves": Entry(GULL, "Curve fitting", ("blind_test",)),
-    "spike": Entry(GULL, "Shrinkage and the spike", ("spike", "spike_share")),
-    "lottery": Entry(BREWER, "The sure thing", ("lottery", "lottery_jaynes")),
-    "updating": Entry(BREWER, "Updating by maximum relative entropy", (MAXENT,)),
+    "maxent": PaperItem(GULL, "Maximum entropy", (MAXENT,)),
+    "decay": PaperItem(GULL, "The radioactive solid", ("decay_rate", "decay_watch")),
+    "lighthouse": PaperItem(GULL, "The lighthouse", ("lighthouse",)),
+    "gaussian": PaperItem(GULL, "The Gaussian", ("gaussian",)),
+    "occam": PaperItem(GULL, "Mr A and Mr B", ("prior_range",)),
+    "curves": PaperItem(GULL, "Curve fitting", ("blind_test",)),
+    "spike": PaperItem(GULL, "Shrinkage and the spike", ("spike", "spike_share")),
+    "lottery": PaperItem(BREWER, "The sure thing", ("lottery", "lottery_jaynes")),
+    "updating": PaperItem(BREWER, "Updating by maximum relative entropy", (MAXENT,)),
 }
 
 STUDIES = {name for entry in (*FIGURES.values(), *TOPICS.values()) for name in entry.sources}

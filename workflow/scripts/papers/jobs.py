@@ -10,13 +10,13 @@ from occamflow.pipeline.plan import Plan
 from occamflow.pipeline.records import Job, digest_of
 from occamflow.report.catalogue import KINDS
 from occamflow.store.layout import Layout, figure_files
-from papers.catalogue import FIGURES, MAXENT, STUDIES, TOPICS, Entry, caption
+from papers.catalogue import FIGURES, MAXENT, STUDIES, TOPICS, PaperItem, caption
 
 # A study elsewhere is the user's own, whatever its name.
 _SHIPPED = ("config", "studies")
 
 
-class Shown(NamedTuple):
+class IndexFigure(NamedTuple):
     """A figure as the index presents it."""
 
     name: str
@@ -25,13 +25,13 @@ class Shown(NamedTuple):
     caption: str
 
 
-def figures(plan: Plan) -> dict[str, Entry]:
+def figures(plan: Plan) -> dict[str, PaperItem]:
     """Those of the papers that the plan can draw, and that the config does not replace."""
     possible = _possible(FIGURES, plan)
     return {name: own for name, own in possible.items() if name not in plan.settings.figures}
 
 
-def topics(plan: Plan) -> dict[str, Entry]:
+def topics(plan: Plan) -> dict[str, PaperItem]:
     return _possible(TOPICS, plan)
 
 
@@ -40,14 +40,15 @@ def sources_of_claims(plan: Plan) -> set[str]:
 
 
 @cache
-def shown(plan: Plan) -> dict[str, Shown]:
+def shown(plan: Plan) -> dict[str, IndexFigure]:
     """The papers' figures, and then the config's own."""
     found = [
-        Shown(name, own.paper, own.title, caption(name)) for name, own in figures(plan).items()
+        IndexFigure(name, own.paper, own.title, caption(name))
+        for name, own in figures(plan).items()
     ]
     for name, own in plan.settings.figures.items():
         title = plan.studies[own.study].title
-        found.append(Shown(name, "Figures", title, own.caption or KINDS[own.kind].caption))
+        found.append(IndexFigure(name, "Figures", title, own.caption or KINDS[own.kind].caption))
     return {own.name: own for own in found}
 
 
@@ -64,7 +65,7 @@ def jobs(plan: Plan) -> Iterator[Job]:
     yield Job("index", {}, folder, [folder / "index.html"], f"{digest} {listed}")
 
 
-def _possible(entries: Mapping[str, Entry], plan: Plan) -> dict[str, Entry]:
+def _possible(entries: Mapping[str, PaperItem], plan: Plan) -> dict[str, PaperItem]:
     sources = {
         name
         for name, study in plan.studies.items()

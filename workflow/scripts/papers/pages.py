@@ -13,15 +13,17 @@ from occamflow.report.models import ranking
 from occamflow.report.verdict import robustness, shown_verdict
 from occamflow.store.layout import Results
 from papers.claims.table import read_claims
-from papers.jobs import Shown
+from papers.jobs import IndexFigure
 
 _MOST_MODELS, _MOST_WARNINGS = 5, 5
 _VARIABLES = ["model", "probability", "log_evidence", "log_evidence_error", "entropic_probability"]
 
 
-def index_page(figures: list[Shown], studies: Mapping[str, Results], claims: Path | None) -> str:
+def index_page(
+    figures: list[IndexFigure], studies: Mapping[str, Results], claims: Path | None
+) -> str:
     """`studies` are by the names of their folders."""
-    sections: dict[str, list[Shown]] = {}
+    sections: dict[str, list[IndexFigure]] = {}
     for figure in figures:
         sections.setdefault(figure.heading, []).append(figure)
     return _page(

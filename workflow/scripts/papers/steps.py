@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from occamflow.errors import StudyError, listing
-from occamflow.pipeline.steps import Call
+from occamflow.pipeline.steps import JobContext
 from occamflow.store.files import read_result, write_result, write_text
 from occamflow.store.layout import Results
 from papers import catalogue, jobs
@@ -13,19 +13,19 @@ from papers.claims.table import claims_csv, topic_rows
 from papers.pages import claims_page, index_page
 
 
-def solve_maxent(job: Call) -> None:
+def solve_maxent(job: JobContext) -> None:
     from papers.maxent_laws import solved_laws
 
     write_result(solved_laws(), job.output.laws)
 
 
-def paper_figure(job: Call) -> None:
+def paper_figure(job: JobContext) -> None:
     name = job.wildcards.figure
     with _reading(job, catalogue.FIGURES[name]) as results:
         catalogue.draw(name, results, [job.output.png, job.output.pdf])
 
 
-def claims(job: Call) -> None:
+def claims(job: JobContext) -> None:
     rows = []
     for name, entry in jobs.topics(job.plan).items():
         with _reading(job, entry) as results:
@@ -34,14 +34,14 @@ def claims(job: Call) -> None:
     write_text(claims_page(job.output.table), job.output.page)
 
 
-def index(job: Call) -> None:
+def index(job: JobContext) -> None:
     studies = {name: Results(run.layout.folder) for name, run in job.plan.runs.items()}
     figures = list(jobs.shown(job.plan).values())
     write_text(index_page(figures, studies, next(iter(job.input.claims), None)), job.output.page)
 
 
 @contextmanager
-def _reading(job: Call, entry: catalogue.Entry) -> Iterator[list[Any]]:
+def _reading(job: JobContext, entry: catalogue.PaperItem) -> Iterator[list[Any]]:
     """What a figure or a topic takes."""
     folder = job.plan.folder
     study = [job.plan.studies[entry.sources[0]]] if entry.takes_study else []

@@ -9,7 +9,7 @@ import numpy as np
 from occamflow.errors import StudyError, listing, located
 from occamflow.model.model import NOISE
 from occamflow.study.starter import roles
-from occamflow.study.starter.survey import Column, Survey
+from occamflow.study.starter.table_profile import ColumnProfile, TableProfile
 
 # Formulas or the results have other uses for these.
 _TAKEN = {"and", "or", "not", "if", "else", "pi", "inf", NOISE}
@@ -21,12 +21,12 @@ Cells = Literal["numbers", "labels", "limits"]  # what a column may hold, beside
 class Chooser:
     """Every column that it hands out has a name that is safe in a formula, a key or a comment."""
 
-    def __init__(self, survey: Survey, options: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, profile: TableProfile, options: Mapping[str, Sequence[str]]) -> None:
         """`options` holds what followed each of --y, --x and the others."""
-        self.survey = survey
+        self.profile = profile
         self.notes: list[str] = []
         self._options = {option: texts for option, texts in options.items() if texts}
-        self._named: dict[str, list[Column]] = {}
+        self._named: dict[str, list[ColumnProfile]] = {}
         for option in (own for own in self._options if own != "against"):
             with located(f"--{option}"):
                 self._named[option] = [self._find(option, text) for text in options[option]]
@@ -34,16 +34,16 @@ class Chooser:
         for column in (own for own in self._claimed if self._claimed.count(own) > 1):
             raise StudyError(f"the column '{column.title}' is named twice. Give it one part.")
         self._asked: set[str] = set()
-        self._used: list[Column] = []
+        self._used: list[ColumnProfile] = []
         self._guesses: list[str] = []
         self._renamed: dict[str, int] = {}
-        self._taken = {*survey.names, *_TAKEN}
+        self._taken = {*profile.names, *_TAKEN}
 
     def count(self, option: str) -> int:
         """How many values the option was given."""
         return len(self._options.get(option, ()))
 
-    def named(self, option: str) -> list[Column]:
+    def named(self, option: str) -> list[ColumnProfile]:
         """For a look at the option's columns, without putting them to use."""
         return self._named.get(option, [])
 
@@ -56,19 +56,19 @@ class Chooser:
             self._named[new], self._options[new] = self._named.pop(old), self._options.pop(old)
 
     @property
-    def spare(self) -> list[Column]:
+    def spare(self) -> list[ColumnProfile]:
         """The columns that have no part yet."""
-        return [column for column in self.survey.columns if column not in self._claimed]
+        return [column for column in self.profile.columns if column not in self._claimed]
 
     @property
-    def spare_measurements(self) -> list[Column]:
+    def spare_measurements(self) -> list[ColumnProfile]:
         return [
-            column for column in roles.measurements(self.survey.numeric) if column in self.spare
+            column for column in roles.measurements(self.profile.numeric) if column in self.spare
         ]
 
     def several(
-        self, option: str, guesses: Sequence[Column] = (), cells: Cells = "numbers"
-    ) -> list[Column]:
+        self, option: str, guesses: Sequence[ColumnProfile] = (), cells: Cells = "numbers"
+    ) -> list[ColumnProfile]:
         """Those that the option names, or else the guesses."""
         self._asked.add(option)
         columns = self._named.get(option, guesses)
@@ -84,26 +84,28 @@ class Chooser:
         return [self._use(column, option) for column in columns]
 
     def optional(
-        self, option: str, guess: Column | None = None, cells: Cells = "numbers"
-    ) -> Column | None:
+        self, option: str, guess: ColumnProfile | None = None, cells: Cells = "numbers"
+    ) -> ColumnProfile | None:
         if self.count(option) > 1:
             raise StudyError(f"--{option} takes one column here, not {self.count(option)}.")
         return next(iter(self.several(option, [guess] if guess else [], cells)), None)
 
     def required(
-        self, option: str, meaning: str, guess: Column | None, cells: Cells = "numbers"
-    ) -> Column:
+        self, option: str, meaning: str, guess: ColumnProfile | None, cells: Cells = "numbers"
+    ) -> ColumnProfile:
         if column := self.optional(option, guess, cells):
             return column
-        titles = listing(column.title for column in self.survey.columns)
+        titles = listing(column.title for column in self.profile.columns)
         raise StudyError(f"give --{option}, the column of {meaning}. The columns are {titles}.")
 
-    def y(self, cells: Cells = "numbers") -> Column:
+    def y(self, cells: Cells = "numbers") -> ColumnProfile:
         spare = self.spare_measurements
         guess = roles.response(spare) if spare else None
         return self.required("y", "observed values", guess, cells)
 
-    def x_and_y(self, meaning: str, cells: Cells = "numbers") -> tuple[Column, Column]:
+    def x_and_y(
+        self, meaning: str, cells: Cells = "numbers"
+    ) -> tuple[ColumnProfile, ColumnProfile]:
         """On the rows that have both. `meaning` is that of x, and `cells` are those of y."""
         spare = self.spare_measurements
         is_any_left = len(spare) > (not self.count("y"))
@@ -113,12 +115,12 @@ class Chooser:
             raise StudyError(f"--x: the column '{x.title}' has only one value.")
         return x, y
 
-    def error_bars(self, y: Column) -> Column | None:
-        original = next(own for own in self.survey.columns if own.position == y.position)
-        guess = roles.error_bars(original, self.survey.numeric)
+    def error_bars(self, y: ColumnProfile) -> ColumnProfile | None:
+        original = next(own for own in self.profile.columns if own.position == y.position)
+        guess = roles.error_bars(original, self.profile.numeric)
         return self.optional("error", guess if guess in self.spare else None)
 
-    def groups(self, guess: Column | None = None) -> Column | None:
+    def groups(self, guess: ColumnProfile | None = None) -> ColumnProfile | None:
         by = self.optional("by", guess, cells="labels")
         if by and not roles.varies(by):
             raise StudyError(f"--by: the column '{by.title}' has only one label.")
@@ -136,7 +138,7 @@ class Chooser:
 
     def reserve(self, name: str) -> None:
         """Keep columns from this name, which the study will need."""
-        for position, own in enumerate(self.survey.names, start=1):
+        for position, own in enumerate(self.profile.names, start=1):
             if own == name and position not in self._renamed.values():
                 self._renamed[self.free(f"{name}_column")] = position
 
@@ -154,39 +156,39 @@ class Chooser:
     def data_keys(self) -> dict[str, Any]:
         """What `data` needs in order to read the columns in use."""
         self.reserve(NOISE)
-        keys = self.survey.keys | ({"columns": self._renamed} if self._renamed else {})
+        keys = self.profile.keys | ({"columns": self._renamed} if self._renamed else {})
         return keys | {key: own for column in self._used for key, own in column.keys.items()}
 
     @property
     def remarks(self) -> list[str]:
         """On what was guessed, and on what is in doubt."""
         guesses = [f"Guessed from the table: {' '.join(self._guesses)}."] * bool(self._guesses)
-        doubts = [*self.survey.doubts, *(column.doubt for column in self._used), *self.notes]
+        doubts = [*self.profile.doubts, *(column.doubt for column in self._used), *self.notes]
         used = {column.position for column in self._used}
-        faults = [own.fault for own in self.survey.columns if own.position not in used]
+        faults = [own.fault for own in self.profile.columns if own.position not in used]
         return [
             *guesses,
             *(f"CHECK: {doubt}" for doubt in doubts if doubt),
             *[f"Not usable yet: {fault}" for fault in faults if fault][:5],
         ]
 
-    def _find(self, option: str, text: str) -> Column:
+    def _find(self, option: str, text: str) -> ColumnProfile:
         """--event may add the label that marks an event, as in status=dead."""
-        is_header = text in self.survey.table.headers
-        return self.survey.find(text if is_header or option != "event" else text.split("=")[0])
+        is_header = text in self.profile.table.headers
+        return self.profile.find(text if is_header or option != "event" else text.split("=")[0])
 
-    def _use(self, column: Column, option: str) -> Column:
+    def _use(self, column: ColumnProfile, option: str) -> ColumnProfile:
         self._used.append(column)
         renamed = {position: name for name, position in self._renamed.items()}
         name = renamed.get(column.position, column.name)
-        is_twin = self.survey.names.count(name) > 1
+        is_twin = self.profile.names.count(name) > 1
         if not name.isidentifier() or name in _TAKEN or is_twin:
             name = self.free("group" if option == "by" else option)
             self._renamed[name] = column.position
         return replace(column, name=name)
 
 
-def complete_rows(*columns: Column) -> list[Column]:
+def complete_rows(*columns: ColumnProfile) -> list[ColumnProfile]:
     """With a gap in each wherever any has one."""
     is_whole = np.logical_and.reduce([np.isfinite(column.values) for column in columns])
     if not is_whole.any():

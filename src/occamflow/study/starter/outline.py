@@ -15,7 +15,7 @@ import yaml
 
 from occamflow.errors import printable
 from occamflow.model.parser import plain_text
-from occamflow.study.starter.survey import Column
+from occamflow.study.starter.table_profile import ColumnProfile
 
 _WIDTH = 100
 _INLINE_KEYS = {"columns", "missing", "bin", "into", "each", "vary", "plot"}
@@ -23,7 +23,7 @@ _PLAIN = re.compile(r"[\w(/][^:#]*(?<! )")
 _NOT_TEXT = re.compile(r"(?i:null|true|false)|\d[\w.+-]*")
 
 
-class Why(NamedTuple):
+class Commented(NamedTuple):
     """A value, and the comment that stands above its key."""
 
     value: Any
@@ -49,7 +49,7 @@ def up_to(least: int, most: int) -> Verbatim:
     return Verbatim(f"{least}..{max(least, most)}")
 
 
-def has_label(column: Column, value: float) -> str:
+def has_label(column: ColumnProfile, value: float) -> str:
     """The formula that holds in the rows where the column has this value."""
     label = column.label(value)
     if isinstance(label, str):
@@ -74,7 +74,7 @@ def study_text(outline: Outline, remarks: list[str], reading: Mapping[str, Any])
 
 def _block(entries: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in entries.items():
-        if isinstance(value, Why):
+        if isinstance(value, Commented):
             yield from _comment(value.reason, indent)
             value = value.value
         if not isinstance(value, Mapping | list):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from occamflow.study.starter.survey import Column
+from occamflow.study.starter.table_profile import ColumnProfile
 
 _COUNTER = re.compile(r"|id|index|idx|row(s|names?)?|obs|no|nr|unnamed_0", re.IGNORECASE)
 _ERROR_WORD = r"err(or)?s?|sig(ma)?|sd|std(ev|err)?|sem?|unc(ertainty)?"
@@ -14,7 +14,7 @@ _ABSCISSA = re.compile(r"x|t|(time|dose|conc(entration)?|substrate)(_.+)?", re.I
 _FEWEST_EVENTS = 10
 
 
-def measurements(columns: Sequence[Column]) -> list[Column]:
+def measurements(columns: Sequence[ColumnProfile]) -> list[ColumnProfile]:
     """Those that are neither row numbers, nor error bars, nor constant, as far as any are left."""
     kept = _without_counters(columns)
     main = [column for column in kept if not _ERROR.fullmatch(column.name)] or kept or [*columns]
@@ -22,7 +22,7 @@ def measurements(columns: Sequence[Column]) -> list[Column]:
     return varied or main
 
 
-def abscissa(columns: Sequence[Column]) -> Column:
+def abscissa(columns: Sequence[ColumnProfile]) -> ColumnProfile:
     """The likeliest x. A column named y is not, nor the only one that could be observed."""
     measured = [column for column in columns if not column.is_date]
     named = [column for column in measured if column.name.lower() == "y"]
@@ -31,29 +31,29 @@ def abscissa(columns: Sequence[Column]) -> Column:
     return next(likely, next((c for c in others if _ABSCISSA.fullmatch(c.name)), others[0]))
 
 
-def response(columns: Sequence[Column]) -> Column:
+def response(columns: Sequence[ColumnProfile]) -> ColumnProfile:
     """The likeliest y."""
     return min(columns, key=lambda column: (column.name.lower() != "y", column.is_date))
 
 
-def error_bars(y: Column, columns: Sequence[Column]) -> Column | None:
+def error_bars(y: ColumnProfile, columns: Sequence[ColumnProfile]) -> ColumnProfile | None:
     main = [*dict.fromkeys([*measurements(columns), y])]
     main.sort(key=lambda column: column.position)
     others = (column for column in columns if column not in main)
     return next((column for column in others if _is_error_of(column, y, main)), None)
 
 
-def groupings(columns: Sequence[Column]) -> list[Column]:
+def groupings(columns: Sequence[ColumnProfile]) -> list[ColumnProfile]:
     """Those whose few labels recur: text first, and then by the number of labels."""
 
-    def is_grouping(column: Column) -> bool:
+    def is_grouping(column: ColumnProfile) -> bool:
         is_code = not column.fault and not column.is_date and (column.known % 1 == 0).all()
         return bool(is_code and 1 < len(column.distinct) <= len(column.known) / 2)
 
     return sorted(filter(is_grouping, columns), key=lambda c: (not c.is_text, len(c.distinct)))
 
 
-def pairs_up(subject: Column, by: Column) -> bool:
+def pairs_up(subject: ColumnProfile, by: ColumnProfile) -> bool:
     """Whether each subject has at most one row in each group, and most have several."""
     is_known = np.isfinite(subject.values + by.values)
     cells = np.column_stack([subject.values, by.values])[is_known]
@@ -62,27 +62,27 @@ def pairs_up(subject: Column, by: Column) -> bool:
     return bool(is_label and is_repeated and len(np.unique(cells, axis=0)) == len(cells))
 
 
-def are_events(column: Column) -> bool:
+def are_events(column: ColumnProfile) -> bool:
     """Whether it holds dates, or numbers that only rise."""
     times = column.known
     is_rising = len(times) >= _FEWEST_EVENTS and (np.diff(times) >= 0).all()
     return varies(column) and bool(column.is_date or is_rising)
 
 
-def varies(column: Column) -> bool:
+def varies(column: ColumnProfile) -> bool:
     return len(column.distinct) > 1
 
 
-def _without_counters(columns: Sequence[Column]) -> list[Column]:
+def _without_counters(columns: Sequence[ColumnProfile]) -> list[ColumnProfile]:
     is_headed = any(column.name for column in columns)
     return [column for column in columns if not (is_headed and _is_counter(column))]
 
 
-def _is_counter(column: Column) -> bool:
+def _is_counter(column: ColumnProfile) -> bool:
     return bool(_COUNTER.fullmatch(column.name) and (np.diff(column.values) > 0).all())
 
 
-def _is_error_of(error: Column, y: Column, main: Sequence[Column]) -> bool:
+def _is_error_of(error: ColumnProfile, y: ColumnProfile, main: Sequence[ColumnProfile]) -> bool:
     """By its name if that holds a column's, and otherwise by following y. No row may be lost."""
     if not (_ERROR.fullmatch(error.name) and (error.values[np.isfinite(y.values)] > 0).all()):
         return False

@@ -8,8 +8,8 @@ from occamflow.errors import StudyError, listing, located
 from occamflow.study.starter import roles
 from occamflow.study.starter.catalogue import TEMPLATES, template_named
 from occamflow.study.starter.chooser import Chooser
-from occamflow.study.starter.outline import Outline, Verbatim, Why, study_text
-from occamflow.study.starter.survey import survey
+from occamflow.study.starter.outline import Commented, Outline, Verbatim, study_text
+from occamflow.study.starter.table_profile import profile_table
 
 _ADVICE = (
     "Save this in the current folder as study.yaml, then: occamflow run study.yaml",
@@ -22,7 +22,7 @@ def starting_study(path: Path, template: str | None, options: Mapping[str, Seque
     name = template_named(template) if template is not None else None
     if not path.is_file():
         raise StudyError(f"{path}: there is no such file.")
-    found = survey(path)
+    found = profile_table(path)
     if found.faults and len(found.numeric) < 2 and not (name or options.get("y")):
         raise StudyError(found.faults[0])
     if not (found.numeric or found.faults):
@@ -35,7 +35,7 @@ def starting_study(path: Path, template: str | None, options: Mapping[str, Seque
         outline: Outline = make_outline(chooser)
         if "by" in chooser.unasked and (by := chooser.groups()):
             reason = f"The whole comparison is made for each {by.name} apart."
-            outline.settings = {**outline.settings, "by": Why(by.name, reason)}
+            outline.settings = {**outline.settings, "by": Commented(by.name, reason)}
         chooser.refuse_unasked()
 
     reading = {"file": path.as_posix(), **chooser.data_keys}
@@ -61,5 +61,5 @@ def _likeliest_template(chooser: Chooser) -> str:
     columns = [*x, *y, *chooser.spare_measurements]
     if x or (len(columns) > 1 and not all(column.is_date for column in columns)):
         return "polynomial"
-    has_errors = chooser.count("error") or roles.error_bars(columns[0], chooser.survey.numeric)
+    has_errors = chooser.count("error") or roles.error_bars(columns[0], chooser.profile.numeric)
     return "rate-change" if roles.are_events(columns[0]) and not has_errors else "outliers"

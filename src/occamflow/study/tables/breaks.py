@@ -12,11 +12,15 @@ from occamflow.study.reading import Cause
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, Row, cells_at, filled_length
 from occamflow.study.tables.header import PROSE
-from occamflow.study.tables.lines import Layout
+from occamflow.study.tables.lines import ColumnLayout
 
 
 def refuse_breaks(
-    grid: Grid, layout: Layout, lines: Array, columns: Mapping[int, Array], comments: bool | None
+    grid: Grid,
+    layout: ColumnLayout,
+    lines: Array,
+    columns: Mapping[int, Array],
+    comments: bool | None,
 ) -> None:
     """The columns, as parsed from these lines, show which few need a closer look."""
     is_ragged = columns.get(layout.width, np.zeros(len(lines), "S1")) != b""
@@ -40,7 +44,7 @@ def refuse_breaks(
         _check_length(grid.row(line), line, layout, grid.is_aligned)
 
 
-def _starts_table(grid: Grid, layout: Layout, line: int) -> bool:
+def _starts_table(grid: Grid, layout: ColumnLayout, line: int) -> bool:
     """Whether it is the header again, another heading, or the first row of another width."""
     row = grid.headings(line)[0]
     if layout.names <= {*map(loose_name, row)} - {""} and PROSE.isdisjoint(row):
@@ -54,7 +58,7 @@ def _starts_table(grid: Grid, layout: Layout, line: int) -> bool:
     return grid.is_blank(line - 1) and len(before) == len(after) == 1 and before != after
 
 
-def _check_length(row: Row, line: int, layout: Layout, is_aligned: bool) -> None:
+def _check_length(row: Row, line: int, layout: ColumnLayout, is_aligned: bool) -> None:
     """Only text at the end of a row may be absent or hold the delimiter, as it moves no number."""
     length, last = filled_length(row), max(layout.used)
     has_numbers = all(map(cells.is_value, cells_at(row, layout.numeric)))

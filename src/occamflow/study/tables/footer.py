@@ -7,7 +7,7 @@ from occamflow.errors import StudyError
 from occamflow.study.reading import Cause
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, cells_at, filled_length
-from occamflow.study.tables.lines import Layout
+from occamflow.study.tables.lines import ColumnLayout
 
 _TOTALS = r"(grand |sub-?)?totals?|sum|mean|average|avg\.?|median"
 _OTHERS = (  # which could also name a sample
@@ -19,7 +19,7 @@ _STATISTIC = re.compile(rf"({_TOTALS}|{_OTHERS})( ?\(.*\))? ?:?")
 _LONGEST_BLOCK = 30
 
 
-def leave_out_notes(grid: Grid, layout: Layout) -> None:
+def leave_out_notes(grid: Grid, layout: ColumnLayout) -> None:
     """Text below the last whole row. Prose that is set apart may hold numbers."""
 
     def lacks_a_number(line: int) -> bool:

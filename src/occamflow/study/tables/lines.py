@@ -11,7 +11,7 @@ from occamflow.study.tables.grid import Grid, Row, cells_at, filled_length
 from occamflow.study.tables.header import Header, numeric_places
 
 
-class Layout:
+class ColumnLayout:
     """The table's columns, by place from 0, as its header and first rows show them."""
 
     def __init__(self, header: Header, used: Sequence[int], labels: Collection[int]) -> None:
@@ -41,7 +41,7 @@ class Layout:
         )
 
 
-def leave_out_title(grid: Grid, layout: Layout) -> None:
+def leave_out_title(grid: Grid, layout: ColumnLayout) -> None:
     line = layout.header.line
     above = [grid.row(own) for own in (line - 2, line - 1) if own > 0 and grid.is_in[own]]
     if sum(layout.is_data(row) and cells.form(row[0]) in layout.labels for row in above) == 2:
@@ -53,14 +53,14 @@ def leave_out_title(grid: Grid, layout: Layout) -> None:
     grid.leave_out(range(layout.header.start), Cause.TITLE)
 
 
-def leave_out_units(grid: Grid, layout: Layout) -> None:
+def leave_out_units(grid: Grid, layout: ColumnLayout) -> None:
     for line in grid.filled():
         if layout.is_like_data(grid.row(line)):
             return
         grid.leave_out([line], Cause.UNITS)
 
 
-def leave_out_comments(grid: Grid, layout: Layout) -> None:
+def leave_out_comments(grid: Grid, layout: ColumnLayout) -> None:
     """Of the lines that start with # or %, keep those in which the mark may belong to a label."""
     for line in grid.marked_in():
         row, bare = grid.row(line), grid.headings(line)[0]
@@ -73,7 +73,7 @@ def leave_out_comments(grid: Grid, layout: Layout) -> None:
             grid.leave_out([line], Cause.COMMENTED if layout.is_data(bare) else Cause.COMMENT)
 
 
-def settle_marked_rows(grid: Grid, layout: Layout, are_comments: bool | None) -> None:
+def settle_marked_rows(grid: Grid, layout: ColumnLayout, are_comments: bool | None) -> None:
     """Such a row is plainly commented out if, without its mark, its label is like the others."""
     if are_comments is not None or not (lines := grid.marked_in()):
         grid.leave_out(grid.marked_in() if are_comments else (), Cause.COMMENTED)

@@ -23,11 +23,11 @@ from occamflow.study.tables.breaks import refuse_breaks
 from occamflow.study.tables.frames import format_of, read_frame
 from occamflow.study.tables.grid import Grid, cells_at
 from occamflow.study.tables.header import NO_ROWS, Header, find_header
-from occamflow.study.tables.lines import Layout
+from occamflow.study.tables.lines import ColumnLayout
 from occamflow.study.tables.runs import single_names
-from occamflow.study.tables.sheet import Sheet
+from occamflow.study.tables.sheet import WorksheetGrid
 from occamflow.study.tables.table import Table
-from occamflow.study.tables.text import Text
+from occamflow.study.tables.text import TextGrid
 from occamflow.study.tables.totals import refuse_totals
 
 
@@ -47,7 +47,9 @@ def read_table(
     names = single_names(sought)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         with reading(path), located(path.name):
-            return _tabulate(Sheet(path, settings, names), settings, wanted, names, labels, terms)
+            return _tabulate(
+                WorksheetGrid(path, settings, names), settings, wanted, names, labels, terms
+            )
     kind = format_of(path)
     if settings.sheet is not None and kind != "FITS":
         raise StudyError("'sheet' goes with an .xlsx or FITS file.")
@@ -59,7 +61,7 @@ def read_table(
         if not keys and (kind := format_of(path, text)):
             table = Table.of(read_frame(path, kind, settings.sheet), sought)
             return table.described(settings, wanted).with_labels(labels, terms)
-        return _tabulate(Text(text, settings, names), settings, wanted, names, labels, terms)
+        return _tabulate(TextGrid(text, settings, names), settings, wanted, names, labels, terms)
 
 
 def _tabulate(
@@ -79,7 +81,7 @@ def _tabulate(
     if settings.date_format and not whole.date_places:
         raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
     top = whole.described(settings, wanted).with_labels(labels, terms)
-    layout = Layout(header, list(top.columns), top.label_places)
+    layout = ColumnLayout(header, list(top.columns), top.label_places)
     _leave_out_all_but_data(grid, layout, settings)
 
     decimal = settings.decimal or _decimal_mark(grid, header, layout.used)
@@ -110,7 +112,7 @@ def _tabulate(
     return table
 
 
-def _leave_out_all_but_data(grid: Grid, layout: Layout, settings: DataSettings) -> None:
+def _leave_out_all_but_data(grid: Grid, layout: ColumnLayout, settings: DataSettings) -> None:
     lines.leave_out_title(grid, layout)
     lines.leave_out_comments(grid, layout)
     if layout.judged:

@@ -23,7 +23,7 @@ _TIMES = (datetime.time, datetime.timedelta, datetime.datetime)
 _TOO_LARGE = "the workbook is too large. Save the table alone, as text."
 
 
-class Sheet(Grid):
+class WorksheetGrid(Grid):
     def __init__(self, path: Path, settings: DataSettings, sought: Collection[str]) -> None:
         self.sheet, rows = _read(path, settings.sheet, sought)
         self._values, self._width = [[], *rows], max(map(len, rows), default=0)

@@ -22,7 +22,7 @@ from occamflow.study.tables.table import Table
 FILE = "file"
 
 
-class Stack(NamedTuple):
+class StackedFiles(NamedTuple):
     """The files that a pattern matches."""
 
     paths: Mapping[str, Path]  # by the name that each has in the column
@@ -31,7 +31,7 @@ class Stack(NamedTuple):
 
 
 def read_stack(
-    stack: Stack,
+    stack: StackedFiles,
     settings: DataSettings,
     wanted: Collection[str],
     labels: Collection[str],
@@ -107,7 +107,7 @@ def _joined(
     tables: Mapping[str, Table],
     places: Mapping[str, Mapping[str, Sequence[int]]],
     shared: Sequence[str],
-    stack: Stack,
+    stack: StackedFiles,
 ) -> Table:
     (first_name, first), *_ = tables.items()
     columns = {}

@@ -27,7 +27,7 @@ _LONE_SPACE = re.compile(r"(?<=[^\s#%]) (?=\S)")
 _MOST_WRAPPED_LINES = 50
 
 
-class Text(Grid):
+class TextGrid(Grid):
     delimiter: str
 
     def __init__(self, text: str, settings: DataSettings, sought: Collection[str]) -> None:

@@ -11,10 +11,10 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError
 from occamflow.study.starter import scales
 from occamflow.study.starter.chooser import Chooser
-from occamflow.study.starter.outline import Outline, Why, up_to
-from occamflow.study.starter.survey import Column
+from occamflow.study.starter.outline import Commented, Outline, up_to
+from occamflow.study.starter.table_profile import ColumnProfile
 from occamflow.study.starter.templates.response import (
-    Kind,
+    ResponseKind,
     measured,
     measured_or_chance,
     measured_or_counted,
@@ -35,18 +35,18 @@ def dose_response(chooser: Chooser) -> Outline:
         dose, doses = f"10**{x.name}", 10 ** x.known.clip(-100, 100)
     else:
         dose, doses = x.name, x.known
-    if response.kind is Kind.CHANCE:
-        ends = Why(
+    if response.kind is ResponseKind.CHANCE:
+        ends = Commented(
             "beta(0.5, 0.5)", "The probabilities at no dose and at a full one, often 0 or 1."
         )
     else:
-        ends = Why(
+        ends = Commented(
             scales.normal(_middle(y), scales.extent(y.known)),
             "The responses at no dose and at a full one: within about the data's range of their "
             "middle, and either way round.",
         )
     priors = {baseline: ends, plateau: ends.value, ec50: _half_way(doses, "dose")}
-    slope = Why("lognormal(0, 0.7)", "Hill's slope: most are between 0.25 and 4.")
+    slope = Commented("lognormal(0, 0.7)", "Hill's slope: most are between 0.25 and 4.")
     ratio = f"{dose} / {ec50}"
     curve = f"{plateau} + ({baseline} - {plateau}) / (1 + {{}})"
     sigmoid = {"likelihood": response.explained(curve.format(f"({ratio})**{hill}"))}
@@ -74,24 +74,24 @@ def michaelis_menten(chooser: Chooser) -> Outline:
     rate, most = float(np.abs(y.known).max()) or 1.0, float(x.known.max())
     sign = "-" * bool(y.known.mean() < 0)
     priors = {
-        vmax: Why(
+        vmax: Commented(
             scales.loguniform(rate / 5, 20 * rate),
             "The limiting rate: from a fifth of the highest rate seen to 20 times it.",
         ),
         km: _half_way(x.known, "concentration"),
     }
-    settings = {"plot": Why({"log_x": False}, "Saturation shows best on a linear axis.")}
+    settings = {"plot": Commented({"log_x": False}, "Saturation shows best on a linear axis.")}
     law = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
     if by:
         title = f"Do the kinetics of {y.title} differ by {by.title}?"
         return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors, settings=settings)
     inhibited = f"{sign}{vmax} * {x.name} / ({km} + {x.name} + {x.name}**2 / {ki})"
     cooperative = f"{sign}{vmax} * (1 - 1 / (1 + ({x.name} / {km})**{hill}))"
-    gradient = Why(
+    gradient = Commented(
         scales.loguniform(rate / most / 10, 10 * rate / most),
         "No saturation: within ten times the highest rate over the highest concentration.",
     )
-    inhibition = Why(
+    inhibition = Commented(
         f"lognormal(log({scales.text(scales.rounded(most))}), 1.5)",
         "Inhibition that is strong enough to show at the concentrations used.",
     )
@@ -103,7 +103,7 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         },
         "cooperative": {
             "likelihood": response.likelihood(cooperative),
-            "priors": {hill: Why("lognormal(0, 0.7)", "Most slopes are between 0.25 and 4.")},
+            "priors": {hill: Commented("lognormal(0, 0.7)", "Most slopes are between 0.25 and 4.")},
         },
         "inhibited": {"likelihood": response.likelihood(inhibited), "priors": {ki: inhibition}},
     }
@@ -117,22 +117,26 @@ def decay(chooser: Chooser) -> Outline:
     names = chooser.names("baseline a tau beta K elapsed half_life")
     baseline, a, tau, beta, count, elapsed, half_life = names
     extent, span = scales.extent(y.known), scales.extent(x.known)
-    if response.kind is Kind.COUNT:
+    if response.kind is ResponseKind.COUNT:
         most = float(y.known.max())
-        floor = Why(f"halfnormal({scales.text(scales.rounded(most / 2))})", "The background count.")
-        size = Why(f"halfnormal({scales.text(scales.rounded(most))})", "About the highest count.")
+        floor = Commented(
+            f"halfnormal({scales.text(scales.rounded(most / 2))})", "The background count."
+        )
+        size = Commented(
+            f"halfnormal({scales.text(scales.rounded(most))})", "About the highest count."
+        )
     else:
-        floor = Why(
+        floor = Commented(
             scales.normal(_middle(y), extent),
             "The final level: within about the data's range of their middle. If it is known to be "
             "0, remove it.",
         )
-        size = Why(
+        size = Commented(
             scales.normal(0, 3 * extent),
             "Up to a few times the data's range, as terms can cancel. A negative one is a rise.",
         )
     first_step = float(np.diff(x.distinct)[0])
-    lifetime = Why(
+    lifetime = Commented(
         scales.loguniform(min(first_step, span / 20), 2 * span),
         "The lifetime: from the first step in time to twice the whole span, beyond which a "
         "term is part of the baseline.",
@@ -141,7 +145,7 @@ def decay(chooser: Chooser) -> Outline:
     define: dict[str, Any] = {elapsed: f"{x.name} - min({x.name})"}
     term = f"{a} * exp(-{elapsed} / {tau})"
     per_term = {half_life: f"{tau} * log(2)"}
-    plot = Why({"log_y": True}, "The values span decades, and so an exponential is straight.")
+    plot = Commented({"log_y": True}, "The values span decades, and so an exponential is straight.")
     settings = {"plot": plot} if 0 <= _DECADES * y.known.min() < y.known.max() else {}
     if by:
         model = {"likelihood": response.explained(f"{baseline} + {term}"), "define": per_term}
@@ -156,12 +160,16 @@ def decay(chooser: Chooser) -> Outline:
             "likelihood": response.explained(f"{baseline} + repeat({count}, {term})"),
             "each": {count: up_to(0, most)},
             "define": per_term,
-            "probability": Why(most + 1, "So that each member is as likely as the next model."),
+            "probability": Commented(
+                most + 1, "So that each member is as likely as the next model."
+            ),
         },
         "stretched": {
             "likelihood": response.likelihood(stretched),
             "priors": {
-                beta: Why("beta(4, 3)", "Mostly 0.2 to 0.9. At 1 it would be one exponential.")
+                beta: Commented(
+                    "beta(4, 3)", "Mostly 0.2 to 0.9. At 1 it would be one exponential."
+                )
             },
         },
     }
@@ -169,17 +177,17 @@ def decay(chooser: Chooser) -> Outline:
     return Outline(title, models, priors, define, settings=settings)
 
 
-def _middle(y: Column) -> float:
+def _middle(y: ColumnProfile) -> float:
     return float(y.known.min() + y.known.max()) / 2
 
 
-def _half_way(values: Array, noun: str) -> Why:
-    return Why(
+def _half_way(values: Array, noun: str) -> Commented:
+    return Commented(
         scales.loguniform(values[values > 0].min() / 10, 10 * values.max()),
         f"The {noun} of half the effect: from a tenth of the lowest to ten times the highest.",
     )
 
 
-def _varying(by: Column, *parameters: str) -> dict[str, Any]:
+def _varying(by: ColumnProfile, *parameters: str) -> dict[str, Any]:
     reason = f"A model for each choice of which of these differ by {by.name}."
-    return {"vary": Why({by.name: list(parameters)}, reason)}
+    return {"vary": Commented({by.name: list(parameters)}, reason)}

@@ -13,15 +13,15 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
 from occamflow.study.starter import roles, scales
 from occamflow.study.starter.chooser import Chooser, complete_rows
-from occamflow.study.starter.outline import Outline, Why, has_label
-from occamflow.study.starter.survey import Column
+from occamflow.study.starter.outline import Commented, Outline, has_label
+from occamflow.study.starter.table_profile import ColumnProfile
 
-_EFFECT = Why(
+_EFFECT = Commented(
     "cauchy(0, sqrt(2) / 2)",
     "The difference in standard deviations. This is the usual (JZS) prior: an even bet that it "
     "is smaller than 0.71.",
 )
-_ACCURACY = {"accuracy": Why(0.001, "Enough for four digits of the Bayes factor.")}
+_ACCURACY = {"accuracy": Commented(0.001, "Enough for four digits of the Bayes factor.")}
 
 
 def one_sample(chooser: Chooser) -> Outline:
@@ -60,7 +60,9 @@ def two_samples(chooser: Chooser) -> Outline:
     return Outline(
         title,
         settings=_ACCURACY,
-        define={difference: Why(f"{effect} * sigma", "The second group's mean less the first's.")},
+        define={
+            difference: Commented(f"{effect} * sigma", "The second group's mean less the first's.")
+        },
         priors=_shared_priors(level, parts),
         models={
             "same": {"likelihood": _statements(dict.fromkeys(means, level))},
@@ -83,7 +85,7 @@ def anova(chooser: Chooser) -> Outline:
         level, *parameters = chooser.names("level mu")
         means = {y.name: f"{parameters[0]}[{by.name}]"}
     g = chooser.free("g")
-    variance = Why(
+    variance = Commented(
         "inverse_gamma(0.5, 0.125)",
         "The variance between groups, over that within them. This is the usual (JZS) prior, which "
         "gives each group's offset from the level a Cauchy scale of half a standard deviation.",
@@ -122,7 +124,7 @@ def _paired_rows(chooser: Chooser) -> Outline:
     title = f"Does {y.title} differ by {by.title}, within each {subject.title}?"
     outline = _differences(chooser, title, names[0], names[1], differences)
     wide = {"id": subject.name, "by": by.name, "value": y.name, "into": into}
-    outline.data["wide"] = Why(wide, f"One row for each {subject.name}, with its two values.")
+    outline.data["wide"] = Commented(wide, f"One row for each {subject.name}, with its two values.")
     return outline
 
 
@@ -162,15 +164,15 @@ def _shared_priors(level: str, parts: list[Array]) -> dict[str, Any]:
     within = float(np.std(np.concatenate([part - part.mean() for part in parts]))) or whole
     reason = "The overall mean: 100 times as wide as the data, so that it cancels between models."
     return {
-        level: Why(scales.normal(values.mean(), 100 * whole), reason),
+        level: Commented(scales.normal(values.mean(), 100 * whole), reason),
         "sigma": _noise(within, whole),
     }
 
 
-def _noise(least: float, most: float) -> Why:
+def _noise(least: float, most: float) -> Commented:
     """Between the scatter that each model would find."""
     reason = "The standard deviation: far wider than the data allow, so that it cancels too."
-    return Why(scales.loguniform(least / 100, 1000 * max(least, most)), reason)
+    return Commented(scales.loguniform(least / 100, 1000 * max(least, most)), reason)
 
 
 def _is_second_sample(chooser: Chooser) -> bool:
@@ -179,7 +181,7 @@ def _is_second_sample(chooser: Chooser) -> bool:
     return len(x) == 1 and not x[0].is_text and len(x[0].distinct) > 2
 
 
-def _samples_in_columns(chooser: Chooser) -> list[Column]:
+def _samples_in_columns(chooser: Chooser) -> list[ColumnProfile]:
     """Several columns of values, if that is how the table holds its groups."""
     if chooser.count("y") > 1:
         return chooser.several("y")
@@ -190,17 +192,17 @@ def _samples_in_columns(chooser: Chooser) -> list[Column]:
     return chooser.several("y", spare)
 
 
-def _groups(chooser: Chooser) -> Column:
+def _groups(chooser: Chooser) -> ColumnProfile:
     chooser.rename_option("x", "by")
     guess = next(iter(roles.groupings(chooser.spare)), None)
     return chooser.groups(guess) or chooser.required("by", "groups", None)
 
 
-def _subjects(chooser: Chooser, by: Column) -> Column | None:
+def _subjects(chooser: Chooser, by: ColumnProfile) -> ColumnProfile | None:
     return next((column for column in chooser.spare if roles.pairs_up(column, by)), None)
 
 
-def _note_pairing(chooser: Chooser, by: Column, cure: str) -> None:
+def _note_pairing(chooser: Chooser, by: ColumnProfile, cure: str) -> None:
     if subject := _subjects(chooser, by):
         chooser.notes.append(
             f"this takes the rows to be independent, but each value of {subject.title} recurs in "
@@ -208,12 +210,12 @@ def _note_pairing(chooser: Chooser, by: Column, cure: str) -> None:
         )
 
 
-def _split(column: Column, by: Column) -> list[Array]:
+def _split(column: ColumnProfile, by: ColumnProfile) -> list[Array]:
     order = np.argsort(by.known, kind="stable")
     return np.split(column.known[order], np.flatnonzero(np.diff(by.known[order])) + 1)
 
 
-def _require_two_labels(by: Column) -> None:
+def _require_two_labels(by: ColumnProfile) -> None:
     if len(by.distinct) != 2:
         raise StudyError(
             f"it compares two groups, but '{by.title}' has {len(by.distinct)}. For more, use "
@@ -221,7 +223,7 @@ def _require_two_labels(by: Column) -> None:
         )
 
 
-def _exactly_two(samples: list[Column]) -> list[Column]:
+def _exactly_two(samples: list[ColumnProfile]) -> list[ColumnProfile]:
     if len(samples) != 2:
         raise StudyError(
             f"it compares two samples, not {listing(column.title for column in samples)}. Give "

@@ -5,9 +5,9 @@ import numpy as np
 from occamflow.errors import StudyError
 from occamflow.study.starter import roles, scales
 from occamflow.study.starter.chooser import Chooser, complete_rows
-from occamflow.study.starter.outline import Outline, Why, up_to
-from occamflow.study.starter.survey import Column
-from occamflow.study.starter.templates.response import Kind, measured, measured_or_chance
+from occamflow.study.starter.outline import Commented, Outline, up_to
+from occamflow.study.starter.table_profile import ColumnProfile
+from occamflow.study.starter.templates.response import ResponseKind, measured, measured_or_chance
 
 _MOST_TERMS = 8
 
@@ -17,13 +17,13 @@ def correlation(chooser: Chooser) -> Outline:
     x, y = chooser.x_and_y("the other values")
     wishes = f"rho mean_{x.name} sd_{x.name} mean_{y.name} sd_{y.name}"
     rho, mean_x, sd_x, mean_y, sd_y = chooser.names(wishes)
-    priors: dict[str, str | Why] = {}
+    priors: dict[str, str | Commented] = {}
     for mean, sd, values in ((mean_x, sd_x, x.known), (mean_y, sd_y, y.known)):
         spread = scales.spread(values)
         priors[mean] = scales.normal(values.mean(), 100 * spread)
         priors[sd] = scales.loguniform(spread / 100, 100 * spread)
     reason = "These are 100 times as wide as the data, so that they cancel between the models."
-    priors[mean_x] = Why(priors[mean_x], reason)
+    priors[mean_x] = Commented(priors[mean_x], reason)
     first = f"{x.name} ~ normal({mean_x}, {sd_x})"
     line = f"{mean_y} + {rho} * {sd_y} * ({x.name} - {mean_x}) / {sd_x}"
     return Outline(
@@ -32,12 +32,12 @@ def correlation(chooser: Chooser) -> Outline:
         models={
             "independent": {"likelihood": [first, f"{y.name} ~ normal({mean_y}, {sd_y})"]},
             "correlated": {
-                "likelihood": Why(
+                "likelihood": Commented(
                     [first, f"{y.name} ~ normal({line}, {sd_y} * sqrt(1 - {rho}**2))"],
                     "Together these are a bivariate normal.",
                 ),
                 "priors": {
-                    rho: Why(
+                    rho: Commented(
                         "uniform(-1, 1)", "Every correlation is as likely, as in Jeffreys's test."
                     )
                 },
@@ -56,14 +56,14 @@ def regression(chooser: Chooser) -> Outline:
         raise StudyError("give --x, the columns of the predictors.")
     y, *predictors = complete_rows(y, *predictors)
     title = f"Which columns predict {y.title}?"
-    if response.kind is Kind.MEASURED:
+    if response.kind is ResponseKind.MEASURED:
         terms = ", ".join(own.name for own in map(_checked, predictors))
         reason = (
             "This averages over every subset of the predictors, each size of subset being as "
             "likely. The coefficients have Zellner and Siow's prior, which scales itself to the "
             f"data. {response.reason}"
         )
-        likelihood = Why(response.likelihood(f"subsets({terms})"), reason)
+        likelihood = Commented(response.likelihood(f"subsets({terms})"), reason)
         return Outline(title, {"linear": {"likelihood": likelihood}})
     intercept = chooser.free("intercept")
     terms = ", ".join(_standardised(_checked(own)) for own in predictors)
@@ -72,16 +72,18 @@ def regression(chooser: Chooser) -> Outline:
         f"{response.reason} This averages over every subset of the predictors. Each is in "
         "units of about its standard deviation, and one unit may change the log odds by about 1."
     )
-    likelihood = Why(response.likelihood(f"logistic({intercept} + {effects})"), reason)
+    likelihood = Commented(response.likelihood(f"logistic({intercept} + {effects})"), reason)
     return Outline(
         title,
         define=response.define,
-        priors={intercept: Why("normal(0, 2.5)", "The log odds of an average row: 1% to 99%.")},
+        priors={
+            intercept: Commented("normal(0, 2.5)", "The log odds of an average row: 1% to 99%.")
+        },
         models={"logistic": {"likelihood": likelihood}},
     )
 
 
-def _standardised(predictor: Column) -> str:
+def _standardised(predictor: ColumnProfile) -> str:
     """In round numbers, as the results name each term by its formula. A flag stays as it is."""
     if predictor.is_text or np.array_equal(predictor.distinct, [0, 1]):
         return predictor.name
@@ -97,7 +99,7 @@ def polynomial(chooser: Chooser) -> Outline:
     most = min(_MOST_TERMS, len(x.distinct), len(x.known) - 2)
     size = scales.text(scales.rounded(5 * abs(y.known).max() or 1))
     reason = f"The coefficients have a prior that scales itself to the data. {response.reason}"
-    likelihood = Why(response.likelihood(f"polynomial({x.name}, {terms})"), reason)
+    likelihood = Commented(response.likelihood(f"polynomial({x.name}, {terms})"), reason)
     decay = {
         "likelihood": response.likelihood(f"{a} * exp(-({x.name} - min({x.name})) / {tau})"),
         "priors": {
@@ -112,7 +114,7 @@ def polynomial(chooser: Chooser) -> Outline:
     )
 
 
-def _checked(predictor: Column) -> Column:
+def _checked(predictor: ColumnProfile) -> ColumnProfile:
     if predictor.fault:
         raise StudyError(f"--x: {predictor.fault}")
     if not roles.varies(predictor):

@@ -8,14 +8,14 @@ import numpy as np
 
 from occamflow.errors import StudyError
 from occamflow.study.starter.chooser import Chooser
-from occamflow.study.starter.outline import Why, has_label
-from occamflow.study.starter.survey import Column
+from occamflow.study.starter.outline import Commented, has_label
+from occamflow.study.starter.table_profile import ColumnProfile
 from occamflow.study.tables.table import name_for
 
 _COUNTS = re.compile(r"(.+_)?(counts?|cts|events|photons|hits|decays)|n", re.IGNORECASE)
 
 
-class Kind(Enum):
+class ResponseKind(Enum):
     MEASURED = auto()
     COUNT = auto()
     CHANCE = auto()  # yes or no, or successes among trials
@@ -23,7 +23,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Response:
-    kind: Kind
+    kind: ResponseKind
     statement: str  # with {} for the curve
     reason: str
     define: dict[str, str] = field(default_factory=dict)
@@ -31,28 +31,28 @@ class Response:
     def likelihood(self, curve: str) -> str:
         return self.statement.format(curve)
 
-    def explained(self, curve: str) -> Why:
-        return Why(self.likelihood(curve), self.reason)
+    def explained(self, curve: str) -> Commented:
+        return Commented(self.likelihood(curve), self.reason)
 
 
-def measured(chooser: Chooser, y: Column) -> Response:
+def measured(chooser: Chooser, y: ColumnProfile) -> Response:
     if error := chooser.error_bars(y):
         return _with_error_bars(y, error)
     reason = "The noise is unknown. Error bars would go last, as in normal(..., errors)."
-    return Response(Kind.MEASURED, f"{y.name} ~ normal({{}})", reason)
+    return Response(ResponseKind.MEASURED, f"{y.name} ~ normal({{}})", reason)
 
 
-def measured_or_counted(chooser: Chooser, y: Column) -> Response:
+def measured_or_counted(chooser: Chooser, y: ColumnProfile) -> Response:
     are_whole = (y.known % 1 == 0).all() and y.known.min() >= 0 < y.known.max()
     if error := chooser.error_bars(y):
         return _with_error_bars(y, error)
     if not (are_whole and _COUNTS.fullmatch(y.name)):
         return measured(chooser, y)
     reason = f"{y.name} is taken to hold raw counts. If it was scaled, write normal(...)."
-    return Response(Kind.COUNT, f"{y.name} ~ poisson({{}})", reason)
+    return Response(ResponseKind.COUNT, f"{y.name} ~ poisson({{}})", reason)
 
 
-def measured_or_chance(chooser: Chooser, y: Column) -> Response:
+def measured_or_chance(chooser: Chooser, y: ColumnProfile) -> Response:
     """`y` may be text."""
     if trials := chooser.optional("trials"):
         is_wrong = (y.values % 1 > 0) | (y.values < 0) | (y.values > trials.values)
@@ -61,7 +61,7 @@ def measured_or_chance(chooser: Chooser, y: Column) -> Response:
                 f"with --trials, '{y.title}' must count successes, from 0 to '{trials.title}'."
             )
         reason = f"{y.name} counts the successes in {trials.name} trials."
-        return Response(Kind.CHANCE, f"{y.name} ~ binomial({trials.name}, {{}})", reason)
+        return Response(ResponseKind.CHANCE, f"{y.name} ~ binomial({trials.name}, {{}})", reason)
     if y.is_text:
         if len(y.distinct) != 2:
             fault = y.fault or f"the column '{y.title}' must hold numbers, or just two labels."
@@ -72,13 +72,13 @@ def measured_or_chance(chooser: Chooser, y: Column) -> Response:
         )
         reason = f"Each row is a yes or a no, and the curve is the probability of {outcome}."
         define = {outcome: has_label(y, y.distinct[1])}
-        return Response(Kind.CHANCE, f"{outcome} ~ bernoulli({{}})", reason, define)
+        return Response(ResponseKind.CHANCE, f"{outcome} ~ bernoulli({{}})", reason, define)
     if np.array_equal(y.distinct, [0, 1]) and not chooser.count("error"):
         reason = "Each row is a yes or a no, and the curve is the probability of a 1."
-        return Response(Kind.CHANCE, f"{y.name} ~ bernoulli({{}})", reason)
+        return Response(ResponseKind.CHANCE, f"{y.name} ~ bernoulli({{}})", reason)
     return measured(chooser, y)
 
 
-def _with_error_bars(y: Column, error: Column) -> Response:
+def _with_error_bars(y: ColumnProfile, error: ColumnProfile) -> Response:
     statement = f"{y.name} ~ normal({{}}, {error.name})"
-    return Response(Kind.MEASURED, statement, f"{error.name} is taken to be the error bar.")
+    return Response(ResponseKind.MEASURED, statement, f"{error.name} is taken to be the error bar.")

@@ -9,8 +9,8 @@ from occamflow.errors import StudyError, listing
 from occamflow.study.binning import COUNT
 from occamflow.study.starter import roles, scales
 from occamflow.study.starter.chooser import Chooser
-from occamflow.study.starter.outline import Outline, Why, has_label
-from occamflow.study.starter.survey import Column
+from occamflow.study.starter.outline import Commented, Outline, has_label
+from occamflow.study.starter.table_profile import ColumnProfile
 
 _BINS = 100
 _STATUS = re.compile(r"(.+_)?(status|event|dead|died|death|failed|observed|cens\w*)", re.IGNORECASE)
@@ -29,7 +29,7 @@ def outliers(chooser: Chooser) -> Outline:
     return Outline(
         f"Does {y.title} scatter normally, or does it have outliers?",
         priors={
-            level: Why(scales.normal(float(np.median(y.known)), 10 * extent), reason),
+            level: Commented(scales.normal(float(np.median(y.known)), 10 * extent), reason),
             scatter: scales.loguniform(extent / 1000, 10 * extent),
         },
         models={
@@ -52,9 +52,9 @@ def rate_change(chooser: Chooser) -> Outline:
     rates = scales.loguniform(usual / 100, usual * 100)
     return Outline(
         f"Did the rate of events change with {y.title}?",
-        data={"bin": Why(bins, "Put in when watching began and stopped, if you know.")},
+        data={"bin": Commented(bins, "Put in when watching began and stopped, if you know.")},
         priors={
-            rate: Why(rates, "Events in a bin: within 100 times the average, either way."),
+            rate: Commented(rates, "Events in a bin: within 100 times the average, either way."),
             later: rates,
             change: f"uniform(min({y.name}), max({y.name}))",
         },
@@ -87,21 +87,23 @@ def survival(chooser: Chooser) -> Outline:
     define, flag = {}, ""
     if status:
         reason = "In the other rows the event had not happened yet, so the time is a lower limit."
-        define[ended] = Why(has_label(status, _event_value(chooser, status)), reason)
+        define[ended] = Commented(has_label(status, _event_value(chooser, status)), reason)
         flag = f", right=not {ended}"
     elif not y.has_limits:
         chooser.notes.append(
             "every time is taken to end in the event. If some do not, give --event."
         )
 
-    def model(law: str, **priors: Why) -> dict[str, Any]:
+    def model(law: str, **priors: Commented) -> dict[str, Any]:
         law = f"censored({law}{flag})" if status or y.has_limits else law
         varying = {"vary": {by.name: [median]}} if by else {}
         return {"likelihood": f"{y.name} ~ {law}", **varying, "priors": priors}
 
     typical = float(np.median(times))
-    ageing = Why("lognormal(0, 0.7)", "The hazard rises above 1 and falls below; mostly 0.25 to 4.")
-    scatter = Why("lognormal(0, 0.7)", "The sd of the log of the time: mostly 0.25 to 4.")
+    ageing = Commented(
+        "lognormal(0, 0.7)", "The hazard rises above 1 and falls below; mostly 0.25 to 4."
+    )
+    scatter = Commented("lognormal(0, 0.7)", "The sd of the log of the time: mostly 0.25 to 4.")
     reason = (
         "Every law has this median: from a twentieth of the usual time to 20 times the longest."
     )
@@ -109,7 +111,7 @@ def survival(chooser: Chooser) -> Outline:
         f"Does survival differ by {by.title}?" if by else "Which law do the survival times follow?",
         data=data,
         define=define,
-        priors={median: Why(scales.loguniform(typical / 20, 20 * times.max()), reason)},
+        priors={median: Commented(scales.loguniform(typical / 20, 20 * times.max()), reason)},
         models={
             "exponential": model(f"exponential(log(2) / {median})"),
             "weibull": model(
@@ -120,7 +122,7 @@ def survival(chooser: Chooser) -> Outline:
     )
 
 
-def _times(chooser: Chooser) -> Column:
+def _times(chooser: Chooser) -> ColumnProfile:
     spare = [*(own for own in chooser.spare if own.has_limits), *chooser.spare_measurements]
     named = [own for own in spare if re.search("time|day|week|month|year|dur", own.name, re.I)]
     guess = next(iter([own for own in named or spare if not own.is_date]), None)
@@ -130,7 +132,7 @@ def _times(chooser: Chooser) -> Column:
     return y
 
 
-def _event_value(chooser: Chooser, status: Column) -> float:
+def _event_value(chooser: Chooser, status: ColumnProfile) -> float:
     """The value of this column in the rows where the event happened."""
     labels = {status.label(value): value for value in status.distinct}
     texts = {own if isinstance(own, str) else f"{own:g}": labels[own] for own in labels}

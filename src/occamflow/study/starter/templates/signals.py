@@ -5,15 +5,17 @@ import numpy as np
 from occamflow.errors import StudyError
 from occamflow.study.starter import scales
 from occamflow.study.starter.chooser import Chooser
-from occamflow.study.starter.outline import Outline, Why, up_to
-from occamflow.study.starter.survey import Column
-from occamflow.study.starter.templates.response import Kind, measured_or_counted
+from occamflow.study.starter.outline import Commented, Outline, up_to
+from occamflow.study.starter.table_profile import ColumnProfile
+from occamflow.study.starter.templates.response import ResponseKind, measured_or_counted
 
 _MOST_PEAKS, _MOST_PERIODS = 3, 2
 _MOST_CYCLES = 10_000  # in the span of the data, which sets the cost of a search
 _FEWEST_VALUES = 8
 _MORE = "If the last of these wins, add more."
-_ACCURACY = {"accuracy": Why(0.05, "Models with a term too many are slow to integrate finely.")}
+_ACCURACY = {
+    "accuracy": Commented(0.05, "Models with a term too many are slow to integrate finely.")
+}
 
 
 def peaks(chooser: Chooser) -> Outline:
@@ -22,16 +24,16 @@ def peaks(chooser: Chooser) -> Outline:
     count, height, centre, width, fwhm = chooser.names("K height centre width fwhm")
     extent, span = scales.extent(y.known), scales.extent(x.known)
     shape = f"repeat({count}, {height} * exp(-0.5 * (({x.name} - {centre}) / {width})**2))"
-    if response.kind is Kind.COUNT:
+    if response.kind is ResponseKind.COUNT:
         background, tilt = chooser.names("background tilt")
         across = f"{scales.offset(x.name, x.known.mean(), span)} / {scales.near(span, span)}"
         curve, about = f"{background} * exp({tilt} * {across}) + {shape}", ""
         priors = {
-            background: Why(
+            background: Commented(
                 scales.loguniform(y.known.mean() / 100, 2 * y.known.mean()),
                 "The background in the middle: from 1% of the mean count to twice it.",
             ),
-            tilt: Why("normal(0, 2)", "It may rise or fall several times from end to end."),
+            tilt: Commented("normal(0, 2)", "It may rise or fall several times from end to end."),
         }
     else:
         are_dips = _skew(x, y) < 0
@@ -41,20 +43,20 @@ def peaks(chooser: Chooser) -> Outline:
         about = "The background is a cubic; write 2 in place of 4 if it is straight. "
     narrowest = scales.step(x.known) / 2
     priors |= {
-        height: Why(
+        height: Commented(
             scales.loguniform(extent / 20, 2 * extent),
             "From a twentieth of the data's range to twice it. Lower this to seek fainter peaks.",
         ),
-        centre: Why(f"uniform(min({x.name}), max({x.name}))", "Anywhere in the data."),
-        width: Why(
+        centre: Commented(f"uniform(min({x.name}), max({x.name}))", "Anywhere in the data."),
+        width: Commented(
             scales.loguniform(min(narrowest, span / 50), span / 8),
             "A Gaussian's sd: from half a step, below which a peak hides between points, to an "
             "eighth of the span, above which it is background.",
         ),
     }
     model = {
-        "likelihood": Why(response.likelihood(curve), about + response.reason),
-        "each": Why({count: up_to(0, most)}, _MORE),
+        "likelihood": Commented(response.likelihood(curve), about + response.reason),
+        "each": Commented({count: up_to(0, most)}, _MORE),
     }
     define = {fwhm: f"{width} * sqrt(8 * log(2))"}
     title = f"How many peaks are there in {y.title}?"
@@ -70,10 +72,12 @@ def period_search(chooser: Chooser) -> Outline:
     shortest = max(2 * scales.step(x.known, 0.25), span / _MOST_CYCLES)
     swing = scales.normal(0, spread)
     priors = {
-        level: Why(scales.normal(y.known.mean(), 3 * spread), "The mean, about which it swings."),
-        a: Why(swing, "Any phase, and an amplitude of about the data's standard deviation."),
+        level: Commented(
+            scales.normal(y.known.mean(), 3 * spread), "The mean, about which it swings."
+        ),
+        a: Commented(swing, "Any phase, and an amplitude of about the data's standard deviation."),
         b: swing,
-        period: Why(
+        period: Commented(
             f"loguniform({shortest:.3g}, {span:.3g})",
             "From two of the shorter steps in time, below which periods have aliases, to the whole "
             "span. Unevenly spaced times can show shorter ones.",
@@ -82,35 +86,35 @@ def period_search(chooser: Chooser) -> Outline:
     noise = ""
     if error:
         noise, typical = f", hypot({error.name}, {jitter})", float(np.median(error.known))
-        priors[jitter] = Why(
+        priors[jitter] = Commented(
             scales.loguniform(min(typical, spread) / 10, 3 * spread),
             "Scatter beyond the error bars, which would otherwise pass for a period.",
         )
     waves = f"repeat({count}, {a} * cos({angle}) + {b} * sin({angle}))"
     model = {
-        "likelihood": Why(
+        "likelihood": Commented(
             f"{y.name} ~ normal({level} + {waves}{noise})",
             "The noise is independent from row to row, so a slow drift counts as a long period.",
         ),
-        "each": Why({count: up_to(0, most)}, _MORE),
+        "each": Commented({count: up_to(0, most)}, _MORE),
     }
     define = {
         angle: f"2 * pi * {scales.offset(x.name, x.known.mean(), span)} / {period}",
         amplitude: f"hypot({a}, {b})",
     }
     title = f"How many periods are there in {y.title}?"
-    plot = Why({"fold": period}, "The fit is also drawn over one cycle of each period.")
+    plot = Commented({"fold": period}, "The fit is also drawn over one cycle of each period.")
     return Outline(title, {"periods": model}, priors, define, settings=_ACCURACY | {"plot": plot})
 
 
-def _most_components(x: Column, most: int) -> int:
+def _most_components(x: ColumnProfile, most: int) -> int:
     """Each has three parameters."""
     if len(x.distinct) < _FEWEST_VALUES:
         raise StudyError(f"--x: '{x.title}' needs at least {_FEWEST_VALUES} different values.")
     return min(most, (len(x.distinct) - 5) // 3)
 
 
-def _skew(x: Column, y: Column) -> float:
+def _skew(x: ColumnProfile, y: ColumnProfile) -> float:
     """Of the scatter about a smooth background. It is 0 unless it is more than chance gives."""
     residuals = y.known - np.polynomial.Polynomial.fit(x.known, y.known, 3)(x.known)
     skew = float(np.mean((residuals / scales.spread(residuals)) ** 3))

@@ -27,7 +27,7 @@ _SHORT_ORDERS = (("%d", "%m", "%y"), ("%m", "%d", "%y"))  # pandas guesses no tw
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnProfile:
     position: int  # from 1
     name: str  # empty if it has no header
     header: str
@@ -65,11 +65,11 @@ class Column:
 
 
 @dataclass
-class Survey:
+class TableProfile:
     table: Table
     keys: dict[str, Any]
     doubts: list[str]
-    columns: list[Column] = field(default_factory=list)  # all that are not empty
+    columns: list[ColumnProfile] = field(default_factory=list)  # all that are not empty
 
     @property
     def names(self) -> list[str]:
@@ -77,14 +77,14 @@ class Survey:
         return [name_for(header, ()) for header in self.table.headers]
 
     @property
-    def numeric(self) -> list[Column]:
+    def numeric(self) -> list[ColumnProfile]:
         return [column for column in self.columns if column.is_numeric]
 
     @property
     def faults(self) -> list[str]:
         return [column.fault for column in self.columns if column.fault]
 
-    def find(self, choice: str) -> Column:
+    def find(self, choice: str) -> ColumnProfile:
         """By its header, with or without the unit, or by its position."""
         wanted = {loose_name(choice)} - {""}
         headers = [header.strip() for header in self.table.headers]
@@ -99,7 +99,7 @@ class Survey:
         raise StudyError(f"the column '{choice}' is empty.")
 
 
-def survey(path: Path) -> Survey:
+def profile_table(path: Path) -> TableProfile:
     keys: dict[str, Any] = {}
     doubts = []
     try:
@@ -113,9 +113,9 @@ def survey(path: Path) -> Survey:
     if codes := sorted({written(code) for own in codes_in(table).values() for code in own}):
         keys["missing"], table = codes, replace(table, missing=codes)
         doubts.append(f"{listing(codes)} seems to be a code for gaps.")
-    found = Survey(table, keys, doubts)
+    found = TableProfile(table, keys, doubts)
     for index, name in enumerate(found.names):
-        column = Column(index + 1, name, table.headers[index].strip(), np.empty(0))
+        column = ColumnProfile(index + 1, name, table.headers[index].strip(), np.empty(0))
         try:
             with located(f"{path.name}: column '{name or index + 1}'"):
                 column = _as_numbers(table, column)
@@ -142,14 +142,14 @@ def _is_words(table: Table, index: int) -> bool:
     return table.columns[index].dtype.kind in "OUS" and 2 * numbers <= len(top)
 
 
-def _as_limits(table: Table, column: Column) -> Column | None:
+def _as_limits(table: Table, column: ColumnProfile) -> ColumnProfile | None:
     with suppress(StudyError):
         values, _ = table.named({"own": column.position}, ()).limits("own")
         return replace(column, values=values, has_limits=True)
     return None
 
 
-def _as_text(table: Table, column: Column) -> Column:
+def _as_text(table: Table, column: ColumnProfile) -> ColumnProfile:
     own, fault = table.columns[column.position - 1], column.fault
     try:
         labels = labels_of(own, {*table.missing}, table.decimal or ".") if own.ndim == 1 else None
@@ -160,7 +160,7 @@ def _as_text(table: Table, column: Column) -> Column:
     return replace(column, values=labels.values, levels=labels.levels, fault=fault)
 
 
-def _as_numbers(table: Table, column: Column) -> Column:
+def _as_numbers(table: Table, column: ColumnProfile) -> ColumnProfile:
     index = column.position - 1
     if index in table.date_places:
         readings = list(_date_readings(table, column))
@@ -179,7 +179,7 @@ def _as_numbers(table: Table, column: Column) -> Column:
         raise
 
 
-def _date_readings(table: Table, column: Column) -> Iterator[Column]:
+def _date_readings(table: Table, column: ColumnProfile) -> Iterator[ColumnProfile]:
     own = table.columns[column.position - 1]
     first = next(str(cell).strip() for cell in own if not cells.is_gap(cell))
     for form in _date_forms(first):

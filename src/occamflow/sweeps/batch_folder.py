@@ -22,18 +22,18 @@ _POINTS = ".points"
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class PlannedBatch:
     path: Path  # of the results
     points: Points
     places: Array  # on today's grid; -1 for points that it no longer has
 
 
 @dataclass(frozen=True)
-class Ledger:
+class BatchFolder:
     experiment: Experiment
     folder: Path
 
-    def entries(self, was_finished: Callable[[Path], bool]) -> list[Entry]:
+    def entries(self, was_finished: Callable[[Path], bool]) -> list[PlannedBatch]:
         """Batches that hold each point of the grid once, in the grid's order.
 
         `was_finished` must stay true of a batch while its file is being made again.
@@ -51,14 +51,14 @@ class Ledger:
             is_of_use = len(wanted) == len(places) or (len(wanted) > 0 and was_finished(path))
             if is_of_use and not is_covered[wanted].any():
                 is_covered[wanted] = True
-                entries.append(Entry(path, points, places))
+                entries.append(PlannedBatch(path, points, places))
         for batch in experiment.batches():
             if len(places := batch[~is_covered[batch]]):
                 points = experiment.points(places)
-                entries.append(Entry(self._path(points), points, places))
+                entries.append(PlannedBatch(self._path(points), points, places))
         return sorted(entries, key=lambda entry: entry.places.max())
 
-    def solve(self, entry: Entry) -> dict[str, Array]:
+    def solve(self, entry: PlannedBatch) -> dict[str, Array]:
         # By position, since a key could take the name of an argument of NumPy's.
         columns = {f"key_{i}": entry.points[key] for i, key in enumerate(sorted(entry.points))}
         write_arrays(columns, entry.path.with_suffix(_POINTS))
@@ -80,8 +80,8 @@ class Ledger:
         return hashlib.sha256(repr(self.experiment.settings).encode()).hexdigest()
 
     def _path(self, points: Points) -> Path:
-        return self.folder / f"{self.key[:8]}{digest_of(points)[:10]}.npz"
+        return self.folder / f"{self.key[:8]}{points_digest(points)[:10]}.npz"
 
 
-def digest_of(values: Points) -> str:
+def points_digest(values: Points) -> str:
     return hashlib.sha256(b"".join(values[key].tobytes() for key in sorted(values))).hexdigest()

@@ -16,13 +16,13 @@ from occamflow.study.study import Study
 from occamflow.study.sweep import REFERENCE, SEED
 
 
-class Roles(NamedTuple):
+class Dependencies(NamedTuple):
     table: list[str]  # the table, before `first`
     data: list[str]  # the rows in use
     structure: list[str]  # the models, or the number of rows
 
 
-def roles_of(study: Study) -> Roles:
+def dependencies_of(study: Study) -> Dependencies:
     settings = study.question.settings
     table, first, structure = set[str](), set[str](), set[str]()
     for name, data in settings.sources.items():
@@ -42,16 +42,16 @@ def roles_of(study: Study) -> Roles:
         return [key for key in settings.sweep if key in names]
 
     groups = [study.dimension] if study.dimension else []
-    return Roles(swept(table), swept(table | first) + groups, swept(structure - {SEED}))
+    return Dependencies(swept(table), swept(table | first) + groups, swept(structure - {SEED}))
 
 
-def in_working_order(keys: Iterable[str], roles: Roles) -> list[str]:
+def in_working_order(keys: Iterable[str], dependencies: Dependencies) -> list[str]:
     """So that points with the same design, and then those with the same data, lie together."""
 
     def rank(key: str) -> int:
         if key in (SEED, REFERENCE):
             return 2 if key == SEED else 4
-        return int(key not in roles.structure) if key in roles.data else 3
+        return int(key not in dependencies.structure) if key in dependencies.data else 3
 
     return sorted(keys, key=rank)
 
