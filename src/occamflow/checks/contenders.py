@@ -1,4 +1,4 @@
-"""The models that a change of prior could bring into the lead."""
+"""Chooses the models that a change of prior could bring into the lead."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,11 @@ _REACH = 7.0  # in ln odds, for each parameter: about ln of the widest factor
 
 
 def contenders(study: Study, log_odds: Mapping[str, float]) -> list[str]:
-    """The best two, and those within reach that would gain by some change. In order of rank."""
+    """Return the models whose sensitivity is worth computing, the most probable first.
+
+    `log_odds` is in order of rank. The best two are always chosen. So are some of those that are
+    within reach and would gain on the leader if one prior changed.
+    """
 
     def size(name: str) -> int:
         model = study.models[name]
@@ -20,7 +24,7 @@ def contenders(study: Study, log_odds: Mapping[str, float]) -> list[str]:
 
     def priors(name: str) -> set[tuple[str, str]]:
         names = set(map(stem, variable_priors(study.models[name])))
-        return {(own, written_prior(study, name, own)) for own in names}
+        return {(parameter, written_prior(study, name, parameter)) for parameter in names}
 
     best, *others = log_odds
     # One prior can govern all the copies of a term, or all the coefficients.
@@ -32,11 +36,14 @@ def contenders(study: Study, log_odds: Mapping[str, float]) -> list[str]:
     chosen = {best, *others[:1], *near[:2], *[name for name in near if size(name) < size(best)][:1]}
 
     # The best that lacks each of the leader's priors, and the best with each other default.
-    leaders = priors(best)
+    leader_priors = priors(best)
     seen: set[tuple[str, str]] = set()
     for name in near:
-        own = priors(name)
-        differences = (leaders - own) | {line for line in own - leaders if not line[1]}
+        its_priors = priors(name)
+        defaults = {
+            (label, written) for label, written in its_priors - leader_priors if not written
+        }
+        differences = (leader_priors - its_priors) | defaults
         if differences - seen and len(chosen) < _MOST_MODELS:
             chosen.add(name)
         seen |= differences

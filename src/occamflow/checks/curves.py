@@ -1,4 +1,8 @@
-"""One model's evidence against the width of each prior: reweighted, and refitted where in doubt."""
+"""Computes one model's evidence against the width of each prior.
+
+Reweighting the posterior draws gives a first estimate at every width. Where that cannot be trusted,
+the model is fitted again, for as long as the budget lasts.
+"""
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -18,121 +22,143 @@ from occamflow.model.observation import BASIS_PRECISION
 _STAGES = ((10, 1.0), (0.1, 1.0), (100, 0.3), (1000, 0.3), (0.01, 0.3))
 _STAGES_WITHOUT_A_SEARCH = ((1000, 0.7), (10, 1.0), (0.01, 1.0))
 _FEW_EVALUATIONS = 2000
-_GROUP = 8
-_OUTER_SCORE = 2.5
+_PRIORS_AT_ONCE = 8  # that are widened in one refit, if widening them all did not settle them
+_OUTER_SCORE = 2.5  # the normal score from which a draw lies in its prior's tail
+_MOST_IN_THE_TAIL = 0.002  # the share of a contained posterior that may lie there
 _CONFLICT = 3.0  # a narrowed prior that loses this much in ln Z is at odds with the fit
 
 
 def evidence_curves(
-    posterior: Posterior, refits: Refits, knobs: Mapping[str, Sequence[str]]
+    posterior: Posterior, refits: Refits, groups: Mapping[str, Sequence[str]]
 ) -> dict[str, EvidenceCurve]:
-    """`knobs` names the priors that change together, those that matter most first.
+    """Return a model's evidence at each of WIDTHS, for each group of priors.
 
-    A curve is NaN at widths that a prior cannot take.
+    `groups` maps a label to the names of the priors that change together, with the groups that
+    matter most first. A curve is NaN at widths that its priors cannot take.
     """
-    explorer = _Explorer(posterior, refits, knobs)
+    builder = _CurveBuilder(posterior, refits, groups)
     is_quick = posterior.evaluations < _FEW_EVALUATIONS
     for limit, share in _STAGES_WITHOUT_A_SEARCH if is_quick else _STAGES:
-        explorer.settle_as_far_as(limit, share)
-    return {knob: explorer.finished(knob) for knob in knobs}
+        builder.settle_as_far_as(limit, share)
+    return {label: builder.finished(label) for label in groups}
 
 
-class _Explorer:
+class _CurveBuilder:
+    """Refits a model at the widths where its evidence curves are still in doubt."""
+
     def __init__(
-        self, posterior: Posterior, refits: Refits, knobs: Mapping[str, Sequence[str]]
+        self, posterior: Posterior, refits: Refits, groups: Mapping[str, Sequence[str]]
     ) -> None:
-        self._refits, self._ladder, self._knobs = refits, refits.ladder, knobs
-        self._allowed = _allowed_widths(self._ladder, knobs)
+        self._refits, self._rescaled, self._groups = refits, refits.rescaled, groups
+        self._allowed = _allowed_widths(self._rescaled, groups)
         self._curves: dict[str, EvidenceCurve] = {}
         self._tried: list[WidthChoice] = []
         self._contained = [
-            knob
-            for knob, names in knobs.items()
+            label
+            for label, names in groups.items()
             if all(_is_contained(posterior, name) for name in names)
         ]
 
     def settle_as_far_as(self, limit: float, share: float) -> None:
+        """Refit until all is sound out to the width `limit`, within `share` of the budget."""
         # If widening many priors at once uncovers nothing, one refit has vouched for them all.
-        for size in (len(self._knobs), _GROUP) if limit > 1 else ():
-            settings = [own for knob in self._contained if (own := self._next(knob, limit))]
-            for start in range(0, len(settings), size):
-                if len(group := settings[start : start + size]) > 1:
-                    # Where knobs share a prior, the first decides.
-                    together = {name: at for own in reversed(group) for name, at in own.items()}
+        for size in (len(self._groups), _PRIORS_AT_ONCE) if limit > 1 else ():
+            choices = [
+                wanted for label in self._contained if (wanted := self._next_choice(label, limit))
+            ]
+            for start in range(0, len(choices), size):
+                if len(batch := choices[start : start + size]) > 1:
+                    # Where groups share a prior, the first decides.
+                    together = {
+                        name: place for part in reversed(batch) for name, place in part.items()
+                    }
                     self._refit(together, share)
-        for knob in self._knobs:
-            while (setting := self._next(knob, limit)) and self._refit(setting, share):
+        for label in self._groups:
+            while (choice := self._next_choice(label, limit)) and self._refit(choice, share):
                 pass
 
-    def finished(self, knob: str) -> EvidenceCurve:
-        curve = self._curve(knob)
+    def finished(self, label: str) -> EvidenceCurve:
+        """Return a group's curve, with NaN wherever nothing useful is known."""
+        curve = self._curve(label)
         # A lower bound says something of a wider prior, and next to nothing of a narrower one.
-        is_kept = self._allowed[knob] & (curve.is_sound | (WIDTHS > 1))
+        is_kept = self._allowed[label] & (curve.is_sound | (WIDTHS > 1))
         logs, errors = (np.where(is_kept, part, np.nan) for part in curve[:2])
         return EvidenceCurve(logs, errors, curve.is_sound & is_kept)
 
-    def _next(self, knob: str, limit: float) -> WidthChoice | None:
-        """The farthest width that is in doubt, up to the limit."""
-        curve = self._curve(knob)
-        is_open = self._allowed[knob] & ~curve.is_sound
+    def _next_choice(self, label: str, limit: float) -> WidthChoice | None:
+        """Return the farthest width up to the limit that is still in doubt, if there is one."""
+        curve = self._curve(label)
+        is_open = self._allowed[label] & ~curve.is_sound
         if limit > 1:
             places = np.flatnonzero(is_open & (WIDTHS > 1) & (limit >= WIDTHS))[::-1]
         else:
             is_open &= curve.log_evidence > curve.log_evidence[AS_WRITTEN] - _CONFLICT
             places = np.flatnonzero(is_open & (WIDTHS < 1) & (limit <= WIDTHS))
-        return dict.fromkeys(self._knobs[knob], int(places[0])) if len(places) else None
+        return dict.fromkeys(self._groups[label], int(places[0])) if len(places) else None
 
-    def _refit(self, setting: WidthChoice, share: float) -> bool:
-        if setting in self._tried:
+    def _refit(self, choice: WidthChoice, share: float) -> bool:
+        """Refit at a new choice of widths, and forget the curves it affects.
+
+        Return whether that gave a new sample.
+        """
+        if choice in self._tried:
             return False
-        self._tried.append(setting)
-        if not self._refits.add(setting, share):
+        self._tried.append(choice)
+        if not self._refits.add(choice, share):
             return False
-        for knob, names in self._knobs.items():
-            if not setting.keys().isdisjoint(names):
-                self._curves.pop(knob, None)
+        for label, names in self._groups.items():
+            if not choice.keys().isdisjoint(names):
+                self._curves.pop(label, None)
         return True
 
-    def _curve(self, knob: str) -> EvidenceCurve:
-        if knob not in self._curves:
-            names = self._knobs[knob]
+    def _curve(self, label: str) -> EvidenceCurve:
+        """Return a group's curve, reweighted from all the samples so far that bear on it."""
+        if label not in self._curves:
+            names = self._groups[label]
             written, *others = self._refits.samples
-            useful = [own for own in others if not own.setting.keys().isdisjoint(names)]
-            random = random_stream(self._refits.seed, self._ladder.model.name, "probes", *names)
-            probes = self._ladder.probes(names, written.values, random)
-            self._curves[knob] = reweighted(names, [written, *useful], probes)
-        return self._curves[knob]
+            useful = [sample for sample in others if not sample.choice.keys().isdisjoint(names)]
+            random = random_stream(self._refits.seed, self._rescaled.model.name, "probes", *names)
+            probes = self._rescaled.probes(names, written.values, random)
+            self._curves[label] = reweighted(names, [written, *useful], probes)
+        return self._curves[label]
 
 
 def _is_contained(posterior: Posterior, name: str) -> bool:
-    """Whether a posterior is likely to stay where it is as its prior widens."""
+    """Return whether a parameter's posterior is likely to stay where it is as its prior widens."""
     prior, values = posterior.model.prior, posterior.values
     if name not in prior.distributions:
         return True
     if stem(name) == BASIS_PRECISION or prior[name].family.is_discrete:
         return False
     is_outer = np.abs(prior[name].to_score(values[name], values)) > _OUTER_SCORE
-    return bool(is_outer.mean() < 0.002)
+    return bool(is_outer.mean() < _MOST_IN_THE_TAIL)
 
 
-def _allowed_widths(ladder: RescaledPriors, knobs: Mapping[str, Sequence[str]]) -> dict[str, Array]:
-    """Those at which the priors exist and leave the model defined."""
-    allowed = {knob: ladder.reach(names) for knob, names in knobs.items()}
-    wider = {knob: np.flatnonzero(own & (WIDTHS > 1)).tolist() for knob, own in allowed.items()}
+def _allowed_widths(
+    rescaled: RescaledPriors, groups: Mapping[str, Sequence[str]]
+) -> dict[str, Array]:
+    """Return, for each group, a mask of the widths at which its priors leave the model defined."""
+    allowed = {label: rescaled.reach(names) for label, names in groups.items()}
+    wider = {
+        label: np.flatnonzero(is_allowed & (WIDTHS > 1)).tolist()
+        for label, is_allowed in allowed.items()
+    }
 
-    def restrict(some: list[str]) -> None:
-        """By halves, since most priors can take any width."""
-        if ladder.is_valid({name: wider[knob][-1] for knob in some for name in knobs[knob]}):
+    def restrict(labels: list[str]) -> None:
+        """Find by bisection the groups that cannot take their widest width, and cut them short."""
+        if rescaled.is_valid(
+            {name: wider[label][-1] for label in labels for name in groups[label]}
+        ):
             return
-        if len(some) > 1:
-            restrict(some[::2])
-            restrict(some[1::2])
+        if len(labels) > 1:
+            restrict(labels[::2])
+            restrict(labels[1::2])
             return
-        names, places = knobs[some[0]], wider[some[0]]
+        names, places = groups[labels[0]], wider[labels[0]]
         first = bisect_left(
-            places, True, key=lambda at: not ladder.is_valid(dict.fromkeys(names, int(at)))
+            places, True, key=lambda place: not rescaled.is_valid(dict.fromkeys(names, int(place)))
         )
-        allowed[some[0]][places[first] :] = False
+        allowed[labels[0]][places[first] :] = False
 
-    restrict([knob for knob in knobs if wider[knob]])
+    restrict([label for label in groups if wider[label]])
     return allowed

@@ -1,4 +1,4 @@
-"""All the checks of a comparison, as one tree."""
+"""Runs all the checks of a comparison."""
 
 from collections.abc import Callable
 from functools import cache
@@ -21,7 +21,10 @@ from occamflow.study.study import Study
 def diagnose(
     study: Study, table: xr.Dataset, posterior_of: Callable[[str], Posterior]
 ) -> xr.DataTree:
-    """`table` is the study's table of evidences. Only the leaders' posteriors are asked for."""
+    """Return what checks.nc holds: the priors, the sensitivity to them, and the predictive check.
+
+    `table` is the study's table of evidences. `posterior_of` is called only for the leading models.
+    """
     posterior_of = cache(posterior_of)
     with numerics(), counted_calls() as calls:
         odds = table["log_evidence"].values + np.log(table["prior_probability"].values)

@@ -1,4 +1,4 @@
-"""Whether each term's probability of being in survives other priors."""
+"""Checks whether each term's inclusion probability survives other priors."""
 
 import numpy as np
 import xarray as xr
@@ -19,20 +19,26 @@ _WIDTHS = (0.1, 10.0)
 
 
 def inclusion_sensitivity(posterior: Posterior, seed: int) -> xr.Dataset:
-    """Of a model with `subsets`, by fitting it again under each change.
+    """Return the inclusion probabilities of a model with `subsets`, along (prior, width, term).
 
-    It is NaN where a prior cannot take the width, or where the fit is unreliable.
+    The model is fitted again with the scale of its coefficients, and then the prior odds of
+    inclusion, multiplied by each of a few widths. A result is NaN where a prior cannot take the
+    width, or where the fit is unreliable.
     """
     model, selection = posterior.model, posterior.model.selection
     assert selection is not None
     if scales := list(selection.switch_of):
-        bulk = PosteriorRange.of(np.concatenate([posterior.values[name] for name in scales]))
-        distributions = dict.fromkeys(scales, at_each_width(model, scales[0], bulk))
+        extent = PosteriorRange.of(np.concatenate([posterior.values[name] for name in scales]))
+        distributions = dict.fromkeys(scales, at_each_width(model, scales[0], extent))
     else:
-        scales = [own.precision for own in model.with_blocks if own.block and own.block.switches]
+        scales = [
+            observation.precision
+            for observation in model.with_blocks
+            if observation.block and observation.block.switches
+        ]
         distributions = {name: at_each_width(model, name, None) for name in scales}
     priors = {"coefficients": scales, INCLUSION: [INCLUSION]}
-    ladder = RescaledPriors(
+    rescaled = RescaledPriors(
         model, distributions | {INCLUSION: at_each_width(model, INCLUSION, None)}, posterior.values
     )
 
@@ -40,15 +46,15 @@ def inclusion_sensitivity(posterior: Posterior, seed: int) -> xr.Dataset:
     probabilities, errors = np.full((2, *shape), np.nan)
     for row, names in enumerate(priors.values()):
         for column, place in enumerate(np.searchsorted(WIDTHS, _WIDTHS).tolist()):
-            setting = dict.fromkeys(names, place)
-            if not (ladder.reach(names)[place] and ladder.is_valid(setting)):
+            choice = dict.fromkeys(names, place)
+            if not (rescaled.reach(names)[place] and rescaled.is_valid(choice)):
                 continue
-            with meter(f"{model.name}, other priors") as shown:
-                task = Task(ladder.model_at(setting), seed, _ACCURACY)
-                found = evidence_within(task, Budget(_WORK, shown))
-            if found.inclusion and found.diagnostics.is_reliable:
-                probabilities[row, column] = special.expit(found.inclusion.log_odds)
-                errors[row, column] = found.inclusion.error
+            with meter(f"{model.name}, other priors") as progress:
+                task = Task(rescaled.model_at(choice), seed, _ACCURACY)
+                evidence = evidence_within(task, Budget(_WORK, progress))
+            if evidence.inclusion and evidence.diagnostics.is_reliable:
+                probabilities[row, column] = special.expit(evidence.inclusion.log_odds)
+                errors[row, column] = evidence.inclusion.error
     grid = ("prior", "width", "term")
     variables = {
         "inclusion_probability": (grid, probabilities),

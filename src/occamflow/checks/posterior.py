@@ -1,4 +1,4 @@
-"""What the checks need of a fit, and what follows from it without fitting again."""
+"""Holds what the checks need of a fit, and draws the coefficients that it integrated out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _NUMBERS_PER_BLOCK = 2**22
 
 @dataclass(frozen=True)
 class Posterior:
+    """A model with its evidence and its posterior draws."""
+
     model: Model
     log_evidence: float
     error: float
@@ -29,7 +31,7 @@ class Posterior:
 
     @classmethod
     def stored(cls, model: Model, root: xr.Dataset, draws: xr.Dataset) -> "Posterior":
-        """From the root and the group `posterior` of a fit."""
+        """Read one from the root and the `posterior` group of a fit."""
         values = stored_values(model, root, draws)
         numbers = ("log_evidence", "log_evidence_error", "is_reliable", "evaluations")
         log_evidence, error, is_reliable, evaluations = (root[name].item() for name in numbers)
@@ -37,25 +39,26 @@ class Posterior:
 
 
 def with_coefficients(model: Model, values: Values, count: int, random: Random) -> Values:
-    """The first draws of the parameters, each with a draw of any basis coefficients."""
-    some = {name: value[:count] for name, value in values.items()} | {"": np.zeros((count, 1))}
+    """Return the first `count` draws, each completed with a draw of any basis coefficients."""
+    first = {name: value[:count] for name, value in values.items()} | {"": np.zeros((count, 1))}
     if not model.with_blocks:
-        return some
-    return Gaussian(model, (), integrate_noise=False).complete(some, random).values
+        return first
+    return Gaussian(model, (), integrate_noise=False).complete(first, random).values
 
 
 def basis_squares(observation: Observation, values: Values, random: Random) -> Array:
-    """For each draw, the sum of squares of a draw of some coefficients, in units of their prior.
+    """Draw coefficients for each draw, and return their sum of squares in units of their prior sd.
 
-    They are all of them under `range=`, and otherwise the mean level alone.
+    Under `range=` the sum is over all the coefficients, and otherwise it is of the mean level
+    alone. The result has the shape (draws, 1).
     """
 
     likelihood = NormalStatement(Design(observation, ()))
 
     def parts() -> Iterator[Array]:
-        for count, some in in_blocks(values, _NUMBERS_PER_BLOCK // likelihood.design.size**2):
-            projection = likelihood.projected(some)
-            noise, signal = likelihood.scales(projection, some)
+        for count, block in in_blocks(values, _NUMBERS_PER_BLOCK // likelihood.design.size**2):
+            projection = likelihood.projected(block)
+            noise, signal = likelihood.scales(projection, block)
             centre, spread = projection.basis_posterior(np.ones((1, count)), noise, signal)
             shocks = spread * random.standard_normal(centre.shape)
             if likelihood.block.range:

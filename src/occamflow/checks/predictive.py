@@ -26,7 +26,8 @@ from occamflow.study.study import Study
 
 _ALWAYS_CHECKED, _MOST_CHECKED = 3, 20
 _MOST_COLUMNS = 8
-_SCORES, _FEWEST_DRAWS, MOST_DRAWS = 2e5, 3, 51
+_SCORES_IN_ALL = 2e5  # draws times rows
+_FEWEST_DRAWS, MOST_DRAWS = 3, 51
 _FITTED = "the fitted value"
 
 _ON_ALL = {
@@ -41,13 +42,13 @@ _TESTS = (*_ON_ALL, *_ALONG, "number of events")
 
 
 class _Check(NamedTuple):
-    """Of one statement. All is NaN if it fits to rounding, which leaves nothing to check."""
+    """The check of one statement. Its numbers are NaN if the model fits to rounding error."""
 
-    p_value: float
-    scatter: float
+    p_value: float  # that of the worst test that counts
+    scatter: float  # the root mean square of the scores
     outlier_row: int
-    test_p_value: Array
-    along: list[str]
+    test_p_value: Array  # for each of _TESTS
+    along: list[str]  # for each of _TESTS, the column along which it did worst
 
     @property
     def fits(self) -> bool:
@@ -57,21 +58,28 @@ class _Check(NamedTuple):
 def predictive_check(
     study: Study, ranked: Sequence[str], posterior_of: Callable[[str], Posterior]
 ) -> xr.Dataset:
-    """The leading models, and the next until one passes. Details are of the worst statement."""
+    """Check the leading models, and further ones until one passes.
+
+    The details that are stored for a model are those of its worst statement.
+    """
     orders = _all_orders(study)
     checks: dict[str, dict[str, _Check]] = {}
     ranked = [name for name in ranked if orders.keys() <= study.models[name].described.keys()]
     for name in ranked[:_MOST_CHECKED] if orders else ():
-        if len(checks) >= _ALWAYS_CHECKED and any(_worst(own)[1].fits for own in checks.values()):
+        if len(checks) >= _ALWAYS_CHECKED and any(
+            _worst(by_column)[1].fits for by_column in checks.values()
+        ):
             break
         checks[name] = _checks(study.models[name], posterior_of(name).values, orders, study.seed)
-    worst = [_worst(own) for own in checks.values()]
+    worst = [_worst(by_column) for by_column in checks.values()]
 
     def stacked(key: str, kind: type, *dimensions: str) -> tuple[tuple[str, ...], Array]:
         values: Array = np.array([getattr(check, key) for _, check in worst], dtype=kind)
         return ("model", *dimensions), values.reshape(len(worst), *[len(_TESTS)] * len(dimensions))
 
-    p_values = np.array([[own[column].p_value for column in orders] for own in checks.values()])
+    p_values = np.array(
+        [[by_column[column].p_value for column in orders] for by_column in checks.values()]
+    )
     variables = {
         "fits": stacked("fits", bool),
         "p_value": stacked("p_value", float),
@@ -88,7 +96,10 @@ def predictive_check(
 
 
 def predictive_p_value(study: Study, name: str, draws: Values) -> float:
-    """That of one model's check, from the first MOST_DRAWS of its draws. NaN if it has none."""
+    """Return the p-value of one model's check, or NaN if it cannot be checked.
+
+    At most the first MOST_DRAWS of the draws are used.
+    """
     model, orders = study.models[name], _all_orders(study)
     if not (orders and orders.keys() <= model.described.keys()):
         return np.nan
@@ -96,22 +107,31 @@ def predictive_p_value(study: Study, name: str, draws: Values) -> float:
 
 
 def _worst(checks: Mapping[str, _Check]) -> tuple[str, _Check]:
+    """Return the observed column with the least p-value, and its check."""
     return min(checks.items(), key=lambda item: np.nan_to_num(item[1].p_value, nan=2))
 
 
 def _all_orders(study: Study) -> dict[str, dict[str, Array]]:
-    return {column: _orders(study, column) for column, own in study.datasets.items() if own.rows}
+    """Return the orders of the rows in which to look for trends, for each observed column."""
+    return {column: _orders(study, column) for column, data in study.datasets.items() if data.rows}
 
 
 def _orders(study: Study, column: str) -> dict[str, Array]:
-    """The rows of an observed column, in the order of each column that a curve or process uses.
+    """Return the rows of an observed column, sorted by each column that a curve or process uses.
 
     The file's own order is never used, even for ties: it may be that of the observed column.
     """
     observations = filter(None, (model.described.get(column) for model in study.models.values()))
-    distinct = {(own.distribution, own.block, own.covariance): own for own in observations}.values()
-    times = columns_in(*(process.time for own in distinct for process in own.processes))
-    names = dict.fromkeys([*times, *(name for own in distinct for name in curve_columns(own))])
+    distinct = {
+        (observation.distribution, observation.block, observation.covariance): observation
+        for observation in observations
+    }.values()
+    times = columns_in(
+        *(process.time for observation in distinct for process in observation.processes)
+    )
+    names = dict.fromkeys(
+        [*times, *(name for observation in distinct for name in curve_columns(observation))]
+    )
     data = study.datasets[column]
     shuffled = random_stream(study.seed, "ties").permutation(data.rows)
     return {
@@ -123,12 +143,13 @@ def _orders(study: Study, column: str) -> dict[str, Array]:
 def _checks(
     model: Model, values: Values, orders: Mapping[str, Mapping[str, Array]], seed: int
 ) -> dict[str, _Check]:
+    """Check each of a model's statements, with fewer draws if it has many rows."""
     random = random_stream(seed, model.name, "check")
-    count = int(np.clip(_SCORES / model.rows, _FEWEST_DRAWS, MOST_DRAWS))
+    count = int(np.clip(_SCORES_IN_ALL / model.rows, _FEWEST_DRAWS, MOST_DRAWS))
     draws = with_coefficients(model, values, count, random)
     return {
-        column: _check(model.observation(column), draws, own, len(orders), random)
-        for column, own in orders.items()
+        column: _check(model.observation(column), draws, row_orders, len(orders), random)
+        for column, row_orders in orders.items()
     }
 
 
@@ -139,16 +160,16 @@ def _check(
     statements: int,
     random: Random,
 ) -> _Check:
-    found = scores_and_curves(observation, draws, random)
-    if found is None:
+    """Apply every test to one statement, with Bonferroni's correction over tests and statements."""
+    residuals = scores_and_curves(observation, draws, random)
+    if residuals is None:
         return _Check(np.nan, np.nan, 0, np.full(len(_TESTS), np.nan), [""] * len(_TESTS))
-    scores, curves = found
+    scores, curves = residuals
     tested = [(np.median(test(scores)), "") for test in _ON_ALL.values()]
     tested += _along_columns(dict(_ordered(scores, curves, orders, random)))
-    made = statements * (len(tested) + observation.has_random_rows)
+    test_count = statements * (len(tested) + observation.has_random_rows)
     tested.append((np.median(_number_of_rows(observation, draws)), ""))
-    # Each is allowed for being the worst of several.
-    chances = np.minimum(made * np.array([chance for chance, _ in tested]), 1)
+    chances = np.minimum(test_count * np.array([chance for chance, _ in tested]), 1)
     scatter = np.median(np.sqrt((scores**2).mean(1)))
     row = observation.data.number_of(np.median(np.abs(scores), axis=0).argmax())
     counts = [test != TOO_LITTLE_SCATTER or scatter < misfits.GROSSLY_SMALL for test in _TESTS]
@@ -156,7 +177,7 @@ def _check(
 
 
 def _number_of_rows(observation: Observation, draws: Values) -> Array:
-    """The chance of a number of events as far from the expected one. Other rows are given."""
+    """Return the two-sided Poisson p-value of the number of events, or 1 if rows are not events."""
     distribution, data = observation.distribution, observation.data
     if distribution.family.expected_rows is None:
         return np.ones(1)
@@ -167,6 +188,7 @@ def _number_of_rows(observation: Observation, draws: Values) -> Array:
 def _ordered(
     scores: Array, curves: Array, orders: Mapping[str, Array], random: Random
 ) -> Iterator[tuple[str, Array]]:
+    """Yield the scores in each order. With several columns, the fitted value gives one more."""
     for label, order in orders.items():
         yield label, scores[:, order]
     if len(orders) > 1:
@@ -176,7 +198,9 @@ def _ordered(
 
 
 def _along_columns(ordered: Mapping[str, Array]) -> Iterator[tuple[np.floating, str]]:
-    """For each test, its chance in the worst order, allowing for the number of orders."""
+    """Yield each test's p-value in its worst order, corrected for their number, and that order."""
     for test in _ALONG.values():
-        found = ((len(ordered) * np.median(test(own)), label) for label, own in ordered.items())
-        yield min(found, default=(np.float64(1), ""))
+        candidates = (
+            (len(ordered) * np.median(test(scores)), label) for label, scores in ordered.items()
+        )
+        yield min(candidates, default=(np.float64(1), ""))

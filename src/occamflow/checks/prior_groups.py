@@ -1,4 +1,4 @@
-"""Which priors are changed together: as if one line of the study were edited."""
+"""Groups the priors that are rescaled together, as if one line of the study were edited."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -37,130 +37,154 @@ _Line = tuple[str, str]  # a name, and its prior as written
 
 @dataclass(frozen=True)
 class PriorGroup:
+    """Priors, in one model or in several, whose widths are multiplied by the same factor."""
+
     label: str
-    names: dict[str, list[str]]  # of the priors, in each model that has any
+    names: dict[str, list[str]]  # the names of the priors, in each model that has any
     is_default: bool
-    plausible: float
-    text: Callable[[float], str]  # the prior at a width; empty if it has none there
-    covering_width: float = np.inf
+    plausible: float  # a reversal within this factor of the written width qualifies the verdict
+    text: Callable[[float], str]  # gives the prior at a width, or "" if it has none there
+    covering_width: float = np.inf  # for a position, the width from which it spans the data
 
 
 def prior_groups_of(
     study: Study, posteriors: Sequence[Posterior]
 ) -> tuple[list[PriorGroup], list[RescaledPriors]]:
-    """The knobs of these models, the most probable first, and a ladder for each model."""
-    models = {own.model.name: own for own in posteriors}
-    distributions: dict[str, dict[str, list[Distribution | None]]] = {name: {} for name in models}
-    groups = _groups(study, [own.model for own in posteriors])
-    labels = [_label(names) for names in groups]
-    uses, knobs = Counter(labels), []
-    for label, names in zip(labels, groups, strict=True):
-        bulk = _bulk([(models[model], own) for model, own in names.items()][:2])
-        for model, own in names.items():
-            distributions[model] |= {
-                name: at_each_width(models[model].model, name, bulk) for name in own
-            }
-        first, (name, *_) = next(iter(names.items()))
-        if sum(distribution is not None for distribution in distributions[first][name]) > 1:
-            leader = models[first].model
-            is_vague = stem(name) == LEVEL or name in leader.defaults
-            cancels = len(names) == len(models)
-            knobs.append(
-                PriorGroup(
-                    f"{label} of {first}" if uses[label] > 1 else label,
-                    names,
-                    is_vague or stem(name) == BASIS_PRECISION,
-                    _PLAUSIBLE_IF_VAGUE if is_vague and not cancels else _PLAUSIBLE,
-                    partial(_text, leader, name, bulk),
-                    covering_width(leader, name, distributions[first][name]),
-                )
+    """Return the groups of priors to vary, and each model's priors at every width.
+
+    `posteriors` are those of the contending models, the most probable first.
+    """
+    posterior_of = {posterior.model.name: posterior for posterior in posteriors}
+    rescaled: dict[str, dict[str, list[Distribution | None]]] = {name: {} for name in posterior_of}
+    memberships = _sharing_a_line(study, [posterior.model for posterior in posteriors])
+    labels = [_label(members) for members in memberships]
+    uses, groups = Counter(labels), []
+    for label, members in zip(labels, memberships, strict=True):
+        best_two = [(posterior_of[model], names) for model, names in members.items()][:2]
+        extent = _posterior_range(best_two)
+        for model, names in members.items():
+            for name in names:
+                rescaled[model][name] = at_each_width(posterior_of[model].model, name, extent)
+        first, (name, *_) = next(iter(members.items()))
+        if sum(prior is not None for prior in rescaled[first][name]) < 2:
+            continue
+        leader = posterior_of[first].model
+        is_vague = stem(name) == LEVEL or name in leader.defaults
+        cancels = len(members) == len(posterior_of)
+        groups.append(
+            PriorGroup(
+                label=f"{label} of {first}" if uses[label] > 1 else label,
+                names=members,
+                is_default=is_vague or stem(name) == BASIS_PRECISION,
+                plausible=_PLAUSIBLE_IF_VAGUE if is_vague and not cancels else _PLAUSIBLE,
+                text=partial(_text, leader, name, extent),
+                covering_width=covering_width(leader, name, rescaled[first][name]),
             )
-    ladders = [
-        RescaledPriors(own.model, distributions[name], own.values) for name, own in models.items()
+        )
+    of_models = [
+        RescaledPriors(posterior.model, rescaled[name], posterior.values)
+        for name, posterior in posterior_of.items()
     ]
-    return knobs + _both_defaults(knobs) + _written_alike(study, knobs), ladders
+    return groups + _both_defaults(groups) + _written_alike(study, groups), of_models
 
 
-def _groups(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]:
+def _sharing_a_line(study: Study, models: Sequence[Model]) -> list[dict[str, list[str]]]:
+    """Return the sets of priors that one line of the study states, each as names by model."""
+
     def line(model: Model, name: str) -> _Line:
         if stem(name) == RANGE and (block := statement_of(model, name).block) and block.range:
             return RANGE, show(block.range)
         return stem(name), "".join(written_prior(study, model.name, name).split())
 
     places = [(model, name) for model in models for name in variable_priors(model)]
-    leaders = {line(*place): line(*place) for place in places}
+    group_of = {line(*place): line(*place) for place in places}
     # Exchangeable terms are drawn in one ordering, which holds only while their priors agree.
     for model in models:
         for copies in model.exchangeable:
             for names in zip(*copies, strict=True):
                 lines = (line(model, name) for name in names)
-                joined = [leaders[own] for own in lines if own in leaders]  # an angle's is not
-                leaders = {key: joined[0] if own in joined else own for key, own in leaders.items()}
+                joined = [
+                    group_of[member] for member in lines if member in group_of
+                ]  # an angle's is not
+                group_of = {
+                    key: joined[0] if head in joined else head for key, head in group_of.items()
+                }
     groups: dict[_Line, dict[str, list[str]]] = {}
     for model, name in places:
-        groups.setdefault(leaders[line(model, name)], {}).setdefault(model.name, []).append(name)
+        groups.setdefault(group_of[line(model, name)], {}).setdefault(model.name, []).append(name)
     return list(groups.values())
 
 
 def _label(names: dict[str, list[str]]) -> str:
-    stems = (BASIS_LABELS.get(stem(name), stem(name)) for own in names.values() for name in own)
+    stems = (
+        BASIS_LABELS.get(stem(name), stem(name)) for in_model in names.values() for name in in_model
+    )
     return listing(dict.fromkeys(stems), most=4)
 
 
-def _bulk(users: Sequence[tuple[Posterior, list[str]]]) -> PosteriorRange | None:
+def _posterior_range(users: Sequence[tuple[Posterior, list[str]]]) -> PosteriorRange | None:
+    """Return where the named parameters' posteriors lie, or None for a prior on basis terms."""
     if stem(users[0][1][0]) in BASIS_LABELS:
         return None
     return PosteriorRange.of(
-        np.concatenate([own.values[name].ravel() for own, names in users for name in names])
+        np.concatenate(
+            [posterior.values[name].ravel() for posterior, names in users for name in names]
+        )
     )
 
 
-def _text(model: Model, name: str, bulk: PosteriorRange | None, width: float) -> str:
-    if bulk is None:
+def _text(model: Model, name: str, extent: PosteriorRange | None, width: float) -> str:
+    """Return a prior at a width as a study would write it, or "" if it cannot take that width."""
+    if extent is None:
         return basis_prior_text(model, name, width)
-    return str(at_width(model.prior.distributions[name], width, bulk) or "")
+    return str(at_width(model.prior.distributions[name], width, extent) or "")
 
 
-def _written_alike(study: Study, knobs: Sequence[PriorGroup]) -> list[PriorGroup]:
-    """Priors that are written out alike, as for the groups of an experiment, all at once.
+def _written_alike(study: Study, groups: Sequence[PriorGroup]) -> list[PriorGroup]:
+    """Return a joint group for each set of priors that are written alike within a model.
 
-    They state one belief, and their Occam factors add up, so together they can turn a verdict
-    that none can turn alone.
+    Such priors, as for the arms of an experiment, state one belief. Their Occam factors add up, so
+    together they can turn a verdict that none can turn alone.
     """
     alike: dict[str, list[PriorGroup]] = defaultdict(list)
-    for knob in knobs:
-        model, (name, *_) = next(iter(knob.names.items()))
-        alike["".join(written_prior(study, model, name).split())].append(knob)
+    for single in groups:
+        model, (name, *_) = next(iter(single.names.items()))
+        alike["".join(written_prior(study, model, name).split())].append(single)
     return [
         _together(
-            f"{listing((own.label for own in group), most=3)} together", group, _first_text(group)
+            f"{listing((member.label for member in members), most=3)} together",
+            members,
+            _first_text(members),
         )
-        for written, group in alike.items()
-        if written and any(sum(model in own.names for own in group) > 1 for model in study.models)
+        for written, members in alike.items()
+        if written
+        and any(sum(model in member.names for member in members) > 1 for model in study.models)
     ]
 
 
-def _first_text(knobs: Sequence[PriorGroup]) -> Callable[[float], str]:
-    return lambda width: knobs[0].text(width) if all(own.text(width) for own in knobs) else ""
+def _first_text(groups: Sequence[PriorGroup]) -> Callable[[float], str]:
+    """Return a function that gives the first group's text, at widths that all of them can take."""
+    return lambda width: groups[0].text(width) if all(group.text(width) for group in groups) else ""
 
 
-def _together(label: str, knobs: Sequence[PriorGroup], text: Callable[[float], str]) -> PriorGroup:
+def _together(label: str, groups: Sequence[PriorGroup], text: Callable[[float], str]) -> PriorGroup:
+    """Merge several groups into one."""
     names: dict[str, list[str]] = defaultdict(list)
-    for knob in knobs:
-        for model, own in knob.names.items():
-            names[model] += own
-    covering = min(knob.covering_width for knob in knobs)
-    return PriorGroup(label, dict(names), knobs[0].is_default, _PLAUSIBLE, text, covering)
+    for group in groups:
+        for model, in_model in group.names.items():
+            names[model] += in_model
+    covering = min(group.covering_width for group in groups)
+    return PriorGroup(label, dict(names), groups[0].is_default, _PLAUSIBLE, text, covering)
 
 
-def _both_defaults(knobs: Sequence[PriorGroup]) -> list[PriorGroup]:
-    """The level and the noise at once, where they do not cancel."""
-    vague = [knob for knob in knobs if knob.plausible == _PLAUSIBLE_IF_VAGUE]
+def _both_defaults(groups: Sequence[PriorGroup]) -> list[PriorGroup]:
+    """Return a joint group for the defaults on the level and the noise, unless they cancel."""
+    vague = [group for group in groups if group.plausible == _PLAUSIBLE_IF_VAGUE]
     if len(vague) < 2:
         return []
 
     def text(width: float) -> str:
-        parts = [knob.text(width) for knob in vague]
+        parts = [group.text(width) for group in vague]
         return " and ".join(parts) if all(parts) else ""
 
     return [_together(_ALL_DEFAULTS, vague, text)]

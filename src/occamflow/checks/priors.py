@@ -1,4 +1,4 @@
-"""Every prior as it was used, with where it came from."""
+"""Lists every prior as it was used, and says where it came from."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _COLUMNS = ("parameter", "prior", "written", "origin")
 
 
 def priors_used(study: Study) -> xr.Dataset:
-    """One entry for each distinct prior, and the likelihood of each family."""
+    """Return the group `priors`: an entry for each distinct prior, and each family's likelihood."""
     users: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for model in study.models.values():
         for entry in dict.fromkeys(_entries(study, model)):
@@ -35,13 +35,13 @@ def priors_used(study: Study) -> xr.Dataset:
     families = study.question.settings.models
     return described_check(
         {name: ("entry", texts(values)) for name, values in columns.items()}
-        | {"likelihood": ("family", texts(own.likelihood_text for own in families.values()))},
+        | {"likelihood": ("family", texts(family.likelihood_text for family in families.values()))},
         family=texts(families),
     )
 
 
 def written_prior(study: Study, model: str, name: str) -> str:
-    """As the study has it; empty for a default."""
+    """Return the text that the study gives for a model's prior, or "" for a default."""
     settings = study.question.settings
     return (settings.priors | settings.models[study.members[model].family].priors).get(
         stem(name), ""
@@ -49,19 +49,21 @@ def written_prior(study: Study, model: str, name: str) -> str:
 
 
 def basis_prior_text(model: Model, name: str, width: float = 1.0) -> str:
+    """Describe a prior on basis terms or on subsets, with its width multiplied."""
     if name == INCLUSION and model.selection:
         return f"inclusion={show(model.selection.with_odds_times(width).written)}"
-    own = statement_of(model, name)
+    observation = statement_of(model, name)
     if stem(name) == BASIS_PRECISION:
-        return f"maximum entropy, g ~ InvGamma(0.5, {width**2 * own.data.rows / 2:.8g})"
-    own = widened(own, width)
-    if own.block and own.block.range:
-        return f"maximum entropy, range={show(own.block.range)}"
-    assert own.level is not None
-    return f"normal({own.level.mean:.8g}, {own.level.sd:.8g})"
+        return f"maximum entropy, g ~ InvGamma(0.5, {width**2 * observation.data.rows / 2:.8g})"
+    observation = widened(observation, width)
+    if observation.block and observation.block.range:
+        return f"maximum entropy, range={show(observation.block.range)}"
+    assert observation.level is not None
+    return f"normal({observation.level.mean:.8g}, {observation.level.sd:.8g})"
 
 
 def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
+    """Yield each prior's label, its text as used, its text as written, and its origin."""
     specification = study.members[model.name].specification
     written = {stem(name): prior for name, prior in specification.priors.items()}
     for name in prior_names(model):
@@ -70,7 +72,9 @@ def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
         if kind == RANGE:
             column = statement_of(model, name).column
             (distribution,) = (
-                own.distribution for own in specification.statements if own.column == column
+                statement.distribution
+                for statement in specification.statements
+                if statement.column == column
             )
             extent = next(part for node in calls_in(distribution) for part in node.keyword("range"))
             yield (
@@ -80,7 +84,7 @@ def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
                 _origin(study, extent),
             )
         elif kind == INCLUSION:
-            calls = calls_in(*(own.distribution for own in specification.statements))
+            calls = calls_in(*(statement.distribution for statement in specification.statements))
             is_given = any(node.keyword("inclusion") for node in calls)
             yield label, basis_prior_text(model, name), "", "given" if is_given else "default"
         elif kind == BASIS_PRECISION:
@@ -98,6 +102,7 @@ def _entries(study: Study, model: Model) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _origin(study: Study, formula: Expression) -> str:
+    """Say whether a prior is given outright, or is set from some of the data."""
     columns = columns_in(without(formula, [INDEX]))
     if study.datasets.keys() & columns:
         return "set from the observed data"
@@ -105,7 +110,9 @@ def _origin(study: Study, formula: Expression) -> str:
 
 
 def _by_family(study: Study, names: Sequence[str], sizes: Counter[str]) -> Iterator[str]:
-    """The models, with a whole family under its own name."""
+    """Yield the names of some models, with a family's name in place of all its members."""
     counts = Counter(study.members[name].family for name in names)
     families = ((name, study.members[name].family) for name in names)
-    yield from dict.fromkeys(own if counts[own] == sizes[own] else name for name, own in families)
+    yield from dict.fromkeys(
+        family if counts[family] == sizes[family] else name for name, family in families
+    )

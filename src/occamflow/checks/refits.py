@@ -1,4 +1,4 @@
-"""Evidences computed anew under changed priors, within a budget."""
+"""Computes a model's evidence again under rescaled priors, within a budget of work."""
 
 import numpy as np
 
@@ -36,53 +36,60 @@ _WORK_PER_NUMBER = 20  # of the design, which each refit reduces again
 _WORK_PER_SAMPLED_PARAMETER = 400
 
 
-def _budget(own_work: float, is_close: bool) -> float:
-    wanted = _BUDGET_IN_FITS * own_work
+def _budget(first_fit_work: float, is_close: bool) -> float:
+    """Return the work that one model's refits may take.
+
+    A costly model gets none unless it is close.
+    """
+    wanted = _BUDGET_IN_FITS * first_fit_work
     if is_close:
         return max(wanted, _USUAL_BUDGET)
     return max(wanted, _SMALL_BUDGET) if wanted < _USUAL_BUDGET else 0.0
 
 
 class Refits:
-    """The samples of one model, starting with that of its own fit."""
+    """The posterior samples of one model under various priors, starting with its own fit."""
 
     def __init__(
-        self, posterior: Posterior, ladder: RescaledPriors, seed: int, is_close: bool
+        self, posterior: Posterior, rescaled: RescaledPriors, seed: int, is_close: bool
     ) -> None:
         """`is_close` says whether a few nats in this evidence could change the verdict."""
         model = posterior.model
-        self.ladder, self.seed = ladder, seed
+        self.rescaled, self.seed = rescaled, seed
         problem = (
             smallest_exact_problem(model, AUTOMATIC)
             if model.prior.groupings
             else exact_problem(model)
         )
         sampled = problem.dimensions if problem.dimensions > 2 else 0
-        self._point = problem.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
+        self._work_per_point = problem.likelihood.cost + _WORK_PER_SAMPLED_PARAMETER * sampled
         # Where the likelihood is the user's code, draws come from the calls already made.
-        self._is_own = model.calls_user_likelihood
-        per_draw = self._point * (not self._is_own)
-        own_work = posterior.evaluations * self._point + DRAWS * per_draw
-        self._budget = _budget(own_work, is_close)
-        self._most_for_one = max(_SHARE_FOR_ONE * self._budget, _BUDGET_IN_FITS * own_work)
-        self._least_for_one = _CHEAPEST_IN_FITS * own_work
+        self._calls_user_code = model.calls_user_likelihood
+        per_draw = self._work_per_point * (not self._calls_user_code)
+        first_fit_work = posterior.evaluations * self._work_per_point + DRAWS * per_draw
+        self._budget = _budget(first_fit_work, is_close)
+        self._most_for_one = max(_SHARE_FOR_ONE * self._budget, _BUDGET_IN_FITS * first_fit_work)
+        self._least_for_one = _CHEAPEST_IN_FITS * first_fit_work
         self._spent = 0.0
         numbers = model.rows * max(model.basis_size, 1)
         self._overhead = _WORK_PER_REFIT + _REFIT_DRAWS * per_draw + _WORK_PER_NUMBER * numbers
         values = self._with_basis(model, {}, self._without_repeats(posterior.values))
         self.samples = [
-            PosteriorSample(ladder, {}, posterior.log_evidence, posterior.error, values)
+            PosteriorSample(rescaled, {}, posterior.log_evidence, posterior.error, values)
         ]
 
-    def add(self, setting: WidthChoice, share: float) -> bool:
-        """Whether a sample could be had within this share of the budget, and can be trusted."""
+    def add(self, choice: WidthChoice, share: float) -> bool:
+        """Refit at a choice of widths, and keep the sample if it can be trusted.
+
+        Return whether a sample was added. None is once `share` of the budget has been spent.
+        """
         end = min(share * self._budget, self._spent + self._most_for_one)
         if self._spent + max(self._overhead, self._least_for_one) >= end:
             return False
-        with meter(f"{self.ladder.model.name}, other priors") as shown:
-            budget = Budget(_HEADROOM * (end - self._spent), shown)
+        with meter(f"{self.rescaled.model.name}, other priors") as progress:
+            budget = Budget(_HEADROOM * (end - self._spent), progress)
             try:
-                sample = self._sample(setting, budget)
+                sample = self._sample(choice, budget)
             except (ArithmeticError, ValueError):
                 # Nobody chose these priors, so numbers that break under them must not stop the run.
                 sample = None
@@ -90,34 +97,38 @@ class Refits:
         self.samples += [sample] if sample else []
         return sample is not None
 
-    def _sample(self, setting: WidthChoice, budget: Budget) -> PosteriorSample | None:
-        if not self.ladder.is_valid(setting):
+    def _sample(self, choice: WidthChoice, budget: Budget) -> PosteriorSample | None:
+        """Fit the model at a choice of widths. Return None if that is invalid or unreliable."""
+        if not self.rescaled.is_valid(choice):
             return None
-        model, written = self.ladder.model_at(setting), self.samples[0]
-        found = evidence_within(Task(model, self.seed, _ACCURACY * (1 + self._is_own)), budget)
-        if not (found.draw and found.diagnostics.is_reliable):
+        model, written = self.rescaled.model_at(choice), self.samples[0]
+        evidence = evidence_within(
+            Task(model, self.seed, _ACCURACY * (1 + self._calls_user_code)), budget
+        )
+        if not (evidence.draw and evidence.diagnostics.is_reliable):
             return None
         # Less than the first fit's draws already show means that a mode was lost.
-        slack = 0.2 + 4 * (found.error + written.error)
-        if found.log_evidence < written.least_evidence(setting) - slack:
+        slack = 0.2 + 4 * (evidence.error + written.error)
+        if evidence.log_evidence < written.least_evidence(choice) - slack:
             return None
-        values = self._with_basis(model, setting, found.draw(_REFIT_DRAWS).values)
+        values = self._with_basis(model, choice, evidence.draw(_REFIT_DRAWS).values)
         values = self._without_repeats(values)
-        return PosteriorSample(self.ladder, setting, found.log_evidence, found.error, values)
+        return PosteriorSample(self.rescaled, choice, evidence.log_evidence, evidence.error, values)
 
     def _without_repeats(self, values: Values) -> Values:
-        """Of draws that repeat a few calls, no more than can count as independent."""
-        if not self._is_own:
+        """For a user's log likelihood, whose draws repeat, keep only as many as are distinct."""
+        if not self._calls_user_code:
             return values
         return take(values, slice(len(np.unique(np.hstack([*values.values()]), axis=0))))
 
-    def _with_basis(self, model: Model, setting: WidthChoice, values: Values) -> Values:
+    def _with_basis(self, model: Model, choice: WidthChoice, values: Values) -> Values:
+        """Add to the draws the statistics on which the priors of basis terms and subsets depend."""
         if model.selection:
             values = {**values, INCLUSION: 1.0 * model.selection.subsets_in(values).sum(1)[:, None]}
-        for name in self.ladder.distributions:
+        for name in self.rescaled.distributions:
             if stem(name) in (LEVEL, RANGE):
-                random = random_stream(self.seed, model.name, "basis squares", repr(setting))
+                random = random_stream(self.seed, model.name, "basis squares", repr(choice))
                 counted = values or {"": np.zeros((_REFIT_DRAWS, 1))}
                 squares = basis_squares(statement_of(model, name), counted, random)
-                values = {**values, name: squares * WIDTHS[setting.get(name, AS_WRITTEN)] ** 2}
+                values = {**values, name: squares * WIDTHS[choice.get(name, AS_WRITTEN)] ** 2}
         return values

@@ -1,4 +1,4 @@
-"""One model's priors at every width: their densities, and the model that they make."""
+"""Rescales one model's priors to every width, with their densities and their models."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from occamflow.evidence.user_likelihood import is_defined_at
 from occamflow.model import checks
 from occamflow.model.distribution import Distribution, log_density
 from occamflow.model.expression import Number, multiply, names_in, stem
-from occamflow.model.families import FAMILIES, HALFNORMAL, Family
+from occamflow.model.families import FAMILIES, HALFNORMAL
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION, Observation
 from occamflow.model.program import Program
@@ -26,7 +26,7 @@ LEVEL, RANGE = "mean level", "basis range"
 # The prior on subsets sees only how many terms are in. Its width multiplies the odds of each.
 INCLUSION = "inclusion odds"
 
-# Which priors are changed, each to a place in WIDTHS.
+# The names of the priors that are changed, each with the index of its width in WIDTHS.
 WidthChoice = Mapping[str, int]
 
 _WIDEST_G = 100  # on the coefficients, so 10,000 on g
@@ -35,96 +35,116 @@ _NUMBERS_AT_ONCE = 2**18
 
 
 def prior_names(model: Model) -> list[str]:
-    levels = (LEVEL + own.tag for own in model.observations if own.level)
-    ranges = (RANGE + own.tag for own in model.observations if own.block and own.block.range)
+    """Return the names of all a model's priors, including those on its basis terms and subsets."""
+    levels = (LEVEL + observation.tag for observation in model.observations if observation.level)
+    ranges = (
+        RANGE + observation.tag
+        for observation in model.observations
+        if observation.block and observation.block.range
+    )
     switches = model.selection.priors if model.selection else {}
-    own = (name for name in model.prior.distributions if name not in switches)
-    return [*own, *levels, *ranges, *[INCLUSION] * bool(switches)]
+    parameters = (name for name in model.prior.distributions if name not in switches)
+    return [*parameters, *levels, *ranges, *[INCLUSION] * bool(switches)]
 
 
 def statement_of(model: Model, name: str) -> Observation:
-    """That to whose basis terms this prior belongs."""
-    return next(own for own in model.observations if stem(name) + own.tag == name)
+    """Return the statement to whose basis terms a prior belongs."""
+    return next(
+        observation for observation in model.observations if stem(name) + observation.tag == name
+    )
 
 
 def variable_priors(model: Model) -> list[str]:
-    """A range or a population with parameters of its own is varied through their priors.
+    """Return the names of the priors whose width can be varied.
 
-    An angle's prior is left alone: it has no edge to move, and more turns would change nothing.
+    A range or a population that has parameters is varied through the priors of those. An angle's
+    prior is left alone: it has no edge to move, and more turns would change nothing.
     """
     prior = model.prior
     populations = (*prior.groupings, *model.coefficients)
     fixed = [*model.angles, *(name for name in populations if prior.distributions[name].parameters)]
-    for own in model.observations:
-        if set(names_in(*own.all_formulas)) - set(names_in(*own.formulas)):
-            fixed.append(RANGE + own.tag)
+    for observation in model.observations:
+        if set(names_in(*observation.all_formulas)) - set(names_in(*observation.formulas)):
+            fixed.append(RANGE + observation.tag)
     return [name for name in prior_names(model) if name not in fixed]
 
 
 def at_each_width(
-    model: Model, name: str, bulk: PosteriorRange | None
+    model: Model, name: str, extent: PosteriorRange | None
 ) -> list[Distribution | None]:
-    """A prior at each of WIDTHS. `bulk` is needed for the parameters that the study names."""
-    if bulk is not None:
-        return [at_width(model.prior.distributions[name], width, bulk) for width in WIDTHS.tolist()]
+    """Return a prior at each of WIDTHS, with None where it cannot take the width.
+
+    `extent` is needed for the parameters that the study names, and is None for the others.
+    """
+    if extent is not None:
+        return [
+            at_width(model.prior.distributions[name], width, extent) for width in WIDTHS.tolist()
+        ]
     if name == INCLUSION and model.selection:
         return [
             model.selection.with_odds_times(width).size_distribution for width in WIDTHS.tolist()
         ]
     if stem(name) == BASIS_PRECISION:
         return [
-            Distribution(HALFNORMAL, (Number(1 / w),)) if w <= _WIDEST_G else None
-            for w in WIDTHS.tolist()
+            Distribution(HALFNORMAL, (Number(1 / width),)) if width <= _WIDEST_G else None
+            for width in WIDTHS.tolist()
         ]
     block = statement_of(model, name).block
     half = Number(block.size / 2 if stem(name) == RANGE and block else 0.5)
-    return [Distribution(FAMILIES["gamma"], (half, Number(0.5 / w**2))) for w in WIDTHS.tolist()]
+    return [
+        Distribution(FAMILIES["gamma"], (half, Number(0.5 / width**2))) for width in WIDTHS.tolist()
+    ]
 
 
 def widened(observation: Observation, width: float) -> Observation:
-    """With the width multiplied of the prior on its basis's range, or else on its mean level."""
+    """Return the statement with a rescaled prior on its basis's range, or else on its level."""
     level, block = observation.level, observation.block
     if block and block.range:
-        extent = settle(multiply(Number(width), block.range), observation.data)
-        return replace(observation, block=replace(block, range=extent))
+        new_range = settle(multiply(Number(width), block.range), observation.data)
+        return replace(observation, block=replace(block, range=new_range))
     return replace(observation, level=level and level._replace(sd=width * level.sd))
 
 
 class RescaledPriors:
+    """One model's priors at each of WIDTHS.
+
+    `distributions` maps a prior's name to the result of `at_each_width`. `draws` are from the
+    posterior under the priors as written.
+    """
+
     def __init__(
         self,
         model: Model,
         distributions: Mapping[str, Sequence[Distribution | None]],
         draws: Values,
     ) -> None:
-        """`draws` are from the posterior under the priors as written."""
         self.model = model
         self.distributions = distributions
         self._typical = take(draws, slice(1))
         self._arguments: dict[str, Program] = {}
-        self._is_own_defined: dict[tuple[str, int], bool] = {}
+        self._is_defined: dict[tuple[str, int], bool] = {}
 
     def reach(self, names: Iterable[str]) -> Array:
-        """At which widths all these priors exist."""
+        """Return a mask of the widths at which all the named priors exist."""
         return np.all(
-            [
-                [distribution is not None for distribution in self.distributions[name]]
-                for name in names
-            ],
+            [[prior is not None for prior in self.distributions[name]] for name in names],
             axis=0,
         )
 
     def log_densities(self, name: str, values: Values) -> Array:
-        """(draws, widths), and as written at any width that the prior lacks."""
+        """Return the log density of a prior at each draw and width, of shape (draws, widths).
+
+        At a width that the prior cannot take, it is the density as written.
+        """
         count, size = values[name].shape
         blocks = (
-            take(values, some) for some in slices(count, _NUMBERS_AT_ONCE // (size * len(WIDTHS)))
+            take(values, chunk) for chunk in slices(count, _NUMBERS_AT_ONCE // (size * len(WIDTHS)))
         )
-        family = self._family(name)
+        family = self._as_written(name).family
         logs = np.concatenate(
             [
-                log_density(family, own[name][..., None], self._arguments_at(name, own)).sum(1)
-                for own in blocks
+                log_density(family, block[name][..., None], self._arguments_at(name, block)).sum(1)
+                for block in blocks
             ]
         )
         # The prior of a coefficient does not matter while its term is out.
@@ -132,7 +152,11 @@ class RescaledPriors:
         return np.where(values[switch] != 0, logs, 0) if switch else logs
 
     def probes(self, names: Iterable[str], others: Values, random: Random) -> dict[str, Array]:
-        """Draws of these parameters from their priors at every width, beside draws of others."""
+        """Return stratified draws of the named parameters from their priors at every width.
+
+        The other parameters take the values in `others`, repeated as needed. These points show
+        where a rescaled prior has weight that no posterior draw has seen.
+        """
         count = _PROBES_PER_WIDTH * len(WIDTHS)
         values = {name: np.resize(value, (count, value.shape[1])) for name, value in others.items()}
         scores = special.ndtri((np.arange(_PROBES_PER_WIDTH) + 0.5) / _PROBES_PER_WIDTH)
@@ -144,79 +168,78 @@ class RescaledPriors:
                 for argument in self._arguments_at(name, values)
             ]
             mixed = random.permuted(scores[:, None].repeat(size, axis=1), axis=0)
-            values[name] = self._family(name).from_score(mixed.repeat(len(WIDTHS), 0), arguments)
+            family = self._as_written(name).family
+            values[name] = family.from_score(mixed.repeat(len(WIDTHS), 0), arguments)
         return values
 
-    def model_at(self, setting: WidthChoice) -> Model:
+    def model_at(self, choice: WidthChoice) -> Model:
+        """Return the model with the chosen priors rescaled."""
         model, distributions = self.model, dict(self.model.prior.distributions)
-        for name, place in setting.items():
+        for name, place in choice.items():
             if name in distributions:
                 distributions[name] = self.distributions[name][place] or distributions[name]
             elif name == INCLUSION and model.selection:
                 selection = model.selection.with_odds_times(float(WIDTHS[place]))
                 distributions |= {
-                    own: Distribution.from_call(distribution)
-                    for own, distribution in selection.priors.items()
+                    switch: Distribution.from_call(prior)
+                    for switch, prior in selection.priors.items()
                 }
                 model = replace(model, selection=selection)
             else:
                 model = model.replacing(widened(statement_of(model, name), float(WIDTHS[place])))
         return replace(model, prior=model.prior.with_distributions(distributions))
 
-    def is_valid(self, setting: WidthChoice) -> bool:
-        """Whether a study could have these priors: a probability must stay below 1, say."""
+    def is_valid(self, choice: WidthChoice) -> bool:
+        """Return whether a study could have these priors. A probability must stay below 1, say."""
         written = set(self.model.parameters) - self.model.defaults
-        if written.isdisjoint(setting):
+        if written.isdisjoint(choice):
             return True
-        model = self.model_at(setting)
+        model = self.model_at(choice)
         sample = checks.probes(model.prior)
         try:
-            for name, distribution in model.prior.distributions.items():
-                if distribution.parameters:
+            for name, prior in model.prior.distributions.items():
+                if prior.parameters:
                     checks.check_prior(name, model.prior, sample)
-            for own in model.observations:
-                checks.check_likelihood(own.distribution, own.block, own.data, sample)
+            for observation in model.observations:
+                checks.check_likelihood(
+                    observation.distribution, observation.block, observation.data, sample
+                )
         except StudyError:
             return False
-        return all(self._leaves_own_defined(name, place) for name, place in setting.items())
+        return all(
+            self._keeps_user_likelihood_defined(name, place) for name, place in choice.items()
+        )
 
-    def _leaves_own_defined(self, name: str, place: int) -> bool:
-        """Whether any log likelihood of the user's own has a value near both ends of this prior.
+    def _keeps_user_likelihood_defined(self, name: str, place: int) -> bool:
+        """Return whether any log likelihood of the user's has a value near both ends of a prior.
 
-        Its calls are dear, so the other parameters stay at one draw from the posterior.
+        Its calls are expensive, so the other parameters stay at one draw from the posterior.
         """
-        own = self.model.user_likelihood
-        if not (own and name in own.parameters and place > AS_WRITTEN):
+        statement = self.model.user_likelihood
+        if not (statement and name in statement.parameters and place > AS_WRITTEN):
             return True
-        if (name, place) not in self._is_own_defined:
+        if (name, place) not in self._is_defined:
             model, score = self.model_at({name: place}), special.ndtri(checks.UNDEFINED_SHARE)
             ends = (
                 model.prior[name].from_score(np.full((1, 1), end), self._typical)
                 for end in (-score, score)
             )
-            self._is_own_defined[name, place] = all(
+            self._is_defined[name, place] = all(
                 is_defined_at(model, {**self._typical, name: end}) for end in ends
             )
-        return self._is_own_defined[name, place]
+        return self._is_defined[name, place]
 
-    def _family(self, name: str) -> Family:
-        distribution = self.distributions[name][AS_WRITTEN]
-        assert distribution is not None
-        return distribution.family
+    def _as_written(self, name: str) -> Distribution:
+        prior = self.distributions[name][AS_WRITTEN]
+        assert prior is not None
+        return prior
 
     def _arguments_at(self, name: str, values: Values) -> list[Array]:
-        """Each broadcasts to (draws, elements, widths)."""
+        """Return a prior's arguments, each of which broadcasts to (draws, elements, widths)."""
         if name not in self._arguments:
-            distributions = filter(
-                None,
-                (
-                    distribution or self.distributions[name][AS_WRITTEN]
-                    for distribution in self.distributions[name]
-                ),
-            )
-            formulas = [
-                argument for distribution in distributions for argument in distribution.arguments
-            ]
+            written = self._as_written(name)
+            priors = (prior or written for prior in self.distributions[name])
+            formulas = [argument for prior in priors for argument in prior.arguments]
             self._arguments[name] = Program(formulas, self.model.prior.data_of(name))
-        flat, count = self._arguments[name](values), len(self._family(name).arguments)
+        flat, count = self._arguments[name](values), len(self._as_written(name).arguments)
         return [np.stack(np.broadcast_arrays(*flat[first::count]), -1) for first in range(count)]

@@ -1,4 +1,4 @@
-"""Residuals of any likelihood as normal scores, which a true model makes independent."""
+"""Turns the residuals of any likelihood into scores that a true model makes standard normal."""
 
 import numpy as np
 from scipy import special
@@ -17,7 +17,10 @@ _FEWEST_STEPS = 5
 def scores_and_curves(
     observation: Observation, draws: Values, random: Random
 ) -> tuple[Array, Array] | None:
-    """Each (draws, rows); or nothing if the model fits to rounding, which has no distribution."""
+    """Return the residual scores and the fitted curve, each of shape (draws, rows).
+
+    Return None if the model fits to rounding error, which has no distribution to test.
+    """
     rows, y = observation.data.rows, observation.y
     curves = curves_at_rows(observation, draws, np.arange(rows))
     distribution = observation.on_its_turn.distribution
@@ -36,6 +39,7 @@ def scores_and_curves(
 def _scores(
     family: Family, y: Array, arguments: list[Array], shape: tuple[int, ...], random: Random
 ) -> Array:
+    """Return randomised quantile residuals: each value's tail probability, as a normal score."""
     # A count, a limit or a rounded value takes a random place in its step of the distribution.
     ends = family.span(y, arguments, _resolution(y))
     (before, from_here), (below, above) = (family.tails(end, arguments) for end in ends)
@@ -49,6 +53,6 @@ def _scores(
 
 
 def _resolution(y: Array) -> float:
-    """The step to which the values were rounded, if so coarsely that many coincide."""
+    """Return the step to which values were rounded if many of them coincide, and otherwise 0."""
     distinct = np.unique(y)
     return float(np.diff(distinct).min()) if _FEWEST_STEPS <= len(distinct) < 0.9 * len(y) else 0.0

@@ -1,4 +1,4 @@
-"""The components of a mixture as a dataset: which rows belong to each, and each one's curve."""
+"""Computes which rows belong to each component of a mixture, and each component's curve."""
 
 from typing import Any
 
@@ -18,11 +18,17 @@ _DRAWS = 1000  # of each component's curve
 
 
 def components_table(
-    observation: Observation, draws: Values, places: PredictionPoints
+    observation: Observation, draws: Values, points: PredictionPoints
 ) -> xr.Dataset:
-    parts = [own.observation for own in components_of(observation)]
+    """Return the group `components` of a fit.
+
+    It holds each row's probability of belonging to each component. If any component depends on a
+    column, it also holds their bands, and at each row the curve to which that row most probably
+    belongs.
+    """
+    parts = [component.observation for component in components_of(observation)]
     probability = membership(observation, draws)
-    distributions = [own.distribution.as_call() for own in parts]
+    distributions = [part.distribution.as_call() for part in parts]
     # Those of events are truncated to the window, which the study does not write.
     texts = [
         show(distribution.arguments[0] if observation.has_random_rows else distribution)
@@ -35,18 +41,18 @@ def components_table(
     }
     coordinates: dict[str, Any] = {"component": 1 + np.arange(len(parts))}
     # A background of outliers, or of extra zeros, follows no column and is no curve.
-    follows = np.array([bool(prediction.curve_columns(own)) for own in parts])
-    if CURVE in places.views and follows.any():
-        draws, rows = take(draws, slice(_DRAWS)), places.fitted_rows(len(probability))
-        curves = [curves_at(own, draws, places) for own in parts]
+    is_curve = np.array([bool(prediction.curve_columns(part)) for part in parts])
+    if CURVE in points.views and is_curve.any():
+        draws, rows = take(draws, slice(_DRAWS)), points.fitted_rows(len(probability))
+        curves = [curves_at(part, draws, points) for part in parts]
         fitted = np.array(
-            [curves_at(own, draws, PredictionPoints({}, rows)).mean(0) for own in parts]
+            [curves_at(part, draws, PredictionPoints({}, rows)).mean(0) for part in parts]
         )
-        nearest = np.where(follows, probability[rows], -1).argmax(1)
+        nearest = np.where(is_curve, probability[rows], -1).argmax(1)
         variables |= {
-            "is_curve": ("component", follows),
-            "mean": (("component", "point"), [own.mean(0) for own in curves]),
-            "sd": (("component", "point"), [own.std(0) for own in curves]),
+            "is_curve": ("component", is_curve),
+            "mean": (("component", "point"), [curve.mean(0) for curve in curves]),
+            "sd": (("component", "point"), [curve.std(0) for curve in curves]),
             "quantiles": (("component", "level", "point"), [*map(prediction.quantiles, curves)]),
             "nearest_curve": ("fitted_row", fitted[nearest, np.arange(len(rows))]),
         }

@@ -1,4 +1,4 @@
-"""Entropic weights as datasets: one model's, and all models' beside the ordinary verdict."""
+"""Arranges entropic weights as datasets: one model's, and those of all models with their odds."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,17 +17,17 @@ _TEXT = ("method", "warnings")
 
 
 def weight_row(weight: Weight, widths: Sequence[float]) -> xr.Dataset:
-    """One model's numbers, along `width`."""
+    """Return one model's entropic weight and any tilted evidence at each reference width."""
     numbers: dict[str, Any] = {
         "log_entropic_weight": weight.log_weight,
         "log_entropic_weight_error": weight.error,
     }
     if weight.tilted:
-        numbers["log_tilted_evidence"] = [own.log_evidence for own in weight.tilted]
-        numbers["log_tilted_evidence_error"] = [own.error for own in weight.tilted]
+        numbers["log_tilted_evidence"] = [tilted.log_evidence for tilted in weight.tilted]
+        numbers["log_tilted_evidence_error"] = [tilted.error for tilted in weight.tilted]
     order = np.argsort(widths)
     variables: dict[str, Any] = {
-        name: ("width", np.asarray(own)[order]) for name, own in numbers.items()
+        name: ("width", np.asarray(values)[order]) for name, values in numbers.items()
     }
     variables["method"] = ((), weight.method, "how the entropic weight was computed")
     variables["warnings"] = ((), "\n".join(weight.warnings))
@@ -37,7 +37,7 @@ def weight_row(weight: Weight, widths: Sequence[float]) -> xr.Dataset:
 def weight_tree(
     model: Model, weight: Weight, widths: Sequence[float], attributes: dict[str, Any]
 ) -> xr.DataTree:
-    """With the posterior of the tilted prior, where there is one."""
+    """Return what a model's file in entropy/ holds: its weights, and any tilted posterior."""
     draw = weight.tilted[0].draw if weight.tilted else None
     groups = posterior_groups(model, draw(draw_count(model)).values, None) if draw else {}
     return xr.DataTree.from_dict(
@@ -46,9 +46,13 @@ def weight_tree(
 
 
 def entropic_table(table: xr.Dataset, rows: Mapping[str, xr.Dataset]) -> xr.Dataset:
-    """Along `width` and `model`. A width that rules all models out is left out."""
+    """Combine each model's `weight_row` with the evidences in `table`, along `width` and `model`.
+
+    A width at which the reference rules out every model is left out. If that happens at the width
+    as written, StudyError is raised.
+    """
     first = next(iter(rows.values()))
-    columns = {str(name): np.array([own[name].values for own in rows.values()]).T for name in first}
+    columns = {str(name): np.array([row[name].values for row in rows.values()]).T for name in first}
     texts = {name: ("model", columns.pop(name), first[name].attrs["long_name"]) for name in _TEXT}
     evidence = columns.get("log_tilted_evidence", table["log_evidence"].values)
     with np.errstate(divide="ignore"):
@@ -61,21 +65,24 @@ def entropic_table(table: xr.Dataset, rows: Mapping[str, xr.Dataset]) -> xr.Data
             "reference: it rules out every model that the data allow. Write flat, or a reference "
             "that allows these data."
         )
-    columns = {name: own[is_kept] for name, own in columns.items()}
+    columns = {name: values[is_kept] for name, values in columns.items()}
     columns["entropic_probability"] = normalised(log_odds[is_kept])
-    variables = {name: (("width", "model"), own) for name, own in columns.items()}
+    variables = {name: (("width", "model"), values) for name, values in columns.items()}
     return described(
         variables | texts, width=_width_axis(first["width"].values[is_kept]), model=list(rows)
     )
 
 
 def with_entropic_columns(table: xr.Dataset, entropic: xr.Dataset) -> xr.Dataset:
-    own = entropic.sel(width=1.0, drop=True)
-    pairs = zip(table["warnings"].values, own["warnings"].values, strict=True)
+    """Add to the table of evidences the entropic variables and warnings of the reference as
+    written.
+    """
+    as_written = entropic.sel(width=1.0, drop=True)
+    pairs = zip(table["warnings"].values, as_written["warnings"].values, strict=True)
     warnings = table["warnings"].copy(
         data=np.array(["\n".join(filter(None, pair)) for pair in pairs])
     )
-    return table.assign(own.drop_vars(_TEXT).data_vars).assign(warnings=warnings)
+    return table.assign(as_written.drop_vars(_TEXT).data_vars).assign(warnings=warnings)
 
 
 def _width_axis(widths: Any) -> tuple[Any, ...]:

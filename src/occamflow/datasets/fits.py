@@ -1,4 +1,4 @@
-"""One model's posterior, as a tree of datasets."""
+"""Builds the tree of datasets that holds one model's fit."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -40,7 +40,7 @@ _GROUP_NAMES = {"term": "coefficients", "power": "powers"}
 
 
 def draw_count(model: Model) -> int:
-    """DRAWS, unless the model has so many groups that they would fill the disk."""
+    """Return how many draws to store: DRAWS, or fewer if the model has very many parameters."""
     elements = sum(map(model.prior.size, model.parameters))
     return int(np.clip(_MOST_NUMBERS // max(elements, 1), _FEWEST_DRAWS, DRAWS))
 
@@ -49,11 +49,16 @@ def fit_tree(
     model: Model,
     evidence: Evidence,
     evaluations: int,
-    places: Mapping[str, PredictionPoints],
+    points: Mapping[str, PredictionPoints],
     attributes: dict[str, Any],
     pointwise: bool,
 ) -> xr.DataTree:
-    """`places` says where to predict each observed column."""
+    """Draw from a model's posterior, and return all that its file in fits/ holds.
+
+    `points` says where to predict each observed column, and `evaluations` counts the likelihood
+    calls that the evidence took. With `pointwise`, the tree also has each row's log likelihood. A
+    model that the data rule out has only its scalars.
+    """
     scalars = evidence_row(evidence) | {"evaluations": evaluations}
     hidden: dict[str, tuple[Any, ...]] = {}
     groups = {"posterior": xr.Dataset()}
@@ -67,13 +72,16 @@ def fit_tree(
             scalars |= _curve_scalars(model, curve, values) if curve else {}
             groups = posterior_groups(model, values, curve)
             draws = values or {"": log_likelihood[:, None]}
-            for own in model.described.values():
-                found = statement_groups(own, draws, places[own.column])
-                if (folded := folded_curves(model, own, draws, places[own.column])) is not None:
-                    found["folded"] = folded
-                    found["fitted"].attrs["is_folded"] = 1
+            for observation in model.described.values():
+                column_groups = statement_groups(observation, draws, points[observation.column])
+                if (
+                    folded := folded_curves(model, observation, draws, points[observation.column])
+                ) is not None:
+                    column_groups["folded"] = folded
+                    column_groups["fitted"].attrs["is_folded"] = 1
                 groups |= {
-                    group_path(name, own.column, len(places) > 1): found[name] for name in found
+                    group_path(name, observation.column, len(points) > 1): column_groups[name]
+                    for name in column_groups
                 }
             groups |= pointwise_groups(model, draws) if pointwise else {}
         if model.selection and evidence.inclusion:
@@ -84,18 +92,18 @@ def fit_tree(
 
 
 def statement_groups(
-    observation: Observation, draws: Values, places: PredictionPoints
+    observation: Observation, draws: Values, points: PredictionPoints
 ) -> dict[str, xr.Dataset]:
-    """What a fit holds of each statement."""
+    """Return the groups of a fit that are about one observed column, by name."""
     groups = {
-        "prediction": band(observation, draws, places),
-        "fitted": fitted_values(observation, draws, places),
+        "prediction": band(observation, draws, points),
+        "fitted": fitted_values(observation, draws, points),
         **process_groups(observation, draws),
     }
-    if places.views != (CURVE,):
-        groups["distribution"] = marginal_table(observation, draws, places)
+    if points.views != (CURVE,):
+        groups["distribution"] = marginal_table(observation, draws, points)
     if components := components_of(observation):
-        groups["components"] = components_table(observation, draws, places)
+        groups["components"] = components_table(observation, draws, points)
         groups["fitted"].attrs["components"] = len(components)
     return groups
 
@@ -103,18 +111,24 @@ def statement_groups(
 def posterior_groups(
     model: Model, values: Values, curve: NormalStatement | None
 ) -> dict[str, xr.Dataset]:
-    """The draws and their summaries. With `curve`, the moments of its coefficients are exact."""
+    """Return the groups that hold the posterior draws and their summaries.
+
+    If the model is a plain `curve`, the moments of its coefficients are exact and not sampled.
+    """
     with numerics():
         coefficients, values = all_coefficients(model, values, curve), model.with_derived(values)
         return {
             "posterior": _posterior(model, values, coefficients),
             "parameters": _parameters(model, values),
-            **{_GROUP_NAMES[form]: _moments(form, own) for form, own in coefficients.items()},
+            **{
+                _GROUP_NAMES[form]: _moments(form, in_form)
+                for form, in_form in coefficients.items()
+            },
         }
 
 
 def stored_values(model: Model, root: xr.Dataset, posterior: xr.Dataset) -> dict[str, Array]:
-    """The draws of all the prior's parameters, from those two groups of a fit."""
+    """Recover the draws of all the prior's parameters from a fit's root and `posterior` group."""
     count = posterior.sizes["draw"]
     names = (name for name in model.parameters if name in model.reported)
     values = {name: posterior[name].values.reshape(count, -1) for name in names}
@@ -123,19 +137,22 @@ def stored_values(model: Model, root: xr.Dataset, posterior: xr.Dataset) -> dict
         values |= zip(model.coefficients, draws.T[..., None], strict=True)
     if model.selection:
         values |= subsets.stored_switches(model.selection, root)
-    return values | {name: root[own].values[:, None] for name, own in _precisions(model).items()}
+    return values | {
+        name: root[stored].values[:, None] for name, stored in _precisions(model).items()
+    }
 
 
 def _precisions(model: Model) -> dict[str, str]:
-    """The hidden parameter of each default prior on basis terms, and the name that stores it."""
+    """Map the hidden precision of each default prior on basis terms to the name that stores it."""
     return {
-        own.precision: "basis_precision" + f"_{own.column}" * bool(own.tag)
-        for own in model.with_blocks
-        if own.precision in model.prior.distributions
+        observation.precision: "basis_precision" + f"_{observation.column}" * bool(observation.tag)
+        for observation in model.with_blocks
+        if observation.precision in model.prior.distributions
     }
 
 
 def _posterior(model: Model, values: Values, coefficients: dict[str, Coefficients]) -> xr.Dataset:
+    """Return the draws in ArviZ's layout, as a single chain."""
     sample = ("chain", "draw")
     variables: dict[str, Any] = {}
     coordinates: dict[str, Any] = {"chain": [0], "draw": np.arange(draw_count(model))}
@@ -145,13 +162,18 @@ def _posterior(model: Model, values: Values, coefficients: dict[str, Coefficient
         if grouping:
             variables[name] = ((*sample, grouping.dimension), values[name][None], about)
             coordinates[grouping.dimension] = grouping.labels
-    for form, own in coefficients.items():
-        variables[_POSTERIOR_NAMES[form]] = ((*sample, form), own.draws[None], _DRAW_NAMES[form])
-        coordinates[form] = own.labels
+    for form, in_form in coefficients.items():
+        variables[_POSTERIOR_NAMES[form]] = (
+            (*sample, form),
+            in_form.draws[None],
+            _DRAW_NAMES[form],
+        )
+        coordinates[form] = in_form.labels
     return described(variables, **coordinates)
 
 
 def _parameters(model: Model, draws: Values) -> xr.Dataset:
+    """Return the mean, sd, quantiles and prior of each scalar that the model reports."""
     owners = {element: name for name in model.reported for element in model.elements(name)}
     values = np.vstack(
         [np.empty((0, draw_count(model))), *(draws[name].T for name in model.reported)]
@@ -180,25 +202,27 @@ def _prior_text(model: Model, name: str) -> str:
 
 
 def period_of(model: Model, name: str) -> float:
-    """The width of an angle's prior, where that is a number; otherwise 0."""
+    """Return the width of an angle's prior if that is a number, and 0 for any other parameter."""
     is_fixed = name in model.angles and not model.prior.distributions[name].parameters
     return float(np.ptp(model.prior[name].support({}))) if is_fixed else 0.0
 
 
-def _moments(form: str, own: Coefficients) -> xr.Dataset:
+def _moments(form: str, coefficients: Coefficients) -> xr.Dataset:
+    """Return the mean and covariance of the coefficients, along the dimension that `form` names."""
     square = (form, f"other_{form}")
     variables = {
-        "mean": (form, own.mean),
-        "sd": (form, np.sqrt(np.diagonal(own.covariance))),
-        "covariance": (square, own.covariance),
+        "mean": (form, coefficients.mean),
+        "sd": (form, np.sqrt(np.diagonal(coefficients.covariance))),
+        "covariance": (square, coefficients.covariance),
     }
-    if own.least_squares is not None and own.least_squares_covariance is not None:
-        variables["least_squares"] = (form, own.least_squares)
-        variables["least_squares_covariance"] = (square, own.least_squares_covariance)
-    return described(variables, **dict.fromkeys(square, own.labels))
+    if coefficients.least_squares is not None and coefficients.least_squares_covariance is not None:
+        variables["least_squares"] = (form, coefficients.least_squares)
+        variables["least_squares_covariance"] = (square, coefficients.least_squares_covariance)
+    return described(variables, **dict.fromkeys(square, coefficients.labels))
 
 
 def _curve_scalars(model: Model, curve: NormalStatement, values: Values) -> dict[str, float]:
+    """Return a plain curve's least-squares misfit, shrinkage, and Gull's approximations to ln Z."""
     projection = curve.project(curve.design.fixed)
     squares = float(projection.outside[0, 0, 0] ** 2)
     scalars = {

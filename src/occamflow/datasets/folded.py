@@ -1,4 +1,4 @@
-"""A curve over one period, without the terms that do not have that period."""
+"""Folds a curve over one period, leaving out the terms that do not have that period."""
 
 from dataclasses import replace
 
@@ -16,46 +16,53 @@ from occamflow.model.observation import Observation
 from occamflow.model.repeat import is_copy
 from occamflow.store.variables import described
 
-_PHASES, _DRAWS, _MOST_PERIODS = 200, 1000, 3
+_PHASE_COUNT, _DRAWS, _MOST_PERIODS = 200, 1000, 3
 
 
 def folded_curves(
-    model: Model, observation: Observation, draws: Values, places: PredictionPoints
+    model: Model, observation: Observation, draws: Values, points: PredictionPoints
 ) -> xr.Dataset | None:
-    """One for each copy of the period. None if there is nothing to fold, as without a period."""
-    axis, asked = places.axis, places.period
-    if asked is None or axis is None or places.like is None:
+    """Return the band over one cycle, along `fold`, or None if there is nothing to fold.
+
+    The study asks for a number or for a parameter. A parameter of a repeated term gives one fold
+    for each copy, at its posterior median.
+    """
+    axis, asked = points.axis, points.period
+    if asked is None or axis is None or points.like is None:
         return None
-    draws, found = take(draws, slice(_DRAWS)), {}
+    draws, cycles = take(draws, slice(_DRAWS)), {}
     if isinstance(asked, str):
         copies = [name for name in model.reported if is_copy(name, asked)]
         for name in copies[:_MOST_PERIODS]:
             names = names_in(model.derived[name].formula) if name in model.derived else (name,)
             period = float(np.median(model.with_derived(draws)[name]))
-            found[name] = _cycle(*_terms_with(set(names), axis, observation, draws), places, period)
+            cycles[name] = _cycle(
+                *_terms_with(set(names), axis, observation, draws), points, period
+            )
     else:
-        found[""] = _cycle(observation, draws, places, asked)
-    if not found:
+        cycles[""] = _cycle(observation, draws, points, asked)
+    if not cycles:
         return None
-    whole = xr.concat(list(found.values()), "fold", ["mean", "sd", "quantiles", "folding_period"])
-    return whole.assign_coords(fold=np.array(list(found), dtype=str))
+    whole = xr.concat(list(cycles.values()), "fold", ["mean", "sd", "quantiles", "folding_period"])
+    return whole.assign_coords(fold=np.array(list(cycles), dtype=str))
 
 
 def _cycle(
-    observation: Observation, draws: Values, places: PredictionPoints, period: float
+    observation: Observation, draws: Values, points: PredictionPoints, period: float
 ) -> xr.Dataset:
-    assert places.axis is not None
-    assert places.like is not None
+    """Return the band of the curve at even phases through one period, for each group."""
+    assert points.axis is not None
+    assert points.like is not None
     # In the middle of the data, an error in the period shifts the curve least.
-    start = period * np.floor(observation.data.columns[places.axis].mean() / period)
-    firsts = np.sort(np.unique(places.like, return_index=True)[1])
-    points = firsts.repeat(_PHASES)
-    phases, like = np.tile(np.linspace(0, 1, _PHASES), len(firsts)), places.like[points]
-    columns = {name: own[points] for name, own in places.columns.items()}
-    cycle = places._replace(columns=columns | {places.axis: start + period * phases}, like=like)
+    start = period * np.floor(observation.data.columns[points.axis].mean() / period)
+    firsts = np.sort(np.unique(points.like, return_index=True)[1])
+    sources = firsts.repeat(_PHASE_COUNT)
+    phases, like = np.tile(np.linspace(0, 1, _PHASE_COUNT), len(firsts)), points.like[sources]
+    columns = {name: values[sources] for name, values in points.columns.items()}
+    cycle = points._replace(columns=columns | {points.axis: start + period * phases}, like=like)
     variables = summary(curves_at(observation, draws, cycle))
     variables |= {"phase": ("point", phases), "folding_period": ((), period)}
-    if groups := places.groups:
+    if groups := points.groups:
         variables["group"] = ("point", groups.names[groups.of_rows[like]])
     return described(variables, level=LEVELS)
 
@@ -63,7 +70,11 @@ def _cycle(
 def _terms_with(
     names: set[str], axis: str, observation: Observation, draws: Values
 ) -> tuple[Observation, Values]:
-    """Without those terms of a normal mean that vary along the axis but hold none of these."""
+    """Return the statement and the draws without the terms that belong to other periods.
+
+    Those are the terms of a normal mean that vary along the axis but hold none of the parameters in
+    `names`. Any other likelihood is returned as it is.
+    """
 
     def stays(*formulas: Expression) -> bool:
         return axis not in columns_in(*formulas) or not names.isdisjoint(names_in(*formulas))

@@ -1,4 +1,4 @@
-"""The fitted distribution of an observed column, to set beside its histogram or its survival."""
+"""Computes an observed column's fitted distribution, to draw over its histogram or survival."""
 
 from typing import Any
 
@@ -24,27 +24,31 @@ _FEWEST_FOR_A_RANGE = 10  # rows
 _LEVELS = [0.025, 0.975]
 
 
-def marginal_table(observation: Observation, draws: Values, places: PredictionPoints) -> xr.Dataset:
-    """Before any censoring, in the column's own units, and averaged over each stratum's rows."""
-    whole, strata = observation.uncensored.on_its_turn, places.strata
+def marginal_table(observation: Observation, draws: Values, points: PredictionPoints) -> xr.Dataset:
+    """Return the group `distribution` of a fit: the density and the survival on a grid of values.
+
+    They are those of the true values before any censoring, in the column's own units, and are
+    averaged over the rows of each stratum.
+    """
+    whole, strata = observation.uncensored.on_its_turn, points.strata
     of_rows = strata.of_rows if strata else np.zeros(observation.data.rows, int)
     values, is_log = _grid(whole, draws, is_survival=bool((observation.limit_sides > 0).any()))
-    each = [
+    marginals = [
         _marginal(whole, draws, np.flatnonzero(of_rows == place), values)
         for place in range(len(strata.names) if strata else 1)
     ]
     variables: dict[str, Any] = {}
     for name in ("density", "survival"):
-        own = np.array([found[name] for found in each])
-        variables[name] = (("group", "value"), own.mean(1))
-        ends = np.quantile(own, _LEVELS, axis=1)
+        drawn = np.array([marginal[name] for marginal in marginals])
+        variables[name] = (("group", "value"), drawn.mean(1))
+        ends = np.quantile(drawn, _LEVELS, axis=1)
         variables[f"{name}_quantiles"] = (("level", "group", "value"), ends)
-    if "components" in each[0]:
-        own = np.array([found["components"] for found in each])
-        variables["component_density"] = (("group", "component", "value"), own)
-    variables["expected_rows"] = ("group", [found["rows"] for found in each])
+    if "components" in marginals[0]:
+        drawn = np.array([marginal["components"] for marginal in marginals])
+        variables["component_density"] = (("group", "component", "value"), drawn)
+    variables["expected_rows"] = ("group", [marginal["rows"] for marginal in marginals])
     variables["grid"] = ("value", values)
-    if SURVIVAL in places.views:
+    if SURVIVAL in points.views:
         variables["limit"] = ("row", observation.limit_sides.astype(np.int8))
         variables["stratum"] = ("row", of_rows.astype(np.int8))
     names = strata.names if strata else np.array([""])
@@ -59,28 +63,31 @@ def marginal_table(observation: Observation, draws: Values, places: PredictionPo
 def _marginal(
     observation: Observation, draws: Values, rows: Array, values: Array
 ) -> dict[str, Any]:
-    """The density and the survival are (draws, values)."""
+    """Return the density and the survival, each of shape (draws, values), averaged over some rows.
+
+    The result also has the expected number of rows, and each component's part of the density.
+    """
     family, count = observation.distribution.family, len(rows)
-    rows = _distinct(observation, rows)
+    rows = _representative_rows(observation, rows)
     draws = take(draws, slice(max(_DRAWS // max(len(rows), 1), _FEWEST_DRAWS)))
     arguments = _arguments(observation, draws, rows)
     y = observation.modelled(values)[:, None, None]
     slope = observation.transform.log_slope(values)[:, None, None] if observation.transform else 0
     density = np.nan_to_num(np.exp(log_density(family, y, arguments) + slope), posinf=0)
     fewer = _arguments(observation, take(draws, slice(_DRAWS_OF_TAILS)), rows)
-    found = {
+    marginal = {
         "density": density.mean(2).T,
         "survival": np.nan_to_num(family.tails(y, fewer)[1], nan=1).mean(2).T,
         "rows": expected_rows(family, arguments).mean() if observation.has_random_rows else count,
     }
     if components := components_of(observation):
         parts = shares(components, observation.data.at_rows(rows), draws, y) * density
-        found["components"] = parts.mean((2, 3))
-    return found
+        marginal["components"] = parts.mean((2, 3))
+    return marginal
 
 
-def _distinct(observation: Observation, rows: Array) -> Array:
-    """Rows that stand for all these: one if they are alike, and else some across their range."""
+def _representative_rows(observation: Observation, rows: Array) -> Array:
+    """Return one of these rows if they are all alike, and else some across their range."""
     columns = [observation.data.columns[name][rows] for name in observation.columns]
     if not any(np.ptp(column) for column in columns if len(column)):
         return rows[:1]
@@ -93,6 +100,7 @@ def _distinct(observation: Observation, rows: Array) -> Array:
 
 
 def _arguments(observation: Observation, draws: Values, rows: Array) -> list[Array]:
+    """Return the distribution's arguments at some rows, with any basis terms added to the mean."""
     arguments = Program(observation.distribution.arguments, observation.data.at_rows(rows))(draws)
     if observation.block:
         arguments[0] = prediction.curves_at_rows(observation, draws, rows)
@@ -100,19 +108,19 @@ def _arguments(observation: Observation, draws: Values, rows: Array) -> list[Arr
 
 
 def _grid(observation: Observation, draws: Values, is_survival: bool) -> tuple[Array, bool]:
-    """Values across the data, and whether they are spaced evenly in the logarithm."""
+    """Return a grid of values across the data, and whether it is even in the logarithm."""
     if observation.has_random_rows:
         low, high = observation.window
         is_log = low > 0 and is_logarithmic(observation.raw)
         return (np.geomspace if is_log else np.linspace)(low, high, _POINTS), is_log
     family, y = observation.distribution.family, observation.raw
-    rows = _distinct(observation, np.arange(len(y)))
+    rows = _representative_rows(observation, np.arange(len(y)))
     arguments = _arguments(observation, take(draws, slice(_FEWEST_DRAWS)), rows)
     is_sparse = len(y) < _FEWEST_FOR_A_RANGE or not np.ptp(y)
 
     def tails() -> Array:
         drawn = (family.from_score(np.full((1, 1), score), arguments) for score in (-2.5, 2.5))
-        return observation.in_own_units(np.array([np.median(own) for own in drawn]))
+        return observation.in_own_units(np.array([np.median(quantiles) for quantiles in drawn]))
 
     y = np.append(y, tails()) if is_sparse else y
     is_log = is_logarithmic(y) and not (family.is_discrete or is_survival)

@@ -1,4 +1,4 @@
-"""Where a study's curves are predicted: along which column, and for which groups."""
+"""Chooses where a study's curves are predicted: along which column, and for which groups."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
@@ -58,7 +58,7 @@ class PredictionPoints(NamedTuple):
 
     @property
     def outline(self) -> tuple[object, ...]:
-        """What a fit takes from the study's other models."""
+        """What a fit takes from the study's other models. If it changes, the fit is out of date."""
         title = self.groups and self.groups.title
         asked = self.is_logarithmic, self.period
         return list(self.columns), self.rows is None, dict(self.roles), title, self.views, asked
@@ -70,7 +70,10 @@ class PredictionPoints(NamedTuple):
         return self.groups if is_few and SURVIVAL in self.views else None
 
     def fitted_rows(self, count: int) -> Array:
-        """Of a table too long to store, rows of the groups that have a curve."""
+        """Return the rows, out of `count`, at which fitted values are stored.
+
+        A long table is thinned, keeping to the groups that have a curve.
+        """
         if count <= _MOST_ROWS or self.groups is None or self.like is None:
             return spread_over(count)
         rows = np.flatnonzero(np.isin(self.groups.of_rows, self.groups.of_rows[self.like]))
@@ -78,24 +81,27 @@ class PredictionPoints(NamedTuple):
 
 
 def spread_over(count: int, most: int = _MOST_ROWS) -> Array:
-    """All the places up to `count`, or about `most` that cover them evenly."""
+    """Return all the indices below `count`, or about `most` that cover them evenly."""
     if count <= most:
         return np.arange(count)
     return np.unique((np.arange(most) * _EVEN_STEP % 1 * count).astype(int))
 
 
 def is_logarithmic(column: Array) -> bool:
-    """Whether most values crowd into a sliver of the range, as when they span decades."""
+    """Return whether the values are positive and crowd near zero, as when they span decades."""
     return bool(len(column) and column.min() > 0 and np.median(column) < 0.1 * column.max())
 
 
 def has_logarithmic_axis(column: Array, asked: bool | None) -> bool:
-    """As asked, or else if its values span decades. A dose of zero among them does not hinder."""
+    """Return `asked` if it is given, or else whether the values other than zero span decades."""
     return is_logarithmic(column[column != 0]) if asked is None else asked
 
 
 def linear_reach(values: Array) -> float:
-    """How far from zero a logarithmic axis is linear, so that it can show zero or less."""
+    """Return how far from zero a logarithmic axis must be linear to show values of zero or less.
+
+    It is 0 if all the values are positive.
+    """
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     return 0.0 if np.nanmin(values, initial=1) > 0 else float(sizes.min()) if sizes.size else 1.0
 
@@ -103,55 +109,58 @@ def linear_reach(values: Array) -> float:
 def default_points(
     models: Collection[Model], views: Mapping[str, View]
 ) -> dict[str, PredictionPoints]:
-    """Where to predict each observed column."""
-    found = {}
+    """Return the points at which to predict each observed column, and the ways to draw it."""
+    by_column = {}
     for column in dict.fromkeys(column for model in models for column in model.described):
         describing = [model for model in models if column in model.described]
         observations = [model.observation(column) for model in describing]
         labels = {
-            name: grouping.labels[own.data.columns[name].astype(int)]
-            for model, own in zip(describing, observations, strict=True)
+            name: grouping.labels[observation.data.columns[name].astype(int)]
+            for model, observation in zip(describing, observations, strict=True)
             for grouping in model.prior.groupings.values()
-            for name in grouping.indices.keys() & prediction.curve_columns(own)
+            for name in grouping.indices.keys() & prediction.curve_columns(observation)
         }
         view = views[column]
-        places = _places(observations, labels, view)
-        shown = _views(observations, places)
-        found[column] = places._replace(
+        points = _points_for(observations, labels, view)
+        shown = _views(observations, points)
+        by_column[column] = points._replace(
             views=(CURVE, *shown)
             if view.axis and CURVE not in shown and not observations[0].has_random_rows
             else shown,
             is_logarithmic=view.is_logarithmic,
             period=view.period,
         )
-    return found
+    return by_column
 
 
-def _places(
+def _points_for(
     observations: Sequence[Observation], indices: Mapping[str, Array], view: View
 ) -> PredictionPoints:
-    """A grid for each group if the curves follow just one column of numbers; else the rows.
+    """Return a grid for each group if the curves follow just one numeric column, or else the rows.
 
-    `indices` gives each row's label under each index, such as [subject].
+    `observations` are all the models' statements of one column. `indices` gives each row's label
+    under each index, such as [subject].
     """
     data = observations[0].data
     used = {
-        name: indices[name] if name in indices else own.data.as_written(name)
-        for own in observations
-        for name in prediction.curve_columns(own)
+        name: indices[name] if name in indices else observation.data.as_written(name)
+        for observation in observations
+        for name in prediction.curve_columns(observation)
     }
     if not used:
         # A level with a Gaussian process about it runs along the time of that.
-        times = (process.time for own in observations for process in own.processes)
+        times = (process.time for observation in observations for process in observation.processes)
         used = {name: data.columns[name] for name in columns_in(*times) if name in data.columns}
     numbers = {
-        name: own for name, own in used.items() if name not in indices and own.dtype.kind != "U"
+        name: values
+        for name, values in used.items()
+        if name not in indices and values.dtype.kind != "U"
     }
     rows = spread_over(data.rows)
     at_rows = PredictionPoints({name: column[rows] for name, column in numbers.items()}, rows)
     if not (data.rows and (used or view.axis or view.groups)):
         return at_rows
-    codes = _codes(observations, numbers)
+    codes = _label_columns(observations, numbers)
     labels = {name: used[name] for name in used if name in codes or name not in numbers}
     groups = _groups({**view.groups, **labels})
     can_extend = all(map(prediction.can_extend, observations))
@@ -185,33 +194,39 @@ def _places(
 
 
 def _grids(column: Array, of_rows: Array, groups: Array, view: View) -> Array:
-    """For each of these groups, points across its own range."""
+    """Return a grid across the range of `column` within each group, of shape (groups, points)."""
     spacing: Callable[[float, float, int], Array] = np.linspace
     if has_logarithmic_axis(column, view.is_logarithmic):
         reach = linear_reach(column)
         spacing = partial(_spaced_through_zero, reach) if reach else np.geomspace
     count = min(_GRID_POINTS, _POINTS_IN_GROUPS // len(groups))
     parts = (column[of_rows == group] for group in groups)
-    return np.array([spacing(own.min(), own.max(), count) for own in parts])
+    return np.array([spacing(values.min(), values.max(), count) for values in parts])
 
 
 def _spaced_through_zero(reach: float, low: float, high: float, count: int) -> Array:
-    """Evenly within `reach` of zero, and by equal ratios far from it."""
+    """Return points spaced evenly within `reach` of zero, and by equal ratios far from it."""
     steps = np.linspace(np.arcsinh(low / reach), np.arcsinh(high / reach), count)
     return (reach * np.sinh(steps)).clip(low, high)
 
 
-def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) -> set[str]:
-    """Columns of numbers that are really labels: flags, and those only tested for equality."""
-    formulas = {formula for own in observations for formula in prediction.curve_formulas(own)}
-    formulas |= {process.time for own in observations for process in own.processes}
+def _label_columns(observations: Sequence[Observation], numbers: Mapping[str, Array]) -> set[str]:
+    """Return the numeric columns that are really labels: flags, and those only tested with ==."""
+    formulas = {
+        formula
+        for observation in observations
+        for formula in prediction.curve_formulas(observation)
+    }
+    formulas |= {process.time for observation in observations for process in observation.processes}
     as_quantities = {part.name for part in formulas if isinstance(part, Column)}
     for node in walk(*formulas):
         if isinstance(node, Call) and not _tests_a_code(node):
             as_quantities |= {part.name for part in node.arguments if isinstance(part, Column)}
     # What is constant through a solution, such as a dose, tells its curve from the others.
     as_quantities -= set(
-        columns_in(*(own for at in states_in(*formulas) for own in at.arguments[1:]))
+        columns_in(
+            *(argument for state in states_in(*formulas) for argument in state.arguments[1:])
+        )
     )
     return {
         name
@@ -221,24 +236,29 @@ def _codes(observations: Sequence[Observation], numbers: Mapping[str, Array]) ->
 
 
 def _tests_a_code(node: Call) -> bool:
-    return node.function in ("==", "!=") and any(isinstance(own, Number) for own in node.arguments)
+    return node.function in ("==", "!=") and any(
+        isinstance(argument, Number) for argument in node.arguments
+    )
 
 
 def _groups(labels: Mapping[str, Array]) -> Groups | None:
-    """A column counts only if it divides the groups further, as a subject's treatment does not."""
-    coded = {name: np.unique(own, return_inverse=True)[1] for name, own in labels.items()}
+    """Return the groups that some columns of labels make, or None if there are no such columns.
+
+    A column counts only if it divides the groups further, which a subject's treatment does not.
+    """
+    coded = {name: np.unique(values, return_inverse=True)[1] for name, values in labels.items()}
     kept: list[str] = []
     first, of_rows = np.zeros(0, int), np.zeros(1, int)
     # Of columns that divide alike, an index names the groups best.
     for name in sorted(coded, key=lambda name: (-coded[name].max(), not name.startswith("["))):
         combined = of_rows * len(coded[name]) + coded[name]
-        _, starts, places = np.unique(combined, return_index=True, return_inverse=True)
+        _, starts, members = np.unique(combined, return_index=True, return_inverse=True)
         if len(starts) > len(first):
-            kept, first, of_rows = [*kept, name], starts, places
+            kept, first, of_rows = [*kept, name], starts, members
     if not kept:
         return None
     texts = ([_text(label) for label in labels[name][first].tolist()] for name in kept)
-    names = np.array([", ".join(own) for own in zip(*texts, strict=True)], dtype=str)
+    names = np.array([", ".join(parts) for parts in zip(*texts, strict=True)], dtype=str)
     return Groups(", ".join(name.strip("[]") for name in kept), names, of_rows)
 
 
@@ -247,7 +267,7 @@ def _text(label: str | float) -> str:
 
 
 def _is_constant(column: Array, groups: Groups | None) -> bool:
-    """Within each group."""
+    """Return whether a column has a single value within each group."""
     if groups is None:
         return False
     last = np.empty(len(groups.names))
@@ -256,28 +276,34 @@ def _is_constant(column: Array, groups: Groups | None) -> bool:
 
 
 def trials_column(observations: Sequence[Observation]) -> str | None:
-    """The column that is every model's number of trials, and nothing else."""
-    found = set()
-    for own in observations:
-        trials, *others = own.distribution.arguments
-        is_trials = own.distribution.family.arguments[0] == "n" and isinstance(trials, Column)
-        found.add(columns_in(trials) if is_trials and trials not in walk(*others) else ())
-    return next(iter(found.pop()), None) if len(found) == 1 else None
+    """Return the column that is every model's number of trials and has no other use, if any."""
+    candidates = set()
+    for observation in observations:
+        trials, *others = observation.distribution.arguments
+        is_trials = observation.distribution.family.arguments[0] == "n" and isinstance(
+            trials, Column
+        )
+        candidates.add(columns_in(trials) if is_trials and trials not in walk(*others) else ())
+    return next(iter(candidates.pop()), None) if len(candidates) == 1 else None
 
 
-def _views(observations: Sequence[Observation], places: PredictionPoints) -> tuple[str, ...]:
+def _views(observations: Sequence[Observation], points: PredictionPoints) -> tuple[str, ...]:
+    """Return the ways to draw an observed column: any of CURVE, HISTOGRAM and SURVIVAL."""
     first = observations[0]
-    if any(own.covariance or own.data.couples_rows(*own.formulas) for own in observations):
+    if any(
+        observation.covariance or observation.data.couples_rows(*observation.formulas)
+        for observation in observations
+    ):
         return (CURVE,)
     if first.has_random_rows:
         return (HISTOGRAM,)
     if not first.data.rows:
         return (CURVE,)
     sides = first.limit_sides
-    is_sample = not any(own.uncensored.columns for own in observations)
+    is_sample = not any(observation.uncensored.columns for observation in observations)
     if is_sample:
         return (SURVIVAL,) if sides.any() else (HISTOGRAM,)
     if not (sides.max() > 0 <= sides.min() and first.raw.min() >= 0):  # not times to an event
         return (CURVE,)
-    is_all_told = places.groups and len(places.groups.names) <= _MOST_STRATA
-    return (SURVIVAL,) if is_all_told and AXIS not in places.roles.values() else (CURVE, SURVIVAL)
+    is_all_told = points.groups and len(points.groups.names) <= _MOST_STRATA
+    return (SURVIVAL,) if is_all_told and AXIS not in points.roles.values() else (CURVE, SURVIVAL)

@@ -1,4 +1,4 @@
-"""What a fit holds of a model with `subsets`."""
+"""Computes what a fit holds of a model with `subsets`."""
 
 from typing import Any
 
@@ -20,16 +20,21 @@ _DRAWS = 20  # of any parameters inside a term
 
 
 def subsets_group(model: Model, inclusion: Inclusion, draws: Values) -> xr.Dataset:
+    """Return the probability of each term, of each size of subset, and of the best subsets."""
     selection = model.selection
     assert selection is not None
-    data = next(own.data for own in model.observations if selection.switches[0] in own.parameters)
+    data = next(
+        observation.data
+        for observation in model.observations
+        if selection.switches[0] in observation.parameters
+    )
     terms = len(selection.labels)
     variables = {
         "inclusion_probability": ("term", special.expit(inclusion.log_odds)),
         "inclusion_probability_error": ("term", inclusion.error),
         "log_inclusion_bayes_factor": ("term", inclusion.log_odds - np.log(selection.odds)),
         "prior_inclusion_probability": ((), selection.odds / (1 + selection.odds)),
-        "term_sd": ("term", [_term_sd(own, data, draws) for own in selection.formulas]),
+        "term_sd": ("term", [_term_sd(formula, data, draws) for formula in selection.formulas]),
         "includes": (("subset", "term"), inclusion.best),
         "subset_probability": ("subset", inclusion.best_probability),
         "size_probability": ("size", inclusion.size_probability),
@@ -43,6 +48,7 @@ def subsets_group(model: Model, inclusion: Inclusion, draws: Values) -> xr.Datas
 
 
 def _term_sd(term: Expression, data: Data, draws: Values) -> float:
+    """Return the standard deviation of a term over the rows, or 1 for a column of text."""
     if contrasts_of(term, data):
         return 1.0
     (values,) = Program([term], data)(take(draws, slice(_DRAWS)))
@@ -50,7 +56,7 @@ def _term_sd(term: Expression, data: Data, draws: Values) -> float:
 
 
 def hidden_draws(selection: Selection, values: Values) -> dict[str, tuple[Any, ...]]:
-    """The variables that keep the draws of the switches, in the root of a fit."""
+    """Return the variables that keep the draws of the switches, for the root of a fit."""
     variables: dict[str, tuple[Any, ...]] = {
         "included": (("draw", "optional_term"), selection.subsets_in(values))
     }
@@ -60,7 +66,7 @@ def hidden_draws(selection: Selection, values: Values) -> dict[str, tuple[Any, .
 
 
 def stored_switches(selection: Selection, root: xr.Dataset) -> dict[str, Array]:
-    """The inverse of `hidden_draws`."""
+    """Recover the draws of the switches from the root of a fit. It undoes `hidden_draws`."""
     values = selection.switched(root["included"].values)
     if "inclusion_rate" in root:
         values[INCLUSION_RATE] = root["inclusion_rate"].values[:, None]

@@ -1,1 +1,1 @@
-"""Results as xarray objects and NetCDF files."""
+"""Writes results to NetCDF and CSV files, and reads them back."""

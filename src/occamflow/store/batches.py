@@ -1,4 +1,4 @@
-"""The results of some points of a sweep, in memory and in a file."""
+"""A batch holds the results of some of a sweep's points, in memory or in an .npz file."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,17 +11,21 @@ from occamflow.store.files import replacing
 
 MODEL_TEXTS = ("method", "warnings")
 FAILURE = "failure"
-_SHORT_NUMBERS = ("parameter_count", "is_reliable", "effective_sample_size", "pareto_k")
+_SINGLE_PRECISION = ("parameter_count", "is_reliable", "effective_sample_size", "pareto_k")
 TEXTS = (*MODEL_TEXTS, FAILURE)
 
-# Arrays by name. Along (point, model): the numbers, and MODEL_TEXTS. Along point: FAILURE.
-# Texts are indices into "phrases". Each row of "draws" is what is kept of one posterior, and that
-# row of "drawn" gives its point, its model and the phrase that names it.
+# Arrays by name. The numbers and MODEL_TEXTS are (points, models), and FAILURE (points,).
+# A text is stored as a code: its index among the distinct texts in "phrases". Each row of "draws"
+# holds what is kept of one parameter's posterior, and the same row of "drawn" holds its point, its
+# model and the code of the parameter's name.
 Batch = Mapping[str, Array]
 
 
 class BatchBuilder:
-    """A batch as it is filled in. The points left out have NaN and empty text."""
+    """Collects results point by point into a batch.
+
+    A point that is never filled in has NaN for its numbers, and empty texts.
+    """
 
     def __init__(self, points: int, models: int, numbers: Iterable[str]) -> None:
         shape: tuple[int, ...] = (points, models)
@@ -33,14 +37,19 @@ class BatchBuilder:
         self._draws: list[Array] = []
 
     def code(self, phrase: str) -> int:
+        """Return the code that stands for a text, and add the text if it is new."""
         return self._codes.setdefault(phrase, len(self._codes))
 
     def keep(self, point: int, model: int, posterior: Mapping[str, Array]) -> None:
+        """Keep the posterior draws or summaries of one model at one point, by parameter name."""
         self._drawn += [(point, model, self.code(name)) for name in posterior]
         self._draws += posterior.values()
 
     def place(self, batch: Batch, places: Array) -> None:
-        """Copy in another batch's points, each to its place unless that lies outside."""
+        """Copy in another batch, whose point i goes to `places[i]`.
+
+        Places outside this batch are skipped.
+        """
         is_inside = (places >= 0) & (places < len(self.texts[FAILURE]))
         source, target = _as_slice(np.flatnonzero(is_inside)), _as_slice(places[is_inside])
         for name in self.numbers.keys() & batch.keys():
@@ -54,12 +63,13 @@ class BatchBuilder:
                 self.keep(places[point], model, {phrases[name]: draws})
 
     def batch(self) -> dict[str, Array]:
-        small = np.min_scalar_type(len(self._codes))
+        """Return the finished batch, with its text codes in the smallest integer type that fits."""
+        code_type = np.min_scalar_type(len(self._codes))
         # As one text, because an array of texts gives each the room of the longest.
         phrases = "\0".join(phrase.replace("\0", "") for phrase in self._codes)
         return {
             **self.numbers,
-            **{name: codes.astype(small) for name, codes in self.texts.items()},
+            **{name: codes.astype(code_type) for name, codes in self.texts.items()},
             "phrases": np.frombuffer(phrases.encode(errors="replace"), np.uint8),
             "drawn": np.array(self._drawn, dtype=int).reshape(-1, 3),
             "draws": np.array(self._draws),
@@ -67,10 +77,12 @@ class BatchBuilder:
 
 
 def type_of(number: str) -> np.dtype[Any]:
-    return np.dtype(np.float32 if number in _SHORT_NUMBERS else np.float64)
+    """Return the type in which a numeric variable is stored. Diagnostics need few digits."""
+    return np.dtype(np.float32 if number in _SINGLE_PRECISION else np.float64)
 
 
 def phrases_of(batch: Batch) -> Sequence[str]:
+    """Return the distinct texts of a batch, in the order of their codes."""
     return batch["phrases"].tobytes().decode().split("\0")
 
 
@@ -80,11 +92,12 @@ def write_arrays(arrays: Mapping[str, Array], path: Path) -> None:
 
 
 def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Array]:
+    """Read the named arrays from an .npz file, or by default all of them."""
     with np.load(path) as file:
         return {name: file[name] for name in (file if names is None else names)}
 
 
 def _as_slice(index: Array) -> Array | slice:
-    """Copying by a slice is several times quicker."""
+    """Return consecutive indices as a slice, which copies several times faster than an array."""
     is_run = len(index) and (np.diff(index) == 1).all()
     return slice(index[0], index[-1] + 1) if is_run else index

@@ -1,4 +1,4 @@
-"""The stored checks of a comparison: what each variable means, and reading them back."""
+"""Defines what checks.nc holds, and reads it back."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -51,17 +51,18 @@ _LONG_NAMES = {
 
 
 def described_check(variables: Mapping[str, tuple[Any, Any]], **coordinates: Any) -> xr.Dataset:
+    """Return a dataset of (dimensions, values) pairs, with the long names that checks use."""
     named = {name: (*parts, _LONG_NAMES[name]) for name, parts in variables.items()}
     return described(named, **coordinates)
 
 
 def texts(values: Iterable[Any]) -> Array:
-    """An array of text, even if empty."""
+    """Return an array of strings, which keeps that type even if it is empty."""
     return np.array(list(values), dtype=str)
 
 
 class Checks:
-    """A finished study's checks, each read when first needed."""
+    """The groups of a finished study's checks.nc, each read when first needed."""
 
     def __init__(self, results: Results) -> None:
         self._read = partial(results.read, results.layout.checks)
@@ -76,13 +77,13 @@ class Checks:
 
     @property
     def calls(self) -> int | None:
-        """Those that the checks made of the user's own log likelihoods. None if there are none."""
+        """How often the checks called the user's log likelihoods, if the study has any."""
         root = self._read()
         return int(root["evaluations"]) if "evaluations" in root else None
 
     @property
     def model_with_subsets(self) -> str | None:
-        """The most probable, of which `inclusion` tells. None if there is none."""
+        """The most probable model with `subsets`, if any. `inclusion` is about this model."""
         return self._read().attrs.get("model_with_subsets")
 
     @property

@@ -1,4 +1,4 @@
-"""Writing results so that none is ever half there, and reading them back."""
+"""Writes files atomically, so that none is ever half written, and reads results back."""
 
 import errno
 import os
@@ -22,7 +22,7 @@ NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBI
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """A full disk, or a folder that is not ours to write in, ends in one message."""
+    """Create the folder of `path`, and turn any OSError inside the block into a StudyError."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield
@@ -31,7 +31,8 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def cannot_write(path: Path, reason: str) -> StudyError:
-    is_full = any(own in reason for own in (*NO_ROOM, "full"))
+    """Return the error for a file that cannot be written, with advice that suits the reason."""
+    is_full = any(phrase in reason for phrase in (*NO_ROOM, "full"))
     cure = "Make room or choose" if is_full else "Choose"
     return StudyError(
         f"cannot write {path}: {reason}. {cure} another folder, and run again: "
@@ -41,7 +42,7 @@ def cannot_write(path: Path, reason: str) -> StudyError:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` once it is complete."""
+    """Yield a scratch path to write to, which replaces `path` if the block succeeds."""
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.occamflow-part")
     with writing(path):
         try:
@@ -52,7 +53,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_scraps(folder: Path) -> None:
-    """The scratch files that a killed run left."""
+    """Remove the scratch files that a killed run left in a folder."""
     for scrap in folder.glob(".*.occamflow-part"):
         scrap.unlink(missing_ok=True)
 
@@ -64,6 +65,7 @@ def write_text(text: str, path: Path) -> None:
 
 @contextmanager
 def replacing_netcdf(path: Path) -> Iterator[Path]:
+    """Act as `replacing`, and also report the NetCDF library's failures as failures to write."""
     with replacing(path) as scratch:
         scratch.touch()  # or some builds of HDF5 print a trace as they look for it
         try:
@@ -78,12 +80,15 @@ def write_result(result: xr.Dataset | xr.DataTree, path: Path) -> None:
 
 
 def open_grid(path: Path) -> xr.Dataset:
-    """Only what is selected from it is read. Close it afterwards, as by `with`."""
+    """Open a sweep or a recovery lazily, so that only selected parts are read.
+
+    The caller closes it.
+    """
     return xr.open_dataset(path, engine=ENGINE, cache=False)
 
 
 def read_result(path: Path, group: str | None = None) -> xr.Dataset:
-    """One group of a result, in memory."""
+    """Load one group of a result into memory, with any variables that its release lacked."""
     result = xr.load_dataset(path, engine=ENGINE, group=group)
     if result.attrs.get("format_version", 0) > FORMAT_VERSION:
         raise StudyError(f"{path} was written by a newer occamflow. Upgrade to read it.")
@@ -91,11 +96,14 @@ def read_result(path: Path, group: str | None = None) -> xr.Dataset:
 
 
 def scalars_in(path: Path) -> dict[str, Any]:
-    """The single values of a result. Xarray would take several times as long to open it."""
+    """Return the scalar variables in the root of a result.
+
+    This bypasses xarray, which would take several times as long to open the file.
+    """
     with netCDF4.Dataset(path) as file:
         file.set_auto_mask(False)
         return {
-            name: np.asarray(own[...]).item()
-            for name, own in file.variables.items()
-            if not own.ndim
+            name: np.asarray(variable[...]).item()
+            for name, variable in file.variables.items()
+            if not variable.ndim
         }

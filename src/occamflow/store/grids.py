@@ -1,4 +1,4 @@
-"""A sweep's batches put together as one labelled grid: in memory, or slab by slab in a file."""
+"""Joins a sweep's batches into one labelled grid: in memory, or slab by slab in a file."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -44,13 +44,16 @@ _WIDEST_PLAIN_TEXT = 16  # wider ones are mostly padding, and so are compressed
 
 @dataclass(frozen=True)
 class GridSchema:
-    """What a grid holds. Its points are counted with the last axis running fastest."""
+    """The axes, models and variables of a grid.
+
+    Points are numbered in C order, with the last axis running fastest.
+    """
 
     axes: Mapping[str, Array]
-    priors: Mapping[str, float]  # of each model
-    numbers: Sequence[str]
+    priors: Mapping[str, float]  # the prior probability of each model
+    numbers: Sequence[str]  # the names of the variables with a number for each point and model
     has_posteriors: bool = False
-    estimates: Sequence[str] = ()  # that summarise each parameter's posterior
+    estimates: Sequence[str] = ()  # the names of the summaries of each parameter's posterior
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,73 +65,84 @@ class GridSchema:
 
     @property
     def kept_numbers(self) -> int:
-        """For each parameter of a model at a point: the estimates, and then the draws."""
+        """How many numbers are kept of one parameter's posterior: the estimates, then the draws."""
         return len(self.estimates) + DRAWS * self.has_posteriors
 
     def sheet(self, points: int) -> BatchBuilder:
+        """Return an empty builder for a batch of this many points."""
         return BatchBuilder(
             points, len(self.priors), (name for name in self.numbers if name != PRIOR)
         )
 
     def dimensions(self, name: str) -> tuple[str, ...]:
-        own = {FAILURE: (), POSTERIOR: ("model", "parameter", "draw")}
-        own |= dict.fromkeys(self.estimates, ("model", "parameter"))
-        return (*self.axes, *own.get(name, ("model",)))
+        """Return the dimensions of one of the grid's variables."""
+        trailing = {FAILURE: (), POSTERIOR: ("model", "parameter", "draw")}
+        trailing |= dict.fromkeys(self.estimates, ("model", "parameter"))
+        return (*self.axes, *trailing.get(name, ("model",)))
 
-    def labelled(self, found: Overview, attributes: Mapping[str, Any]) -> xr.Dataset:
+    def labelled(self, overview: Overview, attributes: Mapping[str, Any]) -> xr.Dataset:
+        """Return a dataset with the grid's coordinates and attributes, but no variables yet."""
         coordinates = {**self.axes, "model": np.array(list(self.priors))}
         if self.kept_numbers:
-            coordinates["parameter"] = np.array(found.parameters, str)
+            coordinates["parameter"] = np.array(overview.parameters, str)
         if self.has_posteriors:
             coordinates["draw"] = np.arange(DRAWS)
-        return xr.Dataset(coords=coordinates, attrs={**attributes, **found.attributes})
+        return xr.Dataset(coords=coordinates, attrs={**attributes, **overview.attributes})
 
 
 def gathered(
-    frame: GridSchema, batches: Iterable[tuple[Array, Batch]], attributes: Mapping[str, Any]
+    schema: GridSchema, batches: Iterable[tuple[Array, Batch]], attributes: Mapping[str, Any]
 ) -> xr.Dataset:
-    """`batches` gives the places of each one's points on the grid, and the batch."""
-    sheet = frame.sheet(math.prod(frame.shape))
+    """Join batches into a grid in memory.
+
+    Each batch comes after the places of its points on the grid.
+    """
+    builder = schema.sheet(math.prod(schema.shape))
     for places, batch in batches:
-        sheet.place(batch, places)
-    whole = sheet.batch()
-    del sheet
+        builder.place(batch, places)
+    whole = builder.batch()
+    del builder
     phrases = np.array(phrases_of(whole), dtype=object)
-    found = overview_of([(np.arange(math.prod(frame.shape)), whole)])
-    parameters = found.parameters
-    grid = frame.labelled(found, attributes)
-    for name in frame.variables:
-        values = phrases[whole[name]] if name in TEXTS else _numbers(frame, whole, name, parameters)
-        values = values.reshape(*frame.shape, *values.shape[1:])
-        grid[name] = (frame.dimensions(name), values, _attributes(name))
+    overview = overview_of([(np.arange(math.prod(schema.shape)), whole)])
+    parameters = overview.parameters
+    grid = schema.labelled(overview, attributes)
+    for name in schema.variables:
+        values = (
+            phrases[whole[name]] if name in TEXTS else _numbers(schema, whole, name, parameters)
+        )
+        values = values.reshape(*schema.shape, *values.shape[1:])
+        grid[name] = (schema.dimensions(name), values, _attributes(name))
     return grid
 
 
 def write_grid(
-    frame: GridSchema, files: Mapping[Path, Array], attributes: Mapping[str, Any], path: Path
+    schema: GridSchema, files: Mapping[Path, Array], attributes: Mapping[str, Any], path: Path
 ) -> None:
-    """`files` gives the places of each batch's points, which are -1 for those not wanted.
+    """Join the batches in some files into a NetCDF file, holding only one slab in memory at a time.
 
-    The bytes do not depend on how the points were batched.
+    `files` gives the place on the grid of each point of each batch, or -1 for a point that is not
+    wanted. The bytes written do not depend on how the points were batched.
     """
-    found = overview_of((own, read_arrays(file, OVERVIEW_ARRAYS)) for file, own in files.items())
-    widths, parameters = found.widths, found.parameters
-    model_bytes = 8 * len(frame.numbers) + max(widths.values())
-    model_bytes += 8 * frame.kept_numbers * len(parameters)
-    slabs = list(_slabs(frame.shape, _SLAB_BYTES // (len(frame.priors) * model_bytes)))
-    spans = {file: (own[own >= 0].min(), own.max()) for file, own in files.items()}
+    overview = overview_of(
+        (places, read_arrays(file, OVERVIEW_ARRAYS)) for file, places in files.items()
+    )
+    widths, parameters = overview.widths, overview.parameters
+    model_bytes = 8 * len(schema.numbers) + max(widths.values())
+    model_bytes += 8 * schema.kept_numbers * len(parameters)
+    slabs = list(_slabs(schema.shape, _SLAB_BYTES // (len(schema.priors) * model_bytes)))
+    spans = {file: (places[places >= 0].min(), places.max()) for file, places in files.items()}
     read = lru_cache(maxsize=4)(read_arrays)
     with replacing_netcdf(path) as scratch:
-        frame.labelled(found, attributes).to_netcdf(scratch, engine=ENGINE)
+        schema.labelled(overview, attributes).to_netcdf(scratch, engine=ENGINE)
         with netCDF4.Dataset(scratch, "a") as file:
-            _declare(frame, widths, slabs[0][1], file)
+            _declare(schema, widths, slabs[0][1], file)
             start = 0
             for index, shape in slabs:
-                sheet, end = frame.sheet(math.prod(shape)), start + math.prod(shape)
+                builder, end = schema.sheet(math.prod(shape)), start + math.prod(shape)
                 for source, (first, last) in spans.items():
                     if first < end and last >= start:
-                        sheet.place(read(source), files[source] - start)
-                for name, values in _stored(frame, sheet.batch(), widths, parameters):
+                        builder.place(read(source), files[source] - start)
+                for name, values in _values_to_write(schema, builder.batch(), widths, parameters):
                     file[name][index] = values.reshape(*shape, *values.shape[1:])
                 start = end
 
@@ -137,47 +151,51 @@ def _attributes(name: str) -> dict[str, str]:
     return {"long_name": _LONG_NAMES.get(name) or LONG_NAMES[name]}
 
 
-def _numbers(frame: GridSchema, batch: Batch, name: str, parameters: Sequence[str]) -> Array:
+def _numbers(schema: GridSchema, batch: Batch, name: str, parameters: Sequence[str]) -> Array:
+    """Return a numeric variable of a batch, of shape (points, models, ...)."""
     shape = batch["method"].shape
     if name == PRIOR:
-        return np.broadcast_to(list(frame.priors.values()), shape)
-    if name not in (POSTERIOR, *frame.estimates):
+        return np.broadcast_to(list(schema.priors.values()), shape)
+    if name not in (POSTERIOR, *schema.estimates):
         return batch[name]
-    kept = batch["draws"].reshape(-1, frame.kept_numbers)
-    kept = kept[:, -DRAWS:] if name == POSTERIOR else kept[:, frame.estimates.index(name)]
+    kept = batch["draws"].reshape(-1, schema.kept_numbers)
+    kept = kept[:, -DRAWS:] if name == POSTERIOR else kept[:, schema.estimates.index(name)]
     values, phrases = np.full((*shape, len(parameters), *kept.shape[1:]), np.nan), phrases_of(batch)
     places = {parameter: place for place, parameter in enumerate(parameters)}
-    for (point, model, code), own in zip(batch["drawn"], kept, strict=True):
-        values[point, model, places[phrases[code]]] = own
+    for (point, model, code), numbers in zip(batch["drawn"], kept, strict=True):
+        values[point, model, places[phrases[code]]] = numbers
     return values
 
 
 def _slabs(shape: Sequence[int], most: int) -> Iterator[tuple[tuple[slice, ...], tuple[int, ...]]]:
-    """The index and shape of boxes of consecutive points, at most `most` to each."""
+    """Divide a grid into boxes of up to `most` consecutive points. Yield each index and shape."""
     cut = next(i for i in range(len(shape)) if math.prod(shape[i + 1 :]) <= max(most, 1))
     inner = shape[cut + 1 :]
     for outer in np.ndindex(*shape[:cut]):
-        for some in slices(shape[cut], most // math.prod(inner)):
-            index = (*(slice(place, place + 1) for place in outer), some)
-            yield index, (*[1] * cut, some.stop - some.start, *inner)
+        for rows in slices(shape[cut], most // math.prod(inner)):
+            index = (*(slice(place, place + 1) for place in outer), rows)
+            yield index, (*[1] * cut, rows.stop - rows.start, *inner)
 
 
 def _declare(
-    frame: GridSchema, widths: Mapping[str, int], slab: tuple[int, ...], file: netCDF4.Dataset
+    schema: GridSchema, widths: Mapping[str, int], slab: tuple[int, ...], file: netCDF4.Dataset
 ) -> None:
-    """Texts are arrays of characters, since xarray would read all of any other kind on opening."""
-    for name in frame.variables:
-        dimensions, kind = frame.dimensions(name), type_of(name)
+    """Create the grid's variables in an open file, without writing their values.
+
+    Texts are arrays of characters, since xarray would read all of any other kind on opening.
+    """
+    for name in schema.variables:
+        dimensions, kind = schema.dimensions(name), type_of(name)
         if name in TEXTS:
             length = f"string{widths[name]}"
             if length not in file.dimensions:
                 file.createDimension(length, widths[name])
             dimensions, kind = (*dimensions, length), np.dtype("S1")
-        own = [file.dimensions[dimension].size for dimension in dimensions[len(slab) :]]
+        trailing_sizes = [file.dimensions[dimension].size for dimension in dimensions[len(slab) :]]
         chunks = None
         if widths.get(name, 0) > _WIDEST_PLAIN_TEXT:
-            chunks = (*slab, *own)
-        elif name == POSTERIOR and all(own):
+            chunks = (*slab, *trailing_sizes)
+        elif name == POSTERIOR and all(trailing_sizes):
             chunks = (*[1] * (len(dimensions) - 1), DRAWS)
         packing: dict[str, Any] = {
             "chunksizes": chunks,
@@ -194,12 +212,13 @@ def _declare(
         variable.set_auto_chartostring(False)
 
 
-def _stored(
-    frame: GridSchema, batch: Batch, widths: Mapping[str, int], parameters: Sequence[str]
+def _values_to_write(
+    schema: GridSchema, batch: Batch, widths: Mapping[str, int], parameters: Sequence[str]
 ) -> Iterator[tuple[str, Array]]:
+    """Yield each variable of a batch in the form that `_declare` expects."""
     phrases = [phrase.encode() for phrase in phrases_of(batch)]
-    for name in frame.variables:
+    for name in schema.variables:
         if name not in TEXTS:
-            yield name, _numbers(frame, batch, name, parameters)
+            yield name, _numbers(schema, batch, name, parameters)
         elif batch[name].any():  # what is not written is empty
             yield name, np.array(phrases, f"S{widths[name]}")[batch[name]][..., None].view("S1")

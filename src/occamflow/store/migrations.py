@@ -1,4 +1,4 @@
-"""What a result that an earlier release stored needs, to be read as one of today's."""
+"""Brings results that an earlier release stored up to date as they are read."""
 
 import xarray as xr
 
@@ -8,7 +8,7 @@ _DOUBT = "The evidence may be too low"
 
 
 def with_additions(result: xr.Dataset) -> xr.Dataset:
-    """The result, with the variables that readers need and that it may predate."""
+    """Return the result with any variables that readers need and that its release did not store."""
     added = {}
     if {"log_evidence", "warnings"} <= {*result} and "is_reliable" not in result:
         added["is_reliable"] = ~result["warnings"].str.contains(_DOUBT, regex=False)
@@ -18,5 +18,8 @@ def with_additions(result: xr.Dataset) -> xr.Dataset:
     if "parameter" in result.dims and "mean" in result and "period" not in result:
         added["period"] = xr.zeros_like(result["mean"])
     return result.assign(
-        {name: own.assign_attrs(long_name=LONG_NAMES[name]) for name, own in added.items()}
+        {
+            name: variable.assign_attrs(long_name=LONG_NAMES[name])
+            for name, variable in added.items()
+        }
     )

@@ -1,4 +1,4 @@
-"""What must be known of all a sweep's batches before any of them is written."""
+"""Scans a sweep's batches for what must be known before any of them is written to the grid."""
 
 import json
 from collections import Counter
@@ -17,16 +17,18 @@ _MOST_REASONS = 5
 
 
 class Overview(NamedTuple):
-    widths: dict[str, int]  # of the longest of each text, in bytes
-    parameters: list[str]  # that have a posterior somewhere
-    attributes: dict[str, Any]  # on the points that failed or have warnings
+    """What all of a sweep's batches hold between them."""
+
+    widths: dict[str, int]  # the greatest length of each text variable, in bytes
+    parameters: list[str]  # those whose posterior is kept at any point
+    attributes: dict[str, Any]  # counts of the points that failed or have warnings, with reasons
 
 
 def overview_of(batches: Iterable[tuple[Array, Batch]]) -> Overview:
-    """Each batch comes with its points' places on the grid, or -1 for those not wanted."""
+    """Scan batches, each given after its points' places on the grid (-1 for those not wanted)."""
     widths, parameters, warned = dict.fromkeys(TEXTS, 1), set(), 0
-    failures: Counter[str] = Counter()
-    first: dict[str, int] = {}
+    failure_counts: Counter[str] = Counter()
+    first_place: dict[str, int] = {}
     for places, batch in batches:
         phrases, drawn, is_wanted = phrases_of(batch), batch["drawn"], places >= 0
         texts = {name: batch[name][is_wanted] for name in TEXTS}
@@ -36,15 +38,17 @@ def overview_of(batches: Iterable[tuple[Array, Batch]]) -> Overview:
         warned += int(texts["warnings"].any(1).sum())
         for point in np.flatnonzero(is_wanted & (batch[FAILURE] > 0)):
             reason, place = phrases[batch[FAILURE][point]], int(places[point])
-            failures[reason] += 1
-            first[reason] = min(first.get(reason, place), place)
-    commonest = sorted(failures, key=lambda reason: (-failures[reason], first[reason]))
+            failure_counts[reason] += 1
+            first_place[reason] = min(first_place.get(reason, place), place)
+    commonest = sorted(
+        failure_counts, key=lambda reason: (-failure_counts[reason], first_place[reason])
+    )
     attributes = {
         "warned_points": warned,
-        "failed_points": failures.total(),
+        "failed_points": failure_counts.total(),
         "commonest_failures": json.dumps(
             [
-                {"reason": reason, "points": failures[reason], "first": first[reason]}
+                {"reason": reason, "points": failure_counts[reason], "first": first_place[reason]}
                 for reason in commonest[:_MOST_REASONS]
             ]
         ),
@@ -53,7 +57,10 @@ def overview_of(batches: Iterable[tuple[Array, Batch]]) -> Overview:
 
 
 def failures(grid: xr.Dataset, where: str) -> list[str]:
-    """In words, from a grid's attributes. `where` is the file or object that the user has."""
+    """Return sentences on the points of a grid that failed, with the commonest reasons.
+
+    `where` names the file or object in which the user can find every reason.
+    """
     if not (count := grid.attrs["failed_points"]):
         return []
     failure = grid[FAILURE]

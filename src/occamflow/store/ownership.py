@@ -1,4 +1,4 @@
-"""The record of which files in a folder are ours, so that no others are overwritten or removed."""
+"""Records which files in a folder occamflow wrote, so that it overwrites or removes no others."""
 
 import json
 from collections.abc import Collection
@@ -15,7 +15,10 @@ SOURCE_RECORD = f"{OWN_FOLDER}/source.json"
 
 
 def read_json(path: Path, kind: type) -> Any:
-    """One of our own records. A missing or damaged one counts as empty."""
+    """Read one of occamflow's records, a list or a dict.
+
+    A missing or damaged one reads as empty.
+    """
     try:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError):
@@ -25,6 +28,8 @@ def read_json(path: Path, kind: type) -> Any:
 
 @dataclass(frozen=True)
 class Ownership:
+    """The list of files in `folder` that occamflow wrote, which is kept in the file `record`."""
+
     folder: Path
     record: str = "files.json"
 
@@ -36,7 +41,10 @@ class Ownership:
         return {path for path in paths if path.resolve().is_relative_to(inside)}
 
     def check(self, wanted: Collection[Path]) -> None:
-        """Empty files pass, as Snakemake leaves an empty log for a job that never started."""
+        """Raise StudyError if writing these files would overwrite one that occamflow did not write.
+
+        Empty files pass, since Snakemake leaves an empty log for a job that never started.
+        """
         unclaimed = set(wanted) - self.claimed
         if foreign := sorted(path for path in unclaimed if path.exists() and path.stat().st_size):
             raise StudyError(
@@ -45,11 +53,14 @@ class Ownership:
             )
 
     def claim(self, wanted: Collection[Path]) -> None:
-        """Record these as ours too."""
+        """Add these files to the record."""
         self._write(self.claimed | set(wanted))
 
     def keep_only(self, wanted: Collection[Path]) -> None:
-        """Remove the other files of ours. Those under OWN_FOLDER are looked after elsewhere."""
+        """Delete the recorded files that are not wanted, and record just the wanted ones.
+
+        Files under OWN_FOLDER are not deleted here, since the pipeline looks after them.
+        """
         for path in self.claimed - set(wanted):
             if not path.is_relative_to(self.folder / OWN_FOLDER):
                 path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The data as a dataset, and the evidences as CSV."""
+"""Arranges the data as datasets, and writes tables as CSV."""
 
 import csv
 import io
@@ -17,6 +17,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def data_table(data: Data, labels: Mapping[str, str], view: View) -> xr.Dataset:
+    """Return the columns and matrices that the models use, and any columns that only plots use."""
     variables = {
         name: (("row",), data.as_written(name), {"long_name": labels[name]})
         for name in data.columns
@@ -31,18 +32,25 @@ def data_table(data: Data, labels: Mapping[str, str], view: View) -> xr.Dataset:
 
 
 def by_column(datasets: Mapping[str, xr.Dataset], attributes: Mapping[str, Any]) -> xr.DataTree:
-    """One dataset for each observed column: at the root if it is alone, or else each in a group."""
-    groups = {group_path("", column, len(datasets) > 1): own for column, own in datasets.items()}
+    """Return a tree with a group for each observed column. A single column lies at the root."""
+    groups = {
+        group_path("", column, len(datasets) > 1): dataset for column, dataset in datasets.items()
+    }
     root = groups.get("/", xr.Dataset()).assign_attrs(attributes)
     return xr.DataTree.from_dict(groups | {"/": root})
 
 
 def evidence_csv(table: xr.Dataset) -> str:
-    names = ["model", *(str(name) for name, own in table.items() if own.dims == ("model",))]
+    """Return the text of evidence.csv, which has each variable that runs along `model` alone."""
+    names = [
+        "model",
+        *(str(name) for name, variable in table.items() if variable.dims == ("model",)),
+    ]
     return csv_text(names, zip(*(table[name].values.tolist() for name in names), strict=True))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return rows as CSV, with a quote before text that a spreadsheet would run as a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for row in chain([header], rows):

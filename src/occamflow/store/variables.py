@@ -1,4 +1,4 @@
-"""What each stored variable means, and the version of the format."""
+"""Defines the version of the stored format, and the meaning of each stored variable."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -84,9 +84,13 @@ LONG_NAMES = {
 
 
 def described(variables: Mapping[str, tuple[Any, ...]], **coordinates: Any) -> xr.Dataset:
-    """A dataset of (dimensions, values), each with its long name: a third item, or as listed."""
+    """Return a dataset in which every variable has a `long_name`.
+
+    Each variable is given as (dimensions, values), and takes its long name from LONG_NAMES or from
+    a third item.
+    """
     named = {
-        name: (dimensions, values, {"long_name": own[0] if own else LONG_NAMES[name]})
-        for name, (dimensions, values, *own) in variables.items()
+        name: (dimensions, values, {"long_name": long_name[0] if long_name else LONG_NAMES[name]})
+        for name, (dimensions, values, *long_name) in variables.items()
     }
     return xr.Dataset(named, coordinates)
