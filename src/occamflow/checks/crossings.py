@@ -63,8 +63,7 @@ def _crossing_of(log_widths: Array, odds: Array, errors: Array, is_sound: Array)
 
 
 def _extrapolated(log_widths: Array, odds: Array, is_sound: Array) -> Crossing | None:
-    """Return a crossing beyond the widest prior, if the odds lie on the Occam factor's straight
-    line.
+    """Return a crossing beyond the widest prior, if the odds follow the Occam factor's line.
 
     The slope of the log odds must be the same over each of the last two decades of width.
     """

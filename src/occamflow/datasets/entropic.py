@@ -74,9 +74,7 @@ def entropic_table(table: xr.Dataset, rows: Mapping[str, xr.Dataset]) -> xr.Data
 
 
 def with_entropic_columns(table: xr.Dataset, entropic: xr.Dataset) -> xr.Dataset:
-    """Add to the table of evidences the entropic variables and warnings of the reference as
-    written.
-    """
+    """Add to the table of evidences the entropic results under the reference as written."""
     as_written = entropic.sel(width=1.0, drop=True)
     pairs = zip(table["warnings"].values, as_written["warnings"].values, strict=True)
     warnings = table["warnings"].copy(

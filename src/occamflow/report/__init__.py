@@ -1,1 +1,1 @@
-"""Figures and summaries, drawn from stored results only."""
+"""Draws the figures and writes the summaries, from stored results only."""

@@ -1,4 +1,4 @@
-"""The posterior predictive check, in words."""
+"""Puts the posterior predictive check into words, with advice on what to change."""
 
 from typing import NamedTuple
 
@@ -73,26 +73,28 @@ _GROSS_SCATTER = 1.5  # past which there are many outliers, and one is beside th
 
 
 class Adequacy(NamedTuple):
+    """How one model fared in the predictive check."""
+
     fits: bool
     p_value: float  # NaN if it could not be checked
-    finding: str  # empty if there is none
-    test: str  # that made the finding, if any
-    observed: str  # the column that it is about, if the study has several
+    finding: str  # what is wrong, in words; empty if nothing is
+    test: str  # the test that made the finding, if any
+    observed: str  # the column that the finding is about, if the study has several
 
     def advice(self, family: str) -> str:
-        """What to do, if the likelihood is of this family."""
+        """Return what to do about the finding, for a likelihood of this family."""
         suited = (text for names, tests, text in _ADVICE if family in names and self.test in tests)
         return next(suited, _FINDINGS[self.test][1])
 
 
 def adequacies(predictive: xr.Dataset) -> dict[str, Adequacy]:
-    """Of the models that were checked, the most probable first."""
+    """Return the outcome for each model that was checked, the most probable first."""
     tests = predictive["test"].values.tolist()
     names = ("model", "fits", "p_value", "scatter", "outlier_row", "test_p_value", "along")
     columns = [""] * predictive.sizes["model"]
     if predictive.sizes.get("observed", 1) > 1:
         columns = predictive["worst_observed"].values.tolist()
-    found = {}
+    by_model = {}
     for model, fits, p_value, scatter, row, chances, along, column in zip(
         *(predictive[name].values.tolist() for name in names), columns, strict=True
     ):
@@ -106,5 +108,5 @@ def adequacies(predictive: xr.Dataset) -> dict[str, Adequacy]:
             )
         elif np.isnan(p_value):
             finding = "it fits to rounding, which leaves nothing to check"
-        found[model] = Adequacy(fits, p_value, finding, test, column)
-    return found
+        by_model[model] = Adequacy(fits, p_value, finding, test, column)
+    return by_model

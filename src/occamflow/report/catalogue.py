@@ -1,4 +1,4 @@
-"""Every figure by name. Matplotlib is imported only when one is drawn."""
+"""Lists every figure by name, and draws one. Matplotlib is imported only to draw."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
@@ -18,11 +18,13 @@ _MOST_CURVES = 3
 
 
 class FigureKind(NamedTuple):
-    drawer: str  # a function from Results to a Figure, after its module in this package
+    """One of the figures that a study can have."""
+
+    drawer: str  # "module.function" in this package, which takes Results and returns a Figure
     caption: str
     is_of: Callable[[Study], bool] = lambda _: True  # whether a study has this figure
     options: tuple[str, ...] = ()  # those of the drawer that a user may give
-    fixed: Mapping[str, Any] = {}
+    fixed: Mapping[str, Any] = {}  # options that the drawer is always given
 
 
 def _has_groups(study: Study) -> bool:
@@ -30,7 +32,11 @@ def _has_groups(study: Study) -> bool:
 
 
 def _has_processes(study: Study) -> bool:
-    return any(own.processes for model in study.models.values() for own in model.observations)
+    return any(
+        observation.processes
+        for model in study.models.values()
+        for observation in model.observations
+    )
 
 
 def _has_subsets(study: Study) -> bool:
@@ -38,10 +44,11 @@ def _has_subsets(study: Study) -> bool:
 
 
 def _later_posterior(rank: int, ordinal: str) -> FigureKind:
+    """Return the corner plot of a model other than the most probable."""
     return FigureKind(
         "corner.corner_figure",
         f"The posterior of the {ordinal} most probable model that has parameters.",
-        lambda study: sum(own.parameter_count > 0 for own in study.models.values()) >= rank,
+        lambda study: sum(model.parameter_count > 0 for model in study.models.values()) >= rank,
         fixed={"rank": rank},
     )
 
@@ -107,11 +114,12 @@ KINDS = {
 
 
 def captions(*kinds: str) -> dict[str, str]:
+    """Return the caption of each of these figures, by name."""
     return {kind: KINDS[kind].caption for kind in kinds}
 
 
 def figure(results: Results, kind: str, options: Mapping[str, Any] = {}) -> "Figure":
-    """A figure of the study itself, or a view of its sweep or recovery."""
+    """Draw a figure of the study, or of its sweep or recovery, with its title."""
     from occamflow.report import style
 
     if kind not in KINDS:
@@ -130,13 +138,14 @@ def figure(results: Results, kind: str, options: Mapping[str, Any] = {}) -> "Fig
 
 
 def draw(results: Results, kind: str, options: Mapping[str, Any], paths: Sequence[Path]) -> None:
+    """Draw a figure, and save it to each of the paths."""
     from occamflow.report import style
 
     style.save(figure(results, kind, options), paths)
 
 
 def _check_options(results: Results, kind: str, options: Mapping[str, Any]) -> None:
-    """Each names a model, or a few."""
+    """Raise StudyError unless the figure takes these options, and they name possible models."""
     for key, given in options.items():
         if key not in (allowed := KINDS[kind].options):
             takes = f"It takes {listing(allowed)}." if allowed else "It takes none."

@@ -1,10 +1,10 @@
-"""What the terminal and the summary say of the data."""
+"""Describes the data for the terminal and the summary."""
 
 from occamflow.store.layout import Results
 
 
 def data_read(results: Results) -> str:
-    """The file, sheet, header and rows that were read, and the lines left out, by cause."""
+    """Say which file, sheet, header and rows were read, and why any lines were left out."""
     if account := results.table.attrs.get("data_read"):
         return account
     # Results of release 0.1.0 hold only the counts.

@@ -1,4 +1,4 @@
-"""The parameters that have one value for each group, with their intervals."""
+"""Draws the parameters that have one value for each group, with their intervals."""
 
 import numpy as np
 import xarray as xr
@@ -15,13 +15,14 @@ _LINE = 0.16  # inches for each named group
 
 
 def effects_figure(results: Results) -> Figure:
+    """Draw a panel for each grouped parameter of the most probable model that has any."""
     model = model_with_groups(results)
     if model is None:
         return PanelStack.of_text("The leading models have no parameter with groups.")
     figure, grouped = PanelStack(), grouped_parameters(results, model)
-    for name, own in list(grouped.items())[:_MOST_PARAMETERS]:
-        add = _add_named if own.sizes["parameter"] <= _MOST_NAMED else _add_ranked
-        axes = add(figure, name, own)
+    for name, estimates in list(grouped.items())[:_MOST_PARAMETERS]:
+        add = _add_named if estimates.sizes["parameter"] <= _MOST_NAMED else _add_ranked
+        axes = add(figure, name, estimates)
         if axes is figure.panels[0]:
             axes.set_title(f"model {literal(model, 30)}", loc="right", y=1, pad=4)
     if len(grouped) > _MOST_PARAMETERS:
@@ -30,6 +31,7 @@ def effects_figure(results: Results) -> Figure:
 
 
 def _add_named(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
+    """Add a forest plot, with a labelled line for each group."""
     count = estimates.sizes["parameter"]
     if count > _MOST_IN_OWN_ORDER:
         estimates = _ranked(estimates)
@@ -50,6 +52,7 @@ def _add_named(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
 
 
 def _add_ranked(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
+    """Add a caterpillar plot, for groups that are too many to name."""
     count = estimates.sizes["parameter"]
     ranks = np.unique(np.linspace(0, count - 1, _MOST_DRAWN).round().astype(int))
     lowest, low, median, high, highest = _ranked(estimates)["quantiles"].values[:, ranks]
@@ -60,12 +63,13 @@ def _add_ranked(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
     axes.vlines(ranks + 1, lowest, highest, color=COLOURS[0], lw=width / 3, alpha=0.7)
     axes.vlines(ranks + 1, low, high, color=COLOURS[0], lw=width)
     axes.plot(ranks + 1, median, "o", color="black", ms=width, mew=0)
-    some = f" ({len(ranks)} of {count:,} shown)" * (len(ranks) < count)
-    axes.set(xlabel=f"{literal(estimates.dimension)}, by rank{some}", ylabel=literal(name))
+    note = f" ({len(ranks)} of {count:,} shown)" * (len(ranks) < count)
+    axes.set(xlabel=f"{literal(estimates.dimension)}, by rank{note}", ylabel=literal(name))
     axes.set_xmargin(0.015)
     return axes
 
 
 def _ranked(estimates: xr.Dataset) -> xr.Dataset:
+    """Return the groups' estimates in the order of their medians."""
     medians = estimates["quantiles"].sel(level=0.5).values
     return estimates.isel(parameter=np.argsort(medians, kind="stable"))

@@ -1,4 +1,4 @@
-"""The entropic prior's verdict, to stand beside the ordinary one."""
+"""Words the verdict under the entropic prior, to stand beside the ordinary one."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def has_reference(results: Results) -> bool:
 
 
 def entropic_verdict(results: Results) -> list[str]:
-    """Who leads, why, and whether the reference's width decides it."""
+    """Return sentences on which model leads, why, and whether the reference's width decides it."""
     names, logs = _log_factors(results)
     table = results.table
     reference = f"With the entropic prior (reference {table.attrs['reference']})"
@@ -38,17 +38,20 @@ def entropic_verdict(results: Results) -> list[str]:
         f"{reference}, {outcome}.",
         f"{best} against {second}: prior odds {prior} × entropic factor {entropic} × "
         f"Bayes factor {bayes} = posterior odds {formats.odds(total)}.",
-        *_movement(results, best),
+        *_dependence_on_width(results, best),
     ]
 
 
 def entropic_section(results: Results) -> Section:
+    """Return the section with each model's odds as a product, and their change with the width."""
     names, logs = _log_factors(results)
     against = logs[:, :_MOST_MODELS] - logs[:, :1]
     shares = results.table[["entropic_probability", "probability"]].sel(model=names[:_MOST_MODELS])
     rows = [
-        (name, *map(formats.odds, (*own, own.sum())), *map(formats.probability, both))
-        for name, own, both in zip(names, against.T, shares.to_dataarray().values.T, strict=False)
+        (name, *map(formats.odds, (*factors, factors.sum())), *map(formats.probability, both))
+        for name, factors, both in zip(
+            names, against.T, shares.to_dataarray().values.T, strict=False
+        )
     ]
     note = f"Each model against {names[0]}."
     if "log_tilted_evidence" in results.table:
@@ -62,8 +65,8 @@ def entropic_section(results: Results) -> Section:
         peaks = by_width.max("width").values
         shown = by_width.isel(model=np.argsort(-peaks, kind="stable")[:_MODELS_BY_WIDTH])
         rows = [
-            (f"×{width:.3g}", *map(formats.probability, own))
-            for width, own in zip(shown["width"].values, shown.values, strict=True)
+            (f"×{width:.3g}", *map(formats.probability, at_width))
+            for width, at_width in zip(shown["width"].values, shown.values, strict=True)
         ]
         columns = ("width", *shown["model"].values.tolist())
         note = "The probabilities with the entropic prior, as the reference's width is multiplied."
@@ -79,7 +82,11 @@ def entropic_section(results: Results) -> Section:
 
 
 def _log_factors(results: Results) -> tuple[list[str], Array]:
-    """The models, best first, and for each its prior, entropic weight and evidence."""
+    """Return the possible models, the best first, and the logarithms of their odds' factors.
+
+    The array has the shape (3, models): the prior probability, the entropic weight and the
+    evidence.
+    """
     table = results.table
     evidence = table["log_tilted_evidence" if "log_tilted_evidence" in table else "log_evidence"]
     with np.errstate(divide="ignore"):
@@ -90,7 +97,8 @@ def _log_factors(results: Results) -> tuple[list[str], Array]:
     return [results.models[place] for place in order], logs[:, order]
 
 
-def _movement(results: Results, best: str) -> list[str]:
+def _dependence_on_width(results: Results, best: str) -> list[str]:
+    """Return a sentence on whether another model leads at some other width of the reference."""
     shares = results.read(results.layout.entropy)["entropic_probability"]
     widths = shares["width"].values
     if len(widths) < 2:
@@ -98,12 +106,12 @@ def _movement(results: Results, best: str) -> list[str]:
     leaders = shares.idxmax("model").values
     is_other = shares.max("model").values > shares.sel(model=best).values + 1e-6
     changes = [
-        f"{leaders[own[0]]} leads at {widths[own[0]]:.3g} times its width"
-        for own in (
+        f"{leaders[places[0]]} leads at {widths[places[0]]:.3g} times its width"
+        for places in (
             np.flatnonzero(is_other & (widths < 1))[::-1],
             np.flatnonzero(is_other & (widths > 1)),
         )
-        if len(own)
+        if len(places)
     ]
     if changes:
         return [f"That rests on the reference: {', and '.join(changes)}."]

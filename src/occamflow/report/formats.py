@@ -1,20 +1,22 @@
-"""Numbers as text."""
+"""Formats numbers as text, to the digits that they deserve."""
 
 import math
 
 
 def probability(value: float) -> str:
+    """Format a probability to four decimals, or with an exponent if it is tiny."""
     return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}" if value else "0"
 
 
 def logarithm(value: float, decimals: int = 3) -> str:
+    """Format a logarithm to a fixed number of decimals. NaN gives an empty text."""
     if math.isnan(value):
         return ""
     return f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.6g}"
 
 
 def odds(log_value: float, digits: int = 3) -> str:
-    """From its logarithm, since the number itself may overflow."""
+    """Format odds from their logarithm, since the number itself may overflow."""
     if not math.isfinite(log_value):
         return "" if math.isnan(log_value) else "inf" if log_value > 0 else "0"
     if abs(log_value) < math.log(1e4):
@@ -27,7 +29,10 @@ def odds(log_value: float, digits: int = 3) -> str:
 
 
 def bayes_factor(log_value: float, error: float) -> str:
-    """To the digits that the error of its logarithm supports. One a little below 1 is 1/B."""
+    """Format a Bayes factor to the digits that the error of its logarithm supports.
+
+    One that is below 1, but not tiny, is written as 1/B.
+    """
     digits = 4 if error < 0.002 else 3 if error < 0.05 else 2
     if -math.log(1e4) < log_value < 0 and (inverse := odds(-log_value, digits)) != "1":
         return f"1/{inverse}"
@@ -35,7 +40,7 @@ def bayes_factor(log_value: float, error: float) -> str:
 
 
 def interval(low: float, median: float, high: float) -> tuple[str, str, str, int]:
-    """A median and its distances to both ends, and the power of ten by which all are divided.
+    """Format a median and its distances to both ends, with the power of ten that divides them.
 
     The smaller distance has two digits, and the other numbers end at the same place.
     """
@@ -54,7 +59,7 @@ def interval(low: float, median: float, high: float) -> tuple[str, str, str, int
 
 
 def estimate(mean: float, sd: float) -> tuple[str, str]:
-    """A mean to the digits that its sd supports, and the sd."""
+    """Format a mean to the digits that its sd supports, and the sd to two digits."""
     if not (sd > 0 and math.isfinite(sd) and math.isfinite(mean)):
         return f"{mean:.6g}", f"{sd:.2g}"
     digits = math.floor(math.log10(max(abs(mean), sd))) - math.floor(math.log10(sd)) + 2

@@ -1,4 +1,4 @@
-"""The probability of each model, and the winner's parameters, for each group of `by`."""
+"""Draws the probability of each model, and the winner's parameters, for each group of `by`."""
 
 import numpy as np
 import xarray as xr
@@ -25,6 +25,7 @@ _MOST_PARAMETERS = 3
 
 
 def group_figure(grid: xr.Dataset) -> Figure:
+    """Draw the groups along x: in their own order, or sorted by verdict if there are many."""
     view, key = by_group(grid), grid.attrs["by"]
     total, is_named = view.sizes[key], view.sizes[key] <= _MOST_NAMED
     shares = np.nan_to_num(view["probability"].values).sum(0)
@@ -56,6 +57,7 @@ def group_figure(grid: xr.Dataset) -> Figure:
 
 
 def _probabilities(axes: Axes, view: xr.Dataset, x: Array, models: Array) -> None:
+    """Draw a stacked bar for each group. `models` indexes those that get a colour."""
     probability = view["probability"].values
     is_failed = np.isnan(probability[:, 0])
     layers = [
@@ -78,15 +80,17 @@ def _probabilities(axes: Axes, view: xr.Dataset, x: Array, models: Array) -> Non
 
 
 def _estimates(axes: Axes, view: xr.Dataset, x: Array, models: Array, parameter: int) -> None:
-    """The winner's median and its 95% interval, in the winner's colour."""
+    """Draw the winner's median and 95% interval of one parameter, in the winner's colour."""
     names = ("lower_95", "median", "upper_95")
     low, middle, high = (of_winner(view, name)[:, parameter] for name in names)
     winners, is_few = winners_of(view), len(x) <= _MOST_NAMED
-    sets = [*(winners == model for model in models), ~np.isin(winners, [*models, -1])]
+    won_by = [*(winners == model for model in models), ~np.isin(winners, [*models, -1])]
     colours, markers = [*COLOURS[: len(models)], BAND], [*MARKERS[: len(models)], "o"]
-    for own, colour, marker in zip(sets, colours, markers, strict=True):
-        axes.vlines(x[own], low[own], high[own], color=colour, lw=1 if is_few else 0.3, alpha=0.5)
-        axes.plot(x[own], middle[own], marker, color=colour, ms=3 if is_few else 1)
+    for is_won, colour, marker in zip(won_by, colours, markers, strict=True):
+        axes.vlines(
+            x[is_won], low[is_won], high[is_won], color=colour, lw=1 if is_few else 0.3, alpha=0.5
+        )
+        axes.plot(x[is_won], middle[is_won], marker, color=colour, ms=3 if is_few else 1)
     if np.nanmin(low) > 0 and np.nanmax(high) > 30 * np.nanmin(low):
         axes.set_yscale("log")
         logarithmic(axes.yaxis)

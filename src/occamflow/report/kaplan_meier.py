@@ -1,4 +1,4 @@
-"""The share of a censored sample that exceeds each value, estimated without a model."""
+"""Estimates without a model the share of a censored sample that exceeds each value."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ _MOST_ROUNDS, _SETTLED = 2000, 1e-7
 
 
 def survival_steps(values: Array, limits: Array) -> tuple[Array, Array]:
-    """The distinct values, and the share above each.
+    """Return the distinct values, and the estimated share above each.
 
     `limits` is 1 where the truth is at least the value, and -1 where it is at most that. This is
     Kaplan and Meier's estimate. Upper limits are shared out over the values below them in

@@ -1,4 +1,4 @@
-"""Tables of evidences and parameters for a paper. They need no package, and are all ASCII."""
+"""Writes the evidences and parameters as LaTeX tables, which are ASCII and need no package."""
 
 import re
 import unicodedata
@@ -68,26 +68,27 @@ _ACCENTS = dict(
 
 
 def evidence_latex(results: Results) -> str:
-    """Every model, in as many tabulars as it takes to fit on pages."""
+    """Return the table of all the models, in as many tabulars as it takes to fit on pages."""
     table = ranking(results, [name for name in COLUMNS if name not in _LEFT_OUT])
     header = [_HEADINGS.get(name, name) for name in table.header]
-    rows = [[_name(name, results), *map(_number, own)] for name, *own in table.rows]
+    rows = [[_name(name, results), *map(_number, cells)] for name, *cells in table.rows]
     return _in_small_type(_tabulars(header, rows, [row[0] for row in table.rows]))
 
 
 def parameters_latex(results: Results) -> str:
-    """For each leading model, its parameters' medians with their central 68%, and their 95%."""
+    """Return a table for each leading model, with medians and 68% and 95% intervals."""
     parts = []
     for model in leaders_with_parameters(results):
         draws = estimated_draws(results, model, _MOST_ELEMENTS)
         names = list(draws)[:_MOST_PARAMETERS]
         rows = [[_parameter(name, results), *_estimate(draws[name])] for name in names]
         header = [_name(model, results), r"median (68\%)", r"95\% interval"]
-        parts += [f"{own}\\medskip\n" for own in _tabulars(header, rows, [model, *names])]
+        parts += [f"{tabular}\\medskip\n" for tabular in _tabulars(header, rows, [model, *names])]
     return _in_small_type(parts)
 
 
 def _estimate(draws: Array) -> list[str]:
+    """Return a parameter's two cells: its median with the 68% errors, and its 95% interval."""
     lowest, low, median, high, highest = np.quantile(draws, [0.025, 0.16, 0.5, 0.84, 0.975])
     middle, below, above, power = formats.interval(low, median, high)
     # The wider interval ends at the same place as the median.
@@ -100,15 +101,16 @@ def _estimate(draws: Array) -> list[str]:
 
 
 def _parameter(name: str, results: Results) -> str:
-    """A term in brackets stands for its coefficient."""
+    """Return the cell that names a parameter. A term in brackets stands for its coefficient."""
     if not name.startswith("["):
         return _name(name, results)
     return "intercept" if name == "[1]" else f"coefficient of {_name(name[1:-1], results)}"
 
 
 def _name(name: str, results: Results) -> str:
+    """Return a name as a cell, or the study's label for it, which may hold mathematics."""
     label = label_of(name, results.labels) or [Piece(name, False)]
-    pieces = (f"${own.text}$" if own.is_mathematics else text(own.text) for own in label)
+    pieces = (f"${piece.text}$" if piece.is_mathematics else text(piece.text) for piece in label)
     # Braces keep a name's [ or * from being read as part of the line break before it.
     return f"{{{''.join(pieces)}}}"
 
@@ -116,6 +118,7 @@ def _name(name: str, results: Results) -> str:
 def _tabulars(
     header: Sequence[str], rows: Sequence[Sequence[str]], names: Sequence[str]
 ) -> list[str]:
+    """Split rows into tabulars of a page each. Long `names` make the first column wrap."""
     first = "l" if max(map(len, names)) <= _LONGEST_NAME else "p{10em}"
     return [
         "\n".join(
@@ -136,7 +139,7 @@ def _in_small_type(tabulars: Sequence[str]) -> str:
 
 
 def text(plain: str) -> str:
-    """A character that plain LaTeX cannot set is given by its code."""
+    """Escape a user's text for plain LaTeX. A character that it cannot set is given by its code."""
     pieces: list[str] = []
     for character in unicodedata.normalize("NFD", re.sub(r"\s+", " ", plain.replace("µ", "μ"))):
         if character in _ACCENTS and pieces and pieces[-1].isalpha():
@@ -153,6 +156,7 @@ def text(plain: str) -> str:
 
 
 def _number(cell: str) -> str:
+    """Set a formatted number as mathematics, with any exponent as a power of ten."""
     if cell == UNRELIABLE:
         return cell
     powers = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell.replace("inf", r"\infty"))

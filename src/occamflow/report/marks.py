@@ -1,4 +1,4 @@
-"""Rows of the data as marks on a panel: points, error bars, limits and averages."""
+"""Draws rows of the data on a panel: as points, error bars, limits or binned averages."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ _LIMITS = {-1: "upper limit", 1: "lower limit"}
 
 def draw_rows(
     axes: Axes,
-    statement: ObservedColumn,
+    observed: ObservedColumn,
     x: Array,
     y: Array,
     colour: str,
@@ -30,20 +30,23 @@ def draw_rows(
     is_residual: bool = False,
     has_errors: bool = True,
 ) -> None:
-    """`x` and `y` are of all the statement's drawn rows, and `chosen` marks those to draw here."""
+    """Draw the rows that the mask `chosen` marks, by default all.
+
+    `x` and `y` have a value for each of the column's drawn rows.
+    """
     chosen = np.ones(len(x), bool) if chosen is None else chosen
     crowd = min(len(x), len(COLOURS) * chosen.sum())  # no panel holds more groups than colours
     size = 3.5 if crowd < 60 else 2.5 if crowd < 500 else 1.2
-    if statement.is_binary and chosen.sum() >= 3 * _ROWS_IN_A_BIN:
+    if observed.is_binary and chosen.sum() >= 3 * _ROWS_IN_A_BIN:
         if not is_residual:
             axes.plot(x[chosen], y[chosen], "|", color=BAND, ms=4, mew=0.4)
         _draw_averages(axes, x[chosen], y[chosen], colour, label and f"{label}, in bins")
         return
-    is_exact = chosen & (statement.limits == 0)
-    if has_errors and statement.errors is not None and len(x) <= _MOST_ERROR_BARS:
-        middles, errors = y[is_exact], statement.errors[is_exact]
+    is_exact = chosen & (observed.limits == 0)
+    if has_errors and observed.errors is not None and len(x) <= _MOST_ERROR_BARS:
+        middles, errors = y[is_exact], observed.errors[is_exact]
         axes.vlines(x[is_exact], middles - errors, middles + errors, color=colour, lw=0.5)
-    plain, stray = is_exact & ~statement.is_stray, is_exact & statement.is_stray
+    plain, stray = is_exact & ~observed.is_stray, is_exact & observed.is_stray
     axes.plot(x[plain], y[plain], "o", color=colour, ms=size, mew=0, label=label)
     # Among several groups, these keys would come once for each.
     has_keys = label == "data"
@@ -53,7 +56,7 @@ def draw_rows(
             x[stray], y[stray], "o", color=colour, mfc="white", ms=size + 0.5, mew=0.7, label=key
         )
     for side, name in _LIMITS.items():
-        if (own := chosen & (statement.limits == side)).any():
+        if (is_limit := chosen & (observed.limits == side)).any():
             arrow = Path(_ARROW * [1, side], _STROKES)
             style: dict[str, Any] = {
                 "marker": arrow,
@@ -62,14 +65,19 @@ def draw_rows(
                 "fillstyle": "none",
             }
             axes.plot(
-                x[own], y[own], ls="", color=colour, label=name if has_keys else None, **style
+                x[is_limit],
+                y[is_limit],
+                ls="",
+                color=colour,
+                label=name if has_keys else None,
+                **style,
             )
             axes.set_ymargin(0.12)
-            _count_overlaps(axes, x[own], y[own], colour, side)
+            _count_overlaps(axes, x[is_limit], y[is_limit], colour, side)
 
 
 def _count_overlaps(axes: Axes, x: Array, y: Array, colour: str, side: int) -> None:
-    """Limits often share a value, such as the end of a test, so one arrow may stand for many."""
+    """Write a count beside each arrow that stands for several limits, as at the end of a test."""
     places, counts = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
     if (counts > 1).sum() <= _MOST_COUNTED:
         style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "va": "center"}
@@ -78,12 +86,15 @@ def _count_overlaps(axes: Axes, x: Array, y: Array, colour: str, side: int) -> N
 
 
 def _draw_averages(axes: Axes, x: Array, y: Array, colour: str, label: str | None) -> None:
-    """Outcomes of 0 or 1 show nothing singly. Rows of equal x stay in one bin."""
+    """Draw the means of 0-or-1 outcomes in bins of x, with their standard errors.
+
+    Such outcomes show nothing singly. Rows of equal x stay in one bin.
+    """
     count = min(len(x) // _ROWS_IN_A_BIN, _MOST_BINS)
     edges = np.quantile(x, np.linspace(0, 1, count + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
     sizes = np.bincount(bins)
-    middles, means, squares = (np.bincount(bins, own) / sizes for own in (x, y, y**2))
+    middles, means, squares = (np.bincount(bins, values) / sizes for values in (x, y, y**2))
     errors = np.sqrt(np.maximum(squares - means**2, 0) / sizes)
     axes.vlines(middles, means - errors, means + errors, color=colour, lw=0.6)
     axes.plot(middles, means, "o", color=colour, ms=3.5, mew=0, label=label)

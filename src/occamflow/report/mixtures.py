@@ -1,4 +1,4 @@
-"""The components of a mixture, and the rows that belong to them."""
+"""Tabulates the components of a mixture, and the rows that belong to them."""
 
 from collections.abc import Iterator
 
@@ -12,16 +12,17 @@ _MOST_LISTED = 10  # rows of the data
 
 
 def component_tables(results: Results, model: str) -> Iterator[Table]:
+    """Yield a table for each observed column that the model describes as a mixture."""
     for column in results.observed if results.has_curves(model) else ():
         if results.fit_of(model, "fitted", column).attrs.get("components", 0) < 2:
             continue
         parts = results.fit_of(model, "components", column)
         membership, numbers = parts["membership"].values, parts["row_number"].values
         rows = []
-        for law, own in zip(parts["law"].values.tolist(), membership.T, strict=True):
-            likely = numbers[np.flatnonzero(own > 0.5)].tolist()
+        for component, shares in zip(parts["law"].values.tolist(), membership.T, strict=True):
+            likely = numbers[np.flatnonzero(shares > 0.5)].tolist()
             which = listing(likely) if len(likely) <= _MOST_LISTED else ""
-            rows.append((law, f"{own.sum():,.1f}", f"{len(likely):,}", which))
+            rows.append((component, f"{shares.sum():,.1f}", f"{len(likely):,}", which))
         note = (
             f"Components of {column} in {model}. The fit's file has each row's probability of "
             "belonging to each."

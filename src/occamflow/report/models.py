@@ -1,4 +1,4 @@
-"""The sections on the models: their evidences, their fit, and the leader's parameters."""
+"""Builds the summary's sections on the models: their evidences, fit and parameters."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -53,7 +53,7 @@ _CURVE_COLUMNS = {
 
 
 def ranking(results: Results, variables: list[str], most: int | None = None) -> Table:
-    """The most probable first, with those of the variables that the study has."""
+    """Tabulate the models, the most probable first, with those variables that the study has."""
     table = results.table.sel(model=results.ranked()[:most])
     names = [name for name in variables if name in table.variables]
     columns = {name: [*map(COLUMNS[name][1], table[name].values.tolist())] for name in names}
@@ -71,6 +71,7 @@ def ranking(results: Results, variables: list[str], most: int | None = None) -> 
 
 
 def evidence_section(results: Results) -> Section:
+    """Return the section that ranks the models."""
     sentences = [
         "Each Bayes factor is against the model of highest evidence. "
         "In natural logarithms, ln Z = best fit + Occam factor, fully normalised, with its "
@@ -87,14 +88,19 @@ def evidence_section(results: Results) -> Section:
 
 
 def fit_section(results: Results) -> Section:
+    """Return the section with the predictive check and the figures of the fit."""
     rows = [
         (
             name,
-            "" if np.isnan(own.p_value) else "passes" if own.fits else "fails",
-            "" if np.isnan(own.p_value) else f"{own.p_value:.2g}" if own.p_value else "0",
-            own.finding,
+            "" if np.isnan(adequacy.p_value) else "passes" if adequacy.fits else "fails",
+            ""
+            if np.isnan(adequacy.p_value)
+            else f"{adequacy.p_value:.2g}"
+            if adequacy.p_value
+            else "0",
+            adequacy.finding,
         )
-        for name, own in adequacies(checks_in(results).predictive).items()
+        for name, adequacy in adequacies(checks_in(results).predictive).items()
     ]
     note = (
         "The posterior predictive check asks whether a model could have produced data like these. "
@@ -114,12 +120,14 @@ def fit_section(results: Results) -> Section:
 
 
 def leader_with_processes(results: Results) -> str | None:
+    """Return the most probable of the leading models that has a Gaussian process, if any."""
     possible = set(results.possible())
     leading = [name for name in results.ranked() if name in possible][:_MOST_CURVES]
     return next((name for name in leading if "with_processes" in results.fit(name).attrs), None)
 
 
 def parameter_section(results: Results) -> Section:
+    """Return the section on the parameters of the leader and of any close rivals."""
     shares = results.table["probability"]
     models = [
         name
@@ -133,6 +141,7 @@ def parameter_section(results: Results) -> Section:
 
 
 def misfit_section(results: Results) -> Section:
+    """Return the section on the best fits, with Gull's table for any plain curves."""
     leading = set(results.ranked()[:_MOST_CURVES])
     names = [name for name in results.possible() if name in leading]
     styles = [style for _, style in _CURVE_COLUMNS.values()]
@@ -140,12 +149,14 @@ def misfit_section(results: Results) -> Section:
         (
             name,
             *(
-                "" if np.isnan(x) else format(x, style)
-                for x, style in zip(own, styles, strict=True)
+                "" if np.isnan(value) else format(value, style)
+                for value, style in zip(values, styles, strict=True)
             ),
         )
-        for name, own in zip(names, results.fit_scalars(names, list(_CURVE_COLUMNS)), strict=True)
-        if not np.isnan(own[0])
+        for name, values in zip(
+            names, results.fit_scalars(names, list(_CURVE_COLUMNS)), strict=True
+        )
+        if not np.isnan(values[0])
     ]
     header = ("model", *(label for label, _ in _CURVE_COLUMNS.values()))
     note = "V is the least sum of squares. The last two columns are Gull's approximations to ln Z."
@@ -153,30 +164,36 @@ def misfit_section(results: Results) -> Section:
 
 
 def _if_rivals(results: Results, kind: str) -> dict[str, str]:
-    """A figure that compares models says nothing of one alone."""
+    """Return the caption of a figure that compares models, unless only one is possible."""
     return captions(kind) if results.possible()[1:] else {}
 
 
 def _fit_caption(results: Results) -> str:
-    """With a word on limits, if the data hold any."""
+    """Return the caption of the figure `fit`, with a word on limits if the data hold any."""
     leaders = [name for name in leading_models(results) if results.has_curves(name)][:1]
-    fitted = (results.fit_of(name, "fitted", own) for name in leaders for own in results.observed)
+    fitted = (
+        results.fit_of(name, "fitted", column) for name in leaders for column in results.observed
+    )
     limits = " Arrows and ticks mark values that are only limits, and a number counts equal ones."
-    return captions("fit")["fit"] + limits * any("limit" in own for own in fitted)
+    return captions("fit")["fit"] + limits * any("limit" in dataset for dataset in fitted)
 
 
 def _estimates(results: Results, model: str) -> Iterator[Table]:
+    """Yield a model's tables: of its parameters, extreme groups, components and coefficients."""
     parameters = results.fit(model, "parameters")
     large = {
-        name: own
-        for name, own in grouped_parameters(results, model).items()
-        if own.sizes["parameter"] > _MOST_ELEMENTS
+        name: estimates
+        for name, estimates in grouped_parameters(results, model).items()
+        if estimates.sizes["parameter"] > _MOST_ELEMENTS
     }
-    apart = [element for own in large.values() for element in own["parameter"].values]
+    apart = [element for estimates in large.values() for element in estimates["parameter"].values]
     yield _estimate_table(parameters.drop_sel(parameter=apart), f"Parameters of {model}:")
-    for name, own in list(large.items())[:_MOST_GROUPED]:
-        order, count = np.argsort(own["mean"].values, kind="stable"), own.sizes["parameter"]
-        ends = own.isel(parameter=np.r_[order[:_EXTREMES], order[-_EXTREMES:]])
+    for name, estimates in list(large.items())[:_MOST_GROUPED]:
+        order, count = (
+            np.argsort(estimates["mean"].values, kind="stable"),
+            estimates.sizes["parameter"],
+        )
+        ends = estimates.isel(parameter=np.r_[order[:_EXTREMES], order[-_EXTREMES:]])
         note = f"The lowest and the highest of the {count:,} values of {name} in {model}:"
         yield replace(_estimate_table(ends, note), unlisted=count - 2 * _EXTREMES)
     yield from component_tables(results, model)
@@ -185,25 +202,30 @@ def _estimates(results: Results, model: str) -> Iterator[Table]:
 
 
 def _estimate_table(parameters: xr.Dataset, note: str) -> Table:
+    """Tabulate the mean, sd and quantiles of some parameters."""
     ends = parameters["quantiles"].sel(level=[0.025, 0.5, 0.975]).values.T
     columns = (parameters[name].values.tolist() for name in ("parameter", "mean", "sd"))
     rows = [
         (
             name,
             *formats.estimate(mean, sd),
-            *(formats.estimate(x, own[2] / 4 - own[0] / 4)[0] for x in own),
+            *(
+                formats.estimate(quantile, quantiles[2] / 4 - quantiles[0] / 4)[0]
+                for quantile in quantiles
+            ),
         )
-        for name, mean, sd, own in zip(*columns, ends, strict=True)
+        for name, mean, sd, quantiles in zip(*columns, ends, strict=True)
     ]
     header = ("parameter", "mean", "sd", "2.5%", "median", "97.5%")
     return Table(header, rows, note=note)
 
 
 def _coefficient_table(results: Results, model: str) -> Table:
+    """Tabulate the mean and sd of each basis coefficient, with polynomials in powers."""
     form = "power" if "power" in results.fit(model, "posterior").dims else "term"
     moments = results.fit(model, "powers" if form == "power" else "coefficients")
     columns = (moments[name].values.tolist() for name in (form, "mean", "sd"))
-    terms = [(term, *formats.estimate(*own)) for term, *own in zip(*columns, strict=True)]
+    terms = [(term, *formats.estimate(*numbers)) for term, *numbers in zip(*columns, strict=True)]
     note = (
         f"Coefficients of {model}. They are correlated: to evaluate the curve, take their "
         "full digits and covariance from the fit's file."

@@ -1,4 +1,4 @@
-"""What is stored of one observed column, gathered for drawing."""
+"""Gathers what is stored of one observed column, for drawing."""
 
 from functools import cached_property
 
@@ -14,11 +14,14 @@ from occamflow.store.layout import Results
 
 BAND_LEVELS = [0.025, 0.975]
 _POINTS_IN_A_PERIOD = 6
-_AS_IT_IS = Transform("", "1", np.asarray, np.asarray, np.zeros_like)
+_IDENTITY = Transform("", "1", np.asarray, np.asarray, np.zeros_like)
 
 
 def column_label(data: xr.Dataset, column: str) -> str:
-    """A column's header, after its table's name if the study has several; or else a formula."""
+    """Return the axis label of a column or a formula.
+
+    That is the study's label for it, or else its header after any table's name.
+    """
     if has_label(column) or column not in data:
         return literal(column)
     table, header = column.rpartition(".")[0], data[column].attrs["long_name"]
@@ -26,7 +29,12 @@ def column_label(data: xr.Dataset, column: str) -> str:
 
 
 class ObservedColumn:
-    """`x`, `y` and the like are of the rows that are drawn, which may be only some."""
+    """The data of one observed column, with the models' fits to it.
+
+    `y`, `errors`, `limits`, `groups` and `trials` have a value for each of `rows`, which are the
+    rows that are drawn. Of a long table, those are only some. `leader` is the most probable model
+    with a curve.
+    """
 
     def __init__(self, results: Results, column: str, leader: str) -> None:
         self.results, self.column, self.leader = results, column, leader
@@ -43,9 +51,11 @@ class ObservedColumn:
         self.is_binary = self.fitted.attrs.get("family") == "bernoulli"
 
     def of(self, model: str, group: str) -> xr.Dataset:
+        """Return the group of a model's fit that is about this column."""
         return self.results.fit_of(model, group, self.column)
 
     def at_rows(self, name: str, default: object) -> Array:
+        """Return a variable of the leader's group `fitted`, or the default for every row."""
         return self.fitted[name].values if name in self.fitted else np.full(len(self.rows), default)
 
     def label(self, column: str) -> str:
@@ -57,6 +67,7 @@ class ObservedColumn:
 
     @property
     def thinning(self) -> str:
+        """A note for an axis label if only some rows are drawn, and otherwise empty."""
         whole = self.data.sizes["row"]
         return f" ({len(self.rows):,} of {whole:,} rows shown)" * (len(self.rows) < whole)
 
@@ -80,7 +91,7 @@ class ObservedColumn:
 
     @cached_property
     def transform(self) -> Transform | None:
-        """The scale on which the first of the leading models that has one describes the column."""
+        """The transform of the column in the most probable model that has one, if any."""
         if self.errors is not None:  # which are in the column's own units
             return None
         names = filter(self.results.has_curves, leading_models(self.results))
@@ -92,7 +103,10 @@ class ObservedColumn:
         return self.results.plot.get("log_y", is_modelled_so)
 
     def residuals(self, model: str) -> tuple[Array, str]:
-        """On a scale where their scatter should be even, which is named if not the column's."""
+        """Return a model's residuals on a scale where their scatter should be even, and its name.
+
+        The name is empty if that is the column's own scale.
+        """
         expected, scale = self.expected(model), self._transform_of(model) or self.transform
         with np.errstate(all="ignore"):
             if self.of(model, "fitted").attrs.get("family") == "poisson":
@@ -104,11 +118,12 @@ class ObservedColumn:
         return (scaled, name) if np.isfinite(scaled).all() else (self.y - expected, "")
 
     def processes(self, model: str) -> xr.Dataset | None:
+        """Return the posteriors of a model's Gaussian processes, if it has any for this column."""
         columns = self.results.fit(model).attrs.get("with_processes", "").splitlines()
         return self.of(model, "processes") if self.column in columns else None
 
     def with_processes(self, model: str, curve: Array) -> Array:
-        """A curve of the mean, at the times of the processes' points, with those added."""
+        """Add a model's processes to a curve of its mean, given at the processes' times."""
         processes, scale = self.of(model, "processes"), self._stated_scale(model)
         # The processes come from fewer draws than the curve does, and suit the mean of those.
         fitted = self.of(model, "fitted")["fitted"].values
@@ -118,27 +133,28 @@ class ObservedColumn:
         return scale.inverse(scale.forward(curve) + shift + added)
 
     def outruns_grid(self, model: str) -> bool:
-        """Whether its curve has a period too short for the stored points to follow."""
+        """Return whether a model's curve has a period too short for the stored points to follow."""
         if (folded := self.folded(model)) is None:
             return False
         step = np.median(abs(np.diff(self.average["at"].sel(column=self.axis).values)))
         return bool(folded["folding_period"].min() < _POINTS_IN_A_PERIOD * step)
 
     def folded(self, model: str) -> xr.Dataset | None:
-        """The model's curves over one period, if `plot` asks for that and the model has it."""
+        """Return a model's curves over one period, if `plot` asks for that and the model has it."""
         is_folded = "is_folded" in self.of(model, "fitted").attrs
         return self.of(model, "folded") if is_folded else None
 
     @property
     def latent_axis(self) -> tuple[str, Array] | None:
-        """The name and the estimates of the leader's one parameter for each row, if that is all."""
+        """The name and estimates of a parameter of each row, if the leader follows only that."""
         if self.average.sizes["column"] or len(set(self.groups.tolist())) < len(self.rows):
             return None
         match list(grouped_parameters(self.results, self.leader).items()):
-            case [(name, own)] if (
-                own.attrs["dimension"] == "row" and np.isin(self.groups, own["label"]).all()
+            case [(name, estimates)] if (
+                estimates.attrs["dimension"] == "row"
+                and np.isin(self.groups, estimates["label"]).all()
             ):
-                means = own.set_index(parameter="label")["mean"]
+                means = estimates.set_index(parameter="label")["mean"]
                 return literal(name), means.sel(parameter=self.groups).values
         return None
 
@@ -151,7 +167,7 @@ class ObservedColumn:
 
     @cached_property
     def group_names(self) -> list[str]:
-        """Those that have a prediction."""
+        """The groups that have a prediction, in natural order."""
         return sorted(dict.fromkeys(self.point_groups.tolist()), key=natural_order)
 
     @property
@@ -159,18 +175,19 @@ class ObservedColumn:
         return literal(self.average["group"].attrs["long_name"])
 
     def components(self, model: str) -> xr.Dataset | None:
+        """Return the components of a model's mixture, if it describes this column as one."""
         is_mixture = "components" in self.of(model, "fitted").attrs
         return self.of(model, "components") if is_mixture else None
 
     def curves(self, model: str) -> list[xr.Dataset]:
-        """A model's prediction; or, of a mixture, that of each component that is a curve."""
+        """Return a model's prediction or, for a mixture, that of each component that is a curve."""
         parts = self.components(model)
         if parts is None or "is_curve" not in parts:
             return [self.of(model, "prediction")]
         return [parts.isel(component=place) for place in np.flatnonzero(parts["is_curve"])]
 
     def bands(self) -> tuple[list[Array], str]:
-        """The lower and upper ends of each band, and what they are."""
+        """Return the lower and upper ends of each band to draw, and their entry in the legend."""
         if self.outruns_grid(self.leader):
             return [], ""
         if self._has_component_curves(self.leader):
@@ -179,34 +196,37 @@ class ObservedColumn:
             is_average = len(self.results.possible()) > 1
             sources, label = [self.average], "95% band" + ", all models" * is_average
         label = label if self.processes(self.leader) is None else "95% band of the mean"
-        return [own["quantiles"].sel(level=BAND_LEVELS).values for own in sources], label
+        return [source["quantiles"].sel(level=BAND_LEVELS).values for source in sources], label
 
     def expected(self, model: str) -> Array:
-        """The curve from which each row's residual is measured."""
+        """Return a model's value at each row, from which the residual is measured."""
         if self._has_component_curves(model):
             return self.of(model, "components")["nearest_curve"].values
         if (processes := self.processes(model)) is None:
             return self.of(model, "fitted")["fitted"].values / self.trials
         # Of a long table, a row at which the process was not stored has no residual.
-        left = (processes["residual"] - processes["row_mean"].sum("process")).reindex(row=self.rows)
+        remainder = (processes["residual"] - processes["row_mean"].sum("process")).reindex(
+            row=self.rows
+        )
         scale = self._stated_scale(model)
-        return scale.inverse(scale.forward(self.y) - left.values)
+        return scale.inverse(scale.forward(self.y) - remainder.values)
 
     @cached_property
     def is_stray(self) -> Array:
-        """The rows that the leader most probably allots to none of its curves."""
+        """A mask of the rows that the leader's mixture most probably allots to no curve."""
         if not self._has_component_curves(self.leader):
             return np.zeros(len(self.rows), bool)
         parts = self.of(self.leader, "components")
         return parts["membership"].values[self.rows] @ parts["is_curve"].values < 0.5
 
     def _stated_scale(self, model: str) -> Transform:
-        return self._transform_of(model) or _AS_IT_IS
+        return self._transform_of(model) or _IDENTITY
 
     def _transform_of(self, model: str) -> Transform | None:
-        about = self.of(model, "fitted").attrs
-        is_lognormal = about.get("family") == "lognormal"
-        return TRANSFORMS.get(about.get("transform", "log" * is_lognormal))
+        """Return the transform under which a model describes the column. A lognormal's is log."""
+        attributes = self.of(model, "fitted").attrs
+        is_lognormal = attributes.get("family") == "lognormal"
+        return TRANSFORMS.get(attributes.get("transform", "log" * is_lognormal))
 
     def _has_component_curves(self, model: str) -> bool:
         parts = self.components(model)

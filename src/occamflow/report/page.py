@@ -1,4 +1,4 @@
-"""The summary as an object, for Python and for notebooks."""
+"""Presents the summary as an object, for Python and for notebooks."""
 
 import html
 import io

@@ -1,4 +1,4 @@
-"""The sections on the priors: as they were used, and how much rests on them."""
+"""Builds the summary's sections on the priors: what they were, and how much rests on them."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from occamflow.errors import listing
 from occamflow.report import formats
 from occamflow.report.catalogue import captions
 from occamflow.report.section import Section, Table
-from occamflow.report.sensitivity import Reversal, SensitivityCurve, trends
+from occamflow.report.sensitivity import Reversal, SensitivityCurve, sensitivity_curves
 from occamflow.store.checks import CONFIRMED, checks_in
 from occamflow.store.layout import Results
 
@@ -17,9 +17,12 @@ _BOUNDS = {(True, True): "{}", (False, True): "≥ {}", (True, False): "≤ {}",
 
 
 def prior_section(results: Results) -> Section:
+    """Return the section that lists each likelihood and each prior, with its origin."""
     priors = checks_in(results).priors
     # A cell has one line, so the statements need a mark between them.
-    statements = ("; ".join(own.splitlines()) for own in priors["likelihood"].values.tolist())
+    statements = (
+        "; ".join(likelihood.splitlines()) for likelihood in priors["likelihood"].values.tolist()
+    )
     families = list(zip(priors["family"].values.tolist(), statements, strict=True))
     likelihoods = Table(
         ("model", "likelihood"),
@@ -56,24 +59,25 @@ def prior_section(results: Results) -> Section:
 
 
 def sensitivity_section(results: Results) -> Section:
+    """Return the section with the leader's log Bayes factor against each prior's width."""
     sensitivity = checks_in(results).sensitivity
-    found = trends(results, sensitivity)
+    curves = sensitivity_curves(results, sensitivity)
     calls = checks_in(results).calls
     cost = []
     if calls is not None:
         cost = [f"The checks made {calls:,} further calls of your log likelihoods."]
-    if not found:
+    if not curves:
         return Section("Prior sensitivity", ["The leading models have no prior to vary.", *cost])
     places = np.searchsorted(sensitivity["width"].values, _WIDTHS)
-    best, has_rival = sensitivity["model"].values[0], bool(found[0].rival)
+    best, has_rival = sensitivity["model"].values[0], bool(curves[0].rival)
     rows = [
         (
-            trend.prior,
-            trend.rival,
-            *(_cell(trend, at) for at in places),
-            "; ".join(map(_flip, trend.flips)),
+            curve.prior,
+            curve.rival,
+            *(_cell(curve, place) for place in places),
+            "; ".join(map(_reversal_text, curve.reversals)),
         )
-        for trend in found[:_MOST_TRENDS]
+        for curve in curves[:_MOST_TRENDS]
     ]
     note = f"ln B, the log Bayes factor for {best}," if has_rival else f"ln Z of {best},"
     note += (
@@ -84,18 +88,25 @@ def sensitivity_section(results: Results) -> Section:
     if any(mark in cell for row in rows for cell in row[2:-1] for mark in "≥≤?"):
         note += " Where a refit would have cost too much, ≥ and ≤ mark bounds, and ? an estimate."
     header = ("prior", "against", *(f"×{width:g}" for width in _WIDTHS), "flips at")
-    marked = [at for at, own in enumerate(found) if any(flip.is_plausible for flip in own.flips)]
-    table = Table(header, rows, (0, 1, len(header) - 1), note, marked, len(found) - len(rows))
+    marked = [
+        place
+        for place, curve in enumerate(curves)
+        if any(reversal.is_plausible for reversal in curve.reversals)
+    ]
+    table = Table(header, rows, (0, 1, len(header) - 1), note, marked, len(curves) - len(rows))
     return Section("Prior sensitivity", cost, [table], captions("sensitivity"))
 
 
-def _cell(trend: SensitivityCurve, place: int) -> str:
-    value = formats.logarithm(trend.values[place], 1)
-    bound = _BOUNDS[bool(trend.is_leader_confirmed[place]), bool(trend.is_rival_confirmed[place])]
+def _cell(curve: SensitivityCurve, place: int) -> str:
+    """Format a curve's value at one width, marked if it is only a bound."""
+    value = formats.logarithm(curve.values[place], 1)
+    bound = _BOUNDS[bool(curve.is_leader_confirmed[place]), bool(curve.is_rival_confirmed[place])]
     return value and bound.format(value)
 
 
-def _flip(flip: Reversal) -> str:
-    notes = [flip.status] * (flip.status != CONFIRMED) + ["beyond the data"] * flip.is_beyond_data
+def _reversal_text(reversal: Reversal) -> str:
+    notes = [reversal.status] * (reversal.status != CONFIRMED) + [
+        "beyond the data"
+    ] * reversal.is_beyond_data
     note = f" ({', '.join(notes)})" * bool(notes)
-    return f"×{float(f'{flip.width:.2g}'):,g}{note}: {flip.changed_prior}"
+    return f"×{float(f'{reversal.width:.2g}'):,g}{note}: {reversal.changed_prior}"

@@ -1,4 +1,4 @@
-"""The Gaussian processes of the most probable model that has any, apart from its mean."""
+"""Draws the Gaussian processes of the most probable model that has any, apart from its mean."""
 
 import numpy as np
 import xarray as xr
@@ -15,41 +15,43 @@ _SDS_IN_THE_BAND = 1.96
 
 
 def process_figure(results: Results) -> Figure:
-    """A panel for each process, and below those of each statement one for what they leave."""
+    """Draw a panel for each process, and under each statement's one for what they leave."""
     if (model := leader_with_processes(results)) is None:
         return PanelStack.of_text("No leading model has a gp term.")
     columns = results.fit(model).attrs["with_processes"].splitlines()
     statements = [results.fit_of(model, "processes", column) for column in columns]
-    heights = [height for own in statements for height in (*[1.5] * own.sizes["process"], 0.7)]
+    heights = [
+        height for statement in statements for height in (*[1.5] * statement.sizes["process"], 0.7)
+    ]
     figure = StyledFigure((WIDTH, 0.9 + sum(heights) + 0.5 * len(heights)), layout="constrained")
     panels = iter(figure.subplots(len(heights), height_ratios=heights))
     for column, statement in zip(columns, statements, strict=True):
         data = results.data_of(column)
-        left = statement["residual"].values - statement["row_mean"].sum("process").values
+        remainder = statement["residual"].values - statement["row_mean"].sum("process").values
         for place in range(statement.sizes["process"]):
-            _process(axes := next(panels), process := statement.isel(process=place), left)
+            _draw_process(axes := next(panels), process := statement.isel(process=place), remainder)
             axes.set_xlabel(along := column_label(data, process["along"].item()))
             axes.set_ylabel(column_label(data, statement.attrs["of"]) + "\nless the mean")
         axes = next(panels)
         axes.axhline(0, color=BAND, lw=0.7)
-        _dots(axes, process["row_time"].values, left, INK)
+        _dots(axes, process["row_time"].values, remainder, INK)
         axes.set_title(f"what is left by {literal(model)}", loc="right", pad=2)
         axes.set(ylabel="residual", xlabel=along)
     figure.align_ylabels()
     return figure
 
 
-def _process(axes: Axes, process: xr.Dataset, left: Array) -> None:
-    """Over the data, less the mean and any other process."""
+def _draw_process(axes: Axes, process: xr.Dataset, remainder: Array) -> None:
+    """Draw a process with its band, over the data less the mean and any other process."""
     groups = dict.fromkeys(process["point_group"].values.tolist())
     for group, colour in zip(groups, COLOURS, strict=False):
-        own = process.isel(point=process["point_group"] == group)
-        time, mean, sd = (own[f"point_{name}"].values for name in ("time", "mean", "sd"))
+        of_group = process.isel(point=process["point_group"] == group)
+        time, mean, sd = (of_group[f"point_{name}"].values for name in ("time", "mean", "sd"))
         band = mean + _SDS_IN_THE_BAND * np.array([-sd, sd])
         axes.fill_between(time, *band, color=colour, alpha=0.25, lw=0)
         axes.plot(time, mean, color=colour, lw=1, label=literal(group, 14))
         rows = process["row_group"].values == group
-        values = (left + process["row_mean"].values)[rows]
+        values = (remainder + process["row_mean"].values)[rows]
         _dots(axes, process["row_time"].values[rows], values, colour if group else INK)
     count = len(set(process["row_group"].values))
     shown = f", {len(groups)} of {count} groups" * (len(groups) < count)

@@ -1,4 +1,4 @@
-"""How well each model fits, and how probable it is."""
+"""Draws how well each model fits, and how probable it is."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -28,17 +28,17 @@ _APPROXIMATIONS = {
 }
 
 
-class _Models(NamedTuple):
-    """A figure with models along its bottom."""
+class _ModelAxis(NamedTuple):
+    """An empty figure with models along its x axis."""
 
     figure: PanelStack
     names: list[str]
-    places: Array
-    style: str  # joined by a line if they form a sequence
+    places: Array  # of the models along x
+    style: str  # Matplotlib's format, which joins the models by a line if they form a sequence
 
 
 def misfit_figure(results: Results) -> Figure:
-    """Gull's V(M) where every model has one; else the best log likelihood."""
+    """Draw each model's best fit: Gull's V(M) if all have one, or else the log likelihood."""
     figure, names, places, style = _along_models(results, [2.7], above=0.2)
     (axes,) = figure.panels
     (values,) = results.fit_scalars(names, ["residual_sum_of_squares"]).T
@@ -59,6 +59,7 @@ def misfit_figure(results: Results) -> Figure:
 
 
 def probability_figure(results: Results) -> Figure:
+    """Draw each model's log evidence, with any approximations to it, above its probability."""
     figure, names, places, style = _along_models(results, [2.1, 1.4], above=0.35)
     upper, lower = figure.panels
     table = results.table.sel(model=names)
@@ -93,7 +94,10 @@ def probability_figure(results: Results) -> Figure:
 
 
 def _compress_depths(axes: Axes, depth: float) -> None:
-    """Linear near the top, where the verdict is decided, so that a hopeless model leaves room."""
+    """Make the y axis linear near the top and logarithmic below.
+
+    The verdict is decided near the top, where a hopeless model would otherwise leave no room.
+    """
     axes.set_yscale("symlog", linthresh=10, linscale=1.2)
     powers = np.arange(1, np.log10(1.4 * depth), np.ceil(np.log10(depth) / 6))
     axes.set_yticks(ticks := [0, *[-5] * int(depth < 1e4), *-(10**powers)], map(tick_text, ticks))
@@ -101,7 +105,11 @@ def _compress_depths(axes: Axes, depth: float) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
 
 
-def _along_models(results: Results, heights: Sequence[float], above: float) -> _Models:
+def _along_models(results: Results, heights: Sequence[float], above: float) -> _ModelAxis:
+    """Make panels of these heights, with the possible models along x.
+
+    A single family with one key under `each` lies along that key. Other models are named.
+    """
     names = results.possible()
     first, last = (results.fit(name).attrs for name in (names[0], names[-1]))
     each = results.study["models"][first["family"]].get("each", {})
@@ -115,7 +123,7 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
         figure.panels[-1].set_xlabel(literal(key))
         locator = MaxNLocator(16, integer=bool(np.all(places % 1 == 0)), min_n_ticks=1)
         figure.panels[-1].xaxis.set_major_locator(locator)
-        return _Models(figure, names, places, "o-" if len(names) <= _MOST_MARKED else "-")
+        return _ModelAxis(figure, names, places, "o-" if len(names) <= _MOST_MARKED else "-")
 
     leading = set(results.ranked()[:_MOST_NAMED])
     shown = [name for name in names if name in leading]
@@ -130,4 +138,4 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
     axes.set_xticks(range(len(shown)), labels, **slant)
     axes.set_xlim(-0.6, len(shown) - 0.4)
     axes.set_xlabel("model" + f" (the {len(shown)} most probable)" * (len(shown) < len(names)))
-    return _Models(figure, shown, np.arange(len(shown), dtype=float), "o")
+    return _ModelAxis(figure, shown, np.arange(len(shown), dtype=float), "o")

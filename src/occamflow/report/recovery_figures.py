@@ -1,4 +1,4 @@
-"""How often the model that made the data is found."""
+"""Draws how often the model that made the data is recognised."""
 
 from typing import Any
 
@@ -18,38 +18,44 @@ _MOST_NUMBERED = 8
 
 
 def truth_figure(grid: xr.Dataset) -> Figure:
-    """Against the constant with the most values, and in a panel for some values of the next."""
+    """Draw how often the evidence, BIC and AIC put the true model first.
+
+    The x axis is the swept constant with the most values. Some values of the next get a panel each.
+    """
     constants = [key for key in keys_of(grid) if key not in (SEED, REFERENCE)]
     shown = sorted(constants, key=lambda key: -grid.sizes[key])[:2]
     view, notes = along(grid, shown)
-    found = xr.Dataset(finds_truth(view)).sortby(shown) if shown else xr.Dataset(finds_truth(view))
-    found = found if SEED in found.dims else found.expand_dims(SEED)
-    panels = [("", found)]
+    successes = (
+        xr.Dataset(finds_truth(view)).sortby(shown) if shown else xr.Dataset(finds_truth(view))
+    )
+    successes = successes if SEED in successes.dims else successes.expand_dims(SEED)
+    panels = [("", successes)]
     if len(shown) == 2:
-        key, size = shown[1], found.sizes[shown[1]]
+        key, size = shown[1], successes.sizes[shown[1]]
         places = np.linspace(0, size - 1, min(size, _MOST_PANELS)).round().astype(int)
         panels = [
-            (f"{key} = {shown_value(found[key].values[i])}", found.isel({key: i})) for i in places
+            (f"{key} = {shown_value(successes[key].values[place])}", successes.isel({key: place}))
+            for place in places
         ]
 
     figure = StyledFigure(figsize=(WIDTH, 3.4), layout="constrained")
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (title, own) in zip(row, panels, strict=True):
-        for index, (name, is_found) in enumerate(own.items()):
+    for axes, (title, panel) in zip(row, panels, strict=True):
+        for index, (name, is_found) in enumerate(panel.items()):
             share = is_found.mean(SEED)
             error = np.sqrt(share * (1 - share) / is_found.count(SEED))
-            x = own[shown[0]].values if shown else index
+            x = panel[shown[0]].values if shown else index
             look: dict[str, Any] = {"ls": LINES[index], "marker": MARKERS[index], "ms": 3}
             axes.errorbar(x, share, error, color=COLOURS[index], label=name, elinewidth=0.7, **look)
         if shown:
-            number_axis(axes, shown[0], own[shown[0]].values)
+            number_axis(axes, shown[0], panel[shown[0]].values)
         else:
             axes.set(xticks=[], xlim=(-1, 3))
         axes.set_title(literal(title, 24))
     row[0].set(
         ylabel=f"share in which {literal(grid.attrs['true_model'], 24)} is first", ylim=(0, 1.03)
     )
-    notes.append(f"{found.sizes[SEED]:,} seed{'s' * (found.sizes[SEED] > 1)} at each point")
+    notes.append(f"{successes.sizes[SEED]:,} seed{'s' * (successes.sizes[SEED] > 1)} at each point")
     handles = row[0].get_legend_handles_labels()
     figure.legend(
         *handles, loc="outside lower center", ncols=3, title=literal("; ".join(notes), 100)
@@ -58,6 +64,7 @@ def truth_figure(grid: xr.Dataset) -> Figure:
 
 
 def recovery_figure(grid: xr.Dataset) -> Figure:
+    """Draw the confusion matrix, and beside it the calibration of the probabilities if known."""
     has_calibration = "stated" in grid
     figure = StyledFigure(figsize=(WIDTH, 3.6 if has_calibration else 4.6), layout="constrained")
     panels = figure.subplots(1, 1 + has_calibration, squeeze=False)[0]
@@ -73,6 +80,7 @@ def recovery_figure(grid: xr.Dataset) -> Figure:
 
 
 def _confusion(figure: Figure, axes: Axes, grid: xr.Dataset) -> None:
+    """Draw how often each model wins on the data simulated from each."""
     shares, names = grid["confusion"].values, grid["model"].values
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     ticks = range(0, len(names), -(-len(names) // _MOST_NAMED))

@@ -1,4 +1,4 @@
-"""A sample beside its fitted distribution: as a histogram, or as survival if it is censored."""
+"""Draws a sample with its fitted distribution: as a histogram, or as survival if it is censored."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,14 +29,17 @@ _BARS = "#DDDDDD"
 
 def add_histogram(
     figure: PanelStack,
-    statement: ObservedColumn,
+    observed: ObservedColumn,
     curves: Sequence[str],
     residuals: Sequence[str],
     colours: Mapping[str, str],
     height: float,
 ) -> None:
-    """Densities are scaled to rows in a bin, so that the bars are plain counts."""
-    y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
+    """Add a histogram under the models' densities, and a panel for each model's residuals.
+
+    Densities are scaled to rows in a bin, so that the bars are plain counts.
+    """
+    y, leader = observed.data[observed.column].values, observed.of(curves[0], "distribution")
     edges, is_discrete = _edges(leader, y), bool(leader.attrs["is_discrete"])
     residuals = residuals if len(y) >= _FEWEST_FOR_RESIDUALS and edges[5:].size else ()
     top, *lower = figure.add_panels([height] + [0.7] * len(residuals))
@@ -52,15 +55,15 @@ def add_histogram(
         top.plot(inside, np.zeros(len(inside)), "|", color=INK, ms=size, mew=width, label=label)
 
     for name, line in zip(curves, LINES, strict=False):
-        own = statement.of(name, "distribution").isel(group=0)
-        grid, scale = own["grid"].values, _scale(own, edges if is_binned else None)
-        marker = "o" if _is_dotted(own) else ""
+        fitted = observed.of(name, "distribution").isel(group=0)
+        grid, scale = fitted["grid"].values, _scale(fitted, edges if is_binned else None)
+        marker = "o" if _is_dotted(fitted) else ""
         style: dict[str, Any] = {"ls": line, "marker": marker, "lw": 0.8 if marker else 1.3}
         top.plot(
-            grid, scale * own["density"], color=colours[name], label=literal(name, 24), **style
+            grid, scale * fitted["density"], color=colours[name], label=literal(name, 24), **style
         )
         if name == curves[0]:
-            ceiling = _draw_leader(top, own, scale, colours[name])
+            ceiling = _draw_leader(top, fitted, scale, colours[name])
     top.set_ylim(0, 1.08 * (max(ceiling, counts.max()) if is_binned else ceiling) or None)
     top.set_ylabel(_count_label(leader, edges) if is_binned else _density_label(leader))
     top.locator_params(axis="y", integer=is_binned)
@@ -68,75 +71,81 @@ def add_histogram(
 
     for axes, name in zip(lower, residuals, strict=True):
         axes.axhline(0, color=BAND, lw=0.7)
-        excess = _excess(counts, statement.of(name, "distribution").isel(group=0), edges)
+        excess = _excess(counts, observed.of(name, "distribution").isel(group=0), edges)
         axes.plot(middles, excess, "o", color=colours[name], ms=3, mew=0)
         axes.set_title(literal(name), loc="right", y=1, pad=2)
         axes.set(ylabel="excess, sd", ymargin=0.15)
     beyond = len(y) - counts.sum()
     note = f" ({beyond:,} of {len(y):,} rows beyond the axis)" * bool(beyond)
-    _label_values([top, *lower][-1], leader, statement.label(statement.column) + note)
-    grids = (statement.of(name, "distribution") for name in curves)
+    _label_values([top, *lower][-1], leader, observed.label(observed.column) + note)
+    grids = (observed.of(name, "distribution") for name in curves)
     is_log = leader.attrs["is_logarithmic"]
-    alike = [own["grid"].values for own in grids if own.attrs["is_logarithmic"] == is_log]
+    alike = [fitted["grid"].values for fitted in grids if fitted.attrs["is_logarithmic"] == is_log]
     ends = edges if is_discrete else np.concatenate(alike)
     top.set_xlim(ends.min(), ends.max())
 
 
 def add_survival(
     figure: PanelStack,
-    statement: ObservedColumn,
+    observed: ObservedColumn,
     curves: Sequence[str],
     colours: Mapping[str, str],
     height: float,
 ) -> None:
-    """With upper limits alone, the share below each value is drawn instead."""
-    y, leader = statement.data[statement.column].values, statement.of(curves[0], "distribution")
+    """Add the Kaplan-Meier estimate with the models' survival curves, for each stratum.
+
+    If the data have only upper limits, the share below each value is drawn instead.
+    """
+    y, leader = observed.data[observed.column].values, observed.of(curves[0], "distribution")
     limits, groups = leader["limit"].values, leader["group"].values.tolist()
     has_groups, is_rising = len(groups) > 1, limits.max() <= 0
     (axes,) = figure.add_panels([height])
     grid = leader["grid"].values
-    has_own_bands = not np.allclose(leader["survival"], leader["survival"][0])
+    has_group_bands = not np.allclose(leader["survival"], leader["survival"][0])
 
     def drawn(survival: Array) -> Array:
         return 1 - survival if is_rising else survival
 
     for place, group in enumerate(groups):
-        tone, is_own = COLOURS[place] if has_groups else INK, leader["stratum"].values == place
-        values, shares = survival_steps(y[is_own], limits[is_own])
+        tone, in_group = COLOURS[place] if has_groups else INK, leader["stratum"].values == place
+        values, shares = survival_steps(y[in_group], limits[in_group])
         label = f"{leader.attrs['groups']} = {group}" if has_groups else "data (Kaplan–Meier)"
         # Below the lowest upper limit, the data do not tell where their share lies.
         start = values[0] if limits.min() < 0 else grid[0]
         steps = np.r_[start, values], drawn(np.r_[shares[0] if limits.min() < 0 else 1, shares])
         axes.step(*steps, where="post", color=tone, lw=0.9, label=literal(label, 24))
-        censored = np.unique(y[is_own & (limits != 0)])
+        censored = np.unique(y[in_group & (limits != 0)])
         if len(censored) <= _MOST_TICKED:
             heights = drawn(shares[np.searchsorted(values, censored)])
             axes.plot(censored, heights, "|", color=tone, ms=6, mew=0.7)
         for name, line in zip(curves, LINES, strict=False):
-            own = statement.of(name, "distribution")
-            survival = own["survival"].values
+            fitted = observed.of(name, "distribution")
+            survival = fitted["survival"].values
             is_shared = np.allclose(survival, survival[0])
             colour = colours[name] if not has_groups else INK if is_shared else tone
-            axes.plot(own["grid"], drawn(survival[place]), line, color=colour)
+            axes.plot(fitted["grid"], drawn(survival[place]), line, color=colour)
         ends = drawn(leader["survival_quantiles"].values[:, place])
-        if has_own_bands or place == 0:
-            axes.fill_between(grid, *ends, color=tone if has_own_bands else BAND, alpha=0.25, lw=0)
+        if has_group_bands or place == 0:
+            axes.fill_between(
+                grid, *ends, color=tone if has_group_bands else BAND, alpha=0.25, lw=0
+            )
     axes.plot([], [], "|", color=INK, ms=6, mew=0.7, label="censored")
     for name, line in zip(curves, LINES, strict=False):
         axes.plot([], [], line, color=INK if has_groups else colours[name], label=literal(name, 24))
     axes.fill_between([], [], color=BAND, alpha=0.25, lw=0, label=f"95%, {literal(curves[0], 24)}")
     axes.set(ylim=(-0.02, 1.02), ylabel="share at or below" if is_rising else "share surviving")
-    _label_values(axes, leader, statement.label(statement.column))
+    _label_values(axes, leader, observed.label(observed.column))
     axes.set_xlim(grid[0], grid[-1])
     figure.add_key(axes)
 
 
 def _is_dotted(distribution: xr.Dataset) -> bool:
-    """Whether it has few enough values to mark each."""
+    """Return whether a distribution is discrete, with few enough values to mark each."""
     return bool(distribution.attrs["is_discrete"]) and distribution.sizes["value"] <= _MOST_BINS
 
 
 def _edges(distribution: xr.Dataset, y: Array) -> Array:
+    """Return the edges of the histogram's bins, which span the distribution's grid."""
     grid = distribution["grid"].values
     count = int(np.clip(3 * np.sqrt(len(y)), _FEWEST_BINS, _MOST_BINS))
     if distribution.attrs["is_logarithmic"]:
@@ -159,7 +168,7 @@ def _edges(distribution: xr.Dataset, y: Array) -> Array:
 
 
 def _scale(distribution: xr.Dataset, edges: Array | None) -> Array:
-    """What turns the density into rows in a bin; or, without bins, into that along the axis."""
+    """Return the factor from a density to rows in a bin or, without bins, to the axis's density."""
     grid, is_log = distribution["grid"].values, distribution.attrs["is_logarithmic"]
     slope = grid if is_log else np.ones(len(grid))
     if edges is None:
@@ -169,7 +178,7 @@ def _scale(distribution: xr.Dataset, edges: Array | None) -> Array:
 
 
 def _draw_leader(axes: Axes, distribution: xr.Dataset, scale: Array, colour: str) -> float:
-    """Its band and its components. Gives a height that holds them, but for any sharp spike."""
+    """Draw the leader's band and components. Return a height that holds all but a sharp spike."""
     grid = distribution["grid"].values
     low, high = scale * distribution["density_quantiles"].values
     label = "" if np.array_equal(low, high) else "its 95% band"
@@ -185,7 +194,7 @@ def _draw_leader(axes: Axes, distribution: xr.Dataset, scale: Array, colour: str
 
 
 def _excess(counts: Array, distribution: xr.Dataset, edges: Array) -> Array:
-    """Poisson's deviance residual, which is near normal even where few rows are expected."""
+    """Return each bin's Poisson deviance residual, which is near normal even for few rows."""
     ends = np.floor(edges) if distribution.attrs["is_discrete"] else edges
     grid, survival = distribution["grid"].values, distribution["survival"].values
     before = survival[0] + distribution["density"].values[0] * distribution.attrs["is_discrete"]
@@ -204,12 +213,19 @@ def _count_label(distribution: xr.Dataset, edges: Array) -> str:
 
 
 def _density_label(distribution: xr.Dataset) -> str:
-    about = distribution.attrs
-    name = "rate" if about["is_rate"] else "probability" if about["is_discrete"] else "density"
-    return name + " in the logarithm" * about["is_logarithmic"]
+    attributes = distribution.attrs
+    name = (
+        "rate"
+        if attributes["is_rate"]
+        else "probability"
+        if attributes["is_discrete"]
+        else "density"
+    )
+    return name + " in the logarithm" * attributes["is_logarithmic"]
 
 
 def _label_values(axes: Axes, distribution: xr.Dataset, label: str) -> None:
+    """Label the axis of the observed values, with a scale and ticks that suit them."""
     axes.set_xlabel(label)
     if distribution.attrs["is_logarithmic"]:
         axes.set_xscale("log")

@@ -1,4 +1,4 @@
-"""The parts from which every form of the summary is put together. All their text is plain."""
+"""Defines the parts from which every form of the summary is made. All their text is plain."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose cells are already formatted."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: Sequence[int] = (0,)  # the others hold numbers
@@ -14,7 +16,7 @@ class Table:
     unlisted: int = 0  # rows left out
 
     def trimmed(self) -> "Table":
-        """Without the columns that are empty."""
+        """Return the table without its empty columns."""
         kept = [place for place in range(len(self.header)) if any(row[place] for row in self.rows)]
         header, *rows = ([row[place] for place in kept] for row in (self.header, *self.rows))
         words = [new for new, old in enumerate(kept) if old in self.text_columns]
@@ -23,6 +25,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
+    """A heading, and what stands under it."""
+
     heading: str
     sentences: Sequence[str] = ()
     tables: Sequence[Table] = ()

@@ -1,4 +1,4 @@
-"""One look for every figure, and saving it the same way each time."""
+"""Gives every figure one look, and saves it with the same bytes each time."""
 
 import io
 import re
@@ -64,7 +64,7 @@ class _Box(NamedTuple):
 
 
 class StyledFigure(Figure):
-    """It keeps our settings wherever it is saved, and a notebook shows it without pyplot."""
+    """A figure that keeps this look wherever it is saved, and that a notebook can show."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with _our_settings():
@@ -77,7 +77,7 @@ class StyledFigure(Figure):
 
 
 class PanelStack(StyledFigure):
-    """Panels one above another, in fixed margins.
+    """A figure of panels one above another, in fixed margins.
 
     Measuring text to find the margins, as a layout engine does, takes longer than drawing.
     """
@@ -94,7 +94,7 @@ class PanelStack(StyledFigure):
 
     @classmethod
     def of_text(cls, sentence: str) -> "PanelStack":
-        """In place of a figure with nothing to show."""
+        """Return a figure of one sentence, to stand in for one with nothing to show."""
         figure = cls()
         figure.add_room(0.15)
         figure.add_note(sentence)
@@ -103,7 +103,7 @@ class PanelStack(StyledFigure):
     def add_panels(
         self, heights: Sequence[float], above: float = 0.2, below: float = 0.5, left: float = _LEFT
     ) -> list[Axes]:
-        """Panels that share their x axis."""
+        """Add panels that share their x axis, with these heights and margins in inches."""
         top, across = self.get_figheight() + above, WIDTH - left - _RIGHT
         added: list[Axes] = []
         for height in heights:
@@ -119,7 +119,7 @@ class PanelStack(StyledFigure):
         return added
 
     def add_grid(self, count: int, above: float, x_label: str, y_label: str) -> list[Axes]:
-        """Small panels in reading order, which share both axes."""
+        """Add small panels that share both axes, and return them in reading order."""
         columns = 3 if count in (6, 9) else 4 if count <= 16 else 6
         rows, top = -(-count // columns), self.get_figheight() + above
         step = (WIDTH - _LEFT - _RIGHT + _SMALL_GAP) / columns
@@ -134,33 +134,33 @@ class PanelStack(StyledFigure):
             axes.yaxis.set_visible(column == 0)
             axes.tick_params(labelsize=7 if columns > 4 else 8)
             added.append(axes)
-        whole, corner = rows * (height + _GAP) - _GAP, added[(rows - 1) * columns]
+        total_height, corner = rows * (height + _GAP) - _GAP, added[(rows - 1) * columns]
         corner.set(xlabel=x_label, ylabel=y_label)
         corner.xaxis.set_label_coords((WIDTH - _LEFT - _RIGHT) / 2 / width, -0.27 / height)
-        corner.yaxis.set_label_coords((0.22 - _LEFT) / width, whole / 2 / height)
+        corner.yaxis.set_label_coords((0.22 - _LEFT) / width, total_height / 2 / height)
         corner.locator_params(axis="x", nbins=2 if columns > 4 else 3, steps=[1, 2, 5])
         corner.locator_params(axis="y", nbins=3)
-        self._resize(top + whole + 0.5)
+        self._resize(top + total_height + 0.5)
         return added
 
     def add_note(self, sentence: str) -> None:
-        """Under the panels."""
+        """Add a sentence under the panels."""
         axes = self._add_panel(_Box(_LEFT, self.get_figheight(), WIDTH - _LEFT - _RIGHT, 0.1))
         axes.set_axis_off()
         axes.text(0.44, 0.5, sentence, ha="center", va="center", transform=axes.transAxes)
         self._resize(self.get_figheight() + 0.3)
 
     def add_room(self, inches: float, depth: float = 0) -> None:
-        """Above all the panels that start at least this far down."""
+        """Make room above all the panels that start at least `depth` inches from the top."""
         self._boxes = [
             box._replace(top=box.top + inches * (box.top >= depth)) for box in self._boxes
         ]
         self._resize(self.get_figheight() + inches)
 
     def add_key(self, axes: Axes, lift: float = 0.03) -> None:
-        """A panel's legend, in as few lines as will hold it, with room made for them."""
+        """Add a panel's legend in as few lines as will hold it, and make room for them."""
         widths = sorted(
-            0.65 + 0.07 * printed_length(own) for own in axes.get_legend_handles_labels()[1]
+            0.65 + 0.07 * printed_length(label) for label in axes.get_legend_handles_labels()[1]
         )
         fitting = max(int(np.searchsorted(np.cumsum(widths[::-1]), 0.92 * WIDTH)), 1)
         lines = -(-len(widths) // fitting)
@@ -168,7 +168,7 @@ class PanelStack(StyledFigure):
         self.key(-(-len(widths) // lines), axes, lift)
 
     def key(self, columns: int, axes: Axes | None = None, lift: float = 0.07) -> None:
-        """The legend of a panel, by default the first, above it and in the middle of the page."""
+        """Put a panel's legend above it, centred on the page. The default is the first panel."""
         axes = axes or self.panels[0]
         box = self._boxes[self.panels.index(axes)]
         place = (0.53 * WIDTH - box.left) / box.width, 1 + lift / box.height
@@ -181,16 +181,22 @@ class PanelStack(StyledFigure):
         self._boxes.append(box)
         return axes
 
-    def _resize(self, whole: float) -> None:
-        self.set_figheight(whole)
+    def _resize(self, total_height: float) -> None:
+        """Set the figure's height, and keep each panel at its place and size in inches."""
+        self.set_figheight(total_height)
         for axes, (left, top, width, height) in zip(self.panels, self._boxes, strict=True):
             axes.set_position(
-                (left / WIDTH, 1 - (top + height) / whole, width / WIDTH, height / whole)
+                (
+                    left / WIDTH,
+                    1 - (top + height) / total_height,
+                    width / WIDTH,
+                    height / total_height,
+                )
             )
 
 
 def logarithmic(axis: Axis, most_ticks: int = 8) -> None:
-    """Plain labels for a logarithmic axis. Matplotlib's own start its slow parser of formulas."""
+    """Give a logarithmic axis plain labels. Matplotlib's own start its slow formula parser."""
     low, high = sorted(axis.get_view_interval())
     decades = np.log10(high / low)
     subs = (1,) if decades > most_ticks / 2 else (1, 3) if decades > 1.5 else (1, 2, 5)
@@ -202,7 +208,7 @@ def logarithmic(axis: Axis, most_ticks: int = 8) -> None:
 
 
 def use_log_scale(axes: Axes, name: str, values: Array, most_ticks: int = 8) -> None:
-    """For the axis `name`. If some values are not above zero, it is linear close to zero."""
+    """Make the axis "x" or "y" logarithmic, but linear near zero if a value is not positive."""
     axis, set_scale = (
         (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
     )
@@ -220,6 +226,7 @@ def use_log_scale(axes: Axes, name: str, values: Array, most_ticks: int = 8) -> 
 
 
 def tick_text(value: float) -> str:
+    """Format a number for a tick, with any power of ten in Unicode superscripts."""
     text = f"{value:.5g}"
     if "e" in text:
         digits, power = text.split("e")
@@ -229,9 +236,10 @@ def tick_text(value: float) -> str:
 
 
 def literal(text: str, width: int = 40) -> str:
-    """A user's text, shortened, and safe from being read as mathematics or as no label.
+    """Return a user's text, shortened and escaped so that Matplotlib draws it as it is.
 
-    If the study has a label for it, that stands in its place, whole.
+    Unescaped, a dollar would start mathematics, and a leading underscore would hide an entry of a
+    legend. If the study has a label for the text, that is returned instead, whole.
     """
     if label := label_of(text, _LABELS.get({})):
         return "".join(map(_as_drawn, label))
@@ -243,7 +251,7 @@ def literal(text: str, width: int = 40) -> str:
 
 
 def wrapped(text: str, width: int, most_lines: int = 2) -> str:
-    """As `literal`, on several lines that break between words where they can."""
+    """Return `literal` text on several lines, which break between words where they can."""
     whole = literal(text, width * most_lines)
     if "$" in whole or len(whole) <= width:
         return whole
@@ -256,11 +264,12 @@ def wrapped(text: str, width: int, most_lines: int = 2) -> str:
 
 
 def has_label(name: str) -> bool:
+    """Return whether the study that is being drawn has a label for this name."""
     return name in _LABELS.get({})
 
 
 def printed_length(text: str) -> int:
-    """Roughly how many letters wide it is, once any mathematics is set."""
+    """Return roughly how many letters wide a text is, once any mathematics is set."""
     return len(re.sub(r"\\[A-Za-z]+ ?", "x", re.sub(r"\\(math\w+|rm )|[${}^]|_(?={)", "", text)))
 
 
@@ -272,12 +281,13 @@ def _as_drawn(piece: Piece) -> str:
 
 
 def natural_order(label: str) -> list[Any]:
-    """A key for sorting, by which 'well 2' comes before 'well 10'."""
+    """Return a key for sorting, by which 'well 2' comes before 'well 10'."""
     parts = re.split(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)", label)
     return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:
+    """Give a figure its title, which says so if the data are simulated."""
     needs_note = is_simulated and "simulat" not in title.lower()
     lines = textwrap.wrap(literal(title, 150) + " (simulated data)" * needs_note, 75)
     if isinstance(figure, PanelStack):
@@ -289,7 +299,7 @@ def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:
 
 
 def drawn(draw: Callable[[], Figure], labels: Mapping[str, str]) -> Figure:
-    """In our look, and with these labels in place of the names that they are for."""
+    """Call `draw` with this look in force, and with the study's labels in place of names."""
     earlier = _LABELS.set(labels)
     try:
         with _our_settings():
@@ -304,6 +314,7 @@ def drawn(draw: Callable[[], Figure], labels: Mapping[str, str]) -> Figure:
 
 
 def save(figure: Figure, paths: Sequence[Path]) -> None:
+    """Save a figure to each path, in the format of its suffix."""
     with _our_settings():
         for path in paths:
             with replacing(path) as scratch:
@@ -311,11 +322,13 @@ def save(figure: Figure, paths: Sequence[Path]) -> None:
 
 
 def render(draw: Callable[[], Figure], paths: Sequence[Path]) -> None:
+    """Draw a figure that has no labels from a study, and save it."""
     save(drawn(draw, {}), paths)
 
 
 @contextmanager
 def _our_settings() -> Iterator[None]:
+    """Put Matplotlib's defaults and this module's settings in force, whatever the user's are."""
     # The backend is left alone, as a notebook has its own and a file's format chooses another.
     settings = {key: mpl.rcParamsDefault[key] for key in mpl.rcParamsDefault if key != "backend"}
     with mpl.rc_context(settings | _SETTINGS), warnings.catch_warnings():

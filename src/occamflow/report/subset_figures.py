@@ -1,4 +1,4 @@
-"""Each term's probability of being in, its averaged coefficient, and the best subsets."""
+"""Draws each term's inclusion probability and averaged coefficient, and the best subsets."""
 
 import re
 
@@ -21,6 +21,7 @@ _NOTHING = "The data rule out every model with subsets."
 
 
 def inclusion_figure(results: Results) -> Figure:
+    """Draw each term's inclusion probability beside its effect, averaged over all subsets."""
     if (model := checks_in(results).model_with_subsets) is None:
         return PanelStack.of_text(_NOTHING)
     subsets = results.fit(model, GROUP)
@@ -43,20 +44,20 @@ def inclusion_figure(results: Results) -> Figure:
     left.axvline(prior, color=COLOURS[1], lw=0.8, ls="--", label="before the data")
     left.set(xlim=(0, 1), xlabel=f"inclusion probability\nin model {literal(model, 20)}")
     _label_terms(left, shown, subsets)
-    left.set_yticks(range(count), [label for own in lines for label, _ in own])
+    left.set_yticks(range(count), [label for term_lines in lines for label, _ in term_lines])
     left.set_ylim(count - 0.4, -0.6)
     for place in np.setdiff1d(range(count), rows):
         left.get_yticklabels()[place].set(size=7.5, style="italic")
     logs = shown["log_inclusion_bayes_factor"].values
-    factors = [f"{own:.1f}" if abs(own) < 100 else f"{own:.0f}" for own in logs]
+    factors = [f"{log:.1f}" if abs(log) < 100 else f"{log:.0f}" for log in logs]
     beside = left.secondary_yaxis("right")
-    beside.set_yticks(rows, [own.replace("-", "\N{MINUS SIGN}") for own in factors])
+    beside.set_yticks(rows, [factor.replace("-", "\N{MINUS SIGN}") for factor in factors])
     beside.tick_params(length=0)
     beside.spines["right"].set_visible(False)
     left.annotate("ln B", (1, 1), (4, 2), "axes fraction", "offset points")
 
-    for start, own, sd in zip(rows, lines, shown["term_sd"].values, strict=True):
-        for row, (_, functions) in enumerate(own, start):
+    for start, term_lines, sd in zip(rows, lines, shown["term_sd"].values, strict=True):
+        for row, (_, functions) in enumerate(term_lines, start):
             if functions:
                 _coefficients(right, row, sd * draws.values[0][:, functions])
     right.axvline(0, color=BAND, lw=0.7, zorder=0)
@@ -68,6 +69,7 @@ def inclusion_figure(results: Results) -> Figure:
 
 
 def subsets_figure(results: Results) -> Figure:
+    """Draw the most probable subsets as columns of a grid, under their probabilities."""
     if (model := checks_in(results).model_with_subsets) is None:
         return PanelStack.of_text(_NOTHING)
     subsets = results.fit(model, GROUP)
@@ -100,23 +102,27 @@ def _label_terms(axes: Axes, shown: xr.Dataset, subsets: xr.Dataset) -> None:
 
 
 def _lines_of(term: str, labels: Array, results: Results) -> list[tuple[str, list[int]]]:
-    """The text and the functions of each line. A column of text has one more for each contrast.
+    """Return the lines that a term takes: the label of each, and the indices of its coefficients.
 
-    A label may start with its statement's column, and end with a contrast or a component.
+    A column of text has a further line for each contrast. `labels` are those of all the
+    coefficients. Each may start with its statement's column, and end with a contrast or a
+    component.
     """
-    whole = re.compile(rf"(?:[^\[]*: )?{re.escape(term)}(?:\[(.*)\])?")
-    found = {at: own[1] for at, label in enumerate(labels) if (own := whole.fullmatch(label))}
+    pattern = re.compile(rf"(?:[^\[]*: )?{re.escape(term)}(?:\[(.*)\])?")
+    contrast_of = {
+        place: match[1] for place, label in enumerate(labels) if (match := pattern.fullmatch(label))
+    }
     columns = (data[term].values for data in map(results.data_of, results.observed) if term in data)
-    texts = next((own for own in columns if own.dtype.kind in "UO"), None)
-    if texts is None or len(found) > _MOST_CONTRASTS:
-        return [(literal(term, 24), list(found))]
-    base = literal(min({*texts.tolist()} - {*found.values()}, default=""), 14)
-    contrasts = [(f"{literal(text, 14)} − {base}", [at]) for at, text in found.items()]
+    texts = next((values for values in columns if values.dtype.kind in "UO"), None)
+    if texts is None or len(contrast_of) > _MOST_CONTRASTS:
+        return [(literal(term, 24), list(contrast_of))]
+    base = literal(min({*texts.tolist()} - {*contrast_of.values()}, default=""), 14)
+    contrasts = [(f"{literal(text, 14)} − {base}", [place]) for place, text in contrast_of.items()]
     return [(literal(term, 24), []), *contrasts]
 
 
 def _coefficients(axes: Axes, row: int, draws: Array) -> None:
-    """Those of one term's functions, one below another within its row."""
+    """Draw the means and 95% intervals of a term's coefficients, one below another in its row."""
     places = row + 0.7 * ((np.arange(draws.shape[1]) + 0.5) / max(draws.shape[1], 1) - 0.5)
     axes.hlines(places, *np.quantile(draws, [0.025, 0.975], axis=0), color=COLOURS[0], lw=1)
     axes.plot(draws.mean(0), places, "o", color=COLOURS[0], ms=3)

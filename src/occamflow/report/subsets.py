@@ -1,4 +1,4 @@
-"""What the summary and the terminal say of a model with `subsets`."""
+"""Words what the summary and the terminal say of a model with `subsets`."""
 
 from collections.abc import Iterator
 
@@ -18,24 +18,25 @@ _MOST_TERMS, _MOST_SUBSETS = 40, 10
 
 
 def by_probability(subsets: xr.Dataset, most: int) -> xr.Dataset:
-    """The most probable terms, in order."""
+    """Return the `most` terms of highest inclusion probability, in that order."""
     order = np.argsort(-subsets["log_inclusion_bayes_factor"].values, kind="stable")
     return subsets.isel(term=order[:most])
 
 
 def under_other_priors(results: Results, terms: xr.DataArray) -> xr.DataArray:
-    """The inclusion probabilities of these terms, by prior and width."""
+    """Return the inclusion probabilities of these terms, along (prior, width, term)."""
     return checks_in(results).inclusion["inclusion_probability"].sel(term=terms.values)
 
 
 def sentences(results: Results) -> list[str]:
-    """Which terms matter, and whether that survives the prior. Nothing if no model asks."""
+    """Say which terms matter and whether that survives the prior, if any model has subsets."""
     if (model := checks_in(results).model_with_subsets) is None:
         return []
     return [_terms_that_are_in(results, model), *_stand_ins(results, model)]
 
 
 def _stand_ins(results: Results, model: str) -> Iterator[str]:
+    """Yield a sentence for each set of terms that stand in for each other."""
     subsets = results.fit(model, GROUP)
     terms, shares = subsets["term"].values, subsets["inclusion_probability"].values
     for places, chance in substitutes(results.fit(model)["included"].values.astype(bool)):
@@ -49,12 +50,13 @@ def _stand_ins(results: Results, model: str) -> Iterator[str]:
 
 
 def _terms_that_are_in(results: Results, model: str) -> str:
+    """Say which terms are more probably in than out, and for which the prior decides that."""
     subsets = by_probability(results.fit(model, GROUP), results.fit(model, GROUP).sizes["term"])
     probability = subsets["inclusion_probability"]
     terms, is_in = subsets["term"].values, probability.values > 0.5
     named = [
-        f"{term} ({formats.probability(own)})"
-        for term, own in zip(terms[is_in], probability.values[is_in], strict=True)
+        f"{term} ({formats.probability(share)})"
+        for term, share in zip(terms[is_in], probability.values[is_in], strict=True)
     ]
     first = f"In {model}, no term is more probably in than out."
     if named:
@@ -70,6 +72,7 @@ def _terms_that_are_in(results: Results, model: str) -> str:
 
 
 def sections(results: Results) -> Iterator[Section]:
+    """Yield the section on which terms matter, if any model has subsets."""
     if (model := checks_in(results).model_with_subsets) is None:
         return
     subsets = results.fit(model, GROUP)
@@ -80,6 +83,7 @@ def sections(results: Results) -> Iterator[Section]:
 
 
 def _terms(results: Results, model: str, subsets: xr.Dataset) -> Table:
+    """Tabulate each term's inclusion probability, as written and under other priors."""
     shown = by_probability(subsets, _MOST_TERMS)
     others = under_other_priors(results, shown["term"]).stack(change=("prior", "width"))
     names = ("inclusion_probability", "inclusion_probability_error", "log_inclusion_bayes_factor")
@@ -90,7 +94,7 @@ def _terms(results: Results, model: str, subsets: xr.Dataset) -> Table:
             formats.probability(probability),
             f"{error:.4f}" if is_sampled else "",
             formats.logarithm(log_factor, 1),
-            *("" if np.isnan(own) else f"{own:.2f}" for own in changed),
+            *("" if np.isnan(share) else f"{share:.2f}" for share in changed),
         )
         for term, probability, error, log_factor, changed in zip(
             *(shown[name].values.tolist() for name in ("term", *names)), others.values, strict=True
@@ -110,8 +114,12 @@ def _terms(results: Results, model: str, subsets: xr.Dataset) -> Table:
 def _best_subsets(subsets: xr.Dataset) -> Table:
     best, terms = subsets.isel(subset=slice(_MOST_SUBSETS)), subsets["term"].values
     rows = [
-        (formats.probability(probability), str(own.sum()), listing(terms[own], most=15) or "none")
-        for probability, own in zip(
+        (
+            formats.probability(probability),
+            str(is_in.sum()),
+            listing(terms[is_in], most=15) or "none",
+        )
+        for probability, is_in in zip(
             best["subset_probability"].values, best["includes"].values, strict=True
         )
     ]

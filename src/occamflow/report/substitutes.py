@@ -1,4 +1,4 @@
-"""Terms that stand in for each other: each is in doubt, but one of them is needed."""
+"""Finds terms that stand in for each other: each is in doubt, but one of them is needed."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,10 @@ _MOST_OF_INDEPENDENT = 0.25  # of the probability that unrelated terms would all
 
 
 def substitutes(included: Array) -> Iterator[tuple[list[int], float]]:
-    """From draws of which terms are in, the places of each such set and P(at least one is in)."""
+    """Yield the indices of each such set of terms, and the probability that any of them is in.
+
+    `included` has the shape (draws, terms), and says which terms each posterior draw has.
+    """
     shares = included.mean(0)
     is_free = (shares > 1 - _SURE) & (shares < _SURE)
     for first in np.argsort(-shares, kind="stable").tolist():
@@ -25,7 +28,7 @@ def substitutes(included: Array) -> Iterator[tuple[list[int], float]]:
 
 
 def _grown(first: int, included: Array, shares: Array, is_free: Array) -> list[int]:
-    """Add, in turn, the term that gains most from the absence of those so far."""
+    """Grow a set from one term, adding in turn the term that gains most where the set is out."""
     places, lacking = [first], included[~included[:, first]]
     while len(lacking) > 0.01 * len(included):
         gains = lacking.mean(0) - shares

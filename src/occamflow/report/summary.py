@@ -1,4 +1,4 @@
-"""The evidence summary, in Markdown and as one self-contained page."""
+"""Renders the summary, in Markdown or as one self-contained HTML page."""
 
 import base64
 import json
@@ -33,8 +33,12 @@ def summary_text(
     command: str | None,
     picture: Callable[[str], bytes] | None = None,
 ) -> str:
-    """`command` is any that makes these results. `picture` gives a figure that is not stored."""
-    found = warnings(results)
+    """Return the summary in the format of `suffix`, which is ".md" or ".html".
+
+    `command` is one that makes these results again, if there is any. `picture` returns a figure as
+    PNG from its name. Without it, the stored figures are used.
+    """
+    all_warnings = warnings(results)
     tally, of_groups = sweeps.of_groups(results)
     headline, *details = *tally, shown_verdict(results)
     contents = {
@@ -42,8 +46,8 @@ def summary_text(
         "verdict": headline,
         "entropic": entropic_verdict(results) if has_reference(results) else [],
         "notes": list(filter(None, [*details, robustness(results), data_read(results)])),
-        "warnings": found[:_MOST_WARNINGS],
-        "more_warnings": max(len(found) - _MOST_WARNINGS, 0),
+        "warnings": all_warnings[:_MOST_WARNINGS],
+        "more_warnings": max(len(all_warnings) - _MOST_WARNINGS, 0),
         "sections": [_trimmed(section) for section in (*of_groups, *_sections_named(results))],
         "provenance": _provenance(results),
         "command": command,
@@ -57,6 +61,7 @@ def summary_text(
 
 
 def _template(suffix: str) -> jinja2.Template:
+    """Return the template of a format, set up to escape every value for that format."""
     is_page = suffix == ".html"
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("occamflow.report"),
@@ -71,19 +76,20 @@ def _template(suffix: str) -> jinja2.Template:
 
 
 def _page_text(value: Any) -> Any:
-    """A macro's markup passes as it is."""
+    """Replace the control characters in a plain string. A macro's markup passes as it is."""
     return printable(value) if type(value) is str and not value.isprintable() else value
 
 
 def _markdown_text(value: Any) -> str:
-    """Escaped only where a character could start markup, so that the source stays readable."""
+    """Escape a value only where a character could start markup, so the source stays readable."""
     text = " ".join(printable(str(value)).split())
     if hasattr(value, "__html__"):  # marked safe in the template
         return text
-    return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
+    return _MARKUP.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", text)
 
 
 def _sections(results: Results) -> Iterator[Section]:
+    """Yield the sections on a single comparison, in their order on the page."""
     yield models.evidence_section(results)
     if has_reference(results):
         yield entropic_section(results)
@@ -98,9 +104,9 @@ def _sections(results: Results) -> Iterator[Section]:
 
 
 def _sections_named(results: Results) -> Iterator[Section]:
-    """With `by`, the headings say to which group these belong."""
+    """Yield those sections, headed with their group if the study has `by`, and then any sweep's."""
     note = f" ({results.shown_group})" * bool(results.shown_group)
-    yield from (replace(own, heading=own.heading + note) for own in _sections(results))
+    yield from (replace(section, heading=section.heading + note) for section in _sections(results))
     yield from sweeps.sections(results)
 
 
@@ -109,14 +115,17 @@ def _trimmed(section: Section) -> Section:
 
 
 def _provenance(results: Results) -> list[tuple[str, str]]:
-    about = results.table.attrs
-    files = json.loads(about["files_sha256"])
-    is_in_a_file = about["data_sha256"] in files.values()
-    versions = ", ".join(f"{name} {own}" for name, own in json.loads(about["versions"]).items())
+    """Return the names and values that identify the data, the seed and the code."""
+    attributes = results.table.attrs
+    files = json.loads(attributes["files_sha256"])
+    is_in_a_file = attributes["data_sha256"] in files.values()
+    versions = ", ".join(
+        f"{name} {version}" for name, version in json.loads(attributes["versions"]).items()
+    )
     return [
-        *[("SHA-256 of the data's values", about["data_sha256"])] * (not is_in_a_file),
+        *[("SHA-256 of the data's values", attributes["data_sha256"])] * (not is_in_a_file),
         *((f"SHA-256 of {name}", digest) for name, digest in files.items()),
-        ("Seed", str(about["seed"])),
+        ("Seed", str(attributes["seed"])),
         ("Versions", versions),
-        ("SHA-256 of the code", about["code_sha256"]),
+        ("SHA-256 of the code", attributes["code_sha256"]),
     ]

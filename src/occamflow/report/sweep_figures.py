@@ -1,4 +1,4 @@
-"""The probability of each model against one swept key."""
+"""Draws the probability of each model against one swept key."""
 
 from typing import Any
 
@@ -24,6 +24,7 @@ _LABELS = {
 
 
 def key_figure(grid: xr.Dataset, key: str) -> Figure:
+    """Draw the leading models along `key`, averaged over any seeds, with the other keys held."""
     view, notes = along(grid, [key])
     verdicts = [name for name in ("probability", "entropic_probability") if name in view]
     models = _leading(view, verdicts)
@@ -55,7 +56,7 @@ def key_figure(grid: xr.Dataset, key: str) -> Figure:
 
 
 def number_axis(axes: Axes, key: str, values: Array) -> None:
-    """Logarithmic where the values are spread more evenly so."""
+    """Label the x axis, and make it logarithmic if that spreads the values more evenly."""
     axes.set_xlabel(literal(key))
     positive = values[values > 0]
     is_wide = len(positive) > 2 and positive.max() >= 10 * positive.min() and values.min() >= 0
@@ -70,7 +71,7 @@ def number_axis(axes: Axes, key: str, values: Array) -> None:
 
 
 def _leading(view: xr.Dataset, verdicts: list[str]) -> list[str]:
-    """All in the study's order, or else the most probable first, so that colours mostly stay."""
+    """Return the models to draw: all in the study's order, or if too many, the most probable."""
     shares = [
         np.nan_to_num(view[name].values).reshape(-1, view.sizes["model"]) for name in verdicts
     ]
@@ -83,6 +84,7 @@ def _leading(view: xr.Dataset, verdicts: list[str]) -> list[str]:
 
 
 def _by_number(view: xr.Dataset, key: str, variables: list[str]) -> Figure:
+    """Draw a panel for each variable against a numeric key, with a band for the seeds' scatter."""
     figure = StyledFigure(figsize=(WIDTH, 1.6 + 1.8 * len(variables)), layout="constrained")
     panels = figure.subplots(len(variables), sharex=True, squeeze=False)[:, 0]
     order = view[key].values.argsort()
@@ -92,15 +94,15 @@ def _by_number(view: xr.Dataset, key: str, variables: list[str]) -> Figure:
         values = view[variable].load()
         values = values.where(is_possible) if variable == "log_occam_factor" else values
         for index, name in enumerate(view["model"].values):
-            own = values.sel(model=name).transpose(key, ...).values.reshape(len(x), -1)[order]
-            mean, low, high = _spread(own)
+            by_seed = values.sel(model=name).transpose(key, ...).values.reshape(len(x), -1)[order]
+            mean, low, high = _spread(by_seed)
             look: dict[str, Any] = {"color": COLOURS[index], "label": literal(name, 30)}
             if key == SEED:
                 axes.plot(x, mean, MARKERS[index], ms=4 if len(x) <= _MOST_MARKED else 1.5, **look)
                 continue
             marker = MARKERS[index] if len(x) <= _MOST_MARKED else ""
             axes.plot(x, mean, ls=LINES[index], marker=marker, ms=3, **look)
-            if own.shape[1] > 1:
+            if by_seed.shape[1] > 1:
                 axes.fill_between(x, low, high, color=COLOURS[index], alpha=0.15, lw=0)
         axes.set_ylabel(_LABELS[variable])
         if variable != "log_occam_factor":
@@ -111,7 +113,7 @@ def _by_number(view: xr.Dataset, key: str, variables: list[str]) -> Figure:
 
 
 def _spread(values: Array) -> Array:
-    """The mean of each row and its 16% and 84% points, leaving out the points that failed."""
+    """Return each row's mean and its 16% and 84% points, leaving out the points that failed."""
     spread = np.full((3, len(values)), np.nan)
     if (is_known := np.isfinite(values).any(1)).any():
         known = values[is_known]
@@ -121,7 +123,7 @@ def _spread(values: Array) -> Array:
 
 
 def _by_reference(view: xr.Dataset) -> Figure:
-    """One bar for each reference, below that without any, shared out among the models."""
+    """Draw a bar for each reference, and one for none, each shared out among the models."""
     plain = view["probability"].load().mean([key for key in (SEED, REFERENCE) if key in view.dims])
     entropic = view["entropic_probability"].load()
     entropic = entropic.mean(SEED) if SEED in view.dims else entropic

@@ -1,4 +1,4 @@
-"""Parts of a stored sweep that are small enough to read and to show."""
+"""Selects parts of a stored sweep that are small enough to read and to show."""
 
 import json
 import math
@@ -15,15 +15,17 @@ _MOST_VALUES = 2000  # along one key
 
 
 def keys_of(grid: xr.Dataset) -> list[str]:
+    """Return the swept keys, which are the grid's axes."""
     return list(map(str, grid["failure"].dims))
 
 
 def study_of(grid: xr.Dataset) -> dict[str, Any]:
+    """Return the settings of the study that was swept."""
     return json.loads(grid.attrs["study"])
 
 
 def thinned(grid: xr.Dataset, keys: Collection[str]) -> xr.Dataset:
-    """Along a key with too many values, the first seeds or evenly spaced others."""
+    """Thin the grid along keys with too many values: to the first seeds, or else evenly."""
     sizes = {key: min(grid.sizes[key], _MOST_VALUES) for key in keys}
     while math.prod(sizes.values()) > max(_MOST_CELLS // grid.sizes["model"], 1):
         longest = max(sizes, key=sizes.__getitem__)
@@ -35,29 +37,30 @@ def thinned(grid: xr.Dataset, keys: Collection[str]) -> xr.Dataset:
 
 
 def along(grid: xr.Dataset, shown: Collection[str]) -> tuple[xr.Dataset, list[str]]:
-    """These keys and any seeds, with the rest as near as can be to the study's own values.
+    """Return the grid along the `shown` keys and any seeds, and where the other keys are held.
 
-    Also those values, in words.
+    Each of those is held as near as can be to the study's own value, and is reported as "key =
+    value".
     """
     free = [key for key in keys_of(grid) if key in (*shown, SEED)]
-    places = places_of_own(grid, [key for key in keys_of(grid) if key not in free])
+    places = nearest_to_study(grid, [key for key in keys_of(grid) if key not in free])
     held = [f"{key} = {shown_value(grid[key].values[place])}" for key, place in places.items()]
     return thinned(grid.isel(places), free), held
 
 
-def places_of_own(grid: xr.Dataset, keys: Collection[str]) -> dict[str, int]:
-    """Along each of these keys, the place that is nearest to the study's own value."""
+def nearest_to_study(grid: xr.Dataset, keys: Collection[str]) -> dict[str, int]:
+    """Return, for each of these keys, the index that is nearest to the study's own value."""
     study, places = study_of(grid), {}
     for key in keys:
         values = grid[key].values
         if key == REFERENCE:
-            own = reference_label(json.dumps(study.get(key, {"distribution": ""})))
-            places[key] = int(np.argmax(2 * (values == own) + (values != "none")))
+            written = reference_label(json.dumps(study.get(key, {"distribution": ""})))
+            places[key] = int(np.argmax(2 * (values == written) + (values != "none")))
         elif key == grid.attrs.get("by"):
             places[key] = int(np.argmax(values.astype(str) == study["by"]["show"]))
         else:
-            own = study[SEED] if key == SEED else study["constants"][key]
-            places[key] = int(np.abs(values - own).argmin())
+            written = study[SEED] if key == SEED else study["constants"][key]
+            places[key] = int(np.abs(values - written).argmin())
     return places
 
 
@@ -66,15 +69,18 @@ def shown_value(value: Any) -> str:
 
 
 def finds_truth(view: xr.Dataset) -> dict[str, xr.DataArray]:
-    """By criterion: 1 where it puts the true model first, else 0; NaN where a point failed."""
+    """Return, for each criterion, 1 where it puts the true model first and 0 where it does not.
+
+    A point that failed has NaN.
+    """
     scores = {
         "evidence": view["probability"],
         "BIC": -view["bic"],
         "AIC": view["max_log_likelihood"] - view["parameter_count"],
     }
-    found = {}
+    by_criterion = {}
     for name, score in scores.items():
         best = score.load().max("model", skipna=False)
         is_first = score.sel(model=view.attrs["true_model"], drop=True) == best
-        found[name] = is_first.where(best.notnull())
-    return found
+        by_criterion[name] = is_first.where(best.notnull())
+    return by_criterion

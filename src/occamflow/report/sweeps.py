@@ -1,4 +1,7 @@
-"""What is shown of a sweep and of a recovery. Matplotlib is imported only to draw."""
+"""Lists the figures and words the sections of a sweep or a recovery.
+
+Matplotlib is imported only to draw.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class SweepFigure(NamedTuple):
+    """A figure of a sweep or a recovery. `kind` chooses its drawer, and `key` its x axis."""
+
     kind: str
     caption: str
     key: str = ""
@@ -41,7 +46,7 @@ RECOVERY_FIGURES = {
 def sweep_figures(
     keys: Sequence[str], true_model: str | None, by: str | None
 ) -> dict[str, SweepFigure]:
-    """`by` is the key that runs over groups, if one does."""
+    """Return the figures of a sweep by name. `by` is the key that runs over groups, if any."""
     of_groups = (
         f"The probability of each model for each {by}; and the winner's parameters, as medians "
         "with 95% intervals."
@@ -59,6 +64,7 @@ def sweep_figures(
 
 
 def figure(drawing: SweepFigure, grid: xr.Dataset) -> "Figure":
+    """Draw one figure of a grid, with its title."""
     from occamflow.report import group_figure, recovery_figures, style, sweep_figures
 
     drawers: dict[str, Callable[[], Figure]] = {
@@ -75,6 +81,7 @@ def figure(drawing: SweepFigure, grid: xr.Dataset) -> "Figure":
 
 
 def draw(drawing: SweepFigure, source: Path, paths: Sequence[Path]) -> None:
+    """Draw one figure of the grid in the file `source`, and save it to each of the paths."""
     from occamflow.report import style
 
     with open_grid(source) as grid:
@@ -82,7 +89,10 @@ def draw(drawing: SweepFigure, source: Path, paths: Sequence[Path]) -> None:
 
 
 def named_figure(results: Results, name: str, others: Sequence[str]) -> "Figure":
-    """By its name in figures/. `others` are the names of the study's other figures."""
+    """Draw a figure of the sweep or the recovery by its name, or raise StudyError.
+
+    `others` are the names of the study's other figures, which the error also lists.
+    """
     names = list(others)
     is_recovery = name in RECOVERY_FIGURES
     if is_recovery or name.startswith(("sweep_", "true_model")):
@@ -100,8 +110,8 @@ def named_figure(results: Results, name: str, others: Sequence[str]) -> "Figure"
 
 
 def sections(results: Results) -> list[Section]:
-    """One for the study's sweep and one for its recovery, where it has them."""
-    found = []
+    """Return a section for the study's sweep and one for its recovery, where it has them."""
+    described = []
     for path, describe in (
         (results.layout.sweep, _sweep_section),
         (results.layout.recovery, _recovery_section),
@@ -111,24 +121,27 @@ def sections(results: Results) -> list[Section]:
                 is_by_alone = (
                     keys_of(grid) == [grid.attrs.get("by")] and "true_model" not in grid.attrs
                 )
-                found += [] if is_by_alone else [describe(grid)]
-    return found
+                described += [] if is_by_alone else [describe(grid)]
+    return described
 
 
 def of_groups(results: Results) -> tuple[list[str], list[Section]]:
-    """If the study has `by`: what is said before the verdict, and the section on the groups."""
+    """Return the tally that precedes the verdict and the section on groups, if there is `by`."""
     if results.shown_group is None:
         return [], []
     with results.grid(results.layout.sweep) as grid:
         if grid is None:
             return [], []
         figures = sweep_figures(keys_of(grid), None, grid.attrs["by"])
-        own = {name: drawing for name, drawing in figures.items() if drawing.kind == "groups"}
+        by_name = {name: drawing for name, drawing in figures.items() if drawing.kind == "groups"}
         view = by_group(grid)
-        return [tally(view)], [group_section(view, failures(grid, "winners.csv"), _captions(own))]
+        return [tally(view)], [
+            group_section(view, failures(grid, "winners.csv"), _captions(by_name))
+        ]
 
 
 def _sweep_section(grid: xr.Dataset) -> Section:
+    """Return the section that says what a sweep covers, and which models lead in it."""
     keys, total = keys_of(grid), grid["failure"].size
     extent = " by ".join(f"{key} ({grid.sizes[key]:,})" for key in keys)
     sentences = [f"The sweep covers {extent}: {_points(total)}."]
@@ -156,11 +169,16 @@ def _sweep_section(grid: xr.Dataset) -> Section:
 
 
 def _leaders(probability: xr.DataArray) -> str:
+    """Say at how many points each of the commonest winners leads."""
     values = probability.values.reshape(-1, probability.sizes["model"])
     counts = np.bincount(values[np.isfinite(values[:, 0])].argmax(1))
     names = probability["model"].values
     order = np.argsort(-counts, kind="stable")
-    parts = [f"{names[i]} at {_points(counts[i])}" for i in order[:_MOST_LEADERS] if counts[i]]
+    parts = [
+        f"{names[place]} at {_points(counts[place])}"
+        for place in order[:_MOST_LEADERS]
+        if counts[place]
+    ]
     others = counts[order[_MOST_LEADERS:]].sum()
     return ", ".join(parts) + f", and another at {_points(others)}" * bool(others)
 
@@ -170,6 +188,7 @@ def _points(count: int) -> str:
 
 
 def _recovery_section(grid: xr.Dataset) -> Section:
+    """Return the section on how often each model is recognised, and on calibration."""
     count, source = grid.sizes["replicate"], grid.attrs["simulated_from"]
     sentences = [f"Data sets simulated from each model's {source}: {count:,}."]
     if source == "posterior":
@@ -201,7 +220,7 @@ def _recovery_section(grid: xr.Dataset) -> Section:
 
 
 def _tables(table: Sequence[tuple[str, ...]]) -> list[Table]:
-    """From rows under their header."""
+    """Make a table from rows, of which the first is the header."""
     header, *rows = table or [()]
     return [Table(header, rows[:_MOST_ROWS], (0, 2), unlisted=max(len(rows) - _MOST_ROWS, 0))]
 

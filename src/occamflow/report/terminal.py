@@ -1,4 +1,4 @@
-"""The short form of the summary, for a terminal."""
+"""Words the short form of the summary, for a terminal."""
 
 from occamflow.errors import printable
 from occamflow.report import subsets, sweeps
@@ -23,20 +23,21 @@ _VARIABLES = [
 
 
 def for_terminal(results: Results) -> str:
-    found = warnings(results)
-    notes = [f"Warning for {names}: {warning}" for names, warning in found[:_MOST_WARNINGS]]
-    if len(found) > _MOST_WARNINGS:
-        notes.append(f"There are {len(found) - _MOST_WARNINGS:,} more warnings.")
+    """Return the verdict, the table of models, the checks and the warnings as plain text."""
+    all_warnings = warnings(results)
+    notes = [f"Warning for {names}: {warning}" for names, warning in all_warnings[:_MOST_WARNINGS]]
+    if len(all_warnings) > _MOST_WARNINGS:
+        notes.append(f"There are {len(all_warnings) - _MOST_WARNINGS:,} more warnings.")
     tally, of_groups = sweeps.of_groups(results)
     verdict = shown_verdict(results)
     paragraphs = [
-        [*tally, *(sentence for own in of_groups for sentence in own.sentences)],
+        [*tally, *(sentence for section in of_groups for sentence in section.sentences)],
         [verdict],
         _aligned(ranking(results, _VARIABLES, _MOST_ROWS)),
         list(filter(None, [robustness(results)])),
         [sentence for sentence in subsets.sentences(results) if sentence not in verdict],
         entropic_verdict(results) if has_reference(results) else [],
-        *(survey.sentences for survey in sweeps.sections(results)),
+        *(section.sentences for section in sweeps.sections(results)),
         [data_read(results)],
         notes,
     ]
@@ -44,6 +45,7 @@ def for_terminal(results: Results) -> str:
 
 
 def _aligned(table: Table) -> list[str]:
+    """Return a table's lines, with its first and last columns to the left and the rest right."""
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [

@@ -1,4 +1,4 @@
-"""The section on which parameters differ between groups."""
+"""Builds the summary's section on which parameters differ between groups."""
 
 from occamflow.report import formats
 from occamflow.report.section import Section, Table
@@ -6,6 +6,7 @@ from occamflow.store.layout import Results
 
 
 def varying_section(results: Results) -> Section:
+    """Return the table of each parameter's probability of differing, for a study with `vary`."""
     names = ("varying", "vary_probability", "log_vary_bayes_factor")
     rows = [
         (label, formats.probability(probability), formats.logarithm(log_factor))

@@ -1,11 +1,11 @@
-"""What the results come to, in a sentence each."""
+"""Words what the results come to: the verdict, and whether it survives other priors."""
 
 import numpy as np
 
 from occamflow.errors import listing
 from occamflow.report import formats, subsets
 from occamflow.report.adequacy import adequacies
-from occamflow.report.sensitivity import flips, trends
+from occamflow.report.sensitivity import reversals, sensitivity_curves
 from occamflow.store.checks import checks_in
 from occamflow.store.layout import Results
 
@@ -15,13 +15,13 @@ _BEYOND_DOUBT = 0.999
 
 
 def shown_verdict(results: Results) -> str:
-    """The verdict, with the group to which it belongs if the study has `by`."""
+    """Return the verdict, after the group to which it belongs if the study has `by`."""
     group = results.shown_group
     return f"For {group}, which is shown in full: " * bool(group) + verdict(results)
 
 
 def verdict(results: Results) -> str:
-    """Which model the data support, unless an unreliable evidence leaves that open."""
+    """Say which model the data support, unless an unreliable evidence leaves that open."""
     if not (names := _could_turn_it(results)):
         return _as_computed(results)
     best = results.ranked()[0]
@@ -38,10 +38,10 @@ def verdict(results: Results) -> str:
 
 
 def _could_turn_it(results: Results) -> list[str]:
-    """The models whose unreliable evidence matters.
+    """Return the models whose evidence is unreliable in a way that could change the verdict.
 
-    Such an evidence is mostly too low, and may be so by any amount. So any rival's matters, and
-    the leader's does unless its lead is wide.
+    Such an evidence is mostly too low, and may be so by any amount. So any rival's matters, and the
+    leader's does unless its lead is wide.
     """
     table = results.table.sel(model=results.ranked())
     is_doubtful = ~table["is_reliable"].values
@@ -50,6 +50,11 @@ def _could_turn_it(results: Results) -> list[str]:
 
 
 def _as_computed(results: Results) -> str:
+    """Word the verdict, taking the evidences as they are.
+
+    A failed predictive check comes first. Otherwise the words depend on the leader's probability,
+    the numerical error, and any plausible reversal.
+    """
     best, *others = results.ranked()
     table = results.table.sel(model=[best, *others[:1]])
     first, *second = map(formats.probability, table["probability"].values)
@@ -64,7 +69,7 @@ def _as_computed(results: Results) -> str:
         return f"Inconclusive: there are no data, so {best} keeps its prior {chances}."
     misfit = checked[best] if best in checked and not checked[best].fits else None
     if misfit:
-        fitting = next((name for name, own in checked.items() if own.fits), None)
+        fitting = next((name for name, adequacy in checked.items() if adequacy.fits), None)
         standing = f"{best} is the most probable model, with {chances}{factor}"
         if fitting is None:
             is_all = len(checked) == np.count_nonzero(results.log_odds > -np.inf)
@@ -80,11 +85,19 @@ def _as_computed(results: Results) -> str:
         return f"{best} has ln Z = {logs[0]:.3f}; there is no other model to compare it with."
 
     chances += factor
-    flip = next((own for own in flips(checks_in(results).sensitivity) if own.is_plausible), None)
-    doubts = filter(None, [flip and flip.clause, misfit and misfit.finding])
-    doubt = "; but " * bool(flip or misfit) + ", and ".join(doubts)
+    reversal = next(
+        (
+            candidate
+            for candidate in reversals(checks_in(results).sensitivity)
+            if candidate.is_plausible
+        ),
+        None,
+    )
+    doubts = filter(None, [reversal and reversal.clause, misfit and misfit.finding])
+    doubt = "; but " * bool(reversal or misfit) + ", and ".join(doubts)
     if share < _LEANING:
-        return f"Inconclusive: {best} leads with {chances}{doubt * bool(flip and flip.is_default)}."
+        rests_on_a_default = reversal is not None and reversal.is_default
+        return f"Inconclusive: {best} leads with {chances}{doubt if rests_on_a_default else ''}."
     if np.ptp(np.sort(results.log_odds)[-2:]) < 2 * error:
         return f"Inconclusive: {best} leads with {chances}, but by less than the numerical error."
     grounds = "the data" if logs[0] > logs[1] else "the prior probabilities, not the data,"
@@ -93,23 +106,25 @@ def _as_computed(results: Results) -> str:
 
 
 def robustness(results: Results) -> str:
-    """Empty where there is no lead to lose, or no prior to change."""
+    """Say whether the leader survives other priors. It is empty without a rival or a prior."""
     sensitivity = checks_in(results).sensitivity
     has_data = checks_in(results).predictive.sizes["model"] or results.own_families
     if not (has_data and sensitivity.sizes["model"] > 1 and sensitivity.sizes["prior"]):
         return ""
-    found = flips(sensitivity)
-    if found and not found[0].is_beyond_data:
-        flip = found[0]
-        more = f" That is the nearest of {len(found)} flips." * (len(found) > 1)
-        example = f", as {flip.changed_prior}" * (flip.factor > 1)
-        return f"Prior sensitivity: {flip.clause}{example}.{more}"
+    turning = reversals(sensitivity)
+    if turning and not turning[0].is_beyond_data:
+        reversal = turning[0]
+        more = f" That is the nearest of {len(turning)} flips." * (len(turning) > 1)
+        example = f", as {reversal.changed_prior}" * (reversal.factor > 1)
+        return f"Prior sensitivity: {reversal.clause}{example}.{more}"
 
     best = sensitivity["model"].values[0]
-    is_clear = all(own.margin > 0 or own.flips for own in trends(results, sensitivity))
+    is_clear = all(
+        curve.margin > 0 or curve.reversals for curve in sensitivity_curves(results, sensitivity)
+    )
     opening = f"{best} stays ahead{', or too close to call,' * (not is_clear)} at every"
-    positions = listing(flip.prior for flip in found)
-    unless = f", unless the prior on {positions} reaches beyond the data" * bool(found)
+    positions = listing(reversal.prior for reversal in turning)
+    unless = f", unless the prior on {positions} reaches beyond the data" * bool(turning)
     # A lower bound on the leader's own evidence is enough to vouch for it.
     values = sensitivity["log_evidence"].values[:, 1:]
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))

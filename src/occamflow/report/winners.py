@@ -1,4 +1,4 @@
-"""What a study with `by` found in each group: as a table, as CSV and in words."""
+"""Reports what a study with `by` found in each group: as tables, as CSV and in words."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from occamflow.arrays import Array, slices
 from occamflow.errors import listing
 from occamflow.report.formats import estimate
 from occamflow.report.section import Section, Table
-from occamflow.report.sweep_views import keys_of, places_of_own
+from occamflow.report.sweep_views import keys_of, nearest_to_study
 from occamflow.store.tables import csv_text
 from occamflow.study.sweep import ESTIMATES
 
@@ -21,25 +21,25 @@ _NUMBERS_AT_ONCE = 2**20
 
 
 def by_group(grid: xr.Dataset) -> xr.Dataset:
-    """Along the groups alone, with any swept keys as near as can be to the study's own values."""
+    """Return the grid along its groups alone, with any swept keys near the study's own values."""
     others = [key for key in keys_of(grid) if key != grid.attrs["by"]]
-    return grid.drop_dims("draw", errors="ignore").isel(places_of_own(grid, others)).load()
+    return grid.drop_dims("draw", errors="ignore").isel(nearest_to_study(grid, others)).load()
 
 
 def winners_of(view: xr.Dataset) -> Array:
-    """The place of each point's most probable model, or -1 where the point failed."""
+    """Return the index of each point's most probable model, or -1 where the point failed."""
     probability = view["probability"].values
     return np.where(np.isnan(probability[..., 0]), -1, probability.argmax(-1))
 
 
 def of_winner(view: xr.Dataset, name: str) -> Array:
-    """A variable along (point, model, ...), at each point's most probable model."""
+    """Return a variable of shape (points, models, ...) at each point's most probable model."""
     winners = winners_of(view)
     return view[name].values[np.arange(len(winners)), winners]
 
 
 def leading_parameters(view: xr.Dataset, most: int) -> list[int]:
-    """The places of those that the winners have most often.
+    """Return the indices of the parameters that the winners have most often.
 
     The commonest of those that tell the models apart is always among them.
     """
@@ -51,35 +51,38 @@ def leading_parameters(view: xr.Dataset, most: int) -> list[int]:
 
 
 def winners_csv(grid: xr.Dataset) -> str:
-    """One line for each point of the sweep, with its winner and that model's estimates."""
+    """Return winners.csv: a line for each point, with its winner and that model's estimates."""
     grid = grid.drop_dims("draw", errors="ignore")
     keys, models = keys_of(grid), grid["model"].values.tolist()
     header = [*keys, "winner", "probability", "runner_up", "log_bayes_factor"]
     header += ["entropic_winner"] * ("entropic_probability" in grid)
     header += ["fits", "p_value", "is_reliable", "rows_used", *(f"P({model})" for model in models)]
-    header += [f"{name} {own}" for name in grid["parameter"].values for own in ESTIMATES]
+    header += [f"{name} {summary}" for name in grid["parameter"].values for summary in ESTIMATES]
     return csv_text([*header, "warnings", "failure"], _lines(grid, keys))
 
 
 def _lines(grid: xr.Dataset, keys: list[str]) -> Iterator[list[Any]]:
+    """Yield the cells of each line of winners.csv, reading the grid a slab at a time."""
     models, length = grid["model"].values.tolist(), grid.sizes[keys[0]]
-    for some in slices(length, _NUMBERS_AT_ONCE * length // max(grid["mean"].size, 1)):
-        slab = grid.isel({keys[0]: some}).load()
+    for rows in slices(length, _NUMBERS_AT_ONCE * length // max(grid["mean"].size, 1)):
+        slab = grid.isel({keys[0]: rows}).load()
         count = slab["failure"].size
         flat = {
-            name: own.values.reshape(count, *own.shape[len(keys) :]) for name, own in slab.items()
+            name: variable.values.reshape(count, *variable.shape[len(keys) :])
+            for name, variable in slab.items()
         }
         labels = np.meshgrid(*(slab[key].values.astype(object) for key in keys), indexing="ij")
         for point in range(count):
-            own = {name: values[point] for name, values in flat.items()}
-            cells = _cells(own, models)
-            if own["failure"]:
+            at_point = {name: values[point] for name, values in flat.items()}
+            cells = _cells(at_point, models)
+            if at_point["failure"]:
                 cells = [""] * len(cells)
-            yield [*(label.flat[point] for label in labels), *cells, own["failure"]]
+            yield [*(label.flat[point] for label in labels), *cells, at_point["failure"]]
 
 
 @np.errstate(all="ignore")
 def _cells(point: dict[Any, Array], models: list[str]) -> list[Any]:
+    """Return one point's cells, from the winner to the warnings."""
     logs = point["log_evidence"]
     first, *others = np.argsort(-logs - np.log(point["prior_probability"]), kind="stable")
     cells: list[Any] = [models[first], point["probability"][first]]
@@ -89,14 +92,14 @@ def _cells(point: dict[Any, Array], models: list[str]) -> list[Any]:
     fits = point["fits"][first]
     cells += ["" if np.isnan(fits) else bool(fits), point["p_value"][first]]
     cells += [bool(point["is_reliable"].all()), f"{point['rows_used'][0]:.0f}"]
-    cells += [*point["probability"], *np.ravel([point[own][first] for own in ESTIMATES], "F")]
+    cells += [*point["probability"], *np.ravel([point[name][first] for name in ESTIMATES], "F")]
     warnings = zip(models, point["warnings"], strict=True)
-    cells.append(" ".join(f"{model}: {own}" for model, own in warnings if own))
+    cells.append(" ".join(f"{model}: {warning}" for model, warning in warnings if warning))
     return ["" if isinstance(cell, float) and np.isnan(cell) else cell for cell in cells]
 
 
 def tally(view: xr.Dataset) -> str:
-    """Which models win how often."""
+    """Say how often each model wins, and in how many groups the winner does not fit."""
     winners, key = winners_of(view), view.attrs["by"]
     counts = np.bincount(winners[winners >= 0], minlength=view.sizes["model"])
     order = [place for place in np.argsort(-counts, kind="stable") if counts[place]]
@@ -122,11 +125,12 @@ def _groups(count: int | np.integer) -> str:
 
 
 def _is_unfit(view: xr.Dataset) -> Array:
-    """Whether each point's most probable model fails the predictive check."""
+    """Return a mask of the points whose most probable model fails the predictive check."""
     return of_winner(view, "fits") == 0
 
 
 def group_section(view: xr.Dataset, failures: list[str], figures: dict[str, str]) -> Section:
+    """Return the section on all the groups. `figures` holds the captions of its figures by name."""
     key = view.attrs["by"]
     sentences = [f"winners.csv has the most probable model of each {key}, with its parameters."]
     if _is_unfit(view).any():
@@ -148,6 +152,7 @@ def group_section(view: xr.Dataset, failures: list[str], figures: dict[str, str]
 
 
 def _models_table(view: xr.Dataset) -> Table:
+    """Tabulate how often each model wins."""
     winners, probability = winners_of(view), view["probability"].values
     solved = probability[winners >= 0]
     rows = [
@@ -164,6 +169,7 @@ def _models_table(view: xr.Dataset) -> Table:
 
 
 def _groups_table(view: xr.Dataset) -> Table:
+    """Tabulate the winner of each group, with its leading parameters."""
     key, shown = view.attrs["by"], leading_parameters(view, _MOST_PARAMETERS)
     winners, probability = winners_of(view), of_winner(view, "probability")
     means, sds = (of_winner(view, name)[:, shown] for name in ("mean", "sd"))
@@ -176,9 +182,8 @@ def _groups_table(view: xr.Dataset) -> Table:
         if winners[place] < 0:
             rows.append([str(label), "no result", *[""] * (1 + len(shown))])
             continue
-        doubts = ["does not fit"] * bool(is_unfit[place]) + ["unreliable"] * (
-            not is_reliable[place]
-        )
+        doubts = ["does not fit"] if is_unfit[place] else []
+        doubts += [] if is_reliable[place] else ["unreliable"]
         winner = view["model"].values[winners[place]] + f" ({', '.join(doubts)})" * bool(doubts)
         estimates = map(_estimate, means[place], sds[place])
         rows.append([str(label), winner, f"{probability[place]:.3f}", *estimates])
