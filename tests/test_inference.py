@@ -12,6 +12,7 @@ from occamflow.inference.ordering import Ordering
 from occamflow.inference.problem import Problem
 from occamflow.inference.quadrature import by_quadrature
 from occamflow.inference.sampling import by_sampling
+from occamflow.inference.sobol import ShiftedSobol
 from tests.helpers import midpoints
 
 
@@ -113,3 +114,19 @@ def test_a_likelihood_that_is_nowhere_above_zero_says_so(random):
 def test_pareto_k(shape):
     weights = stats.genpareto.ppf(midpoints(0, 1, 100_000), shape)
     assert pareto_k(np.log(weights[-900:])) == pytest.approx(shape, abs=0.03)
+
+
+def test_every_axis_of_a_sobol_sequence_is_stratified(random):
+    sobol = ShiftedSobol(100, 2, random)
+    points = np.concatenate([sobol.take(0, 1000), sobol.take(1000, 4096)]).reshape(4096, -1)
+    assert (np.sort((points * 4096).astype(int), axis=0) == np.arange(4096)[:, None]).all()
+
+
+@pytest.mark.parametrize("dimensions", [3, 8, 20])
+def test_sobol_points_integrate_about_as_well_as_scipys(dimensions, random):
+    def error(cubes):  # of an integral that is exactly one
+        return np.sqrt(np.mean(((1 + (cubes - 0.5) / 2).prod(-1).mean(0) - 1) ** 2))
+
+    ours = ShiftedSobol(dimensions, 64, random).take(0, 1024).reshape(1024, 64, -1)
+    scipys = np.stack([stats.qmc.Sobol(dimensions, rng=k).random(1024) for k in range(64)], axis=1)
+    assert error(ours) < 2 * error(scipys)

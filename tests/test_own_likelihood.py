@@ -16,6 +16,8 @@ from scipy import special, stats
 
 import occamflow
 from occamflow import StudyError
+from occamflow.inference.problem import Problem
+from occamflow.inference.scans import Scan, fineness
 from tests.helpers import ROOT, assert_evidence, log_mean, midpoints
 
 PRIORS = {"a": "uniform(0, 5)", "b": stats.norm(0, 2)}
@@ -236,6 +238,17 @@ def test_mirror_images_all_count_and_are_all_drawn():
     assert_near(fit, math.log(6))
     shares = np.histogram(fit["posterior"]["x0"], [0, 0.35, 0.65, 1])[0] / 4000
     np.testing.assert_allclose(shares, 1 / 3, atol=0.04)
+
+
+def test_a_slope_beside_a_plateau_is_not_taken_for_countless_steps():
+    class Ramp(Problem):
+        dimensions, rough_axes = 1, (0,)
+
+        def log_likelihood(self, points, random=None):
+            return 50 * np.maximum(points[:, 0] - 1, 0)
+
+    (scan,) = Scan.many(Ramp(), [(np.zeros(1), 0, np.linspace(-3, 3, 13))])
+    assert fineness(Ramp(), scan, 2.0) == 1
 
 
 def wave(cycles, random):

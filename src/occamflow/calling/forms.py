@@ -4,13 +4,14 @@ import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from occamflow import limits
-from occamflow.arrays import Array
+from occamflow.arrays import LOG_ROOT_TWO_PI, Array
 from occamflow.errors import StudyError, listing, located
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.inference.caller import UserFunction
@@ -28,6 +29,15 @@ from occamflow.model.scope import Scope
 from occamflow.model.settling import settle
 
 _TRIAL_SCORE = 0.3
+# What `Frozen` uses of scipy.stats.norm(), which is slow to import.
+_STANDARD_NORMAL = SimpleNamespace(
+    logpdf=lambda x: -0.5 * x**2 - LOG_ROOT_TWO_PI,
+    cdf=special.ndtr,
+    sf=lambda x: special.ndtr(-x),
+    ppf=special.ndtri,
+    isf=lambda tail: -special.ndtri(tail),
+    support=lambda: (-np.inf, np.inf),
+)
 
 
 @dataclass(frozen=True)
@@ -74,8 +84,6 @@ def by_transform(
     names: Sequence[str] | None,
     is_vectorized: bool,
 ) -> Form:
-    from scipy import stats  # which takes long to load
-
     if not (isinstance(ndim, numbers.Integral) and 0 < ndim <= limits.PARAMETERS):
         raise StudyError(f"ndim: give a whole number from 1 to {limits.PARAMETERS}, not {ndim!r}.")
     transform = partial(_from_scores, prior_transform, is_vectorized)
@@ -87,7 +95,7 @@ def by_transform(
             f"and a different name for each, not {listing(names)}."
         )
     # The model's parameters are the cube's normal scores. Most transforms are even near its faces.
-    family = Frozen(stats.norm(), "prior_transform")
+    family = Frozen(_STANDARD_NORMAL, "prior_transform")
     family.is_flat_at_its_edge = True
     distributions = dict.fromkeys(names, Distribution(family, ()))
     model = _model(dict(list(distributions.items())[:ndim]))

@@ -8,6 +8,7 @@ from scipy import special
 
 from occamflow.arrays import Array, Random, Values, normalised, slices
 from occamflow.evidence.structure.discrete import discrete_grid
+from occamflow.inference.sobol import ShiftedSobol
 from occamflow.model.prior import Prior
 
 # From values of the parameters to (points, quantities), with NaN where there is no value.
@@ -41,26 +42,23 @@ def prior_average(
 
     `stretch` widens the draws of a parameter in whose tails the average is decided.
     """
-    from scipy.stats import qmc  # slow to import
-
     axes = prior.axes(names)
-    nets = [qmc.Sobol(len(axes), bits=52, rng=stream) for stream in random.spawn(_COPIES)]
+    sobol = ShiftedSobol(len(axes), _COPIES, random)
     factors = np.array([(stretch or {}).get(name, 1.0) for name in axes])
     sums: Array | float = 0.0
     weights: Array | float = 0.0
     drawn, more = 0, 1 << max(int(np.log2(min(points) / _COPIES)), 0)
     while True:
         for some in slices(more, _BLOCK):
-            cube = np.concatenate([net.random(some.stop - some.start) for net in nets])
-            standard = special.ndtri(cube + 2.0**-53)
+            standard = special.ndtri(sobol.take(drawn + some.start, drawn + some.stop))
             scores = standard * factors
             found = function(prior.values(prior.split(names, scores)))
             is_far = np.abs(scores).max(1, keepdims=True) > _ORDINARY_SCORE
             is_kept = ~np.isnan(found) & (np.isfinite(found) | ~is_far)
             ratios = is_kept * np.exp(0.5 * (standard**2 - scores**2).sum(1, keepdims=True))
-            by_copy = (_COPIES, -1, found.shape[1])
-            sums = sums + np.where(is_kept, ratios * found, 0).reshape(by_copy).sum(1)
-            weights = weights + ratios.reshape(by_copy).sum(1)
+            by_copy = (-1, _COPIES, found.shape[1])
+            sums = sums + np.where(is_kept, ratios * found, 0).reshape(by_copy).sum(0)
+            weights = weights + ratios.reshape(by_copy).sum(0)
         drawn = more = drawn + more
         value = np.sum(sums, 0) / np.sum(weights, 0)
         error = (sums - value * weights).std(0, ddof=1) / np.mean(weights, 0) / np.sqrt(_COPIES)

@@ -20,6 +20,7 @@ _UNEVEN = 3.0  # times as wide as the next, a gap among wiggles has been passed 
 # The nodes of a short look, uneven so that no period divides every step.
 _STRETCH = np.linspace(-0.5, 0.5, _WINDOW + 1) + 0.03 * np.sin(np.arange(_WINDOW + 1) ** 2)
 _CLOSE_UP = 0.15  # as a score
+_NARROWEST_STRETCH = 1e-6  # as a score
 _NEGLIGIBLE = 1e-7  # prior mass between two nodes
 
 
@@ -143,11 +144,12 @@ def fineness(problem: Problem, scan: Scan, place: float) -> float:
         (part,) = Scan.many(problem, [(scan.anchor, scan.axis, place + width * _STRETCH)])
         steps = int(np.count_nonzero(np.diff(np.maximum(part.logs, -1e300))))
         is_rough = scan.axis in problem.rough_axes
-        if (
-            not (steps > 0.75 * len(_STRETCH) if is_rough else part.unresolved.any())
-            or width < 1e-6
-        ):
+        is_resolved = steps <= 0.75 * len(_STRETCH) if is_rough else not part.unresolved.any()
+        if is_resolved:
             return (max(steps, 1) / 4 if is_rough else 1) / part.masses.sum()
+        if width < _NARROWEST_STRETCH:
+            # What changes at every scale is a slope, on an axis that is level only elsewhere.
+            return 1.0 if is_rough else 1 / part.masses.sum()
         width /= 3
 
 
