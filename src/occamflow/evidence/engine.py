@@ -1,4 +1,15 @@
-"""The evidences of a study's models: reduce each, integrate what is left, and check the result."""
+"""Compute the evidences of a study's models, each by the best route that its structure allows.
+
+The first of these that applies is taken:
+
+1. A curve of fixed basis functions under the default prior has an exact evidence (`curves`).
+2. Statements with no parameter in common are solved apart, and their evidences multiplied.
+3. A model with `subsets` is averaged over them (`subsets.routes`).
+4. A log likelihood in the user's code is integrated by calling it (`user_likelihood`).
+5. Parameters indexed by a few groups become plain ones (`structure.written_out`).
+6. Any other model is split into independent parts, if it has any. Each is reduced and integrated
+   (`reductions`), and its posterior is then checked against the edges of its prior.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -47,12 +58,16 @@ __all__ = [
     "numerics",
 ]
 
+_TRIAL_DRAWS = 16  # from the prior, for quick checks of whether a model is possible
+
 # Opens a display of progress for the named model.
 Meter = Callable[[str], AbstractContextManager[Progress]]
 
 
 @dataclass(frozen=True)
 class Task:
+    """A request for one model's evidence. `accuracy` is the standard error wanted in ln Z."""
+
     model: Model
     seed: int = 0
     accuracy: float = 0.01
@@ -60,7 +75,11 @@ class Task:
 
 
 def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
-    """One for each task. None depends on which other tasks there are, beyond rounding."""
+    """Return the evidence for each task, in order.
+
+    Curves whose bases nest are solved together. Even so, no result depends on which other tasks
+    there are, beyond rounding.
+    """
     results: dict[int, Evidence] = {}
     scans: dict[Hashable, list[int]] = defaultdict(list)
     with numerics():
@@ -76,18 +95,19 @@ def evidences(tasks: Sequence[Task], meter: Meter) -> list[Evidence]:
 
 
 def evidence_of(task: Task, progress: Progress) -> Evidence:
-    """One evidence, as part of some larger work that shows its own progress."""
+    """Return one evidence, as part of some larger work that shows its own progress."""
     return evidences([task], lambda _: nullcontext(progress))[0]
 
 
 def evidence_within(task: Task, outer: Budget) -> Evidence:
-    """One evidence, within its usual budget and within what is left of `outer`, which it spends."""
+    """Return one evidence, within its usual budget and within what is left of `outer`."""
     return with_checked_solver(
-        task.model, task.accuracy, lambda model: _whole_evidence(replace(task, model=model), outer)
+        task.model, task.accuracy, lambda model: _by_best_route(replace(task, model=model), outer)
     )
 
 
-def _whole_evidence(task: Task, outer: Budget) -> Evidence:
+def _by_best_route(task: Task, outer: Budget) -> Evidence:
+    """Take the first route that applies, in the order that the module's docstring lists."""
     model = task.model
     if task.method == AUTOMATIC and scan_key(model):
         return _scanned([task])[0]
@@ -95,40 +115,46 @@ def _whole_evidence(task: Task, outer: Budget) -> Evidence:
         return excluded
     if task.method == AUTOMATIC and len(apart := independent_statements(model)) > 1:
         accuracy = task.accuracy / np.sqrt(len(apart))
-        tasks = (replace(task, model=own, accuracy=accuracy) for own in apart)
-        return Evidence.product([_whole_evidence(own, outer) for own in tasks])
+        tasks = (replace(task, model=part, accuracy=accuracy) for part in apart)
+        return Evidence.product([_by_best_route(part, outer) for part in tasks])
     if model.selection:
 
-        def of_member(own: Model, accuracy: float, budget: Budget) -> Evidence:
-            return _whole_evidence(replace(task, model=own, accuracy=accuracy), budget)
+        def of_member(member: Model, accuracy: float, budget: Budget) -> Evidence:
+            return _by_best_route(replace(task, model=member, accuracy=accuracy), budget)
 
-        found = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
-        return found.with_cautions(task.accuracy, task.method == AUTOMATIC)
+        averaged = averaged_evidence(model, task.seed, task.accuracy, task.method, outer, of_member)
+        return averaged.with_cautions(task.accuracy, task.method == AUTOMATIC)
     if model.calls_user_likelihood:
         return user_likelihood_evidence(model, task.seed, task.accuracy, task.method, outer)
     if written := WrittenOut.of(model):
-        plain = _whole_evidence(replace(task, model=written.model), outer)
+        plain = _by_best_route(replace(task, model=written.model), outer)
         draw = plain.draw
         return replace(plain, draw=draw and (lambda count: written.stacked(draw(count))))
-    centred = CentredPhases.of(model)
+    return _product_over_parts(task, outer)
+
+
+def _product_over_parts(task: Task, outer: Budget) -> Evidence:
+    """Split the model into parts on separate rows, if it has any, and multiply their evidences."""
+    centred = CentredPhases.of(task.model)
     whole = smallest_exact_problem(centred.model, task.method)
     budget = Budget.usual(whole.likelihood.row_cost, task.accuracy, outer)
 
     is_worth_splitting = task.method == AUTOMATIC and (whole.dimensions > 1 or whole.grid)
     parts = independent_parts(centred.model) if is_worth_splitting else [centred.model]
-    each = []
+    factors = []
     for place, part in enumerate(parts):
         problem = whole if len(parts) == 1 else smallest_exact_problem(part, AUTOMATIC)
+        # Each part may spend twice its even share of what is left.
         problem.budget = budget.part(min(2 / (len(parts) - place), 1))
-        own = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
-        each.append(_evidence(own, problem, centred))
-    return Evidence.product(each).with_cautions(task.accuracy, task.method == AUTOMATIC)
+        part_task = replace(task, model=part, accuracy=task.accuracy / np.sqrt(len(parts)))
+        factors.append(_evidence_of_part(part_task, problem, centred))
+    return Evidence.product(factors).with_cautions(task.accuracy, task.method == AUTOMATIC)
 
 
 def is_surely_possible(model: Model) -> bool:
-    """Whether a few draws from the prior already show that the evidence is above zero.
+    """Return whether a few draws from the prior already show that the evidence is above zero.
 
-    A log likelihood of the user's own code is taken on trust, as its calls are dear.
+    A log likelihood in the user's code is taken on trust, because its calls may be slow.
     """
     if model.calls_user_likelihood:
         return True
@@ -139,19 +165,21 @@ def is_surely_possible(model: Model) -> bool:
 
 
 def _scanned(tasks: Sequence[Task]) -> list[Evidence]:
-    """Of models whose bases nest, which one factorisation serves."""
+    """Return the evidences of curves whose bases nest, from one shared factorisation."""
     return [
-        replace(found, draw=partial(_draw_afresh, task)) if found.log_evidence > -np.inf else found
-        for task, found in zip(tasks, scan([task.model for task in tasks]), strict=True)
+        replace(evidence, draw=partial(_draw_afresh, task))
+        if evidence.log_evidence > -np.inf
+        else evidence
+        for task, evidence in zip(tasks, scan([task.model for task in tasks]), strict=True)
     ]
 
 
-def _evidence(task: Task, exact: ModelProblem, centred: CentredPhases) -> Evidence:
-    """Of a model that does not fall apart into smaller ones."""
+def _evidence_of_part(task: Task, exact: ModelProblem, centred: CentredPhases) -> Evidence:
+    """Integrate a model that does not split any further, find its best fit, and check both."""
     random = random_stream(task.seed, task.model.name, "evidence")
     problem, integral = integrate(exact, task.accuracy, random, task.method)
     if integral.log_value == -np.inf:
-        return replace(Evidence.ruled_out(integral.method), diagnostics=integral.diagnostics)
+        return Evidence.ruled_out(integral.method, diagnostics=integral.diagnostics)
     best = best_fit(problem, integral, random)
 
     # The best fit ignores the prior, so it can climb to a mode that the search has missed.
@@ -177,24 +205,25 @@ def _evidence(task: Task, exact: ModelProblem, centred: CentredPhases) -> Eviden
 
 
 def _exclusion(model: Model) -> Evidence | None:
-    """The result for data that the model cannot describe, whatever the parameters."""
-    for own in model.observations:
-        if own.log_jacobian == -np.inf:  # as simulated data may be
+    """Return a zero evidence if no parameters could make the model describe the data, else None."""
+    for observation in model.observations:
+        if observation.log_jacobian == -np.inf:  # as simulated data may be
             return Evidence.ruled_out(EXACT)
-        if own.block and own.block.always.size >= own.data.rows:
-            return Evidence.too_many_functions(own.block.always.size, own.data.rows)
-        if own.block and Design(own, ()).has_dependent_functions(_few_draws(model)):
+        if observation.block and observation.block.always.size >= observation.data.rows:
+            return Evidence.too_many_functions(observation.block.always.size, observation.data.rows)
+        if observation.block and Design(observation, ()).has_dependent_functions(_few_draws(model)):
             return Evidence.dependent_functions()
     return None
 
 
 def _few_draws(model: Model) -> Values:
-    return model.prior.spread(16, random_stream(0))
+    return model.prior.spread(_TRIAL_DRAWS, random_stream(0))
 
 
 def _draw(
     task: Task, problem: ModelProblem, integral: Integral, centred: CentredPhases, count: int
 ) -> Draws:
+    """Draw `count` points from the posterior, with every parameter as the study defines it."""
     random = random_stream(task.seed, task.model.name, "posterior")
     with numerics():
         draws = problem.complete(Ordering.of(problem).tidy(integral.draw(count, random)), random)
@@ -202,10 +231,10 @@ def _draw(
 
 
 def _draw_afresh(task: Task, count: int) -> Draws:
-    """For a member of a scan, whose evidence did not need its posterior."""
+    """Draw from the posterior of a scanned curve, which its evidence did not need to find."""
     with numerics():
         exact = exact_problem(task.model)
         exact.budget = Budget.usual(exact.cost, task.accuracy)
         random = random_stream(task.seed, task.model.name, "evidence")
-        found = integrate(exact, task.accuracy, random)
-        return _draw(task, *found, CentredPhases.of(task.model), count)
+        problem, integral = integrate(exact, task.accuracy, random)
+        return _draw(task, problem, integral, CentredPhases.of(task.model), count)

@@ -1,7 +1,10 @@
-"""The evidence of a regression with one mode: Newton's method, then draws from Laplace's fit.
+"""The evidence of a regression with one mode, by importance sampling from a Laplace approximation.
 
-Draws come in opposite pairs, which cancels the posterior's skew to first order. Where the fit
-proves poor, as it does on separable classes, the general sampler takes over.
+This applies to generalised linear models whose posterior is proved to be log-concave. Newton's
+method finds the mode, and the proposal is a Student-t with the curvature there. Draws come in
+antithetic pairs, which cancels the posterior's skew to first order. The approximation sets only the
+efficiency: the estimate is unbiased. Where it proves poor, as on separable classes, the general
+sampler takes over.
 """
 
 import numpy as np
@@ -14,18 +17,21 @@ from occamflow.inference.problem import Problem
 
 _PILOT = 4  # pairs of draws for each axis
 _MOST_PILOTS = 3
-_BATCH = 512  # pairs
-_SPACING = 1e-5  # as a score, where the likelihood has no derivatives
+_BATCH = 512  # pairs of draws
+_SPACING = 1e-5  # of finite differences, in scores
 _MOST_NUMBERS = 2**23  # in the draws that are kept
 _GOAL = 0.5  # of the accuracy. Draws are cheap here, so even a miss of four errors stays small
 _LEAST_EFFICIENCY = 0.3  # below this, the weights may have a tail that the draws do not show
 
 
 class _Sample:
-    """Weighted draws from a Student-t, whose tails are heavier than any such posterior's."""
+    """Antithetic pairs of weighted draws from a Student-t, whose tails outweigh the posterior's.
+
+    `deviates` has one standardised draw for each pair, and `log_weights` has shape (pairs, 2).
+    """
 
     def __init__(self, problem: Problem, centre: Array, random: Random) -> None:
-        """Its shape is that of the posterior at the centre."""
+        """Start an empty sample, shaped by the posterior's curvature at `centre`."""
         self._problem, self._centre, self._random = problem, centre, random
         curvature = problem.expansion(centre[None], np.full((1, len(centre)), _SPACING)).curvature
         values, axes = np.linalg.eigh(curvature[0])
@@ -36,6 +42,7 @@ class _Sample:
         self.log_weights = np.empty((0, 2))
 
     def extend(self, pairs: int) -> "_Sample":
+        """Add this many pairs of draws, and return the sample itself."""
         size, freedom = self._problem.dimensions, self._freedom
         deviates = self._random.standard_normal((pairs, size))
         deviates *= np.sqrt(freedom / self._random.chisquare(freedom, (pairs, 1)))
@@ -49,6 +56,7 @@ class _Sample:
 
     @property
     def error(self) -> float:
+        """The standard error of ln Z, from the scatter between the pairs."""
         pairs = normalised(log_sum_exp(self.log_weights))
         return float(np.sqrt(len(pairs)) * pairs.std(ddof=1))
 
@@ -61,23 +69,28 @@ class _Sample:
         return self.effective_size > _LEAST_EFFICIENCY * self.log_weights.size
 
     def recentred(self) -> "_Sample":
-        """An empty sample, nearer to the posterior's mean, which skew moves away from its mode."""
+        """Return an empty sample nearer to the posterior's mean, which skew moves off its mode.
+
+        The shift is the regression of the log weights on the deviates.
+        """
         slopes = np.nan_to_num(np.subtract(*self.log_weights.T) / 2, posinf=0, neginf=0)
         shift = np.linalg.solve(self.deviates.T @ self.deviates, slopes @ self.deviates)
         return _Sample(self._problem, self._centre + shift @ self._root, self._random)
 
     def resampled(self, count: int, random: Random) -> Array:
+        """Return `count` equally weighted points."""
         return self._points(self.deviates)[
             resample(normalised(self.log_weights.ravel()), count, random)
         ]
 
     def _points(self, deviates: Array) -> Array:
+        """Return the two points of each pair, one after the other."""
         offsets = deviates @ self._root
         return self._centre + np.stack([offsets, -offsets], axis=1).reshape(-1, len(self._centre))
 
 
 def by_laplace(problem: Problem, accuracy: float, random: Random) -> Integral | None:
-    """The integral to this accuracy, or None if Laplace's fit cannot be trusted to give it."""
+    """Integrate to this accuracy, or return None if the weights are too uneven to be trusted."""
     top = climb(problem, np.zeros((1, problem.dimensions)), random)
     sample = _Sample(problem, top.points[0], random)
     for _ in range(_MOST_PILOTS):

@@ -1,4 +1,4 @@
-"""The conditions under which the numerics run, which are lifted again afterwards."""
+"""The settings of NumPy and BLAS under which the numerics run."""
 
 import threading
 from collections.abc import Iterator
@@ -39,7 +39,10 @@ _ONE_THREAD = _OneThread()
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """Overflow is routine far out in a prior. Threads would only slow matrices this small."""
+    """Silence floating-point warnings and hold BLAS to one thread, until the block is left.
+
+    Overflow is routine far out in a prior, and threads only slow down matrices as small as ours.
+    """
     with np.errstate(all="ignore"), _ONE_THREAD:
         yield
 

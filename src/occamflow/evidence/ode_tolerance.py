@@ -1,4 +1,9 @@
-"""Holding the error of a model's differential equations well below that of its evidence."""
+"""Choose the tolerance of the ODE solver, so that its error stays well below that of ln Z.
+
+A small change in ln L moves ln Z by its posterior mean. So the evidence is computed at a loose
+tolerance, and ln L is computed again at a tighter one on a few posterior draws. Only if the two
+differ is the whole evidence computed again.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,20 +18,25 @@ from occamflow.model.model import Model
 from occamflow.model.ode.binding import solved_to, system_of
 from occamflow.model.ode.system import System
 
+# Tolerances for the solver, loosest first.
 # The first is enough for most data. Each is checked by the next, and the last is only a check.
 _TOLERANCES = (1e-6, 1e-8, 1e-10, 1e-12)
-_DRAWS = 64
-_MARGIN = 10  # the solver may have one part in this many of the error in ln Z
+_DRAWS = 64  # from the posterior, at which two tolerances are compared
+_MARGIN = 10  # the solver's error must be this many times smaller than the accuracy
 
 
 def with_checked_solver(
     model: Model, accuracy: float, evidence_of: Callable[[Model], Evidence]
 ) -> Evidence:
-    """The evidence at the loosest tolerance that a tighter one confirms, over the posterior."""
+    """Return `evidence_of` the model at the loosest tolerance that a tighter one confirms.
+
+    If none is confirmed, the solver's error is added to that of the evidence. A model without
+    differential equations is passed on as it is.
+    """
     system = system_of(model)
     if system is None:
         return evidence_of(model)
-    models = (solved_to(model, own) for own in _TOLERANCES)
+    models = (solved_to(model, tolerance) for tolerance in _TOLERANCES)
     rough = next(models)
     for fine in models:
         evidence = evidence_of(rough)
@@ -49,9 +59,11 @@ def with_checked_solver(
 
 
 def _shift(rough: Model, fine: Model, draws: Values) -> float:
-    """A bound on how far ln Z moves between them: the posterior mean of the change in ln L."""
-    models = (own.of_observations(own.described.values()) for own in (rough, fine))
-    before, after = (with_normal_reductions(own, integrate_noise=False)(draws) for own in models)
+    """Bound how far ln Z moves between two tolerances, by the posterior mean change in ln L."""
+    models = (model.of_observations(model.described.values()) for model in (rough, fine))
+    before, after = (
+        with_normal_reductions(model, integrate_noise=False)(draws) for model in models
+    )
     # A draw on the very brink of a blow-up may fall on either side of it.
     changes = (after - before)[np.isfinite(after - before)]
     if len(changes) < _DRAWS / 2:
@@ -60,6 +72,7 @@ def _shift(rough: Model, fine: Model, draws: Values) -> float:
 
 
 def _blow_ups(system: System) -> list[str]:
+    """Warn if the equations have no solution over a noticeable share of the prior."""
     share = system.lost_share
     warning = (
         f"Over {share:.0%} of its prior, the solution blows up or meets a rate that has no value. "

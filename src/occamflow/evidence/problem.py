@@ -1,4 +1,10 @@
-"""What is left of a model to integrate, as a `Problem` in the prior's standard normal scores."""
+"""What is left of a model to integrate, in the form that the integrators take.
+
+The integrators know only of a likelihood under a standard normal prior. So each remaining parameter
+is replaced by its score: the standard normal quantile of its prior probability. Discrete parameters
+are summed exactly at each point. The problem also passes on what the formulas reveal: symmetries,
+steps, angles, derivatives, and features for the search to look for.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -16,6 +22,7 @@ from occamflow.evidence.search.component_features import ComponentFeatures
 from occamflow.evidence.search.derivatives import from_the_formula, information_by_differences
 from occamflow.evidence.search.landmarks import landmarks
 from occamflow.evidence.search.least_squares import LeastSquares
+from occamflow.evidence.search.matched_filter import FeatureSource
 from occamflow.evidence.search.term_features import TermFeatures
 from occamflow.evidence.structure.concavity import is_log_concave
 from occamflow.inference import settings
@@ -32,16 +39,20 @@ from occamflow.model.vocabulary import STEP_FUNCTIONS
 
 _POINTS_PER_BLOCK = 2**16
 _NUMBERS_PER_BLOCK = 2**17
-_EDGE = 7.0  # as a score
+_EDGE = 7.0  # the score that stands for the edge of a prior
+_WORK_PER_BLOCK = 2e8  # so that the budget and the progress bar are kept up to date
 _FEW_ROWS = 3  # whose Fisher information says too little of the curvature
 
 
 class ModelProblem(Problem):
-    """The axes are the scores of `names`: the parameters that are neither integrated nor summed.
+    """A `Likelihood` as a function of the scores of the parameters that it has not integrated.
 
-    An indexed parameter stands in `names` once for each group, and in `parameters` once.
-    `grid` lists every combination of the discrete parameters that are summed at each point. With
-    `best_fit` the best combination is taken instead.
+    `parameters` lists those that are neither integrated nor summed, and `names` gives the parameter
+    of each axis, so an indexed one stands there once for each group. The first `row_dimensions`
+    axes are those whose change needs a new pass over the rows.
+
+    `grid` lists every combination of the discrete parameters that are summed, as one column for
+    each. With `best_fit` the best combination is taken instead of the sum.
     """
 
     def __init__(
@@ -79,10 +90,11 @@ class ModelProblem(Problem):
 
     def log_likelihood(self, points: Array, random: Random | None = None) -> Array:
         return np.concatenate(
-            [self._total(self._terms(points[some], random)) for some in self._blocks(points)]
+            [self._total(self._log_terms(points[block], random)) for block in self._blocks(points)]
         )
 
     def along_last_axis(self, others: Array) -> Callable[[Array, Array], Array]:
+        """Go through the rows once for each of `others`, where the last axis does not need them."""
         if self.last_axis_cost is None:
             return super().along_last_axis(others)
         cost, name = self.last_axis_cost, self.names[-1]
@@ -93,23 +105,26 @@ class ModelProblem(Problem):
         def log_likelihood(index: Array, last: Array) -> Array:
             self.spend(len(last), len(last) * cost)
             if name in self._prior.parents:
-                return self._noted(
+                return self._noting_zeros(
                     complete(index, self.values(np.column_stack([others[index], last])))
                 )
             values = self._prior.values({name: last[:, None]}, take(rest, index))
-            return self._noted(complete(index, values))
+            return self._noting_zeros(complete(index, values))
 
         return log_likelihood
 
     def expansion(self, points: Array, spacings: Array) -> Expansion:
-        """From the formula's own derivatives where the likelihood is one, else by differences."""
+        """Expand ln L by the formula's own derivatives where it has them, else by differences.
+
+        The curvature is the Fisher information, unless that is unknown or rests on too few rows.
+        """
         is_formula = self.likelihood.has_derivatives and not (self.grid or self._prior.groupings)
         at_once = _NUMBERS_PER_BLOCK // ((2 * self.dimensions + 1) * (self.model.rows + 1))
         parts = [
-            self._from_formula(points[some])
+            self._from_formula(points[block])
             if is_formula
-            else self._by_differences(points[some], spacings[some])
-            for some in slices(len(points), at_once)
+            else self._by_differences(points[block], spacings[block])
+            for block in slices(len(points), at_once)
         ]
         expansion = Expansion(*map(np.concatenate, zip(*parts, strict=True)))
         has_few_rows = self.model.rows <= min(_FEW_ROWS, self.dimensions - 1)
@@ -132,28 +147,27 @@ class ModelProblem(Problem):
         if not self.has_features:
             return ()
         values = self.complete(anchor[None], random_stream(0)).values
-        return [feature for own in self._terms_of_model for feature in own.features(values, self)]
+        return [
+            feature for source in self._feature_sources for feature in source.features(values, self)
+        ]
 
     def look_alikes(self, points: Array, random: Random) -> Array:
-        moving = [names for own in self._terms_of_model for names in own.moving_names]
+        """Return starts with terms swapped, and under heavy tails with other rows as outliers."""
+        moving = [names for source in self._feature_sources for names in source.moving_names]
         starts = [traded_starts(self, self.model, self.names, moving, points)]
         for squares in self._least_squares:
             if squares.has_outliers and not self.grid:
-                has_effects = not self._prior.groupings.keys().isdisjoint(
-                    self.likelihood.integrated
-                )
-                best = (
-                    self.complete(points[:1], random).values
-                    if has_effects
-                    else self.values(points[:1])
-                )
+                if self._prior.groupings.keys().isdisjoint(self.likelihood.integrated):
+                    best = self.values(points[:1])
+                else:  # the residuals need values for the effects too
+                    best = self.complete(points[:1], random).values
                 fits = through_other_rows(squares, best, random)
                 starts.append(likeliest(self, self.points_of(fits)))
         return np.concatenate(starts)
 
     @cached_property
     def has_features(self) -> bool:  # type: ignore[override]
-        return any(own.have_features for own in self._terms_of_model)
+        return any(source.moving_names for source in self._feature_sources)
 
     @cached_property
     def is_unimodal(self) -> bool:  # type: ignore[override]
@@ -161,6 +175,7 @@ class ModelProblem(Problem):
 
     @cached_property
     def symmetries(self) -> list[Array]:  # type: ignore[override]
+        """The axes of exchangeable terms, where every copy has the same parameters left."""
         place = self._prior.split(self.parameters, np.arange(len(self.names))[None])
         groups = [
             np.array(
@@ -173,47 +188,59 @@ class ModelProblem(Problem):
 
     @cached_property
     def rough_axes(self) -> list[int]:  # type: ignore[override]
+        """The axes of discrete parameters, and of those inside a comparison or another step."""
         model = self.model
         formulas = [
-            own.distribution.formula(own.distribution.family.log_density)
-            for own in model.observations
+            observation.distribution.formula(observation.distribution.family.log_density)
+            for observation in model.observations
         ]
-        calls = calls_in(*formulas, *(part for own in model.observations for part in own.formulas))
+        calls = calls_in(
+            *formulas,
+            *(part for observation in model.observations for part in observation.formulas),
+        )
         stepped = names_in(*(node for node in calls if node.function in STEP_FUNCTIONS))
-        return self._axes(lambda name: name in stepped or model.prior[name].family.is_discrete)
+        return self._axes_where(
+            lambda name: name in stepped or model.prior[name].family.is_discrete
+        )
 
     @cached_property
     def periodic_axes(self) -> list[int]:  # type: ignore[override]
-        return self._axes(lambda name: name in self.model.angles)
+        return self._axes_where(lambda name: name in self.model.angles)
 
     @cached_property
     def bounded_axes(self) -> list[int]:  # type: ignore[override]
-        return self._axes(lambda name: self._prior[name].family.is_flat_at_its_edge)
+        return self._axes_where(lambda name: self._prior[name].family.is_flat_at_its_edge)
 
     def probe(self, points: Array) -> tuple[Array, list[Array]]:
-        """ln L and the likelihood's arguments on (groups, points, dimensions), flattened.
+        """Return ln L and the data distribution's arguments, for finite differences.
 
-        Each group takes the discrete values that suit its first point best.
+        `points` has shape (stencils, points, dimensions), and the results are flat over the first
+        two. The arguments in each stencil are at the discrete values that suit its first point
+        best.
         """
         flat = points.reshape(-1, self.dimensions)
         if not self.grid:
             self.spend(len(flat), 2 * len(flat) * self.cost)
             return self.likelihood.probe(self.values(flat))
-        best = self._terms(points[:, 0]).argmax(1).repeat(points.shape[1])
+        best = self._log_terms(points[:, 0]).argmax(1).repeat(points.shape[1])
         arguments = self.likelihood.probe(self.values(flat, take(self.grid, best)))[1]
         return self.log_likelihood(flat), arguments
 
     def complete(self, points: Array, random: Random) -> Draws:
-        """Posterior draws of all parameters, given posterior draws of the axes."""
+        """Turn posterior draws of the axes into posterior draws of all the parameters."""
         chosen = np.zeros(len(points), dtype=int)
         if self.grid and self.dimensions == 0:
-            weights = self._terms(points[:1], random)[0]
+            weights = self._log_terms(points[:1], random)[0]
             weights = np.exp(weights - weights.max())
             chosen = random.choice(len(weights), len(points), p=weights / weights.sum())
         elif self.grid:
             chosen = np.concatenate(
-                [choose(self._terms(points[some], random), random) for some in self._blocks(points)]
+                [
+                    choose(self._log_terms(points[block], random), random)
+                    for block in self._blocks(points)
+                ]
             )
+        # The nameless entry tells the number of points, even if no parameter is given.
         draws = self.likelihood.complete(
             self.values(points, take(self.grid, chosen)) | {"": chosen[:, None]}, random
         )
@@ -221,12 +248,15 @@ class ModelProblem(Problem):
         return draws
 
     def values(self, points: Array, given: Values | None = None) -> dict[str, Array]:
-        """The parameters at these points. Without any, a nameless one carries their number."""
+        """Return the parameters at these points, together with any that are `given`.
+
+        If there are none, a nameless entry tells the number of points.
+        """
         named = self._prior.split(self.parameters, points)
         return self._prior.values(named, given) or {"": np.zeros((len(points), 1))}
 
     def points_of(self, values: Values) -> Array:
-        """The inverse of `values`."""
+        """Return the points at which the parameters have these values: the inverse of `values`."""
         count = max(map(len, values.values()), default=1)
         points = np.zeros((count, self.dimensions))
         for name, columns in self._prior.split(self.parameters, points).items():
@@ -235,7 +265,7 @@ class ModelProblem(Problem):
         return np.nan_to_num(points, nan=-_EDGE, posinf=_EDGE, neginf=-_EDGE)
 
     def starts_at(self, values: Values) -> Array:
-        """Their points, with any amplitudes that are axes fitted anew where that is better."""
+        """Return the points of these values, with linear axes refitted where that raises ln L."""
         points = self.points_of(values)
         if not self._least_squares:
             return points
@@ -251,34 +281,39 @@ class ModelProblem(Problem):
         self.budget.spend(settings.CALL_WORK + work, points)
 
     @cached_property
-    def _terms_of_model(self) -> list[TermFeatures | ComponentFeatures]:
-        """Whatever has features in each statement."""
+    def _feature_sources(self) -> list[FeatureSource]:
+        """The parts of each statement that may have features: its terms and its components."""
         names = self.names if self.likelihood.is_of_the_data else ()
-        found: list[TermFeatures | ComponentFeatures] = []
+        sources: list[FeatureSource] = []
         for linearised in self.likelihood.linearised:
-            own = self.model.observation(linearised.column)
-            found += [
-                TermFeatures(own, linearised, self._prior, names),
-                ComponentFeatures(own, self._prior, names),
+            observation = self.model.observation(linearised.column)
+            sources += [
+                TermFeatures(observation, linearised, self._prior, names),
+                ComponentFeatures(observation, self._prior, names),
             ]
-        return found
+        return sources
 
     @cached_property
     def _least_squares(self) -> list[LeastSquares]:
-        """Of each statement whose centre is linear in some axes."""
+        """A least-squares fit for each statement whose centre is linear in some axes."""
         observations = self.model.observations if self.likelihood.is_of_the_data else ()
-        found = (
-            LeastSquares(own, self._prior, self.parameters) for own in observations if own.data.rows
+        fits = (
+            LeastSquares(observation, self._prior, self.parameters)
+            for observation in observations
+            if observation.data.rows
         )
-        return [own for own in found if own.names]
+        return [fit for fit in fits if fit.names]
 
     def _columns_beside(self, name: str) -> list[Array]:
-        return [column for own in self._terms_of_model for column in own.columns_beside(name)]
+        return [
+            column for source in self._feature_sources for column in source.columns_beside(name)
+        ]
 
-    def _axes(self, is_wanted: Callable[[str], bool]) -> list[int]:
+    def _axes_where(self, is_wanted: Callable[[str], bool]) -> list[int]:
         return [axis for axis, name in enumerate(self.names) if is_wanted(name)]
 
-    def _noted(self, logs: Array) -> Array:
+    def _noting_zeros(self, logs: Array) -> Array:
+        """Return these log likelihoods, having set `has_met_zero` if any of them is -inf."""
         self.has_met_zero = self.has_met_zero or logs.min(initial=0) == -np.inf
         return logs
 
@@ -293,20 +328,20 @@ class ModelProblem(Problem):
         return from_stencil(logs.reshape(len(points), -1), spacings, information, self.rough_axes)
 
     def _blocks(self, points: Array) -> list[slice]:
-        at_once = min(_POINTS_PER_BLOCK // self.combinations, int(2e8 / self.cost))
+        at_once = min(_POINTS_PER_BLOCK // self.combinations, int(_WORK_PER_BLOCK / self.cost))
         return list(slices(len(points), at_once))
 
-    def _terms(self, points: Array, random: Random | None = None) -> Array:
-        """ln(L * prior probability) by point and combination of discrete values."""
+    def _log_terms(self, points: Array, random: Random | None = None) -> Array:
+        """Return ln(L * prior probability of the discrete values), as (points, combinations)."""
         count = len(points)
         if not self.grid:
             self.spend(count, count * self.cost)
-            return self._noted(self.likelihood(self.values(points), random))[:, None]
+            return self._noting_zeros(self.likelihood(self.values(points), random))[:, None]
         parts = []
-        for some in slices(self.combinations, _POINTS_PER_BLOCK):
-            size = some.stop - some.start
+        for block in slices(self.combinations, _POINTS_PER_BLOCK):
+            size = block.stop - block.start
             self.spend(count * size, count * size * self.cost / self.combinations)
-            discrete = {name: np.tile(grid[some], (count, 1)) for name, grid in self.grid.items()}
+            discrete = {name: np.tile(grid[block], (count, 1)) for name, grid in self.grid.items()}
             values = self.values(points.repeat(size, axis=0), discrete)
             log_mass = sum(
                 self._prior[name].log_density(values[name], values) for name in self.grid
@@ -317,6 +352,7 @@ class ModelProblem(Problem):
         return np.hstack(parts)
 
     def _total(self, terms: Array) -> Array:
+        """Sum the log terms over the combinations, or take the largest for the best fit."""
         if not self.grid:
             return terms[:, 0]
         return terms.max(1) if self.best_fit else log_sum_exp(terms)

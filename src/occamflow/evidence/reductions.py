@@ -1,9 +1,11 @@
-"""From a model to the smallest problem that has its evidence, and from that to an integral.
+"""Reduce a model to the smallest problem that has the same evidence, and integrate that problem.
 
-Linear parameters with normal priors, basis coefficients, a log-uniform noise, discrete parameters
-and change points are taken out exactly. If too much is left for quadrature, the other linear
-parameters and the phases of waves are taken out too, by estimates without bias. That straightens
-the thin ridges along which overlapping terms trade their amplitudes.
+Some parameters can be taken out exactly: linear ones with normal priors, basis coefficients, a
+log-uniform noise, discrete ones and change points. What is left goes to quadrature if it can.
+
+If too much is left for that, the other linear parameters and the phases of waves are taken out too,
+by unbiased estimates, and the rest is sampled. That removes the thin ridges along which overlapping
+terms trade their amplitudes.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,23 +39,25 @@ AUTOMATIC = "auto"
 # What a sum over discrete values may cost at each point, by the dimensions that are left.
 _SUM_WORK = (3e9, 3e6, 3e5)
 _MOST_COMBINATIONS = 1e7
+_FEW_DIMENSIONS = 3  # in which the sampler can list all the modes of a product of parts
 
 
 def exact_problem(
     model: Model, method: str = AUTOMATIC, budget: Budget | None = None
 ) -> ModelProblem:
-    """The model with all taken out that can be integrated exactly.
+    """Return the problem left by the exact integrals of normal statements and by discrete sums.
 
-    A second opinion keeps its linear parameters, so that it shares less with the first.
+    Under a nested sampler the linear parameters stay, so that its second opinion shares less with
+    ours.
     """
     linear: Sequence[str] = () if method in SAMPLERS else linear_candidates(model, only_normal=True)
     return summed(with_normal_reductions(model, linear), budget)
 
 
 def smallest_exact_problem(model: Model, method: str) -> ModelProblem:
-    """As `exact_problem`, with any chain of change points summed too, or any effects taken out.
+    """Return `exact_problem`, or a smaller one with the effects or the change points taken out.
 
-    Effects that have no exact integral are taken out by estimates without bias.
+    Effects that have no exact integral are taken out by unbiased estimates.
     """
     if method == AUTOMATIC and (effects := without_effects(model)):
         return summed(effects, None)
@@ -63,7 +67,7 @@ def smallest_exact_problem(model: Model, method: str) -> ModelProblem:
 
 
 def summed(likelihood: Likelihood, budget: Budget | None) -> ModelProblem:
-    """With the discrete parameters summed, if that can be afforded."""
+    """Return the likelihood's problem, with its discrete parameters summed if that is cheap."""
     prior = likelihood.model.prior
     continuous = [name for name in prior.names if not prior[name].family.is_discrete]
     left = len(prior.axes(set(continuous) - set(likelihood.integrated)))
@@ -72,7 +76,7 @@ def summed(likelihood: Likelihood, budget: Budget | None) -> ModelProblem:
 
 
 def with_every_linear_parameter(model: Model) -> Likelihood | None:
-    """The likelihood with all its linear parameters and waves integrated, whatever their priors."""
+    """Integrate out all linear parameters and waves, whatever their priors. None if it has none."""
     linear, waves = linear_with_waves(model)
     return with_normal_reductions(model, linear, waves) if linear else None
 
@@ -85,10 +89,16 @@ def integrate(
     reduce: Callable[[Model], Likelihood | None] = with_every_linear_parameter,
     hints: Values | None = None,
 ) -> tuple[ModelProblem, Integral]:
-    """The integral by the first method that can vouch for it, and the problem that it is over.
+    """Integrate by the first method that applies and passes its own checks.
 
-    `reduce` gives the likelihood to try before sampling `exact` itself. `hints` are parameters
-    at which an earlier integral has proved to miss a mode.
+    They are tried in order of their accuracy for the work: a lattice (for effects), quadrature, a
+    sum over allocations (for mixtures), draws from a Laplace approximation (for regressions), and
+    last the general sampler.
+
+    `reduce` gives a further reduced likelihood, to be sampled in place of `exact` if it can be.
+    `hints` are parameter values at which an earlier integral proved to miss a mode.
+
+    Returns the problem that was integrated in the end, and the integral over its axes.
     """
     if exact.dimensions == 0:
         value = float(exact.log_likelihood(np.zeros((1, 0)))[0])
@@ -112,16 +122,13 @@ def integrate(
     if is_regression and (integral := by_laplace(exact, accuracy, random)):
         return exact, integral
 
-    # Groups are integrated one by one only where sampling them together meets too many modes.
-    groups = (
-        ConditionalParts.of(exact.model)
-        if exact.likelihood.is_plain and exact.dimensions > 3
-        else None
-    )
+    # Parts are integrated one by one only where sampling them together meets too many modes.
+    may_have_parts = exact.likelihood.is_plain and exact.dimensions > _FEW_DIMENSIONS
+    parts = ConditionalParts.of(exact.model) if may_have_parts else None
 
     def sampled(problem: ModelProblem) -> tuple[ModelProblem, Integral]:
         starts = None if hints is None else problem.points_of(hints)
-        return problem, by_sampling(problem, accuracy, random, starts, gives_up=groups is not None)
+        return problem, by_sampling(problem, accuracy, random, starts, gives_up=parts is not None)
 
     try:
         is_reducible = not isinstance(exact.likelihood, Effects)
@@ -130,5 +137,5 @@ def integrate(
                 return sampled(ModelProblem(likelihood, exact.grid, exact.budget))
         return sampled(exact)
     except CountlessModes:
-        assert groups is not None
-        return integrate(groups.problem(exact.budget), accuracy, random, reduce=lambda _: None)
+        assert parts is not None
+        return integrate(parts.problem(exact.budget), accuracy, random, reduce=lambda _: None)

@@ -1,4 +1,4 @@
-"""What is known of one model after the data."""
+"""The result for one model: its evidence, how far to trust it, and a way to draw its posterior."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,11 +16,16 @@ from occamflow.inference.integral import (
     Diagnostics,
 )
 
-_BY_RIGOUR = (EXACT, QUADRATURE, IMPORTANCE_SAMPLING, ANNEALING)
+_BY_RIGOUR = (EXACT, QUADRATURE, IMPORTANCE_SAMPLING, ANNEALING)  # the most rigorous first
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """A model's ln Z with its standard error, and what else its integration has found.
+
+    `method` names the least rigorous method that was needed. `draw` takes a number of draws.
+    """
+
     log_evidence: float
     error: float
     max_log_likelihood: float
@@ -31,36 +36,40 @@ class Evidence:
     inclusion: Inclusion | None = None  # the posterior over any subsets
 
     def with_cautions(self, accuracy: float, is_ours: bool) -> "Evidence":
-        """With a warning if its checks failed, or if our integrators fell far short of this."""
+        """Add a warning if a check failed, or if the error is far above `accuracy`.
+
+        The second applies only if our own integrators did the work (`is_ours`).
+        """
         warnings = (*unreliability(self.diagnostics), *self.warnings)
         if is_ours and not warnings and self.error > 2 * accuracy:
             warnings = ("Its budget ran out before the evidence reached the accuracy asked for.",)
         return replace(self, warnings=warnings)
 
     @classmethod
-    def ruled_out(cls, method: str, *warnings: str) -> "Evidence":
-        return cls(float("-inf"), 0.0, float("-inf"), method, warnings)
+    def ruled_out(cls, method: str, *warnings: str, diagnostics: Diagnostics = SOUND) -> "Evidence":
+        """Return the result for a model whose evidence is zero."""
+        return cls(float("-inf"), 0.0, float("-inf"), method, warnings, diagnostics=diagnostics)
 
     @classmethod
     def too_many_functions(cls, functions: int, rows: int) -> "Evidence":
+        """Rule out a model that has as many basis functions as rows, or more."""
         reason = f"Its {functions} basis functions leave no degree of freedom in {rows} rows"
         return cls.ruled_out("excluded", f"{reason}, so it has probability 0. Use fewer.")
 
     @classmethod
     def dependent_functions(cls) -> "Evidence":
+        """Rule out a model whose basis functions are linearly dependent on these data."""
         reason = "Its basis functions are not independent on these data"
         return cls.ruled_out("excluded", f"{reason}, so it has probability 0. Use fewer.")
 
     @classmethod
     def product(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        """Of a model made of independent parts. Its diagnostics are those of the weakest."""
+        """Combine the evidences of independent parts. Each diagnostic is that of the weakest."""
         if len(parts) == 1:
             return parts[0]
 
         def draw(count: int) -> Draws:
-            drawn = [part.draw(count) for part in parts if part.draw]
-            values = {name: value for own in drawn for name, value in own.values.items()}
-            return Draws(values, np.sum([own.log_likelihood for own in drawn], axis=0))
+            return Draws.product([part.draw(count) for part in parts if part.draw])
 
         checks = [part.diagnostics for part in parts]
         return cls(
@@ -71,9 +80,9 @@ class Evidence:
             tuple(warning for part in parts for warning in part.warnings),
             draw if all(part.draw for part in parts) else None,
             Diagnostics(
-                tuple(dict.fromkeys(fault for own in checks for fault in own.faults)),
-                min(own.effective_sample_size for own in checks),
-                max(own.pareto_k for own in checks),
+                tuple(dict.fromkeys(fault for check in checks for fault in check.faults)),
+                min(check.effective_sample_size for check in checks),
+                max(check.pareto_k for check in checks),
             ),
             next((part.inclusion for part in parts if part.inclusion), None),
         )
@@ -84,7 +93,7 @@ def _looseness(method: str) -> int:
 
 
 def unreliability(diagnostics: Diagnostics) -> tuple[str, ...]:
-    """The warning that goes with any failed checks."""
+    """Return the warning that lists the failed checks, or nothing if all of them passed."""
     warning = (
         f"The evidence is unreliable, and may be far too low: {'; '.join(diagnostics.faults)}. "
         "Narrow the priors, or remove parameters that the data do not need."

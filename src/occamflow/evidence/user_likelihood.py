@@ -1,7 +1,8 @@
-"""The evidence of a model whose own log likelihood calls the user's code.
+"""The evidence of a model whose `log_likelihood` calls the user's code.
 
-Such a call may take milliseconds or minutes, and nothing shows what it does. So all the calls go
-through one `Caller`, and the integrators are told that the problem is `Opaque`.
+Such a call may take milliseconds or minutes, and no formula shows what it does. So all the calls go
+through one `Caller`, which counts and remembers them, and the integrators are told that the problem
+is `Opaque`, so that they spend as few as they can.
 """
 
 from collections.abc import Callable, Iterator
@@ -45,7 +46,7 @@ _counts: ContextVar[list[int]] = ContextVar("counts")
 
 @contextmanager
 def counted_calls() -> Iterator[list[int]]:
-    """A list that gains the number of calls of each use of the user's code inside."""
+    """Yield a list, to which each use of the user's code in the block adds its number of calls."""
     token = _counts.set([])
     try:
         yield _counts.get()
@@ -54,7 +55,7 @@ def counted_calls() -> Iterator[list[int]]:
 
 
 def is_defined_at(model: Model, values: Values) -> bool:
-    """Whether the model's own log likelihood has a value at one point. -inf is a value."""
+    """Return whether the user's log likelihood has a value at one point. -inf counts as one."""
     assert model.user_likelihood is not None
     point = np.hstack([values[name] for name in model.user_likelihood.parameters])
     _counts.get([]).append(int(model.calls_user_likelihood))
@@ -67,7 +68,7 @@ def is_defined_at(model: Model, values: Values) -> bool:
 def user_likelihood_evidence(
     model: Model, seed: int, accuracy: float, method: str, outer: Budget
 ) -> Evidence:
-    """Of a model that `calls_user_likelihood`, within what is left of `outer`."""
+    """Return the evidence of a model that calls the user's code, within what is left of `outer`."""
     assert model.user_likelihood is not None
     caller = Caller(_as_function(model.user_likelihood))
     caller.progress = partial(outer.spend, 0)
@@ -87,21 +88,22 @@ def evidence_by_calls(
     method: str,
     outer: Budget,
 ) -> Evidence:
-    """With this function, of rows of its parameters, in place of the model's own statement.
+    """Return the model's evidence, with `log_likelihood` in place of its own log likelihood.
 
-    The function should remember its calls: the draws then need no new ones.
+    That function takes an array of shape (points, parameters), and gives ln L at each point. It
+    should remember its calls, because the posterior draws then need no new ones.
     """
     problem = _problem(_calling(model, log_likelihood), method)
     random = random_stream(seed, model.name, "evidence")
     budget = Budget.for_calls(problem.dimensions, accuracy, outer)
-    # What is integrated beforehand would have to trade places along with the terms that hold it.
+    # Terms may be permuted only if nothing is integrated out, since that would have to move too.
     opaque = Opaque(problem, budget, not (problem.likelihood.integrated or model.with_blocks))
     if is_sampled := method == AUTOMATIC and problem.dimensions > 0:
         integral = by_sampling(opaque, accuracy, random)
     else:
         _, integral = integrate(problem, accuracy, random, method)
     if integral.log_value == -np.inf:
-        return replace(Evidence.ruled_out(integral.method), diagnostics=integral.diagnostics)
+        return Evidence.ruled_out(integral.method, diagnostics=integral.diagnostics)
     if is_sampled:
         sketch = opaque.as_called(integral.sketch)
         integral = replace(integral, sketch=sketch, summits=opaque.best_point[None])
@@ -118,16 +120,19 @@ def evidence_by_calls(
     return evidence.with_cautions(accuracy, method == AUTOMATIC)
 
 
-def _as_function(own: Observation) -> UserFunction:
-    program = Program(own.distribution.arguments, own.data)
+def _as_function(statement: Observation) -> UserFunction:
+    """Compile a `log_likelihood` statement to a function of one vector of its parameters."""
+    program = Program(statement.distribution.arguments, statement.data)
 
     def at(point: Array) -> Array:
-        return program(dict(zip(own.parameters, point[:, None, None], strict=True)))[0]
+        return program(dict(zip(statement.parameters, point[:, None, None], strict=True)))[0]
 
-    return UserFunction(at, own.parameters)
+    return UserFunction(at, statement.parameters)
 
 
 def _calling(model: Model, log_likelihood: Callable[[Array], Array]) -> Model:
+    """Return the model with its `log_likelihood` statement replaced by a call of this function."""
+
     def compute(*columns: Array) -> Array:
         return log_likelihood(np.hstack(np.broadcast_arrays(*columns)))[:, None]
 
@@ -141,7 +146,10 @@ def _calling(model: Model, log_likelihood: Callable[[Array], Array]) -> Model:
 
 
 def _problem(model: Model, method: str) -> ModelProblem:
-    """A sum over discrete values would multiply the calls, unless nothing else is left."""
+    """Take out the linear parameters of any normal statements, and perhaps the discrete ones.
+
+    A sum over discrete values multiplies the calls, so it is done only if nothing else is left.
+    """
     linear = linear_candidates(model, only_normal=True) if method == AUTOMATIC else ()
     is_all_discrete = all(
         distribution.family.is_discrete for distribution in model.prior.distributions.values()
@@ -153,6 +161,7 @@ def _problem(model: Model, method: str) -> ModelProblem:
 def _draws(
     problem: ModelProblem, opaque: Opaque, integral: Integral, count: int, random: Random
 ) -> Draws:
+    """Draw from the posterior, at points where the user's code has already been called."""
     with np.errstate(all="ignore"):
         points = opaque.as_called(integral.draw(count, random))
         draws = problem.complete(points, random)

@@ -1,4 +1,4 @@
-"""What the integrators need of a likelihood."""
+"""The interface that every reduction gives the integrators, and helpers for blocks of points."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -20,95 +20,117 @@ Completion = Callable[[Array, Values], Array]
 
 
 class Draws(NamedTuple):
+    """Equally weighted posterior draws, with the full ln L of each."""
+
     values: dict[str, Array]  # every parameter, and the coefficients of each basis
     log_likelihood: Array
 
     @classmethod
     def joined(cls, parts: Sequence["Draws"]) -> "Draws":
+        """Put several sets of draws of the same parameters one after another."""
         values, logs = zip(*parts, strict=True)
         return cls(
-            {name: np.concatenate([own[name] for own in values]) for name in values[0]},
+            {name: np.concatenate([part[name] for part in values]) for name in values[0]},
             np.concatenate(logs),
         )
 
+    @classmethod
+    def product(cls, parts: Sequence["Draws"]) -> "Draws":
+        """Combine equally many draws from each factor of a likelihood, side by side."""
+        values = {name: value for part in parts for name, value in part.values.items()}
+        return cls(values, np.sum([part.log_likelihood for part in parts], axis=0))
+
 
 class Likelihood(ABC):
-    """A function of the parameters that are not `integrated`."""
+    """A model's likelihood, averaged over the prior of the parameters that are `integrated`.
+
+    It is a function of the other parameters, and its average over their prior is the evidence.
+    """
 
     model: Model
     integrated: tuple[str, ...] = ()
     is_noisy = False  # whether the integral is an unbiased estimate rather than exact
-    is_of_the_data = True  # whether the observed column enters it
-    is_plain = True  # whether nothing else does, such as an entropy
-    has_derivatives = False  # whether `expansion` is there
-    has_information = True  # whether `fisher_steps` tells its curvature
+    is_of_the_data = True  # whether the search should look for features in the observed columns
+    is_plain = True  # whether it is just the statements' density, with at most normal reductions
+    has_derivatives = False  # whether it implements `expansion`
+    has_information = True  # whether `fisher_steps` gives its curvature
     row_parameters: Collection[str]  # those whose change means going through the rows again
     cost: float  # of one point, very roughly in nanoseconds
     completion_cost: float  # the same, for a change of the other parameters alone
 
     @abstractmethod
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        """ln L at each point. Without `random`, a noisy one gives a smooth approximation."""
-
-    @abstractmethod
-    def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        """ln L, and the arguments of the data's distribution at each point."""
-
-    @abstractmethod
-    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        """Changes of those arguments, whose squares add up to the Fisher information."""
+        """Return ln L at each point. Without `random`, a noisy one gives a smooth approximation."""
 
     @abstractmethod
     def complete(self, values: Values, random: Random) -> Draws:
-        """Add a draw of everything integrated, from its posterior given these values."""
+        """Add to each point a draw of everything integrated, from its conditional posterior."""
+
+    def probe(self, values: Values) -> tuple[Array, list[Array]]:
+        """Return ln L, and the arguments of the data's distribution at each point.
+
+        Their differences between nearby points give the Fisher information, by `fisher_steps`.
+        By default there are none, and the information is zero.
+        """
+        return self(values), []
+
+    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
+        """Rescale `steps` in the probed arguments, so that their products sum to the information.
+
+        Each result has shape (points, axes, rows), and contributes `step @ step.mT`.
+        """
+        return []
 
     @property
     def row_cost(self) -> float:
-        """That of one pass over the rows, which sets the budget."""
+        """The cost of one pass over the rows, which sets the size of the budget."""
         return self.cost
 
     @property
     def linearised(self) -> Sequence[Observation]:
-        """Its statements, in the form that is integrated."""
+        """The statements that it covers, with any waves rewritten in linear form."""
         return self.model.observations
 
     @property
     def probed_count(self) -> int:
-        """How many arguments `probe` gives. It is needed of a factor of a `Product`."""
+        """How many arguments `probe` gives. Only a factor of a `Product` needs this."""
         raise NotImplementedError
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
-        """ln L, its gradient by these parameters, and their Fisher information."""
+        """Return ln L, its gradient by the parameters `names`, and their Fisher information."""
         raise NotImplementedError
 
     def prepare(self, values: Values) -> Completion:
-        """Do the work that depends only on `row_parameters`."""
+        """Do the work that depends only on `row_parameters`, and return a function for the rest."""
         return lambda _, all_values: self(all_values)
 
 
 def block_for(formulas: Sequence[Expression]) -> int:
-    """BLOCK, or far more where every call has a large cost of its own."""
+    """Return how many (point, row) pairs to evaluate at once: more if each call is costly."""
     functions = (node.function for node in calls_in(*formulas))
-    is_costly = any(isinstance(own, Routine) and own.has_costly_calls for own in functions)
+    is_costly = any(
+        isinstance(function, Routine) and function.has_costly_calls for function in functions
+    )
     return 16 * BLOCK if is_costly else BLOCK
 
 
 def count_points(values: Values) -> int:
+    """Return the number of points at which these values are given."""
     return max((len(value) for value in values.values()), default=1)
 
 
 def at_every_point(values: Values) -> dict[str, Array]:
-    """With those that are given for one point repeated for all, even if those are none."""
+    """Broadcast the values that are given for only one point to all the points, even to none."""
     (count,) = np.broadcast_shapes(1, *map(len, values.values()))
-    return {name: np.broadcast_to(own, (count, own.shape[1])) for name, own in values.items()}
+    return {name: np.broadcast_to(value, (count, value.shape[1])) for name, value in values.items()}
 
 
 def in_blocks(values: Values, points: int) -> Iterator[tuple[int, Values]]:
-    """The values a few points at a time, each with its count."""
-    for some in slices(count_points(values), points):
-        yield some.stop - some.start, take(values, some)
+    """Yield the values at most `points` at a time, each block after its number of points."""
+    for block in slices(count_points(values), points):
+        yield block.stop - block.start, take(values, block)
 
 
 def over_rows(steps: Sequence[Array], rows: int) -> list[Array]:
-    """Fisher steps, with those that all rows share scaled to count for each of them."""
+    """Scale the Fisher steps that all rows share, so that they count once for each row."""
     return [step * np.sqrt(rows) if step.shape[-1] == 1 else step for step in steps]

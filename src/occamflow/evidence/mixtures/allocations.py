@@ -1,8 +1,12 @@
 """The evidence of a mixture, as a sum over the ways to allocate its rows to its components.
 
+Given an allocation, the weights integrate to a Dirichlet-multinomial probability, and each
+component to the evidence of its own rows. So Z is the sum of that product over all allocations.
+This applies to the mixtures that `Components` recognises.
+
 The rows are taken one at a time, and the allocations are thinned without bias when they grow too
-many (Fearnhead and Clifford 2003). There are no modes to find, so spare components, which give a
-sampler countless modes, cost little. The work grows steeply with the rows.
+many (the particle filter of Fearnhead and Clifford 2003). There are no modes to find, so spare
+components, which give a sampler countless modes, cost little. The work grows steeply with the rows.
 """
 
 from typing import NamedTuple
@@ -10,21 +14,25 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, log_sum_exp, normalised, resample
+from occamflow.evidence.likelihood.levels import ConjugateLevel
 from occamflow.evidence.mixtures.components import Components
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
 from occamflow.inference.integral import ALLOCATIONS, SKETCH, Integral
 from occamflow.inference.weights import relative_error
 
-_RUNS = 8  # whose scatter is the error
-_FIRST_KEPT, _MOST_KEPT = 256, 2**16  # allocations in a run
+_RUNS = 8  # independent ones, whose scatter gives the error
+_FIRST_KEPT, _MOST_KEPT = 256, 2**16  # allocations that a run keeps
 _FEWEST_COMPONENTS = 3  # two have so few modes that sampling is quicker
 _PILOT_SHARE, _SHARE = 0.15, 0.7  # of the budget
-_ROW_WORK, _NODE_WORK = 1.5e5, 8.0  # as `Problem.cost`
+# The work of one row in a run, of one way to extend an allocation, and of each of its width nodes.
+_ROW_WORK, _EXTENSION_WORK, _NODE_WORK = 1.5e5, 100, 8.0
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class _Run(NamedTuple):
+    """One estimate of ln Z, and the weighted allocations that it ended with."""
+
     log_value: float
     sums: Array  # of the rows in each component: (statistics, allocations, components)
     counts: Array  # (allocations, components)
@@ -32,22 +40,26 @@ class _Run(NamedTuple):
 
 
 def by_allocation(problem: ModelProblem, accuracy: float, random: Random) -> Integral | None:
-    """Nothing unless the model is such a mixture, and the budget allows a trustworthy sum."""
+    """Sum over allocations, keeping more of them until the error is small enough.
+
+    Returns None unless the model is such a mixture and the budget allows a trustworthy sum.
+    """
     components, rows = Components.of(problem.model), problem.model.rows
     if components is None or len(components) < _FEWEST_COMPONENTS or not rows:
         return None
-    nodes = len(components.widths.values) * components.levels[0].pair_cost / 25
-    each = _RUNS * rows * len(components) * (100 + _NODE_WORK * nodes)  # for one allocation kept
-    if each * _FIRST_KEPT + _RUNS * rows * _ROW_WORK > _PILOT_SHARE * problem.budget.left:
+    (observation,) = problem.model.observations
+    nodes = (
+        len(components.widths.values) * components.levels[0].pair_cost / ConjugateLevel.pair_cost
+    )
+    work_per_kept = _RUNS * rows * len(components) * (_EXTENSION_WORK + _NODE_WORK * nodes)
+    if work_per_kept * _FIRST_KEPT + _RUNS * rows * _ROW_WORK > _PILOT_SHARE * problem.budget.left:
         return None
     work_left, kept = problem.budget.allowance(_SHARE), _FIRST_KEPT
     while True:
-        runs = [
-            _run(components, problem.model.observations[0].y, kept, random) for _ in range(_RUNS)
-        ]
-        problem.spend(_RUNS * kept, each * kept + _RUNS * rows * _ROW_WORK)
+        runs = [_run(components, observation.y, kept, random) for _ in range(_RUNS)]
+        problem.spend(_RUNS * kept, work_per_kept * kept + _RUNS * rows * _ROW_WORK)
         logs = np.array([run.log_value for run in runs])
-        error, affordable = relative_error(logs), min(work_left() / each, _MOST_KEPT)
+        error, affordable = relative_error(logs), min(work_left() / work_per_kept, _MOST_KEPT)
         if not error > settings.GOAL * accuracy or affordable < 2 * kept:
             break
         wanted = kept * max((error / (settings.GOAL * accuracy)) ** 2, 2)
@@ -65,18 +77,22 @@ def by_allocation(problem: ModelProblem, accuracy: float, random: Random) -> Int
         chosen = resample(weights, count, random)
         return problem.points_of(components.draw(sums[:, chosen], counts[chosen], random))
 
-    value = float(log_sum_exp(logs)) - np.log(_RUNS) + problem.model.observations[0].log_jacobian
+    value = float(log_sum_exp(logs)) - np.log(_RUNS) + observation.log_jacobian
     return Integral(value, error, ALLOCATIONS, draw, draw(SKETCH, random))
 
 
 def _run(components: Components, y: Array, kept: int, random: Random) -> _Run:
-    """Allocations share most of their sets of rows, so each holds only indices into a table."""
+    """Run the particle filter once, keeping at most `kept` allocations after each row.
+
+    Allocations share most of their sets of rows. So `sums` and `logs` are a table of the statistics
+    and log evidences of the distinct sets, and `sets` (allocations, components) indexes it.
+    """
     size, statistics = len(components), components.levels[0].statistics
     statistics = np.vstack([statistics, np.ones(len(y))])  # the last counts the rows
     sums = np.zeros((len(statistics), 1))
     logs = components.log_evidences(sums[:-1])
     sets, weights, log_value = np.zeros((1, size), int), np.ones(1), 0.0
-    # Every beginning of this order covers the whole range, so late rows bring little news.
+    # In golden-ratio order the first rows already cover the range, so late ones bring little news.
     order = np.argsort(y)[np.argsort((np.arange(len(y)) * _GOLDEN + random.random()) % 1)]
     for seen, row in enumerate(order):
         used, places = np.unique(sets, return_inverse=True)
@@ -88,13 +104,14 @@ def _run(components: Components, y: Array, kept: int, random: Random) -> _Run:
         filled = (sums[-1, sets] > 0).sum(1)
         parent, place = np.nonzero(np.arange(size) <= filled[:, None])
         joined = sets[parent, place]
-        choices = (components.shape + sums[-1, joined]) * np.where(
+        prior_weights = (components.shape + sums[-1, joined]) * np.where(
             place < filled[parent], 1, size - filled[parent]
         )
+        # A shared width is averaged over its posterior, given the rows allocated so far.
         shared = logs[sets].sum(1) + components.log_shared_weights
         shared -= log_sum_exp(shared)[:, None]
         gains = log_sum_exp(shared[parent] + (grown_logs - logs)[joined])
-        gains += np.log(weights[parent] * choices / (size * components.shape + seen))
+        gains += np.log(weights[parent] * prior_weights / (size * components.shape + seen))
         log_value += float(log_sum_exp(gains))
 
         chosen, weights = _thinned(normalised(gains), kept, random)
@@ -105,9 +122,10 @@ def _run(components: Components, y: Array, kept: int, random: Random) -> _Run:
 
 
 def _thinned(weights: Array, most: int, random: Random) -> tuple[Array, Array]:
-    """Some of the weights' indices, with new weights whose expectation is the old ones.
+    """Keep about `most` of the weights, and return their indices and unbiased new weights.
 
-    Those above a threshold all stay. The others are drawn evenly, and raised to it.
+    Those above a threshold all stay as they are. The others are resampled systematically, and
+    raised to the threshold.
     """
     if np.count_nonzero(weights) <= most:
         return np.flatnonzero(weights), weights[weights > 0]

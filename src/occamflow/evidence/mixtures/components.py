@@ -1,4 +1,9 @@
-"""Recognising a mixture whose components can be integrated once their rows are known."""
+"""Recognise a mixture whose components can be integrated once their rows are known.
+
+The components must be exchangeable. Each has a weight with a gamma prior, so that the shares are
+Dirichlet, and a level (a mean or a rate) with a conjugate prior. Normal components may also have an
+unknown width, shared or not, which is integrated on a fixed grid.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -14,7 +19,7 @@ from occamflow.model.model import Model
 from occamflow.model.prior import Prior
 from occamflow.model.program import Program
 
-_SCORES = np.linspace(-6, 6, 2401)
+_SCORES = np.linspace(-6, 6, 2401)  # a fine grid, on which the nodes are laid out
 _SCORE_STEP = 0.6  # between nodes, where the prior and not the data limits it
 _WIDTH_STEP = 1.2  # in sds of ln width, as all the rows together would fix it
 
@@ -30,6 +35,7 @@ class Widths:
 
     @classmethod
     def of(cls, formulas: list[Expression], prior: Prior, rows: int) -> "Widths":
+        """Lay out the nodes, given the formula for each component's width."""
         names, program = names_in(*formulas), Program(formulas[:1], prior.data)
         if not names:
             return cls((), np.zeros(2), np.ravel(program({})[0]), np.zeros(1))
@@ -49,12 +55,16 @@ class Widths:
 
     @property
     def is_shared(self) -> bool:
+        """Whether all the components have the same width, known or not."""
         return len(self.names) < 2
 
 
 @dataclass(frozen=True)
 class Components:
-    """Exchangeable ones with Dirichlet weights, each with a conjugate level and perhaps a width."""
+    """The priors of a mixture's components, and the evidence of any set of rows under one of them.
+
+    A set of rows is given by the sums of its level's statistics, as in `ConjugateLevel`.
+    """
 
     prior: Prior
     weights: tuple[str, ...]
@@ -65,33 +75,40 @@ class Components:
 
     @classmethod
     def of(cls, model: Model) -> "Components | None":
+        """Return the model's components, or None if it is not such a mixture and nothing more."""
         observation, prior = model.lone, model.prior
         if not observation or type(family := observation.distribution.family) is not Mixture:
             return None
         parts = list(family.split(observation.distribution.arguments))
         if prior.parents or [len(copies) for copies in model.exchangeable] != [len(parts)]:
             return None
+        # Each component as a statement of its own, as if every row came from it.
         alone = [
-            replace(observation, distribution=Distribution(own, tuple(arguments)))
-            for _, own, arguments in parts
+            replace(observation, distribution=Distribution(component, tuple(arguments)))
+            for _, component, arguments in parts
         ]
         weights = tuple(weight.name for weight, _, _ in parts if isinstance(weight, Name))
         levels = tuple(
-            filter(None, (level_of(own, prior, own.distribution.arguments[0]) for own in alone))
+            filter(
+                None,
+                (
+                    level_of(statement, prior, statement.distribution.arguments[0])
+                    for statement in alone
+                ),
+            )
         )
-        widths = [own.noise[0] if own.is_gaussian else ONE for own in alone]
+        widths = [statement.noise[0] if statement.is_gaussian else ONE for statement in alone]
         names = [*weights, *(level.name for level in levels), *names_in(*widths)]
-        is_plain = len(weights) == len(levels) == len(parts) and sorted(names) == sorted(
-            prior.names
-        )
+        is_whole = len(weights) == len(levels) == len(parts)
+        is_plain = is_whole and (sorted(names) == sorted(prior.names))
         if not is_plain or (alone[0].is_gaussian and names_in(alone[0].noise[1])):
             return None
-        if len(names_in(widths[0])) > 1 or any(prior[own].family.is_discrete for own in names):
+        if len(names_in(widths[0])) > 1 or any(prior[name].family.is_discrete for name in names):
             return None
         match prior.distributions[weights[0]]:
-            case Distribution(own, (Number(rate),)) if own is FAMILIES["exponential"]:
+            case Distribution(kind, (Number(rate),)) if kind is FAMILIES["exponential"]:
                 shape = 1.0
-            case Distribution(own, (Number(shape), Number(rate))) if own is FAMILIES["gamma"]:
+            case Distribution(kind, (Number(shape), Number(rate))) if kind is FAMILIES["gamma"]:
                 pass
             case _:
                 return None
@@ -101,7 +118,10 @@ class Components:
         return len(self.levels)
 
     def log_evidences(self, sums: Array) -> Array:
-        """Of each set of rows: at each node of a shared width, or else over its own width."""
+        """Return ln Z of each set of rows, as (sets, nodes of a shared width).
+
+        If each component has its own width, that is integrated here, and there is one node.
+        """
         logs = self._at_nodes(sums)
         return (
             logs if self.widths.is_shared else log_sum_exp(logs + self.widths.log_weights)[:, None]
@@ -109,11 +129,14 @@ class Components:
 
     @property
     def log_shared_weights(self) -> Array:
-        """The weights that go with those."""
+        """The log prior weight of each node of `log_evidences`."""
         return self.widths.log_weights if self.widths.is_shared else np.zeros(1)
 
     def draw(self, sums: Array, counts: Array, random: Random) -> dict[str, Array]:
-        """All the parameters, given the sums (statistics, draws, components) of each one's rows."""
+        """Draw all the parameters from their posterior, given one allocation for each draw.
+
+        `sums` has shape (statistics, draws, components), and `counts` (draws, components).
+        """
         widths = self.widths
         logs = self._at_nodes(sums)
         logs = logs.sum(1, keepdims=True) if widths.is_shared else logs

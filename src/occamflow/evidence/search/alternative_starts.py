@@ -1,4 +1,7 @@
-"""Points that may fit as well as a mode does, though no slope leads there."""
+"""Starts for the search that may fit as well as a known mode, though no slope leads there.
+
+Two terms can often take each other's part, and under heavy tails other rows can be the outliers.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -11,9 +14,9 @@ from occamflow.inference.problem import Problem
 from occamflow.model.model import Model
 
 _INSIDE = 6.0  # scores beyond this count as outside a prior
-_MOST_TRADES = 24
-_MOST_GUESSES = 4
-_SUBSETS = 64
+_MOST_SWAPS = 24  # starts with whole terms swapped
+_MOST_GUESSES = 4  # starts of each other kind
+_ROW_SUBSETS = 64  # of the rows, through which a curve is passed
 
 
 def traded_starts(
@@ -23,52 +26,54 @@ def traded_starts(
     moving: Sequence[Sequence[str]],
     points: Array,
 ) -> Array:
-    """The points with two terms, or two of their parameters, in each other's place.
+    """Return the best of the points with two terms, or two of their parameters, swapped.
 
-    `names` are those of the axes, and `moving` lists those that move each feature.
+    `names` gives the parameter of each axis, and `moving` the parameters that move each feature.
     """
-    terms, parameters = _trades(model, names, moving)
+    terms, parameters = _swaps(model, names, moving)
     if not (terms or parameters):
         return points[:0]
     medians = dict.fromkeys(model.prior.names, np.zeros((len(points), 1)))
     values = model.prior.values(medians | model.prior.split(dict.fromkeys(names), points))
-    guesses = _traded(model, names, points, values, parameters)
-    found = [
-        likeliest(problem, _traded(model, names, points, values, terms), _MOST_TRADES),
-        likeliest(problem, guesses[np.abs(guesses).max(1, initial=0) < _INSIDE]),
-    ]
-    return np.concatenate(found)
+    guesses = _swapped(model, names, points, values, parameters)
+    guesses = guesses[np.abs(guesses).max(1, initial=0) < _INSIDE]
+    swapped_terms = _swapped(model, names, points, values, terms)
+    return np.concatenate(
+        [likeliest(problem, swapped_terms, _MOST_SWAPS), likeliest(problem, guesses)]
+    )
 
 
 def through_other_rows(squares: LeastSquares, values: Values, random: Random) -> Values:
-    """One point's values, with the curve made to pass through a few rows in many ways.
+    """Return many copies of one point's values, each with the curve through a few random rows.
 
-    Under heavy tails any rows can be the outliers. These fits take their rows from the half that
-    the point explains worst.
+    Under heavy tails any rows can be the outliers. So, much as in RANSAC, the linear parameters are
+    fitted to minimal sets of rows, here from the half that the point explains worst.
     """
     misses = np.abs(squares.residuals(values))
     worst = np.argsort(-misses)[: len(misses) // 2 + 1]
-    rows = worst[random.integers(len(worst), size=(_SUBSETS, len(squares.names)))]
-    return squares.fitted(take(values, np.zeros(_SUBSETS, dtype=int)), rows)
+    rows = worst[random.integers(len(worst), size=(_ROW_SUBSETS, len(squares.names)))]
+    return squares.fitted(take(values, np.zeros(_ROW_SUBSETS, dtype=int)), rows)
 
 
 def likeliest(problem: Problem, points: Array, count: int = _MOST_GUESSES) -> Array:
+    """Return the `count` points of highest posterior density."""
     if len(points) <= count:
         return points
     return points[np.argsort(-problem.log_posterior(points))[:count]]
 
 
-_Trade = list[tuple[str, str]]  # pairs of parameters that swap their values
+_Swap = list[tuple[str, str]]  # pairs of parameters that swap their values
 
 
-def _trades(
+def _swaps(
     model: Model, names: Sequence[str], moving: Sequence[Sequence[str]]
-) -> tuple[list[_Trade], list[_Trade]]:
-    """Of whole terms that only their priors tell apart, and of single parameters.
+) -> tuple[list[_Swap], list[_Swap]]:
+    """List the swaps of whole terms that only their priors tell apart, and of single parameters.
 
-    Terms of different form may still take each other's part, as two kinds of peak can.
+    The second kind lets terms of different form take each other's part, as two kinds of peak can.
+    Swaps of exchangeable terms are left out, since they lead to the same mode.
     """
-    if len(moving) < 2 and all(own.is_gaussian for own in model.observations):
+    if len(moving) < 2 and all(observation.is_gaussian for observation in model.observations):
         return [], []
     role = {
         name: (group, place)
@@ -88,22 +93,23 @@ def _trades(
     ]
     pairs = {
         (first, second): None
-        for some, others in combinations(moving, 2)
-        for first in some
-        for second in others
+        for of_one, of_another in combinations(moving, 2)
+        for first in of_one
+        for second in of_another
         if first != second and not role.keys() >= {first, second}
     }
     return terms, [[pair] for pair in pairs]
 
 
-def _traded(
-    model: Model, names: Sequence[str], points: Array, values: Values, trades: list[_Trade]
+def _swapped(
+    model: Model, names: Sequence[str], points: Array, values: Values, swaps: list[_Swap]
 ) -> Array:
-    traded = np.tile(points, (len(trades), 1, 1))
-    for moved, trade in zip(traded, trades, strict=True):
-        for pair in filter((set(names) - model.prior.groupings.keys()).issuperset, trade):
-            for name, other in (pair, pair[::-1]):
-                scores = model.prior[name].to_score(values[other], values)
+    """Apply each swap to each point, and return the results as (swaps * points, dimensions)."""
+    swapped = np.tile(points, (len(swaps), 1, 1))
+    for moved, swap in zip(swapped, swaps, strict=True):
+        for pair in filter((set(names) - model.prior.groupings.keys()).issuperset, swap):
+            for name, partner in (pair, pair[::-1]):
+                scores = model.prior[name].to_score(values[partner], values)
                 moved[:, names.index(name)] = scores[:, 0]
     # A value outside its new prior starts from that prior's edge.
-    return np.clip(np.nan_to_num(traded, nan=-_INSIDE), -_INSIDE, _INSIDE).reshape(-1, len(names))
+    return np.clip(np.nan_to_num(swapped, nan=-_INSIDE), -_INSIDE, _INSIDE).reshape(-1, len(names))

@@ -1,4 +1,4 @@
-"""The gradient and Fisher information of a model's likelihood, along the scores."""
+"""The gradient and Fisher information of a model's likelihood, with respect to the scores."""
 
 from collections.abc import Callable, Sequence
 
@@ -17,7 +17,10 @@ def from_the_formula(
     values_at: Callable[[Array], Values],
     points: Array,
 ) -> Expansion:
-    """The formula's own derivatives by the parameters, carried through the prior to the scores."""
+    """Expand ln L by the formula's own derivatives, carried to the scores by the chain rule.
+
+    `values_at` turns points into parameters. Its Jacobian is taken by finite differences.
+    """
     prior, size = likelihood.model.prior, len(names)
     # Where no prior depends on another parameter, all the scores can be moved at once.
     steps = np.eye(size) if prior.parents else np.ones((1, size))
@@ -36,7 +39,10 @@ def from_the_formula(
 def information_by_differences(
     likelihood: Likelihood, arguments: Sequence[Array], spacings: Array
 ) -> Array:
-    """From the arguments of the data's distribution on a `stencil` with these spacings."""
+    """Return the Fisher information, (points, dimensions, dimensions), by central differences.
+
+    `arguments` are those of the data's distribution, on a `stencil` with these spacings.
+    """
     count, size = spacings.shape
     centres, steps = [], []
     for argument in arguments:

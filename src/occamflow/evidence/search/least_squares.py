@@ -1,4 +1,4 @@
-"""Linear parameters set by least squares, as starts for climbs under any likelihood."""
+"""Fit linear parameters by least squares, to give climbs good starts under any likelihood."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _NUMBERS_AT_ONCE = 2**18
 
 
 class LeastSquares:
-    """For those of some parameters that enter a statement's centre linearly."""
+    """A least-squares fit of those of `names` that enter a statement's centre linearly."""
 
     def __init__(self, observation: Observation, prior: Prior, names: Sequence[str]) -> None:
         self._observation, distribution = observation, observation.distribution
@@ -29,16 +29,19 @@ class LeastSquares:
         self._program = Program(formulas if self.names else (), observation.data)
 
     def residuals(self, values: Values) -> Array:
-        """At one point."""
+        """Return the data less the centre, at the values of one point."""
         return self._observation.y - np.ravel(self._program(values)[0])
 
     def fitted(self, values: Values, rows: Array | None = None) -> dict[str, Array]:
-        """The values, with these parameters fitted to all rows, or to each point's own `rows`."""
+        """Return the values with the linear parameters refitted at each point.
+
+        The fit is to all the rows, or to those that `rows` (points, chosen rows) lists.
+        """
         size, width = len(self.names), self._observation.data.rows
         solutions, start = [], 0
-        for count, some in in_blocks(values, _NUMBERS_AT_ONCE // (width * (size + 1))):
+        for count, block in in_blocks(values, _NUMBERS_AT_ONCE // (width * (size + 1))):
             columns = np.empty((size + 1, count, width))
-            _, offset, *factors = self._program(some)
+            _, offset, *factors = self._program(block)
             for column, part in zip(columns, [*factors, self._observation.y - offset], strict=True):
                 column[:] = part
             if rows is not None:
@@ -46,5 +49,5 @@ class LeastSquares:
             *design, y = np.nan_to_num(columns, posinf=0, neginf=0)
             solutions.append(np.matvec(np.linalg.pinv(np.stack(design, axis=-1)), y))
             start += count
-        found = np.concatenate(solutions).T.reshape(size, count_points(values), 1)
-        return {**values, **dict(zip(self.names, found, strict=True))}
+        fitted = np.concatenate(solutions).T.reshape(size, count_points(values), 1)
+        return {**values, **dict(zip(self.names, fitted, strict=True))}

@@ -1,5 +1,12 @@
-"""How well the shapes of some terms match what the rest of a model leaves unexplained."""
+"""Matched filters: how well the shapes of some terms match what the rest leaves unexplained.
 
+A feature, such as a peak or a wave, is a term whose shape along the rows depends on some axes. With
+its amplitudes free, the gain in ln L from putting it at any place is half the squared length of the
+whitened residuals' projection on its shapes there. That is cheap, so the search can try a great
+many places before it climbs from the best.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -11,17 +18,19 @@ from occamflow.inference.problem import Feature
 from occamflow.model.basis import BasisTerm, Block
 from occamflow.model.expression import names_in
 from occamflow.model.noise.covariance import Covariance
+from occamflow.model.prior import Prior
 from occamflow.model.program import Data, Program
 
 _NEW_SHARE = 1e-18  # of a function's square that must be its own, or it is only rounding
-_FEW_FUNCTIONS = 4  # are made orthogonal one by one, and more through their products
+_RANK_TOLERANCE = 1e-9  # among functions of unit length, a smaller direction is only rounding
+_FEW_FUNCTIONS = 4  # are made orthogonal by Gram-Schmidt, and more by an eigendecomposition
 
 # From the scores of a feature's axes to all the parameters.
 ValuesAt = Callable[[Array], Values]
 
 
 class Axes(Protocol):
-    """What features need of the problem that they belong to."""
+    """What features need of the `ModelProblem` that they belong to."""
 
     def values(self, points: Array, given: Values | None = None) -> Values: ...
     def points_of(self, values: Values) -> Array: ...
@@ -29,8 +38,34 @@ class Axes(Protocol):
     def spend(self, points: int, work: float) -> None: ...
 
 
+class FeatureSource(ABC):
+    """The part of a statement that may hold features for the search."""
+
+    @property
+    @abstractmethod
+    def moving_names(self) -> list[tuple[str, ...]]:
+        """For each feature, the parameters that change its shape."""
+
+    @abstractmethod
+    def columns_beside(self, name: str) -> list[Array]:
+        """Return the columns along which this parameter may be a position."""
+
+    @abstractmethod
+    def features(self, anchor: Values, axes: Axes) -> list[Feature]:
+        """Return the features, each with the other parameters as in the one draw `anchor`."""
+
+
+def moved_from(anchor: Values, prior: Prior, names: Sequence[str], scores: Array) -> Values:
+    """Return the anchor's values, with these parameters at the `scores` (points, names).
+
+    Their priors keep the anchor's parents, so that each score moves one parameter and no other.
+    """
+    columns = zip(names, scores.T[..., None], strict=True)
+    return {**anchor, **{name: prior[name].from_score(score, anchor) for name, score in columns}}
+
+
 class Shapes:
-    """Some terms' functions of the rows, at any parameters."""
+    """The functions of the rows that some terms contribute, without their amplitudes."""
 
     def __init__(self, terms: Sequence[BasisTerm], data: Data) -> None:
         self._block, self._rows = Block(tuple(terms), has_constant=False), data.rows
@@ -39,16 +74,21 @@ class Shapes:
         self._program, self._names = Program(self.formulas, data), names_in(*self.formulas)
 
     def __call__(self, values: Values) -> Array:
-        """(functions, points, rows)"""
-        own = at_every_point({name: values[name] for name in self._names})
-        arguments = self._program(own)
-        functions = np.empty((self.size, count_points(own), self._rows))
+        """Evaluate the functions at these parameters, as (functions, points, rows)."""
+        needed = at_every_point({name: values[name] for name in self._names})
+        arguments = self._program(needed)
+        functions = np.empty((self.size, count_points(needed), self._rows))
         self._block.fill(functions, arguments, self._block.anchors(arguments))
         return functions
 
 
 class MatchedFilter:
-    """A feature's shapes and its signal, in units of the noise and without what others explain."""
+    """A feature's shapes and the signal to match them with, both whitened.
+
+    `signal` is in units of each row's noise, and `weights` bring a shape to the same units.
+    `nuisance` (functions, rows) holds the shapes of other terms, which are projected out of both.
+    Any `covariance` is taken at the parameters `anchor`.
+    """
 
     def __init__(
         self,
@@ -65,7 +105,7 @@ class MatchedFilter:
         )
         whitened = _unit_length(self._whiten(nuisance * weights))
         _, sizes, directions = np.linalg.svd(whitened, full_matrices=False)
-        self._nuisance = directions[sizes > 1e-9]
+        self._nuisance = directions[sizes > _RANK_TOLERANCE]
         signal = self._whiten(signal[None])[0]
         self.signal = signal - self._nuisance @ signal @ self._nuisance
         rows, size = len(signal), shapes.size
@@ -75,6 +115,7 @@ class MatchedFilter:
         )
 
     def templates(self, values: Values) -> Array:
+        """Return an orthonormal basis of the shapes at each point, as (points, functions, rows)."""
         functions = self._shapes(values)
         functions *= self._weights
         return _orthonormal(self._whiten(functions), self._nuisance)
@@ -83,11 +124,17 @@ class MatchedFilter:
 def feature_of(
     matched: MatchedFilter,
     places: Array,
-    own: Array | None,
+    anchor_scores: Array | None,
     values_at: ValuesAt,
     anchor: Values,
     axes: Axes,
 ) -> Feature:
+    """Wrap a matched filter as the `Feature` that the search takes.
+
+    `places` are the feature's axes among the problem's, and `values_at` turns scores on those into
+    parameters. `anchor_scores` are the scores that give the anchor, if any do.
+    """
+
     def templates(scores: Array) -> Array:
         axes.spend(len(scores), len(scores) * matched.cost)
         return matched.templates(values_at(scores))
@@ -96,7 +143,7 @@ def feature_of(
         places,
         templates,
         lambda scores: axes.starts_at(values_at(scores)),
-        own,
+        anchor_scores,
         lambda points: matched.templates(axes.values(points, anchor)),
         matched.signal,
         matched.cost,
@@ -110,23 +157,26 @@ def _unit_length(functions: Array) -> Array:
 
 
 def _orthonormal(functions: Array, nuisance: Array) -> Array:
-    """(functions, points, rows) to (points, functions, rows), orthogonal to the nuisance too.
+    """Orthonormalise (functions, points, rows) against each other and the `nuisance` directions.
 
-    A function that adds nothing, or has no value, becomes zero. It overwrites its argument.
+    The result is (points, functions, rows). A function that adds nothing, or has no value, becomes
+    zero. The argument is overwritten.
     """
-    wholes = np.vecdot(functions, functions)
-    functions[~np.isfinite(wholes)] = 0
+    squares = np.vecdot(functions, functions)
+    functions[~np.isfinite(squares)] = 0
     functions -= functions @ nuisance.T @ nuisance
     by_point = functions.transpose(1, 0, 2)
     if len(functions) > _FEW_FUNCTIONS:
-        scales = np.where(np.isfinite(wholes) & (wholes > 1e-280), wholes**-0.5, 0).T[..., None]
+        scales = np.where(np.isfinite(squares) & (squares > 1e-280), squares**-0.5, 0).T[..., None]
         values, vectors = np.linalg.eigh(by_point @ by_point.mT * scales * scales.mT)
         return (
-            np.where(values > 1e-9, values**-0.5, 0)[..., None] * (scales * vectors).mT @ by_point
+            np.where(values > _RANK_TOLERANCE, values**-0.5, 0)[..., None]
+            * (scales * vectors).mT
+            @ by_point
         )
-    for index, (function, whole) in enumerate(zip(functions, wholes, strict=True)):
+    for index, (function, square) in enumerate(zip(functions, squares, strict=True)):
         if index:
             function -= np.vecmat(np.matvec(by_point[:, :index], function), by_point[:, :index])
         new = np.vecdot(function, function)
-        function *= np.where(new > _NEW_SHARE * whole + 1e-280, new**-0.5, 0)[:, None]
+        function *= np.where(new > _NEW_SHARE * square + 1e-280, new**-0.5, 0)[:, None]
     return by_point

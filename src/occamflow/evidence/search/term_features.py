@@ -1,4 +1,9 @@
-"""The features of a model: those of its terms whose shape along the rows some axes change."""
+"""The terms of a statement as features: those whose shapes along the rows depend on some axes.
+
+Each argument of the data's distribution is multiplied out into terms, and terms that the same axes
+move are grouped into one feature. For a normal mean the signal is the data themselves. For any
+other argument it is each row's normal score under the model without that feature.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +16,12 @@ from occamflow.arrays import Array, Values, random_stream
 from occamflow.evidence.posterior.prediction import curves_at_rows
 from occamflow.evidence.search.matched_filter import (
     Axes,
+    FeatureSource,
     MatchedFilter,
     Shapes,
     ValuesAt,
     feature_of,
+    moved_from,
 )
 from occamflow.evidence.search.terms import Linked, positions_in, terms_of
 from occamflow.evidence.structure.sparsity import RowSparsity, linked_groups
@@ -31,13 +38,14 @@ from occamflow.model.program import Data, Program
 
 _PREDICTOR = " predictor"  # no parameter can have this name
 _THE_NOISE = -1  # in place of an argument, for the feature of a process
-_MANY_ROWS = 2000
+_EVERY_ROW = np.ones((), dtype=bool)  # a mask that broadcasts to any rows
+_MANY_ROWS = 2000  # from which a strong feature is looked for in a sample of them
 _LARGEST_SCORE = 7.0  # past which a tail probability has lost its digits
 
 
 @dataclass(frozen=True, eq=False)
-class _Group:
-    """The terms of one argument whose shapes the same axes change. It may be that none do."""
+class _TermGroup:
+    """The terms of one argument whose shapes depend on the same axes, `names` (or on none)."""
 
     argument: int
     names: tuple[str, ...]
@@ -46,44 +54,39 @@ class _Group:
     rows: Array  # a mask of those that the axes reach
 
 
-class TermFeatures:
-    """A statement's terms, grouped by the axes that change their shapes."""
+class TermFeatures(FeatureSource):
+    """A statement's terms, grouped by which of the axes `names` change their shapes."""
 
     def __init__(
         self, observation: Observation, linearised: Observation, prior: Prior, names: Sequence[str]
     ) -> None:
-        """`linearised` is the statement in the form that shows its amplitudes best."""
+        """Group the terms of `linearised`, which is the statement with its waves in linear form."""
         self._observation, self._prior = observation, prior
         self._names = ["" if name in prior.groupings else name for name in names]
         arguments = linearised.distribution.arguments
         self._arguments = [
-            Linked(None, own) if self._is_normal_mean(place) else Linked.of(own)
-            for place, own in enumerate(arguments)
+            Linked(None, argument) if self._is_normal_mean(place) else Linked.of(argument)
+            for place, argument in enumerate(arguments)
         ]
-        self._groups = [
-            group for place in range(len(arguments) * bool(names)) for group in self._grouped(place)
-        ]
+        searched = range(len(arguments)) if names else ()
+        self._groups = [group for place in searched for group in self._grouped(place)]
         self._groups += self._of_processes()
         self._moving = [
             group for group in self._groups if group.names and observation.data.rows > 1
         ]
 
     @property
-    def have_features(self) -> bool:
-        return bool(self._moving)
-
-    @property
     def moving_names(self) -> list[tuple[str, ...]]:
         return [group.names for group in self._moving]
 
     def columns_beside(self, name: str) -> list[Array]:
-        """The columns of the shapes that this parameter changes."""
+        """Return the columns in the shapes that this parameter changes."""
         shapes = [shape for group in self._moving if name in group.names for shape in group.shapes]
-        found = columns_in(*(formula for shape in shapes for formula in shape.formulas))
-        return [self._observation.data.columns[column] for column in found]
+        columns = columns_in(*(formula for shape in shapes for formula in shape.formulas))
+        return [self._observation.data.columns[column] for column in columns]
 
     def features(self, anchor: Values, axes: Axes) -> list[Feature]:
-        """Each with all else as it is in the one draw `anchor`, apart from free amplitudes."""
+        # The shapes of the other terms are projected out, as if their amplitudes were free.
         functions = {
             group: self._shapes[group](anchor)[:, 0] * group.rows
             for group in (self._groups if len(self._groups) > 1 else ())
@@ -91,24 +94,26 @@ class TermFeatures:
         features = []
         for group in self._moving:
             others = [
-                functions[other]
-                for other in self._groups
-                if other is not group and other.argument == group.argument
+                functions[neighbour]
+                for neighbour in self._groups
+                if neighbour is not group and neighbour.argument == group.argument
             ]
             matched = self._filter(group, anchor, others)
             places = np.array([self._names.index(name) for name in group.names])
-            own = axes.points_of(anchor)[0, places]
+            anchor_scores = axes.points_of(anchor)[0, places]
             for values_at in self._coordinates(group, anchor):
-                features.append(feature_of(matched, places, own, values_at, anchor, axes))
-                own = None  # only the plain coordinates reach the anchor
+                features.append(feature_of(matched, places, anchor_scores, values_at, anchor, axes))
+                anchor_scores = None  # only the plain coordinates reach the anchor
         return features
 
     def _is_normal_mean(self, argument: int) -> bool:
         return self._observation.is_gaussian and argument == 0
 
-    def _grouped(self, argument: int) -> list[_Group]:
+    def _grouped(self, argument: int) -> list[_TermGroup]:
+        """Group the terms of one argument by the axes that change their shapes."""
         observation, data = self._observation, self._observation.data
         terms = terms_of(self._arguments[argument].predictor, data)
+        # Each shape, with its whole term. A basis term has none, as its amplitudes are integrated.
         pairs: list[tuple[BasisTerm, Expression | None]] = [
             (Custom((shape,), 1), term)
             for term in terms
@@ -116,62 +121,62 @@ class TermFeatures:
         ]
         if observation.block and argument == 0:
             pairs += [(term, None) for term in observation.block.terms if term.size]
-        found: dict[tuple[str, ...], list[tuple[BasisTerm, Expression | None]]] = {}
-        for pair in pairs:
-            present = names_in(*pair[0].formulas)
-            names = tuple(own for own in self._names if own in present)
+        by_names: dict[tuple[str, ...], list[tuple[BasisTerm, Expression | None]]] = {}
+        for shape_term, whole_term in pairs:
+            present = names_in(*shape_term.formulas)
+            names = tuple(name for name in self._names if name in present)
             # All the parameters of differential equations shape each state together, in far more
             # cells than can be tried. So they are left to restarts and to the lines through modes.
-            is_opaque = len(names) > 1 and bool(states_in(*pair[0].formulas))
-            found.setdefault(() if is_opaque else names, []).append(pair)
+            is_opaque = len(names) > 1 and bool(states_in(*shape_term.formulas))
+            by_names.setdefault(() if is_opaque else names, []).append((shape_term, whole_term))
 
         groups = []
-        for names, members in found.items():
+        for names, members in by_names.items():
             shapes = tuple(dict.fromkeys(shape for shape, _ in members))
             total = add(*filter(None, (term for _, term in members)))
-            everywhere = [(names, np.ones((), dtype=bool))]
-            for own, rows in (
-                self._on_separate_rows(names, shapes) if len(names) > 1 else everywhere
-            ):
-                groups.append(_Group(argument, own, shapes, total, rows))
+            parts = (
+                self._on_separate_rows(names, shapes) if len(names) > 1 else [(names, _EVERY_ROW)]
+            )
+            for moving, rows in parts:
+                groups.append(_TermGroup(argument, moving, shapes, total, rows))
         return groups
 
-    def _of_processes(self) -> Iterator[_Group]:
-        """A process that rings for many periods looks like a wave, and is as hard to find."""
+    def _of_processes(self) -> Iterator[_TermGroup]:
+        """Yield a wave for each process that rings for many periods, as it is as hard to find."""
         for process in self._observation.processes:
             if waves := process.waves(self._observation.data):
-                names = tuple(own for own in self._names if own in names_in(*waves))
+                names = tuple(name for name in self._names if name in names_in(*waves))
                 shapes = tuple(Custom((wave,), 1) for wave in waves)
-                yield _Group(_THE_NOISE, names, shapes, ZERO, np.ones((), dtype=bool))
+                yield _TermGroup(_THE_NOISE, names, shapes, ZERO, _EVERY_ROW)
 
     def _on_separate_rows(
         self, names: tuple[str, ...], shapes: Sequence[BasisTerm]
     ) -> list[tuple[tuple[str, ...], Array]]:
-        """Axes that change different rows of a shape can be surveyed apart."""
+        """Split the axes into sets that change different rows, which can be searched apart."""
         rows = RowSparsity(self._observation.data).rows_of(
-            *(own for shape in shapes for own in shape.formulas)
+            *(formula for shape in shapes for formula in shape.formulas)
         )
         groups = linked_groups({name: rows[name] for name in names})
         if len(groups) == 1:
-            return [(names, np.ones((), dtype=bool))]
-        masks = (np.any(np.broadcast_arrays(*(rows[name] for name in own)), 0) for own in groups)
+            return [(names, _EVERY_ROW)]
+        masks = (
+            np.any(np.broadcast_arrays(*(rows[name] for name in linked)), 0) for linked in groups
+        )
         return list(zip(map(tuple, groups), masks, strict=True))
 
     @cached_property
-    def _shapes(self) -> dict[_Group, "Shapes"]:
+    def _shapes(self) -> dict[_TermGroup, Shapes]:
         return {group: Shapes(group.shapes, self._observation.data) for group in self._groups}
 
-    def _coordinates(self, group: _Group, anchor: Values) -> Iterator[ValuesAt]:
-        """The ways in which the scores of a feature's axes are turned into parameters."""
+    def _coordinates(self, group: _TermGroup, anchor: Values) -> Iterator[ValuesAt]:
+        """Yield each way in which scores on the feature's axes are turned into parameters."""
         prior = self._prior
 
-        def plainly(points: Array) -> Values:
-            # Parents stay as at the anchor, so that each axis moves one parameter and no other.
-            scores = zip(group.names, points.T[..., None], strict=True)
-            return {**anchor, **{name: prior[name].from_score(z, anchor) for name, z in scores}}
+        plainly = partial(moved_from, anchor, prior, group.names)
 
         def close_up(first: str, second: str, column: Array, points: Array) -> Values:
             values = plainly(points)
+            # The second's score sets the gap: log-uniform from a row to 1/8 of the column's range.
             level = 2 * special.ndtr(points[:, [group.names.index(second)]]) - 1
             gap = np.sign(level) * np.ptp(column) / 8 * (8 / len(column)) ** (1 - np.abs(level))
             gap = np.round(gap) if prior[second].family.is_discrete else gap
@@ -186,7 +191,8 @@ class TermFeatures:
                     close_up, names[-2], names[-1], self._observation.data.columns[column]
                 )
 
-    def _filter(self, group: _Group, anchor: Values, others: Sequence[Array]) -> "MatchedFilter":
+    def _filter(self, group: _TermGroup, anchor: Values, others: Sequence[Array]) -> MatchedFilter:
+        """Build the group's matched filter, with the shapes of the `others` projected out."""
         observation = self._observation
         signal, weights = self._signal(group, anchor)
         weights = np.nan_to_num(weights * group.rows, posinf=0)
@@ -217,8 +223,11 @@ class TermFeatures:
             shapes, (signal * scales)[rows], (weights * scales)[rows], nuisance[:, rows], None
         )
 
-    def _signal(self, group: _Group, anchor: Values) -> tuple[Array, Array]:
-        """What the rows show without this feature, in sds; and each row's weight on a template."""
+    def _signal(self, group: _TermGroup, anchor: Values) -> tuple[Array, Array]:
+        """Return each row's residual without this feature, in sds, and its weight on a template.
+
+        The weight is the root of the row's Fisher information about the predictor.
+        """
         observation, family = self._observation, self._observation.distribution.family
         rows, place = observation.data.rows, group.argument
         if place == _THE_NOISE and observation.covariance:
@@ -233,14 +242,14 @@ class TermFeatures:
 
         linked = self._arguments[place]
         formulas = [linked.predictor, group.total, *observation.distribution.arguments]
-        predictor, own, *arguments = (
+        predictor, contribution, *arguments = (
             np.broadcast_to(part, (1, rows)) for part in Program(formulas, observation.data)(anchor)
         )
         if observation.block:
             arguments[0] = curves_at_rows(observation, anchor, np.arange(rows))
         link = Program([linked.around(Name(_PREDICTOR))], Data())
         # The feature is levelled and not removed, which keeps a rate or a scale positive.
-        level = predictor + (own[0, group.rows].mean() - own) * group.rows
+        level = predictor + (contribution[0, group.rows].mean() - contribution) * group.rows
         step = 1e-6 * np.abs(level).mean() + 1e-300
         here, beside = (
             [*arguments[:place], *link({_PREDICTOR: at}), *arguments[place + 1 :]]

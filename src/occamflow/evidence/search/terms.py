@@ -1,4 +1,4 @@
-"""A likelihood's argument as a sum of terms, each an amplitude times a shape along the rows."""
+"""Write a distribution's argument as a sum of terms, each an amplitude times a shape."""
 
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Linked(NamedTuple):
 
     @classmethod
     def of(cls, argument: Expression) -> "Linked":
+        """Split off a link function that is applied to a sum. Any other argument has no link."""
         if isinstance(argument, Call) and argument.function in _LINKS:
             (inside,) = argument.arguments
             if len(summands(inside)) > 1:
@@ -38,11 +39,12 @@ class Linked(NamedTuple):
         return cls(None, argument)
 
     def around(self, predictor: Expression) -> Expression:
+        """Return the argument that another predictor would give."""
         return call(self.link, predictor) if self.link else predictor
 
 
 def terms_of(node: Expression, data: Data) -> list[Expression]:
-    """Formulas whose sum is this one, with products of sums and each `where` multiplied out."""
+    """Return formulas whose sum is this one, with products of sums and `where` multiplied out."""
     if not isinstance(node, Call) or not names_in(node) or not data.varies_by_row(node):
         return [node]
     first, last = node.arguments[0], node.arguments[-1]
@@ -56,7 +58,7 @@ def terms_of(node: Expression, data: Data) -> list[Expression]:
         case "*":
             left, right = terms_of(first, data), terms_of(last, data)
             if len(left) * len(right) <= _MOST_TERMS:
-                return [multiply(one, other) for one in left for other in right]
+                return [multiply(one, another) for one in left for another in right]
         case "where":
             fails = call("not", first)
             return [
@@ -68,21 +70,26 @@ def terms_of(node: Expression, data: Data) -> list[Expression]:
 
 
 def positions_in(*formulas: Expression) -> dict[str, list[str]]:
-    """For each column, the parameters that are compared with it or taken from it, as written."""
-    found: dict[str, list[str]] = {}
+    """Return, for each column, the parameters that are compared with it or added to it.
+
+    These are likely to be positions along that column. They come in the order of the formulas.
+    """
+    positions: dict[str, list[str]] = {}
     for node in calls_in(*formulas):
         if node.function in (*COMPARISONS, "+") and len(node.arguments) == 2:
             parts = [
-                own.arguments[0] if isinstance(own, Call) and own.function == "negative" else own
-                for own in node.arguments
+                operand.arguments[0]
+                if isinstance(operand, Call) and operand.function == "negative"
+                else operand
+                for operand in node.arguments
             ]
-            match sorted(parts, key=lambda own: isinstance(own, Name)):
-                case [Column(column), Name(name)] if name not in found.setdefault(column, []):
-                    found[column].append(name)
-    return found
+            match sorted(parts, key=lambda operand: isinstance(operand, Name)):
+                case [Column(column), Name(name)] if name not in positions.setdefault(column, []):
+                    positions[column].append(name)
+    return positions
 
 
 def _where(condition: Expression, term: Expression, data: Data) -> Expression:
-    """The term where the condition holds and zero elsewhere, with its amplitude in front."""
+    """Return the term where the condition holds and zero elsewhere, with its amplitude in front."""
     amplitude, shape = factorise(term, data.varies_by_row)
     return multiply(amplitude, call("where", condition, shape, ZERO))

@@ -1,4 +1,7 @@
-"""Whether a posterior is log-concave, and so has a single mode."""
+"""Prove from its formulas that a posterior is log-concave, and so has a single mode.
+
+The tests are sufficient but not necessary: False means only that nothing was proved.
+"""
 
 from collections.abc import Collection
 
@@ -9,22 +12,31 @@ from occamflow.model.observation import Observation
 
 
 def is_log_concave(model: Model) -> bool:
-    """True of generalised linear models under independent priors such as normal and uniform."""
+    """Return whether the model is a generalised linear one, with independent log-concave priors."""
     prior = model.prior
     if model.with_blocks or prior.parents:
         return False
     if not all(prior[name].family.is_log_concave for name in prior.names):
         return False
-    return all(is_concave(own, own.distribution.parameters) for own in model.observations)
+    return all(
+        is_concave(observation, observation.distribution.parameters)
+        for observation in model.observations
+    )
 
 
 def is_concave(observation: Observation, names: Collection[str]) -> bool:
-    """Whether its ln L is concave in these parameters together, whatever the others are."""
+    """Return whether the statement's ln L is jointly concave in these parameters.
+
+    It is if they enter only one argument of the distribution, and linearly, either directly or
+    inside a link function under which the family is known to be log-concave.
+    """
     distribution = observation.distribution
     free = [
-        pair
-        for pair in zip(distribution.family.arguments, distribution.arguments, strict=True)
-        if not set(names).isdisjoint(names_in(pair[1]))
+        (argument, formula)
+        for argument, formula in zip(
+            distribution.family.arguments, distribution.arguments, strict=True
+        )
+        if not set(names).isdisjoint(names_in(formula))
     ]
     if len(free) != 1:
         return not free

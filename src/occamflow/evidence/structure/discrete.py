@@ -1,4 +1,4 @@
-"""Listing the values of discrete parameters, so that they can be summed exactly."""
+"""List the values of discrete parameters, so that the evidence can be summed over them exactly."""
 
 import math
 
@@ -13,7 +13,12 @@ _PARENT_DRAWS = 256
 
 
 def discrete_grid(prior: Prior, most: float) -> dict[str, Array]:
-    """Every combination of values, as columns; or nothing if there are more than `most`."""
+    """Return every combination of the discrete parameters, each as a column (combinations, 1).
+
+    The result is empty if there are more than `most`. Indexed parameters are left out. Where a
+    range depends on other parameters, the grid covers all that it can be, so some combinations may
+    have no prior probability.
+    """
     names = [name for name in prior.names if prior[name].family.is_discrete]
     names = [name for name in names if name not in prior.groupings]
     if not names:

@@ -1,8 +1,9 @@
-"""Measuring each phase from the middle of the data, so that the origin of time does not matter.
+"""Measure each phase from the middle of the data, so that the origin of time does not matter.
 
 Far from that origin, the least change of a period turns the phase through many cycles, and the
-posterior is a comb of thin strips. But an angle's uniform prior is the same after any shift, even
-one that depends on other parameters. The right shift leaves a single, upright mode.
+posterior is a comb of thin strips. But a uniform prior over whole turns is the same after any
+shift, even one that depends on other parameters, so a shift leaves the evidence as it is. The right
+shift leaves a single mode, in which phase and period are nearly uncorrelated.
 """
 
 from collections.abc import Collection, Iterator
@@ -34,10 +35,12 @@ from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
+_TRIAL_TOLERANCE = 1e-3  # of a function's range, within which a shift has the effect of centring
+
 
 @dataclass(frozen=True)
 class CentredPhases:
-    """A model with the same evidence as another, some of whose angles are shifted."""
+    """A model with some of its angles shifted, which has the same evidence as the original."""
 
     model: Model
     shifts: tuple[tuple[str, Expression], ...]  # each to be subtracted from its angle, last first
@@ -45,9 +48,12 @@ class CentredPhases:
 
     @classmethod
     def of(cls, model: Model) -> "CentredPhases":
+        """Shift each angle whose prior covers whole turns, where a suitable shift can be found."""
         shifts, angles = [], model.angles
         for name in [name for name, angle in angles.items() if angle.is_exact]:
-            first = next(own for own in model.observations if name in own.parameters)
+            first = next(
+                observation for observation in model.observations if name in observation.parameters
+            )
             shift = _from_the_formula(model, first, name) or _by_trial(model, first, name)
             if shift is not None:
                 shifts.append((name, shift))
@@ -55,7 +61,7 @@ class CentredPhases:
         return cls(model, tuple(shifts), angles)
 
     def restored(self, values: dict[str, Array]) -> dict[str, Array]:
-        """The parameters as the study means them. They may be those of one part of the model."""
+        """Undo the shifts in these values, which may be those of only one part of the model."""
         values = dict(values)
         for name, shift in reversed(self.shifts):
             if name not in values:
@@ -67,16 +73,17 @@ class CentredPhases:
 
 
 def _shifted(model: Model, name: str, shift: Expression) -> Model:
+    """Return the model with `name - shift` in place of the angle `name`."""
     moved = add(Name(name), call("negative", shift))
     observations = (
-        own.rewritten(lambda node: moved if node == Name(name) else node)
-        for own in model.observations
+        observation.rewritten(lambda node: moved if node == Name(name) else node)
+        for observation in model.observations
     )
     return replace(model, observations=tuple(observations))
 
 
 def _from_the_formula(model: Model, observation: Observation, name: str) -> Expression | None:
-    """In sin(w * t + phase), that is w times the mean of t."""
+    """Read the shift from a periodic function: in sin(w * t + phase), w times the mean of t."""
     data = observation.data
 
     def at_the_middle(node: Expression) -> Expression:
@@ -96,7 +103,10 @@ def _from_the_formula(model: Model, observation: Observation, name: str) -> Expr
 
 
 def _by_trial(model: Model, observation: Observation, name: str) -> Expression | None:
-    """For a phase inside a user's function: a shift that has the effect of centring a column."""
+    """Find the shift for a phase inside a user's function, whose formula cannot be read.
+
+    Each of the usual shifts is tried, until one has the same effect as centring a column.
+    """
     data = observation.data
     sample = model.prior.spread(4, random_stream(0))
     for node in calls_in(*observation.formulas):
@@ -104,15 +114,15 @@ def _by_trial(model: Model, observation: Observation, name: str) -> Expression |
             continue
         for column in columns_in(node):
             values = data.columns[column]
-            if abs(values.mean()) < np.ptp(values):
+            if abs(values.mean()) < np.ptp(values):  # the origin is near enough already
                 continue
             centred = replace(data, columns={**data.columns, column: values - values.mean()})
             try:
                 program, wanted = Program([node], data), Program([node], centred)(sample)[0]
                 for shift in _usual_shifts(model, node, name, float(values.mean())):
                     turned = sample[name] - Program([shift], data)(sample)[0]
-                    found = program(sample | {name: turned})[0]
-                    if np.abs(found - wanted).max() < 1e-3 * np.ptp(wanted):
+                    shifted = program(sample | {name: turned})[0]
+                    if np.abs(shifted - wanted).max() < _TRIAL_TOLERANCE * np.ptp(wanted):
                         return shift
             except StudyError:  # the function need not work on other times than the data's
                 continue
@@ -120,12 +130,12 @@ def _by_trial(model: Model, observation: Observation, name: str) -> Expression |
 
 
 def _usual_shifts(model: Model, node: Call, name: str, time: float) -> Iterator[Expression]:
-    """The turns made by that time, if another parameter is a period or a frequency."""
+    """Yield the phase gained by `time`, with each other parameter as a period or a frequency."""
     low, high = model.prior.distributions[name].arguments
     width = add(high, call("negative", low))
-    for other, sign in product(names_in(node), (1, -1)):
-        if other != name:
+    for parameter, sign in product(names_in(node), (1, -1)):
+        if parameter != name:
             turns = multiply(Number(sign * time), width)
-            yield call("/", turns, Name(other))
-            yield multiply(turns, Name(other))
-            yield call("/", multiply(turns, Name(other)), Number(2 * np.pi))
+            yield call("/", turns, Name(parameter))
+            yield multiply(turns, Name(parameter))
+            yield call("/", multiply(turns, Name(parameter)), Number(2 * np.pi))

@@ -1,4 +1,4 @@
-"""Recognising change points that cut the rows into segments, each with a formula of its own."""
+"""Recognise change points that cut the rows into segments, each with a formula of its own."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
@@ -23,7 +23,7 @@ _MOST_UNORDERED = 8  # change points, for which every combination of being passe
 
 
 class Threshold(NamedTuple):
-    """A comparison of a column with a parameter."""
+    """A comparison of a column with a parameter, such as `t < c`."""
 
     name: str
     column: str
@@ -32,26 +32,32 @@ class Threshold(NamedTuple):
 
     @property
     def passes_at_a_tie(self) -> float:
+        """1 if a row that equals the parameter counts as lying above it, and 0 if below."""
         return self.at_a_tie if self.is_true_after else 1 - self.at_a_tie
 
 
 def thresholds_in(formula: Expression) -> dict[Expression, Threshold]:
-    """The comparisons along one column, if their parameters occur nowhere else in the formula."""
+    """Return each comparison of a column with a parameter, keyed by its node in the formula.
+
+    The result is empty unless they all use one column, and their parameters occur nowhere else.
+    """
     steps: dict[Expression, Threshold] = {
-        node: step for node in calls_in(formula) if (step := _as_step(node))
+        node: step for node in calls_in(formula) if (step := _as_threshold(node))
     }
     elsewhere = names_in(rewrite(formula, lambda node: ZERO if node in steps else node))
     is_plain = len({step.column for step in steps.values()}) == 1
-    return steps if is_plain and not any(own.name in elsewhere for own in steps.values()) else {}
+    return steps if is_plain and not any(step.name in elsewhere for step in steps.values()) else {}
 
 
 def segment_formulas(
     formula: Expression, order: Sequence[str], is_forwards: bool, is_ordered: bool
 ) -> list[Expression] | None:
-    """The formula before the first change point, and then after each, in this order and direction.
+    """Return the formula before the first change point, and then after each one in `order`.
 
-    Unless the prior keeps them in order, a change point must not count until those before it have
-    been passed, as in where(t < c1, a, where(t < c2, b, c)). Otherwise there is no such list.
+    `is_forwards` says whether the column is run through upwards, and `is_ordered` whether the prior
+    keeps the change points in that order. If it does not, a change point must have no effect until
+    those before it have been passed, as in where(t < c1, a, where(t < c2, b, c)). Otherwise there
+    is no such list, and the result is None.
     """
     steps = thresholds_in(formula)
 
@@ -74,7 +80,8 @@ def segment_formulas(
     return formulas
 
 
-def _as_step(node: Call) -> Threshold | None:
+def _as_threshold(node: Call) -> Threshold | None:
+    """Read a comparison, or heaviside(a - b, tie), of a column and a parameter in either order."""
     is_greater, at_a_tie = node.function in (">", ">="), float(node.function in ("<=", ">="))
     match node:
         case Call("<" | "<=" | ">" | ">=", (first, second)):
@@ -92,7 +99,7 @@ def _as_step(node: Call) -> Threshold | None:
 
 
 def _simplified(node: Expression, known: Mapping[Expression, bool]) -> Expression:
-    """A node whose operands are already simplified, with what is known worked out."""
+    """Fold the `known` comparisons and constants into a node whose operands are already folded."""
     if node in known:
         return ONE if known[node] else ZERO
     match node:

@@ -1,4 +1,9 @@
-"""Which rows each parameter can affect, as far as a formula's own zeros show."""
+"""Find which rows each parameter can affect, as far as the zeros in a formula show.
+
+A factor such as `(group == 2)`, or a `where` on the data, confines the parameters beside it to some
+of the rows. This is the sparsity pattern of the formula's Jacobian. It errs on the safe side: a
+parameter may have no effect on a row that is marked, but never has any on one that is not.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,32 +17,32 @@ from occamflow.model.program import Data, evaluate
 _EVERYWHERE = np.ones((), dtype=bool)
 
 
-class _Known(NamedTuple):
-    """Of one part of a formula. Each mask broadcasts to the rows."""
+class _Pattern(NamedTuple):
+    """The sparsity of one part of a formula. Each mask broadcasts to the rows."""
 
     support: Array  # where it may not be zero
     rows: dict[str, Array]  # where each of its parameters may change it
 
 
 class RowSparsity:
-    """A factor such as `(group == 2)`, or a `where`, confines the parameters beside it."""
+    """Works out the sparsity of formulas on one data set, and remembers that of each node."""
 
     def __init__(self, data: Data) -> None:
         self._data = data
-        self._known: dict[Expression, _Known] = {}
+        self._patterns: dict[Expression, _Pattern] = {}
 
     def rows_of(self, *formulas: Expression) -> dict[str, Array]:
-        """For each parameter, the mask of the rows in which it may change any of the formulas."""
-        return _united(self._of(formula).rows for formula in formulas)
+        """Return, for each parameter, a mask of the rows where it may change any formula."""
+        return _united(self._pattern_of(formula).rows for formula in formulas)
 
     def within(self, node: Expression, index: Array) -> Expression:
-        """The formula as it is on these rows: without the terms that are zero on all of them."""
-        if not isinstance(node, Call) or not self._of(node).rows:
+        """Simplify a formula for the rows in `index`, by dropping what is zero on all of them."""
+        if not isinstance(node, Call) or not self._pattern_of(node).rows:
             return node
-        if not self._at(self._of(node).support, index).any():
+        if not self._at(self._pattern_of(node).support, index).any():
             return ZERO
-        if node.function == "where" and not self._of(node.arguments[0]).rows:
-            holds = self._at(self._of(node.arguments[0]).support, index)
+        if node.function == "where" and not self._pattern_of(node.arguments[0]).rows:
+            holds = self._at(self._pattern_of(node.arguments[0]).support, index)
             if holds.all() or not holds.any():
                 return self.within(node.arguments[1 if holds.all() else 2], index)
         arguments = tuple(self.within(argument, index) for argument in node.arguments)
@@ -46,36 +51,42 @@ class RowSparsity:
     def _at(self, mask: Array, index: Array) -> Array:
         return mask[index] if mask.shape == (self._data.rows,) else mask
 
-    def _of(self, node: Expression) -> _Known:
-        if node not in self._known:
-            self._known[node] = self._work_out(node)
-        return self._known[node]
+    def _pattern_of(self, node: Expression) -> _Pattern:
+        if node not in self._patterns:
+            self._patterns[node] = self._work_out(node)
+        return self._patterns[node]
 
-    def _work_out(self, node: Expression) -> _Known:
+    def _work_out(self, node: Expression) -> _Pattern:
+        """Derive a node's pattern from those of its operands."""
         if isinstance(node, Name):
-            return _Known(_EVERYWHERE, {node.name: _EVERYWHERE})
+            return _Pattern(_EVERYWHERE, {node.name: _EVERYWHERE})
         if not isinstance(node, Call) or not names_in(node):
             values = evaluate(node, self._data)
-            return _Known(np.asarray(values != 0) if values.ndim < 2 else _EVERYWHERE, {})
-        parts = [self._of(argument) for argument in node.arguments]
+            return _Pattern(np.asarray(values != 0) if values.ndim < 2 else _EVERYWHERE, {})
+        parts = [self._pattern_of(argument) for argument in node.arguments]
         support, rows = _EVERYWHERE, [part.rows for part in parts]
         if node.function in self._data.functions:  # which may mix the rows
-            return _Known(support, dict.fromkeys(_united(rows), _EVERYWHERE))
+            return _Pattern(support, dict.fromkeys(_united(rows), _EVERYWHERE))
         if node.function in ("*", "/", "negative"):
             factors = parts if node.function == "*" else parts[:1]
-            support = np.asarray(np.all(np.broadcast_arrays(*(own.support for own in factors)), 0))
-            rows = [_confined(own, support) for own in rows]
+            support = np.asarray(
+                np.all(np.broadcast_arrays(*(factor.support for factor in factors)), 0)
+            )
+            rows = [_confined(masks, support) for masks in rows]
         elif node.function == "+":
-            support = np.asarray(np.any(np.broadcast_arrays(*(own.support for own in parts)), 0))
+            support = np.asarray(np.any(np.broadcast_arrays(*(part.support for part in parts)), 0))
         elif node.function == "where" and not parts[0].rows:
             holds = parts[0].support
             support = np.where(holds, parts[1].support, parts[2].support)
             rows = [_confined(rows[1], holds), _confined(rows[2], ~holds)]
-        return _Known(support, _united(rows))
+        return _Pattern(support, _united(rows))
 
 
 def linked_groups(rows: dict[str, Array], links: Iterable[tuple[str, str]] = ()) -> list[list[str]]:
-    """The parameters in groups that share no row with each other, and none of the `links`."""
+    """Partition the parameters into connected components, given the mask of rows of each.
+
+    Two are connected if they affect the same row, or if they are a pair in `links`.
+    """
     names = list(rows)
     if any(mask.all() for mask in rows.values()):
         return [names]
@@ -94,10 +105,11 @@ def linked_groups(rows: dict[str, Array], links: Iterable[tuple[str, str]] = ())
 
 
 def _confined(rows: dict[str, Array], mask: Array) -> dict[str, Array]:
-    return {name: own & mask for name, own in rows.items()}
+    return {name: affected & mask for name, affected in rows.items()}
 
 
 def _united(parts: Iterable[dict[str, Array]]) -> dict[str, Array]:
+    """Merge mappings from parameters to masks, taking the union of each parameter's rows."""
     united: dict[str, Array] = {}
     for part in parts:
         for name, mask in part.items():

@@ -1,7 +1,8 @@
-"""Parameters of a few groups, written out as one plain parameter for each group.
+"""Rewrite a parameter that is indexed by a few groups as one plain parameter for each group.
 
-Every reduction and every search for features then applies to each, as when a peak's place or a
-wave's period differs between two treatments.
+`a[g]` becomes `where(g == 0, a0, where(g == 1, a1, a2))`, which is the same model. Every reduction
+and every search for features then applies to each group, as when a peak's place or a wave's period
+differs between two treatments.
 """
 
 from dataclasses import dataclass, replace
@@ -18,17 +19,19 @@ _MOST_GROUPS, _MOST_ELEMENTS = 6, 18  # past these, integrating group by group i
 
 @dataclass(frozen=True)
 class WrittenOut:
+    """A model with its indexed parameters written out, and the way back to them."""
+
     model: Model
     elements: dict[str, list[str]]  # the plain parameters that stand for each indexed one
 
     @classmethod
     def of(cls, model: Model) -> "WrittenOut | None":
-        """Unless the groups are many, or are drawn from a population."""
+        """Write the model out, unless its groups are many or share a prior with parameters."""
         prior = model.prior
         sizes = [prior.size(name) for name in prior.groupings]
-        if not (
-            sizes and 0 < min(sizes) <= max(sizes) <= _MOST_GROUPS and sum(sizes) <= _MOST_ELEMENTS
-        ):
+        if not sizes or min(sizes) == 0:
+            return None
+        if max(sizes) > _MOST_GROUPS or sum(sizes) > _MOST_ELEMENTS:
             return None
         if any(
             name in prior.parents or prior.distributions[name].parameters
@@ -42,6 +45,7 @@ class WrittenOut:
             if name not in elements
         }
         for name, names in elements.items():
+            # The prior's arguments may differ by group. The zeros give them all the full length.
             table = np.broadcast_arrays(
                 *map(np.ravel, prior[name].arguments({})), np.zeros(len(names))
             )
@@ -51,6 +55,7 @@ class WrittenOut:
                 )
 
         def chosen(node: Expression) -> Expression:
+            """Replace an indexed parameter by a chain of `where`, to pick each row's element."""
             match node:
                 case Call(function, (Name(name), places)) if function == INDEX:
                     *others, node = map(Name, elements[name])
@@ -60,8 +65,8 @@ class WrittenOut:
                         )
             return node
 
-        observations = tuple(own.rewritten(chosen) for own in model.observations)
-        defaults = {own for name in model.defaults for own in elements.get(name, [name])}
+        observations = tuple(observation.rewritten(chosen) for observation in model.observations)
+        defaults = {element for name in model.defaults for element in elements.get(name, [name])}
         plain = replace(
             model,
             observations=observations,
@@ -71,7 +76,7 @@ class WrittenOut:
         return cls(plain, elements)
 
     def stacked(self, draws: Draws) -> Draws:
-        """Draws of the plain parameters, as those of the indexed ones."""
+        """Gather draws of the plain parameters into draws of the indexed ones."""
         values = dict(draws.values)
         for name, names in self.elements.items():
             values[name] = np.hstack([values.pop(element) for element in names])
