@@ -1,98 +1,213 @@
-"""Every feature through every interface: python -m benchmarks.features [CASE ...]
+"""Time every feature at two sizes: python -m benchmarks.features [CASE or TOPIC ...]
 
-Each measurement is a process of its own, for its CPU seconds and its peak memory.
+Each measurement is a process of its own, for its CPU seconds and its peak memory. A cell gives the
+small size and then the large. A case that fails, runs out of time or has an unreliable evidence
+says so in its row, and the table goes on.
 """
 
+import argparse
 import json
+import multiprocessing
 import os
+import pkgutil
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field
+from functools import partial
+from io import StringIO
 from pathlib import Path
 
-from benchmarks.cases import CASES
-from benchmarks.timing import print_table
+import occamflow
+from benchmarks.cases import CASES, TOPICS
+from benchmarks.timing import OutOfTime, cpu_limit, print_table
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 STEPS = ("fit", "entropy", "batch", "check", "plot", "summarise")
 BARE_IMPORT = "import snakemake.cli, xarray, matplotlib.pyplot"
+STUDY = "study.yaml"
+COMMANDS = {
+    "occamflow run": (BIN / "occamflow", "run", STUDY, "--out", "out", "--cores", 1),
+    "snakemake": (BIN / "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", 1),
+    "archive": (BIN / "occamflow", "archive", "out", "--out", "out.zip"),
+}
+# The packages that are imported before Python's calls are timed. The commands pay for imports.
+PRELOADED = ("study", "model", "evidence", "inference", "store", "entropy", "sweeps", "calling")
 
 
-def measured(*command, folder=ROOT, status=0):
-    """CPU seconds, those of its workers included; the largest process in MB; and its output."""
+@dataclass
+class Cost:
+    """The CPU seconds and peak megabytes of a case at one size, by label, and what went wrong."""
+
+    seconds: Counter = field(default_factory=Counter)
+    megabytes: dict = field(default_factory=dict)
+    faults: list = field(default_factory=list)
+
+    def timed(self, label, work, *arguments):
+        """Return the result of `work`, and add its CPU time to the label's if it finishes."""
+        start = time.process_time()
+        result = work(*arguments)
+        self.seconds[label] += time.process_time() - start
+        return result
+
+    @contextmanager
+    def noting_faults(self, label):
+        """Note an exception of the block as a fault, so that the table can go on."""
+        try:
+            yield
+        except OutOfTime:
+            self.faults.append(f"{label} ran out of time")
+        except Exception as error:
+            self.faults.append(f"{label} failed ({type(error).__name__})")
+            print(f"{label} failed: {error}", file=sys.stderr)
+
+    def include(self, other):
+        """Take in the measurements of another process."""
+        self.seconds.update(other.seconds)
+        self.megabytes |= other.megabytes
+        self.faults += other.faults
+
+
+def measured(*command, folder=ROOT, status=0, limit=None):
+    """Run a command, and return its CPU seconds, its largest process in MB, and its output.
+
+    The seconds include those of its workers. Any process that uses `limit` seconds is killed.
+    """
+    set_limit = limit and partial(resource.setrlimit, resource.RLIMIT_CPU, (limit, limit))
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, stdout=output, stderr=output
+            list(map(str, command)), cwd=folder, stdout=output, stderr=output, preexec_fn=set_limit
         )
         _, code, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(code)
         output.seek(0)
         text = output.read()
+    seconds = usage.ru_utime + usage.ru_stime
     if process.returncode != status:
+        if limit and seconds >= limit:
+            raise OutOfTime
         raise RuntimeError(f"{command} ended with {process.returncode}:\n{text[-3000:]}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, text
+    return seconds, usage.ru_maxrss / 1024, text
 
 
-def inside(study):
-    """Run as a process: the seconds of the Python calls, and of each kind of job."""
-    import occamflow
-    from occamflow import launch
-    from occamflow.pipeline.workers import Workers
+def preload_imports():
+    """Have the processes of `in_new_process` start with the library already imported."""
+    source = Path(occamflow.__file__).parent
+    modules = [
+        module.name
+        for package in PRELOADED
+        for module in pkgutil.walk_packages([str(source / package)], f"occamflow.{package}.")
+    ]
+    multiprocessing.set_forkserver_preload(["occamflow.api", "scipy.stats", *modules])
 
-    seconds = Counter()
 
-    def timed(label, work):
-        start = time.process_time()
-        result = work()
-        seconds[label] += time.process_time() - start
-        return result
-
-    from scipy import stats  # noqa: F401 (imports are timed with the commands)
-
-    load = occamflow.load
-    loaded = timed("load", lambda: load(study))
-    solve = occamflow.sweep if loaded.question.settings.sweep else occamflow.compare
-    timed("solve", lambda: solve(loaded, seed=1))
-    # On one core, so each job can be done in this process and timed alone.
-    Workers.call = lambda _, job, work, *own: timed(job.partition("_")[0], lambda: work(*own))
-    launch.run_study(Path(study), Path(study).parent / "inside", "1", [])
-    print(f"\n{json.dumps(seconds)}")
+def in_new_process(work, *arguments):
+    """Return the result of `work`, from a process whose peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def write_case(name, size, folder):
-    """Run as a process, since a child's peak memory starts from its parent's."""
-    study = CASES[name][0](int(size), Path(folder))
-    (Path(folder) / "study.yaml").write_text(json.dumps(study))
+    """Write a case's study and data, and the configuration with which Snakemake finds them."""
+    (folder / STUDY).write_text(json.dumps(CASES[name].make(size, folder)))
+    (folder / "config").mkdir()
+    (folder / "config" / "config.yaml").write_text(f"studies: [{STUDY}]")
 
 
-def feature_row(name, unit, size):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, own = Path(scratch), (sys.executable, "-m", "benchmarks.features")
-        measured(*own, "--write", name, size, folder)
-        seconds = json.loads(measured(*own, "--inside", folder / "study.yaml")[2].splitlines()[-1])
-        (folder / "config").mkdir()
-        (folder / "config" / "config.yaml").write_text("studies: [study.yaml]")
-        commands = [
-            (BIN / "occamflow", "run", "study.yaml", "--out", "out", "--cores", 1),
-            (BIN / "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", 1),
-            (BIN / "occamflow", "archive", "out", "--out", "out.zip"),
-        ]
-        costs = [measured(*command, folder=folder) for command in commands]
-    cells = [f"{seconds[key]:.2f}" if key in seconds else "" for key in ("load", "solve", *STEPS)]
+def python_cost(folder, limit):
+    """Return the cost of loading the folder's study, and of comparing or sweeping its models."""
+    cost = Cost()
+    warnings.simplefilter("ignore")  # the results say whether they are reliable
+    with cost.noting_faults("Python"), cpu_limit(limit):
+        study = cost.timed("load", occamflow.load, folder / STUDY)
+        is_sweep = "sweep" in json.loads((folder / STUDY).read_text())
+        table = cost.timed("compare", occamflow.sweep if is_sweep else occamflow.compare, study)
+        cost.seconds["Python"] = cost.seconds.total()
+        if unreliable := (table["is_reliable"] == 0).sum().item():
+            cost.faults.append(f"{unreliable:,} of {table['is_reliable'].size:,} unreliable")
+    cost.megabytes["Python"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return cost
+
+
+def steps_cost(folder, limit):
+    """Return the cost of each kind of job in `occamflow run`, by doing them all in this process."""
+    from occamflow import launch
+    from occamflow.pipeline.workers import Workers
+
+    cost = Cost()
+    Workers.call = lambda _, job, *call: cost.timed(job.partition("_")[0], *call)
+    # The jobs run in Snakemake's threads, where no exception from a signal can reach them.
+    resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
+    with cost.noting_faults("steps"), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+        if status := launch.run_study(folder / STUDY, folder / "steps", "1", []):
+            raise RuntimeError(f"the workflow ended with {status}")
+    return cost
+
+
+def case_cost(name, size, options):
+    """Return all that the options ask to be measured of a case at one size."""
+    cost = Cost()
+    with tempfile.TemporaryDirectory() as scratch, cost.noting_faults("its process"):
+        folder = Path(scratch)
+        in_new_process(write_case, name, size, folder)
+        cost.include(in_new_process(python_cost, folder, options.limit))
+        if options.quick or "Python" not in cost.seconds:
+            return cost
+        if options.steps:
+            cost.include(in_new_process(steps_cost, folder, options.limit))
+            return cost
+        for label, command in COMMANDS.items():
+            with cost.noting_faults(label):
+                usage = measured(*command, folder=folder, limit=options.limit)
+                cost.seconds[label], cost.megabytes[label], _ = usage
+    return cost
+
+
+def both_sizes(small, large, label, spec):
+    """Return the cell that gives one measurement at both sizes, with a dash for any that lacks."""
+    if label not in small and label not in large:
+        return ""
+    return ", ".join(format(size[label], spec) if label in size else "-" for size in (small, large))
+
+
+def feature_columns(options):
+    """Return the labels of the times that the table shows, and that of its peak memory."""
+    if options.quick:
+        return ["load", "compare"], "Python"
+    if options.steps:
+        return ["load", "compare", *STEPS], "Python"
+    return ["Python", *COMMANDS], "occamflow run"
+
+
+def feature_row(name, options):
+    """Return a case's row. Its growth is the ratio of Python's times at the two sizes."""
+    case, (times, memory) = CASES[name], feature_columns(options)
+    costs = {size: case_cost(name, size, options) for size in (case.small, case.large)}
+    small, large = costs.values()
+    has_growth = "Python" in small.seconds and "Python" in large.seconds
     return [
         name,
-        f"{size:,} {unit}",
-        *cells,
-        *(f"{cost[0]:.1f}" for cost in costs),
-        f"{costs[0][1]:.0f}",
+        f"{case.small:,} and {case.large:,} {case.unit}",
+        *(
+            both_sizes(small.seconds, large.seconds, label, ".1f" if label in COMMANDS else ".2f")
+            for label in times
+        ),
+        f"{large.seconds['Python'] / small.seconds['Python']:.1f}" if has_growth else "",
+        both_sizes(small.megabytes, large.megabytes, memory, ".0f"),
+        "; ".join(f"at {size:,}, {fault}" for size, cost in costs.items() for fault in cost.faults),
     ]
 
 
 def start_up_rows():
+    """Return the median cost of five runs of each short command, beside that of bare imports."""
     occamflow, example = BIN / "occamflow", ROOT / "docs" / "example" / "calibration.yaml"
     runs = {}
     for _ in range(5):
@@ -123,7 +238,7 @@ def start_up_rows():
                     measured(*command, folder=scratch, status=status)[:2]
                 )
     medians = {
-        label: [*map(statistics.median, zip(*own, strict=True))] for label, own in runs.items()
+        label: [*map(statistics.median, zip(*costs, strict=True))] for label, costs in runs.items()
     }
     bare = next(iter(medians.values()))[0]
     return [
@@ -132,36 +247,25 @@ def start_up_rows():
     ]
 
 
-def main(names):
-    if "start_up" in names:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"cases, start_up, or any of {', '.join(TOPICS)}")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="time only Python's load and compare")
+    mode.add_argument("--steps", action="store_true", help="time each kind of job in a run")
+    parser.add_argument("--limit", type=int, default=120, help="CPU seconds for one measurement")
+    options = parser.parse_args()
+    if unknown := set(options.names) - {"start_up", *TOPICS, *CASES}:
+        parser.error(f"there is no case or topic named {', '.join(sorted(unknown))}")
+
+    if "start_up" in options.names or not (options.names or options.quick or options.steps):
         print_table(["command", "CPU s", "over the bare import", "peak MB"], start_up_rows())
-    if names == ["start_up"]:
-        return
-    rows = (
-        feature_row(name, unit, size)
-        for name, (_, unit, *sizes) in CASES.items()
-        for size in sizes
-        if name in names
-    )
-    header = [
-        "case",
-        "size",
-        "load",
-        "compare or sweep",
-        *STEPS,
-        "occamflow run",
-        "snakemake",
-        "archive",
-        "peak MB",
-    ]
-    print_table(header, rows)
+    asked = [name for name in options.names or TOPICS if name != "start_up"]
+    if names := [case for name in asked for case in TOPICS.get(name, [name])]:
+        preload_imports()
+        header = ["case", "sizes", *feature_columns(options)[0], "growth", "peak MB", "faults"]
+        print_table(header, (feature_row(name, options) for name in names))
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["--inside", study]:
-            inside(study)
-        case ["--write", *arguments]:
-            write_case(*arguments)
-        case names:
-            main(names or ["start_up", *CASES])
+    main()
