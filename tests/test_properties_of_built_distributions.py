@@ -14,12 +14,12 @@ PLACE, SCALE = st.floats(-3, 3), st.floats(0.4, 3)
 
 
 def text(template, *parts):
-    return st.tuples(*parts).map(lambda own: template.format(*own))
+    return st.tuples(*parts).map(lambda values: template.format(*values))
 
 
 def built(plain, lows, widths):
     def wrapped(inner):
-        ends = st.tuples(lows, widths).map(lambda own: f"{own[0]}, {own[0] + own[1]}")
+        ends = st.tuples(lows, widths).map(lambda pair: f"{pair[0]}, {sum(pair)}")
         return text("truncated({}, {})", inner, ends) | text(
             "mixture({} * {} + {} * {})", SCALE, inner, SCALE, inner
         )
@@ -55,12 +55,12 @@ def compiled(written):
 @given(CONTINUOUS)
 @np.errstate(all="ignore")
 def test_a_density_holds_each_level_between_its_quantiles(written):
-    law = compiled(written)
-    quantiles = law.from_score(special.ndtri(LEVELS), {})
+    distribution = compiled(written)
+    quantiles = distribution.from_score(special.ndtri(LEVELS), {})
     assume(quantiles[-1] - quantiles[0] < 30)
-    assert special.ndtr(law.to_score(quantiles, {})) == pytest.approx(LEVELS, abs=1e-8)
+    assert special.ndtr(distribution.to_score(quantiles, {})) == pytest.approx(LEVELS, abs=1e-8)
     x = np.linspace(quantiles[:-1], quantiles[1:], 100_001)
-    masses = integrate.trapezoid(np.exp(law.log_density(x, {})), x, axis=0)
+    masses = integrate.trapezoid(np.exp(distribution.log_density(x, {})), x, axis=0)
     assert masses == pytest.approx(np.diff(LEVELS), abs=2e-3)
 
 
@@ -68,11 +68,11 @@ def test_a_density_holds_each_level_between_its_quantiles(written):
 @given(DISCRETE)
 @np.errstate(all="ignore")
 def test_probabilities_add_up_to_one_and_give_the_quantiles(written):
-    law, counts = compiled(written), np.arange(600.0)
-    below = np.exp(law.log_density(counts, {})).cumsum()
+    distribution, counts = compiled(written), np.arange(600.0)
+    below = np.exp(distribution.log_density(counts, {})).cumsum()
     assert below[-1] == pytest.approx(1)
     assert (
-        law.from_score(special.ndtri(LEVELS), {}).tolist()
+        distribution.from_score(special.ndtri(LEVELS), {}).tolist()
         == np.searchsorted(below, LEVELS).tolist()
     )
 
@@ -83,10 +83,14 @@ def test_probabilities_add_up_to_one_and_give_the_quantiles(written):
 def test_a_limit_is_simulated_as_often_as_its_probability_says(written, side):
     limit = compiled(written).from_score(np.full(1, 0.3), {})
     call = parse(f"censored({written}, {side}=1)")
-    law = Distribution.from_call(call)
-    arguments = (*law.arguments[:-3], parse(repr(limit.item())), *law.arguments[-2:])
-    law = CompiledDistribution(Distribution(law.family, arguments), Data())
-    draws = law.from_score(special.ndtri((np.arange(1000) + 0.5) / 1000), {})
+    distribution = Distribution.from_call(call)
+    arguments = (
+        *distribution.arguments[:-3],
+        parse(repr(limit.item())),
+        *distribution.arguments[-2:],
+    )
+    distribution = CompiledDistribution(Distribution(distribution.family, arguments), Data())
+    draws = distribution.from_score(special.ndtri((np.arange(1000) + 0.5) / 1000), {})
     assert np.mean(draws == limit) == pytest.approx(
-        np.exp(law.log_density(limit, {})).item(), abs=2e-3
+        np.exp(distribution.log_density(limit, {})).item(), abs=2e-3
     )

@@ -84,25 +84,28 @@ def test_density_and_quantiles(name, data):
     strategy, make_peer = PEERS[name]
     arguments = data.draw(strategy)
     family, peer = FAMILIES[name].for_count(len(arguments)), make_peer(*arguments)
-    law = CompiledDistribution(
+    distribution = CompiledDistribution(
         Distribution(family, tuple(Number(float(value)) for value in arguments)), Data()
     )
 
-    x = law.from_score(SCORES, {})
+    x = distribution.from_score(SCORES, {})
     if family.is_discrete:
         np.testing.assert_array_equal(x, peer.ppf(special.ndtr(SCORES)))
-        np.testing.assert_allclose(law.log_density(x, {}), peer.logpmf(x), atol=1e-8)
-        low, high = law.support({})
-        total = np.exp(law.log_density(np.arange(low - 2, high + 3), {})).sum()
+        np.testing.assert_allclose(distribution.log_density(x, {}), peer.logpmf(x), atol=1e-8)
+        low, high = distribution.support({})
+        total = np.exp(distribution.log_density(np.arange(low - 2, high + 3), {})).sum()
     else:
         np.testing.assert_allclose(special.ndtri(peer.cdf(x)), SCORES, atol=1e-5)
-        np.testing.assert_allclose(law.to_score(x, {}), SCORES, atol=1e-5)
-        np.testing.assert_allclose(law.log_density(x, {}), peer.logpdf(x), atol=1e-8)
+        np.testing.assert_allclose(distribution.to_score(x, {}), SCORES, atol=1e-5)
+        np.testing.assert_allclose(distribution.log_density(x, {}), peer.logpdf(x), atol=1e-8)
         # The quantiles only place the panels; the density alone fills them.
-        edges = law.from_score(np.linspace(-5.5, 5.5, 201), {})[:, None]
+        edges = distribution.from_score(np.linspace(-5.5, 5.5, 201), {})[:, None]
         widths = np.diff(edges, axis=0)
         panels = integrate.fixed_quad(
-            lambda u: widths * np.exp(law.log_density(edges[:-1] + widths * u, {})), 0, 1, n=8
+            lambda u: widths * np.exp(distribution.log_density(edges[:-1] + widths * u, {})),
+            0,
+            1,
+            n=8,
         )
         total = panels[0].sum()
     assert total == pytest.approx(1, abs=1e-6)
