@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import json
+import multiprocessing
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ import threading
 import time
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from occamflow import StudyError
@@ -177,23 +179,47 @@ def test_a_folder_that_the_first_release_made_is_taken_over(out):
 
 
 @pytest.mark.parametrize(
-    ("words", "status"),
-    [(["occamflow", "run", "s.yaml"], 143), (["snakemake", "--cores=2", "--no-hooks"], 1)],
+    ("words", "status", "send"),
+    [
+        (["occamflow", "run", "s.yaml"], 143, os.kill),
+        (["occamflow", "run", "s.yaml"], 143, os.killpg),  # to the workers too, as Slurm does
+        (["snakemake", "--cores=2", "--no-hooks"], 1, os.kill),
+        (["snakemake", "--cores=2", "--no-hooks"], 1, os.killpg),
+    ],
 )
-def test_sigterm_stops_a_run_promptly_and_says_so(tmp_path, words, status):
+def test_sigterm_stops_a_run_promptly_and_says_so(tmp_path, words, status, send):
     with_late_model(checkout(tmp_path, studies=["s.yaml"]) / "s.yaml", "time.sleep(3600)")
     process = subprocess.Popen(
-        [BIN / words[0], *words[1:]], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+        [BIN / words[0], *words[1:]],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     )
     try:
         while process.poll() is None and not (tmp_path / "busy").exists():
             time.sleep(0.02)
-        process.terminate()
+        send(process.pid, signal.SIGTERM)
         errors = process.communicate(timeout=60)[1]  # which a surviving worker would hold open
     finally:
         process.kill()
     assert process.returncode == status
     assert errors.count("occamflow: stopped by SIGTERM") == 1
+    assert "a process died" not in errors
+
+
+def test_stopping_the_workers_spares_other_children():
+    bystander = multiprocessing.get_context("fork").Process(target=time.sleep, args=(600,))
+    bystander.start()
+    try:
+        pool = workers.Workers(prepare=list)
+        worker = pool.call("job", os.getpid)
+        pool.stop()
+        assert not psutil.pid_exists(worker)
+        assert bystander.is_alive()
+    finally:
+        bystander.kill()
+        bystander.join()
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from occamflow import progress
-from occamflow.errors import StudyError, Terminated
+from occamflow.errors import StudyError, Terminated, printable
 from occamflow.pipeline import in_worker
 from occamflow.pipeline.folders import ResultFolders
 from occamflow.pipeline.in_worker import Files, Step
@@ -23,6 +23,7 @@ from occamflow.pipeline.signals import watching
 from occamflow.pipeline.workers import Workers
 from occamflow.store.files import write_text
 from occamflow.store.ownership import OWN_FOLDER
+from occamflow.study.unused_labels import unused_labels_warning
 
 # Written anew for each run, so it is newer than every result. See `outdated` in common.smk.
 START_MARK = f"{OWN_FOLDER}/started"
@@ -85,6 +86,7 @@ class Session:
         if is_leader:
             self._folders.check()
             self._folders.prepare(self._records)
+            _warn_of_unused_labels(plan)
             _held.callback(self._folders.close)
             # Its text differs each time, since Snakemake passes over a new date on old contents.
             write_text(uuid.uuid4().hex, mark := plan.folder / START_MARK)
@@ -154,6 +156,12 @@ def _lock(plan: Plan) -> Plan:
     for folder in sorted({folder.resolve() for folder in folders}):
         _held.enter_context(locked(folder, partial(on_wait, folder)))
     return plan.at(plan.folder, plan.script_jobs)
+
+
+def _warn_of_unused_labels(plan: Plan) -> None:
+    for run in plan.runs.values():
+        if warning := unused_labels_warning(run.study):
+            _say(f"{printable(run.path.name)}: {warning}")
 
 
 def _say(sentence: str) -> None:
