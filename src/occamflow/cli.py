@@ -29,16 +29,17 @@ _INIT_OPTIONS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    own = list(sys.argv[1:] if arguments is None else arguments)
-    split = own.index("--") if "--" in own and own[0] == "run" else len(own)
-    options = _parser().parse_args(own[:split], argparse.Namespace(snakemake=own[split + 1 :]))
+    """Run the command, by default with the process's own arguments, and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    is_run = words[:1] == ["run"]
+    split = words.index("--") if is_run and "--" in words else len(words)
+    options = _parser().parse_args(words[:split], argparse.Namespace(snakemake=words[split + 1 :]))
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Names can hold any letter, and what is redirected to a file is read back as UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # its threads would start, spin, and not be used
-    earlier = signal.signal(signal.SIGTERM, _terminate)
+    # Otherwise OpenBLAS starts threads that spin and are never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    earlier_handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         return options.command(options)
     except StudyError as error:
@@ -46,13 +47,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _INPUT_FAULT
     except KeyboardInterrupt as stop:
         number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
-        going_on = " Run the same command to go on: finished work is kept."
-        print(
-            f"occamflow: stopped by {number.name}.{going_on * (own[0] == 'run')}", file=sys.stderr
-        )
+        advice = " Run the same command to go on: finished work is kept." if is_run else ""
+        print(f"occamflow: stopped by {number.name}.{advice}", file=sys.stderr)
         return _KILLED_BY + number
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        signal.signal(signal.SIGTERM, earlier_handler)
 
 
 def _terminate(*_: object) -> None:
@@ -60,6 +59,7 @@ def _terminate(*_: object) -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
+    """Run one study. Its syntax is checked first, before the slow imports."""
     from occamflow.study.question import Question
     from occamflow.study.syntax import check_syntax
 
@@ -107,6 +107,7 @@ def _schema(_: argparse.Namespace) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
+    """Build the parser. Each subcommand sets `command` to the function that does it."""
     parser = argparse.ArgumentParser(
         prog="occamflow",
         description="Which model do my data support, and does that survive the prior?",
@@ -121,7 +122,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Print a commented study that runs as it stands: occamflow init DATA > FILE.\n"
         "Give a column by its header or its position. What is left out is guessed.",
         epilog="templates:\n"
-        + "\n".join(f"  {name:22}{own.question}" for name, own in TEMPLATES.items()),
+        + "\n".join(f"  {name:22}{template.question}" for name, template in TEMPLATES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     init.add_argument("data", type=Path, metavar="DATA", help="a text table or an .xlsx workbook")
@@ -187,6 +188,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _cores(text: str) -> str:
+    """Check the value of --cores, which stays text because it is passed on to Snakemake."""
     if text != "all" and not (text.isdecimal() and int(text) > 0):
         raise argparse.ArgumentTypeError("give a whole number from 1, or 'all'")
     return text

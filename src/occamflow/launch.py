@@ -26,7 +26,11 @@ _PROFILE = "--workflow-profile"
 def run_study(
     study: Path, out: Path, cores: str, snakemake_arguments: Sequence[str], replace: bool = False
 ) -> int:
-    """The exit status. A fault in the input raises StudyError before anything is written."""
+    """Run one study into `out`, print its ranking, and return the exit status.
+
+    A fault in the input raises StudyError before anything is written. Snakemake's own output is
+    shown only if it fails or is given arguments.
+    """
     here = os.path.relpath(Path.cwd(), out.resolve())
     config = {
         "occamflow_study": str(study),
@@ -43,7 +47,7 @@ def run_study(
     held = None if snakemake_arguments else io.StringIO()
     with _running(checked):
         status = _snakemake(out, config, arguments, held)
-        is_finished = [own.is_finished for own in session.sessions.values()] == [True]
+        is_finished = [opened.is_finished for opened in session.sessions.values()] == [True]
         if status and held:
             sys.stderr.write(held.getvalue())
         if status == 0 and is_finished:
@@ -53,17 +57,18 @@ def run_study(
 
 
 def run_quietly(checked: plan.Plan, workdir: Path, arguments: Sequence[str]) -> plan.Plan:
-    """Run a plan that was made for this working folder. Gives it back with all its jobs."""
+    """Run a plan that was made for this working folder, and return it with all its jobs."""
     config, held = checked.settings.model_dump(mode="json", exclude_defaults=True), io.StringIO()
     with _running(checked):
         if _snakemake(workdir, config, arguments, held):
             raise StudyError(f"the workflow failed.\n{held.getvalue()}")
-        (own,) = session.sessions.values()
-        return own.plan
+        (opened,) = session.sessions.values()
+        return opened.plan
 
 
 @contextmanager
 def _running(checked: plan.Plan) -> Iterator[None]:
+    """Hand a checked plan to the Snakefile, and close its session afterwards."""
     # The user's general profile could send the jobs to a cluster unasked.
     profile = os.environ.pop("SNAKEMAKE_PROFILE", None)
     plan.checked, progress.stream = checked, sys.stderr
@@ -80,7 +85,10 @@ def _running(checked: plan.Plan) -> Iterator[None]:
 def _snakemake(
     directory: Path, config: Mapping[str, Any], arguments: Sequence[str], held: io.StringIO | None
 ) -> int:
-    """The exit status. What Snakemake says goes to `held`, if that is given."""
+    """Call Snakemake, and return its exit status or raise the first fault of a job.
+
+    What Snakemake prints goes to `held`, if that is given.
+    """
     from snakemake.cli import main
 
     # Named after its contents, so that runs of two studies on one folder cannot mix them up.
@@ -106,7 +114,10 @@ def _snakemake(
 
 
 def _with_our_profiles(arguments: Sequence[str]) -> Iterator[str]:
-    """Ours by their paths, since Snakemake looks for a bare name in the working folder first."""
+    """Yield the arguments with the names of our profiles replaced by their paths.
+
+    Snakemake would look for a bare name in the working folder first.
+    """
     ours = {path.name: str(path) for path in (snakefile().parent / "profiles").iterdir()}
     previous = ""
     for word in arguments:

@@ -22,6 +22,10 @@ stream: TextIO | None = None
 
 @contextmanager
 def meter(model: str) -> Iterator[Progress]:
+    """Yield a function that counts a model's evaluated points and shows their total.
+
+    The line is redrawn in place on a terminal, and cleared at the end.
+    """
     next_time, done, shown = time.monotonic() + _QUIET_SECONDS, 0, ""
     file = stream or sys.stderr
 
@@ -48,12 +52,12 @@ def meter(model: str) -> Iterator[Progress]:
 
 
 def _is_watched(file: TextIO | None) -> bool:
-    """Whether it is a terminal or a notebook's cell."""
+    """Return whether the file is a terminal or a notebook's cell."""
     return file is not None and (file.isatty() or type(file).__module__.startswith("ipykernel"))
 
 
 class Tally:
-    """Meters that also count the points of each model."""
+    """A source of meters that also keeps each model's count of points."""
 
     def __init__(self) -> None:
         self.points: Counter[str] = Counter()

@@ -23,7 +23,7 @@ import papers.steps
 
 @contextmanager
 def refusing_bad_input():
-    """With one message, and no traceback."""
+    """Stop at a fault in a study or the config with one message, and no traceback."""
     try:
         yield
     except StudyError as error:
@@ -44,21 +44,22 @@ STUDY_CATEGORY = "Results" if SETTINGS.occamflow_study else "{study}"  # in `sna
 
 
 def in_results(path):
-    """results/PATH. `occamflow run` works in the folder of its one study, so there it is PATH."""
+    """Return results/PATH, or just PATH under `occamflow run`, which works in that folder."""
     return path if SETTINGS.occamflow_study else Path(SETTINGS.results, path).as_posix()
 
 
 def in_study(path):
-    """results/{study}/PATH. Under `occamflow run` it is PATH too, as {study} is empty."""
+    """Return results/{study}/PATH. Under `occamflow run`, {study} is empty and this is PATH."""
     return f"{{study}}{path}" if SETTINGS.occamflow_study else in_results(f"{{study}}/{path}")
 
 
 def one_of(names):
-    """A wildcard constraint."""
+    """Return a wildcard constraint that matches exactly these names."""
     return "|".join(f"(?:{re.escape(name)})" for name in names) or "(?!)"
 
 
 def is_rule(name):
+    """Return whether the workflow already has a rule of this name."""
     with suppress(WorkflowError):
         return getattr(rules, name) is not None
     return False
@@ -72,11 +73,12 @@ wildcard_constraints:
 
 
 def run_of(wildcards):
+    """Return the study that {study} names, with the layout of its results."""
     return SESSION.plan.runs[wildcards.study]
 
 
 def each(pattern):
-    """The pattern in a study's folder, for each {model}, {kind} and so on that the study has."""
+    """Return an input function that expands a pattern over the study's {model}, {kind} and so on."""
 
     def paths(wildcards):
         values = run_of(wildcards).wildcard_values(wildcards.get("experiment"))
@@ -86,10 +88,12 @@ def each(pattern):
 
 
 def if_reference(path):
+    """Return an input function that asks for the file only if the study has a reference."""
     return lambda wildcards: [in_study(path)] if run_of(wildcards).has_reference else []
 
 
 def if_by(path):
+    """Return an input function that asks for the file only if the study has `by`."""
     return lambda wildcards: [in_study(path)] if run_of(wildcards).study.dimension else []
 
 
@@ -98,15 +102,18 @@ def sweep_or_recovery(wildcards):
 
 
 def study_files(wildcards):
-    """The study, its table and its code. Their contents are in the digest; dates do not count."""
+    """Return the study, its tables and its code. The digest covers them, so dates do not count."""
     paths = (os.path.relpath(path) for path in run_of(wildcards).sources)
     # Snakemake takes brackets in a name for wildcards, and a date in the future for a fault.
-    usable = (p for p in paths if not set(p) & set("{}<>") and os.path.getmtime(p) < time.time())
-    return [ancient(local(path)) for path in usable]
+    return [
+        ancient(local(path))
+        for path in paths
+        if not set(path) & set("{}<>") and os.path.getmtime(path) < time.time()
+    ]
 
 
 def model_data(rule):
-    """data.nc. A change to it that leaves this model's own columns alone does not count."""
+    """Return an input function for data.nc, which ignores changes to other models' columns."""
 
     def path(wildcards):
         job = SESSION.job(rule, wildcards)
@@ -117,10 +124,11 @@ def model_data(rule):
 
 
 def numbers_of(sources):
-    """maxent.nc, or a study's evidence.nc with any sweep and recovery."""
+    """Return the files that the papers read: maxent.nc, and each study's evidences and sweeps."""
     names = ["maxent.nc"] if "maxent" in sources else []
     for study in sorted(set(sources) - {"maxent"}):
-        names += [f"{study}/{own}.nc" for own in ("evidence", *SESSION.plan.runs[study].batch_folders)]
+        experiments = SESSION.plan.runs[study].batch_folders
+        names += [f"{study}/{stem}.nc" for stem in ("evidence", *experiments)]
     return [in_results(name) for name in names]
 
 
@@ -153,7 +161,7 @@ def view_caption(wildcards):
 
 
 def digest(rule):
-    """A param that changes with whatever the job's outputs depend on, besides earlier results.
+    """Return a param that changes with all that a job's outputs depend on, but earlier results.
 
     That is the part of the study that it uses, the study's files, our code and the libraries.
     """
@@ -161,7 +169,7 @@ def digest(rule):
 
 
 def outdated(rule):
-    """An input that is newer than the job's outputs if their own record says that they are stale.
+    """Return an input that is newer than a job's outputs if their record shows them to be stale.
 
     Snakemake compares params only while it has `.snakemake/`, and does not notice damaged files.
     """
@@ -174,16 +182,17 @@ def outdated(rule):
 
 
 def memory_mb(rule):
-    """Estimates are rough, so each retry on a cluster asks for twice as much."""
+    """Return the memory to ask for. Estimates are rough, so each retry asks for twice as much."""
     return lambda wildcards, attempt: SESSION.job(rule, wildcards).memory_mb * 2 ** (attempt - 1)
 
 
 def minutes(rule):
+    """Return the running time to ask for, which also doubles at each retry."""
     return lambda wildcards, attempt: SESSION.job(rule, wildcards).minutes * 2 ** (attempt - 1)
 
 
 def cores(rule):
-    """Only a log likelihood of the study's own uses several. A cluster's job has 1 unless set."""
+    """Return a job's threads. Only a log likelihood of the study's own uses more than one."""
 
     def count(wildcards):
         try:
@@ -202,7 +211,7 @@ def start_session():
         # A module's `prefix` moves the results, and shows only in the paths of the rules in use.
         names = ("simulate", "read_data", "fit", "compare", "check", "batch", "plot", "summarise")
         folders = {str(getattr(rules, name).log[0]).partition("{study")[0] for name in names}
-        folder = max(folders, key=lambda own: Path(own) != Path(SETTINGS.results))
+        folder = max(folders, key=lambda path: Path(path) != Path(SETTINGS.results))
         script_jobs = papers.jobs.jobs
     with refusing_bad_input():
         return open_session(PLAN.at(folder, script_jobs), WORKFLOW.parent)

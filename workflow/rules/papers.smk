@@ -3,7 +3,7 @@
 
 
 rule solve_maxent:
-    """Find the laws and updates that maximum entropy gives."""
+    """Find the distributions and updates that maximum entropy gives."""
     input:
         outdated=outdated("solve_maxent"),
     output:

@@ -1,4 +1,4 @@
-"""What a worker does around each step."""
+"""What a worker process does around each step: planning, logging and changing folder."""
 
 import logging
 import sys
@@ -26,6 +26,7 @@ plans: dict[Path, Plan] = {}  # by their folders; a forked worker inherits them
 
 
 def prepare(config: Mapping[str, Any], workdir: Path, folder: Path, will_draw: bool) -> None:
+    """Make sure that this process has the plan for `folder`, before it takes any job."""
     progress.stream = progress.stream or sys.stderr
     if folder not in plans:  # a worker that was not forked must plan for itself
         with chdir(workdir):
@@ -38,18 +39,26 @@ def prepare(config: Mapping[str, Any], workdir: Path, folder: Path, will_draw: b
 def perform(
     folder: Path, step: Step, job: Job, cores: int, wildcards: Files, inputs: Files, outputs: Files
 ) -> dict[Path, str]:
-    """Gives the files that the study's functions opened only once jobs ran."""
+    """Run one job's step, with its log open and in the studies' working folder.
+
+    Return the SHA-256 of each file that the study's functions opened only once jobs ran.
+    """
     plan = plans[folder]
-    call = JobContext(plan, *(SimpleNamespace(**own) for own in (wildcards, inputs, outputs)))
+    call = JobContext(plan, *(SimpleNamespace(**names) for names in (wildcards, inputs, outputs)))
     code = user_code(call.run.study) if "study" in wildcards else None
     calls = calls_in_job(cores, job.folder / OWN_FOLDER / "calls" / job.name, job.digest, code)
     with chdir(plan.directory), numerics(), _logged(job.log), calls:
         step(call)
-    return {p: own for p, own in code.files.items() if p not in code.uses.files} if code else {}
+    return (
+        {path: digest for path, digest in code.files.items() if path not in code.uses.files}
+        if code
+        else {}
+    )
 
 
 @contextmanager
 def _logged(path: Path) -> Iterator[None]:
+    """Send the package's log, and any exception, to this file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(path, "w", encoding="utf-8")
     log.setLevel(logging.INFO)

@@ -1,4 +1,8 @@
-"""One run at a time in a folder, by a lock that cannot outlive a killed run."""
+"""Letting one run at a time use a folder, by a lock that cannot outlive a killed run.
+
+The lock is `flock` where the file system has it. Elsewhere each run keeps a lease: a file that
+names its process, and whose date it renews as a heartbeat.
+"""
 
 import json
 import os
@@ -22,7 +26,7 @@ _SECONDS_UNTIL_DEAD = 60.0  # without a beat; a network file system can hide one
 
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """`on_wait` is called once if another run has to be waited for."""
+    """Hold the folder's lock. `on_wait` is called once if another run has to be waited for."""
     path = folder / OWN_FOLDER / "lock"
     with ExitStack() as stack:
         with writing(path):
@@ -42,16 +46,22 @@ def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def _leased(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Each run puts down a file, and goes ahead if it then finds none of another live run."""
-    own = folder / f"{uuid.uuid4().hex}.json"
+    """Hold a lease in this folder.
+
+    Each run writes its lease, and goes ahead if it then finds none of another live run. Otherwise
+    it withdraws its own and tries again.
+    """
+    lease = folder / f"{uuid.uuid4().hex}.json"
     holder = {"host": _host(), "pid": os.getpid(), "started": psutil.Process().create_time()}
     first_seen: dict[tuple[Path, int], float] = {}
     has_waited = False
     while True:
-        write_text(json.dumps(holder), own)
-        if not [path for path in folder.glob("*.json") if path != own and _holds(path, first_seen)]:
+        write_text(json.dumps(holder), lease)
+        if not [
+            path for path in folder.glob("*.json") if path != lease and _holds(path, first_seen)
+        ]:
             break
-        own.unlink()
+        lease.unlink()
         if not has_waited:
             on_wait()
         has_waited = True
@@ -62,18 +72,21 @@ def _leased(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     def beat() -> None:
         while not released.wait(_SECONDS_BETWEEN_BEATS):
             with suppress(OSError):
-                os.utime(own)
+                os.utime(lease)
 
     threading.Thread(target=beat, daemon=True).start()
     try:
         yield
     finally:
         released.set()
-        own.unlink(missing_ok=True)
+        lease.unlink(missing_ok=True)
 
 
 def _holds(lease: Path, first_seen: dict[tuple[Path, int], float]) -> bool:
-    """Whether its run is alive. If not, the lease is removed."""
+    """Return whether the lease's run is alive, and remove the lease if it is not.
+
+    `first_seen` remembers when each heartbeat from another machine was first noticed.
+    """
     holder, is_alive = read_json(lease, dict), False
     with suppress(FileNotFoundError, psutil.NoSuchProcess):
         if holder.get("host") == _host():
@@ -89,6 +102,9 @@ def _holds(lease: Path, first_seen: dict[tuple[Path, int], float]) -> bool:
 
 
 def _host() -> str:
-    """Containers can share a name and yet not see each other's processes."""
+    """Identify the machine and its process namespace.
+
+    Containers can share a host name and yet not see each other's processes.
+    """
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}"

@@ -25,10 +25,17 @@ the run that is to replace them has not finished. When it has, they are removed,
 
 @dataclass(frozen=True)
 class OutdatedResults:
+    """The copy of a folder's last complete results, while a run replaces them.
+
+    `set_aside` makes the copy, hidden, and `show` moves it into sight when a job starts. It ends
+    with `discard` if the run finishes, or else with `put_back_if_whole`.
+    """
+
     folder: Path
 
     @property
     def shown(self) -> Path:
+        """The folder in which users see the outdated results."""
         return self.folder / OUTDATED
 
     @property
@@ -40,7 +47,10 @@ class OutdatedResults:
         return Ownership(self.folder, f"{OUTDATED}.json")
 
     def set_aside(self, results: Iterable[Path]) -> None:
-        """Unless a run that did not finish has already set aside the last complete results."""
+        """Make hidden links to these results.
+
+        Nothing is done if a run that did not finish has already set aside the last complete ones.
+        """
         if (self.shown / _NOTICE).exists():
             return
         names = [path.relative_to(self.folder) for path in results if path.is_file()]
@@ -52,7 +62,7 @@ class OutdatedResults:
         write_text(_TEXT, self._hidden / _NOTICE)
 
     def show(self) -> None:
-        """As a job starts. On a cluster, several may try at once."""
+        """Move the hidden links into sight. On a cluster, several jobs may try this at once."""
         for path in sorted(self._hidden.rglob("*.*"), key=lambda path: path.name != _NOTICE):
             with suppress(FileNotFoundError):
                 target = self.shown / path.relative_to(self._hidden)
@@ -60,7 +70,7 @@ class OutdatedResults:
                 path.replace(target)
 
     def put_back_if_whole(self) -> None:
-        """After a run that did not finish: if it replaced none of them, they return, marked."""
+        """Restore the results, with a notice, if an unfinished run replaced none of them."""
         if not (self.shown / _NOTICE).exists():
             return
         kept = (path for path in self._ownership.claimed if path.exists() and path.name != _NOTICE)
@@ -75,7 +85,7 @@ class OutdatedResults:
                 write_text(_TEXT, notice)
 
     def tidy(self) -> None:
-        """Drop the hidden links. A job that was queued and never started gets its outputs back."""
+        """Drop the hidden links, after restoring the outputs of any job that never started."""
         kept = (path for path in self._hidden.rglob("*.*") if path.name != _NOTICE)
         places = {path: self.folder / path.relative_to(self._hidden) for path in kept}
         if any(map(Path.exists, places.values())):  # or else all were deleted on purpose
@@ -84,7 +94,7 @@ class OutdatedResults:
         shutil.rmtree(self._hidden, ignore_errors=True)
 
     def discard(self) -> None:
-        """Once the folder's results are current."""
+        """Remove the outdated results and their notice, once the folder's results are current."""
         if self.shown.exists() or (self.folder / _NOTICE).exists():
             self._ownership.keep_only([])
             for folder in (*self.shown.glob("*/"), self.shown):
@@ -93,6 +103,7 @@ class OutdatedResults:
 
 
 def _link(source: Path, target: Path) -> None:
+    """Make a hard link, or a copy where the file system has none."""
     with writing(target):
         try:
             os.link(source, target)

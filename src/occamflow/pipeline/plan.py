@@ -31,6 +31,8 @@ checked: "Plan | None" = None
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """The studies that a config asks for, the folder of their results, and the jobs to do."""
+
     settings: WorkflowSettings
     studies: Mapping[str, Study]
     folder: Path  # absolute
@@ -38,17 +40,20 @@ class Plan:
     script_jobs: ScriptJobs | None = None
 
     def at(self, folder: str | Path, script_jobs: ScriptJobs | None) -> "Plan":
+        """Return this plan with its results in `folder`, and with these further jobs."""
         return replace(self, folder=absolute(folder), script_jobs=script_jobs)
 
     @cached_property
     def runs(self) -> dict[str, Run]:
+        """Each study with its own folder of results, by name."""
         return {
-            name: Run(name, own, Layout(self.folder / name)) for name, own in self.studies.items()
+            name: Run(name, study, Layout(self.folder / name))
+            for name, study in self.studies.items()
         }
 
     @cached_property
     def jobs(self) -> list[Job]:
-        """In the order of making."""
+        """All the jobs, in the order of making."""
         jobs = []
         for run in self.runs.values():
             with run.study.question.blamed():
@@ -61,22 +66,25 @@ class Plan:
 
     @cached_property
     def folders(self) -> dict[Path, list[Job]]:
-        """The jobs of each. The last of them completes the folder."""
-        found: dict[Path, list[Job]] = {self.folder: []}
+        """The jobs that write to each folder. The last of them completes it."""
+        by_folder: dict[Path, list[Job]] = {self.folder: []}
         for job in self.jobs:
-            found.setdefault(job.folder, []).append(job)
-        return found
+            by_folder.setdefault(job.folder, []).append(job)
+        return by_folder
 
     def files_used_by(self, run: Run) -> list[Path]:
-        """All that the study's functions have imported or opened, in this run or in its jobs."""
+        """Return every file that the study's functions have imported or opened, even in jobs."""
         if (code := user_code(run.study)) is None:
             return []
         records = (read_record(job.folder, job.name) for job in self.folders[run.layout.folder])
-        return sorted({*code.uses.files, *(path for own in records for path in own.opened)})
+        return sorted({*code.uses.files, *(path for record in records for path in record.opened)})
 
 
 def plan_workflow(config: Mapping[str, Any], workdir: Path = Path()) -> Plan:
-    """`workdir` is Snakemake's working folder, which need not exist yet. Nothing is written."""
+    """Read and check the config and all its studies, without writing anything.
+
+    `workdir` is Snakemake's working folder, which need not exist yet.
+    """
     settings = settings_in(config)
     if checked and checked.settings == settings:
         return checked
@@ -91,6 +99,7 @@ def plan_workflow(config: Mapping[str, Any], workdir: Path = Path()) -> Plan:
 
 
 def _studies(settings: WorkflowSettings) -> dict[str, Study]:
+    """Read the config's studies, by the names of their folders, and check its figures."""
     studies: dict[str, Study] = {}
     for path in map(Path, settings.studies):
         name = file_stems([path.stem])[path.stem]
@@ -104,12 +113,14 @@ def _studies(settings: WorkflowSettings) -> dict[str, Study]:
 
 
 def absolute(path: str | Path) -> Path:
+    """Return the absolute path without `..`. Symbolic links are not followed."""
     return Path(os.path.normpath(Path(path).absolute()))
 
 
 def _study(path: Path, defaults: WorkflowSettings) -> Study:
+    """Read one study, which takes the config's seed and reference unless it has its own."""
     question = Question.read(path)
-    can_simulate = not any(own.log_likelihood for own in question.settings.models.values())
+    can_simulate = not any(model.log_likelihood for model in question.settings.models.values())
     if question.settings.reference is None and defaults.reference and can_simulate:
         settings = question.settings.model_copy(update={"reference": defaults.reference})
         question = replace(question, settings=settings)
@@ -122,6 +133,7 @@ def _study(path: Path, defaults: WorkflowSettings) -> Study:
 
 
 def _check_figure(name: str, figure: FigureSettings, studies: Mapping[str, Study]) -> None:
+    """Refuse a figure of the config whose name, study, kind or models are at fault."""
     if set(name) & set("/\\{}<>") or not name.strip("."):
         raise StudyError("this must be a plain file name, without slashes or brackets.")
     for key, value, known in (

@@ -1,7 +1,7 @@
-"""What each job made, and from what, kept beside its results.
+"""Records of what each job made, and from what, which are kept beside its results.
 
-Snakemake's own triggers notice a changed digest only while `.snakemake/` is there, and never
-notice a damaged file. These records cover both cases.
+Snakemake's own triggers notice a changed digest only while `.snakemake/` is there, and never notice
+a damaged file. These records cover both cases.
 """
 
 import hashlib
@@ -21,9 +21,11 @@ from occamflow.store.layout import Layout
 from occamflow.store.ownership import OWN_FOLDER, read_json
 from occamflow.study.user_code import file_digest
 
+BASE_MEMORY_MB = 1000  # for Python and the libraries, before any data
+
 
 def digest_of(*parts: object) -> str:
-    """Each part's repr must say all there is to say of it."""
+    """Return a short hash of the parts. Each part's repr must describe it in full."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -40,14 +42,16 @@ class Job:
     folder: Path
     outputs: Sequence[Path]
     digest: str  # of all that the outputs depend on, besides the results that the job reads
-    memory_mb: int = 1000
+    memory_mb: int = BASE_MEMORY_MB
     minutes: int = 30
     core_share: float = 0  # of the run's cores, if the job can use more than one
 
     @cached_property
     def name(self) -> str:
-        """One of a kind in its folder."""
-        return "_".join([self.rule, *(v for key, v in self.wildcards.items() if key != "study")])
+        """The name of the job's log and record, which is unique in its folder."""
+        return "_".join(
+            [self.rule, *(value for key, value in self.wildcards.items() if key != "study")]
+        )
 
     @property
     def log(self) -> Path:
@@ -55,7 +59,7 @@ class Job:
 
 
 class Record(NamedTuple):
-    """Each mapping gives the SHA-256 of some files."""
+    """What a job's last run read and made. Each mapping gives the SHA-256 of its files."""
 
     digest: str
     inputs: dict[Path, str]  # earlier results
@@ -64,7 +68,11 @@ class Record(NamedTuple):
 
 
 class Records:
-    """Those of some jobs, in the order of making. No other run may change the files meanwhile."""
+    """The records of some jobs, which tell whether their results are current.
+
+    Give the jobs in the order of making. Checksums are cached, so no other run may change the files
+    meanwhile.
+    """
 
     def __init__(self, jobs: Iterable[Job]) -> None:
         self._records = {job: read_record(job.folder, job.name) for job in jobs}
@@ -78,33 +86,36 @@ class Records:
         return self._records[job]
 
     def is_current(self, job: Job) -> bool:
-        """Whether its outputs are whole, and were made from today's settings and inputs."""
+        """Return whether the job's outputs are whole, and from today's settings and inputs."""
         outputs = self._records[job].outputs
         is_whole = set(outputs) == set(job.outputs) and self._are_unchanged(outputs)
         return is_whole and self.is_repeat(job)
 
     def is_repeat(self, job: Job) -> bool:
-        """Whether doing it now would give the outputs that it gave before."""
+        """Return whether doing the job now would give the outputs that it gave before."""
         record = self._records[job]
         return record.digest == job.digest and self._are_unchanged(record.inputs, record.opened)
 
     def _are_unchanged(self, *groups: Mapping[Path, str]) -> bool:
-        return all(self._digest(path) == own for files in groups for path, own in files.items())
+        return all(
+            self._digest(path) == digest for files in groups for path, digest in files.items()
+        )
 
     def made_from(self, paths: Collection[Path]) -> list[Path]:
-        """The results that were made from these, directly or not."""
-        found: dict[Path, None] = {}
+        """Return the results that were made from these files, directly or not."""
+        derived: dict[Path, None] = {}
         pending = list(paths)
         while pending:
             for job in self._readers.get(pending.pop(), ()):
-                pending += [path for path in job.outputs if path not in found]
-                found |= dict.fromkeys(job.outputs)
-        return list(found)
+                pending += [path for path in job.outputs if path not in derived]
+                derived |= dict.fromkeys(job.outputs)
+        return list(derived)
 
     def write(self, job: Job, inputs: Iterable[Path], opened: Mapping[Path, str]) -> None:
-        """Once the job has made its outputs."""
+        """Record a job that has just made its outputs."""
         self._forget(job.outputs)
-        read, made = ({p: self._digest(p) or "" for p in own} for own in (inputs, job.outputs))
+        read = {path: self._digest(path) or "" for path in inputs}
+        made = {path: self._digest(path) or "" for path in job.outputs}
         self._records[job] = Record(job.digest, read, made, dict(opened))
         stored = {
             "digest": job.digest,
@@ -137,17 +148,19 @@ class Records:
                         os.utime(path, ns=(min(max(date, earliest), latest),) * 2)
 
     def _forget(self, paths: Iterable[Path]) -> None:
+        """Drop the cached checksums of files that may have changed."""
         for path in paths:
             self._digests.pop(path, None)
 
     def _digest(self, path: Path) -> str | None:
+        """Return the file's SHA-256, or None if it does not exist."""
         if path not in self._digests:
             self._digests[path] = file_digest(path) if path.is_file() else None
         return self._digests[path]
 
 
 def read_record(folder: Path, job: str) -> Record:
-    """An empty one, if the job was never done."""
+    """Read a job's record, which is empty if the job was never done."""
     stored = read_json(record_file(folder, job), dict)
 
     def files(key: str, start: Path) -> dict[Path, str]:
@@ -159,4 +172,5 @@ def read_record(folder: Path, job: str) -> Record:
 
 
 def _by_name(digests: Mapping[Path, str], start: Path) -> dict[str, str]:
+    """Return the checksums by relative path, so that the folder can be moved."""
     return {os.path.relpath(path, start): digest for path, digest in digests.items()}

@@ -24,25 +24,27 @@ from occamflow.sweeps.sweep import Sweep
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One study of a plan, and the files that its results go to."""
+
     name: str  # {study}; empty under `occamflow run`, whose results need no folder of their own
     study: Study
     layout: Layout
 
     @property
     def path(self) -> Path:
-        """Of the study's file."""
+        """The path of the study's file."""
         question = self.study.question
         assert question.path is not None
         return question.folder / question.path.name
 
     @property
     def sources(self) -> list[Path]:
-        """The study's file, those that it names, and those that its functions use."""
+        """The study's file, the files that it names, and those that its functions use."""
         question, code = self.study.question, user_code(self.study)
         return [self.path, *question.files.values(), *(code.uses.files if code else ())]
 
     def wildcard_values(self, experiment: str | None = None) -> dict[str, list[str]]:
-        """Those that each wildcard takes. {batch} has those of this experiment."""
+        """Return the values that each wildcard takes. {batch} takes those of `experiment`."""
         return {
             "model": list(self.models),
             "kind": self.kinds,
@@ -54,12 +56,15 @@ class Run:
 
     @cached_property
     def models(self) -> dict[str, str]:
-        """The full name of each {model}."""
+        """The model's full name for each value of {model}, which is safe in a file name."""
         return {stem: name for name, stem in file_stems(self.study.models).items()}
 
     @cached_property
     def scans(self) -> dict[str, tuple[str, ...]]:
-        """For each member of a scan over orders, all the members: they share a factorisation."""
+        """For each model in a scan over orders, the names of all the models in that scan.
+
+        They share one factorisation, so they are fitted together.
+        """
         groups = defaultdict(list)
         for name, model in self.study.models.items():
             if solve.task_of(self.study, name).method == AUTOMATIC and (key := scan_key(model)):
@@ -68,6 +73,7 @@ class Run:
 
     @cached_property
     def places(self) -> dict[str, PredictionPoints]:
+        """The points at which each observed column is predicted."""
         return solve.places_of(self.study)
 
     @property
@@ -81,30 +87,35 @@ class Run:
 
     @cached_property
     def batch_folders(self) -> dict[str, BatchFolder]:
-        """By {experiment}: the sweep and the recovery, where the study has them."""
+        """The batches' folder for each {experiment} that the study has: sweep or recovery."""
         settings = self.study.question.settings
         experiments: list[Experiment] = [Sweep(self.study)] if settings.has_sweep else []
         experiments += [Recovery(self.study)] if settings.recovery else []
-        own = self.layout.folder / OWN_FOLDER
-        return {each.name: BatchFolder(each, own / each.name) for each in experiments}
+        internal = self.layout.folder / OWN_FOLDER
+        return {
+            experiment.name: BatchFolder(experiment, internal / experiment.name)
+            for experiment in experiments
+        }
 
     @cached_property
     def batches(self) -> dict[str, dict[str, PlannedBatch]]:
-        """By {experiment} and {batch}."""
+        """The batches of each {experiment}, by their value of {batch}."""
 
         def was_finished(path: Path) -> bool:
             return record_file(self.layout.folder, f"batch_{path.parent.name}_{path.stem}").exists()
 
         return {
-            name: {entry.path.stem: entry for entry in batch_folder.entries(was_finished)}
+            name: {batch.path.stem: batch for batch in batch_folder.batches(was_finished)}
             for name, batch_folder in self.batch_folders.items()
         }
 
     @cached_property
     def drawings(self) -> dict[str, SweepFigure]:
-        """By {view}: the figures of the sweep and of the recovery."""
-        found = dict(RECOVERY_FIGURES) if "recovery" in self.batch_folders else {}
+        """The figures of the sweep and of the recovery, by their value of {view}."""
+        by_view = dict(RECOVERY_FIGURES) if "recovery" in self.batch_folders else {}
         if batch_folder := self.batch_folders.get("sweep"):
             truth = self.study.question.settings.true_model
-            found |= sweep_figures(list(batch_folder.experiment.axes), truth, self.study.dimension)
-        return found
+            by_view |= sweep_figures(
+                list(batch_folder.experiment.axes), truth, self.study.dimension
+            )
+        return by_view

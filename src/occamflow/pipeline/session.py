@@ -1,4 +1,9 @@
-"""One run of the workflow, as its rules see it."""
+"""One run of the workflow, as its rules see it.
+
+A `Session` locks the result folders, finds which jobs are out of date, and does each job in a
+worker process. The Snakemake that the user started is the leader. On a cluster every job starts
+another, which takes no lock.
+"""
 
 import os
 import signal
@@ -36,7 +41,10 @@ _held = ExitStack()  # the locks, workers and signal handlers of all sessions
 
 
 def open_session(plan: Plan, workflow: Path) -> "Session":
-    """`workflow` is the folder of the Snakefile."""
+    """Return the session of the plan's folder, starting it if need be.
+
+    `workflow` is the folder of the Snakefile.
+    """
     if plan.folder not in sessions:
         is_first = not sessions
         sessions[plan.folder] = Session(plan, workflow)
@@ -48,7 +56,7 @@ def open_session(plan: Plan, workflow: Path) -> "Session":
 
 
 def close_sessions() -> None:
-    """Once Snakemake has run its last job."""
+    """Stop the workers and release the locks, once Snakemake has run its last job."""
     # The timers of its limit on jobs per second would hold the process open.
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
@@ -59,7 +67,10 @@ def close_sessions() -> None:
 
 
 def close_sessions_at_exit() -> None:
-    """Hooks are skipped in a module, and `atexit` would come only after the workers had ended."""
+    """Close the sessions as soon as the main thread ends.
+
+    Snakemake skips the hooks of a module, and `atexit` would wait for the workers to end first.
+    """
 
     def wait() -> None:
         threading.main_thread().join()
@@ -70,6 +81,8 @@ def close_sessions_at_exit() -> None:
 
 
 class Session:
+    """The locks, records and workers of one plan, for as long as Snakemake runs."""
+
     def __init__(self, plan: Plan, workflow: Path) -> None:
         # Snakemake starts itself again for each job on a cluster. The first one holds the locks.
         is_leader = "--target-jobs" not in sys.argv
@@ -99,17 +112,18 @@ class Session:
         _held.callback(self.workers.stop)
 
     def job(self, rule: str, wildcards: Mapping[str, str]) -> Job:
+        """Return the job of this rule with these wildcards."""
         if (job := self._jobs.get(_key(rule, wildcards))) is None:
             values = ", ".join(f"{key}={value}" for key, value in wildcards.items() if value)
             raise StudyError(f"the studies have no job of the rule {rule} with {values}.")
         return job
 
     def is_outdated(self, job: Job) -> bool:
-        """As it was when the run started."""
+        """Return whether the job's results were stale or damaged when the run started."""
         return job in self._outdated
 
     def has_newer_data(self, job: Job) -> bool:
-        """Whether the study's data.nc is to be made again, or has been since this job ran."""
+        """Return whether the study's data.nc is due to be made again, or is newer than the job."""
         storing = self.plan.folders[job.folder][0]
         if job.wildcards["study"] in self._moved or self.is_outdated(storing):
             return True
@@ -147,7 +161,10 @@ def _key(rule: str, wildcards: Mapping[str, str]) -> tuple[str, frozenset[tuple[
 
 
 def _lock(plan: Plan) -> Plan:
-    """The plan as it stands once its folders are ours: another run may have added batches."""
+    """Lock the plan's folders, and return the plan as it then stands.
+
+    A run that was waited for may have added batches, so the jobs must be listed afresh.
+    """
 
     def on_wait(folder: Path) -> None:
         _say(f"waiting for another run in {os.path.relpath(folder, plan.directory)}.")
@@ -174,19 +191,26 @@ def _stop_workers() -> None:
 
 
 def _announce(number: signal.Signals) -> None:
+    """Make the signal the run's first fault, so that no worker's death is blamed instead."""
     faults.insert(0, Terminated() if number == signal.SIGTERM else KeyboardInterrupt())
     if not progress.stream:  # the `occamflow` command says so itself
         _say(f"stopped by {number.name}. Run the same command to go on: finished work is kept.")
 
 
 def _paths(files: Files) -> dict[str, Any]:
+    """Return Snakemake's named inputs or outputs as absolute paths, or lists of them."""
     return {
-        name: absolute(own) if isinstance(own, str) else [absolute(path) for path in own]
-        for name, own in files.items()
+        name: absolute(value) if isinstance(value, str) else [absolute(path) for path in value]
+        for name, value in files.items()
     }
 
 
 def _results_among(inputs: Files) -> list[Path]:
-    """A job's digest covers the study's own files, and as much of data.nc as a fit uses."""
-    groups = (own for name, own in inputs.items() if name not in ("sources", "data", "outdated"))
-    return [path for own in groups for path in (own if isinstance(own, list) else [own])]
+    """Return the inputs whose checksums go in the job's record.
+
+    The others are covered by its digest: the study's files, and as much of data.nc as a fit uses.
+    """
+    groups = (
+        value for name, value in inputs.items() if name not in ("sources", "data", "outdated")
+    )
+    return [path for value in groups for path in (value if isinstance(value, list) else [value])]

@@ -12,6 +12,8 @@ _SHORT_KEY = 6  # letters; a longer key is still recognised after two slips
 
 
 class FigureSettings(Section):
+    """One entry under the config's `figures`."""
+
     study: str
     kind: str
     caption: str = ""
@@ -20,10 +22,13 @@ class FigureSettings(Section):
 
     @property
     def options(self) -> dict[str, list[str]]:
+        """The keyword arguments for the function that draws it."""
         return self.model_dump(include={"curves", "residuals"}, exclude_defaults=True)
 
 
 class WorkflowSettings(Section):
+    """The keys of the config that occamflow reads."""
+
     seed: Seed = 0
     reference: ReferenceSettings | None = None
     studies: list[str] = Field(default=[])
@@ -36,10 +41,13 @@ class WorkflowSettings(Section):
 
 
 def settings_in(config: Mapping[str, Any]) -> WorkflowSettings:
+    """Validate our keys of the config, and refuse any other that looks like one misspelt."""
     ours = WorkflowSettings.model_fields
     with located("config"):
         for key in (str(key) for key in config if key not in ours):
-            if meant := next((own for own in ours if _is_misspelling(key.lower(), own)), None):
+            if meant := next(
+                (known for known in ours if _is_misspelling(key.lower(), known)), None
+            ):
                 raise StudyError(
                     f"{key}: unknown key. Did you mean '{meant}'? "
                     "If it is a key of your own, give it a name that is less like that."
@@ -48,6 +56,7 @@ def settings_in(config: Mapping[str, Any]) -> WorkflowSettings:
 
 
 def _is_misspelling(word: str, key: str) -> bool:
+    """Return whether `word` is probably a slip for `key`, and not a word of its own."""
     if word in (f"{key}s", key.replace("ies", "y")):
         return True
     if len(key) > _SHORT_KEY:
@@ -58,10 +67,12 @@ def _is_misspelling(word: str, key: str) -> bool:
 
 
 def _slips(word: str, key: str) -> int:
-    """Levenshtein's distance: how many letters must be added, dropped or changed."""
+    """Return Levenshtein's distance: how many letters must be added, dropped or changed."""
     row = list(range(len(key) + 1))
     for count, letter in enumerate(word, start=1):
         above, row = row, [count]
-        for place, own in enumerate(key):
-            row.append(min(above[place] + (letter != own), above[place + 1] + 1, row[-1] + 1))
+        for place, key_letter in enumerate(key):
+            row.append(
+                min(above[place] + (letter != key_letter), above[place + 1] + 1, row[-1] + 1)
+            )
     return row[-1]

@@ -14,7 +14,7 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM)
 def watching(
     announce: Callable[[signal.Signals], None], stop: Callable[[], None]
 ) -> Iterator[None]:
-    """When either comes: `announce` it, interrupt Snakemake, and `stop` the jobs that it awaits.
+    """On either signal, `announce` it, interrupt Snakemake, and `stop` the running jobs.
 
     Snakemake puts its own handler on SIGTERM later, so a thread listens on Python's wakeup
     descriptor instead, which hears of every signal whatever its handler.
@@ -25,7 +25,11 @@ def watching(
         return
     handlers = {number: signal.getsignal(number) for number in _STOPPING}
     # A shell has its background jobs ignore Ctrl-C.
-    heeded = [own for own in _STOPPING if own == signal.SIGTERM or handlers[own] != signal.SIG_IGN]
+    heeded = [
+        number
+        for number in _STOPPING
+        if number == signal.SIGTERM or handlers[number] != signal.SIG_IGN
+    ]
     is_due = threading.Event()
     reader, writer = socket.socketpair()
 
@@ -40,7 +44,7 @@ def watching(
                     reader.recv(1)  # our own signal
 
     def interrupt(*_: object) -> None:
-        """On this, Snakemake also cancels a cluster's jobs."""
+        """Raise KeyboardInterrupt, on which Snakemake also cancels a cluster's jobs."""
         if is_due.is_set():
             is_due.clear()
             raise KeyboardInterrupt

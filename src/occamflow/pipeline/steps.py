@@ -39,7 +39,7 @@ log = logging.getLogger("occamflow")
 
 @dataclass(frozen=True)
 class JobContext:
-    """Like the `snakemake` object of a script. Each file is an absolute Path."""
+    """What a step is given, like the `snakemake` object of a script. Files are absolute Paths."""
 
     plan: Plan
     wildcards: SimpleNamespace
@@ -62,19 +62,21 @@ def read_data(job: JobContext) -> None:
 
 
 def fit(job: JobContext) -> None:
+    """Compute one model's evidence, and store it with draws from the posterior."""
     name = job.run.models[job.wildcards.model]
     tally = progress.Tally()
     if members := job.run.scans.get(name):
-        study, found = _scanned(job.run.study, job.input.data, members)
+        study, evidences = _scanned(job.run.study, job.input.data, members)
     else:
         study = _on_stored_data(job.run.study, job.input.data, [name])
-        found = solve.evidences_of(study, [name], tally.meter)
-    tree = solve.fit_of(study, name, found[name], tally.points[name], job.run.places)
+        evidences = solve.evidences_of(study, [name], tally.meter)
+    tree = solve.fit_of(study, name, evidences[name], tally.points[name], job.run.places)
     write_result(tree, job.output.fit)
     log.info("%s: ln Z = %.4f (%s)", name, tree["log_evidence"], tree["method"].item())
 
 
 def entropy(job: JobContext) -> None:
+    """Compute and store one model's entropic weight."""
     name = job.run.models[job.wildcards.model]
     tree = solve.weight_fit(_on_stored_data(job.run.study, job.input.data, [name]), name)
     write_result(tree, job.output.weight)
@@ -83,6 +85,7 @@ def entropy(job: JobContext) -> None:
 
 
 def entropic_prior(job: JobContext) -> None:
+    """Combine the evidences and the entropic weights into entropy.nc."""
     study, table = job.run.study, _table(job)
     weights = dict(zip(study.models, map(read_result, job.input.weights), strict=True))
     with study.question.blamed():
@@ -91,6 +94,7 @@ def entropic_prior(job: JobContext) -> None:
 
 
 def compare(job: JobContext) -> None:
+    """Write the table of models, and their averaged prediction."""
     table, fits = _table(job), _fits(job)
     if job.input.entropy:
         table = with_entropic_columns(table, read_result(*job.input.entropy))
@@ -104,6 +108,7 @@ def compare(job: JobContext) -> None:
 
 
 def check(job: JobContext) -> None:
+    """Run the predictive check and the tests of sensitivity to the priors."""
     study, fits = job.run.study, _fits(job)
 
     def posterior_of(name: str) -> Posterior:
@@ -115,29 +120,31 @@ def check(job: JobContext) -> None:
 
 
 def batch(job: JobContext) -> None:
+    """Solve one batch of a sweep or recovery, and log the points that failed."""
     name = job.wildcards.experiment
-    entries = job.run.batches[name]
-    entry = entries[job.wildcards.batch]
-    solved = job.run.batch_folders[name].solve(entry)
+    batches = job.run.batches[name]
+    planned = batches[job.wildcards.batch]
+    solved = job.run.batch_folders[name].solve(planned)
     phrases, failed = phrases_of(solved), np.flatnonzero(solved[FAILURE])
-    log.info("%d points, of which %d failed", len(entry.places), len(failed))
+    log.info("%d points, of which %d failed", len(planned.places), len(failed))
     for point in failed:
-        values = ", ".join(f"{key}={own[point]}" for key, own in entry.points.items())
-        log.warning("%s: %s", values, phrases[solved[FAILURE][point]])
+        where = ", ".join(f"{key}={values[point]}" for key, values in planned.points.items())
+        log.warning("%s: %s", where, phrases[solved[FAILURE][point]])
     if progress.stream and progress.stream.isatty():
-        done = sum(len(own.places) for own in entries.values() if own.path.exists())
-        share = done / sum(len(own.places) for own in entries.values())
-        line = f"{name}: {share:.0%} of the points" * (share < 1)
+        done = sum(len(batch.places) for batch in batches.values() if batch.path.exists())
+        share = done / sum(len(batch.places) for batch in batches.values())
+        line = f"{name}: {share:.0%} of the points" if share < 1 else ""
         print(line.ljust(30), end="\r", file=progress.stream, flush=True)
 
 
 def gather(job: JobContext) -> None:
+    """Join an experiment's batches into sweep.nc or recovery.nc."""
     name = job.wildcards.experiment
-    batch_folder, entries = job.run.batch_folders[name], job.run.batches[name]
+    batch_folder, planned = job.run.batch_folders[name], job.run.batches[name]
     experiment = batch_folder.experiment
-    places = {path: entries[path.stem].places for path in job.input.batches}
+    places = {path: planned[path.stem].places for path in job.input.batches}
     if isinstance(experiment, Recovery):
-        batches = ((own, read_arrays(path)) for path, own in places.items())
+        batches = ((batch_places, read_arrays(path)) for path, batch_places in places.items())
         grid = gathered(experiment.frame, batches, experiment.attributes)
         write_result(experiment.summarised(grid), job.output.grid)
     else:
@@ -147,21 +154,25 @@ def gather(job: JobContext) -> None:
 
 
 def winners(job: JobContext) -> None:
+    """List the most probable model of each group of `by`."""
     with open_grid(job.input.grid) as grid:
         write_text(winners_csv(grid), job.output.csv)
 
 
 def plot(job: JobContext) -> None:
+    """Draw one kind of figure of a study."""
     results, files = Results(job.input.table.parent), [job.output.png, job.output.pdf]
     catalogue.draw(results, job.wildcards.kind, {}, files)
 
 
 def plot_sweep(job: JobContext) -> None:
+    """Draw one view of a sweep or recovery."""
     drawing = job.run.drawings[job.wildcards.view]
     sweeps.draw(drawing, job.input.grid, [job.output.png, job.output.pdf])
 
 
 def summarise(job: JobContext) -> None:
+    """Write a study's summaries and LaTeX tables."""
     results = Results(job.input.table.parent)
     command = command_for(job.run)
     write_text(summary_text(results, ".md", command), job.output.markdown)
@@ -171,9 +182,10 @@ def summarise(job: JobContext) -> None:
 
 
 def figure(job: JobContext) -> None:
-    own = job.plan.settings.figures[job.wildcards.figure]
-    results = Results(job.plan.runs[own.study].layout.folder)
-    catalogue.draw(results, own.kind, own.options, [job.output.png, job.output.pdf])
+    """Draw one of the config's own figures."""
+    settings = job.plan.settings.figures[job.wildcards.figure]
+    results = Results(job.plan.runs[settings.study].layout.folder)
+    catalogue.draw(results, settings.kind, settings.options, [job.output.png, job.output.pdf])
 
 
 def _store_data(study: Study, path: Path) -> None:
@@ -182,7 +194,7 @@ def _store_data(study: Study, path: Path) -> None:
 
 
 def _on_stored_data(study: Study, path: Path, names: Sequence[str]) -> Study:
-    """The study, with these models built on the rows of data.nc."""
+    """Return the study with the named models built on the rows of data.nc."""
     data = {column: _stored_data(study, path, column) for column in study.datasets}
     with study.question.blamed():
         models = {
@@ -194,17 +206,21 @@ def _on_stored_data(study: Study, path: Path, names: Sequence[str]) -> Study:
 
 @lru_cache(maxsize=8)
 def _scanned(study: Study, path: Path, names: tuple[str, ...]) -> tuple[Study, dict[str, Evidence]]:
-    """A worker does a scan once, however many of its members it is given."""
+    """Return the study on its stored data, and the evidences of a scan over orders.
+
+    The cache makes a worker do the scan once, however many of its models it is given.
+    """
     stored = _on_stored_data(study, path, names)
     return stored, solve.evidences_of(stored, names)
 
 
 @lru_cache(maxsize=8)
 def _stored_data(study: Study, path: Path, column: str) -> Data:
+    """Read an observed column's rows from data.nc, and check that they are the study's."""
     stored = read_result(path, group_path("", column, len(study.datasets) > 1))
     planned = study.datasets[column]
     expected = {name: planned.as_written(name) for name in planned.columns}
-    expected |= {name: own.matrix for name, own in planned.matrices.items()}
+    expected |= {name: known.matrix for name, known in planned.matrices.items()}
     # A job on a cluster reads the study afresh. Its processor may round a simulation otherwise.
     if not all(_is_same(stored, name, values) for name, values in expected.items()):
         raise StudyError(f"the data have changed since {path} was made. Run again.")
@@ -213,6 +229,7 @@ def _stored_data(study: Study, path: Path, column: str) -> Data:
 
 
 def _is_same(stored: xr.Dataset, name: str, values: Any) -> bool:
+    """Return whether the stored variable has these values, but for rounding."""
     if name not in stored or stored[name].shape != values.shape:
         return False
     if values.dtype.kind == "U":
@@ -221,10 +238,12 @@ def _is_same(stored: xr.Dataset, name: str, values: Any) -> bool:
 
 
 def _fits(job: JobContext) -> Mapping[str, Path]:
+    """Return the file of each model's fit."""
     return dict(zip(job.run.study.models, job.input.fits, strict=True))
 
 
 def _table(job: JobContext) -> xr.Dataset:
+    """Return the table of models, from the stored fits."""
     study = job.run.study
     rows = {name: scalars_in(path) for name, path in _fits(job).items()}
     return solve.tabulate(study, rows).assign_attrs(solve.attributes(study))

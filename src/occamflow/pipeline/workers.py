@@ -28,8 +28,13 @@ class Stopped(Exception):
 
 
 class Workers:
+    """A pool of processes that grows on demand, and that can be killed in mid-job."""
+
     def __init__(self, prepare: Callable[[], None]) -> None:
-        """`prepare` is called before a process's first job. No other thread may be at work."""
+        """`prepare` is called before a process's first job.
+
+        This forks, so no other thread may be at work.
+        """
         self._prepare = prepare
         self._lock = threading.Lock()
         self._idle: list[Connection] = []
@@ -44,7 +49,10 @@ class Workers:
             theirs.close()
 
     def call(self, job: str, function: Callable[..., Result], *arguments: Any) -> Result:
-        """In a worker. Any thread may ask."""
+        """Call the function in a worker, and return its result or raise its exception.
+
+        Any thread may ask. `job` names the work in messages.
+        """
         try:
             worker = self._take()
             worker.send((function, arguments))
@@ -63,7 +71,7 @@ class Workers:
         return result
 
     def stop(self) -> None:
-        """Kill them all, whatever they are doing."""
+        """Kill the pool's workers, whatever they are doing."""
         with self._lock:
             if self._is_stopped:
                 return
@@ -75,6 +83,7 @@ class Workers:
             _kill(self._spawned)
 
     def _take(self) -> Connection:
+        """Return the connection to an idle worker, starting one if there is none."""
         with self._lock:
             if self._is_stopped:
                 raise EOFError
@@ -109,6 +118,7 @@ def _nurse(
 
 
 def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
+    """Answer calls on the connection until it closes. This is a worker's whole life."""
     _leave_signals_to_the_leader()
     end_with_parent()
     if prepare:
@@ -126,6 +136,7 @@ def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
 
 
 def _sendable(error: Exception) -> Exception:
+    """Return the exception, or a RuntimeError with its text if it cannot be pickled."""
     try:
         return pickle.loads(pickle.dumps(error))
     except Exception:
@@ -133,6 +144,10 @@ def _sendable(error: Exception) -> Exception:
 
 
 def _leave_signals_to_the_leader() -> None:
+    """Make this process survive Ctrl-C and SIGTERM to the whole run.
+
+    If it died first, the leader would take that for a crash.
+    """
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)  # ignoring it would pass on to a function's programs

@@ -1,1 +1,1 @@
-"""One study at many settings, or on many simulated data sets."""
+"""Running one study at many settings (a sweep), or on many simulated data sets (a recovery)."""

@@ -23,6 +23,8 @@ _POINTS = ".points"
 
 @dataclass(frozen=True, eq=False)
 class PlannedBatch:
+    """A batch of points, whose results may or may not be on file yet."""
+
     path: Path  # of the results
     points: Points
     places: Array  # on today's grid; -1 for points that it no longer has
@@ -30,15 +32,18 @@ class PlannedBatch:
 
 @dataclass(frozen=True)
 class BatchFolder:
+    """The folder in which an experiment's batches are stored."""
+
     experiment: Experiment
     folder: Path
 
-    def entries(self, was_finished: Callable[[Path], bool]) -> list[PlannedBatch]:
-        """Batches that hold each point of the grid once, in the grid's order.
+    def batches(self, was_finished: Callable[[Path], bool]) -> list[PlannedBatch]:
+        """Return batches that hold each point of the grid once, in the grid's order.
 
-        `was_finished` must stay true of a batch while its file is being made again.
+        Stored batches are taken over where they are of use. `was_finished` says whether a batch's
+        file was ever completed, and must stay true while that file is being made again.
         """
-        experiment, entries = self.experiment, []
+        experiment, planned = self.experiment, []
         is_covered = np.zeros(experiment.size, bool)
         for listed in sorted(self.folder.glob(f"{self.key[:8]}*{_POINTS}")):
             try:
@@ -51,20 +56,21 @@ class BatchFolder:
             is_of_use = len(wanted) == len(places) or (len(wanted) > 0 and was_finished(path))
             if is_of_use and not is_covered[wanted].any():
                 is_covered[wanted] = True
-                entries.append(PlannedBatch(path, points, places))
+                planned.append(PlannedBatch(path, points, places))
         for batch in experiment.batches():
             if len(places := batch[~is_covered[batch]]):
                 points = experiment.points(places)
-                entries.append(PlannedBatch(self._path(points), points, places))
-        return sorted(entries, key=lambda entry: entry.places.max())
+                planned.append(PlannedBatch(self._path(points), points, places))
+        return sorted(planned, key=lambda batch: batch.places.max())
 
-    def solve(self, entry: PlannedBatch) -> dict[str, Array]:
+    def solve(self, batch: PlannedBatch) -> dict[str, Array]:
+        """Store the batch's list of points, solve them, and store and return the results."""
         # By position, since a key could take the name of an argument of NumPy's.
-        columns = {f"key_{i}": entry.points[key] for i, key in enumerate(sorted(entry.points))}
-        write_arrays(columns, entry.path.with_suffix(_POINTS))
-        batch = dict(self.experiment.solve(entry.points))
-        write_arrays(batch, entry.path)
-        return batch
+        columns = {f"key_{i}": batch.points[key] for i, key in enumerate(sorted(batch.points))}
+        write_arrays(columns, batch.path.with_suffix(_POINTS))
+        results = dict(self.experiment.solve(batch.points))
+        write_arrays(results, batch.path)
+        return results
 
     def forget_other_settings(self) -> None:
         """Remove the batches of other data, models or swept keys."""
@@ -73,10 +79,12 @@ class BatchFolder:
                 path.unlink()
 
     def _read(self, listed: Path) -> Points:
+        """Read a batch's list of points."""
         return dict(zip(sorted(self.experiment.axes), read_arrays(listed).values(), strict=True))
 
     @cached_property
     def key(self) -> str:
+        """A hash of the experiment's settings. Its batches' file names start with part of it."""
         return hashlib.sha256(repr(self.experiment.settings).encode()).hexdigest()
 
     def _path(self, points: Points) -> Path:
@@ -84,4 +92,5 @@ class BatchFolder:
 
 
 def points_digest(values: Points) -> str:
+    """Return a hash of the points' values, whatever the order of the keys."""
     return hashlib.sha256(b"".join(values[key].tobytes() for key in sorted(values))).hexdigest()

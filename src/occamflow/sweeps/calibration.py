@@ -1,6 +1,7 @@
 """How often each model is recognised, and whether the stated probabilities can be believed.
 
-`probability` is by true model, replicate and model, and is NaN where a data set failed.
+Throughout, `probability` has the shape (true models, replicates, models), and is NaN where a data
+set failed.
 """
 
 import numpy as np
@@ -10,11 +11,12 @@ from occamflow.arrays import Array
 from occamflow.store.variables import described
 
 _EDGES = np.array([0, 0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1])
-_FALSE_ALARMS = 0.01
+_FALSE_ALARMS = 0.01  # the most often that right probabilities are called miscalibrated
 
 
 @np.errstate(invalid="ignore")
 def recognition(probability: Array) -> xr.Dataset:
+    """Return how often each model comes first on each model's data. Ties are shared."""
     counts = np.isfinite(probability[..., 0]).sum(1)
     is_first = probability == probability.max(-1, keepdims=True)
     confusion = np.nansum(is_first / is_first.sum(-1, keepdims=True), axis=1) / counts[:, None]
@@ -40,9 +42,11 @@ def recognition(probability: Array) -> xr.Dataset:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def calibration(probability: Array, priors: Array) -> xr.Dataset:
-    """Of the models given a probability within each bin, how many were the true one?
+    """Return the reliability diagram of the posterior probabilities, and a test of it.
 
-    Every model made as many data sets, so each counts in proportion to its prior probability.
+    The probabilities are binned. In each bin, their mean is set against the share of them that were
+    given to the true model. Every model made as many data sets, so each data set counts in
+    proportion to its model's prior probability.
     """
     truth, replicate = np.nonzero(np.isfinite(probability[..., 0]) & (priors > 0)[:, None])
     stated, weights = probability[truth, replicate], priors / priors.max()

@@ -1,4 +1,4 @@
-"""Rough costs of points, by which batches are sized. No result depends on them."""
+"""Rough running times of a sweep's points, which size its batches. No result depends on them."""
 
 from occamflow import limits, solve
 from occamflow.arrays import Array
@@ -11,13 +11,15 @@ from occamflow.sweeps.scans import is_scan
 # For one evidence on few rows, by the number of parameters. Beyond these it is sampled.
 _SECONDS = (1e-3, 4e-3, 2e-2)
 _SAMPLING_SECONDS = 1.5e-2  # for each parameter
-_SECOND_OPINION = 300
+
+# How many times slower an evidence is with each of these.
+_SECOND_OPINION = 300  # another package's sampler
 _USER_CODE = 8  # its cost is unknown, and batches that are too small do less harm
 _EQUATIONS = 15
 
 
 def seconds_alone(study: Study, rows: Array) -> Array:
-    """To bind and solve one point by itself."""
+    """Estimate the time to bind and solve one point by itself, for each number of rows."""
     fixed, per_row = 2e-3, 0.0
     for name, model in study.models.items():
         if is_scan(study, name):
@@ -30,17 +32,20 @@ def seconds_alone(study: Study, rows: Array) -> Array:
 
 
 def seconds_together(study: Study, rows: Array, shares_design: bool) -> Array:
-    """For one of many points in a study of scans."""
+    """Estimate the time for one of many points that `ScanSolver` solves at once."""
     fixed = 1.5e-5 if shares_design else 4e-5 + 4e-7 * rows
     return fixed + len(study.models) * (8e-7 + 2e-9 * rows) + 3e-8 * rows
 
 
 def _evidence_seconds(model: Model) -> float:
+    """Estimate the time for one evidence of this model on few rows."""
     count = len(model.prior.axes(model.prior.names))
     seconds = (
         _SECONDS[count]
         if count < len(_SECONDS)
         else _SAMPLING_SECONDS * min(count, limits.PARAMETERS)
     )
-    calls_users = any(own.data.couples_rows(*own.formulas) for own in model.observations)
+    calls_users = any(
+        observation.data.couples_rows(*observation.formulas) for observation in model.observations
+    )
     return seconds * (_USER_CODE if calls_users else 1) * (_EQUATIONS if system_of(model) else 1)

@@ -1,4 +1,4 @@
-"""What each swept key can change, which decides the work that points can share."""
+"""Finding what each swept key can change, which decides the work that points can share."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -17,12 +17,15 @@ from occamflow.study.sweep import REFERENCE, SEED
 
 
 class Dependencies(NamedTuple):
+    """The swept keys on which each part of a study depends."""
+
     table: list[str]  # the table, before `first`
     data: list[str]  # the rows in use
     structure: list[str]  # the models, or the number of rows
 
 
 def dependencies_of(study: Study) -> Dependencies:
+    """Trace the swept keys through the constants to the tables and the models."""
     settings = study.question.settings
     table, first, structure = set[str](), set[str](), set[str]()
     for name, data in settings.sources.items():
@@ -36,6 +39,7 @@ def dependencies_of(study: Study) -> Dependencies:
         structure.update(names_in(*model_formulas(family, settings)))
 
     def swept(names: set[str]) -> list[str]:
+        """Return the swept keys that these names depend on, directly or through constants."""
         for name, formula in reversed(settings.constants.items()):
             if name in names and name not in settings.sweep:
                 names |= _names([formula])
@@ -46,19 +50,26 @@ def dependencies_of(study: Study) -> Dependencies:
 
 
 def in_working_order(keys: Iterable[str], dependencies: Dependencies) -> list[str]:
-    """So that points with the same design, and then those with the same data, lie together."""
+    """Sort the grid's keys from slowest to fastest, so that neighbouring points share most.
+
+    Points with the same design then lie together, and within those, points with the same data.
+    """
 
     def rank(key: str) -> int:
-        if key in (SEED, REFERENCE):
-            return 2 if key == SEED else 4
-        return int(key not in dependencies.structure) if key in dependencies.data else 3
+        if key == REFERENCE:
+            return 4
+        if key == SEED:
+            return 2
+        if key not in dependencies.data:
+            return 3
+        return 0 if key in dependencies.structure else 1
 
     return sorted(keys, key=rank)
 
 
 @np.errstate(all="ignore")
 def rows_at(study: Study, axes: Mapping[str, Array]) -> Array:
-    """About how many rows each point has, in an array that broadcasts to the grid."""
+    """Estimate the number of rows at each point, as an array that broadcasts to the grid."""
     settings = study.question.settings
     recipe = (settings.data.simulate or {}) if "" in study.simulated_tables else {}
     text = settings.data.first or recipe.get("rows")
@@ -76,4 +87,5 @@ def rows_at(study: Study, axes: Mapping[str, Array]) -> Array:
 
 
 def _names(formulas: Iterable[str | None]) -> set[str]:
+    """Return every name that these formulas use."""
     return {name for text in formulas if text for name in names_in(parse(text))}

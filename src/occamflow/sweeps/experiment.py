@@ -25,7 +25,7 @@ _REASON_CHARACTERS = 1000
 
 
 class Costs(NamedTuple):
-    """Of each point, roughly. The arrays broadcast to the grid."""
+    """The rough cost of each point of a grid. The arrays broadcast to the grid's shape."""
 
     seconds: Array
     rows: Array
@@ -33,6 +33,12 @@ class Costs(NamedTuple):
 
 
 class Experiment(ABC):
+    """A grid of points, at each of which the study's models are compared.
+
+    A point's "place" is its index in the flattened grid. Places change when the grid is widened, so
+    stored batches identify their points by the keys' values instead.
+    """
+
     name: str
     study: Study
     axes: Mapping[str, Array]  # the last runs fastest
@@ -45,14 +51,16 @@ class Experiment(ABC):
 
     @property
     @abstractmethod
-    def attributes(self) -> dict[str, Any]: ...
+    def attributes(self) -> dict[str, Any]:
+        """The attributes of the stored result."""
 
     @abstractmethod
-    def costs(self) -> Costs: ...
+    def costs(self) -> Costs:
+        """Estimate the cost of every point."""
 
     @abstractmethod
     def solve(self, points: Points) -> Batch:
-        """No point's result depends on which others there are."""
+        """Compare the models at these points. No point's result depends on the others."""
 
     @property
     def size(self) -> int:
@@ -63,7 +71,7 @@ class Experiment(ABC):
         return Costs(seconds[places], rows[places], size)
 
     def batches(self) -> list[Array]:
-        """The places on the grid, cut into runs of about equal work.
+        """Cut the places of the grid into batches of about equal work.
 
         Their number grows as the root of the work. That balances what each job costs to start
         against what a killed one loses, and against cores that idle at the end.
@@ -78,23 +86,23 @@ class Experiment(ABC):
         return [part for run in runs for part in np.array_split(run, math.ceil(len(run) / most))]
 
     def points(self, places: Array) -> dict[str, Array]:
+        """Return the value of each key at these places."""
         indices = np.unravel_index(places, self.frame.shape)
         return {key: self.axes[key][index] for key, index in zip(self.axes, indices, strict=True)}
 
     def places(self, points: Points) -> Array:
-        """Where the points lie on this grid: -1 for those that it lacks."""
+        """Return the place of each point on this grid, or -1 if the grid lacks it."""
         places, is_found = np.zeros((), int), np.ones((), bool)
         for key, values in self.axes.items():
             order = self._orders[key]
             index = order[np.searchsorted(values, points[key], sorter=order) % len(values)]
-            places, is_found = (
-                places * len(values) + index,
-                is_found & (values[index] == points[key]),
-            )
+            places = places * len(values) + index
+            is_found = is_found & (values[index] == points[key])
         return np.where(is_found, places, -1)
 
     @cached_property
     def _costs(self) -> Costs:
+        """The costs by place."""
         *arrays, size = self.costs()
         seconds, rows = (np.broadcast_to(part, self.frame.shape).reshape(-1) for part in arrays)
         return Costs(seconds, rows, size)
@@ -105,21 +113,22 @@ class Experiment(ABC):
 
 
 def count_of(points: Points) -> int:
+    """Return the number of points."""
     return len(next(iter(points.values())))
 
 
-def grouped(points: Points, some: Array, keys: Iterable[str]) -> list[Array]:
-    """The indices `some`, in sets that agree on these keys."""
-    labels = np.zeros(len(some), int)
+def grouped(points: Points, indices: Array, keys: Iterable[str]) -> list[Array]:
+    """Split these indices of points into groups that agree on all the keys."""
+    labels = np.zeros(len(indices), int)
     for key in keys:
-        values, index = np.unique(points[key][some], return_inverse=True)
+        values, index = np.unique(points[key][indices], return_inverse=True)
         labels = np.unique(labels * len(values) + index, return_inverse=True)[1]
     order = labels.argsort(kind="stable")
-    return np.split(some[order], np.flatnonzero(np.diff(labels[order])) + 1)
+    return np.split(indices[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def enter(sheet: BatchBuilder, point: int, table: xr.Dataset) -> None:
-    """`table` is as evidence.nc."""
+    """Store one point's table of models, which is laid out as evidence.nc is."""
     for name in sheet.numbers.keys() & table.variables.keys():
         sheet.numbers[name][point] = table.variables[name].values
     for name in MODEL_TEXTS:
@@ -128,7 +137,7 @@ def enter(sheet: BatchBuilder, point: int, table: xr.Dataset) -> None:
 
 @contextmanager
 def failure_noted(sheet: BatchBuilder, points: int | Array) -> Iterator[None]:
-    """Whatever goes wrong inside becomes the result of these points, and costs no other."""
+    """Store any exception as the result of these points, so that the others go on."""
     try:
         yield
     except Exception as error:

@@ -27,11 +27,13 @@ from occamflow.sweeps.dependencies import Dependencies
 from occamflow.sweeps.experiment import Points, count_of, enter, failure_noted, grouped
 from occamflow.sweeps.scans import ScanSolver, is_all_scans, is_scan
 
-# The keys that no single point has.
+# The keys that belong to the whole experiment, with the values that they take at a single point.
 OF_THE_WHOLE: dict[str, Any] = {"by": None, "sweep": {}, "recovery": None, "true_model": None}
 
 
 class _Fit(NamedTuple):
+    """What is kept of one model's fit, for the points that share it."""
+
     evidence: Evidence
     kept: Mapping[str, Array]  # what the sweep stores of each parameter
     first_draws: Values  # enough for the predictive check
@@ -42,6 +44,12 @@ _Known = dict[Hashable, _Fit]
 
 
 class PointSolver:
+    """Solves the points of one batch of a sweep, and stores their results.
+
+    Points are named by their indices in the batch. Call `together` and then `one_by_one` on what it
+    leaves, or else `one_by_one` on all.
+    """
+
     def __init__(
         self, study: Study, dependencies: Dependencies, points: Points, sheet: BatchBuilder
     ) -> None:
@@ -56,19 +64,21 @@ class PointSolver:
         self._table_values: list[Any] | None = None if dependencies.table else []
 
     def together(self) -> Array:
-        """Solve the points whose models are all scans of simulated data. Return the others."""
+        """Solve at once the points whose models are all scans, and return the other points."""
         groups = grouped(self._points, np.arange(len(self._seeds)), self._dependencies.structure)
         return np.concatenate([self._scan_group(group) for group in groups])
 
-    def one_by_one(self, some: Array) -> None:
+    def one_by_one(self, indices: Array) -> None:
+        """Solve these points singly. Those with the same data share their unchanged fits."""
         keys = [key for key in self._points if key == SEED or key in self._dependencies.data]
-        for group in grouped(self._points, some, keys):
+        for group in grouped(self._points, indices, keys):
             known: _Known = {}
             for point in group:
                 with failure_noted(self._sheet, point):
                     self._solve(point, known)
 
     def _solve(self, point: int, known: _Known) -> None:
+        """Compare the models at one point. `known` holds the fits of earlier ones on its data."""
         study = self._study(point)
         keys = {
             name: (name, member.specification.meaning) for name, member in study.members.items()
@@ -78,7 +88,7 @@ class PointSolver:
         for name, evidence in solve.evidences_of(study, new).items():
             known[keys[name]] = self._fit(study.models[name], evidence)
         fits = {name: known[key] for name, key in keys.items()}
-        table = solve.table_of(study, {name: own.evidence for name, own in fits.items()})
+        table = solve.table_of(study, {name: fit.evidence for name, fit in fits.items()})
         if self._base.dimension:
             winner = int(table.variables["probability"].values.argmax())
             name, numbers = list(fits)[winner], self._sheet.numbers
@@ -87,32 +97,37 @@ class PointSolver:
             numbers["fits"][point, winner] = np.nan if np.isnan(p_value) else p_value >= FAILING
             numbers[ROWS][point] = study.rows
         enter(self._sheet, point, table)
-        for model, own in enumerate(fits.values()):
-            self._sheet.keep(point, model, own.kept)
+        for model, fit in enumerate(fits.values()):
+            self._sheet.keep(point, model, fit.kept)
 
     def _fit(self, model: Model, evidence: Evidence) -> _Fit:
+        """Draw from the posterior, if the sweep stores estimates or draws."""
         settings = self._base.question.settings
         if not (evidence.draw and (settings.by or settings.keep_posteriors)):
             return _Fit(evidence, {}, {})
         values = evidence.draw(DRAWS).values
-        first = {name: own[:MOST_DRAWS].copy() for name, own in values.items()}
+        first = {name: draws[:MOST_DRAWS].copy() for name, draws in values.items()}
         return _Fit(evidence, self._kept(model, _draws_by_name(model, values)), first)
 
     def _kept(self, model: Model, draws: dict[str, Array]) -> dict[str, Array]:
-        """For each parameter, its estimates if there are groups and then any draws."""
+        """Return what is stored of each parameter: its estimates under `by`, then any draws."""
         settings = self._base.question.settings
         if not settings.by:
             return draws
         if settings.keep_posteriors:
             return {
-                name: np.append(_estimates(model, name, own), own) for name, own in draws.items()
+                name: np.append(_estimates(model, name, values), values)
+                for name, values in draws.items()
             }
         # Indexed parameters may have other labels in every group, which would have no end.
-        names = (own for own in posterior_names(self._base.models[model.name]) if own in draws)
+        names = (name for name in posterior_names(self._base.models[model.name]) if name in draws)
         return {name: _estimates(model, name, draws[name]) for name in names}
 
     def _scan_group(self, group: Array) -> Array:
-        """Any point of the group that can be bound serves as the pattern for all."""
+        """Solve points that share their models' structure, and return any that are left.
+
+        Any point of the group that can be bound serves as the pattern for all.
+        """
         study = None
         for point in group if len(group) > 1 else ():
             with suppress(Exception):  # which is recorded when the point is solved alone
@@ -126,22 +141,32 @@ class PointSolver:
             self._points, group, (key for key in self._dependencies.data if key != SEED)
         )
         return np.concatenate(
-            [self._scan(scans, own[some]) for own in alike for some in slices(len(own), step)]
+            [
+                self._scan(scans, same_data[part])
+                for same_data in alike
+                for part in slices(len(same_data), step)
+            ]
         )
 
-    def _scan(self, scans: ScanSolver, some: Array) -> Array:
-        """For points that differ only in their seeds. A fault is traced by halving them."""
-        settings = self._question(some[0]).settings
+    def _scan(self, scans: ScanSolver, indices: Array) -> Array:
+        """Solve points that differ only in their seeds, and return any that are left.
+
+        If that fails, the points are halved until the one at fault is found.
+        """
+        settings = self._question(indices[0]).settings
         try:
-            constants, seeds = constants_of(settings.constants), self._seeds[some].tolist()
+            constants, seeds = constants_of(settings.constants), self._seeds[indices].tolist()
             recipe, context = settings.data.simulate or {}, self._sources.context
-            return scans.enter(self._sheet, some, simulate_seeds(recipe, constants, context, seeds))
+            return scans.enter(
+                self._sheet, indices, simulate_seeds(recipe, constants, context, seeds)
+            )
         except Exception:
-            if len(some) == 1:
-                return some
-            return np.concatenate([self._scan(scans, half) for half in np.array_split(some, 2)])
+            if len(indices) == 1:
+                return indices
+            return np.concatenate([self._scan(scans, half) for half in np.array_split(indices, 2)])
 
     def _study(self, point: int) -> Study:
+        """Return the study at one point. Its tables are read again only if they have changed."""
         question, seed = self._question(point), int(self._seeds[point])
         other_data, context = self._base.other_data, self._sources.context
         values = [self._points[key][point] for key in self._dependencies.table]
@@ -157,10 +182,13 @@ class PointSolver:
         return bind(question, other_data, seed, sources)
 
     def _question(self, point: int, has_by: bool = False) -> Question:
-        """Without its path, which has no place in a stored reason."""
+        """Return the study's settings with one point's values put in.
+
+        The file's path is left out, as it has no place in the stored reason for a failure.
+        """
         question = self._base.question
         swept = question.settings.sweep.keys() - {SEED}
-        values = {key: own[point].item() for key, own in self._points.items() if key in swept}
+        values = {key: column[point].item() for key, column in self._points.items() if key in swept}
         changes = OF_THE_WHOLE | ({"by": question.settings.by} if has_by else {})
         if REFERENCE in values:
             changes[REFERENCE] = reference_of(values.pop(REFERENCE))
@@ -171,14 +199,14 @@ class PointSolver:
 
 
 def _estimates(model: Model, name: str, draws: Array) -> Array:
-    """In the order of ESTIMATES. An angle is summarised round the circle."""
+    """Summarise draws in the order of ESTIMATES. An angle is summarised round the circle."""
     period = period_of(model, name)
     draws = unwrapped(draws, period) if period else draws
     return np.array([draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.5, 0.025, 0.975])])
 
 
 def _draws_by_name(model: Model, drawn: Values) -> dict[str, Array]:
-    """Those of the model's fit."""
+    """Return the draws of each reported number, under the names of `posterior_names`."""
     values = model.with_derived(drawn)
     columns = [column for name in model.reported for column in values[name].T]
     if model.with_blocks:

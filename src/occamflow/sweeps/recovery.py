@@ -38,6 +38,8 @@ _MOST_REDRAWS = 100
 
 
 class Recovery(Experiment):
+    """A grid of true model by replicate, with a data set simulated at each point."""
+
     name = "recovery"
 
     def __init__(self, study: Study) -> None:
@@ -89,14 +91,16 @@ class Recovery(Experiment):
                     simulate = self._simulator(study, name)
                     # Each stream gives the same few replicates, whichever of them are asked for.
                     streams, within = np.divmod(points[REPLICATE], step)
-                    for some in grouped({"stream": streams}, group, ["stream"]):
-                        random = random_stream(study.seed, "recovery", name, str(streams[some[0]]))
-                        with failure_noted(sheet, some):
-                            compare(_possible(simulate, step, random), within[some], some)
+                    for in_stream in grouped({"stream": streams}, group, ["stream"]):
+                        random = random_stream(
+                            study.seed, "recovery", name, str(streams[in_stream[0]])
+                        )
+                        with failure_noted(sheet, in_stream):
+                            compare(_possible(simulate, step, random), within[in_stream], in_stream)
         return sheet.batch()
 
     def summarised(self, grid: xr.Dataset) -> xr.Dataset:
-        """What recovery.nc holds, from the results at every point."""
+        """Return what recovery.nc holds, given the results at every point."""
         probability = grid["probability"].values
         parts = [grid.drop_vars(["method", "warnings"]), recognition(probability)]
         if self._is_from_priors:
@@ -104,6 +108,10 @@ class Recovery(Experiment):
         return xr.merge(parts, combine_attrs="no_conflicts")
 
     def _simulator(self, study: Study, name: str) -> Callable[[int, Random], DataSets]:
+        """Return a function that simulates some number of data sets from the named model.
+
+        The parameters come from its prior, or from its posterior if any prior is set from the data.
+        """
         model = study.models[name]
         if model.with_blocks and not is_surely_possible(model):
             raise StudyError(f"{name} has more basis functions than these rows can tell apart.")
@@ -121,7 +129,10 @@ class Recovery(Experiment):
 
 
 def _possible(simulate: Callable[[int, Random], DataSets], count: int, random: Random) -> DataSets:
-    """Sets that could have been seen. A model of sqrt(y) can give values that no y has."""
+    """Simulate `count` data sets, drawing again those that could not have been observed.
+
+    For example, a model of sqrt(y) can give negative values, which no y has.
+    """
     sets = simulate(count, random)
     for _ in range(_MOST_REDRAWS):
         if not sets.is_impossible.any():

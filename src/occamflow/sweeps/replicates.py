@@ -21,7 +21,10 @@ from occamflow.sweeps.scans import ScanSolver, is_all_scans, probabilities
 
 
 def is_integrable_together(study: Study) -> bool:
-    """Whether every model has explicit priors, and leaves at most one dimension to integrate."""
+    """Return whether `ManyEvidences` can integrate every model for many data sets at once.
+
+    Each model needs explicit priors, and may leave at most one dimension to integrate.
+    """
     tasks = [solve.task_of(study, name) for name in study.models]
     return all(
         task.method == AUTOMATIC
@@ -33,7 +36,10 @@ def is_integrable_together(study: Study) -> bool:
 
 
 class ReplicateComparer:
-    """Each data set is taken as a real one is, so any default priors are set from it."""
+    """Compares the models on simulated data sets, and stores the results.
+
+    Each data set is treated as a real one is, so any default priors are set from it.
+    """
 
     def __init__(self, study: Study, sheet: BatchBuilder) -> None:
         self._study, self._sheet = study, sheet
@@ -43,7 +49,7 @@ class ReplicateComparer:
         self._many = [ManyEvidences(task, lambda _: None) for task in tasks if is_together]
 
     def __call__(self, sets: DataSets, wanted: Array, points: Array) -> None:
-        """Enter at `points` the results of the data sets `sets[wanted]`."""
+        """Store at `points` the results of the data sets `sets[wanted]`."""
         study, left = self._study, points
         if self._scans:
             stack = {**study.data.columns, **sets[wanted].columns}
@@ -56,30 +62,38 @@ class ReplicateComparer:
                 self._alone(point, sets.one(index))
 
     def _together(self, sets: DataSets, wanted: Array, points: Array) -> Array:
-        """All the sets are integrated, so that no digit depends on which are wanted."""
+        """Solve the data sets in one batched integral, and return the points that it failed on.
+
+        All the sets are integrated, so that no digit depends on which are wanted.
+        """
         results = [many.with_reliability(sets) for many in self._many]
         logs, errors, is_reliable = np.transpose(results, (1, 2, 0))[:, wanted]
         shares = probabilities(self._study, logs)
         is_done = np.isfinite(shares).all(1)
-        found = {"log_evidence": logs, "log_evidence_error": errors, "probability": shares}
-        found["is_reliable"] = is_reliable
-        for name, values in found.items():
+        variables = {"log_evidence": logs, "log_evidence_error": errors, "probability": shares}
+        variables["is_reliable"] = is_reliable
+        for name, values in variables.items():
             self._sheet.numbers[name][points[is_done]] = values[is_done]
         return points[~is_done]
 
     def _alone(self, point: int, columns: Mapping[str, Array]) -> None:
+        """Solve one data set by the ordinary route."""
         study = self._study
-        if not all(np.isfinite(own).all() for own in columns.values()):
+        if not all(np.isfinite(values).all() for values in columns.values()):
             raise StudyError(
                 "the simulated data overflow, or leave the column's range. Narrow the priors."
             )
         models = {name: with_observed(model, columns) for name, model in study.models.items()}
         for name, model in models.items():
             # Data that a transform cannot take rule the model out, whatever its priors.
-            if model.data_priors and all(own.log_jacobian > -np.inf for own in model.observations):
-                datasets = {own.column: own.data for own in model.observations}
+            if model.data_priors and all(
+                observation.log_jacobian > -np.inf for observation in model.observations
+            ):
+                datasets = {
+                    observation.column: observation.data for observation in model.observations
+                }
                 models[name] = build_model(name, study.members[name].specification, datasets)
         study = replace(study, models=models)
-        found = solve.evidences_of(study, list(models))
-        rows = {name: evidence_row(evidence) for name, evidence in found.items()}
+        evidences = solve.evidences_of(study, list(models))
+        rows = {name: evidence_row(evidence) for name, evidence in evidences.items()}
         enter(self._sheet, point, solve.tabulate(study, rows))

@@ -1,4 +1,4 @@
-"""A whole sweep or recovery in one process."""
+"""Running a whole sweep or recovery in this process, for the Python interface."""
 
 import warnings
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from occamflow.sweeps.sweep import Sweep
 
 
 def sweep_study(study: Study) -> xr.Dataset:
-    """What sweep.nc holds."""
+    """Run the study's sweep, and return what sweep.nc holds."""
     if not study.question.settings.has_sweep:
         with study.question.blamed():
             raise StudyError("there is nothing to sweep. Add a key such as sweep: {seed: 1..100}.")
@@ -27,13 +27,13 @@ def sweep_study(study: Study) -> xr.Dataset:
 
 
 def compare_groups(study: Study) -> xr.Dataset:
-    """The same for the groups of `by` alone, at the study's own values of any swept keys."""
+    """Compare the models for each group of `by`, at the study's own values of swept keys."""
     settings = study.question.settings.model_copy(update={"sweep": {}})
     return _solved(Sweep(replace(study, question=replace(study.question, settings=settings))))
 
 
 def recover_study(study: Study) -> xr.Dataset:
-    """What recovery.nc holds."""
+    """Run the study's recovery, and return what recovery.nc holds."""
     if not study.question.settings.recovery:
         with study.question.blamed():
             raise StudyError("say how many data sets to simulate, as in recovery: 100.")
@@ -42,6 +42,8 @@ def recover_study(study: Study) -> xr.Dataset:
 
 
 def _solved(experiment: Experiment) -> xr.Dataset:
+    """Solve every batch and gather the results, with a warning if any point failed."""
+
     def batches() -> Iterator[tuple[Array, Batch]]:
         with meter(experiment.name) as advance:
             for places in experiment.batches():

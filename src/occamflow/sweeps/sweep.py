@@ -40,6 +40,8 @@ from occamflow.sweeps.scans import is_all_scans
 
 
 class Sweep(Experiment):
+    """A grid with an axis for each swept key, and one for the groups of `by`."""
+
     name = "sweep"
 
     def __init__(self, study: Study) -> None:
@@ -55,7 +57,9 @@ class Sweep(Experiment):
             references = list(map(reference_of, labels[REFERENCE].tolist()))
             labels[REFERENCE] = np.array(list(map(reference_label, labels[REFERENCE])))
         numbers = NUMBERS + ENTROPIC * bool(references)
-        numbers += TILTED * any(own and own.level == "parameter" for own in references)
+        numbers += TILTED * any(
+            reference and reference.level == "parameter" for reference in references
+        )
         priors = {name: member.prior_probability for name, member in study.members.items()}
         estimates = ESTIMATES if self._split else ()
         numbers += (ROWS, *CHECKED) * bool(self._split)
@@ -76,12 +80,12 @@ class Sweep(Experiment):
     @property
     def attributes(self) -> dict[str, Any]:
         truth = self.study.question.settings.true_model
-        found = solve.attributes(self.study) | ({} if truth is None else {"true_model": truth})
+        attributes = solve.attributes(self.study) | ({} if truth is None else {"true_model": truth})
         if not self._split:
-            return found
+            return attributes
         of_shown_group = attributes_of(self.study.readings)
-        found = {key: own for key, own in found.items() if key not in of_shown_group}
-        return found | {"by": self._split.dimension}
+        attributes = {key: value for key, value in attributes.items() if key not in of_shown_group}
+        return attributes | {"by": self._split.dimension}
 
     def costs(self) -> Costs:
         study, rows = self.study, rows_at(self.study, self.axes)
@@ -96,14 +100,14 @@ class Sweep(Experiment):
             keys = {*self._dependencies.structure, *self._dependencies.data} - {SEED}
             per_call = self.size / math.prod(len(self.axes[key]) for key in keys)
             per_design = self.size / math.prod(
-                len(self.axes[k]) for k in self._dependencies.structure
+                len(self.axes[key]) for key in self._dependencies.structure
             )
             together = costs.seconds_together(study, rows, shares_design=randoms < 2)
             seconds = together + 1e-3 / per_call + seconds / per_design
         size *= len(study.models)
         if kept := self.frame.kept_numbers:
             seconds = seconds + 0.02 * len(study.models)
-            size += 8 * kept * sum(len(posterior_names(own)) for own in study.models.values())
+            size += 8 * kept * sum(len(posterior_names(model)) for model in study.models.values())
         return Costs(seconds, rows, size)
 
     def solve(self, points: Points) -> Batch:
@@ -116,6 +120,7 @@ class Sweep(Experiment):
 
     @property
     def _may_scan(self) -> bool:
+        """Whether the data are plainly simulated, and no more is stored than `ScanSolver` gives."""
         data = self.study.question.settings.data
         is_plain = self.study.simulated_tables == [""] and not (
             data.bin or data.columns or data.where or data.wide
