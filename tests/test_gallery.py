@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 import occamflow
 from occamflow.report import style
 from papers import catalogue
-from papers.maxent_laws import solved_laws
+from papers.maxent_solutions import solved_distributions
 from tests.archives import command
 from tests.helpers import ROOT
 from tests.papers import CONFIG, make
@@ -93,7 +93,7 @@ def test_a_shipped_study_that_no_longer_suits_its_figure(tmp_path):
 
 
 def test_jaynes_die_is_geometric_with_its_mean():
-    die = solved_laws()["die"].values
+    die = solved_distributions()["die"].values
     assert die @ np.arange(1, 7) == pytest.approx(4.5)
     assert np.diff(np.log(die), 2) == pytest.approx(0, abs=1e-9)
 

@@ -216,6 +216,12 @@ def test_the_order_of_day_and_month_is_never_guessed(load):
         load("x,y\n01/02/2024,1\n02/02/2024,2\n", dates="years")
 
 
+def test_dates_that_lost_their_format_are_refused(load):
+    with pytest.raises(occamflow.StudyError, match="'x' has numbers such as 45306, which is how"):
+        load("x,y\n45306,1\n45320,2\n", dates="days since 2024-01-01")
+    assert numbers(load("x,y\n2023.5,1\n2024.25,2\n", dates="years"))[0] == [2023.5, 2024.25]
+
+
 def test_dates_in_a_dataframe():
     frame = pd.DataFrame({"x": pd.to_datetime(["2024-01-03", None]), "y": [1, 2]})
     study = {"data": {"dates": "days since 2024-01-01"}, "models": MODELS}

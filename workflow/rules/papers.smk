@@ -7,7 +7,7 @@ rule solve_maxent:
     input:
         outdated=outdated("solve_maxent"),
     output:
-        laws=in_results("maxent.nc"),
+        distributions=in_results("maxent.nc"),
     log:
         in_results("logs/solve_maxent.log"),
     params:

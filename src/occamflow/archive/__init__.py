@@ -1,1 +1,1 @@
-"""A zip that holds finished results with all that made them, and its verification."""
+"""Packing finished results into a zip with all that made them, and verifying such a zip."""

@@ -1,4 +1,4 @@
-"""What lies where in an archive."""
+"""The names of the files in an archive, and its manifest."""
 
 import re
 from pathlib import Path, PurePath
@@ -23,6 +23,8 @@ Members = dict[str, bytes | Path]
 
 
 class Manifest(Section):
+    """The contents of archive.json, which says how to run the archive again."""
+
     format_version: int
     study: str | None = None  # else the archive holds a whole workflow, with its config
     directory: str | None = None  # where its functions work, if not in the study's folder
@@ -32,11 +34,12 @@ class Manifest(Section):
 
     @property
     def defaults(self) -> dict[str, Any]:
+        """The config that the archived study needs."""
         return self.model_dump(include={"seed", "reference"}, exclude_defaults=True)
 
 
 def check_name(name: str) -> None:
-    """It must stay inside the folder in which it is unpacked, and fit on a line of SHA256SUMS."""
+    """Refuse a name that could leave the unpacked folder, or break a line of SHA256SUMS."""
     is_odd = re.search("[\\\\\0-\x1f\ud800-\udfff]", name) or PurePath(name).anchor
     if is_odd or {"", ".", ".."} & set(name.split("/")):
         raise StudyError(f"{name!r} is not a plain path inside the archive.")

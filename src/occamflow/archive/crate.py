@@ -29,30 +29,35 @@ _FORMATS = mimetypes.MimeTypes().types_map[True] | {
 
 
 class Fingerprint(NamedTuple):
+    """A file's checksum, and its size in bytes."""
+
     sha256: str
     size: int
 
 
 class CrateMetadata(NamedTuple):
+    """What the crate says of the archive as a whole. `inputs` names the studies' files."""
+
     title: str
     date: str
     licence: str
     inputs: Collection[str]
 
 
-def crate_json(fingerprints: Mapping[str, Fingerprint], about: CrateMetadata) -> bytes:
+def crate_json(fingerprints: Mapping[str, Fingerprint], summary: CrateMetadata) -> bytes:
+    """Return ro-crate-metadata.json for an archive of these files."""
     crate = ROCrate(version="1.1")
     crate.metadata.extra_contexts.append(_TERMS)
-    crate.name, crate.license = about.title, about.licence
+    crate.name, crate.license = summary.title, summary.licence
     crate.description = (
         "Bayesian model comparison by occamflow: studies, data, results and software."
     )
-    crate.root_dataset["datePublished"] = about.date
+    crate.root_dataset["datePublished"] = summary.date
 
     def described(name: str) -> dict[str, Any]:
         form = _FORMATS.get(PurePosixPath(name).suffix.lower(), "text/plain")
-        own = {"sha256": fingerprints[name].sha256, "contentSize": str(fingerprints[name].size)}
-        return {"name": name, "encodingFormat": form, **own}
+        checks = {"sha256": fingerprints[name].sha256, "contentSize": str(fingerprints[name].size)}
+        return {"name": name, "encodingFormat": form, **checks}
 
     workflow = crate.add_workflow(
         dest_path=SNAKEFILE,
@@ -80,9 +85,9 @@ def crate_json(fingerprints: Mapping[str, Fingerprint], about: CrateMetadata) ->
     run = crate.add_action(
         workflow,
         "#run",
-        object=[files[name] for name in about.inputs],
+        object=[files[name] for name in summary.inputs],
         result=[file for name, file in files.items() if name.startswith(f"{RESULTS}/")],
-        properties={"name": f"Run of {about.title}", "endTime": about.date},
+        properties={"name": f"Run of {summary.title}", "endTime": summary.date},
     )
     crate.root_dataset["mentions"] = [run]
     return json.dumps(crate.metadata.generate(), indent=1, sort_keys=True).encode()

@@ -1,4 +1,4 @@
-"""`occamflow archive`."""
+"""Creating an archive, for `occamflow archive`."""
 
 import json
 import os
@@ -51,7 +51,7 @@ PYTHONPATH=src {command}
 
 
 def create_archive(folder: Path, out: Path, licence: str) -> int:
-    """How many results it holds."""
+    """Pack a folder of finished results into `out`, and return the number of results."""
     refuse_to_overwrite(out)
     out = out.absolute()
     # The zip takes its place only after the plan has been found current for a second time.
@@ -61,20 +61,21 @@ def create_archive(folder: Path, out: Path, licence: str) -> int:
         members = inputs | results | software.own_source(workflow_of(plan.folder))
         members |= _front_matter(plan, manifest)
         fingerprints = {name: fingerprint_of(source) for name, source in sorted(members.items())}
-        about = CrateMetadata(_title(plan), _date(results.values()), licence, list(inputs))
-        members[contents.CRATE] = crate = crate_json(fingerprints, about)
+        metadata = CrateMetadata(_title(plan), _date(results.values()), licence, list(inputs))
+        members[contents.CRATE] = crate = crate_json(fingerprints, metadata)
         fingerprints[contents.CRATE] = fingerprint_of(crate)
         write_zip(members, fingerprints, lastly.enter_context(replacing(out)))
     return len(results)
 
 
 def _one_study(plan: Plan) -> tuple[Members, Manifest]:
+    """Return the input files and the manifest of an archive of one study."""
     (run,) = plan.runs.values()
     question, used = run.study.question, plan.files_used_by(run)
     working = [plan.directory] if _needs_working_folder(run) else []
     folder = f"study{levels_above([*used, *working], question)}"
     members = study_members(question, folder, used)
-    places = (posixpath.normpath(f"{folder}/{place_of(own, question)}") for own in working)
+    places = (posixpath.normpath(f"{folder}/{place_of(path, question)}") for path in working)
     return members, Manifest(
         format_version=contents.FORMAT_VERSION,
         study=next(iter(members)),
@@ -85,15 +86,16 @@ def _one_study(plan: Plan) -> tuple[Members, Manifest]:
 
 
 def _workflow(plan: Plan) -> tuple[Members, Manifest]:
+    """Return the input files, with a config, and the manifest of a whole workflow."""
     members: Members = {}
     paths = []
     for run in plan.runs.values():
         for folder in _folders_for(run, plan):
-            own = study_members(run.study.question, folder, plan.files_used_by(run))
-            if all(members.get(key, source) == source for key, source in own.items()):
+            study_files = study_members(run.study.question, folder, plan.files_used_by(run))
+            if all(members.get(key, source) == source for key, source in study_files.items()):
                 break
-        members |= own
-        paths.append(next(iter(own)))
+        members |= study_files
+        paths.append(next(iter(study_files)))
     config = plan.settings.model_dump(mode="json", exclude={"results"}, exclude_defaults=True)
     text = yaml.safe_dump(config | {"studies": paths}, sort_keys=False, allow_unicode=True)
     manifest = Manifest(format_version=contents.FORMAT_VERSION)
@@ -101,7 +103,10 @@ def _workflow(plan: Plan) -> tuple[Members, Manifest]:
 
 
 def _folders_for(run: Run, plan: Plan) -> list[str]:
-    """Where a study of a whole workflow may lie. The last is its own, and clashes with none."""
+    """Return the folders in which a workflow's study may be archived, the best first.
+
+    The last belongs to that study alone, so it clashes with no other.
+    """
     question, used = run.study.question, plan.files_used_by(run)
     levels = levels_above(used, question)
     is_inside = all(path.is_relative_to(plan.directory) for path in (run.path, *used))
@@ -114,11 +119,13 @@ def _folders_for(run: Run, plan: Plan) -> list[str]:
 
 
 def _needs_working_folder(run: Run) -> bool:
+    """Return whether the study's functions have read a file by a relative path."""
     code = user_code(run.study)
     return code is not None and code.needs_working_folder
 
 
 def _front_matter(plan: Plan, manifest: Manifest) -> Members:
+    """Return the archive's manifest, README and requirements."""
     start = manifest.study or contents.CONFIG
     if manifest.study:
         page, what = "summary.html", "the study, with its files beside it"
@@ -142,7 +149,10 @@ def _title(plan: Plan) -> str:
 
 
 def _date(results: Iterable[Path]) -> str:
-    """A crate must have one. That of the run keeps later archives of it the same."""
+    """Return the date that a crate must have.
+
+    It is that of the run, so that archiving the same results later gives the same bytes.
+    """
     given = os.environ.get("SOURCE_DATE_EPOCH", "")
     moment = int(given) if given.isdecimal() else max(path.stat().st_mtime for path in results)
     return datetime.fromtimestamp(moment, UTC).date().isoformat()

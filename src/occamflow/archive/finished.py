@@ -1,4 +1,4 @@
-"""The plan that made a folder of results, if they are complete and current."""
+"""Rebuilding the plan that made a folder of results, and checking that they are current."""
 
 import json
 from collections.abc import Iterator
@@ -22,7 +22,10 @@ from occamflow.study.files import portable_names
 
 @contextmanager
 def finished_plan(folder: Path) -> Iterator[Plan]:
-    """A run that starts meanwhile spoils it."""
+    """Yield the folder's plan, or raise StudyError if any result is missing or stale.
+
+    The check is repeated afterwards, in case a run has started meanwhile.
+    """
     config, place = _record(folder), folder.resolve()
     directory = (place / config.pop("directory", ".")).resolve()
     config.pop("workflow", None)
@@ -43,23 +46,25 @@ def finished_plan(folder: Path) -> Iterator[Plan]:
 
 
 def workflow_of(folder: Path) -> Path:
-    """The folder of the Snakefile that made these results; or else that of the installed one."""
+    """Return the folder of the Snakefile that made these results, or else the installed one."""
     recorded = read_json(folder / SOURCE_RECORD, dict).get("workflow")
     is_there = recorded and (folder / recorded / "workflow" / "command.smk").exists()
     return (folder / recorded).resolve() if is_there else snakefile().parent
 
 
 def results_of(plan: Plan) -> dict[str, Path]:
-    """By name within the folder, in the order of making; less the workflow's own files."""
+    """Return the plan's results by their names within its folder, in the order of making."""
     paths = (path for job in plan.jobs for path in results_among(job.outputs, job.folder))
     return {path.relative_to(plan.folder).as_posix(): path for path in paths}
 
 
 def _recorded_jobs(workflow: Path, plan: Plan) -> Iterator[Job]:
-    """The library does not know the jobs of workflow/scripts, so it goes by their records."""
+    """Yield the jobs of workflow/scripts from their records, as the library cannot list them."""
     code = script_digest(workflow / "workflow" / "scripts")
     names = {path.stem for path in record_file(plan.folder, "index").parent.glob("*.json")}
-    for name in sorted({"index", *names} - {f"figure_{own}" for own in plan.settings.figures}):
+    for name in sorted(
+        {"index", *names} - {f"figure_{figure}" for figure in plan.settings.figures}
+    ):
         record = read_record(plan.folder, name)
         digest = record.digest if record.digest.startswith(code) else code
         outputs = [path for path in record.outputs if path.is_relative_to(plan.folder)]
@@ -67,6 +72,7 @@ def _recorded_jobs(workflow: Path, plan: Plan) -> Iterator[Job]:
 
 
 def _record(folder: Path) -> dict[str, Any]:
+    """Read the folder's record of the config and study that made it."""
     if not (record := read_json(folder / SOURCE_RECORD, dict)):
         inner = sorted(path.parents[1] for path in folder.glob(f"*/{SOURCE_RECORD}"))
         cure = (
@@ -77,15 +83,18 @@ def _record(folder: Path) -> dict[str, Any]:
 
 
 def _require_done(plan: Plan, folder: Path) -> None:
+    """Raise StudyError, with the likeliest cause, unless every job is current."""
     records = Records(plan.jobs)
     due = [job.name for job in plan.jobs if not records.is_current(job)]
     causes = [cause for run in plan.runs.values() if (cause := _cause(run))]
-    causes += [f"these steps are unfinished or out of date: {listing(due, 5)}"] * bool(due)
+    if due:
+        causes.append(f"these steps are unfinished or out of date: {listing(due, 5)}")
     if causes:
         raise StudyError(f"{folder}: {causes[0]}. Run it again, and then make the archive.")
 
 
 def _cause(run: Run) -> str | None:
+    """Name the file or version that has changed since the run, if the results show one."""
     try:
         stored = read_result(run.layout.evidence).attrs
     except (OSError, ValueError):  # it is missing or damaged, which its record shows

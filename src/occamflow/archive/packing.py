@@ -16,6 +16,7 @@ from occamflow.study.files import reading
 
 _MARK = b"occamflow archive"
 _BLOCK = 2**20
+_UNIX = 3  # the zip format's code for the system that the permissions belong to
 
 
 def fingerprint_of(source: bytes | Path) -> Fingerprint:
@@ -26,7 +27,7 @@ def fingerprint_of(source: bytes | Path) -> Fingerprint:
 
 
 def refuse_to_overwrite(path: Path) -> None:
-    """Anything but an earlier archive."""
+    """Raise StudyError if the path holds anything but an earlier archive."""
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
         if earlier.comment == _MARK:
             return
@@ -35,7 +36,10 @@ def refuse_to_overwrite(path: Path) -> None:
 
 
 def write_zip(members: Members, fingerprints: Mapping[str, Fingerprint], path: Path) -> None:
-    """A file that no longer has its entry's checksum stops it."""
+    """Write the members and their SHA256SUMS. A file that has changed meanwhile stops it.
+
+    A zip that compresses so well that `unpack` would refuse it is written uncompressed.
+    """
     for name in members:
         check_name(name)
     sums = "".join(f"{fingerprints[name].sha256}  {name}\n" for name in sorted(members)).encode()
@@ -51,12 +55,13 @@ def write_zip(members: Members, fingerprints: Mapping[str, Fingerprint], path: P
 def _write(
     members: Members, fingerprints: Mapping[str, Fingerprint], path: Path, method: int
 ) -> None:
+    """Write the zip with fixed dates and permissions, checking each file's checksum."""
     with zipfile.ZipFile(path, "w") as archive:
         archive.comment = _MARK
         for name, source in sorted(members.items()):
             info = zipfile.ZipInfo(name)  # dated 1980, the first date that a zip can hold
             info.compress_type, info.file_size = method, fingerprints[name].size
-            info.create_system, info.external_attr = 3, (stat.S_IFREG | 0o644) << 16
+            info.create_system, info.external_attr = _UNIX, (stat.S_IFREG | 0o644) << 16
             digest = hashlib.sha256()
             opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
             with opened, archive.open(info, "w") as target:

@@ -1,6 +1,6 @@
-"""Running an unpacked archive's studies with our own workflow, where they reach nothing else."""
+"""Running an unpacked archive's studies with our own workflow, on the archive's files alone."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,10 @@ class Recipe:
 
     @classmethod
     def read(cls, folder: Path, names: Collection[str]) -> "Recipe":
-        """Only files among `names`, which lie in `folder`, may be named."""
+        """Read what the archive in `folder` asks for.
+
+        Its studies may name only files in `names`.
+        """
 
         def member(name: str) -> Path:
             if name not in names:
@@ -62,29 +65,37 @@ class Recipe:
             )
             config["studies"] = [str(member(name)) for name in studies]
 
-        code = []
-        for name in studies:
-            question, place = Question.read(member(name)), Path(name).parent
-            with located(name):
-                for written, inside in portable_names(question.file_names).items():
-                    if Path(written) != Path(inside):
-                        raise StudyError(f"it names {written}, which is outside its folder.")
-                for inside in question.files:
-                    member((place / inside).as_posix())
-            if question.settings.functions:
-                code.append((place / question.settings.functions).as_posix())
+        code = [file for name in studies if (file := _check_study(name, member))]
         if code:
             ours = (f"{contents.PACKAGE}/", "workflow/")
-            code += sorted(own for own in names if own.endswith(".py") and not own.startswith(ours))
+            code += sorted(
+                file for file in names if file.endswith(".py") and not file.startswith(ours)
+            )
         return cls(config | {"occamflow_directory": str(directory)}, list(dict.fromkeys(code)))
 
     def run(self, workdir: Path, cores: str) -> Plan:
-        """`workdir` must be empty."""
+        """Run the studies in `workdir`, which must be empty, and return the finished plan."""
         return launch.run_quietly(plan_workflow(self.config, workdir), workdir, ["--cores", cores])
 
 
+def _check_study(name: str, member: Callable[[str], Path]) -> str | None:
+    """Refuse a study that names a file outside the archive, and return its `functions` file.
+
+    `member` gives the path of a name in the archive, and raises StudyError for any other.
+    """
+    question, place = Question.read(member(name)), Path(name).parent
+    with located(name):
+        for written, inside in portable_names(question.file_names).items():
+            if Path(written) != Path(inside):
+                raise StudyError(f"it names {written}, which is outside its folder.")
+        for inside in question.files:
+            member((place / inside).as_posix())
+    functions = question.settings.functions
+    return (place / functions).as_posix() if functions else None
+
+
 def redraw(plan: Plan, workdir: Path, cores: str) -> None:
-    """Make the missing figures and pages from the numbers as they now stand, as far as can be."""
+    """Make the missing figures and pages from the numbers now on file, as far as possible."""
     rules = {job.rule for job in plan.jobs if not all(map(Path.exists, job.outputs))}
     arguments = ["--cores", cores, "--keep-going", "--allowed-rules", "all", *sorted(rules)]
     with suppress(StudyError):

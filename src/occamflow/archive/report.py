@@ -12,6 +12,8 @@ VERIFIED, DISAGREES, INCOMPLETE = 0, 1, 3  # exit statuses
 
 
 class Verdict(StrEnum):
+    """How one archived result compares with its recomputation."""
+
     IDENTICAL = "identical"
     EQUAL = "equal within the reported error"
     PARTLY = "equal in part"
@@ -20,6 +22,8 @@ class Verdict(StrEnum):
 
 
 class Finding(NamedTuple):
+    """The verdict on one file, with any reason for it."""
+
     name: str
     verdict: Verdict
     detail: str = ""
@@ -27,6 +31,8 @@ class Finding(NamedTuple):
 
 @dataclass
 class VerificationReport:
+    """All that `occamflow verify` found."""
+
     notes: list[str] = field(default_factory=list)
     faults: list[Finding] = field(default_factory=list)  # of the archive itself
     results: list[Finding] = field(default_factory=list)
@@ -34,29 +40,32 @@ class VerificationReport:
 
     @property
     def _differing(self) -> list[Finding]:
-        """Causes first."""
-        differing = (own for own in self.results if own.verdict is Verdict.DIFFERS)
-        return sorted(differing, key=lambda own: own.detail == KNOCK_ON)
+        """The results that differ, with causes before their knock-on effects."""
+        differing = (finding for finding in self.results if finding.verdict is Verdict.DIFFERS)
+        return sorted(differing, key=lambda finding: finding.detail == KNOCK_ON)
 
     @property
     def _open(self) -> list[str]:
         """The files that could not be compared in full."""
         verdicts = (Verdict.PARTLY, Verdict.NOT_COMPARED)
-        return [own.name for own in self.results if own.verdict in verdicts]
+        return [finding.name for finding in self.results if finding.verdict in verdicts]
 
     @property
     def status(self) -> int:
+        """The command's exit status."""
         if not self.results or self.faults or self._differing:
             return DISAGREES
         return INCOMPLETE if self._open or self.outside else VERIFIED
 
     def lines(self) -> list[str]:
-        width = min(max((len(own.name) for own in self.results), default=0), 50)
+        """Return the report as printed: a line for each result, the notes, and the conclusion."""
+        width = min(max((len(finding.name) for finding in self.results), default=0), 50)
         rows = [
-            f"{own.name:{width}}  {own.verdict}" + f" ({own.detail})" * bool(own.detail)
-            for own in self.results
+            f"{finding.name:{width}}  {finding.verdict}"
+            + f" ({finding.detail})" * bool(finding.detail)
+            for finding in self.results
         ]
-        counts = Counter(own.verdict for own in self.results)
+        counts = Counter(finding.verdict for finding in self.results)
         tally = ", ".join(
             f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict]
         )
@@ -64,18 +73,21 @@ class VerificationReport:
         if self.status == INCOMPLETE:
             ending = [f"The numbers agree, but not all could be checked. Of the results, {tally}."]
             if self._open:
-                ending += ["These could not be compared in full:", *(f"  {n}" for n in self._open)]
+                ending += [
+                    "These could not be compared in full:",
+                    *(f"  {name}" for name in self._open),
+                ]
             if self.outside:
                 ending += ["Its functions read these, outside the archive:"]
                 ending += [f"  {name}" for name in self.outside]
         elif self.status == DISAGREES:
             first = [*self.faults, *self._differing[:1]]
-            ending = ["NOT VERIFIED.", *(f"{own.name}: {own.detail}" for own in first)]
+            ending = ["NOT VERIFIED.", *(f"{finding.name}: {finding.detail}" for finding in first)]
         return [*rows, *[""] * bool(rows), *self.notes, *ending]
 
 
 def contrast(archived: object, recomputed: object) -> str:
-    """Long texts are cut to where they part."""
+    """Word the difference between two values. Long texts are cut to where they part."""
     old, new = str(archived), str(recomputed)
     if max(len(old), len(new)) > _SHOWN:
         parting = next(i for i, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1])

@@ -23,7 +23,10 @@ _SYSTEM = f"# Python {platform.python_version()} on {sys.platform} {platform.mac
 
 
 def own_source(root: Path) -> Members:
-    """Laid out as in the checkout, so that it runs from there. `root` holds the Snakefile."""
+    """Return our own source, laid out as in the checkout so that it runs from the archive.
+
+    `root` holds the Snakefile.
+    """
     members: Members = {SNAKEFILE: root / SNAKEFILE}
     for name, folder in {
         PACKAGE: _PACKAGE,
@@ -40,13 +43,19 @@ def own_source(root: Path) -> Members:
 
 
 def has_our_source(unpacked: Path) -> bool:
-    """Whether an archive's code is that installed here, but for comments and blank lines."""
+    """Return whether the archive's code is that installed here, but for comments and spacing."""
     pairs = {PACKAGE: _PACKAGE, _SCRIPTS: snakefile().parent / _SCRIPTS}
-    return all(source_digest(unpacked / name) == source_digest(own) for name, own in pairs.items())
+    return all(
+        source_digest(unpacked / name) == source_digest(installed)
+        for name, installed in pairs.items()
+    )
 
 
 def pins(studies: Iterable[Study]) -> str:
-    """Of what occamflow and these studies use, and not of all that happens to be installed."""
+    """Return requirements.txt, which pins what occamflow and these studies depend on.
+
+    Dependencies are followed recursively. Other packages that happen to be installed are left out.
+    """
     packages = (package for study in studies for package in resolved(study).packages)
     pending = [Requirement(name) for name in ("occamflow", *distributions(packages))]
     versions = {}
@@ -54,13 +63,17 @@ def pins(studies: Iterable[Study]) -> str:
     while pending:
         wanted = pending.pop()
         name = canonicalize_name(wanted.name)
-        for extra in {(name, extra) for extra in ("", *wanted.extras)} - seen:
-            seen.add(extra)
+        for extra in ("", *wanted.extras):
+            if (name, extra) in seen:
+                continue
+            seen.add((name, extra))
             with suppress(metadata.PackageNotFoundError):  # conda names a few differently
                 versions[name] = metadata.version(name)
                 needs = map(Requirement, metadata.requires(name) or ())
                 pending += [
-                    n for n in needs if not n.marker or n.marker.evaluate({"extra": extra[1]})
+                    need
+                    for need in needs
+                    if not need.marker or need.marker.evaluate({"extra": extra})
                 ]
     if not versions.pop(canonicalize_name("occamflow"), None):  # the archive has its source
         raise StudyError("occamflow must be installed, as by pip, for its libraries to be listed.")
@@ -69,15 +82,15 @@ def pins(studies: Iterable[Study]) -> str:
 
 
 def departures(pinned: str) -> list[str]:
-    """How this environment differs from the one that `pins` described."""
+    """List the ways in which this environment differs from the one that `pins` described."""
     system, *lines = pinned.splitlines() or [""]
-    found = [] if system == _SYSTEM else [f"{system.lstrip('# ')} (here {_SYSTEM.lstrip('# ')})"]
+    changes = [] if system == _SYSTEM else [f"{system.lstrip('# ')} (here {_SYSTEM.lstrip('# ')})"]
     installed = {
         canonicalize_name(library.name): library.version
         for library in reversed(list(metadata.distributions()))
     }
     lines.sort(key=lambda line: not line.startswith(("numpy=", "scipy=", "matplotlib=")))
     for name, _, version in (line.partition("==") for line in lines):
-        if (own := installed.get(canonicalize_name(name), "absent")) != version:
-            found.append(f"{name} {version} (here {own})")
-    return found
+        if (here := installed.get(canonicalize_name(name), "absent")) != version:
+            changes.append(f"{name} {version} (here {here})")
+    return changes

@@ -1,4 +1,4 @@
-"""A study and its files, as they lie in an archive: needing nothing outside it."""
+"""Placing a study and its files in an archive, so that they need nothing outside it."""
 
 import json
 import os
@@ -17,23 +17,30 @@ from occamflow.study.yaml_file import study_text
 
 
 def study_members(question: Question, folder: str, used: Iterable[Path] = ()) -> Members:
-    """The study comes first. `used` are the files that its functions import or open."""
+    """Return the archive's members for a study in `folder`, with the study's file first.
+
+    `used` are the files that its functions import or open. Files that the study names outside its
+    own folder are moved inside, and its text is changed to match.
+    """
     assert question.path is not None
     path, names = question.folder / question.path.name, portable_names(question.file_names)
     moved = {old: new for old, new in names.items() if PurePosixPath(old).as_posix() != new}
-    own = _renamed(study_text(path), moved).encode() if moved else path
+    study_file = _renamed(study_text(path), moved).encode() if moved else path
     inputs = {posixpath.normpath(f"{folder}/{name}"): file for name, file in question.files.items()}
-    members: Members = {posixpath.normpath(f"{folder}/{path.name}"): own, **inputs}
+    members: Members = {posixpath.normpath(f"{folder}/{path.name}"): study_file, **inputs}
     for file in used:
         name = posixpath.normpath(f"{folder}/{place_of(file, question)}")
-        other = members.setdefault(name, file)
-        if isinstance(other, Path) and not other.samefile(file):
-            raise StudyError(f"{file} and {other} would both be archived as {name}. Rename one.")
+        earlier = members.setdefault(name, file)
+        if isinstance(earlier, Path) and not earlier.samefile(file):
+            raise StudyError(f"{file} and {earlier} would both be archived as {name}. Rename one.")
     return members
 
 
 def place_of(path: Path, question: Question) -> str:
-    """From the archived study. Code is not rewritten, so what it uses stays where it looks."""
+    """Return where a file that the functions use is archived, relative to the study.
+
+    Code is not rewritten, so the file keeps its place relative to the functions' file.
+    """
     functions = question.settings.functions or ""
     beside = PurePosixPath(portable_names(question.file_names)[functions]).parent
     relative = Path(os.path.relpath(path, (question.folder / functions).parent))
@@ -41,12 +48,14 @@ def place_of(path: Path, question: Question) -> str:
 
 
 def levels_above(paths: Iterable[Path], question: Question) -> str:
-    """Folders to put the study in, so that whatever its functions reach by `..` stays inside."""
-    return "/_" * max((place_of(own, question).split("/").count("..") for own in paths), default=0)
+    """Return dummy folders to nest the study in, so that paths with `..` stay in the archive."""
+    return "/_" * max(
+        (place_of(path, question).split("/").count("..") for path in paths), default=0
+    )
 
 
 def _renamed(text: str, moved: Mapping[str, str]) -> str:
-    """Token by token, so that the comments and the layout survive."""
+    """Return the study's text with files renamed, keeping its comments and layout."""
     tokens: list[Any] = list(yaml.scan(text, Loader=yaml.BaseLoader))
     for token in reversed(tokens):
         if token.id == "<scalar>" and token.value in moved:

@@ -18,6 +18,8 @@ _SENTENCE_WORDS = 5  # with fewer, it is known by the heading above it
 
 
 class PageStatement(NamedTuple):
+    """A sentence or a table's row that states some facts."""
+
     line: int
     text: str
     facts: list[Decimal | str]  # its numbers, and the words of models' names
@@ -26,14 +28,17 @@ class PageStatement(NamedTuple):
 def contradiction(
     archived: Sequence[str], ours: Sequence[str], models: Collection[str]
 ) -> tuple[PageStatement, PageStatement] | None:
-    """The first statement of the archive's that we make otherwise, and ours. Give the lines."""
-    names = {found[0] for name in models for found in _TOKEN.finditer(name)}
-    theirs, own = _statements(archived, names), _statements(ours, names)
+    """Return the first archived statement that ours contradicts, and ours; or else None.
+
+    `archived` and `ours` are the lines of the two pages.
+    """
+    names = {token[0] for name in models for token in _TOKEN.finditer(name)}
+    theirs, recomputed = _statements(archived, names), _statements(ours, names)
     pairs = (
         pair
         for form, statements in theirs.items()
-        if len(statements) == len(own.get(form, ()))
-        for pair in zip(statements, own[form], strict=True)
+        if len(statements) == len(recomputed.get(form, ()))
+        for pair in zip(statements, recomputed[form], strict=True)
     )
     wrong = (pair for pair in pairs if not _agree(pair[0].facts, pair[1].facts))
     return min(wrong, default=None, key=lambda pair: pair[0].line)
@@ -42,8 +47,8 @@ def contradiction(
 def _statements(
     lines: Sequence[str], names: Collection[str]
 ) -> dict[Hashable, list[PageStatement]]:
-    """By their form."""
-    found: dict[Hashable, list[PageStatement]] = defaultdict(list)
+    """Group a page's statements by their form, which is their words without their facts."""
+    by_form: dict[Hashable, list[PageStatement]] = defaultdict(list)
     heading: tuple[str, ...] = ()
     for number, text in _sentences(lines):
         facts: list[Decimal | str] = []
@@ -58,14 +63,15 @@ def _statements(
         if not facts:
             heading = tuple(words) or heading
         elif len(words) >= _SENTENCE_WORDS:
-            found[tuple(words)].append(PageStatement(number, text, facts))
+            by_form[tuple(words)].append(PageStatement(number, text, facts))
         else:
             count = sum(isinstance(fact, Decimal) for fact in facts)
-            found[heading, tuple(words), count].append(PageStatement(number, text, facts))
-    return found
+            by_form[heading, tuple(words), count].append(PageStatement(number, text, facts))
+    return by_form
 
 
 def _sentences(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yield each sentence with its line's number, without any HTML."""
     for number, line in enumerate(lines, start=1):
         text = html.unescape(_TAG.sub(" ", line)).replace("\N{MINUS SIGN}", "-")
         for sentence in _SENTENCE_END.split(" ".join(text.split())):
@@ -73,10 +79,12 @@ def _sentences(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _agree(archived: Sequence[Decimal | str], ours: Sequence[Decimal | str]) -> bool:
+    """Return whether the facts are the same, allowing for numbers shown to fewer digits."""
+
     def is_same(first: Decimal | str, second: Decimal | str) -> bool:
         if isinstance(first, str) or isinstance(second, str):
             return first == second
-        last_digit = max(int(own.as_tuple().exponent) for own in (first, second))
+        last_digit = max(int(number.as_tuple().exponent) for number in (first, second))
         return abs(first - second) <= Decimal("0.5").scaleb(last_digit)  # as fewer digits round
 
     return len(archived) == len(ours) and all(map(is_same, archived, ours))

@@ -28,7 +28,8 @@ _REFERENCE_ACCURACY = 0.05  # unless a study says otherwise
 _CHECKS_ACCURACY = 0.3  # of ln Z under another prior
 _RECENTRING = 1.0  # nats
 _RARE = 0.01  # a sampled probability of inclusion, below which the chains may never see it
-_SPIKE = -25.0  # a log Occam factor
+_SPIKE = -25.0  # a log Occam factor, below which the likelihood may have a spike
+_KOLMOGOROV = 2.7  # the value that his statistic exceeds about once in a million times
 
 _OF_THE_BEST_FIT = ("max_log_likelihood", "log_occam_factor", "bic")
 # No sampling enters these.
@@ -37,6 +38,7 @@ _EXACT = {
     *("limit", "trials", "stratum", "row_number"),
     *("residual_sum_of_squares", "residual_sd", "least_squares", "least_squares_covariance"),
 }
+# The largest absolute difference that confirms each of these.
 _ABSOLUTE = {
     "information": 0.5,
     "shrinkage": 0.05,
@@ -66,6 +68,7 @@ Agreement = xr.DataArray | bool
 
 
 def is_rounding(old: xr.DataArray, new: xr.DataArray, is_data: bool) -> xr.DataArray:
+    """Return, for each element, whether the two arrays differ by no more than rounding."""
     if new.dtype.kind != "f" or old.dtype.kind != "f":
         return new.copy(data=old.values.astype(str) == new.values.astype(str))
     share = _DATA_ROUNDING if is_data else _ROUNDING
@@ -77,7 +80,10 @@ def is_rounding(old: xr.DataArray, new: xr.DataArray, is_data: bool) -> xr.DataA
 
 @dataclass(frozen=True)
 class Tolerances:
-    """For one group of a result: `old` is from the archive, and `new` is part of `recomputed`."""
+    """The tolerances for one group of a result.
+
+    `old` is the group from the archive, and `new` is the same group of `recomputed`.
+    """
 
     old: xr.Dataset
     new: xr.Dataset
@@ -85,7 +91,7 @@ class Tolerances:
     path: str = "fitted/"  # of the group
 
     def judge(self, name: str) -> tuple[Agreement, Agreement]:
-        """Where the variable is confirmed, and where it is plausible."""
+        """Return where the variable is confirmed, and where it is plausible."""
         old, new = self.old[name], self.new[name]
         if new.dtype.kind not in "fi" or old.dtype.kind not in "fi":
             return False, new.dtype.kind not in "fi"  # such as warnings, whose wording changes
@@ -108,7 +114,10 @@ class Tolerances:
         return self._check(name)
 
     def _inclusion(self, name: str) -> tuple[Agreement, Agreement]:
-        """A term's probability, and its Bayes factor, which is rough where that is near 0 or 1."""
+        """Judge a term's inclusion probability, or its Bayes factor.
+
+        The factor is rough where the probability is sampled and near 0 or 1.
+        """
         old, new = self.old[name], self.new[name]
         error, probability = (self.new[f"inclusion_probability{end}"] for end in ("_error", ""))
         allowance = _SIGMAS * error + _LOG_SLACK
@@ -121,7 +130,11 @@ class Tolerances:
         return abs(old - new) <= _SIGMAS * 2 * error / (rarer + 1e-300) + _LOG_SLACK, is_rough
 
     def _is_plausible_evidence(self, name: str) -> Agreement:
-        """By the archive's errors too, as far as the study's `accuracy` could have allowed them."""
+        """Return where an evidence, or a number that follows from it, is plausible.
+
+        The archive's own errors count too, as far as the study's `accuracy` could have allowed
+        them.
+        """
         old, new = self.old[name], self.new[name]
         if name.endswith("_error"):
             return ~(old < 0)
@@ -153,6 +166,7 @@ class Tolerances:
         return agrees
 
     def _accuracy(self, error: str) -> float:
+        """Return the largest value that the study allows the variable `error` to have."""
         study = json.loads(self.recomputed.attrs.get("study", "{}"))
         if "is_confirmed" in self.new:
             return _CHECKS_ACCURACY
@@ -162,7 +176,7 @@ class Tolerances:
         return max(part.get("accuracy", 0) for part in parts)
 
     def _summary(self, name: str) -> tuple[Agreement, Agreement]:
-        """Of a posterior, or of a predicted curve."""
+        """Judge the moments or quantiles of a posterior or of a predicted curve."""
         old, new = self.old[name], self.new[name]
         if name == "fitted":
             # Where there are trials, the curve is predicted for one.
@@ -179,17 +193,20 @@ class Tolerances:
 
     @property
     def _largest_sd(self) -> float:
-        """Of the curve that belongs with this group of fitted values."""
+        """The largest standard deviation of the curve that goes with these fitted values."""
         column = self.path.removeprefix("fitted/")
         return self.recomputed[f"prediction/{column}"]["sd"].max().item()
 
     def _is_bracketed(self, old: xr.DataArray, new: xr.DataArray) -> xr.DataArray:
-        """Between the recomputed quantiles at nearby levels: one can jump from mode to mode."""
+        """Return where a quantile lies between the recomputed ones at nearby levels.
+
+        In a posterior with several modes, a quantile can jump from one to another.
+        """
         levels = new["level"].values
         known, values = levels, new.transpose("level", ...).values
         if "parameter" in new.dims:
             draws = draws_by_element(self.recomputed["posterior"].dataset)
-            values = np.sort([draws[own] for own in new["parameter"].values]).T
+            values = np.sort([draws[parameter] for parameter in new["parameter"].values]).T
             known = (0.5 + np.arange(len(values))) / len(values)
         middle = values[len(values) // 2]
         padded = np.concatenate([2 * values[:1] - middle, values, 2 * values[-1:] - middle])
@@ -199,7 +216,10 @@ class Tolerances:
         return (low <= archived) & (archived <= high)
 
     def _meets_cantelli(self, quantiles: xr.DataArray) -> xr.DataArray:
-        """His inequality bounds the quantiles of any distribution with this mean and sd."""
+        """Return where an extreme quantile obeys Cantelli's inequality.
+
+        That bounds the quantiles of any distribution with this mean and standard deviation.
+        """
         odds = np.sqrt(self.new["level"] / (1 - self.new["level"]))
         shift, sd = quantiles - self.new["mean"], self.new["sd"]
         is_outer = abs(self.new["level"] - 0.5) > 0.49  # which few draws decide
@@ -207,23 +227,26 @@ class Tolerances:
 
     @cached_property
     def _has_heavy_tails(self) -> Agreement:
+        """Whether the tails are so heavy that single draws can decide the moments."""
         posterior = self.recomputed.children.get("posterior")
         draws = posterior.data_vars.values() if posterior is not None else ()
         if any(
-            (_kurtosis(own.values, own.get_axis_num("draw")) > _HEAVY_KURTOSIS).any()
-            for own in draws
+            (_kurtosis(variable.values, variable.get_axis_num("draw")) > _HEAVY_KURTOSIS).any()
+            for variable in draws
         ):
             return True
         if "quantiles" not in self.new:
             return False
-        low, high = (self.new["quantiles"].sel(level=own, drop=True) for own in (0.16, 0.84))
+        low, high = (self.new["quantiles"].sel(level=level, drop=True) for level in (0.16, 0.84))
         return self.new["sd"] > _HEAVY_SD * (high - low) / 2
 
     def _check(self, name: str) -> tuple[Agreement, Agreement]:
-        """The predictive check, a recovery's shares, and whatever else there may be."""
+        """Judge the predictive check, a recovery's shares, and any variable not known here."""
         old, new = self.old[name], self.new[name]
         if name.endswith("p_value"):
-            was, now = (np.sqrt(-2 * np.log(own.clip(1e-300))) for own in (old, new))  # in sigmas
+            was, now = (
+                np.sqrt(-2 * np.log(p_value.clip(1e-300))) for p_value in (old, new)
+            )  # in sigmas
             return abs(was - now) <= 1 + 0.2 * now, ~((old < 0) | (old > 1))
         if name == "scatter":
             return _within_factor(old, new, 1.25), _within_factor(old, new, 3)
@@ -238,7 +261,11 @@ class Tolerances:
 
 
 def _allowance(name: str, new: xr.Dataset, climb: float) -> xr.DataArray | None:
-    """For a log evidence or weight, and for what follows from those."""
+    """Return the allowed difference in a log evidence or weight, or in what follows from it.
+
+    Return None for any other variable. `climb` is how far a search may fall short of the highest
+    log likelihood.
+    """
 
     def of(logarithm: str) -> xr.DataArray:
         return _SIGMAS * new[f"{logarithm}_error"].fillna(0) + _LOG_SLACK
@@ -246,7 +273,11 @@ def _allowance(name: str, new: xr.Dataset, climb: float) -> xr.DataArray | None:
     logarithm = name.removesuffix("_error")
     if logarithm.startswith("log_") and f"{logarithm}_error" in new:
         return of(logarithm)
-    errors = [own for own in ("log_tilted_evidence", "log_evidence") if f"{own}_error" in new]
+    errors = [
+        evidence_name
+        for evidence_name in ("log_tilted_evidence", "log_evidence")
+        if f"{evidence_name}_error" in new
+    ]
     if name == "entropic_probability":
         # entropy.nc lacks the evidences' errors, which are well within the weights' accuracy.
         evidence = of(errors[0]) if errors else _SIGMAS * _REFERENCE_ACCURACY / 5
@@ -274,11 +305,12 @@ def _within_factor(old: xr.DataArray, new: xr.DataArray, factor: float) -> xr.Da
 def _along(
     dimension: str, test: Callable[[Array, Array], bool], old: xr.DataArray, new: xr.DataArray
 ) -> xr.DataArray:
+    """Apply a test of two samples along this dimension, for each place on the others."""
     return xr.apply_ufunc(test, old, new, input_core_dims=[[dimension]] * 2, vectorize=True)
 
 
 def _are_alike(old: Array, new: Array) -> bool:
-    """Whether two sets of draws could be of one posterior."""
+    """Return whether two sets of draws could come from one posterior."""
     gaps, levels = _gaps(old, new)
     if (gaps > _largest_gap(levels)).any():
         return False
@@ -288,21 +320,21 @@ def _are_alike(old: Array, new: Array) -> bool:
 
 
 def _could_be_one_sample(old: Array, new: Array) -> bool:
-    """By Kolmogorov's test, at a false-alarm rate of about one in a million."""
-    return _gaps(old, new)[0].max() <= 2.7 * np.sqrt(2 / len(new))
+    """Apply the two-sample Kolmogorov-Smirnov test, with false alarms once in a million."""
+    return _gaps(old, new)[0].max() <= _KOLMOGOROV * np.sqrt(2 / len(new))
 
 
 def _gaps(old: Array, new: Array) -> tuple[Array, Array]:
-    """Between the two cumulative distributions, and the level at which each is found."""
+    """Return the gaps between two samples' empirical CDFs, and the level of each gap."""
     old, new = np.sort(old), np.sort(new)
     # The margin is for parameters that take only a few values.
     both = np.concatenate([old, new]) + _ROUNDING * np.nan_to_num(new.std(), posinf=0)
-    was, now = (np.searchsorted(own, both, side="right") / len(own) for own in (old, new))
+    was, now = (np.searchsorted(sample, both, side="right") / len(sample) for sample in (old, new))
     return abs(was - now), (was + now) / 2
 
 
 def _largest_gap(levels: Array) -> Array:
-    """0.1 at the median, and less in the tails, as the scatter of a share is."""
+    """Return the allowed gap between CDFs: 0.1 at the median, and less in the tails."""
     return 0.002 + 0.196 * np.sqrt(levels * (1 - levels))
 
 

@@ -21,11 +21,12 @@ _LONGEST_LINE = 500
 
 
 def is_bomb(unpacked: int, packed: int) -> bool:
+    """Return whether a zip of `packed` bytes unpacks to suspiciously many."""
     return unpacked > limits.ARCHIVE_FREE_BYTES + limits.ARCHIVE_RATIO * packed
 
 
 def unpack(path: Path, folder: Path) -> dict[str, str]:
-    """The SHA-256 of each file, by name."""
+    """Unpack the zip into `folder`, and return the SHA-256 of each file by name."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = _members(archive)
@@ -42,7 +43,7 @@ def unpack(path: Path, folder: Path) -> dict[str, str]:
 
 
 def checksum_faults(digests: Mapping[str, str], folder: Path) -> Iterator[tuple[str, str]]:
-    """Each file that is not as listed, and why."""
+    """Yield each file that does not match SHA256SUMS, with the reason."""
     if (folder / CHECKSUMS).stat().st_size > _LONGEST_LINE * limits.ARCHIVE_FILES:
         raise StudyError(f"{CHECKSUMS} is too long.")
     text = (folder / CHECKSUMS).read_text(encoding="utf-8", errors="replace")
@@ -57,6 +58,7 @@ def checksum_faults(digests: Mapping[str, str], folder: Path) -> Iterator[tuple[
 
 
 def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """Return the zip's files by name, refusing any that is unsafe to extract."""
     infos = [info for info in archive.infolist() if not info.filename.endswith("/")]
     if len(infos) > limits.ARCHIVE_FILES:
         raise StudyError(f"an archive may hold at most {limits.ARCHIVE_FILES:,} files.")
@@ -84,7 +86,7 @@ def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
 
 
 def _extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo, path: Path) -> str:
-    """zipfile reads no more than the size that the entry declares."""
+    """Write one file and return its SHA-256. zipfile reads no more than its declared size."""
     path.parent.mkdir(parents=True, exist_ok=True)
     digest = hashlib.sha256()
     with path.open("xb") as target:

@@ -1,4 +1,4 @@
-"""`occamflow verify`."""
+"""Verifying an archive, for `occamflow verify`."""
 
 import tempfile
 from collections.abc import Mapping
@@ -16,6 +16,10 @@ _LONGEST_PINS = 100_000
 
 
 def verify_archive(path: Path, is_trusted: bool, cores: str) -> VerificationReport:
+    """Check an archive's checksums, recompute its results, and compare them.
+
+    The studies' own Python code is run only if `is_trusted`.
+    """
     with tempfile.TemporaryDirectory(prefix="occamflow-") as scratch, located(path):
         unpacked, work = (Path(scratch).resolve() / name for name in ("archive", "work"))
         unpacked.mkdir()
@@ -46,6 +50,7 @@ def _recompute(
     cores: str,
     report: VerificationReport,
 ) -> None:
+    """Run the unpacked archive in the folder `work`, and add the comparison to `report`."""
     recipe = Recipe.read(unpacked, digests.keys())
     if recipe.code and not is_trusted:
         raise StudyError(
@@ -57,7 +62,7 @@ def _recompute(
     report.outside = [str(path) for path in used if not path.is_relative_to(unpacked)]
 
     if departures := software.departures(_pins(unpacked)):
-        more = f", and {len(departures) - 3} more" * (len(departures) > 3)
+        more = f", and {len(departures) - 3} more" if len(departures) > 3 else ""
         report.notes.append(f"It was made with {', '.join(departures[:3])}{more}.")
     has_same_source = software.has_our_source(unpacked)
     if not has_same_source:
@@ -72,10 +77,13 @@ def _recompute(
         not departures,
         has_same_source,
     )
-    report.results = [own._replace(name=top + own.name) for own in comparison.findings()]
+    report.results = [
+        finding._replace(name=top + finding.name) for finding in comparison.findings()
+    ]
 
 
 def _pins(unpacked: Path) -> str:
+    """Read the archive's requirements.txt."""
     path = unpacked / contents.REQUIREMENTS
     if not path.is_file() or path.stat().st_size > _LONGEST_PINS:
         raise StudyError(f"{contents.REQUIREMENTS} is missing, or too long.")

@@ -1,4 +1,4 @@
-"""A list of events as counts in equal bins."""
+"""The `bin` key, which turns a list of events into counts in equal bins."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,12 +19,18 @@ COUNT = "count"
 
 _NEARBY = 20  # the distinct times from which the rate at an end is judged
 _UNLIKELY = 1e-3
+_FEWEST_STEPS = 7  # between rows, to judge whether they are evenly spaced
+_EVEN = 1.15  # the longest of even steps over the shortest, which allows for months
 
 
 def binned(
     table: Table, settings: Binning, constants: Mapping[str, float], is_measured: bool
 ) -> Table:
-    """Bins include their lower edge. Without `start`, edges are multiples of the width."""
+    """Return a table of the bins' centres and their counts.
+
+    Bins include their lower edge. Without `start`, the edges are multiples of the width. If the
+    table `is_measured`, and not simulated, an outer bin that seems partly observed is refused.
+    """
     name = _column(table, settings.column)
     if name == COUNT:
         raise StudyError(f"cannot bin '{name}', as the counts take that name. Rename it.")
@@ -37,6 +43,7 @@ def binned(
         raise StudyError("'width' must be positive.")
 
     def edge(text: str) -> float:
+        """Return `start` or `end` as a number. Either may be a formula or a date."""
         if text in settings.formulas:
             return number(text, constants)
         return replace(table.dates, form=None).numbers(np.array([text]), np.ones(1, int))[0]
@@ -73,7 +80,7 @@ def binned(
 
 
 def _is_cut_short(distances: Array, weights: Array) -> bool:
-    """Whether the stretch between the outer edge and the nearest event is too empty for chance.
+    """Return whether the stretch from an outer edge to the first event is too empty for chance.
 
     `distances` are those of the events from that edge, in bins.
     """
@@ -88,6 +95,7 @@ def _is_cut_short(distances: Array, weights: Array) -> bool:
 
 
 def _partly_observed(key: str, verb: str, event: float, edge: float) -> StudyError:
+    """Return the error for an outer bin that seems to have been watched only in part."""
     return StudyError(
         f"no event lies between {event:.10g} and the outer edge at {edge:.10g}, which the rate "
         f"nearby makes unlikely, so that bin seems only partly observed. Say when watching {verb}, "
@@ -96,6 +104,7 @@ def _partly_observed(key: str, verb: str, event: float, edge: float) -> StudyErr
 
 
 def _events_per_row(table: Table, settings: Binning, events: Array, is_measured: bool) -> Array:
+    """Return the number of events in each row, refusing rows that seem binned already."""
     if settings.counts not in (None, "1"):
         counts = table.numbers(_column(table, str(settings.counts)))
         if (is_wrong := (counts < 0) | (counts % 1 > 0)).any():
@@ -106,7 +115,7 @@ def _events_per_row(table: Table, settings: Binning, events: Array, is_measured:
         named = [name for name in table.names if loose_name(name) in (COUNT, "counts")]
         # One row for each year or month is a series of counts, as events never come so evenly.
         steps = np.abs(np.diff(events))
-        if named or (len(steps) > 6 and 0 < steps.max() < 1.15 * steps.min()):
+        if named or (len(steps) >= _FEWEST_STEPS and 0 < steps.max() < _EVEN * steps.min()):
             column = named[0] if named else "COLUMN"
             raise StudyError(
                 f"the rows seem to hold counts already. Add counts: {column} to add that column "

@@ -1,4 +1,8 @@
-"""The kinds of value that a study's keys take, and the ways in which each may be written."""
+"""The types of the values that a study's keys take, and the ways in which each may be written.
+
+The functions are pydantic validators. They raise ValueError with a sentence that lacks its full
+stop, which `mistakes` completes.
+"""
 
 import math
 import numbers
@@ -22,12 +26,14 @@ _NAMED_DELIMITERS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semi
 
 
 def _as_text(value: Any) -> Any:
+    """Accept a number or a path where text is expected."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return str(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else value
 
 
 def _as_name(text: str) -> str:
+    """Return the name in its canonical form, if it can stand in a formula."""
     name = canonical_name(text.strip())
     if not name.isidentifier():
         raise ValueError(f"'{text}' cannot stand in a formula. Use letters, digits and _")
@@ -35,7 +41,7 @@ def _as_name(text: str) -> str:
 
 
 def _as_values(value: Any) -> list[float]:
-    """A number, a range with both ends, or a list of either."""
+    """Expand a number, a range that includes both ends, or a list of either."""
     is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     values: list[float] = []
     for item in value if is_list else [value]:
@@ -56,6 +62,7 @@ def _as_values(value: Any) -> list[float]:
 
 
 def _as_statements(value: Any) -> Any:
+    """Return one statement as text, or several as a list."""
     items = value if isinstance(value, list | tuple) else [_as_text(value)]
     if not (items and all(isinstance(item, str) for item in items)):
         raise ValueError("write 'column ~ distribution(...)', or a list with one on each line")
@@ -63,6 +70,7 @@ def _as_statements(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
+    """Accept a single item where a list is expected."""
     return [value] if isinstance(value, str | numbers.Real) else value
 
 
@@ -73,6 +81,7 @@ def _each_once(names: list[str]) -> list[str]:
 
 
 def _as_lines(text: str) -> str:
+    """Check the number of a line, or a range of lines."""
     first, last = line_range(text)
     if not 0 < first <= last:
         raise ValueError(f"write a line's number from 1, or a range like 10..14, not {text}")
@@ -80,7 +89,7 @@ def _as_lines(text: str) -> str:
 
 
 def line_range(text: str) -> tuple[int, int]:
-    """The first and last line of '7' or of '10..14'."""
+    """Return the first and last line of '7' or of '10..14', or (0, 0) for any other text."""
     ends = re.fullmatch(_RANGE, text) or re.fullmatch(r"((\d{1,15}))", text)
     return (int(ends[1]), int(ends[2])) if ends else (0, 0)
 
@@ -92,6 +101,7 @@ def _as_path(text: str) -> str:
 
 
 def _as_delimiter(text: str) -> str:
+    """Return the mark between cells, which may be given by its name."""
     mark = _NAMED_DELIMITERS.get(text.lower(), text)
     if mark not in set(f"{string.punctuation} \t") - set('"+-.'):
         raise ValueError("give one mark, such as ',' or ';', or else tab or space")
@@ -107,6 +117,7 @@ def _as_encoding(name: str) -> str:
 
 
 def _as_date_scale(text: str) -> str:
+    """Check 'years', or a unit and an origin such as 'days since 2024-01-01'."""
     if not (scale := re.match(_DATE_SCALE, text)):
         raise ValueError(
             "write 'years', or such as 'days since 2024-01-01' (hours, minutes, seconds)"
@@ -117,6 +128,7 @@ def _as_date_scale(text: str) -> str:
 
 
 def _as_label(text: str) -> str:
+    """Check that any mathematics in a label is of the kind that is allowed."""
     try:
         pieces_of(text)
     except StudyError as error:
@@ -125,6 +137,7 @@ def _as_label(text: str) -> str:
 
 
 def _empty_if_null(value: Any) -> Any:
+    """Accept a key with nothing under it as an empty mapping."""
     return {} if value is None else value
 
 

@@ -21,6 +21,7 @@ _PADDING = re.compile(r"(?<![^\r\n])\0++|(?<![\0\x1a])[\0\x1a]++(?=[\s,;|\"]|$)"
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read this file into a StudyError with the likely cure."""
     try:
         yield
     except OSError as error:
@@ -28,12 +29,12 @@ def reading(path: Path) -> Iterator[None]:
         if "\\" in str(path) and os.sep == "/":
             cure = "Write / between folders, which works on any system."
         elif isinstance(error, FileNotFoundError) and path.parent.is_dir():
-            cure += suggestion(path.name, (other.name for other in path.parent.iterdir()))
+            cure += suggestion(path.name, (neighbour.name for neighbour in path.parent.iterdir()))
         raise StudyError(f"cannot read {path}: {error.strerror}. {cure}") from None
 
 
 def read_bytes(path: Path) -> bytes:
-    """The file's contents, unpacked if its name ends in .gz."""
+    """Return the file's contents, unpacked if its name ends in .gz."""
     with reading(path):
         if path.stat().st_size <= limits.FILE_BYTES and path.is_file():
             data = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
@@ -43,6 +44,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _unpacked(path: Path) -> bytes:
+    """Decompress a gzip file, up to one byte past the limit on size."""
     try:
         with gzip.open(path) as file:
             return file.read(limits.FILE_BYTES + 1)
@@ -51,7 +53,10 @@ def _unpacked(path: Path) -> bytes:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """Without `encoding`: as its byte-order mark says, else as UTF-8, else as Windows writes it."""
+    """Return the file's text, with Unix line endings.
+
+    Without `encoding`, a byte-order mark decides. Failing that it is UTF-8, or else cp1252.
+    """
     data = read_bytes(path) or b"\n"  # the decoder takes an empty file for a failure
     known = [encoding] if encoding else []
     text = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"]).unicode_markup
@@ -66,7 +71,11 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def portable_names(names: Iterable[str]) -> dict[str, str]:
-    """For each file that a study names, a distinct path inside the study's own folder."""
+    """Return, for each file that a study names, a distinct path inside the study's folder.
+
+    A name that is inside already is kept. Results and archives use these paths, which are the same
+    on any machine.
+    """
     paths = {name: PurePath(name) for name in names}
     portable = {
         name: path.as_posix()
@@ -74,7 +83,7 @@ def portable_names(names: Iterable[str]) -> dict[str, str]:
         if not path.anchor and ".." not in path.parts
     }
     for name in (name for name in paths if name not in portable):
-        taken = {own.partition("/")[0].casefold() for own in portable.values()}
+        taken = {path.partition("/")[0].casefold() for path in portable.values()}
         # The files of a pattern get a folder to themselves, so that it matches no others.
         folder, rest = split_pattern(name) or (paths[name], PurePath())
         last = folder.name if folder.name not in ("", "..") else "data"

@@ -36,23 +36,32 @@ _BETWEEN_DOLLARS = re.compile(r"(?<!\\)\$([^$]+?)(?<!\\)\$")
 
 
 class Piece(NamedTuple):
+    """A stretch of a label: plain text, or mathematics without its dollar signs."""
+
     text: str
     is_mathematics: bool
 
 
 def label_of(name: str, labels: Mapping[str, str]) -> list[Piece]:
-    """Empty if the name has none. An element such as u[A] takes those of u and of A."""
+    """Return the pieces of a name's label, or none if it has no label.
+
+    An element such as u[A] takes the labels of u and of A.
+    """
     if name in labels:
         return pieces_of(labels[name])
     parameter, _, group = name.removesuffix("]").partition("[")
     if not (group and name.endswith("]") and labels.keys() & {parameter, group}):
         return []
-    first, second = (label_of(own, labels) or [Piece(own, False)] for own in (parameter, group))
+    first, second = (label_of(part, labels) or [Piece(part, False)] for part in (parameter, group))
     return [*first, Piece("[", False), *second, Piece("]", False)]
 
 
 def pieces_of(label: str) -> list[Piece]:
-    r"""A lone $, or one written as \$, is text. Mathematics comes with every argument in braces."""
+    r"""Split a label into text and mathematics, or raise StudyError if it is not allowed.
+
+    A lone $, or one written as \$, is text. The mathematics is returned with every argument in
+    braces.
+    """
     if len(label) > LONGEST_LABEL:
         raise StudyError(f"a label may have at most {LONGEST_LABEL} characters.")
     if "$" in label and _CONTROL.search(label):
@@ -68,6 +77,7 @@ def pieces_of(label: str) -> list[Piece]:
 
 
 def _formula(text: str) -> str:
+    """Check the text between two dollar signs, and return it in standard form."""
     tokens = deque(_TOKEN.findall(text.replace("'", r"^\prime ")))
     formula = _sequence(tokens)
     if tokens:
@@ -76,7 +86,7 @@ def _formula(text: str) -> str:
 
 
 def _sequence(tokens: deque[str]) -> str:
-    """Up to a closing brace or the end."""
+    """Take symbols with their subscripts and superscripts, up to a closing brace or the end."""
     parts, scripts = [], set[str]()
     while tokens and tokens[0] != "}":
         if tokens[0] in ("^", "_"):
@@ -91,6 +101,7 @@ def _sequence(tokens: deque[str]) -> str:
 
 
 def _argument(tokens: deque[str], owner: str) -> str:
+    """Take the argument of the command or script mark `owner`, and return it in braces."""
     atom = _atom(tokens) if tokens and tokens[0] not in ("}", "^", "_") else "{}"
     if atom in ("{}", r"\rm "):
         raise StudyError(f"{owner} needs something after it.")
@@ -98,6 +109,7 @@ def _argument(tokens: deque[str], owner: str) -> str:
 
 
 def _atom(tokens: deque[str]) -> str:
+    """Take one symbol, one group in braces, or one command with its arguments."""
     token = tokens.popleft()
     if token == "{":
         inside = _sequence(tokens)
@@ -109,7 +121,7 @@ def _atom(tokens: deque[str]) -> str:
     token = r"\mathrm" if token == r"\text" else token  # which plain LaTeX lacks
     name = token[1:] if token.startswith("\\") else None
     if name not in _COMMANDS:
-        hint = suggestion(token, [f"\\{own}" for own in _COMMANDS]) if name else ""
+        hint = suggestion(token, [f"\\{command}" for command in _COMMANDS]) if name else ""
         raise StudyError(
             f"{token} is not among the mathematics that a label may hold.{hint} "
             r"For a dollar sign, write \$."

@@ -1,4 +1,4 @@
-"""pydantic's complaints, reworded to give the cure."""
+"""Rewording pydantic's errors, so that they name the cure."""
 
 import re
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ Places = Mapping[type[BaseModel], str]  # where each section's keys are written
 
 
 def mistake(error: ValidationError, root: type[BaseModel], places: Places) -> str:
+    """Return one message, which starts with the key at fault, for a failed validation."""
     # A misspelt key also shows as a missing one, and the first is the better clue.
     first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     place = ".".join(str(part) for part in first["loc"] if part != "[key]")
@@ -20,6 +21,7 @@ def mistake(error: ValidationError, root: type[BaseModel], places: Places) -> st
 
 
 def _explain(fault: ErrorDetails, root: type[BaseModel], places: Places) -> str:
+    """Return the sentence for one of pydantic's errors."""
     *path, key = map(str, fault["loc"])
     match fault["type"]:
         case "extra_forbidden":
@@ -45,15 +47,21 @@ def _explain(fault: ErrorDetails, root: type[BaseModel], places: Places) -> str:
 
 
 def _unknown_key(key: str, path: list[str], root: type[BaseModel], places: Places) -> str:
-    for other, place in places.items():
-        if root in places and key in other.model_fields:
+    """Say where a misplaced key belongs, or else which keys its section takes."""
+    for other_section, place in places.items():
+        if root in places and key in other_section.model_fields:
             return f"this key belongs {place.replace('KEY', key)}."
     section = root
     for part in filter(lambda part: part in section.model_fields, path):
         kind = section.model_fields[part].annotation
         inner = (kind, *get_args(kind))
         section = next(
-            (k for k in inner if isinstance(k, type) and issubclass(k, BaseModel)), section
+            (
+                candidate
+                for candidate in inner
+                if isinstance(candidate, type) and issubclass(candidate, BaseModel)
+            ),
+            section,
         )
     keys = section.model_fields
     return f"unknown key.{suggestion(key, keys)} The keys here are {listing(keys)}."

@@ -11,6 +11,7 @@ from occamflow.model.settling import require_plain, settle
 
 
 def number(text: str, constants: Mapping[str, float]) -> float:
+    """Evaluate a formula of constants, which must give a finite number."""
     formula = parse(text)
     for name in names_in(formula):
         if name not in (*constants, "pi"):
@@ -26,6 +27,7 @@ def number(text: str, constants: Mapping[str, float]) -> float:
 
 
 def count(text: str, constants: Mapping[str, float], most: int) -> int:
+    """Evaluate a formula of constants, which must give a whole number from 0 to `most`."""
     value = number(text, constants)
     if not (value.is_integer() and 0 <= value <= most):
         raise StudyError(f"this must be a whole number from 0 to {most:,}, not {value:g}.")
@@ -33,6 +35,7 @@ def count(text: str, constants: Mapping[str, float], most: int) -> int:
 
 
 def constants_of(formulas: Mapping[str, str]) -> dict[str, float]:
+    """Evaluate a study's constants in order. Each may use the earlier ones."""
     constants: dict[str, float] = {}
     for name, text in formulas.items():
         with located(f"constants.{name}"):

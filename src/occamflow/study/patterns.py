@@ -17,38 +17,46 @@ _ROWS = re.compile(r"\b(?:row|line)s? \d{9,}(?:(?:\.\.|, | and )\d{9,})*")
 
 
 def split_pattern(name: str) -> tuple[PurePath, PurePath] | None:
-    """The folder before the first wildcard, and the rest; or nothing for a plain name."""
+    """Split a pattern into the folder before its first wildcard and the rest.
+
+    Return None for a plain name.
+    """
     parts = PurePath(name).parts
     first = next((place for place, part in enumerate(parts) if _WILDCARD.search(part)), None)
     return None if first is None else (PurePath(*parts[:first]), PurePath(*parts[first:]))
 
 
 def files_matching(name: str, folder: Path) -> dict[str, Path] | None:
-    """By their paths from the pattern's fixed folder, in order; or nothing for a plain name."""
+    """Return the files that a pattern matches, or None for a plain name.
+
+    They are in natural order, and keyed by their paths from the pattern's fixed folder.
+    """
     if (halves := split_pattern(name)) is None or (folder / name).is_file():
         return None
     root, pattern = folder / halves[0], str(halves[1]).replace("[", "[[]")
     # Unlike Path.glob, this passes over hidden files, such as those that macOS leaves.
-    found = [Path(own) for own in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
+    matches = [Path(match) for match in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
     # Excel keeps a lock file beside each open workbook.
-    names = [own.as_posix() for own in found if (root / own).is_file() and own.name[:2] != "~$"]
-    return {own: root / own for own in sorted(names, key=with_numbers_in_order)}
+    names = [
+        path.as_posix() for path in matches if (root / path).is_file() and path.name[:2] != "~$"
+    ]
+    return {relative: root / relative for relative in sorted(names, key=with_numbers_in_order)}
 
 
 def with_files(text: str, files: Sequence[str]) -> str:
-    """The text, with each row of a stack given as a line of its own file."""
+    """Reword the numbers of stacked rows in a message, as in 'row 7 of plate2.csv'."""
 
-    def run(found: re.Match[str]) -> str:
-        lines = (str(int(number) % FILE_STRIDE) for number in found[0].split(".."))
-        place = int(found[1]) // FILE_STRIDE - 1
-        return f"{'..'.join(lines)} of {files[place]}" if place < len(files) else found[0]
+    def reword_span(span: re.Match[str]) -> str:
+        lines = (str(int(number) % FILE_STRIDE) for number in span[0].split(".."))
+        place = int(span[1]) // FILE_STRIDE - 1
+        return f"{'..'.join(lines)} of {files[place]}" if place < len(files) else span[0]
 
-    return _ROWS.sub(lambda found: re.sub(r"(\d+)(\.\.\d+)?", run, found[0]), text)
+    return _ROWS.sub(lambda rows: re.sub(r"(\d+)(\.\.\d+)?", reword_span, rows[0]), text)
 
 
 @contextmanager
 def naming_files(files: Sequence[str]) -> Iterator[None]:
-    """Apply `with_files` to any StudyError."""
+    """Apply `with_files` to the message of any StudyError raised inside."""
     try:
         yield
     except StudyError as error:

@@ -20,7 +20,9 @@ from occamflow.study.tables.table import Table
 _NO_LABEL = "missing"
 
 
-class _Found(NamedTuple):
+class _PlotColumn(NamedTuple):
+    """A column that `plot` names, on the rows of one observed column."""
+
     name: str
     header: str
     values: Array
@@ -32,7 +34,10 @@ def views_of(
     tables: Mapping[str, Table],
     models: Collection[Model],
 ) -> dict[str, View]:
-    """For each observed column. A key of `plot` applies to those whose table has its column."""
+    """Return how each observed column is to be drawn.
+
+    A key of `plot` applies to the observed columns whose table has the column that it names.
+    """
     plot = settings.plot
     with located("plot.x"):
         axes = _in_each(plot.x, datasets, tables)
@@ -47,44 +52,54 @@ def views_of(
             raise StudyError(f"plot.x: {column} is the observed column. Choose another.")
         if axis and axis.values.dtype.kind == "U":
             raise StudyError(f"plot.x: {axis.name} holds text. Give it under 'by' instead.")
-        others = [own for own in (axis, group) if own and own.name not in data.columns]
+        unmodelled = [extra for extra in (axis, group) if extra and extra.name not in data.columns]
         views[column] = View(
             axis.name if axis else None,
             {group.name: group.values} if group else {},
             plot.log_x,
             period,
-            {own.name: own.values for own in others},
-            {own.name: own.header for own in others},
+            {extra.name: extra.values for extra in unmodelled},
+            {extra.name: extra.header for extra in unmodelled},
         )
     return views
 
 
 def _in_each(
     written: str | None, datasets: Mapping[str, Data], tables: Mapping[str, Table]
-) -> dict[str, _Found]:
-    """A column on the rows of each observed one. A gap in it costs no row."""
+) -> dict[str, _PlotColumn]:
+    """Return the column that was `written`, on the rows of each observed column that has it.
+
+    A gap in it costs no row.
+    """
     if written is None:
         return {}
-    found, known = {}, list[str]()
+    by_observed, known = {}, list[str]()
     for column, data in datasets.items():
         key = table_of(column)
         table, prefix = tables[key], f"{key}." * bool(key)
-        names = [*table.names, *(own.removeprefix(prefix) for own in data.columns)]
+        names = [*table.names, *(full_name.removeprefix(prefix) for full_name in data.columns)]
         known += names
         wanted = loose_name(written.removeprefix(prefix))
-        if (bare := next((own for own in names if loose_name(own) == wanted), None)) is None:
+        if (
+            bare := next(
+                (candidate for candidate in names if loose_name(candidate) == wanted), None
+            )
+        ) is None:
             continue
         if (name := prefix + bare) in data.columns:
-            found[column] = _Found(name, bare, data.as_written(name))
+            by_observed[column] = _PlotColumn(name, bare, data.as_written(name))
         else:
             rows = np.searchsorted(table.row_numbers, data.number_of(np.arange(data.rows)))
-            found[column] = _Found(name, table.axis_label(bare), _as_written(table, bare)[rows])
-    if not found:
+            by_observed[column] = _PlotColumn(
+                name, table.axis_label(bare), _as_written(table, bare)[rows]
+            )
+    if not by_observed:
         raise StudyError(f"there is no column '{written}'.{suggestion(written, known)}")
-    return found
+    return by_observed
 
 
 def _as_written(table: Table, name: str) -> Array:
+    """Return a column's numbers, or its text with a word in place of each gap."""
     if table.names[name][0] not in table.label_places:
         return table.numbers(name)
     values, levels = table.labels(name)
@@ -94,8 +109,8 @@ def _as_written(table: Table, name: str) -> Array:
 
 
 def _period(written: str, constants: Mapping[str, float], models: Collection[Model]) -> str | float:
-    """The name of a parameter or of a derived quantity, or else a number."""
-    single = {name for own in models for name, groups in own.reported.items() if groups is None}
+    """Return the period of `fold`: the name of a parameter or derived quantity, or a number."""
+    single = {name for model in models for name, groups in model.reported.items() if groups is None}
     if any(is_copy(name, written) for name in single):
         return written
     try:

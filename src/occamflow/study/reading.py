@@ -41,6 +41,8 @@ _MOST_LINES = 1000  # that a result lists for one cause
 
 @dataclass(frozen=True)
 class Reading:
+    """The account of one table, which results store and summaries show as a sentence."""
+
     unit: str = "row"  # or 'line', where the numbers below are those of a file's lines
     sheet: str | None = None
     header_line: int = 0  # 0 if there is none
@@ -53,13 +55,14 @@ class Reading:
     notes: Sequence[str] = ()  # sentences on how the cells were understood
 
     def without(self, cause: Cause, lines: Array) -> "Reading":
-        """With these lines left out too."""
+        """Return the account with these lines left out too."""
         if not len(lines):
             return self
         known = [*self.left_out.get(cause, ()), *lines.tolist()]
         return replace(self, left_out={**self.left_out, cause: known})
 
     def warn_of_losses(self) -> None:
+        """Issue a DataWarning if rows were lost that the study did not ask to leave out."""
         if any(cause in self.left_out for cause in _LOSSES):
             # The warning points at the user's own line, however deep the call.
             modules = (
@@ -85,7 +88,7 @@ class Reading:
 
 
 def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
-    """For a result, from the reading of each observed column.
+    """Return a result's attributes, given the reading of each observed column.
 
     In `rows_left_out`, each cause has its count and its first lines. Where several columns are
     observed, those stand under each one's name.
@@ -93,13 +96,13 @@ def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
     left_out = {
         column: {
             cause.name.lower(): {"count": len(lines), "lines": sorted(lines)[:_MOST_LINES]}
-            for cause, lines in own.left_out.items()
+            for cause, lines in reading.left_out.items()
         }
-        for column, own in readings.items()
+        for column, reading in readings.items()
     }
     return {
         "data_read": " ".join(map(str, readings.values())) or "The study reads no table.",
-        "rows_used": sum(own.rows for own in readings.values()),
+        "rows_used": sum(reading.rows for reading in readings.values()),
         "rows_left_out": json.dumps(
             next(iter(left_out.values())) if len(left_out) == 1 else left_out
         ),
@@ -107,7 +110,7 @@ def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
 
 
 def spans(lines: Sequence[int], most: int = 8) -> str:
-    """Such as '3, 7..9', which is also how `skip_lines` takes them."""
+    """Return line numbers as text such as '3, 7..9', which is how `skip_lines` takes them."""
     ordered = np.sort(lines)
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1)[:most] + 1)
     return listing((f"{run[0]}..{run[-1]}" if len(run) > 1 else run[0] for run in runs), most)

@@ -31,11 +31,12 @@ SectionType = TypeVar("SectionType", bound=Section)
 
 
 def _key(default: Any, description: str) -> Any:
+    """Declare a key with its default, or ... if it is required, and its help for editors."""
     return Field(default, description=description)
 
 
 def _or_shorthand(schema: dict[str, Any]) -> None:
-    """The section may be written as the text of its first key alone."""
+    """Tell editors that the section may be written as the text of its first key alone."""
     schema["type"] = ["object", "string"]
 
 
@@ -48,7 +49,7 @@ class Binning(Section):
 
     @property
     def formulas(self) -> list[str]:
-        """The keys that may use constants. As a formula, the date 2024-3-31 would be 1990."""
+        """The values that may use constants. Dates are left out: 2024-3-31 would give 1990."""
         texts = filter(None, (self.width, self.start, self.end))
         return [text for text in texts if not re.match(r"\d{4}-\d\d?-\d", text)]
 
@@ -160,14 +161,15 @@ class ModelSettings(Section):
 
     @property
     def states(self) -> list[str]:
+        """The names of the states of its differential equations."""
         return list(self.ode.rates) if self.ode else []
 
     @property
     def likelihood_text(self) -> str:
-        """One statement to a line."""
+        """The likelihood as written, with one statement to a line."""
         lines = [self.likelihood] if isinstance(self.likelihood, str) else self.likelihood or []
-        own = [f"log_likelihood: {self.log_likelihood}"] * bool(self.log_likelihood)
-        return "\n".join(" ".join(line.splitlines()) for line in (*lines, *own))
+        custom = [f"log_likelihood: {self.log_likelihood}"] if self.log_likelihood else []
+        return "\n".join(" ".join(line.splitlines()) for line in (*lines, *custom))
 
 
 class ReferenceSettings(Section):
@@ -194,6 +196,7 @@ class ReferenceSettings(Section):
 
     @property
     def statements(self) -> list[str]:
+        """The distribution as a list, even if only one was written."""
         return [self.distribution] if isinstance(self.distribution, str) else self.distribution
 
 
@@ -212,8 +215,8 @@ class BySettings(Section):
 
     @property
     def dimension(self) -> str:
-        """Its name in the results."""
-        return "_".join(re.sub(r"\W+", "_", own).strip("_") for own in self.column)
+        """The name of the groups' dimension in the results."""
+        return "_".join(re.sub(r"\W+", "_", column).strip("_") for column in self.column)
 
 
 class PlotSettings(Section):
@@ -265,18 +268,19 @@ class StudySettings(Section):
 
     @property
     def has_sweep(self) -> bool:
+        """Whether the study runs at many points, because of `sweep` or `by`."""
         return bool(self.sweep or self.by)
 
     @property
     def sources(self) -> dict[str, DataSettings]:
-        """Every table by name. That under `data` has an empty one."""
-        needs_data = any(own.likelihood for own in self.models.values())
+        """Every table's settings by its name. The table under `data` has an empty name."""
+        needs_data = any(model.likelihood for model in self.models.values())
         has_data = (needs_data and not self.tables) or self.data != DataSettings()
         return {"": self.data, **self.tables} if has_data else dict(self.tables)
 
 
 def table_key(table: str) -> str:
-    """Where a table stands in the study."""
+    """Return the key under which a table stands in the study, for messages."""
     return f"tables.{table}" if table else "data"
 
 
@@ -293,6 +297,7 @@ _SECTIONS: Places = {
 
 
 def validated(raw: Mapping[str, Any], root: type[SectionType]) -> SectionType:
+    """Validate raw keys as this section, or raise StudyError for the most telling mistake."""
     try:
         return root.model_validate(raw)
     except ValidationError as error:
@@ -300,6 +305,7 @@ def validated(raw: Mapping[str, Any], root: type[SectionType]) -> SectionType:
 
 
 def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of a study."""
     dialect = GenerateJsonSchema.schema_dialect
     return {"$schema": dialect, **StudySettings.model_json_schema(schema_generator=_Untitled)}
 

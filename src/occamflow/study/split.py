@@ -25,7 +25,10 @@ _FIRST_TRIED, _OTHERS_TRIED = 20, 80  # of the groups, to find one that can be s
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A table that lacks the columns goes whole with every group, as a calibration would."""
+    """A study's tables, with the rows that belong to each group.
+
+    A table that lacks the columns of `by` goes whole with every group, as a calibration would.
+    """
 
     dimension: str
     columns: Sequence[str]
@@ -37,19 +40,22 @@ class Split:
 
     @cached_property
     def labels(self) -> Array:
-        """Numbers in order, or else texts in the order in which they come."""
-        found = dict.fromkeys(label for own in (*self.rows.values(), self.faults) for label in own)
-        labels = np.array(list(found))
+        """The groups' labels: numbers in order, or else texts in the order of appearance."""
+        distinct = dict.fromkeys(
+            label for groups in (*self.rows.values(), self.faults) for label in groups
+        )
+        labels = np.array(list(distinct))
         return labels if labels.dtype.kind == "U" else np.sort(labels)
 
     @cached_property
     def sizes(self) -> Array:
-        """The rows of each group."""
-        each = self.rows.values()
-        return np.array([sum(len(own.get(at, ())) for own in each) for at in self.labels.tolist()])
+        """The number of rows in each group, over all the tables that are split."""
+        tables = self.rows.values()
+        labels = self.labels.tolist()
+        return np.array([sum(len(rows.get(label, ())) for rows in tables) for label in labels])
 
     def tables_of(self, label: Label) -> dict[str, Table]:
-        """As a study of these rows alone would have them."""
+        """Return the tables that a study of this group's rows alone would have."""
         if label in self.faults:
             raise StudyError(self.faults[label])
         tables = dict(self.tables)
@@ -57,32 +63,36 @@ class Split:
             source = self.sources[name]
             if label not in rows:
                 raise StudyError(f"{source.key}: it has no rows for this {self.dimension}.")
-            own = tables[name].at_rows(rows[label])
-            tables[name] = finished_table(own, source, self.context, self._codes[name])
+            part = tables[name].at_rows(rows[label])
+            tables[name] = finished_table(part, source, self.context, self._codes[name])
         return tables
 
     def candidates(self, wanted: str | None) -> Iterator[Label]:
-        """The groups to try as the one that is shown in full: that wanted, or else a spread."""
+        """Yield the groups to try as the one shown in full: that wanted, or else a spread."""
         labels = self.labels.tolist()
         if wanted is None:
             spread = np.linspace(0, len(labels) - 1, _OTHERS_TRIED).astype(int)
             yield from dict.fromkeys([*labels[:_FIRST_TRIED], *(labels[at] for at in spread)])
-        elif found := [own for own in labels if wanted in (str(own), f"{own}.0")]:
-            yield found[0]
+        elif matches := [label for label in labels if wanted in (str(label), f"{label}.0")]:
+            yield matches[0]
         else:
             raise StudyError(f"by.show: {self._lacking(wanted)}")
 
     def groups_in(self, other: Table) -> dict[Label, Array] | None:
-        """The rows of another table that name each group. None if it has no column that does."""
-        found = [_column_among(other, self._spellings(own)) for own in self.columns]
-        if joined := not all(found) and _column_among(other, [self.dimension]):
-            found = [joined]
-        if not any(found):
+        """Return the rows of another table that name each group, or None if no column does."""
+        headers = [_column_among(other, self._spellings(column)) for column in self.columns]
+        if joined := not all(headers) and _column_among(other, [self.dimension]):
+            headers = [joined]
+        if not any(headers):
             return None
-        if not all(found):
+        if not all(headers):
             raise StudyError(f"to name a group, give values for all of {listing(self.columns)}.")
-        other = replace(other, names={own: [other.find(own)] for own in filter(None, found)})
-        known = {own: label for label in self.labels.tolist() for own in (label, str(label))}
+        other = replace(
+            other, names={header: [other.find(header)] for header in filter(None, headers)}
+        )
+        known = {
+            spelling: label for label in self.labels.tolist() for spelling in (label, str(label))
+        }
         cells = (other.columns[place].tolist() for (place,) in other.names.values())
         labels = []
         for key, *typed in zip(_keys(other, list(other.names)), *cells, strict=True):
@@ -90,21 +100,26 @@ class Split:
                 raise StudyError(f"give {listing(self.columns)} a value in every row.")
             # As typed comes first: among labels of text, '01' is not '1'.
             text = ", ".join(str(cell).strip() for cell in typed)
-            if not (matches := [known[own] for own in (text, key, str(key)) if own in known]):
+            if not (
+                matches := [
+                    known[spelling] for spelling in (text, key, str(key)) if spelling in known
+                ]
+            ):
                 raise StudyError(self._lacking(text))
             labels.append(matches[0])
         return _rows_of(np.array(labels, dtype=object))
 
     def _spellings(self, column: str) -> list[str]:
-        """Its name, and for each table that is split, its full name and its header."""
-        found = [column]
+        """Return a column's name, and its full name and header in each table that is split."""
+        spellings = [column]
         for name in self.rows:
             table = self.tables[name]
-            if own := Scope(table.names.keys()).column(column):
-                found += [f"{name}.{own}", table.label(own)]
-        return found
+            if known := Scope(table.names.keys()).column(column):
+                spellings += [f"{name}.{known}", table.label(known)]
+        return spellings
 
     def _lacking(self, wanted: str) -> str:
+        """Return the message for a group that does not exist."""
         texts = list(map(str, self.labels.tolist()))
         return (
             f"no {self.dimension} is '{wanted}'.{suggestion(wanted, texts)} They are "
@@ -113,7 +128,10 @@ class Split:
 
     @cached_property
     def _codes(self) -> dict[str, dict[int, list[float]]]:
-        """A code for a gap stands out among all the rows, even if it fills those of one group."""
+        """The codes for gaps in each split table.
+
+        They are sought among all the rows, since a code may fill the rows of one group.
+        """
         return {name: codes_in(self.tables[name]) for name in self.rows}
 
 
@@ -123,7 +141,7 @@ def split_tables(
     sources: Mapping[str, Source],
     context: Context,
 ) -> Split:
-    """`tables` are as they were read, before `where` and `bin`."""
+    """Divide the tables among the groups. Give them as read, before `where` and `bin`."""
     columns = by.column
     kept: dict[str, Table] = {}
     rows: dict[str, dict[Label, Array]] = {}
@@ -131,7 +149,7 @@ def split_tables(
     for name, table in tables.items():
         scope, source = Scope(table.names.keys()), sources[name]
         with located("by"):
-            names = [found for own in columns if (found := scope.column(own))]
+            names = [match for column in columns if (match := scope.column(column))]
         if len(names) < len(columns):
             kept[name] = finished_table(chosen_rows(table, source, context), source, context)
             continue
@@ -148,13 +166,15 @@ def split_tables(
 
     if not rows:
         known = [name for table in tables.values() for name in table.names]
-        lacking = next((own for own in columns if not Scope(known).column(own)), columns[0])
-        cure = "Stack files to get it, as in data: plate/*.csv. " * (lacking == FILE)
+        lacking = next(
+            (column for column in columns if not Scope(known).column(column)), columns[0]
+        )
+        cure = "Stack files to get it, as in data: plate/*.csv. " if lacking == FILE else ""
         raise StudyError(
             f"by: '{lacking}' is not a column of the data.{suggestion(lacking, known)} {cure}"
             f"The columns are {listing(known)}."
         )
-    if len({isinstance(label, str) for own in rows.values() for label in own}) != 1:
+    if len({isinstance(label, str) for groups in rows.values() for label in groups}) != 1:
         raise StudyError(
             f"by: {listing(columns)} must have values, and be numbers or text in all tables alike."
         )
@@ -162,13 +182,15 @@ def split_tables(
 
 
 def _column_among(table: Table, spellings: Sequence[str]) -> str | None:
-    """The header that is one of these, with or without a unit."""
+    """Return the header that has one of these spellings, with or without a unit."""
     wanted = set(map(loose_name, spellings))
-    return next((own for own in table.headers if loose_name(name_for(own, wanted)) in wanted), None)
+    return next(
+        (header for header in table.headers if loose_name(name_for(header, wanted)) in wanted), None
+    )
 
 
 def _keys(table: Table, names: Sequence[str]) -> Array:
-    """Each row's label, or None where it has a gap. Those of several columns are joined."""
+    """Return each row's label, or None at a gap. The labels of several columns are joined."""
     parts = []
     for name in names:
         values, levels = table.labels(name)
@@ -182,28 +204,36 @@ def _keys(table: Table, names: Sequence[str]) -> Array:
         parts[-1][is_known] = known.tolist()
     if not parts[1:]:
         return parts[0]
-    joined = (None if None in own else ", ".join(map(str, own)) for own in zip(*parts, strict=True))
+    joined = (None if None in row else ", ".join(map(str, row)) for row in zip(*parts, strict=True))
     return np.array(list(joined), dtype=object)
 
 
 def _rows_of(keys: Array) -> dict[Label, Array]:
+    """Return the indices of the rows that have each label."""
     codes, labels = pd.factorize(keys)
     rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum())
     return dict(zip(labels.tolist(), rows, strict=False))
 
 
 def _unreadable(table: Table, keys: Array, source: Source, context: Context) -> dict[Label, str]:
-    """The groups with a cell that `where` needs and cannot read, which must not stop the others."""
+    """Return the fault of each group with a cell that `where` needs and cannot read.
 
-    def fault(own: Table) -> str | None:
+    Such a group fails by itself, and must not stop the others.
+    """
+
+    def fault(rows_table: Table) -> str | None:
         try:
-            where_data(own, source, context)
+            where_data(rows_table, source, context)
         except StudyError as error:
             return str(error)
         return None
 
     if not source.settings.where or not fault(table):
         return {}
-    found = {label: fault(table.at_rows(rows)) for label, rows in _rows_of(keys).items()}
+    messages = {label: fault(table.at_rows(rows)) for label, rows in _rows_of(keys).items()}
     # If all are at fault, so is the formula.
-    return {} if all(found.values()) else {label: own for label, own in found.items() if own}
+    return (
+        {}
+        if all(messages.values())
+        else {label: message for label, message in messages.items() if message}
+    )

@@ -46,6 +46,8 @@ _SPACING = re.compile(r"\s*(linspace|geomspace)\(([^,]+),([^,]+),([^,]+)\)\s*")
 
 
 class _Spaced(NamedTuple):
+    """A call of linspace or geomspace whose values have not been made yet."""
+
     function: Callable[..., Array]
     first: float
     last: float
@@ -53,7 +55,7 @@ class _Spaced(NamedTuple):
 
 
 def check_sweep(settings: StudySettings, models: Mapping[str, Model], groups: int = 1) -> None:
-    """Refuse a sweep or a recovery that could not run. `groups` are those of `by`."""
+    """Refuse a sweep or recovery that could not run. `groups` counts the groups of `by`."""
     points = groups * math.prod(map(len, axes_of(settings).values()))
     if (total := points * len(models)) > limits.SWEEP_EVIDENCES:
         raise StudyError(
@@ -83,10 +85,12 @@ def check_sweep(settings: StudySettings, models: Mapping[str, Model], groups: in
 
 
 def _all_names(models: Mapping[str, Model]) -> set[str]:
+    """Return the names of all the numbers whose posteriors a sweep could keep."""
     return {name for model in models.values() for name in posterior_names(model)}
 
 
 def _check_groups(settings: StudySettings, estimates: int) -> None:
+    """Refuse a `by` whose name the results use, or that would store too many estimates."""
     assert settings.by is not None
     taken = (*NUMBERS, *ENTROPIC, *TILTED, *_OTHERS, *ESTIMATES, *CHECKED, ROWS)
     if (name := settings.by.dimension) in (*taken, SEED, REFERENCE):
@@ -101,7 +105,7 @@ def _check_groups(settings: StudySettings, estimates: int) -> None:
 
 
 def axes_of(settings: StudySettings) -> dict[str, Array]:
-    """The values of each swept key. A reference's are texts that `reference_of` reads."""
+    """Return the values of each swept key. A reference's are texts that `reference_of` reads."""
     runs = {}
     for key, value in settings.sweep.items():
         with located(f"sweep.{key}"):
@@ -109,7 +113,7 @@ def axes_of(settings: StudySettings) -> dict[str, Array]:
             runs[key] = _references(value) if key == REFERENCE else _runs(value)
             if not any(map(_length, runs[key])):
                 raise StudyError("give at least one value.")
-    sizes = {key: sum(map(_length, own)) for key, own in runs.items()}
+    sizes = {key: sum(map(_length, key_runs)) for key, key_runs in runs.items()}
     if (points := math.prod(sizes.values())) > limits.SWEEP_POINTS:
         factors = " by ".join(f"{size:,} of {key}" for key, size in sizes.items())
         raise StudyError(
@@ -117,24 +121,25 @@ def axes_of(settings: StudySettings) -> dict[str, Array]:
             "Take fewer values, or split the study."
         )
     axes = {}
-    for key, own in runs.items():
+    for key, key_runs in runs.items():
         with located(f"sweep.{key}"):
-            axes[key] = _values(key, own)
+            axes[key] = _values(key, key_runs)
     return axes
 
 
 def posterior_names(model: Model) -> list[str]:
-    """Under which a sweep keeps the draws of its parameters, and then of its coefficients."""
+    """Return the names under which a sweep keeps a model's parameters and coefficients."""
     elements = (element for name in model.reported for element in model.elements(name))
     return [*elements, *(f"coefficient[{label}]" for label in model.basis_labels)]
 
 
 def reference_of(text: str) -> ReferenceSettings:
+    """Return the reference that one value on a sweep's axis stands for."""
     return ReferenceSettings.model_validate_json(text)
 
 
 def reference_label(text: str) -> str:
-    """Its distribution as written, then any other settings."""
+    """Return how results name a swept reference: its distribution, then any other settings."""
     others = json.loads(text)
     del others["distribution"]
     statements = "; ".join(reference_of(text).statements)
@@ -142,6 +147,7 @@ def reference_label(text: str) -> str:
 
 
 def _check_key(key: str, settings: StudySettings) -> None:
+    """Refuse a key that cannot be swept, or whose name is taken."""
     if key in (SEED, REFERENCE):
         if key in settings.constants:
             raise StudyError(f"'{key}' is also the name of a constant. Rename the constant.")
@@ -156,6 +162,7 @@ def _check_key(key: str, settings: StudySettings) -> None:
 
 
 def _items(value: Any) -> list[Any]:
+    """Return a key's value as a list, even if it is a single item."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
     is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping | range)
     if is_list and not isinstance(value, Collection):
@@ -164,6 +171,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _references(value: Any) -> list[Any]:
+    """Return the swept references as one run of JSON texts."""
     texts = []
     for item in _items(value):
         if not isinstance(item, str | Mapping | list):
@@ -174,7 +182,10 @@ def _references(value: Any) -> list[Any]:
 
 
 def _runs(value: Any) -> list[Any]:
-    """Runs of numbers. Ranges are not written out, so that any size can be refused."""
+    """Return a key's values as runs: lists of numbers, ranges and spacings.
+
+    Ranges and spacings are not written out, so that one of any size can be refused.
+    """
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iuf":
         return [value]
     runs: list[Any] = [[]]
@@ -187,6 +198,7 @@ def _runs(value: Any) -> list[Any]:
 
 
 def _run(item: Any) -> Any:
+    """Parse one item that is not a plain number: a range, a spacing or a formula."""
     if isinstance(item, range):
         return item
     if isinstance(item, str):
@@ -217,6 +229,7 @@ def _length(run: Any) -> int:
 
 
 def _values(key: str, runs: list[Any]) -> Array:
+    """Write a key's runs out as one array, and check its values."""
     values = np.concatenate([_written_out(run) for run in runs if _length(run)])
     if key != REFERENCE and values.dtype.kind != "i":
         # Whole numbers past 64 bits come as objects, and may be past any float.

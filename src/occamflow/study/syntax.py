@@ -1,4 +1,4 @@
-"""The syntax of a study's formulas, which can be checked before NumPy or the data are loaded."""
+"""Checking the syntax of a study's formulas, before NumPy or the data are loaded."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,7 @@ from occamflow.study.schema import StudySettings, table_key
 
 
 def check_syntax(settings: StudySettings) -> None:
+    """Parse every formula, and raise StudyError at the first that is malformed."""
     sections: dict[str, Mapping[str, str | None]] = {"constants": settings.constants}
     for table, data in settings.sources.items():
         key = table_key(table)

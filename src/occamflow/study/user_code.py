@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 _OWNER = "__occamflow_code__"  # a global of each module that is loaded here
 _SYSTEM_FOLDERS = (
     *("/dev", "/etc", "/lib", "/proc", "/run", "/sys"),
-    *(f"{root}/{own}" for root in ("/usr", sys.prefix) for own in ("bin", "lib", "share")),
+    *(f"{root}/{folder}" for root in ("/usr", sys.prefix) for folder in ("bin", "lib", "share")),
 )
 # Compiled libraries open these without Python's knowing, so they are found by their names.
 _OPENED_UNSEEN = {".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".parquet", ".feather", ".arrow"}
@@ -31,11 +31,18 @@ _LOADING = threading.RLock()  # a file may change sys.path while it loads
 
 
 class Uses(NamedTuple):
+    """What a study's functions depend on, besides their own file."""
+
     files: Mapping[Path, str]  # the SHA-256 of each, as it was when it was first read
     imports: Sequence[str]  # the installed packages, by their top-level names
 
 
 class UserCode:
+    """A study's `functions` file, with the record of what it imports, reads and writes.
+
+    Imports are seen through a private `__import__`, and opened files through an audit hook.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.normpath(path.absolute()))
         self._name = f"occamflow_functions_{hashlib.sha256(bytes(self.path)).hexdigest()[:16]}"
@@ -49,7 +56,10 @@ class UserCode:
         self.needs_working_folder = False  # whether it has read a file by a relative path
 
     def run(self, source: bytes) -> ModuleType:
-        """The file as a module. Folders that it adds to sys.path are searched for it alone."""
+        """Execute the file, and return it as a module.
+
+        Folders that it adds to sys.path are searched for its imports alone.
+        """
         _watch_for_opened_files()
         module = ModuleType(self._name)
         with _LOADING:
@@ -63,13 +73,16 @@ class UserCode:
 
     @property
     def files(self) -> dict[Path, str]:
-        """Those read so far. One that the code also writes, such as a log, is no input."""
+        """The SHA-256 of each file read so far. One that the code also writes is no input."""
         left_out = {self.path, *self._written}
-        return {path: own for path, own in sorted(self._read.items()) if path not in left_out}
+        return {path: digest for path, digest in sorted(self._read.items()) if path not in left_out}
 
     @cached_property
     def uses(self) -> Uses:
-        """As first asked for, so that what a result records cannot depend on the order of jobs."""
+        """The files and packages used, frozen when first asked for.
+
+        What a result records then cannot depend on the order of jobs.
+        """
         return Uses(self.files, sorted(self._imports))
 
     def note(self, path: str | Path, is_written: bool = False) -> None:
@@ -85,6 +98,7 @@ class UserCode:
                     self.needs_working_folder |= is_relative
 
     def _is_the_users(self, path: Path) -> bool:
+        """Return whether the file is an input of the user's, and not a library's or system's."""
         folder = self.path.parent
         if any(map(path.is_relative_to, _library_folders())) or not path.is_file():
             return False
@@ -95,6 +109,7 @@ class UserCode:
         return not is_hidden and not any(map(path.is_relative_to, _SYSTEM_FOLDERS))
 
     def _execute(self, module: ModuleType, path: Path, source: bytes) -> None:
+        """Run the source in the module, and note the files that compiled libraries may open."""
         vars(module).update({"__file__": str(path), "__builtins__": self._builtins, _OWNER: self})
         sys.modules[module.__name__] = module  # dataclasses and pickle look for it there
         compiled = compile(source, path, "exec")
@@ -111,7 +126,7 @@ class UserCode:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        """What an import statement calls."""
+        """Stand in for `__import__`: load the user's own modules here, and others as usual."""
         if level:
             name = resolve_name("." * level + name, (globals or {}).get("__package__"))
             name = name.removeprefix(f"{self._name}.")
@@ -128,7 +143,7 @@ class UserCode:
         return module if fromlist else self._modules[top]
 
     def _neighbour(self, name: str) -> ModuleType | None:
-        """The user's own module of this name, if there is one."""
+        """Return the user's own module of this name, loading it if need be, or else None."""
         if name in self._modules:
             return self._modules[name]
         package, _, last = name.rpartition(".")
@@ -147,6 +162,7 @@ class UserCode:
         return module
 
     def _load(self, name: str, spec: ModuleSpec) -> ModuleType:
+        """Load one of the user's modules or packages, under a name private to this study."""
         if spec.origin:
             self.note(spec.origin)
         if spec.origin and spec.loader and not spec.origin.endswith(".py"):  # compiled
@@ -167,11 +183,15 @@ class UserCode:
         return module
 
     def _search_folders(self) -> list[str]:
+        """Return where the user's modules may lie: folders added to sys.path, then the file's."""
         added = Counter(sys.path) - Counter(self._path_before or sys.path)
-        return list(dict.fromkeys([*(str(Path(own).absolute()) for own in added), *self._folders]))
+        return list(
+            dict.fromkeys([*(str(Path(folder).absolute()) for folder in added), *self._folders])
+        )
 
 
 def file_digest(path: Path) -> str:
+    """Return the file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -182,23 +202,29 @@ def _is_installed(name: str) -> bool:
 
 
 def _constants(code: CodeType) -> list[object]:
-    inner = (_constants(own) if isinstance(own, CodeType) else [own] for own in code.co_consts)
+    """Return the literals in compiled code, including those in its functions."""
+    inner = (
+        _constants(constant) if isinstance(constant, CodeType) else [constant]
+        for constant in code.co_consts
+    )
     return [value for values in inner for value in values]
 
 
 @cache
 def _library_folders() -> list[Path]:
+    """Return the folders of the standard library, of occamflow and of installed packages."""
     folders = [*site.getsitepackages(), site.getusersitepackages()]
     return [Path(os.__file__).parent, Path(__file__).parents[1], *map(Path, folders)]
 
 
 @cache
 def _watch_for_opened_files() -> None:
-    """Python cannot remove an audit hook, so ours only looks, and only at a study's own code."""
+    """Install the audit hook, once. Python cannot remove it, so it only ever observes."""
     sys.addaudithook(_audit)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    """Note a file that is being opened, if a study's own code is among the callers."""
     if event not in ("open", "sqlite3.connect", "ctypes.dlopen"):
         return
     if not isinstance(arguments[0], str | bytes | os.PathLike):

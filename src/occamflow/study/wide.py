@@ -1,4 +1,4 @@
-"""A table with a row for each measurement, as one with a row for each subject."""
+"""The `wide` key, which turns a row for each measurement into a row for each subject."""
 
 from dataclasses import replace
 
@@ -19,12 +19,16 @@ from occamflow.study.tables.table import Table
 
 
 def widened(table: Table, settings: Widening) -> Table:
-    """Each subject's row takes the number of its first, and the cells on which its rows agree."""
+    """Return the table with a row for each subject, and a column for each label of `into`.
+
+    A subject's row takes the number of its first row. Other columns are kept if their cells agree
+    within every subject.
+    """
     if table.names.keys() >= settings.into.keys() and settings.by not in table.names:
         return table  # data given in Python may be wide already
     for name in settings.into.keys() & table.names.keys():
         raise StudyError(f"'{name}' is already a column. Choose another name under 'into'.")
-    subject, by, value = (_column(table, own) for own in (settings.id, settings.by, settings.value))
+    subject, by, value = (_column(table, key) for key in (settings.id, settings.by, settings.value))
     data = read_columns(table, [subject, by], {subject, by})
     is_gap = has_gap(data)
     has_label = {name: _has(label, by, data) & ~is_gap for name, label in settings.into.items()}
@@ -40,13 +44,13 @@ def widened(table: Table, settings: Widening) -> Table:
         if cells.ndim == 1 and _agree(cells, rows, first_rows[subjects[rows]])
     }
     lost = table.columns.keys() - columns.keys()
-    names = {name: own for name, own in table.names.items() if lost.isdisjoint(own)}
+    names = {name: places for name, places in table.names.items() if lost.isdisjoint(places)}
     headers = list(table.headers)
-    for name, is_own in has_label.items():
-        _refuse_repeats(data.at_rows(np.flatnonzero(is_own)), subject, by, settings.into[name])
+    for name, is_labelled in has_label.items():
+        _refuse_repeats(data.at_rows(np.flatnonzero(is_labelled)), subject, by, settings.into[name])
         names[name] = [len(headers)]
         columns[len(headers)] = cells = np.full(len(first_rows), np.nan)
-        cells[subjects[is_own]] = table.numbers(value)[is_own]
+        cells[subjects[is_labelled]] = table.numbers(value)[is_labelled]
         headers.append(f"{table.label(value)} ({table.label(by)} = {settings.into[name]})")
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
     return replace(
@@ -70,6 +74,7 @@ def _column(table: Table, name: str) -> str:
 
 
 def _has(label: str, column: str, data: Data) -> Array:
+    """Return which rows have this label, compared as a formula would compare it."""
     holds = evaluate(settle(call("==", Column(column), Label(plain_text(label))), data), data) != 0
     if not holds.any():
         raise StudyError(f"'{column}' is never {label}. Check the labels under 'into'.")
@@ -77,11 +82,13 @@ def _has(label: str, column: str, data: Data) -> Array:
 
 
 def _agree(cells: Array, rows: Array, others: Array) -> bool:
+    """Return whether the cells at `rows` equal those at `others`, counting gaps as equal."""
     codes = pd.factorize(cells)[0]
     return bool((codes[rows] == codes[others]).all())
 
 
 def _refuse_repeats(data: Data, subject: str, by: str, label: str) -> None:
+    """Refuse a subject that has two rows with this label."""
     subjects = data.columns[subject]
     if (is_repeat := pd.Index(subjects).duplicated()).any():
         first, second = data.number_of(np.flatnonzero(subjects == subjects[is_repeat][0])[:2])

@@ -1,4 +1,9 @@
-"""YAML as a study needs it: keys are text, numbers follow YAML 1.2, and no key is repeated."""
+"""Reading YAML as a study needs it: keys are text, numbers follow YAML 1.2, and no key repeats.
+
+PyYAML parses the syntax, and this module gives the values their types. ruamel.yaml would need the
+same treatment, as it reads dates, `1_2` and keys such as `01` otherwise, and it parses several
+times more slowly. benchmarks/libraries_yaml.py measures both.
+"""
 
 import re
 from contextlib import suppress
@@ -34,6 +39,7 @@ _CURES = {
 
 
 def study_text(path: Path) -> str:
+    """Return a study's text, with ordinary spaces for any that were pasted as no-break ones."""
     with reading(path):
         if path.stat().st_size > limits.STUDY_BYTES:
             raise StudyError(
@@ -43,6 +49,7 @@ def study_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
+    """Return the file's contents as dicts, lists and scalars, or None if it is empty."""
     text = study_text(path)
     try:
         root = _compose(text)
@@ -54,7 +61,11 @@ def read_yaml(path: Path) -> Any:
 
 
 def _compose(text: str) -> yaml.Node | None:
-    """libyaml is much faster, but it crashes on deep nesting and says less about faults."""
+    """Parse the text to a tree of nodes that have no types yet.
+
+    libyaml is tried first, as it is much faster. But it crashes on deep nesting and says less about
+    faults, so those cases go to the parser in Python.
+    """
     is_shallow = sum(map(text.count, "[{-:")) < _SAFE_DEPTH
     if yaml.__with_libyaml__ and is_shallow and not _READ_DIFFERENTLY.search(text):
         with suppress(yaml.YAMLError):
@@ -63,6 +74,7 @@ def _compose(text: str) -> yaml.Node | None:
 
 
 def _syntax_message(error: yaml.YAMLError, text: str) -> str:
+    """Word a syntax error, with its line and the likeliest cure."""
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"this is not valid YAML: {' '.join(str(error).split())}"
     line = error.problem_mark.line
@@ -73,6 +85,8 @@ def _syntax_message(error: yaml.YAMLError, text: str) -> str:
 
 
 class _Converter:
+    """Turns nodes into Python values, within the limits on depth and on their number."""
+
     def __init__(self) -> None:
         self._count = 0  # aliases can multiply a small file without bound
 
@@ -92,27 +106,31 @@ class _Converter:
         return node.value if node.style else _plain(node.value)
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
-        own: dict[str, Any] = {}
+        """Convert a mapping, refusing repeated keys, and merge in any mappings under `<<`."""
+        entries: dict[str, Any] = {}
         for key, value in node.value:
             line = f"line {key.start_mark.line + 1}"
             if not isinstance(key, yaml.ScalarNode):
                 raise StudyError(f"{line}: a key must be plain text.")
-            if key.value in own:
+            if key.value in entries:
                 raise StudyError(
                     f"{line}: the key '{key.value}' is repeated. Remove or rename one."
                 )
             if node.flow_style and re.match(r"\w+:\S", key.value) and not value.value:
                 raise StudyError(f"{line}: put a space after the colon in '{key.value}'.")
             _refuse_split_formula(value, node)
-            own[key.value] = self.convert(value, depth + 1)
-        merged = own["<<"] if isinstance(own.get("<<"), list) else [own.get("<<")]
+            entries[key.value] = self.convert(value, depth + 1)
+        merged = entries["<<"] if isinstance(entries.get("<<"), list) else [entries.get("<<")]
         if all(isinstance(part, dict) for part in merged):
-            del own["<<"]
-            return {key: value for part in (*reversed(merged), own) for key, value in part.items()}
-        return own
+            del entries["<<"]
+            return {
+                key: value for part in (*reversed(merged), entries) for key, value in part.items()
+            }
+        return entries
 
 
 def _refuse_split_formula(item: yaml.Node, parent: yaml.CollectionNode) -> None:
+    """Refuse a formula that YAML has cut at a comma, as in {a: normal(0, 1)}."""
     is_bare = parent.flow_style and isinstance(item, yaml.ScalarNode) and not item.style
     if is_bare and item.value.count("(") > item.value.count(")"):
         brackets = "{...}" if isinstance(parent, yaml.MappingNode) else "[...]"
@@ -123,6 +141,7 @@ def _refuse_split_formula(item: yaml.Node, parent: yaml.CollectionNode) -> None:
 
 
 def _plain(text: str) -> Any:
+    """Return the value of an unquoted scalar, by the core schema of YAML 1.2."""
     if quoted := re.fullmatch("[“„‘]([^“”„‘’]*)[”“’]", text):  # as word processors change them
         return quoted[1]
     if text in _WORDS:

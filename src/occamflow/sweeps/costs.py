@@ -16,6 +16,10 @@ _SAMPLING_SECONDS = 1.5e-2  # for each parameter
 _SECOND_OPINION = 300  # another package's sampler
 _USER_CODE = 8  # its cost is unknown, and batches that are too small do less harm
 _EQUATIONS = 15
+WITH_REFERENCE = 10
+
+CALL_SECONDS = 1e-3  # for one call of `ScanSolver`, however many data sets it takes
+DRAWING_SECONDS = 0.02  # to draw from one posterior
 
 
 def seconds_alone(study: Study, rows: Array) -> Array:

@@ -50,21 +50,27 @@ class Sweep(Experiment):
         self._dependencies = dependencies_of(study)
         self._split = study.sources.split if study.sources else None
         written = axes_of(settings)
-        written |= {self._split.dimension: self._split.labels} if self._split else {}
+        if self._split:
+            written[self._split.dimension] = self._split.labels
         self.axes = {key: written[key] for key in in_working_order(written, self._dependencies)}
-        labels, references = dict(self.axes), [settings.reference] * bool(study.entropic_prior)
+
+        labels = dict(self.axes)
+        references = [settings.reference] if study.entropic_prior else []
         if REFERENCE in labels:
             references = list(map(reference_of, labels[REFERENCE].tolist()))
             labels[REFERENCE] = np.array(list(map(reference_label, labels[REFERENCE])))
-        numbers = NUMBERS + ENTROPIC * bool(references)
-        numbers += TILTED * any(
-            reference and reference.level == "parameter" for reference in references
-        )
+        self._has_reference = bool(references)
+
+        numbers: tuple[str, ...] = NUMBERS
+        if references:
+            numbers += ENTROPIC
+        if any(reference and reference.level == "parameter" for reference in references):
+            numbers += TILTED
+        if self._split:
+            numbers += (ROWS, *CHECKED)
         priors = {name: member.prior_probability for name, member in study.members.items()}
         estimates = ESTIMATES if self._split else ()
-        numbers += (ROWS, *CHECKED) * bool(self._split)
         self.frame = GridSchema(labels, priors, numbers, settings.keep_posteriors, estimates)
-        self._has_reference = bool(references)
 
     @property
     def settings(self) -> object:
@@ -94,19 +100,21 @@ class Sweep(Experiment):
             rows = rows * sizes / split.sizes[split.labels == study.shown].item()
         seconds, size = costs.seconds_alone(study, rows), 8 * len(self.frame.numbers)
         if self._has_reference:
-            seconds = 10 * seconds
+            seconds = costs.WITH_REFERENCE * seconds
         elif self._may_scan and is_all_scans(study):
-            randoms = sum(map(is_random, (study.question.settings.data.simulate or {}).values()))
+            random_columns = sum(
+                map(is_random, (study.question.settings.data.simulate or {}).values())
+            )
             keys = {*self._dependencies.structure, *self._dependencies.data} - {SEED}
-            per_call = self.size / math.prod(len(self.axes[key]) for key in keys)
-            per_design = self.size / math.prod(
+            points_per_call = self.size / math.prod(len(self.axes[key]) for key in keys)
+            points_per_design = self.size / math.prod(
                 len(self.axes[key]) for key in self._dependencies.structure
             )
-            together = costs.seconds_together(study, rows, shares_design=randoms < 2)
-            seconds = together + 1e-3 / per_call + seconds / per_design
+            together = costs.seconds_together(study, rows, shares_design=random_columns < 2)
+            seconds = together + costs.CALL_SECONDS / points_per_call + seconds / points_per_design
         size *= len(study.models)
         if kept := self.frame.kept_numbers:
-            seconds = seconds + 0.02 * len(study.models)
+            seconds = seconds + costs.DRAWING_SECONDS * len(study.models)
             size += 8 * kept * sum(len(posterior_names(model)) for model in study.models.values())
         return Costs(seconds, rows, size)
 

@@ -14,6 +14,8 @@ MAXENT = "maxent"  # the one source of results that is not a study
 
 
 class PaperItem(NamedTuple):
+    """A figure or a topic of claims, and the studies whose results it reads."""
+
     paper: str
     title: str
     sources: tuple[str, ...]  # in the order that its module takes their results
@@ -59,11 +61,13 @@ STUDIES -= {MAXENT}
 
 
 def caption(figure: str) -> str:
+    """Return the figure's caption, on one line."""
     file = resources.files("papers") / "captions" / f"{figure}.rst"
     return " ".join(file.read_text(encoding="utf-8").split())
 
 
 def draw(figure: str, results: Sequence[Any], paths: Sequence[Path]) -> None:
+    """Draw the named figure from its sources' results, and save it at each path."""
     from occamflow.report.style import render
 
     render(partial(import_module(f"papers.{figure}").draw, *results), paths)

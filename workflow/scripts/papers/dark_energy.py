@@ -1,4 +1,4 @@
-"""Three laws of dark energy, judged with and without the entropic prior."""
+"""Three models of dark energy, judged with and without the entropic prior."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ def draw(results: Results) -> Figure:
 
 
 def _distances(axes: Axes, results: Results) -> None:
-    """The data and each model's 68% band, less the cosmological constant's curve."""
+    """Draw the data and each model's 68% band, less the cosmological constant's curve."""
     data, fitted = results.data_of("mu"), results.fit_of("lambda", "fitted", "mu")
     z = data["z"].values
     baseline = fitted["fitted"].values
@@ -46,6 +46,7 @@ def _distances(axes: Axes, results: Results) -> None:
 
 
 def _parameters(axes: Axes, results: Results) -> None:
+    """Draw each model's credible region of the matter density and the equation of state."""
     for name, (colour, line) in _STYLES.items():
         posterior = results.fit(name, "posterior")
         if "w0" in posterior:
@@ -62,6 +63,7 @@ def _parameters(axes: Axes, results: Results) -> None:
 
 
 def _verdicts(axes: Axes, results: Results) -> None:
+    """Draw each model's probability, under equal priors and under the entropic prior."""
     table, places = results.table.sel(model=list(_LABELS)), np.arange(len(_LABELS))
     colours = COLOURS[: len(places)]
     usual = axes.bar(places - _BAR / 2, table["probability"], _BAR, fc="white", ec=colours)
@@ -76,11 +78,12 @@ def _verdicts(axes: Axes, results: Results) -> None:
 
 
 def _widths(axes: Axes, results: Results) -> None:
+    """Draw each model's entropic probability as the reference narrows and widens."""
     probabilities = read_result(results.layout.entropy)["entropic_probability"]
     widths = probabilities["width"].values
     for name, (colour, line) in _STYLES.items():
-        own = probabilities.sel(model=name)
-        axes.plot(widths, own, line, color=colour, marker="o", ms=3, label=_LABELS[name])
+        curve = probabilities.sel(model=name)
+        axes.plot(widths, curve, line, color=colour, marker="o", ms=3, label=_LABELS[name])
     axes.axvline(1, color=BAND, lw=0.7, zorder=0)
     axes.set(xscale="log", xlabel="relative width of the reference", ylim=(-0.03, 1.03))
     axes.set_ylabel("probability, entropic prior")

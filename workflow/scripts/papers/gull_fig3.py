@@ -48,6 +48,7 @@ def draw(lighthouse: Results) -> Figure:
 
 
 def _mark_mean(axes: Axes, mean: float) -> None:
+    """Mark the sample mean with a line, or with an arrow if it lies outside the panel."""
     low, high = axes.get_xlim()
     if low < mean < high:
         axes.axvline(mean, color=COLOURS[1], lw=1)
@@ -60,6 +61,7 @@ def _mark_mean(axes: Axes, mean: float) -> None:
 
 
 def _history(axes: Axes, draws: dict[int, Array], means: Array, truth: float) -> None:
+    """Draw the posterior's central 95% and the sample mean against the number of flashes."""
     if np.abs(means - truth).max() > 4 * max(REACHES):  # one wild flash must not flatten the rest
         axes.set_yscale("symlog", linthresh=10, linscale=2)
     low, high = np.quantile(list(draws.values()), [0.025, 0.975], axis=1)

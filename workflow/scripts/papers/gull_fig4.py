@@ -42,7 +42,7 @@ def draw(lighthouse: Results) -> Figure:
 
 
 def _contours(axes: Axes, flashes: Array, draws: Array) -> None:
-    """Of the paper's formula, at the heights that enclose each share of the draws."""
+    """Draw contours of the paper's formula, at heights that enclose each share of the draws."""
     levels = np.quantile(log_lighthouse_posterior(flashes, *draws), 1 - np.array(list(_LINES)))
     x0, y = np.linspace(*axes.get_xlim(), 201), np.linspace(*axes.get_ylim(), 201)[1:]
     logs = log_lighthouse_posterior(flashes, x0, y[:, None])

@@ -25,7 +25,7 @@ def draw(gaussian: Results) -> Figure:
     for row, size in zip(panels, sizes, strict=True):
         samples = gaussian.data["x"].values[:size]
         for axes, name in zip(row, ("mu", "sigma"), strict=True):
-            low, high = _law(name, samples, size - 1).ppf([0.002, 0.998])
+            low, high = _marginal(name, samples, size - 1).ppf([0.002, 0.998])
             if name == "sigma":
                 low, high = 0.9 * low, min(high, 5 * samples.std())  # its tail is long
             edges, fine = np.linspace(low, high, 26), np.linspace(low, high, 300)
@@ -37,7 +37,7 @@ def draw(gaussian: Results) -> Figure:
                 freedom = "$N - 1$" if lost else "$N$"
                 axes.plot(
                     fine,
-                    _law(name, samples, size - lost).pdf(fine),
+                    _marginal(name, samples, size - lost).pdf(fine),
                     LINES[index],
                     color=colour,
                     lw=1,
@@ -50,8 +50,8 @@ def draw(gaussian: Results) -> Figure:
     return titled(figure, "The mean and standard deviation of a Gaussian", is_simulated=True)
 
 
-def _law(name: str, samples: Array, freedom: int) -> Any:
-    """The marginal that the paper derives."""
+def _marginal(name: str, samples: Array, freedom: int) -> Any:
+    """Return the marginal posterior of mu or sigma that the paper derives."""
     if name == "mu":
         return stats.t(freedom, samples.mean(), samples.std() / np.sqrt(freedom))
     # That of sigma, if V / sigma**2 is chi-squared.

@@ -26,33 +26,38 @@ class IndexFigure(NamedTuple):
 
 
 def figures(plan: Plan) -> dict[str, PaperItem]:
-    """Those of the papers that the plan can draw, and that the config does not replace."""
+    """Return the papers' figures that the plan can draw, and the config does not replace."""
     possible = _possible(FIGURES, plan)
-    return {name: own for name, own in possible.items() if name not in plan.settings.figures}
+    return {name: item for name, item in possible.items() if name not in plan.settings.figures}
 
 
 def topics(plan: Plan) -> dict[str, PaperItem]:
+    """Return the topics of claims that the plan's studies can check."""
     return _possible(TOPICS, plan)
 
 
 def sources_of_claims(plan: Plan) -> set[str]:
+    """Return the names of all the results that those topics read."""
     return {source for entry in topics(plan).values() for source in entry.sources}
 
 
 @cache
 def shown(plan: Plan) -> dict[str, IndexFigure]:
     """The papers' figures, and then the config's own."""
-    found = [
-        IndexFigure(name, own.paper, own.title, caption(name))
-        for name, own in figures(plan).items()
+    listed = [
+        IndexFigure(name, item.paper, item.title, caption(name))
+        for name, item in figures(plan).items()
     ]
-    for name, own in plan.settings.figures.items():
-        title = plan.studies[own.study].title
-        found.append(IndexFigure(name, "Figures", title, own.caption or KINDS[own.kind].caption))
-    return {own.name: own for own in found}
+    for name, settings in plan.settings.figures.items():
+        title = plan.studies[settings.study].title
+        listed.append(
+            IndexFigure(name, "Figures", title, settings.caption or KINDS[settings.kind].caption)
+        )
+    return {figure.name: figure for figure in listed}
 
 
 def jobs(plan: Plan) -> Iterator[Job]:
+    """Yield the jobs of papers.smk, but for the config's own figures. The index is last."""
     folder, digest = plan.folder, script_digest(Path(__file__).parents[1])
     if claimed := list(topics(plan)):
         yield Job("solve_maxent", {}, folder, [folder / "maxent.nc"], digest)
@@ -66,6 +71,7 @@ def jobs(plan: Plan) -> Iterator[Job]:
 
 
 def _possible(entries: Mapping[str, PaperItem], plan: Plan) -> dict[str, PaperItem]:
+    """Return the items all of whose sources are among the plan's shipped studies."""
     sources = {
         name
         for name, study in plan.studies.items()

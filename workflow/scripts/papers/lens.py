@@ -39,13 +39,14 @@ def draw(results: Results, study: Study) -> Figure:
 
 
 def _sources(panels: Array, plane: SourcePlane) -> None:
+    """Draw the true source beside each model's."""
     pictures = [plane.truth, plane.sersic, plane.blobs]
     brightness = Normalize(0, plane.truth.max())
     _picture_row(panels, plane.x, plane.y, pictures, brightness, "magma", "surface brightness")
 
 
 def _images(above: Array, below: Array, results: Results) -> None:
-    """The image and each fit above, and each fit's residuals below."""
+    """Draw the image and each fit above, and each fit's residuals below."""
     x, y, image = (results.data[name].values for name in ("x", "y", "image"))
     fits = [results.fit(name, "fitted") for name in _SOURCES]
     noise = fits[0]["error"].values
@@ -73,7 +74,7 @@ def _picture_row(
     colours: str,
     label: str,
 ) -> None:
-    """`x` and `y` are those of each pixel, row by row."""
+    """Draw pictures on one colour scale. `x` and `y` are those of each pixel, row by row."""
     x, y = np.unique(x), np.unique(y)
     for axes, picture in zip(panels, pictures, strict=True):
         mesh = axes.pcolormesh(
@@ -87,6 +88,7 @@ def _picture_row(
 
 
 def _lens(axes: Axes, results: Results) -> None:
+    """Draw each model's credible region of the lens's radius and shape."""
     for (name, label), colour, line in zip(_SOURCES.items(), COLOURS, LINES, strict=False):
         posterior = results.fit(name, "posterior")
         credible_regions(axes, posterior["einstein_radius"], posterior["axis_ratio"], colour, line)
@@ -109,7 +111,7 @@ def _lens(axes: Axes, results: Results) -> None:
 
 
 def _evidences(axes: Axes, results: Results) -> None:
-    """Each model falls from its best fit to its evidence by its Occam factor."""
+    """Draw each model's fall from its best fit to its evidence, which is its Occam factor."""
     table = results.table.sel(model=list(_SOURCES))
     best_fits, evidences = table["max_log_likelihood"].values, table["log_evidence"].values
     for place, (best_fit, evidence) in enumerate(zip(best_fits, evidences, strict=True)):
@@ -139,6 +141,7 @@ def _evidences(axes: Axes, results: Results) -> None:
 
 
 def _verdict(axes: Axes, results: Results) -> None:
+    """Draw the probability of the Sérsic source against the prior odds."""
     table = results.table.sel(model=list(_SOURCES))
     # Both are prior odds, in decades.
     stated = np.log10(np.divide(*table["prior_probability"].values))

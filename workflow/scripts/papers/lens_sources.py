@@ -15,7 +15,7 @@ _NO_LENS = (0.0, 1.0, 0.0)  # its Einstein radius, axis ratio and angle
 
 
 class SourcePlane(NamedTuple):
-    """Each has a value for each pixel, row by row. The fits are posterior means."""
+    """The true source and each model's posterior mean, with a value for each pixel, row by row."""
 
     x: Array
     y: Array
@@ -25,7 +25,10 @@ class SourcePlane(NamedTuple):
 
 
 def source_plane(results: Results, study: Study) -> SourcePlane:
-    """The truth is the study's own simulation, on finer pixels and with a lens of no mass."""
+    """Render the sources with a lens of no mass, on finer pixels than the study's.
+
+    The truth comes from the study's own simulation.
+    """
     recipe = {**(study.question.settings.data.simulate or {}), "rows": str(_SIDE**2)}
     changes = {"side": _SIDE, "pixel": _PIXEL, "true_einstein_radius": 0.0}
     truth = simulate(recipe, {**results.constants, **changes}, study.data, study.seed, "")
@@ -33,15 +36,16 @@ def source_plane(results: Results, study: Study) -> SourcePlane:
     sersic, blobs = np.zeros((2, _DRAWS, len(x)))
     place = ("source_x", "source_y", "size")
     draws = _draws(results, "sersic", "brightness", *place, "index", "e1", "e2")
-    for own, (brightness, *shape) in zip(sersic, draws, strict=True):
-        own[:] = brightness * np.ravel(functions["lensed_sersic"](x, y, *_NO_LENS, *shape))
+    for picture, (brightness, *shape) in zip(sersic, draws, strict=True):
+        picture[:] = brightness * np.ravel(functions["lensed_sersic"](x, y, *_NO_LENS, *shape))
     draws = _draws(results, "blobs", "coefficient", *place)
-    for own, (amplitudes, *shape) in zip(blobs, draws, strict=True):
-        own[:] = functions["lensed_blobs"](x, y, *_NO_LENS, *shape) @ amplitudes
+    for picture, (amplitudes, *shape) in zip(blobs, draws, strict=True):
+        picture[:] = functions["lensed_blobs"](x, y, *_NO_LENS, *shape) @ amplitudes
     return SourcePlane(x, y, truth["galaxy"], sersic.mean(0), blobs.mean(0))
 
 
 def _draws(results: Results, model: str, *names: str) -> list[tuple[Array, ...]]:
+    """Return evenly chosen posterior draws, each a tuple of the named parameters."""
     posterior = results.fit(model, "posterior")
     chosen = np.linspace(0, posterior.sizes["draw"] - 1, _DRAWS).astype(int)
     return list(zip(*(posterior[name].values[0, chosen] for name in names), strict=True))

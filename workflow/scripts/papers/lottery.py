@@ -24,10 +24,12 @@ def draw(sure_thing: Results, jaynes: Results, references: Results) -> Figure:
 
 
 def _odds(probability: xr.DataArray) -> xr.DataArray:
+    """Return the odds that the lottery was rigged."""
     return probability.sel(model="rigged") / probability.sel(model="fair")
 
 
 def _arguments(axes: Axes, sure_thing: xr.Dataset, jaynes: xr.Dataset) -> None:
+    """Draw the odds that each of the three arguments gives."""
     answers = {
         "The evidence alone": _odds(sure_thing["probability"]).item(),
         "Jaynes, with every sure thing summed": _odds(jaynes["probability"]).item(),
@@ -47,15 +49,16 @@ def _arguments(axes: Axes, sure_thing: xr.Dataset, jaynes: xr.Dataset) -> None:
 
 
 def _references(left: Axes, right: Axes, sweep: xr.Dataset, winner: float) -> None:
+    """Draw each reference's chances of the tickets, and the odds that follow from them."""
     tickets = sweep["winning"].values
     for text, colour, line in zip(sweep["reference"].values, COLOURS, LINES, strict=False):
-        own = sweep.sel(reference=text)
+        results = sweep.sel(reference=text)
         family = text.partition("(")[0]
         label = f"reference favours {_FAVOURED[family]}" if family in _FAVOURED else text
         # A sure thing's weight is just what the reference gives its ticket.
-        chances = np.exp(own["log_entropic_weight"].sel(model="rigged"))
+        chances = np.exp(results["log_entropic_weight"].sel(model="rigged"))
         left.plot(tickets / 1e3, 1e6 * chances, line, color=colour, label=label)
-        right.plot(tickets / 1e3, _odds(own["entropic_probability"]), line, color=colour)
+        right.plot(tickets / 1e3, _odds(results["entropic_probability"]), line, color=colour)
     for axes in (left, right):
         axes.axvline(winner / 1e3, color=INK, ls=":", lw=0.9, label=f"ticket {winner:,.0f}")
     left.set(xlabel="ticket (thousands)", ylabel="$p_0$(ticket), per million", ylim=(0, None))

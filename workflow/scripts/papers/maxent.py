@@ -1,4 +1,4 @@
-"""Laws found numerically by maximum entropy, over their known forms."""
+"""Distributions found numerically by maximum entropy, drawn over their known forms."""
 
 import numpy as np
 import xarray as xr
@@ -9,8 +9,10 @@ from occamflow.report.style import BAND, COLOURS, WIDTH, titled
 from papers.panels import legend_below, lettered
 
 
-def draw(laws: xr.Dataset) -> Figure:
-    mean, mu, sigma, face = (laws.attrs[key] for key in ("mean_count", "mu", "sigma", "mean_face"))
+def draw(solutions: xr.Dataset) -> Figure:
+    mean, mu, sigma, face = (
+        solutions.attrs[key] for key in ("mean_count", "mu", "sigma", "mean_face")
+    )
     figure = Figure(figsize=(WIDTH, 3.0), layout="constrained")
     left, middle, right = panels = figure.subplots(1, 3)
     titles = [
@@ -23,23 +25,23 @@ def draw(laws: xr.Dataset) -> Figure:
     solved = {"color": COLOURS[0], "marker": "o", "ms": 3.5, "ls": "", "clip_on": False}
     solved["label"] = "maximum entropy, solved numerically"
 
-    poisson = laws["poisson"].sel(count=slice(0, 3 * mean))
+    poisson = solutions["poisson"].sel(count=slice(0, 3 * mean))
     left.bar(poisson["count"], stats.poisson.pmf(poisson["count"], mean), **known)
     left.plot(poisson["count"], poisson, **solved)
     left.set(xlabel="count $N$", ylabel="probability")
 
-    gaussian = laws["gaussian"].sel(x=slice(mu - 3.5 * sigma, mu + 3.5 * sigma))
+    gaussian = solutions["gaussian"].sel(x=slice(mu - 3.5 * sigma, mu + 3.5 * sigma))
     x = np.linspace(gaussian["x"].values[0], gaussian["x"].values[-1], 200)
     middle.fill_between(x, stats.norm.pdf(x, mu, sigma), **known)
     middle.plot(gaussian["x"], gaussian, **solved)
     middle.set(xlabel="$x$", ylabel="probability density", ylim=(0, None))
 
     # Geometric, with the one positive ratio that gives the mean.
-    faces = laws["face"].values
+    faces = solutions["face"].values
     roots = np.polynomial.polynomial.polyroots(faces - face)
     weights = roots[np.isreal(roots)].real.max() ** faces
     right.bar(faces, weights / weights.sum(), **known)
-    right.plot(faces, laws["die"], **solved)
+    right.plot(faces, solutions["die"], **solved)
     right.set(xlabel="face $i$", ylabel="probability", xticks=faces)
     legend_below(figure)
     return titled(figure, "Three laws from maximum entropy", is_simulated=False)

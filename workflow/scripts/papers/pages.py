@@ -22,7 +22,7 @@ _VARIABLES = ["model", "probability", "log_evidence", "log_evidence_error", "ent
 def index_page(
     figures: list[IndexFigure], studies: Mapping[str, Results], claims: Path | None
 ) -> str:
-    """`studies` are by the names of their folders."""
+    """Return the HTML of the index. `studies` are keyed by the names of their folders."""
     sections: dict[str, list[IndexFigure]] = {}
     for figure in figures:
         sections.setdefault(figure.heading, []).append(figure)
@@ -39,6 +39,7 @@ def claims_page(claims: Path) -> str:
 
 
 def _about(results: Results) -> dict[str, Any]:
+    """Return what the index says of one study."""
     entropic = entropic_verdict(results) if has_reference(results) else []
     return {
         "title": results.table.attrs["title"],

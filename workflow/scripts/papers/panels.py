@@ -12,12 +12,13 @@ from occamflow.report.style import COLOURS, INK
 
 
 def lettered(panels: Iterable[Axes], titles: Iterable[str]) -> None:
+    """Title the panels (a), (b) and so on."""
     for letter, axes, title in zip(ascii_lowercase, panels, titles, strict=False):
         axes.set_title(f"({letter}) {title}", loc="left")
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
-    """One entry for each label in any panel, where it can cover no data."""
+    """Put one legend under the figure, with an entry for each label in any panel."""
     entries = {
         label: handle
         for axes in figure.axes
@@ -27,7 +28,10 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
 
 
 def density(draws: Array, edges: Array) -> Array:
-    """In each bin. Unlike counts, it is smooth where the draws are evenly spaced quantiles."""
+    """Return the draws' density in each bin, from their interpolated CDF.
+
+    Unlike a histogram, this is smooth where the draws are evenly spaced quantiles.
+    """
     levels = (np.arange(len(draws)) + 0.5) / len(draws)
     return np.diff(np.interp(edges, np.sort(draws), levels)) / np.diff(edges)
 

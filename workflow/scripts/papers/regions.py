@@ -10,7 +10,7 @@ _GRID = 60
 
 
 def credible_regions(axes: Axes, x: ArrayLike, y: ArrayLike, colour: str, line: str) -> None:
-    """Contours of the smoothed density that enclose 68% and 95% of the draws."""
+    """Draw the contours of the smoothed density that enclose 68% and 95% of the draws."""
     draws = np.array([np.ravel(x), np.ravel(y)])
     density = stats.gaussian_kde(draws)
     low, high = np.quantile(draws, [0.003, 0.997], axis=1)

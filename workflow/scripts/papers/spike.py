@@ -57,17 +57,21 @@ def draw(spike: Results, spike_share: Results) -> Figure:
 
 
 def _integrand(axes: Axes, spike: Results, signal: float) -> None:
+    """Draw the log evidence against ln(beta), with the noise fixed and integrated out."""
     logs = spike.sweep["log_evidence"].sel(signal=signal)
     log_beta = logs["excess"].values + np.log(spike.constants["M"] / signal)
     for noise, look in _NOISES.items():
-        own = logs.sel(model=noise).values
-        axes.plot(log_beta, own - own.max(), **look)
+        heights = logs.sel(model=noise).values
+        axes.plot(log_beta, heights - heights.max(), **look)
     axes.set(xlabel=r"$\ln(\sigma^2\beta)$", ylabel="ln(integrand / its peak)")
     axes.set_xlim(log_beta[[0, -1]])
 
 
 def _threshold(axes: Axes, spike_share: Results, signals: Array) -> None:
-    """The spike equals the main part once ln(beta_max) is the reciprocal of its share."""
+    """Draw the cut-off at which the spike equals the main part of the integral.
+
+    That is where ln(beta_max) is the reciprocal of the spike's share.
+    """
     for noise, look in _NOISES.items():
         axes.plot(signals, -log_spike_share(spike_share, noise).sel(signal=signals), **look)
     terms = spike_share.constants["M"]

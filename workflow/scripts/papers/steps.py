@@ -14,9 +14,9 @@ from papers.pages import claims_page, index_page
 
 
 def solve_maxent(job: JobContext) -> None:
-    from papers.maxent_laws import solved_laws
+    from papers.maxent_solutions import solved_distributions
 
-    write_result(solved_laws(), job.output.laws)
+    write_result(solved_distributions(), job.output.distributions)
 
 
 def paper_figure(job: JobContext) -> None:
@@ -42,7 +42,7 @@ def index(job: JobContext) -> None:
 
 @contextmanager
 def _reading(job: JobContext, entry: catalogue.PaperItem) -> Iterator[list[Any]]:
-    """What a figure or a topic takes."""
+    """Yield the arguments of a figure or topic, and explain any result that they lack."""
     folder = job.plan.folder
     study = [job.plan.studies[entry.sources[0]]] if entry.takes_study else []
     try:

@@ -6,6 +6,8 @@ from occamflow.errors import StudyError, listing, suggestion
 
 
 class Template(NamedTuple):
+    """The question that a template answers, and where its code is."""
+
     question: str
     maker: str  # a module in `templates`, and its function from a `Chooser` to an `Outline`
 
@@ -30,15 +32,15 @@ TEMPLATES = {
 
 
 def template_named(text: str) -> str:
-    """The full name, from its start or with other punctuation."""
+    """Return a template's full name, given its start in any case and punctuation."""
 
     def letters(name: str) -> str:
         return "".join(filter(str.isalnum, name.casefold()))
 
-    found = [name for name in TEMPLATES if letters(name).startswith(letters(text))]
-    if len(found) != 1:
+    matches = [name for name in TEMPLATES if letters(name).startswith(letters(text))]
+    if len(matches) != 1:
         raise StudyError(
             f"--template: there is no template '{text}'.{suggestion(text, TEMPLATES)} "
             f"The templates are {listing(TEMPLATES, most=len(TEMPLATES))}."
         )
-    return found[0]
+    return matches[0]

@@ -36,6 +36,8 @@ class Verbatim(str):
 
 @dataclass
 class Outline:
+    """The sections of a study. Any value may be `Commented`."""
+
     title: str
     models: dict[str, Any]
     priors: dict[str, Any] = field(default_factory=dict)
@@ -46,11 +48,12 @@ class Outline:
 
 
 def up_to(least: int, most: int) -> Verbatim:
+    """Return the range from `least` to `most`, or just to `least` if that is greater."""
     return Verbatim(f"{least}..{max(least, most)}")
 
 
 def has_label(column: ColumnProfile, value: float) -> str:
-    """The formula that holds in the rows where the column has this value."""
+    """Return the formula that holds in the rows where the column has this value."""
     label = column.label(value)
     if isinstance(label, str):
         return f"{column.name} == {json.dumps(plain_text(label), ensure_ascii=False)}"
@@ -58,7 +61,10 @@ def has_label(column: ColumnProfile, value: float) -> str:
 
 
 def study_text(outline: Outline, remarks: list[str], reading: Mapping[str, Any]) -> str:
-    """`reading` holds the file, and the keys that it needs."""
+    """Return the study as YAML, under the remarks as comments.
+
+    `reading` holds the data's file, and the keys that are needed to read it.
+    """
     data = {**reading, **outline.data}
     head = {"title": outline.title, "data": data if len(data) > 1 else data["file"]}
     sections = {"define": outline.define, "priors": outline.priors, "models": outline.models}
@@ -68,11 +74,16 @@ def study_text(outline: Outline, remarks: list[str], reading: Mapping[str, Any])
         lines += ["", *_block({key: section})] if section else []
     if outline.spare_models:
         advice = "Any other model is a likelihood and its priors. Remove the # to try this one."
-        lines += ["", *_comment(advice), *(f"#{own}" for own in _block(outline.spare_models, "  "))]
+        lines += [
+            "",
+            *_comment(advice),
+            *(f"#{line}" for line in _block(outline.spare_models, "  ")),
+        ]
     return "\n".join(lines) + "\n"
 
 
 def _block(entries: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    """Yield the lines of a mapping in YAML's block style, with its comments."""
     for key, value in entries.items():
         if isinstance(value, Commented):
             yield from _comment(value.reason, indent)
@@ -90,6 +101,7 @@ def _block(entries: Mapping[str, Any], indent: str = "") -> Iterator[str]:
 
 
 def _inline(value: Any) -> str:
+    """Return a value in YAML's flow style, on one line."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {_inline(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -98,6 +110,7 @@ def _inline(value: Any) -> str:
 
 
 def _scalar(value: Any) -> str:
+    """Return a value as YAML, in quotes only if it would otherwise be misread."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -114,6 +127,7 @@ def _quoted(text: str) -> str:
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
+    """Return the text as wrapped lines of comment, free of control characters."""
     mark = f"{indent}# "
     words = " ".join(printable(text).split())
     return textwrap.wrap(

@@ -8,34 +8,34 @@ from occamflow.arrays import Array
 
 
 def rounded(size: float) -> float:
-    """The nearest of 1, 2 and 5 times a power of ten."""
+    """Return the nearest of 1, 2 and 5 times a power of ten."""
     power = math.floor(math.log10(size))
     choices = (float(f"{digit}e{power}") for digit in (1, 2, 5, 10))
     return min(choices, key=lambda choice: abs(math.log(choice / size)))
 
 
 def text(number: float) -> str:
-    """In full, and with an exponent only if that is shorter."""
+    """Write a number in full, with an exponent only if that is shorter."""
     return min(f"{number:z.15g}", np.format_float_scientific(number, trim="-"), key=len)
 
 
 def near(centre: float, width: float) -> str:
-    """The centre, without the digits that are small beside the width."""
+    """Write the centre without the digits that are small beside the width."""
     return text(round(float(centre), 1 - math.floor(math.log10(width))))
 
 
 def spread(values: Array) -> float:
-    """The standard deviation, or some positive size if all the values are equal."""
+    """Return the standard deviation, or some positive size if all the values are equal."""
     return float(np.std(values - values[0]) or abs(values[0]) or 1)
 
 
 def extent(values: Array) -> float:
-    """The range, likewise."""
+    """Return the range, or some positive size if all the values are equal."""
     return float(np.ptp(values) or spread(values))
 
 
 def step(values: Array, quantile: float = 0.5) -> float:
-    """The usual distance between neighbouring values."""
+    """Return a quantile of the distances between neighbouring values."""
     return float(np.quantile(np.diff(np.unique(values)), quantile))
 
 
@@ -48,6 +48,6 @@ def loguniform(low: float, high: float) -> str:
 
 
 def offset(name: str, centre: float, width: float) -> str:
-    """The formula of a column less a round number near this centre."""
+    """Return the formula of a column less a round number near this centre."""
     shift = near(centre, width)
     return name if shift == "0" else f"({name} - {shift})".replace("- -", "+ ")

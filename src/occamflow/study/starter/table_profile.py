@@ -28,6 +28,8 @@ _SHORT_ORDERS = (("%d", "%m", "%y"), ("%m", "%d", "%y"))  # pandas guesses no tw
 
 @dataclass(frozen=True, eq=False)
 class ColumnProfile:
+    """One column's values, what kind they are, and what is in doubt about them."""
+
     position: int  # from 1
     name: str  # empty if it has no header
     header: str
@@ -41,6 +43,7 @@ class ColumnProfile:
 
     @property
     def title(self) -> str:
+        """What messages and titles call the column."""
         return self.header or self.name or f"column {self.position}"
 
     @property
@@ -53,6 +56,7 @@ class ColumnProfile:
 
     @property
     def known(self) -> Array:
+        """The values that are not gaps."""
         return self.values[np.isfinite(self.values)]
 
     @property
@@ -60,12 +64,14 @@ class ColumnProfile:
         return np.unique(self.known)
 
     def label(self, value: float) -> str | float:
-        """As the table writes it."""
+        """Return one of the values as the table writes it."""
         return float(value) if self.levels is None else str(self.levels[int(value)])
 
 
 @dataclass
 class TableProfile:
+    """A table's columns, the keys that `data` needs to read it, and doubts about those keys."""
+
     table: Table
     keys: dict[str, Any]
     doubts: list[str]
@@ -73,7 +79,7 @@ class TableProfile:
 
     @property
     def names(self) -> list[str]:
-        """Of all columns, usable or not."""
+        """The names of all the columns, usable or not."""
         return [name_for(header, ()) for header in self.table.headers]
 
     @property
@@ -85,10 +91,10 @@ class TableProfile:
         return [column.fault for column in self.columns if column.fault]
 
     def find(self, choice: str) -> ColumnProfile:
-        """By its header, with or without the unit, or by its position."""
+        """Return the column with this header, with or without its unit, or at this position."""
         wanted = {loose_name(choice)} - {""}
         headers = [header.strip() for header in self.table.headers]
-        bare = [own for own in headers if loose_name(name_for(own, wanted)) in wanted]
+        bare = [header for header in headers if loose_name(name_for(header, wanted)) in wanted]
         if choice.isdecimal() and choice not in headers:
             place = self.table.find(int(choice))
         else:
@@ -100,6 +106,11 @@ class TableProfile:
 
 
 def profile_table(path: Path) -> TableProfile:
+    """Read a table and work out what each column holds.
+
+    A last row that may be a total, and numbers that look like codes for gaps, are settled by a
+    guess, which is noted as a doubt.
+    """
     keys: dict[str, Any] = {}
     doubts = []
     try:
@@ -110,11 +121,13 @@ def profile_table(path: Path) -> TableProfile:
             table = _read(path, keys)
         except StudyError:
             raise doubt from None
-    if codes := sorted({written(code) for own in codes_in(table).values() for code in own}):
+    if codes := sorted(
+        {written(code) for column_codes in codes_in(table).values() for code in column_codes}
+    ):
         keys["missing"], table = codes, replace(table, missing=codes)
         doubts.append(f"{listing(codes)} seems to be a code for gaps.")
-    found = TableProfile(table, keys, doubts)
-    for index, name in enumerate(found.names):
+    profile = TableProfile(table, keys, doubts)
+    for index, name in enumerate(profile.names):
         column = ColumnProfile(index + 1, name, table.headers[index].strip(), np.empty(0))
         try:
             with located(f"{path.name}: column '{name or index + 1}'"):
@@ -122,12 +135,15 @@ def profile_table(path: Path) -> TableProfile:
         except StudyError as fault:
             column = replace(column, fault="" if _is_words(table, index) else str(fault))
             column = _as_limits(table, column) or _as_text(table, column)
-        found.columns += [column] if len(column.known) or column.fault else []
-    return found
+        profile.columns += [column] if len(column.known) or column.fault else []
+    return profile
 
 
 def _read(path: Path, keys: dict[str, Any]) -> Table:
-    """Columns of words are read again as labels, among which 'none' is no gap."""
+    """Read the table, and then again with its columns of words as labels.
+
+    Among labels, 'none' is no gap.
+    """
     table = read_table(path, DataSettings(file=str(path), **keys), ())
     words = {f"_{place}": place + 1 for place in table.columns if _is_words(table, place)}
     if not words:
@@ -137,30 +153,34 @@ def _read(path: Path, keys: dict[str, Any]) -> Table:
 
 
 def _is_words(table: Table, index: int) -> bool:
+    """Return whether at most half of the column's first cells are numbers."""
     top = [str(cell) for cell in table.columns[index][:100] if not cells.is_gap(str(cell))]
     numbers = sum(cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in top)
     return table.columns[index].dtype.kind in "OUS" and 2 * numbers <= len(top)
 
 
 def _as_limits(table: Table, column: ColumnProfile) -> ColumnProfile | None:
+    """Return the column read as numbers with limits such as >100, or None if it is not."""
     with suppress(StudyError):
-        values, _ = table.named({"own": column.position}, ()).limits("own")
+        values, _ = table.named({"column": column.position}, ()).limits("column")
         return replace(column, values=values, has_limits=True)
     return None
 
 
 def _as_text(table: Table, column: ColumnProfile) -> ColumnProfile:
-    own, fault = table.columns[column.position - 1], column.fault
+    """Return the column read as labels. If that fails too, all its values are gaps."""
+    raw, fault = table.columns[column.position - 1], column.fault
     try:
-        labels = labels_of(own, {*table.missing}, table.decimal or ".") if own.ndim == 1 else None
+        labels = labels_of(raw, {*table.missing}, table.decimal or ".") if raw.ndim == 1 else None
     except StudyError as twins:
         labels, fault = None, fault or f"column '{column.title}': {twins}"
     if labels is None or labels.levels is None:
-        labels = Labels(np.full(len(own), np.nan), np.empty(0, str))
+        labels = Labels(np.full(len(raw), np.nan), np.empty(0, str))
     return replace(column, values=labels.values, levels=labels.levels, fault=fault)
 
 
 def _as_numbers(table: Table, column: ColumnProfile) -> ColumnProfile:
+    """Return the column read as numbers or dates, with any keys that this needs."""
     index = column.position - 1
     if index in table.date_places:
         readings = list(_date_readings(table, column))
@@ -180,21 +200,23 @@ def _as_numbers(table: Table, column: ColumnProfile) -> ColumnProfile:
 
 
 def _date_readings(table: Table, column: ColumnProfile) -> Iterator[ColumnProfile]:
-    own = table.columns[column.position - 1]
-    first = next(str(cell).strip() for cell in own if not cells.is_gap(cell))
+    """Yield the column as each plausible date format reads it, with the day first leading."""
+    raw = table.columns[column.position - 1]
+    first = next(str(cell).strip() for cell in raw if not cells.is_gap(cell))
     for form in _date_forms(first):
         with suppress(StudyError):
-            moments = Dates(form=form).moments(own, table.row_numbers)
+            moments = Dates(form=form).moments(raw, table.row_numbers)
             start = np.nanmin(moments).astype("datetime64[D]")
             days = (np.nanmax(moments) - start) / np.timedelta64(1, "D")
             unit = "days" if days > 2 else "hours"
             scale = "years" if days > _DAYS_FOR_YEARS else f"{unit} since {start}"
-            values = Dates(scale, form).numbers(own, table.row_numbers)
+            values = Dates(scale, form).numbers(raw, table.row_numbers)
             keys = {"dates": scale} | ({"date_format": form} if form else {})
             yield replace(column, values=values, is_date=True, keys=keys)
 
 
 def _date_forms(example: str) -> list[str | None]:
+    """Return the strptime formats that could fit this date. None stands for ISO 8601."""
     if re.match(r"\d{4}", example):
         return [None]
     if re.fullmatch(r"\d+:\d+(:\d+(\.\d+)?)?", example):

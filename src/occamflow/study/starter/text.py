@@ -18,16 +18,19 @@ _ADVICE = (
 
 
 def starting_study(path: Path, template: str | None, options: Mapping[str, Sequence[str]]) -> str:
-    """`options` holds what followed each of --y, --x and the others, by its bare name."""
+    """Return the text of a study for this table, from the named or the likeliest template.
+
+    `options` holds what followed each of --y, --x and the others, by its bare name.
+    """
     name = template_named(template) if template is not None else None
     if not path.is_file():
         raise StudyError(f"{path}: there is no such file.")
-    found = profile_table(path)
-    if found.faults and len(found.numeric) < 2 and not (name or options.get("y")):
-        raise StudyError(found.faults[0])
-    if not (found.numeric or found.faults):
+    profile = profile_table(path)
+    if profile.faults and len(profile.numeric) < 2 and not (name or options.get("y")):
+        raise StudyError(profile.faults[0])
+    if not (profile.numeric or profile.faults):
         raise StudyError(f"{path}: no column holds numbers.")
-    chooser = Chooser(found, options)
+    chooser = Chooser(profile, options)
     name = name or _likeliest_template(chooser)
     module, function = TEMPLATES[name].maker.split(".")
     make_outline = getattr(import_module(f"{__package__}.templates.{module}"), function)
@@ -41,12 +44,13 @@ def starting_study(path: Path, template: str | None, options: Mapping[str, Seque
     reading = {"file": path.as_posix(), **chooser.data_keys}
     if "missing" in reading:
         reading["missing"] = list(map(Verbatim, reading["missing"]))
-    columns = listing((column.name or column.position for column in found.columns), most=40)
+    columns = listing((column.name or column.position for column in profile.columns), most=40)
     about = f"From the template {name}. The table's columns are {columns}."
     return study_text(outline, [*_ADVICE, about, *chooser.remarks], reading)
 
 
 def _likeliest_template(chooser: Chooser) -> str:
+    """Choose a template by the options that were given, and then by the table's columns."""
     by_option = {"event": "survival", "id": "paired-t-test", "against": "one-sample-t-test"}
     for option, name in (by_option | {"trials": "dose-response"}).items():
         if chooser.count(option):

@@ -22,7 +22,11 @@ def refuse_breaks(
     columns: Mapping[int, Array],
     comments: bool | None,
 ) -> None:
-    """The columns, as parsed from these lines, show which few need a closer look."""
+    """Refuse a second table, or a row of the wrong length, among the lines of data.
+
+    `columns` were parsed from `lines`. Their gaps and surplus cells show which few lines need a
+    closer look.
+    """
     is_ragged = columns.get(layout.width, np.zeros(len(lines), "S1")) != b""
     if grid.is_aligned:
         is_ragged |= pd.isna(columns[layout.width - 1])
@@ -45,7 +49,7 @@ def refuse_breaks(
 
 
 def _starts_table(grid: Grid, layout: ColumnLayout, line: int) -> bool:
-    """Whether it is the header again, another heading, or the first row of another width."""
+    """Return whether the line is the header again, a new heading, or a row of a new width."""
     row = grid.headings(line)[0]
     if layout.names <= {*map(loose_name, row)} - {""} and PROSE.isdisjoint(row):
         return True
@@ -53,13 +57,16 @@ def _starts_table(grid: Grid, layout: ColumnLayout, line: int) -> bool:
         return False
     if not layout.is_like_data(row):
         return not all(map(cells.is_gap, cells_at(row, layout.judged)))
-    before = {len(own) for own in layout.header.body[:3]}
-    after = {len(grid.row(own)) for own in range(line, min(line + 2, grid.last) + 1)}
+    before = {len(body_row) for body_row in layout.header.body[:3]}
+    after = {len(grid.row(below)) for below in range(line, min(line + 2, grid.last) + 1)}
     return grid.is_blank(line - 1) and len(before) == len(after) == 1 and before != after
 
 
 def _check_length(row: Row, line: int, layout: ColumnLayout, is_aligned: bool) -> None:
-    """Only text at the end of a row may be absent or hold the delimiter, as it moves no number."""
+    """Refuse a row with too many or too few cells, if that could move a number.
+
+    Text at the end of a row may be absent or hold the delimiter, since it moves none.
+    """
     length, last = filled_length(row), max(layout.used)
     has_numbers = all(map(cells.is_value, cells_at(row, layout.numeric)))
     if is_aligned and 0 < length < layout.width and not (has_numbers and length > last):

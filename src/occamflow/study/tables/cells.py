@@ -1,4 +1,4 @@
-"""Cells as people write them, into numbers."""
+"""Recognising numbers, dates and gaps in cells as people write them."""
 
 import json
 import re
@@ -19,6 +19,7 @@ _TIDY = str.maketrans(
 
 
 def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
+    """Return the pattern of a number with this decimal mark, and these between thousands."""
     fraction = r"\.\d*" if decimal == "." else r",\d+"  # '1.' is a number, but '1,' is in a list
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)"
     return re.compile(rf"(?a:[-+]?(?:{whole}(?:{fraction})?|[{decimal}]\d+)(?:[ed][-+]?\d+)?)")
@@ -59,6 +60,7 @@ _AS_A_LABEL = (
 
 
 def tidy(cell: object) -> str:
+    """Return the cell stripped and in lower case, with ASCII digits, signs and spaces."""
     text = str(cell)
     return (text if text.isascii() else text.translate(_TIDY)).strip().lower()
 
@@ -68,7 +70,7 @@ def is_gap(cell: object) -> bool:
 
 
 def to_number(text: str, decimal: str) -> float | None:
-    """Of a tidy cell. NaN if it is missing, and None if it is text."""
+    """Return a tidy cell's number, or NaN if it is a gap, or None if it is text."""
     if _NUMBER[decimal].fullmatch(text):
         return float(text.translate(_TO_PYTHON[decimal]))
     if re.fullmatch(_INFINITE, text):
@@ -77,10 +79,12 @@ def to_number(text: str, decimal: str) -> float | None:
 
 
 def as_number(cell: object) -> float | None:
+    """Return what `to_number` gives for any cell, with a point as the decimal mark."""
     return to_number(tidy(cell), ".")
 
 
 def is_number(cell: str) -> bool:
+    """Return whether the cell is a number under either decimal mark, or true or false."""
     return _ANY_NUMBER.fullmatch(tidy(cell)) is not None
 
 
@@ -89,28 +93,32 @@ def is_date(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
+    """Return whether the cell is a number, a limit such as <0.05, a date or a time."""
     return _VALUE.fullmatch(tidy(cell)) is not None
 
 
 def is_spoilt_number(cell: str) -> bool:
-    """Such as '~0.1', '2.5*' or '#DIV/0!': a datum at fault, not a name or a unit."""
+    """Return whether the cell is a faulty datum such as '2.5*' or '#DIV/0!', and no name."""
     return _SPOILT.fullmatch(tidy(cell)) is not None and not is_value(cell)
 
 
 def form(label: str) -> str:
-    """What labels of one series share, so that 'S1' is like 'S12' and any number like another."""
+    """Return what the labels of a series share, so that 'S1' is like 'S12'.
+
+    Every value has the form '0', and a gap has an empty one.
+    """
     return "0" if is_value(label) else "" if is_gap(label) else re.sub(r"\d+", "0", tidy(label))
 
 
 def may_group_thousands(column: Iterable[str]) -> bool:
-    """Whether points could part thousands, as in a column of 987 and 1.234."""
+    """Return whether points could mark thousands, as in a column of 987 and 1.234."""
     text = "\n".join(column)
     forms = (r"-?[1-9]\d{0,2}\.\d{3}", r"-?[1-9]\d{1,2}")
     return all(re.search(rf"(?m)^[^\S\n]*{form}[^\S\n]*$", text) for form in forms)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that the first telling cell uses. `1,234` and `1.234` tell nothing."""
+    """Return the decimal mark of the first cell that shows one. `1,234` shows nothing."""
     for text in map(tidy, cells):
         fits = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
         if len(fits) == 1:
@@ -119,7 +127,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def cure(cell: object, is_among_numbers: bool) -> str:
-    """What to do about text in a column of numbers. Limits and labels are data, and must stay."""
+    """Advise on text in a column of numbers. Limits and labels are data, so they must stay."""
     text = tidy(cell)
     if is_number(text):
         return "The table mixes decimal points and decimal commas: make them agree."

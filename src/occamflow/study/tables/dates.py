@@ -13,24 +13,28 @@ from occamflow.study.tables import cells
 
 _COMPACT = re.compile(r"(?:1[89]|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
 _CLOCK_START = np.datetime64("1900-01-01", "us")  # the day of a time that has no date
+_LEAST_SHARE = 0.7  # of a column's cells that must fit `date_format`
 _SECONDS = {"%H:%M": [3600, 60], "%M:%S": [60, 1], "%H:%M:%S": [3600, 60, 1]}
 
 
 @dataclass(frozen=True)
 class Dates:
+    """A study's `dates` and `date_format`, which say how dates are read."""
+
     scale: str | None = None  # 'years', or such as 'days since 2024-01-01'
     form: str | None = None  # as for strptime; else ISO 8601
 
     def columns_among(self, columns: Mapping[int, Array]) -> set[int]:
-        """Those that look like dates or, if none does, the one that best fits `date_format`."""
-        found = {place for place, column in columns.items() if self._looks_like_dates(column)}
-        if found or not self.form:
-            return found
+        """Return the columns that look like dates, or else the best fit to `date_format`."""
+        dated = {place for place, column in columns.items() if self._looks_like_dates(column)}
+        if dated or not self.form:
+            return dated
         shares = {place: self._share_that_fits(column) for place, column in columns.items()}
-        fitting = [place for place in shares if shares[place] > 0.7]
+        fitting = [place for place in shares if shares[place] > _LEAST_SHARE]
         return {max(fitting, key=shares.__getitem__)} if fitting else set()
 
     def _looks_like_dates(self, column: Array) -> bool:
+        """Judge by the column's type or first cell, or by all its cells if like 20240131."""
         if column.dtype.kind in "mM":
             return True
         if column.dtype.kind in "fiub" and not 18e6 < np.fmax.reduce(column, initial=0) < 21e6:
@@ -44,11 +48,13 @@ class Dates:
         return all(map(_COMPACT.fullmatch, days)) and (is_calendar or self.scale is not None)
 
     def _share_that_fits(self, column: Array) -> float:
+        """Return the share of the first cells that the format reads as plausible dates."""
         texts = np.array([*filter(None, map(_text, column[:200]))] or [""], object)
         moments = self._parsed(texts)
         return ((moments > np.datetime64("1500")) & (moments < np.datetime64("2200"))).mean()
 
     def numbers(self, column: Array, row_numbers: Array) -> Array:
+        """Return the dates as decimal years or as time since the origin, with NaN at gaps."""
         if self.scale is None:
             raise StudyError(
                 "it holds dates or times. Say what number each stands for, with 'dates: years' "
@@ -64,7 +70,7 @@ class Dates:
         return 1970 + years.astype(float) + (moments - start) / (end - start)
 
     def moments(self, column: Array, row_numbers: Array) -> Array:
-        """In UTC where they name a zone, and otherwise as written."""
+        """Return the dates as datetime64: in UTC if they name a zone, and else as written."""
         if column.dtype.kind == "m":
             return _CLOCK_START + column.astype("timedelta64[us]")
         if column.dtype.kind == "M":
@@ -80,19 +86,20 @@ class Dates:
         return moments
 
     def _parsed(self, column: Array) -> Array:
+        """Parse the cells, giving NaT for any that does not fit the format."""
         # A workbook's own dates need no format.
         given = [cell if hasattr(cell, "year") else _text(cell) for cell in column]
         try:
-            found = pd.to_datetime(given, format=self.form or "ISO8601", utc=True, errors="coerce")
+            parsed = pd.to_datetime(given, format=self.form or "ISO8601", utc=True, errors="coerce")
         except (ValueError, re.error) as error:
             raise StudyError(f"'date_format' cannot be used: {error}.") from None
-        moments = found.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+        moments = parsed.tz_localize(None).to_numpy("datetime64[us]", copy=True)
         for index in np.flatnonzero(np.isnat(moments)):
             moments[index] = self._elapsed(str(given[index]))
         return moments
 
     def _elapsed(self, text: str) -> np.datetime64:
-        """A time whose first field may pass the clock's limit, as 36:00:00 does."""
+        """Parse a time whose first field may pass the clock's limit, as in 36:00:00."""
         form = "%H:%M:%S" if text.count(":") == 2 else (self.form or "").removesuffix(".%f")
         if form not in _SECONDS or not re.fullmatch(r"\d{1,7}(:[0-5]\d){1,2}(\.\d+)?", text):
             return np.datetime64("NaT", "us")
@@ -102,5 +109,6 @@ class Dates:
 
 
 def _text(cell: object) -> str:
+    """Return a cell as text to parse: empty at a gap, and 20240131.0 as 20240131."""
     text = "" if cells.is_gap(cell) else str(cell).strip()
     return text if ":" in text else text.removesuffix(".0")

@@ -1,4 +1,8 @@
-"""What parts a table's cells. Sniffers judge by punctuation, which decimal commas mislead."""
+"""Finding the delimiter between a table's cells.
+
+Sniffers such as `csv.Sniffer` judge by punctuation, which decimal commas mislead. Here the
+delimiter is the mark that yields the most numbers.
+"""
 
 import csv
 import re
@@ -15,6 +19,7 @@ _NO_DIGITS = str.maketrans("", "", "0123456789０１２３４５６７８９")
 
 
 def split(line: str, delimiter: str) -> Row:
+    """Split a line into cells, honouring quotes."""
     line = line.replace("\t", " ").strip() if delimiter == SPACES else line
     if '"' not in line and " " not in line and 0 < len(line) < csv.field_size_limit():
         return line.split(delimiter)  # the same, and much quicker
@@ -25,7 +30,7 @@ def split(line: str, delimiter: str) -> Row:
 
 
 def likely_rows(lines: Sequence[str]) -> list[str]:
-    """The later lines with digits, which are past any title; less prose, which has few digits."""
+    """Return up to 30 lines that are probably data: late ones, which are rich in digits."""
     bare = "\n".join(lines).translate(_NO_DIGITS).split("\n")
     digits = [(line, len(line) - len(rest)) for line, rest in zip(lines, bare, strict=False)]
     rows = [line for line, count in digits if count]
@@ -35,13 +40,18 @@ def likely_rows(lines: Sequence[str]) -> list[str]:
 
 
 def delimiter_of(lines: Sequence[str], likely: Sequence[str], decimal: str | None) -> str:
-    """The one that turns most of the digits into values; of equals, the less common in prose."""
+    """Return the delimiter that turns most digits into values.
+
+    Of equals, the one that is rarer in prose wins. `lines` are the top of the file, and `likely`
+    are those among them that are probably data.
+    """
     text = re.sub(r"(?<! ) +([,;|]) *|([,;|]) +", r"\1\2", "\n".join(likely))
     body = text.split("\n")
     if any(map(_is_lone_value, body[-1:])) and 2 * sum(map(_is_lone_value, body)) > len(body):
         return ";"  # one column, in which spaces part nothing
 
     def merit(mark: str) -> tuple[int, bool]:
+        """Return the digits that end up in values, and whether all rows have one length."""
         if mark not in text and not (mark == SPACES and "\t" in text):
             return 0, False
         rows = [row for line in body if len(row := split(line, mark)) > 1]
@@ -56,7 +66,9 @@ def delimiter_of(lines: Sequence[str], likely: Sequence[str], decimal: str | Non
     best = max("\t;|, " if has_dates else "\t;| ,", key=merit)
     # Between regular tabs, spaces belong to text such as 'run 3', unless they part numbers.
     if best == SPACES and merit("\t")[1]:
-        return SPACES if any(_is_several(c) for line in body for c in line.split("\t")) else "\t"
+        return (
+            SPACES if any(_is_several(cell) for line in body for cell in line.split("\t")) else "\t"
+        )
     if best != "," and merit(best)[0]:
         return best
     if any("," in line and not cells.is_number(line) for line in lines[-1:]):
@@ -69,7 +81,7 @@ def delimiter_of(lines: Sequence[str], likely: Sequence[str], decimal: str | Non
 
 
 def has_wide_gaps(lines: Sequence[str], headings: Iterable[Row]) -> bool:
-    """Whether only wider gaps part the cells, because labels such as 'HD 1001' hold a space."""
+    """Return whether only wider gaps part the cells, as when a label is 'HD 1001'."""
     rows = [row for line in lines if any(map(cells.is_value, row := WIDE.split(line.strip())))]
     width = mode([*map(len, rows)] or [0])
     spaced = [cell for row in rows if len(row) == width for cell in row if " " in cell]
@@ -78,10 +90,12 @@ def has_wide_gaps(lines: Sequence[str], headings: Iterable[Row]) -> bool:
 
 
 def _is_lone_value(line: str) -> bool:
+    """Return whether the whole line is one number or date."""
     is_bare = not re.search(r"[\s,]", line.strip(" "))
     return cells.is_value(line) if is_bare else cells.is_date(line)
 
 
 def _is_several(cell: str) -> bool:
+    """Return whether the cell is really several numbers, with spaces between them."""
     words = cell.split()
     return len(words) > 1 and all(map(cells.is_number, words))

@@ -29,13 +29,14 @@ _NEEDS = {"Parquet": "pyarrow", "FITS": "astropy", "ECSV": "astropy", "IPAC": "a
 
 
 def format_of(path: Path, text: str = "") -> str | None:
-    """None for plain text."""
+    """Name the file's format from its ending or its first text. Plain text gives None."""
     named = (kind for kind, end in _BY_NAME.items() if re.search(rf"(?i){end}(\.gz)?$", path.name))
     shown = (kind for kind, start in _BY_START.items() if re.match(start, text))
     return next(named, None) or next(shown, None)
 
 
 def read_frame(path: Path, kind: str, extension: Any) -> Any:
+    """Read the file with its format's library. `extension` chooses the HDU of a FITS file."""
     if (module := _NEEDS.get(kind)) and importlib.util.find_spec(module) is None:
         extra = "parquet" if kind == "Parquet" else module
         raise StudyError(f"{kind} needs {module}. Install it with the extra occamflow[{extra}].")
@@ -66,17 +67,20 @@ def _read(path: Path, kind: str, extension: Any) -> Any:
 
 
 def _from_json(table: Any) -> pd.DataFrame:
-    """From records or columns. pandas may write the rows under 'data', beside a description."""
+    """Build a frame from records or columns, or from rows under 'data' as pandas writes them."""
     if not isinstance(table, dict):
         return pd.DataFrame(table)
-    lists = {name: own for name, own in table.items() if isinstance(own, list)}
+    lists = {name: value for name, value in table.items() if isinstance(value, list)}
     if "data" in lists and isinstance(lists["data"][0], list | dict):
         return pd.DataFrame(lists["data"], columns=lists.get("columns"))
     return pd.DataFrame(lists or table)
 
 
 def columns_of(data: Any, is_wanted: Callable[[str], bool]) -> tuple[list[str], list[Array]]:
-    """Headers and columns of one length, whose rows belong together."""
+    """Return the headers and columns of a DataFrame, a Dataset or a mapping of arrays.
+
+    `is_wanted` tells the headers that the study uses, which choose a Dataset's dimension.
+    """
     if isinstance(data, xr.Dataset):
         data = _along_one_dimension(data, is_wanted)
     elif isinstance(data, pd.DataFrame):
@@ -94,25 +98,32 @@ def columns_of(data: Any, is_wanted: Callable[[str], bool]) -> tuple[list[str], 
 
 
 def _along_one_dimension(data: xr.Dataset, is_wanted: Callable[[str], bool]) -> dict[Any, Any]:
+    """Return the variables that lie along the same single dimension as the wanted ones."""
     data = data.squeeze() if max(data.sizes.values(), default=0) > 1 else data
-    arrays = {name: own for name, own in data.variables.items() if own.ndim}
-    used = {name: own for name, own in arrays.items() if is_wanted(str(name))} or arrays
-    shapes = {own.dims for own in used.values()}
+    arrays = {name: variable for name, variable in data.variables.items() if variable.ndim}
+    used = {name: variable for name, variable in arrays.items() if is_wanted(str(name))} or arrays
+    shapes = {variable.dims for variable in used.values()}
     if len(shapes) > 1 and (used is not arrays or sum(len(dims) == 1 for dims in shapes) > 1):
-        found = (f"{name} lies along {listing(own.dims)}" for name, own in used.items())
-        raise StudyError(f"give variables along one and the same dimension; {'; '.join(found)}.")
-    return {name: own for name, own in arrays.items() if own.dims == min(shapes, key=len)}
+        descriptions = (
+            f"{name} lies along {listing(variable.dims)}" for name, variable in used.items()
+        )
+        raise StudyError(
+            f"give variables along one and the same dimension; {'; '.join(descriptions)}."
+        )
+    return {
+        name: variable for name, variable in arrays.items() if variable.dims == min(shapes, key=len)
+    }
 
 
 def _paired(columns: dict[Any, Any]) -> dict[Any, Any]:
-    """Series are matched by their index, as pandas would, and never by position against it."""
+    """Align any Series by their index, as pandas would, or refuse if that is in doubt."""
     labelled = (pd.Series, xr.DataArray)
     series = {
-        name: own if isinstance(own, pd.Series) else own.to_series()
-        for name, own in columns.items()
-        if isinstance(own, labelled) and own.ndim == 1
+        name: column if isinstance(column, pd.Series) else column.to_series()
+        for name, column in columns.items()
+        if isinstance(column, labelled) and column.ndim == 1
     }
-    index, *others = [own.index for own in series.values()] or [None]
+    index, *others = [column.index for column in series.values()] or [None]
     if all(other.equals(index) for other in others):
         return columns
     is_shuffle = all(len(other) == len(index) and index.isin(other).all() for other in others)
@@ -121,10 +132,11 @@ def _paired(columns: dict[Any, Any]) -> dict[Any, Any]:
             f"the indexes of {listing(series)} differ. Join them in a DataFrame to pair their rows "
             "by index, or give each one's .to_numpy() to pair them by position."
         )
-    return {name: own.reindex(index) for name, own in series.items()}
+    return {name: column.reindex(index) for name, column in series.items()}
 
 
 def _as_array(column: Any) -> Array:
+    """Return a column as a NumPy array, with NaN for masked cells and text for bytes."""
     try:
         array = np.atleast_1d(np.asarray(column))
     except ValueError:  # lists of different lengths

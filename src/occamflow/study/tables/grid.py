@@ -19,7 +19,12 @@ _SAMPLE_CELLS = 20_000  # or from fewer if they are long
 
 
 class Grid(ABC):
-    """Lines are numbered from 1, as an editor or a spreadsheet shows them."""
+    """The lines of a text file or a worksheet, numbered from 1 as an editor shows them.
+
+    `is_in` says which lines still count as data, and `is_kept` which the study vouches for with
+    `keep_lines`. `marked` holds the lines that start with # or %, and `last` is the last line that
+    is not blank.
+    """
 
     delimiter: str | None = None  # None in a sheet
     sheet: str | None = None
@@ -37,30 +42,36 @@ class Grid(ABC):
         self.leave_out(np.flatnonzero(is_skipped).tolist(), Cause.SKIPPED)
 
     @abstractmethod
-    def is_blank(self, line: int) -> bool: ...
+    def is_blank(self, line: int) -> bool:
+        """Return whether the line has nothing in any cell."""
 
     @abstractmethod
-    def _cells(self, line: int) -> Row: ...
+    def _cells(self, line: int) -> Row:
+        """Split the line into cells of text."""
 
     @abstractmethod
     def headings(self, line: int) -> Sequence[Row]:
-        """The ways in which a line might name the columns, the plainest first."""
+        """Return the ways in which a line might name the columns, the plainest first."""
 
     @abstractmethod
     def columns(
         self, as_text: dict[int, bool], width: int, decimal: str, labels: Collection[int]
     ) -> dict[int, Array]:
-        """These columns of the lines that are in; at `width`, the first byte of any cell beyond.
+        """Parse the columns at the keys of `as_text`, on the lines that are in.
 
-        Those in `labels` keep their text as it is, even where it would be a gap among numbers.
+        A column whose value in `as_text` is true need not be converted to numbers. Those in
+        `labels` keep even text that would be a gap among numbers. The result may also hold, at
+        `width`, the first byte of any cell beyond the last column.
         """
 
     def row(self, line: int) -> Row:
+        """Return the line's cells as text."""
         if line not in self._rows:
             self._rows[line] = self._cells(line)
         return self._rows[line]
 
     def leave_out(self, lines: Iterable[int], cause: Cause) -> None:
+        """Stop counting these lines as data, and record why, unless the study keeps them."""
         for line in lines:
             if self.is_in[line] and not self.is_kept[line]:
                 self.is_in[line] = False
@@ -73,16 +84,16 @@ class Grid(ABC):
         return self.delimiter == " "
 
     def marked_in(self) -> list[int]:
-        """The lines that start with # or %, and are neither left out nor vouched for."""
+        """Return the lines that start with # or %, and are neither left out nor vouched for."""
         return [line for line in sorted(self.marked) if self.is_in[line] and not self.is_kept[line]]
 
     def filled(self, start: int = 0, step: int = 1) -> Iterator[int]:
-        """The lines from `start` on that are in and not blank; from the bottom if `step` is -1."""
+        """Yield the lines from `start` on that are in and not blank; upwards if `step` is -1."""
         lines = range(start, self.last + 1)[::step]
         return (line for line in lines if self.is_in[line] and not self.is_blank(line))
 
     def sample(self, start: int = 0, step: int = 1, size: int = SAMPLE_ROWS) -> Iterator[int]:
-        """The first of those lines. Comments count for little, as there may be many."""
+        """Yield about `size` of the lines that `filled` gives. Comments are not counted."""
         plain = 0
         for line in islice(self.filled(start, step), 10 * size):
             yield line
@@ -91,6 +102,7 @@ class Grid(ABC):
                 return
 
     def _listed(self, ranges: Iterable[str]) -> Array:
+        """Return a mask of the lines in ranges such as '7' and '10..14'."""
         is_listed = np.zeros(self.last + 1, bool)
         for first, last in map(line_range, ranges):
             if first > self.last:
@@ -100,6 +112,7 @@ class Grid(ABC):
 
 
 def filled_length(row: Row) -> int:
+    """Return the row's length without any empty cells at its end."""
     length = len(row)
     while length and not row[length - 1].strip():
         length -= 1
@@ -107,4 +120,5 @@ def filled_length(row: Row) -> int:
 
 
 def cells_at(row: Row, places: Iterable[int]) -> list[str]:
+    """Return the cells at these places, which are empty past the row's end."""
     return [row[place] if place < len(row) else "" for place in places]

@@ -1,4 +1,4 @@
-"""Which line names the columns, and where the table starts."""
+"""Finding the line that names the columns, and the line at which the data start."""
 
 import re
 from collections import Counter
@@ -24,6 +24,8 @@ _UNIT = re.compile(
 
 
 class Header(NamedTuple):
+    """A table's header, and a sample of the rows below it."""
+
     line: int  # 0 if no line names the columns
     cells: Row
     start: int  # the first line that may be data
@@ -31,7 +33,7 @@ class Header(NamedTuple):
 
 
 class _Merit(NamedTuple):
-    """What makes a line the header, the weightiest first."""
+    """What makes a line the header. Candidates compare as tuples, so earlier fields weigh most."""
 
     names: int
     is_over_numbers: bool = False
@@ -41,7 +43,7 @@ class _Merit(NamedTuple):
 
 
 def find_header(grid: Grid, sought: Collection[str]) -> Header:
-    """`sought` holds the loose names of the headers that the study uses."""
+    """Find the header by the loose names in `sought`, or failing that by the table's shape."""
     line, heading, start = _by_names(grid, sought) or _by_shape(grid)
     body = [*map(grid.row, _body(grid, start, 100))]
     width = max(map(filled_length, [heading, *body]))
@@ -49,19 +51,25 @@ def find_header(grid: Grid, sought: Collection[str]) -> Header:
 
 
 def places_named(row: Row, sought: Collection[str]) -> dict[str, int]:
+    """Return the place of each sought name that the row holds."""
     names = (loose_name(name_for(cell[:_LONGEST_HEADER], sought)) for cell in row)
     return {name: place for place, name in enumerate(names) if name in sought}
 
 
 def numeric_places(rows: Iterable[Row]) -> set[int]:
-    """The columns that mostly hold numbers or dates."""
-    counts = Counter(place for row in rows for place, c in enumerate(row) if cells.is_value(c))
+    """Return the columns that mostly hold numbers or dates."""
+    counts = Counter(
+        place for row in rows for place, cell in enumerate(row) if cells.is_value(cell)
+    )
     most = max(counts.values(), default=0)
     return {place for place, count in counts.items() if 2 * count >= most}
 
 
 def _body(grid: Grid, start: int, most: int = SAMPLE_ROWS + 1) -> list[int]:
-    """The lines that hold a value, less those that start like comments, unless nearly all do."""
+    """Return the first lines from `start` that hold a value.
+
+    Those that start like comments are left out, unless nearly all do.
+    """
     lines, plain = [], []
     for line in grid.sample(start):
         if any(map(cells.is_value, grid.row(line))):
@@ -73,9 +81,13 @@ def _body(grid: Grid, start: int, most: int = SAMPLE_ROWS + 1) -> list[int]:
 
 
 def _by_names(grid: Grid, sought: Collection[str]) -> tuple[int, Row, int] | None:
-    """The line with most of the study's names, even in a comment. Of equals, the last."""
+    """Return the header's line, its cells and the next line, or None if no name is found.
+
+    The header is the line with most of the study's names, even in a comment. Of equals, it is the
+    last above the data.
+    """
     best = _Merit(0)
-    found: list[tuple[int, Row]] = []
+    candidates: list[tuple[int, Row]] = []
     are_words = all(name[:1].isalpha() for name in sought)
     start = grid.last  # of the data below the best so far
     for line in grid.sample() if sought else ():
@@ -92,22 +104,23 @@ def _by_names(grid: Grid, sought: Collection[str]) -> tuple[int, Row, int] | Non
             fits, is_plain = _fits(grid, heading, below), line not in grid.marked
             merit = _Merit(len(named), is_numeric, PROSE.isdisjoint(heading), fits, is_plain)
             if merit > best and (fits or not grid.is_aligned):
-                best, found = merit, [(line, heading)]
+                best, candidates = merit, [(line, heading)]
                 start = _first_row(grid, line, len(heading), named.values())
-            elif merit == best and found[-1][0] < line < start:
-                found.append((line, heading))
-    if not found:
+            elif merit == best and candidates[-1][0] < line < start:
+                candidates.append((line, heading))
+    if not candidates:
         return None
-    (other, rival), (line, heading) = found[0], found[-1]
+    (rival_line, rival), (line, heading) = candidates[0], candidates[-1]
     if line in grid.marked and places_named(rival, sought) != places_named(heading, sought):
         raise StudyError(
-            f"rows {other} and {line} could each be the header. Add the other under 'skip_lines'."
+            f"rows {rival_line} and {line} could each be the header. Add the other under "
+            "'skip_lines'."
         )
     return line, heading, line + 1
 
 
 def _first_row(grid: Grid, header: int, width: int, named: Collection[int]) -> int:
-    """Where the data begin: at a row as long as the header, or with values under its names."""
+    """Return the first row that is as long as the header, or has values under its names."""
     for most in (3, SAMPLE_ROWS):  # seldom is it not among the first
         for line in _body(grid, header + 1, most):
             row = grid.row(line)
@@ -117,33 +130,18 @@ def _first_row(grid: Grid, header: int, width: int, named: Collection[int]) -> i
 
 
 def _by_shape(grid: Grid) -> tuple[int, Row, int]:
-    """With no names to go by: the fullest line of text above the first row of numbers."""
+    """Return the header's line, its cells and the start of the data, with no names to go by.
+
+    The header is the fullest line of text above the first row of numbers. If there is none, its
+    line is 0.
+    """
     if not (valued := _body(grid, 0)):
         raise StudyError(NO_ROWS)
     rows = {line: grid.row(line) for line in grid.sample()}
     rows |= {line: grid.headings(line)[0] for line in grid.marked & {*rows} - {*valued}}
-    body = [rows[line] for line in valued[len(valued) // 2 :][-50:]]
-    width, numeric = mode(map(filled_length, body)), numeric_places(body)
-    longest = max(map(len, body))
-    whole = {line for line, row in rows.items() if width <= len(row) and not any(row[longest:])}
-
-    def values(line: int) -> list[bool]:
-        own = (cell for cell in cells_at(rows[line], numeric) if not cells.is_gap(cell))
-        return [cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in own]
-
-    words = [line for line in rows if not any(own := values(line)) and 2 * len(own) > len(numeric)]
-    clean = (line for line in valued if line in whole and {*values(line)} == {True})
-    start, second = next(clean, valued[0]), next(clean, 0)
-    # A lone number above the heading, such as a count or a year, is part of the title.
-    is_lone = len(values(start)) < (len(numeric) if words and words[0] < start else width)
-    if is_lone and any(start < line < second and line in whole for line in words):
-        start = second
-    # Rows with faults or gaps are data too, if they stand under a heading or start with a number.
-    for line in [line for line in reversed(rows) if line < start]:
-        if line not in whole or line in words:
-            start = line + 1 if line in whole else start
-            break
-        start = line if cells.is_value(rows[line][0]) and filled_length(rows[line]) > 1 else start
+    body = [rows[line] for line in valued[len(valued) // 2 :][-50:]]  # surely past any title
+    numeric = numeric_places(body)
+    start = _start_of_data(rows, valued, body, numeric)
 
     def merit(candidate: tuple[int, Row]) -> tuple[int, bool, int]:
         line, row = candidate
@@ -153,13 +151,54 @@ def _by_shape(grid: Grid) -> tuple[int, Row, int]:
     headings = ((line, row) for line in rows if line < start for row in grid.headings(line))
     fitting = [(line, row) for line, row in headings if _fits(grid, row, body, is_exact=True)]
     line, heading = max(fitting, key=merit, default=(0, [""] * max(map(filled_length, body))))
-    between = (rows[own] for own in valued if 0 < line < own < start)
+    between = (rows[number] for number in valued if 0 < line < number < start)
     has_rows = any(sum(map(cells.is_number, row)) >= len(numeric) for row in between)
     return line, heading, line + 1 if has_rows else start
 
 
+def _start_of_data(
+    rows: dict[int, Row], valued: Sequence[int], body: Sequence[Row], numeric: Collection[int]
+) -> int:
+    """Return the first line that is shaped like the rows of `body`, which are surely data.
+
+    `rows` are the first rows by line, `valued` the lines that hold a value, and `numeric` the
+    columns of numbers.
+    """
+    width, longest = mode(map(filled_length, body)), max(map(len, body))
+    whole = {line for line, row in rows.items() if width <= len(row) and not any(row[longest:])}
+
+    def are_data(line: int) -> list[bool]:
+        """Return, for each filled cell in the numeric columns, whether it is a datum."""
+        filled = (cell for cell in cells_at(rows[line], numeric) if not cells.is_gap(cell))
+        return [cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in filled]
+
+    def is_words(line: int) -> bool:
+        flags = are_data(line)
+        return not any(flags) and 2 * len(flags) > len(numeric)
+
+    words = list(filter(is_words, rows))
+    clean = (line for line in valued if line in whole and {*are_data(line)} == {True})
+    start, second = next(clean, valued[0]), next(clean, 0)
+    # A lone number above the heading, such as a count or a year, is part of the title.
+    is_lone = len(are_data(start)) < (len(numeric) if words and words[0] < start else width)
+    if is_lone and any(start < line < second and line in whole for line in words):
+        start = second
+    # Rows with faults or gaps are data too, if they stand under a heading or start with a number.
+    for line in [line for line in reversed(rows) if line < start]:
+        if line not in whole:
+            break
+        if line in words:
+            return line + 1
+        if cells.is_value(rows[line][0]) and filled_length(rows[line]) > 1:
+            start = line
+    return start
+
+
 def _fits(grid: Grid, heading: Row, body: Sequence[Row], is_exact: bool = False) -> bool:
-    """Whether the heading has a cell for each column. With spaces, a last one of text may vary."""
+    """Return whether the heading has a cell for each column of the body.
+
+    Where spaces part the cells, a last column of text may have any number of words.
+    """
     width = mode([*map(filled_length, body)] or [0])
     if not grid.is_aligned:
         return len(heading) >= width and not (is_exact and any(heading[max(map(len, body)) :]))

@@ -17,12 +17,14 @@ _WORD = 4  # letters. Shorter labels, such as the genotypes AA and Aa, may well 
 
 
 class Labels(NamedTuple):
+    """A column of labels, coded as numbers."""
+
     values: Array  # NaN at a gap. The labels themselves if all are numbers, or else their places
     levels: Array | None = None  # the texts, in order
 
 
 def labels_of(column: Array, missing: set[str], decimal: str) -> Labels:
-    """`missing` holds the study's own codes for gaps, tidied."""
+    """Code a column as labels. `missing` holds the study's own codes for gaps, tidied."""
     places, distinct = pd.factorize(column)
     texts = [_text(cell, decimal) for cell in distinct]
     # A treatment may well be 'none', and a result '-' if another is '+'.
@@ -42,21 +44,23 @@ def labels_of(column: Array, missing: set[str], decimal: str) -> Labels:
         numbers, levels = {text: place for place, text in enumerate(known)}, np.array(known, str)
     # A gap has the place -1, which is the last.
     return Labels(
-        np.array([*(numbers.get(own, np.nan) for own in texts), np.nan], float)[places], levels
+        np.array([*(numbers.get(text, np.nan) for text in texts), np.nan], float)[places], levels
     )
 
 
 def _text(cell: object, decimal: str) -> str:
+    """Return a cell as a label: whole numbers without decimals, and text with single spaces."""
     if isinstance(cell, float | np.floating):
         return f"{cell:.0f}" if float(cell).is_integer() else str(cell).replace(".", decimal)
     return " ".join((cell.decode() if isinstance(cell, bytes) else str(cell)).split())
 
 
 def _refuse_twins(meanings: Mapping[str, object], kind: str) -> None:
+    """Refuse two spellings that have one meaning, such as 'Control' and 'control'."""
     spellings = defaultdict(list)
     for text, meaning in meanings.items():
         spellings[meaning].append(text)
-    for first, second, *_ in (own for own in spellings.values() if own[1:]):
+    for first, second, *_ in (texts for texts in spellings.values() if texts[1:]):
         raise StudyError(
             f"the labels '{first}' and '{second}' are {kind}. Write them alike if they are one "
             "label, or make them differ more if they are two."

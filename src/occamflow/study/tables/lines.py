@@ -12,7 +12,11 @@ from occamflow.study.tables.header import Header, numeric_places
 
 
 class ColumnLayout:
-    """The table's columns, by place from 0, as its header and first rows show them."""
+    """The table's columns, by place from 0, as its header and first rows show them.
+
+    `used` are those that the study uses, and `numeric` those that mostly hold values. `judged` are
+    those that are both, whose cells tell data from other lines.
+    """
 
     def __init__(self, header: Header, used: Sequence[int], labels: Collection[int]) -> None:
         self.header, self.used, self.width = header, used, len(header.cells)
@@ -24,26 +28,30 @@ class ColumnLayout:
 
     @cached_property
     def labels(self) -> set[str]:
+        """The forms of the first cells of the rows of data."""
         return {cells.form(row[0]) for row in self.header.body if self.is_data(row)} - {""}
 
     def is_data(self, row: Row) -> bool:
-        """Whether it has numbers, and no text, in the used columns."""
-        own = [cell for cell in cells_at(row, self.judged) if not cells.is_gap(cell)]
-        return bool(own) and all(map(cells.is_value, own))
+        """Return whether the row has values, and no text, in the judged columns."""
+        filled = [cell for cell in cells_at(row, self.judged) if not cells.is_gap(cell)]
+        return bool(filled) and all(map(cells.is_value, filled))
 
     def is_like_data(self, row: Row) -> bool:
-        """Whether it may be a row with a fault or a gap, which must not pass for text."""
-        own = cells_at(row, {*self.numeric, *self.used})
+        """Return whether this may be a row with a fault or a gap, which must not pass for text."""
+        telling = cells_at(row, {*self.numeric, *self.used})
         return (
-            any(cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in own)
+            any(cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in telling)
             or (len(row) == self.width and cells.form(row[0]) in self.labels)
             or (all(map(cells.is_gap, row)) and any(cell.strip(" -*") for cell in row))
         )
 
 
 def leave_out_title(grid: Grid, layout: ColumnLayout) -> None:
+    """Leave out the header and all above it, unless rows of data stand straight above it."""
     line = layout.header.line
-    above = [grid.row(own) for own in (line - 2, line - 1) if own > 0 and grid.is_in[own]]
+    above = [
+        grid.row(number) for number in (line - 2, line - 1) if number > 0 and grid.is_in[number]
+    ]
     if sum(layout.is_data(row) and cells.form(row[0]) in layout.labels for row in above) == 2:
         raise StudyError(
             f"rows of numbers stand straight above the header in row {line}. Move the header up "
@@ -54,6 +62,7 @@ def leave_out_title(grid: Grid, layout: ColumnLayout) -> None:
 
 
 def leave_out_units(grid: Grid, layout: ColumnLayout) -> None:
+    """Leave out the lines of text between the header and the first row that is like data."""
     for line in grid.filled():
         if layout.is_like_data(grid.row(line)):
             return
@@ -61,7 +70,7 @@ def leave_out_units(grid: Grid, layout: ColumnLayout) -> None:
 
 
 def leave_out_comments(grid: Grid, layout: ColumnLayout) -> None:
-    """Of the lines that start with # or %, keep those in which the mark may belong to a label."""
+    """Leave out lines that start with # or %, unless the mark may belong to a label."""
     for line in grid.marked_in():
         row, bare = grid.row(line), grid.headings(line)[0]
         if grid.is_aligned and row[0] == "%" and 0 not in layout.numeric:
@@ -74,7 +83,11 @@ def leave_out_comments(grid: Grid, layout: ColumnLayout) -> None:
 
 
 def settle_marked_rows(grid: Grid, layout: ColumnLayout, are_comments: bool | None) -> None:
-    """Such a row is plainly commented out if, without its mark, its label is like the others."""
+    """Decide whether the remaining rows that start with # or % are commented out.
+
+    `are_comments` is the study's own answer. Without one, a row is commented out if its label, less
+    the mark, is like the others. Any other such row in a text file raises StudyError.
+    """
     if are_comments is not None or not (lines := grid.marked_in()):
         grid.leave_out(grid.marked_in() if are_comments else (), Cause.COMMENTED)
         return

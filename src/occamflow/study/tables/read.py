@@ -1,4 +1,4 @@
-"""Tables and matrices from files."""
+"""Reading a table or a matrix from a file of any format."""
 
 import math
 import re
@@ -30,6 +30,8 @@ from occamflow.study.tables.table import Table
 from occamflow.study.tables.text import TextGrid
 from occamflow.study.tables.totals import refuse_totals
 
+_SERIAL_DATES = (18_264, 73_051)  # 1950 and 2100, as a spreadsheet numbers days
+
 
 def read_table(
     path: Path,
@@ -38,12 +40,15 @@ def read_table(
     labels: Collection[str] = (),
     terms: Collection[str] = (),
 ) -> Table:
-    """The columns with the loose names in `wanted`, or all if it is empty. `labels` may be text.
+    """Read the columns with the loose names in `wanted`, or all columns if it is empty.
 
-    So may `terms`, if they look like it.
+    The columns in `labels` may hold text. So may those in `terms`, the terms of a regression, if
+    they look like text.
     """
     sought = {*wanted} - {*map(loose_name, settings.columns)}
-    sought |= {loose_name(own) for own in settings.columns.values() if isinstance(own, str)}
+    sought |= {
+        loose_name(choice) for choice in settings.columns.values() if isinstance(choice, str)
+    }
     names = single_names(sought)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         with reading(path), located(path.name):
@@ -72,6 +77,10 @@ def _tabulate(
     labels: Collection[str],
     terms: Collection[str],
 ) -> Table:
+    """Find the data among the grid's lines, and parse the wanted columns.
+
+    `sought` holds the loose names to look for in the header.
+    """
     header = find_header(grid, sought)
     # The first rows, as a table of text, show which columns are used and which hold dates.
     width = len(header.cells)
@@ -109,10 +118,29 @@ def _tabulate(
     )
     if settings.skip_footer != 0:
         refuse_totals(table, grid)
+    if settings.dates and not whole.date_places:
+        _refuse_serial_dates(table)
     return table
 
 
+def _refuse_serial_dates(table: Table) -> None:
+    """Refuse numbers that may be dates without their format, in a table that should have dates.
+
+    A spreadsheet counts days from 1900, so they would not be on the scale that `dates` states.
+    """
+    first, last = _SERIAL_DATES
+    for place, values in table.numeric_columns.items():
+        known = values[~np.isnan(values)]
+        if len(known) and first <= known.min() and known.max() <= last:
+            raise StudyError(
+                f"no column holds dates, but '{table.headers[place]}' has numbers such as "
+                f"{known[0]:g}, which is how a spreadsheet stores them. Format the column as dates "
+                "and save it again, or remove 'dates' to use the numbers as they are."
+            )
+
+
 def _leave_out_all_but_data(grid: Grid, layout: ColumnLayout, settings: DataSettings) -> None:
+    """Apply the rules for titles, comments, units, notes and statistics, in order."""
     lines.leave_out_title(grid, layout)
     lines.leave_out_comments(grid, layout)
     if layout.judged:
@@ -128,7 +156,7 @@ def _leave_out_all_but_data(grid: Grid, layout: ColumnLayout, settings: DataSett
 
 
 def _decimal_mark(grid: Grid, header: Header, used: Sequence[int]) -> str | None:
-    """None if nothing in the table tells."""
+    """Return the table's decimal mark, or None if nothing in it tells."""
     used_first = (cell for row in header.body for cell in (*cells_at(row, used), *row))
     if grid.sheet is None and (told := cells.decimal_mark(used_first)):
         return told
@@ -150,7 +178,11 @@ def _decimal_mark(grid: Grid, header: Header, used: Sequence[int]) -> str | None
 
 
 def read_matrix(path: Path) -> Array:
-    """A square table, perhaps with labels; or its entries in one column, perhaps after its size."""
+    """Read a square matrix.
+
+    The file holds a square table, perhaps with labels, or else the entries in one column, perhaps
+    after the matrix's size.
+    """
     keys: dict[str, Any] = {} if format_of(path) else {"skip_footer": 0}  # no row is a total
     table = read_table(path, DataSettings(file=path.name, **keys), ())
     width, rows = len(table.headers), table.row_numbers

@@ -24,13 +24,19 @@ _TOO_LARGE = "the workbook is too large. Save the table alone, as text."
 
 
 class WorksheetGrid(Grid):
+    """The cells of one worksheet, which is chosen by `sheet` or by the sought names."""
+
     def __init__(self, path: Path, settings: DataSettings, sought: Collection[str]) -> None:
         self.sheet, rows = _read(path, settings.sheet, sought)
         self._values, self._width = [[], *rows], max(map(len, rows), default=0)
         if self._width * sum(map(bool, rows)) > limits.SHEET_CELLS:
             raise StudyError(_TOO_LARGE)
         firsts = ((line, row[0]) for line, row in enumerate(rows, 1) if row)
-        marked = {n for n, own in firsts if isinstance(own, str) and cells.COMMENT_MARK.match(own)}
+        marked = {
+            line
+            for line, first in firsts
+            if isinstance(first, str) and cells.COMMENT_MARK.match(first)
+        }
         super().__init__(len(rows), marked, settings)
 
     def is_blank(self, line: int) -> bool:
@@ -47,12 +53,18 @@ class WorksheetGrid(Grid):
         self, as_text: dict[int, bool], width: int, decimal: str, labels: Collection[int]
     ) -> dict[int, Array]:
         rows = [*compress(self._values, self.is_in.tolist())]
-        own = {p: [row[p] if p < len(row) else None for row in rows] for p in as_text}
-        return {place: pd.Series(column).to_numpy() for place, column in own.items()}
+        by_place = {
+            place: [row[place] if place < len(row) else None for row in rows] for place in as_text
+        }
+        return {place: pd.Series(column).to_numpy() for place, column in by_place.items()}
 
 
 def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, list[list[Any]]]:
-    """The sheet's name and values. pandas would turn an error such as #DIV/0! into a gap."""
+    """Return the chosen sheet's name, and its values row by row.
+
+    A formula gives its stored result, or its own text if it has none. pandas is not used, since it
+    would turn an error such as #DIV/0! into a gap.
+    """
     import openpyxl  # slow to import, and most tables are text
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
@@ -62,8 +74,10 @@ def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, lis
             sheet = _chosen(openpyxl.load_workbook(file, read_only=True).worksheets, choice, sought)
             values, formulas = [], set()
             for row in _rows(sheet):
-                values.append([c.value if c.data_type == "n" else _value(c) for c in row])
-                formulas |= {(c.row, c.column) for c in row if c.data_type == "f"}
+                values.append(
+                    [cell.value if cell.data_type == "n" else _value(cell) for cell in row]
+                )
+                formulas |= {(cell.row, cell.column) for cell in row if cell.data_type == "f"}
             if formulas:
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
                 for cell in _results(book[sheet.title], formulas):
@@ -76,6 +90,8 @@ def _read(path: Path, choice: object, sought: Collection[str]) -> tuple[str, lis
 
 
 def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> Any:
+    """Return the sheet that `choice` names, or else the visible one that best fits the study."""
+
     def merit(sheet: Any) -> tuple[bool, int, int]:
         top = [[str(cell.value) for cell in row] for row in islice(_rows(sheet), SAMPLE_ROWS)]
         rows = sum(any(cells.is_value(cell) or cell[:1] == "=" for cell in row) for row in top)
@@ -94,6 +110,7 @@ def _chosen(sheets: Sequence[Any], choice: object, sought: Collection[str]) -> A
 
 
 def _rows(sheet: Any) -> Iterator[Sequence[Any]]:
+    """Yield the sheet's rows of cells, up to the limit on their number."""
     sheet.reset_dimensions()  # some programs record them wrongly
     size = 0
     for row in sheet.iter_rows():
@@ -103,15 +120,23 @@ def _rows(sheet: Any) -> Iterator[Sequence[Any]]:
 
 
 def _results(sheet: Any, formulas: Collection[tuple[int, int]]) -> list[Any]:
-    """Of the formulas at these places. Programs that compute none store nothing, or 0 for all."""
+    """Return the cells that hold stored results of the formulas at these places.
+
+    Programs that do not compute formulas store nothing for them, or 0 for all.
+    """
     rows = enumerate(_rows(sheet), 1)
-    found = [c for line, row in rows for place, c in enumerate(row, 1) if (line, place) in formulas]
-    absent = (None, 0) if {cell.value for cell in found} == {0} else (None,)
-    return [cell for cell in found if cell.data_type != "n" or cell.value not in absent]
+    computed = [
+        cell for line, row in rows for place, cell in enumerate(row, 1) if (line, place) in formulas
+    ]
+    absent = (None, 0) if {cell.value for cell in computed} == {0} else (None,)
+    return [cell for cell in computed if cell.data_type != "n" or cell.value not in absent]
 
 
 def _value(cell: Any) -> Any:
-    """A time that is shown without a date has elapsed, and openpyxl would wrap it at 24 hours."""
+    """Return a cell's value, with a time that is shown without a date as elapsed time.
+
+    openpyxl would wrap such a time at 24 hours.
+    """
     value = cell.value
     if isinstance(value, _TIMES):
         from openpyxl.utils.datetime import to_excel

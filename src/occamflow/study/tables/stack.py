@@ -36,7 +36,7 @@ def read_stack(
     wanted: Collection[str],
     labels: Collection[str],
 ) -> Table:
-    """Each file is read as if it stood alone, and their columns are matched by name."""
+    """Read each file as if it stood alone, and join their rows, matching columns by name."""
     tables: dict[str, Table] = {}
     faults: dict[str, str] = {}
     rows = 0
@@ -58,10 +58,10 @@ def read_stack(
     places = {name: _places(table, settings, wanted) for name, table in tables.items()}
     # The columns that most files have, or the first has if none are commoner.
     usual = Counter(map(frozenset, places.values())).most_common(1)[0][0]
-    pattern = next(name for name, own in places.items() if own.keys() == usual)
-    for name, own in places.items():
+    pattern = next(name for name, columns in places.items() if columns.keys() == usual)
+    for name, columns in places.items():
         # A column that a few files have besides is theirs, and no formula can use it.
-        if lacking := [column for column in places[pattern] if column not in own]:
+        if lacking := [column for column in places[pattern] if column not in columns]:
             header = tables[pattern].headers[places[pattern][lacking[0]][0]] or lacking[0]
             faults[name] = (
                 f"{name} has no column '{header}', which {pattern} has. Give all the files the "
@@ -80,6 +80,7 @@ def _read_one(
     labels: Collection[str],
     adds_column: bool,
 ) -> Table:
+    """Read one file, which may not have a column `file` if stacking is to add one."""
     table = read_table(path, settings, wanted, labels)
     if adds_column and FILE in map(loose_name, table.names):
         with located(path.name):
@@ -91,16 +92,17 @@ def _read_one(
 
 
 def _places(table: Table, settings: DataSettings, wanted: Collection[str]) -> dict[str, list[int]]:
-    """Of the columns that the study can use, by their loose headers or the names that it gives.
+    """Return the places of the wanted columns, by loose header or by the study's own name.
 
-    So `time (s)` in one file is not taken for `time (min)` in another.
+    The header includes its unit, so `time (s)` in one file is not taken for `time (min)` in
+    another.
     """
-    found: dict[str, list[int]] = {}
+    by_key: dict[str, list[int]] = {}
     for name, places in table.names.items():
         if loose_name(name) in wanted and loose_name(name) != FILE:
             key = name if name in settings.columns else loose_name(table.headers[places[0]])
-            found.setdefault(key, []).extend(places)
-    return found
+            by_key.setdefault(key, []).extend(places)
+    return by_key
 
 
 def _joined(
@@ -109,14 +111,20 @@ def _joined(
     shared: Sequence[str],
     stack: StackedFiles,
 ) -> Table:
+    """Join the `shared` columns of the tables, and add the column of the files' names.
+
+    Each file's rows are numbered from its own multiple of FILE_STRIDE.
+    """
     (first_name, first), *_ = tables.items()
     columns = {}
     for column in shared:
-        for name, own in ((name, places[name][column]) for name in tables):
-            if own[1:]:
+        for name in tables:
+            matches = places[name][column]
+            if matches[1:]:
                 raise StudyError(
-                    f"{name}: columns {own[0] + 1} and {own[1] + 1} are both '{column}'. Name them "
-                    f"apart, as in columns: {{first: {own[0] + 1}, second: {own[1] + 1}}}."
+                    f"{name}: columns {matches[0] + 1} and {matches[1] + 1} are both '{column}'. "
+                    f"Name them apart, as in columns: {{first: {matches[0] + 1}, second: "
+                    f"{matches[1] + 1}}}."
                 )
         parts = [_cells(table, places[name][column][0]) for name, table in tables.items()]
         is_alike = len({part.dtype.kind for part in parts}) == 1
@@ -133,7 +141,11 @@ def _joined(
         for cause, lines in table.reading.left_out.items():
             left_out[cause] += [offsets[name] + line for line in lines]
     unused = {place for place in first.columns if place not in columns}
-    names = {name: own for name, own in first.names.items() if unused.isdisjoint(own)}
+    names = {
+        name: name_places
+        for name, name_places in first.names.items()
+        if unused.isdisjoint(name_places)
+    }
     return replace(
         first,
         headers=[*first.headers, FILE],
@@ -146,7 +158,7 @@ def _joined(
 
 
 def _cells(table: Table, place: int) -> Array:
-    """A column in a form that no longer depends on its own file's decimal mark."""
+    """Return a column in a form that no longer depends on its own file's decimal mark."""
     column, decimal = table.columns[place], table.decimal
     is_plain = place not in table.label_places and place not in table.date_places
     if column.dtype.kind not in "OU" or not is_plain or decimal is None:

@@ -28,7 +28,7 @@ _UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*)$")
 
 
 def name_for(header: str, wanted: Collection[str]) -> str:
-    """What formulas call a column: `Time (s)` is `Time` if they ask for that, else `Time_s`."""
+    """Return what formulas call a column: `Time (s)` is `Time` if wanted so, else `Time_s`."""
     bare = _UNIT.sub("", header)
     text = bare if loose_name(header) not in wanted and loose_name(bare) in wanted else header
     name = canonical_name(text.strip())
@@ -37,6 +37,11 @@ def name_for(header: str, wanted: Collection[str]) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """A table of data, whose cells stay as they were read until a column is asked for.
+
+    A fault in a column that no formula uses therefore does no harm.
+    """
+
     headers: Sequence[str]
     columns: Mapping[int, Array]  # by place from 0. Those that the study cannot use may be absent
     row_numbers: Array  # as the user counts them
@@ -56,15 +61,18 @@ class Table:
 
     @classmethod
     def of(cls, data: Any, wanted: Collection[str] = ()) -> "Table":
-        """From a dict of lists or arrays, a DataFrame, a Dataset or an astropy Table."""
+        """Make a table from a dict of lists or arrays, a DataFrame, a Dataset or astropy Table."""
         has_runs = len(single_names(wanted)) < len(wanted)  # which may take any column
         headers, arrays = columns_of(
-            data, lambda own: has_runs or loose_name(name_for(own, wanted)) in wanted
+            data, lambda header: has_runs or loose_name(name_for(header, wanted)) in wanted
         )
         return cls(headers, dict(enumerate(arrays)), np.arange(1, len(arrays[0]) + 1))
 
     def described(self, settings: DataSettings, wanted: Collection[str]) -> "Table":
-        """With the study's names, dates and gaps, and only the wanted columns if it has any."""
+        """Return the table with the study's names, dates and codes for gaps.
+
+        Only the wanted columns are kept, if it has any of them.
+        """
         table = self.named(settings.columns, wanted)
         used = sorted(places_of(wanted, table.names)) or self.columns
         return replace(
@@ -75,7 +83,7 @@ class Table:
         )
 
     def with_labels(self, wanted: Collection[str], terms: Collection[str] = ()) -> "Table":
-        """With the columns of these loose names noted as ones that may hold text.
+        """Return the table with the `wanted` columns noted as ones that may hold text.
 
         Those among `terms` are noted only if they look like it, so that numbers keep their checks.
         """
@@ -84,61 +92,67 @@ class Table:
         return replace(self, label_places=places_of(wanted, self.names) | as_text)
 
     def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "Table":
-        """With the names that `columns` chooses, and the others' taken from their headers."""
-        own: dict[str, Sequence[int]] = {}
+        """Return the table with the names that `columns` chooses, and others from the headers."""
+        given: dict[str, Sequence[int]] = {}
         for name, choice in chosen.items():
             with located(f"columns.{name}"):
-                own[name] = [self.find(choice)]
+                given[name] = [self.find(choice)]
         names: dict[str, list[int]] = {}
         for index, header in enumerate(self.headers):
-            if [index] not in own.values() and (name := name_for(header, wanted)):
+            if [index] not in given.values() and (name := name_for(header, wanted)):
                 names.setdefault(name, []).append(index)
-        return replace(self, names=dict(sorted((names | own).items(), key=lambda item: item[1][0])))
+        return replace(
+            self, names=dict(sorted((names | given).items(), key=lambda item: item[1][0]))
+        )
 
     @cached_property
     def date_places(self) -> set[int]:
+        """The columns that hold dates or times."""
         plain = (place for place, column in self.columns.items() if column.ndim == 1)
         return self.dates.columns_among({place: self._cells(place) for place in plain})
 
     @property
     def numeric_columns(self) -> dict[int, Array]:
-        """Those that hold plain numbers. The others' faults are reported when they are used."""
-        found = {}
+        """The columns of plain numbers. The others' faults are reported when they are used."""
+        by_place = {}
         for place in sorted({*self.columns} - self.date_places - {*self.label_places}):
             with suppress(StudyError):
-                found[place] = self.numbers_at(place)
-        return found
+                by_place[place] = self.numbers_at(place)
+        return by_place
 
     @property
     def all_row_numbers(self) -> Array:
+        """The numbers of the rows as read, before the study chose among them."""
         return self.row_numbers if self.earlier_rows is None else self.earlier_rows
 
     def at_rows(self, index: Array | slice) -> "Table":
+        """Return the table with only these rows."""
         columns = {place: column[index] for place, column in self.columns.items()}
         rows = self.row_numbers[index]
         return replace(self, columns=columns, row_numbers=rows, earlier_rows=self.all_row_numbers)
 
     def label(self, name: str) -> str:
+        """Return the column's header, or its name if it has none."""
         return self.headers[self.names[name][0]].strip() or name
 
     def axis_label(self, name: str) -> str:
-        """With what the numbers stand for, if they are dates."""
+        """Return the column's header, with what its numbers stand for if they are dates."""
         is_dated = self.dates.scale and self.names[name][0] in self.date_places
         return self.label(name) + (f" ({self.dates.scale})" if is_dated else "")
 
     def numbers(self, name: str) -> Array:
-        """The column as finite floats, with NaN where a value is missing."""
+        """Return the column as finite floats, with NaN where a value is missing."""
         with located(f"column '{name}'"):
             return self.numbers_at(self._place(name))
 
     def labels(self, name: str) -> Labels:
-        """The column as labels, which may be numbers or text."""
+        """Return the column as labels, which may be numbers or text."""
         with located(f"column '{name}'"):
             column = self._cells(self._place(name))
             return labels_of(column, {*map(cells.tidy, self.missing)}, self.decimal or ".")
 
     def holds_text(self, name: str) -> bool:
-        """Whether the column is plainly one of labels: they recur, and none is a number.
+        """Return whether the column is plainly one of labels: they recur, and none is a number.
 
         A slip in a column of numbers, or a unit after each, must not make every value a label.
         """
@@ -150,14 +164,17 @@ class Table:
         return len(levels) <= _MOST_DISTINCT * np.isfinite(values).sum()
 
     def refuse_row_names(self, name: str) -> None:
-        """For a term of a regression that is not plainly labels: refuse it if it is an ID."""
+        """Refuse a term of a regression that only names the rows, as an ID does.
+
+        Call this only if `holds_text` is false.
+        """
         if self.names.get(name, [None])[0] not in self.label_places:
             return
         values, levels = self.labels(name)
         texts = [] if levels is None else levels.tolist()
-        if any(cells.is_value(own) or cells.is_spoilt_number(own) for own in texts):
+        if any(cells.is_value(text) or cells.is_spoilt_number(text) for text in texts):
             return
-        if any(own[0].isalpha() for own in texts):
+        if any(text[0].isalpha() for text in texts):
             rows = np.isfinite(values).sum()
             raise StudyError(
                 f"column '{name}': its labels {'never' if len(texts) == rows else 'seldom'} recur "
@@ -166,7 +183,7 @@ class Table:
             )
 
     def limits(self, name: str) -> tuple[Array, Array]:
-        """The column's numbers, and 'left' or 'right' for each cell such as <0.05 or >100."""
+        """Return the column's numbers, and 'left' or 'right' for each cell like <0.05 or >100."""
         with located(f"column '{name}'"):
             place = self._place(name)
             column = self._cells(place)
@@ -180,6 +197,7 @@ class Table:
             return replace(self, columns={place: column}).numbers_at(place), sides
 
     def numbers_at(self, index: int) -> Array:
+        """Return what `numbers` does, for the column at this place."""
         if index in self._numbers:
             return self._numbers[index]
         column = self._cells(index)
@@ -201,6 +219,7 @@ class Table:
         return sum(map(cells.is_number, first)) < len(first) / 2
 
     def _place(self, name: str) -> int:
+        """Return the place of the named column, which must be the only one with its header."""
         index, *twins = self.names[name]
         if twins:
             raise StudyError(
@@ -210,6 +229,7 @@ class Table:
         return index
 
     def _cells(self, index: int) -> Array:
+        """Return a column's cells, with any text that is a code for a gap made empty."""
         column = self.columns[index]
         if column.ndim != 1:
             raise StudyError(f"'{self.headers[index]}' must be a plain list of numbers.")
@@ -219,13 +239,16 @@ class Table:
         return np.where([cells.tidy(cell) in codes for cell in column], "", column)
 
     def _convert(self, column: Array) -> Array:
+        """Convert cells of text to floats, or raise StudyError at the first that is no number."""
         typed = [cell for cell in column if isinstance(cell, str)]
         decimal = self.decimal or cells.decimal_mark(typed)
         if decimal is None:
             self._refuse_doubtful_marks(column, ",." if cells.may_group_thousands(typed) else ",")
         decimal = decimal or "."
         # Cells that are numbers already take the table's own mark.
-        texts = (c if isinstance(c, str) else str(c).replace(".", decimal) for c in column)
+        texts = (
+            cell if isinstance(cell, str) else str(cell).replace(".", decimal) for cell in column
+        )
         numbers = [cells.to_number(cells.tidy(text), decimal) for text in texts]
         if None in numbers:
             index = numbers.index(None)
@@ -237,6 +260,7 @@ class Table:
         return np.array(numbers, dtype=float)
 
     def _refuse_doubtful_marks(self, column: Array, marks: str) -> None:
+        """Refuse a number such as 1,234 when nothing tells what its mark means."""
         for cell, row in zip(column, self.row_numbers, strict=True):
             if isinstance(cell, str) and set(cell) & set(marks) and cells.is_number(cell):
                 raise StudyError(
@@ -245,7 +269,7 @@ class Table:
                 )
 
     def find(self, choice: Any) -> int:
-        """The place of the column with this header, or with this position from 1."""
+        """Return the place of the column with this header, or with this position from 1."""
         if isinstance(choice, int) and not isinstance(choice, bool):
             if not 1 <= choice <= len(self.headers):
                 raise StudyError(
@@ -256,11 +280,13 @@ class Table:
         text = canonical_name(str(choice)).strip()
         headers = [canonical_name(header) for header in self.headers]
         for spelling in (str.strip, str.casefold, loose_name):
-            found = [i for i, header in enumerate(headers) if spelling(header) == spelling(text)]
-            if len(found) > 1:
+            matches = [
+                place for place, header in enumerate(headers) if spelling(header) == spelling(text)
+            ]
+            if len(matches) > 1:
                 raise StudyError(f"several columns are headed '{text}'. Give a position instead.")
-            if found:
-                return found[0]
+            if matches:
+                return matches[0]
         raise StudyError(
             f"no column is headed '{text}'.{suggestion(text, self.headers)} The headers are "
             f"{listing(filter(None, self.headers)) or 'missing: give a position instead'}."

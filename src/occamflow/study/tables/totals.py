@@ -25,11 +25,14 @@ _SECOND_COLUMN = 0.03  # the least chance of a second match, as columns may be c
 _ROUNDING = 0.51  # of a unit in the last digit
 _PLACES = 10.0 ** -np.arange(13)  # of the digits that count, from the first
 _MOST_TRIED = 40  # of the closest matches
+_MOST_COLUMNS = 20  # of numbers, and likewise of labels, that are looked at
+_T_PEAK = 0.37  # the density at 0 of Student's t on 3 degrees of freedom
 
 
 @np.errstate(all="ignore")
 def refuse_totals(table: Table, grid: Grid) -> None:
-    lines, columns = table.row_numbers, [*table.numeric_columns.values()][:20]
+    """Raise StudyError if a row is too close to the sum or mean of others to be chance."""
+    lines, columns = table.row_numbers, [*table.numeric_columns.values()][:_MOST_COLUMNS]
     if len(lines) < 4 or not columns:
         return
     # First find, for all trials at once, those that match in some column to within rounding.
@@ -50,24 +53,33 @@ def refuse_totals(table: Table, grid: Grid) -> None:
         is_beside = run.start - 1 <= row <= run.stop
         places = 1 if is_end[trial] and is_beside else len(lines)
         if (is_beside or labels > 0) and chance * places < _UNLIKELY:
-            line, is_sum = lines[row], errors[..., trial].argmin(1).mean() <= 0.5
-            keys = f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
-            if run.start == 0 and run.stop <= row < len(lines) - 1:  # one of a last block
-                block = f"{lines[run.stop]}..{lines[-1]}"
-                keys = (
-                    f"skip_lines: [{block}] beside 'file' if it starts a block of statistics, "
-                    f"skip_lines: [{line}] if it alone is not data, or keep_lines: [{line}]"
-                )
-            elif line == grid.last:
-                keys = "skip_footer: 1 beside 'file' if it is not data, or skip_footer: 0"
+            is_sum = errors[..., trial].argmin(1).mean() <= 0.5
             raise StudyError(
-                f"row {line} is the {'sum' if is_sum else 'mean'} of other rows. Add {keys} if it "
-                "is. Treat any other rows of totals or statistics alike."
+                f"row {lines[row]} is the {'sum' if is_sum else 'mean'} of other rows. Add "
+                f"{_keys_to_settle(lines, row, run, grid.last)} if it is. Treat any other rows of "
+                "totals or statistics alike."
             )
 
 
+def _keys_to_settle(lines: Array, row: int, run: range, last_line: int) -> str:
+    """Word the keys with which a study says whether this row, which summarises `run`, is data."""
+    line = lines[row]
+    if run.start == 0 and run.stop <= row < len(lines) - 1:  # one of a last block
+        block = f"{lines[run.stop]}..{lines[-1]}"
+        return (
+            f"skip_lines: [{block}] beside 'file' if it starts a block of statistics, "
+            f"skip_lines: [{line}] if it alone is not data, or keep_lines: [{line}]"
+        )
+    if line == last_line:
+        return "skip_footer: 1 beside 'file' if it is not data, or skip_footer: 0"
+    return f"skip_lines: [{line}] beside 'file' if it is not data, or keep_lines: [{line}]"
+
+
 def _trials(lines: Array) -> Array:
-    """Rows near either end, each with the start and stop of a run that it might summarise."""
+    """Return the trials, of shape (3, trials): a row, and the start and stop of a run.
+
+    Each row near either end of the table is tried against each run that it might summarise.
+    """
     size = len(lines)
     rows = np.r_[: min(4 * SAMPLE_ROWS, size), max(size - SAMPLE_ROWS, 4 * SAMPLE_ROWS) : size]
     breaks = np.r_[0, np.flatnonzero(np.diff(lines) > 1) + 1, size]
@@ -83,7 +95,10 @@ def _trials(lines: Array) -> Array:
 
 
 def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
-    """How far each row is from the sum, and from the mean, of the other rows of its run."""
+    """Return each trial's distance from the sum and from the mean of its run's other rows.
+
+    The shape is (2, trials).
+    """
     values, is_inside, is_gap = column[rows], (starts <= rows) & (rows < stops), np.isnan(column)
     edges, ends = np.unique([starts, stops], return_inverse=True)
     parts = np.add.reduceat(np.where(is_gap, 0, column) if is_gap.any() else column, edges[:-1])
@@ -97,7 +112,7 @@ def _errors(column: Array, rows: Array, starts: Array, stops: Array) -> Array:
 
 
 def _last_digit(values: Array) -> Array:
-    """The unit of each number's last decimal, or 1."""
+    """Return the unit of each number's last decimal, or 1 if it is whole."""
     if (values == np.rint(values)).all():
         return np.ones(values.shape)
     units = np.multiply.outer(_PLACES, 10.0 ** np.floor(np.log10(abs(values) + (values == 0))))
@@ -106,27 +121,38 @@ def _last_digit(values: Array) -> Array:
 
 
 def _signs_in_labels(table: Table, grid: Grid, row: int, near: Array) -> int:
-    """1 for a label that breaks a pattern, and 1 for a word like 'total'; -3 if it keeps one."""
-    places = [place for place in range(len(table.headers)) if place not in table.columns][:20]
+    """Score how much the row's labels mark it as a summary.
+
+    A label that breaks a pattern scores 1, and a word like 'total' another 1. With neither, a label
+    that keeps to its neighbours' pattern scores -3.
+    """
+    unused = [place for place in range(len(table.headers)) if place not in table.columns]
+    places = unused[:_MOST_COLUMNS]
     if not places:
         return 0
     run = near[np.argsort(abs(near - row))[:20]]
     beside = [row - 1 if row else 1, row + 1 if row + 1 < len(table.row_numbers) else row - 1]
     rows = (cells_at(grid.row(line), places) for line in table.row_numbers[np.r_[row, beside, run]])
     is_odd = has_word = is_usual = False
-    for own, before, after, *rest in zip(*(map(cells.form, row) for row in rows), strict=True):
-        if own in (before, after):
-            is_usual |= own not in ("", "0") and not _TELLING_WORD.search(own)
+    for form, before, after, *rest in zip(*(map(cells.form, row) for row in rows), strict=True):
+        if form in (before, after):
+            is_usual |= form not in ("", "0") and not _TELLING_WORD.search(form)
         else:
-            is_odd |= own not in rest and 2 * len({*rest}) <= len(rest)
-            has_word |= _TELLING_WORD.search(own) is not None and 4 * rest.count(own) < len(rest)
-    return is_odd + has_word or -3 * is_usual
+            is_odd |= form not in rest and 2 * len({*rest}) <= len(rest)
+            has_word |= _TELLING_WORD.search(form) is not None and 4 * rest.count(form) < len(rest)
+    if is_odd or has_word:
+        return is_odd + has_word
+    return -3 if is_usual else 0
 
 
 def _chance(
     columns: Sequence[Array], errors: Array, row: int, near: Array, count: int, labels: int
 ) -> float:
-    """Roughly, that an honest row would match so well and stand out so much."""
+    """Estimate the chance that an honest row would match so well and stand out so much.
+
+    `errors` has the shape (columns, 2), `near` holds nearby rows of the run, `count` is the run's
+    length, and `labels` is the score from `_signs_in_labels`.
+    """
     chances, signs, misses, is_design = [1.0, 1.0], set(), 0, False
     if labels < 1:  # then it must be the same statistic in every column
         errors = np.where(errors.argmin(1).mean().round() == [0, 1], errors, np.inf)
@@ -136,8 +162,8 @@ def _chance(
         if len(others) < (2 if labels > 1 else 3):
             continue
         digits = _last_digit(np.append(value, others[:50]))
-        own, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
-        if error > _ROUNDING * (own if labels > 0 else min(own, usual)):
+        unit, usual, error = digits[0], digits[1:].min(), min(from_sum, from_mean)
+        if error > _ROUNDING * (unit if labels > 0 else min(unit, usual)):
             if labels < 1:
                 return 1.0
             misses += 1
@@ -146,7 +172,7 @@ def _chance(
         is_large = abs(value) > 2 * abs(others).max() > 0
         shown = {
             "order": _is_sorted(others) > _is_sorted(whole),
-            "digits": own < usual / 2,
+            "digits": unit < usual / 2,
             "size": is_large,
         }
         signs |= {sign for sign in shown if shown[sign]}
@@ -157,7 +183,7 @@ def _chance(
             continue
         # The density of the others at this value, with the wide tails of Student's t on 3 degrees.
         spread = max(others.std(), usual)
-        density = 0.37 / spread / (1 + ((value - others.mean()) / spread) ** 2 / 3) ** 2
+        density = _T_PEAK / spread / (1 + ((value - others.mean()) / spread) ** 2 / 3) ** 2
         if from_sum < from_mean:
             chances.append(density * max(2 * error * np.sqrt(count), usual))
         else:
@@ -170,4 +196,5 @@ def _chance(
 
 
 def _is_sorted(values: Array) -> bool:
+    """Return whether at least four values all rise, or all fall."""
     return bool(abs(np.sign(np.diff(values)).sum()) == len(values) - 1 > 2)

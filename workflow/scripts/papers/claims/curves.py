@@ -19,6 +19,7 @@ def claims(blind_test: Results) -> Iterator[Claim]:
 
 
 def _coefficients(blind_test: Results) -> Iterator[Claim]:
+    """Check the least-squares coefficients and their covariance."""
     x, y = (blind_test.data[name].values for name in ("x", "y"))
     functions = chebvander(x, _TERMS - 1)
     inverse = np.linalg.inv(functions.T @ functions)
@@ -57,6 +58,7 @@ def _coefficients(blind_test: Results) -> Iterator[Claim]:
 
 
 def _scales(blind_test: Results) -> Iterator[Claim]:
+    """Check the posteriors of the noise and of the coefficients' scale."""
     y = blind_test.data["y"].values
     squares, freedom = blind_test.fit(_MODEL)["residual_sum_of_squares"].item(), len(y) - _TERMS
     posterior = blind_test.fit(_MODEL, "posterior")
@@ -80,6 +82,7 @@ def _scales(blind_test: Results) -> Iterator[Claim]:
 
 
 def _order(blind_test: Results) -> Iterator[Claim]:
+    """Check the posterior of the number of terms."""
     fits = [blind_test.fit(name) for name in blind_test.models]
     squares = [fit["residual_sum_of_squares"].item() for fit in fits]
     yield Claim(

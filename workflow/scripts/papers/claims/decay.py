@@ -15,6 +15,7 @@ def claims(decay_rate: Results, decay_watch: Results) -> Iterator[Claim]:
 
 
 def _five_decays(decay_rate: Results) -> Iterator[Claim]:
+    """Check the normalisation and moments of the rate's posterior after one count."""
     count, time = decay_rate.constants["N"], decay_rate.constants["T"]
     rates = decay_rate.fit("unknown rate", "posterior")["alpha"].values[0]
     at = f"at N = {count:g}, T = {time:g}"
@@ -40,6 +41,7 @@ def _five_decays(decay_rate: Results) -> Iterator[Claim]:
 
 
 def _as_time_passes(decay_watch: Results) -> Iterator[Claim]:
+    """Check the posterior's width before any decay, and after many."""
     _, counts = elapsed(decay_watch)
     start, end = (
         np.log(kept_draws(decay_watch, "unknown rate", "alpha", intervals=stage))
@@ -61,4 +63,5 @@ def _as_time_passes(decay_watch: Results) -> Iterator[Claim]:
 
 
 def _log_range(results: Results) -> float:
+    """Return the width of the prior of ln(rate)."""
     return np.log(results.constants["fastest"] / results.constants["slowest"])

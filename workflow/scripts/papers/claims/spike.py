@@ -20,6 +20,7 @@ def claims(spike: Results, spike_share: Results) -> Iterator[Claim]:
 
 
 def _fixed_range(spike: Results) -> Iterator[Claim]:
+    """Check the shrinkage of the coefficients, and the posterior of their prior's scale."""
     terms, signal = spike.constants["M"], spike.constants["signal"]
     weight = spike.constants["noise"] ** 2 * spike.constants["beta"]
     last = spike.fit("known noise", "coefficients").isel(term=-1)
@@ -43,6 +44,7 @@ def _fixed_range(spike: Results) -> Iterator[Claim]:
 
 
 def _share(spike_share: Results) -> Iterator[Claim]:
+    """Check the spike's share of the evidence, and the cut-off at which it matters."""
     terms, weak = spike_share.constants["M"], spike_share.constants["signal"]
     fixed, integrated = (
         log_spike_share(spike_share, noise) for noise in ("known noise", "unknown noise")

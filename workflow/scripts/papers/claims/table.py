@@ -13,6 +13,7 @@ _NUMBERS = ("printed", "computed", "tolerance")
 
 
 def topic_rows(name: str, results: Sequence[Any]) -> list[dict[str, Any]]:
+    """Check one topic's claims against its sources' results, and return a row for each."""
     topic = TOPICS[name]
     return [
         {"paper": topic.paper, "topic": topic.title, "agrees": claim.agrees}

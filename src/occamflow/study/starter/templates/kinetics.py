@@ -1,6 +1,6 @@
-"""Curves that rise or fall to a limit: with a dose, with a substrate, or in time.
+"""Templates for curves that approach a limit: with a dose, with a substrate, or in time.
 
-Without groups, each template compares laws. With them, it asks which parameters differ.
+Without groups, each template compares forms of curve. With them, it asks which parameters differ.
 """
 
 from typing import Any
@@ -25,6 +25,7 @@ _MOST_EXPONENTIALS = 3
 
 
 def dose_response(chooser: Chooser) -> Outline:
+    """Compare no response, a hyperbola and Hill's sigmoid."""
     x, y = chooser.x_and_y("doses", cells="labels")
     response, by = measured_or_chance(chooser, y), chooser.groups()
     baseline, plateau, ec50, hill = chooser.names("baseline plateau ec50 hill")
@@ -66,6 +67,7 @@ def dose_response(chooser: Chooser) -> Outline:
 
 
 def michaelis_menten(chooser: Chooser) -> Outline:
+    """Compare Michaelis-Menten kinetics with first-order, cooperative and inhibited ones."""
     x, y = chooser.x_and_y("concentrations")
     if x.known.min() < 0:
         raise StudyError(f"--x: a concentration cannot be negative, but '{x.title}' is.")
@@ -81,10 +83,12 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         km: _half_way(x.known, "concentration"),
     }
     settings = {"plot": Commented({"log_x": False}, "Saturation shows best on a linear axis.")}
-    law = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
+    saturating = {"likelihood": response.explained(f"{sign}{vmax} * {x.name} / ({km} + {x.name})")}
     if by:
         title = f"Do the kinetics of {y.title} differ by {by.title}?"
-        return Outline(title, {"mm": law | _varying(by, vmax, km)}, priors, settings=settings)
+        return Outline(
+            title, {"mm": saturating | _varying(by, vmax, km)}, priors, settings=settings
+        )
     inhibited = f"{sign}{vmax} * {x.name} / ({km} + {x.name} + {x.name}**2 / {ki})"
     cooperative = f"{sign}{vmax} * (1 - 1 / (1 + ({x.name} / {km})**{hill}))"
     gradient = Commented(
@@ -96,7 +100,7 @@ def michaelis_menten(chooser: Chooser) -> Outline:
         "Inhibition that is strong enough to show at the concentrations used.",
     )
     models = {
-        "mm": law,
+        "mm": saturating,
         "first_order": {
             "likelihood": response.likelihood(f"{sign}{slope} * {x.name}"),
             "priors": {slope: gradient},
@@ -112,6 +116,7 @@ def michaelis_menten(chooser: Chooser) -> Outline:
 
 
 def decay(chooser: Chooser) -> Outline:
+    """Compare sums of up to three exponentials, and a stretched exponential."""
     x, y = chooser.x_and_y("times")
     response, by = measured_or_counted(chooser, y), chooser.groups()
     names = chooser.names("baseline a tau beta K elapsed half_life")
@@ -182,6 +187,7 @@ def _middle(y: ColumnProfile) -> float:
 
 
 def _half_way(values: Array, noun: str) -> Commented:
+    """Return the prior of the dose or concentration that gives half the effect."""
     return Commented(
         scales.loguniform(values[values > 0].min() / 10, 10 * values.max()),
         f"The {noun} of half the effect: from a tenth of the lowest to ten times the highest.",
@@ -189,5 +195,6 @@ def _half_way(values: Array, noun: str) -> Commented:
 
 
 def _varying(by: ColumnProfile, *parameters: str) -> dict[str, Any]:
+    """Return the key that lets these parameters differ between the groups."""
     reason = f"A model for each choice of which of these differ by {by.name}."
     return {"vary": Commented({by.name: list(parameters)}, reason)}

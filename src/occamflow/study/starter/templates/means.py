@@ -25,12 +25,14 @@ _ACCURACY = {"accuracy": Commented(0.001, "Enough for four digits of the Bayes f
 
 
 def one_sample(chooser: Chooser) -> Outline:
+    """Test whether a column's mean differs from the number given by --against."""
     y, against = chooser.y(), _number(chooser.text("against") or "0")
     title = f"Does the mean of {y.title} differ from {scales.text(against)}?"
     return _one_mean(chooser, title, y.name, y.known, against)
 
 
 def paired(chooser: Chooser) -> Outline:
+    """Test whether paired values differ. They may lie in two columns, or in two rows each."""
     if chooser.count("y") == 1 and not chooser.count("by") and _is_second_sample(chooser):
         (first,), (second,) = chooser.several("x"), chooser.several("y")
     elif samples := _samples_in_columns(chooser):
@@ -43,6 +45,7 @@ def paired(chooser: Chooser) -> Outline:
 
 
 def two_samples(chooser: Chooser) -> Outline:
+    """Test whether two groups' means differ. They may lie in two columns, or in one."""
     if samples := _samples_in_columns(chooser):
         first, second = _exactly_two(samples)
         title, parts = f"Do {first.title} and {second.title} differ?", [first.known, second.known]
@@ -72,10 +75,11 @@ def two_samples(chooser: Chooser) -> Outline:
 
 
 def anova(chooser: Chooser) -> Outline:
+    """Test whether several groups' means differ, with a random effect for each group."""
     if samples := _samples_in_columns(chooser):
         title = f"Do {listing(column.title for column in samples)} differ?"
         parts, level = [column.known for column in samples], chooser.free("level")
-        means = {own.name: chooser.free(f"mean_{own.name}") for own in samples}
+        means = {sample.name: chooser.free(f"mean_{sample.name}") for sample in samples}
         parameters = list(means.values())
     else:
         by = _groups(chooser)
@@ -102,21 +106,22 @@ def anova(chooser: Chooser) -> Outline:
 
 
 def _paired_rows(chooser: Chooser) -> Outline:
+    """Outline the paired test for a table with one row for each measurement."""
     by = _groups(chooser)
     _require_two_labels(by)
     subject = chooser.required("id", "subjects", _subjects(chooser, by), cells="labels")
     y, by, subject = complete_rows(chooser.y(), by, subject)
     _require_two_labels(by)
     first, second = (
-        dict(zip(own, values, strict=True))
-        for own, values in zip(_split(subject, by), _split(y, by), strict=True)
+        dict(zip(subjects, values, strict=True))
+        for subjects, values in zip(_split(subject, by), _split(y, by), strict=True)
     )
     if len(first) + len(second) < len(y.known):
         raise StudyError(
             f"some '{subject.title}' has several rows with the same '{by.title}'. Give the column "
             "that tells the pairs apart as --id."
         )
-    differences = np.array([second[own] - first[own] for own in first if own in second])
+    differences = np.array([second[key] - first[key] for key in first if key in second])
     if not len(differences):
         raise StudyError(f"no '{subject.title}' has a row with each '{by.title}'. Check --id.")
     names = chooser.names("first second")
@@ -131,6 +136,7 @@ def _paired_rows(chooser: Chooser) -> Outline:
 def _differences(
     chooser: Chooser, title: str, first: str, second: str, differences: Array
 ) -> Outline:
+    """Outline the test of whether `second` less `first` has a mean of zero."""
     difference = chooser.free("difference")
     outline = _one_mean(chooser, title, difference, differences, 0.0)
     outline.define = {difference: f"{second} - {first}", **outline.define}
@@ -138,6 +144,7 @@ def _differences(
 
 
 def _one_mean(chooser: Chooser, title: str, name: str, values: Array, against: float) -> Outline:
+    """Outline the test of whether the quantity `name` has the mean `against`."""
     effect, mean = chooser.names(f"effect mean_{name}")
     null = scales.text(against)
     noise = _noise(scales.spread(values), float(np.abs(values - against).max()))
@@ -154,11 +161,13 @@ def _one_mean(chooser: Chooser, title: str, name: str, values: Array, against: f
 
 
 def _statements(means: dict[str, str]) -> str | list[str]:
+    """Return a normal likelihood for each column, given the formula of its mean."""
     statements = [f"{column} ~ normal({mean}, sigma)" for column, mean in means.items()]
     return statements if statements[1:] else statements[0]
 
 
 def _shared_priors(level: str, parts: list[Array]) -> dict[str, Any]:
+    """Return the wide priors of the overall mean and of the noise, given each group's values."""
     values = np.concatenate(parts)
     whole = scales.spread(values)
     within = float(np.std(np.concatenate([part - part.mean() for part in parts]))) or whole
@@ -170,19 +179,19 @@ def _shared_priors(level: str, parts: list[Array]) -> dict[str, Any]:
 
 
 def _noise(least: float, most: float) -> Commented:
-    """Between the scatter that each model would find."""
+    """Return the prior of the noise, which covers the scatter that either model would find."""
     reason = "The standard deviation: far wider than the data allow, so that it cancels too."
     return Commented(scales.loguniform(least / 100, 1000 * max(least, most)), reason)
 
 
 def _is_second_sample(chooser: Chooser) -> bool:
-    """Whether --x names measurements, and not the groups."""
+    """Return whether --x names measurements, and not the groups."""
     x = chooser.named("x")
     return len(x) == 1 and not x[0].is_text and len(x[0].distinct) > 2
 
 
 def _samples_in_columns(chooser: Chooser) -> list[ColumnProfile]:
-    """Several columns of values, if that is how the table holds its groups."""
+    """Return the samples if the table has a column for each, and otherwise none."""
     if chooser.count("y") > 1:
         return chooser.several("y")
     is_told = any(map(chooser.count, ("y", "x", "by", "id")))
@@ -193,16 +202,19 @@ def _samples_in_columns(chooser: Chooser) -> list[ColumnProfile]:
 
 
 def _groups(chooser: Chooser) -> ColumnProfile:
+    """Return the column of groups, which --x may name as well as --by."""
     chooser.rename_option("x", "by")
     guess = next(iter(roles.groupings(chooser.spare)), None)
     return chooser.groups(guess) or chooser.required("by", "groups", None)
 
 
 def _subjects(chooser: Chooser, by: ColumnProfile) -> ColumnProfile | None:
+    """Return a spare column that seems to name each row's subject, if there is one."""
     return next((column for column in chooser.spare if roles.pairs_up(column, by)), None)
 
 
 def _note_pairing(chooser: Chooser, by: ColumnProfile, cure: str) -> None:
+    """Add a comment if the rows seem to be paired, which this test would ignore."""
     if subject := _subjects(chooser, by):
         chooser.notes.append(
             f"this takes the rows to be independent, but each value of {subject.title} recurs in "
@@ -211,6 +223,7 @@ def _note_pairing(chooser: Chooser, by: ColumnProfile, cure: str) -> None:
 
 
 def _split(column: ColumnProfile, by: ColumnProfile) -> list[Array]:
+    """Return the column's values in each group, in the order of the groups' labels."""
     order = np.argsort(by.known, kind="stable")
     return np.split(column.known[order], np.flatnonzero(np.diff(by.known[order])) + 1)
 

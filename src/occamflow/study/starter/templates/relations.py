@@ -1,4 +1,4 @@
-"""Whether and how one column depends on others."""
+"""Templates that ask whether and how one column depends on others."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MOST_TERMS = 8
 
 
 def correlation(chooser: Chooser) -> Outline:
-    """Jeffreys's test, for a bivariate normal written as x and then y given x."""
+    """Outline Jeffreys's test, for a bivariate normal written as x and then y given x."""
     x, y = chooser.x_and_y("the other values")
     wishes = f"rho mean_{x.name} sd_{x.name} mean_{y.name} sd_{y.name}"
     rho, mean_x, sd_x, mean_y, sd_y = chooser.names(wishes)
@@ -47,17 +47,18 @@ def correlation(chooser: Chooser) -> Outline:
 
 
 def regression(chooser: Chooser) -> Outline:
+    """Average a linear or logistic regression over every subset of the predictors."""
     y = chooser.y(cells="labels")
     response = measured_or_chance(chooser, y)
     groupings = [column for column in roles.groupings(chooser.spare) if column.is_text]
-    guesses = sorted([*chooser.spare_measurements, *groupings], key=lambda own: own.position)
+    guesses = sorted([*chooser.spare_measurements, *groupings], key=lambda column: column.position)
     predictors = chooser.several("x", guesses, cells="labels")
     if not predictors:
         raise StudyError("give --x, the columns of the predictors.")
     y, *predictors = complete_rows(y, *predictors)
     title = f"Which columns predict {y.title}?"
     if response.kind is ResponseKind.MEASURED:
-        terms = ", ".join(own.name for own in map(_checked, predictors))
+        terms = ", ".join(column.name for column in map(_checked, predictors))
         reason = (
             "This averages over every subset of the predictors, each size of subset being as "
             "likely. The coefficients have Zellner and Siow's prior, which scales itself to the "
@@ -66,7 +67,7 @@ def regression(chooser: Chooser) -> Outline:
         likelihood = Commented(response.likelihood(f"subsets({terms})"), reason)
         return Outline(title, {"linear": {"likelihood": likelihood}})
     intercept = chooser.free("intercept")
-    terms = ", ".join(_standardised(_checked(own)) for own in predictors)
+    terms = ", ".join(_standardised(_checked(column)) for column in predictors)
     effects = f"subsets({terms}, prior=normal(0, 1))"
     reason = (
         f"{response.reason} This averages over every subset of the predictors. Each is in "
@@ -84,7 +85,10 @@ def regression(chooser: Chooser) -> Outline:
 
 
 def _standardised(predictor: ColumnProfile) -> str:
-    """In round numbers, as the results name each term by its formula. A flag stays as it is."""
+    """Return the formula of a predictor, centred and scaled. Labels and flags stay as they are.
+
+    The numbers are round, because the results name each term by its formula.
+    """
     if predictor.is_text or np.array_equal(predictor.distinct, [0, 1]):
         return predictor.name
     spread = scales.rounded(scales.spread(predictor.known))
@@ -93,6 +97,7 @@ def _standardised(predictor: ColumnProfile) -> str:
 
 
 def polynomial(chooser: Chooser) -> Outline:
+    """Compare polynomials with different numbers of terms."""
     x, y = chooser.x_and_y("values that y depends on")
     response = measured(chooser, y)
     terms, a, tau = chooser.names("M a tau")
@@ -115,6 +120,7 @@ def polynomial(chooser: Chooser) -> Outline:
 
 
 def _checked(predictor: ColumnProfile) -> ColumnProfile:
+    """Return the predictor, unless it is unreadable or constant."""
     if predictor.fault:
         raise StudyError(f"--x: {predictor.fault}")
     if not roles.varies(predictor):

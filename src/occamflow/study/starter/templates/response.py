@@ -23,19 +23,24 @@ class ResponseKind(Enum):
 
 @dataclass(frozen=True)
 class Response:
+    """How the observed column scatters about a curve, and any definition that this needs."""
+
     kind: ResponseKind
     statement: str  # with {} for the curve
     reason: str
     define: dict[str, str] = field(default_factory=dict)
 
     def likelihood(self, curve: str) -> str:
+        """Return the statement with this curve in it."""
         return self.statement.format(curve)
 
     def explained(self, curve: str) -> Commented:
+        """Return the statement with this curve in it, and the reason as its comment."""
         return Commented(self.likelihood(curve), self.reason)
 
 
 def measured(chooser: Chooser, y: ColumnProfile) -> Response:
+    """Return normal scatter, with y's error bars if it has any."""
     if error := chooser.error_bars(y):
         return _with_error_bars(y, error)
     reason = "The noise is unknown. Error bars would go last, as in normal(..., errors)."
@@ -43,6 +48,7 @@ def measured(chooser: Chooser, y: ColumnProfile) -> Response:
 
 
 def measured_or_counted(chooser: Chooser, y: ColumnProfile) -> Response:
+    """Return Poisson scatter if y's name and values suggest raw counts, and else normal."""
     are_whole = (y.known % 1 == 0).all() and y.known.min() >= 0 < y.known.max()
     if error := chooser.error_bars(y):
         return _with_error_bars(y, error)
@@ -53,7 +59,10 @@ def measured_or_counted(chooser: Chooser, y: ColumnProfile) -> Response:
 
 
 def measured_or_chance(chooser: Chooser, y: ColumnProfile) -> Response:
-    """`y` may be text."""
+    """Return binomial or Bernoulli scatter if y records successes, and else normal.
+
+    `y` may be text with two labels.
+    """
     if trials := chooser.optional("trials"):
         is_wrong = (y.values % 1 > 0) | (y.values < 0) | (y.values > trials.values)
         if y.is_text or is_wrong.any():

@@ -1,4 +1,4 @@
-"""The distribution of one column: of measurements, of lifetimes, or of the times of events."""
+"""Templates for the distribution of one column: measurements, lifetimes or times of events."""
 
 import re
 from typing import Any
@@ -20,6 +20,7 @@ _EVENT_LABELS = {"dead", "died", "death", "deceased", "event", "failed", "failur
 
 
 def outliers(chooser: Chooser) -> Outline:
+    """Compare normal scatter with Student's t on three degrees of freedom."""
     y = chooser.y()
     error = chooser.error_bars(y)
     level, scatter = chooser.names("level scatter")
@@ -40,6 +41,7 @@ def outliers(chooser: Chooser) -> Outline:
 
 
 def rate_change(chooser: Chooser) -> Outline:
+    """Compare a steady rate of events with one that changes once."""
     chooser.reserve(COUNT)
     chooser.rename_option("x", "y")
     y = chooser.y()
@@ -68,9 +70,12 @@ def rate_change(chooser: Chooser) -> Outline:
 
 
 def survival(chooser: Chooser) -> Outline:
-    """Every law is written in terms of its median, so that they share one prior."""
-    statuses = (own for own in chooser.spare if _STATUS.fullmatch(own.name))
-    guess = next((own for own in statuses if len(own.distinct) <= 2), None)
+    """Compare exponential, Weibull and lognormal lifetimes, which may be censored.
+
+    Each distribution is written in terms of its median, so that they share one prior.
+    """
+    statuses = (column for column in chooser.spare if _STATUS.fullmatch(column.name))
+    guess = next((column for column in statuses if len(column.distinct) <= 2), None)
     status, by = chooser.optional("event", guess, cells="labels"), chooser.groups()
     chooser.rename_option("x", "y")
     y = _times(chooser)
@@ -94,10 +99,10 @@ def survival(chooser: Chooser) -> Outline:
             "every time is taken to end in the event. If some do not, give --event."
         )
 
-    def model(law: str, **priors: Commented) -> dict[str, Any]:
-        law = f"censored({law}{flag})" if status or y.has_limits else law
+    def model(distribution: str, **priors: Commented) -> dict[str, Any]:
+        distribution = f"censored({distribution}{flag})" if status or y.has_limits else distribution
         varying = {"vary": {by.name: [median]}} if by else {}
-        return {"likelihood": f"{y.name} ~ {law}", **varying, "priors": priors}
+        return {"likelihood": f"{y.name} ~ {distribution}", **varying, "priors": priors}
 
     typical = float(np.median(times))
     ageing = Commented(
@@ -123,9 +128,15 @@ def survival(chooser: Chooser) -> Outline:
 
 
 def _times(chooser: Chooser) -> ColumnProfile:
-    spare = [*(own for own in chooser.spare if own.has_limits), *chooser.spare_measurements]
-    named = [own for own in spare if re.search("time|day|week|month|year|dur", own.name, re.I)]
-    guess = next(iter([own for own in named or spare if not own.is_date]), None)
+    """Return the column of times to the event, guessed by its limits or its header."""
+    spare = [
+        *(column for column in chooser.spare if column.has_limits),
+        *chooser.spare_measurements,
+    ]
+    named = [
+        column for column in spare if re.search("time|day|week|month|year|dur", column.name, re.I)
+    ]
+    guess = next(iter([column for column in named or spare if not column.is_date]), None)
     y = chooser.required("y", "times to the event", guess, cells="limits")
     if y.is_date:
         raise StudyError(f"--y: '{y.title}' holds dates. Give the time from each subject's start.")
@@ -133,9 +144,9 @@ def _times(chooser: Chooser) -> ColumnProfile:
 
 
 def _event_value(chooser: Chooser, status: ColumnProfile) -> float:
-    """The value of this column in the rows where the event happened."""
+    """Return the value that the column of status has in the rows where the event happened."""
     labels = {status.label(value): value for value in status.distinct}
-    texts = {own if isinstance(own, str) else f"{own:g}": labels[own] for own in labels}
+    texts = {key if isinstance(key, str) else f"{key:g}": labels[key] for key in labels}
     given = chooser.text("event") or ""
     if "=" in given and given != status.header:
         if (label := given.partition("=")[2].strip()) not in texts:
@@ -144,15 +155,17 @@ def _event_value(chooser: Chooser, status: ColumnProfile) -> float:
     words = {text.casefold(): value for text, value in texts.items()}
     is_reversed = bool(_CENSORED.fullmatch(status.name))
     if words.keys() == {"1", "2"} and not is_reversed:
-        found = [words["2"]]  # as in R's survival package
+        candidates = [words["2"]]  # as in R's survival package
     elif is_reversed:
-        found = [words[own] for own in words if own in ("0", "no", "n", "false")]
+        candidates = [words[word] for word in words if word in ("0", "no", "n", "false")]
     else:
-        found = [words[own] for own in words if own in _YES | _EVENT_LABELS]
-    if len(found) != 1 or len(words) > 2:
+        candidates = [words[word] for word in words if word in _YES | _EVENT_LABELS]
+    if len(candidates) != 1 or len(words) > 2:
         raise StudyError(
             f"--event: '{status.title}' holds {listing(texts)}. Say which marks the event, as in "
             f"--event {status.name}={[*texts][-1]}."
         )
-    chooser.notes.append(f"the event is taken to have happened if {has_label(status, found[0])}.")
-    return found[0]
+    chooser.notes.append(
+        f"the event is taken to have happened if {has_label(status, candidates[0])}."
+    )
+    return candidates[0]

@@ -1,4 +1,4 @@
-"""Counting the peaks in a spectrum, or the periods in a series."""
+"""Templates that count the peaks in a spectrum, or the periods in a series."""
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _ACCURACY = {
 
 
 def peaks(chooser: Chooser) -> Outline:
+    """Compare numbers of Gaussian peaks on a smooth background."""
     x, y = chooser.x_and_y("positions")
     most, response = _most_components(x, _MOST_PEAKS), measured_or_counted(chooser, y)
     count, height, centre, width, fwhm = chooser.names("K height centre width fwhm")
@@ -64,6 +65,7 @@ def peaks(chooser: Chooser) -> Outline:
 
 
 def period_search(chooser: Chooser) -> Outline:
+    """Compare numbers of sinusoids, each with an unknown period."""
     x, y = chooser.x_and_y("times")
     most, error = _most_components(x, _MOST_PERIODS), chooser.error_bars(y)
     names = chooser.names("K level a b period jitter angle amplitude")
@@ -108,14 +110,15 @@ def period_search(chooser: Chooser) -> Outline:
 
 
 def _most_components(x: ColumnProfile, most: int) -> int:
-    """Each has three parameters."""
+    """Return how many components of three parameters each the data allow, up to `most`."""
     if len(x.distinct) < _FEWEST_VALUES:
         raise StudyError(f"--x: '{x.title}' needs at least {_FEWEST_VALUES} different values.")
     return min(most, (len(x.distinct) - 5) // 3)
 
 
 def _skew(x: ColumnProfile, y: ColumnProfile) -> float:
-    """Of the scatter about a smooth background. It is 0 unless it is more than chance gives."""
+    """Return the skewness of the scatter about a cubic, or 0 if chance could explain it."""
     residuals = y.known - np.polynomial.Polynomial.fit(x.known, y.known, 3)(x.known)
     skew = float(np.mean((residuals / scales.spread(residuals)) ** 3))
-    return skew if skew**2 > 4 * 6 / len(residuals) else 0.0
+    variance_by_chance = 6 / len(residuals)
+    return skew if skew**2 > 4 * variance_by_chance else 0.0
