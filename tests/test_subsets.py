@@ -337,12 +337,12 @@ def test_large_subsets_that_chains_cannot_reach_are_reported():
 
 
 def test_chains_that_miss_a_mode_are_caught(sampled, monkeypatch):
-    guided = routes.joint
+    guided = routes.joint_target
 
     def one_sided(model, selection, guide, *others):
         return guided(model, selection, guide | {"c": abs(guide["c"])}, *others)
 
-    monkeypatch.setattr(routes, "joint", one_sided)
+    monkeypatch.setattr(routes, "joint_target", one_sided)
     likelihood = "y ~ normal(abs(c) * z + subsets(x1, x2, x3), error)"
     row = only(likelihood, DATA | {"y": Y + 2 * Z}, {"c": "uniform(-5, 5)"})
     assert not row["is_reliable"]

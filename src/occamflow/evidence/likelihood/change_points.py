@@ -1,4 +1,14 @@
-"""Change points summed exactly by dynamic programming, with each segment's level integrated."""
+"""Sum over change points exactly by dynamic programming, with each segment's level integrated.
+
+The likelihood changes only when a change point passes a row, so the integral over the change points
+is a finite sum over the ways to cut the rows. Given the cuts, the evidence is a product over
+segments, each of which has a closed form (`levels`). As in a hidden Markov model, a forward pass
+then gives the sum in a time that is linear in the change points and quadratic in the rows, and a
+backward pass draws the cuts.
+
+This applies where each segment has one parameter of its own with a conjugate prior, and the only
+other parameter, if any, is the noise.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,13 +29,13 @@ from occamflow.model.prior import Prior
 from occamflow.model.program import Program
 
 _MOST_WORK = 8e9  # for the whole evidence; past it, sampling is quicker
-_NOISE_NODES = 300  # that quadrature takes over an unknown noise
-_NOISE_BINS = 48  # of the draws, which share one pass for their cuts
+_NOISE_NODES = 300  # the points that quadrature usually needs over an unknown noise
+_NOISE_BINS = 48  # draws of similar noise share one forward pass, in at most this many bins
 _PAIRS_AT_ONCE = 2**15
 
 
 class ChangePoints(Likelihood):
-    """A function of the noise alone, if of anything."""
+    """The likelihood with its change points and levels integrated, as a function of the noise."""
 
     is_of_the_data = False  # as far as a search is concerned, nothing is left to look for
     is_plain = False
@@ -34,16 +44,16 @@ class ChangePoints(Likelihood):
     def __init__(
         self, model: Model, cuts: Cuts, levels: Sequence[ConjugateLevel], order: Array
     ) -> None:
-        """`order` lists the rows as the cuts meet them."""
+        """Take one level for each segment, and the `order` in which the cuts meet the rows."""
         self.model, self._cuts, self._levels = model, cuts, levels
         (self._observation,) = (observation,) = model.observations
         # Each level's statistics, summed over the rows before each row, and over all of them.
         self._running = [
-            np.pad(own.statistics[:, order].cumsum(1), ((0, 0), (1, 0))) for own in levels
+            np.pad(level.statistics[:, order].cumsum(1), ((0, 0), (1, 0))) for level in levels
         ]
         self.integrated = (*cuts.names, *(level.name for level in levels))
         places = len(cuts.rows_before)
-        self.cost = 1e5 * len(levels) + max(own.pair_cost for own in levels) * places * (
+        self.cost = 1e5 * len(levels) + max(level.pair_cost for level in levels) * places * (
             2 + places * (len(levels) - 2) / 2
         )
         self.completion_cost = self.cost
@@ -52,42 +62,45 @@ class ChangePoints(Likelihood):
 
     @classmethod
     def of(cls, model: Model) -> "ChangePoints | None":
-        """If the model is nothing but segments with conjugate levels, and at most a noise."""
-        if not (own := model.lone):
+        """Return the reduction, or None if it does not apply or would be slower than sampling."""
+        if not (observation := model.lone):
             return None
-        mean, *others = own.distribution.arguments
-        if own.block or own.covariance or not (steps := thresholds_in(mean)) or not own.data.rows:
+        mean, *others = observation.distribution.arguments
+        if (
+            observation.block
+            or observation.covariance
+            or not (steps := thresholds_in(mean))
+            or not observation.data.rows
+        ):
             return None
         noise = names_in(*others)
-        if set(noise) & set(names_in(mean)) or (own.is_gaussian and names_in(own.noise[1])):
+        if set(noise) & set(names_in(mean)) or (
+            observation.is_gaussian and names_in(observation.noise[1])
+        ):
             return None
-        if not (segmented := _segmented(own, model.prior, list(steps.values()))):
+        if not (segmented := _segmented(observation, model.prior, list(steps.values()))):
             return None
-        found = cls(model, *segmented)
-        left = set(model.prior.names) - set(found.integrated)
-        work = found.cost * (_NOISE_NODES if left else 1)
-        return found if left == set(noise) and len(left) < 2 and work < _MOST_WORK else None
+        likelihood = cls(model, *segmented)
+        left = set(model.prior.names) - set(likelihood.integrated)
+        work = likelihood.cost * (_NOISE_NODES if left else 1)
+        return likelihood if left == set(noise) and len(left) < 2 and work < _MOST_WORK else None
 
     @property
     def row_cost(self) -> float:
         return self._plain.cost
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        logs = np.array([log_sum_exp(self._forwards(own)[-1]) for own in self._noises(values)])
+        logs = np.array([log_sum_exp(self._forwards(noise)[-1]) for noise in self._noises(values)])
         return np.where(logs < np.inf, logs + self._observation.log_jacobian, -np.inf)
-
-    def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        return self(values), []
-
-    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        return []
 
     def complete(self, values: Values, random: Random) -> Draws:
         noises = self._noises(values)
         places = np.zeros((len(self._levels), len(noises)), dtype=int)  # where each segment starts
         bins = min(_NOISE_BINS, len(np.unique(noises)), len(noises) // 32 + 1)
-        for some in np.array_split(np.argsort(noises), bins):
-            places[1:, some] = self._backwards(float(np.median(noises[some])), len(some), random)
+        for similar in np.array_split(np.argsort(noises), bins):
+            places[1:, similar] = self._backwards(
+                float(np.median(noises[similar])), len(similar), random
+            )
         rows = [0, *self._cuts.rows_before[places[1:]], self.model.rows]
         drawn = dict(values)
         for number, (name, pair) in enumerate(zip(self._cuts.names, pairwise(places), strict=True)):
@@ -101,30 +114,33 @@ class ChangePoints(Likelihood):
         return pointwise(self.model)
 
     def _noises(self, values: Values) -> Array:
+        """Return the noise at each point, which is 1 for counts."""
         return np.broadcast_to(np.ravel(self._noise(values)[0]), count_points(values))
 
     def _forwards(self, noise: float) -> list[Array]:
-        """For each change point, ln p(the rows before it, its cut at each place).
+        """Return, for each change point, ln p(the rows before it, and its cut at each place).
 
-        The last also holds the rows after it, so that it sums to the evidence.
+        The last also includes the rows after it, so that it sums to the evidence.
         """
         rows, every = self._cuts.rows_before, np.arange(len(self._cuts.rows_before))
         first = self._levels[0].log_evidence(self._sums(0, 0, rows), noise)
         reached = [first + self._cuts.log_chances(0, every[:1])[0]]
         for number in range(1, len(self._cuts.names)):
             total = np.full(len(rows), -np.inf)
-            for some in slices(len(rows), _PAIRS_AT_ONCE // len(rows)):
-                onwards = slice(some.start, None)
-                logs = self._cuts.log_chances(number, every[some])[:, onwards]
-                logs = logs + self._segments(number, every[some, None], every[None, onwards], noise)
-                logs += reached[-1][some, None]
+            for block in slices(len(rows), _PAIRS_AT_ONCE // len(rows)):
+                onwards = slice(block.start, None)
+                logs = self._cuts.log_chances(number, every[block])[:, onwards]
+                logs = logs + self._segments(
+                    number, every[block, None], every[None, onwards], noise
+                )
+                logs += reached[-1][block, None]
                 total[onwards] = np.logaddexp(total[onwards], log_sum_exp(logs, 0))
             reached.append(total)
         reached[-1] += self._levels[-1].log_evidence(self._sums(-1, rows, self.model.rows), noise)
         return reached
 
     def _backwards(self, noise: float, count: int, random: Random) -> Array:
-        """Draws of the place of each cut: (change points, count)."""
+        """Draw the places of the cuts from last to first, as (change points, count)."""
         *earlier, last = self._forwards(noise)
         shares = np.exp(last - last.max())
         places = [random.choice(len(shares), count, p=shares / shares.sum())]
@@ -136,14 +152,14 @@ class ChangePoints(Likelihood):
         return np.array(places)
 
     def _segments(self, number: int, start: Array, stop: Array, noise: float) -> Array:
-        """The evidence between these places. A pair out of order counts as empty."""
+        """Return ln Z of segment `number` between these places. A pair out of order is empty."""
         first, last = self._cuts.rows_before[start], self._cuts.rows_before[stop]
         return self._levels[number].log_evidence(
             self._sums(number, first, np.maximum(first, last)), noise
         )
 
     def _sums(self, number: int, start: Array | int, stop: Array | int) -> Array:
-        """Of a level's statistics, over the rows from each start to each stop."""
+        """Sum the statistics of level `number` over the rows from each start to each stop."""
         running = self._running[number]
         return running[:, np.atleast_1d(stop)] - running[:, np.atleast_1d(start)]
 
@@ -151,14 +167,16 @@ class ChangePoints(Likelihood):
 def _segmented(
     observation: Observation, prior: Prior, steps: Sequence[Threshold]
 ) -> tuple[Cuts, list[ConjugateLevel], Array] | None:
+    """Return the cuts, each segment's level and the order of the rows, if there are such."""
     column = observation.data.columns[steps[0].column]
     ties = {step.name: step.passes_at_a_tie for step in steps}
-    for step in steps:
+    for step in steps:  # a discrete change point can equal a row, which must then lie on one side
         is_clear = step.passes_at_a_tie == ties[step.name] in (0, 1)
         if prior[step.name].family.is_discrete and not is_clear:
             return None
     names = list(ties)
-    options: list[tuple[Cuts, int, bool]] = []  # each with its direction, and whether it is ordered
+    # Each way to read the change points, with its direction and whether the prior orders them.
+    options: list[tuple[Cuts, int, bool]] = []
     if not any(name in prior.parents or prior.distributions[name].parameters for name in names):
         ranked = sorted(names, key=lambda name: prior[name].support({}))
         ends = np.ravel([prior[name].support({}) for name in ranked])
@@ -175,26 +193,29 @@ def _segmented(
         formulas = segment_formulas(
             observation.distribution.arguments[0], cuts.names, sign > 0, is_ordered
         )
-        levels = list(filter(None, (level_of(observation, prior, own) for own in formulas or ())))
+        levels = list(
+            filter(None, (level_of(observation, prior, formula) for formula in formulas or ()))
+        )
         if len({level.name for level in levels}) == len(cuts.names) + 1:
             return cuts, levels, np.argsort(sign * column, kind="stable")
     return None
 
 
 def _ascending_values(prior: Prior, names: Sequence[str]) -> Array | None:
-    """All that these can take, if each is discrete, and its prior starts from the one before."""
+    """Return all the values of these change points, if they form an ascending discrete chain.
+
+    That is, each has a discrete prior that depends only on the one before, and starts from it.
+    """
     lowest, highest = np.inf, -np.inf
     given: Values = {}
     for name in names:
         distribution = prior[name]
-        if not distribution.family.is_discrete or not set(
-            distribution.distribution.parameters
-        ) <= set(given):
+        parents = prior.distributions[name].parameters
+        if not distribution.family.is_discrete or not set(parents) <= set(given):
             return None
         low, high = distribution.support(given)
-        if any(np.any(low < last) for last in given.values()) or not np.all(
-            distribution.is_defined(given)
-        ):
+        starts_too_low = any(np.any(low < last) for last in given.values())
+        if starts_too_low or not np.all(distribution.is_defined(given)):
             return None
         lowest, highest = min(lowest, np.min(low)), max(highest, np.max(high))
         if not highest - lowest < np.sqrt(_MOST_WORK):

@@ -1,7 +1,7 @@
 """The places at which change points can cut the rows, and the prior on going from one to the next.
 
 Where the prior does not keep change points in order, one that falls before the last cut leaves that
-cut as it is, and its segment empty. The rows run up the column or, if `sign` is -1, down it.
+cut as it is, and its segment empty. So the cuts always form a Markov chain that moves forwards.
 """
 
 from abc import ABC, abstractmethod
@@ -15,18 +15,23 @@ from occamflow.model.prior import Prior
 
 
 class Cuts(ABC):
-    rows_before: Array  # each place, in order
+    """The Markov chain of cuts that the change points `names` make, one after another."""
+
+    rows_before: Array  # for each place, in order, the number of rows before it
 
     def __init__(self, prior: Prior, names: Sequence[str]) -> None:
         self._prior, self.names = prior, names
 
     @abstractmethod
     def log_chances(self, number: int, last: Array) -> Array:
-        """Of the cut lying at each place after this change point: (last places, places)."""
+        """Return the log probabilities that change point `number` moves the cut to each place.
+
+        The result is (len(last), places), with one row for each place `last` where the cut was.
+        """
 
     @abstractmethod
     def value(self, number: int, last: Array, place: Array, random: Random) -> Array:
-        """The change point, from its prior given that it took the cut from `last` to `place`."""
+        """Draw the change point from its prior, given that it moved the cut from last to place."""
 
 
 class Gaps(Cuts):
@@ -35,7 +40,10 @@ class Gaps(Cuts):
     def __init__(
         self, prior: Prior, names: Sequence[str], column: Array, sign: int, ties: Sequence[float]
     ) -> None:
-        """`ties` says of each change point whether a row that equals it lies above it."""
+        """Run up the column if `sign` is 1, and down it if -1.
+
+        `ties` says of each change point whether a row that equals it counts as lying above it.
+        """
         super().__init__(prior, names)
         distinct, counts = np.unique(column, return_counts=True)
         self.rows_before = np.append(0, counts[::sign].cumsum())
@@ -64,11 +72,12 @@ class Gaps(Cuts):
         return self._prior[self.names[number]].from_score(special.ndtri(level)[:, None], {})
 
     def _masses(self, number: int) -> Array:
+        """Return the prior probability that change point `number` lies in each gap."""
         return np.maximum(np.diff(self._below[number]), 0)[:: self._sign]
 
 
 class WholeNumbers(Cuts):
-    """For discrete change points, each with a prior that starts from the one before."""
+    """For discrete change points whose priors form a chain, the places are their `values`."""
 
     def __init__(
         self, prior: Prior, names: Sequence[str], values: Array, column: Array, is_above: float

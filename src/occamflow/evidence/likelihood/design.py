@@ -1,4 +1,10 @@
-"""The columns of a linear Gaussian model, reduced from rows to a triangle."""
+"""The design matrix of a normal statement, reduced from its rows to a small triangle.
+
+Given the other parameters, the mean is linear in the basis coefficients and the linear parameters.
+With the columns [basis functions, factors of the linear parameters, y less the other terms]
+whitened by the noise, every sum of squares that the Gaussian integrals need is a function of R in
+their QR factorisation. So this is the only step that goes through the rows.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,25 +31,29 @@ from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
 
 NO_BLOCK = Block((), has_constant=False)
-_UNDERFLOW = 1e-140  # a shorter function has no square to speak of
+_UNDERFLOW = 1e-140  # the square of a shorter function would underflow
 
 
 class ReducedDesign(NamedTuple):
-    """Each has one entry per point, or one for all."""
+    """All that the integrals need of a design. Each has one entry per point, or one for all."""
 
-    triangles: Array  # of the whitened columns
+    triangles: Array  # R of the whitened columns: (points, columns, columns)
     log_noise: Array  # the sum of ln sd in the column's units, less the factor common to all rows
-    plain: Array | None  # of the basis functions before whitening, where their prior needs it
+    plain: Array | None  # R of the basis functions before whitening, where their prior needs it
     is_kept: Array | None = None  # by point and basis function, where some have dropped out
 
 
 class Design:
-    """The basis functions, the factor of each linear parameter, and y less the other terms."""
+    """The columns of one normal statement: its basis, its `linear` parameters, and last the data.
+
+    `parameters` are those on which the columns or their whitening depend. If there are none, the
+    reduction is done only once, as `fixed`.
+    """
 
     def __init__(
         self, observation: Observation, linear: Sequence[str], block: Block | None = None
     ) -> None:
-        """`block` can stand in for the model's own, to serve several models at once."""
+        """Compile the columns. A `block` replaces the statement's own, to serve several models."""
         self.observation, self.linear = observation, tuple(linear)
         self.block = block or observation.block or NO_BLOCK
         self.size = self.block.size + len(linear) + 1
@@ -67,6 +77,7 @@ class Design:
 
     @cached_property
     def cost(self) -> float:
+        """The work of `reduce` at one point."""
         rows = self.observation.data.rows
         per_row = 0.3 * self.observation.data.operations(*self._formulas)
         per_row += self.size * (1 + self.size / 16)
@@ -75,22 +86,29 @@ class Design:
         return (rows * per_row + whitening) * bool(self.parameters) + switching
 
     def reduce(self, values: Values) -> ReducedDesign:
+        """Reduce the design at each point, without basis functions that are off or dependent."""
         reduced = self._reduce_in_blocks(values) if self.parameters else self.fixed
         return self._without_dependent(reduced, values)
 
     def has_dependent_functions(self, values: Values) -> bool:
-        """Whether the basis functions without parameters, or a series at all these points, are."""
+        """Return whether the basis functions are linearly dependent at every one of these points.
+
+        Subsets and custom terms with parameters are not counted, since those may drop out.
+        """
         terms = [
             term
             for term in self.block.always.terms
             if not (isinstance(term, Custom) and names_in(*term.formulas))
         ]
-        own = Design(self.observation, (), replace(self.block, terms=tuple(terms)))
-        reduced = own._reduce_in_blocks(values) if own.parameters else own.fixed
-        return not own.independent(reduced.triangles).all(1).any()
+        design = Design(self.observation, (), replace(self.block, terms=tuple(terms)))
+        reduced = design._reduce_in_blocks(values) if design.parameters else design.fixed
+        return not design.independent(reduced.triangles).all(1).any()
 
     def reduce_keeping_columns(self, values: Values) -> tuple[ReducedDesign, Array, Array]:
-        """Also the columns, made independent but not scaled, and the varying factor of their sd."""
+        """Return the reduction, the columns (columns, points, rows), and the rows' relative sds.
+
+        The columns are decorrelated, but not divided by those sds.
+        """
         columns, shape = self._columns(count_points(values), values)
         whitened, scales = self._whiten(columns, shape, values)
         reduced = self._without_dependent(self._reduce(columns, whitened, scales), values)
@@ -98,39 +116,41 @@ class Design:
 
     @cached_property
     def fixed(self) -> ReducedDesign:
-        """The reduction of a design without parameters, never holding all its columns at once."""
+        """The reduction of a design without parameters, made a block of rows at a time."""
         rows, arguments = self.observation.data.rows, self._program({})
         anchors = self.block.anchors(arguments)
 
-        def columns_at(some: slice) -> tuple[Array, Array]:
-            parts = [part[..., some] if part.shape[-1:] == (rows,) else part for part in arguments]
-            return self._assemble(1, parts, anchors, some), parts[-1]
+        def columns_at(block: slice) -> tuple[Array, Array]:
+            parts = [part[..., block] if part.shape[-1:] == (rows,) else part for part in arguments]
+            return self._assemble(1, parts, anchors, block), parts[-1]
 
-        def whitened_at(some: slice) -> Array:
-            return self._whiten(*columns_at(some), {})[0][:, 0]
+        def whitened_at(block: slice) -> Array:
+            return self._whiten(*columns_at(block), {})[0][:, 0]
 
         scales = arguments[-1]
         if self._covariance:  # which mixes all the rows
             whole, scales = self._whiten(*columns_at(slice(0, rows)), {})
-            triangle = blocked_triangle(lambda some: whole[:, 0, some].copy(), rows, self.size)
+            triangle = blocked_triangle(lambda block: whole[:, 0, block].copy(), rows, self.size)
         else:
             triangle = blocked_triangle(whitened_at, rows, self.size)
         plain, size = None, self.block.size
         if self._needs_plain:
-            plain = blocked_triangle(lambda some: columns_at(some)[0][:size, 0], rows, size)[None]
+            plain = blocked_triangle(lambda block: columns_at(block)[0][:size, 0], rows, size)[None]
         return ReducedDesign(without_rounding(triangle[None]), self._log_noise(1, scales), plain)
 
     @property
     def is_stackable(self) -> bool:
-        """Whether it is small and plain enough for many data sets to be reduced at once."""
-        own = self.observation
-        return own.data.rows <= rows_per_block(self.size) and not (own.covariance or own.transform)
+        """Whether the design is small and plain enough for `reduce_stack`."""
+        observation = self.observation
+        return observation.data.rows <= rows_per_block(self.size) and not (
+            observation.covariance or observation.transform
+        )
 
     def reduce_stack(self, data: Data) -> tuple[ReducedDesign, Array]:
-        """The basis alone, and the triangle's last column, for a stack of data sets.
+        """Reduce many data sets at once: return the basis's reduction, and each last column of R.
 
-        Any column may be of shape (data sets, rows). If only y is, one factorisation serves all.
-        The noise is NaN for a data set on which a formula has no value.
+        Any column of `data` may have shape (data sets, rows). If only y does, one factorisation
+        serves all. `log_noise` is NaN for a data set on which a formula has no value.
         """
         program = self._program if data is self.observation.data else Program(self._formulas, data)
         *_, offset, shape = arguments = program({})
@@ -140,7 +160,10 @@ class Design:
         ys = np.atleast_2d(data.columns[self.observation.column])
         origins = ys.mean(1, keepdims=True) if self.block.has_constant else 0.0
         triangles, columns = with_last_columns(
-            *(self._whiten(own, shape, {})[0] for own in (functions, ys - origins - offset))
+            *(
+                self._whiten(columns_of_kind, shape, {})[0]
+                for columns_of_kind in (functions, ys - origins - offset)
+            )
         )
         log_noise = self._log_noise(count, shape)
         if data is not self.observation.data:
@@ -151,12 +174,12 @@ class Design:
         ]
 
     def independent(self, triangles: Array) -> Array:
-        """Whether each basis function adds to those before it, by point and function."""
+        """Return whether each basis function adds to those before it, as (points, functions)."""
         size = self.block.size
         return np.abs(np.einsum("pii->pi", triangles[:, :size, :size])) > self.least_new(triangles)
 
     def least_new(self, triangles: Array) -> Array:
-        """The length that each basis function must add, if that is to be more than rounding."""
+        """Return the length that each basis function must add to count as more than rounding."""
         size = self.block.size
         resolution, amplitude = np.zeros((2, size))
         for term, place, _ in self.block.spans():
@@ -168,7 +191,7 @@ class Design:
         return np.maximum(resolution * lengths, _UNDERFLOW)
 
     def _without_dependent(self, reduced: ReducedDesign, values: Values) -> ReducedDesign:
-        """At points where a function is off, or adds nothing to the others, it drops out."""
+        """Drop each function at the points where it is off, or adds nothing to the others."""
         if self.block.has_subsets:
             least, is_on = self.least_new(reduced.triangles), self.block.switched_on(values)
             triangles, is_kept = switched(reduced.triangles, least, self.block.always.size, is_on)
@@ -179,18 +202,22 @@ class Design:
         is_kept = self.independent(triangles) | np.isnan(triangles[:, -1, -1:])
         if is_kept.all():
             return reduced
-        some = ~is_kept.all(1)
-        least = self.least_new(triangles[some])
-        triangles[some], is_kept[some] = without_columns(triangles[some], least)
+        has_dependent = ~is_kept.all(1)
+        least = self.least_new(triangles[has_dependent])
+        triangles[has_dependent], is_kept[has_dependent] = without_columns(
+            triangles[has_dependent], least
+        )
         if plain is not None:
-            plain[some] = without_columns(plain[some], np.where(is_kept[some], 0, np.inf))[0]
+            plain[has_dependent] = without_columns(
+                plain[has_dependent], np.where(is_kept[has_dependent], 0, np.inf)
+            )[0]
         return reduced._replace(is_kept=is_kept)
 
     def _reduce_in_blocks(self, values: Values) -> ReducedDesign:
         parts = []
-        for count, some in in_blocks(values, self._points_per_block):
-            columns, shape = self._columns(count, some)
-            parts.append(self._reduce(columns, *self._whiten(columns, shape, some)))
+        for count, block in in_blocks(values, self._points_per_block):
+            columns, shape = self._columns(count, block)
+            parts.append(self._reduce(columns, *self._whiten(columns, shape, block)))
         triangles, log_noise, plain, _ = zip(*parts, strict=True)
         return ReducedDesign(
             np.concatenate(triangles),
@@ -205,6 +232,7 @@ class Design:
         return max(in_cache, self._covariance.solver.least_batch if self._covariance else 1)
 
     def _columns(self, count: int, values: Values) -> tuple[Array, Array]:
+        """Return the columns at `count` points, and the factor of the sd that varies by row."""
         arguments = self._program(values)
         anchors = self._fixed_anchors if not self.observation.basis_parameters else None
         anchors = anchors or self.block.anchors(arguments)
@@ -218,6 +246,7 @@ class Design:
     def _assemble(
         self, count: int, arguments: list[Array], anchors: list[Array | None], rows: slice
     ) -> Array:
+        """Fill in the columns, as (columns, points, rows), from the values of the formulas."""
         columns = np.empty((self.size, count, len(self.observation.y[rows])))
         self.block.fill(columns, arguments, anchors)
         *factors, offset, _ = arguments[len(self.block.formulas) :]
@@ -227,8 +256,8 @@ class Design:
         return columns
 
     def _whiten(self, columns: Array, shape: Array, values: Values) -> tuple[Array, Array]:
-        """Also the sd of each whitened row, apart from the factor common to all."""
-        if self._covariance:  # beside which the sd has no shape
+        """Return the whitened columns, and each row's sd apart from the factor common to all."""
+        if self._covariance:  # the sd then has no shape of its own
             return self._covariance.whiten(columns, values)
         return columns * (1 / shape) if self._has_shape else columns, shape
 
@@ -238,6 +267,7 @@ class Design:
         return ReducedDesign(triangles, self._log_noise(len(triangles), scales), plain)
 
     def _log_noise(self, count: int, scales: Array) -> Array:
+        """Return the sum of ln sd over the rows, less the Jacobian of any transform of y."""
         total = np.full(count, -self.observation.log_jacobian)
         if self._has_shape or self._covariance:
             logs = np.log(scales)

@@ -1,4 +1,12 @@
-"""A model's normal statements, with basis coefficients, linear parameters and noise integrated."""
+"""The likelihood of a model's normal statements, with their Gaussian integrals done.
+
+If y ~ N(X b, C) and b ~ N(m, S), then y ~ N(X m, C + X S X'). This is evaluated in square-root
+form, from triangular factors, so that no ill-conditioned matrix is ever squared or inverted.
+
+Each statement first integrates its own basis coefficients, and its noise if it can
+(`NormalStatement`). That leaves it a few rows of unit noise in the linear parameters. Statements
+may share those, so their rows are stacked and integrated together (`LinearParameters`).
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -37,9 +45,14 @@ def with_normal_reductions(
     waves: Waves | None = None,
     integrate_noise: bool = True,
 ) -> Likelihood:
-    """The whole likelihood: its normal statements together, and each other one row by row."""
+    """Return the whole likelihood: its normal statements reduced, and the others row by row.
+
+    The arguments are those of `Gaussian`.
+    """
     factors: list[Likelihood] = [
-        Pointwise(model, own) for own in model.observations if not own.is_gaussian
+        Pointwise(model, observation)
+        for observation in model.observations
+        if not observation.is_gaussian
     ]
     if len(factors) < len(model.observations):
         factors.insert(0, Gaussian(model, linear, waves, integrate_noise=integrate_noise))
@@ -47,7 +60,12 @@ def with_normal_reductions(
 
 
 class Gaussian(Likelihood):
-    """With `best_fit`, what would be integrated is set to its best value instead."""
+    """A model's normal statements, with basis coefficients and `linear` parameters integrated.
+
+    `waves` are integrated too, and so is each noise that allows it, unless `integrate_noise` is
+    false. With `best_fit`, what would be integrated is set to its best value instead. `designs` may
+    be given, one for each statement, to reuse their factorisations.
+    """
 
     def __init__(
         self,
@@ -61,24 +79,27 @@ class Gaussian(Likelihood):
         self.model, self._best_fit = model, best_fit
         self.linear = LinearParameters(model.prior, linear, waves.each if waves else ())
         self.is_noisy = self.linear.is_noisy
-        normal = [own for own in model.observations if own.is_gaussian]
+        normal = [observation for observation in model.observations if observation.is_gaussian]
         designs = designs or [
-            self._design(waves.linearised(own) if waves else own) for own in normal
+            self._design(waves.linearised(observation) if waves else observation)
+            for observation in normal
         ]
         self.statements = [
             NormalStatement(
                 design,
-                free_noise(model, own, design.linear, best_fit) if integrate_noise else None,
+                free_noise(model, observation, design.linear, best_fit)
+                if integrate_noise
+                else None,
                 best_fit,
             )
-            for own, design in zip(normal, designs, strict=True)
+            for observation, design in zip(normal, designs, strict=True)
         ]
         # The places of each statement's linear parameters among them all.
         self._places = [[*map(self.linear.names.index, design.linear)] for design in designs]
         self.integrated = (
             *self.linear.names,
-            *(own.noise_name for own in self.statements if own.noise_name),
-            *(own.precision for own in normal if best_fit),
+            *(statement.noise_name for statement in self.statements if statement.noise_name),
+            *(observation.precision for observation in normal if best_fit),
         )
         self.row_parameters = model.prior.with_ancestors(
             name for design in designs for name in (*design.parameters, *design.block.switches)
@@ -87,29 +108,33 @@ class Gaussian(Likelihood):
         self.completion_cost = 40 * len(designs) + 0.5 * size**2 * (2 * size + functions)
         self.completion_cost += self.linear.cost
         self.cost = sum(design.cost for design in designs) + self.completion_cost + 100 * size
-        is_formula = not (self.integrated or any(own.block or own.covariance for own in normal))
+        is_formula = not (
+            self.integrated
+            or any(observation.block or observation.covariance for observation in normal)
+        )
         self.has_derivatives = is_formula and self._pointwise.has_derivatives
         self._points_per_block = min(4096, 2**21 // (size + functions) ** 2 + 1)
 
     @property
     def linearised(self) -> Sequence[Observation]:
-        return [own.observation for own in self.statements]
+        return [statement.observation for statement in self.statements]
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         blocks = in_blocks(values, self._points_per_block)
         return np.concatenate(
-            [self._integrate(self._project(own), own, random) for _, own in blocks]
+            [self._integrate(self._project(block), block, random) for _, block in blocks]
         )
 
     def prepare(self, values: Values) -> Completion:
         projections = self._project(values)
 
         def complete(index: Array, all_values: Values) -> Array:
+            # The indices travel with the values, under a name that no parameter has.
             blocks = in_blocks({**all_values, "": index}, self._points_per_block)
             return np.concatenate(
                 [
-                    self._integrate([own.at(some[""]) for own in projections], some)
-                    for _, some in blocks
+                    self._integrate([projection.at(block[""]) for projection in projections], block)
+                    for _, block in blocks
                 ]
             )
 
@@ -119,14 +144,19 @@ class Gaussian(Likelihood):
         return self._pointwise.expansion(values, names)
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        """The arguments are each statement's residuals and sd, and then the linear parameters."""
+        """Return ln L, then each statement's residuals and sd, and last the linear parameters.
+
+        What is integrated is taken at the centre of its conditional posterior.
+        """
         statements, arguments = self.statements, list[Array]()
         if not self.row_parameters:
             for noise, _ in self._scales(self._project(values), values):
                 arguments += [np.zeros(1), noise[:, None]]
             return self(values), [*arguments, np.zeros(1)]
-        kept = [own.design.reduce_keeping_columns(values) for own in statements]
-        projections = [own.project(parts[0]) for own, parts in zip(statements, kept, strict=True)]
+        kept = [statement.design.reduce_keeping_columns(values) for statement in statements]
+        projections = [
+            statement.project(parts[0]) for statement, parts in zip(statements, kept, strict=True)
+        ]
         scales = self._scales(projections, values)
         total, conditional = self._marginal(projections, scales, values)
         linear, in_prior_units = np.zeros((0, len(total))), np.zeros((1, 1))
@@ -142,13 +172,13 @@ class Gaussian(Likelihood):
         return np.where(total < np.inf, total, -np.inf), [*arguments, in_prior_units]
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        found = []
+        scaled = []
         for place, statement in enumerate(self.statements):
-            own, observation = slice(2 * place, 2 * place + 2), statement.observation
-            residual, noise = NORMAL.fisher_steps(arguments[own], steps[own])
-            found.append(residual)
-            found += [] if statement.noise_integral else over_rows([noise], observation.data.rows)
-        return [*found, steps[-1]]
+            pair, observation = slice(2 * place, 2 * place + 2), statement.observation
+            residual, noise = NORMAL.fisher_steps(arguments[pair], steps[pair])
+            scaled.append(residual)
+            scaled += [] if statement.noise_integral else over_rows([noise], observation.data.rows)
+        return [*scaled, steps[-1]]
 
     @property
     def probed_count(self) -> int:
@@ -156,30 +186,33 @@ class Gaussian(Likelihood):
 
     def complete(self, values: Values, random: Random) -> Draws:
         parts = [
-            self._complete(count, some, random)
-            for count, some in in_blocks(values, max(self._points_per_block // 4, 64))
+            self._complete(count, block, random)
+            for count, block in in_blocks(values, max(self._points_per_block // 4, 64))
         ]
         return Draws.joined(parts)
 
     @cached_property
     def _pointwise(self) -> Likelihood:
-        return product(self.model, [Pointwise(self.model, own) for own in self.linearised])
+        return product(
+            self.model, [Pointwise(self.model, observation) for observation in self.linearised]
+        )
 
     def _design(self, observation: Observation) -> Design:
         return Design(
-            observation, [own for own in self.linear.names if own in observation.parameters]
+            observation, [name for name in self.linear.names if name in observation.parameters]
         )
 
     def _project(self, values: Values) -> list[Projection]:
-        return [own.projected(values) for own in self.statements]
+        return [statement.projected(values) for statement in self.statements]
 
     def _scales(self, projections: Sequence[Projection], values: Values) -> list[Scales]:
         pairs = zip(self.statements, projections, strict=True)
-        return [own.scales(projection, values) for own, projection in pairs]
+        return [statement.scales(projection, values) for statement, projection in pairs]
 
     def _integrate(
         self, projections: Sequence[Projection], values: Values, random: Random | None = None
     ) -> Array:
+        """Return ln L, corrected for any priors that are not normal. NaN becomes -inf."""
         total, conditional = self._marginal(projections, self._scales(projections, values), values)
         if conditional and self.is_noisy:
             total += self.linear.corrections(conditional, values, random)
@@ -188,14 +221,16 @@ class Gaussian(Likelihood):
     def _marginal(
         self, projections: Sequence[Projection], scales: Sequence[Scales], values: Values
     ) -> tuple[Array, Conditional | None]:
-        """ln L with all that is Gaussian integrated, and the linear parameters' posterior."""
+        """Return ln L with the Gaussian integrals done, and the linear parameters' posterior."""
         each = list(zip(self.statements, projections, scales, strict=True))
-        total = np.sum([own.marginal(projection, scale) for own, projection, scale in each], axis=0)
+        total = np.sum(
+            [statement.marginal(projection, scale) for statement, projection, scale in each], axis=0
+        )
         if not self.linear.names:
             return total, None
         blocks = [
-            self._among_all(own.rows(projection, scale), places)
-            for (own, projection, scale), places in zip(each, self._places, strict=True)
+            self._among_all(statement.rows(projection, scale), places)
+            for (statement, projection, scale), places in zip(each, self._places, strict=True)
             if places
         ]
         rows = np.concatenate(blocks, axis=1) if blocks[1:] else blocks[0]
@@ -204,7 +239,7 @@ class Gaussian(Likelihood):
         return total, conditional
 
     def _among_all(self, rows: Array, places: Sequence[int]) -> Array:
-        """One statement's rows, with a factor of zero for each linear parameter that it lacks."""
+        """Widen one statement's rows with a column of zeros for each linear parameter it lacks."""
         if len(places) == len(self.linear.names):
             return rows
         whole = np.zeros((len(self.linear.names) + 1, *rows.shape[1:]))
@@ -212,6 +247,7 @@ class Gaussian(Likelihood):
         return whole
 
     def _complete(self, count: int, given: Values, random: Random) -> Draws:
+        """Draw the linear parameters, and given those each statement's noise and basis."""
         values, projections = dict(given), self._project(given)
         linear, log_likelihood = np.zeros((0, count)), np.zeros(count)
         if self.linear.names:
@@ -220,14 +256,14 @@ class Gaussian(Likelihood):
             values |= self.linear.named(linear, given, random)
         scales = self._scales(projections, given)
         for place, statement in enumerate(self.statements):
-            own = linear[self._places[place]]
-            drawn, logs = statement.draw(projections[place], scales[place], own, random)
+            coefficients = linear[self._places[place]]
+            drawn, logs = statement.draw(projections[place], scales[place], coefficients, random)
             values |= drawn
             log_likelihood += logs
         return Draws(values, log_likelihood)
 
     def _conditional(self, projections: Sequence[Projection], values: Values) -> Conditional:
-        """Factorised only once where no parameter is left to tell the points apart."""
+        """Return the linear parameters' posterior, factorised only once if all points are alike."""
         count = count_points(values)
         if set(values).isdisjoint(self.model.prior.names):
             values = take(values, slice(1))

@@ -1,4 +1,4 @@
-"""Which parameters of a model's normal statements can be integrated without a search."""
+"""Find the parameters of a model's normal statements that can be integrated without a search."""
 
 from collections.abc import Collection
 
@@ -12,24 +12,37 @@ from occamflow.model.observation import Observation
 
 
 def linear_candidates(model: Model, only_normal: bool = False) -> tuple[str, ...]:
-    """Parameters that enter normal means linearly and nothing else, normal priors first."""
-    means = add(*(own.distribution.arguments[0] for own in model.observations if own.is_gaussian))
+    """Return parameters in which the normal means are jointly linear, and that enter nothing else.
+
+    Those with normal priors are chosen first, and with `only_normal` no others are.
+    """
+    means = add(
+        *(
+            observation.distribution.arguments[0]
+            for observation in model.observations
+            if observation.is_gaussian
+        )
+    )
     return linear_parameters(means, _only_in_the_means(model, only_normal))
 
 
 def linear_with_waves(model: Model) -> tuple[tuple[str, ...], Waves]:
-    """As `linear_candidates`, with the amplitudes and phases of any waves."""
+    """Return `linear_candidates` with the amplitudes and phases of any waves, and those waves."""
     free = _only_in_the_means(model)
     waves = Waves.of(model, free)
-    return linear_parameters(
-        add(*waves.means.values()), dict.fromkeys([*waves.names, *free])
-    ), waves
+    candidates = dict.fromkeys([*waves.names, *free])
+    return linear_parameters(add(*waves.means.values()), candidates), waves
 
 
 def _only_in_the_means(model: Model, only_normal: bool = False) -> list[str]:
+    """Return the continuous parameters that occur only in normal means, normal priors first."""
     distributions, elsewhere = model.prior.distributions, set(model.prior.parents)
-    for own in model.observations:
-        elsewhere.update(names_in(*own.all_formulas[own.is_gaussian :]))
+    for observation in model.observations:
+        # The first formula of a normal statement is its mean.
+        formulas = (
+            observation.all_formulas[1:] if observation.is_gaussian else observation.all_formulas
+        )
+        elsewhere.update(names_in(*formulas))
     free = [
         name
         for name in distributions
@@ -42,7 +55,11 @@ def _only_in_the_means(model: Model, only_normal: bool = False) -> list[str]:
 def free_noise(
     model: Model, observation: Observation, linear: Collection[str] = (), best_fit: bool = False
 ) -> tuple[str, NoiseIntegral] | None:
-    """A statement's noise scale, if it is log-uniform and all integrated priors scale with it."""
+    """Return the name and the integral of a statement's noise scale, or None if it has to stay.
+
+    It can be integrated if it is log-uniform, occurs nowhere else, and scales the prior of all that
+    is integrated before it. The priors of `linear` parameters and of `range=` do not scale so.
+    """
     scale, shape = observation.noise
     block = observation.block
     if not isinstance(scale, Name) or linear or (block and block.range):
@@ -52,8 +69,8 @@ def free_noise(
         *names_in(observation.distribution.arguments[0], shape),
         *observation.basis_parameters,
     }
-    for other in model.observations:
-        elsewhere.update(other.parameters if other.column != observation.column else ())
+    for statement in model.observations:
+        elsewhere.update(statement.parameters if statement.column != observation.column else ())
     freedom = observation.data.rows - bool(block and block.has_level and not best_fit)
     match distribution.arguments:
         case (Number(low), Number(high)) if distribution.family is LOGUNIFORM and freedom > 0:

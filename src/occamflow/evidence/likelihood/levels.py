@@ -1,6 +1,9 @@
-"""The evidence of any set of rows, with the one parameter that sets its level integrated out.
+"""The evidence of any set of rows that share one unknown level, in closed form.
 
-A set is given by `sums`: along its first axis, the sums over that set of the level's `statistics`.
+A level is a normal mean under a normal or uniform prior, or a Poisson rate under a gamma, uniform
+or log-uniform prior. It may be multiplied by a known factor in each row. The evidence of a set of
+rows then depends only on the sums of a few sufficient statistics, so it costs the same for any
+number of rows. Change points and mixtures both need it for a great many sets.
 """
 
 from abc import ABC, abstractmethod
@@ -10,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random
-from occamflow.evidence.likelihood.linear import truncated_normal
+from occamflow.evidence.likelihood.truncated import FAR_LIMIT, truncated_normal
 from occamflow.model.expression import ZERO, Expression, names_in
 from occamflow.model.families import FAMILIES, LOGUNIFORM, NORMAL, UNIFORM
 from occamflow.model.linearity import linear_form
@@ -18,26 +21,31 @@ from occamflow.model.observation import Observation
 from occamflow.model.prior import Prior
 from occamflow.model.program import evaluate
 
-_GAMMA, _EXPONENTIAL, _POISSON = (FAMILIES[own] for own in ("gamma", "exponential", "poisson"))
+_GAMMA, _EXPONENTIAL, _POISSON = (FAMILIES[name] for name in ("gamma", "exponential", "poisson"))
 _UNDERFLOW = 1e-290
 
 
 class ConjugateLevel(ABC):
+    """The parameter `name`, with each row's sufficient `statistics` for it.
+
+    Its methods take `sums` of shape (statistics, ...): the sums of those over each set of rows.
+    """
+
     name: str
     statistics: Array  # (statistics, rows)
-    pair_cost = 25.0  # of the evidence of one set, as `Likelihood.cost`
+    pair_cost = 25.0  # the work of one set's evidence
 
     @abstractmethod
     def log_evidence(self, sums: Array, noise: Any) -> Array:
-        """`noise` is the factor of the sd that all rows share, where there is one."""
+        """Return ln Z of each set. `noise` is the factor of a normal sd that all rows share."""
 
     @abstractmethod
     def draw(self, sums: Array, noise: Array, random: Random) -> Array:
-        """The level, from its posterior given each set."""
+        """Draw the level from its posterior, given each set."""
 
 
 def level_of(observation: Observation, prior: Prior, mean: Expression) -> ConjugateLevel | None:
-    """If the mean holds one parameter, and that has a prior that suits."""
+    """Return the level, if `mean` is linear in a single parameter whose prior suits, else None."""
     names = names_in(mean)
     if len(names) != 1 or not (form := linear_form(mean, names)):
         return None
@@ -59,14 +67,15 @@ def level_of(observation: Observation, prior: Prior, mean: Expression) -> Conjug
         observation.distribution.family is _POISSON and None not in form and (factor > 0).all()
     )
     if is_rate and distribution.family in (_GAMMA, _EXPONENTIAL):
-        return _GammaRate(name, y, factor, *(1.0, *arguments)[-2:])
+        gamma = arguments if distribution.family is _GAMMA else [1.0, *arguments]
+        return _GammaRate(name, y, factor, *gamma)
     if is_rate and distribution.family in (UNIFORM, LOGUNIFORM) and arguments[0] >= 0:
         return _BoundedRate(name, y, factor, distribution.family is UNIFORM, *arguments)
     return None
 
 
 class _GaussianLevel(ConjugateLevel):
-    """The level of a normal mean. The subclasses differ in its prior, which has these arguments."""
+    """The level of a normal mean, whose prior has the arguments `first` and `second`."""
 
     def __init__(
         self, name: str, y: Array, factor: Array, shape: Array, first: float, second: float
@@ -79,7 +88,7 @@ class _GaussianLevel(ConjugateLevel):
         self.statistics = np.array([factor**2, factor * y, y**2, log_scale, np.ones(len(y))])
 
     def _least_squares(self, sums: Array, noise: Any) -> tuple[Array, Array, Array]:
-        """The best level for each set, its precision, and ln L there."""
+        """Return the best level for each set, its precision, and ln L there."""
         weight, pull, squares, log_scale, count = sums
         best = pull / np.maximum(weight, 1e-300)
         misfit = np.maximum(squares - best * pull, 0) / noise**2
@@ -88,25 +97,28 @@ class _GaussianLevel(ConjugateLevel):
 
 
 class _NormalLevel(_GaussianLevel):
+    """Under a normal prior, the evidence is a Gaussian integral."""
+
     def log_evidence(self, sums: Array, noise: Any) -> Array:
-        (best, precision, top), (mean, sd) = (
-            self._least_squares(sums, noise),
-            self._arguments,
-        )
+        best, precision, top = self._least_squares(sums, noise)
+        mean, sd = self._arguments
         spread = 1 + sd**2 * precision
         return top - 0.5 * (precision * (best - mean) ** 2 / spread + np.log(spread))
 
     def draw(self, sums: Array, noise: Array, random: Random) -> Array:
-        (best, precision, _), (mean, sd) = self._least_squares(sums, noise), self._arguments
+        best, precision, _ = self._least_squares(sums, noise)
+        mean, sd = self._arguments
         variance = 1 / (precision + sd**-2)
         return random.normal(mean + variance * precision * (best - mean), np.sqrt(variance))
 
 
 class _UniformLevel(_GaussianLevel):
+    """Under a uniform prior, it is a Gaussian integral between limits."""
+
     def log_evidence(self, sums: Array, noise: Any) -> Array:
         _, sd, top, limits = self._standardised(sums, noise)
         log_mass = np.zeros(sd.shape)
-        is_cut = (limits[0] > -8) | (limits[1] < 8)
+        is_cut = (limits[0] > -FAR_LIMIT) | (limits[1] < FAR_LIMIT)
         log_mass[is_cut] = truncated_normal(limits[0][is_cut], limits[1][is_cut], 0.5)[1]
         return top + log_mass + np.log(sd / np.ptp(self._arguments)) + LOG_ROOT_TWO_PI
 
@@ -118,11 +130,9 @@ class _UniformLevel(_GaussianLevel):
     def _standardised(
         self, sums: Array, noise: Any
     ) -> tuple[Array, Array, Array, tuple[Array, Array]]:
-        """As `_least_squares` but with an sd, and with the prior's limits in such sds."""
-        (best, precision, top), (low, high) = (
-            self._least_squares(sums, noise),
-            self._arguments,
-        )
+        """Return the best level, its sd, ln L there, and the prior's limits in sds from it."""
+        best, precision, top = self._least_squares(sums, noise)
+        low, high = self._arguments
         # An empty set is given a likelihood so wide that it is flat over the prior.
         sd = np.where(precision > 0, precision**-0.5, 1e5 * (high - low))
         best = np.where(precision > 0, best, low)
@@ -130,6 +140,8 @@ class _UniformLevel(_GaussianLevel):
 
 
 class _PoissonRate(ConjugateLevel):
+    """The rate of Poisson counts, each with a known exposure."""
+
     def __init__(self, name: str, counts: Array, exposure: Array) -> None:
         self.name = name
         fixed = counts * np.log(exposure) - special.gammaln(counts + 1)
@@ -137,6 +149,8 @@ class _PoissonRate(ConjugateLevel):
 
 
 class _GammaRate(_PoissonRate):
+    """Under a gamma prior, the posterior is a gamma distribution too."""
+
     def __init__(
         self, name: str, counts: Array, exposure: Array, shape: float, rate: float
     ) -> None:
@@ -155,7 +169,7 @@ class _GammaRate(_PoissonRate):
 
 
 class _BoundedRate(_PoissonRate):
-    """Under a uniform or log-uniform prior, the posterior is a gamma distribution cut short."""
+    """Under a uniform or log-uniform prior, the posterior is a truncated gamma distribution."""
 
     pair_cost = 300.0
 
@@ -188,7 +202,10 @@ class _BoundedRate(_PoissonRate):
         return np.clip(np.where(level > _UNDERFLOW, scaled, shape) / exposure, *self._limits)
 
     def _posterior(self, sums: Array) -> tuple[Array, Array, Array, list[Array]]:
-        """Its shape and rate; whether its upper tail is the more exact; and that at the limits."""
+        """Return the gamma's shape and rate, which tail to use, and that tail at the two limits.
+
+        The upper tail is used where it keeps more digits than the lower.
+        """
         counts, exposure = sums[:2]
         shape, exposure = self._shape + counts, np.maximum(exposure, self._least_exposure)
         is_upper = (shape < 1) | (shape < exposure * self._limits[0])

@@ -1,27 +1,39 @@
-"""Integration over the parameters that enter a normal likelihood's mean linearly."""
+"""Integrate over the parameters that enter a normal likelihood's mean linearly.
+
+In units u of their normal priors, and with the noise whitened, the integral is
+
+    Z = integral of exp(-|A u - r|**2 / 2) N(u; 0, I) du = exp(-rho**2 / 2) / det(R),
+
+where [[R, z], [0, rho]] is the triangle in the QR factorisation of [[A, r], [I, 0]].
+
+Any other prior is first replaced by a broad normal stand-in. The correction is the mean of (true
+prior / stand-in) over the Gaussian posterior. It is estimated without bias by drawing those
+parameters in turn, each from its conditional posterior truncated to the true prior's range (the
+method of Geweke, Hajivassiliou and Keane).
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values, choose, take
+from occamflow.arrays import Array, Random, Values, choose, take
 from occamflow.evidence.likelihood.triangles import small_triangles, stacked_triangles
+from occamflow.evidence.likelihood.truncated import TruncatedDraw
 from occamflow.evidence.likelihood.waves import Wave
-from occamflow.model.distribution import CompiledDistribution
-from occamflow.model.families import NORMAL, UNIFORM
+from occamflow.model.families import NORMAL
 from occamflow.model.prior import Prior
 
+# A stand-in prior's sd reaches from its centre to these.
 _OUTER_SCORES = np.array([-4.0, 4.0])[:, None, None]
-_MOST_SMALL = 32  # parameters
+_MOST_SMALL = 32  # parameters, up to which all the points are factorised side by side
 _CANDIDATES = 16  # for each posterior draw, in one round
 _ENOUGH_CANDIDATES = 12  # effective ones, on average
 _MOST_ROUNDS = 16
 
 
 class Conditional(NamedTuple):
-    """The Gaussian posterior of the parameters, under normal priors or stand-ins for them."""
+    """The Gaussian posterior of the linear parameters, under normal priors or their stand-ins."""
 
     triangle: Array  # (parameters + 1, parameters + 1, points), in units of the priors' sds
     centres: Array  # of the priors, (parameters, points)
@@ -29,20 +41,20 @@ class Conditional(NamedTuple):
 
     @property
     def log_best(self) -> Array:
+        """The log of the integrand's peak, -rho**2 / 2."""
         return -0.5 * self.triangle[-1, -1] ** 2
 
     @property
     def log_integral(self) -> Array:
+        """The log of the integral, without the likelihood's normalising constant."""
         return self.log_best - np.log(np.einsum("iip->ip", self.triangle[:-1, :-1])).sum(0)
 
 
 class LinearParameters:
-    """Normal priors are integrated exactly.
+    """The priors of the linear parameters, and the integral over them.
 
-    Any other is first replaced by a broad normal one. Drawing those parameters in turn from
-    their conditional posterior, cut to the true prior's range, then gives an unbiased estimate
-    of the correction (the method of Geweke, Hajivassiliou and Keane). The two coefficients of a
-    wave are drawn together, as an angle and then an amplitude.
+    `names` lists first the `exact_count` that have normal priors, then the others, and last the two
+    coefficients of each wave. Those two are drawn together, as an angle and then an amplitude.
     """
 
     def __init__(self, prior: Prior, names: Sequence[str], waves: Sequence[Wave] = ()) -> None:
@@ -64,12 +76,16 @@ class LinearParameters:
         self.cost = sum(120 + 2 * distribution.family.quantile_cost for distribution in drawn)
 
     def condition(self, rows: Array, values: Values, widening: float = 1.0) -> Conditional:
-        """`rows` is (parameters + 1, rows, points): the factors and the data, at unit noise."""
+        """Return the posterior given `rows`, with each prior's sd multiplied by `widening`.
+
+        `rows` is (parameters + 1, rows, points): the factors and then the data, at unit noise.
+        """
         size = len(self.names)
         centres, widths = np.empty((2, size, rows.shape[-1]))
         for index, fixed in enumerate(self._fixed):
             centres[index], widths[index] = fixed or self._stand_in(index, values)
         widths *= widening
+        # Below the data's rows, an identity matrix stands for the prior.
         # Small matrices are worked on side by side, and large ones each in turn.
         is_small = size <= _MOST_SMALL
         shape = (size + 1, rows.shape[1] + size, rows.shape[-1])
@@ -83,17 +99,17 @@ class LinearParameters:
     def draws(
         self, conditional: Conditional, values: Values, random: Random | None, each: int
     ) -> tuple[Array, Array]:
-        """(parameters, points, each), with the log weights that correct for the stand-ins.
+        """Draw `each` times at every point, as (parameters, points, each), with log weights.
 
-        Without `random`, medians stand in for draws.
+        The weights correct for the stand-ins. Without `random`, medians take the place of draws.
         """
         return self._draw_last(len(self.names), conditional, values, random, each)
 
     def posterior_draw(self, conditional: Conditional, values: Values, random: Random) -> Array:
-        """(parameters, points): at each point, one of many `draws`, chosen by its weight.
+        """Draw once from the true posterior at each point, as (parameters, points).
 
-        Such a choice leans towards the stand-in unless many candidates carry weight, so rounds
-        of them are drawn until they do.
+        This is importance resampling from `draws`. It leans towards the stand-in unless many
+        candidates carry weight, so rounds of them are drawn until they do.
         """
         if not self.is_noisy:
             return self.draws(conditional, values, random, 1)[0][..., 0]
@@ -110,19 +126,19 @@ class LinearParameters:
         return np.stack(chosen, -1)[:, points, choose(np.stack(log_sums, -1), random)]
 
     def corrections(self, conditional: Conditional, values: Values, random: Random | None) -> Array:
-        """One such weight at each point, for which parameters with normal priors are not drawn."""
+        """Estimate ln(true integral / integral under the stand-ins) at each point, by one draw."""
         count = len(self.names) - self.exact_count
         return self._draw_last(count, conditional, values, random, 1)[1][:, 0]
 
     def named(self, coefficients: Array, values: Values, random: Random) -> dict[str, Array]:
-        """The parameters, each (points, 1), for one of `draws` at each point."""
-        found = dict(zip(self.names, coefficients[..., None], strict=True))
+        """Turn one draw of the coefficients at each point into the model's parameters."""
+        drawn = dict(zip(self.names, coefficients[..., None], strict=True))
         for wave in self.waves:
-            found |= wave.polar({**values, **found}, random)
-        return found
+            drawn |= wave.polar({**values, **drawn}, random)
+        return drawn
 
     def _stand_in(self, index: int, values: Values) -> tuple[Array, Array]:
-        """The centre and width of the normal prior that a coefficient is first given."""
+        """Return the mean and sd of the normal prior that a coefficient is first given."""
         distribution = self._distributions[index]
         if index < self.exact_count:
             mean, sd = distribution.arguments(values)
@@ -135,6 +151,10 @@ class LinearParameters:
     def _draw_last(
         self, count: int, conditional: Conditional, values: Values, random: Random | None, each: int
     ) -> tuple[Array, Array]:
+        """Draw the last `count` coefficients by back substitution, and return them as `draws` does.
+
+        Since the factor is triangular, this integrates over the coefficients before them.
+        """
         if each > 1:
             values = take(values, np.arange(conditional.centres.shape[1]).repeat(each))
             conditional = Conditional(*(part.repeat(each, axis=-1) for part in conditional))
@@ -147,7 +167,7 @@ class LinearParameters:
             pair, width = slice(first, first + 2), widths[first]
             later = np.einsum("icp,cp->ip", triangle[pair, first + 2 : -1], standard[first + 2 :])
             line = wave.draw_angle(triangle[pair, pair], triangle[pair, -1] - later, values, random)
-            step = _Step(
+            step = TruncatedDraw(
                 self._distributions[first],
                 values,
                 width * line.mean,
@@ -166,88 +186,19 @@ class LinearParameters:
                 standard[index] = mean + (sd * random.standard_normal(points) if random else 0)
                 continue
             centre, width = centres[index], widths[index]
-            step = _Step(
+            step = TruncatedDraw(
                 self._distributions[index], values, centre + width * mean, width * sd, centre, width
             )
             value, log_weight = step.draw(random)
             standard[index] = (value - centre) / width
             log_correction += log_weight
         log_correction[np.isnan(log_correction)] = -np.inf
-        return (centres + widths * standard).reshape(size, -1, each), log_correction.reshape(
-            -1, each
-        )
+        drawn = centres + widths * standard
+        return drawn.reshape(size, -1, each), log_correction.reshape(-1, each)
 
 
 def _large_triangles(columns: Array) -> Array:
-    """As `small_triangles`, whose diagonals are positive."""
+    """Do as `small_triangles` does, with positive diagonals, but one matrix at a time."""
     triangles = stacked_triangles(columns.mT)
     triangles *= np.copysign(1, np.einsum("pii->pi", triangles))[..., None]
     return triangles.transpose(1, 2, 0)
-
-
-class _Step(NamedTuple):
-    """The draw of one parameter whose prior is not normal."""
-
-    distribution: CompiledDistribution
-    values: Values
-    mean: Array  # its conditional posterior under the stand-in
-    sd: Array
-    centre: Array  # the stand-in
-    width: Array
-
-    def draw(self, random: Random | None) -> tuple[Array, Array]:
-        points = len(self.mean)
-        low, high = (np.reshape(limit, -1) for limit in self.distribution.support(self.values))
-        levels = random.random(points) if random else 0.5
-        standard, log_mass = truncated_normal(
-            (low - self.mean) / self.sd, (high - self.mean) / self.sd, levels
-        )
-        # Kept off the limits, where some densities are infinite.
-        margin = np.minimum(1e-14 * self.sd, 1e-14 * self.width)
-        value = np.minimum(np.maximum(self.mean + self.sd * standard, low + margin), high - margin)
-        if self.distribution.family is UNIFORM:
-            log_prior = log_mass - np.log(high - low)
-            return value, log_prior - _log_normal(value, self.centre, self.width)
-        log_weight, log_odds = self._weigh(value, log_mass)
-
-        # A peaked prior can hold mass that the data's Gaussian rarely reaches. So draw from the
-        # prior too, share the weight by Veach's power heuristic, and keep one of the two.
-        scores = random.standard_normal((points, 1)) if random else np.zeros((1, 1))
-        other = self.distribution.from_score(scores, self.values)[:, 0]
-        other_weight, other_odds = self._weigh(other, log_mass)
-        log_weight -= _softplus(2 * log_odds)
-        other_weight -= other_odds + _softplus(-2 * other_odds)
-        other_weight[np.isnan(other_weight)] = -np.inf
-        total = np.logaddexp(log_weight, other_weight)
-        share = np.exp(other_weight - total)
-        if random is None:
-            return value + share * (other - value), total
-        return np.where(random.random(points) < share, other, value), total
-
-    def _weigh(self, value: Array, log_mass: Array) -> tuple[Array, Array]:
-        """ln(target / truncated Gaussian) and ln(prior / truncated Gaussian) at the value."""
-        log_prior = self.distribution.log_density(value[:, None], self.values)[:, 0] + log_mass
-        return (
-            log_prior - _log_normal(value, self.centre, self.width),
-            log_prior - _log_normal(value, self.mean, self.sd),
-        )
-
-
-def _softplus(x: Array) -> Array:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 40)))
-
-
-def _log_normal(x: Array, mean: Array, sd: Array) -> Array:
-    return -0.5 * ((x - mean) / sd) ** 2 - np.log(sd) - LOG_ROOT_TWO_PI
-
-
-def truncated_normal(low: Array, high: Array, levels: Array | float) -> tuple[Array, Array]:
-    """Quantiles of a standard normal cut to a range, and the log of the mass in that range."""
-    if low.max(initial=-np.inf) < -8 and high.min(initial=np.inf) > 8:
-        return np.full(low.shape, special.ndtri(levels)), np.zeros(low.shape)
-    is_mirrored = low > -high  # the lower tail keeps its digits
-    log_low = special.log_ndtr(np.where(is_mirrored, -high, low))
-    log_high = special.log_ndtr(np.where(is_mirrored, -low, high))
-    share = -np.expm1(np.maximum(log_low - log_high, -50))
-    quantile = special.ndtri_exp(log_high + np.log1p(-share * levels))
-    return np.where(is_mirrored, -quantile, quantile), log_high + np.log(share)

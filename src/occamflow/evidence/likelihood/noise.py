@@ -1,4 +1,11 @@
-"""The integral over a log-uniform noise scale."""
+"""The integral over a noise scale that has a log-uniform prior.
+
+If the limits of the prior are far from the peak, the integral is a gamma function:
+
+    integral of s**-n exp(-m / (2 s**2)) d(ln s) = Gamma(n / 2) 2**(n / 2 - 1) m**(-n / 2).
+
+Otherwise it is done by Gauss-Legendre quadrature on each side of the peak.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +18,7 @@ from occamflow.arrays import Array, Random, log_sum_exp, normalised
 # The integrand is followed until it has fallen by this much in its logarithm.
 _DEPTH = 25.0
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
-_CELLS = 512
+_CELLS = 512  # of the grid from which sigma is drawn
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,10 @@ class NoiseIntegral:
     freedom: int
 
     def __call__(self, misfit: Array, level_variance: Array | float = np.inf) -> Array:
-        """Its logarithm: a gamma function where the limits are far, else by Gauss's rule."""
+        """Return the logarithm of the integral for each `misfit`, which is a sum of squares."""
         n = self.freedom
         log_misfit = np.log(misfit)
+        # The level's factor is nearly constant if this, sigma**2 / level_variance, is small.
         ratio = misfit / (max(n - 2, 1) * level_variance)
         result = special.gammaln(n / 2) + (n / 2 - 1) * np.log(2) - n / 2 * log_misfit
         result -= 0.5 * np.log1p(ratio)
@@ -53,10 +61,11 @@ class NoiseIntegral:
         return result - np.log(log_high - log_low)
 
     def best(self, misfit: Array) -> Array:
+        """Return the most likely sigma within the limits."""
         return np.clip(np.sqrt(misfit / self.freedom), self.low, self.high)
 
     def draw(self, misfit: Array, level_variance: Array | float, random: Random) -> Array:
-        """One sigma from the posterior for each misfit, with evenly spread quantiles."""
+        """Draw one sigma from the posterior for each misfit, at stratified quantiles."""
         count = len(misfit)
         start, _, end = self._window(misfit[:, None])
         width = (end - start) / _CELLS
@@ -69,11 +78,12 @@ class NoiseIntegral:
 
     @property
     def _reach(self) -> tuple[float, float]:
-        """How far below and above its peak the integrand extends, at most."""
+        """How far in ln sigma the integrand extends below and above its peak, at most."""
         depth = _DEPTH / self.freedom
         return 0.5 * np.log1p(2 * depth + 2 * np.sqrt(depth)), depth + np.sqrt(depth)
 
     def _window(self, misfit: Array) -> tuple[Array, Array, Array]:
+        """Return where in ln sigma the integrand starts to matter, peaks, and ends."""
         top = np.log(self.best(misfit))
         slope = np.abs(misfit * np.exp(-2 * top) - self.freedom)
         below, above = (np.minimum(reach, _DEPTH / slope) for reach in self._reach)

@@ -1,4 +1,10 @@
-"""One normal statement, with its basis coefficients and perhaps its noise integrated out."""
+"""One normal statement, with its basis coefficients and perhaps its noise integrated out.
+
+Along each orthonormal direction of the basis, the coefficient has prior variance g times the noise
+variance. Integrating it costs an Occam factor (1 + g)**-0.5, and leaves a share 1 / (1 + g) of the
+data's square along that direction in the misfit. Since that prior scales with the noise, a
+log-uniform noise can then be integrated too (`NoiseIntegral`).
+"""
 
 from typing import NamedTuple
 
@@ -14,14 +20,17 @@ from occamflow.model.program import Program
 
 
 class Scales(NamedTuple):
+    """The two scales on which a statement's Gaussian integrals depend, at each point."""
+
     noise: Array  # the factor of the sd that all rows share
-    signal: Array  # prior variance over noise variance for each basis direction: the paper's g
+    signal: Array  # prior variance over noise variance for each basis direction: Zellner's g
 
 
 class NormalStatement:
-    """`noise` names the parameter that is integrated, if any, and gives that integral.
+    """The integrals that belong to one statement alone, given its `design`.
 
-    With `best_fit`, what would be integrated is set to its best value instead. The design's linear
+    `noise` is the name and the integral of a noise that is to be integrated, if any. With
+    `best_fit`, what would be integrated is set to its best value instead. The design's linear
     parameters are left to `Gaussian`, since other statements may hold them too.
     """
 
@@ -36,13 +45,15 @@ class NormalStatement:
         self._scales = Program([common_noise, self.block.range or ONE], self.observation.data)
 
     def project(self, reduced: ReducedDesign) -> Projection:
+        """Split a reduced design into its parts along the basis and outside it."""
         return project(reduced, self.block, self.design.origin, self.observation.level)
 
     def projected(self, values: Values) -> Projection:
+        """Reduce the design at these points, and project it."""
         return self.project(self.design.reduce(values))
 
     def scales(self, projection: Projection, values: Values) -> Scales:
-        """The noise is 1 if it is integrated, unless `values` holds it."""
+        """Return the scales at these points. An integrated noise is 1, unless `values` holds it."""
         noise, extent = (part.reshape(-1) for part in self._scales(values))
         if self.noise_name and self.noise_name in values:
             noise = values[self.noise_name][:, 0]
@@ -59,9 +70,9 @@ class NormalStatement:
         return Scales(noise, signal)
 
     def marginal(self, projection: Projection, scales: Scales) -> Array:
-        """ln L with the basis and any free noise integrated.
+        """Return ln L with the basis and any free noise integrated.
 
-        Where there are linear parameters, it lacks the misfit, which `rows` gives instead.
+        Where there are linear parameters the misfit is left out, and `rows` gives it instead.
         """
         noise, signal = scales
         total = self._log_density(projection, noise, 0.0)
@@ -81,14 +92,14 @@ class NormalStatement:
         return total if self.design.linear else total - 0.5 * projection.misfit(signal) / noise**2
 
     def rows(self, projection: Projection, scales: Scales) -> Array:
-        """The factors of its linear parameters and then the data, as few rows of unit noise."""
+        """Return a few rows of unit noise: the linear parameters' factors, and then the data."""
         return projection.rows(scales.signal) / scales.noise
 
     def residuals(
         self, columns: Array, projection: Projection, scales: Scales, linear: Array
     ) -> tuple[Array, Array]:
-        """At these linear parameters and the best basis: the residuals, and the common noise."""
-        weights = _weights(linear)
+        """Return the residuals and common noise, at these linear parameters and the best basis."""
+        weights = _residual_weights(linear)
         if self.noise_integral:
             scales = scales._replace(
                 noise=self.noise_integral.best(projection.misfit(scales.signal))
@@ -101,8 +112,8 @@ class NormalStatement:
     def draw(
         self, projection: Projection, scales: Scales, linear: Array, random: Random
     ) -> tuple[dict[str, Array], Array]:
-        """What it has integrated, from the posterior given these linear parameters; and ln L."""
-        drawn, weights = {}, _weights(linear)
+        """Draw what was integrated, given these linear parameters. Return it with the full ln L."""
+        drawn, weights = {}, _residual_weights(linear)
         if self.noise_name and self.noise_integral:
             misfit = np.broadcast_to(projection.misfit(scales.signal), weights.shape[1])
             noise = self.noise_integral.draw(misfit, projection.level_variance, random)
@@ -122,6 +133,6 @@ class NormalStatement:
         return -normalisation - projection.log_noise - 0.5 * squares / noise**2
 
 
-def _weights(linear: Array) -> Array:
-    """Of the design's last columns, whose weighted sum is what the linear parameters leave of y."""
+def _residual_weights(linear: Array) -> Array:
+    """Return the weights under which the design's last columns sum to y less the linear terms."""
     return np.concatenate([-linear, np.ones((1, linear.shape[1]))])

@@ -1,4 +1,8 @@
-"""Any statement whose rows are independent, summed row by row."""
+"""The plain likelihood of a statement whose rows are independent: its log density, summed.
+
+Nothing is integrated here. The sum is made quick by merging identical rows, by summing the terms in
+the data alone only once, and by taking the factors that all rows share outside the sum.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -25,40 +29,39 @@ from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program, evaluate
 
-# From a term at each row, its sums: the last axis has one, or else one for each group of rows.
+# Sums a term over its rows. The last axis of the result has one entry, or one for each group.
 Total = Callable[[Array], Array]
 
 
 def pointwise(model: Model) -> Likelihood:
-    """The whole likelihood with nothing integrated, for a model without basis terms."""
-    return product(model, [Pointwise(model, own) for own in model.observations])
+    """Return the whole likelihood with nothing integrated. The model may have no basis terms."""
+    return product(model, [Pointwise(model, observation) for observation in model.observations])
 
 
 class Pointwise(Likelihood):
+    """The likelihood of one statement, of any distribution."""
+
     _kept_apart: tuple[Expression, ...] = ()  # rows that differ in these are never merged
 
     def __init__(self, model: Model, observation: Observation) -> None:
         self.model, self._observation = model, observation
-        distribution, data, family = (
-            observation.distribution,
-            observation.data,
-            observation.distribution.family,
-        )
+        distribution, data = observation.distribution, observation.data
+        family = distribution.family
         self._rows = data.rows
-        self._points_per_block = block_for(distribution.arguments) // max(data.rows, 1)
         self._arguments = Program(distribution.arguments, data)
         density = distribution.formula(family.log_density, observation.value)
         self.row_parameters = model.prior.with_ancestors(
             [*distribution.parameters, *names_in(density)]
         )
         requires = distribution.formula(family.requires)
-        self._cases = []
-        for formula, rows in _by_case(density, data):
-            self._cases.append(self._case(formula, requires, rows))
+        self._cases = [
+            self._case(branch, requires, rows) for branch, rows in _by_case(density, data)
+        ]
         self._total = self._total_of(data, np.ones(data.rows))
         self._constant = np.zeros_like(self._total(np.ones(data.rows)))
         self._constant += sum(case.constant for case in self._cases)
         self._constant[0] += observation.log_jacobian
+        # Outside the support, ln L falls steeply with the distance, which leads a climb back in.
         trespass = distribution.formula(family.trespass, observation.value)
         self._trespass = None if trespass == ZERO or not data.rows else Program([trespass], data)
         self._expected_rows = None
@@ -86,7 +89,7 @@ class Pointwise(Likelihood):
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         blocks = in_blocks(values, self._at_once)
-        return np.concatenate([self._evaluate(count, some) for count, some in blocks])[:, 0]
+        return np.concatenate([self._evaluate(count, block) for count, block in blocks])[:, 0]
 
     def prepare(self, values: Values) -> Completion:
         logs = self(values)
@@ -120,7 +123,7 @@ class Pointwise(Likelihood):
             jacobians.append(jacobian)
         information = np.zeros((count, len(names), len(names)))
         for step in self.fisher_steps(
-            [np.atleast_2d(own)[:, None] for own in arguments], jacobians
+            [np.atleast_2d(value)[:, None] for value in arguments], jacobians
         ):
             information += step @ step.mT
         return Expansion(self(values), gradient, information).finite()
@@ -129,11 +132,12 @@ class Pointwise(Likelihood):
         return Draws(dict(values), self(values))
 
     def _case(self, density: Expression, requires: Expression, data: Data) -> "RowSum":
-        own, counts = _distinct_rows(data, *self._kept_apart, density, requires)
-        return RowSum(density, requires, own, self._total_of(own, counts))
+        """Prepare the sum of one branch of the density, over the distinct rows that take it."""
+        distinct, counts = _distinct_rows(data, *self._kept_apart, density, requires)
+        return RowSum(density, requires, distinct, self._total_of(distinct, counts))
 
     def _total_of(self, data: Data, counts: Array) -> Total:
-        """Over these rows, which each come so many times."""
+        """Return the function that sums a term over these rows, each counted `counts` times."""
         return partial(_over_rows, counts=counts)
 
     def _evaluate(self, count: int, values: Values) -> Array:
@@ -179,7 +183,10 @@ class RowSum:
 
 
 def _by_case(density: Expression, data: Data) -> Iterator[tuple[Expression, Data]]:
-    """Each branch of a `where` on its own rows, so that a limit's tail is not taken on them all."""
+    """Yield each branch of a `where` on the data, with the rows that take it.
+
+    So the costly tail probability of a censored value is not computed for all the other rows.
+    """
     match density:
         case Call("where", (test, *branches)) if not (names_in(test) or data.couples_rows(density)):
             holds = np.broadcast_to(evaluate(test, data) != 0, data.rows)
@@ -190,7 +197,10 @@ def _by_case(density: Expression, data: Data) -> Iterator[tuple[Expression, Data
 
 
 def _distinct_rows(data: Data, *formulas: Expression) -> tuple[Data, Array]:
-    """The rows that differ in these formulas' columns, if they are few, with their counts."""
+    """Return the rows that differ in these formulas' columns, and how often each occurs.
+
+    The rows are left as they are unless that at least halves them.
+    """
     first, kinds = np.zeros(1, int), np.zeros(data.rows, int)
     for name in columns_in(*formulas):
         distinct, places = np.unique(data.columns[name], return_inverse=True)
@@ -205,5 +215,5 @@ def _distinct_rows(data: Data, *formulas: Expression) -> tuple[Data, Array]:
 
 
 def _over_rows(term: Array, counts: Array) -> Array:
-    """The sum over rows that each come so many times, as a column."""
+    """Sum a term over rows that each occur `counts` times, keeping the last axis."""
     return (term @ counts)[..., None] if term.shape[-1:] == counts.shape else term * counts.sum()

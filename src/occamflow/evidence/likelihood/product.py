@@ -1,4 +1,4 @@
-"""The likelihood of several statements, as the product of theirs."""
+"""The likelihood of several statements, as the product of their likelihoods."""
 
 from collections.abc import Sequence
 
@@ -12,54 +12,56 @@ from occamflow.model.observation import Observation
 
 
 def product(model: Model, factors: Sequence[Likelihood]) -> Likelihood:
+    """Return the product of the factors, or the factor itself if there is only one."""
     return Product(model, factors) if factors[1:] else factors[0]
 
 
 class Product(Likelihood):
-    """No factor may depend on a parameter that another has integrated."""
+    """A product of likelihoods, none of which depends on a parameter that another integrates."""
 
     def __init__(self, model: Model, factors: Sequence[Likelihood]) -> None:
         self.model, self.factors = model, factors
-        self.integrated = tuple(name for own in factors for name in own.integrated)
-        self.is_noisy = any(own.is_noisy for own in factors)
-        self.is_of_the_data = any(own.is_of_the_data for own in factors)
-        self.is_plain = all(own.is_plain for own in factors)
-        self.has_derivatives = all(own.has_derivatives for own in factors)
-        self.row_parameters = {name for own in factors for name in own.row_parameters}
-        self.cost = sum(own.cost for own in factors)
-        self.completion_cost = sum(own.completion_cost for own in factors)
+        self.integrated = tuple(name for factor in factors for name in factor.integrated)
+        self.is_noisy = any(factor.is_noisy for factor in factors)
+        self.is_of_the_data = any(factor.is_of_the_data for factor in factors)
+        self.is_plain = all(factor.is_plain for factor in factors)
+        self.has_derivatives = all(factor.has_derivatives for factor in factors)
+        self.row_parameters = {name for factor in factors for name in factor.row_parameters}
+        self.cost = sum(factor.cost for factor in factors)
+        self.completion_cost = sum(factor.completion_cost for factor in factors)
 
     @property
     def linearised(self) -> Sequence[Observation]:
-        return [observation for own in self.factors for observation in own.linearised]
+        return [observation for factor in self.factors for observation in factor.linearised]
 
     @property
     def probed_count(self) -> int:
-        return sum(own.probed_count for own in self.factors)
+        return sum(factor.probed_count for factor in self.factors)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        return np.sum([own(values, random) for own in self.factors], axis=0)
+        return np.sum([factor(values, random) for factor in self.factors], axis=0)
 
     def prepare(self, values: Values) -> Completion:
-        parts = [own.prepare(values) for own in self.factors]
-        return lambda index, all_values: np.sum([own(index, all_values) for own in parts], axis=0)
+        parts = [factor.prepare(values) for factor in self.factors]
+        return lambda index, all_values: np.sum(
+            [complete(index, all_values) for complete in parts], axis=0
+        )
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        logs, arguments = zip(*(own.probe(values) for own in self.factors), strict=True)
-        return np.sum(logs, axis=0), [argument for own in arguments for argument in own]
+        logs, arguments = zip(*(factor.probe(values) for factor in self.factors), strict=True)
+        return np.sum(logs, axis=0), [argument for of_factor in arguments for argument in of_factor]
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        found, start = list[Array](), 0
+        scaled, start = list[Array](), 0
         for factor in self.factors:
-            own = slice(start, start := start + factor.probed_count)
-            found += factor.fisher_steps(arguments[own], steps[own])
-        return found
+            stop = start + factor.probed_count
+            scaled += factor.fisher_steps(arguments[start:stop], steps[start:stop])
+            start = stop
+        return scaled
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
-        parts = zip(*(own.expansion(values, names) for own in self.factors), strict=True)
-        return Expansion(*(np.sum(own, axis=0) for own in parts))
+        parts = zip(*(factor.expansion(values, names) for factor in self.factors), strict=True)
+        return Expansion(*(np.sum(terms, axis=0) for terms in parts))
 
     def complete(self, values: Values, random: Random) -> Draws:
-        parts = [own.complete(values, random) for own in self.factors]
-        drawn = {name: value for own in parts for name, value in own.values.items()}
-        return Draws(drawn, np.sum([own.log_likelihood for own in parts], axis=0))
+        return Draws.product([factor.complete(values, random) for factor in self.factors])

@@ -1,4 +1,8 @@
-"""The data split into what the basis functions can describe and what they cannot."""
+"""Split the data into the part that the basis functions can describe and the part they cannot.
+
+The directions are rotated so that the prior on the basis coefficients is independent along them.
+Every integral over those coefficients is then a product of one-dimensional Gaussian integrals.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +17,11 @@ from occamflow.model.defaults import Level
 
 @dataclass(frozen=True)
 class Projection:
-    """The columns beside the basis, on orthonormal directions where its prior is diagonal.
+    """The design's other columns (linear parameters, then y), along and outside the basis.
 
-    The last axis runs over points, or has length one where they all agree. `signal` is always
-    the prior variance over the noise variance, of shape (directions or 1, points).
+    The last axis runs over points, or has length one where they all agree. In the methods, `signal`
+    is the prior variance over the noise variance, of shape (directions or 1, points), and `weights`
+    (columns, points) combine the columns into one.
     """
 
     outside: Array  # (columns, directions, points), orthogonal to all basis functions
@@ -31,6 +36,7 @@ class Projection:
     origin: float = 0.0  # taken off y, to be added to the constant's coefficient
 
     def at(self, index: Array) -> "Projection":
+        """Select some points, keeping only what the evidence needs."""
         parts = (self.outside, self.inside, self.gains, self.level_variance, self.log_noise)
         outside, inside, gains, level_variance, log_noise = (
             part if part.shape[-1] == 1 else part.take(index, axis=-1) for part in parts
@@ -38,14 +44,15 @@ class Projection:
         return Projection(outside, inside, gains, level_variance, log_noise, self.directions)
 
     def log_occam_penalty(self, signal: Array) -> Array:
+        """Return half the sum of ln(1 + g) over the directions."""
         return 0.5 * self.directions * np.log1p(signal).mean(0)
 
     def misfit(self, signal: Array) -> Array:
-        """The sum of squares left by the best basis coefficients, their prior's part included."""
+        """Return the least sum of squares over the basis coefficients, their prior's included."""
         return self.outside[-1, -1] ** 2 + (self.inside[-1] ** 2 / (1 + signal)).sum(0)
 
     def rows(self, signal: Array) -> Array:
-        """Rows of unit weight that stand for the data once the basis is integrated out."""
+        """Return rows of unit weight that stand for the data once the basis is integrated out."""
         if not self.directions:
             return self.outside
         inside = self.inside / np.sqrt(1 + signal)
@@ -53,16 +60,16 @@ class Projection:
         return np.concatenate([outside, inside], axis=1)
 
     def squares_outside(self, weights: Array) -> Array:
-        """The sum of squares of a weighted sum of the columns, away from the basis."""
+        """Return the sum of squares of the combined column, outside the span of the basis."""
         return (np.einsum("crp,cp->rp", self.outside, weights) ** 2).sum(0)
 
     def basis_data(self, weights: Array) -> Array:
-        """What a weighted sum of the columns leaves for the basis: (directions, points)."""
+        """Return the combined column along the basis, as (directions, points)."""
         assert self.along_basis is not None
         return np.einsum("crp,cp->rp", self.along_basis, weights)
 
     def basis_posterior(self, weights: Array, noise: Array, signal: Array) -> tuple[Array, Array]:
-        """The mean and sd of the basis along each direction, which are independent."""
+        """Return the posterior mean and sd along each direction. The directions are independent."""
         mean = self.basis_data(weights)
         share = np.empty_like(mean)
         first = len(mean) - self.directions
@@ -73,7 +80,7 @@ class Projection:
         return mean, noise * np.sqrt(share)
 
     def coefficients(self, along_directions: Array) -> Array:
-        """(directions, points) to the coefficients (points, functions), less `origin`."""
+        """Turn (directions, points) into coefficients (points, functions), without `origin`."""
         assert self.to_directions is not None
         matrices = self.to_directions + 1e-300 * np.eye(len(along_directions))
         if len(matrices) == 1:
@@ -82,10 +89,14 @@ class Projection:
 
 
 def project(reduced: ReducedDesign, block: Block, origin: float, level: Level | None) -> Projection:
+    """Project a reduced design on its basis.
+
+    `origin` was subtracted from y, and `level` is the prior of the mean level, if it has its own.
+    """
     triangles, size = reduced.triangles, block.size
     basis, along = triangles[:, :size, :size], triangles[:, :size, size:]
     if block.has_constant and not block.has_level:
-        # The paper's prior is centred on zero, so it must see y as it was given.
+        # Gull's prior (`range=`) is centred on zero, so it must see y as it was given.
         along = along.copy()
         along[:, 0, -1] += origin * basis[:, 0, 0]
         origin = 0.0
@@ -93,7 +104,7 @@ def project(reduced: ReducedDesign, block: Block, origin: float, level: Level | 
     if is_kept is not None:
         gains = is_kept[:, int(block.has_level) :].T * 1.0
     if reduced.plain is not None:
-        # The paper's prior ignores the error bars, so it is not round after whitening.
+        # Gull's prior ignores the error bars, so it is not isotropic after whitening.
         plain = reduced.plain + 1e-300 * np.eye(size)
         stretch = np.nan_to_num(basis @ np.linalg.inv(plain), posinf=0, neginf=0)
         stretch *= 1 if is_kept is None else is_kept[:, None]

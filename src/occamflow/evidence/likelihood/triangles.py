@@ -1,4 +1,8 @@
-"""Triangular factors of columns of data: all that least squares needs to know of them."""
+"""The triangle R in the QR factorisation of some columns: all that least squares needs of them.
+
+There is one routine for each shape of problem: many points, one very tall matrix, many data sets
+with the same functions, and very many tiny matrices.
+"""
 
 from collections.abc import Callable
 
@@ -14,7 +18,7 @@ _EPSILON = float(np.finfo(float).eps)
 
 
 def stacked_triangles(columns: Array) -> Array:
-    """R of the QR factorisation at each point: (columns, points, rows) to (points, R's shape)."""
+    """Return R at each point: from (columns, points, rows) to (points, columns, columns)."""
     size = len(columns)
     by_point = columns.transpose(1, 0, 2)
     if size > 8:
@@ -39,14 +43,16 @@ def stacked_triangles(columns: Array) -> Array:
 
 
 def rows_per_block(size: int) -> int:
+    """Return how many rows of a matrix with `size` columns to work on at once."""
     return max(2**16 // size, 16 * size)
 
 
 def with_last_columns(functions: Array, vectors: Array) -> tuple[Array, Array]:
-    """R of (functions, points or 1, rows); and its further column for each of (points, rows).
+    """Return R of `functions`, and the column that each of `vectors` would add to it.
 
-    Householder's reflections are applied vector by vector, so that no rounding depends on how
-    many vectors there are, or on whether they share their functions.
+    `functions` is (functions, points or 1, rows), and `vectors` is (points, rows). Householder's
+    reflections are applied vector by vector, so that no rounding depends on how many vectors there
+    are, or on whether they share their functions.
     """
     size = len(functions)
     reflectors, scales = np.linalg.qr(functions.transpose(1, 2, 0), mode="raw")
@@ -61,28 +67,28 @@ def with_last_columns(functions: Array, vectors: Array) -> tuple[Array, Array]:
 
 
 def blocked_triangle(columns_at: Callable[[slice], Array], rows: int, size: int) -> Array:
-    """R of one tall matrix, whose `size` columns are made a slice of rows at a time."""
+    """Return R of one tall matrix, whose `size` columns are made a slice of rows at a time."""
     blocks = list(slices(rows, rows_per_block(size)))
     if len(blocks) == 1:
         return _householder(columns_at(blocks[0]))
     if (triangle := _from_products(columns_at, blocks)) is not None:
         return triangle
-    return _householder(np.concatenate([_householder(columns_at(some)) for some in blocks]).T)
+    return _householder(np.concatenate([_householder(columns_at(block)) for block in blocks]).T)
 
 
 def _from_products(columns_at: Callable[[slice], Array], blocks: list[slice]) -> Array | None:
-    """The quicker way, if the columns prove well enough conditioned for it.
+    """Return R by Cholesky's method, or None if the columns are too ill-conditioned for it.
 
-    A fit to a sample of rows is first taken off the last column, so that a close fit loses
-    no digits to cancellation.
+    A fit to a sample of rows is first taken off the last column, so that a close fit loses no
+    digits to cancellation.
     """
     sample = _householder(columns_at(slice(0, blocks[-1].stop, 2 * len(blocks) + 1)))
     if len(sample) == 1 or not _is_well_conditioned(sample[:-1, :-1]):
         return None
     rough = np.linalg.solve(sample[:-1, :-1], sample[:-1, -1])
     products = 1e-300 * np.eye(len(sample))
-    for some in blocks:
-        columns = columns_at(some)
+    for block in blocks:
+        columns = columns_at(block)
         columns[-1] -= rough @ columns[:-1]
         products += columns @ columns.T
     try:
@@ -101,17 +107,17 @@ def _is_well_conditioned(triangle: Array) -> bool:
 
 
 def without_rounding(triangle: Array) -> Array:
-    """Zero the parts of the last column that are only rounding, so that a perfect fit is one."""
+    """Zero the parts of the last column that are only rounding, so that a perfect fit is exact."""
     parts = triangle[..., -1]
     parts[parts**2 < (16 * _EPSILON) ** 2 * (parts**2).sum(-1, keepdims=True)] = 0
     return triangle
 
 
 def without_columns(triangles: Array, least: Array) -> tuple[Array, Array]:
-    """The triangles anew, without those first columns that add less than `least` to the rest.
+    """Factorise anew, dropping each leading column that adds less than `least` to those before.
 
-    Such a column becomes a unit vector of its own, on which no other has any part. Also returns
-    which of them were kept.
+    A dropped column becomes a unit vector that is orthogonal to all the others. Returns the
+    triangles, and which of the leading columns were kept.
     """
     columns, result = triangles.copy(), np.zeros_like(triangles)
     is_kept = np.ones(triangles.shape[:2], dtype=bool)
@@ -127,9 +133,9 @@ def without_columns(triangles: Array, least: Array) -> tuple[Array, Array]:
 
 
 def small_triangles(columns: Array) -> Array:
-    """R for very many small matrices: (columns, rows, points) to (R's shape, points).
+    """Return R for many small matrices: from (columns, rows, points) to (columns, columns, points).
 
-    Modified Gram-Schmidt, with the points as the long axis. It overwrites its argument.
+    This is modified Gram-Schmidt, vectorised over the points. It overwrites its argument.
     """
     size = len(columns)
     triangles = np.zeros((size, size, columns.shape[-1]))
@@ -142,7 +148,7 @@ def small_triangles(columns: Array) -> Array:
 
 
 def _householder(columns: Array) -> Array:
-    """R for (..., columns, rows), square even where there are fewer rows than columns."""
+    """Return R for (..., columns, rows), square even where there are fewer rows than columns."""
     *stack, size, rows = columns.shape
     if rows < size:
         columns = np.concatenate([columns, np.zeros((*stack, size, size - rows))], axis=-1)

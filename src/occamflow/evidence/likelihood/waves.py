@@ -1,7 +1,10 @@
-"""A wave's amplitude and phase, as two coefficients that enter the mean linearly.
+"""Treat a wave's amplitude and phase as two coefficients that enter the mean linearly.
 
-A * sin(x + phase) is a * sin(x) + b * cos(x), where (a, b) has length A and the phase as its
-angle. So both can be integrated out like linear parameters, under the prior that this implies.
+A * sin(x + phase) is a * sin(x) + b * cos(x), where (a, b) has length A and the phase as its angle.
+So both can be integrated out like linear parameters, under the prior that this implies. That prior
+is not normal, so the integral is estimated without bias, as `linear` describes.
+
+This applies where the phase has a uniform prior over at least half a turn.
 """
 
 from collections.abc import Collection, Mapping
@@ -33,13 +36,12 @@ from occamflow.model.program import Data, Program
 
 _OF_THE_PHASE = (" cosine", " sine")  # no parameter can have these names
 _TURN = 2 * np.pi
-_BLIND_SHARE = (
-    0.05  # of the angles are drawn evenly, in case the amplitude's prior overrules the data
-)
+# This share of the angles is drawn uniformly, in case the amplitude's prior overrules the data.
+_BLIND_SHARE = 0.05
 
 
 class Wave:
-    """In the linear form of the mean, the two names stand for A cos(angle) and A sin(angle).
+    """One wave, whose two names stand for A cos(angle) and A sin(angle) in the linear mean.
 
     The angle is the phase times `slope`, which may depend on other parameters.
     """
@@ -50,14 +52,18 @@ class Wave:
         self._limits = Program([slope, *prior.distributions[phase].arguments], prior.data)
 
     def span(self, values: Values) -> Array:
-        """Of the angles that the prior allows."""
+        """Return the width of the range of angles that the prior allows, at each point."""
         slope, low, high = self._limits(values)
         return np.reshape(np.abs(slope) * (high - low), -1)
 
     def draw_angle(
         self, triangle: Array, pull: Array, values: Values, random: Random | None
     ) -> "Direction":
-        """From the coefficients' posterior, exp(-|triangle @ coefficients - pull|**2 / 2)."""
+        """Draw an angle from the Gaussian exp(-|triangle @ coefficients - pull|**2 / 2).
+
+        `triangle` is (2, 2, points), and `pull` (2, points). Without `random`, the angle is that of
+        the Gaussian's centre.
+        """
         count = pull.shape[1]
         shaken = pull + (random.standard_normal(pull.shape) if random else 0)
         second = shaken[1] / triangle[1, 1]
@@ -72,6 +78,7 @@ class Wave:
         if random:
             angle += _TURN * random.random(count) * (random.random(count) < _BLIND_SHARE)
 
+        # Along the ray at this angle, the posterior of the amplitude is Gaussian.
         unit = np.array([np.cos(angle), np.sin(angle)])
         image = np.einsum("ijp,jp->ip", triangle, unit)
         sd = 1 / np.hypot(*image)
@@ -84,19 +91,22 @@ class Wave:
         return Direction(unit, along * sd, sd, log_line + np.log(prior / proposal))
 
     def polar(self, values: dict[str, Array], random: Random) -> dict[str, Array]:
-        """The amplitude and the phase themselves, from `values` that hold the two coefficients."""
+        """Return the amplitude and the phase, from `values` that hold the two coefficients.
+
+        Where the prior allows either sign, or several turns, one is drawn by its prior probability.
+        """
         first, second = values[self.amplitude], values[self.phase]
         length, angle = np.hypot(first, second), np.arctan2(second, first)
         low, high = self._distribution.support(values)
         amplitudes = [np.clip(sign * length, low, high) for sign in (1, -1)]
         odds = [
             np.where(
-                np.isclose(abs(own), length, 1e-9, 0),
-                self._distribution.log_density(own, values),
+                np.isclose(abs(amplitude), length, 1e-9, 0),
+                self._distribution.log_density(amplitude, values),
                 -np.inf,
             )
             + np.log(self._density(angle[:, 0] + turn, values))[:, None]
-            for own, turn in zip(amplitudes, (0, np.pi), strict=True)
+            for amplitude, turn in zip(amplitudes, (0, np.pi), strict=True)
         ]
         is_negative = odds[1] - odds[0] > random.logistic(size=length.shape)
         angle = (angle + np.pi * is_negative)[:, 0]
@@ -109,13 +119,14 @@ class Wave:
         }
 
     def _turns(self, angle: Array, values: Values) -> tuple[Array, Array]:
-        """The fewest whole turns that bring each angle into the prior's range, and how many do."""
+        """Return the fewest whole turns that bring each angle into its range, and how many do."""
         slope, *limits = self._limits(values)
         ends = [(np.reshape(slope * limit, -1) - angle) / _TURN for limit in limits]
         first = np.ceil(np.minimum(*ends))
         return first, np.ceil(np.maximum(*ends)) - first
 
     def _density(self, angle: Array, values: Values) -> Array:
+        """Return the prior density of each angle, wrapped onto one turn."""
         return self._turns(angle, values)[1] / self.span(values)
 
 
@@ -129,30 +140,43 @@ class Direction(NamedTuple):
 
 
 class Waves(NamedTuple):
+    """All the waves of a model, and its means rewritten to be linear in them."""
+
     means: Mapping[str, Expression]  # of each normal statement, in the form that is linear in them
     each: tuple[Wave, ...] = ()
 
     @classmethod
     def of(cls, model: Model, free: Collection[str]) -> "Waves":
-        """`free` are the parameters that occur nowhere but in the means."""
-        normal = [own for own in model.observations if own.is_gaussian]
-        waves = cls({own.column: own.distribution.arguments[0] for own in normal})
-        for own in normal:
+        """Find the waves among the parameters `free`, which occur nowhere but in the means."""
+        normal = [observation for observation in model.observations if observation.is_gaussian]
+        waves = cls(
+            {observation.column: observation.distribution.arguments[0] for observation in normal}
+        )
+        for observation in normal:
             others = names_in(
-                *(other.distribution.arguments[0] for other in normal if other is not own)
+                *(
+                    statement.distribution.arguments[0]
+                    for statement in normal
+                    if statement is not observation
+                )
             )
-            names = [name for name in names_in(own.distribution.arguments[0]) if name in free]
+            names = [
+                name for name in names_in(observation.distribution.arguments[0]) if name in free
+            ]
             names = [name for name in names if name not in others]
-            for phase in [
-                name for name in names if model.prior.distributions[name].family is UNIFORM
-            ]:
-                unused, mean = set(names) - {*waves.names}, waves.means[own.column]
-                if found := _as_wave(model.prior, own.data, mean, phase, unused):
-                    more = cls({**waves.means, own.column: found[0]}, (*waves.each, found[1]))
-                    waves = more if linear_form(found[0], more.names) else waves
+            phases = [name for name in names if model.prior[name].family is UNIFORM]
+            for phase in phases:
+                unused, mean = set(names) - {*waves.names}, waves.means[observation.column]
+                if rewritten := _as_wave(model.prior, observation.data, mean, phase, unused):
+                    linear_mean, wave = rewritten
+                    more = cls(
+                        {**waves.means, observation.column: linear_mean}, (*waves.each, wave)
+                    )
+                    waves = more if linear_form(linear_mean, more.names) else waves
         return waves
 
     def linearised(self, observation: Observation) -> Observation:
+        """Return the statement with its mean in linear form."""
         mean = self.means[observation.column]
         return replace(
             observation,
@@ -167,9 +191,10 @@ class Waves(NamedTuple):
 def _as_wave(
     prior: Prior, data: Data, mean: Expression, phase: str, amplitudes: Collection[str]
 ) -> tuple[Expression, Wave] | None:
-    """The mean in linear form, if the phase stands only in sines that one amplitude multiplies.
+    """Return the mean in linear form and its wave, or None if `phase` is not the phase of one.
 
-    There may be several, as in an orbit's K * (cos(anomaly + omega) + e * cos(omega)).
+    It must stand only in sines and cosines that one of `amplitudes` multiplies. There may be
+    several, as in an orbit's K * (cos(anomaly + omega) + e * cos(omega)).
     """
     slopes = set()
 
@@ -199,5 +224,7 @@ def _as_wave(
             if not wave.span(medians)[0] >= np.pi:  # most angles that the data suggest are barred
                 return None
             pairs = zip((amplitude, phase), shapes, strict=True)
-            return add(rest, *(multiply(Name(name), own[amplitude]) for name, own in pairs)), wave
+            return add(
+                rest, *(multiply(Name(name), shape[amplitude]) for name, shape in pairs)
+            ), wave
     return None

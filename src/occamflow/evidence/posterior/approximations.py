@@ -11,15 +11,15 @@ from occamflow.evidence.likelihood.normal_statement import NormalStatement
 from occamflow.model.expression import Name, Number
 from occamflow.model.model import Model
 
-_STEP = 1e-3
+_STEP = 1e-3  # of finite differences, in the logarithms
 _NEWTON_ROUNDS = 30
 
 
 def approximations(model: Model, curve: NormalStatement) -> dict[str, float]:
-    """By steepest descents, and in the closed form for good data, where they are defined.
+    """Return ln Z by steepest descents, and by the closed form for good data, where defined.
 
-    Both work in the logarithms of the noise and of the range, so these must be the only
-    parameters, and the peak must lie inside their priors.
+    Both work in the logarithms of the noise and of the range. So these must be the only parameters,
+    and the peak must lie inside their priors.
     """
     observation, block = curve.observation, curve.block
     noise, extent = observation.noise[0], block.range or Name(observation.precision)
@@ -29,11 +29,8 @@ def approximations(model: Model, curve: NormalStatement) -> dict[str, float]:
     names = [name for name in names if name in model.prior.names]
     if sorted(names) != sorted(model.prior.names) or not isinstance(noise, Name | Number):
         return {}
-    if (
-        curve.design.fixed.plain is not None
-        or not names
-        or (directions and not isinstance(extent, Name))
-    ):
+    has_unknown_range = isinstance(extent, Name)
+    if curve.design.fixed.plain is not None or not names or (directions and not has_unknown_range):
         return {}
 
     # For good data the likelihood is one gamma density in the noise times one in the signal.
@@ -52,38 +49,39 @@ def approximations(model: Model, curve: NormalStatement) -> dict[str, float]:
         closed -= 0.5 * np.log(projection.level_variance[0] + sigma**2)
     if directions and isinstance(extent, Name):
         closed += _log_gamma_integral(total, directions)
-        is_paper = block.range is not None
+        is_gulls_prior = block.range is not None
         peak[extent.name] = np.sqrt(
-            total / rows if is_paper else rows * directions * sigma**2 / total
+            total / rows if is_gulls_prior else rows * directions * sigma**2 / total
         )
     start = np.log([peak[name] for name in names])
 
-    uncollapsed = Gaussian(model, (), designs=[curve.design], integrate_noise=False)
+    given_noise = Gaussian(model, (), designs=[curve.design], integrate_noise=False)
+
+    def values_at(logs: Array) -> dict[str, Array]:
+        return dict(zip(names, np.exp(logs).T[..., None], strict=True))
 
     def log_prior(logs: Array) -> Array:
-        values = dict(zip(names, np.exp(logs).T[..., None], strict=True))
+        values = values_at(logs)
         densities = sum(model.prior[name].log_density(values[name], values) for name in names)
         return np.reshape(densities, -1) + logs.sum(1)
 
     def log_integrand(logs: Array) -> Array:
-        return uncollapsed(dict(zip(names, np.exp(logs).T[..., None], strict=True))) + log_prior(
-            logs
-        )
+        return given_noise(values_at(logs)) + log_prior(logs)
 
-    found = {
+    estimates = {
         "steepest_descents": _steepest_descents(log_integrand, start),
         "closed_form": closed + log_prior(start[None])[0],
     }
-    return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+    return {name: float(value) for name, value in estimates.items() if np.isfinite(value)}
 
 
 def _log_gamma_integral(squares: float, freedom: int) -> float:
-    """Of s**-freedom * exp(-squares / (2 * s**2)) over ln s."""
+    """Return ln of the integral of s**-freedom * exp(-squares / (2 * s**2)) over ln s."""
     return float(special.gammaln(freedom / 2) - np.log(2) - freedom / 2 * np.log(squares / 2))
 
 
 def _steepest_descents(log_integrand: Callable[[Array], Array], start: Array) -> float:
-    """A Gaussian fitted at the peak, which Newton's method finds."""
+    """Return the Laplace approximation to the log integral, or NaN if Newton's method fails."""
     size = len(start)
     unit = _STEP * np.eye(size)
     corners = np.array([a * unit[:, None] + b * unit for a in (1, -1) for b in (1, -1)])

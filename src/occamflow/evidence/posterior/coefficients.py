@@ -1,4 +1,8 @@
-"""The coefficients of the basis functions, in terms that a user can apply."""
+"""The posterior of the basis coefficients, converted to functions that a user can apply.
+
+Polynomials are fitted in Newton's form, which stays well conditioned. They are reported in two
+forms: 'term' has Chebyshev polynomials over the range of the data, and 'power' has powers of x.
+"""
 
 from dataclasses import dataclass
 
@@ -6,6 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from occamflow.arrays import Array, Values, slices, take
+from occamflow.evidence.likelihood.base import count_points
 from occamflow.evidence.likelihood.design import Design
 from occamflow.evidence.likelihood.integrable import free_noise
 from occamflow.evidence.likelihood.normal_statement import NormalStatement
@@ -15,9 +20,13 @@ from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 
+_NUMBERS_AT_ONCE = 2**18
+
 
 @dataclass(frozen=True)
 class Coefficients:
+    """The posterior of some coefficients in one form, with their least-squares estimates."""
+
     labels: list[str]
     draws: Array  # (draws, functions)
     mean: Array
@@ -27,34 +36,38 @@ class Coefficients:
 
 
 def plain_curve(model: Model) -> NormalStatement | None:
-    """The one statement, if it is a basis that no parameter shapes, as in Gull's curve fitting."""
-    if not ((own := model.lone) and own.block) or own.block.has_subsets:
+    """Return the model's one statement if no parameter shapes it, as in Gull's curve fitting."""
+    if not ((observation := model.lone) and observation.block) or observation.block.has_subsets:
         return None
-    if (design := Design(own, ())).parameters:
+    if (design := Design(observation, ())).parameters:
         return None
-    return NormalStatement(design, free_noise(model, own))
+    return NormalStatement(design, free_noise(model, observation))
 
 
 def all_coefficients(
     model: Model, values: Values, curve: NormalStatement | None
 ) -> dict[str, Coefficients]:
-    """As `coefficients_of`. Those of several statements stand together, each after its column.
+    """Return the coefficients of the whole model in each form, given the posterior draws `values`.
 
-    Those of terms with `prior=` come last.
+    Those of several statements stand together, each labelled with its column. Those of terms with
+    `prior=` come last. `curve` is the model's `plain_curve`.
     """
-    found = {own.column: coefficients_of(own, values, curve) for own in model.with_blocks}
-    if not model.coefficients and (model.lone or not found):
-        return next(iter(found.values()), {})
+    by_column = {
+        observation.column: coefficients_of(observation, values, curve)
+        for observation in model.with_blocks
+    }
+    if not model.coefficients and (model.lone or not by_column):
+        return next(iter(by_column.values()), {})
     results = {}
-    for form in max(found.values(), key=len, default=["term"]):
-        parts = {column: own.get(form, own["term"]) for column, own in found.items()}
+    for form in max(by_column.values(), key=len, default=["term"]):
+        parts = {column: forms.get(form, forms["term"]) for column, forms in by_column.items()}
         labels = [
-            f"{column}: " * (not model.lone) + label
-            for column, own in parts.items()
-            for label in own.labels
+            label if model.lone else f"{column}: {label}"
+            for column, part in parts.items()
+            for label in part.labels
         ]
         labels = distinct([*labels, *model.coefficients.values()])
-        draws = np.hstack([*(own.draws for own in parts.values()), *_with_priors(model, values)])
+        draws = np.hstack([*(part.draws for part in parts.values()), *_with_priors(model, values)])
         results[form] = Coefficients(
             labels, draws, draws.mean(0), np.atleast_2d(np.cov(draws.T)), None, None
         )
@@ -62,7 +75,7 @@ def all_coefficients(
 
 
 def _with_priors(model: Model, values: Values) -> list[Array]:
-    """The coefficients that are parameters, with zero where their term is out."""
+    """Return the draws of the coefficients that are parameters, with zero where a term is out."""
     switches = model.selection.switch_of if model.selection else {}
     return [
         values[name] * values[switches[name]] if name in switches else values[name]
@@ -73,18 +86,20 @@ def _with_priors(model: Model, values: Values) -> list[Array]:
 def coefficients_of(
     observation: Observation, values: Values, curve: NormalStatement | None
 ) -> dict[str, Coefficients]:
-    """Under 'term' with polynomials in Chebyshev's form, and under 'power' in powers of x."""
+    """Return one statement's coefficients under 'term', and under 'power' if it has polynomials."""
     block, internal = observation.block, values[observation.coefficients]
     assert block is not None
     has_polynomial = any(isinstance(term, Polynomial) for term in block.terms)
     results = {}
-    for form in ("term", "power")[: 1 + has_polynomial]:
+    for form in ("term", "power") if has_polynomial else ("term",):
         if observation.basis_parameters and has_polynomial:
-            blocks = slices(len(internal), 2**18 // (observation.data.rows + block.size**2))
+            blocks = slices(
+                len(internal), _NUMBERS_AT_ONCE // (observation.data.rows + block.size**2)
+            )
             converted = np.concatenate(
                 [
-                    np.matvec(_conversion(observation, take(values, s), form), internal[s])
-                    for s in blocks
+                    np.matvec(_conversion(observation, take(values, at), form), internal[at])
+                    for at in blocks
                 ]
             )
         else:
@@ -101,7 +116,10 @@ def coefficients_of(
 def _exact_moments(
     curve: NormalStatement, values: Values, matrix: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """The Gaussian moments given noise and range, averaged over draws of those two."""
+    """Return the posterior mean and covariance, and then those of least squares.
+
+    The first two are exact given the noise and the range, and averaged over the draws of those.
+    """
     projection = curve.project(curve.design.fixed)
     scales = curve.scales(projection, values)
     weights = np.ones((1, len(scales.noise)))
@@ -122,10 +140,14 @@ def _exact_moments(
 
 
 def _conversion(observation: Observation, values: Values, form: str) -> Array:
-    """(points, user's functions, ours): Newton's polynomials multiplied out."""
+    """Return the matrix from our coefficients to those of a form, as (points, theirs, ours).
+
+    Each of Newton's polynomials is the one before times gain * (x - node). With x written as middle
+    + half * u, `times_u` multiplies a series in the wanted form by u.
+    """
     block = observation.block
     assert block is not None
-    matrix = np.eye(block.size)[None].repeat(len(next(iter(values.values()), [0])), axis=0)
+    matrix = np.eye(block.size)[None].repeat(count_points(values), axis=0)
     for term, place, _ in block.spans():
         if not isinstance(term, Polynomial):
             continue

@@ -1,4 +1,4 @@
-"""Rows that are not in the data: their labels as the model's codes, and draws for new groups."""
+"""Predict at rows that are not in the data, which may belong to groups that are not either."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,7 +20,7 @@ Reader = Callable[[str, bool], Array]
 
 
 def given_columns(model: Model, observation: Observation, noise: bool = False) -> list[str]:
-    """The columns for which a prediction needs values, at least."""
+    """Return the columns that a prediction needs: of the curve, or with `noise` of a new value."""
     indices = _indices(model)
     parts = (indices.get(name, (Column(name),)) for name in _columns_used(observation, noise))
     return list(columns_in(*(part for index in parts for part in index)))
@@ -31,13 +31,20 @@ def _columns_used(observation: Observation, noise: bool) -> tuple[str, ...]:
 
 
 def _indices(model: Model) -> dict[str, tuple[Expression, ...]]:
+    """Map each hidden column of group numbers to the formulas that its index was written as."""
     return {
-        name: index for own in model.prior.groupings.values() for name, index in own.indices.items()
+        name: index
+        for grouping in model.prior.groupings.values()
+        for name, index in grouping.indices.items()
     }
 
 
 class NewRows:
-    """A label that the data lack is a new group, whose parameters are drawn from their priors."""
+    """`count` new rows of one statement, whose columns `read` supplies.
+
+    A label that the data lack is a new group, whose parameters are drawn from their priors.
+    `is_new` marks the rows that have one.
+    """
 
     def __init__(
         self, model: Model, observation: Observation, read: Reader, count: int, noise: bool = False
@@ -61,6 +68,7 @@ class NewRows:
 
     @property
     def new_labels(self) -> list[str]:
+        """The name of each new group, for messages."""
         return [
             f"{dimension} {', '.join(_text(part) for part in key)}"
             for dimension, keys in self._new.items()
@@ -68,12 +76,12 @@ class NewRows:
         ]
 
     def curves(self, draws: Values, random: Random) -> Array:
-        """(draws, rows), in the column's own units."""
+        """Return the curve, or new noisy values, as (draws, rows) in the column's own units."""
         values, prior = dict(draws), self._model.prior
         for name in self._grouped:
             grouping = prior.groupings[name]
             if rows := list(self._new.get(grouping.dimension, {}).values()):
-                columns = {key: own[rows] for key, own in self._columns.items()}
+                columns = {key: column[rows] for key, column in self._columns.items()}
                 columns |= dict.fromkeys(grouping.indices, prior.size(name) + np.arange(len(rows)))
                 data = replace(self._observation.data, rows=len(rows), columns=columns)
                 scores = random.standard_normal((count_points(draws), len(rows)))
@@ -88,6 +96,7 @@ class NewRows:
         return self._observation.in_own_units(curves)
 
     def _column(self, name: str) -> Array:
+        """Return a column at the new rows as the model codes it, reading it only once."""
         if name not in self._columns:
             levels = self._observation.data.levels
             if name in self._indices:
@@ -99,7 +108,12 @@ class NewRows:
         return self._columns[name]
 
     def _places(self, name: str) -> Array:
-        grouping = next(own for own in self._model.prior.groupings.values() if name in own.indices)
+        """Return each row's group number, giving new groups the numbers after those of the data."""
+        grouping = next(
+            candidate
+            for candidate in self._model.prior.groupings.values()
+            if name in candidate.indices
+        )
         keys = zip(*(part.tolist() for part in grouping.keys), strict=True)
         known = {key: place for place, key in enumerate(keys)}
         new = self._new.setdefault(grouping.dimension, {})
@@ -114,6 +128,7 @@ class NewRows:
         return places
 
     def _key(self, part: Expression) -> Array:
+        """Return the value of one part of an index in each new row."""
         data = self._observation.data
         if isinstance(part, Column):
             key = self._read(part.name, part.name in data.levels)
@@ -126,6 +141,7 @@ class NewRows:
 
 
 def _codes(name: str, labels: Array, levels: Array) -> Array:
+    """Turn labels into their places among `levels`, and refuse any that the data lack."""
     places = {label: place for place, label in enumerate(levels.tolist())}
     if unknown := [label for label in labels.tolist() if label not in places]:
         raise StudyError(

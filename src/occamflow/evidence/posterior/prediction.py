@@ -18,6 +18,7 @@ from occamflow.model.program import Data, Program
 LEVELS = np.union1d(special.ndtr(np.linspace(-3, 3, 25)).round(4), [0.025, 0.16, 0.84, 0.975])
 
 _MOST_DRAWS_FOR_USER_CODE = 1000
+_NUMBERS_AT_ONCE = 2**17
 
 
 class View(NamedTuple):
@@ -32,19 +33,22 @@ class View(NamedTuple):
 
 
 def curve_columns(observation: Observation) -> tuple[str, ...]:
-    """The columns on which the curve depends."""
+    """Return the columns on which the curve depends."""
     return columns_in(*curve_formulas(observation))
 
 
 def can_extend(observation: Observation) -> bool:
-    """Whether the curve is defined away from the data. A user's function may need all rows."""
+    """Return whether the curve is defined away from the data. User's code may need all rows."""
     return not observation.data.couples_rows(*curve_formulas(observation))
 
 
 def curves_at(
     observation: Observation, draws: Values, columns: Mapping[str, Array], rows: int
 ) -> Array:
-    """The law's centre for each draw, at other values of the columns, on the modelled scale."""
+    """Return the curve at other values of the columns, as (draws, rows), on the modelled scale.
+
+    The curve is the centre of the statement's distribution, with any basis terms.
+    """
     program = Program(
         curve_formulas(observation), replace(observation.data, rows=rows, columns=columns)
     )
@@ -52,6 +56,10 @@ def curves_at(
 
 
 def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Array:
+    """Return the curve at the rows `index` of the data, as (draws, rows).
+
+    If a user's function needs all the rows, only the first draws are used.
+    """
     if can_extend(observation):
         return curves_at(observation, draws, observation.data.at_rows(index).columns, len(index))
     fewer = take(draws, slice(_MOST_DRAWS_FOR_USER_CODE))
@@ -67,37 +75,38 @@ def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Arr
 def with_noise(
     observation: Observation, draws: Values, curves: Array, data: Data, random: Random
 ) -> Array:
-    """For each draw of the curve on these rows, a new measurement, on the modelled scale."""
+    """Draw a new measurement about each of the `curves` on these rows, on the modelled scale."""
     distribution = observation.uncensored.distribution
     program, values = Program(distribution.arguments, data), np.empty_like(curves)
-    for some in slices(len(curves), 2**17 // max(data.rows, 1)):
-        arguments = program(take(draws, some))
+    for block in slices(len(curves), _NUMBERS_AT_ONCE // max(data.rows, 1)):
+        arguments = program(take(draws, block))
         if observation.block:
-            arguments = [curves[some], *arguments[1:]]
-        scores = random.standard_normal(curves[some].shape)
-        values[some] = distribution.family.from_score(scores, arguments)
+            arguments = [curves[block], *arguments[1:]]
+        scores = random.standard_normal(curves[block].shape)
+        values[block] = distribution.family.from_score(scores, arguments)
     return values
 
 
 def quantiles(curves: Array) -> Array:
-    """(levels, places)"""
+    """Return the quantiles of curves (draws, places) at `LEVELS`, as (levels, places)."""
     return np.sort(curves, axis=0)[(LEVELS * len(curves)).astype(int)]
 
 
 def averaged_quantiles(bands: Sequence[Array], probabilities: Array) -> Array:
-    """The quantiles of the mixture of models, from the quantiles of each."""
+    """Return the quantiles of a mixture of models, from the `quantiles` of each."""
     averaged = np.empty_like(bands[0])
     for place in range(averaged.shape[1]):
-        own = [band[:, place] for band in bands]
+        by_model = [band[:, place] for band in bands]
         # A model without spread is a step, which needs a knot just below it too.
-        knots = np.concatenate(own)
+        knots = np.concatenate(by_model)
         knots = np.unique([knots, np.nextafter(knots, -np.inf)])
-        below = probabilities @ [np.interp(knots, values, LEVELS, 0, 1) for values in own]
+        below = probabilities @ [np.interp(knots, values, LEVELS, 0, 1) for values in by_model]
         averaged[:, place] = knots[-1] if len(knots) == 2 else np.interp(LEVELS, below, knots)
     return averaged
 
 
 def curve_formulas(observation: Observation) -> list[Expression]:
+    """Return the formulas that the curve needs: those of any basis terms, and last the centre."""
     centre = observation.distribution.formula(observation.distribution.family.centre)
     return [*(observation.block.formulas if observation.block else ()), centre]
 
@@ -105,6 +114,11 @@ def curve_formulas(observation: Observation) -> list[Expression]:
 def _curves(
     observation: Observation, draws: Values, program: Program, rows: int, kept: slice | Array
 ) -> Array:
+    """Evaluate the curve from a program of its `curve_formulas`, and return the `kept` rows.
+
+    The nodes of a polynomial (its anchors) always come from the data's own rows, because the
+    coefficients were fitted with those.
+    """
     block, count = observation.block, count_points(draws)
     moving = [
         term
@@ -116,10 +130,10 @@ def _curves(
     on_data = Program(block.formulas if block else (), observation.data)
     anchors = functions = None
     parts = []
-    for some in slices(count, 2**17 // max(size, 1)):
-        values = take(draws, some)
+    for batch in slices(count, _NUMBERS_AT_ONCE // max(size, 1)):
+        values = take(draws, batch)
         *arguments, centre = program(values)
-        curves = np.broadcast_to(centre, (some.stop - some.start, rows))
+        curves = np.broadcast_to(centre, (batch.stop - batch.start, rows))
         if block:
             if anchors is None or moving:
                 anchors = block.anchors(on_data(values if moving else take(values, slice(1))))
@@ -128,9 +142,7 @@ def _curves(
                     (block.size, len(curves) if observation.basis_parameters else 1, rows)
                 )
                 block.fill(functions, arguments, anchors)
-            curves = (
-                curves
-                + (values[observation.coefficients][:, None] @ functions.transpose(1, 0, 2))[:, 0]
-            )
+            coefficients = values[observation.coefficients][:, None]
+            curves = curves + (coefficients @ functions.transpose(1, 0, 2))[:, 0]
         parts.append(curves[:, kept])
     return np.concatenate(parts)

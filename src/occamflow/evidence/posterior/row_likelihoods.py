@@ -20,9 +20,9 @@ def check_pointwise(model: Model) -> None:
     reason = None
     if model.user_likelihood:
         reason = "its log_likelihood is one number for all the data"
-    elif any(own.covariance for own in model.observations):
+    elif any(observation.covariance for observation in model.observations):
         reason = "its noise is correlated, so the likelihood is no product over the rows"
-    elif any(own.has_random_rows for own in model.observations):
+    elif any(observation.has_random_rows for observation in model.observations):
         reason = "the number of its events is itself observed. Bin them, and model the counts"
     elif model.rows > limits.POINTWISE_ROWS:
         reason = f"it has {model.rows:,} rows, and the limit is {limits.POINTWISE_ROWS:,}"
@@ -33,20 +33,17 @@ def check_pointwise(model: Model) -> None:
 
 
 def row_logs(observation: Observation, draws: Values) -> Array:
-    """(draws, rows), as densities of the column in its own units."""
+    """Return ln L of each row, as (draws, rows), for the column in its own units."""
     distribution, data, block = observation.distribution, observation.data, observation.block
-    count, density = (
-        count_points(draws),
-        Program([distribution.formula(distribution.family.log_density)], data),
-    )
+    count = count_points(draws)
+    density = Program([distribution.formula(distribution.family.log_density)], data)
     logs = np.empty((count, data.rows))
-    for some in slices(count, _CELLS // max(data.rows * (block.size if block else 1), 1)):
-        values, y = take(draws, some), observation.y
+    for batch in slices(count, _CELLS // max(data.rows * (block.size if block else 1), 1)):
+        values, y = take(draws, batch), observation.y
         if block:
-            y = y - np.vecmat(
-                values[observation.coefficients], basis_functions(observation, values)
-            )
-        logs[some] = density({**values, VALUE: y})[0]
+            functions = basis_functions(observation, values)
+            y = y - np.vecmat(values[observation.coefficients], functions)
+        logs[batch] = density({**values, VALUE: y})[0]
     if observation.transform:
         slopes = observation.transform.log_slope(observation.raw)
         logs += np.where(observation.has_density(observation.y), slopes, 0)

@@ -1,7 +1,4 @@
-"""What a sum over subsets gives, whether it was exact or sampled.
-
-A subset is a row of booleans, one for each term.
-"""
+"""The results of a sum over subsets, whether it was exact or sampled."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,11 +8,11 @@ from occamflow.evidence.likelihood.base import Draws
 from occamflow.inference.integral import SOUND, Diagnostics
 
 SUBSET_SAMPLING = "subset sampling"
-BEST_SUBSETS = 100  # that are listed
+BEST_SUBSETS = 100  # how many of the most probable are listed
 
 
 class Inclusion(NamedTuple):
-    """The posterior over subsets, in summary."""
+    """A summary of the posterior over subsets."""
 
     log_odds: Array  # that each term is in. Unlike a probability, it keeps its digits near 1
     error: Array  # of each term's probability
@@ -25,19 +22,21 @@ class Inclusion(NamedTuple):
 
 
 class SubsetSum(NamedTuple):
+    """The evidence summed over subsets, with its standard error and the posterior over them."""
+
     log_evidence: float
     error: float
     inclusion: Inclusion
-    # So many subsets from the posterior, and the continuous axes that go with each.
+    # Draws so many subsets from the posterior, with the continuous axes that go with each.
     draw: Callable[[int, Random], tuple[Array, Array]]
     diagnostics: Diagnostics = SOUND
 
 
 class SubsetFit(NamedTuple):
-    """An average, with what else a model's evidence holds."""
+    """A sum over subsets, with what else is needed to make a model's `Evidence`."""
 
     average: SubsetSum
     method: str
     max_log_likelihood: float
     warnings: tuple[str, ...]
-    complete: Callable[[Array, Array, Random], Draws]  # from what the average draws
+    complete: Callable[[Array, Array, Random], Draws]  # from what `average.draw` gives

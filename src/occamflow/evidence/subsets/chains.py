@@ -14,10 +14,10 @@ _SHORTEST_STEP = 0.05  # of a point, as a share of the proposal's width
 
 
 def summits(space: SubsetSpace, budget: Budget, random: Random) -> States:
-    """Subsets that no small change improves, reached from sizes that run from none to all.
+    """Return subsets that no small change improves, from starts of sizes from none to all.
 
-    Terms that help only together are missed on the way up from none, and kept on the way down.
-    The largest starts cost most, and are left out once half of the budget is gone.
+    Terms that help only together are missed on the way up from none, but kept on the way down. The
+    largest starts cost most, and are left out once half of the budget is gone.
     """
     sizes = np.rint(space.terms * np.linspace(0, 1, _CLIMBS) ** 2)
     points = np.resize(space.starts, (_CLIMBS, space.dimensions))
@@ -28,22 +28,25 @@ def summits(space: SubsetSpace, budget: Budget, random: Random) -> States:
         for at in range(_CLIMBS)
         if not at or work_left()
     ]
-    return States(*map(np.concatenate, zip(*tops, strict=True)))
+    return States.joined(tops)
 
 
 def scattered(space: SubsetSpace, tops: States, count: int, random: Random) -> Array:
-    """Subsets about each summit in turn, with each term flipped as often as it alone would be."""
+    """Draw `count` subsets about the summits, flipping each term with its conditional odds."""
     single = np.eye(space.terms, dtype=bool)
     gains = [
         space.states(subset ^ single, np.tile(point, (space.terms, 1))).heights - height
         for subset, point, height in zip(*tops, strict=True)
     ]
-    own = np.arange(count) % len(gains)
-    return tops.subsets[own] ^ (random.logistic(size=(count, space.terms)) < np.array(gains)[own])
+    top = np.arange(count) % len(gains)
+    return tops.subsets[top] ^ (random.logistic(size=(count, space.terms)) < np.array(gains)[top])
 
 
 def _climb(space: SubsetSpace, state: States) -> States:
-    """Flip one term, or one with its nearest like, or the 2, 4, 8, ... most promising at once."""
+    """Climb greedily from one state, until no move raises the posterior.
+
+    A move flips one term, or a term with the one most like it, or the 2, 4, 8, ... most promising.
+    """
     single = np.eye(space.terms, dtype=bool)
     double = single | single[np.where(single, -1, space.likeness).argmax(1)]
 
@@ -58,13 +61,8 @@ def _climb(space: SubsetSpace, state: States) -> States:
             for side in (ranked[state.subsets[0, ranked]], ranked[~state.subsets[0, ranked]])
             for power in range(len(side).bit_length())
         ]
-        best = max(
-            (
-                own.select(own.heights.argmax(0, keepdims=True))
-                for own in (near, flipped(np.array(runs)))
-            ),
-            key=lambda own: own.heights[0],
-        )
+        candidates = States.joined([near, flipped(np.array(runs))])
+        best = candidates.select(candidates.heights.argmax(0, keepdims=True))
         if best.heights[0] <= state.heights[0] + 1e-6:
             break
         state = best
@@ -72,7 +70,7 @@ def _climb(space: SubsetSpace, state: States) -> States:
 
 
 class Moves:
-    """Metropolis-Hastings moves that leave the posterior as it is. They change states in place."""
+    """Metropolis-Hastings moves that preserve the posterior. They change the states in place."""
 
     def __init__(self, proposal: SubsetProposal, random: Random) -> None:
         self.proposal, self.space, self.random = proposal, proposal.space, random
@@ -88,7 +86,7 @@ class Moves:
         self._partner_sums = self._partners.cumsum(1).astype(np.float32)
 
     def flip(self, states: States) -> None:
-        """Add or drop a term, and half the time a partner with it, which makes most swaps."""
+        """Add or drop a term, and half the time a similar one with it, which is often a swap."""
         chains, terms = np.arange(len(states.heights)), self.space.terms
         sums = self._rates_at(states.subsets).cumsum(1)
         first = self._choose(sums)
@@ -104,27 +102,29 @@ class Moves:
         back = rates[chains, second] / rates.sum(1)
         forth = forth * np.where(is_pair, self._partners[first, second], 1)
         back = back * np.where(is_pair, self._partners[second, first], 1)
-        points = self.proposal.points(subsets, self.proposal.deviates(*states[:2]))
+        points = self.proposal.points(
+            subsets, self.proposal.deviates(states.subsets, states.points)
+        )
         self._consider(states, self.space.states(subsets, points), np.log(back / forth))
 
     def shift(self, states: States) -> None:
         """Move the point part of the way to a new draw from the proposal (Crank-Nicolson)."""
-        here = self.proposal.deviates(*states[:2])
+        here = self.proposal.deviates(states.subsets, states.points)
         step = _SHORTEST_STEP ** (self.random.random((len(here), 1)) ** 2)
         there = np.sqrt(1 - step**2) * here + step * self.random.standard_normal(here.shape)
         proposed = self.space.states(states.subsets, self.proposal.points(states.subsets, there))
         self._consider(states, proposed, log_standard_normal(here) - log_standard_normal(there))
 
     def jump(self, states: States, count: int) -> tuple[Array, Array, Array]:
-        """So many moves to independent draws from the proposal.
+        """Make `count` independence moves, each to a fresh draw from the proposal.
 
-        Returns ln(posterior / proposal) at the chains after each move and at the draws, both by
-        move and chain, and how often each chain held each term.
+        Returns ln(posterior / proposal) at the chains after each move and at the draws, both as
+        (moves, chains), and how often each chain held each term.
         """
         chains = len(states.heights)
         drawn = self.space.states(*self.proposal.draw(count * chains, self.random))
-        both = States(*map(np.concatenate, zip(states, drawn, strict=True)))
-        ratios = both.heights - self.proposal.log_density(*both[:2])
+        both = States.joined([states, drawn])
+        ratios = both.heights - self.proposal.log_density(both.subsets, both.points)
         places = np.empty((count + 1, chains), dtype=int)
         places[0] = np.arange(chains)
         for move in range(count):
@@ -139,7 +139,7 @@ class Moves:
         return np.where(subsets, self._rates[1], self._rates[0])
 
     def _choose(self, sums: Array) -> Array:
-        """An index into each row of cumulative weights."""
+        """Draw an index from each row of cumulative weights."""
         levels = self.random.random((len(sums), 1), dtype=np.float32) * sums[:, -1:]
         return (sums > levels).argmax(1)
 

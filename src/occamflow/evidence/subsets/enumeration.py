@@ -28,26 +28,32 @@ class SubsetBlock(NamedTuple):
 
     fixed: Array
     free: list[int]
-    sizes: Array
+    sizes: Array  # the number of terms in each subset
     logs: Array  # of each subset's evidence times its prior probability
 
     def subsets(self, index: Array) -> Array:
+        """Return the subsets at these indices, as rows of booleans."""
         subsets = np.tile(self.fixed, (len(index), 1))
         subsets[:, self.free] = index[:, None] >> np.arange(len(self.free)) & 1
         return subsets
 
 
 class _Stack(NamedTuple):
+    """The least-squares state of every subset of the terms that have been decided so far."""
+
     triangles: Array  # (rows, columns, subsets), of what each subset leaves of the later columns
     ranks: Array
     sizes: Array
 
 
 def every_subset(
-    spans: SubsetLeastSquares, marginal: Marginal, log_prior: Array
+    least_squares: SubsetLeastSquares, marginal: Marginal, log_prior: Array
 ) -> Iterator[SubsetBlock]:
-    """`log_prior` is that of one subset of each size."""
-    terms, ends = len(spans.widths), np.cumsum(spans.widths)
+    """Yield every subset with its log posterior weight, in blocks that fit in cache.
+
+    `log_prior` is the log prior probability of one subset of each size.
+    """
+    terms, ends = len(least_squares.widths), np.cumsum(least_squares.widths)
 
     def descend(stack: _Stack, term: int, fixed: Array, free: list[int]) -> Iterator[SubsetBlock]:
         if term == terms:
@@ -55,7 +61,7 @@ def every_subset(
             yield SubsetBlock(fixed, free, stack.sizes, logs)
             return
         without, within = _both_ways(
-            stack, spans.least[ends[term] - spans.widths[term] : ends[term]]
+            stack, least_squares.least[ends[term] - least_squares.widths[term] : ends[term]]
         )
         if 2 * without.triangles.size <= _NUMBERS_PER_STACK:
             both = (np.concatenate(pair, axis=-1) for pair in zip(without, within, strict=True))
@@ -65,11 +71,16 @@ def every_subset(
             yield from descend(within, term + 1, fixed | (np.arange(terms) == term), free)
 
     none = np.zeros(1, dtype=np.intp)
-    return descend(_Stack(spans.triangle[..., None], none, none), 0, np.zeros(terms, bool), [])
+    return descend(
+        _Stack(least_squares.triangle[..., None], none, none), 0, np.zeros(terms, bool), []
+    )
 
 
 def by_enumeration(blocks: Callable[[], Iterable[SubsetBlock]], error: float = 0.0) -> SubsetSum:
-    """The sum over the subsets that `blocks` yields. It is called again for posterior draws."""
+    """Sum over the subsets that `blocks` yields, whose evidences have this `error`.
+
+    `blocks` is called again for posterior draws, so that the subsets are never all in memory.
+    """
     totals = []
     by_term = by_size = np.array(-np.inf)
     best, best_logs = list[Array](), np.empty(0)
@@ -85,10 +96,8 @@ def by_enumeration(blocks: Callable[[], Iterable[SubsetBlock]], error: float = 0
         if top > to_beat:
             index = np.flatnonzero(block.logs > to_beat)
             index = index[_highest(block.logs[index])]
-            best, best_logs = (
-                [*best, *block.subsets(index)],
-                np.append(best_logs, block.logs[index]),
-            )
+            best = [*best, *block.subsets(index)]
+            best_logs = np.append(best_logs, block.logs[index])
             order = _highest(best_logs)
             best, best_logs = [best[place] for place in order], best_logs[order]
     total = float(log_sum_exp(np.array(totals)))
@@ -113,13 +122,16 @@ def by_enumeration(blocks: Callable[[], Iterable[SubsetBlock]], error: float = 0
 
 
 def _highest(logs: Array) -> Array:
-    """The indices of the best subsets, in order."""
+    """Return the indices of the best subsets, in order."""
     index = np.argpartition(-logs, min(BEST_SUBSETS, len(logs) - 1))[:BEST_SUBSETS]
     return index[np.argsort(-logs[index], kind="stable")]
 
 
 def _out_and_in(block: SubsetBlock, weights: Array, top: float) -> Array:
-    """ln of the sums of weights, of the subsets without each term and of those with it."""
+    """Return ln of the total weight without each term and with it, as (2, terms).
+
+    `weights` are exp(block.logs - top).
+    """
     sums = np.empty((2, len(block.fixed)))
     halves = []
     for _ in block.free:
@@ -131,13 +143,16 @@ def _out_and_in(block: SubsetBlock, weights: Array, top: float) -> Array:
     logs = np.log(sums)
     # A term that the data demand can leave every subset without it below the least weight.
     for side, bit in np.argwhere(logs[:, block.free] < 30 - _DEPTH):
-        own = block.logs.reshape(-1, 2, 1 << bit)[:, side].ravel()
-        logs[side, block.free[bit]] = log_sum_exp(own[None])[0] - top
+        on_side = block.logs.reshape(-1, 2, 1 << bit)[:, side].ravel()
+        logs[side, block.free[bit]] = log_sum_exp(on_side[None])[0] - top
     return logs
 
 
 def _both_ways(stack: _Stack, least: Array) -> tuple[_Stack, _Stack]:
-    """The stack without the next term and with it. `least` is that of each of its columns."""
+    """Return the stack without the next term, and with it.
+
+    `least` is the length that each of the term's columns must add to count towards the rank.
+    """
     without = within = stack.triangles
     ranks = stack.ranks
     for length in least:
@@ -152,7 +167,7 @@ def _both_ways(stack: _Stack, least: Array) -> tuple[_Stack, _Stack]:
 
 
 def _without_first(triangles: Array) -> Array:
-    """The triangles of all but the first column, by Givens rotations of each row with the next."""
+    """Return the triangles of all but the first column, by Givens rotations of adjacent rows."""
     size = len(triangles) - 1
     result = np.zeros((size, size, triangles.shape[-1]))
     upper = triangles[0, 1:]

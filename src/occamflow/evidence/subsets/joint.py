@@ -1,4 +1,8 @@
-"""Subsets sampled together with whatever continuous parameters cannot be integrated out."""
+"""Present subsets to the sampler together with the parameters that cannot be integrated out.
+
+Every state has the same dimensions, whatever its subset: a parameter that is out simply follows its
+prior. So no reversible jumps are needed.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,19 +27,21 @@ from occamflow.model.selection import INCLUSION_RATE, Selection
 from occamflow.model.simulation import basis_functions
 
 _WORK_PER_PRODUCT = 25.0  # of two functions in a subset
-_EXPANSIONS = 16
+_EXPANSIONS = 16  # of ln L at guiding draws, whose mean sets the whitening
 _SPACING = 3e-3  # of an sd, for finite differences
 
 
 class JointTarget(NamedTuple):
+    """What to sample, and the way from its states to draws of the model's parameters."""
+
     space: SubsetSpace
     complete: Callable[[Array, Array, Random], Draws]  # from subsets and points of the space
 
 
-def joint(
+def joint_target(
     model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
 ) -> JointTarget:
-    """`guide` holds draws of every parameter, from near the posterior."""
+    """Build the sampler's target. `guide` holds draws of every parameter, near the posterior."""
     if selection.coefficients:
         return _WithCoefficients(model, selection, guide, budget).joint(guide, random)
     return _with_basis(model, selection, guide, budget, random)
@@ -44,7 +50,7 @@ def joint(
 def _with_basis(
     model: Model, selection: Selection, guide: Values, budget: Budget, random: Random
 ) -> JointTarget:
-    """Under the default prior, whose coefficients the likelihood itself integrates."""
+    """Build the target under the default prior, whose coefficients the likelihood integrates."""
     distributions = {
         name: distribution
         for name, distribution in model.prior.distributions.items()
@@ -56,9 +62,13 @@ def _with_basis(
     ).likelihood
     # The switches are no axes of this problem. They are set for each point.
     problem = ModelProblem(likelihood, dict.fromkeys(selection.switches, np.ones((1, 1))), budget)
-    own = next(own for own in model.with_blocks if own.block and own.block.switches)
-    assert own.block is not None
-    widths = np.array([term.size for term in own.block.terms if term.switch])
+    observation = next(
+        observation
+        for observation in model.with_blocks
+        if observation.block and observation.block.switches
+    )
+    assert observation.block is not None
+    widths = np.array([term.size for term in observation.block.terms if term.switch])
 
     def log_likelihood(subsets: Array, points: Array) -> Array:
         factorising = _WORK_PER_PRODUCT * np.sum((subsets @ widths) ** 2)
@@ -68,7 +78,9 @@ def _with_basis(
     def complete(subsets: Array, points: Array, random: Random) -> Draws:
         return likelihood.complete(problem.values(points, selection.switched(subsets)), random)
 
-    functions = basis_functions(own, take(guide, slice(1)))[0, own.block.always.size :]
+    functions = basis_functions(observation, take(guide, slice(1)))[
+        0, observation.block.always.size :
+    ]
     functions = functions - functions.mean(1, keepdims=True)
     likeness = likeness_of(functions @ functions.T, widths)
     starts = problem.points_of(guide)
@@ -79,7 +91,7 @@ def _with_basis(
 
 
 class _WithCoefficients:
-    """Under `prior=`, where the coefficients are parameters and a term is out if they are zero.
+    """The target under `prior=`, where coefficients are parameters and are zero if a term is out.
 
     Whitening needs their prior to be normal. So each gets a normal stand-in, which pulls on it as
     its true prior does near the posterior, and the likelihood takes the ratio of the two.
@@ -115,14 +127,17 @@ class _WithCoefficients:
         self._always = len(self._order) - len(names)
 
     def joint(self, guide: Values, random: Random) -> JointTarget:
+        """Fit the whitening to expansions of ln L at the guiding draws, and return the target."""
         selection, order, always = self._selection, self._order, self._always
         points = self._problem.points_of(guide)
         centre, spacings = points.mean(0), _SPACING * np.maximum(points.std(0), 1e-6)
         # The mean of the expansions at some draws suits typical subsets better than that at
         # the centre does, where every doubtful coefficient is shrunk.
-        some = points[:_EXPANSIONS]
-        _, gradients, curvatures = self._problem.expansion(some, np.tile(spacings, (len(some), 1)))
-        gradient = np.mean(gradients + np.matvec(curvatures, some - centre), axis=0)
+        sample = points[:_EXPANSIONS]
+        _, gradients, curvatures = self._problem.expansion(
+            sample, np.tile(spacings, (len(sample), 1))
+        )
+        gradient = np.mean(gradients + np.matvec(curvatures, sample - centre), axis=0)
         curvature = curvatures.mean(0)[order][:, order]
         widths = np.array([len(names) for names in selection.coefficients])
         absent = np.concatenate([np.zeros(always), -self._centre / self._sds])
@@ -137,7 +152,7 @@ class _WithCoefficients:
         return JointTarget(space, self._complete)
 
     def _values(self, subsets: Array, deviates: Array) -> tuple[dict[str, Array], Array]:
-        """The parameters, and ln of the factor that turns their prior into a standard normal."""
+        """Return the parameters, and ln of the factor that makes their prior a standard normal."""
         points, log_factors = self._whitening(subsets, deviates)
         others = self._problem.values(points[:, np.argsort(self._order)])
         is_in, scores = (

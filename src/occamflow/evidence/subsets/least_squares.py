@@ -33,7 +33,7 @@ class SubsetLeastSquares:
         )
 
     def fit(self, subsets: Array) -> tuple[Array, Array]:
-        """The rank of each subset, and its residual sum of squares."""
+        """Return the rank of each subset, and its residual sum of squares."""
         chosen = subsets.repeat(self.widths, axis=1)
         rank, residual = np.empty(len(chosen), dtype=int), np.empty(len(chosen))
         for members, columns in by_count(chosen):
@@ -41,7 +41,7 @@ class SubsetLeastSquares:
         return rank, residual
 
     def work(self, subsets: Array) -> float:
-        """Of `fit`, roughly in nanoseconds."""
+        """Return the work of `fit` on these subsets."""
         counts = np.minimum(subsets @ self.widths, self._rows)
         return float(np.sum(500 + 12 * counts**2))
 
@@ -57,7 +57,7 @@ class SubsetLeastSquares:
         return unit.T @ unit + _RIDGE * len(unit) * np.eye(len(unit))
 
     def _fit(self, columns: Array) -> tuple[Array, Array]:
-        """For subsets of equally many columns, which are given by their indices."""
+        """Fit subsets of equally many columns by Cholesky's method, given their indices."""
         rank = min(columns.shape[1], self._rows)
         with_y = np.column_stack([columns[:, :rank], np.full(len(columns), len(self.least))])
         products = self._products[with_y[:, :, None], with_y[:, None]]
@@ -71,6 +71,7 @@ class SubsetLeastSquares:
         return ranks, residuals
 
     def _fit_with_pivoting(self, columns: Array) -> tuple[int, float]:
+        """Fit one ill-conditioned subset by QR with column pivoting, which reveals its rank."""
         if not len(columns):
             return 0, self.total
         rows = self.triangle[: self._rows]

@@ -1,4 +1,4 @@
-"""A model with one subset of its terms, and the sum over such models one by one.
+"""The members of an average, each a model with one subset of the terms, and the sum over them.
 
 That is the slowest way to the average, but it takes any model, and each subset gets all of the
 engine's reductions and its search for modes.
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, normalised
+from occamflow.arrays import Array, Random, normalised, take
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.result import Evidence
 from occamflow.evidence.subsets.average import SubsetFit
@@ -21,12 +21,13 @@ from occamflow.model.selection import Selection
 
 
 def member(model: Model, selection: Selection, subset: Array) -> Model:
-    """The model in which just these terms are in."""
+    """Return the model in which just the terms of `subset` are in."""
     states: dict[Expression, bool] = dict(
         zip(map(Name, selection.switches), subset.tolist(), strict=True)
     )
 
     def settled(node: Expression) -> Expression:
+        """Replace a switch by its value, and drop the products that this makes zero."""
         match node:
             case Name() if node in states:
                 return ONE if states[node] else ZERO
@@ -34,16 +35,16 @@ def member(model: Model, selection: Selection, subset: Array) -> Model:
                 return ZERO if factor == ZERO else multiply(factor, rest)
         return node
 
-    def statement(own: Observation) -> Observation:
-        own = own.rewritten(settled)
-        if not own.block:
-            return own
+    def statement(observation: Observation) -> Observation:
+        observation = observation.rewritten(settled)
+        if not observation.block:
+            return observation
         terms = tuple(
             replace(term, switch=term.switch and ONE)
-            for term in own.block.terms
+            for term in observation.block.terms
             if term.switch is None or states[term.switch]
         )
-        return replace(own, block=replace(own.block, terms=terms))
+        return replace(observation, block=replace(observation.block, terms=terms))
 
     # Its own name gives it its own random numbers, so that the errors of members are independent.
     name = f"{model.name} {np.flatnonzero(subset).tolist()}"
@@ -53,18 +54,19 @@ def member(model: Model, selection: Selection, subset: Array) -> Model:
 def one_by_one(
     model: Model, selection: Selection, evidence_of: Callable[[Model], Evidence]
 ) -> SubsetFit:
+    """Sum over the subsets by calling `evidence_of` on each member, and combine their errors."""
     terms = len(selection.labels)
     sizes = np.bitwise_count(np.arange(2**terms))
     block = SubsetBlock(np.zeros(terms, dtype=bool), list(range(terms)), sizes, np.empty(0))
     subsets = block.subsets(np.arange(2**terms))
-    found = [evidence_of(member(model, selection, subset)) for subset in subsets]
-    logs = selection.log_prior[sizes] + [own.log_evidence for own in found]
+    evidences = [evidence_of(member(model, selection, subset)) for subset in subsets]
+    logs = selection.log_prior[sizes] + [evidence.log_evidence for evidence in evidences]
     average = by_enumeration(lambda: [block._replace(logs=logs)])
 
     weights = normalised(logs)
-    errors = weights * [own.error for own in found]
+    errors = weights * [evidence.error for evidence in evidences]
     inclusion_errors = np.sqrt(errors**2 @ (subsets - weights @ subsets) ** 2)
-    together = Evidence.product(found)  # for the loosest method and the weakest diagnostics
+    together = Evidence.product(evidences)  # for the loosest method and the weakest diagnostics
     average = average._replace(
         error=float(np.linalg.norm(errors)),
         inclusion=average.inclusion._replace(error=inclusion_errors),
@@ -75,17 +77,17 @@ def one_by_one(
         numbers = drawn @ (1 << np.arange(terms))
         parts = []
         for number, count in zip(*np.unique(numbers, return_counts=True), strict=True):
-            draw = found[number].draw
+            draw = evidences[number].draw
             assert draw is not None
             parts.append(as_of_whole(model, selection, subsets[number], draw(count), random))
         order = np.argsort(np.argsort(numbers, kind="stable"))
-        values = {
-            name: np.concatenate([own.values[name] for own in parts])[order]
-            for name in parts[0].values
-        }
-        return Draws(values, np.concatenate([own.log_likelihood for own in parts])[order])
+        joined = Draws.joined(parts)
+        return Draws(take(joined.values, order), joined.log_likelihood[order])
 
-    best, leader = max(own.max_log_likelihood for own in found), found[logs.argmax()]
+    best, leader = (
+        max(evidence.max_log_likelihood for evidence in evidences),
+        evidences[logs.argmax()],
+    )
     warnings = leader.warnings if leader.diagnostics.is_reliable else ()
     return SubsetFit(average, together.method, best, warnings, complete)
 
@@ -93,7 +95,10 @@ def one_by_one(
 def as_of_whole(
     model: Model, selection: Selection, subset: Array, draws: Draws, random: Random
 ) -> Draws:
-    """A member's draws, with zero for the coefficients that it lacks and the prior for the rest."""
+    """Extend a member's draws to the whole model.
+
+    The coefficients that it lacks are zero, and any other parameters come from their prior.
+    """
     count, prior = len(draws.log_likelihood), model.prior
     values = dict.fromkeys(selection.switch_of, np.zeros((count, 1))) | draws.values
     values |= selection.switched(np.tile(subset, (count, 1)))
@@ -101,10 +106,10 @@ def as_of_whole(
     values = prior.values(
         {name: random.standard_normal((count, prior.size(name))) for name in lacking}, values
     )
-    for own in model.with_blocks:
-        assert own.block is not None
-        is_on = own.block.switched_on(values)[0]
+    for observation in model.with_blocks:
+        assert observation.block is not None
+        is_on = observation.block.switched_on(values)[0]
         whole = np.zeros((count, len(is_on)))
-        whole[:, is_on] = values[own.coefficients]
-        values[own.coefficients] = whole
+        whole[:, is_on] = values[observation.coefficients]
+        values[observation.coefficients] = whole
     return draws._replace(values=values)

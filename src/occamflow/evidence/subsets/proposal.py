@@ -1,4 +1,4 @@
-"""A distribution fitted to posterior states, which can be drawn from and has a known density."""
+"""The independence proposal: a distribution fitted to posterior states, with a known density."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from occamflow.inference.problem import log_standard_normal
 
 _PRIOR_SHARE = 0.02  # of the draws, so that no region is lost for good
 _BOLD_SHARE = 0.18  # of the draws stray further, and reach terms that help only together
+# About how many terms in a draw may go against all the states, in a usual and in a bold draw.
 _STRAYS, _BOLD_STRAYS = 0.2, 3.0
 _SIZE_RATIO = 4.0  # subsets whose sizes differ by more than this are described apart
 _LEAST_SHARE = 0.01  # of the states, for a class of sizes to be described at all
@@ -17,14 +18,14 @@ _RIDGE = 0.01  # beside the variance of a term's being in, so that rare terms ge
 
 
 class Conditionals:
-    """Each term's probability, given those before it.
+    """A distribution over subsets, as each term's probability given the terms before it.
 
-    It is linear in how many of them are in, and in the few that go with it most. That form is
-    exact for terms that exclude each other, and for the beta-binomial prior.
+    That probability is linear in how many of them are in, and in the few that go with it most. This
+    form is exact for terms that exclude each other, and for the beta-binomial prior.
     """
 
     def __init__(self, subsets: Array, strays: float = _STRAYS) -> None:
-        """No term is ruled in or out: up to `strays` in each draw go against all the states."""
+        """Fit the probabilities by ridge regression. Margins keep each away from 0 and 1."""
         count, terms = subsets.shape
         means = subsets.mean(0)
         centred = (subsets - means).astype(np.float32)
@@ -59,6 +60,7 @@ class Conditionals:
         return logs
 
     def _probability(self, term: int, by_term: Array, size: Array) -> Array:
+        """Return the probability that `term` is in, given the `size` of the subset before it."""
         constant, parents, slopes = self._rules[term]
         probability = constant + slopes[0] * size
         if len(parents):
@@ -68,7 +70,7 @@ class Conditionals:
 
 
 def _links(covariance: Array, ridge: float) -> Array:
-    """The correlations between terms at a given size of subset, or zero where they may be noise."""
+    """Return the terms' partial correlations given the size, or zero where they may be noise."""
     with_size = covariance.sum(0)
     partial = covariance - np.outer(with_size, with_size) / (with_size.sum() + ridge)
     sds = np.sqrt(np.abs(np.diagonal(partial)) + ridge)
@@ -79,7 +81,7 @@ def _links(covariance: Array, ridge: float) -> Array:
 
 
 class SubsetProposal:
-    """A mixture over subsets, and a Gaussian over points whose centre moves with the subset."""
+    """A defensive mixture over subsets, and a Gaussian whose centre moves with the subset."""
 
     def __init__(self, space: SubsetSpace, states: States) -> None:
         self.space = space
@@ -108,9 +110,11 @@ class SubsetProposal:
         self._inverse = np.linalg.inv(self._root)
 
     def draw(self, count: int, random: Random) -> tuple[Array, Array]:
-        """Independent subsets and points."""
+        """Draw `count` independent subsets, and a point for each."""
         space, (*counts, from_prior) = self.space, random.multinomial(count, self._shares)
-        drawn = [part.draw(own, random) for part, own in zip(self._parts, counts, strict=True)]
+        drawn = [
+            part.draw(number, random) for part, number in zip(self._parts, counts, strict=True)
+        ]
         sizes = random.choice(space.terms + 1, from_prior, p=space.size_probability)
         drawn.append(subsets_of_sizes(sizes, space.terms, random))
         subsets = np.concatenate(drawn)[random.permutation(count)]
@@ -124,14 +128,14 @@ class SubsetProposal:
         return total - np.log(np.diagonal(self._root)).sum()
 
     def deviates(self, subsets: Array, points: Array) -> Array:
-        """The points in coordinates where this distribution is a standard normal."""
+        """Return the points in coordinates where this distribution is a standard normal."""
         deviates, learnt = points.copy(), self.space.learnt
         if learnt:
             deviates[:, :learnt] = (points[:, :learnt] - self._centres(subsets)) @ self._inverse
         return deviates
 
     def points(self, subsets: Array, deviates: Array) -> Array:
-        """The inverse of `deviates`."""
+        """Return the points that have these deviates: the inverse of `deviates`."""
         points, learnt = deviates.copy(), self.space.learnt
         if learnt:
             points[:, :learnt] = self._centres(subsets) + deviates[:, :learnt] @ self._root
@@ -142,5 +146,5 @@ class SubsetProposal:
 
 
 def subsets_of_sizes(sizes: Array, terms: int, random: Random) -> Array:
-    """One subset of each of these sizes, with all terms equally likely."""
+    """Draw one subset of each of these sizes, with all terms equally likely."""
     return random.permuted(np.arange(terms) < sizes[:, None], axis=1)

@@ -1,7 +1,6 @@
 """The evidence of a model with `subsets`, by the best route that its structure allows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from occamflow.evidence.result import Evidence
 from occamflow.evidence.structure.concavity import is_log_concave
 from occamflow.evidence.subsets.average import SUBSET_SAMPLING, SubsetFit, SubsetSum
 from occamflow.evidence.subsets.conjugate import ConjugateSubsets
-from occamflow.evidence.subsets.joint import joint
+from occamflow.evidence.subsets.joint import joint_target
 from occamflow.evidence.subsets.members import as_of_whole, member, one_by_one
 from occamflow.evidence.subsets.sampler import by_sampling_subsets
 from occamflow.evidence.subsets.space import SubsetSpace
@@ -41,6 +40,7 @@ _MEMBERS_SHARE = 0.25  # of the budget, that rough fits of all the subsets might
 def averaged_evidence(
     model: Model, seed: int, accuracy: float, method: str, outer: Budget, engine: Engine
 ) -> Evidence:
+    """Return the evidence averaged over subsets. `engine` solves any one subset's model."""
     selection = model.selection
     assert selection is not None
     random = random_stream(seed, model.name, "evidence")
@@ -51,28 +51,28 @@ def averaged_evidence(
                 f"{method} would have to run on each subset of {model.name}, so it takes at most "
                 f"{_MOST_FOR_A_SECOND_OPINION} terms in subsets(). Remove 'method', or some terms."
             )
-        solution = one_by_one(model, selection, lambda own: engine(own, accuracy, outer))
+        fit = one_by_one(model, selection, lambda one: engine(one, accuracy, outer))
     elif conjugate := ConjugateSubsets.of(model, selection):
-        solution = conjugate.solve(accuracy, budget, random)
+        fit = conjugate.solve(accuracy, budget, random)
     else:
-        solution = _with_other_parameters(model, selection, accuracy, budget, random, engine)
-    average = solution.average
+        fit = _with_other_parameters(model, selection, accuracy, budget, random, engine)
+    average = fit.average
     if not average.log_evidence > IMPOSSIBLE:
-        return replace(Evidence.ruled_out(solution.method), diagnostics=average.diagnostics)
+        return Evidence.ruled_out(fit.method, diagnostics=average.diagnostics)
 
     def draw(count: int) -> Draws:
         random = random_stream(seed, model.name, "posterior")
         with numerics():
             subsets, points = average.draw(count, random)
-            draws = solution.complete(subsets, points, random)
+            draws = fit.complete(subsets, points, random)
         return draws._replace(values=draws.values | selection.draws_given(subsets, random))
 
     return Evidence(
         average.log_evidence,
         average.error,
-        solution.max_log_likelihood,
-        solution.method,
-        solution.warnings,
+        fit.max_log_likelihood,
+        fit.method,
+        fit.warnings,
         draw,
         average.diagnostics,
         average.inclusion,
@@ -87,7 +87,12 @@ def _with_other_parameters(
     random: Random,
     engine: Engine,
 ) -> SubsetFit:
-    """A rough fit with every term in shows what each subset would cost, and guides the chains."""
+    """Average over subsets whose evidences have no closed form.
+
+    A rough fit with every term in shows what each subset would cost. If they cannot all be
+    afforded, or each has one mode, that fit guides chains over the subsets and the other parameters
+    together.
+    """
     terms = len(selection.labels)
     empty, full = (member(model, selection, np.full(terms, is_in)) for is_in in (False, True))
     with_all = engine(full, _ROUGH, budget.part(_ROUGH_SHARE))
@@ -95,7 +100,7 @@ def _with_other_parameters(
     is_affordable = 2**terms * (budget.spent + _WORK_PER_MEMBER) < _MEMBERS_SHARE * budget.left
     has_one_mode = is_log_concave(full)
     if is_affordable and not has_one_mode:
-        return one_by_one(model, selection, lambda own: engine(own, accuracy, budget.part(0.5)))
+        return one_by_one(model, selection, lambda one: engine(one, accuracy, budget.part(0.5)))
 
     # With many terms for its rows, that fit is mostly of noise, and the empty one guides better.
     is_crowded = 2 * full.parameter_count > model.rows
@@ -106,9 +111,9 @@ def _with_other_parameters(
         guide = as_of_whole(model, selection, np.full(terms, not is_crowded), drawn, random).values
     # The terms that are out move everything else, so a first run guides the one that counts.
     for goal, share in ((max(accuracy, _PILOT), _PILOT_SHARE), (accuracy, _FINAL_SHARE)):
-        own = budget.part(share)
-        space, complete = joint(model, selection, guide, own, random)
-        average = by_sampling_subsets(space, goal, own, random, starts)
+        allowed = budget.part(share)
+        space, complete = joint_target(model, selection, guide, allowed, random)
+        average = by_sampling_subsets(space, goal, allowed, random, starts)
         starts, points = average.draw(_GUIDING_DRAWS, random)
         guide, logs = complete(starts, points, random)
 
@@ -129,16 +134,16 @@ def _with_other_parameters(
 
 
 def _lacks_large_subsets(average: SubsetSum, space: SubsetSpace, with_all: Evidence) -> bool:
-    """Whether those of over half the terms hold far less than if each did as well as all."""
+    """Return whether subsets of over half the terms hold far less than the full fit suggests."""
     large = slice(space.terms // 2 + 1, None)
     expected = np.exp(with_all.log_evidence - average.log_evidence)
     expected *= space.size_probability[large].sum()
-    found = average.inclusion.size_probability[large].sum()
-    return bool(min(expected, 1) > 2 * found + settings.DOUBT)
+    sampled = average.inclusion.size_probability[large].sum()
+    return bool(min(expected, 1) > 2 * sampled + settings.DOUBT)
 
 
 def _lacks_a_mode(average: SubsetSum, space: SubsetSpace, leader: Evidence) -> bool:
-    """Whether the engine's own search finds more in the best subset than the chains did."""
+    """Return whether the engine's search finds more mass in the best subset than the chains did."""
     log_prior = space.log_prior[average.inclusion.best[0].sum()]
     least = np.exp(leader.log_evidence - 3 * leader.error + log_prior - average.log_evidence)
     return bool(least > average.inclusion.best_probability[0] + settings.DOUBT)

@@ -1,8 +1,8 @@
-"""The sum over subsets by sampling, where there are too many to list.
+"""Estimate the sum over subsets by sampling, where there are too many to list.
 
-Many chains explore the posterior, and a proposal is fitted to where they have been. They then
-also jump to draws from it, which carries them between modes in the right proportion. Those same
-draws give the evidence, by Meng and Wong's bridge between the proposal and the posterior. For a
+Many chains explore the posterior, and a proposal is fitted to where they have been. They then also
+jump to draws from it, which carries them between modes in the right proportion. Those same draws
+give the evidence, by Meng and Wong's bridge sampling between the proposal and the posterior. For a
 given proposal the chains are independent, so their scatter gives every error.
 """
 
@@ -34,6 +34,8 @@ _CONDITIONING_STATES = 64
 
 
 class _Estimate(NamedTuple):
+    """ln Z and each term's inclusion probability, with their standard errors."""
+
     log_evidence: float
     error: float
     inclusion: Array
@@ -41,12 +43,12 @@ class _Estimate(NamedTuple):
     disagreement: float  # the largest variance between the chains' own inclusion probabilities
 
     def shortfall(self, accuracy: float) -> float:
-        """How many times as long the chains must run."""
+        """Return how many times as long the chains must run to reach this accuracy."""
         errors = self.error / settings.GOAL, self.inclusion_error.max() / _INCLUSION_SHARE
         return max((max(errors) / accuracy) ** 2, 2 * self.disagreement / settings.DOUBT)
 
     def agrees_with(self, earlier: "_Estimate", accuracy: float) -> bool:
-        """Chains that are still spreading out give an evidence that grows from round to round."""
+        """Return whether ln Z has stopped growing, as it does while the chains spread out."""
         leeway = max(2 * np.hypot(self.error, earlier.error), accuracy)
         return bool(abs(self.log_evidence - earlier.log_evidence) < leeway)
 
@@ -54,7 +56,7 @@ class _Estimate(NamedTuple):
 def by_sampling_subsets(
     space: SubsetSpace, accuracy: float, budget: Budget, random: Random, starts: Array | None = None
 ) -> SubsetSum:
-    """To this standard error, or as nearly as the budget allows.
+    """Estimate ln Z to the standard error `accuracy`, or as nearly as the budget allows.
 
     `starts` are subsets from an earlier run, one for each of the space's starting points.
     """
@@ -80,7 +82,7 @@ def by_sampling_subsets(
 def _settled_run(
     space: SubsetSpace, history: States, accuracy: float, budget: Budget, random: Random
 ) -> "_Run":
-    """Ever longer rounds, each under a proposal fitted to the one before. Only the last counts."""
+    """Run ever longer rounds, each under a proposal fitted to the one before. Return the last."""
     states, record = history.select(slice(-_CHAINS, None)), history.heights.max()
     cycles, previous = _FIRST_CYCLES, None
     while True:
@@ -99,7 +101,7 @@ def _settled_run(
 
 
 def _warmed_up(space: SubsetSpace, starts: Array, random: Random) -> States:
-    """Several states of each chain, the latest last, after local moves from these subsets."""
+    """Make local moves from these subsets, and return several states of each chain, in order."""
     points = np.resize(space.starts, (_CHAINS, space.dimensions))
     states = space.states(np.resize(starts, (_CHAINS, space.terms)), points)
     history = []
@@ -107,8 +109,8 @@ def _warmed_up(space: SubsetSpace, starts: Array, random: Random) -> States:
         moves = Moves(SubsetProposal(space, states), random)
         for _ in range(_FIRST_CYCLES):
             _move_locally(moves, states)
-            history.append(States(*map(np.copy, states)))
-    return States(*map(np.concatenate, zip(*history, strict=True)))
+            history.append(states.copy())
+    return States.joined(history)
 
 
 def _move_locally(moves: Moves, states: States) -> None:
@@ -124,11 +126,12 @@ class _Run:
     estimate: _Estimate
 
     def __init__(self, moves: Moves, states: States, record: float, budget: Budget) -> None:
-        """`record` is the greatest height of the earlier rounds."""
+        """Go on from these states. `record` is the highest log posterior of earlier rounds."""
         self._moves, self.states, self._budget = moves, states, budget
         self._earlier_record = record
         self._start = budget.spent
-        self.cycles = self._steps = 0  # those that count; and the halves of all
+        self.cycles = 0  # that count towards the estimate
+        self._steps = 0  # two in each cycle, whether it counts or not
         self.record = -np.inf
         self._held = np.zeros(states.subsets.shape)
         self._at_chains: list[Array] = []
@@ -139,28 +142,32 @@ class _Run:
     @property
     def kept(self) -> States:
         """A few states of each chain, evenly spaced. The chains alternate."""
-        return States(*map(np.concatenate, zip(*self._history, strict=True)))
+        return States.joined(self._history)
 
     @property
     def affordable_cycles(self) -> int:
+        """How many more cycles the budget allows, at the cost of those so far."""
         return int(
             min(self._budget.left * self._steps / 2 / (self._budget.spent - self._start), 1e9)
         )
 
     @property
     def is_rising(self) -> bool:
-        """Chains that still find higher ground have not settled, whatever their scatter."""
+        """Whether the chains still find higher ground, and so have not settled."""
         leeway = settings.SURPRISE + self.states.heights.std()
         return bool(self.record > self._earlier_record + leeway)
 
     @property
     def drift(self) -> float:
         """How far ln Z has moved from the first half of the run to the second, beyond its error."""
-        halves = (np.split(np.concatenate(own), 2) for own in (self._at_chains, self._at_draws))
+        halves = (
+            np.split(np.concatenate(ratios), 2) for ratios in (self._at_chains, self._at_draws)
+        )
         (early, late), errors = zip(*map(_bridge, *halves), strict=True)
         return float(abs(late - early) - np.hypot(*errors))
 
     def extend_to(self, accuracy: float) -> None:
+        """Run on until the estimate reaches this accuracy, or the budget ends."""
         while (shortfall := self.estimate.shortfall(accuracy)) > 1 and self.affordable_cycles:
             wanted = np.ceil(self.cycles * np.clip(shortfall - 1, 0.2, 1))
             self.extend(min(int(wanted), self.affordable_cycles))
@@ -174,6 +181,7 @@ class _Run:
             self._cycle()
 
     def extend(self, cycles: int) -> None:
+        """Run so many more cycles, and update the estimate."""
         for _ in range(cycles):
             at_chains, at_draws, held = self._cycle()
             self._at_chains.append(at_chains)
@@ -194,7 +202,7 @@ class _Run:
         )
 
     def _cycle(self) -> tuple[Array, Array, Array]:
-        """Jumps, with what `Moves.jump` returns, and then local moves."""
+        """Make jumps and then local moves, and return what `Moves.jump` does."""
         jumped = self._moves.jump(self.states, _JUMPS)
         self._note()
         _move_locally(self._moves, self.states)
@@ -203,24 +211,25 @@ class _Run:
         return jumped
 
     def _note(self) -> None:
+        """Update the record, and keep the states if their turn has come."""
         self.record = max(self.record, self.states.heights.max())
         if self._steps % self._thinning == 0:
-            self._history.append(States(*map(np.copy, self.states)))
+            self._history.append(self.states.copy())
         if len(self._history) > _KEPT:
             self._history, self._thinning = self._history[::2], 2 * self._thinning
         self._steps += 1
 
 
 def _bridge(at_chains: Array, at_draws: Array) -> tuple[float, float]:
-    """ln Z and its error, from ln(posterior / proposal) by move and chain.
+    """Return ln Z and its error by bridge sampling, from ln(posterior / proposal).
 
-    Z is where a posterior state and a draw from the proposal are equally often taken for each
-    other.
+    Both arguments are (moves, chains). The iteration finds the Z at which a posterior state and a
+    draw from the proposal are equally often taken for each other.
     """
     log_value = float(np.median(at_chains))
     for _ in range(100):
         logs = -np.logaddexp(0, log_value - at_draws), -np.logaddexp(0, at_chains - log_value)
-        from_draws, from_chains = (log_sum_exp(own, axis=0) for own in logs)
+        from_draws, from_chains = (log_sum_exp(side, axis=0) for side in logs)
         totals = log_sum_exp(from_draws), log_sum_exp(from_chains)
         log_value += (change := float(totals[0] - totals[1]))
         if abs(change) < 1e-4:
@@ -230,14 +239,17 @@ def _bridge(at_chains: Array, at_draws: Array) -> tuple[float, float]:
 
 
 def _log_odds(space: SubsetSpace, estimate: _Estimate, states: States) -> Array:
-    """From the chains' counts. Where those are too few to tell the odds, as for a term that was
-    never out, from its probability given the rest of some states."""
+    """Return the log odds that each term is in, from the chains' counts.
+
+    Where those are too few to tell, as for a term that was never out, its conditional probability
+    is averaged over some states instead (Rao-Blackwellisation).
+    """
     log_odds = special.logit(estimate.inclusion)
     rarer = np.minimum(estimate.inclusion, 1 - estimate.inclusion)
-    some = states.select(slice(_CONDITIONING_STATES))
+    few = states.select(slice(_CONDITIONING_STATES))
     for term in np.flatnonzero(rarer <= 2 * estimate.inclusion_error):
-        other = space.states(some.subsets ^ (np.arange(space.terms) == term), some.points)
-        gains = (some.heights - other.heights) * np.where(some.subsets[:, term], 1, -1)
+        flipped = space.states(few.subsets ^ (np.arange(space.terms) == term), few.points)
+        gains = (few.heights - flipped.heights) * np.where(few.subsets[:, term], 1, -1)
         within, without = log_sum_exp(special.log_expit([gains, -gains]))
         log_odds[term] = within - without
     return log_odds
@@ -246,9 +258,12 @@ def _log_odds(space: SubsetSpace, estimate: _Estimate, states: States) -> Array:
 def _best(
     space: SubsetSpace, kept: States, tops: States, log_evidence: float
 ) -> tuple[Array, Array]:
-    """The most probable of the subsets that were met: by their evidence, or else by their count."""
+    """Return the most probable subsets that were met, and their probabilities.
+
+    Those come from their evidences if these are known, and otherwise from their counts.
+    """
     if not space.dimensions:
-        kept = States(*map(np.concatenate, zip(kept, tops, strict=True)))
+        kept = States.joined([kept, tops])
     packed = np.packbits(kept.subsets, axis=1)
     keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")
     _, index, counts = np.unique(keys, return_index=True, return_counts=True)
@@ -260,17 +275,18 @@ def _best(
 
 
 def _diagnostics(space: SubsetSpace, run: _Run, accuracy: float) -> Diagnostics:
+    """Return the checks that the run failed, and its effective sample size."""
     estimate, kept = run.estimate, run.kept
     learnt = kept.points[:, : space.learnt].reshape(len(kept.points) // _CHAINS, _CHAINS, -1)
     is_apart = np.any(learnt.mean(0).var(0) > 0.5 * learnt.var((0, 1)))
+    is_spreading = run.drift > max(settings.DOUBT, accuracy)
+    is_precise = estimate.error <= max(settings.LARGEST_ERROR, 2 * accuracy)
     checks = {
         "the chains were still finding better subsets": run.is_rising,
-        "the chains were still spreading when the budget ran out": run.drift
-        > max(settings.DOUBT, accuracy),
+        "the chains were still spreading when the budget ran out": is_spreading,
         "the chains disagree about which terms are in": estimate.disagreement > settings.DOUBT,
         "the chains disagree about the other parameters": is_apart,
-        "the draws seldom met the posterior over subsets": not estimate.error
-        <= max(settings.LARGEST_ERROR, 2 * accuracy),
+        "the draws seldom met the posterior over subsets": not is_precise,
     }
     variance = float(np.sum(estimate.inclusion * (1 - estimate.inclusion)))
     size = variance / np.sum(estimate.inclusion_error**2) if variance else np.inf

@@ -26,7 +26,7 @@ class EvidenceTable:
     def __init__(
         self, marginal: Marginal, ranks: int, least: float, total: float, chance: float
     ) -> None:
-        """For every rank below `ranks`, and residuals up to `total`. None counts below `least`."""
+        """Tabulate `marginal` for ranks below `ranks`, and residuals from `least` to `total`."""
         self._sum = total + chance
         self._floor = max(least, _ROUNDING * max(total, _ROUNDING * chance))
         end = float(self._axis(np.array(total)))
@@ -51,6 +51,7 @@ class EvidenceTable:
         self._cubics = _cubics(logs).reshape(4, -1)
 
     def __call__(self, rank: Array, residual: Array) -> Array:
+        """Return ln Z of subsets with these ranks and residual sums of squares."""
         place = (self._axis(residual) - self._start) * self._density
         interval = np.clip(place.astype(np.intp), 0, self._intervals - 1)
         place -= interval
@@ -66,7 +67,10 @@ class EvidenceTable:
 
 
 def _cubics(values: Array) -> Array:
-    """Coefficients by power, row and interval, of the cubic through the four nearest values."""
+    """Return the cubic through the four values nearest each interval, as (powers, rows, intervals).
+
+    One value beyond each end is extrapolated.
+    """
     beyond = np.array([4.0, -6.0, 4.0, -1.0])
     padded = np.column_stack([values[:, :4] @ beyond, values, values[:, :-5:-1] @ beyond])
     before, left, right, after = (padded[:, at : at + values.shape[1] - 1] for at in range(4))
