@@ -7,10 +7,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy import stats
 
 import occamflow
+from occamflow.report.corner import corner_figure
 from occamflow.report.curves import fit_figure
 from occamflow.report.effects import effects_figure
 from occamflow.report.kaplan_meier import survival_steps
 from occamflow.report.models import parameter_section
+from occamflow.report.ranking import misfit_figure
 from occamflow.report.style import PanelStack, titled
 from tests.helpers import ROOT, midpoints, study
 from tests.stored import stored
@@ -189,3 +191,52 @@ def test_a_summary_of_many_groups_stays_short(random):
     assert [row[0] for row in table.rows] == [f"u[S{k}]" for k in (1, 2, 3, 12, 13, 14)]
     assert table.unlisted == 8
     assert "effects" in section.figures
+
+
+def regression(random, predictors):
+    data = {name: random.normal(size=40) for name in predictors}
+    return data | {"y": 1 + 2 * data[predictors[0]] - 3 * data[predictors[1]] + random.random(40)}
+
+
+@pytest.mark.parametrize("count", [3, 4, 8])
+def test_a_corner_plot_has_legible_names_that_lie_on_the_page_and_apart(count, random):
+    names = [f"temperature_{place}" for place in range(count)]
+    likelihood = f"y ~ normal(basis(1, {', '.join(names)}))"
+    _, figure = drawn(study(likelihood, regression(random, names)), corner_figure)
+    texts = figure.panels[0].texts
+    assert min(text.get_size() for text in texts) >= 7
+    boxes = [text.get_window_extent() for text in texts if "coef." in text.get_text()]
+    assert len(boxes) >= count
+    for place, box in enumerate(boxes):
+        assert figure.bbox.contains(*box.min)
+        assert figure.bbox.contains(*box.max)
+        assert not box.count_overlaps(boxes[:place])
+
+
+def test_the_misfits_of_a_few_models_are_bars_on_a_scale_of_at_least_a_nat():
+    models = {name: {"likelihood": f"y ~ normal({mean}, 1)"} for name, mean in (("a", 0), ("b", 1))}
+    y = np.array([0.5, 0.5001])
+    _, figure = drawn({"data": {"values": {"y": y}}, "models": models}, misfit_figure)
+    (axes,) = figure.panels
+    gap = stats.norm(1).logpdf(y).sum() - stats.norm(0).logpdf(y).sum()
+    np.testing.assert_allclose([bar.get_width() for bar in axes.patches], [gap, 0], atol=1e-12)
+    assert axes.get_xlim()[1] >= 1
+
+
+def test_one_of_several_predictors_gets_a_partial_residual_plot(random):
+    data = regression(random, ["u", "v"])
+    _, figure = drawn(study("y ~ normal(1 + 2 * u - 3 * v, 1)", data, plot={"x": "u"}))
+    top, held = figure.panels[0], np.sort(data["v"])[19]
+    adjusted = data["y"] + 3 * (data["v"] - held)
+    np.testing.assert_allclose(line_of(top, "data, adjusted").get_data(), [data["u"], adjusted])
+    grid, curve = top.lines[1].get_data()
+    np.testing.assert_allclose(curve, 1 + 2 * grid - 3 * held)
+
+
+def test_a_share_of_trials_has_wilsons_interval():
+    data = {"k": [0, 3, 40, 5], "n": [10, 9, 50, 5], "x": [1, 3, 7, 9]}
+    _, figure = drawn(study("k ~ binomial(n, x / 10)", data))
+    bars = np.array(figure.panels[0].collections[0].get_segments())[..., 1]
+    one_sd = 2 * stats.norm.cdf(1) - 1
+    tests = map(stats.binomtest, data["k"], data["n"])
+    np.testing.assert_allclose(bars, [t.proportion_ci(one_sd, "wilson") for t in tests], atol=1e-12)

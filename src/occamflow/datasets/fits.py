@@ -12,6 +12,7 @@ from occamflow.datasets.bands import band, fitted_values
 from occamflow.datasets.components import components_table
 from occamflow.datasets.folded import folded_curves
 from occamflow.datasets.marginals import marginal_table
+from occamflow.datasets.partial import partial_band
 from occamflow.datasets.points import CURVE, PredictionPoints
 from occamflow.datasets.pointwise import pointwise_groups
 from occamflow.datasets.processes import process_groups
@@ -102,6 +103,9 @@ def statement_groups(
     }
     if points.views != (CURVE,):
         groups["distribution"] = marginal_table(observation, draws, points)
+    if (partial := partial_band(observation, draws, points)) is not None:
+        groups["partial"] = partial
+        groups["fitted"].attrs["has_partial"] = 1
     if components := components_of(observation):
         groups["components"] = components_table(observation, draws, points)
         groups["fitted"].attrs["components"] = len(components)

@@ -17,7 +17,7 @@ from occamflow.model.ode.system import states_in
 _GRID_POINTS, _POINTS_IN_GROUPS = 400, 1200
 _MOST_ROWS = 2000  # stored and drawn; evidences always use every row
 _MOST_CURVES = 24  # groups that get a grid of their own
-_MOST_STRATA = 5  # groups whose survival is told apart
+MOST_COLOURED = 5  # groups that one panel can tell apart, as by their survival curves
 _EVEN_STEP = 0.6180339887498949  # the golden ratio's steps beat against no period in a table
 
 # The part that a column plays in a curve.
@@ -66,7 +66,7 @@ class PredictionPoints(NamedTuple):
     @property
     def strata(self) -> Groups | None:
         """The groups that each get a survival curve."""
-        is_few = self.groups and len(self.groups.names) <= _MOST_STRATA
+        is_few = self.groups and len(self.groups.names) <= MOST_COLOURED
         return self.groups if is_few and SURVIVAL in self.views else None
 
     def fitted_rows(self, count: int) -> Array:
@@ -185,7 +185,10 @@ def _points_for(
     of_rows = groups.of_rows if groups else np.zeros(data.rows, int)
     like = np.unique(of_rows, return_index=True)[1]
     like = like[spread_over(len(like), _MOST_CURVES if axes else _MOST_ROWS)]
-    grids = {name: _grids(numbers[name], of_rows, of_rows[like], view) for name in axes}
+    grids = {
+        name: grids_by_group(numbers[name], of_rows, of_rows[like], view.is_logarithmic)
+        for name in axes
+    }
     like = like.repeat(grids[axes[0]].shape[1] if axes else 1)
     columns = {name: column[like] for name, column in numbers.items()}
     columns |= {name: grid.ravel() for name, grid in grids.items()}
@@ -193,10 +196,10 @@ def _points_for(
     return PredictionPoints(columns, None, like, roles, groups)
 
 
-def _grids(column: Array, of_rows: Array, groups: Array, view: View) -> Array:
+def grids_by_group(column: Array, of_rows: Array, groups: Array, log_x: bool | None) -> Array:
     """Return a grid across the range of `column` within each group, of shape (groups, points)."""
     spacing: Callable[[float, float, int], Array] = np.linspace
-    if has_logarithmic_axis(column, view.is_logarithmic):
+    if has_logarithmic_axis(column, log_x):
         reach = linear_reach(column)
         spacing = partial(_spaced_through_zero, reach) if reach else np.geomspace
     count = min(_GRID_POINTS, _POINTS_IN_GROUPS // len(groups))
@@ -305,5 +308,5 @@ def _views(observations: Sequence[Observation], points: PredictionPoints) -> tup
         return (SURVIVAL,) if sides.any() else (HISTOGRAM,)
     if not (sides.max() > 0 <= sides.min() and first.raw.min() >= 0):  # not times to an event
         return (CURVE,)
-    is_all_told = points.groups and len(points.groups.names) <= _MOST_STRATA
+    is_all_told = points.groups and len(points.groups.names) <= MOST_COLOURED
     return (SURVIVAL,) if is_all_told and AXIS not in points.roles.values() else (CURVE, SURVIVAL)

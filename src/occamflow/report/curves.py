@@ -59,6 +59,7 @@ def fit_figure(
             "Only models with a log_likelihood are possible. They have no curve."
         )
     is_alone = len(columns) == 1
+    are_chosen = bool(curves)
     curves, residuals = curves or leading, residuals or leading[: None if is_alone else 1]
     colours = dict(zip(dict.fromkeys([*curves, *residuals]), COLOURS * 2, strict=False))
     shown = _ShownModels(curves, residuals, colours, 2.5 if is_alone else 1.8)
@@ -66,7 +67,10 @@ def fit_figure(
     for column in columns[:_MOST_STATEMENTS]:
         observed = ObservedColumn(results, column, leading[0])
         if CURVE in observed.views:
-            _add_curves(figure, observed, shown)
+            # The crosses of several models at the same rows would hide each other and the data.
+            has_crosses = observed.is_only_at_rows and observed.partial(curves[0]) is None
+            fewer = shown._replace(curves=curves[:1])
+            _add_curves(figure, observed, fewer if has_crosses and not are_chosen else shown)
             _add_folded(figure, observed, shown)
         if HISTOGRAM in observed.views:
             samples.add_histogram(figure, observed, curves, residuals, colours, shown.height)
@@ -81,7 +85,9 @@ def _add_curves(figure: PanelStack, observed: ObservedColumn, shown: _ShownModel
     """Add the panels that suit the number of columns and groups that the curve depends on."""
     groups, columns = len(observed.group_names), observed.average.sizes["column"]
     has_only_groups = 1 < groups == observed.average.sizes["point"]
-    if observed.axis and groups > len(COLOURS):
+    if (partial := observed.partial(shown.curves[0])) is not None:
+        _add_partial(figure, observed, shown, partial)
+    elif observed.axis and groups > len(COLOURS):
         _add_small_panels(figure, observed, shown)
     elif observed.axis or (groups == 1 and not columns):
         _add_one_panel(figure, observed, shown)
@@ -110,6 +116,44 @@ def _add_one_panel(figure: PanelStack, observed: ObservedColumn, shown: _ShownMo
     _add_legend_entries(top, observed, shown, INK if has_groups else None)
     _draw_with_process(top, observed, shown, x, places)
     _label_y(top, observed)
+    figure.add_key(top)
+    _draw_residuals(lower, observed, shown, x, tones if has_groups else None)
+    _label_x(lower[-1], observed, label)
+
+
+def _add_partial(
+    figure: PanelStack, observed: ObservedColumn, shown: _ShownModels, first: xr.Dataset
+) -> None:
+    """Add a partial residual plot: the curves along the axis, with the other columns held.
+
+    The data are moved to where the first model, whose band is `first`, would put them at those
+    values of the other columns.
+    """
+    top, *lower = figure.add_panels([shown.height] + [0.7] * len(shown.residuals))
+    x, _, label = _x_axis(observed)
+    groups = observed.group_names
+    has_groups = len(groups) > 1
+    tones = dict(zip(groups, COLOURS if has_groups else [INK], strict=False))
+    bands = {name: band for name in shown.curves if (band := observed.partial(name)) is not None}
+    for group, tone in tones.items():
+        points = first["group"].values == group if "group" in first else slice(None)
+        grid = first["at"].sel(column=observed.axis).values[points]
+        curve = np.interp(x, grid, first["mean"].values[points])
+        adjusted = observed.moved_onto(curve, shown.curves[0])
+        entry = _group_legend_entry(observed, group) if has_groups else "data, adjusted"
+        draw_rows(top, observed, x, adjusted, tone, entry, observed.groups == group)
+        for (name, band), line in zip(bands.items(), LINES, strict=False):
+            colour = tone if has_groups else shown.colours[name]
+            top.plot(grid, band["mean"].values[points], line, color=colour)
+        ends = first["quantiles"].sel(level=BAND_LEVELS).values[:, points]
+        top.fill_between(grid, *ends, color=tone if has_groups else BAND, alpha=0.3, lw=0)
+    for name, line in zip(bands, LINES, strict=False):
+        colour = INK if has_groups else shown.colours[name]
+        top.plot([], [], line, color=colour, label=literal(name, 24))
+    entry = f"95%, {literal(shown.curves[0], 24)}"
+    top.fill_between([], [], color=BAND, alpha=0.3, lw=0, label=entry)
+    _label_y(top, observed)
+    top.set_ylabel(f"{observed.y_label}\nat the other columns' medians", va="center")
     figure.add_key(top)
     _draw_residuals(lower, observed, shown, x, tones if has_groups else None)
     _label_x(lower[-1], observed, label)

@@ -10,7 +10,7 @@ from occamflow.arrays import Array
 from occamflow.report.observed import ObservedColumn
 from occamflow.report.style import BAND, COLOURS
 
-_MOST_ERROR_BARS, _MOST_COUNTED = 300, 30
+_MOST_ERROR_BARS, _MOST_DARK_BARS, _MOST_COUNTED = 300, 60, 30
 _ROWS_IN_A_BIN, _MOST_BINS = 15, 12
 
 # A bar at the limit, with an arrow that points to where the truth lies. This one points up.
@@ -43,9 +43,13 @@ def draw_rows(
         _draw_averages(axes, x[chosen], y[chosen], colour, label and f"{label}, in bins")
         return
     is_exact = chosen & (observed.limits == 0)
-    if has_errors and observed.errors is not None and len(x) <= _MOST_ERROR_BARS:
-        middles, errors = y[is_exact], observed.errors[is_exact]
-        axes.vlines(x[is_exact], middles - errors, middles + errors, color=colour, lw=0.5)
+    if has_errors and observed.error_bars is not None and len(x) <= _MOST_ERROR_BARS:
+        middles, (below, above) = y[is_exact], observed.error_bars[:, is_exact]
+        # Long bars that stand close together would hide the curves.
+        opacity = 1 if crowd < _MOST_DARK_BARS or observed.errors is not None else 0.25
+        axes.vlines(
+            x[is_exact], middles - below, middles + above, color=colour, lw=0.5, alpha=opacity
+        )
     plain, stray = is_exact & ~observed.is_stray, is_exact & observed.is_stray
     axes.plot(x[plain], y[plain], "o", color=colour, ms=size, mew=0, label=label)
     # Among several groups, these keys would come once for each.

@@ -169,13 +169,20 @@ def _if_rivals(results: Results, kind: str) -> dict[str, str]:
 
 
 def _fit_caption(results: Results) -> str:
-    """Return the caption of the figure `fit`, with a word on limits if the data hold any."""
+    """Return the caption of the figure `fit`, with a word on any marks that need one."""
     leaders = [name for name in leading_models(results) if results.has_curves(name)][:1]
-    fitted = (
+    fitted = [
         results.fit_of(name, "fitted", column) for name in leaders for column in results.observed
-    )
-    limits = " Arrows and ticks mark values that are only limits, and a number counts equal ones."
-    return captions("fit")["fit"] + limits * any("limit" in dataset for dataset in fitted)
+    ]
+    caption = captions("fit")["fit"]
+    if any("limit" in dataset for dataset in fitted):
+        caption += " Arrows and ticks mark values that are only limits, and a number counts equal"
+        caption += " ones."
+    if any("trials" in dataset for dataset in fitted):
+        caption += " A bar on a share is its 68% interval for that number of trials."
+    if any("has_partial" in dataset.attrs for dataset in fitted):
+        caption += " Adjusted data are the first model's residuals, added to its curve."
+    return caption
 
 
 def _estimates(results: Results, model: str) -> Iterator[Table]:

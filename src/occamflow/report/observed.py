@@ -61,6 +61,19 @@ class ObservedColumn:
     def label(self, column: str) -> str:
         return column_label(self.data, column)
 
+    @cached_property
+    def error_bars(self) -> Array | None:
+        """How far each row's bar reaches below and above it, of shape (2, rows), if it has one.
+
+        A share of trials has Wilson's 68% interval, which has a length even at 0 and at 1.
+        """
+        if "trials" not in self.fitted:
+            return None if self.errors is None else np.array([self.errors, self.errors])
+        share, trials = self.y, self.trials
+        centre = (share * trials + 0.5) / (trials + 1)
+        reach = np.sqrt(trials * share * (1 - share) + 0.25) / (trials + 1)
+        return np.array([share - (centre - reach), centre + reach - share])
+
     @property
     def y_label(self) -> str:
         return self.label(self.column) + " per trial" * ("trials" in self.fitted)
@@ -143,6 +156,17 @@ class ObservedColumn:
         """Return a model's curves over one period, if `plot` asks for that and the model has it."""
         is_folded = "is_folded" in self.of(model, "fitted").attrs
         return self.of(model, "folded") if is_folded else None
+
+    def partial(self, model: str) -> xr.Dataset | None:
+        """Return a model's band along the axis with its other columns held, if it has one."""
+        has_partial = "has_partial" in self.of(model, "fitted").attrs
+        return self.of(model, "partial") if has_partial else None
+
+    def moved_onto(self, curve: Array, model: str) -> Array:
+        """Return another curve at the rows, plus the model's residuals on the modelled scale."""
+        scale = self._stated_scale(model)
+        residuals = scale.forward(self.y) - scale.forward(self.expected(model))
+        return scale.inverse(scale.forward(curve) + residuals)
 
     @property
     def latent_axis(self) -> tuple[str, Array] | None:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from occamflow.arrays import Array
+from occamflow.report import formats
 from occamflow.report.style import (
     COLOURS,
     PanelStack,
@@ -21,6 +22,9 @@ from occamflow.store.layout import Results
 
 _MOST_NAMED = 24
 _MOST_MARKED = 100
+_FEWEST_IN_A_CURVE = 4
+_BAR = 0.26  # inches for each model
+_SQUARES, _LIKELIHOOD = "least sum of squared residuals, V", "best-fit log likelihood"
 _DEEP = 50  # nats below the best model
 _APPROXIMATIONS = {
     "log_evidence_steepest_descents": ("steepest descents", "+", COLOURS[1]),
@@ -38,24 +42,70 @@ class _ModelAxis(NamedTuple):
 
 
 def misfit_figure(results: Results) -> Figure:
-    """Draw each model's best fit: Gull's V(M) if all have one, or else the log likelihood."""
+    """Draw each model's best fit: Gull's V(M) if all have one, or else the log likelihood.
+
+    A family with enough members to form a curve lies along its key. Other models are bars.
+    """
+    family = _family_axis(results)
+    if family is None or len(family[1]) < _FEWEST_IN_A_CURVE:
+        return _misfit_bars(results)
     figure, names, places, style = _along_models(results, [2.7], above=0.2)
     (axes,) = figure.panels
-    (values,) = results.fit_scalars(names, ["residual_sum_of_squares"]).T
-    is_sum = not np.isnan(values).any()
-    values = values if is_sum else results.table["max_log_likelihood"].sel(model=names).values
-    label = "least sum of squared residuals, V" if is_sum else "best-fit log likelihood"
+    values, is_sum = _best_fits(results, names)
     is_deep = not is_sum and np.ptp(values) > _DEEP
     axes.plot(places, values - values.max() if is_deep else values, style, color=COLOURS[0])
-    axes.set_ylabel(label + " − the highest" * bool(is_deep))
+    axes.set_ylabel((_SQUARES if is_sum else _LIKELIHOOD) + " − the highest" * bool(is_deep))
     if is_deep:
         _compress_depths(axes, np.ptp(values))
-    if is_sum and 0 < 30 * values.min() < values.max():
+    elif not is_sum:
+        _show_at_least_a_nat(axes, values)
+    elif 0 < 30 * values.min() < values.max():
         axes.set_yscale("log")
         logarithmic(axes.yaxis)
-    elif is_sum:
+    else:
         axes.yaxis.set_major_formatter(lambda value, _: tick_text(value))
     return figure
+
+
+def _misfit_bars(results: Results) -> Figure:
+    """Draw a bar for each model, which is shorter for a better fit, with its number beside it."""
+    names = _leading_in_order(results)
+    values, is_sum = _best_fits(results, names)
+    lengths = values if is_sum else values.max() - values
+    labels = [literal(name, 28) for name in names]
+    left = max(0.85, 0.3 + 0.075 * max(map(printed_length, labels)))
+    figure = PanelStack()
+    (axes,) = figure.add_panels([_BAR * (len(names) + 0.5)], left=left)
+    bars = axes.barh(range(len(names)), lengths, 0.6, color=COLOURS[0])
+    texts = (
+        f"V = {tick_text(value)}" if is_sum else f"ln L = {formats.logarithm(value, 2)}"
+        for value in values
+    )
+    axes.bar_label(bars, [text.replace("-", "\N{MINUS SIGN}") for text in texts], padding=4)
+    axes.set_yticks(range(len(names)), labels)
+    # Less than a nat is no difference to speak of, and must not fill the axis.
+    longest = (lengths.max() or 1) if is_sum else max(lengths.max(), 1)
+    axes.set(xlim=(0, 1.45 * longest), ylim=(len(names) - 0.25, -0.75))
+    axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter(lambda value, _: tick_text(value))
+    note = f" (the {len(names)} most probable)" * (len(names) < len(results.possible()))
+    axes.set_xlabel((_SQUARES if is_sum else f"{_LIKELIHOOD}, below the highest") + note)
+    return figure
+
+
+def _best_fits(results: Results, names: Sequence[str]) -> tuple[Array, bool]:
+    """Return each model's best fit, and whether that is a sum of squares or a log likelihood."""
+    (squares,) = results.fit_scalars(names, ["residual_sum_of_squares"]).T
+    if np.isnan(squares).any():
+        return results.table["max_log_likelihood"].sel(model=names).values, False
+    return squares, True
+
+
+def _show_at_least_a_nat(axes: Axes, logs: Array) -> None:
+    """Keep the y axis from magnifying differences that are only numerical error."""
+    axes.ticklabel_format(axis="y", useOffset=False)
+    if np.ptp(logs) < 1:
+        axes.set_ylim(logs.max() - 1.05, logs.max() + 0.1)
 
 
 def probability_figure(results: Results) -> Figure:
@@ -80,6 +130,8 @@ def probability_figure(results: Results) -> Figure:
     upper.set_ylabel("ln Z − best ln Z")
     if np.ptp(logs) > _DEEP:
         _compress_depths(upper, np.ptp(logs))
+    elif np.ptp(upper.get_ylim()) < 1 and len(names) > 1:
+        upper.set_ylim(bottom=upper.get_ylim()[1] - 1, top=upper.get_ylim()[1] + 0.1)
 
     # As thick lines, which are one artist however many there are.
     step = np.diff(places).min() if len(places) > 1 else 1.0
@@ -105,18 +157,32 @@ def _compress_depths(axes: Axes, depth: float) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
 
 
+def _family_axis(results: Results) -> tuple[str, dict[str, float]] | None:
+    """If the possible models are one family with one key, return it and each member's value."""
+    names = results.possible()
+    first, last = (results.fit(name).attrs for name in (names[0], names[-1]))
+    each = results.study["models"][first["family"]].get("each", {})
+    if len(each) != 1 or first["family"] != last["family"]:
+        return None
+    ((key, values),) = each.items()
+    start = results.models.index(names[0]) - list(values).index(first[f"each_{key}"])
+    return key, dict(zip(results.models[start:], values, strict=False))
+
+
+def _leading_in_order(results: Results) -> list[str]:
+    """Return as many of the most probable models as can be named, in the study's order."""
+    leading = set(results.ranked()[:_MOST_NAMED])
+    return [name for name in results.possible() if name in leading]
+
+
 def _along_models(results: Results, heights: Sequence[float], above: float) -> _ModelAxis:
     """Make panels of these heights, with the possible models along x.
 
     A single family with one key under `each` lies along that key. Other models are named.
     """
     names = results.possible()
-    first, last = (results.fit(name).attrs for name in (names[0], names[-1]))
-    each = results.study["models"][first["family"]].get("each", {})
-    if len(each) == 1 and first["family"] == last["family"]:
-        ((key, values),) = each.items()
-        start = results.models.index(names[0]) - list(values).index(first[f"each_{key}"])
-        place_of = dict(zip(results.models[start:], values, strict=False))
+    if family := _family_axis(results):
+        key, place_of = family
         names.sort(key=place_of.__getitem__)
         places = np.array([place_of[name] for name in names], dtype=float)
         figure = PanelStack(heights, above)
@@ -125,8 +191,7 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
         figure.panels[-1].xaxis.set_major_locator(locator)
         return _ModelAxis(figure, names, places, "o-" if len(names) <= _MOST_MARKED else "-")
 
-    leading = set(results.ranked()[:_MOST_NAMED])
-    shown = [name for name in names if name in leading]
+    shown = _leading_in_order(results)
     labels = [literal(name, 28) for name in shown]
     longest = max(map(printed_length, labels))
     is_crowded = len(labels) * longest > 60

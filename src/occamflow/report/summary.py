@@ -46,6 +46,7 @@ def summary_text(
         "verdict": headline,
         "entropic": entropic_verdict(results) if has_reference(results) else [],
         "notes": list(filter(None, [*details, robustness(results), data_read(results)])),
+        "of_group": _of_group(results),
         "warnings": all_warnings[:_MOST_WARNINGS],
         "more_warnings": max(len(all_warnings) - _MOST_WARNINGS, 0),
         "sections": [_trimmed(section) for section in (*of_groups, *_sections_named(results))],
@@ -105,9 +106,14 @@ def _sections(results: Results) -> Iterator[Section]:
 
 def _sections_named(results: Results) -> Iterator[Section]:
     """Yield those sections, headed with their group if the study has `by`, and then any sweep's."""
-    note = f" ({results.shown_group})" * bool(results.shown_group)
+    note = _of_group(results)
     yield from (replace(section, heading=section.heading + note) for section in _sections(results))
     yield from sweeps.sections(results)
+
+
+def _of_group(results: Results) -> str:
+    """Return what follows a heading to say which group of `by` it is about, if any."""
+    return f" ({results.shown_group})" if results.shown_group else ""
 
 
 def _trimmed(section: Section) -> Section:
