@@ -181,7 +181,7 @@ def _segmented(
         ranked = sorted(names, key=lambda name: prior[name].support({}))
         ends = np.ravel([prior[name].support({}) for name in ranked])
         orders = [(ranked, 1, True)] if (np.diff(ends) >= 0).all() else []
-        for order, sign, is_ordered in orders or [(names, 1, False), (names, -1, False)]:
+        for order, sign, is_ordered in [*orders, (names, 1, False), (names, -1, False)]:
             gaps = Gaps(prior, order, column, sign, [ties[name] for name in order])
             options.append((gaps, sign, is_ordered))
     elif len(set(ties.values())) == 1:
