@@ -1,16 +1,15 @@
 """The tutorials find what they simulate, and their page shows what they give."""
 
-import re
-
 import pytest
 import yaml
 
 import occamflow
 from occamflow.study.yaml_file import read_yaml
 from tests.helpers import ROOT
+from tests.test_project import assert_shows_the_ranking, blocks
 
 FOLDER = ROOT / "docs" / "tutorials"
-PAGE = (ROOT / "docs" / "tutorials.md").read_text()
+PAGE = ROOT / "docs" / "tutorials.md"
 TRUTH = {
     "calibration": "poly[M=3]",
     "peaks": "peaks[K=2]",
@@ -23,20 +22,15 @@ TRUTH = {
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.yaml")), ids=lambda path: path.stem)
 def test_tutorial(path):
-    _, study, after = PAGE.partition(f"```yaml\n{path.read_text()}```")
-    assert study
-    probability = occamflow.compare(path).probability
-    assert probability.idxmax() == TRUTH[path.stem]
-    shown = dict(line.split() for line in after.split("```")[1].strip().splitlines())
-    assert next(iter(shown)) == TRUTH[path.stem]
-    for model, value in shown.items():
-        assert probability.sel(model=model) == pytest.approx(float(value), abs=0.01)
+    table = occamflow.compare(path)
+    assert table.probability.idxmax() == TRUTH[path.stem]
+    assert_shows_the_ranking(PAGE, path.read_text(), table)
 
 
 @pytest.mark.public_data
 def test_the_rate_of_coal_mine_explosions_fell_about_1890(public_data, monkeypatch):
     monkeypatch.chdir(public_data)
-    data = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[-1])
+    data = yaml.safe_load(blocks(PAGE, "yaml")[-1])
     study = read_yaml(FOLDER / "rate_change.yaml") | data
     assert occamflow.compare(study).probability.sel(model="step") > 0.999
     posterior = occamflow.fit(study, "step").posterior
