@@ -208,8 +208,8 @@ def test_a_checkout_and_one_of_its_studies(tmp_path, verify):
     # The archive's own software remakes it too, by the command in its README.
     shutil.unpack_archive(tmp_path / "own.zip", tmp_path / "own")
     line = re.search(r"PYTHONPATH=src python (.*)", members["README.md"].decode())[1]
-    own = f'PYTHONPATH=src "{sys.executable}" {line}'
-    subprocess.run(own, shell=True, cwd=tmp_path / "own", check=True, capture_output=True)
+    shell_line = f'PYTHONPATH=src "{sys.executable}" {line}'
+    subprocess.run(shell_line, shell=True, cwd=tmp_path / "own", check=True, capture_output=True)
     assert (tmp_path / "own/again/evidence.nc").read_bytes() == members["results/evidence.nc"]
 
 

@@ -24,8 +24,8 @@ def one_study(study=PLAIN, **more):
 
 
 def workflow(**config):
-    own = {"archive.json": '{"format_version": 1}', "config/config.yaml": json.dumps(config)}
-    return one_study() | own
+    whole = {"archive.json": '{"format_version": 1}', "config/config.yaml": json.dumps(config)}
+    return one_study() | whole
 
 
 @pytest.fixture

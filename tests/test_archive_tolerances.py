@@ -124,11 +124,14 @@ def test_no_number_hides_behind_a_nudged_evidence(differences):
     source = dict(STUDY)
     source["models"] = source["models"] | {"p": {"likelihood": "y ~ normal(polynomial(x, 3))"}}
     trees = [occamflow.fit(source, name) for name in ("m[k=1]", "p")] + [occamflow.check(source)]
-    trees += [xr.DataTree(own(source)) for own in (occamflow.compare, occamflow.predict)]
+    trees += [xr.DataTree(function(source)) for function in (occamflow.compare, occamflow.predict)]
     for tree in trees:
         for group in tree.subtree:
-            for name, own in group.data_vars.items():
-                if own.dtype.kind not in "fi" or not (np.isfinite(own) & (abs(own) > 1e-3)).any():
+            for name, variable in group.data_vars.items():
+                if (
+                    variable.dtype.kind not in "fi"
+                    or not (np.isfinite(variable) & (abs(variable) > 1e-3)).any()
+                ):
                     continue
                 old = tree.copy(deep=True)
                 if "log_evidence" in old:

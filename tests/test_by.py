@@ -46,7 +46,9 @@ def truths(rows):
     """ln Z of both models."""
     level = 0.04 * np.eye(len(rows)) + 4
     line = level + np.outer(rows["x"], rows["x"])
-    return [stats.multivariate_normal.logpdf(rows["y"], cov=own) for own in (level, line)]
+    return [
+        stats.multivariate_normal.logpdf(rows["y"], cov=covariance) for covariance in (level, line)
+    ]
 
 
 def quietly(function, *arguments):
@@ -60,11 +62,11 @@ def test_each_group_has_its_own_evidences_and_estimates():
     grid = occamflow.sweep(study(), shuffled)
     assert grid["well"].values.tolist() == shuffled["well"].unique().tolist()
     for well, rows in PLATE.groupby("well"):
-        own = grid.sel(well=well)
-        np.testing.assert_allclose(own["log_evidence"], truths(rows), atol=1e-8)
+        point = grid.sel(well=well)
+        np.testing.assert_allclose(point["log_evidence"], truths(rows), atol=1e-8)
         variance = 1 / (1 + X @ X / 0.04)
         mean, sd = variance * (X @ rows["y"]) / 0.04, np.sqrt(variance)
-        slope = own.sel(model="line", parameter="b")
+        slope = point.sel(model="line", parameter="b")
         found = [slope[name] for name in ("mean", "sd", "median", "lower_95", "upper_95")]
         wanted = [mean, sd, mean, mean - 1.96 * sd, mean + 1.96 * sd]
         np.testing.assert_allclose(found, wanted, atol=0.15 * sd)
@@ -170,9 +172,9 @@ def test_groups_combine_with_swept_keys_and_kept_posteriors():
         keep_posteriors=True,
     )
     grid = occamflow.sweep(settings, PLATE)
-    own = grid.sel(well="A10", edge=0.5)
-    np.testing.assert_allclose(own["log_evidence"], truths(PLATE[6:10]), atol=1e-8)
-    np.testing.assert_allclose(own["posterior"].mean("draw"), own["mean"])
+    point = grid.sel(well="A10", edge=0.5)
+    np.testing.assert_allclose(point["log_evidence"], truths(PLATE[6:10]), atol=1e-8)
+    np.testing.assert_allclose(point["posterior"].mean("draw"), point["mean"])
     lines = list(csv.DictReader(winners_csv(grid).splitlines()))
     assert [(line["edge"], line["well"]) for line in lines[4:6]] == [("0.5", "B2"), ("0.5", "A10")]
     assert "edge" not in occamflow.compare(settings, PLATE).dims
@@ -201,7 +203,7 @@ def test_a_winner_that_does_not_fit_is_marked():
 
 def test_showing_another_group_keeps_the_batches():
     loaded = (occamflow.load(study(by={"column": "well", "show": w}), PLATE) for w in ("A2", "B2"))
-    first, second = (Sweep(own).settings for own in loaded)
+    first, second = (Sweep(variant).settings for variant in loaded)
     assert first == second != Sweep(occamflow.load(study(by="x"), PLATE)).settings
 
 

@@ -161,21 +161,21 @@ def test_a_damaged_result_is_made_again(out, tmp_path, name, job):
 
 def test_a_folder_that_the_first_release_made_is_taken_over(out):
     """It had stamps for records, other logs, and its batches among its files."""
-    before, own = contents(out), out / ".occamflow"
-    shutil.rmtree(own / "records")
-    (own / "stamps/compare").mkdir(parents=True)
+    before, internal = contents(out), out / ".occamflow"
+    shutil.rmtree(internal / "records")
+    (internal / "stamps/compare").mkdir(parents=True)
     (out / "logs/plot.log").write_text("drew fit")
-    batches = [path.relative_to(out).as_posix() for path in own.glob("sweep/*.npz")]
-    names = [*json.loads((own / "files.json").read_text()), "logs/plot.log", *batches]
-    (own / "files.json").write_text(json.dumps(names))
-    (own / "source.json").write_text('{"study": "../mouse/study.yaml"}')
+    batches = [path.relative_to(out).as_posix() for path in internal.glob("sweep/*.npz")]
+    names = [*json.loads((internal / "files.json").read_text()), "logs/plot.log", *batches]
+    (internal / "files.json").write_text(json.dumps(names))
+    (internal / "source.json").write_text('{"study": "../mouse/study.yaml"}')
     study = out.parent / "mouse/study.yaml"
     make_study(write_study(study, data=OTHER_DATA), out, "evidence.nc")
     assert not (out / "summary.md").exists()
     write_study(study, sweep={"seed": "1..2"})
     assert command("run", "mouse/study.yaml", "--out", "out")[0] == 0
     assert contents(out) == before
-    assert not [path for path in (own / "stamps", out / "logs/plot.log") if path.exists()]
+    assert not [path for path in (internal / "stamps", out / "logs/plot.log") if path.exists()]
 
 
 @pytest.mark.parametrize(

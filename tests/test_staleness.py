@@ -72,8 +72,8 @@ def test_comments_and_folders_change_nothing(tmp_path):
 def test_the_config_supplies_only_what_a_study_leaves_out(tmp_path):
     assert keys(tmp_path, FILES, reference="flat") == keys(tmp_path, FILES)
     plain, flat = (
-        FILES | {"study.yaml": STUDY.replace("reference: normal(0, wide)", own)}
-        for own in ("", "reference: flat")
+        FILES | {"study.yaml": STUDY.replace("reference: normal(0, wide)", replacement)}
+        for replacement in ("", "reference: flat")
     )
     assert keys(tmp_path, plain, reference="flat")["compare"] == keys(tmp_path, flat)["compare"]
 

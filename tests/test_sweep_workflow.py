@@ -78,7 +78,7 @@ def test_the_plan_stays_the_same_while_it_is_carried_out(tmp_path):
     finish(tmp_path, sweep=wider)
     for job in planned(tmp_path, sweep=wider):
         job.outputs[0].unlink()  # as Snakemake does before a forced job
-        assert [own.name for own in planned(tmp_path, sweep=wider)] == names
+        assert [batch.name for batch in planned(tmp_path, sweep=wider)] == names
 
 
 @pytest.mark.usefixtures("small_batches")

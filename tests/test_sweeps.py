@@ -12,7 +12,7 @@ import occamflow
 from occamflow import StudyError, solve
 from occamflow.store.batches import write_arrays
 from occamflow.store.grids import write_grid
-from occamflow.study import study as study_module
+from occamflow.study import sources
 from occamflow.sweeps import points
 from occamflow.sweeps.sweep import Sweep
 from tests.helpers import ROOT, study
@@ -32,10 +32,10 @@ def scans(likelihood="polynomial(x, M)", columns=CURVE, priors=None, **sweep):
 
 
 def single(settings, point):
-    own = {key: deepcopy(value) for key, value in settings.items() if key != "sweep"}
+    at_point = {key: deepcopy(value) for key, value in settings.items() if key != "sweep"}
     for key, value in point.items():
-        (own if key in ("seed", "reference") else own["constants"])[key] = value
-    return own
+        (at_point if key in ("seed", "reference") else at_point["constants"])[key] = value
+    return at_point
 
 
 def assert_as_single_runs(settings):
@@ -145,7 +145,7 @@ def test_files_are_read_once_and_untouched_models_solved_once(tmp_path, monkeypa
         function = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a: calls.extend(label(*a)) or function(*a))
 
-    count(study_module, "whole_table", lambda *_: ["read"])
+    count(sources, "whole_table", lambda *_: ["read"])
     count(solve, "evidences_of", lambda _, names: names)
     sweep.solve(sweep.axes)
     assert sorted(calls) == ["fixed", "read", *["swept"] * 5]

@@ -41,8 +41,8 @@ def load(tmp_path):
 
 
 def inserted(text, line, new):
-    own = text.split("\n")
-    return "\n".join([*own[: line - 1], new, *own[line - 1 :]])
+    parts = text.split("\n")
+    return "\n".join([*parts[: line - 1], new, *parts[line - 1 :]])
 
 
 READ = {

@@ -54,9 +54,11 @@ def assert_finds(model, sds=4, **truth):
     assert winner() == model
     fit = occamflow.fit("study.yaml", model).parameters
     for name, values in truth.items():
-        own = fit.sel(parameter=[p for p in fit.parameter.values if p.split("[")[0] == name])
-        order = np.argsort(own["mean"].values)
-        assert (abs(own["mean"].values[order] - values) < sds * own["sd"].values[order]).all(), name
+        copies = fit.sel(parameter=[p for p in fit.parameter.values if p.split("[")[0] == name])
+        order = np.argsort(copies["mean"].values)
+        assert (
+            abs(copies["mean"].values[order] - values) < sds * copies["sd"].values[order]
+        ).all(), name
 
 
 def jzs(t, size, freedom):
@@ -80,8 +82,8 @@ def jzs_two_samples(a, b):
 
 def jzs_anova(parts):
     """Rouder and others (2012), with the level, the noise and the offsets integrated by hand."""
-    sizes, means = np.array([[len(own), np.mean(own)] for own in parts]).T
-    within = sum(np.var(own) * len(own) for own in parts)
+    sizes, means = np.array([[len(part), np.mean(part)] for part in parts]).T
+    within = sum(np.var(part) * len(part) for part in parts)
 
     def log_evidence(g):
         weights = sizes / (1 + sizes * g)
@@ -174,7 +176,7 @@ def inclusion(model):
 def averaged_over_subsets(count, log_evidence):
     """Each term's probability of inclusion, if every size of subset is as likely."""
     subsets = np.array(list(product([False, True], repeat=count)))
-    logs = [log_evidence(own) - np.log(special.comb(count, own.sum())) for own in subsets]
+    logs = [log_evidence(subset) - np.log(special.comb(count, subset.sum())) for subset in subsets]
     return special.softmax(logs) @ subsets
 
 
@@ -284,7 +286,7 @@ def test_decay(init, random):
 
 
 @pytest.mark.parametrize(
-    "kind", ["peaks", *(pytest.param(own, marks=pytest.mark.slow) for own in ("dips", "counts"))]
+    "kind", ["peaks", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("dips", "counts"))]
 )
 def test_peaks(init, random, kind):
     lines = 40 * np.exp(-0.5 * ((TIMES - 20) / 1.5) ** 2) + 25 * np.exp(-0.5 * (TIMES - 41) ** 2)
@@ -394,7 +396,7 @@ def test_columns_may_have_the_names_of_parameters(init, random, template):
     assert "\n  # " in init(table, options).replace("\n    #", "\n  #")
     settings = occamflow.load("study.yaml").question.settings
     sections = [settings, *settings.models.values()]
-    names = {name for own in sections for name in (*own.priors, *own.define)}
+    names = {name for section in sections for name in (*section.priors, *section.define)}
     init(table | dict.fromkeys(sorted({*names, "K", "M", "sigma", "first", "count"}), 0), options)
     assert occamflow.load("study.yaml").models
 
@@ -443,7 +445,7 @@ def test_cushny_and_peebles(init, public_data):
 @pytest.mark.public_data
 def test_public_groups_and_correlations(init, public_data):
     init(path := public_data / "groups" / "sleepstudy.csv", "--y Reaction --by Subject")
-    parts = [own.values for _, own in pd.read_csv(path).groupby("Subject").Reaction]
+    parts = [times.values for _, times in pd.read_csv(path).groupby("Subject").Reaction]
     assert log_bayes_factor() == pytest.approx(jzs_anova(parts), abs=0.04)
     init(path := public_data / "radiata.csv", "--template correlation")
     truth = jeffreys_correlation(*pd.read_csv(path)[["x", "y"]].values.T)

@@ -150,6 +150,7 @@ class _GroupComparison:
         return self.file == "data.nc"
 
     def compare(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        """Compare the names, attributes, layout and values, stopping where the rest is moot."""
         if _is_at_other_points(old, new):
             self.outcome.add("prediction", "the curve is now predicted for each group", True)
             return
@@ -174,6 +175,7 @@ class _GroupComparison:
             self._compare_values(*slabs)
 
     def _compare_attributes(self, old: xr.Dataset, new: xr.Dataset) -> None:
+        """Note each attribute that differs. Only a firm one, or a changed input, is a fault."""
         for key in sorted({*old.attrs, *new.attrs} - _FREE_ATTRIBUTES):
             values = [_meaning(group.attrs.get(key)) for group in (old, new)]
             if values[0] != values[1]:

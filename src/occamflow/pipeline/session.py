@@ -84,6 +84,7 @@ class Session:
     """The locks, records and workers of one plan, for as long as Snakemake runs."""
 
     def __init__(self, plan: Plan, workflow: Path) -> None:
+        """Load the records and start the workers. The leader also locks and readies the folders."""
         # Snakemake starts itself again for each job on a cluster. The first one holds the locks.
         is_leader = "--target-jobs" not in sys.argv
         close_sessions_at_exit()

@@ -34,6 +34,7 @@ def watching(
     reader, writer = socket.socketpair()
 
     def watch() -> None:
+        """Wait for signals on the wakeup descriptor, which gives each as one byte."""
         with reader:
             while received := reader.recv(1):
                 if received[0] in heeded:

@@ -24,6 +24,8 @@ _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Section(BaseModel):
+    """A group of keys. It refuses unknown ones, and cannot be changed once it is read."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -40,6 +42,10 @@ def _or_shorthand(schema: dict[str, Any]) -> None:
     schema["type"] = ["object", "string"]
 
 
+# Editors would show a docstring of any class below, so each has a comment instead.
+
+
+# The keys under `bin`.
 class Binning(Section):
     column: Text = _key(..., "The column of events. It comes to hold the bins' centres.")
     width: Text = _key(..., "The width of a bin.")
@@ -54,6 +60,7 @@ class Binning(Section):
         return [text for text in texts if not re.match(r"\d{4}-\d\d?-\d", text)]
 
 
+# The keys under `wide`.
 class Widening(Section):
     id: Name = _key(..., "The column that says whose measurement each row is.")
     by: Name = _key(..., "The column that says which of their measurements it is.")
@@ -63,6 +70,7 @@ class Widening(Section):
     )
 
 
+# The keys under `data`, or under a name in `tables`.
 class DataSettings(Section):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
@@ -113,6 +121,7 @@ class DataSettings(Section):
         return self
 
 
+# The keys under a model's `ode`.
 class OdeSettings(Section):
     time: Text = _key(..., "The column that gives each row's time.")
     start: Text = _key("0", "The time at which 'initial' holds.")
@@ -123,6 +132,7 @@ class OdeSettings(Section):
     by: fields.Codes = _key([], "A column, or several, whose groups each have their own solution.")
 
 
+# The keys under a name in `models`.
 class ModelSettings(Section):
     model_config = ConfigDict(
         json_schema_extra={
@@ -172,6 +182,7 @@ class ModelSettings(Section):
         return "\n".join(" ".join(line.splitlines()) for line in (*lines, *custom))
 
 
+# The keys under `reference`, which may be written as its distribution alone.
 class ReferenceSettings(Section):
     model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
 
@@ -200,6 +211,7 @@ class ReferenceSettings(Section):
         return [self.distribution] if isinstance(self.distribution, str) else self.distribution
 
 
+# The keys under `by`, which may be written as its column alone.
 class BySettings(Section):
     model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
 
@@ -219,6 +231,7 @@ class BySettings(Section):
         return "_".join(re.sub(r"\W+", "_", column).strip("_") for column in self.column)
 
 
+# The keys under `plot`.
 class PlotSettings(Section):
     x: Text | None = _key(None, "The column along the bottom of the fit figure.")
     by: Text | None = _key(None, "The column whose groups each get a colour and a curve.")
@@ -311,5 +324,7 @@ def json_schema() -> dict[str, Any]:
 
 
 class _Untitled(GenerateJsonSchema):
+    """A generator of JSON Schema that gives keys no titles."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False  # a title would only repeat the key

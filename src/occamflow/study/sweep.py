@@ -249,6 +249,7 @@ def _values(key: str, runs: list[Any]) -> Array:
 
 
 def _written_out(run: Any) -> Array:
+    """Return a run's values as an array."""
     if isinstance(run, range):
         return np.arange(run.start, run.stop, run.step)
     if not isinstance(run, _Spaced):

@@ -91,6 +91,7 @@ class _Converter:
         self._count = 0  # aliases can multiply a small file without bound
 
     def convert(self, node: yaml.Node, depth: int) -> Any:
+        """Return the Python value of a node that lies `depth` levels down."""
         self._count += 1
         if depth > limits.STUDY_DEPTH:
             raise StudyError(_TOO_DEEP)

@@ -79,6 +79,7 @@ class Recovery(Experiment):
         return Costs(seconds, rows, 8 * len(_NUMBERS) * len(study.models))
 
     def solve(self, points: Points) -> Batch:
+        """Simulate the data set of each point, and compare the models on it."""
         sheet = self.frame.sheet(count_of(points))
         # Without its path, which has no place in a stored reason.
         study = replace(self.study, question=replace(self.study.question, path=None))

@@ -94,6 +94,7 @@ class Sweep(Experiment):
         return attributes | {"by": self._split.dimension}
 
     def costs(self) -> Costs:
+        """Estimate each point's cost from its rows, and from the work that points share."""
         study, rows = self.study, rows_at(self.study, self.axes)
         if split := self._split:
             sizes = split.sizes.reshape([-1 if key == split.dimension else 1 for key in self.axes])

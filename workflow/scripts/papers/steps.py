@@ -26,6 +26,7 @@ def paper_figure(job: JobContext) -> None:
 
 
 def claims(job: JobContext) -> None:
+    """Check the claims of every topic whose studies were run, and write their table and page."""
     rows = []
     for name, entry in jobs.topics(job.plan).items():
         with _reading(job, entry) as results:

@@ -72,6 +72,7 @@ class TextGrid(Grid):
         return split(self._text(line), self.delimiter)
 
     def headings(self, line: int) -> list[Row]:
+        """Return the line split with and without a mark or prefix, and with units joined on."""
         bare = self._text(line).lstrip("#% ")
         texts = dict.fromkeys([bare, re.sub(r"^\w+:\s+", "", bare), self._text(line)])  # 'Data:'
         readings = [split(text, self.delimiter) for text in texts]
@@ -158,7 +159,7 @@ class TextGrid(Grid):
                 return
 
     def _join_spaced_labels(self, lines: range, likely: list[str], sought: Collection[str]) -> None:
-        """If only wider gaps part the cells, make every single space a no-break one."""
+        """Make every single space a no-break one, if only wider gaps part the cells."""
         rows = (WIDE.split(line.strip("#% ")) for line in self._top(lines))
         words = (row for row in rows if not any(map(cells.is_value, row)))
         headings = (row for row in words if len(places_named(row, sought)) == len(sought))

@@ -34,6 +34,7 @@ def claims_csv(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def read_claims(path: Path) -> list[dict[str, Any]]:
+    """Read claims.csv back, with its numbers and truth values converted."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         return [
             row

@@ -16,6 +16,8 @@ _COUNTS = re.compile(r"(.+_)?(counts?|cts|events|photons|hits|decays)|n", re.IGN
 
 
 class ResponseKind(Enum):
+    """What the observed column holds."""
+
     MEASURED = auto()
     COUNT = auto()
     CHANCE = auto()  # yes or no, or successes among trials
