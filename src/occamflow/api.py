@@ -18,7 +18,14 @@ from occamflow.errors import DataWarning, StudyError
 from occamflow.evidence.engine import numerics
 from occamflow.evidence.posterior.row_likelihoods import check_pointwise
 from occamflow.live import LiveResults
-from occamflow.predictions import band_maker, column_asked, groups_asked, joined_groups, table_at
+from occamflow.predictions import (
+    band_maker,
+    column_asked,
+    groups_asked,
+    joined_groups,
+    study_of_group,
+    table_at,
+)
 from occamflow.store.comparison import evidence_row
 from occamflow.store.layout import Layout, Results
 from occamflow.study.question import Question, Source
@@ -116,7 +123,7 @@ def predict(
         study = _of_one_group(study, None, None)
         return _predicted(study, table, model, observed, noise)
     bands = [
-        _predicted(study.of_group(label), table.at_rows(own), model, observed, noise)
+        _predicted(study_of_group(study, label), table.at_rows(own), model, observed, noise)
         for label, own in rows.items()
     ]
     return joined_groups(study, rows, bands)

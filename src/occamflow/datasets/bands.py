@@ -20,7 +20,11 @@ NEGLIGIBLE = 1e-6  # a model less probable than this is left out of an average
 
 def band(observation: Observation, draws: Values, points: PredictionPoints) -> xr.Dataset:
     """Return the posterior mean, sd and quantiles of a statement's curve at the given points."""
-    curves = curves_at(observation, draws, points)
+    return band_at(points, curves_at(observation, draws, points))
+
+
+def band_at(points: PredictionPoints, curves: Array) -> xr.Dataset:
+    """Return a band from draws of a curve at the given points, with their roles and groups."""
     variables = _locations(points.columns, curves.shape[1]) | summary(curves)
     if points.roles:
         variables["role"] = ("column", np.array(list(points.roles.values()), dtype=str))
