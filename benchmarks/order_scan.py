@@ -14,8 +14,8 @@ ORDERS = 20
 REPEATS = {100: 101, 1_000: 51, 10_000: 21, 100_000: 11, 1_000_000: 3}
 
 
-def curve(rows):
-    random = np.random.default_rng(rows)
+def curve(rows, seed=0):
+    random = np.random.default_rng(rows + seed)
     x = random.uniform(1990, 2020, rows)
     return x, np.sin((x - 2000) / 6) + 0.1 * random.standard_normal(rows)
 
@@ -39,6 +39,10 @@ def peak_megabytes(work):
     return peak / 1e6
 
 
+def milliseconds(seconds):
+    return f"{1000 * seconds:.3g}" if seconds < 1 else f"{1000 * seconds:.0f}"
+
+
 def measure(rows, repeats):
     x, y = curve(rows)
     model = {"likelihood": "y ~ normal(polynomial(x, M))", "each": {"M": f"1..{ORDERS}"}}
@@ -48,24 +52,23 @@ def measure(rows, repeats):
     seeds = itertools.count(1)
     ours = median_seconds(lambda _: occamflow.compare(study, seed=next(seeds)), repeats)
     theirs = median_seconds(lambda _: bayesic_fitting(x, y), repeats)
+    # New data are read and checked at every call. Both columns differ from the study's.
+    other = dict(zip("xy", curve(rows, seed=1), strict=True))
+    anew = median_seconds(lambda _: occamflow.compare(study, data=other), repeats)
     loading = median_seconds(lambda _: occamflow.load(settings), repeats)
-    times = (
-        f"{1000 * seconds:.3g}" if seconds < 1 else f"{1000 * seconds:.0f}"
-        for seconds in (ours, theirs, loading)
-    )
-    megabytes = peak_megabytes(lambda: occamflow.compare(settings))
-    return [
-        f"{rows:,}",
-        next(times),
-        next(times),
-        f"{theirs / ours:.1f}",
-        next(times),
-        f"{megabytes:.0f}",
-    ]
+    return {
+        "rows": f"{rows:,}",
+        "compare, ms": milliseconds(ours),
+        "BayesicFitting, ms": milliseconds(theirs),
+        "ratio": f"{theirs / ours:.1f}",
+        "with new data, ms": milliseconds(anew),
+        "ratio with new data": f"{theirs / anew:.1f}",
+        "load, ms": milliseconds(loading),
+        "peak MB": f"{peak_megabytes(lambda: occamflow.compare(settings)):.0f}",
+    }
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
         table = [measure(rows, repeats) for rows, repeats in REPEATS.items()]
-    header = ["rows", "compare, ms", "BayesicFitting, ms", "ratio", "load, ms", "peak MB"]
-    print_table(header, table)
+    print_table(list(table[0]), [list(row.values()) for row in table])

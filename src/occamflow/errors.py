@@ -1,8 +1,8 @@
 """The one error that a fault in the user's input raises, and the one warning."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from difflib import get_close_matches
 
 
@@ -18,13 +18,18 @@ class Terminated(KeyboardInterrupt):
     """SIGTERM has come, and is to stop the work as Ctrl-C does."""
 
 
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put a file or key in front of any StudyError raised inside."""
-    try:
-        yield
-    except StudyError as error:
-        raise StudyError(f"{place}: {error}") from error.__cause__
+class located(AbstractContextManager[None]):
+    """A context that puts a file or key in front of any StudyError raised inside it."""
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, StudyError):
+            raise StudyError(f"{self._place}: {error}") from error.__cause__
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -4,15 +4,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
 from occamflow import solve
-from occamflow.checks.diagnose import diagnose
-from occamflow.checks.posterior import Posterior
 from occamflow.datasets.entropic import entropic_table
 from occamflow.datasets.fits import draw_count
 from occamflow.datasets.points import PredictionPoints
@@ -21,11 +19,16 @@ from occamflow.evidence.result import Evidence
 from occamflow.progress import Tally
 from occamflow.store.layout import Results
 from occamflow.study.study import Study
-from occamflow.sweeps.run import recover_study, sweep_study
+
+if TYPE_CHECKING:
+    from occamflow.checks.posterior import Posterior
 
 
 class LiveResults(Results):
-    """It answers for each file that a run would have written, and writes none."""
+    """Stands in for a folder of results: it gives what each file would hold, and writes none.
+
+    What it returns is shared between calls, so copy it before handing it to a user.
+    """
 
     def __init__(self, study: Study) -> None:
         super().__init__(Path())
@@ -33,22 +36,28 @@ class LiveResults(Results):
         self._table: xr.Dataset | None = None
         self._evaluations: dict[str, int] = {}
         self._evidences: dict[str, Evidence] = {}
+        self._draws: dict[tuple[str, int], Draws] = {}  # by model and number of draws
+        self._fits: dict[tuple[str, bool], xr.DataTree] = {}  # by model and `pointwise`
         self._trees: dict[Path, xr.DataTree] = {}
 
     def evidences(self, names: Sequence[str]) -> dict[str, Evidence]:
-        with self._lock:
-            missing, tally = [name for name in names if name not in self._evidences], Tally()
-            for name, own in solve.evidences_of(self._study, missing, tally.meter).items():
-                self._evaluations[name] = tally.points[name]
-                self._evidences[name] = replace(own, draw=own.draw and self._once(own.draw))
-        return {name: self._evidences[name] for name in names}
+        """Return the evidences of these models. Each gives the same draws whenever it is asked."""
+        return {
+            name: replace(evidence, draw=evidence.draw and partial(self._kept_draws, name))
+            for name, evidence in self._solved(names).items()
+        }
 
     def fit_tree(self, name: str, pointwise: bool | None = None) -> xr.DataTree:
-        found = self.evidences([name])
-        evaluations = self._evaluations[name]
-        return solve.fit_of(self._study, name, found[name], evaluations, self.places, pointwise)
+        """Return one model's fit. `pointwise` replaces the study's setting of that name."""
+        study = self._study
+        key = name, bool(study.question.settings.pointwise if pointwise is None else pointwise)
+        if key not in self._fits:
+            evidence, evaluations = self.evidences([name])[name], self._evaluations[name]
+            self._fits[key] = solve.fit_of(study, name, evidence, evaluations, self.places, key[1])
+        return self._fits[key]
 
     def tree(self, path: Path) -> xr.DataTree:
+        """Return all that the file at this path of the layout would hold."""
         if path not in self._trees:
             made = self._makers[path]()
             self._trees[path] = xr.DataTree(made) if isinstance(made, xr.Dataset) else made
@@ -56,6 +65,7 @@ class LiveResults(Results):
 
     @cached_property
     def places(self) -> dict[str, PredictionPoints]:
+        """The points at which each observed column is predicted."""
         return solve.places_of(self._study)
 
     @cached_property
@@ -65,7 +75,7 @@ class LiveResults(Results):
     @property
     def table(self) -> xr.Dataset:
         if self._table is None:
-            table = solve.table_of(self._study, self.evidences(self.models))
+            table = solve.table_of(self._study, self._solved(self.models))
             table.attrs = solve.attributes(self._study)
             self._table = table
         return self._table
@@ -74,16 +84,22 @@ class LiveResults(Results):
         return self.tree(path)[group or "/"].to_dataset()
 
     def scalars(self, model: str) -> dict[str, Any]:
-        return {str(name): own.item() for name, own in self.fit(model).items() if not own.ndim}
+        variables = self.fit(model).items()
+        return {str(name): variable.item() for name, variable in variables if not variable.ndim}
 
     @contextmanager
     def grid(self, path: Path) -> Iterator[xr.Dataset | None]:
         settings = self._study.question.settings
-        has_it = settings.has_sweep if path == self.layout.sweep else settings.recovery
-        yield self.read(path) if has_it else None
+        exists = settings.has_sweep if path == self.layout.sweep else settings.recovery
+        yield self.read(path) if exists else None
 
     @cached_property
     def _makers(self) -> dict[Path, Callable[[], xr.Dataset | xr.DataTree]]:
+        """For each file of a run, the function that computes its contents."""
+        # A comparison alone needs neither of these, and starts sooner without them.
+        from occamflow.checks.diagnose import diagnose
+        from occamflow.sweeps.run import recover_study, sweep_study
+
         study, layout = self._study, self.layout
         return {
             layout.data: partial(solve.data_tree, study),
@@ -95,21 +111,36 @@ class LiveResults(Results):
             **{path: partial(self.fit_tree, name) for name, path in self.fit_paths.items()},
         }
 
-    def _once(self, draw: Callable[[int], Draws]) -> Callable[[int], Draws]:
-        """Draws are kept, so that no result depends on which was asked for first."""
-        kept = cache(draw)
+    def _solved(self, names: Sequence[str]) -> dict[str, Evidence]:
+        """Return these models' evidences, computing together those that are not yet known."""
+        with self._lock:
+            if missing := [name for name in names if name not in self._evidences]:
+                tally = Tally()
+                self._evidences |= solve.evidences_of(self._study, missing, tally.meter)
+                self._evaluations |= {name: tally.points.get(name, 0) for name in missing}
+        return {name: self._evidences[name] for name in names}
 
-        def in_turn(count: int) -> Draws:
-            with self._lock:
-                return kept(count)
+    def _kept_draws(self, name: str, count: int) -> Draws:
+        """Draw once and keep the draws, so that no result depends on which was asked for first."""
+        with self._lock:
+            if (name, count) not in self._draws:
+                draw = self._evidences[name].draw
+                assert draw is not None
+                self._draws[name, count] = draw(count)
+            return self._draws[name, count]
 
-        return in_turn
+    def _posterior(self, name: str) -> "Posterior":
+        from occamflow.checks.posterior import Posterior
 
-    def _posterior(self, name: str) -> Posterior:
-        model, own = self._study.models[name], self.evidences([name])[name]
-        assert own.draw is not None
-        numbers = own.log_evidence, own.error, own.diagnostics.is_reliable, self._evaluations[name]
-        return Posterior(model, *numbers, dict(own.draw(draw_count(model)).values))
+        model, evidence = self._study.models[name], self._solved([name])[name]
+        return Posterior(
+            model,
+            evidence.log_evidence,
+            evidence.error,
+            evidence.diagnostics.is_reliable,
+            self._evaluations[name],
+            dict(self._kept_draws(name, draw_count(model)).values),
+        )
 
     def _entropy(self) -> xr.Dataset:
         weights = {name: solve.weight_fit(self._study, name).to_dataset() for name in self.models}

@@ -4,15 +4,17 @@ One factorisation serves every order, and every data set that differs only in y.
 data set takes the same steps as each of many, and so gives the same digits.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from occamflow.arrays import Array, Random
 from occamflow.evidence.g_prior import draw_signals, over_signal
+from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.design import Design, ReducedDesign
 from occamflow.evidence.likelihood.integrable import free_noise
 from occamflow.evidence.likelihood.normal_statement import NormalStatement, Scales
@@ -28,6 +30,8 @@ from occamflow.model.families import HALFNORMAL
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, evaluate
+
+Key = TypeVar("Key")
 
 _ZELLNER_SIOW = Distribution(HALFNORMAL, (ONE,))
 
@@ -85,12 +89,34 @@ def scan_key(model: Model) -> Hashable | None:
 
 def scan(models: Sequence[Model]) -> list[Evidence]:
     """The evidences of models with equal keys, without their posterior draws."""
-    own = Scan(models)
-    columns = (part[0].tolist() for part in own.solve(own.of_model(own.largest)))
-    return [
-        Evidence(value, error, top, *remarked(model, remark))
-        for model, value, error, top, remark in zip(models, *columns, strict=True)
-    ]
+    sizes = {index: model.basis_size for index, model in enumerate(models)}
+    return list(scan_orders(sizes, dict(enumerate(models))).values())
+
+
+def scan_orders(
+    sizes: Mapping[Key, int],
+    models: Mapping[Key, Model],
+    draw: Callable[[Key, int], Draws] | None = None,
+) -> dict[Key, Evidence]:
+    """Return the evidences of models with equal `scan_key`, given the size of each one's basis.
+
+    Only the largest models are looked up, and any that need a warning. `draw`, if given, makes a
+    number of posterior draws of one model.
+    """
+    solver = Scan([models[_largest(sizes, models)]], list(sizes.values()))
+    columns = (part[0].tolist() for part in solver.solve(solver.of_model(solver.largest)))
+    evidences = {}
+    for key, log_evidence, error, best, remark in zip(sizes, *columns, strict=True):
+        method, warnings = (EXACT, ()) if remark == PLAIN else remarked(models[key], remark)
+        draws = partial(draw, key) if draw and log_evidence > -np.inf else None
+        evidences[key] = Evidence(log_evidence, error, best, method, warnings, draws)
+    return evidences
+
+
+def _largest(sizes: Mapping[Key, int], models: Mapping[Key, Model]) -> Key:
+    """Return the largest model with fewer functions than rows, or the first if there is none."""
+    rows = models[max(sizes, key=sizes.__getitem__)].rows
+    return max(sizes, key=lambda key: sizes[key] if sizes[key] < rows else 0)
 
 
 def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
@@ -109,12 +135,14 @@ def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
 class Scan:
     """Models with equal keys, ready for any number of data sets of as many rows as their own."""
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self._rows = models[0].rows
-        sizes = np.array([model.basis_size for model in models])
-        self._fits = sizes < self._rows
-        self._sizes = sizes[self._fits]
-        self.largest = models[int(np.argmax(sizes * self._fits))]
+    def __init__(self, models: Sequence[Model], sizes: Sequence[int] | None = None) -> None:
+        """If `sizes` gives every model's basis size, `models` need only hold the largest."""
+        given = {index: model.basis_size for index, model in enumerate(models)}
+        self.largest = models[_largest(given, dict(enumerate(models)))]
+        self._rows = self.largest.rows
+        all_sizes = np.array(sizes or list(given.values()))
+        self._fits = all_sizes < self._rows  # the models that leave a degree of freedom
+        self._sizes = all_sizes[self._fits]
         own = _statement(self.largest)
         self.design = Design(own, ())
         self._likelihood = NormalStatement(self.design, free_noise(self.largest, own))

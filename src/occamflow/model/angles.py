@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, Values, random_stream, slices, take
+from occamflow.arrays import Array, Values, slices, take
 from occamflow.errors import StudyError
 from occamflow.model.expression import Expression, calls_in, names_in
 from occamflow.model.families import UNIFORM
@@ -32,7 +32,7 @@ def angles_of(formulas: Sequence[Expression], prior: Prior, data: Data) -> dict[
     names = [name for name in names if name not in (*prior.parents, *prior.groupings)]
     if not (names and data.rows):
         return {}
-    program, sample = Program(formulas, data), prior.spread(_DRAWS, random_stream(0))
+    program, sample = Program(formulas, data), prior.fixed_spread(_DRAWS)
     found = {}
     for name in names:
         low, high = prior[name].support(sample)

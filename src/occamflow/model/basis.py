@@ -55,6 +55,8 @@ class Polynomial(BasisTerm):
 
     def anchors(self, arguments: Sequence[Array]) -> Array:
         x = np.atleast_2d(arguments[0])
+        if len(x) == 1:
+            return self._anchors_of_one(x[0])
         points = np.arange(len(x))
         nodes, gains = anchors = np.empty((2, self.size, len(x), 1))
         product, factor = np.ones_like(x), np.empty_like(x)
@@ -67,6 +69,19 @@ class Polynomial(BasisTerm):
             gain[:, 0] = 1 / (largest + (largest == 0))
             product *= gain
         return anchors
+
+    def _anchors_of_one(self, x: Array) -> Array:
+        """Take the same steps for a single x, in a third of the calls to NumPy."""
+        nodes, gains = [], []
+        product, factor = np.ones_like(x), np.empty_like(x)
+        farthest = x.argmin()
+        for _ in range(self.size):
+            nodes.append(x[farthest])
+            product *= np.subtract(x, nodes[-1], out=factor)
+            farthest = np.abs(product, out=factor).argmax()
+            gains.append(1 / (factor[farthest] or 1.0))
+            product *= gains[-1]
+        return np.array([nodes, gains], dtype=float).reshape(2, self.size, 1, 1)
 
     def fill(self, out: Array, arguments: Sequence[Array], anchors: Array | None) -> None:
         assert anchors is not None

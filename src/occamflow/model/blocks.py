@@ -24,7 +24,7 @@ from occamflow.model.repeat import whole_number
 from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import BASIS_TERMS
 
-_FORMS = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
+SERIES = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
 
 
 def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression, Block | None]:
@@ -44,9 +44,9 @@ def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression
     has_constant = False
     terms: list[BasisTerm] = []
     for node in calls:
-        if node.function in _FORMS:
+        if node.function in SERIES:
             has_constant = True
-            terms.append(_series(node))
+            terms.append(series_term(node))
         elif not node.positional:
             raise StudyError("basis() needs at least one function, as in basis(1, x).")
     customs = [part for node in calls if node.function == "basis" for part in node.positional]
@@ -99,8 +99,8 @@ def _optional_term(*parts: Expression, data: Data, sample: Values) -> BasisTerm:
     return replace(term, switch=switch)
 
 
-def _series(node: Call) -> BasisTerm:
-    form = _FORMS[node.function]
+def series_term(node: Call) -> BasisTerm:
+    form = SERIES[node.function]
     if len(node.positional) != form.count(",") + 1:
         raise StudyError(f"{show(node)} has the wrong number of arguments. Write {form}.")
     x, count, *period = node.positional

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow import limits
-from occamflow.arrays import Values, random_stream, take
+from occamflow.arrays import Values, take
 from occamflow.errors import StudyError, located
 from occamflow.model import checks, defaults
 from occamflow.model.blocks import split_mean
@@ -93,9 +93,9 @@ def build_model(
         ]
         if own_data[0] is not prior.data:
             prior = Prior(distributions, own_data[0], groupings)
-    stated = [own for own in prior.names if stem(own) in specification.keys]
+        stated = [own for own in prior.names if stem(own) in specification.keys]
+        sample = checks.probes(prior) if stated else prior.fixed_spread(2)
     unstated = distributions.keys() - {*stated, *(selection.priors if selection else ())}
-    sample = checks.probes(prior) if stated else prior.spread(2, random_stream(0))
     for parameter in stated:
         with located(specification.keys[stem(parameter)]):
             checks.check_prior(parameter, prior, sample)

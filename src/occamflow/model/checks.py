@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from occamflow import limits
-from occamflow.arrays import Array, Values, random_stream, slices, take
+from occamflow.arrays import Array, Values, slices, take
 from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
 from occamflow.model.distribution import Distribution, allows
@@ -16,6 +16,7 @@ from occamflow.model.expression import (
     Call,
     Column,
     Expression,
+    Name,
     Number,
     call,
     columns_in,
@@ -49,8 +50,8 @@ class _Test(NamedTuple):
 def probes(prior: Prior, most: int = _PROBES) -> Values:
     """Draws on which to check a model. Whether it is valid must not depend on the study's seed."""
     elements = sum(map(prior.size, prior.groupings))
-    count = int(np.clip(_PROBED_ELEMENTS // max(elements, 1), 16, most))
-    return prior.spread(count, random_stream(0))
+    count = min(max(_PROBED_ELEMENTS // max(elements, 1), 16), most)
+    return prior.fixed_spread(count)
 
 
 def check_names(parameters: Collection[str], has_terms: bool) -> None:
@@ -216,7 +217,7 @@ def _check(
     """Refuse formulas without a value, or requirements that fail, on too much of the prior."""
     if data.rows == 0:
         return
-    formulas = [own for own in formulas if not _is_plainly_finite(own, data)]
+    formulas = [own for own in formulas if not _is_plainly_defined(own, data, sample)]
     tests = [_Test(_is_number(formula), None, formula) for formula in formulas]
     tests += requirements
     for test in [test for test in tests if not names_in(test.condition)]:
@@ -229,9 +230,12 @@ def _check(
     everything = call("and", *(test.condition for test in tests))
     if data.couples_rows(everything):
         sample = take(sample, slice(_DRAWS_FOR_USER_CODE))
+    elif columns := columns_in(everything):
+        data = data.at_rows(_telling_rows(data, columns))
     else:
-        data = data.at_rows(_telling_rows(data, columns_in(everything)))
-    if 1 - _holds(everything, data, sample).all(1).mean() > UNDEFINED_SHARE:
+        data = Data(1, functions=data.functions)
+    is_defined = _holds(everything, data, sample)
+    if not is_defined.all() and 1 - is_defined.all(1).mean() > UNDEFINED_SHARE:
         worst = min(tests, key=lambda test: _holds(test.condition, data, sample).all(1).mean())
         raise StudyError(_explain(subject, worst, data, sample))
 
@@ -244,8 +248,10 @@ def _check(
                 raise StudyError(f"{show(formula)} is infinite in row {row}.")
 
 
-def _is_plainly_finite(formula: Expression, data: Data) -> bool:
-    """A number or a column, which can be looked at without a program."""
+def _is_plainly_defined(formula: Expression, data: Data, sample: Values) -> bool:
+    """Return whether it is a number, column or parameter that is sound, which needs no program."""
+    if isinstance(formula, Name):
+        return not np.isnan(sample[formula.name]).any()
     if isinstance(formula, Column):
         return bool(np.isfinite(data.columns[formula.name]).all())
     return isinstance(formula, Number) and bool(np.isfinite(formula.value))
@@ -263,17 +269,17 @@ def _holds(test: Expression, data: Data, sample: Values) -> Array:
     """Whether the test is true, by draw and by row."""
     program = Program([test], data)
     draws = len(next(iter(sample.values()))) if names_in(test) else 1
-    parts = []
+    holds = np.empty((draws, data.rows), bool)
     for some in slices(draws, 2**15 // data.rows):
         result: Any = program(take(sample, some))[0] > 0
         result = result.all(0) if result.ndim == 3 else result
-        parts.append(np.broadcast_to(result, (some.stop - some.start, data.rows)))
-    return np.concatenate(parts)
+        holds[some] = result
+    return holds
 
 
 def _telling_rows(data: Data, columns: Sequence[str]) -> Array:
     """A spread of rows, with those where a column is extreme or nearest zero."""
-    rows = np.linspace(0, data.rows - 1, _ROWS_PROBED if columns else 1).astype(int).tolist()
+    rows = np.linspace(0, data.rows - 1, _ROWS_PROBED).astype(int).tolist()
     for name in columns:
         column = data.columns[name]
         rows += [column.argmin(), column.argmax(), np.abs(column).argmin()]

@@ -50,6 +50,8 @@ def _centre_and_spread(y: Array) -> tuple[Any, Any]:
     if y.shape[-1] == 0:
         return 0.0, 1.0
     first = y[..., 0]
-    offsets = y - first[..., None]  # exactly zero for constant data, whose mean may round
-    spread = offsets.std(-1)
-    return first + offsets.mean(-1), np.where(spread > 0, spread, np.abs(first) + (first == 0))[()]
+    offsets = np.subtract(y, first[..., None], dtype=float)  # exactly zero for constant data
+    mean = offsets.sum(-1, keepdims=True) / y.shape[-1]
+    offsets -= mean
+    spread = np.sqrt(np.square(offsets, out=offsets).sum(-1) / y.shape[-1])
+    return first + mean[..., 0], np.where(spread > 0, spread, np.abs(first) + (first == 0))[()]

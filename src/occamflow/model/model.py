@@ -43,7 +43,7 @@ class Model:
     coefficients: Mapping[str, str] = field(default_factory=dict)
     selection: Selection | None = None  # the terms of `subsets`
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return sum(own.data.rows for own in self.observations)
 
@@ -57,7 +57,7 @@ class Model:
         """Its observations by column: all but its own log likelihood."""
         return {own.column: own for own in self.observations if own.column}
 
-    @property
+    @cached_property
     def user_likelihood(self) -> Observation | None:
         """The statement that is its own log likelihood, if it has one."""
         return next((own for own in self.observations if not own.column), None)
@@ -71,7 +71,7 @@ class Model:
         """The observations that have basis terms."""
         return [own for own in self.observations if own.block]
 
-    @property
+    @cached_property
     def basis_size(self) -> int:
         return sum(own.block.size for own in self.observations if own.block)
 

@@ -51,11 +51,13 @@ _TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}“
 _TOO_DEEP = f"the formula nests more than {limits.FORMULA_DEPTH} deep. Write it more simply."
 
 
+@lru_cache(maxsize=1024)
 def canonical_name(name: str) -> str:
     """The spelling under which a formula refers to this name: Python's own normal form."""
     return unicodedata.normalize("NFKC", name)
 
 
+@lru_cache(maxsize=1024)
 def loose_name(name: str) -> str:
     """What is left of a header without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "_", name).strip("_").casefold()

@@ -1,12 +1,13 @@
 """The joint prior of a model's parameters."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 from scipy import special
 
-from occamflow.arrays import Array, Random, Values
+from occamflow.arrays import Array, Random, Values, random_stream
 from occamflow.errors import StudyError
 from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.grouping import Grouping
@@ -14,11 +15,12 @@ from occamflow.model.program import Data
 
 
 class Prior:
-    """One law for each parameter, held so that parents come before their children.
+    """One distribution for each parameter. `names` lists parents before their children.
 
     Every method of inference works on scores: coordinates in which this prior is a standard
-    normal distribution, whatever its laws and their dependence. A parameter in `groupings` has
-    one element for each group, and its law applies to each. `data` supplies the users' functions.
+    normal distribution, whatever its distributions and their dependence. A parameter in
+    `groupings` has one element for each group, and its distribution applies to each. `data`
+    supplies the users' functions.
     """
 
     def __init__(
@@ -27,68 +29,68 @@ class Prior:
         data: Data,
         groupings: Mapping[str, Grouping] | None = None,
     ) -> None:
-        try:
-            graph = {name: distribution.parameters for name, distribution in distributions.items()}
-            self.names = tuple(TopologicalSorter(graph).static_order())
-        except CycleError as error:
-            circle = " -> ".join(error.args[1])
-            raise StudyError(f"these priors depend on each other in a circle: {circle}.") from None
+        graph = {name: distribution.parameters for name, distribution in distributions.items()}
+        self.parents = frozenset(parent for parents in graph.values() for parent in parents)
+        self.names = _parents_first(graph) if self.parents else tuple(graph)
         self.distributions, self.data = dict(distributions), data
         self.groupings = {
-            name: own for name, own in (groupings or {}).items() if name in distributions
+            name: grouping for name, grouping in (groupings or {}).items() if name in distributions
         }
-        self._compiled = {
-            name: CompiledDistribution(distribution, self.data_of(name))
-            for name, distribution in distributions.items()
-        }
-        self.parents = frozenset(parent for parents in graph.values() for parent in parents)
+        self._compiled: dict[str, CompiledDistribution] = {}
 
     def __getitem__(self, name: str) -> CompiledDistribution:
+        """Return a parameter's distribution, which is compiled when it is first needed."""
+        if name not in self._compiled:
+            distribution = self.distributions[name]
+            self._compiled[name] = CompiledDistribution(distribution, self.data_of(name))
         return self._compiled[name]
 
     def with_distributions(self, distributions: Mapping[str, Distribution]) -> "Prior":
+        """Return a prior of these parameters instead, with the same data and groupings."""
         return Prior(distributions, self.data, self.groupings)
 
     def data_of(self, name: str) -> Data:
-        """That on which a parameter's law is evaluated: one row for each group, if it has any."""
+        """Return the data on which a parameter's prior is evaluated: a row per group, if any."""
         return self.groupings[name].data if name in self.groupings else self.data
 
     def size(self, name: str) -> int:
+        """Return a parameter's number of elements: that of its groups, or 1."""
         return self.groupings[name].data.rows if name in self.groupings else 1
 
     def axes(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Each name once for each of its elements."""
+        """Return each name once for each of its elements."""
         return tuple(name for name in names for _ in range(self.size(name)))
 
     def split(self, names: Iterable[str], points: Array) -> dict[str, Array]:
-        """Points whose coordinates are the `axes` of these distinct names, by name."""
-        found, start = {}, 0
+        """Split points, whose columns are the `axes` of these distinct names, by name."""
+        columns, start = {}, 0
         for name in names:
-            found[name] = points[:, start : (start := start + self.size(name))]
-        return found
+            stop = start + self.size(name)
+            columns[name], start = points[:, start:stop], stop
+        return columns
 
     def values(self, scores: Values, given: Values | None = None) -> dict[str, Array]:
-        """The parameters at these scores. Those named in neither argument are left out.
+        """Return the parameters at these scores, with those `given`. Any others are left out.
 
         A single column of scores serves all the elements of an indexed parameter.
         """
         values = dict(given or {})
         for name in self.names:
             if name in scores:
-                own = scores[name]
-                if name in self.groupings and own.shape[1:] != (self.size(name),):
-                    own = np.broadcast_to(own, (len(own), self.size(name)))
-                values[name] = self[name].from_score(own, values)
+                score = scores[name]
+                if name in self.groupings and score.shape[1:] != (self.size(name),):
+                    score = np.broadcast_to(score, (len(score), self.size(name)))
+                values[name] = self[name].from_score(score, values)
         return values
 
     def draw(self, count: int, random: Random) -> dict[str, Array]:
-        """Independent draws."""
-        shapes = {name: (count, self.size(name)) for name in sorted(self.names)}
-        return self.values({name: random.standard_normal(own) for name, own in shapes.items()})
+        """Return independent draws of every parameter, each of shape (count, elements)."""
+        names = sorted(self.names)
+        return self.values({name: random.standard_normal((count, self.size(name))) for name in names})
 
     def spread(self, count: int, random: Random) -> dict[str, Array]:
-        """Draws that cover each parameter's range evenly: a Latin hypercube."""
-        scores = special.ndtri((np.arange(count) + 0.5) / count)[:, None]
+        """Return draws that cover each parameter's range evenly: a Latin hypercube."""
+        scores = _even_scores(count)
 
         def shuffled(name: str) -> Array:
             if name in self.groupings:
@@ -97,9 +99,36 @@ class Prior:
 
         return self.values({name: shuffled(name) for name in self.names})
 
+    def fixed_spread(self, count: int) -> dict[str, Array]:
+        """Return a `spread` that is the same at every call, for checks that no seed may change."""
+        if self.groupings:  # whose scores may be too many to keep
+            return self.spread(count, random_stream(0))
+        scores = _fixed_hypercube(count, len(self.names)).copy()
+        return self.values(dict(zip(self.names, scores, strict=True)))
+
     def with_ancestors(self, names: Iterable[str]) -> Collection[str]:
-        found = set(names)
+        """Return these parameters and all those on which their priors depend."""
+        needed = set(names)
         for name in reversed(self.names):
-            if name in found:
-                found.update(self.distributions[name].parameters)
-        return found
+            if name in needed:
+                needed.update(self.distributions[name].parameters)
+        return needed
+
+
+def _parents_first(graph: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
+    try:
+        return tuple(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        circle = " -> ".join(error.args[1])
+        raise StudyError(f"these priors depend on each other in a circle: {circle}.") from None
+
+
+def _even_scores(count: int) -> Array:
+    """Return the normal scores of evenly spaced probabilities, as a column."""
+    return special.ndtri((np.arange(count) + 0.5) / count)[:, None]
+
+
+@lru_cache(maxsize=32)
+def _fixed_hypercube(count: int, parameters: int) -> Array:
+    scores, random = _even_scores(count), random_stream(0)
+    return np.array([random.permutation(scores) for _ in range(parameters)])

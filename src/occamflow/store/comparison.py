@@ -1,6 +1,8 @@
 """The table of evidences."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,6 @@ from occamflow.arrays import log_sum_exp, normalised
 from occamflow.errors import StudyError, listing
 from occamflow.evidence.result import Evidence
 from occamflow.inference.integral import Diagnostics
-from occamflow.model.model import Model
 from occamflow.store.variables import described
 
 # Rows that were read back from fits hold plain numbers.
@@ -23,8 +24,9 @@ _DIAGNOSTIC_TYPES = {
 _TEXT = ("method", "warnings")
 
 
-def diagnostic_row(diagnostics: Diagnostics) -> dict[str, Any]:
-    """Single precision is plenty for these, and a sweep holds millions."""
+@lru_cache(maxsize=1)  # all exact evidences have the same
+def diagnostic_row(diagnostics: Diagnostics) -> Mapping[str, Any]:
+    """Return the table's entries for these, in single precision since a sweep holds millions."""
     return {
         "is_reliable": diagnostics.is_reliable,
         "effective_sample_size": np.float32(diagnostics.effective_sample_size),
@@ -33,6 +35,7 @@ def diagnostic_row(diagnostics: Diagnostics) -> dict[str, Any]:
 
 
 def evidence_row(evidence: Evidence) -> dict[str, Any]:
+    """Return one model's entries in the table, as far as they do not depend on the other models."""
     is_possible = evidence.log_evidence > -np.inf
     return {
         "log_evidence": evidence.log_evidence,
@@ -50,12 +53,25 @@ def evidence_row(evidence: Evidence) -> dict[str, Any]:
 ROW_VARIABLES = tuple(evidence_row(Evidence.ruled_out("")))
 
 
-def comparison(
-    rows: Mapping[str, Mapping[str, Any]], models: Sequence[Model], prior: Sequence[float]
-) -> xr.Dataset:
-    """`rows` holds the evidence_row of each model."""
-    columns = {name: np.array([row[name] for row in rows.values()]) for name in ROW_VARIABLES}
-    columns |= {name: columns[name].astype(kind) for name, kind in _DIAGNOSTIC_TYPES.items()}
+class ModelFacts(NamedTuple):
+    """What the table needs of a model, besides its evidence."""
+
+    prior_probability: float
+    parameter_count: int
+    data_count: int | None  # None where it is not known, which leaves the BIC undefined
+
+
+def comparison(rows: Mapping[str, Mapping[str, Any]], facts: Sequence[ModelFacts]) -> xr.Dataset:
+    """Return the table along `model`, given the `evidence_row` and the facts of each model.
+
+    Raises StudyError if the data are impossible under every model, or if an evidence overflows.
+    """
+    prior, parameter_counts, data_counts = zip(*facts, strict=True)
+    entries = zip(*map(itemgetter(*ROW_VARIABLES), rows.values()), strict=True)
+    columns = {
+        name: np.array(values, _DIAGNOSTIC_TYPES.get(name))
+        for name, values in zip(ROW_VARIABLES, entries, strict=True)
+    }
     with np.errstate(divide="ignore"):
         log_odds = columns["log_evidence"] + np.log(prior)
     if not log_odds.max() < np.inf:
@@ -70,16 +86,18 @@ def comparison(
     texts = {name: columns.pop(name) for name in _TEXT}
     columns["log_bayes_factor"] = columns["log_evidence"] - columns["log_evidence"].max()
     columns |= {"prior_probability": np.array(prior), "probability": normalised(log_odds)}
-    counts = np.array([model.parameter_count for model in models])
-    # A log likelihood of the model's own does not say how many data it has.
-    rows_seen = np.array(
-        [np.nan if model.user_likelihood else max(model.rows, 1) for model in models]
-    )
+    counts = np.array(parameter_counts)
+    rows_seen = np.maximum(np.array(data_counts, dtype=float), 1)
     bic = counts * np.log(rows_seen) - 2 * columns["max_log_likelihood"]
     columns |= {"parameter_count": counts, "bic": bic, **texts}
-    return described(
-        {name: ("model", values) for name, values in columns.items()}, model=list(rows)
-    )
+    return _blank_table(tuple(rows), tuple(columns)).copy(data=columns)
+
+
+@lru_cache(maxsize=16)
+def _blank_table(models: tuple[str, ...], variables: tuple[str, ...]) -> xr.Dataset:
+    """Return a table to copy with other values, which is several times quicker than making one."""
+    blank = np.zeros(len(models))
+    return described(dict.fromkeys(variables, ("model", blank)), model=list(models))
 
 
 class Varying(NamedTuple):
@@ -91,13 +109,17 @@ class Varying(NamedTuple):
 
 @np.errstate(all="ignore")
 def with_varying(table: xr.Dataset, varying: Mapping[str, Varying]) -> xr.Dataset:
-    """With the probability of each, given its family. The members all have one prior weight."""
+    """Add the probability that each parameter differs between groups, given the model's family.
+
+    The members of a family have equal prior weights, and a parameter differs in half of them. So
+    the Bayes factor is the ratio of the two sums of evidences.
+    """
     if not varying:
         return table
     logs = dict(zip(table["model"].values.tolist(), table["log_evidence"].values, strict=True))
     totals = [
-        [log_sum_exp(np.array([*map(logs.get, names)])) for names in own]
-        for own in varying.values()
+        [log_sum_exp(np.array([*map(logs.get, names)])) for names in sides]
+        for sides in varying.values()
     ]
     factors = np.subtract(*np.transpose(totals))
     variables = {

@@ -1,4 +1,4 @@
-"""What each result says of its own making: the study, the data, the code and the libraries."""
+"""The provenance that each result records: the study, the data, the code and the libraries."""
 
 import hashlib
 import json
@@ -19,7 +19,8 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "netCDF4")
 # The order of imports keeps these from changing any stored number. All else counts as numerics.
 _PRESENTATION = ("archive", "cli.py", "launch.py", "report")
 _TEMPLATES = (".html", ".md", ".tex", ".css", ".rst")
-_IDLE_LINE = re.compile(rb"^[ \t]*(#.*)?(\r?\n|\Z)", re.MULTILINE)
+# A blank line or a comment, with the break before it. A fixed first byte makes the search quick.
+_IDLE_LINE = re.compile(rb"\n[ \t]*+(?:#.*|\r)?(?=\n)")
 
 
 def provenance(
@@ -28,7 +29,7 @@ def provenance(
     files: Mapping[str, str],
     packages: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """NetCDF attributes. `files` holds the SHA-256 of each input by its name in the study."""
+    """Return a result's NetCDF attributes. `files` holds the SHA-256 of each input, by its name."""
     return {
         "format_version": FORMAT_VERSION,
         **{key: resolved[key] for key in ("title", "seed") if key in resolved},
@@ -42,14 +43,14 @@ def provenance(
 
 @cache
 def versions(*packages: str) -> str:
-    """In JSON: those of the libraries that every result needs, and of these packages."""
-    own = {"occamflow": __version__, "python": platform.python_version()}
+    """Return, as JSON, the versions of these packages and of those that every result needs."""
+    running = {"occamflow": __version__, "python": platform.python_version()}
     names = [*_LIBRARIES, *distributions(packages)]
-    return json.dumps(own | {name: metadata.version(name) for name in names})
+    return json.dumps(running | {name: metadata.version(name) for name in names})
 
 
 def distributions(packages: Iterable[str]) -> list[str]:
-    """What pip calls the packages that are imported under these names."""
+    """Return what pip calls the packages that are imported under these names."""
     others = set(packages) - {"occamflow", *_LIBRARIES, *sys.stdlib_module_names}
     return sorted({name for package in others for name in _owners_of(package)})
 
@@ -68,6 +69,7 @@ def _owners() -> Mapping[str, list[str]]:
 
 @cache
 def code_digest(with_presentation: bool) -> str:
+    """Return a digest of occamflow's code: only what can change a number, or the reports' too."""
     if with_presentation:
         return f"{source_digest(_PACKAGE)} {metadata.version('matplotlib')}"
     numerics = (
@@ -79,7 +81,7 @@ def code_digest(with_presentation: bool) -> str:
 
 
 def source_digest(folder: Path) -> str:
-    """Of a folder's code and templates. Comments and blank lines in the code do not count."""
+    """Return the SHA-256 of a folder's code and templates, without comments and blank lines."""
     return _digest(
         path
         for path in sorted(folder.rglob("*.*"))
@@ -92,5 +94,5 @@ def _digest(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         source = path.read_bytes()
-        digest.update(_IDLE_LINE.sub(b"", source) if path.suffix == ".py" else source)
+        digest.update(_IDLE_LINE.sub(b"", b"\n%b\n" % source) if path.suffix == ".py" else source)
     return digest.hexdigest()

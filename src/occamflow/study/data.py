@@ -86,7 +86,11 @@ def whole_table(
             # Other data may already be in the form that the formulas use.
             present = {name_for(header, names) for header in table.headers}
             chosen = {own: place for own, place in settings.columns.items() if own not in present}
-            table = table.described(settings.model_copy(update={"columns": chosen}), names)
+            if len(chosen) < len(settings.columns):
+                settings_used = settings.model_copy(update={"columns": chosen})
+            else:
+                settings_used = settings
+            table = table.described(settings_used, names)
             binning = None if COUNT in present and binning and not binning.counts else binning
         elif settings.values is not None:
             table = Table.of(settings.values).described(settings, names)
@@ -125,8 +129,9 @@ def finished_table(
 
 def place_of(name: str, settings: DataSettings) -> str:
     """How a message names a table."""
-    is_one_file = settings.file and not split_pattern(settings.file)
-    return table_key(name) + f": {Path(settings.file or '').name}" * bool(is_one_file)
+    if settings.file and not split_pattern(settings.file):
+        return f"{table_key(name)}: {Path(settings.file).name}"
+    return table_key(name)
 
 
 def where_data(table: Table, source: Source, context: Context) -> tuple[Expression, Data]:

@@ -2,21 +2,22 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from occamflow.errors import StudyError, located
 from occamflow.study.files import portable_names, reading
 from occamflow.study.objects import without_objects
 from occamflow.study.patterns import files_matching, split_pattern
-from occamflow.study.schema import StudySettings, validated
+from occamflow.study.schema import DataSettings, StudySettings, validated
 from occamflow.study.yaml_file import read_yaml
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
+Result = TypeVar("Result")
 UNTITLED = "study"  # the name of one that has no file
 
 
@@ -28,6 +29,7 @@ class Question:
     # What a study that is a dict holds in place of files.
     tables: Mapping[str, Any] = field(default_factory=dict)
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    _computed: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def read(cls, source: Source) -> "Question":
@@ -44,6 +46,18 @@ class Question:
                 raise StudyError("a study is a set of keys, with at least 'data' and 'models'.")
             return cls(validated(raw, StudySettings), path, path.absolute().parent)
 
+    def once(self, compute: Callable[..., Result], *arguments: Hashable) -> Result:
+        """Return `compute(settings, *arguments)`, which is kept. Do not change the result."""
+        key = (compute, *arguments)
+        if key not in self._computed:
+            self._computed[key] = compute(self.settings, *arguments)
+        return self._computed[key]
+
+    @cached_property
+    def sources(self) -> dict[str, DataSettings]:
+        """The settings of every table, by name. The table under `data` has an empty name."""
+        return self.settings.sources
+
     @property
     def name(self) -> str:
         return self.path.stem if self.path else UNTITLED
@@ -53,7 +67,7 @@ class Question:
         """Of the other files that the study reads, as it writes them."""
         settings = self.settings
         names = [
-            *(own.file for own in settings.sources.values()),
+            *(own.file for own in self.sources.values()),
             *settings.matrices.values(),
             settings.functions,
         ]
@@ -62,7 +76,7 @@ class Question:
     @cached_property
     def stacks(self) -> dict[str, dict[str, Path]]:
         """For each of those that is a pattern, its files by their paths from its fixed folder."""
-        names = filter(None, (own.file for own in self.settings.sources.values()))
+        names = filter(None, (own.file for own in self.sources.values()))
         found = {name: files_matching(name, self.folder) for name in names}
         return {name: files for name, files in found.items() if files is not None}
 

@@ -17,6 +17,8 @@ from occamflow.study.files import portable_names
 from occamflow.study.functions import Functions
 from occamflow.study.names import definitions_of
 from occamflow.study.numbers import constants_of
+from occamflow.study.question import Question
+from occamflow.study.schema import StudySettings
 from occamflow.study.sources import given_tables
 from occamflow.study.study import Study
 from occamflow.study.user_code import UserCode
@@ -29,7 +31,9 @@ _ELSEWHERE: dict[str, Any] = {
 }
 # A model's keys that count whole.
 _OF_A_FIT = ("likelihood", "log_likelihood", "ode", "vary", "accuracy", "method")
-_MOST_VALUES = 1000
+# The keys of a table that still apply when the caller gives its data.
+_OF_GIVEN_DATA = {"where", "wide", "first", "bin"}
+_MOST_VALUES = 1000  # in an inline column that is recorded with the settings
 # The package that reads each kind of table, beyond those that every result names.
 _READERS = {
     **dict.fromkeys((".xlsx", ".xlsm"), "openpyxl"),
@@ -48,52 +52,65 @@ class Resolved(NamedTuple):
 def resolved(
     study: Study, names: Sequence[str] | None = None, with_reference: bool = False
 ) -> Resolved:
-    """With `names`, only what their fits depend on, so that no other change touches them."""
-    settings = study.question.settings
-    written = settings.model_dump(exclude_defaults=True, exclude=_ELSEWHERE)
-    tables = {"": written.setdefault("data", {}), **written.get("tables", {})}
-    for name, source in settings.sources.items():
-        if source.values and max(map(np.size, source.values.values())) <= _MOST_VALUES:
-            tables[name]["values"] = source.values
-    for name in given_tables(study.question, study.other_data):
-        for key in tables[name].keys() - {"where", "wide", "first", "bin"}:
-            del tables[name][key]
-    # In one order, whether they were written or are defaults.
-    always: dict[str, Any] = {
-        "title": study.title,
-        "seed": study.seed,
-        "accuracy": settings.accuracy,
-    }
+    """Return the study as it was used, for the provenance of a result.
+
+    With `names`, it has only what those models' fits depend on, so that no other change to the
+    study makes them look out of date. `with_reference` adds the reference to that.
+    """
+    question = study.question
+    given = frozenset(given_tables(question, study.other_data))
+    written = json.loads(question.once(_as_json, given))
+    # These come first, whether they were written or are defaults.
+    always = {"title": study.title, "seed": int(study.seed), "accuracy": question.settings.accuracy}
     written = always | written | always
-    written["constants"] = constants_of(settings.constants)
-    if settings.by:
-        written["by"] = {"column": settings.by.column, "show": str(study.shown)}
+    if by := question.settings.by:
+        written["by"] = {"column": list(by.column), "show": str(study.shown)}
     if names is not None:
         written = _part(study, written, names, with_reference)
-
-    files = {}
-
-    def noted(file: str) -> str:
-        name = portable_names(study.question.file_names)[file]
-        files[name] = study.question.digests[file]
-        return name
-
-    lone_file = tables[""].get("file") if len(settings.sources) == 1 else None
-    for table in (table for table in tables.values() if "file" in table):
-        table["file"] = noted(table["file"])
-    written["matrices"] = {name: noted(file) for name, file in written.get("matrices", {}).items()}
-    if "functions" in written:
-        written["functions"] = noted(written["functions"])
+    lone_file = written["data"].get("file") if len(question.sources) == 1 else None
+    files = _make_files_portable(written, question)
     packages = {_READERS.get(suffix.lower()) for name in files for suffix in Path(name).suffixes}
     packages |= {model.get("method") for model in written.get("models", {}).values()}
     if "functions" in written and (code := user_code(study)):
         packages |= set(code.uses.imports)
         files |= _used_files(study, code)
     columns = [name for model in names or () for name in study.members[model].specification.columns]
-    digest = study.question.digests[lone_file] if lone_file else values_digest(study, columns)
-    kept = {key: value for key, value in written.items() if value != {}}
-    plain = json.loads(json.dumps(kept, default=_plain))
-    return Resolved(plain, digest, files, sorted(filter(None, packages)))
+    digest = question.digests[lone_file] if lone_file else values_digest(study, columns)
+    settings = {key: value for key, value in written.items() if value != {}}
+    return Resolved(settings, digest, files, sorted(filter(None, packages)))
+
+
+def _as_json(settings: StudySettings, given: Collection[str]) -> str:
+    """Return the settings that differ from the defaults. `given` tables come from the caller."""
+    written = settings.model_dump(exclude_defaults=True, exclude=_ELSEWHERE)
+    tables = {"": written.setdefault("data", {}), **written.get("tables", {})}
+    for name, source in settings.sources.items():
+        if name in given:
+            for key in tables[name].keys() - _OF_GIVEN_DATA:
+                del tables[name][key]
+        elif source.values and max(map(np.size, source.values.values())) <= _MOST_VALUES:
+            tables[name]["values"] = source.values
+    written["constants"] = constants_of(settings.constants)
+    return json.dumps(written, default=_plain)
+
+
+def _make_files_portable(written: dict[str, Any], question: Question) -> dict[str, str]:
+    """Give each file in `written` a name that holds on any machine. Return their SHA-256."""
+    digests = {}
+
+    def portable(file: str) -> str:
+        name = portable_names(question.file_names)[file]
+        digests[name] = question.digests[file]
+        return name
+
+    for table in (written["data"], *written.get("tables", {}).values()):
+        if "file" in table:
+            table["file"] = portable(table["file"])
+    matrices = written.get("matrices", {})
+    written["matrices"] = {name: portable(file) for name, file in matrices.items()}
+    if "functions" in written:
+        written["functions"] = portable(written["functions"])
+    return digests
 
 
 def user_code(study: Study) -> UserCode | None:

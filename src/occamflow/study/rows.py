@@ -1,6 +1,6 @@
 """From a study's tables to the rows of each observed column, which all its models share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -35,15 +35,36 @@ class Rows(NamedTuple):
     labels: dict[str, str]  # each column's header
 
 
+class ColumnsInUse(NamedTuple):
+    """What a study's models need of its tables."""
+
+    needed: Mapping[str, Collection[str]]  # for each observed column, those that go with it
+    defined: Mapping[str, Expression]  # the observed columns that a formula gives
+    formulas: Sequence[Expression]  # all that use a column
+
+
+def columns_in_use(
+    specifications: Sequence[Specification], sources: Mapping[str, DataSettings]
+) -> ColumnsInUse:
+    """Collect the columns that these models use, and refuse a table that none describes."""
+    needed = _columns_needed(specifications, sources)
+    formulas: list[Expression] = [*map(Column, needed)]
+    defined: dict[str, Expression] = {}
+    for specification in specifications:
+        formulas += filter(columns_in, specification.formulas)
+        defined |= specification.new_columns
+    return ColumnsInUse(needed, defined, formulas)
+
+
 def rows_in_use(
-    specifications: Sequence[Specification],
+    columns: ColumnsInUse,
     tables: Mapping[str, Table],
     sources: Mapping[str, DataSettings],
     context: Data,
     constants: Mapping[str, float],
 ) -> dict[str, Rows]:
     """A row is left out of a statement if it has a gap in a column that any model uses there."""
-    needed = _columns_needed(specifications, sources)
+    needed, defined, formulas = columns
 
     @cache
     def holds_text(column: str) -> bool:
@@ -53,16 +74,7 @@ def rows_in_use(
                 tables[name].refuse_row_names(bare)
         return is_text
 
-    formulas = [
-        *map(Column, needed),
-        *(own for specification in specifications for own in specification.formulas),
-    ]
     as_text = text_columns(formulas, holds_text)
-    defined = {
-        name: own
-        for specification in specifications
-        for name, own in specification.new_columns.items()
-    }
     _check_matrices(context, tables)
     found = {}
     for column, names in needed.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # which imports `linalg` only when that is used
 
 from occamflow.arrays import Array
 
@@ -59,7 +59,7 @@ class Basis:
     def of_one(cls, matrix: Array) -> "Basis":
         """In which this matrix is the identity. Raises LinAlgError unless it is positive."""
         root = np.linalg.cholesky(matrix)
-        inverse = lapack.dtrtri(root, lower=True)[0] if root.size else root
+        inverse = scipy.linalg.lapack.dtrtri(root, lower=True)[0] if root.size else root
         return cls(inverse.T, root.T, np.diagonal(root))
 
     @classmethod
@@ -145,10 +145,10 @@ def _cholesky(matrices: Array) -> Array:
         return np.linalg.cholesky(matrices)
     roots, size = np.empty(matrices.shape), matrices.shape[-1]
     for index in np.ndindex(matrices.shape[:-2]):
-        root, failure = lapack.dpotrf(matrices[index], lower=True)
+        root, failure = scipy.linalg.lapack.dpotrf(matrices[index], lower=True)
         if failure:
             raised = matrices[index] * (1 + 4 * EPSILON * size * np.eye(size))
-            root, failure = lapack.dpotrf(raised, lower=True)
+            root, failure = scipy.linalg.lapack.dpotrf(raised, lower=True)
         roots[index] = np.nan if failure else root
     return roots
 
@@ -158,7 +158,9 @@ def _substitute(roots: Array, parts: Array, transposed: bool = False) -> Array:
     result, size = np.array(parts, order="C"), roots.shape[-1]
     if roots[..., 0, 0].size < 4 * size or size > 24:
         for index in np.ndindex(roots.shape[:-2]):
-            solved, _ = lapack.dtrtrs(roots[index].T, result[index].T, trans=not transposed)
+            solved, _ = scipy.linalg.lapack.dtrtrs(
+                roots[index].T, result[index].T, trans=not transposed
+            )
             result[index] = solved.T
         return result
     solved = result[..., ::-1] if transposed else result

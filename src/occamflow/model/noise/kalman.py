@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # which imports `linalg` only when that is used
 
 from occamflow.arrays import Array
 from occamflow.model.noise.factors import EPSILON, CovarianceRoot
@@ -103,7 +103,7 @@ def _of_one_state(transition: Array, loading: Array, variance: Array) -> tuple[A
     surprise[:, 1:] += (retained * (beside - amplitude**2 * retained))[:, :-1]
     for diagonal, neighbours in zip(surprise, beside[:, :-1], strict=True):
         # These become the pivots, and the multipliers of the elimination.
-        diagonal[:], neighbours[:], failure = lapack.dpttrf(diagonal, neighbours)
+        diagonal[:], neighbours[:], failure = scipy.linalg.lapack.dpttrf(diagonal, neighbours)
         if failure:
             diagonal[:] = np.nan
     return surprise, (retained - beside) * (loading / (loading**2 + 1e-300))
