@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final
 
-import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -100,6 +99,8 @@ def scalars_in(path: Path) -> dict[str, Any]:
 
     This bypasses xarray, which would take several times as long to open the file.
     """
+    import netCDF4  # which results in memory do without
+
     with netCDF4.Dataset(path) as file:
         file.set_auto_mask(False)
         return {

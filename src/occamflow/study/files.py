@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path, PurePath
 
-from bs4.dammit import UnicodeDammit
-
 from occamflow import limits
 from occamflow.errors import StudyError, suggestion
 from occamflow.study.patterns import split_pattern
@@ -58,8 +56,14 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     Without `encoding`, a byte-order mark decides. Failing that it is UTF-8, or else cp1252.
     """
     data = read_bytes(path) or b"\n"  # the decoder takes an empty file for a failure
-    known = [encoding] if encoding else []
-    text = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    text: str | None
+    if data.isascii() and not encoding:
+        text = data.decode()
+    else:
+        from bs4.dammit import UnicodeDammit  # which is slow to import
+
+        known = [encoding] if encoding else []
+        text = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text and ("\0" in text or "\x1a" in text):
         text = _PADDING.sub("", text)
     if text is None or "\0" in text:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # which imports `linalg` only when that is used
 
 from occamflow.arrays import Array, by_count
 
@@ -75,7 +75,9 @@ class SubsetLeastSquares:
         if not len(columns):
             return 0, self.total
         rows = self.triangle[: self._rows]
-        factors, _, scales, *_ = lapack.dgeqp3(rows[:, columns] / self.least[columns])
+        factors, _, scales, *_ = scipy.linalg.lapack.dgeqp3(rows[:, columns] / self.least[columns])
         rank = int(np.count_nonzero(np.abs(factors.diagonal()) > 1))
-        rotated = lapack.dormqr("L", "T", factors[:, : len(scales)], scales, rows[:, -1:], 1)[0]
+        rotated = scipy.linalg.lapack.dormqr(
+            "L", "T", factors[:, : len(scales)], scales, rows[:, -1:], 1
+        )[0]
         return rank, float(np.sum(rotated[rank:] ** 2))
