@@ -195,4 +195,11 @@ def test_a_first_comparison_imports_nothing_heavy_that_it_does_not_need(tmp_path
     command = [sys.executable, "-c", FIRST_COMPARISON, path]
     imported = set(subprocess.check_output(command, text=True).split())
     assert "occamflow.solve" in imported
-    assert not imported & NOT_NEEDED
+    assert imported & NOT_NEEDED == set()
+
+
+def test_a_pickled_study_keeps_the_number_of_its_categories():
+    study = {"models": {"die": {"likelihood": "y ~ categorical(1, 2, 5)"}}}
+    copied = pickle.loads(pickle.dumps(occamflow.load(study, data={"y": [0, 2, 2, 1]})))
+    expected = np.log(np.array([1, 5, 5, 2]) / 8).sum()
+    assert occamflow.compare(copied)["log_evidence"].item() == pytest.approx(expected)

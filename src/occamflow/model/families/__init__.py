@@ -54,15 +54,15 @@ FAMILIES: dict[str, Family] = {
 }
 
 
-def _shared(name: str) -> Family:
-    return FAMILIES.get(name, USER_LIKELIHOOD)
+def _shared(name: str, argument_count: int) -> Family:
+    return FAMILIES.get(name, USER_LIKELIHOOD).for_count(argument_count)
 
 
-# They are told apart by identity, which a pickled or copied study must keep.
+# Families are told apart by identity, which a pickled or copied study must keep.
 for _family in (*FAMILIES.values(), USER_LIKELIHOOD):
-    copyreg.pickle(type(_family), lambda family: (_shared, (family.name,)))
+    copyreg.pickle(type(_family), lambda family: (_shared, (family.name, len(family.arguments))))
 
-# Those that are built from others, each as it is written.
+# The families that are built from others, each with the form in which a study writes it.
 WRAPPERS = {
     "truncated": "truncated(D, low, high)",
     "censored": "censored(D, left=F, right=G)",

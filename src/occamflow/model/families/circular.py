@@ -1,5 +1,6 @@
 """The distribution of an angle."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,17 @@ from occamflow.model.families.base import Arguments, Family
 from occamflow.model.families.two_sided import both_log_tails
 from occamflow.model.special import bessel_ratio
 
-_NODES, _WEIGHTS = special.roots_sh_legendre(24)
+_NODES = 24  # of the Gauss-Legendre rule for a tail
 _DEPTH = 36.0  # a tail is followed until the log density has fallen this far
 _MOST_STEPS = 60
 _LAST_STEP = 1e-8  # of Newton's method, after which the error is about its square
 
 
 class VonMises(Family):
-    """In radians. The density repeats, so that data may be given on any turn of the circle.
+    """The von Mises distribution of an angle in radians.
 
-    Draws and tails are those of the turn that has the centre in its middle.
+    The density repeats, so that data may be given on any turn of the circle. Draws and tails are
+    those of the turn that has the centre in its middle.
     """
 
     name = "von_mises"
@@ -79,12 +81,18 @@ def _log_density(angle: Array, concentration: Array) -> Array:
 
 
 def _tail_over_density(angle: Array, concentration: Array) -> Array:
-    """The probability between this angle from the centre and π, over the density at the angle."""
+    """Return the probability between this angle from the centre and π, over the density there."""
     start = np.sin(angle / 2) ** 2
     end = np.minimum(start + _DEPTH / 2 / np.maximum(concentration, 1), 1)
     length = np.maximum(2 * np.arcsin(np.sqrt(end)) - angle, 0)
     total = np.zeros(np.shape(length))
-    for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+    for node, weight in zip(*_legendre_rule(), strict=True):
         rise = np.sin((angle + node * length) / 2) ** 2 - start
         total += weight * np.exp(-2 * concentration * rise)
     return length * total
+
+
+@cache
+def _legendre_rule() -> tuple[Array, Array]:
+    """Return the nodes and weights on (0, 1). Finding them imports scipy.linalg, so it waits."""
+    return special.roots_sh_legendre(_NODES)
