@@ -1,4 +1,14 @@
-"""Which model do my data support, and does that survive the prior?"""
+"""Bayesian model comparison: which model do my data support, and does that survive the prior?
+
+A study names the data and the competing models. Give it, as a YAML file or a dict, to `compare` for
+the evidences, to `fit` or `predict` for a model's posterior, and to `summary` for the verdict with
+its checks:
+
+    import occamflow
+
+    table = occamflow.compare("study.yaml")
+    print(occamflow.summary("study.yaml"))
+"""
 
 from importlib import import_module
 from pathlib import Path
@@ -34,7 +44,14 @@ _HOMES = {"integrate": "calling.integration", "maximum_entropy": "entropy.maxent
 
 
 def snakefile() -> Path:
-    """The workflow's Snakefile, for a `module`: that in the wheel, or else that of the checkout."""
+    """Return the path of the workflow's Snakefile, for use in a Snakemake `module`.
+
+    That is the one in the installed wheel, or else the one at the root of the checkout.
+
+    Example:
+        module comparison:
+            snakefile: str(occamflow.snakefile())
+    """
     package = Path(__file__).resolve().parent
     shipped = package / "shipped" / "Snakefile"
     return shipped if shipped.exists() else package.parents[1] / "Snakefile"

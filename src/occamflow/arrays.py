@@ -23,24 +23,24 @@ IMPOSSIBLE = -1e60
 
 
 def random_stream(seed: int, *names: str) -> Random:
-    """A generator that depends on the seed and the names, never on the order of work."""
+    """Return a generator that depends on the seed and the names, never on the order of work."""
     digest = hashlib.sha256(repr((int(seed), *names)).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest[:16]))
 
 
 def slices(length: int, size: int) -> Iterator[slice]:
-    """Consecutive slices of at most `size` items. An empty length gives one empty slice."""
+    """Return consecutive slices of at most `size` items. A length of 0 gives one empty slice."""
     size = max(size, 1)
     return (slice(start, min(start + size, length)) for start in range(0, max(length, 1), size))
 
 
 def take(values: Values, index: slice | Array) -> dict[str, Array]:
-    """The same parameters at some of the points."""
+    """Return the same parameters at some of the points."""
     return {name: value[index] for name, value in values.items()}
 
 
 def quick_exp(x: Array) -> Array:
-    """As np.exp, but zero below exp(-700). Underflow, as far from a peak, is ten times slower."""
+    """Return exp(x), but 0 below exp(-700). Underflow, as far from a peak, is ten times slower."""
     if x.ndim < 2 or not x.min(initial=0) < _LOWEST_EXPONENT:
         return np.exp(x)
     result = np.maximum(x, _LOWEST_EXPONENT)
@@ -50,37 +50,38 @@ def quick_exp(x: Array) -> Array:
 
 
 def log_sum_exp(logs: Array, axis: int = -1) -> Array:
-    """As scipy's logsumexp, whose checks cost more than the sum on small arrays."""
+    """Return ln sum(exp(logs)) without SciPy's checks, which cost more than a small sum does."""
     top = np.maximum(logs.max(axis, keepdims=True), -1e300)
     return np.log(quick_exp(logs - top).sum(axis)) + top.squeeze(axis)
 
 
 def normalised(log_weights: Array) -> Array:
-    """Weights that add up to one along the last axis."""
+    """Turn log weights into weights that add up to one along the last axis."""
     weights = quick_exp(log_weights - log_weights.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)
 
 
 def resample(weights: Array, count: int, random: Random) -> Array:
-    """Indices in proportion to the weights, evenly spread and in random order."""
+    """Draw indices in proportion to the weights by systematic resampling, in random order."""
     cumulative = np.cumsum(weights)
     levels = (np.arange(count) + random.random()) / count * cumulative[-1]
     return random.permutation(np.searchsorted(cumulative, levels))
 
 
 def choose(log_weights: Array, random: Random) -> Array:
-    """One index from each row, in proportion to its weights."""
+    """Draw one index from each row in proportion to its weights, by the Gumbel-max trick."""
     return (log_weights + random.gumbel(size=log_weights.shape)).argmax(-1)
 
 
 def by_count(chosen: Array) -> Iterator[tuple[Array, Array]]:
-    """Rows of booleans that choose equally many columns: their indices, and those of the columns.
+    """Group the rows of a boolean matrix by how many columns they choose.
 
-    They come in blocks that are small enough to hold a square matrix for each row.
+    Yields the indices of some such rows, and those of their chosen columns as (rows, count). The
+    blocks are small enough to hold a square matrix for each row.
     """
     counts = np.count_nonzero(chosen, axis=1)
     for count in np.unique(counts).tolist():
         members = np.flatnonzero(counts == count)
         columns = (np.flatnonzero(chosen[members]) % chosen.shape[1]).reshape(len(members), count)
-        for some in slices(len(members), 2**18 // (count + 1) ** 2):
-            yield members[some], columns[some]
+        for block in slices(len(members), 2**18 // (count + 1) ** 2):
+            yield members[block], columns[block]

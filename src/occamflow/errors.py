@@ -33,23 +33,23 @@ class located(AbstractContextManager[None]):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or nothing if none is near."""
+    """Return a sentence that offers the nearest known word, or nothing if none is near."""
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
 
 
 def listing(words: Iterable[object], most: int = 12) -> str:
-    """Words joined by commas, cut short if there are many."""
+    """Join words with commas, and cut the list short after `most` of them."""
     texts = [str(word) for word in words]
     return ", ".join(texts[:most] + ["..."] * (len(texts) > most))
 
 
 def with_numbers_in_order(name: str) -> tuple[str, str]:
-    """A key that sorts A2 before A10."""
+    """Return a sorting key that puts A2 before A10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name), name
 
 
 def printable(text: str) -> str:
-    """Users' text must carry no control codes to a terminal, or to a file that one may show."""
+    """Replace control codes by spaces, so that users' text cannot drive a terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

@@ -1,4 +1,4 @@
-"""One model on many data sets at once."""
+"""The likelihood and the evidence of one model on many data sets at once."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,13 +29,19 @@ from occamflow.model.vocabulary import Function
 # The number of the data set is one more parameter, equal to its own score, and functions look
 # the set up. So every likelihood works as it stands. No formula can spell this name, or theirs.
 _INDEX = "data set"
-_CELLS = 2**19
+_CELLS = 2**19  # (data set, row) at a time
+_MOST_EXACT, _MOST_INTEGRATED = 2**16, 256  # data sets at a time, without and with a quadrature
 _NODES_PER_SET = 2000
 _ENGINE_OVERHEAD, _POINT_OVERHEAD = 1e7, 1e3  # in the nanoseconds of `Problem.cost`
 
 
 class Batch:
-    """ln L as a function of an index into `sets` and of the scores of `names`."""
+    """The log likelihood of a model on any of several data sets.
+
+    The `linear` parameters, and the noise if `integrate_noise`, are integrated out, and those of
+    `grid` are summed over. `parameters` are those that are left, and `names` has one for each of
+    their elements.
+    """
 
     def __init__(
         self,
@@ -46,13 +52,19 @@ class Batch:
         integrate_noise: bool = True,
     ) -> None:
         self._count = len(sets)
-        model = with_observed(model, {name: own[0] for name, own in sets.columns.items()})
-        observations = tuple(_on_sets(model, own, sets) for own in model.observations)
+        model = with_observed(model, {name: column[0] for name, column in sets.columns.items()})
+        observations = tuple(
+            _on_sets(model, observation, sets) for observation in model.observations
+        )
         self._prior = model.prior.with_distributions(
             {_INDEX: Distribution(NORMAL, (ZERO, ONE)), **model.prior.distributions}
         )
         self._log_jacobians = np.sum(
-            [own.log_jacobians(sets.columns[own.column]) for own in model.observations], axis=0
+            [
+                observation.log_jacobians(sets.columns[observation.column])
+                for observation in model.observations
+            ],
+            axis=0,
         )
         blank = replace(model, observations=observations, prior=self._prior)
         self.likelihood = with_normal_reductions(blank, linear, integrate_noise=integrate_noise)
@@ -60,6 +72,7 @@ class Batch:
         self.parameters, self.names = self._problem.parameters[1:], self._problem.names[1:]
 
     def log_likelihood(self, index: Array, scores: Array, random: Random | None = None) -> Array:
+        """Return ln L at each point, given the index of its data set and the scores of `names`."""
         problem = self._problem
         if problem.row_dimensions > 1 or problem.grid or (random and self.likelihood.is_noisy):
             logs = problem.log_likelihood(np.column_stack([index, scores]), random)
@@ -69,10 +82,11 @@ class Batch:
         return logs + self._log_jacobians[index]
 
     def at_values(self, values: Mapping[str, Array]) -> Array:
-        """ln L of each set at its own values of the parameters."""
+        """Return ln L of each data set, given one point of the parameters for each."""
         return self.likelihood({**values, _INDEX: self._numbers}) + self._log_jacobians
 
     def probe(self, index: Array, scores: Array) -> tuple[Array, list[Array]]:
+        """Return `ModelProblem.probe` at these data sets and scores."""
         return self._problem.probe(np.column_stack([index, scores])[None])
 
     @property
@@ -81,11 +95,17 @@ class Batch:
 
     @cached_property
     def _prepared(self) -> Completion:
+        """The likelihood, with the work that depends on the data sets alone done once."""
         return self.likelihood.prepare({_INDEX: self._numbers})
 
 
 class ManyEvidences:
-    """ln Z of one model on any data sets: together if at most one dimension is left."""
+    """The evidences of one model on any data sets.
+
+    They are integrated together if at most one smooth dimension is left after the exact reductions.
+    Otherwise, or if that fails for a set, each goes through the engine alone. `spent` counts the
+    work, roughly in nanoseconds.
+    """
 
     def __init__(self, task: Task, progress: Progress) -> None:
         self._task, self._progress = task, progress
@@ -97,31 +117,32 @@ class ManyEvidences:
         self.spent = 0.0  # in the same units
 
     def __call__(self, sets: DataSets) -> tuple[Array, Array]:
-        """The logarithms and their errors."""
+        """Return ln Z and its error for each data set."""
         return self.with_reliability(sets)[:2]
 
     def with_reliability(self, sets: DataSets) -> tuple[Array, Array, Array]:
-        """Those, and whether each passed its checks."""
+        """Return ln Z, its error, and whether it passed its checks, for each data set."""
         logs, errors = np.full((2, len(sets)), np.nan)
         is_reliable = np.ones(len(sets), dtype=bool)
         with numerics():
-            for some in slices(
-                len(sets) * self.is_batched,
-                min(_CELLS // max(sets.rows, 1), 2**16 if self._problem.dimensions == 0 else 256),
-            ):
-                if some.stop:
-                    logs[some], errors[some] = self._together(sets[some])
+            if self.is_batched and len(sets):
+                most = _MOST_INTEGRATED if self._problem.dimensions else _MOST_EXACT
+                for batch in slices(len(sets), min(_CELLS // max(sets.rows, 1), most)):
+                    logs[batch], errors[batch] = self._together(sets[batch])
         for index in np.flatnonzero(np.isnan(logs)).tolist():
             logs[index], errors[index], is_reliable[index] = self._alone(sets.one(index))
         return np.where(logs > IMPOSSIBLE, logs, -np.inf), errors, is_reliable
 
     @cached_property
     def _edges(self) -> Array:
-        """Of the first panels. They suit any data, as a feature's cells do not depend on those."""
+        """The edges of the first panels. They suit any data, as a feature's
+        cells depend on none.
+        """
         plain = score_edges(16 if self._problem.row_dimensions else 8)
         return np.union1d(plain, feature_edges(self._problem, np.inf)[0])
 
     def _together(self, sets: DataSets) -> tuple[Array, Array]:
+        """Return ln Z and its error by formula or quadrature, with NaN where that falls short."""
         problem, count = self._problem, len(sets)
         linear = linear_candidates(problem.model, only_normal=True)
         batch = Batch(problem.model, sets, linear, problem.grid)
@@ -135,13 +156,15 @@ class ManyEvidences:
             return logs.reshape(nodes.shape)
 
         most = count * max(_NODES_PER_SET, 4 * NODES_PER_PANEL * len(self._edges))
-        found = integrate(
+        integrals = integrate(
             integrand, np.tile(self._edges, (count, 1)), self._task.accuracy / 10, most
         )
-        is_sound = found.is_finished & (found.error <= self._task.accuracy)
-        return np.where(is_sound, found.log_value, np.nan), found.error
+        is_sound = integrals.is_finished & (integrals.error <= self._task.accuracy)
+        return np.where(is_sound, integrals.log_value, np.nan), integrals.error
 
     def _alone(self, columns: Mapping[str, Array]) -> tuple[float, float, bool]:
+        """Return ln Z, its error and its reliability for one data set, from the engine."""
+
         def advance(points: int) -> None:
             self.spent += points * (self._problem.cost + _POINT_OVERHEAD)
             self._progress(points)
@@ -158,11 +181,11 @@ class ManyEvidences:
 
 
 def _on_sets(model: Model, observation: Observation, sets: DataSets) -> Observation:
-    """The statement with its column, and those of its causes, looked up among the sets."""
+    """Return the statement with its column, and those of its causes, looked up among the sets."""
     functions = dict(observation.data.functions)
     causes = {
-        own.column: _lookup(carried(sets.columns[own.column], own, observation), functions)
-        for own in model.causes(observation)
+        cause.column: _lookup(carried(sets.columns[cause.column], cause, observation), functions)
+        for cause in model.causes(observation)
     }
     y = _lookup(observation.modelled(sets.columns[observation.column]), functions)
     blank = observation.data.with_columns({observation.column: np.zeros(observation.data.rows)})
@@ -178,7 +201,7 @@ def _on_sets(model: Model, observation: Observation, sets: DataSets) -> Observat
 
 @dataclass(frozen=True)
 class _DistributionOnSets(Distribution):
-    """Its formulas look the data up, along with every part that depends on the data alone."""
+    """A distribution whose formulas look up the data, and every part that depends on them alone."""
 
     y: Expression = ZERO
     data: Data = field(default_factory=Data)
@@ -189,6 +212,7 @@ class _DistributionOnSets(Distribution):
         return self._tabulated(super().formula(template, self.y))
 
     def _tabulated(self, node: Expression) -> Expression:
+        """Replace each part that depends on the data set alone by a lookup of its values."""
         if not isinstance(node, Call) or node == self.y or _INDEX not in names_in(node):
             return node
         if names_in(node) != (_INDEX,):
@@ -198,7 +222,7 @@ class _DistributionOnSets(Distribution):
 
 
 def _lookup(rows: Array, functions: dict[str, Function]) -> Call:
-    """A formula for each set's row of this table, whose function joins the others."""
+    """Return a formula for each set's row of this table, and add its function to `functions`."""
     name = f"observed values {len(functions)}"
     functions[name] = lambda index: rows[index[:, 0].astype(int)]
     return call(name, Name(_INDEX))

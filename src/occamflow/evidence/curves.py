@@ -1,7 +1,9 @@
-"""Gull's scan over orders under the default prior.
+"""Gull's scan over the orders of a series, under the default prior.
 
-One factorisation serves every order, and every data set that differs only in y. A single
-data set takes the same steps as each of many, and so gives the same digits.
+One QR factorisation of the largest basis gives the least-squares fit of every smaller one, and
+serves every data set that differs only in y. The coefficients and any unknown noise are integrated
+by formula, which leaves one integral over g, the prior variance of the coefficients in units of the
+noise. A single data set takes the same steps as each of many, and so gives the same digits.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -33,14 +35,16 @@ from occamflow.model.program import Data, evaluate
 
 Key = TypeVar("Key")
 
-_ZELLNER_SIOW = Distribution(HALFNORMAL, (ONE,))
+_ZELLNER_SIOW = Distribution(HALFNORMAL, (ONE,))  # the default prior on the basis precision
+_EDGE_SDS = 1.5  # of ln sigma, within which a limit of its prior earns a warning
 
-# What there is to say of one model on one data set.
+# The remark on one model and one data set: nothing; its noise lies at an edge of the prior; or it
+# is excluded, since its functions are dependent or too many.
 PLAIN, AT_LOWER_EDGE, AT_UPPER_EDGE, DEPENDENT, TOO_MANY = range(5)
 
 
 class Summary(NamedTuple):
-    """All that a scan needs of its data sets, which run along the first axis."""
+    """The sufficient statistics of a scan's data sets, which run along the first axis."""
 
     squares: Array  # that each further function explains, and lastly what all of them leave
     is_independent: Array  # whether the functions are, up to each
@@ -62,7 +66,7 @@ class Fits(NamedTuple):
 
 
 class Scanned(NamedTuple):
-    """Each is by data set and model."""
+    """The results of a scan, each with shape (data sets, models)."""
 
     log_evidence: Array
     error: Array
@@ -71,24 +75,37 @@ class Scanned(NamedTuple):
 
 
 def scan_key(model: Model) -> Hashable | None:
-    """Equal for models whose bases nest. None if a model needs more than the scan offers."""
-    own = model.lone
-    if not (own and (block := own.block)) or block.range or own.data.rows < 2:
+    """Return a key that is equal for models whose bases nest, or None if no scan can take it.
+
+    A scan needs one normal statement with a basis under the default prior, and no parameter but a
+    log-uniform noise.
+    """
+    observation = model.lone
+    if (
+        not (observation and (block := observation.block))
+        or block.range
+        or observation.data.rows < 2
+    ):
         return None
-    if own.log_jacobian == -np.inf or block.has_subsets:
+    if observation.log_jacobian == -np.inf or block.has_subsets:
         return None
-    if len(model.parameters) > 1 or (model.parameters and not free_noise(model, own)):
+    if len(model.parameters) > 1 or (model.parameters and not free_noise(model, observation)):
         return None
-    if model.prior.distributions.get(own.precision, _ZELLNER_SIOW) != _ZELLNER_SIOW:
+    if model.prior.distributions.get(observation.precision, _ZELLNER_SIOW) != _ZELLNER_SIOW:
         return None
-    priors = (own.level, *(model.prior.distributions[name] for name in model.parameters))
+    priors = (observation.level, *(model.prior.distributions[name] for name in model.parameters))
     last = block.terms[-1].stem if block.terms else None
-    statement = own.column, own.transform, own.distribution, own.covariance
+    statement = (
+        observation.column,
+        observation.transform,
+        observation.distribution,
+        observation.covariance,
+    )
     return statement, priors, block.has_constant, block.terms[:-1], last
 
 
 def scan(models: Sequence[Model]) -> list[Evidence]:
-    """The evidences of models with equal keys, without their posterior draws."""
+    """Return the evidences of models with equal `scan_key`, without their posterior draws."""
     sizes = {index: model.basis_size for index, model in enumerate(models)}
     return list(scan_orders(sizes, dict(enumerate(models))).values())
 
@@ -120,7 +137,7 @@ def _largest(sizes: Mapping[Key, int], models: Mapping[Key, Model]) -> Key:
 
 
 def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
-    """The method and warnings that go with a remark."""
+    """Return the method and the warnings that go with a remark."""
     if remark == PLAIN:
         return EXACT, ()
     if remark in (AT_LOWER_EDGE, AT_UPPER_EDGE):
@@ -133,7 +150,9 @@ def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
 
 
 class Scan:
-    """Models with equal keys, ready for any number of data sets of as many rows as their own."""
+    """Models with equal `scan_key`, ready for any number of data sets with as
+    many rows as theirs.
+    """
 
     def __init__(self, models: Sequence[Model], sizes: Sequence[int] | None = None) -> None:
         """If `sizes` gives every model's basis size, `models` need only hold the largest."""
@@ -143,41 +162,43 @@ class Scan:
         all_sizes = np.array(sizes or list(given.values()))
         self._fits = all_sizes < self._rows  # the models that leave a degree of freedom
         self._sizes = all_sizes[self._fits]
-        own = _statement(self.largest)
-        self.design = Design(own, ())
-        self._likelihood = NormalStatement(self.design, free_noise(self.largest, own))
-        noise = free_noise(self.largest, own, best_fit=True)
+        observation = _statement(self.largest)
+        self.design = Design(observation, ())
+        self._likelihood = NormalStatement(self.design, free_noise(self.largest, observation))
+        noise = free_noise(self.largest, observation, best_fit=True)
         self._at_best = NormalStatement(self.design, noise, best_fit=True)
         self.is_stackable = self.design.is_stackable and bool(self._fits.any())
 
     def of_model(self, model: Model) -> Summary:
-        """For `largest`, or the same model bound to other data."""
-        own = _statement(model)
-        design = self.design if model is self.largest else Design(own, ())
+        """Summarise the data of `largest`, or of the same model built on other data."""
+        observation = _statement(model)
+        design = self.design if model is self.largest else Design(observation, ())
         if self.is_stackable:
-            reduced, columns = design.reduce_stack(own.data)
+            reduced, columns = design.reduce_stack(observation.data)
         else:
             reduced = design.fixed
             columns = reduced.triangles[:, :, -1]
-        level_sd = own.level.sd if own.level else np.inf
+        level_sd = observation.level.sd if observation.level else np.inf
         return _summary(design, reduced, columns, level_sd, _noise_limits(model))
 
     def of_stack(self, data: Data) -> Summary:
-        """If stackable: for data sets, as in `Design.reduce_stack`, that leave the model as it is.
+        """Summarise a stack of data sets, as `Design.reduce_stack` takes them, if `is_stackable`.
 
-        Only the default priors are set anew. y must have the axis of data sets.
+        They must leave the model as it is, apart from its default priors, which are set anew. y
+        must have the axis of data sets.
         """
         model, level_sd = self.largest, np.inf
-        own = _statement(model)
-        ys = data.columns[own.column]
-        if own.level:
-            sd = own.distribution.arguments[1]
+        observation = _statement(model)
+        ys = data.columns[observation.column]
+        if observation.level:
+            sd = observation.distribution.arguments[1]
             errors = None if names_in(sd) else evaluate(sd, data)
             level_sd = defaults.level_prior(ys, errors, None).sd
         limits = defaults.noise_limits(ys) if model.defaults else _noise_limits(model)
         return _summary(self.design, *self.design.reduce_stack(data), level_sd, limits)
 
     def solve(self, summary: Summary) -> Scanned:
+        """Return the results of every model on every data set of the summary."""
         shape = (len(summary.squares), len(self._fits))
         remark = np.full(shape, TOO_MANY)
         remark[:, self._fits] = np.where(
@@ -194,7 +215,7 @@ class Scan:
         return result
 
     def _solve(self, summary: Summary, data_set: Array, size: Array) -> tuple[Array, ...]:
-        """The fields of Scanned, for each pair of a data set and a number of functions."""
+        """Return the fields of `Scanned` for each pair of a data set and a number of functions."""
         squares = summary.squares.copy()
         residual = squares[:, ::-1].cumsum(1)[:, ::-1][data_set, size]
         squares[:, : int(self.design.block.has_level)] = 0
@@ -202,7 +223,7 @@ class Scan:
         return self.of_fits(Fits(summary, data_set, size, residual, explained))
 
     def of_fits(self, fits: Fits) -> tuple[Array, ...]:
-        """The fields of Scanned, for each fit."""
+        """Return the fields of `Scanned` for each least-squares fit."""
         rows, size, residual = self._rows, fits.size, fits.residual
         problems, signal = self._over_signal(fits)
         low, high = problems[-2:, :, 0]
@@ -212,13 +233,13 @@ class Scan:
         remark = np.full(len(size), PLAIN)
         if self._likelihood.noise_integral:
             freedom = rows - size
-            sigma, margin = np.sqrt(residual / freedom), np.exp(1.5 / np.sqrt(2 * freedom))
+            sigma, margin = np.sqrt(residual / freedom), np.exp(_EDGE_SDS / np.sqrt(2 * freedom))
             remark[sigma / margin < low] = AT_LOWER_EDGE
             remark[sigma * margin > high] = AT_UPPER_EDGE
         return values, errors, best, remark
 
     def draw_signals(self, fits: Fits, of: Array, random: Random) -> Array:
-        """A posterior draw of g for each of these indices into the fits."""
+        """Draw g from its posterior, once for each of these indices into the fits."""
         return draw_signals(*self._over_signal(fits)[1], of, random)
 
     def _over_signal(self, fits: Fits) -> tuple[Array, tuple[Integrand, float, Array, Array]]:
@@ -242,10 +263,12 @@ def _statement(model: Model) -> Observation:
 
 
 def _noise_limits(model: Model) -> tuple[Array, Array]:
-    own = _statement(model)
-    if found := free_noise(model, own):
-        return found[1].low, found[1].high
-    noise = evaluate(own.noise[0], own.data)
+    """Return the limits of the noise's prior, or the noise twice if it is known."""
+    observation = _statement(model)
+    if free := free_noise(model, observation):
+        _, integral = free
+        return integral.low, integral.high
+    noise = evaluate(observation.noise[0], observation.data)
     return noise, noise
 
 
@@ -256,6 +279,7 @@ def _summary(
     level_sd: Array | float,
     limits: Sequence[Array],
 ) -> Summary:
+    """Return the summary of data sets, given their coordinates on the orthonormalised basis."""
     count = len(columns)
     is_independent = np.logical_and.accumulate(design.independent(reduced.triangles), axis=1)
     level_variance = np.square(level_sd * reduced.triangles[:, 0, 0])
@@ -266,7 +290,9 @@ def _summary(
 
 
 def _marginal(likelihood: NormalStatement, problems: Array, g: Array) -> Array:
-    """ln L at `g`, of shape (problems, nodes), with the coefficients and any free noise gone."""
+    """Return ln L at `g`, (problems, nodes), with the coefficients and any free
+    noise integrated.
+    """
     outside, inside, level_variance, log_noise, directions, low, high = problems
     noise = low
     if likelihood.noise_integral:

@@ -15,17 +15,24 @@ from occamflow.model.program import Data, Program
 PERIODIC_FUNCTIONS = ("sin", "cos", "tan", "mod", "%", "floor", "round", "true_anomaly")
 
 _DRAWS = 8
-_PART_TURN = 0.37
+_CELLS = 2**16  # (draw, row) at a time
+_PART_TURN = 0.37  # a shift that should change the formulas, unlike a whole turn
 _EXACT = 1e-7  # of the change that a part of a turn makes
 _ROUNDED = 1e-3  # how far a typed multiple of pi may be from the true one, as 6.28 is
 
 
 class Angle(NamedTuple):
+    """A parameter whose two ends meet, so that its posterior may wrap round."""
+
     is_exact: bool  # false if the prior's width is only a rounded multiple of pi
 
 
 def angles_of(formulas: Sequence[Expression], prior: Prior, data: Data) -> dict[str, Angle]:
-    """Found by trial, so that it does not matter how the formulas are written."""
+    """Return the parameters that can be moved by their prior's width with no change to the
+    formulas.
+
+    They are found by trial, so that it does not matter how the formulas are written.
+    """
     periodic = (*PERIODIC_FUNCTIONS, *data.functions)
     inside = names_in(*(node for node in calls_in(*formulas) if node.function in periodic))
     names = [name for name in inside if prior.distributions[name].family is UNIFORM]
@@ -33,22 +40,22 @@ def angles_of(formulas: Sequence[Expression], prior: Prior, data: Data) -> dict[
     if not (names and data.rows):
         return {}
     program, sample = Program(formulas, data), prior.fixed_spread(_DRAWS)
-    found = {}
+    angles = {}
     for name in names:
         low, high = prior[name].support(sample)
         width = np.asarray(high - low)
         rounded = np.pi * np.round(width / np.pi)
         if _is_period(program, data, sample, name, width):
-            found[name] = Angle(is_exact=True)
+            angles[name] = Angle(is_exact=True)
         elif np.allclose(rounded, width, _ROUNDED, 0) and _is_period(
             program, data, sample, name, rounded
         ):
-            found[name] = Angle(is_exact=False)
-    return found
+            angles[name] = Angle(is_exact=False)
+    return angles
 
 
 def unwrapped(draws: Array, period: float) -> Array:
-    """Draws of an angle, moved by whole periods to lie round their circular mean.
+    """Return draws of an angle, moved by whole periods to lie round their circular mean.
 
     That mean stays within the range of the draws as they were given.
     """
@@ -59,10 +66,11 @@ def unwrapped(draws: Array, period: float) -> Array:
 
 
 def _is_period(program: Program, data: Data, sample: Values, name: str, width: Array) -> bool:
+    """Return whether moving a parameter by `width` changes nothing, while a part of that does."""
     whole = part = 0.0
-    for some in slices(_DRAWS, 2**16 // data.rows):
-        values = take(sample, some)
-        shift = width[some] if width.ndim else width
+    for batch in slices(_DRAWS, _CELLS // data.rows):
+        values = take(sample, batch)
+        shift = width[batch] if width.ndim else width
         turned = {key: np.tile(value, (4, 1)) for key, value in values.items()}
         turns = (0, 1, _PART_TURN, 1 + _PART_TURN)
         turned[name] = np.concatenate([values[name] + turn * shift for turn in turns])

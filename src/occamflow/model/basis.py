@@ -16,7 +16,10 @@ from occamflow.model.expression import Expression, Name, names_in, show
 
 @dataclass(frozen=True)
 class BasisTerm(ABC):
-    """`size` functions, none of them the constant. A smaller size gives the first of them."""
+    """A series or other term with `size` functions, none of which is the constant.
+
+    The same term with a smaller size has the first of those functions.
+    """
 
     formulas: tuple[Expression, ...]
     size: int
@@ -30,11 +33,14 @@ class BasisTerm(ABC):
 
     @cached_property
     def stem(self) -> Self:
-        """What terms that differ only in size have in common."""
+        """The term with size 0, which is equal for terms that differ only in size."""
         return replace(self, size=0)
 
     def anchors(self, arguments: Sequence[Array]) -> Array | None:
-        """What the functions take from the fitted rows, and keep for any other rows."""
+        """Return the numbers that fix the functions, given the formulas' values on the fitted rows.
+
+        A prediction at other rows uses the same anchors, and so the same functions.
+        """
         return None
 
     @abstractmethod
@@ -42,7 +48,8 @@ class BasisTerm(ABC):
         """Write the functions into `out`, of shape (size, points, rows)."""
 
     @abstractmethod
-    def labels(self) -> list[str]: ...
+    def labels(self) -> list[str]:
+        """Return a label for each function."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,10 @@ class Polynomial(BasisTerm):
     """
 
     def anchors(self, arguments: Sequence[Array]) -> Array:
+        """Return each polynomial's new root, and the gain that scales it to a peak of 1.
+
+        The shape is (2, size, points, 1). Each root is the x where the last polynomial peaks.
+        """
         x = np.atleast_2d(arguments[0])
         if len(x) == 1:
             return self._anchors_of_one(x[0])
@@ -120,7 +131,7 @@ class Fourier(BasisTerm):
 
 @dataclass(frozen=True)
 class Custom(BasisTerm):
-    """One argument of `basis()`. Of a function with many components, those listed."""
+    """One argument of `basis()`. If it gives several functions, `components` says which count."""
 
     components: tuple[int, ...] | None = None
 
@@ -150,21 +161,23 @@ class Contrasts(BasisTerm):
 
 @dataclass(frozen=True)
 class Block:
-    """All the basis terms of a model.
+    """All the basis terms of one statement, whose coefficients share one prior.
 
     The constant, if there is one, is the first function, and terms with a switch come last.
     """
 
     terms: tuple[BasisTerm, ...]
     has_constant: bool
-    range: Expression | None = None  # the paper's R; None asks for the default prior
+    range: Expression | None = None  # Gull's R; None asks for the default prior
 
     @cached_property
     def size(self) -> int:
+        """The number of basis functions, with any constant."""
         return self.has_constant + sum(term.size for term in self.terms)
 
     @cached_property
     def formulas(self) -> tuple[Expression, ...]:
+        """The formulas of all the terms, in order."""
         return tuple(formula for term in self.terms for formula in term.formulas)
 
     @property
@@ -174,19 +187,21 @@ class Block:
 
     @cached_property
     def always(self) -> "Block":
-        """Without the terms of `subsets`."""
+        """The block without the optional terms of `subsets`."""
         return replace(self, terms=tuple(term for term in self.terms if term.switch is None))
 
     @cached_property
     def has_subsets(self) -> bool:
+        """Whether any term is optional."""
         return any(term.switch for term in self.terms)
 
     @cached_property
     def switches(self) -> tuple[str, ...]:
+        """The parameters that say whether the optional terms are in."""
         return names_in(*(term.switch for term in self.terms if term.switch))
 
     def switched_on(self, values: Values) -> Array:
-        """By point and function."""
+        """Return whether each function is in the model at each point: (points, functions)."""
         is_on = np.ones((len(values[self.switches[0]]) if self.switches else 1, self.size), bool)
         for term, place, _ in self.spans():
             if isinstance(term.switch, Name):
@@ -194,11 +209,12 @@ class Block:
         return is_on
 
     def labels(self) -> list[str]:
-        own = (label for term in self.terms for label in term.labels())
-        return distinct([*["1"] * self.has_constant, *own])
+        """Return a distinct label for each function."""
+        constant = ["1"] if self.has_constant else []
+        return distinct([*constant, *(label for term in self.terms for label in term.labels())])
 
     def spans(self) -> Iterator[tuple[BasisTerm, slice, slice]]:
-        """Each term, with its place among the functions and among the formulas."""
+        """Yield each term, with its slice of the functions and its slice of the formulas."""
         function, formula = int(self.has_constant), 0
         for term in self.terms:
             count = len(term.formulas)
@@ -206,20 +222,21 @@ class Block:
             function, formula = function + term.size, formula + count
 
     def anchors(self, arguments: Sequence[Array]) -> list[Array | None]:
-        return [term.anchors(arguments[own]) for term, _, own in self.spans()]
+        """Return the anchors of each term, given the values of `formulas` on the fitted rows."""
+        return [term.anchors(arguments[formulas]) for term, _, formulas in self.spans()]
 
     def fill(self, out: Array, arguments: Sequence[Array], anchors: Sequence[Array | None]) -> None:
         """Write the functions into `out`, given the values of `formulas`."""
         out[: self.has_constant] = 1
-        for (term, place, own), anchor in zip(self.spans(), anchors, strict=True):
-            term.fill(out[place], arguments[own], anchor)
+        for (term, place, formulas), anchor in zip(self.spans(), anchors, strict=True):
+            term.fill(out[place], arguments[formulas], anchor)
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
-    """The labels, with a number after each that has occurred before."""
+    """Return the labels, with a number after each that has occurred before."""
     seen = Counter[str]()
-    found = []
+    numbered = []
     for label in labels:
         seen[label] += 1
-        found.append(f"{label} ({seen[label]})" if seen[label] > 1 else label)
-    return found
+        numbered.append(f"{label} ({seen[label]})" if seen[label] > 1 else label)
+    return numbered

@@ -24,11 +24,15 @@ from occamflow.model.repeat import whole_number
 from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import BASIS_TERMS
 
+# The series, each with the form in which it is written.
 SERIES = {"polynomial": "polynomial(x, M)", "fourier": "fourier(x, H, period)"}
 
 
 def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression, Block | None]:
-    """The other terms of the mean, and its block. `sample` holds a few draws from the prior."""
+    """Split a mean into the sum of its ordinary terms, and the block of its basis terms if any.
+
+    `sample` holds a few draws from the prior, which show whether a function is zero or constant.
+    """
     calls, others = [], []
     for part in summands(mean):
         if isinstance(part, Call) and part.function in BASIS_TERMS:
@@ -78,7 +82,7 @@ def split_mean(mean: Expression, data: Data, sample: Values) -> tuple[Expression
 
 
 def contrasts_of(formula: Expression, data: Data) -> Contrasts | None:
-    """If it is a column of text. Only the labels that some row has count."""
+    """Return the term for a column of text, or else None. Only labels that occur in rows count."""
     if not (isinstance(formula, Column) and formula.name in data.levels):
         return None
     present = np.unique(data.columns[formula.name]).astype(int)
@@ -89,7 +93,10 @@ def contrasts_of(formula: Expression, data: Data) -> Contrasts | None:
 
 
 def _optional_term(*parts: Expression, data: Data, sample: Values) -> BasisTerm:
-    """All its functions are kept. Any that add nothing drop out of each subset in turn."""
+    """Return a term of `subsets`, given its switch and its formula.
+
+    All its functions are kept. Any that add nothing drop out of each subset in turn.
+    """
     switch, formula = parts
     term: BasisTerm | None = contrasts_of(formula, data)
     if term is None:
@@ -100,6 +107,7 @@ def _optional_term(*parts: Expression, data: Data, sample: Values) -> BasisTerm:
 
 
 def series_term(node: Call) -> BasisTerm:
+    """Return the term for a call of polynomial() or fourier(), whose order must be a number."""
     form = SERIES[node.function]
     if len(node.positional) != form.count(",") + 1:
         raise StudyError(f"{show(node)} has the wrong number of arguments. Write {form}.")
@@ -113,17 +121,18 @@ def series_term(node: Call) -> BasisTerm:
 def _custom_terms(
     formulas: list[Expression], has_constant: bool, data: Data, sample: Values
 ) -> Iterator[tuple[BasisTerm, bool]]:
-    """Each formula's term, and whether it supplied the constant, such as a column of ones."""
+    """Yield each formula's term, and whether it supplied the constant, as a column of ones does."""
     for formula, value in zip(formulas, Program(formulas, data)(sample), strict=True):
         if contrasts := contrasts_of(formula, data):
             yield contrasts, False
             continue
         functions = value if value.ndim == 3 else value[None]
         is_fixed = not names_in(formula)
-        kept = [at for at, own in enumerate(functions) if not (is_fixed and _is_zero(own))]
-        constant = (
-            None if has_constant else next(filter(lambda i: _is_level(functions[i]), kept), None)
-        )
+        kept = [
+            at for at, function in enumerate(functions) if not (is_fixed and _is_zero(function))
+        ]
+        levels = (index for index in kept if _is_level(functions[index]))
+        constant = None if has_constant else next(levels, None)
         if constant is not None:
             kept.remove(constant)
             has_constant = True
@@ -132,16 +141,18 @@ def _custom_terms(
 
 
 def _is_zero(function: Array) -> bool:
-    """Such a function drops out, so that a factor of 0 or 1 can switch a term off and on."""
+    """Return whether it is all zero. Then it drops out, so a factor of 0 can switch a term off."""
     return bool(function.size and not function.any())
 
 
 def _is_level(function: Array) -> bool:
+    """Return whether it has the same value, other than zero, everywhere."""
     first = function.flat[0] if function.size else 0
     return bool(first != 0 and np.all(function == first))
 
 
 def _range(calls: list[Call], data: Data) -> Expression | None:
+    """Return the range= that the calls share, if any gives one."""
     ranges = dict.fromkeys(formula for node in calls for formula in node.keyword("range"))
     if len(ranges) > 1:
         raise StudyError("basis terms that are added share one prior, so give range= only once.")

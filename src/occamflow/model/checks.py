@@ -1,4 +1,4 @@
-"""Faults that show only when a model meets its data and its prior."""
+"""Checks for the faults that show only when a model meets its data and its prior."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -35,26 +35,30 @@ from occamflow.model.transforms import Transform
 
 # Above this share of the prior, what to do with undefined points would decide the evidence.
 UNDEFINED_SHARE = 0.01
-_PROBES = 1024
+_PROBES, _FEWEST_PROBES = 1024, 16  # draws from the prior
+_CELLS = 2**15  # (draw, row) at a time
 _PROBED_ELEMENTS = 2**15  # of indexed parameters, in all
 _ROWS_PROBED = 32
 _DRAWS_FOR_USER_CODE = 256
 
 
 class _Test(NamedTuple):
+    """A condition that must hold in every row, over nearly all of the prior."""
+
     condition: Expression
     reason: str | None = None  # what it means to fail; None for a formula without a value
     formula: Expression = ZERO
 
 
 def probes(prior: Prior, most: int = _PROBES) -> Values:
-    """Draws on which to check a model. Whether it is valid must not depend on the study's seed."""
+    """Return draws on which to check a model. No seed changes them, or whether it is valid."""
     elements = sum(map(prior.size, prior.groupings))
-    count = min(max(_PROBED_ELEMENTS // max(elements, 1), 16), most)
+    count = min(max(_PROBED_ELEMENTS // max(elements, 1), _FEWEST_PROBES), most)
     return prior.fixed_spread(count)
 
 
 def check_names(parameters: Collection[str], has_terms: bool) -> None:
+    """Refuse a parameter whose name the stored results need for something else."""
     of_basis = ("coefficient", "power_coefficient", "term", "power") if has_terms else ()
     for name in ("chain", "draw", *of_basis):
         if name in parameters:
@@ -62,18 +66,20 @@ def check_names(parameters: Collection[str], has_terms: bool) -> None:
 
 
 def check_scale(observed: str, y: Array) -> None:
-    """Sums of squares need room on both sides."""
+    """Refuse a column so large or so small that its sums of squares could overflow or vanish."""
     size = np.abs(y).max(initial=0)
     if size and not 1 / limits.MAGNITUDE < size < limits.MAGNITUDE:
         raise StudyError(f"'{observed}' is of size {size:.0e}. Change its units to come nearer 1.")
 
 
 def check_transform(column: str, transform: Transform, data: Data) -> None:
+    """Refuse a row that lies outside the transform's domain."""
     test = filled(transform.domain, x=Column(column))
     _require(test, column, data, f"{transform.name}({column})", transform.domain)
 
 
 def check_observed(observation: Observation) -> None:
+    """Refuse observed values that the distribution cannot give, whatever its parameters."""
     distribution, data, column = observation.distribution, observation.data, observation.column
     family = distribution.family
     if family.is_discrete and observation.transform:
@@ -95,6 +101,7 @@ def check_observed(observation: Observation) -> None:
 
 
 def _check_process(observation: Observation) -> None:
+    """Refuse an events() whose counts vary by row, or whose window is not fixed."""
     distribution = observation.distribution
     assert distribution.family.expected_rows is not None
     if columns_in(distribution.formula(distribution.family.expected_rows)):
@@ -121,6 +128,7 @@ def _require(test: Expression, column: str, data: Data, subject: str, words: str
 
 
 def check_prior(name: str, prior: Prior, sample: Values) -> None:
+    """Refuse a prior whose arguments vary by row, or are invalid on too much of the `sample`."""
     distribution, data = prior.distributions[name], prior.data_of(name)
     numbers = [
         argument.value for argument in distribution.arguments if isinstance(argument, Number)
@@ -151,6 +159,7 @@ def check_prior(name: str, prior: Prior, sample: Values) -> None:
 def check_likelihood(
     distribution: Distribution, block: Block | None, data: Data, sample: Values
 ) -> None:
+    """Refuse a likelihood or a basis that is undefined in some row on too much of the `sample`."""
     if (
         distribution.family is USER_LIKELIHOOD
     ):  # its calls are dear, and it may have no value wherever it likes
@@ -181,14 +190,15 @@ def check_likelihood(
 
 
 def check_values(subject: str, formulas: Sequence[Expression], data: Data, sample: Values) -> None:
+    """Refuse formulas that have no value on too much of the `sample`. `subject` names them."""
     _check(subject, formulas, [], data, sample)
 
 
 def check_formulas(
     formulas: Sequence[Expression], conditions: Mapping[Expression, str], data: Data, sample: Values
 ) -> None:
-    """Of a likelihood, beside its law's arguments. `conditions` has the words for each."""
-    _check("the likelihood", formulas, [_Test(*own) for own in conditions.items()], data, sample)
+    """Check further formulas of a likelihood. `conditions` gives the words for each that fails."""
+    _check("the likelihood", formulas, [_Test(*pair) for pair in conditions.items()], data, sample)
 
 
 def _requirements(distribution: Distribution) -> list[_Test]:
@@ -198,7 +208,9 @@ def _requirements(distribution: Distribution) -> list[_Test]:
 
 
 def _finite_arguments(distribution: Distribution) -> list[Expression]:
-    """Those that must be finite: all but the ends of a range that is given as open."""
+    """Return the arguments that must be finite: all but the fixed ends of a
+    range that may be open.
+    """
     pairs = zip(distribution.family.arguments, distribution.arguments, strict=True)
     return [
         formula
@@ -217,7 +229,7 @@ def _check(
     """Refuse formulas without a value, or requirements that fail, on too much of the prior."""
     if data.rows == 0:
         return
-    formulas = [own for own in formulas if not _is_plainly_defined(own, data, sample)]
+    formulas = [formula for formula in formulas if not _is_plainly_defined(formula, data, sample)]
     tests = [_Test(_is_number(formula), None, formula) for formula in formulas]
     tests += requirements
     for test in [test for test in tests if not names_in(test.condition)]:
@@ -258,27 +270,29 @@ def _is_plainly_defined(formula: Expression, data: Data, sample: Values) -> bool
 
 
 def _is_finite(formula: Expression) -> Call:
+    """Return a test that the formula is finite: zero times infinity or NaN is not zero."""
     return call("==", call("*", formula, ZERO), ZERO)
 
 
 def _is_number(formula: Expression) -> Call:
+    """Return a test that the formula is not NaN, or that it is finite if it has no parameters."""
     return call("==", formula, formula) if names_in(formula) else _is_finite(formula)
 
 
 def _holds(test: Expression, data: Data, sample: Values) -> Array:
-    """Whether the test is true, by draw and by row."""
+    """Return whether the test is true, by draw and by row."""
     program = Program([test], data)
     draws = len(next(iter(sample.values()))) if names_in(test) else 1
     holds = np.empty((draws, data.rows), bool)
-    for some in slices(draws, 2**15 // data.rows):
-        result: Any = program(take(sample, some))[0] > 0
+    for batch in slices(draws, _CELLS // data.rows):
+        result: Any = program(take(sample, batch))[0] > 0
         result = result.all(0) if result.ndim == 3 else result
-        holds[some] = result
+        holds[batch] = result
     return holds
 
 
 def _telling_rows(data: Data, columns: Sequence[str]) -> Array:
-    """A spread of rows, with those where a column is extreme or nearest zero."""
+    """Return the indices of a spread of rows, and of those where a column is extreme or near 0."""
     rows = np.linspace(0, data.rows - 1, _ROWS_PROBED).astype(int).tolist()
     for name in columns:
         column = data.columns[name]
@@ -287,6 +301,7 @@ def _telling_rows(data: Data, columns: Sequence[str]) -> Array:
 
 
 def _explain(subject: str, test: _Test, data: Data, sample: Values) -> str:
+    """Return the message for a failed test, with the worst row and the part at fault."""
     failed = ~_holds(test.condition, data, sample)
     culprit = test.condition if test.reason else _first_undefined(test.formula, data, sample)
     reason = test.reason or f"{show(culprit)} has no finite value"
@@ -301,6 +316,7 @@ def _explain(subject: str, test: _Test, data: Data, sample: Values) -> str:
 
 
 def _first_undefined(formula: Expression, data: Data, sample: Values) -> Expression:
+    """Return the innermost part of the formula that has no value."""
     for part in formula.arguments if isinstance(formula, Call) else ():
         if not _holds(_is_number(part), data, sample).all():
             return _first_undefined(part, data, sample)

@@ -16,6 +16,8 @@ _COSTS = RELATIVE_COSTS | {"sin": 40, "cos": 40, "remainder": 20, "arctan2": 15}
 
 @dataclass(frozen=True)
 class Counted:
+    """A user's function, with the work that one call was seen to take."""
+
     function: Function
     operations: int  # for each point and row, as in `Data.operations`
 
@@ -24,7 +26,7 @@ class Counted:
 
 
 def operations_in(function: Function, arguments: Sequence[Array]) -> int:
-    """Those that NumPy's elementwise functions make on the arguments and what comes of them."""
+    """Count the operations of NumPy's ufuncs in one call, on the arguments and their results."""
     total = 0
 
     class Counting(np.ndarray[Any, Any]):

@@ -31,7 +31,7 @@ class Text:
 
 
 class Definitions:
-    """They may use each other in any order, but not in a circle."""
+    """A model's or a study's definitions. They may use each other, but not in a circle."""
 
     def __init__(self, texts: Mapping[str, Text]) -> None:
         self.texts = texts
@@ -39,7 +39,7 @@ class Definitions:
         for name, text in texts.items():
             with located(text.key):
                 self._parsed[name] = with_marked_priors(parse(text.formula), name)
-        graph = {name: self._named_in(own) for name, own in self._parsed.items()}
+        graph = {name: self._named_in(formula) for name, formula in self._parsed.items()}
         try:
             order = list(TopologicalSorter(graph).static_order())
         except CycleError as error:
@@ -54,14 +54,14 @@ class Definitions:
         self._order = order
 
     def used_by(self, *formulas: Expression) -> list[str]:
-        """The definitions that these formulas use, directly or through others."""
+        """Return the definitions that these formulas use, directly or through others."""
         used = self._named_in(*formulas)
         for name in used:  # grows
-            used += [own for own in self._named_in(self._parsed[name]) if own not in used]
+            used += [inner for inner in self._named_in(self._parsed[name]) if inner not in used]
         return used
 
     def expanded(self, formula: Expression, kept: tuple[str, ...] = ()) -> Expression:
-        """The formula with each definition but those `kept` put in."""
+        """Return the formula with each definition put in, but for those `kept`."""
         if not (used := set(self.used_by(formula)) - set(kept)):
             return formula
         self._checked_extent(formula)
@@ -74,13 +74,16 @@ class Definitions:
         return [name for name in names_in(*formulas) if name in self.texts]
 
     def _checked_extent(self, formula: Expression) -> tuple[int, int]:
-        """Its parts and its depth once written out, which a few short lines can make vast."""
+        """Return its size and depth once written out, and refuse it if either is too great.
+
+        A few short definitions that use each other can make a vast formula.
+        """
         if isinstance(formula, Name):
             return self._extents.get(formula.name, (1, 0))
         inner = formula.arguments if isinstance(formula, Call) else ()
         extents = [self._checked_extent(part) for part in inner]
-        size = 1 + sum(own for own, _ in extents)
-        depth = 1 + max((own for _, own in extents), default=-1)
+        size = 1 + sum(nodes for nodes, _ in extents)
+        depth = 1 + max((levels for _, levels in extents), default=-1)
         if size > limits.FORMULA_NODES or depth > limits.FORMULA_DEPTH:
             raise StudyError(
                 f"with its definitions put in, a formula may have at most {limits.FORMULA_NODES:,} "
@@ -90,10 +93,10 @@ class Definitions:
 
 
 def with_marked_priors(formula: Expression, place: str) -> Expression:
-    """Each `prior=` marked with where it is written.
+    """Return the formula with each `prior=` marked by the place where it is written.
 
-    Calls that read alike still have coefficients of their own, while a definition that is used
-    twice has the same ones both times.
+    Calls that read alike then have separate coefficients, while a definition that is used twice has
+    the same ones both times.
     """
     numbers = count()
 

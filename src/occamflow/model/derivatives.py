@@ -20,6 +20,7 @@ _ROOT_PI = np.sqrt(np.pi)
 
 
 def _by_base(_: Array, base: Array, exponent: Array) -> Array:
+    """Return the derivative of a power by its base."""
     return exponent * base ** (float(exponent) - 1 if np.ndim(exponent) == 0 else exponent - 1)
 
 
@@ -88,12 +89,14 @@ PARTIALS: dict[str, Sequence[Partial]] = {
 def chain_rule(
     function: str, result: Array, operands: Sequence[Array], tangents: Sequence[Tangent]
 ) -> Tangent:
-    """The tangent of a function's result, from those of its operands."""
+    """Return the tangent of a function's result, given those of its operands."""
     if function == "where":
         # It selects and does not multiply, as the other branch may have no value.
         condition, first, second = operands[0], *tangents[1:]
         names = {**first, **second}
-        return {own: np.where(condition, first.get(own, 0), second.get(own, 0)) for own in names}
+        return {
+            name: np.where(condition, first.get(name, 0), second.get(name, 0)) for name in names
+        }
     if function == "+":
         return combined([None] * len(tangents), tangents)
     if function == LOG_SUM_EXP:
@@ -107,7 +110,7 @@ def chain_rule(
 
 
 def combined(factors: Sequence[Any], tangents: Sequence[Tangent]) -> Tangent:
-    """The sum of the tangents, each times its factor unless that is None."""
+    """Return the sum of the tangents, each times its factor unless that is None."""
     total: dict[str, Array] = {}
     for factor, tangent in zip(factors, tangents, strict=False):
         for name, derivative in tangent.items():

@@ -1,4 +1,4 @@
-"""A distribution together with the formulas for its arguments."""
+"""A family of distributions together with the formulas for its arguments."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -38,11 +38,14 @@ DISTRIBUTION_NAMES = (*FAMILIES, *WRAPPERS, "multinormal")
 
 @dataclass(frozen=True)
 class Distribution:
+    """A family and a formula for each of its arguments, such as normal(a + b * x, sigma)."""
+
     family: Family
     arguments: tuple[Expression, ...]
 
     @classmethod
     def from_call(cls, node: Expression) -> "Distribution":
+        """Return the distribution that a call names, or raise a StudyError if it is malformed."""
         if isinstance(node, Call) and node.function in WRAPPERS:
             return _wrapped(node)
         if not isinstance(node, Call) or node.function not in FAMILIES:
@@ -57,39 +60,37 @@ class Distribution:
         return show(self.as_call())
 
     def as_call(self) -> Call:
+        """Return the call by which a study would write it."""
         return self.family.written(self.arguments)
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
+        """The parameters in its arguments."""
         return names_in(*self.arguments)
 
     def on_turn(self, low: float) -> "Distribution":
-        """With each angle's distribution confined to the turn that starts here."""
+        """Return it with each angle's distribution confined to the turn that starts at `low`."""
         family = self.family
         if not family.period:
             return self
         if not isinstance(family, Mixture):
             ends = Number(low), Number(low + family.period)
             return Distribution(truncated(family), (*self.arguments, *ends))
-        parts = [
-            (w, Distribution(own, tuple(of)).on_turn(low))
-            for w, own, of in family.split(self.arguments)
-        ]
-        arguments = tuple(
-            part for w, distribution in parts for part in (w, *distribution.arguments)
-        )
-        return Distribution(
-            mixture(tuple(distribution.family for _, distribution in parts)), arguments
-        )
+        families, arguments = [], []
+        for weight, component, its_arguments in family.split(self.arguments):
+            confined = Distribution(component, tuple(its_arguments)).on_turn(low)
+            families.append(confined.family)
+            arguments += [weight, *confined.arguments]
+        return Distribution(mixture(tuple(families)), tuple(arguments))
 
     def formula(self, template: Template, x: Expression | None = None) -> Expression:
-        """One of the distribution's formulas, with these arguments put in."""
+        """Return one of the family's formulas with the arguments put in, and `x` or else VALUE."""
         meanings = dict(zip(self.family.arguments, self.arguments, strict=True))
         return filled(template, **meanings, x=x or Name(VALUE), pi=Number(math.pi))
 
 
 class CompiledDistribution:
-    """A law whose arguments can be evaluated."""
+    """A distribution on some data, ready to evaluate at `values` of the parameters it uses."""
 
     def __init__(self, distribution: Distribution, data: Data) -> None:
         self.distribution = distribution
@@ -98,21 +99,28 @@ class CompiledDistribution:
         self._data = data
 
     def from_score(self, score: Array, values: Values) -> Array:
+        """Return the quantile at a standard normal score, or NaN where the
+        arguments are invalid.
+        """
         x = self.family.from_score(score, self.arguments(values))
         if not self.distribution.parameters or (is_defined := self.is_defined(values)).all():
             return x
         return np.where(is_defined, x, np.nan)
 
     def to_score(self, x: Array, values: Values) -> Array:
+        """Return the standard normal score of x, which inverts `from_score`."""
         return self.family.to_score(x, self.arguments(values))
 
     def support(self, values: Values) -> tuple[Array, Array]:
+        """Return the lowest and the highest possible value."""
         return self.family.support(self.arguments(values))
 
     def is_defined(self, values: Values) -> Array:
+        """Return whether the arguments meet the family's requirements."""
         return self._requirement(values)[0] > 0
 
     def log_density(self, x: Array, values: Values) -> Array:
+        """Return the log density at x, or minus infinity where x or the arguments are invalid."""
         density, *conditions = self._density({**values, VALUE: x})
         return np.where(np.logical_and(*conditions), density, -np.inf)
 
@@ -128,21 +136,23 @@ class CompiledDistribution:
 
 
 def general_distribution(family: Family) -> Distribution:
-    """The law whose parameters are its own arguments."""
+    """Return the distribution in which each argument is a parameter of the argument's name."""
     return Distribution(family, tuple(map(Name, family.arguments)))
 
 
 def log_density(family: Family, x: Array, arguments: Sequence[Array]) -> Array:
+    """Return a family's log density at x, given the values of its arguments."""
     return _compiled(family).log_density(x, dict(zip(family.arguments, arguments, strict=True)))
 
 
 def expected_rows(family: Family, arguments: Sequence[Array]) -> Array:
-    """The mean number of rows where that is random, and otherwise 0."""
+    """Return the mean number of rows where that is random, as for events, and otherwise 0."""
     values = dict(zip(family.arguments, arguments, strict=True))
     return Program([filled(family.expected_rows or "0")], Data())(values)[0]
 
 
 def allows(family: Family, arguments: Sequence[float]) -> bool:
+    """Return whether these numbers are finite and valid as the family's arguments."""
     values: Any = dict(zip(family.arguments, np.array(arguments), strict=True))
     return bool(np.isfinite(arguments).all() and _compiled(family).is_defined(values))
 
@@ -150,7 +160,7 @@ def allows(family: Family, arguments: Sequence[float]) -> bool:
 def density_slopes(
     family: Family, x: Array, arguments: Sequence[Array], wanted: Iterable[str]
 ) -> Tangent:
-    """The derivatives of the log density by the arguments with these names."""
+    """Return the derivatives of the log density by the arguments with the `wanted` names."""
     values = dict(zip(family.arguments, arguments, strict=True)) | {VALUE: x}
     return _density(family).with_derivatives(values, set(wanted))[1][0]
 
@@ -166,11 +176,15 @@ def _compiled(family: Family) -> CompiledDistribution:
 
 
 def holds_distribution(node: Expression) -> bool:
+    """Return whether a distribution is called anywhere in the formula."""
     return any(part.function in DISTRIBUTION_NAMES for part in calls_in(node))
 
 
 def _wrapped(node: Call) -> Distribution:
-    """A distribution that is built from others. Its arguments are all of theirs, and its own."""
+    """Return a truncated, censored, mixture or events distribution.
+
+    Its arguments are those of the distributions inside it, with any weights, limits and flags.
+    """
     form = WRAPPERS[node.function]
     inner, *limits = node.positional or (None,)
     if inner is None or len(limits) != form.count("low") * 2:
@@ -180,10 +194,8 @@ def _wrapped(node: Call) -> Distribution:
         return Distribution(truncated(distribution.family), (*distribution.arguments, *limits))
     if node.function == "censored":
         distribution = _inner(inner, node)
-        own = [*(node.keyword(key)[:1] or (ZERO,) for key in ("recorded", "left", "right"))]
-        return Distribution(
-            censored(distribution.family), (*distribution.arguments, *(part for (part,) in own))
-        )
+        flags = (next(iter(node.keyword(key)), ZERO) for key in ("recorded", "left", "right"))
+        return Distribution(censored(distribution.family), (*distribution.arguments, *flags))
     parts = [(weight, _inner(part, node)) for weight, part in _components(inner, form)]
     families = tuple(distribution.family for _, distribution in parts)
     if len({family.is_discrete for family in families}) > 1:
@@ -192,12 +204,15 @@ def _wrapped(node: Call) -> Distribution:
             "probabilities and the other densities. Make all its components of one kind."
         )
     arguments = (
-        own for weight, distribution in parts for own in (weight, *distribution.arguments, *limits)
+        argument
+        for weight, distribution in parts
+        for argument in (weight, *distribution.arguments, *limits)
     )
     return Distribution((events if limits else mixture)(families), tuple(arguments))
 
 
 def _inner(node: Expression, outer: Call) -> Distribution:
+    """Return the distribution that stands inside the wrapper `outer`, if it may stand there."""
     if isinstance(node, Call) and node.function in ("censored", "events", "multinormal"):
         raise StudyError(
             f"{node.function}() describes a whole column, so it cannot stand inside "
@@ -214,25 +229,26 @@ def _inner(node: Expression, outer: Call) -> Distribution:
 
 
 def _components(total: Expression, form: str) -> list[tuple[Expression, Expression]]:
-    """A sum of weighted distributions, as each weight and distribution."""
-    found = []
+    """Split a sum of weighted distributions into pairs of a weight and a distribution."""
+    components = []
     for term in summands(total):
         weight, part = factorise(term, holds_distribution)
         if isinstance(part, Call) and part.function == "+":
-            found += [
-                (multiply(weight, own), distribution)
-                for own, distribution in _components(part, form)
+            components += [
+                (multiply(weight, inner_weight), distribution)
+                for inner_weight, distribution in _components(part, form)
             ]
         elif isinstance(part, Call) and part.function in DISTRIBUTION_NAMES:
-            found.append((weight, part))
+            components.append((weight, part))
         elif term == ZERO:
             raise StudyError("it has no components. Let the K of repeat start from 1.")
         else:
             raise StudyError(f"'{show(term)}' is not a weight times a distribution. Write {form}.")
-    return found
+    return components
 
 
 def _not_a_distribution(node: Expression) -> str:
+    """Return the message for a formula that stands where a distribution should."""
     if isinstance(node, Number):
         return f"{show(node)} is a number, not a distribution. Put fixed values under constants."
     if isinstance(node, Call) and node.function == "multinormal":

@@ -10,6 +10,8 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Number:
+    """A number, as written or as worked out from constants and summaries."""
+
     value: float
 
 
@@ -22,11 +24,15 @@ class Name:
 
 @dataclass(frozen=True)
 class Column:
+    """A column of the data, by its full name."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Matrix:
+    """One of the matrices that the study names under `matrices`."""
+
     name: str
 
 
@@ -52,7 +58,7 @@ class Routine(str):
 
 
 class NoiseTerm(str):
-    """The name gp, diagonal or that of a kernel, where it is not that of a user's function."""
+    """The name gp, diagonal or that of a kernel, marked as the language's and not a user's."""
 
 
 @dataclass(frozen=True)
@@ -74,15 +80,16 @@ class Call:
 
     @cached_property
     def named_leaves(self) -> dict[Name | Column, None]:
-        """Kept, because they are asked for at every step of building a model."""
+        """The parameters and columns inside it. Building a model asks for them at every step."""
         return _named_leaves(self.arguments)
 
     @property
     def positional(self) -> tuple[Expression, ...]:
+        """The arguments that are not given by keyword."""
         return tuple(argument for argument in self.arguments if not is_keyword(argument))
 
     def keyword(self, name: str) -> tuple[Expression, ...]:
-        """The items given as `name=...`, if any."""
+        """Return the items given as `name=...`, if any."""
         for argument in self.arguments:
             if isinstance(argument, Call) and argument.function == f"{name}=":
                 return argument.arguments
@@ -106,11 +113,12 @@ _PRECEDENCE = (
 
 
 def is_keyword(node: Expression) -> bool:
+    """Return whether the node is a keyword argument, such as range=R."""
     return isinstance(node, Call) and node.function[:-1].isidentifier() and node.function[-1] == "="
 
 
 def stem(name: str) -> str:
-    """A parameter's name as the study has it, without the number or column that marks a copy."""
+    """Return a parameter's name as the study has it, without the mark of a copy, such as [2]."""
     return name.partition("[")[0]
 
 
@@ -119,20 +127,23 @@ def call(function: str, *arguments: Expression) -> Call:
 
 
 def summands(node: Expression) -> tuple[Expression, ...]:
+    """Return the terms of a sum, or the node alone if it is not one."""
     return node.arguments if isinstance(node, Call) and node.function == "+" else (node,)
 
 
 def add(*terms: Expression) -> Expression:
+    """Return the flat sum of the terms, without any zeros."""
     flat = tuple(part for term in terms for part in summands(term) if part != ZERO)
     return Call("+", flat) if len(flat) > 1 else flat[0] if flat else ZERO
 
 
 def multiply(left: Expression, right: Expression) -> Expression:
+    """Return the product, without a factor of one."""
     return right if left == ONE else left if right == ONE else call("*", left, right)
 
 
 def walk(*roots: Expression) -> Iterator[Expression]:
-    """Every node, parents first and in the order written."""
+    """Yield every node, parents first and in the order written."""
     pending = list(reversed(roots))
     while pending:
         node = pending.pop()
@@ -142,34 +153,38 @@ def walk(*roots: Expression) -> Iterator[Expression]:
 
 
 def names_in(*roots: Expression) -> tuple[str, ...]:
+    """Return each name in the formulas once. After resolving, these are the parameters."""
     return tuple([leaf.name for leaf in _named_leaves(roots) if isinstance(leaf, Name)])
 
 
 def columns_in(*roots: Expression) -> tuple[str, ...]:
+    """Return the name of each column in the formulas once, in the order written."""
     return tuple([leaf.name for leaf in _named_leaves(roots) if isinstance(leaf, Column)])
 
 
 def _named_leaves(roots: Sequence[Expression]) -> dict[Name | Column, None]:
-    """Each once, in the order written."""
-    found: dict[Name | Column, None] = {}
+    """Return each name and column once, in the order written, as the keys of a dict."""
+    leaves: dict[Name | Column, None] = {}
     for root in roots:
         if isinstance(root, Call):
-            found |= root.named_leaves
+            leaves |= root.named_leaves
         elif isinstance(root, Name | Column):
-            found[root] = None
-    return found
+            leaves[root] = None
+    return leaves
 
 
 def calls_in(*roots: Expression) -> Iterator[Call]:
+    """Yield every call in the formulas, outermost first."""
     return (node for node in walk(*roots) if isinstance(node, Call))
 
 
 def size_of(*roots: Expression) -> int:
+    """Return the number of nodes in the formulas."""
     return sum(1 for _ in walk(*roots))
 
 
 def without(formula: Expression, functions: Collection[str]) -> Expression:
-    """The formula with all calls of these functions emptied, to see what stands outside them."""
+    """Return the formula with all calls of these functions emptied, to see what is outside them."""
 
     def empty(node: Expression) -> Expression:
         is_listed = isinstance(node, Call) and node.function in functions
@@ -179,11 +194,12 @@ def without(formula: Expression, functions: Collection[str]) -> Expression:
 
 
 def holds_noise_term(*roots: Expression) -> bool:
+    """Return whether the formulas hold a gp(), a diagonal() or a kernel."""
     return any(isinstance(node.function, NoiseTerm) for node in calls_in(*roots))
 
 
 def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    """Apply `change` to every node, children first."""
+    """Return the tree that results from applying `change` to every node, children first."""
     if isinstance(node, Call):
         arguments = tuple(rewrite(argument, change) for argument in node.arguments)
         node = add(*arguments) if node.function == "+" else Call(node.function, arguments)
@@ -191,13 +207,17 @@ def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Exp
 
 
 def substitute(root: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    """Return the formula with these names replaced by their meanings."""
     return rewrite(
         root, lambda node: meanings.get(node.name, node) if isinstance(node, Name) else node
     )
 
 
 def show(node: Expression, inside: float = 0) -> str:
-    """The formula as a user would write it."""
+    """Return the formula as a user would write it.
+
+    `inside` is the precedence of the operator round it, which decides whether it needs brackets.
+    """
     if isinstance(node, Number):
         # Whole if it could have been typed, and short if it was worked out.
         text = f"{node.value:.8g}"

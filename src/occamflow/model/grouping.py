@@ -51,13 +51,17 @@ class Indexed(NamedTuple):
 
 
 def uses_of_indices(*formulas: Expression) -> list[tuple[str, Index]]:
-    """Each indexed parameter, with its index."""
-    nodes = (node.arguments for node in calls_in(*formulas) if node.function == INDEX)
-    return list(dict.fromkeys((own[0].name, own[1:]) for own in nodes if isinstance(own[0], Name)))
+    """Return each distinct pair of an indexed parameter and its index."""
+    uses = [
+        (parameter.name, node.arguments[1:])
+        for node in calls_in(*formulas)
+        if node.function == INDEX and isinstance(parameter := node.arguments[0], Name)
+    ]
+    return list(dict.fromkeys(uses))
 
 
 def with_places(formula: Expression) -> Expression:
-    """The formula with each index replaced by its column of places."""
+    """Return the formula with each index replaced by its column of places among the groups."""
 
     def change(node: Expression) -> Expression:
         if isinstance(node, Call) and node.function == INDEX:
@@ -70,28 +74,31 @@ def with_places(formula: Expression) -> Expression:
 def bind_indices(
     formulas: Sequence[Expression], datasets: Sequence[Data], priors: Mapping[str, Expression]
 ) -> Indexed:
-    """`formulas` and `datasets` are those of the statements. `priors` holds all that are in use."""
+    """Find the groups of every indexed parameter, and give each row its place among them.
+
+    `formulas` and `datasets` are those of the statements. `priors` holds all that are in use.
+    """
     uses = [_with_those_of_priors(formula, priors) for formula in formulas]
     if not any(uses):
         return Indexed(list(formulas), list(datasets), dict(priors), {})
-    every = list(dict.fromkeys(use for own in uses for use in own))
+    every = list(dict.fromkeys(use for of_statement in uses for use in of_statement))
     _refuse_bare_uses(dict(reversed(every)), [*formulas, *priors.values()])
-    datasets, specifications = list(datasets), []
+    datasets, linked_sets = list(datasets), []
     for names, indices in _linked(every):
         users = [
             (place, index)
-            for place, own in enumerate(uses)
-            for index in dict.fromkeys(index for name, index in own if name in names)
+            for place, of_statement in enumerate(uses)
+            for index in dict.fromkeys(index for name, index in of_statement if name in names)
             if set(columns_in(*index)) <= datasets[place].columns.keys()
         ]
         keys, places = _groups([_keys(index, datasets[place]) for place, index in users], names[0])
-        for (place, index), own in zip(users, places, strict=True):
-            datasets[place] = datasets[place].with_columns({_places_name(index): own})
-        specifications.append((names, {_places_name(index): index for index in indices}, keys))
+        for (place, index), row_places in zip(users, places, strict=True):
+            datasets[place] = datasets[place].with_columns({_places_name(index): row_places})
+        linked_sets.append((names, {_places_name(index): index for index in indices}, keys))
     bound = {name: with_places(prior) for name, prior in priors.items()}
     groupings: dict[str, Grouping] = {}
-    for names, named, keys in specifications:
-        taken = {own.dimension for own in groupings.values()}
+    for names, named, keys in linked_sets:
+        taken = {earlier.dimension for earlier in groupings.values()}
         dimension = _dimension(next(iter(named.values())), taken)
         grouping = Grouping(dimension, _labels(keys), keys, named, Data(len(keys[0])))
         data = _by_group(grouping, {name: bound[name] for name in names}, datasets)
@@ -100,12 +107,14 @@ def bind_indices(
 
 
 def _places_name(index: Index) -> str:
+    """Return the name, such as [site, year], of the column that holds an index's places."""
     return f"[{', '.join(map(show, index))}]"
 
 
 def _with_those_of_priors(
     formula: Expression, priors: Mapping[str, Expression]
 ) -> list[tuple[str, Index]]:
+    """Return the uses of indices in a formula, and in the priors of its indexed parameters."""
     uses = uses_of_indices(formula)
     for name, _ in uses:  # grows with the levels of the hierarchy
         uses += [use for use in uses_of_indices(priors[name]) if use not in uses]
@@ -113,6 +122,7 @@ def _with_those_of_priors(
 
 
 def _refuse_bare_uses(indexed: Mapping[str, Index], formulas: Iterable[Expression]) -> None:
+    """Refuse a parameter that has an index in one place and none in another."""
     for name in names_in(*(without(formula, [INDEX]) for formula in formulas)):
         if name in indexed:
             raise StudyError(
@@ -122,18 +132,19 @@ def _refuse_bare_uses(indexed: Mapping[str, Index], formulas: Iterable[Expressio
 
 
 def _linked(uses: Iterable[tuple[str, Index]]) -> list[tuple[list[str], list[Index]]]:
-    """Parameters and indices that share one set of groups, as in skill[home] - skill[away]."""
+    """Return the parameters and indices that share groups, as in skill[home] - skill[away]."""
     sets: list[tuple[list[str], list[Index]]] = []
     for name, index in uses:
-        joined = [own for own in sets if name in own[0] or index in own[1]]
-        names = [*(item for own in joined for item in own[0]), name]
-        indices = [*(item for own in joined for item in own[1]), index]
-        sets = [own for own in sets if own not in joined]
+        joined = [(names, indices) for names, indices in sets if name in names or index in indices]
+        names = [*(item for linked, _ in joined for item in linked), name]
+        indices = [*(item for _, linked in joined for item in linked), index]
+        sets = [pair for pair in sets if pair not in joined]
         sets.append((list(dict.fromkeys(names)), list(dict.fromkeys(indices))))
     return sets
 
 
 def _keys(index: Index, data: Data) -> list[Array]:
+    """Return the number or text that each row has, for each part of an index."""
     return [
         data.as_written(part.name)
         if isinstance(part, Column)
@@ -143,8 +154,8 @@ def _keys(index: Index, data: Data) -> list[Array]:
 
 
 def _groups(keys: Sequence[list[Array]], name: str) -> tuple[tuple[Array, ...], list[Array]]:
-    """From the keys of the rows of several tables, those of the groups and each row's place."""
-    if len({tuple(part.dtype.kind == "U" for part in own) for own in keys}) > 1:
+    """From the keys of several tables' rows, return those of the groups and each row's place."""
+    if len({tuple(part.dtype.kind == "U" for part in table) for table in keys}) > 1:
         raise StudyError(
             f"the indices of '{stem(name)}' do not match. Give each as many columns, and numbers "
             "or text alike."
@@ -154,11 +165,13 @@ def _groups(keys: Sequence[list[Array]], name: str) -> tuple[tuple[Array, ...], 
     for column in columns:
         combined = places * len(column) + np.unique(column, return_inverse=True)[1]
         _, first, places = np.unique(combined, return_index=True, return_inverse=True)
-    ends = np.cumsum([len(own[0]) for own in keys])
+    ends = np.cumsum([len(table[0]) for table in keys])
     return tuple(column[first] for column in columns), np.split(places, ends[:-1])
 
 
 def _labels(keys: Sequence[Array]) -> Array:
+    """Return a label for each group: its key, or its keys joined by commas."""
+
     def tidy(key: Array) -> Array:
         is_whole = key.dtype.kind != "U" and ((key % 1 == 0) & (np.abs(key) < 2**53)).all()
         return key.astype(int) if is_whole else key
@@ -166,10 +179,11 @@ def _labels(keys: Sequence[Array]) -> Array:
     if len(keys) == 1:
         return tidy(keys[0])
     texts = zip(*(tidy(key).astype(str).tolist() for key in keys), strict=True)
-    return np.array([", ".join(own) for own in texts], dtype=str)
+    return np.array([", ".join(parts) for parts in texts], dtype=str)
 
 
 def _dimension(index: Index, taken: set[str]) -> str:
+    """Return a name for the dimension of an index's groups, which no other dimension has."""
     columns = columns_in(*index)
     name = "_".join(column.rpartition(".")[2] for column in columns)
     if name in taken:
@@ -182,16 +196,16 @@ def _dimension(index: Index, taken: set[str]) -> str:
 def _by_group(
     grouping: Grouping, priors: Mapping[str, Expression], datasets: Sequence[Data]
 ) -> Data:
-    """One row for each group, with the columns that these priors use."""
+    """Return data with one row for each group, and the columns that these priors use."""
     count = grouping.data.rows
     columns = dict.fromkeys(grouping.indices, np.arange(count))
     for parameter, prior in priors.items():
         for name in (name for name in columns_in(prior) if name not in columns):
             data, places = next(
-                (data, data.columns[own])
+                (data, data.columns[index])
                 for data in datasets
-                for own in grouping.indices
-                if name in data.columns and own in data.columns
+                for index in grouping.indices
+                if name in data.columns and index in data.columns
             )
             values = columns[name] = np.zeros(count, data.columns[name].dtype)
             values[places] = data.columns[name]

@@ -8,7 +8,7 @@ _TURN = 2 * np.pi
 
 
 def true_anomaly(mean_anomaly: Array, eccentricity: Array) -> Array:
-    """The angle from periastron, between -pi and pi. It is NaN unless 0 <= eccentricity < 1."""
+    """Return the angle from periastron, from -pi to pi. It is NaN unless 0 <= eccentricity < 1."""
     e = np.where((eccentricity >= 0) & (eccentricity < 1), eccentricity, np.nan)
     mean = mean_anomaly - _TURN * np.rint(mean_anomaly / _TURN)
     eccentric = _eccentric_anomaly(np.abs(mean), e)
@@ -16,20 +16,20 @@ def true_anomaly(mean_anomaly: Array, eccentricity: Array) -> Array:
 
 
 def by_mean_anomaly(anomaly: Array, _: Array, e: Array) -> Array:
-    """The derivative of the true anomaly."""
+    """Return the derivative of the true anomaly by the mean anomaly."""
     return (1 + e * np.cos(anomaly)) ** 2 / (1 - e**2) ** 1.5
 
 
 def by_eccentricity(anomaly: Array, _: Array, e: Array) -> Array:
-    """The derivative of the true anomaly."""
+    """Return the derivative of the true anomaly by the eccentricity."""
     return np.sin(anomaly) * (2 + e * np.cos(anomaly)) / (1 - e**2)
 
 
 def _eccentric_anomaly(mean: Array, e: Array) -> Array:
-    """The root of E - e sin(E) = mean, for a mean anomaly from 0 to pi.
+    """Solve E - e sin(E) = mean for E, for a mean anomaly from 0 to pi.
 
-    Markley's (1995) method needs no iteration, so every element takes the same steps: the root of
-    a cubic that approximates the equation, and then one correction of fifth order.
+    Markley's (1995) method needs no iteration, so every element takes the same steps: the root of a
+    cubic that approximates the equation, and then one correction of fifth order.
     """
     alpha = (3 * np.pi**2 + (1.6 * np.pi / (1 + e)) * (np.pi - mean)) / (np.pi**2 - 6)
     d = 3 * (1 - e) + alpha * e

@@ -19,7 +19,7 @@ LinearForm = dict[str | None, Expression]
 
 
 def linear_form(node: Expression, coefficients: Collection[str]) -> LinearForm | None:
-    """The formula as a linear function of all these parameters at once, if it is one."""
+    """Return the formula as a linear function of all these parameters at once, or else None."""
     if isinstance(node, Name) and node.name in coefficients:
         return {node.name: ONE}
     if not isinstance(node, Call):
@@ -55,7 +55,7 @@ def linear_form(node: Expression, coefficients: Collection[str]) -> LinearForm |
 
 
 def linear_parameters(node: Expression, candidates: Iterable[str]) -> tuple[str, ...]:
-    """As many candidates as enter linearly together, preferring the earlier: of a * b, only a."""
+    """Return as many candidates as enter linearly together, the earlier first: of a * b, only a."""
     present = names_in(node)
     wanted = tuple(name for name in candidates if name in present)
     if linear_form(node, wanted) is not None:
@@ -70,7 +70,7 @@ def linear_parameters(node: Expression, candidates: Iterable[str]) -> tuple[str,
 def factorise(
     node: Expression, varies: Callable[[Expression], bool]
 ) -> tuple[Expression, Expression]:
-    """A product as its factors for which `varies` is false, and the others."""
+    """Split a product into its factors for which `varies` is false, and the others."""
     if not varies(node):
         return node, ONE
     if isinstance(node, Call) and node.function in ("*", "/"):

@@ -17,8 +17,8 @@ from occamflow.model.program import Program
 from occamflow.model.selection import SWITCH, Selection
 from occamflow.model.symmetry import Copies, exchangeable_terms
 
-NOISE = "sigma"
-RANGE = "range="
+NOISE = "sigma"  # the name of the unknown sd in normal(mean)
+RANGE = "range="  # stands for the prior of the basis terms, among the names of parameters
 
 
 class Derived(NamedTuple):
@@ -30,7 +30,11 @@ class Derived(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Its likelihood is the product of its observations'. Each comes after any that it uses."""
+    """A model on its data: one observation for each statement, and the prior.
+
+    The likelihood is the product of those of the observations. Each observation comes after any
+    whose column it uses.
+    """
 
     name: str
     observations: tuple[Observation, ...]
@@ -45,55 +49,69 @@ class Model:
 
     @cached_property
     def rows(self) -> int:
-        return sum(own.data.rows for own in self.observations)
+        """The number of rows, summed over the observations."""
+        return sum(observation.data.rows for observation in self.observations)
 
     @property
     def lone(self) -> Observation | None:
-        """Its observation, if it has only one."""
+        """The model's observation if it has only one, and otherwise None."""
         return None if self.observations[1:] else self.observations[0]
 
     @property
     def described(self) -> dict[str, Observation]:
-        """Its observations by column: all but its own log likelihood."""
-        return {own.column: own for own in self.observations if own.column}
+        """The observations by column. That is all of them but a user's log likelihood."""
+        return {
+            observation.column: observation
+            for observation in self.observations
+            if observation.column
+        }
 
     @cached_property
     def user_likelihood(self) -> Observation | None:
-        """The statement that is its own log likelihood, if it has one."""
-        return next((own for own in self.observations if not own.column), None)
+        """The observation that stands for the model's `log_likelihood`, if it has one."""
+        return next((part for part in self.observations if not part.column), None)
 
     @property
     def calls_user_likelihood(self) -> bool:
-        return any(own.calls_user_likelihood for own in self.observations)
+        """Whether its `log_likelihood` runs a user's function, whose calls may be dear."""
+        return any(observation.calls_user_likelihood for observation in self.observations)
 
     @property
     def with_blocks(self) -> list[Observation]:
         """The observations that have basis terms."""
-        return [own for own in self.observations if own.block]
+        return [observation for observation in self.observations if observation.block]
 
     @cached_property
     def basis_size(self) -> int:
-        return sum(own.block.size for own in self.observations if own.block)
+        """The number of basis functions, summed over the observations."""
+        return sum(part.block.size for part in self.observations if part.block)
 
     @property
     def basis_labels(self) -> list[str]:
-        """Of all basis functions, each after its column where there are several statements."""
-        labels = ((own, own.block.labels()) for own in self.observations if own.block)
-        return [f"{own.column}: " * bool(own.tag) + label for own, each in labels for label in each]
+        """A label for each basis function, with its column if there are several statements."""
+        return [
+            f"{observation.column}: {label}" if observation.tag else label
+            for observation in self.observations
+            if observation.block
+            for label in observation.block.labels()
+        ]
 
     def observation(self, column: str) -> Observation:
-        return next(own for own in self.observations if own.column == column)
+        """Return the observation of this column."""
+        return next(part for part in self.observations if part.column == column)
 
     def causes(self, effect: Observation) -> list[Observation]:
-        """The observations whose columns stand on the right of this one, row for row."""
+        """Return the observations whose columns stand on the right of this one, row for row."""
         used = columns_in(*effect.formulas)
-        others = (own for own in self.observations if own.column != effect.column)
-        return [own for own in others if own.column in used and not own.has_random_rows]
+        others = (other for other in self.observations if other.column != effect.column)
+        return [other for other in others if other.column in used and not other.has_random_rows]
 
     def of_observations(self, observations: Iterable[Observation]) -> "Model":
-        """The model of these alone, with the parameters that they need."""
+        """Return the model of these observations alone, with the parameters that they need."""
         observations = tuple(observations)
-        needed = self.prior.with_ancestors(name for own in observations for name in own.parameters)
+        needed = self.prior.with_ancestors(
+            name for part in observations for name in part.parameters
+        )
         distributions = {
             name: distribution
             for name, distribution in self.prior.distributions.items()
@@ -104,15 +122,15 @@ class Model:
             observations=observations,
             prior=self.prior.with_distributions(distributions),
             coefficients={
-                name: own for name, own in self.coefficients.items() if name in distributions
+                name: label for name, label in self.coefficients.items() if name in distributions
             },
             selection=self.selection if SWITCH in map(stem, distributions) else None,
         )
 
     def replacing(self, observation: Observation) -> "Model":
-        """With this in place of its observation of the same column."""
+        """Return the model with this in place of its observation of the same column."""
         column = observation.column
-        observations = (observation if own.column == column else own for own in self.observations)
+        observations = (observation if old.column == column else old for old in self.observations)
         return replace(self, observations=tuple(observations))
 
     @cached_property
@@ -122,49 +140,58 @@ class Model:
 
     @cached_property
     def reported(self) -> dict[str, Grouping | None]:
-        """Those, and then the derived quantities, each with its groups if it has any.
+        """The parameters and then the derived quantities, each with its groups if it has any.
 
         Coefficients and switches are left out, since results give them by term.
         """
         by_term = {*self.coefficients, *(self.selection.priors if self.selection else ())}
         names = (name for name in self.parameters if name not in by_term)
-        own = {name: self.prior.groupings.get(name) for name in names}
-        return own | {name: derived.grouping for name, derived in self.derived.items()}
+        groupings = {name: self.prior.groupings.get(name) for name in names}
+        return groupings | {name: derived.grouping for name, derived in self.derived.items()}
 
     def elements(self, name: str) -> list[str]:
-        """The name of each number in a reported quantity: a[A], a[B], ... if it has groups."""
+        """Return the name of each number in a reported quantity: a[A], a[B], ... for groups."""
         grouping = self.reported[name]
         return [f"{name}[{label}]" for label in grouping.labels.tolist()] if grouping else [name]
 
     def with_derived(self, values: Values) -> dict[str, Array]:
-        found = dict(values)
+        """Return these values of the parameters together with those of the derived quantities."""
+        extended = dict(values)
         for name, (formula, grouping) in self.derived.items():
-            found[name] = Program([formula], grouping.data if grouping else self.prior.data)(
-                values
-            )[0]
-        return found
+            data = grouping.data if grouping else self.prior.data
+            extended[name] = Program([formula], data)(values)[0]
+        return extended
 
     @cached_property
     def parameter_count(self) -> int:
-        """What the likelihood itself holds, basis coefficients included, as BIC counts it."""
-        names = names_in(*(formula for own in self.observations for formula in own.formulas))
-        return sum(self.prior.size(own) for own in names if stem(own) != SWITCH) + self.basis_size
+        """The number of parameters in the likelihood, with basis coefficients, as BIC counts it."""
+        names = names_in(*(formula for part in self.observations for formula in part.formulas))
+        return (
+            sum(self.prior.size(name) for name in names if stem(name) != SWITCH) + self.basis_size
+        )
 
     @cached_property
     def angles(self) -> dict[str, Angle]:
-        """Parameters whose uniform prior spans a whole number of periods wherever they stand."""
+        """The parameters whose uniform prior spans whole periods in every statement using them."""
         with np.errstate(all="ignore"):
-            found = [angles_of(own.all_formulas, self.prior, own.data) for own in self.observations]
-        pairs = list(zip(found, self.observations, strict=True))
-        return {
-            name: Angle(all(own[name].is_exact for own in found if name in own))
-            for name in dict.fromkeys(name for own in found for name in own)
-            if all(name in angles or name not in own.parameters for angles, own in pairs)
-        }
+            per_statement = {
+                observation: angles_of(observation.all_formulas, self.prior, observation.data)
+                for observation in self.observations
+            }
+        everywhere = {}
+        for name in dict.fromkeys(name for angles in per_statement.values() for name in angles):
+            uses = [
+                angles.get(name)
+                for observation, angles in per_statement.items()
+                if name in observation.parameters
+            ]
+            if None not in uses:
+                everywhere[name] = Angle(all(angle.is_exact for angle in uses if angle))
+        return everywhere
 
     @cached_property
     def exchangeable(self) -> list[Copies]:
-        """Terms that can trade places with no change to likelihood or prior."""
+        """The terms that can trade places with no change to the likelihood or the prior."""
         priors = {
             name: distribution.as_call() for name, distribution in self.prior.distributions.items()
         }
@@ -172,9 +199,9 @@ class Model:
 
     @cached_property
     def alike(self) -> list[Copies]:
-        """Terms that can trade places with no change to the likelihood, whatever their priors."""
+        """The terms that can trade places with no change to the likelihood, whatever the prior."""
         return exchangeable_terms(self._as_formula, dict.fromkeys(self.prior.distributions, ZERO))
 
     @cached_property
     def _as_formula(self) -> Expression:
-        return call("model", *(own.as_formula for own in self.observations))
+        return call("model", *(observation.as_formula for observation in self.observations))

@@ -42,11 +42,11 @@ RECORDED = " as recorded"  # after a censored column's name: its limits, which s
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """`distribution` describes the column after any `transform`.
+    """A statement bound to its rows. `distribution` describes the column after any `transform`.
 
-    The mean of a normal law is `law.arguments[0]` plus the functions of `block`. A law with
-    correlated noise is a normal one whose covariance is sd**2 times `covariance`.
-    A model's own log likelihood is a statement whose column has no name and no rows.
+    The mean of a normal distribution is its first argument plus the functions of `block`. With
+    correlated noise the distribution is normal too, and its covariance is sd**2 times `covariance`.
+    A user's log likelihood is an observation whose column has no name and no rows.
     """
 
     column: str
@@ -60,12 +60,12 @@ class Observation:
 
     @property
     def raw(self) -> Array:
-        """The column in its own units."""
+        """The observed column, in its original units."""
         return self.data.columns[self.column]
 
     @cached_property
     def y(self) -> Array:
-        """The values that the law describes."""
+        """The values that the distribution describes: the column after any transform."""
         return self.modelled(self.raw)
 
     @property
@@ -75,25 +75,32 @@ class Observation:
         return call(self.transform.name, column) if self.transform else column
 
     def modelled(self, raw: Array) -> Array:
+        """Return values of the column on the scale on which they are modelled."""
         return self.transform.forward(raw) if self.transform else raw
 
     def in_own_units(self, y: Array) -> Array:
+        """Return modelled values in the column's original units."""
         return self.transform.inverse(y) if self.transform else y
 
     def as_recorded(self, y: Array) -> Array:
-        """The same on its own rows, where a limit must be the very number that was recorded."""
+        """Return `in_own_units` on the data's rows, with each censoring limit
+        exactly as recorded.
+        """
         limits = self.data.columns.get(self.column + RECORDED)
         if limits is None or not self.transform:
             return self.in_own_units(y)
         return np.where(y == self.modelled(limits), limits, self.in_own_units(y))
 
     def has_density(self, y: Array) -> Array:
-        """False for those of these values that are limits, or that hold no event."""
+        """Return, for each of these values, False if it is a censoring limit or holds no event."""
         test = self.distribution.formula(self.distribution.family.has_density)
         return np.broadcast_to(Program([test], self.data)({VALUE: y})[0] != 0, y.shape)
 
     def log_jacobians(self, raw: Array) -> Array:
-        """For each data set, what turns ln L of the modelled values into that of the column."""
+        """Return each data set's log Jacobian, which turns ln L of `y` into that of the column.
+
+        It is minus infinity for a set that lies outside the transform's domain.
+        """
         if self.transform is None:
             return np.zeros(raw.shape[:-1])
         y = self.modelled(raw)
@@ -103,10 +110,12 @@ class Observation:
 
     @cached_property
     def log_jacobian(self) -> float:
+        """The log Jacobian of the transform on the observed data."""
         return float(self.log_jacobians(self.raw))
 
     @property
     def is_gaussian(self) -> bool:
+        """Whether the distribution is a plain normal, with independent or correlated noise."""
         return self.distribution.family is NORMAL
 
     @property
@@ -122,8 +131,8 @@ class Observation:
 
     @property
     def window(self) -> tuple[float, ...]:
-        """Of events, in the column's own units."""
-        limits = np.array([evaluate(own, self.data) for own in self.distribution.arguments[-2:]])
+        """The start and end of the window of events(), in the column's original units."""
+        limits = np.array([evaluate(end, self.data) for end in self.distribution.arguments[-2:]])
         return tuple(float(f"{limit:.12g}") for limit in self.in_own_units(limits))
 
     @property
@@ -138,31 +147,28 @@ class Observation:
 
     @property
     def uncensored(self) -> "Observation":
-        """With the law of the true values."""
+        """The same statement without censoring, which describes the true values."""
         family = self.distribution.family
         if not isinstance(family, Censored):
             return self
-        return replace(
-            self,
-            distribution=Distribution(
-                family.base, self.distribution.arguments[: len(family.base.arguments)]
-            ),
-        )
+        arguments = self.distribution.arguments[: len(family.base.arguments)]
+        return replace(self, distribution=Distribution(family.base, arguments))
 
     @property
     def on_its_turn(self) -> "Observation":
-        """With the same density, but with an angle's tails on the turn that the data use."""
+        """The same statement, with an angle confined to the turn of the circle that the data use.
+
+        The density is unchanged, but the tails are then comparable with the data.
+        """
         if not (period := self.distribution.family.period):
             return self
         least = float(self.y.min(initial=0))
-        return replace(
-            self,
-            distribution=self.distribution.on_turn(min(least, -period / 2) if least < 0 else 0.0),
-        )
+        start = min(least, -period / 2) if least < 0 else 0.0
+        return replace(self, distribution=self.distribution.on_turn(start))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Those that stand on the right."""
+        """The columns that stand on the right of ~."""
         return columns_in(*self.formulas)
 
     @property
@@ -177,12 +183,12 @@ class Observation:
 
     @cached_property
     def noise(self) -> tuple[Expression, Expression]:
-        """A normal law's sd, as a factor common to all rows and one that varies."""
+        """The sd of a normal distribution, as a factor common to all rows and one that varies."""
         return factorise(self.distribution.arguments[1], self.data.varies_by_row)
 
     @property
     def formulas(self) -> tuple[Expression, ...]:
-        """The law's arguments, and the formulas inside any basis terms and covariance."""
+        """The distribution's arguments, and the formulas inside any basis terms and covariance."""
         parts = filter(None, [self.block, self.covariance])
         return (
             *self.distribution.arguments,
@@ -191,24 +197,26 @@ class Observation:
 
     @property
     def processes(self) -> list[Process]:
-        """Its gp terms."""
+        """The Gaussian processes in its covariance."""
         return self.covariance.processes if self.covariance else []
 
     @property
     def requirement(self) -> Expression:
-        """The test that those must pass."""
-        own = self.distribution.formula(self.distribution.family.requires)
-        return call("and", own, *self.covariance.requirements) if self.covariance else own
+        """The formula that is true where the values of `formulas` are allowed."""
+        of_family = self.distribution.formula(self.distribution.family.requires)
+        return (
+            call("and", of_family, *self.covariance.requirements) if self.covariance else of_family
+        )
 
     @property
     def all_formulas(self) -> tuple[Expression, ...]:
-        """Those, and any range of the basis."""
+        """The `formulas`, and any range= of the basis."""
         extent = self.block.range if self.block else None
         return (*self.formulas, *filter(None, [extent]))
 
     @cached_property
     def conditions(self) -> Program:
-        """Whether the law's arguments are allowed, and then the value of each of `formulas`."""
+        """A program that gives the value of `requirement`, and then that of each of `formulas`."""
         return Program([self.requirement, *self.formulas], self.data)
 
     @cached_property
@@ -218,23 +226,23 @@ class Observation:
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
-        """All on which it depends directly."""
+        """All the parameters on which it depends directly, with any switches
+        and basis precision.
+        """
         has_g = self.block and not self.block.range and self.block.size > self.block.has_constant
         switches = self.block.switches if self.block else ()
-        return (*names_in(*self.all_formulas), *switches, *[self.precision] * bool(has_g))
+        return (*names_in(*self.all_formulas), *switches, *([self.precision] if has_g else []))
 
     @property
     def known_errors(self) -> Array | None:
-        """Each row's error bar beside any process and any jitter, if it is normal."""
+        """Each row's known error bar, without any process or jitter; or None if there is none."""
         if not self.is_gaussian or self.transform:
             return None
-        sd, errors = (
-            self.distribution.arguments[1],
-            self.covariance and self.covariance.without_processes,
-        )
+        sd = self.distribution.arguments[1]
+        errors = self.covariance and self.covariance.without_processes
         if names_in(sd) or (errors and errors.parameters):
             parts = summands(squared(self.covariance.sd if self.covariance else sd))
-            known = add(ZERO, *(own for own in parts if not names_in(own)))
+            known = add(ZERO, *(part for part in parts if not names_in(part)))
             return np.sqrt(evaluate(known, self.data)).reshape(-1) if columns_in(known) else None
         scale = np.sqrt(errors.variances({})[0]) if errors else 1.0
         return np.broadcast_to(scale * evaluate(sd, self.data).reshape(-1), self.data.rows)
@@ -254,7 +262,7 @@ class Observation:
         return f"{'; '.join(parts)} (default)"
 
     def rewritten(self, change: Callable[[Expression], Expression]) -> "Observation":
-        """With `change` applied to every node of its formulas."""
+        """Return the observation with `change` applied to every node of its formulas."""
 
         def changed(formulas: tuple[Expression, ...]) -> tuple[Expression, ...]:
             return tuple(rewrite(formula, change) for formula in formulas)
@@ -262,7 +270,9 @@ class Observation:
         block = self.block and replace(
             self.block,
             range=self.block.range and rewrite(self.block.range, change),
-            terms=tuple(replace(own, formulas=changed(own.formulas)) for own in self.block.terms),
+            terms=tuple(
+                replace(term, formulas=changed(term.formulas)) for term in self.block.terms
+            ),
         )
         distribution = Distribution(self.distribution.family, changed(self.distribution.arguments))
         covariance = self.covariance and self.covariance.rewritten(change)
@@ -270,14 +280,18 @@ class Observation:
 
     @property
     def as_formula(self) -> Expression:
-        """All that it says in one tree, which shows the terms that can trade places."""
+        """The whole statement as one tree, in which to look for terms that can trade places."""
         if not (self.block or self.covariance):
             return self.distribution.as_call()
         mean, *others = self.distribution.arguments
         if self.block:
             terms = (
-                call(f"{type(own).__name__} {own.size}", *own.formulas, *filter(None, [own.switch]))
-                for own in self.block.terms
+                call(
+                    f"{type(term).__name__} {term.size}",
+                    *term.formulas,
+                    *filter(None, [term.switch]),
+                )
+                for term in self.block.terms
             )
             mean = add(mean, *terms)
             others += filter(None, [self.block.range])

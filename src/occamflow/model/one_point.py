@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from occamflow.arrays import Array, Values, random_stream, take
+from occamflow.arrays import Array, Values, take
 from occamflow.model.counting import Counted, operations_in
 from occamflow.model.expression import Call, Expression, calls_in, names_in
 from occamflow.model.prior import Prior
@@ -20,13 +20,13 @@ from occamflow.model.program import Data, Program
 from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import USUAL_OPERATIONS, Function
 
-_BATCH, _SINGLES = 31, 6
+_BATCH, _SINGLES = 31, 6  # points in the trial batch, and how many of them are also tried alone
 _PYTHON_CALL = 60_000  # operations take as long as a short function does for one point
 _AGREEMENT = 1e-7  # of the result's size; an iteration that stops for all points at once meets it
 
 
 def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -> Data:
-    """The data, with functions that give the right result for any batch of this model's points."""
+    """Return the data with functions that are right for any batch of this model's points."""
     # An indexed parameter's prior is evaluated on its groups, and not on these rows.
     distributions = [
         distribution
@@ -44,15 +44,13 @@ def with_batchable_functions(data: Data, likelihood: Expression, prior: Prior) -
         require_plain(node)
 
     def draws(on_trial: Data) -> Values:
-        return Prior(prior.distributions, on_trial, prior.groupings).spread(
-            _BATCH, random_stream(0)
-        )
+        return Prior(prior.distributions, on_trial, prior.groupings).fixed_spread(_BATCH)
 
     return replace(data, functions=_tried(data, calls, draws))
 
 
 def batchable_at(data: Data, formulas: Sequence[Expression], values: Values) -> dict[str, Function]:
-    """The functions, as they give the right result in these formulas at points like these."""
+    """Return the functions in a form that is right for these formulas at points like these."""
     calls = [node for node in calls_in(*formulas) if node.function in data.functions]
     return _tried(data, calls, lambda _: take(values, slice(_BATCH)))
 
@@ -60,6 +58,7 @@ def batchable_at(data: Data, formulas: Sequence[Expression], values: Values) -> 
 def _tried(
     data: Data, calls: Sequence[Call], draws: Callable[[Data], Values]
 ) -> dict[str, Function]:
+    """Run the calls once on trial, and return each function in the form that proved right."""
     trials = {node.function: _Trial(data.functions[node.function], data.rows) for node in calls}
     on_trial = replace(data, functions={**data.functions, **trials})
     Program(calls, on_trial)(draws(on_trial))
@@ -68,7 +67,7 @@ def _tried(
 
 
 def one_at_a_time(data: Data, formula: Expression) -> Data:
-    """The data, with this formula's functions made right for any batch without a trial.
+    """Return the data with this formula's functions called point by point, without a trial.
 
     That suits functions which are too dear to try, and whose time a batch would hardly shorten.
     """
@@ -114,6 +113,7 @@ class PointByPoint:
         return np.array(np.broadcast_arrays(*results))
 
     def _at(self, point: int, arguments: tuple[Array, ...]) -> Array:
+        """Return the function's result at one point of the batch."""
         given = [self._part(part, point) for part in arguments]
         try:
             result = np.asarray(self.function(*given))
@@ -122,13 +122,13 @@ class PointByPoint:
         return np.atleast_1d(result[0] if self.keeps_axes and result.ndim > 1 else result)
 
     def _part(self, argument: Array, point: int) -> Any:
-        """A copy of one point's part of an argument, which the function is free to edit."""
+        """Return a copy of one point's part of an argument, which the function is free to edit."""
         if argument.ndim < 2:
             return argument.copy()
-        own = argument[point % len(argument)]
+        row = argument[point % len(argument)]
         if self.keeps_axes:
-            return own[None].copy()
-        return own[0] if own.shape == (1,) else own.copy()
+            return row[None].copy()
+        return row[0] if row.shape == (1,) else row.copy()
 
 
 class _Trial:
@@ -140,6 +140,7 @@ class _Trial:
 
     @property
     def operations(self) -> int:
+        """The work for each point and row, as `Data.operations` counts it."""
         is_slow = isinstance(self.function, PointByPoint)
         return max(self._counted, USUAL_OPERATIONS) + is_slow * _PYTHON_CALL // self._rows
 
@@ -147,12 +148,12 @@ class _Trial:
         function = self.function
         if isinstance(function, PointByPoint) or all(part.ndim < 2 for part in arguments):
             return function(*arguments)
-        some = [part[:_SINGLES] if part.ndim > 1 else part for part in arguments]
+        singles = [part[:_SINGLES] if part.ndim > 1 else part for part in arguments]
         # Users' code can fail in any way. What fails in every form is reported by the last call.
         with suppress(Exception):
             together = np.asarray(function(*(part.copy() for part in arguments)), dtype=float)
-            if _agree(together, PointByPoint(function, keeps_axes=True)(*some)):
-                self._counted = operations_in(function, some) // (_SINGLES * self._rows)
+            if _agree(together, PointByPoint(function, keeps_axes=True)(*singles)):
+                self._counted = operations_in(function, singles) // (_SINGLES * self._rows)
                 return together
         for keeps_axes in (False, True):
             with suppress(Exception):
@@ -163,7 +164,7 @@ class _Trial:
 
 
 def _agree(together: Array, alone: Array) -> bool:
-    """Whether the first points of a batch have the results that they have alone."""
+    """Return whether the first points of a batch have the results that they have alone."""
     together = np.broadcast_to(together, (_BATCH, *alone.shape[1:]))[: len(alone)]
     sizes = np.abs(np.nan_to_num(alone, posinf=0, neginf=0)).reshape(len(alone), -1).max(1)
     slack = _AGREEMENT * sizes.reshape(-1, *[1] * (alone.ndim - 1))

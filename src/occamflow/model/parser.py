@@ -53,23 +53,24 @@ _TOO_DEEP = f"the formula nests more than {limits.FORMULA_DEPTH} deep. Write it 
 
 @lru_cache(maxsize=1024)
 def canonical_name(name: str) -> str:
-    """The spelling under which a formula refers to this name: Python's own normal form."""
+    """Return the spelling under which a formula refers to this name: Python's normal form."""
     return unicodedata.normalize("NFKC", name)
 
 
 @lru_cache(maxsize=1024)
 def loose_name(name: str) -> str:
-    """What is left of a header without its case, spaces and punctuation."""
+    """Return what is left of a header without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "_", name).strip("_").casefold()
 
 
 def plain_text(text: str) -> str:
-    """Without the spacing and typography that a formula does not keep."""
+    """Return the text with single spaces, and with plain signs for typographic ones."""
     return " ".join(text.translate(_TYPOGRAPHY).split())
 
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
+    """Return the tree of a formula, with its names unresolved, or raise a StudyError."""
     if len(text) > limits.FORMULA_CHARACTERS:
         raise StudyError(f"a formula may have at most {limits.FORMULA_CHARACTERS:,} characters.")
     text = plain_text(text)
@@ -84,7 +85,7 @@ def parse(text: str) -> Expression:
 
 
 class Sides(NamedTuple):
-    """A statement, `transform(column) ~ law`."""
+    """The parts of a statement, `transform(column) ~ distribution`."""
 
     column: str
     distribution: Expression
@@ -92,6 +93,7 @@ class Sides(NamedTuple):
 
 
 def parse_statement(text: str) -> Sides:
+    """Parse both sides of a statement, or raise a StudyError."""
     left, tilde, right = text.partition("~")
     if not tilde:
         raise StudyError("write it as 'column ~ distribution(...)', such as 'y ~ normal(a * x)'.")
@@ -108,6 +110,7 @@ def parse_statement(text: str) -> Sides:
 
 
 def _syntax_cure(text: str) -> str:
+    """Return the likeliest cure for a formula that Python's parser refuses."""
     if text.count("(") != text.count(")"):
         return "Its brackets do not match."
     if re.search(r"\b\d+\.?\d* ?(?![eE][-+]?\d)[^\W\d]|\) ?\w", text):
@@ -116,6 +119,7 @@ def _syntax_cure(text: str) -> str:
 
 
 def _convert(node: ast.expr, depth: int) -> Expression:
+    """Convert a node of Python's syntax tree, and refuse any kind that is not listed here."""
     if depth > limits.FORMULA_DEPTH:
         raise StudyError(_TOO_DEEP)
 
@@ -169,6 +173,7 @@ def _convert(node: ast.expr, depth: int) -> Expression:
 
 
 def _compared(node: ast.Compare) -> list[ast.expr]:
+    """Return the sides of a comparison, and refuse the slip of writing x > 1 & x < 3."""
     sides = [node.left, *node.comparators]
     for side in sides:
         if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
@@ -184,6 +189,7 @@ def _negative(node: Expression) -> Expression:
 
 
 def _keyword(function: str, given: ast.keyword, depth: int) -> Call:
+    """Return a keyword argument as the call `name=`, if the function takes it."""
     allowed = _KEYWORD_ARGUMENTS.get(function, ())
     if given.arg not in allowed:
         named = " and ".join(f"{name}=" for name in allowed)
@@ -196,6 +202,7 @@ def _keyword(function: str, given: ast.keyword, depth: int) -> Call:
 
 
 def _refusal(node: ast.expr) -> str:
+    """Return the message for syntax that a formula may not use."""
     match node:
         case ast.BinOp(op=ast.BitXor()):
             return "^ is not a power here. Write x**2 for x^2."

@@ -35,7 +35,7 @@ from occamflow.model.vocabulary import (
     Function,
 )
 
-_LEAST_REGRESSION = 4  # terms
+_LEAST_REGRESSION = 4  # terms of a sum, from which a product of matrices is quicker
 
 # NumPy has vector code for tan and exp, but on many processors none for these. A sine and a cosine
 # of one angle also share their tangent.
@@ -50,7 +50,7 @@ _QUICKER_FORMS = {
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """What formulas can refer to, besides parameters."""
+    """What formulas can refer to besides parameters: columns, matrices and users' functions."""
 
     rows: int = 0
     columns: Mapping[str, Array] = field(default_factory=dict)
@@ -61,26 +61,29 @@ class Data:
     levels: Mapping[str, Array] = field(default_factory=dict)
 
     def at_rows(self, index: Array) -> "Data":
+        """Return the rows with these indices. The matrices are dropped, as they would not fit."""
         columns = {name: column[index] for name, column in self.columns.items()}
         return Data(len(index), columns, {}, self.functions, self.number_of(index), self.levels)
 
     def with_columns(self, columns: Mapping[str, Array]) -> "Data":
+        """Return the data with these columns added or replaced."""
         return replace(self, columns={**self.columns, **columns})
 
     def as_written(self, column: str) -> Array:
-        """A column's numbers, or its text."""
+        """Return a column's numbers, or its text if it holds labels."""
         values = self.columns[column]
         return self.levels[column][values.astype(int)] if column in self.levels else values
 
     def number_of(self, row: Any) -> Any:
+        """Return the number by which the user knows the row, or rows, of this index."""
         return row + 1 if self.row_numbers is None else self.row_numbers[row]
 
     def couples_rows(self, *formulas: Expression) -> bool:
-        """Whether one row's value may depend on others, as in a user's convolution."""
+        """Return whether one row's value may depend on others, as in a user's convolution."""
         return any(node.function in self.functions for node in calls_in(*formulas))
 
     def operations(self, *formulas: Expression) -> int:
-        """Roughly how many products it takes to evaluate the formulas at one row."""
+        """Estimate the work of evaluating the formulas at one row, in multiplications."""
         return 2 + sum(self._operations_in(node.function) for node in set(calls_in(*formulas)))
 
     def _operations_in(self, function: str) -> int:
@@ -91,17 +94,20 @@ class Data:
         return getattr(self.functions[function], "operations", USUAL_OPERATIONS)
 
     def is_differentiable(self, *formulas: Expression) -> bool:
-        """Whether `Program.with_derivatives` can take these formulas."""
+        """Return whether `Program.with_derivatives` can take these formulas."""
         return not any(
-            own in self.functions or own == INDEX or isinstance(own, Routine)
-            for own in (node.function for node in calls_in(*formulas))
+            function in self.functions or function == INDEX or isinstance(function, Routine)
+            for function in (node.function for node in calls_in(*formulas))
         )
 
     def varies_by_row(self, formula: Expression) -> bool:
+        """Return whether the formula uses a column, or a user's function, which may return one."""
         return bool(columns_in(formula)) or self.couples_rows(formula)
 
 
 class _Step(NamedTuple):
+    """One operation of a program, which reads some slots and fills another."""
+
     slot: int  # for the result
     function: Function
     operands: list[int]
@@ -110,9 +116,10 @@ class _Step(NamedTuple):
 
 
 class Program:
-    """Formulas compiled together: shared parts run once, parts without parameters only here.
+    """Formulas compiled together into a list of NumPy operations.
 
-    Each result broadcasts to (points, rows). That of a user's function with several
+    A part that several share runs once per call, and a part without parameters runs only when
+    compiling. Each result broadcasts to (points, rows). That of a user's function with several
     components has one more axis, in front.
     """
 
@@ -134,6 +141,7 @@ class Program:
         self._known = [value if slot in needed else None for slot, value in enumerate(self._known)]
 
     def __call__(self, values: Values) -> list[Array]:
+        """Return the value of each formula at these values of the parameters."""
         slots = self._known.copy() if self._inputs else self._known
         for slot, name in self._inputs:
             slots[slot] = values[name]
@@ -146,14 +154,16 @@ class Program:
     def with_derivatives(
         self, values: Values, wanted: Collection[str]
     ) -> tuple[list[Array], list[Tangent]]:
-        """The results, and their derivatives by these parameters, if `Data.is_differentiable`."""
+        """Return the results and their derivatives by the `wanted` parameters.
+
+        This is forward-mode automatic differentiation. The formulas must be
+        `Data.is_differentiable`.
+        """
         slots = self._known.copy()
         tangents: list[Tangent] = [{}] * len(slots)
         for slot, name in self._inputs:
-            slots[slot], tangents[slot] = (
-                values[name],
-                {name: np.ones(())} if name in wanted else {},
-            )
+            slots[slot] = values[name]
+            tangents[slot] = {name: np.ones(())} if name in wanted else {}
         for slot, function, operands, differentiate in self._steps:
             given = [slots[operand] for operand in operands]
             slots[slot] = function(*given)
@@ -163,11 +173,13 @@ class Program:
         return [slots[at] for at in self._outputs], [tangents[at] for at in self._outputs]
 
     def _number_slot(self, node: Expression) -> int:
+        """Return the slot of a node's value as a number, converting a test's booleans."""
         if isinstance(node, Call) and node.function in TESTS:
             return self._apply(node.function, partial(np.asarray, dtype=float), [self._slot(node)])
         return self._slot(node)
 
     def _slot(self, node: Expression) -> int:
+        """Return the slot that holds a node's value, compiling the node if it is new."""
         if node not in self._slots:
             self._slots[node] = self._compile(node)
         return self._slots[node]
@@ -204,7 +216,10 @@ class Program:
         return self._apply(name, function, operands)
 
     def _regression(self, total: Call) -> int | None:
-        """Many terms that are each a parameter times a column, as one product of matrices."""
+        """Compile many terms of the form parameter * column as one product of matrices.
+
+        Returns the slot of the whole sum, or None if it has too few such terms.
+        """
         weights, columns, others = [], [], []
         for term in total.arguments:
             weight, column = factorise(term, self._data.varies_by_row)
@@ -234,6 +249,7 @@ class Program:
         return self._apply("+", OPERATORS["+"], [slot, *map(self._number_slot, others)])
 
     def _apply(self, name: str, function: Function, operands: list[int]) -> int:
+        """Add a step, or take it at once if its operands are known. Return the result's slot."""
         known = [self._known[operand] for operand in operands]
         if any(value is None for value in known):
             self._steps.append(
@@ -248,6 +264,7 @@ class Program:
         return len(self._known) - 1
 
     def _call_user(self, name: str, has_parameters: bool, *arguments: Array) -> Array:
+        """Call a user's function, check the shape of its result, and put any components first."""
         rows = self._data.rows
         points = max((part.shape[-2] for part in arguments if part.ndim > 1), default=1)
         if not points:  # few functions are written with an empty batch in mind
@@ -278,5 +295,5 @@ class Program:
 
 
 def evaluate(formula: Expression, data: Data) -> Array:
-    """The value of a formula that holds no parameters."""
+    """Return the value of a formula that holds no parameters."""
     return Program([formula], data)({})[0]

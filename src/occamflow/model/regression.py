@@ -43,12 +43,12 @@ class CoefficientPriors:
         self._names: dict[Expression, str] = {}
 
     def taken_from(self, formula: Expression) -> Expression:
-        """The formula with those parameters in place of the priors."""
+        """Return the formula with those parameters in place of the priors, which are noted."""
 
         def take(node: Expression) -> Expression:
             if not (isinstance(node, Call) and node.function == PRIOR):
                 return node
-            number = f" {len(self._names) + 1}" * bool(self._names)
+            number = f" {len(self._names) + 1}" if self._names else ""
             name = self._names.setdefault(node, COEFFICIENT + number)
             self.distributions[name] = node.arguments[0]
             return call(PRIOR, Name(name))
@@ -57,6 +57,8 @@ class CoefficientPriors:
 
 
 class Written(NamedTuple):
+    """Statements and priors in which `subsets` and `prior=` have become ordinary parameters."""
+
     formulas: list[Expression]
     priors: dict[str, Expression]
     coefficients: dict[str, str]  # the label of each parameter that is one
@@ -66,7 +68,7 @@ class Written(NamedTuple):
 def write_out(
     formulas: Sequence[Expression], datasets: Sequence[Data], priors: Mapping[str, Expression]
 ) -> Written:
-    """`formulas` and `datasets` are those of the statements."""
+    """Write out every `subsets` and `prior=`. `formulas` and `datasets` are the statements'."""
     if not any(map(_is_written_out, calls_in(*formulas))):
         return Written(list(formulas), dict(priors), {}, None)
     writer = _Writer(priors)
@@ -91,6 +93,8 @@ def _is_written_out(node: Call) -> bool:
 
 
 class _Writer:
+    """The work of `write_out`, which collects the new parameters of all the statements."""
+
     def __init__(self, priors: Mapping[str, Expression]) -> None:
         self.priors = dict(priors)
         self.coefficients: dict[str, str] = {}
@@ -98,6 +102,8 @@ class _Writer:
         self.selection: Selection | None = None
 
     def write(self, formula: Expression, data: Data) -> Expression:
+        """Return one statement's formula, written out."""
+
         def change(node: Expression) -> Expression:
             if not (isinstance(node, Call) and _is_written_out(node)):
                 return node
@@ -116,6 +122,9 @@ class _Writer:
         return rewrite(formula, change)
 
     def _sum(self, node: Call, template: str, data: Data) -> Expression:
+        """Return the call as a sum of coefficients times functions, each with
+        `template`'s prior.
+        """
         terms = [_functions(formula, data) for formula in node.positional]
         labels = iter(distinct(label for term in terms for label, _ in term))
         # A second call, or a copy that `repeat` has made, is told apart by its number.
@@ -140,6 +149,7 @@ class _Writer:
         )
 
     def _select(self, node: Call, coefficients: tuple[tuple[str, ...], ...] = ()) -> Selection:
+        """Note the model's one call of subsets(), and return its selection."""
         if self.selection:
             raise StudyError(
                 "a model may hold subsets() only once, and not inside repeat(). List all its "
@@ -151,7 +161,7 @@ class _Writer:
 
 
 def _functions(formula: Expression, data: Data) -> list[tuple[str, Expression]]:
-    """Those of one term, each with its label."""
+    """Return the functions of one term with their labels: several for a column of text."""
     contrasts: Contrasts | None = contrasts_of(formula, data)
     if contrasts is None:
         return [(show(formula), formula)]
@@ -160,6 +170,7 @@ def _functions(formula: Expression, data: Data) -> list[tuple[str, Expression]]:
 
 
 def _check(node: Call) -> None:
+    """Refuse a call with no terms, with too many, or with both range= and prior=."""
     name, count = node.function, len(node.positional)
     if not count:
         raise StudyError(f"{name}() needs at least one term, as in {name}(x1, x2).")
@@ -172,6 +183,7 @@ def _check(node: Call) -> None:
 
 
 def _inclusion(node: Call) -> float | tuple[float, float]:
+    """Return the probability that inclusion= gives, or the shapes of its beta prior."""
     match node.keyword("inclusion"):
         case ():
             return 1.0, 1.0

@@ -24,7 +24,7 @@ from occamflow.model.expression import (
 
 
 def whole_number(node: Expression, role: str, least: int, most: int) -> int:
-    """A count that is settled before the fit."""
+    """Return a count that is fixed before the fit. `role` names it in any message."""
     if not isinstance(node, Number):
         raise StudyError(
             f"{role} must be a fixed number, not '{show(node)}'. To compare several values, "
@@ -38,25 +38,27 @@ def whole_number(node: Expression, role: str, least: int, most: int) -> int:
 def expand_repeats(
     formulas: Sequence[Expression], priors: Mapping[str, Expression]
 ) -> tuple[list[Expression], dict[str, Expression]]:
-    """Each statement's formula without `repeat`, and the priors with those of the copies added.
+    """Return each statement's formula without `repeat`, and the priors with the copies' added.
 
     A parameter that stands only in repeats has the same copies in every statement.
     """
     priors, expanded = dict(priors), []
     for place, formula in enumerate(formulas):
-        others = [without(own, ["repeat"]) for at, own in enumerate(formulas) if at != place]
-        while repeat := next((own for own in calls_in(formula) if own.function == "repeat"), None):
+        others = [without(other, ["repeat"]) for at, other in enumerate(formulas) if at != place]
+        while repeat := next(
+            (node for node in calls_in(formula) if node.function == "repeat"), None
+        ):
             if len(repeat.positional) != 2:
                 raise StudyError("write repeat(K, term), or repeat(K, term, shared=[w]).")
             count = whole_number(repeat.positional[0], "the K of repeat", 0, limits.PARAMETERS)
             term = repeat.positional[1]
             if size_of(formula) + count * size_of(term) > limits.FORMULA_NODES:
                 raise StudyError(f"repeat makes a formula of over {limits.FORMULA_NODES:,} parts.")
-            own = _own_parameters(repeat, call("", formula, *others), priors)
+            copied = _copied_parameters(repeat, call("", formula, *others), priors)
             copies = []
             for number in range(1, count + 1):
-                renamed = {name: Name(f"{name}[{number}]") for name in own}
-                priors |= {renamed[name].name: substitute(priors[name], renamed) for name in own}
+                renamed = {name: Name(f"{name}[{number}]") for name in copied}
+                priors |= {renamed[name].name: substitute(priors[name], renamed) for name in copied}
                 copies.append(substitute(term, renamed))
             formula = _replace(formula, repeat, add(*copies))
         expanded.append(formula)
@@ -64,24 +66,28 @@ def expand_repeats(
 
 
 def copies_of(formula: Expression, parameters: Collection[str]) -> dict[str, Expression]:
-    """A formula of parameters, once for each copy of them, by the mark of that copy: '' or [2]."""
+    """Return a formula once for each copy of its parameters, by the copy's mark: '' or '[2]'."""
     names = names_in(formula)
-    marks = dict.fromkeys(own.removeprefix(stem(own)) for own in parameters if stem(own) in names)
-    found = {}
+    marks = dict.fromkeys(
+        parameter.removeprefix(stem(parameter))
+        for parameter in parameters
+        if stem(parameter) in names
+    )
+    copies = {}
     for mark in marks:
         # In nested repeats, an outer parameter bears only the start of the mark.
         meanings = {
-            stem(own): Name(own)
-            for own in sorted(parameters, key=len)
-            if stem(own) in names and mark.startswith(own.removeprefix(stem(own)))
+            stem(parameter): Name(parameter)
+            for parameter in sorted(parameters, key=len)
+            if stem(parameter) in names and mark.startswith(parameter.removeprefix(stem(parameter)))
         }
         if len(meanings) == len(names):
-            found[mark] = substitute(formula, meanings)
-    return found
+            copies[mark] = substitute(formula, meanings)
+    return copies
 
 
 def is_copy(name: str, original: str) -> bool:
-    """Whether it is that very name, or one such as P[2] that `repeat` has made of it."""
+    """Return whether it is that very name, or one such as P[2] that `repeat` has made of it."""
     return name == original or name.startswith(f"{original}[")
 
 
@@ -89,9 +95,10 @@ def _uses(node: Expression) -> Counter[str]:
     return Counter(part.name for part in walk(node) if isinstance(part, Name))
 
 
-def _own_parameters(
+def _copied_parameters(
     repeat: Call, formula: Expression, priors: Mapping[str, Expression]
 ) -> list[str]:
+    """Return the parameters of which each copy has one: those not shared or used elsewhere."""
     inside = names_in(repeat.positional[1])
     for item in repeat.keyword("shared"):
         if not isinstance(item, Name) or item.name not in inside:
@@ -103,6 +110,7 @@ def _own_parameters(
 
 
 def _replace(node: Expression, old: Call, new: Expression) -> Expression:
+    """Return the tree with `new` in place of every occurrence of `old`."""
     if node == old:
         return new
     if not isinstance(node, Call):

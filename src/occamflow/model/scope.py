@@ -43,17 +43,22 @@ _NUMBERS = {"pi": math.pi, "inf": math.inf}
 
 
 def qualified(table: str, column: str) -> str:
-    """The name of a column of a named table. Those of `data`, whose name is empty, stay bare."""
+    """Return a column's full name. Those of `data`, whose table has an empty name, stay bare."""
     return f"{table}.{column}" if table else column
 
 
 def table_of(column: str) -> str:
+    """Return the table that a column's full name refers to."""
     return column.rpartition(".")[0]
 
 
 @dataclass(frozen=True)
 class Scope:
-    """`columns` are those of `table`, to which bare names refer first. `tables` lists them all."""
+    """The names that a formula can use, by kind.
+
+    `tables` lists the columns of every table. `columns` are those of `table`, where a bare name is
+    looked for first.
+    """
 
     columns: Collection[str] = ()
     constants: Mapping[str, float] = field(default_factory=dict)
@@ -64,26 +69,34 @@ class Scope:
     table: str = ""
 
     def at(self, table: str | None) -> "Scope":
-        """As seen from one table, or from none in particular."""
+        """Return the scope as seen from one table, or with None from no table in particular."""
         return replace(
             self, columns=() if table is None else self.tables.get(table, ()), table=table or ""
         )
 
     def with_column(self, table: str, name: str) -> "Scope":
+        """Return the scope with one more column in a table."""
         tables = {**self.tables, table: [*self.tables[table], name]}
         return replace(self, tables=tables).at(self.table)
 
     @property
     def known_columns(self) -> list[str]:
-        """As they can be written here."""
+        """The names of all columns, as they can be written from this table."""
         others = (item for item in self.tables.items() if item[1] is not self.columns)
-        return [*self.columns, *(qualified(table, name) for table, own in others for name in own)]
+        return [
+            *self.columns,
+            *(qualified(table, name) for table, names in others for name in names),
+        ]
 
     def check_clashes(
         self, definitions: Collection[str] = (), states: Collection[str] = ()
     ) -> None:
+        """Refuse a name that is of two kinds, such as both a column and a constant."""
         kinds = {
-            "a column": [*self.columns, *(name for own in self.tables.values() for name in own)],
+            "a column": [
+                *self.columns,
+                *(name for table in self.tables.values() for name in table),
+            ],
             "a constant": self.constants,
             "a matrix": self.matrices,
             "a parameter with a prior": self.parameters,
@@ -97,7 +110,7 @@ class Scope:
                     raise StudyError(f"'{name}' is both {seen[name]} and {kind}. Rename one.")
 
     def resolve(self, formula: Expression) -> Expression:
-        """The formula with its calls checked and its names replaced by what they mean."""
+        """Return the formula with its calls checked, and its names replaced by what they mean."""
         if isinstance(formula, Name):
             return self._meaning(formula.name)
         if not isinstance(formula, Call):
@@ -106,7 +119,9 @@ class Scope:
             return self._indexed(formula)
         if formula.function == "inclusion=" and holds_distribution(formula):
             return Call(formula.function, tuple(map(self.resolve_distribution, formula.arguments)))
-        arguments = (part for own in formula.arguments for part in self._arguments(own, formula))
+        arguments = (
+            part for argument in formula.arguments for part in self._arguments(argument, formula)
+        )
         resolved = Call(formula.function, tuple(arguments))
         if formula.function in NOISE_TERMS and formula.function not in self.functions:
             return Call(NoiseTerm(formula.function), resolved.arguments)
@@ -114,7 +129,7 @@ class Scope:
         return add(*resolved.arguments) if resolved.function == "+" else resolved
 
     def resolve_distribution(self, distribution: Expression) -> Call:
-        """The same for a distribution, whose own name is no function."""
+        """Resolve the arguments of a distribution, whose name is not that of a function."""
         if not isinstance(distribution, Call) or distribution.function not in (
             "normal",
             "multinormal",
@@ -126,11 +141,15 @@ class Scope:
         return Call(distribution.function, tuple(map(resolve, distribution.arguments)))
 
     def column(self, name: str) -> str | None:
-        """The full name of the column that this may mean: in its table, in ours, or in any one."""
+        """Return the full name of the column that a name means, or None if there is none.
+
+        A bare name is looked for in this scope's table, and then in all. Case and punctuation count
+        only where there is an exact match.
+        """
         table, _, bare = name.rpartition(".")
         if table:
             if table not in self.tables:
-                named = [own for own in self.tables if own]
+                named = [known for known in self.tables if known]
                 cure = f"The tables are {listing(named)}." if named else "Name it under 'tables'."
                 raise StudyError(f"there is no table '{table}'.{suggestion(table, named)} {cure}")
             matches = _matches(bare, table, self.tables[table])
@@ -143,7 +162,7 @@ class Scope:
         return matches[0] if matches else None
 
     def _arguments(self, node: Expression, parent: Call) -> list[Expression]:
-        """The one that this is, or the run for which `columns(first, last)` stands."""
+        """Resolve one argument of `parent`, which gives several if it is `columns(first, last)`."""
         is_run = isinstance(node, Call) and node.function == RUN and RUN not in self.functions
         if not (is_run and parent.function in (*REGRESSIONS, *self.functions)):
             return [self.resolve(node)]
@@ -151,14 +170,14 @@ class Scope:
         match [*map(self.resolve, node.arguments)]:
             case [Column(first), Column(last)] if table_of(first) == table_of(last):
                 table = table_of(first)
-                names = [qualified(table, own) for own in self.tables.get(table, self.columns)]
+                names = [qualified(table, name) for name in self.tables.get(table, self.columns)]
                 if run := names[names.index(first) : names.index(last) + 1]:
                     return [*map(Column, run)]
                 raise StudyError(f"'{first}' comes after '{last}' in the table. Swap them.")
         raise StudyError(f"in {show(node)}, name the first and the last column of a run.")
 
     def _resolve_parts(self, node: Expression) -> Expression:
-        """Of an argument that may be a distribution, or a weighted sum of some."""
+        """Resolve an argument that may be a distribution, or a weighted sum of distributions."""
         if not (isinstance(node, Call) and holds_distribution(node)):
             return self.resolve(node)
         if node.function in DISTRIBUTION_NAMES:
@@ -168,6 +187,9 @@ class Scope:
         return Call(node.function, tuple(map(self._resolve_parts, node.arguments)))
 
     def _indexed(self, node: Call) -> Call:
+        """Resolve a[index], in which a must be a parameter and the index must
+        consist of columns.
+        """
         parameter, *written = node.arguments
         index = [
             Column(qualified(self.table, ROW))
@@ -185,6 +207,7 @@ class Scope:
         return Call(INDEX, (parameter, *index))
 
     def _meaning(self, name: str) -> Expression:
+        """Return the constant, parameter, matrix, column or number for which a name stands."""
         if name in self.constants:
             return Number(float(self.constants[name]))
         if name in self.parameters:
@@ -207,6 +230,7 @@ class Scope:
         )
 
     def _check_call(self, node: Call) -> None:
+        """Refuse an unknown or misplaced function, or a wrong number of arguments."""
         name, count = node.function, len(node.arguments)
         if (
             name in self.functions
@@ -243,5 +267,6 @@ class Scope:
 
 
 def _matches(name: str, table: str, columns: Collection[str]) -> list[str]:
+    """Return the column of exactly this name, or else all that match it loosely."""
     loose = (column for column in columns if loose_name(column) == loose_name(name))
     return [qualified(table, column) for column in ([name] if name in columns else loose)]

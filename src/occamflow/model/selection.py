@@ -22,6 +22,8 @@ INCLUSION_RATE = "inclusion rate"  # the probability that all terms share, under
 
 @dataclass(frozen=True)
 class Selection:
+    """The optional terms of a model's call of subsets(), and the prior on which are in."""
+
     labels: tuple[str, ...]
     inclusion: float | tuple[float, float]  # each term's probability, or its beta prior's shapes
     # Under `prior=`, the parameters that are each term's coefficients. Otherwise it is empty.
@@ -30,24 +32,25 @@ class Selection:
 
     @cached_property
     def switches(self) -> tuple[str, ...]:
+        """For each term, the name of the parameter that says whether it is in."""
         return tuple(f"{SWITCH}[{label}]" for label in self.labels)
 
     @cached_property
     def switch_of(self) -> dict[str, str]:
-        """By coefficient."""
+        """For each coefficient under `prior=`, the switch of its term."""
         pairs = zip(self.switches, self.coefficients, strict=False)
         return {name: switch for switch, names in pairs for name in names}
 
     @property
     def written(self) -> Expression:
-        """What `inclusion=` says."""
+        """The formula that `inclusion=` gives."""
         if isinstance(self.inclusion, tuple):
             return call("beta", *map(Number, self.inclusion))
         return Number(self.inclusion)
 
     @cached_property
     def priors(self) -> dict[str, Expression]:
-        """Of the switches, and of any rate that they share."""
+        """The priors of the switches, and of any inclusion rate that they share."""
         if not isinstance(self.inclusion, tuple):
             return dict.fromkeys(self.switches, call("bernoulli", self.written))
         each = call("bernoulli", Name(INCLUSION_RATE))
@@ -55,7 +58,7 @@ class Selection:
 
     @property
     def log_prior(self) -> Array:
-        """Of one subset of each size."""
+        """The log prior probability of any one subset, for each size from 0 to all the terms."""
         within = np.arange(len(self.labels) + 1)
         without = within[::-1]
         if isinstance(self.inclusion, tuple):
@@ -73,28 +76,31 @@ class Selection:
 
     @property
     def odds(self) -> float:
-        """That any one term is in, before the data."""
+        """The prior odds that any one term is in."""
         if isinstance(self.inclusion, tuple):
             return self.inclusion[0] / self.inclusion[1]
         return self.inclusion / (1 - self.inclusion)
 
     def with_odds_times(self, factor: float) -> "Selection":
-        """A beta prior has one of its shapes raised, so beta(1, 1) becomes beta(1, 10), say."""
+        """Return the selection with its `odds` multiplied by a factor.
+
+        A beta prior has one of its shapes raised, so beta(1, 1) becomes beta(1, 10), say.
+        """
         if isinstance(self.inclusion, tuple):
             a, b = self.inclusion
             return replace(self, inclusion=(a * max(factor, 1), b / min(factor, 1)))
         return replace(self, inclusion=factor * self.odds / (1 + factor * self.odds))
 
     def subsets_in(self, values: Values) -> Array:
-        """(points, terms)"""
+        """Return which terms are in at each point, as booleans of shape (points, terms)."""
         return np.hstack([values[name] for name in self.switches]) != 0
 
     def switched(self, subsets: Array) -> dict[str, Array]:
-        """The inverse of `subsets_in`."""
+        """Return the values of the switches for these subsets, which inverts `subsets_in`."""
         return dict(zip(self.switches, subsets.T[..., None].astype(float), strict=True))
 
     def draws_given(self, subsets: Array, random: Random) -> dict[str, Array]:
-        """The switches, with a draw of any rate from its posterior."""
+        """Return the switches, with a draw of any inclusion rate from its beta posterior."""
         values = self.switched(subsets)
         if isinstance(self.inclusion, tuple):
             (a, b), sizes = self.inclusion, subsets.sum(1, keepdims=True)

@@ -43,15 +43,16 @@ _PLACES = {
 
 
 def settle(formula: Expression, data: Data, *others: Data) -> Expression:
-    """A resolved formula with its summaries, its labels and its plain arithmetic worked out.
+    """Return a resolved formula with its summaries, labels and plain arithmetic worked out.
 
-    Each summary is taken over the first of the data sets that holds its columns.
+    Each summary, such as max(x), is taken over the first of the data sets that holds its columns.
+    Text that is compared with a column becomes the number that codes it there.
     """
 
     def holding(node: Call) -> Data:
-        for own in (data, *others):
-            if own.columns.keys() >= set(columns_in(node)):
-                return own
+        for candidate in (data, *others):
+            if candidate.columns.keys() >= set(columns_in(node)):
+                return candidate
         raise StudyError(f"the columns of {show(node)} share no rows. Take them from one table.")
 
     def fold(node: Expression) -> Expression:
@@ -62,10 +63,10 @@ def settle(formula: Expression, data: Data, *others: Data) -> Expression:
             case [Column() as column, Label(text)] if name in ("==", "!="):
                 return Call(name, (column, Number(_code(text, column.name, holding(node)))))
         if name in SUMMARIES and name not in data.functions:
-            if (own := holding(node)).rows == 0:
+            if (holder := holding(node)).rows == 0:
                 raise StudyError(f"{show(node)} needs at least one row of data.")
             require_plain(node.arguments[0])
-            values = np.broadcast_to(evaluate(node.arguments[0], own), own.rows)
+            values = np.broadcast_to(evaluate(node.arguments[0], holder), holder.rows)
             with np.errstate(all="ignore"):
                 value = float(SUMMARIES[name](values))
             if not math.isfinite(value):
@@ -81,7 +82,7 @@ def settle(formula: Expression, data: Data, *others: Data) -> Expression:
 
 
 def _code(text: str, column: str, data: Data) -> float:
-    """The number that stands for this text in the column."""
+    """Return the number that stands for this text in the column."""
     if column not in data.levels:
         try:
             return float({"true": 1, "false": 0}.get(text.lower(), text))
@@ -96,7 +97,11 @@ def _code(text: str, column: str, data: Data) -> float:
 
 
 def require_plain(formula: Expression) -> None:
-    """Refuse the parts that have a meaning only in certain places of a likelihood."""
+    """Refuse the parts that have a meaning only in certain places of a likelihood.
+
+    Those are text, matrices, basis terms, Gaussian processes and repeat(). Call this on what is
+    left of a formula once they have been taken from the places where they may stand.
+    """
 
     def check(node: Expression) -> Expression:
         if isinstance(node, Label):

@@ -33,32 +33,36 @@ class DataSets:
         return DataSets(take(self.columns, index))
 
     def one(self, index: int) -> dict[str, Array]:
-        return {name: own[index][~np.isnan(own[index])] for name, own in self.columns.items()}
+        """Return the columns of one set, without any padding."""
+        return {name: sets[index][~np.isnan(sets[index])] for name, sets in self.columns.items()}
 
     @property
     def rows(self) -> int:
-        return sum(own.shape[1] for own in self.columns.values())
+        """The number of rows in a set, with any padding, summed over the columns."""
+        return sum(sets.shape[1] for sets in self.columns.values())
 
     @property
     def is_finite(self) -> Array:
-        return ~np.any([np.isinf(own).any(1) for own in self.columns.values()], axis=0)
+        """For each set, whether it holds no infinity."""
+        return ~np.any([np.isinf(sets).any(1) for sets in self.columns.values()], axis=0)
 
     @property
     def is_impossible(self) -> Array:
-        return np.any([np.isneginf(own).any(1) for own in self.columns.values()], axis=0)
+        """For each set, whether it holds a draw to which no value of the column answers."""
+        return np.any([np.isneginf(sets).any(1) for sets in self.columns.values()], axis=0)
 
     def where(self, is_kept: Array, others: "DataSets") -> "DataSets":
-        """These sets where the mask holds, and the others elsewhere."""
+        """Return these sets where the mask holds, and the others elsewhere."""
         columns = {}
-        for name, own in self.columns.items():
-            width = max(own.shape[1], others.columns[name].shape[1])
-            both = (_padded(part, width) for part in (own, others.columns[name]))
+        for name, sets in self.columns.items():
+            width = max(sets.shape[1], others.columns[name].shape[1])
+            both = (_padded(part, width) for part in (sets, others.columns[name]))
             columns[name] = np.where(is_kept[:, None], *both)
         return DataSets(columns)
 
 
 def prior_values(model: Model, count: int, random: Random) -> dict[str, Array]:
-    """Independent draws of the parameters, less the few at which the likelihood is undefined."""
+    """Draw from the prior, and draw again the few points at which the likelihood is undefined."""
     values = model.prior.draw(count, random)
     while values and (redrawn := np.flatnonzero(~is_defined(model, values, count))).size:
         for name, fresh in model.prior.draw(len(redrawn), random).items():
@@ -67,37 +71,38 @@ def prior_values(model: Model, count: int, random: Random) -> dict[str, Array]:
 
 
 def is_defined(model: Model, values: Values, count: int) -> Array:
-    found = np.ones(count, dtype=bool)
-    for own in model.observations:
-        for some in slices(count, _CELLS // _cells(own)):
-            is_allowed, *arguments = own.conditions(take(values, some))
+    """Return, for each of `count` points, whether the likelihood is defined in every row."""
+    defined = np.ones(count, dtype=bool)
+    for observation in model.observations:
+        for batch in slices(count, _CELLS // _cells(observation)):
+            is_allowed, *arguments = observation.conditions(take(values, batch))
             for test in (is_allowed > 0, *(argument == argument for argument in arguments)):
-                found[some] &= np.atleast_2d(test.all(0) if test.ndim == 3 else test).all(1)
-    return found
+                defined[batch] &= np.atleast_2d(test.all(0) if test.ndim == 3 else test).all(1)
+    return defined
 
 
 def replicates(model: Model, values: Values, count: int, random: Random) -> DataSets:
-    """One data set for each of `count` draws of the parameters.
+    """Simulate one data set for each of `count` draws of the parameters.
 
-    Basis coefficients that `values` lacks are drawn from their prior, which must then be the
-    paper's. A column that stands on the right of another statement is there as simulated.
+    Basis coefficients that `values` lacks are drawn from their prior, which must then be Gull's,
+    with range=. A column that stands on the right of another statement is there as simulated.
     """
     columns: dict[str, Array] = {}
     for observation in model.observations:
         causes = {
-            own.column: carried(columns[own.column], own, observation)
-            for own in model.causes(observation)
+            cause.column: carried(columns[cause.column], cause, observation)
+            for cause in model.causes(observation)
         }
         columns[observation.column] = _simulated(observation, values, causes, count, random)
     return DataSets(columns)
 
 
 def carried(sets: Array, source: Observation, target: Observation) -> Array:
-    """Other values of one statement's column, on the rows of another statement.
+    """Return other values of the source's column, on the rows of the target statement.
 
-    Rows that a gap has cost the first statement keep what was recorded.
+    Rows that the source lacks, because of a gap, keep what was recorded.
     """
-    theirs, ours = (own.data.number_of(np.arange(own.data.rows)) for own in (source, target))
+    theirs, ours = (part.data.number_of(np.arange(part.data.rows)) for part in (source, target))
     if np.array_equal(theirs, ours):
         return sets
     places = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
@@ -105,7 +110,7 @@ def carried(sets: Array, source: Observation, target: Observation) -> Array:
 
 
 def with_columns_as(observation: Observation, meanings: Mapping[str, Expression]) -> Observation:
-    """The statement with formulas in the place of some columns on its right."""
+    """Return the statement with formulas in the place of some columns on its right."""
     if not meanings:
         return observation
     return observation.rewritten(
@@ -114,27 +119,33 @@ def with_columns_as(observation: Observation, meanings: Mapping[str, Expression]
 
 
 def with_observed(model: Model, columns: Mapping[str, Array]) -> Model:
-    """The same model, with its priors as they are, on other values of the observed columns."""
+    """Return the same model, with its priors as they are, on other values of
+    the observed columns.
+    """
     observations = []
-    for own in model.observations:
-        data, raw = own.data, columns[own.column]
-        if own.has_random_rows:
+    for observation in model.observations:
+        data, raw = observation.data, columns[observation.column]
+        if observation.has_random_rows:
             # Each new event takes the other columns of an old one.
             old = np.arange(len(raw)) % data.rows if data.rows else np.zeros(0, int)
             data = replace(data.at_rows(old), rows=len(raw), row_numbers=None)
         causes = {
-            cause.column: carried(columns[cause.column], cause, own) for cause in model.causes(own)
+            cause.column: carried(columns[cause.column], cause, observation)
+            for cause in model.causes(observation)
         }
-        data = data.with_columns({**causes, own.column: raw})
-        covariance = own.covariance and own.covariance.on(data)
-        observations.append(replace(own, data=data, covariance=covariance))
+        data = data.with_columns({**causes, observation.column: raw})
+        covariance = observation.covariance and observation.covariance.on(data)
+        observations.append(replace(observation, data=data, covariance=covariance))
     return replace(model, observations=tuple(observations))
 
 
 def basis_functions(
     observation: Observation, values: Values, fitted: Observation | None = None
 ) -> Array:
-    """(draws or 1, functions, rows), with the anchors that they have in `fitted`, if given."""
+    """Return the basis functions on the rows, with shape (draws or 1, functions, rows).
+
+    If `fitted` is given, they take their anchors from its rows.
+    """
     block = observation.block
     assert block is not None
     arguments = Program(block.formulas, observation.data)(values)
@@ -150,7 +161,7 @@ def basis_functions(
 
 
 def basis_directions(observation: Observation, values: Values) -> tuple[Array, Array]:
-    """Orthonormal curves that span the functions, and the triangle that leads back to those."""
+    """Return the QR factorisation of the basis: orthonormal curves, and the triangle R."""
     directions, triangles = np.linalg.qr(basis_functions(observation, values).mT)
     # Signs are fixed, so that the curves move smoothly with any parameters.
     signs = np.where(np.einsum("pii->pi", triangles) < 0, -1.0, 1.0)[..., None]
@@ -160,6 +171,7 @@ def basis_directions(observation: Observation, values: Values) -> tuple[Array, A
 def _simulated(
     fitted: Observation, values: Values, causes: Values, count: int, random: Random
 ) -> Array:
+    """Simulate one statement's column, (sets, rows), given the simulated columns on its right."""
     # The simulated causes differ from set to set, just as parameters do.
     observation = with_columns_as(fitted, {name: Name(name) for name in causes})
     values, counts = {**values, **causes}, None
@@ -168,20 +180,20 @@ def _simulated(
     distribution, block, rows = observation.distribution, observation.block, observation.data.rows
     program = Program(distribution.arguments, observation.data)
     sets = np.empty((count, rows))
-    for some in slices(count, _CELLS // _cells(observation)):
-        own = take(values, some)
-        scores = random.standard_normal((some.stop - some.start, rows))
+    for batch in slices(count, _CELLS // _cells(observation)):
+        drawn = take(values, batch)
+        scores = random.standard_normal((batch.stop - batch.start, rows))
         if fitted.covariance:
-            scores = _coloured(scores, fitted.covariance, own, take(causes, some))
-        sets[some] = distribution.family.from_score(scores, program(own))
-        if block and observation.coefficients in own:
-            functions = basis_functions(observation, own, fitted if causes else None)
-            sets[some] += np.vecmat(own[observation.coefficients], functions)
+            scores = _coloured(scores, fitted.covariance, drawn, take(causes, batch))
+        sets[batch] = distribution.family.from_score(scores, program(drawn))
+        if block and observation.coefficients in drawn:
+            functions = basis_functions(observation, drawn, fitted if causes else None)
+            sets[batch] += np.vecmat(drawn[observation.coefficients], functions)
         elif block:
             assert block.range is not None
-            sd = Program([block.range], observation.data)(own)[0] * np.sqrt(rows / block.size)
+            sd = Program([block.range], observation.data)(drawn)[0] * np.sqrt(rows / block.size)
             weights = sd * random.standard_normal((len(scores), block.size))
-            sets[some] += np.vecmat(weights, basis_directions(observation, own)[0])
+            sets[batch] += np.vecmat(weights, basis_directions(observation, drawn)[0])
     raw = _in_own_units(sets, observation)
     if counts is not None:
         raw[np.arange(rows) >= counts[:, None]] = np.nan
@@ -190,20 +202,20 @@ def _simulated(
 
 
 def _coloured(scores: Array, covariance: Covariance, values: Values, causes: Values) -> Array:
-    """Correlated noise for each data set. One that uses simulated columns is made set by set."""
+    """Turn scores into correlated noise, set by set if the covariance uses simulated columns."""
     if causes.keys().isdisjoint(columns_in(*covariance.formulas)):
         return covariance.colour(scores, values)
     parts = []
-    for place, own in enumerate(scores):
+    for place, row in enumerate(scores):
         data = covariance.data.with_columns({name: sets[place] for name, sets in causes.items()})
-        parts.append(covariance.on(data).colour(own[None], take(values, slice(place, place + 1))))
+        parts.append(covariance.on(data).colour(row[None], take(values, slice(place, place + 1))))
     return np.concatenate(parts)
 
 
 def _events(
     observation: Observation, values: Values, count: int, random: Random
 ) -> tuple[Array, Observation]:
-    """How many events each set has, or -1 if too many; and the statement with rows for the most."""
+    """Draw each set's number of events, or -1 if too many; and give the statement rows for all."""
     distribution, data = observation.distribution, observation.data
     assert distribution.family.expected_rows is not None
     (expected,) = Program([distribution.formula(distribution.family.expected_rows)], data)(values)
@@ -211,11 +223,12 @@ def _events(
     is_within = expected <= max(_MOST_EVENTS, 10 * data.rows)
     counts = np.where(is_within, random.poisson(np.where(is_within, expected, 0)), -1)
     rows = max(int(counts.max(initial=0)), 1)
-    columns = {name: np.resize(own, rows) for name, own in data.columns.items()}
+    columns = {name: np.resize(column, rows) for name, column in data.columns.items()}
     return counts, replace(observation, data=replace(data, rows=rows, columns=columns))
 
 
 def _in_own_units(sets: Array, observation: Observation) -> Array:
+    """Undo any transform, and mark overflows and impossible draws as `DataSets` describes."""
     raw, transform = observation.as_recorded(sets), observation.transform
     raw = np.where(np.isfinite(raw), raw, np.inf)
     return np.where(sets < transform.lowest, -np.inf, raw) if transform else raw
@@ -226,7 +239,7 @@ def _padded(sets: Array, width: int) -> Array:
 
 
 def _cells(observation: Observation) -> int:
+    """Return how many numbers one draw of the statement takes."""
     block = observation.block
-    return max(observation.data.rows, 1) * (
-        block.size if block and observation.basis_parameters else 1
-    )
+    functions = block.size if block and observation.basis_parameters else 1
+    return max(observation.data.rows, 1) * functions

@@ -18,6 +18,8 @@ MARKS = {"left": " is at most", "right": " is at least"}
 
 @dataclass(frozen=True)
 class Statement:
+    """One line of a likelihood, `transform(column) ~ distribution`, with its names resolved."""
+
     column: str  # empty for a model's own log likelihood
     transform: str | None
     distribution: Call
@@ -26,11 +28,14 @@ class Statement:
 
     @property
     def table(self) -> str:
+        """The name of the table that holds the observed column."""
         return table_of(self.column)
 
 
 @dataclass(frozen=True)
 class Specification:
+    """All that a study says of one model. `build_model` binds it to data."""
+
     statements: tuple[Statement, ...]  # each after any whose column it uses
     priors: Mapping[str, Call]  # of the parameters used, less noises that take the default
     derived: Mapping[str, Expression]
@@ -41,17 +46,18 @@ class Specification:
 
     @property
     def key(self) -> str:
-        """Where the likelihood as a whole stands."""
+        """The key of the study under which the likelihood as a whole stands."""
         key = self.statements[0].key
         return key.rpartition(".")[0] if self.statements[1:] else key
 
     @property
     def described(self) -> list[Statement]:
-        """The statements that have a column."""
-        return [own for own in self.statements if own.column]
+        """The statements that describe a column: all but a user's log likelihood."""
+        return [statement for statement in self.statements if statement.column]
 
     @property
     def formulas(self) -> tuple[Expression, ...]:
+        """Every formula: the statements' distributions, the priors and the definitions in use."""
         distributions = (statement.distribution for statement in self.statements)
         return (
             *distributions,
@@ -62,16 +68,19 @@ class Specification:
 
     @property
     def meaning(self) -> tuple[object, ...]:
-        """Equal for drafts that make the same model of the same data."""
+        """A hashable value that is equal for specifications which make the same model."""
         named = (self.priors, self.derived, self.new_columns)
-        return (self.statements, *(tuple(own.items()) for own in named))
+        return (self.statements, *(tuple(formulas.items()) for formulas in named))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return columns_in(*(Column(own.column) for own in self.described), *self.formulas)
+        """The observed columns, and then all others that a formula uses."""
+        return columns_in(
+            *(Column(statement.column) for statement in self.described), *self.formulas
+        )
 
     def columns_of(self, statement: Statement) -> tuple[str, ...]:
-        """Those that a statement needs row by row, with the priors of its indexed parameters."""
+        """Return the columns that a statement needs row by row, with its indexed priors' too."""
         formulas: list[Expression] = [Column(statement.column), statement.distribution]
         for formula in formulas:  # grows with the levels of a hierarchy
             priors = (self.priors.get(name) for name, _ in uses_of_indices(formula))

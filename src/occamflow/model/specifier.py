@@ -47,9 +47,10 @@ def specify_model(
     ode: Ode | None,
     log_likelihood: Text | None = None,
 ) -> Specification:
-    """`texts` are the statements, and `log_likelihood` is one more factor.
+    """Parse a model's formulas, resolve their names in `scope`, and check them against each other.
 
-    `varied` gives the columns by which to index some parameters.
+    `texts` are the statements, and `log_likelihood` is one more term of the likelihood. `varied`
+    gives the columns by which to index some parameters.
     """
     for name, prior in priors.items():
         with located(prior.key):
@@ -62,6 +63,8 @@ def specify_model(
 
 
 class _Specifier:
+    """The work of `specify_model`, which notes the definitions and columns that it meets."""
+
     def __init__(
         self,
         priors: Mapping[str, Text],
@@ -72,7 +75,9 @@ class _Specifier:
     ) -> None:
         self._varied = varied
         self._priors, self._definitions, self._scope = priors, definitions, scope
-        self._states = States(ode, lambda own: self._indexed(self._expanded(own))) if ode else None
+        self._states = (
+            States(ode, lambda formula: self._indexed(self._expanded(formula))) if ode else None
+        )
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []
         self._coefficients = CoefficientPriors()
@@ -83,39 +88,32 @@ class _Specifier:
             self._states.check_names(scope, definitions.texts)
 
     def specification(self, texts: Sequence[Text], log_likelihood: Text | None) -> Specification:
+        """Return the specification of a model with these statements."""
         sides: list[Sides] = []
         for text in texts:
             with located(text.key):
-                own = parse_statement(text.formula)
-                own = own._replace(column=self._observed(own.column))
-                if own.column in (other.column for other in sides):
+                parsed = parse_statement(text.formula)
+                column = self._observed(parsed.column)
+                if column in (earlier.column for earlier in sides):
                     raise StudyError(
-                        f"two statements describe '{own.column}', which would count it twice. "
+                        f"two statements describe '{column}', which would count it twice. "
                         "Use where(...) in one, or give each its own rows under 'tables'."
                     )
-                sides.append(own)
-        with_noise = [own.column for own in sides if self._lacks_noise(own.distribution)]
+                sides.append(parsed._replace(column=column))
+        lacking = [parsed.column for parsed in sides if self._lacks_noise(parsed.distribution)]
+        noises = {column: f"{NOISE}[{column}]" if lacking[1:] else NOISE for column in lacking}
         statements = []
-        for text, own in zip(texts, sides, strict=True):
-            noise = NOISE + f"[{own.column}]" * (len(with_noise) > 1)
+        for text, parsed in zip(texts, sides, strict=True):
             with located(text.key):
-                statement = self._statement(
-                    own, text.key, noise if own.column in with_noise else None
-                )
-            statements.append(statement)
+                statements.append(self._statement(parsed, text.key, noises.get(parsed.column)))
         if states := self._states:
-            observed = [own.column for own in statements]
-            statements = [
-                replace(
-                    own,
-                    distribution=states.put_into(
-                        own.distribution, self._scope.at(own.table), observed
-                    ),
-                )
-                for own in statements
-            ]
+            observed = [statement.column for statement in statements]
+            for index, statement in enumerate(statements):
+                scope = self._scope.at(statement.table)
+                solved = states.put_into(statement.distribution, scope, observed)
+                statements[index] = replace(statement, distribution=solved)
             states.check_used()
-        last = [self._own_statement(log_likelihood)] if log_likelihood else []
+        last = [self._user_statement(log_likelihood)] if log_likelihood else []
         priors = self._priors_of([*statements, *last])
         derived = self._derived([*statements, *last], priors)
         keys = {stem(name): self._priors[stem(name)].key for name in priors}
@@ -123,19 +121,22 @@ class _Specifier:
         return Specification(ordered, priors, derived, self._new_columns, self._used, keys)
 
     def _expanded(self, formula: Expression) -> Expression:
+        """Return the formula with its definitions put in, but for those that
+        are observed columns.
+        """
         self._used += self._definitions.used_by(formula)
         kept = tuple(name.rpartition(".")[2] for name in self._new_columns)
         return self._definitions.expanded(formula, kept)
 
     def _indexed(self, formula: Expression) -> Expression:
-        """With an index on each parameter that varies."""
+        """Return the formula with an index on each parameter that `vary` lets differ."""
 
         def change(node: Expression) -> Expression:
             if isinstance(node, Name) and stem(node.name) in self._varied:
                 return call(INDEX, node, *map(parse, self._varied[stem(node.name)]))
             if isinstance(node, Call) and node.function == "shared=":  # which lists bare names
                 items = (
-                    own.arguments[0] if isinstance(own, Call) else own for own in node.arguments
+                    item.arguments[0] if isinstance(item, Call) else item for item in node.arguments
                 )
                 return call(node.function, *items)
             return node
@@ -143,7 +144,7 @@ class _Specifier:
         return rewrite(formula, change) if self._varied else formula
 
     def _observed(self, left: str) -> str:
-        """The column on the left of a statement. A definition there becomes a new one."""
+        """Return the column on the left of a statement. A definition there becomes a new column."""
         table, _, name = left.rpartition(".")
         if name not in self._definitions.texts:
             if column := self._scope.column(left):
@@ -166,18 +167,18 @@ class _Specifier:
         return qualified(table, name)
 
     def _lacks_noise(self, distribution: Expression) -> bool:
+        """Return whether it holds a normal(mean), whose sd is then an unknown parameter."""
         return any(
-            own.function == "normal" and len(own.arguments) == 1
-            for own in calls_in(self._expanded(distribution))
+            node.function == "normal" and len(node.arguments) == 1
+            for node in calls_in(self._expanded(distribution))
         )
 
     def _statement(self, sides: Sides, key: str, noise: str | None) -> Statement:
+        """Resolve and check one statement. `noise` names the sd of any normal(mean) in it."""
         distribution = self._expanded(with_marked_priors(sides.distribution, f"{sides.column} ~"))
-        distribution, taken = (
-            self._coefficients.taken_from(distribution),
-            self._coefficients.distributions,
-        )
-        texts = {name: Text(show(own), key) for name, own in taken.items()}
+        distribution = self._coefficients.taken_from(distribution)
+        taken = self._coefficients.distributions
+        texts = {name: Text(show(prior), key) for name, prior in taken.items()}
         self._priors = {**texts, **self._priors}
         scope = replace(self._scope, parameters=self._priors.keys()).at(table_of(sides.column))
         if noise:
@@ -203,7 +204,8 @@ class _Specifier:
             distribution = _with_marks(distribution, sides.column)
         return Statement(sides.column, sides.transform, distribution, key, noise)
 
-    def _own_statement(self, text: Text) -> Statement:
+    def _user_statement(self, text: Text) -> Statement:
+        """Return the statement, without a column, that stands for the model's `log_likelihood`."""
         with located(text.key):
             formula = self._scope.resolve(self._expanded(parse(text.formula)))
             if columns := columns_in(without(formula, SUMMARIES)):
@@ -215,20 +217,27 @@ class _Specifier:
         return Statement("", None, call(USER_LIKELIHOOD.name, formula), text.key)
 
     def _priors_of(self, statements: Sequence[Statement]) -> dict[str, Call]:
-        """Bare columns in a prior are those of the table whose statements use the parameter."""
+        """Resolve the prior of every parameter that the statements use, directly or through priors.
+
+        Bare columns in a prior are those of the table whose statements use the parameter.
+        """
         tables: dict[str, list[str]] = {}
         indexed: set[str] = set()
 
-        def note(formula: Expression, own: Iterable[str]) -> None:
+        def note(formula: Expression, users: Iterable[str]) -> None:
             indexed.update(name for name, _ in uses_of_indices(formula))
             for name in names_in(formula):
-                tables[name] = list(dict.fromkeys([*tables.get(name, ()), *own]))
+                tables[name] = list(dict.fromkeys([*tables.get(name, ()), *users]))
 
         for statement in statements:
             note(statement.distribution, [statement.table])
         observed = {statement.column for statement in statements}
         resolved: dict[str, Call] = {}
-        while names := [own for own in tables if own not in resolved and stem(own) in self._priors]:
+        while names := [
+            parameter
+            for parameter in tables
+            if parameter not in resolved and stem(parameter) in self._priors
+        ]:
             name, text = names[0], self._priors[stem(names[0])]
             is_clear = len(tables[name]) == 1 or name in indexed
             scope = self._scope.at(tables[name][0] if is_clear else None)
@@ -244,25 +253,29 @@ class _Specifier:
     def _derived(
         self, statements: Sequence[Statement], priors: Mapping[str, Call]
     ) -> dict[str, Expression]:
-        """The definitions that are formulas of this model's parameters alone."""
+        """Return the definitions that are formulas of this model's parameters alone."""
         present = {
-            *map(stem, names_in(*(own.distribution for own in statements), *priors.values()))
+            *map(
+                stem,
+                names_in(*(statement.distribution for statement in statements), *priors.values()),
+            )
         }
         tables = {statement.table for statement in statements}
         scope = replace(self._scope, parameters=present).at(
             None if len(tables) > 1 else tables.pop()
         )
-        found = {}
+        quantities = {}
         for name in self._definitions.texts:
             with suppress(StudyError):  # as it may be meant for another model
                 formula = scope.resolve(self._indexed(self._definitions.expanded(Name(name))))
                 if _is_derived(formula):
-                    found[name] = formula
+                    quantities[name] = formula
                     self._used += self._definitions.used_by(Name(name))
-        return found
+        return quantities
 
 
 def _with_noise(noise: Name, node: Expression) -> Expression:
+    """Return normal(mean) as normal(mean, noise), and any other node as it is."""
     match node:
         case Call("normal", (mean,)):
             return call("normal", mean, noise)
@@ -270,6 +283,7 @@ def _with_noise(noise: Name, node: Expression) -> Expression:
 
 
 def _with_implicit_noise(scope: Scope, noise: str) -> Scope:
+    """Return the scope with the unknown noise as a parameter, unless its name is taken."""
     if NOISE in (*scope.columns, *scope.constants, *scope.matrices):
         raise StudyError(
             f"normal(mean) has an unknown noise named '{NOISE}', but that name is taken. To use "
@@ -279,7 +293,7 @@ def _with_implicit_noise(scope: Scope, noise: str) -> Scope:
 
 
 def _with_marks(distribution: Call, column: str) -> Call:
-    """The flags of censored(), each joined by the marks in the column's own cells."""
+    """Return censored(), with each of its flags also true for cells such as <0.05 or >100."""
     if names_in(*distribution.keyword("left"), *distribution.keyword("right")):
         raise StudyError("left= and right= say which rows are limits, so they hold no parameters.")
     flags = (
@@ -290,6 +304,7 @@ def _with_marks(distribution: Call, column: str) -> Call:
 
 
 def _check_prior(distribution: Call, is_indexed: bool, observed: set[str]) -> None:
+    """Refuse a prior that describes a column, or that uses one row by row where it cannot."""
     if distribution.function in ("censored", "events"):
         raise StudyError(
             f"{distribution.function}() describes a column of data, and cannot be a prior."
@@ -303,11 +318,13 @@ def _check_prior(distribution: Call, is_indexed: bool, observed: set[str]) -> No
 
 
 def _is_derived(formula: Expression) -> bool:
-    """Whether it has one value, or one for each group, at each point of the parameters."""
+    """Return whether it has one value, or one for each group, at each point of the parameters."""
     indices = {index for _, index in uses_of_indices(formula)}
-    is_by_row = any(name.rpartition(".")[2] == ROW for own in indices for name in columns_in(*own))
+    is_by_row = any(
+        name.rpartition(".")[2] == ROW for parts in indices for name in columns_in(*parts)
+    )
     is_term = any(node.function in (*BASIS_TERMS, "repeat") for node in calls_in(formula))
-    is_term |= holds_noise_term(formula) or any(isinstance(own, Matrix) for own in walk(formula))
+    is_term |= holds_noise_term(formula) or any(isinstance(node, Matrix) for node in walk(formula))
     has_columns = columns_in(without(formula, [*SUMMARIES, INDEX]))
     return (
         bool(names_in(formula)) and len(indices) < 2 and not (is_by_row or is_term or has_columns)
@@ -317,16 +334,19 @@ def _is_derived(formula: Expression) -> bool:
 def _in_causal_order(
     statements: Sequence[Statement], new_columns: Mapping[str, Expression]
 ) -> tuple[Statement, ...]:
-    by_column = {own.column: own for own in statements}
+    """Sort the statements so that each comes after those whose columns it uses."""
+    by_column = {statement.column: statement for statement in statements}
     graph = {}
-    for own in statements:
-        used = columns_in(without(own.distribution, ["range="]))
-        graph[own.column] = [name for name in used if name in by_column and name != own.column]
-        sources = columns_in(*filter(None, [new_columns.get(own.column)]))
+    for statement in statements:
+        used = columns_in(without(statement.distribution, ["range="]))
+        graph[statement.column] = [
+            name for name in used if name in by_column and name != statement.column
+        ]
+        sources = columns_in(*filter(None, [new_columns.get(statement.column)]))
         if sources and set(sources) <= by_column.keys():
             raise StudyError(
-                f"{own.key}: '{own.column}' follows from {listing(sources)}, which the model "
-                "describes too. That would count the data twice, so keep one statement."
+                f"{statement.key}: '{statement.column}' follows from {listing(sources)}, which "
+                "the model describes too. That would count the data twice, so keep one statement."
             )
     try:
         order = list(TopologicalSorter(graph).static_order())

@@ -12,7 +12,11 @@ _COMMUTATIVE = {"+", "*", "and", "or", "minimum", "maximum", "hypot", "logaddexp
 
 
 def exchangeable_terms(likelihood: Expression, priors: Mapping[str, Expression]) -> list[Copies]:
-    """Disjoint sets of copies. Every set returned is proved, by swapping and comparing."""
+    """Return disjoint sets of terms that can trade places, which cause label switching.
+
+    Candidates are parameters with the same kind of prior and the same role in the likelihood. Every
+    set returned is proved, by swapping its parameters and comparing the whole model.
+    """
     shapes = _Shapes()
     kinds = {name: shapes.of(prior, lambda _: None) for name, prior in priors.items()}
     common = Counter(kinds.values())
@@ -35,9 +39,9 @@ def exchangeable_terms(likelihood: Expression, priors: Mapping[str, Expression])
         return shapes.of(likelihood, label), distributions
 
     original = whole_model({})
-    found: list[Copies] = []
+    exchangeable: list[Copies] = []
     for clusters in (*_clusters(likelihood, roles), _by_copy(roles)):
-        taken = {name for copies in found for copy in copies for name in copy}
+        taken = {name for copies in exchangeable for copy in copies for name in copy}
         alike = defaultdict(list)
         for cluster in clusters:
             if taken.isdisjoint(cluster):
@@ -50,8 +54,8 @@ def exchangeable_terms(likelihood: Expression, priors: Mapping[str, Expression])
                 if whole_model(dict(zip(first + other, other + first, strict=True))) == original
             ]
             if twins:
-                found.append((first, *twins))
-    return found
+                exchangeable.append((first, *twins))
+    return exchangeable
 
 
 class _Shapes:
@@ -61,6 +65,7 @@ class _Shapes:
         self._numbers: dict[Hashable, int] = {}
 
     def of(self, node: Expression, label: Callable[[str], Hashable]) -> int:
+        """Return the formula's number, with each parameter known only by its `label`."""
         key: Hashable = node
         if isinstance(node, Name):
             key = ("parameter", label(node.name))
@@ -71,6 +76,7 @@ class _Shapes:
 
 
 def _operands(node: Call) -> Iterator[Expression]:
+    """Yield a call's arguments, with nested products flattened."""
     for argument in node.arguments:
         if isinstance(argument, Call) and argument.function == node.function == "*":
             yield from _operands(argument)
@@ -79,23 +85,25 @@ def _operands(node: Call) -> Iterator[Expression]:
 
 
 def _by_copy(names: Iterable[str]) -> Sequence[list[str]]:
-    """The parameters of each copy that `repeat` made, which may span several statements."""
+    """Return the parameters of each copy that `repeat` made, which may span several statements."""
     copies = defaultdict(list)
     for name in names:
         copies[name.removeprefix(stem(name))].append(name)
-    return [own for mark, own in copies.items() if mark]
+    return [parameters for mark, parameters in copies.items() if mark]
 
 
 def _clusters(node: Expression, wanted: Mapping[str, Hashable]) -> Iterator[Sequence[list[str]]]:
-    """For each commutative call, outermost first, the groups of parameters that share operands."""
+    """Yield, for each commutative call, the groups of wanted parameters that share operands."""
     if not isinstance(node, Call) or not wanted:
         return
     if node.function in _COMMUTATIVE:
         clusters: list[list[str]] = []
         for operand in _operands(node):
-            own = [name for name in names_in(operand) if name in wanted]
-            linked = [cluster for cluster in clusters if not set(cluster).isdisjoint(own)]
-            merged = list(dict.fromkeys([*(name for cluster in linked for name in cluster), *own]))
+            inside = [name for name in names_in(operand) if name in wanted]
+            linked = [cluster for cluster in clusters if not set(cluster).isdisjoint(inside)]
+            merged = list(
+                dict.fromkeys([*(name for cluster in linked for name in cluster), *inside])
+            )
             clusters = [cluster for cluster in clusters if cluster not in linked]
             clusters += [merged] if merged else []
         yield clusters

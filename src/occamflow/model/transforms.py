@@ -1,4 +1,4 @@
-"""The functions of a column that may stand on the left of ~."""
+"""The functions of a column that may stand on the left of ~, with their inverses and Jacobians."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -17,6 +17,7 @@ Function = Callable[..., Any]
 
 
 def _folded(operator: np.ufunc) -> Function:
+    """Return a function that applies a binary operator to any number of arguments in turn."""
     return lambda *parts: reduce(operator, parts)
 
 

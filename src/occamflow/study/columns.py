@@ -24,7 +24,7 @@ from occamflow.study.tables.table import Table
 def text_columns(
     formulas: Sequence[Expression], holds_text: Callable[[str], bool] = lambda _: False
 ) -> set[str]:
-    """Those that are only compared with text or that name groups, and so need not be numbers.
+    """Return the columns that are only compared with text or name groups, so need not be numbers.
 
     A term of a regression may be either, so `holds_text` is asked.
     """
@@ -32,7 +32,8 @@ def text_columns(
     as_labels = [
         part.name
         for node in calls_in(*formulas)
-        if node.function in (INDEX, BY) or any(isinstance(own, Label) for own in node.arguments)
+        if node.function in (INDEX, BY)
+        or any(isinstance(argument, Label) for argument in node.arguments)
         for part in node.arguments
         if isinstance(part, Column)
     ]
@@ -47,7 +48,7 @@ def text_columns(
 
 
 def read_columns(table: Table, names: Iterable[str], as_text: set[str]) -> Data:
-    """All the table's rows of these columns, by their full names, with NaN at each gap."""
+    """Return all the table's rows of these columns, by their full names, with NaN at each gap."""
     columns: dict[str, Array] = {}
     levels: dict[str, Array] = {}
     names = list(names)
@@ -59,8 +60,8 @@ def read_columns(table: Table, names: Iterable[str], as_text: set[str]) -> Data:
         elif bare == ROW and ROW not in table.names:
             columns[name] = table.row_numbers.astype(float)
         elif name in as_text:
-            columns[name], own = table.labels(bare)
-            levels |= {} if own is None else {name: own}
+            columns[name], texts = table.labels(bare)
+            levels |= {} if texts is None else {name: texts}
         elif not name.endswith(tuple(MARKS.values())):
             columns[name] = table.numbers(bare)
     # A defined column has no cells of its own to be marked.
@@ -70,5 +71,5 @@ def read_columns(table: Table, names: Iterable[str], as_text: set[str]) -> Data:
 
 
 def has_gap(data: Data) -> Array:
-    """For each row."""
+    """Return, for each row, whether any column lacks a value."""
     return np.logical_or.reduce([np.zeros(data.rows, bool), *map(np.isnan, data.columns.values())])

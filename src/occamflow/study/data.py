@@ -30,7 +30,7 @@ from occamflow.study.wide import widened
 
 
 class Context(NamedTuple):
-    """What the formulas of a table's own keys can use."""
+    """What the formulas under a table's keys, such as `where` and `simulate`, can use."""
 
     data: Data  # the study's matrices and functions
     constants: Mapping[str, float]
@@ -49,14 +49,17 @@ class Source(NamedTuple):
 
     @property
     def key(self) -> str:
+        """The key of the study under which the table stands."""
         return table_key(self.name)
 
     @property
     def place(self) -> str:
+        """The table's name in a message."""
         return place_of(self.name, self.settings)
 
 
 def read_matrices(files: Mapping[str, str], folder: Path) -> dict[str, KnownMatrix]:
+    """Read the files under `matrices`, by name."""
     matrices = {}
     for name, file in files.items():
         with located(f"matrices.{name}"):
@@ -73,7 +76,10 @@ def whole_table(
     wanted: Wanted,
     stack: StackedFiles | None,
 ) -> tuple[Table, Source]:
-    """All its rows. `other` data replace the study's own source."""
+    """Read or simulate all of a table's rows, and return it with what is still to be done to it.
+
+    `other` data, given in Python, replace the source that the study names.
+    """
     binning, is_measured = settings.bin, other is not None or settings.simulate is None
     key, names = table_key(name), wanted.columns
     if binning:
@@ -85,7 +91,9 @@ def whole_table(
             table = Table.of(other, {*names, *map(loose_name, map(str, settings.columns.values()))})
             # Other data may already be in the form that the formulas use.
             present = {name_for(header, names) for header in table.headers}
-            chosen = {own: place for own, place in settings.columns.items() if own not in present}
+            chosen = {
+                column: place for column, place in settings.columns.items() if column not in present
+            }
             if len(chosen) < len(settings.columns):
                 settings_used = settings.model_copy(update={"columns": chosen})
             else:
@@ -113,7 +121,10 @@ def whole_table(
 def finished_table(
     table: Table, source: Source, context: Context, codes: Mapping[int, list[float]] | None = None
 ) -> Table:
-    """Checked for codes of gaps, among them any that are known already, and reshaped."""
+    """Refuse what look like codes for gaps, then reshape and bin the table as the study asks.
+
+    `codes` are the suspects, by column, in a larger table from which these rows were taken.
+    """
     if source.is_measured and source.settings.missing is None:
         with located(source.place):
             refuse_codes(table, codes or {})
@@ -128,14 +139,14 @@ def finished_table(
 
 
 def place_of(name: str, settings: DataSettings) -> str:
-    """How a message names a table."""
+    """Return how a message names a table: by its key, and its file if it has just one."""
     if settings.file and not split_pattern(settings.file):
         return f"{table_key(name)}: {Path(settings.file).name}"
     return table_key(name)
 
 
 def where_data(table: Table, source: Source, context: Context) -> tuple[Expression, Data]:
-    """The formula under `where`, and the columns that it uses."""
+    """Return the resolved formula under `where`, and the columns that it uses."""
     name, columns, functions = source.name, table.names.keys(), context.data.functions
     scope = Scope(columns, context.constants, (), (), functions.keys(), {name: columns}, name)
     with located(f"{source.key}.where"):
@@ -144,7 +155,7 @@ def where_data(table: Table, source: Source, context: Context) -> tuple[Expressi
 
 
 def chosen_rows(table: Table, source: Source, context: Context) -> Table:
-    """The rows in which `where` holds. One with a gap in its columns cannot be judged."""
+    """Return the rows in which `where` holds. One with a gap in its columns is left out."""
     if not (where := source.settings.where):
         return table
     formula, data = where_data(table, source, context)

@@ -1,4 +1,4 @@
-"""The members of a study's families, drafted and checked against each other."""
+"""The members of a study's families of models, specified and checked against each other."""
 
 import importlib.util
 import itertools
@@ -32,6 +32,10 @@ from occamflow.study.schema import ModelSettings, StudySettings
 
 @dataclass(frozen=True)
 class Member:
+    """One model of a family: a choice of the values under `each`, and of what
+    `vary` lets differ.
+    """
+
     name: str
     family: str
     each: Mapping[str, float]
@@ -41,6 +45,7 @@ class Member:
 
 
 def specify_members(settings: StudySettings, scope: Scope) -> list[Member]:
+    """Return every model of the study, and make all the checks that need no values of the data."""
     sizes = [
         math.prod(map(len, model.each.values())) << len(vary.switches(model.vary))
         for model in settings.models.values()
@@ -59,11 +64,11 @@ def specify_members(settings: StudySettings, scope: Scope) -> list[Member]:
         texts = statement_texts(family, settings), prior_texts(family, settings)
         definitions, ode = definitions_of(family, settings), ode_of(family, settings)
         for name, each, varied in _expand(family, model):
-            own_scope = replace(scope, constants={**scope.constants, **each})
+            member_scope = replace(scope, constants={**scope.constants, **each})
             specification = specify_model(
                 *texts,
                 definitions,
-                own_scope,
+                member_scope,
                 vary.indices(varied),
                 ode,
                 log_likelihood_text(family, settings),
@@ -86,6 +91,7 @@ def specify_members(settings: StudySettings, scope: Scope) -> list[Member]:
 def _expand(
     family: str, model: ModelSettings
 ) -> Iterator[tuple[str, dict[str, float], tuple[vary.Switch, ...]]]:
+    """Yield each member's name, its values of `each`, and the parameters that vary in it."""
     for values in itertools.product(*model.each.values()):
         each = dict(zip(model.each, values, strict=True))
         for varied in vary.choices(model.vary):
@@ -99,6 +105,7 @@ def _names_in_model(family: str, settings: StudySettings) -> set[str]:
 
 
 def _check_family(family: str, model: ModelSettings, settings: StudySettings, scope: Scope) -> None:
+    """Refuse a name under `each` that clashes or is unused, and a method that is not installed."""
     for name in model.each:
         with located(f"models.{family}.each.{name}"):
             if name in scope.constants:
@@ -114,13 +121,13 @@ def _check_family(family: str, model: ModelSettings, settings: StudySettings, sc
 
 
 def _check_vary(family: str, model: ModelSettings, plain: Specification, scope: Scope) -> None:
-    """`plain` is a member in which nothing varies."""
+    """Refuse a `vary` of unknown columns or parameters. `plain` is a member where none varies."""
     parameters = set(map(stem, names_in(*plain.formulas)))
     indexed = {name for name, _ in uses_of_indices(*plain.formulas)}
     scopes = [scope.at(statement.table) for statement in plain.statements]
     for name, column in vary.switches(model.vary):
         with located(f"models.{family}.vary.{column}"):
-            if not any(own.column(column) for own in scopes):
+            if not any(of_table.column(column) for of_table in scopes):
                 known = scope.known_columns
                 raise StudyError(
                     f"'{column}' is not a column.{suggestion(column, known)} Write vary: "
@@ -137,8 +144,12 @@ def _check_vary(family: str, model: ModelSettings, plain: Specification, scope: 
 
 
 def _check_spellings(settings: StudySettings, scope: Scope) -> None:
-    """A name may match a header in another case, but not if it looks like a parameter's."""
-    parameters = {name for own in settings.models.values() for name in (*own.priors, *own.each)}
+    """Refuse a name that matches a header only in another case, if it looks like a parameter's."""
+    parameters = {
+        name
+        for each_model in settings.models.values()
+        for name in (*each_model.priors, *each_model.each)
+    }
     for family, model in settings.models.items():
         known = {*settings.priors, *model.priors, *model.each, *scope.constants, *scope.matrices}
         known |= {*settings.define, *model.define, *model.states}
@@ -152,7 +163,7 @@ def _check_spellings(settings: StudySettings, scope: Scope) -> None:
 
 
 def _matches(names: set[str], scope: Scope) -> Iterator[tuple[str, str | None, bool]]:
-    """Each bare name with its column in each table, and whether another name has that too."""
+    """Yield each bare name with its column in each table, and whether another name has that too."""
     for table in scope.tables.values():
         columns = {name: Scope(table).column(name) for name in sorted(names) if "." not in name}
         for name, column in columns.items():
@@ -160,7 +171,7 @@ def _matches(names: set[str], scope: Scope) -> Iterator[tuple[str, str | None, b
 
 
 def _check_noise(settings: StudySettings) -> None:
-    """normal(mean) calls its noise sigma, which is also the usual name of a peak's width."""
+    """Refuse a sigma that is both the noise of normal(mean) and, say, the width of a peak."""
     normals = []
     for name in settings.models:
         distributions = (
@@ -177,7 +188,7 @@ def _check_noise(settings: StudySettings) -> None:
     sharing = [name for name, _ in normals if NOISE not in settings.models[name].priors]
     for name in (name for name, arguments in normals if len(arguments) == 1):
         if name in widths or (name in sharing and not {*widths}.isdisjoint(sharing)):
-            other = name if name in widths else next(own for own in widths if own in sharing)
+            other = name if name in widths else next(width for width in widths if width in sharing)
             raise StudyError(
                 f"models.{name}.likelihood: normal(mean) has an unknown noise named '{NOISE}', but "
                 f"'{NOISE}' also stands in the mean of {other}. Give that one another name, such "
@@ -186,20 +197,22 @@ def _check_noise(settings: StudySettings) -> None:
 
 
 def _check_simulable(settings: StudySettings) -> None:
-    own = [family for family, model in settings.models.items() if model.log_likelihood]
+    """Refuse a reference or a recovery if any model has a `log_likelihood`, and cannot simulate."""
+    unsimulable = [family for family, model in settings.models.items() if model.log_likelihood]
     has_reference = settings.reference and settings.reference.statements != ["none"]
     needs = {
         "reference": has_reference or "reference" in settings.sweep,
         "recovery": settings.recovery,
     }
-    for key in (key for key, is_asked in needs.items() if is_asked and own):
+    for key in (key for key, is_asked in needs.items() if is_asked and unsimulable):
         raise StudyError(
-            f"{key}: this needs data sets from every model, but {NOT_SIMULATED}, and {own[0]} has "
-            f"one. Remove '{key}', or write the model with 'likelihood' alone."
+            f"{key}: this needs data sets from every model, but {NOT_SIMULATED}, and "
+            f"{unsimulable[0]} has one. Remove '{key}', or write the model with 'likelihood' alone."
         )
 
 
 def _check_names(members: Sequence[Member]) -> None:
+    """Refuse two models of one name."""
     names = set()
     for member in members:
         if member.name in names:
@@ -210,13 +223,16 @@ def _check_names(members: Sequence[Member]) -> None:
 
 
 def _check_definitions_used(settings: StudySettings, members: Sequence[Member]) -> None:
-    wheres = [parse(own.where) for own in settings.sources.values() if own.where]
+    """Refuse a definition that no model, `where` or reference uses, which is likely a slip."""
+    wheres = [parse(source.where) for source in settings.sources.values() if source.where]
     shared = definitions_of(None, settings).used_by(*wheres, *reference_formulas(settings))
     used: dict[str, set[str]] = {family: set() for family in settings.models}
     for member in members:
         used[member.family].update(member.specification.definitions)
     sections = [("define", settings.define, set(shared).union(*used.values()))]
-    sections += [(f"models.{own}.define", settings.models[own].define, used[own]) for own in used]
+    sections += [
+        (f"models.{family}.define", settings.models[family].define, used[family]) for family in used
+    ]
     for key, formulas, names in sections:
         if name := next((name for name in formulas if name not in names), None):
             raise StudyError(
@@ -226,6 +242,7 @@ def _check_definitions_used(settings: StudySettings, members: Sequence[Member]) 
 
 
 def _check_priors_used(settings: StudySettings, members: Sequence[Member]) -> None:
+    """Refuse a prior that no model uses, which is likely a slip."""
     used: dict[str, set[str]] = {family: set() for family in settings.models}
     for member in members:
         used[member.family].update(map(stem, member.specification.priors))

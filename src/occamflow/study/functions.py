@@ -25,13 +25,16 @@ class Functions(dict[str, Function]):
 
 
 def given_functions(functions: Mapping[str, Function]) -> dict[str, Function]:
-    """Those of a study that is a dict."""
+    """Return the functions of a study that is a dict, unless one has a reserved name."""
     for name in functions.keys() & _RESERVED:
         raise StudyError(_TAKEN.format(name))
     return dict(functions)
 
 
 def load_functions(path: Path) -> Functions:
+    """Run a study's file of functions, and return the public functions that it
+    defines or imports.
+    """
     with reading(path):
         source = path.read_bytes()
     code = UserCode(path)
@@ -48,11 +51,11 @@ def load_functions(path: Path) -> Functions:
     for name, value in vars(module).items():
         if name.startswith("_") or not callable(value) or inspect.isclass(value):
             continue
-        is_own = getattr(value, "__module__", None) == module.__name__
+        is_defined_here = getattr(value, "__module__", None) == module.__name__
         # A distribution never stands where a function can, so the two may share a name, such as
         # powerlaw. One that was only imported, such as NumPy's normal, is not meant for formulas.
-        if name not in _RESERVED and (is_own or name not in DISTRIBUTION_NAMES):
+        if name not in _RESERVED and (is_defined_here or name not in DISTRIBUTION_NAMES):
             functions[name] = value
-        elif is_own:
+        elif is_defined_here:
             raise StudyError(_TAKEN.format(name))
     return functions

@@ -35,6 +35,7 @@ class Wanted(NamedTuple):
 
 
 def statement_texts(family: str, settings: StudySettings) -> list[Text]:
+    """Return the statements under a family's `likelihood`."""
     likelihood, key = settings.models[family].likelihood, f"models.{family}.likelihood"
     if isinstance(likelihood, str):
         return [Text(likelihood, key)]
@@ -42,22 +43,25 @@ def statement_texts(family: str, settings: StudySettings) -> list[Text]:
 
 
 def log_likelihood_text(family: str, settings: StudySettings) -> Text | None:
+    """Return a family's `log_likelihood`, if it has one."""
     formula = settings.models[family].log_likelihood
     return Text(formula, f"models.{family}.log_likelihood") if formula else None
 
 
 def prior_texts(family: str, settings: StudySettings) -> dict[str, Text]:
-    own = _texts(settings.models[family].priors, f"models.{family}.priors")
-    return _texts(settings.priors, "priors") | own
+    """Return the priors that a family can use: the study's, and its own, which take precedence."""
+    of_family = _texts(settings.models[family].priors, f"models.{family}.priors")
+    return _texts(settings.priors, "priors") | of_family
 
 
 def definitions_of(family: str | None, settings: StudySettings) -> Definitions:
-    """Those of the study, and then of one model."""
-    own = _texts(settings.models[family].define, f"models.{family}.define") if family else {}
-    return Definitions(_texts(settings.define, "define") | own)
+    """Return the study's definitions, with those of one family if that is given."""
+    of_family = _texts(settings.models[family].define, f"models.{family}.define") if family else {}
+    return Definitions(_texts(settings.define, "define") | of_family)
 
 
 def ode_of(family: str, settings: StudySettings) -> Ode | None:
+    """Return a family's differential equations, if it has any."""
     if (ode := settings.models[family].ode) is None:
         return None
     key = f"models.{family}.ode"
@@ -72,7 +76,9 @@ def ode_of(family: str, settings: StudySettings) -> Ode | None:
 
 
 def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
-    """All that a model can use, as parsed. Each statement is a call on its two sides."""
+    """Return every formula that a family can use, parsed. A statement is a call
+    on its two sides.
+    """
     formulas: list[Expression] = []
     for text in statement_texts(family, settings):
         with located(text.key):
@@ -95,13 +101,17 @@ def model_formulas(family: str, settings: StudySettings) -> list[Expression]:
 
 
 def reference_formulas(settings: StudySettings) -> list[Expression]:
+    """Return the right side of each statement of the reference, parsed."""
     with located("reference"):
         texts = settings.reference.statements if settings.reference else ()
         return [parse(text.rpartition("~")[2]) for text in texts]
 
 
 def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
-    """For each table."""
+    """Return, for each table, the columns that the study's text may refer to.
+
+    Only these need be read, so that a fault in any other column does no harm.
+    """
     names, labels, terms, runs = set[str](), set[str](), set[str](), set[tuple[str, str]]()
     shared = reference_formulas(settings)
     for table, source in settings.sources.items():
@@ -109,7 +119,9 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
             shared += [parse(source.where)] if source.where else []
         if wide := source.wide:
             prefix = f"{table}." * bool(table)
-            subject, by, value = (Name(prefix + own) for own in (wide.id, wide.by, wide.value))
+            subject, by, value = (
+                Name(prefix + column) for column in (wide.id, wide.by, wide.value)
+            )
             shared += [call(INDEX, ZERO, subject, by), value]
     shared += [call(BY, *map(Name, settings.by.column))] if settings.by else []
     for family, model in settings.models.items():
@@ -128,20 +140,21 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     labels.update(filter(None, [settings.plot.by]))
     terms.update(filter(None, [settings.plot.x]))  # so that text there gets its own message
 
-    def of_table(found: set[str], table: str) -> set[str]:
-        parts = (name.rpartition(".") for name in found)
+    def of_table(written: set[str], table: str) -> set[str]:
+        parts = (name.rpartition(".") for name in written)
         return {loose_name(column) for prefix, _, column in parts if prefix in ("", table)}
 
     def wanted(table: str) -> Wanted:
         ends = (product(of_table({first}, table), of_table({last}, table)) for first, last in runs)
-        own = {run_of(*pair) for pairs in ends for pair in pairs}
+        of_runs = {run_of(*pair) for pairs in ends for pair in pairs}
         as_labels = of_table(labels & names, table)
-        return Wanted(of_table(names, table) | own, as_labels, of_table(terms, table) | own)
+        return Wanted(of_table(names, table) | of_runs, as_labels, of_table(terms, table) | of_runs)
 
     return {table: wanted(table) for table in settings.sources}
 
 
 def _label_names(formulas: list[Expression]) -> Iterator[str]:
+    """Yield the names that index a parameter, name groups, or are compared with text."""
     for node in calls_in(*formulas):
         if node.function in (INDEX, BY) or any(isinstance(part, Label) for part in node.arguments):
             yield from (part.name for part in node.arguments if isinstance(part, Name))

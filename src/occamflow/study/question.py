@@ -23,6 +23,8 @@ UNTITLED = "study"  # the name of one that has no file
 
 @dataclass(frozen=True)
 class Question:
+    """A study's validated settings and the place of its files, before any data are read."""
+
     settings: StudySettings
     path: Path | None  # as the user gave it
     folder: Path
@@ -33,6 +35,7 @@ class Question:
 
     @classmethod
     def read(cls, source: Source) -> "Question":
+        """Read and validate a study from a YAML file or a dict."""
         if isinstance(source, Mapping):
             written, tables, functions = without_objects(source)
             return cls(validated(written, StudySettings), None, Path.cwd(), tables, functions)
@@ -60,14 +63,15 @@ class Question:
 
     @property
     def name(self) -> str:
+        """The name of the study's file, without its suffix."""
         return self.path.stem if self.path else UNTITLED
 
     @property
     def file_names(self) -> list[str]:
-        """Of the other files that the study reads, as it writes them."""
+        """The names of the other files that the study reads, as it writes them."""
         settings = self.settings
         names = [
-            *(own.file for own in self.sources.values()),
+            *(source.file for source in self.sources.values()),
             *settings.matrices.values(),
             settings.functions,
         ]
@@ -75,44 +79,49 @@ class Question:
 
     @cached_property
     def stacks(self) -> dict[str, dict[str, Path]]:
-        """For each of those that is a pattern, its files by their paths from its fixed folder."""
-        names = filter(None, (own.file for own in self.sources.values()))
-        found = {name: files_matching(name, self.folder) for name in names}
-        return {name: files for name, files in found.items() if files is not None}
+        """For each name that is a pattern, its files by their paths from its fixed folder."""
+        names = filter(None, (source.file for source in self.sources.values()))
+        matches = {name: files_matching(name, self.folder) for name in names}
+        return {name: files for name, files in matches.items() if files is not None}
 
     @property
     def files(self) -> dict[str, Path]:
-        """Each file that those names stand for, by its path in a folder that holds them all."""
-        found: dict[str, Path] = {}
+        """Each file that the study reads, by its path in a folder that would hold them all."""
+        paths: dict[str, Path] = {}
         for written, name in portable_names(self.file_names).items():
             if written in self.stacks and (halves := split_pattern(name)):
                 stack = self.stacks[written]
-                found |= {(halves[0] / own).as_posix(): path for own, path in stack.items()}
+                paths |= {
+                    (halves[0] / relative).as_posix(): path for relative, path in stack.items()
+                }
             else:
-                found[name] = self.folder / written
-        return found
+                paths[name] = self.folder / written
+        return paths
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """The SHA-256 for each name. A missing file is reported when it is read, with its key."""
-        found = {}
+        """The SHA-256 for each of `file_names`. A missing file is reported when it is read."""
+        digests = {}
         for name in self.file_names:
             if name in self.stacks:
                 # Of a listing as sha256sum prints it, which changes with any file or its name.
                 lines = (
-                    f"{self._digest(path)}  {own}\n" for own, path in self.stacks[name].items()
+                    f"{self._digest(path)}  {relative}\n"
+                    for relative, path in self.stacks[name].items()
                 )
-                found[name] = hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+                digests[name] = hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
             elif (path := self.folder / name).is_file():
-                found[name] = self._digest(path)
-        return found
+                digests[name] = self._digest(path)
+        return digests
 
     def _digest(self, path: Path) -> str:
         with self.blamed(), reading(path), path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def with_settings(self, settings: StudySettings) -> "Question":
-        """One of the same files, which are not listed again, and without a path to blame."""
+        """Return a question of the same files, which are not listed again, with
+        no path to blame.
+        """
         other = replace(self, settings=settings, path=None)
         vars(other)["stacks"] = self.stacks
         return other

@@ -35,6 +35,10 @@ def bind_reference(
     members: Iterable[Member],
     models: Mapping[str, Model],
 ) -> EntropicPrior | None:
+    """Return the entropic prior that a study's `reference` defines, or None if there is none.
+
+    Raises StudyError if the reference does not suit the data or any of the models.
+    """
     if settings is None:
         return None
     first = next(iter(models.values()))
@@ -47,12 +51,16 @@ def bind_reference(
     else:
         distributions = _distributions_by_column(settings, scope, first)
         texts, columns = [], {}
-        for own in first.observations:
-            table = table_of(own.column)
-            text, columns[own.column] = _distribution(
-                distributions[own.column], scope.at(table), tables[table], own, distributions.keys()
+        for observation in first.observations:
+            table = table_of(observation.column)
+            text, columns[observation.column] = _distribution(
+                distributions[observation.column],
+                scope.at(table),
+                tables[table],
+                observation,
+                distributions.keys(),
             )
-            texts.append(f"{own.column} ~ {text}")
+            texts.append(f"{observation.column} ~ {text}")
         reference = Reference(columns)
         text = _FLAT if reference.is_flat else "; ".join(texts)
     prior = EntropicPrior(
@@ -64,6 +72,7 @@ def bind_reference(
 
 
 def _sides(text: str) -> tuple[str | None, Expression]:
+    """Return the column that a reference's statement names, if any, and its right side."""
     if "~" not in text:
         return None, parse(text)
     column, distribution, transform = parse_statement(text)
@@ -76,6 +85,7 @@ def _sides(text: str) -> tuple[str | None, Expression]:
 
 
 def _word(right: Expression) -> str | None:
+    """Return flat, mixture or none, if the right side is a bare word, and refuse any other word."""
     if not isinstance(right, Name):
         return None
     if (word := right.name.lower()) not in _WORDS:
@@ -89,14 +99,15 @@ def _word(right: Expression) -> str | None:
 def _distributions_by_column(
     settings: ReferenceSettings, scope: Scope, model: Model
 ) -> dict[str, Expression]:
-    observed = [own.column for own in model.observations]
+    """Return the reference's formula for each observed column, which must all have one."""
+    observed = [part.column for part in model.observations]
     described = listing(f"'{column}'" for column in observed)
     sides = list(map(_sides, settings.statements))
     if len(sides) == 1 and sides[0][0] is None and (model.lone or _word(sides[0][1])):
         return dict.fromkeys(observed, sides[0][1])
     distributions = {}
     for left, distribution in sides:
-        bare = (own for own in observed if left in (own, own.rpartition(".")[2]))
+        bare = (name for name in observed if left in (name, name.rpartition(".")[2]))
         column = left and (scope.column(left) or next(bare, None))
         if left and column not in observed:
             raise StudyError(
@@ -118,6 +129,7 @@ def _distribution(
     observation: Observation,
     observed: Collection[str],
 ) -> tuple[str, ColumnReference]:
+    """Return one column's reference as text, and with its arguments evaluated on the rows."""
     if (word := _word(distribution)) == _FLAT:
         return _FLAT, ColumnReference()
     if word:
@@ -145,14 +157,14 @@ def _distribution(
     assert isinstance(settled, Call)
     plain, covariance = as_normal(settled, data)
     require_plain(plain)
-    own = Distribution.from_call(plain)
+    checked = Distribution.from_call(plain)
     with np.errstate(all="ignore"):
-        checks.check_likelihood(own, None, data, {})
+        checks.check_likelihood(checked, None, data, {})
     if covariance:
         check_covariance(covariance, {})
-    family = own.family
+    family = checked.family
     arguments = [
-        part.reshape(-1) if part.ndim else part for part in Program(own.arguments, data)({})
+        part.reshape(-1) if part.ndim else part for part in Program(checked.arguments, data)({})
     ]
     if (sides := observation.limit_sides).any():  # so that it is in the models' own measure
         family = censored(family)
@@ -161,7 +173,7 @@ def _distribution(
 
 
 def _with_columns(data: Data, formula: Expression, table: Table) -> Data:
-    """A column that only the reference uses must not change which rows the models see."""
+    """Add the columns that only the reference uses, without changing which rows the models see."""
     names = [name for name in columns_in(formula) if name not in data.columns]
     rows = np.searchsorted(table.row_numbers, data.number_of(np.arange(data.rows)))
     more = read_columns(table, names, text_columns([formula])).at_rows(rows)
@@ -175,6 +187,7 @@ def _with_columns(data: Data, formula: Expression, table: Table) -> Data:
 
 
 def _check_mixture(settings: ReferenceSettings, members: Iterable[Member]) -> None:
+    """Refuse the mixture of the models as a reference where it has no meaning."""
     if settings.level == "parameter":
         raise StudyError(
             "the mixture is a prediction of whole models, so it goes with level: model. For level "

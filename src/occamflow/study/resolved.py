@@ -43,6 +43,8 @@ _READERS = {
 
 
 class Resolved(NamedTuple):
+    """What the provenance of a result records of the study."""
+
     settings: dict[str, Any]  # in the study format
     data_sha256: str  # of the data file, or else of the values used
     files: dict[str, str]  # the SHA-256 of each file that counts
@@ -114,24 +116,28 @@ def _make_files_portable(written: dict[str, Any], question: Question) -> dict[st
 
 
 def user_code(study: Study) -> UserCode | None:
+    """Return the study's file of functions, as it was run, if it has one."""
     functions = study.data.functions
     return functions.code if isinstance(functions, Functions) else None
 
 
 def _used_files(study: Study, code: UserCode) -> dict[str, str]:
-    """The SHA-256 of what the functions import and open, by names that hold on any machine."""
+    """Return the SHA-256 of what the functions import and open, by names that
+    hold on any machine.
+    """
     question = study.question
     digests = {
-        os.path.relpath(path, code.path.parent): own for path, own in code.uses.files.items()
+        os.path.relpath(path, code.path.parent): digest for path, digest in code.uses.files.items()
     }
     beside = Path(portable_names(question.file_names)[question.settings.functions or ""]).parent
     return {
-        (beside / name).as_posix(): digests[own] for own, name in portable_names(digests).items()
+        (beside / name).as_posix(): digests[relative]
+        for relative, name in portable_names(digests).items()
     }
 
 
 def values_digest(study: Study, columns: Collection[str] = ()) -> str:
-    """Of these columns, or of all, on the rows of each observed column that they go with."""
+    """Return the SHA-256 of the values in use: of these columns, or by default of all."""
     digest = hashlib.sha256()
     for data in study.datasets.values():
         for name in sorted(data.columns.keys() & (columns or data.columns)):
@@ -143,21 +149,22 @@ def values_digest(study: Study, columns: Collection[str] = ()) -> str:
 def _part(
     study: Study, whole: dict[str, Any], names: Sequence[str], with_reference: bool
 ) -> dict[str, Any]:
+    """Return the part of the settings on which these models' fits depend."""
     models: dict[str, Any] = {}
     formulas: list[Expression] = []
     for member in (study.members[name] for name in names):
-        own = whole["models"][member.family]
+        of_family = whole["models"][member.family]
         model = models.setdefault(
             member.family,
-            {key: own[key] for key in _OF_A_FIT if key in own},
+            {key: of_family[key] for key in _OF_A_FIT if key in of_family},
         )
-        priors = whole.get("priors", {}) | own.get("priors", {})
+        priors = whole.get("priors", {}) | of_family.get("priors", {})
         if member.specification.priors:
             model["priors"] = {
                 name: priors[name] for name in member.specification.keys if name in priors
             }
         if member.specification.definitions:
-            definitions = whole.get("define", {}) | own.get("define", {})
+            definitions = whole.get("define", {}) | of_family.get("define", {})
             model["define"] = {name: definitions[name] for name in member.specification.definitions}
         for key, value in member.each.items():
             values = model.setdefault("each", {}).setdefault(key, [])
@@ -166,7 +173,9 @@ def _part(
 
     part = {"seed": whole["seed"], "data": whole["data"], "tables": whole.get("tables", {})}
     part["by"] = whole.get("by", {})
-    wheres = [parse(own.where) for own in study.question.settings.sources.values() if own.where]
+    wheres = [
+        parse(source.where) for source in study.question.settings.sources.values() if source.where
+    ]
     chosen_by = definitions_of(None, study.question.settings).used_by(*wheres)
     part["define"] = {name: whole["define"][name] for name in chosen_by}
     part |= {"accuracy": whole["accuracy"], "models": models} if models else {}
@@ -184,5 +193,5 @@ def _part(
 
 
 def _plain(value: Any) -> Any:
-    """Arrays and ranges, which a study given as a dict may hold."""
+    """Convert for JSON the arrays and ranges that a study given as a dict may hold."""
     return np.asarray(value).tolist() if isinstance(value, np.generic | Iterable) else str(value)

@@ -28,7 +28,7 @@ _MOST_LABELS = 20  # that the account lists
 
 
 class Rows(NamedTuple):
-    """Those that an observed column has, with the account of all the others."""
+    """The rows in use for one observed column, and the account of those that were left out."""
 
     data: Data
     reading: Reading
@@ -63,7 +63,11 @@ def rows_in_use(
     context: Data,
     constants: Mapping[str, float],
 ) -> dict[str, Rows]:
-    """A row is left out of a statement if it has a gap in a column that any model uses there."""
+    """Return the rows of each observed column, with all the columns that go with it.
+
+    A row is left out if it has a gap in a column that any model uses in that statement, so that all
+    models are compared on the same data.
+    """
     needed, defined, formulas = columns
 
     @cache
@@ -76,31 +80,37 @@ def rows_in_use(
 
     as_text = text_columns(formulas, holds_text)
     _check_matrices(context, tables)
-    found = {}
+    chosen = {}
     for column, names in needed.items():
         name = table_of(column)
         table = _first_rows(tables[name], sources[name], constants, name)
         with located(place_of(name, sources[name])):
-            whole = read_columns(table, (own for own in names if own not in defined), as_text)
+            whole = read_columns(
+                table, (wanted for wanted in names if wanted not in defined), as_text
+            )
             data, reading = _without_gaps(whole, table, context)
-            for own in (own for own in defined if own in names):
-                data = data.with_columns({own: _new_column(own, defined[own], data)})
-        bare = {own: own.rpartition(".")[2] for own in data.columns}
+            for new in (new for new in defined if new in names):
+                data = data.with_columns({new: _new_column(new, defined[new], data)})
+        bare = {full_name: full_name.rpartition(".")[2] for full_name in data.columns}
         labels = {
-            own: table.axis_label(cell) if cell in table.names else cell
-            for own, cell in bare.items()
+            full_name: table.axis_label(cell) if cell in table.names else cell
+            for full_name, cell in bare.items()
         }
-        headers = [table.label(bare[own]) for own in whole.columns if bare[own] in table.names]
+        headers = [
+            table.label(bare[full_name])
+            for full_name in whole.columns
+            if bare[full_name] in table.names
+        ]
         notes = _outcomes(column, defined[column], data, labels) if column in defined else []
         reading = replace(reading, rows=data.rows, headers=headers, notes=notes)
-        found[column] = Rows(data, reading, labels)
-    return found
+        chosen[column] = Rows(data, reading, labels)
+    return chosen
 
 
 def _outcomes(
     column: str, formula: Expression, data: Data, headers: Mapping[str, str]
 ) -> list[str]:
-    """Which labels an observed comparison counts as 0 and as 1, where there are more than two.
+    """Say which labels an observed comparison counts as 0 and as 1, where there are more than two.
 
     A misspelt label, or one such as 'not tested', would otherwise pass unseen as an outcome.
     """
@@ -127,7 +137,7 @@ def _outcomes(
 def _columns_needed(
     specifications: Sequence[Specification], sources: Mapping[str, DataSettings]
 ) -> dict[str, dict[str, None]]:
-    """For each observed column, in order, those that go with it."""
+    """Return, for each observed column, the columns that go with it, in order of first use."""
     needed: dict[str, dict[str, None]] = {}
     for specification in specifications:
         for statement in specification.described:
@@ -147,6 +157,7 @@ def _columns_needed(
 
 
 def _check_matrices(context: Data, tables: Mapping[str, Table]) -> None:
+    """Refuse a matrix whose size is that of no table."""
     sizes = [len(table.all_row_numbers) for table in tables.values()]
     for name, covariance in context.matrices.items():
         if len(covariance.matrix) not in sizes:
@@ -159,6 +170,7 @@ def _check_matrices(context: Data, tables: Mapping[str, Table]) -> None:
 def _first_rows(
     table: Table, settings: DataSettings, constants: Mapping[str, float], name: str
 ) -> Table:
+    """Return the table cut to its `first` rows, if the study gives that key."""
     if settings.first is None:
         return table
     with located(f"{table_key(name)}.first"):
@@ -170,16 +182,22 @@ def _first_rows(
 
 
 def _without_gaps(whole: Data, table: Table, context: Data) -> tuple[Data, Reading]:
-    """With the study's functions, and with those of its matrices that go with this table."""
+    """Drop the rows with gaps, and add the study's functions and the matrices
+    that fit the table.
+    """
     is_gap, size = has_gap(whole), len(table.all_row_numbers)
     if is_gap.all() and whole.rows:
         emptiest = max(whole.columns, key=lambda name: np.isnan(whole.columns[name]).sum())
         raise StudyError(f"every row lacks a value that a model uses, as in '{emptiest}'.")
     data = whole.at_rows(np.flatnonzero(~is_gap)) if is_gap.any() else whole
-    matrices = {name: own for name, own in context.matrices.items() if len(own.matrix) == size}
+    matrices = {
+        name: known for name, known in context.matrices.items() if len(known.matrix) == size
+    }
     if matrices and data.rows < size:
         kept = np.searchsorted(table.all_row_numbers, table.row_numbers[~is_gap])
-        matrices = {name: KnownMatrix(own.matrix[kept][:, kept]) for name, own in matrices.items()}
+        matrices = {
+            name: KnownMatrix(known.matrix[kept][:, kept]) for name, known in matrices.items()
+        }
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
     if reading.events is not None:
         reading = replace(reading, events=int(table.numbers(COUNT).sum()))
@@ -187,6 +205,7 @@ def _without_gaps(whole: Data, table: Table, context: Data) -> tuple[Data, Readi
 
 
 def _new_column(name: str, formula: Expression, data: Data) -> np.ndarray:
+    """Return the values of a definition that is observed, and refuse any that is not finite."""
     settled = settle(formula, data)
     require_plain(settled)
     values = np.broadcast_to(np.ravel(evaluate(settled, data)), data.rows).astype(float)

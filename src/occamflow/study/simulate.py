@@ -34,12 +34,14 @@ _NOT_ONE_COLUMN = {
 def simulate(
     recipe: Mapping[str, str], constants: Mapping[str, float], context: Data, seed: int, table: str
 ) -> dict[str, Array]:
-    """`context` supplies the study's matrices and functions."""
+    """Return the columns of one simulated table. `context` has the study's
+    matrices and functions.
+    """
     return data_set(simulate_seeds(recipe, constants, context, [seed], table), 0)
 
 
 def data_set(columns: Mapping[str, Array], index: int) -> dict[str, Array]:
-    """One of a stack of data sets, in which the columns that all share have a single axis."""
+    """Return one of a stack of data sets, in which a column that all share has a single axis."""
     return {name: part if part.ndim == 1 else part[index] for name, part in columns.items()}
 
 
@@ -51,7 +53,7 @@ def simulate_seeds(
     seeds: Sequence[int],
     table: str = "",
 ) -> dict[str, Array]:
-    """A stack of data sets. Each column that depends on the seed is of shape (seeds, rows)."""
+    """Simulate a table for each seed. A column that depends on the seed has shape (seeds, rows)."""
     formulas = dict(recipe)
     with located(f"{table_key(table)}.simulate.rows"):
         if "rows" not in formulas:
@@ -66,20 +68,21 @@ def simulate_seeds(
             scores = None
             if is_random(text, context.functions):
                 scores = np.empty((len(seeds), rows))
-                for seed, own in zip(seeds, scores, strict=True):
-                    random_stream(seed, "simulate", qualified(table, name)).standard_normal(out=own)
+                for seed, row in zip(seeds, scores, strict=True):
+                    random_stream(seed, "simulate", qualified(table, name)).standard_normal(out=row)
             columns[name] = _stacked(text, scope, data, scores)
             scope.check_clashes()
     return columns
 
 
 def is_random(text: str, functions: Collection[str] = ()) -> bool:
-    """Whether it names a distribution, and not one of the study's own functions."""
+    """Return whether a formula names a distribution, and not one of the user's functions."""
     formula = parse(text)
     return isinstance(formula, Call) and formula.function in {*DISTRIBUTION_NAMES} - {*functions}
 
 
 def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array:
+    """Return one column for all the data sets. `scores` are its random numbers, if it has any."""
     formula = parse(text)
     known = [*scope.columns, *scope.constants, *scope.matrices, "pi", "inf"]
     for name in names_in(formula):
@@ -100,12 +103,13 @@ def _stacked(text: str, scope: Scope, data: Data, scores: Array | None) -> Array
         return _column(text, formula, Data(math.prod(shape), joined), scores).reshape(shape)
     parts = []
     for index in range(shape[0]):
-        own = replace(data, columns=data_set(used, index))
-        parts.append(_column(text, formula, own, None if scores is None else scores[[index]]))
+        one_set = replace(data, columns=data_set(used, index))
+        parts.append(_column(text, formula, one_set, None if scores is None else scores[[index]]))
     return np.vstack(parts)
 
 
 def _column(text: str, formula: Expression, data: Data, scores: Array | None) -> Array:
+    """Evaluate a column's formula or draw from its distribution, and check the result."""
     formula = settle(formula, data)
     if scores is None:
         require_plain(formula)
@@ -119,6 +123,7 @@ def _column(text: str, formula: Expression, data: Data, scores: Array | None) ->
 
 
 def _drawn(formula: Expression, data: Data, scores: Array) -> Array:
+    """Turn standard normal scores, (data sets, rows), into draws from a column's distribution."""
     assert isinstance(formula, Call)
     if formula.function in _NOT_ONE_COLUMN:
         raise StudyError(_NOT_ONE_COLUMN[formula.function])

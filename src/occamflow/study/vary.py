@@ -19,26 +19,27 @@ class Switch(NamedTuple):
 
 
 def switches(vary: Vary) -> list[Switch]:
+    """Return every pair of a parameter and a column along which it may differ."""
     return [Switch(name, column) for column, names in vary.items() for name in names]
 
 
 def choices(vary: Vary) -> Iterator[tuple[Switch, ...]]:
-    """Every set of switches, starting with none. The first switch changes fastest."""
+    """Yield every set of switches, starting with none. The first switch changes fastest."""
     every = switches(vary)
     for flags in product((False, True), repeat=len(every)):
-        yield tuple(own for own, is_on in zip(every, flags[::-1], strict=True) if is_on)
+        yield tuple(switch for switch, is_on in zip(every, flags[::-1], strict=True) if is_on)
 
 
 def label(chosen: Sequence[Switch], vary: Vary) -> str:
-    """Such as top+half. A parameter that could differ along two columns names its column."""
-    uses = Counter(own.parameter for own in switches(vary))
+    """Return a label such as top+half. A parameter listed under two columns names its column."""
+    uses = Counter(switch.parameter for switch in switches(vary))
     parts = (name + f":{column}" * (uses[name] > 1) for name, column in chosen)
     return "+".join(parts) or "none"
 
 
 def indices(chosen: Sequence[Switch]) -> dict[str, list[str]]:
-    """The columns that index each parameter."""
+    """Return the columns that index each parameter."""
     return {
-        own.parameter: [column for name, column in chosen if name == own.parameter]
-        for own in chosen
+        switch.parameter: [column for name, column in chosen if name == switch.parameter]
+        for switch in chosen
     }

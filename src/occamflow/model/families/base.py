@@ -1,4 +1,4 @@
-"""What every distribution provides."""
+"""What every family of distributions provides."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -48,11 +48,11 @@ class Family(ABC):
     quantile_cost = 40.0  # of `from_score`, roughly in nanoseconds
 
     def for_count(self, count: int) -> "Family":
-        """The member of the family that takes this many arguments, where that can vary."""
+        """Return the family of this name that takes this many arguments, where that can vary."""
         return self
 
     def written(self, arguments: Sequence[Expression]) -> Call:
-        """The call by which a study would name it."""
+        """Return the call by which a study would name it."""
         return Call(self.name, tuple(arguments))
 
     @property
@@ -64,36 +64,41 @@ class Family(ABC):
         return [(self.requires, f"{self.name}({', '.join(self.arguments)}) needs {words}")]
 
     def span(self, x: Array, arguments: Arguments, resolution: float) -> tuple[Array, Array]:
-        """The range of values, open below, that would be recorded as x at this resolution."""
+        """Return the range of values, open below, that would be recorded as x
+        at this resolution.
+        """
         if self.is_discrete:
             return x - 1, x
         limits = self.support(arguments)
         return np.clip(x - resolution / 2, *limits), np.clip(x + resolution / 2, *limits)
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
-        """The lowest and highest values. For counts, those of all but a vanishing tail."""
+        """Return the lowest and highest values. For counts, those of all but a vanishing tail."""
         return -np.inf, np.inf
 
     @abstractmethod
     def from_score(self, score: Array, arguments: Arguments) -> Array:
-        """The quantile at a standard normal score, accurate in both tails."""
+        """Return the quantile at a standard normal score, accurately in both tails."""
 
     @abstractmethod
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        """The probabilities at or below x, and above it."""
+        """Return the probability at or below x, and that above it."""
 
     def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        """The logarithms of `tails`. Where a closed form allows, they never underflow."""
+        """Return the logarithms of `tails`. Where a closed form allows, they never underflow."""
         below, above = self.tails(x, arguments)
         with np.errstate(divide="ignore"):
             return np.log(below), np.log(above)
 
     @abstractmethod
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
-        """A small change of the arguments, on axes where the Fisher information is Euclidean."""
+        """Map small `steps` of the arguments onto axes where the Fisher information is Euclidean.
+
+        The sum of their squares is then twice the Kullback-Leibler divergence that the steps cause.
+        """
 
     def to_score(self, x: Array, arguments: Arguments) -> Array:
-        """The inverse of `from_score`. A count maps to the middle of its probability."""
+        """Invert `from_score`. A count maps to the middle of its probability."""
         below, above = self.tails(x, arguments)
         if self.is_discrete:
             before, from_here = self.tails(x - 1, arguments)
@@ -102,4 +107,5 @@ class Family(ABC):
 
 
 def smaller_tail(score: Array) -> Array:
+    """Return the probability beyond a standard normal score, on its nearer side."""
     return special.ndtr(-np.abs(score))

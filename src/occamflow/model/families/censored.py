@@ -11,16 +11,16 @@ from occamflow.model.expression import ZERO, Call, Expression, Name, Routine, ca
 from occamflow.model.families.base import Arguments, Family, Template
 from occamflow.model.families.templates import Part, filled
 
-_OWN = ("limit", "is_left", "is_right")
+_CENSORING = ("limit", "is_left", "is_right")
 _AT_LEFT, _AT_RIGHT = "is_left and x <= limit", "is_right and x >= limit"
 
 
 class Censored(Family):
-    """Its arguments are those of `base`, the limit, and the flags for its two sides.
+    """A censored family. Its arguments are those of `base`, the limit, and a flag for each side.
 
     A row whose flag holds has the value that was recorded as its limit, and any draw beyond that
-    limit is recorded as the limit. So a simulated data set needs no flags of its own. The tails
-    are those of the true value.
+    limit is recorded as the limit. So a simulated data set needs no flags of its own. The tails are
+    those of the true value.
     """
 
     name = "censored"
@@ -28,7 +28,7 @@ class Censored(Family):
     def __init__(self, base: Family) -> None:
         self.base = base
         self._part = part = Part(base, "_")
-        self.arguments = (*part.arguments, *_OWN)
+        self.arguments = (*part.arguments, *_CENSORING)
         label = base.written(part.names)
         at_most = call(Routine(f"at most in {label}", self._log_at_most), Name("x"), *part.names)
         at_least = call(Routine(f"at least in {label}", self._log_at_least), Name("x"), *part.names)
@@ -43,15 +43,15 @@ class Censored(Family):
         self.domain, self.open_ends = part.domain, part.open_ends
         if base.trespass != Family.trespass:
             self.trespass = call("*", self.has_density, part.formula(base.trespass))
-        self.wider = (*map(part.formula, base.wider), *map(Name, _OWN)) if base.wider else ()
+        self.wider = (*map(part.formula, base.wider), *map(Name, _CENSORING)) if base.wider else ()
         self.is_discrete, self.has_heavy_tails = base.is_discrete, base.has_heavy_tails
         self.quantile_cost = base.quantile_cost
 
     def written(self, arguments: Sequence[Expression]) -> Call:
-        *own, _, left, right = arguments
+        *of_base, _, left, right = arguments
         flags = [call(key, flag) for key, flag in (("left=", left), ("right=", right))]
         kept = (flag for flag in flags if flag.arguments != (ZERO,))
-        return call(self.name, self.base.written(own), *kept)
+        return call(self.name, self.base.written(of_base), *kept)
 
     @property
     def requirements(self) -> list[tuple[Template, str]]:
@@ -62,8 +62,11 @@ class Censored(Family):
         return self._recorded(low, arguments), self._recorded(high, arguments)
 
     def span(self, x: Array, arguments: Arguments, resolution: float) -> tuple[Array, Array]:
-        *own, limit, is_left, is_right = arguments
-        (low, high), (least, most) = self.base.span(x, own, resolution), self.base.support(own)
+        *of_base, limit, is_left, is_right = arguments
+        (low, high), (least, most) = (
+            self.base.span(x, of_base, resolution),
+            self.base.support(of_base),
+        )
         # Far enough for any tail, and finite, since some have no value at infinity.
         least, most = np.maximum(least - self.is_discrete, -1e150), np.minimum(most, 1e150)
         low = np.where((is_left != 0) & (x <= limit), least, low)
@@ -80,15 +83,16 @@ class Censored(Family):
         return self.base.fisher_steps(arguments[:-3], steps[:-3])
 
     def _recorded(self, x: Any, arguments: Arguments) -> Array:
+        """Return the value that would be recorded if the truth were x."""
         limit, is_left, is_right = arguments[-3:]
         is_beyond = ((is_left != 0) & (x < limit)) | ((is_right != 0) & (x > limit))
         return np.where(is_beyond, limit, x)
 
-    def _log_at_most(self, x: Array, *own: Array) -> Array:
-        return self.base.log_tails(x, own)[0]
+    def _log_at_most(self, x: Array, *of_base: Array) -> Array:
+        return self.base.log_tails(x, of_base)[0]
 
-    def _log_at_least(self, x: Array, *own: Array) -> Array:
-        return self.base.log_tails(x - self.is_discrete, own)[1]
+    def _log_at_least(self, x: Array, *of_base: Array) -> Array:
+        return self.base.log_tails(x - self.is_discrete, of_base)[1]
 
 
-censored = cache(Censored)  # so that equal laws hold one and the same distribution
+censored = cache(Censored)  # so that equal distributions hold one and the same family

@@ -57,6 +57,8 @@ class Normal(Family):
 
 
 class LogNormal(Normal):
+    """The distribution of x when ln x is normal, with mean `mu` and sd `sigma`."""
+
     name = "lognormal"
     arguments = ("mu", "sigma")
     log_density = "-0.5 * ((log(x) - mu) / sigma)**2 - log(sigma) - log(x) - 0.5 * log(2 * pi)"
@@ -166,6 +168,8 @@ class Uniform(Family):
 
 
 class LogUniform(Uniform):
+    """Uniform in ln x between two positive limits."""
+
     name = "loguniform"
     log_density = f"{BETWEEN_LIMITS} - log(x) - log(log(high) - log(low))"
     requires = "0 < low < high"

@@ -13,12 +13,14 @@ _TINY = 1e-300
 
 
 class Discrete(Family):
+    """A family of whole numbers, whose `log_density` is a log probability."""
+
     is_discrete = True
     quantile_cost = 2000.0
     domain = "x >= 0 and x == floor(x)"
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
-        """Found by bisection on whichever tail is smaller."""
+        """Find the quantile by bisection, on whichever tail is smaller."""
         low, high, score = np.broadcast_arrays(*self.support(arguments), score)
         tail = smaller_tail(score)
         widest = np.max(high - low, initial=0, where=np.isfinite(high - low))
@@ -157,7 +159,7 @@ class Point(Discrete):
 
 
 class Categorical(Discrete):
-    """The values 0, 1, ..., in proportion to the arguments."""
+    """The values 0, 1, ..., with probabilities in proportion to the arguments."""
 
     name = "categorical"
 

@@ -11,7 +11,7 @@ from occamflow.model.families.base import Arguments, Family, smaller_tail
 
 
 class Frozen(Family):
-    """Its arguments are inside it, so it has none of its own."""
+    """A frozen SciPy distribution as a family. Its arguments are inside it, so it takes none."""
 
     arguments = ()
     requires = "1"

@@ -104,12 +104,15 @@ class Gumbel(_ByHazard):
 
 @np.errstate(over="ignore")
 def _log_tails(log_hazard: Array) -> tuple[Array, Array]:
-    """The logarithms of 1 - exp(-H) and of exp(-H), from that of the cumulative hazard H."""
+    """Return the logarithms of 1 - exp(-H) and of exp(-H), given that of the
+    cumulative hazard H.
+    """
     above = -np.exp(log_hazard)
     return np.where(log_hazard < _NEGLIGIBLE, log_hazard, log_complement(above)), above
 
 
 @np.errstate(divide="ignore")
 def _log_hazard_at(score: Array) -> Array:
+    """Return ln H at the quantile of a standard normal score."""
     below = special.log_ndtr(score)
     return np.where(below < _NEGLIGIBLE, below, np.log(-special.log_ndtr(-score)))

@@ -30,17 +30,20 @@ _HALVINGS = 56
 
 
 class Mixture(Family):
-    """Its arguments are, for each component in turn, a weight and the component's own."""
+    """A weighted sum of families. Its arguments are a weight and its arguments for each in turn.
+
+    The weights need not add up to one.
+    """
 
     name = "mixture"
     has_heavy_tails = True  # in effect: any rows can be given up to another component
 
     def __init__(self, components: tuple[Family, ...]) -> None:
         self.components = components
-        self._parts = parts = [Part(own, f"_{place}") for place, own in enumerate(components)]
+        self._parts = parts = [Part(family, f"_{place}") for place, family in enumerate(components)]
         self._weights = weights = [Name(f"weight{place}") for place in range(len(parts))]
         pairs = list(zip(weights, parts, strict=True))
-        self.arguments = tuple(own for w, part in pairs for own in (w.name, *part.arguments))
+        self.arguments = tuple(name for w, part in pairs for name in (w.name, *part.arguments))
         self._total = add(*weights)
         # ln(weight * density) of each component.
         self.log_terms = tuple(_log_term(weight, part) for weight, part in pairs)
@@ -52,39 +55,49 @@ class Mixture(Family):
         domains = list(dict.fromkeys(part.domain for part in parts))
         if Family.domain not in domains:
             self.domain = call("or", *map(filled, domains)) if domains[1:] else domains[0]
-        if all(own.wider for own in components):
+        if all(family.wider for family in components):
             self.wider = tuple(
-                own for w, part in pairs for own in (w, *map(part.formula, part.family.wider))
+                template
+                for w, part in pairs
+                for template in (w, *map(part.formula, part.family.wider))
             )
         self.open_ends = tuple(name for part in parts for name in part.open_ends)
         self.is_discrete = components[0].is_discrete
-        self.period = max(own.period for own in components)
+        self.period = max(family.period for family in components)
         self.quantile_cost = 3000.0 * len(components)
 
     def split(self, arguments: Sequence[Item]) -> Iterator[tuple[Item, Family, list[Item]]]:
-        """Each component, between its weight and its own arguments."""
+        """Yield the weight, the family and the arguments of each component."""
         remaining = iter(arguments)
         for family in self.components:
             yield next(remaining), family, [next(remaining) for _ in family.arguments]
 
     def written(self, arguments: Sequence[Expression]) -> Call:
-        terms = (multiply(w, family.written(own)) for w, family, own in self.split(arguments))
+        terms = (
+            multiply(w, family.written(of_part)) for w, family, of_part in self.split(arguments)
+        )
         return call(self.name, add(*terms))
 
     @property
     def requirements(self) -> list[tuple[Template, str]]:
         tests = [filled("w >= 0", w=weight) for weight in self._weights]
         weights = call("and", *tests, filled("total > 0", total=self._total))
-        own = [requirement for part in self._parts for requirement in part.requirements]
-        return [*own, (weights, f"the weights of {self.name}() cannot be negative, or all zero")]
+        of_parts = [requirement for part in self._parts for requirement in part.requirements]
+        return [
+            *of_parts,
+            (weights, f"the weights of {self.name}() cannot be negative, or all zero"),
+        ]
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
-        lows, highs = zip(*(own.support(a) for _, own, a in self.split(arguments)), strict=True)
+        supports = (family.support(of_part) for _, family, of_part in self.split(arguments))
+        lows, highs = zip(*supports, strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
-        """By bisection between the components' own quantiles."""
-        quantiles = [family.from_score(score, own) for _, family, own in self.split(arguments)]
+        """Find the quantile by bisection between those of the components."""
+        quantiles = [
+            family.from_score(score, of_part) for _, family, of_part in self.split(arguments)
+        ]
         low, high = reduce(np.minimum, quantiles), reduce(np.maximum, quantiles)
         tail, halvings = smaller_tail(score), _HALVINGS
         if self.is_discrete:
@@ -98,20 +111,20 @@ class Mixture(Family):
         return high
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        parts = [(w, family.tails(x, own)) for w, family, own in self.split(arguments)]
+        parts = [(w, family.tails(x, of_part)) for w, family, of_part in self.split(arguments)]
         below, above = (reduce(np.add, (w * tails[side] for w, tails in parts)) for side in (0, 1))
         return below / (below + above), above / (below + above)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         # As if each row's component were known. That overstates the information where they overlap.
         weights = [weight for weight, _, _ in self.split(arguments)]
-        found = self._weight_steps(weights, [step for step, _, _ in self.split(steps)])
-        for (weight, family, own), (_, _, changes) in zip(
+        axes = self._weight_steps(weights, [step for step, _, _ in self.split(steps)])
+        for (weight, family, of_part), (_, _, changes) in zip(
             self.split(arguments), self.split(steps), strict=True
         ):
             share = np.sqrt(weight / sum(weights))
-            found += [share * step for step in family.fisher_steps(own, changes)]
-        return found
+            axes += [share * step for step in family.fisher_steps(of_part, changes)]
+        return axes
 
     def _weight_steps(self, weights: Arguments, steps: Arguments) -> list[Array]:
         return Categorical(len(weights)).fisher_steps(weights, steps)
@@ -135,8 +148,8 @@ class Events(Mixture):
 
     def written(self, arguments: Sequence[Expression]) -> Call:
         terms = [
-            multiply(count, family.written(own).arguments[0])
-            for count, family, own in self.split(arguments)
+            multiply(count, family.written(of_part).arguments[0])
+            for count, family, of_part in self.split(arguments)
         ]
         return call(self.name, add(*terms), *arguments[-2:])
 
@@ -146,6 +159,7 @@ class Events(Mixture):
 
 
 def _log_term(weight: Name, part: Part) -> Expression:
+    """Return ln(weight * density) of a component, which is minus infinity outside its domain."""
     terms = [call("log", weight), *summands(part.formula(part.family.log_density))]
     # Those without x come first, so that they are added up before they meet the rows.
     total = add(*sorted(terms, key=lambda term: "x" in names_in(term)))
@@ -154,5 +168,5 @@ def _log_term(weight: Name, part: Part) -> Expression:
     return call("where", filled(part.domain), total, Number(-math.inf))
 
 
-# So that equal laws hold one and the same distribution.
+# So that equal distributions hold one and the same family.
 mixture, events = cache(Mixture), cache(Events)

@@ -119,7 +119,7 @@ class BetaBinomial(Discrete):
 
 
 def _masses(n: Array, a: Array, b: Array) -> Iterator[Array]:
-    """The probabilities of 0, 1, ... up to the largest n."""
+    """Yield the beta-binomial probabilities of 0, 1, ... up to the largest n."""
     log_mass = log_rising(b, n) - log_rising(a + b, n)
     for count in range(int(np.max(n, initial=0, where=n >= 0)) + 1):
         yield np.where(count <= n, np.exp(log_mass), 0.0)
@@ -129,14 +129,15 @@ def _masses(n: Array, a: Array, b: Array) -> Iterator[Array]:
 
 
 def _integrated_tails(x: Array, n: Array, a: Array, b: Array) -> tuple[Array, Array]:
-    """At most x succeed if the probability is below the next of n ordered uniform numbers.
+    """Return the beta-binomial's tails by quadrature, for many trials.
 
-    Both have beta distributions. Over the narrower, the tails of the other are smooth.
+    At most x succeed if the probability is below the next of n ordered uniform numbers. Both have
+    beta distributions. The integral is over the narrower, where the tails of the other are smooth.
     """
-    own, ordered = (a, b), (np.maximum(x + 1, 1), np.maximum(n - x, 1))
+    shapes, ordered = (a, b), (np.maximum(x + 1, 1), np.maximum(n - x, 1))
     is_narrow = trigamma(a) + trigamma(b) < trigamma(ordered[0]) + trigamma(ordered[1])
-    narrow = [np.where(is_narrow, *pair) for pair in zip(own, ordered, strict=True)]
-    wide = [np.where(is_narrow, *pair) for pair in zip(ordered, own, strict=True)]
+    narrow = [np.where(is_narrow, *pair) for pair in zip(shapes, ordered, strict=True)]
+    wide = [np.where(is_narrow, *pair) for pair in zip(ordered, shapes, strict=True)]
     weights = special.softmax(-0.5 * _SCORES**2)
     lower, upper = sum(
         weight * np.array(_BETA.tails(_BETA.from_score(score, narrow), wide))

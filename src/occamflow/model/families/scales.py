@@ -56,7 +56,7 @@ class HalfCauchy(Family):
 
 
 class InverseGamma(Family):
-    """1 / x has a gamma distribution whose rate is `scale`."""
+    """The distribution of x when 1 / x has a gamma distribution whose rate is `scale`."""
 
     name = "inverse_gamma"
     arguments = ("shape", "scale")
@@ -84,7 +84,7 @@ class InverseGamma(Family):
 
 
 class PowerLaw(Family):
-    """In proportion to x**index. The end towards which it dies away may be 0 or infinite."""
+    """A density in proportion to x**index. The end where it dies away may be 0 or infinite."""
 
     name = "powerlaw"
     arguments = ("index", "low", "high")
@@ -150,14 +150,14 @@ class PowerLaw(Family):
 
 @np.errstate(divide="ignore")
 def _rate_and_fall(index: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    """How fast the logarithm of a power law's density in ln x falls, and how far in all."""
+    """Return how fast the log density of ln x falls under a power law, and how far in all."""
     rate = np.maximum(np.abs(index + 1), _SLOWEST_RATE)
     return rate, rate * np.log1p(np.divide(high - low, low))
 
 
 @np.errstate(all="ignore")
 def power_law_log_area(index: Array, low: Array, high: Array) -> Array:
-    """ln of the integral of x**index, which is infinite if it diverges."""
+    """Return ln of the integral of x**index, which is infinite if that diverges."""
     rate, fall = _rate_and_fall(index, low, high)
     area = (index + 1) * np.log(np.where(index > -1, high, low)) + np.log(-np.expm1(-fall) / rate)
     return np.where(index == -1, np.log(fall / rate), area)
@@ -165,7 +165,7 @@ def power_law_log_area(index: Array, low: Array, high: Array) -> Array:
 
 @np.errstate(all="ignore")
 def power_law_log_moments(index: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    """The mean and variance of ln x."""
+    """Return the mean and variance of ln x under a power law."""
     rate, fall = _rate_and_fall(index, low, high)
     span, capped = fall / rate, np.minimum(fall, 700)
     is_level = fall < 1e-2
@@ -181,7 +181,7 @@ def power_law_log_moments(index: Array, low: Array, high: Array) -> tuple[Array,
 
 
 class ModifiedJeffreys(Family):
-    """In proportion to 1 / (x + knee): uniform below the knee, and log-uniform above it."""
+    """A density in proportion to 1 / (x + knee): uniform below the knee, log-uniform above it."""
 
     name = "modified_jeffreys"
     arguments = ("knee", "high")

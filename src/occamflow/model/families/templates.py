@@ -6,7 +6,7 @@ from occamflow.model.parser import parse
 
 
 def filled(template: Template, /, **meanings: Expression) -> Expression:
-    """The template as a tree, with these names replaced."""
+    """Return the template as a tree, with these names replaced."""
     return substitute(parse(template) if isinstance(template, str) else template, meanings)
 
 
@@ -20,6 +20,7 @@ class Part:
         self.names = tuple(map(Name, self.arguments))
 
     def formula(self, template: Template) -> Expression:
+        """Return one of the family's formulas, with the suffix on its arguments."""
         return filled(template, **dict(zip(self.family.arguments, self.names, strict=True)))
 
     @property
@@ -28,6 +29,8 @@ class Part:
 
     @property
     def domain(self) -> Template:
-        """Left as text where it names no argument, so that a message can quote it."""
-        own = self.family.domain
-        return own if isinstance(own, str) else self.formula(own)
+        """The family's domain, left as text where it names no argument so that a message can quote
+        it.
+        """
+        template = self.family.domain
+        return template if isinstance(template, str) else self.formula(template)

@@ -17,7 +17,10 @@ _LIMITS = (Name("low"), Name("high"))
 
 
 class Truncated(Family):
-    """Its arguments are those of `base`, and then the two limits, which belong to the range."""
+    """A family confined to a range. Its arguments are those of `base`, and then the two limits.
+
+    The limits belong to the range.
+    """
 
     name = "truncated"
 
@@ -49,8 +52,8 @@ class Truncated(Family):
 
     @property
     def requirements(self) -> list[tuple[Template, str]]:
-        own = (self._range, f"the range from low to high needs {self._range}")
-        return [*self._part.requirements, own]
+        of_range = (self._range, f"the range from low to high needs {self._range}")
+        return [*self._part.requirements, of_range]
 
     def support(self, arguments: Arguments) -> tuple[Any, Any]:
         (least, most), (below, high) = self.base.support(arguments[:-2]), self._ends(arguments)
@@ -58,28 +61,30 @@ class Truncated(Family):
         return low, np.maximum(np.minimum(most, high), low)
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
-        own, (low, high) = arguments[:-2], self._ends(arguments)
-        log_mass = self._log_between(low, high, own)
-        below = np.logaddexp(self._log_tails(low, own)[0], log_mass + special.log_ndtr(score))
-        above = np.logaddexp(self._log_tails(high, own)[1], log_mass + special.log_ndtr(-score))
+        of_base, (low, high) = arguments[:-2], self._ends(arguments)
+        log_mass = self._log_between(low, high, of_base)
+        below = np.logaddexp(self._log_tails(low, of_base)[0], log_mass + special.log_ndtr(score))
+        above = np.logaddexp(self._log_tails(high, of_base)[1], log_mass + special.log_ndtr(-score))
         inner = np.copysign(special.ndtri_exp(np.minimum(below, above)), below - above)
-        return np.clip(self.base.from_score(inner, own), *self.support(arguments))
+        return np.clip(self.base.from_score(inner, of_base), *self.support(arguments))
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         below, above = self.log_tails(x, arguments)
         return np.exp(below), np.exp(above)
 
     def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        own, (low, high) = arguments[:-2], self._ends(arguments)
-        x, whole = np.clip(x, low, high), self._log_between(low, high, own)
-        return self._log_between(low, x, own) - whole, self._log_between(x, high, own) - whole
+        of_base, (low, high) = arguments[:-2], self._ends(arguments)
+        x, whole = np.clip(x, low, high), self._log_between(low, high, of_base)
+        return self._log_between(low, x, of_base) - whole, self._log_between(
+            x, high, of_base
+        ) - whole
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         # Those of the whole distribution, which overstate the information but have its scale.
         return self.base.fisher_steps(arguments[:-2], steps[:-2])
 
     def _ends(self, arguments: Arguments) -> tuple[Any, Any]:
-        """Of the range, taken as open below."""
+        """Return the ends of the range, taken as open below."""
         low, high = arguments[-2:]
         return (np.ceil(low) - 1, np.floor(high)) if self.is_discrete else (low, high)
 
@@ -89,24 +94,23 @@ class Truncated(Family):
     def _median(self, *arguments: Array) -> Array:
         return self.from_score(np.zeros(()), arguments)
 
-    def _log_between(self, low: Any, high: Any, own: Arguments) -> Array:
-        """From whichever tail is the smaller there, as the other has lost its digits."""
+    def _log_between(self, low: Any, high: Any, of_base: Arguments) -> Array:
+        """Return the base's log probability in (low, high], from the tail that keeps its digits."""
         (below_low, above_low), (below_high, above_high) = (
-            self._log_tails(end, own) for end in (low, high)
+            self._log_tails(end, of_base) for end in (low, high)
         )
         is_lower = below_high < above_low
         larger = np.where(is_lower, below_high, above_low)
         smaller = np.where(is_lower, below_low, above_high)
         return np.where(larger > smaller, larger + np.log(-np.expm1(smaller - larger)), -np.inf)
 
-    def _log_tails(self, x: Any, own: Arguments) -> tuple[Array, Array]:
-        """Those of the base, at an end that may be infinite."""
+    def _log_tails(self, x: Any, of_base: Arguments) -> tuple[Array, Array]:
+        """Return the base's log tails at an end, which may be infinite."""
         is_finite = np.isfinite(x)
-        below, above = self.base.log_tails(np.where(is_finite, x, 1.0), own)
+        below, above = self.base.log_tails(np.where(is_finite, x, 1.0), of_base)
         at_infinity = np.where(x > 0, 0.0, -np.inf), np.where(x > 0, -np.inf, 0.0)
-        return np.where(is_finite, below, at_infinity[0]), np.where(
-            is_finite, above, at_infinity[1]
-        )
+        below = np.where(is_finite, below, at_infinity[0])
+        return below, np.where(is_finite, above, at_infinity[1])
 
 
 class Arc(Truncated):
@@ -116,25 +120,28 @@ class Arc(Truncated):
         return arguments[-2], arguments[-1]
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
-        *own, low, high = arguments
-        turn, start = self._wrapped(low, own)
-        mass = np.exp(self._log_between(low, high, own))
-        turns, rest = np.divmod(self.base.tails(start, own)[0] + mass * special.ndtr(score), 1)
-        x = self.base.from_score(special.ndtri(rest), own) + (turn + turns) * self.base.period
+        *of_base, low, high = arguments
+        turn, start = self._wrapped(low, of_base)
+        mass = np.exp(self._log_between(low, high, of_base))
+        turns, rest = np.divmod(self.base.tails(start, of_base)[0] + mass * special.ndtr(score), 1)
+        x = self.base.from_score(special.ndtri(rest), of_base) + (turn + turns) * self.base.period
         return np.clip(x, low, high)
 
-    def _log_between(self, low: Any, high: Any, own: Arguments) -> Array:
-        (first, start), (last, end) = self._wrapped(low, own), self._wrapped(high, own)
-        ends = np.logaddexp(self.base.log_tails(start, own)[1], self.base.log_tails(end, own)[0])
+    def _log_between(self, low: Any, high: Any, of_base: Arguments) -> Array:
+        (first, start), (last, end) = self._wrapped(low, of_base), self._wrapped(high, of_base)
+        ends = np.logaddexp(
+            self.base.log_tails(start, of_base)[1], self.base.log_tails(end, of_base)[0]
+        )
         across = np.logaddexp(ends, np.log(np.maximum(last - first - 1, 0)))
-        return np.where(first == last, super()._log_between(start, end, own), across)
+        return np.where(first == last, super()._log_between(start, end, of_base), across)
 
-    def _wrapped(self, x: Any, own: Arguments) -> tuple[Array, Array]:
-        """How many turns x lies from the centre's, and the same angle on that one."""
-        turns = np.floor((x - self.base.support(own)[0]) / self.base.period)
+    def _wrapped(self, x: Any, of_base: Arguments) -> tuple[Array, Array]:
+        """Return how many turns x lies from the centre's turn, and the same angle on that one."""
+        turns = np.floor((x - self.base.support(of_base)[0]) / self.base.period)
         return turns, x - turns * self.base.period
 
 
-@cache  # so that equal laws hold one and the same distribution
+@cache  # so that equal distributions hold one and the same family
 def truncated(base: Family) -> Truncated:
+    """Return the truncated form of a family."""
     return Arc(base) if base.period else Truncated(base)

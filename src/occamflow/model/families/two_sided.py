@@ -20,7 +20,7 @@ class _TwoSided(Family):
 
 
 def both_log_tails(outer: Array, is_below: Array) -> tuple[Array, Array]:
-    """The log tails below and above, from that which leads away from the middle."""
+    """Return the log tails below and above, given the one that leads away from the middle."""
     inner = log_complement(outer)
     return np.where(is_below, outer, inner), np.where(is_below, inner, outer)
 

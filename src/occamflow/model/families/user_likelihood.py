@@ -1,4 +1,4 @@
-"""The law of a statement without a column: a log likelihood that the user gives whole."""
+"""The family of a statement without a column: a log likelihood that the user gives whole."""
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError
@@ -8,7 +8,7 @@ NOT_SIMULATED = "a model with a log_likelihood of its own cannot simulate data"
 
 
 class UserLikelihood(Family):
-    """It has no rows, so all of ln L is its one argument."""
+    """A model's `log_likelihood`. It has no rows, so all of ln L is its one argument."""
 
     name = "log_likelihood"
     arguments = ("value",)

@@ -1,4 +1,4 @@
-"""Faults of a covariance that show only when it meets its data and its prior."""
+"""Checks for the faults of a covariance that show only when it meets its data and its prior."""
 
 import numpy as np
 
@@ -18,7 +18,10 @@ _FEWEST_PROBES = 16
 
 @np.errstate(all="ignore")
 def check_covariance(covariance: Covariance, sample: Values) -> None:
-    """`sample` holds draws from the prior."""
+    """Refuse a covariance that is undefined, too large or not positive definite.
+
+    `sample` holds draws from the prior.
+    """
     for formula in covariance.formulas:
         require_plain(formula)
     checks.check_formulas(covariance.formulas, covariance.requirements, covariance.data, sample)
@@ -31,6 +34,7 @@ def check_covariance(covariance: Covariance, sample: Values) -> None:
 
 
 def _check_shape(process: Process, data: Data, sample: Values) -> None:
+    """Refuse a kernel whose arguments differ between rows that share a draw of the process."""
     ((_, _, group, *shape),) = Arguments([process], data)(sample)
     _, first, groups = np.unique(np.broadcast_to(group[0], data.rows), True, True)
     for name, formula, values in zip(process.kernel.arguments, process.shape, shape, strict=True):
@@ -42,6 +46,7 @@ def _check_shape(process: Process, data: Data, sample: Values) -> None:
 
 
 def _check_definite(covariance: Covariance, sample: Values) -> None:
+    """Refuse a covariance that is not positive definite, if fixed, or on too much of the prior."""
     count = max(int(_PROBING_COST / (covariance.cost(0) + 1)), _FEWEST_PROBES)
     share = np.isnan(covariance.log_root_determinant(take(sample, slice(count)))).mean()
     subject = f"the covariance {show(covariance.as_formula)} is not positive definite"

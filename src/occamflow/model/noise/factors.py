@@ -15,7 +15,7 @@ EPSILON = float(np.finfo(float).eps)
 
 
 class CovarianceRoot(ABC):
-    """A root of the covariance at each point.
+    """A square root of the covariance at each point, such as its Cholesky factor.
 
     The methods take and give arrays of shape (..., points, rows), in which one point stands for
     all. At a point where the covariance is not positive definite, the results are NaN.
@@ -26,23 +26,23 @@ class CovarianceRoot(ABC):
 
     @abstractmethod
     def whiten(self, columns: Array) -> Array:
-        """Noise of this covariance becomes independent and standard normal."""
+        """Transform columns so that noise of this covariance is independent and standard normal."""
 
     @abstractmethod
     def colour(self, scores: Array) -> Array:
-        """The inverse of `whiten`."""
+        """Turn standard normal scores into noise of this covariance, which inverts `whiten`."""
 
     def standardise(self, residuals: Array) -> Array:
-        """As `whiten`, in such a way that each result still belongs to its row."""
+        """Whiten residuals in such a way that each result still belongs to its row."""
         return self.whiten(residuals)
 
     @abstractmethod
     def solve(self, columns: Array) -> Array:
-        """The inverse of the covariance, times the columns."""
+        """Multiply the columns by the inverse of the covariance."""
 
     @cached_property
     def log_root_determinant(self) -> Array:
-        """(points,): half the logarithm of the covariance's determinant."""
+        """Half the logarithm of the covariance's determinant, with shape (points,)."""
         return np.log(self.scales).sum(-1)
 
 
@@ -57,15 +57,20 @@ class Basis:
 
     @classmethod
     def of_one(cls, matrix: Array) -> "Basis":
-        """In which this matrix is the identity. Raises LinAlgError unless it is positive."""
+        """Return the basis in which a matrix is the identity, or raise LinAlgError if none is."""
         root = np.linalg.cholesky(matrix)
         inverse = scipy.linalg.lapack.dtrtri(root, lower=True)[0] if root.size else root
         return cls(inverse.T, root.T, np.diagonal(root))
 
     @classmethod
     def of_two(cls, first: Array, second: Array) -> tuple["Basis", Array]:
-        """In which both are diagonal, and those diagonals. Their sum must be positive definite."""
-        sizes = np.array([np.abs(np.diagonal(own)).mean() + 1e-300 for own in (first, second)])
+        """Return the basis in which both matrices are diagonal, and those diagonals.
+
+        Their sum must be positive definite.
+        """
+        sizes = np.array(
+            [np.abs(np.diagonal(matrix)).mean() + 1e-300 for matrix in (first, second)]
+        )
         whole = cls.of_one(first / sizes[0] + second / sizes[1])
         shares, rotation = np.linalg.eigh(whole.forward.T @ (first / sizes[0]) @ whole.forward)
         basis = cls(whole.forward @ rotation, rotation.T @ whole.backward, whole.scales, rotation.T)
@@ -98,14 +103,14 @@ class Diagonalised(CovarianceRoot):
 
 
 class Triangular(CovarianceRoot):
-    """Cholesky's root of each point's own matrix, which may fall into independent blocks.
+    """The Cholesky factor of each point's matrix, which may fall into independent blocks.
 
     Blocks of equal size stand together: `blocks` has their rows, each (blocks, size), and
     `matrices` their covariances, each (points, blocks, size, size).
     """
 
     def __init__(self, blocks: Sequence[Array], matrices: Sequence[Array]) -> None:
-        self._blocks, self._roots = blocks, [_cholesky(own) for own in matrices]
+        self._blocks, self._roots = blocks, [_cholesky(stack) for stack in matrices]
         self.scales = np.empty((len(matrices[0]), sum(rows.size for rows in blocks)))
         for rows, roots in zip(blocks, self._roots, strict=True):
             self.scales[:, rows] = np.einsum("...ii->...i", roots)
@@ -120,7 +125,9 @@ class Triangular(CovarianceRoot):
         return self._by_block(partial(_substitute, transposed=True), self.whiten(columns))
 
     def _by_block(self, apply: Callable[[Array, Array], Array], columns: Array) -> Array:
-        """`apply` takes the roots, and parts of shape (points, blocks, columns, size)."""
+        """Call `apply` on each size of block, with its roots and (points,
+        blocks, columns, size).
+        """
         shape = np.broadcast_shapes(columns.shape, self.scales.shape)
         flat = np.broadcast_to(columns, shape).reshape(-1, *self.scales.shape)
         result = np.empty(flat.shape)
@@ -131,15 +138,16 @@ class Triangular(CovarianceRoot):
 
 
 def _times(columns: Array, matrix: Array) -> Array:
-    """As `@`, in one large product and not in many small ones."""
+    """Return `columns @ matrix`, as one large product and not many small ones."""
     flat = columns.reshape(int(np.prod(columns.shape[:-1])), len(matrix))
     return (flat @ matrix).reshape(columns.shape)
 
 
 def _cholesky(matrices: Array) -> Array:
-    """The lower roots, with NaN for each matrix that is not positive definite.
+    """Return the lower Cholesky factors, with NaN for each matrix that is not positive definite.
 
-    A smooth process with little other noise can fail only by rounding, and gets that much more.
+    A smooth process with little other noise can fail by rounding alone. Its diagonal is then raised
+    by the size of that rounding.
     """
     with suppress(np.linalg.LinAlgError):
         return np.linalg.cholesky(matrices)

@@ -21,10 +21,13 @@ _MOST_UNEQUAL = 1e6
 
 
 class Filter(CovarianceRoot):
-    """Each row is `loading` times a state, plus noise of its own with this variance.
+    """The root of a covariance in which each row is `loading` times a state, plus independent
+    noise.
 
-    The state is standard normal, and `transition` carries it to the next row. All three follow
-    `order`, which lists the rows in time. This is Cholesky's root for the rows in that order.
+    The state is standard normal, `transition` carries it to the next row, and `variance` is that of
+    the noise. All three follow `order`, which lists the rows in time. This is the Cholesky factor
+    for the rows in that order. A row's surprise is its innovation: what the rows before it do not
+    predict.
     """
 
     def __init__(self, order: Array, transition: Array, loading: Array, variance: Array) -> None:
@@ -41,7 +44,7 @@ class Filter(CovarianceRoot):
 
     def whiten(self, columns: Array) -> Array:
         ordered = self._in_time(columns)
-        gain, loading = (_beside(own, ordered) for own in (self._gain, self._loading))
+        gain, loading = (_beside(vectors, ordered) for vectors in (self._gain, self._loading))
         expected = _dot(loading, _recurrence(self._feedback, gain, ordered))
         surprises = np.subtract(ordered, expected, out=expected)
         surprises *= 1 / self._scales
@@ -49,20 +52,22 @@ class Filter(CovarianceRoot):
 
     def colour(self, scores: Array) -> Array:
         surprises = self._in_time(scores) * self._scales
-        gain, loading = (_beside(own, surprises) for own in (self._gain, self._loading))
+        gain, loading = (_beside(vectors, surprises) for vectors in (self._gain, self._loading))
         states = _recurrence(self._transition, gain, surprises)
         return self._by_row(surprises + _dot(loading, states))
 
     def solve(self, columns: Array) -> Array:
         weighted = self._in_time(self.whiten(columns)) / self._scales
-        gain, loading = (_beside(own, weighted) for own in (self._gain, self._loading))
+        gain, loading = (_beside(vectors, weighted) for vectors in (self._gain, self._loading))
         # The transpose of `whiten` runs backwards in time.
-        backwards = (own[..., ::-1] for own in (_transposed(self._feedback), loading, weighted))
+        backwards = (part[..., ::-1] for part in (_transposed(self._feedback), loading, weighted))
         return self._by_row(weighted - _dot(gain, _recurrence(*backwards)[..., ::-1]))
 
     @cached_property
     def _feedback(self) -> Array:
-        """Carries the state's estimate to the next row, apart from what this row adds."""
+        """The matrices that carry the state's estimate to the next row, before
+        this row is added.
+        """
         return self._transition - self._gain[:, None] * self._loading
 
     def _in_time(self, by_row: Array) -> Array:
@@ -79,7 +84,7 @@ class Filter(CovarianceRoot):
 
 
 def _gains(transition: Array, loading: Array, variance: Array) -> tuple[Array, Array]:
-    """Each row's variance given those before it, and how far its surprise moves the next state."""
+    """Return each row's innovation variance, and its Kalman gain on the next state."""
     variance = np.maximum(variance, EPSILON * _dot(loading, loading) + 1e-300)
     identity = np.eye(len(loading))[..., None, None]
     renewal = identity - _product(transition, _transposed(transition))
@@ -91,10 +96,11 @@ def _gains(transition: Array, loading: Array, variance: Array) -> tuple[Array, A
 
 
 def _of_one_state(transition: Array, loading: Array, variance: Array) -> tuple[Array, Array]:
-    """The same for one state that all rows load alike, by LAPACK and in a third of the time.
+    """Do the work of `_gains` for one state that all rows load alike, in a third of the time.
 
     Take from each row the share of the one before that the state retains. What is left is
-    correlated only between neighbours, so its covariance is tridiagonal.
+    correlated only between neighbours, so its covariance is tridiagonal, and LAPACK can factorise
+    it.
     """
     retained, amplitude = transition[0, 0], loading[0]
     beside = retained * variance
@@ -121,16 +127,21 @@ class _Stretch(NamedTuple):
     renewal: Array
 
     def at(self, steps: slice) -> "_Stretch":
-        parts = [own[..., steps].copy() for own in (*self.measured, self.transition, self.renewal)]
+        """Return these of the stretches, as contiguous copies."""
+        parts = [
+            part[..., steps].copy() for part in (*self.measured, self.transition, self.renewal)
+        ]
         return _Stretch(parts[:-2], *parts[-2:])
 
     def after(self, covariance: Array) -> Array:
+        """Return the state's covariance after the stretch, given that before it."""
         for direction in self.measured:
             shared = _apply(covariance, direction)
             covariance = covariance - shared[:, None] * (shared / (1 + _dot(direction, shared)))
         return self._carried(covariance)
 
     def then(self, later: "_Stretch") -> "_Stretch":
+        """Return the stretch that consists of this one followed by a later one."""
         measured, transition, renewal = list(self.measured), self.transition, self.renewal
         for direction in later.measured:
             shared = _apply(renewal, direction)
@@ -149,21 +160,21 @@ class _Stretch(NamedTuple):
 
 
 def _predicted(steps: _Stretch, first: Array) -> Array:
-    """The state's covariance before each step and after the last, given the rows so far."""
+    """Return the state's covariance before each step and after the last, given the rows so far."""
     *shape, count = steps.transition.shape
-    found = np.empty((*shape, count + 1))
+    covariances = np.empty((*shape, count + 1))
     if not count:
-        found[:] = first
-        return found
+        covariances[:] = first
+        return covariances
     even = steps.at(slice(0, None, 2))
     paired = even.at(slice(-1)) if count % 2 else even
-    found[..., ::2] = at_even = _predicted(paired.then(steps.at(slice(1, None, 2))), first)
-    found[..., 1::2] = even.after(at_even[..., : (count + 1) // 2])
-    return found
+    covariances[..., ::2] = at_even = _predicted(paired.then(steps.at(slice(1, None, 2))), first)
+    covariances[..., 1::2] = even.after(at_even[..., : (count + 1) // 2])
+    return covariances
 
 
 def _recurrence(matrices: Array, gains: Array, inputs: Array) -> Array:
-    """Vectors that start at zero, each the last times its matrix, plus its gain times its input."""
+    """Solve v[k + 1] = matrices[k] @ v[k] + gains[k] * inputs[k], from v[0] = 0."""
     shape = np.broadcast_shapes(gains.shape, inputs.shape, matrices.shape[2:])
     vectors = np.empty((*shape[:-1], shape[-1] + 1))
     vectors[..., 0] = 0
@@ -186,7 +197,7 @@ def _accumulate(matrices: Array, vectors: Array) -> None:
 
 
 def _fewest(measured: list[Array]) -> list[Array]:
-    """Measurements that tell the same, at most one for each state, by Gram and Schmidt's method."""
+    """Return equivalent measurements, at most one for each state, by Gram-Schmidt."""
     states = len(measured[0])
     if len(measured) <= states:
         return measured
@@ -202,7 +213,7 @@ def _fewest(measured: list[Array]) -> list[Array]:
 
 
 def _dot(left: Array, right: Array) -> Array:
-    """The sum of products over the first axis."""
+    """Return the sum of products over the first axis."""
     return left[0] * right[0] if len(left) == 1 else np.einsum("i...,i...->...", left, right)
 
 
@@ -221,5 +232,5 @@ def _transposed(matrices: Array) -> Array:
 
 
 def _beside(vectors: Array, columns: Array) -> Array:
-    """(states, points, steps), with new axes so that it broadcasts against a stack of columns."""
+    """Give (states, points, steps) new axes, so that it broadcasts against a stack of columns."""
     return np.expand_dims(vectors, tuple(range(1, columns.ndim - 1)))

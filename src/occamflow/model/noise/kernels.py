@@ -55,12 +55,13 @@ def _quasi_periodic(lag: Array, length: Array, period: Array, width: Array) -> A
 
 
 def _oscillator(lag: Array, period: Array, quality: Array) -> Array:
+    """Return the correlation of a damped harmonic oscillator that is driven by white noise."""
     cosine, sine = _damped_waves(lag, period, quality)
     return cosine + sine * (0.5 / quality)
 
 
 def _damped_waves(lag: Array, period: Array, quality: Array) -> tuple[Array, Array]:
-    """exp(-damping * angle) times cos(rate * angle), and times sin(rate * angle) / rate.
+    """Return exp(-damping * angle) times cos(rate * angle), and times sin(rate * angle) / rate.
 
     Below a quality of 1/2 the rate is imaginary, and the waves are hyperbolic.
     """
@@ -83,7 +84,7 @@ def _oscillator_transition(step: Array, period: Array, quality: Array) -> Array:
 
 
 def _matern_transition(drift: Array, step: Array, length: Array) -> Array:
-    """exp((drift - 1) * s), whose series ends because the power `len(drift)` of drift is zero."""
+    """Return exp((drift - 1) * s) by its series, which ends because `drift` is nilpotent."""
     states = len(drift)
     s = np.minimum(step * (np.sqrt(2 * states - 1) / length), _DEEPEST)
     terms = [np.exp(-s)]

@@ -10,7 +10,7 @@ from occamflow.model.noise.factors import Basis
 
 
 class KnownMatrix:
-    """It is symmetric, but only the sum in which it stands need be positive definite."""
+    """A symmetric matrix from a file. Only the sum in which it stands need be positive definite."""
 
     def __init__(self, matrix: Array) -> None:
         # Scaled by the diagonal, so that rounding in a printed table is judged fairly.
@@ -21,5 +21,5 @@ class KnownMatrix:
 
     @cached_property
     def basis(self) -> Basis:
-        """Raises LinAlgError unless the matrix is positive definite."""
+        """The basis that whitens it. Raises LinAlgError unless the matrix is positive definite."""
         return Basis.of_one(self.matrix)

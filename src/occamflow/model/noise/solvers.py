@@ -26,7 +26,10 @@ _MOST_UNEQUAL = 1e6
 
 
 class CovarianceSolver(ABC):
-    """Costs are for one point, roughly in nanoseconds."""
+    """A way to factorise one covariance, with an estimate of the time and memory that it takes.
+
+    Costs are for one point of the parameters, roughly in nanoseconds.
+    """
 
     cost: float  # of a factor
     column_cost: float  # of whitening one column
@@ -37,28 +40,31 @@ class CovarianceSolver(ABC):
     rounding: float
 
     def is_ready(self) -> bool:
-        """Do that work, and tell whether it succeeded."""
+        """Do the work that all points share, and return whether it succeeded."""
         return True
 
     @abstractmethod
     def factor(self, values: Values) -> CovarianceRoot:
-        """At each point of the values, or at one point if the covariance uses none of them."""
+        """Return the root at each point of the values, or at one if the covariance uses none."""
 
 
 class Arguments:
-    """The values of some terms' formulas, each of shape (points or 1, rows or 1)."""
+    """Evaluates the formulas of some terms. Each value has shape (points or 1, rows or 1)."""
 
     def __init__(self, terms: Sequence[CovarianceTerm], data: Data) -> None:
         self._terms = terms
         self._program = Program([formula for term in terms for formula in term.formulas], data)
 
     def __call__(self, values: Values) -> list[list[Array]]:
-        found = map(np.atleast_2d, self._program(values))
-        return [[next(found) for _ in term.formulas] for term in self._terms]
+        results = map(np.atleast_2d, self._program(values))
+        return [[next(results) for _ in term.formulas] for term in self._terms]
 
 
 class Dense(CovarianceSolver):
-    """Cholesky's method at every point, which suits any covariance. Groups are taken apart."""
+    """Cholesky's method at every point, which suits any covariance.
+
+    Groups of rows that no term links are factorised as separate blocks.
+    """
 
     def __init__(self, terms: Sequence[CovarianceTerm], data: Data) -> None:
         self._data = data
@@ -82,14 +88,16 @@ class Dense(CovarianceSolver):
 
     @cached_property
     def _known_matrices(self) -> list[Array]:
+        """For each size of block, the sum of the terms that hold no parameter."""
         arguments = Arguments(self._known, self._data)({})
         return [sum_among(rows, self._known, arguments) for rows in self._blocks]
 
 
 class Factorised(CovarianceSolver):
-    """For one or two known matrices times factors, such as a known covariance plus a jitter.
+    """A solver for one or two known matrices times factors, as in a known covariance plus jitter.
 
-    A basis in which both are diagonal is found once, and serves every point.
+    A basis in which both are diagonal (a generalised eigendecomposition) is found once, and serves
+    every point.
     """
 
     def __init__(self, parts: Mapping[Expression, Sequence[CovarianceTerm]], data: Data) -> None:
@@ -103,17 +111,18 @@ class Factorised(CovarianceSolver):
 
     @classmethod
     def of(cls, terms: Sequence[CovarianceTerm], data: Data) -> "Factorised | None":
+        """Return the solver, or None if the terms are not of its form or too unequal in scale."""
         factors: dict[CovarianceTerm, list[Expression]] = defaultdict(list)
         for factor, known in (pair for term in terms for pair in term.as_multiples(data)):
             if names_in(*known.formulas):
                 return None
             factors[known].append(factor)
         parts: dict[Expression, list[CovarianceTerm]] = defaultdict(list)
-        for known, own in factors.items():
-            constant, factor = factorise(add(*own), lambda part: bool(names_in(part)))
+        for known, multiples in factors.items():
+            constant, factor = factorise(add(*multiples), lambda part: bool(names_in(part)))
             parts[factor].append(known.times(constant))
         if len(parts) == 2:
-            first, second = (np.abs(total_variances(own, data, {})) for own in parts.values())
+            first, second = (np.abs(total_variances(part, data, {})) for part in parts.values())
             in_both = (first > 0) & (second > 0)
             ratios = first[in_both] * second.sum() / (second[in_both] * first.sum())
             if (np.maximum(ratios, 1 / ratios) > _MOST_UNEQUAL).any():
@@ -128,10 +137,13 @@ class Factorised(CovarianceSolver):
     def factor(self, values: Values) -> CovarianceRoot:
         basis, diagonals = self._diagonalised
         pairs = zip(self._weights(values), diagonals, strict=True)
-        return Diagonalised(basis, np.atleast_2d(sum(weight * own for weight, own in pairs)))
+        return Diagonalised(
+            basis, np.atleast_2d(sum(weight * diagonal for weight, diagonal in pairs))
+        )
 
     @cached_property
     def _diagonalised(self) -> tuple[Basis, Array]:
+        """The shared basis, and each part's diagonal in it."""
         data, rows = self._data, np.arange(self._data.rows)[None]
         match self._parts:
             case [[ScaledMatrix((Number(1.0),), _, known)]]:  # whose basis all models share
@@ -145,13 +157,16 @@ class Factorised(CovarianceSolver):
 
 
 class StateSpace(CovarianceSolver):
-    """For processes along one time that each have a state, at a cost in proportion to the rows."""
+    """A Kalman filter, for processes along one time whose kernels have a state-space form.
+
+    Its cost is in proportion to the number of rows.
+    """
 
     def __init__(self, terms: Sequence[CovarianceTerm], data: Data) -> None:
         self._data = data
         self._processes = [term for term in terms if isinstance(term, Process)]
         self._arguments = Arguments(self._processes, data)
-        self._variance = Program([add(*(own.formulas[0] for own in _diagonals(terms)))], data)
+        self._variance = Program([add(*(term.formulas[0] for term in _diagonals(terms)))], data)
         self._states = sum(process.kernel.states for process in self._processes)
         self.numbers, self.rounding = 8 * data.rows * self._states**2, EPSILON * data.rows**0.5
         self.least_batch = 2**16 // data.rows + 1
@@ -160,6 +175,7 @@ class StateSpace(CovarianceSolver):
 
     @classmethod
     def of(cls, terms: Sequence[CovarianceTerm], data: Data) -> "StateSpace | None":
+        """Return the solver, or None if any term lacks that form or there are too many states."""
         processes = [term for term in terms if isinstance(term, Process)]
         times = {process.time for process in processes}
         if len(processes) + len(_diagonals(terms)) < len(terms) or len(times) != 1:
@@ -185,25 +201,31 @@ class StateSpace(CovarianceSolver):
             return by_row if by_row.shape[1] == 1 else by_row.take(order, 1)
 
         variance = in_time(np.atleast_2d(self._variance(values)[0]))
-        arguments = [[*map(in_time, (own[0], *own[3:]))] for own in self._arguments(values)]
-        points = max(map(len, (variance, *(part for own in arguments for part in own))))
+        arguments = [
+            [*map(in_time, (amplitude, *shape))]
+            for amplitude, _time, _group, *shape in self._arguments(values)
+        ]
+        points = max(map(len, (variance, *(part for parts in arguments for part in parts))))
         transition = np.zeros((self._states, self._states, points, len(order)))
-        loading = np.zeros((self._states, points, max(own[0].shape[1] for own in arguments)))
+        loading = np.zeros((self._states, points, max(parts[0].shape[1] for parts in arguments)))
         start = 0
         for process, (amplitude, *shape) in zip(self._processes, arguments, strict=True):
             assert process.kernel.transition
-            own = slice(start, start + process.kernel.states)
-            transition[own, own] = process.kernel.transition(steps, *shape)
-            loading[start], start = amplitude, own.stop
+            states = slice(start, start + process.kernel.states)
+            transition[states, states] = process.kernel.transition(steps, *shape)
+            loading[start], start = amplitude, states.stop
         transition[..., ~continues] = 0
         return Filter(order, transition, loading, variance)
 
     @cached_property
     def _series(self) -> tuple[Array, Array, Array]:
-        """The rows by group and time; the step to each next row; and whether it is in the group."""
+        """The rows in order of group and time, the step to each next row, and whether it is in the
+        same group.
+        """
         first, data = self._processes[0], self._data
         time, group = (
-            np.broadcast_to(evaluate(own, data), data.rows) for own in (first.time, first.group)
+            np.broadcast_to(evaluate(formula, data), data.rows)
+            for formula in (first.time, first.group)
         )
         order = np.lexsort((time, group))
         following = np.append(order[1:], order[-1])
@@ -211,7 +233,9 @@ class StateSpace(CovarianceSolver):
 
 
 def suitable(terms: Sequence[CovarianceTerm], data: Data) -> list[CovarianceSolver]:
-    """The solvers for these terms, the quickest first. Raises StudyError if none has the room."""
+    """Return the solvers for these terms, quickest first, or raise a StudyError
+    if none can cope.
+    """
 
     def usual_cost(solver: CovarianceSolver) -> float:
         return solver.first_cost / _USUAL_POINTS + solver.cost + _USUAL_COLUMNS * solver.column_cost
@@ -233,9 +257,9 @@ def suitable(terms: Sequence[CovarianceTerm], data: Data) -> list[CovarianceSolv
 
 
 def total_variances(terms: Sequence[CovarianceTerm], data: Data, values: Values) -> Array:
-    """The diagonal of the terms' sum: (points or 1, rows)."""
+    """Return the diagonal of the terms' sum, with shape (points or 1, rows)."""
     pairs = zip(terms, Arguments(terms, data)(values), strict=True)
-    return sum((term.variances(own) for term, own in pairs), np.zeros((1, data.rows)))
+    return sum((term.variances(arguments) for term, arguments in pairs), np.zeros((1, data.rows)))
 
 
 def _diagonals(terms: Sequence[CovarianceTerm]) -> list[CovarianceTerm]:
@@ -245,13 +269,13 @@ def _diagonals(terms: Sequence[CovarianceTerm]) -> list[CovarianceTerm]:
 def sum_among(
     rows: Array, terms: Sequence[CovarianceTerm], arguments: Sequence[Sequence[Array]]
 ) -> Array:
-    """As `CovarianceTerm.among`, of their sum."""
-    parts = (term.among(rows, own) for term, own in zip(terms, arguments, strict=True))
+    """Return the sum of the terms' `CovarianceTerm.among`."""
+    parts = (term.among(rows, values) for term, values in zip(terms, arguments, strict=True))
     return sum(parts, np.zeros((1, *rows.shape, rows.shape[1])))
 
 
 def _independent_blocks(terms: Sequence[CovarianceTerm], data: Data) -> list[Array]:
-    """The rows of groups that no term links, as one array (blocks, size) for each size."""
+    """Return the rows of groups that no term links, as one array (blocks, size) for each size."""
     linking = [term for term in terms if not isinstance(term, Diagonal)]
     groupings = {term.group if isinstance(term, Process) else ZERO for term in linking}
     if groupings == {ZERO} or len(groupings) > 1 or not data.rows:

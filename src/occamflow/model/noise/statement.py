@@ -1,4 +1,4 @@
-"""Reading the covariance out of a normal or multinormal law."""
+"""Reading the covariance out of a normal or multinormal distribution."""
 
 from collections.abc import Callable
 
@@ -34,10 +34,11 @@ _SUM = (
 
 
 def as_normal(distribution: Call, data: Data) -> tuple[Call, Covariance | None]:
-    """A law with correlated noise as `normal(mean, sd)`, and the covariance that sd**2 multiplies.
+    """Return correlated noise as `normal(mean, sd)`, and the covariance that sd**2 multiplies.
 
-    The sd is 1, except that `multinormal(mean, k * C)` has sqrt(k). Other laws stay as they are.
-    Any term that is out of place stays too, for `require_plain` to refuse.
+    The sd is 1, except that `multinormal(mean, k * C)` has sqrt(k). Any other distribution is
+    returned as it is, with None. A term that is out of place stays too, for `require_plain` to
+    refuse.
     """
     if distribution.function not in ("normal", "multinormal") or len(distribution.arguments) != 2:
         if distribution.function == "multinormal":
@@ -63,15 +64,15 @@ def as_normal(distribution: Call, data: Data) -> tuple[Call, Covariance | None]:
 
 
 def _split_mean(mean: Expression) -> tuple[Expression, list[CovarianceTerm]]:
-    """The mean without its processes, and those. Each that is written is a draw of its own."""
+    """Split the Gaussian processes off a mean. Each gp() that is written is an independent draw."""
     if not holds_noise_term(mean):
         return mean, []
-    rest, found = _as_sum(mean, lambda node: _is_call(node, "gp")) or (mean, [])
-    return rest, [process for factor, node in found for process in _processes(factor, node)]
+    rest, scaled = _as_sum(mean, lambda node: _is_call(node, "gp")) or (mean, [])
+    return rest, [process for factor, node in scaled for process in _processes(factor, node)]
 
 
 def _processes(factor: Expression, node: Expression) -> list[CovarianceTerm]:
-    """One for each kernel that is added in `gp(time, kernels)`."""
+    """Return a process for each kernel that is added in `gp(time, kernels)`."""
     assert isinstance(node, Call)
     if len(node.positional) != 2:
         raise StudyError(f"cannot use {show(node)}. Write gp(t, matern32(amplitude, length)).")
@@ -79,7 +80,7 @@ def _processes(factor: Expression, node: Expression) -> list[CovarianceTerm]:
     (group,) = node.keyword("by") or (ZERO,)
     if names_in(group):
         raise StudyError(f"by={show(group)} must name a column, and can hold no parameter.")
-    found: list[CovarianceTerm] = []
+    processes: list[CovarianceTerm] = []
     for kernel in summands(kernels):
         if not (isinstance(kernel, Call) and _is_call(kernel, *KERNELS)):
             raise StudyError(
@@ -93,15 +94,18 @@ def _processes(factor: Expression, node: Expression) -> list[CovarianceTerm]:
                 f"Write {kernel.function}({', '.join(wanted)})."
             )
         amplitude, *shape = kernel.arguments
-        found.append(Process((multiply(factor, amplitude), time, group, *shape), kernel.function))
-    return found
+        processes.append(
+            Process((multiply(factor, amplitude), time, group, *shape), kernel.function)
+        )
+    return processes
 
 
 def _split_covariance(covariance: Expression, data: Data) -> list[CovarianceTerm]:
+    """Return the terms of the C in multinormal(mean, C): known matrices and diagonals."""
     split = _as_sum(covariance, lambda node: isinstance(node, Matrix) or _is_call(node, "diagonal"))
     if split is None or split[0] != ZERO or not split[1]:
         raise StudyError(f"cannot use {show(covariance)} as a covariance. {_SUM}")
-    sizes = {name: len(own.matrix) for name, own in data.matrices.items()}
+    sizes = {name: len(known.matrix) for name, known in data.matrices.items()}
     terms: list[CovarianceTerm] = []
     for factor, node in split[1]:
         match node:
@@ -118,7 +122,7 @@ def _split_covariance(covariance: Expression, data: Data) -> list[CovarianceTerm
 
 
 def _is_call(node: Expression, *names: str) -> bool:
-    """Of the language's own, and not of a user's function with such a name."""
+    """Return whether it calls one of these noise terms, and not a user's function of that name."""
     return (
         isinstance(node, Call) and isinstance(node.function, NoiseTerm) and node.function in names
     )
@@ -127,23 +131,27 @@ def _is_call(node: Expression, *names: str) -> bool:
 def _as_sum(
     formula: Expression, is_wanted: Callable[[Expression], bool]
 ) -> tuple[Expression, list[tuple[Expression, Expression]]] | None:
-    """The rest of the formula, and each wanted node with its factor, if it is linear in them."""
-    found: dict[str, Expression] = {}
+    """Return the rest of a formula, and each wanted node with its factor, if it
+    is linear in them.
+    """
+    wanted: dict[str, Expression] = {}
 
     def marked(node: Expression) -> Expression:
         if not is_wanted(node):
             return node
-        found[mark := f" {len(found)}"] = node  # no parameter can have this name
+        wanted[mark := f" {len(wanted)}"] = node  # no parameter can have this name
         return Name(mark)
 
-    form = linear_form(rewrite(formula, marked), found)
-    if form is None or not found.keys() <= form.keys():
+    form = linear_form(rewrite(formula, marked), wanted)
+    if form is None or not wanted.keys() <= form.keys():
         return None
-    return form.get(None, ZERO), [(form[mark], node) for mark, node in found.items()]
+    return form.get(None, ZERO), [(form[mark], node) for mark, node in wanted.items()]
 
 
 def squared(sd: Expression) -> Expression:
-    """Multiplied out, which shows a jitter or a factor apart from the error bars."""
+    """Return the square of an sd multiplied out, so that a jitter stands apart
+    from the error bars.
+    """
     match sd:
         case Number(value):
             return Number(value * value)

@@ -31,16 +31,20 @@ from occamflow.model.program import Data, evaluate
 
 @dataclass(frozen=True)
 class CovarianceTerm(ABC):
-    """The methods take the values of `formulas`, each of shape (points or 1, rows or 1)."""
+    """One term of a covariance.
+
+    The `arguments` of its methods are the values of `formulas`, each of shape (points or 1, rows or
+    1).
+    """
 
     formulas: tuple[Expression, ...]  # the first sets the term's size
 
     def times(self, factor: Expression) -> "CovarianceTerm":
-        """The term whose covariance is this one's times a factor."""
+        """Return the term whose covariance is this one's times a factor."""
         return self._resized(multiply(factor, self.formulas[0]))
 
     def as_multiples(self, data: Data) -> list[tuple[Expression, "CovarianceTerm"]]:
-        """The same covariance as a sum of terms, each with a factor that all rows share."""
+        """Return the same covariance as a sum of terms, each with a factor that all rows share."""
         pairs = (factorise(part, data.varies_by_row) for part in summands(self.formulas[0]))
         return [(factor, self._resized(rest)) for factor, rest in pairs]
 
@@ -49,15 +53,18 @@ class CovarianceTerm(ABC):
 
     @abstractmethod
     def as_formula(self) -> Expression:
-        """As a study would write it."""
+        """Return the term as a study would write it."""
 
     @abstractmethod
     def variances(self, arguments: Sequence[Array]) -> Array:
-        """The diagonal, which broadcasts to (points, rows)."""
+        """Return the diagonal, which broadcasts to (points, rows)."""
 
     @abstractmethod
     def among(self, rows: Array, arguments: Sequence[Array]) -> Array:
-        """The covariance within each of (blocks, size) rows: (points, blocks, size, size)."""
+        """Return the covariance within blocks of rows, given their indices as (blocks, size).
+
+        The result has shape (points, blocks, size, size).
+        """
 
 
 class Diagonal(CovarianceTerm):
@@ -111,11 +118,12 @@ class Process(CovarianceTerm):
 
     @property
     def group(self) -> Expression:
-        """Zero if all rows share one draw."""
+        """The formula whose equal values mark the rows that share a draw. It is zero if all do."""
         return self.formulas[2]
 
     @property
     def shape(self) -> tuple[Expression, ...]:
+        """The kernel's arguments after the amplitude, such as its length and period."""
         return self.formulas[3:]
 
     def times(self, factor: Expression) -> CovarianceTerm:
@@ -126,18 +134,22 @@ class Process(CovarianceTerm):
         return [(call("square", factor), self._resized(rest))]
 
     def only_in(self, group: float) -> "Process":
-        """That group's draw, as a process over all rows whose amplitude is zero elsewhere."""
+        """Return one group's draw, as a process over all rows whose amplitude is zero elsewhere."""
         amplitude = multiply(self.formulas[0], call("==", self.group, Number(group)))
         return replace(self, formulas=(amplitude, self.time, ZERO, *self.shape))
 
     def waves(self, data: Data) -> list[Expression]:
-        """If its period is free: a sine and a cosine that ring for as long as the process does."""
+        """Return a sine and a cosine that ring for as long as the process does, if its period is
+        free.
+        """
         meanings = dict(zip(self.kernel.arguments, self.shape, strict=True))
         if not names_in(meanings.get("period", ZERO)) or names_in(self.time) or not data.rows:
             return []
         middle = float(np.quantile(evaluate(self.time, data), 0.5, method="nearest"))
         meanings |= {"lag": add(self.time, Number(-middle)), "pi": Number(np.pi)}
-        texts = (f"{self.kernel.envelope} * {own}(2 * pi * lag / period)" for own in ("sin", "cos"))
+        texts = (
+            f"{self.kernel.envelope} * {wave}(2 * pi * lag / period)" for wave in ("sin", "cos")
+        )
         return [substitute(parse(text), meanings) for text in texts]
 
     def as_formula(self) -> Call:
@@ -148,17 +160,21 @@ class Process(CovarianceTerm):
         return arguments[0] ** 2
 
     def among(self, rows: Array, arguments: Sequence[Array]) -> Array:
-        own = [_at(rows, argument) for argument in arguments]
-        return self.between(own, own)
+        in_blocks = [_at(rows, argument) for argument in arguments]
+        return self.between(in_blocks, in_blocks)
 
     def between(self, first: Sequence[Array], second: Sequence[Array]) -> Array:
-        """The covariance of each of some rows with each of some others, on the last two axes."""
+        """Return the covariance of each of some rows with each of some others, on the last two
+        axes.
+        """
         amplitude, time, group, *shape = (argument[..., :, None] for argument in first)
-        other_amplitude, other_time, other_group = (own[..., None, :] for own in second[:3])
+        other_amplitude, other_time, other_group = (
+            argument[..., None, :] for argument in second[:3]
+        )
         sizes = amplitude * other_amplitude * (group == other_group)
         return sizes * self.kernel.correlation(np.abs(time - other_time), *shape)
 
 
 def _at(rows: Array, argument: Array) -> Array:
-    """(points, rows or 1) to (points, blocks or 1, size or 1)."""
+    """Arrange values of shape (points, rows or 1) as (points, blocks or 1, size or 1)."""
     return argument[..., None] if argument.shape[-1] == 1 else argument[:, rows]

@@ -30,7 +30,11 @@ _STEP_OPERATIONS, _ROW_OPERATIONS = 5000, 100
 def bind_equations(
     formulas: Sequence[Expression], datasets: Sequence[Data], prior: Prior
 ) -> tuple[list[Expression], Values]:
-    """The statements' formulas, ready to evaluate, and prior draws that have a solution."""
+    """Solve the equations on draws from the prior, to check them and to count their cost.
+
+    Returns the statements' formulas, ready to evaluate, and those of the draws that have a
+    solution.
+    """
     system = system_in(*formulas)
     assert system is not None
     sample = checks.probes(prior, _DRAWS)
@@ -53,7 +57,8 @@ def bind_equations(
         is_lost |= np.isnan(outcome.states).any((0, 2))
         is_abandoned |= outcome.is_abandoned
         steps_per_row = max(steps_per_row, outcome.steps / len(outcome.is_abandoned) / data.rows)
-    _check_outcome(is_lost.mean(), is_abandoned.mean(), names_in(*(a for own in uses for a in own)))
+    parameters = names_in(*(formula for arguments in uses for formula in arguments))
+    _check_outcome(is_lost.mean(), is_abandoned.mean(), parameters)
 
     operations = len(system.rates) * (_STEP_OPERATIONS * steps_per_row + _ROW_OPERATIONS)
     # To one digit, since the work that is counted must not depend on the processor's rounding.
@@ -64,26 +69,27 @@ def bind_equations(
 
 
 def system_of(model: Model) -> System | None:
-    return system_in(*(formula for own in model.observations for formula in own.all_formulas))
+    """Return the model's system of differential equations, if it has one."""
+    return system_in(*(formula for part in model.observations for formula in part.all_formulas))
 
 
 def solved_to(model: Model, tolerance: float = _TOLERANCE) -> Model:
-    """The model, with this bound on the relative error of each step of its solver."""
+    """Return the model with this bound on the relative error of each step of its solver."""
     if (system := system_of(model)) is None:
         return model
     change = partial(in_system, replace(system, tolerance=tolerance))
-    return replace(model, observations=tuple(own.rewritten(change) for own in model.observations))
+    return replace(model, observations=tuple(part.rewritten(change) for part in model.observations))
 
 
 def _bound(system: System, node: Expression) -> Expression:
-    """Rows with equal constants have equal solutions, so the groups need not be passed on."""
+    """Attach a state to the checked system, and drop its `by`: equal constants mark the groups."""
     if isinstance(node, Call) and isinstance(node.function, State):
         return in_system(system, Call(node.function, node.arguments[:-1]))
     return node
 
 
 def _check_constants(arguments: Sequence[Expression], data: Data) -> None:
-    """Apart from the time, the equations can only use columns with one value in each group."""
+    """Refuse a column, other than the time, that has more than one value in a group."""
     elapsed, *formulas, by = arguments
     for formula in (elapsed, *formulas):
         require_plain(formula)
@@ -112,23 +118,24 @@ def _check_constants(arguments: Sequence[Expression], data: Data) -> None:
 
 
 def _with_ends_only(data: Data, arguments: Sequence[Expression]) -> Data:
-    """Each group's first and last row in time, which is all that decides the solver's steps."""
+    """Return each group's first and last row in time, which alone decide the solver's steps."""
     if data.couples_rows(*arguments):
         return data
     time, *others = columns_in(*arguments)
     table = np.array([np.zeros(data.rows), *(data.columns[name] for name in others)])
     order = data.columns[time].argsort()
     ends = [
-        own[np.unique(table[:, own], axis=1, return_index=True)[1]] for own in (order, order[::-1])
+        rows[np.unique(table[:, rows], axis=1, return_index=True)[1]]
+        for rows in (order, order[::-1])
     ]
     return data.at_rows(np.union1d(*ends))
 
 
 def _tried_functions(system: System, arguments: Sequence[Array], data: Data) -> dict[str, Function]:
-    """The user's functions, in a form that is right for a batch of states."""
+    """Return the user's functions, in a form that is right for a batch of states."""
     random = random_stream(0)
     names = (ELAPSED, *system.rates, *system.coefficients)
-    drawn = (random.choice(np.ravel(own), (_DRAWS, 1)) for own in arguments)
+    drawn = (random.choice(np.ravel(argument), (_DRAWS, 1)) for argument in arguments)
     values = dict(zip(names, drawn, strict=True))
     # States that start alike would hide a function that mixes up the points of a batch.
     size = max(np.abs(values[state]).max() for state in system.rates) or 1.0
@@ -137,6 +144,7 @@ def _tried_functions(system: System, arguments: Sequence[Array], data: Data) -> 
 
 
 def _check_outcome(lost: float, abandoned: float, parameters: Sequence[str]) -> None:
+    """Refuse equations that take too many steps on much of the prior, or are lost on all of it."""
     narrow = f"Narrow the prior of {listing(parameters)}, or check" if parameters else "Check"
     if abandoned > checks.UNDEFINED_SHARE:
         raise StudyError(

@@ -37,7 +37,7 @@ _ROOTS = ("sqrt", "**", "power")
 def with_coefficients(
     rates: Mapping[str, Expression],
 ) -> tuple[dict[str, Expression], dict[str, Expression]]:
-    """The rates, with a name in place of each part that stays constant, and those parts by name.
+    """Return the rates with a name in place of each constant part, and those parts by name.
 
     Such a part is worked out once, not at every stage of every step.
     """
@@ -95,7 +95,7 @@ class Equations:
 
     @cached_property
     def backwards(self) -> "Equations":
-        """Those of the same solution, against the time before the start."""
+        """The equations of the same solution, against the time before the start."""
         reversal = {ELAPSED: call("negative", Name(ELAPSED))}
         rates = {
             state: call("negative", substitute(rate, reversal))
@@ -107,7 +107,7 @@ class Equations:
     def solve(
         self, initial: Array, coefficients: Array, system: Array, times: Array, tolerance: float
     ) -> Solution:
-        """As `solver.solve`."""
+        """Return the states at some readings, as `solver.solve` does, stopping at every switch."""
         stops = None
         if self._has_time:
             ends = times[np.bincount(system).cumsum() - 1]
@@ -117,10 +117,10 @@ class Equations:
         units = initial[logged]
         initial[logged] = np.where(units == 0, _LOG_OF_ZERO, 0)
         systems = Systems(rates, initial, np.concatenate([coefficients, units]), stops, logged)
-        found = solve(systems, system, times, tolerance)
-        states = units[:, system] * np.exp(found.states[logged])
-        found.states[logged] = np.where(np.abs(states) < limits.MAGNITUDE, states, np.nan)
-        return found
+        solution = solve(systems, system, times, tolerance)
+        states = units[:, system] * np.exp(solution.states[logged])
+        solution.states[logged] = np.where(np.abs(states) < limits.MAGNITUDE, states, np.nan)
+        return solution
 
     def _rates(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
         # By index, since iterating over an array ends in an exception, which takes longer.
@@ -136,7 +136,7 @@ class Equations:
         return [result.ravel() for result in results]
 
     def _rates_above_zero(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
-        """A stage can overshoot zero, where a root has no value. The state then counts as zero."""
+        """Return the rates, taking a state as zero where it overshoots and a root has no value."""
         rates = self._rates(time, states, coefficients)
         if not states.min() < 0 or not any(np.isnan(rate).any() for rate in rates):
             return rates
@@ -149,6 +149,7 @@ class Equations:
 
 
 def _is_root(node: Call) -> bool:
+    """Return whether the call is a fractional power, which has no value below zero."""
     exponent = node.arguments[-1]
     is_whole = isinstance(exponent, Number) and exponent.value % 1 == 0
     return node.function in _ROOTS and not is_whole

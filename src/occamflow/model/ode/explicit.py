@@ -17,13 +17,16 @@ _PLACES = np.concatenate([[np.nan], DOP853.C, [1.0], DOP853.C_EXTRA])
 
 
 def _weights() -> list[Array]:
-    """For each stage, the combination of those before it at which the rates are evaluated."""
+    """Return, for each stage, the combination of earlier ones at which the rates are evaluated."""
     rows = [(), *DOP853.A, DOP853.B, *DOP853.A_EXTRA]
     return [np.array([1.0, *row])[:stage] for stage, row in enumerate(rows)]
 
 
 def _interpolation() -> Array:
-    """From the stages to the polynomial. Hairer gives it on the basis x, x(1-x), x²(1-x), ..."""
+    """Return the matrix from the stages to the polynomial's coefficients.
+
+    Hairer gives it on the basis x, x(1-x), x²(1-x), ..., which is here turned into powers.
+    """
     first, last = np.eye(_ALL)[[1, _END]]
     change = np.pad(DOP853.B, (1, _ALL - _END))
     terms = [change, first - change, 2 * change - first - last, *np.pad(DOP853.D, ((0, 0), (1, 0)))]
@@ -39,7 +42,7 @@ _ERRORS = np.array([DOP853.E5, 0.1 * DOP853.E3])
 
 
 class DormandPrince:
-    """Its memory is the rates at the end of the last step, which are those at this one's start."""
+    """The explicit `Method`. Its memory is the rates at the end of the last step."""
 
     def first_memory(self, rates: Rates, step: Step) -> Array:
         return stacked(rates, step.time, step.states, step.coefficients)

@@ -19,15 +19,15 @@ from occamflow.model.expression import (
 
 
 def relative_rate(rate: Expression, state: Name) -> Expression | None:
-    """The rate over the state, if the state is a factor of each of its terms."""
+    """Return the rate divided by the state, or None unless the state is a factor of every term."""
     if rate in (state, ZERO):
         return ONE if rate == state else ZERO
     match rate:
         case Call("+" | "negative" | "where" as function, arguments):
-            kept = arguments[: function == "where"]
-            parts = [relative_rate(own, state) for own in arguments[len(kept) :]]
-            if len(found := [own for own in parts if own]) == len(parts):
-                return add(*found) if function == "+" else call(function, *kept, *found)
+            kept = arguments[:1] if function == "where" else ()  # its condition
+            parts = [relative_rate(term, state) for term in arguments[len(kept) :]]
+            if len(quotients := [quotient for quotient in parts if quotient]) == len(parts):
+                return add(*quotients) if function == "+" else call(function, *kept, *quotients)
         case Call("*", (left, right)):
             if part := relative_rate(left, state):
                 return multiply(part, right)

@@ -27,7 +27,9 @@ _NUDGE = 1e-7  # of a state's size, for the Jacobian
 
 
 def _modes() -> tuple[Array, Array, Array]:
-    """The real eigenvalue and one of each complex pair, with the maps to their modes and back."""
+    """Return the real eigenvalue and one of each complex pair, with maps to
+    their modes and back.
+    """
     values, vectors = np.linalg.eig(_SLOPES)
     kept = np.argsort(values.imag)[DEGREE // 2 :]
     copies = np.where(values[kept].imag == 0, 1, 2)
@@ -38,7 +40,9 @@ _EIGENVALUES, _TO_MODES, _FROM_MODES = _modes()
 
 
 class Radau:
-    """Its memory is the last step's polynomial, continued to give Newton's method a start."""
+    """The implicit `Method`. Its memory is the last step's polynomial, where Newton's method
+    starts.
+    """
 
     def first_memory(self, rates: Rates, step: Step) -> Array:
         return _with_length(step, np.zeros((DEGREE, *step.states.shape)))
@@ -87,15 +91,17 @@ class Radau:
 
 
 def _combined(weights: Array, parts: Array) -> Array:
+    """Multiply the first axis of `parts` by a matrix of weights."""
     return (weights @ parts.reshape(len(parts), -1)).reshape(-1, *parts.shape[1:])
 
 
 def _with_length(step: Step, polynomials: Array) -> Array:
+    """Return a memory: the step's length, stacked on its polynomials."""
     return np.concatenate([np.broadcast_to(step.length, (1, *step.states.shape)), polynomials])
 
 
 def _continued(memory: Array, step: Step) -> Array:
-    """The changes at the nodes if the last polynomial held, or none if it is far too short."""
+    """Extrapolate the last polynomial to this step's nodes, unless its step was far shorter."""
     ratio = step.length / memory[0, 0]
     shares = 1 + _NODES[:, None, None] * np.where(ratio < 4, ratio, 0)
     total = np.zeros(())
@@ -105,7 +111,9 @@ def _continued(memory: Array, step: Step) -> Array:
 
 
 def _rates_at(rates: Rates, step: Step, shares: Array, states: Array) -> Array:
-    """The rates at several places within the step, in one call: (places, states, systems)."""
+    """Return the rates at several places within the step, in one call: (places,
+    states, systems).
+    """
     places, size, _ = states.shape
     times = (step.time + shares[:, None] * step.length).ravel()
     flat = states.swapaxes(0, 1).reshape(size, -1)
@@ -114,16 +122,20 @@ def _rates_at(rates: Rates, step: Step, shares: Array, states: Array) -> Array:
 
 
 def _jacobian(rates: Rates, step: Step, sizes: Array) -> Array:
-    """By differences: (rates, states, systems). Its error slows Newton's method, and no more."""
+    """Return the Jacobian by finite differences, with shape (rates, states, systems).
+
+    Its error slows Newton's method, and does no other harm.
+    """
     count = len(sizes)
     nudges = _NUDGE * sizes
     moved = step.states + np.eye(count + 1, count)[..., None] * nudges
-    found = _rates_at(rates, step, np.zeros(count + 1), moved)
-    return (found[:-1] - found[-1]).swapaxes(0, 1) / nudges
+    moved_rates = _rates_at(rates, step, np.zeros(count + 1), moved)
+    return (moved_rates[:-1] - moved_rates[-1]).swapaxes(0, 1) / nudges
 
 
 def _inverted(matrices: Array) -> Array:
-    """Gauss-Jordan elimination in place, of (modes, rows, columns, systems).
+    """Invert matrices of shape (modes, rows, columns, systems) in place, by Gauss-Jordan
+    elimination.
 
     LAPACK is slower on tiny matrices, and one that is singular stops it for all. There is no need
     to pivot: a poor inverse fails the step, and a shorter step has a dominant diagonal.

@@ -30,30 +30,34 @@ class Step(NamedTuple):
 
 
 class Attempt(NamedTuple):
+    """The result of trying a step."""
+
     states: Array  # at the end of the step
     error: Array  # as a multiple of what the tolerance allows; NaN where a rate had no value
     stages: Array  # the method's own record, (any, states, systems)
 
 
 class Method(Protocol):
+    """A Runge-Kutta method with an error estimate and dense output."""
+
     def first_memory(self, rates: Rates, step: Step) -> Array:
-        """What stands for the `memory` of an earlier step, where there has been none."""
+        """Return what stands for the `memory` of an earlier step, where there has been none."""
 
     def attempt(self, rates: Rates, step: Step, memory: Array, tolerance: Array) -> Attempt:
         """Take the step, given the `memory` of the last one that was accepted."""
 
     def memory(self, step: Step, attempt: Attempt) -> Array:
-        """What the next step can use of this one."""
+        """Return what the next step can use of this one."""
 
     def polynomials(self, rates: Rates, step: Step, stages: Array) -> Array:
-        """The change of the states, in powers 1 to DEGREE of the share of the step taken."""
+        """Return the change of the states, in powers 1 to DEGREE of the share of the step taken."""
 
     def is_outmatched(self, step: Step, attempt: Attempt, tolerance: float) -> Array:
-        """For which systems the step is held short by a mode that has died away."""
+        """Return which systems are stiff: their step is held short by a mode that has died away."""
 
 
 def stacked(rates: Rates, time: Array, states: Array, coefficients: Array) -> Array:
-    """The rates as one array, of the shape of the states."""
+    """Return the rates as one array, of the shape of the states."""
     result = np.empty(states.shape)
     for state, rate in enumerate(rates(time, states, coefficients)):
         result[state] = rate

@@ -9,9 +9,10 @@ _STATES_AT_ONCE = 2**13  # steps wait until they hold this many, since each pass
 
 
 class Readings:
-    """Each is of one `system` at one of the `times`, and they are sorted in that order.
+    """The solver's dense output. A reading is of one `system` at one of the `times`.
 
-    `slack` is, for each state, the share of its floor by which the solver may miss zero.
+    The readings are sorted by system and then by time. `slack` is, for each state, the share of its
+    floor by which the solver may miss zero.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class Readings:
         if not self._waiting:
             return
         parts = zip(*self._waiting, strict=True)
-        system, reached, is_accepted, stages, *rest = (np.concatenate(own, -1) for own in parts)
+        system, reached, is_accepted, stages, *rest = (np.concatenate(part, -1) for part in parts)
         self._waiting, self._size = [], 0
         first, last = self._keys.searchsorted(system + 1j * np.array([rest[0], reached]), "right")
         used = np.flatnonzero(is_accepted & (last > first))

@@ -35,6 +35,8 @@ class Systems(NamedTuple):
 
 
 class Solution(NamedTuple):
+    """The states at the readings that were asked for."""
+
     states: Array  # (states, readings), and NaN from where a solution could not be continued
     is_abandoned: Array  # by system: whether it had not blown up, but had taken too many steps
     steps: int  # that were tried, in all systems together
@@ -57,10 +59,11 @@ class _Front:
     memory: Array
 
     def select(self, chosen: Array) -> "_Front":
+        """Return the systems for which `chosen` is true."""
         return _Front(*(getattr(self, part.name).compress(chosen, -1) for part in fields(self)))
 
     def next_step(self, tolerance: float) -> tuple[Step, Array]:
-        """With the time at which it ends, which is exact where that is a stop."""
+        """Return the step to try, and the time at which it ends, which is exact at a stop."""
         stop = self.end
         if len(self.stops):
             stop = np.minimum(stop, np.where(self.stops > self.time, self.stops, np.inf).min(0))
@@ -70,9 +73,9 @@ class _Front:
         return Step(self.time, reached - self.time, self.states, self.coefficients, floor), reached
 
     def meets_a_pole(self, states: Array, shortest: Array, is_logarithm: Array | bool) -> Array:
-        """Whether a state races on even in the shortest steps, which could then pass over a pole.
+        """Return whether a state races on even in the shortest steps, which could jump a pole.
 
-        That is no fault in one that has only just left zero.
+        That is no fault in a state that has only just left zero.
         """
         is_close = self.length < _NEAR_A_POLE * shortest
         if not is_close.any():
@@ -85,7 +88,7 @@ class _Front:
 
 @np.errstate(all="ignore")
 def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> Solution:
-    """The states at some readings, each of one `system` at one of the `times`.
+    """Return the states at some readings, each of one `system` at one of the `times`.
 
     The readings are sorted by system and then by time, every system has one, and no time is
     negative. The `tolerance` bounds the relative error of each step.
@@ -106,6 +109,7 @@ def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> So
 
 
 def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
+    """Return the systems that have anything to solve, each with a first step to suit its rates."""
     rates, initial, coefficients, stops, is_logarithm = systems
     is_logarithm = np.reshape(is_logarithm, (-1, 1))
     count, sizes = len(ends), np.maximum(np.abs(initial), is_logarithm)
@@ -142,7 +146,11 @@ def _advance(
     tolerance: float,
     is_abandoned: Array,
 ) -> tuple[_Front, int]:
-    """Take each system to its end, or until it is too stiff. Returns the latter, and the steps."""
+    """Take each system to its end, or until it proves too stiff for the method.
+
+    Returns the stiff systems and the number of steps tried. Those that run out of steps are marked
+    in `is_abandoned`.
+    """
     rates = systems.rates
     front.memory = method.first_memory(rates, front.next_step(tolerance)[0])
     stiff, tried = [front.select(np.zeros(len(front.index), dtype=bool))], 0
@@ -185,5 +193,9 @@ def _advance(
                 break
     is_abandoned[front.index] = True
     readings.take(method)
-    parts = {part.name: [getattr(own, part.name) for own in stiff] for part in fields(front)}
-    return replace(front, **{name: np.concatenate(own, -1) for name, own in parts.items()}), tried
+    parts = {
+        part.name: [getattr(switched, part.name) for switched in stiff] for part in fields(front)
+    }
+    return replace(
+        front, **{name: np.concatenate(pieces, -1) for name, pieces in parts.items()}
+    ), tried

@@ -37,6 +37,7 @@ class States:
         self._is_used = False
 
     def check_names(self, scope: Scope, definitions: Collection[str]) -> None:
+        """Refuse a state that lacks a rate or a first value, or whose name is taken."""
         ode = self._ode
         for name, text in ode.initial.items():
             if name not in ode.rates:
@@ -51,6 +52,7 @@ class States:
                     raise StudyError(f"'{name}' also needs its first value, under 'initial'.")
 
     def check_used(self) -> None:
+        """Refuse equations whose states no statement has used."""
         if not self._is_used:
             raise StudyError(
                 f"{self._ode.key}: the likelihood uses none of the states, "
@@ -58,11 +60,15 @@ class States:
             )
 
     def widened(self, scope: Scope) -> Scope:
-        """One in which the states' names resolve to themselves."""
+        """Return a scope in which the states' names resolve to themselves."""
         return replace(scope, parameters=[*scope.parameters, *self._ode.rates])
 
     def put_into(self, distribution: Call, scope: Scope, observed: Collection[str]) -> Call:
-        """A resolved law of the scope's table, with a call in place of each state's name."""
+        """Return a resolved distribution with a `State` call in place of each state's name.
+
+        The call's arguments are the time since the start, the initial values, the coefficients of
+        the rates, and the columns of `by`, all from the scope's table.
+        """
         ode, scope = self._ode, self.widened(scope)
         if ode.rates.keys().isdisjoint(names_in(distribution)):
             return distribution
@@ -84,7 +90,7 @@ class States:
             *coefficients.values(),
             call(BY, *(_column(text, scope) for text in ode.by)),
         )
-        for column in columns_in(*(without(own, SUMMARIES) for own in arguments)):
+        for column in columns_in(*(without(argument, SUMMARIES) for argument in arguments)):
             if column in observed or table_of(column) != scope.table:
                 raise StudyError(
                     f"{ode.key}: the equations cannot use '{column}' row by row, as it is "
@@ -94,7 +100,8 @@ class States:
         system = System(rates, tuple(coefficients))
         calls = {name: Call(State(name, system), arguments) for name in rates}
         formulas = (
-            rewrite(substitute(own, calls), _keeping_gaps) for own in distribution.arguments
+            rewrite(substitute(argument, calls), _keeping_gaps)
+            for argument in distribution.arguments
         )
         return Call(distribution.function, tuple(formulas))
 
@@ -104,6 +111,7 @@ class States:
             return scope.resolve(self._expanded(written))
 
     def _constant(self, text: Text, scope: Scope) -> Expression:
+        """Resolve a formula that is needed before solving, and so may use no state."""
         formula = self._resolved(text, scope)
         if states := self._ode.rates.keys() & names_in(formula):
             raise StudyError(
@@ -114,6 +122,7 @@ class States:
 
 
 def _column(text: Text, scope: Scope) -> Column:
+    """Return the column of the scope's table that a key such as `time` names."""
     written = parsed(text)
     with located(text.key):
         column = scope.column(written.name) if isinstance(written, Name) else None
@@ -128,7 +137,7 @@ def _column(text: Text, scope: Scope) -> Column:
 
 
 def _keeping_gaps(node: Expression) -> Expression:
-    """A state that has blown up is NaN, which a test of it would turn into a plain 0 or 1."""
+    """Make a test of a state NaN where that has blown up. It would otherwise be a plain 0 or 1."""
     if not isinstance(node, Call) or node.function not in ("where", *TESTS):
         return node
     tested = states_in(*node.arguments[: 1 if node.function == "where" else None])
@@ -136,7 +145,9 @@ def _keeping_gaps(node: Expression) -> Expression:
 
 
 def _replaced(node: Expression, time: Column, running: Expression) -> Expression:
-    """With the running time in place of the column, except where that means the rows' own."""
+    """Put the solver's running time in place of the time column, except in
+    summaries and indices.
+    """
     if node == time:
         return running
     if not isinstance(node, Call) or node.function in (*SUMMARIES, INDEX):

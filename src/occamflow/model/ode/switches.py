@@ -20,19 +20,20 @@ _LEAST_STEPS = 16  # where the rates depend on time at all
 def switches_in(
     rates: Iterable[Expression], time: str, states: Collection[str]
 ) -> list[Expression]:
-    """Formulas of time alone, whose value changes wherever a rate jumps, bends or peaks.
+    """Return formulas of time alone, whose value changes wherever a rate jumps, bends or peaks.
 
     Inner ones come first.
     """
-    found = []
+    switches = []
     for node in calls_in(*rates):
         names = names_in(node)
         if time in names and not set(names) & set(states) and (switch := _switch(node)):
-            found.append(switch)
-    return list(dict.fromkeys(reversed(found)))
+            switches.append(switch)
+    return list(dict.fromkeys(reversed(switches)))
 
 
 def _switch(node: Call) -> Expression | None:
+    """Return a formula that changes value where this call is not smooth or turns, if it has one."""
     first, last = node.arguments[0], node.arguments[-1]
     match node.function:
         case "and" | "or" | "not":
@@ -55,7 +56,7 @@ def _switch(node: Call) -> Expression | None:
 def stops_of(
     switches: Iterable[Callable[[Array, Array], Array]], coefficients: Array, ends: Array
 ) -> Array:
-    """The times just before and just after every change of a switch: (stops, systems).
+    """Find by bisection the times just before and after every change of a switch: (stops, systems).
 
     A switch is a function of the time and the coefficients. Where a system has fewer stops than
     another, the rest lie at its end.
@@ -67,15 +68,15 @@ def stops_of(
         is_changed = np.abs(np.diff(values, axis=0)) > 0
         cell, system = np.nonzero(is_changed)
         before, after = grid[cell, system], grid[cell + 1, system]
-        own, start = coefficients[:, system], values[cell, system]
+        its_coefficients, start = coefficients[:, system], values[cell, system]
         for _ in range(_HALVINGS):
             middle = (before + after) / 2
-            is_before = switch(middle, own) == start
+            is_before = switch(middle, its_coefficients) == start
             before, after = np.where(is_before, middle, before), np.where(is_before, after, middle)
-        found = np.tile(ends, (2, is_changed.sum(0).max(), 1))
+        brackets = np.tile(ends, (2, is_changed.sum(0).max(), 1))
         place = is_changed.cumsum(0)[cell, system] - 1
-        found[:, place, system] = before * (1 - _MARGIN), after * (1 + _MARGIN)
-        stops.extend(found)
+        brackets[:, place, system] = before * (1 - _MARGIN), after * (1 + _MARGIN)
+        stops.extend(brackets)
         # A pulse that is narrower than a cell then shows at the apex or the reset inside it.
-        grid = np.sort(np.concatenate([grid, *found]), axis=0)
+        grid = np.sort(np.concatenate([grid, *brackets]), axis=0)
     return np.concatenate(stops)

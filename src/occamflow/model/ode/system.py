@@ -21,6 +21,8 @@ _STATES_AT_ONCE = 2**13  # in all the systems that are solved together, which th
 
 
 class Outcome(NamedTuple):
+    """The solutions of a system at some points of the parameters, and the steps that they took."""
+
     states: Array  # (states, points, rows), and NaN where there is no solution
     is_abandoned: Array  # by point
     steps: int
@@ -28,6 +30,8 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class System:
+    """A model's differential equations, with the tolerance to which they are solved."""
+
     rates: Mapping[str, Expression]  # as `Equations` takes them
     coefficients: tuple[str, ...]
     functions: Mapping[str, Function] = field(default_factory=dict)
@@ -36,7 +40,11 @@ class System:
     lost_share: float = 0.0  # of the prior, in which the solution ends before the last row
 
     def solve(self, elapsed: Array, *constants: Array) -> Outcome:
-        """The arguments broadcast to (points, rows). Rows with equal constants share a solution."""
+        """Return the states at these times since the start, which may be negative.
+
+        `constants` are the initial values and then the coefficients. All arguments broadcast to
+        (points, rows), and rows with equal constants share one solution.
+        """
         elapsed, *given = (np.atleast_2d(part) for part in (elapsed, *constants))
         points, rows = np.broadcast_shapes(*(part.shape for part in (elapsed, *given)))
         states = np.empty((len(self.rates), points, rows))
@@ -45,19 +53,19 @@ class System:
             return Outcome(states, is_abandoned, steps)
         first, group = _equal_rows(given, rows)
         by_group = np.array([np.broadcast_to(part, (points, rows))[:, first] for part in given])
-        for some in slices(points, _STATES_AT_ONCE // (len(first) * len(self.rates))):
-            own = elapsed[some] if len(elapsed) > 1 else elapsed
-            own = np.broadcast_to(own, (len(own), rows))
-            found = self._onwards(self._equations, own, group, by_group[:, some])
-            if (own < 0).any():
-                before = self._onwards(self._equations.backwards, -own, group, by_group[:, some])
-                found = Outcome(
-                    np.where(own < 0, before.states, found.states),
-                    before.is_abandoned | found.is_abandoned,
-                    before.steps + found.steps,
+        for batch in slices(points, _STATES_AT_ONCE // (len(first) * len(self.rates))):
+            times = elapsed[batch] if len(elapsed) > 1 else elapsed
+            times = np.broadcast_to(times, (len(times), rows))
+            outcome = self._onwards(self._equations, times, group, by_group[:, batch])
+            if (times < 0).any():
+                before = self._onwards(self._equations.backwards, -times, group, by_group[:, batch])
+                outcome = Outcome(
+                    np.where(times < 0, before.states, outcome.states),
+                    before.is_abandoned | outcome.is_abandoned,
+                    before.steps + outcome.steps,
                 )
-            states[:, some] = np.where(np.isfinite(own), found.states, np.nan)
-            is_abandoned[some], steps = found.is_abandoned, steps + found.steps
+            states[:, batch] = np.where(np.isfinite(times), outcome.states, np.nan)
+            is_abandoned[batch], steps = outcome.is_abandoned, steps + outcome.steps
         return Outcome(states, is_abandoned, steps)
 
     @cached_property
@@ -67,7 +75,7 @@ class System:
     def _onwards(
         self, equations: Equations, elapsed: Array, group: Array, constants: Array
     ) -> Outcome:
-        """`constants` is (initial values and coefficients, points, groups)."""
+        """Solve for the positive times. `constants` has shape (constants, points, groups)."""
         count, (_, points, groups) = len(self.rates), constants.shape
         times = np.where((elapsed > 0) & (elapsed < np.inf), elapsed, 0.0)
         order = np.lexsort((times, np.broadcast_to(group, times.shape)))
@@ -75,16 +83,19 @@ class System:
         each = np.arange(points)[:, None]
         flat = constants.reshape(len(constants), -1)
         system = groups * each + group[order]
-        found = equations.solve(
+        solution = equations.solve(
             flat[:count], flat[count:], system.ravel(), times.ravel(), self.tolerance
         )
         places = len(group) * each + order.argsort()
-        is_abandoned = np.asarray(found.is_abandoned.reshape(points, groups).any(1))
-        return Outcome(found.states.take(places, axis=1), is_abandoned, found.steps)
+        is_abandoned = np.asarray(solution.is_abandoned.reshape(points, groups).any(1))
+        return Outcome(solution.states.take(places, axis=1), is_abandoned, solution.steps)
 
 
 class State(Routine):
-    """Its text holds the whole system, so that equal calls mean equal values."""
+    """The function that gives one state of a system.
+
+    Its text holds the whole system, so that equal calls mean equal values.
+    """
 
     system: System
     has_costly_calls = True
@@ -98,30 +109,33 @@ class State(Routine):
 
 
 def states_in(*formulas: Expression) -> list[Call]:
+    """Return the distinct calls of states in the formulas."""
     return [node for node in dict.fromkeys(calls_in(*formulas)) if isinstance(node.function, State)]
 
 
 def system_in(*formulas: Expression) -> System | None:
-    """The one whose states these formulas use, if they use any."""
+    """Return the system whose states these formulas use, if they use any."""
     functions = (node.function for node in calls_in(*formulas))
-    return next((own.system for own in functions if isinstance(own, State)), None)
+    return next((function.system for function in functions if isinstance(function, State)), None)
 
 
 def in_system(system: System, node: Expression) -> Expression:
-    """A change for `rewrite`, which makes any state that of this system."""
+    """Return a state as the same state of this system, and any other node as it is."""
     if isinstance(node, Call) and isinstance(node.function, State):
         return Call(State(node.function.label, system), node.arguments)
     return node
 
 
 def calls_user_code(data: Data, *formulas: Expression) -> bool:
-    """Whether the formulas do, or the rates behind their states."""
+    """Return whether the formulas call a user's function, or the rates behind their states do."""
     system = system_in(*formulas)
     return data.couples_rows(*formulas, *(system.rates.values() if system else ()))
 
 
 def _equal_rows(constants: list[Array], rows: int) -> tuple[Array, Array]:
-    """One row of each set in which the constants agree at all points, and the set of each row."""
+    """Group the rows whose constants agree at all points: return one of each,
+    and each row's group.
+    """
     varying = [part for part in constants if part.shape[1] > 1]
     if not varying:
         return np.zeros(1, int), np.zeros(rows, int)
@@ -139,5 +153,5 @@ def _state(system: System, place: int, *arguments: Any) -> Array:
 
 @lru_cache(maxsize=8)
 def _remembered(system: System, arguments: tuple[tuple[tuple[int, ...], bytes], ...]) -> Array:
-    """Each state and each statement asks in turn for the same solution."""
+    """Solve and keep the solution, since each state and each statement asks for it in turn."""
     return system.solve(*(np.frombuffer(raw).reshape(shape) for shape, raw in arguments)).states
