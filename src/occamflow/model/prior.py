@@ -86,7 +86,9 @@ class Prior:
     def draw(self, count: int, random: Random) -> dict[str, Array]:
         """Return independent draws of every parameter, each of shape (count, elements)."""
         names = sorted(self.names)
-        return self.values({name: random.standard_normal((count, self.size(name))) for name in names})
+        return self.values(
+            {name: random.standard_normal((count, self.size(name))) for name in names}
+        )
 
     def spread(self, count: int, random: Random) -> dict[str, Array]:
         """Return draws that cover each parameter's range evenly: a Latin hypercube."""
