@@ -43,7 +43,7 @@ _EDGE_SDS = 1.5  # of ln sigma, within which a limit of its prior earns a warnin
 PLAIN, AT_LOWER_EDGE, AT_UPPER_EDGE, DEPENDENT, TOO_MANY = range(5)
 
 
-class Summary(NamedTuple):
+class ScanSummary(NamedTuple):
     """The sufficient statistics of a scan's data sets, which run along the first axis."""
 
     squares: Array  # that each further function explains, and lastly what all of them leave
@@ -57,7 +57,7 @@ class Summary(NamedTuple):
 class Fits(NamedTuple):
     """Least-squares fits of some of a scan's functions. The arrays run along the fits."""
 
-    summary: Summary
+    summary: ScanSummary
     data_set: Array
     size: Array  # the number of functions
     residual: Array
@@ -120,7 +120,7 @@ def scan_orders(
     Only the largest models are looked up, and any that need a warning. `draw`, if given, makes a
     number of posterior draws of one model.
     """
-    solver = Scan([models[_largest(sizes, models)]], list(sizes.values()))
+    solver = OrderScan([models[_largest(sizes, models)]], list(sizes.values()))
     columns = (part[0].tolist() for part in solver.solve(solver.of_model(solver.largest)))
     evidences = {}
     for key, log_evidence, error, best, remark in zip(sizes, *columns, strict=True):
@@ -149,7 +149,7 @@ def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
     return excluded.method, excluded.warnings
 
 
-class Scan:
+class OrderScan:
     """Models with equal `scan_key`, ready for any number of data sets with as
     many rows as theirs.
     """
@@ -169,7 +169,7 @@ class Scan:
         self._at_best = NormalStatement(self.design, noise, best_fit=True)
         self.is_stackable = self.design.is_stackable and bool(self._fits.any())
 
-    def of_model(self, model: Model) -> Summary:
+    def of_model(self, model: Model) -> ScanSummary:
         """Summarise the data of `largest`, or of the same model built on other data."""
         observation = _statement(model)
         design = self.design if model is self.largest else Design(observation, ())
@@ -181,7 +181,7 @@ class Scan:
         level_sd = observation.level.sd if observation.level else np.inf
         return _summary(design, reduced, columns, level_sd, _noise_limits(model))
 
-    def of_stack(self, data: Data) -> Summary:
+    def of_stack(self, data: Data) -> ScanSummary:
         """Summarise a stack of data sets, as `Design.reduce_stack` takes them, if `is_stackable`.
 
         They must leave the model as it is, apart from its default priors, which are set anew. y
@@ -197,7 +197,7 @@ class Scan:
         limits = defaults.noise_limits(ys) if model.defaults else _noise_limits(model)
         return _summary(self.design, *self.design.reduce_stack(data), level_sd, limits)
 
-    def solve(self, summary: Summary) -> Scanned:
+    def solve(self, summary: ScanSummary) -> Scanned:
         """Return the results of every model on every data set of the summary."""
         shape = (len(summary.squares), len(self._fits))
         remark = np.full(shape, TOO_MANY)
@@ -214,7 +214,7 @@ class Scan:
         result.log_evidence[~np.isfinite(summary.log_noise)] = np.nan
         return result
 
-    def _solve(self, summary: Summary, data_set: Array, size: Array) -> tuple[Array, ...]:
+    def _solve(self, summary: ScanSummary, data_set: Array, size: Array) -> tuple[Array, ...]:
         """Return the fields of `Scanned` for each pair of a data set and a number of functions."""
         squares = summary.squares.copy()
         residual = squares[:, ::-1].cumsum(1)[:, ::-1][data_set, size]
@@ -278,13 +278,13 @@ def _summary(
     columns: Array,
     level_sd: Array | float,
     limits: Sequence[Array],
-) -> Summary:
+) -> ScanSummary:
     """Return the summary of data sets, given their coordinates on the orthonormalised basis."""
     count = len(columns)
     is_independent = np.logical_and.accumulate(design.independent(reduced.triangles), axis=1)
     level_variance = np.square(level_sd * reduced.triangles[:, 0, 0])
     numbers = (np.full(count, part) for part in (reduced.log_noise, level_variance, *limits))
-    return Summary(
+    return ScanSummary(
         columns**2, is_independent.repeat(count // len(is_independent), axis=0), *numbers
     )
 

@@ -29,7 +29,7 @@ from occamflow.model.expression import (
 from occamflow.model.families.user_likelihood import USER_LIKELIHOOD
 from occamflow.model.grouping import uses_of_indices
 from occamflow.model.model import NOISE
-from occamflow.model.ode.states import States
+from occamflow.model.ode.states import StateResolver
 from occamflow.model.ode.written import Ode
 from occamflow.model.parser import Sides, parse, parse_statement
 from occamflow.model.regression import CoefficientPriors
@@ -76,7 +76,9 @@ class _Specifier:
         self._varied = varied
         self._priors, self._definitions, self._scope = priors, definitions, scope
         self._states = (
-            States(ode, lambda formula: self._indexed(self._expanded(formula))) if ode else None
+            StateResolver(ode, lambda formula: self._indexed(self._expanded(formula)))
+            if ode
+            else None
         )
         self._new_columns: dict[str, Expression] = {}
         self._used: list[str] = []

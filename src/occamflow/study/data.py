@@ -38,7 +38,7 @@ class Context(NamedTuple):
     seed: int
 
 
-class Source(NamedTuple):
+class TableRecipe(NamedTuple):
     """What is still to be done with a table once it has been read."""
 
     name: str
@@ -75,7 +75,7 @@ def whole_table(
     context: Context,
     wanted: Wanted,
     stack: StackedFiles | None,
-) -> tuple[Table, Source]:
+) -> tuple[Table, TableRecipe]:
     """Read or simulate all of a table's rows, and return it with what is still to be done to it.
 
     `other` data, given in Python, replace the source that the study names.
@@ -113,13 +113,16 @@ def whole_table(
                 f"no header names its {len(table.headers)} column(s). Name them by position, "
                 "as in data: {file: FILE, columns: {x: 1, y: 2}}."
             )
-    return table.with_labels(wanted.labels, wanted.terms), Source(
+    return table.with_labels(wanted.labels, wanted.terms), TableRecipe(
         name, settings, binning, is_measured, names
     )
 
 
 def finished_table(
-    table: Table, source: Source, context: Context, codes: Mapping[int, list[float]] | None = None
+    table: Table,
+    source: TableRecipe,
+    context: Context,
+    codes: Mapping[int, list[float]] | None = None,
 ) -> Table:
     """Refuse what look like codes for gaps, then reshape and bin the table as the study asks.
 
@@ -145,7 +148,7 @@ def place_of(name: str, settings: DataSettings) -> str:
     return table_key(name)
 
 
-def where_data(table: Table, source: Source, context: Context) -> tuple[Expression, Data]:
+def where_data(table: Table, source: TableRecipe, context: Context) -> tuple[Expression, Data]:
     """Return the resolved formula under `where`, and the columns that it uses."""
     name, columns, functions = source.name, table.names.keys(), context.data.functions
     scope = Scope(columns, context.constants, (), (), functions.keys(), {name: columns}, name)
@@ -154,7 +157,7 @@ def where_data(table: Table, source: Source, context: Context) -> tuple[Expressi
         return formula, read_columns(table, columns_in(formula), text_columns([formula]))
 
 
-def chosen_rows(table: Table, source: Source, context: Context) -> Table:
+def chosen_rows(table: Table, source: TableRecipe, context: Context) -> Table:
     """Return the rows in which `where` holds. One with a gap in its columns is left out."""
     if not (where := source.settings.where):
         return table

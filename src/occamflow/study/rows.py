@@ -27,7 +27,7 @@ from occamflow.study.tables.table import Table
 _MOST_LABELS = 20  # that the account lists
 
 
-class Rows(NamedTuple):
+class ChosenRows(NamedTuple):
     """The rows in use for one observed column, and the account of those that were left out."""
 
     data: Data
@@ -62,7 +62,7 @@ def rows_in_use(
     sources: Mapping[str, DataSettings],
     context: Data,
     constants: Mapping[str, float],
-) -> dict[str, Rows]:
+) -> dict[str, ChosenRows]:
     """Return the rows of each observed column, with all the columns that go with it.
 
     A row is left out if it has a gap in a column that any model uses in that statement, so that all
@@ -103,7 +103,7 @@ def rows_in_use(
         ]
         notes = _outcomes(column, defined[column], data, labels) if column in defined else []
         reading = replace(reading, rows=data.rows, headers=headers, notes=notes)
-        chosen[column] = Rows(data, reading, labels)
+        chosen[column] = ChosenRows(data, reading, labels)
     return chosen
 
 

@@ -12,7 +12,7 @@ from occamflow.errors import StudyError, listing, located, suggestion
 from occamflow.model.parser import loose_name
 from occamflow.model.scope import Scope
 from occamflow.study.codes import codes_in
-from occamflow.study.data import Context, Source, chosen_rows, finished_table, where_data
+from occamflow.study.data import Context, TableRecipe, chosen_rows, finished_table, where_data
 from occamflow.study.reading import Cause
 from occamflow.study.schema import BySettings
 from occamflow.study.tables.stack import FILE
@@ -32,7 +32,7 @@ class Split:
 
     dimension: str
     columns: Sequence[str]
-    sources: Mapping[str, Source]  # by table
+    sources: Mapping[str, TableRecipe]  # by table
     tables: Mapping[str, Table]
     rows: Mapping[str, Mapping[Label, Array]]  # of each group, in the tables that are split
     faults: Mapping[Label, str]  # of the groups whose rows could not be told
@@ -138,7 +138,7 @@ class Split:
 def split_tables(
     by: BySettings,
     tables: Mapping[str, Table],
-    sources: Mapping[str, Source],
+    sources: Mapping[str, TableRecipe],
     context: Context,
 ) -> Split:
     """Divide the tables among the groups. Give them as read, before `where` and `bin`."""
@@ -215,7 +215,9 @@ def _rows_of(keys: Array) -> dict[Label, Array]:
     return dict(zip(labels.tolist(), rows, strict=False))
 
 
-def _unreadable(table: Table, keys: Array, source: Source, context: Context) -> dict[Label, str]:
+def _unreadable(
+    table: Table, keys: Array, source: TableRecipe, context: Context
+) -> dict[Label, str]:
     """Return the fault of each group with a cell that `where` needs and cannot read.
 
     Such a group fails by itself, and must not stop the others.

@@ -35,7 +35,7 @@ from occamflow.study.sweep import REFERENCE, axes_of, check_sweep, reference_lab
 Result = TypeVar("Result")
 
 
-class Plan(NamedTuple):
+class ModelPlan(NamedTuple):
     """All that follows from a study's text and the names of its columns, whatever their values."""
 
     source_names: tuple[object, ...]  # the `Sources.names` for which it holds
@@ -75,7 +75,7 @@ class Study:
     readings: Mapping[str, Reading] = field(repr=False)  # which rows were read and left out
     context: Data = field(repr=False)  # the matrices and the functions
     labels: Mapping[str, str] = field(repr=False)  # each used column's header
-    plan: Plan = field(repr=False)
+    plan: ModelPlan = field(repr=False)
     models: Mapping[str, Model] = field(repr=False)
     other_data: Any = field(repr=False)  # given in Python, in place of the study's data
     entropic_prior: EntropicPrior | None = field(repr=False)
@@ -188,7 +188,7 @@ def bind(
     other_data: Any,
     seed: int,
     sources: Sources | None = None,
-    earlier: Plan | None = None,
+    earlier: ModelPlan | None = None,
 ) -> Study:
     """Return the study of a question on its data, or on `other_data` if those are given.
 
@@ -203,7 +203,7 @@ def bind(
 
 
 def _of_shown_group(
-    question: Question, other_data: Any, seed: int, sources: Sources, plan: Plan | None
+    question: Question, other_data: Any, seed: int, sources: Sources, plan: ModelPlan | None
 ) -> Study:
     """Return the study of the group that `by` asks to show, or of the first that can be fitted."""
     by, split = question.settings.by, sources.split
@@ -247,7 +247,7 @@ def _showing(label: Label, study: Study, sources: Sources) -> Study:
     return replace(study, readings=readings, sources=sources, shown=label)
 
 
-def _plan(question: Question, sources: Sources, earlier: Plan | None) -> Plan:
+def _plan(question: Question, sources: Sources, earlier: ModelPlan | None) -> ModelPlan:
     """Resolve and check the models' formulas, unless `earlier` did so for the same names."""
     if earlier and earlier.source_names == sources.names:
         return earlier
@@ -263,10 +263,12 @@ def _plan(question: Question, sources: Sources, earlier: Plan | None) -> Plan:
     nestings = find_nests(specifications)
     largest = dict.fromkeys(nesting.largest for nesting in nestings.values())
     columns = columns_in_use([specifications[name] for name in largest], question.sources)
-    return Plan(sources.names, scope, members, specifications, nestings, columns)
+    return ModelPlan(sources.names, scope, members, specifications, nestings, columns)
 
 
-def _bound(question: Question, other_data: Any, seed: int, sources: Sources, plan: Plan) -> Study:
+def _bound(
+    question: Question, other_data: Any, seed: int, sources: Sources, plan: ModelPlan
+) -> Study:
     """Choose the rows, build the models on them, and make every check that needs the data."""
     settings, context, tables = question.settings, sources.context, sources.tables
     rows = rows_in_use(plan.columns, tables, question.sources, context, plan.scope.constants)

@@ -18,9 +18,9 @@ from occamflow.evidence.curves import (
     AT_LOWER_EDGE,
     AT_UPPER_EDGE,
     PLAIN,
-    Scan,
+    OrderScan,
     Scanned,
-    Summary,
+    ScanSummary,
     remarked,
     scan_key,
 )
@@ -90,7 +90,7 @@ class ScanSolver:
         for index, model in enumerate(self._models):
             members[scan_key(model)].append(index)
         self._scans = [
-            (indices, Scan([self._models[i] for i in indices])) for indices in members.values()
+            (indices, OrderScan([self._models[i] for i in indices])) for indices in members.values()
         ]
 
     def sets_at_once(self, rows: int) -> int:
@@ -111,7 +111,7 @@ class ScanSolver:
         for members, scan in self._scans:
             if summaries := self._summaries(scan, stack, ys):
                 sets = np.concatenate(list(summaries.keys()))
-                summary = Summary(*map(np.concatenate, zip(*summaries.values(), strict=True)))
+                summary = ScanSummary(*map(np.concatenate, zip(*summaries.values(), strict=True)))
                 for whole, part in zip(scanned, scan.solve(summary), strict=True):
                     whole[sets[:, None], members] = part
 
@@ -127,7 +127,9 @@ class ScanSolver:
             sheet.texts[name][points[done]] = codes[done]
         return points[~is_done]
 
-    def _summaries(self, scan: Scan, stack: StackedColumns, ys: Array) -> dict[range, Summary]:
+    def _summaries(
+        self, scan: OrderScan, stack: StackedColumns, ys: Array
+    ) -> dict[range, ScanSummary]:
         """Return the scan's sufficient statistics for the data sets that it can take.
 
         The keys are ranges of indices of data sets. `ys` has the shape (data sets, rows).

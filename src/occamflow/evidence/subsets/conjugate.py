@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from occamflow.arrays import Array, Random
-from occamflow.evidence.curves import Fits, Scan, remarked, scan_key
+from occamflow.evidence.curves import Fits, OrderScan, remarked, scan_key
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.subsets.average import SUBSET_SAMPLING, SubsetFit, SubsetSum
@@ -63,7 +63,7 @@ class ConjugateSubsets:
         # Sensitivity widens the prior on the coefficients by narrowing that on their precision.
         precision_scale = model.prior.distributions[self._precision].arguments[0]
         self._width = 1 / evaluate(precision_scale, observation.data).item()
-        self._scan = Scan([plain])
+        self._scan = OrderScan([plain])
         self._summary = self._scan.of_model(plain)
         triangles = self._scan.design.fixed.triangles
         self._explained = float(np.sum(triangles[0, 1 : self._always, -1] ** 2))

@@ -9,7 +9,7 @@ import numpy as np
 from occamflow.arrays import Array
 from occamflow.model.expression import ZERO, Call, Expression, Name, Routine, call
 from occamflow.model.families.base import Arguments, Family, Template
-from occamflow.model.families.templates import Part, filled
+from occamflow.model.families.templates import InnerFamily, filled
 
 _CENSORING = ("limit", "is_left", "is_right")
 _AT_LEFT, _AT_RIGHT = "is_left and x <= limit", "is_right and x >= limit"
@@ -27,7 +27,7 @@ class Censored(Family):
 
     def __init__(self, base: Family) -> None:
         self.base = base
-        self._part = part = Part(base, "_")
+        self._part = part = InnerFamily(base, "_")
         self.arguments = (*part.arguments, *_CENSORING)
         label = base.written(part.names)
         at_most = call(Routine(f"at most in {label}", self._log_at_most), Name("x"), *part.names)

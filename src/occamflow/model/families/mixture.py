@@ -21,7 +21,7 @@ from occamflow.model.expression import (
 )
 from occamflow.model.families.base import Arguments, Family, Template, smaller_tail
 from occamflow.model.families.discrete import Categorical
-from occamflow.model.families.templates import Part, filled
+from occamflow.model.families.templates import InnerFamily, filled
 from occamflow.model.families.truncated import truncated
 from occamflow.model.vocabulary import LOG_SUM_EXP
 
@@ -40,7 +40,9 @@ class Mixture(Family):
 
     def __init__(self, components: tuple[Family, ...]) -> None:
         self.components = components
-        self._parts = parts = [Part(family, f"_{place}") for place, family in enumerate(components)]
+        self._parts = parts = [
+            InnerFamily(family, f"_{place}") for place, family in enumerate(components)
+        ]
         self._weights = weights = [Name(f"weight{place}") for place in range(len(parts))]
         pairs = list(zip(weights, parts, strict=True))
         self.arguments = tuple(name for w, part in pairs for name in (w.name, *part.arguments))
@@ -158,7 +160,7 @@ class Events(Mixture):
         return [step / np.sqrt(count * sum(weights) + 1e-300) for count, step in pairs]
 
 
-def _log_term(weight: Name, part: Part) -> Expression:
+def _log_term(weight: Name, part: InnerFamily) -> Expression:
     """Return ln(weight * density) of a component, which is minus infinity outside its domain."""
     terms = [call("log", weight), *summands(part.formula(part.family.log_density))]
     # Those without x come first, so that they are added up before they meet the rows.

@@ -10,7 +10,7 @@ def filled(template: Template, /, **meanings: Expression) -> Expression:
     return substitute(parse(template) if isinstance(template, str) else template, meanings)
 
 
-class Part:
+class InnerFamily:
     """A distribution inside another. A suffix tells its arguments from those of other parts."""
 
     def __init__(self, family: Family, suffix: str) -> None:

@@ -11,7 +11,7 @@ from occamflow.arrays import Array
 from occamflow.model.expression import Call, Expression, Name, Routine, add, call
 from occamflow.model.families.base import Arguments, Family, Template
 from occamflow.model.families.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
-from occamflow.model.families.templates import Part, filled
+from occamflow.model.families.templates import InnerFamily, filled
 
 _LIMITS = (Name("low"), Name("high"))
 
@@ -26,7 +26,7 @@ class Truncated(Family):
 
     def __init__(self, base: Family) -> None:
         self.base = base
-        self._part = part = Part(base, "_")
+        self._part = part = InnerFamily(base, "_")
         self.arguments = (*part.arguments, "low", "high")
         mass = Routine(f"log mass of {base.written(part.names)}", self._log_mass)
         self.log_mass = log_mass = call(mass, *part.names, *_LIMITS)

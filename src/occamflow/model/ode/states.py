@@ -29,7 +29,7 @@ from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import SUMMARIES, TESTS
 
 
-class States:
+class StateResolver:
     """Puts a model's states into its statements. `expanded` readies a formula to be resolved."""
 
     def __init__(self, ode: Ode, expanded: Callable[[Expression], Expression]) -> None:
