@@ -8,14 +8,17 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, slices
+from occamflow.entropy.hierarchy import Hierarchy, MarginalBatch
 from occamflow.evidence.batch import Batch
 from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.evidence.reductions import exact_problem
+from occamflow.inference.expansion import by_wide_differences
 from occamflow.inference.sobol import ShiftedSobol
 from occamflow.model.model import Model
 from occamflow.model.simulation import DataSets
 
 _STEP = 1e-7
+_WIDE_STEP = 0.1  # which sees past the ripple of integrals over effects
 _CLIMBS = 2
 # The widths of the first proposal's parts, relative to Fisher's. At a step that says nothing.
 _SMOOTH_WIDTHS = np.array([1.1, 1.1, 2.5])
@@ -33,28 +36,32 @@ class _Parts(NamedTuple):
     draws: int
 
 
-class Approximation:
+class ApproximateEvidence:
     """Importance sampling about the peak next to the true parameters, and from the prior.
 
     It may miss other modes, so it serves only as a control variate for the engine's values.
     A careful one takes more draws, and adapts to ridges and walls over a few rounds.
     """
 
-    def __init__(self, model: Model, is_careful: bool = False) -> None:
-        self._model = model
+    def __init__(self, model: Model, hierarchy: Hierarchy | None, is_careful: bool = False) -> None:
+        self._model, self._hierarchy = model, hierarchy
         problem = exact_problem(model)
-        self._linear = linear_candidates(model)
+        self._linear = hierarchy.effects if hierarchy else linear_candidates(model)
         free = [name for name in (*problem.names, *problem.grid) if name not in self._linear]
         self._rough = {problem.names[place] for place in problem.rough_axes} | set(problem.grid)
         point = problem.likelihood.cost + model.rows * (len(self._linear) + 2)
+        climb_points = 2 * len(free) + 4
+        if hierarchy:
+            point, climb_points = hierarchy.cost, len(free) * (len(free) + 1) + 4
         wanted = 32 * min(len(free) + 2 * len(self._rough), 8) * (1 + 2 * is_careful)
         self._draws = int(np.clip(3e6 / point * (1 + 2 * is_careful), 16, max(wanted, 16)))
         self._rounds = _CAREFUL_ROUNDS * (is_careful and bool(free))
-        self.cost = point * (self._draws * (1 + self._rounds) + _CLIMBS * (2 * len(free) + 4))
+        self.cost = point * (self._draws * (1 + self._rounds) + _CLIMBS * climb_points)
 
     def __call__(self, sets: DataSets, truth: Values, random: Random) -> Array:
-        batch = Batch(self._model, sets, self._linear)
-        count, prior = len(sets), self._model.prior
+        hierarchy, count = self._hierarchy, len(sets)
+        batch = hierarchy.batch(sets) if hierarchy else Batch(self._model, sets, self._linear)
+        prior = (hierarchy.model if hierarchy else self._model).prior
         columns = [prior[name].to_score(truth[name], truth) for name in batch.parameters]
         known = np.clip(np.nan_to_num(np.hstack([np.zeros((count, 0)), *columns])), -8, 8)
         at_once = 2**17 // ((len(batch.names) + 1) * max(sets.rows, self._draws))
@@ -65,7 +72,9 @@ class Approximation:
             ]
         )
 
-    def _estimate(self, batch: Batch, index: Array, known: Array, random: Random) -> Array:
+    def _estimate(
+        self, batch: Batch | MarginalBatch, index: Array, known: Array, random: Random
+    ) -> Array:
         count, size = known.shape
         is_rough = np.isin(batch.names, list(self._rough))
         centres, roots = _nearest_peak(batch, index, known, is_rough)
@@ -165,32 +174,61 @@ def _orderings(model: Model, names: tuple[str, ...]) -> Array:
 
 
 def _nearest_peak(
-    batch: Batch, index: Array, scores: Array, is_rough: Array
+    batch: Batch | MarginalBatch, index: Array, scores: Array, is_rough: Array
 ) -> tuple[Array, Array]:
-    """After a few steps of Fisher scoring: the place, and the Cholesky factor of the precision."""
+    """Take a few Newton steps from these scores, each on the posterior of its own data set.
+
+    Returns the points reached, and the Cholesky factors of the precisions there.
+    """
     count, size = scores.shape
     identity = np.eye(size)
     roots = np.tile(identity, (count, 1, 1))
     for _ in range(_CLIMBS * bool(size)):
-        points = scores[:, None] + _STEP * np.vstack([np.zeros(size), identity * ~is_rough])
-        logs, arguments = batch.probe(index.repeat(size + 1), points.reshape(-1, size))
-        logs = logs.reshape(count, -1)
-        grouped = [
-            part.reshape(count, size + 1, -1)
-            if part.ndim == 2 and len(part) > 1
-            else part + np.zeros((1, size + 1, 1))
-            for part in arguments
-        ]
-        changes = [(part[:, 1:] - part[:, :1]) / _STEP for part in grouped]
-        steps = batch.likelihood.fisher_steps([part[:, :1] for part in grouped], changes)
-        information = sum((step @ step.mT for step in steps), np.zeros((count, size, size)))
+        if isinstance(batch, MarginalBatch):
+            slopes, information = _observed_information(batch, index, scores, is_rough)
+        else:
+            slopes, information = _fisher_information(batch, index, scores, is_rough)
         information[~(np.abs(information).max((1, 2)) < 1e100)] = 0
         precision = information * (1 + 1e-12 * identity) + identity
         roots = np.linalg.cholesky(precision)
 
-        slopes = np.nan_to_num((logs[:, 1:] - logs[:, :1]) / _STEP, posinf=0, neginf=0)
         step = np.linalg.solve(precision, (slopes - scores * ~is_rough)[..., None])[..., 0]
         trials = scores[:, None] + np.clip(step, -1.5, 1.5)[:, None] * np.array([[0], [0.3], [1]])
         heights = batch.log_likelihood(index.repeat(3), trials.reshape(-1, size)).reshape(count, 3)
         scores = trials[np.arange(count), (heights - 0.5 * (trials**2).sum(-1)).argmax(1)]
     return scores, roots
+
+
+def _fisher_information(
+    batch: Batch, index: Array, scores: Array, is_rough: Array
+) -> tuple[Array, Array]:
+    """Return each set's gradient of ln L and Fisher information, by forward differences."""
+    count, size = scores.shape
+    points = scores[:, None] + _STEP * np.vstack([np.zeros(size), np.diag(~is_rough)])
+    logs, arguments = batch.probe(index.repeat(size + 1), points.reshape(-1, size))
+    logs = logs.reshape(count, -1)
+    by_set = [
+        argument.reshape(count, size + 1, -1)
+        if argument.ndim == 2 and len(argument) > 1
+        else argument + np.zeros((1, size + 1, 1))
+        for argument in arguments
+    ]
+    changes = [(argument[:, 1:] - argument[:, :1]) / _STEP for argument in by_set]
+    steps = batch.likelihood.fisher_steps([argument[:, :1] for argument in by_set], changes)
+    information = sum((step @ step.mT for step in steps), np.zeros((count, size, size)))
+    return np.nan_to_num((logs[:, 1:] - logs[:, :1]) / _STEP, posinf=0, neginf=0), information
+
+
+def _observed_information(
+    batch: MarginalBatch, index: Array, scores: Array, is_rough: Array
+) -> tuple[Array, Array]:
+    """Return each set's gradient and curvature of ln L, by central differences."""
+
+    def log_likelihood(points: Array) -> Array:
+        # The points run over the two sides, then the sets, then the directions.
+        sets = np.tile(index.repeat(len(points) // (2 * len(index))), 2)
+        return batch.log_likelihood(sets, points) if len(points) else np.zeros(0)
+
+    heights, spacings = batch.log_likelihood(index, scores), np.full(scores.shape, _WIDE_STEP)
+    smooth = np.flatnonzero(~is_rough)
+    return by_wide_differences(log_likelihood, scores, heights, spacings, smooth)[1:]

@@ -37,12 +37,13 @@ def prior_average(
     points: tuple[float, float],
     random: Random,
     stretch: Mapping[str, float] | None = None,
+    shares_scores: bool = False,
 ) -> Average:
     """Until the first quantity's error is within `goal`, from the least to the most `points`.
 
     `stretch` widens the draws of a parameter in whose tails the average is decided.
     """
-    axes = prior.axes(names)
+    axes = names if shares_scores else prior.axes(names)
     sobol = ShiftedSobol(len(axes), _COPIES, random)
     factors = np.array([(stretch or {}).get(name, 1.0) for name in axes])
     sums: Array | float = 0.0
@@ -52,7 +53,11 @@ def prior_average(
         for some in slices(more, _BLOCK):
             standard = special.ndtri(sobol.take(drawn + some.start, drawn + some.stop))
             scores = standard * factors
-            found = function(prior.values(prior.split(names, scores)))
+            if shares_scores:
+                by_name = dict(zip(names, scores.T[..., None], strict=True))
+            else:
+                by_name = prior.split(names, scores)
+            found = function(prior.values(by_name))
             is_far = np.abs(scores).max(1, keepdims=True) > _ORDINARY_SCORE
             is_kept = ~np.isnan(found) & (np.isfinite(found) | ~is_far)
             ratios = is_kept * np.exp(0.5 * (standard**2 - scores**2).sum(1, keepdims=True))
@@ -77,7 +82,7 @@ def grid_average(
 
     On a few smooth dimensions that gives many more digits than nets do. Nothing if it fails.
     """
-    if prior.groupings.keys() & stretch.keys() or (2 * _FIRST_NODES) ** len(stretch) > most:
+    if (2 * _FIRST_NODES) ** len(stretch) > most:
         return None
     nodes, earlier = _FIRST_NODES, []
     while (points := nodes ** len(stretch)) <= most and nodes <= _MOST_NODES:

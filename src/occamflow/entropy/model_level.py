@@ -14,6 +14,7 @@ from occamflow.entropy.averages import (
 )
 from occamflow.entropy.divergence import Divergence, part_of_the_noise
 from occamflow.entropy.explicit import explicit
+from occamflow.entropy.hierarchy import Hierarchy, can_share_scores
 from occamflow.entropy.information import Estimate, budget_for, information
 from occamflow.entropy.reference import Reference
 from occamflow.entropy.refusals import unbounded
@@ -27,7 +28,9 @@ from occamflow.inference.budget import Progress
 _known: dict[Hashable, Estimate] = {}
 _MOST_KNOWN = 256
 
-_ENOUGH_POINTS = 2**13
+_PILOT_POINTS = 2048
+_ENOUGH_POINTS = 2**13  # to tell an average that does not settle
+_AXIS_COST = 30  # of drawing one element of a parameter, in the nanoseconds of `Problem.cost`
 
 
 def model_weight(
@@ -42,7 +45,8 @@ def model_weight(
         return weight
 
     full = explicit(model)
-    linear = () if must_simulate else part_of_the_noise(full)
+    hierarchy = Hierarchy.of(full)
+    linear = () if must_simulate or hierarchy else part_of_the_noise(full)
     divergence = Divergence(full, references, linear).refine()
     names = divergence.names
     mean = _mean_entropy(divergence, accuracy, random_stream(task.seed, model.name, "entropy"))
@@ -58,26 +62,37 @@ def model_weight(
     if key not in _known:
         if len(_known) >= _MOST_KNOWN:
             _known.clear()
-        _known[key] = information(task, full, linear, accuracy, progress)
+        _known[key] = information(task, full, linear, hierarchy, accuracy, progress)
     penalty = _known[key]
     return Weight(mean.value + penalty.value, np.hypot(errors, penalty.error), SIMULATION)
 
 
 def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Average:
-    prior, names = divergence.model.prior, divergence.names
-    goal, most = accuracy / 5, budget_for(accuracy) / 2 / divergence.cost
+    """Average S over the prior: by an exact sum, a few Sobol points, a grid, or many points."""
+    model, names = divergence.model, divergence.names
+    prior, goal = model.prior, accuracy / 5
+    cost = divergence.cost + _AXIS_COST * len(prior.axes(names))
+    most = budget_for(accuracy) / 2 / cost
     if exact := exact_average(divergence, prior, names, most):
         return exact
+    shares_scores = not divergence.linear and can_share_scores(model, divergence.references[0])
     stretch = tail_stretch(divergence, prior, names, random_stream(0))
-    quick = min(most / 16, 2048)
-    first = prior_average(divergence, prior, names, goal, (quick, quick), random, stretch)
-    if first.error[0] <= goal and first.points >= 512:
-        return first
+
+    def by_sobol(least: float, most: float) -> Average:
+        points = least, most
+        return prior_average(divergence, prior, names, goal, points, random, stretch, shares_scores)
+
+    pilot_size = min(most / 16, _PILOT_POINTS)
+    pilot = by_sobol(pilot_size, pilot_size)
+    if pilot.error[0] <= goal and pilot.points >= _PILOT_POINTS / 4:
+        return pilot
     is_smooth = not any(prior[name].family.is_discrete for name in names)
-    # A grid may spend about what the nets would need, whose error falls as their points grow.
-    spare = min(first.points * first.error[0] / goal, most / 2)
-    on_grid = grid_average(divergence, prior, stretch, goal, spare) if is_smooth else None
-    return on_grid or prior_average(divergence, prior, names, goal, (2048, most), random, stretch)
+    if is_smooth and (shares_scores or prior.groupings.keys().isdisjoint(names)):
+        # A grid may spend about what Sobol points would need, whose error falls as 1 / points.
+        spare = min(pilot.points * pilot.error[0] / goal, most / 2)
+        if on_grid := grid_average(divergence, prior, stretch, goal, spare):
+            return on_grid
+    return by_sobol(_PILOT_POINTS, most)
 
 
 def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> Weight | None:

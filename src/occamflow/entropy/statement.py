@@ -59,7 +59,7 @@ class StatementDivergence:
         self._traces: dict[ColumnReference, Array] = {}
 
     def cost(self, nodes: int) -> float:
-        per_node = 10 * len(self.family.arguments) / 2
+        per_node = (20 if self.family.is_discrete else 5) * len(self.family.arguments)
         covariance = self.observation.covariance
         whitening = covariance.cost(len(self._linear)) if covariance else 0
         return self._rows * (self._per_row + per_node * nodes * self.uses_nodes) + whitening
