@@ -28,6 +28,7 @@ class Occamflow(NestedSampler):  # type: ignore[misc]
     default_kwargs: ClassVar = {"accuracy": 0.05, "seed": 0, "resume": True, "pool": None}
 
     def _translate_kwargs(self, kwargs: dict[str, Any]) -> Mapping[str, Any]:
+        """Accept the other names that bilby's samplers have for `npool`."""
         for key in kwargs.keys() & self.npool_equiv_kwargs:
             self._npool = kwargs.pop(key)
         return super()._translate_kwargs(kwargs)
@@ -37,9 +38,11 @@ class Occamflow(NestedSampler):  # type: ignore[misc]
 
     @classmethod
     def get_expected_outputs(cls, outdir: str, label: str) -> tuple[list[str], list[str]]:
+        """Return the files and the folders that a run writes: just its checkpoint."""
         return [str(Path(outdir, f"{label}_occamflow.calls"))], []
 
     def run_sampler(self) -> Any:
+        """Integrate, resuming from any checkpoint, and fill in bilby's result."""
         checkpoint = Path(self.get_expected_outputs(self.outdir, self.label)[0][0])
         if not self.kwargs["resume"]:
             checkpoint.unlink(missing_ok=True)

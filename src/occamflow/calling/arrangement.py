@@ -16,17 +16,18 @@ from occamflow.study.user_code import UserCode
 
 @contextmanager
 def calls_in_job(cores: int, folder: Path, digest: str, code: UserCode | None) -> Iterator[None]:
-    """They use these cores, and are kept in the job's own folder until it has finished.
+    """Within this context, share a study's calls among `cores` and checkpoint them in `folder`.
 
-    Calls that were kept under another digest are of no use, and are dropped.
+    The folder is removed once the job has finished. Calls that were kept under another `digest`
+    belong to an earlier version of the job, and are dropped.
     """
 
     @contextmanager
     def arranged(model: str, caller: Caller) -> Iterator[None]:
         path = folder / f"{digest[:16]}_{file_stems([model, model.swapcase()])[model]}"
-        for other in folder.glob("*"):
-            if not other.name.startswith(digest[:16]):
-                other.unlink()
+        for kept in folder.glob("*"):
+            if not kept.name.startswith(digest[:16]):
+                kept.unlink()
         # Only a forked process can have a study's functions, which are loaded and not imported.
         count = cores if sys.platform == "linux" else 1
         with ExitStack() as stack:

@@ -24,10 +24,10 @@ _DOUBLE = np.dtype("<f8")
 
 @contextmanager
 def checkpointed(caller: Caller, path: Path, may_discard: bool = False) -> Iterator[None]:
-    """The caller takes what is in the file, and adds each new call to it at once.
+    """Within this context, the caller reuses the calls in the file and appends each new one.
 
-    One call is made again, to see that the function is still the same. If it is not, the
-    file is refused, or emptied if we `may_discard` it.
+    One call is made again, to see that the function is still the same. If it is not, the file is
+    refused with a StudyError, or emptied if `may_discard`.
     """
     header = _MARK + json.dumps(list(caller.function.names)).encode() + b"\n"
     try:
@@ -49,7 +49,7 @@ def checkpointed(caller: Caller, path: Path, may_discard: bool = False) -> Itera
             records = records[:0]
         file.truncate(len(header) + records.nbytes if len(records) else 0)
         file.write(b"" if len(records) else header)
-        caller.on_file = {own[:-1].tobytes(): float(own[-1]) for own in records}
+        caller.on_file = {row[:-1].tobytes(): float(row[-1]) for row in records}
         before, caller.record = caller.record, record
         try:
             yield
@@ -58,7 +58,7 @@ def checkpointed(caller: Caller, path: Path, may_discard: bool = False) -> Itera
 
 
 def _records(contents: bytes, header: bytes, width: int, path: Path) -> Array:
-    """All that are whole: a kill may have cut the last one short."""
+    """Check the header, and return the whole records. A kill may have cut the last one short."""
     if not header.startswith(contents[: len(header)]):
         if contents.startswith(_MARK):
             raise _stale(path)
@@ -69,7 +69,11 @@ def _records(contents: bytes, header: bytes, width: int, path: Path) -> Array:
 
 
 def _is_unchanged(function: UserFunction, records: Array) -> bool:
-    """Judged near the best fit but not at it, where a change of the data or the noise shows."""
+    """Return whether the function still gives the recorded value at one point.
+
+    The point is near the best fit but not at it, which is where a change of the data or the noise
+    shows.
+    """
     if not len(records):
         return True
     possible = records[records[:, -1] > IMPOSSIBLE]

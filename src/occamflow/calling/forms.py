@@ -42,7 +42,10 @@ _STANDARD_NORMAL = SimpleNamespace(
 
 @dataclass(frozen=True)
 class Form:
-    """`transform` takes rows of the model's parameters to rows of those of `function`."""
+    """A user's log likelihood and prior, in the shape that the evidence engine needs.
+
+    `transform` takes rows of the model's parameters to rows of the arguments of `function`.
+    """
 
     model: Model  # which is integrated
     function: UserFunction
@@ -50,6 +53,7 @@ class Form:
     reported: Model  # which has the function's parameters
 
     def transformed(self, draws: Draws) -> Draws:
+        """Turn draws of the model's parameters into draws of the function's."""
         points = self.transform(np.hstack([draws.values[name] for name in self.model.parameters]))
         return draws._replace(
             values=dict(zip(self.function.names, points.T[..., None], strict=True))
@@ -57,9 +61,12 @@ class Form:
 
 
 def by_name(function: Callable[..., Any], priors: Mapping[str, Any], is_vectorized: bool) -> Form:
+    """Return the form of a function that takes each parameter by name, with a prior for each."""
     if not (isinstance(priors, Mapping) and priors and all(isinstance(key, str) for key in priors)):
-        cure = " For a function of the unit cube, write prior_transform=." * callable(priors)
-        raise StudyError(f"priors: give a dict such as {{'a': 'uniform(0, 5)'}}.{cure}")
+        message = "priors: give a dict such as {'a': 'uniform(0, 5)'}."
+        if callable(priors):
+            message += " For a function of the unit cube, write prior_transform=."
+        raise StudyError(message)
     distributions = {}
     for name, prior in priors.items():
         with located(f"priors.{name}"):
@@ -70,10 +77,10 @@ def by_name(function: Callable[..., Any], priors: Mapping[str, Any], is_vectoriz
         for name in (name for name in model.prior.names if isinstance(priors[name], str)):
             with located(f"priors.{name}"):
                 checks.check_prior(name, model.prior, sample)
-    whole = {
+    discrete = {
         name for name, distribution in distributions.items() if distribution.family.is_discrete
     }
-    named = partial(_with_names, function, list(distributions), whole)
+    named = partial(_with_names, function, list(distributions), discrete)
     return Form(model, UserFunction(named, list(distributions), is_vectorized), np.asarray, model)
 
 
@@ -84,6 +91,7 @@ def by_transform(
     names: Sequence[str] | None,
     is_vectorized: bool,
 ) -> Form:
+    """Return the form of a function of one vector, whose prior is a transform of the unit cube."""
     if not (isinstance(ndim, numbers.Integral) and 0 < ndim <= limits.PARAMETERS):
         raise StudyError(f"ndim: give a whole number from 1 to {limits.PARAMETERS}, not {ndim!r}.")
     transform = partial(_from_scores, prior_transform, is_vectorized)
@@ -105,6 +113,7 @@ def by_transform(
 
 
 def _distribution(prior: Any, parameters: Collection[str]) -> Distribution:
+    """Read a prior that is written as in a study, or is one of SciPy's frozen distributions."""
     if isinstance(prior, str):
         return Distribution.from_call(
             settle(Scope(parameters=parameters).resolve_distribution(parse(prior)), Data())
@@ -114,7 +123,7 @@ def _distribution(prior: Any, parameters: Collection[str]) -> Distribution:
             "a prior is a text such as 'uniform(0, 5)', or a frozen distribution such as "
             f"scipy.stats.norm(0, 2), not {prior!r}."
         )
-    arguments = [*map(str, prior.args), *(f"{key}={own}" for key, own in prior.kwds.items())]
+    arguments = [*map(str, prior.args), *(f"{key}={value}" for key, value in prior.kwds.items())]
     distribution = Distribution(Frozen(prior, f"scipy.stats.{prior.dist.name}", arguments), ())
     if np.ndim(median := prior.ppf(0.5)) or not np.isfinite(median):
         raise StudyError(
@@ -124,34 +133,37 @@ def _distribution(prior: Any, parameters: Collection[str]) -> Distribution:
 
 
 def _model(distributions: Mapping[str, Distribution]) -> Model:
+    """Return a model with these priors, whose only statement stands for the user's function."""
     checks.check_names(distributions, False)
     data = Data(0, {"": np.empty(0)})
-    own = Observation(
+    observation = Observation(
         "",
         data,
         Distribution(USER_LIKELIHOOD, (call(USER_LIKELIHOOD.name, *map(Name, distributions)),)),
     )
-    return Model("model", (own,), Prior(distributions, data))
+    return Model("model", (observation,), Prior(distributions, data))
 
 
 def _with_names(
-    function: Callable[..., Any], names: Sequence[str], whole: Collection[str], points: Array
+    function: Callable[..., Any], names: Sequence[str], discrete: Collection[str], points: Array
 ) -> Any:
-    """Those with a discrete prior are given as integers, so that they can count and index."""
+    """Call the function by name. Discrete parameters are passed as integers, so they can index."""
     return function(
         **{
-            name: own.astype(int) if name in whole and np.all(own % 1 == 0) else own
-            for name, own in zip(names, points.T, strict=True)
+            name: values.astype(int) if name in discrete and np.all(values % 1 == 0) else values
+            for name, values in zip(names, points.T, strict=True)
         }
     )
 
 
 def _from_scores(transform: Callable[[Array], Any], is_vectorized: bool, scores: Array) -> Array:
+    """Apply the user's prior transform to rows of normal scores, and check what it returns."""
+
     def at(cube: Array) -> Array:
         try:
             return np.array(transform(cube.copy()), dtype=float, ndmin=cube.ndim)
         except Exception as error:
-            place = f" at {cube.tolist()}" * (cube.ndim == 1)
+            place = f" at {cube.tolist()}" if cube.ndim == 1 else ""
             raise StudyError(
                 f"prior_transform failed{place}: {type(error).__name__}: {error}"
             ) from error

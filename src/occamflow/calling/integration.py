@@ -86,7 +86,10 @@ def integrate(
 def evidence_of(
     form: Form, accuracy: float, seed: int, pool: Pool | int | None, checkpoint: FilePath | None
 ) -> tuple[Evidence, int]:
-    """With the number of calls that it took. Its draws are of the function's own parameters."""
+    """Return the evidence of a form, and the number of calls that it took.
+
+    The evidence's draws are of the function's parameters, after any prior transform.
+    """
     caller = Caller(form.function)
     with ExitStack() as stack:
         stack.enter_context(pooled(caller, 1 if pool is None else pool))

@@ -23,10 +23,12 @@ from occamflow.study.user_code import UserCode
 
 
 class Pool(Protocol):
+    """Anything with a `map` that keeps the order, such as a `multiprocessing.Pool`."""
+
     def map(self, function: Callable[[Any], Any], items: Iterable[Any], /) -> Iterable[Any]: ...
 
 
-# In one of our own processes.
+# The state of a worker process, which `_start` sets.
 _function: UserFunction
 _code: UserCode | None
 _reported: set[Path] = set()
@@ -34,9 +36,9 @@ _reported: set[Path] = set()
 
 @contextmanager
 def pooled(caller: Caller, pool: Pool | int, code: UserCode | None = None) -> Iterator[None]:
-    """The caller hands its calls to this pool, or to so many processes.
+    """Within this context, the caller hands its calls to this pool, or to so many processes.
 
-    The files that a study's `code` opens in those processes are noted here too.
+    The files that a study's `code` opens in those processes are noted in this one too.
     """
     with ExitStack() as stack:
         stack.callback(setattr, caller, "spread", caller.spread)
@@ -66,7 +68,10 @@ def end_with_parent() -> None:
 
 @contextmanager
 def _processes(count: int, function: UserFunction, code: UserCode | None) -> Iterator[Executor]:
-    """Each is given the function once. By forking, that can be a closure or a notebook's."""
+    """Start worker processes, and give each the function once.
+
+    Where they are forked, the function can be a closure or belong to a notebook.
+    """
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     executor = ProcessPoolExecutor(count, context, _start, (function, code))
     try:
@@ -83,13 +88,16 @@ def _processes(count: int, function: UserFunction, code: UserCode | None) -> Ite
 def _in_processes(
     executor: Executor, code: UserCode | None, batches: list[Array]
 ) -> Iterator[Array]:
+    """Yield ln L for each batch in order, and note the files that the workers opened."""
     for logs, opened in executor.map(_in_process, batches):
-        for path in opened if code else ():
-            code.note(path)  # type: ignore[union-attr]
+        if code:
+            for path in opened:
+                code.note(path)
         yield logs
 
 
 def _start(function: UserFunction, code: UserCode | None) -> None:
+    """Set up a worker process."""
     global _function, _code
     _function, _code = function, code
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the parent to act on
@@ -97,6 +105,7 @@ def _start(function: UserFunction, code: UserCode | None) -> None:
 
 
 def _in_process(points: Array) -> tuple[Array, set[Path]]:
+    """In a worker, return ln L at the points, and the files opened since it last reported."""
     logs = _call(_function, points)
     opened = _code.files.keys() - _reported if _code else set()
     _reported.update(opened)

@@ -17,19 +17,20 @@ from occamflow.inference.sobol import ShiftedSobol
 from occamflow.model.model import Model
 from occamflow.model.simulation import DataSets
 
-_STEP = 1e-7
+_STEP = 1e-7  # of forward differences, as a score
 _WIDE_STEP = 0.1  # which sees past the ripple of integrals over effects
-_CLIMBS = 2
+_CLIMBS = 2  # Newton steps from the true parameters
 # The widths of the first proposal's parts, relative to Fisher's. At a step that says nothing.
 _SMOOTH_WIDTHS = np.array([1.1, 1.1, 2.5])
 _ROUGH_WIDTHS = np.array([0.25, 0.05, 0.01])
+# Those of a refitted proposal, relative to the spread of the weighted points.
 _LATER_WIDTHS = np.array([1.3, 1.3, 0.45, 0.45, 0.45, 0.45, 0.45, 0.45])
 _CAREFUL_ROUNDS = 3
 _MOST_ORDERINGS = 24
 
 
-class _Parts(NamedTuple):
-    """Gaussians for each data set, from each of which `draws` points come."""
+class _Proposals(NamedTuple):
+    """An equal mixture of Gaussians for each data set. Each Gaussian gives `draws` points."""
 
     centres: Array  # (sets, parts, dimensions)
     roots: Array  # (sets, parts, dimensions, dimensions); root @ root.T is the precision
@@ -39,8 +40,9 @@ class _Parts(NamedTuple):
 class ApproximateEvidence:
     """Importance sampling about the peak next to the true parameters, and from the prior.
 
-    It may miss other modes, so it serves only as a control variate for the engine's values.
-    A careful one takes more draws, and adapts to ridges and walls over a few rounds.
+    It may miss other modes, so it serves only as a control variate for the engine's values. A
+    careful one takes more draws, and adapts to ridges and walls over a few rounds. With a
+    `hierarchy`, it samples only the hyperparameters.
     """
 
     def __init__(self, model: Model, hierarchy: Hierarchy | None, is_careful: bool = False) -> None:
@@ -59,6 +61,7 @@ class ApproximateEvidence:
         self.cost = point * (self._draws * (1 + self._rounds) + _CLIMBS * climb_points)
 
     def __call__(self, sets: DataSets, truth: Values, random: Random) -> Array:
+        """Return the approximate ln Z of each set, given the parameters that made it."""
         hierarchy, count = self._hierarchy, len(sets)
         batch = hierarchy.batch(sets) if hierarchy else Batch(self._model, sets, self._linear)
         prior = (hierarchy.model if hierarchy else self._model).prior
@@ -67,21 +70,25 @@ class ApproximateEvidence:
         at_once = 2**17 // ((len(batch.names) + 1) * max(sets.rows, self._draws))
         return np.concatenate(
             [
-                self._estimate(batch, np.arange(count)[some], known[some], random)
-                for some in slices(count, at_once)
+                self._estimate(batch, np.arange(count)[block], known[block], random)
+                for block in slices(count, at_once)
             ]
         )
 
     def _estimate(
         self, batch: Batch | MarginalBatch, index: Array, known: Array, random: Random
     ) -> Array:
+        """Return ln Z of the sets `index`, whose true parameters have the scores `known`.
+
+        Draws from all rounds are weighted by the mixture of all proposals (the balance heuristic).
+        """
         count, size = known.shape
         is_rough = np.isin(batch.names, list(self._rough))
         centres, roots = _nearest_peak(batch, index, known, is_rough)
         widths = np.where(is_rough, _ROUGH_WIDTHS[:, None], _SMOOTH_WIDTHS[:, None])
         prior = np.broadcast_to(np.eye(size), (count, 1, size, size))
         proposals = [
-            _Parts(
+            _Proposals(
                 centres[:, None] * np.array([[1], [1], [1], [0]]),
                 np.concatenate([roots[:, None] / widths[:, None], prior], axis=1),
                 self._draws // 4,
@@ -89,8 +96,8 @@ class ApproximateEvidence:
         ]
 
         def evaluated(points: Array) -> Array:
-            own = index.repeat(points.shape[1])
-            logs = batch.log_likelihood(own, points.reshape(len(own), size), random)
+            sets = index.repeat(points.shape[1])
+            logs = batch.log_likelihood(sets, points.reshape(len(sets), size), random)
             return logs.reshape(count, -1) - 0.5 * (points**2).sum(-1)
 
         # The truth is a draw from the posterior; among the draws, it bars a far too low value.
@@ -100,7 +107,9 @@ class ApproximateEvidence:
         for _ in range(self._rounds):
             latest = _refitted(proposals[-1], points, heights - covering, self._draws, random)
             more = _draw(latest, random)
-            earlier = np.logaddexp.reduce([_log_density(own, more, orderings) for own in proposals])
+            earlier = np.logaddexp.reduce(
+                [_log_density(proposal, more, orderings) for proposal in proposals]
+            )
             points, heights = np.hstack([points, more]), np.hstack([heights, evaluated(more)])
             covering = np.logaddexp(
                 np.hstack([covering, earlier]), _log_density(latest, points, orderings)
@@ -109,7 +118,8 @@ class ApproximateEvidence:
         return log_sum_exp(heights - covering) - np.log1p(1 / (points.shape[1] - 1))
 
 
-def _draw(parts: _Parts, random: Random) -> Array:
+def _draw(parts: _Proposals, random: Random) -> Array:
+    """Return Sobol draws from each set's Gaussians, with shape (sets, draws, dimensions)."""
     count, number, size = parts.centres.shape
     cube = ShiftedSobol(max(size, 1), count, random).take(0, number * parts.draws)
     standard = special.ndtri(cube).reshape(number, parts.draws, count, -1)[..., :size]
@@ -117,8 +127,11 @@ def _draw(parts: _Parts, random: Random) -> Array:
     return points.reshape(count, number * parts.draws, size)
 
 
-def _log_density(parts: _Parts, points: Array, orderings: Array) -> Array:
-    """Times the number of draws, less the normal's constant, and averaged over mirror images."""
+def _log_density(parts: _Proposals, points: Array, orderings: Array) -> Array:
+    """Return the log of the density of draws at the points, averaged over mirror images.
+
+    It leaves out the normal distribution's constant, as the prior's density here does.
+    """
     log_scales = np.linalg.slogdet(parts.roots)[1][..., None]
     each = []
     for order in orderings:
@@ -130,9 +143,9 @@ def _log_density(parts: _Parts, points: Array, orderings: Array) -> Array:
 
 
 def _refitted(
-    last: _Parts, points: Array, log_weights: Array, draws: int, random: Random
-) -> _Parts:
-    """One Gaussian over the weighted points, and narrower ones on a few of them."""
+    last: _Proposals, points: Array, log_weights: Array, draws: int, random: Random
+) -> _Proposals:
+    """Return a new proposal: Gaussians over the weighted points, and narrower ones on a few."""
     weights = np.nan_to_num(normalised(log_weights), nan=1 / points.shape[1])[:, None]
     mean = weights @ points
     spread = (points - mean).mT * weights @ (points - mean)
@@ -148,17 +161,18 @@ def _refitted(
     centres = np.where(
         _LATER_WIDTHS[:, None] > 1, mean, np.take_along_axis(points, picks[..., None], 1)
     )
-    return _Parts(
+    return _Proposals(
         centres, root[:, None] / _LATER_WIDTHS[:, None, None], draws // len(_LATER_WIDTHS)
     )
 
 
 def _orderings(model: Model, names: tuple[str, ...]) -> Array:
-    """The orders of the dimensions that swap exchangeable terms, if there are not too many."""
+    """Return the permutations of the axes that swap exchangeable terms, unless too many."""
     orders = np.arange(len(names))[None]
     for copies in model.exchangeable:
         places = [
-            [at for name in copy for at, own in enumerate(names) if own == name] for copy in copies
+            [at for name in copy for at, axis in enumerate(names) if axis == name]
+            for copy in copies
         ]
         if (
             len(set(map(len, places))) == 1
@@ -182,7 +196,7 @@ def _nearest_peak(
     """
     count, size = scores.shape
     identity = np.eye(size)
-    roots = np.tile(identity, (count, 1, 1))
+    roots: Array = np.tile(identity, (count, 1, 1))
     for _ in range(_CLIMBS * bool(size)):
         if isinstance(batch, MarginalBatch):
             slopes, information = _observed_information(batch, index, scores, is_rough)

@@ -1,4 +1,4 @@
-"""Averages over a prior: by exact sums, by grids or by scrambled nets."""
+"""Averages over a prior: by exact sums, by grids, or by randomised Sobol points."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,16 +14,18 @@ from occamflow.model.prior import Prior
 # From values of the parameters to (points, quantities), with NaN where there is no value.
 Quantities = Callable[[Values], Array]
 
-_COPIES = 16
+_COPIES = 16  # of the Sobol sequence
 _BLOCK = 2**10  # of points in each copy
 _ORDINARY_SCORE = 5.0  # beyond it, an infinite value is only overflow or rounding
 _TAIL_SCORES = np.array([0.0, 1, 2, 3, 4, 5, 6, 8, 11, 15])
 _MOST_STRETCH = 4.0
-_REACH = 7.0
+_REACH = 7.0  # of a grid, as a score
 _FIRST_NODES, _MOST_NODES = 24, 130  # along each score
 
 
 class Average(NamedTuple):
+    """The prior mean of each quantity, its standard error, and the number of points used."""
+
     value: Array
     error: Array
     points: int
@@ -39,9 +41,12 @@ def prior_average(
     stretch: Mapping[str, float] | None = None,
     shares_scores: bool = False,
 ) -> Average:
-    """Until the first quantity's error is within `goal`, from the least to the most `points`.
+    """Average over the parameters `names` with Sobol points, doubling them until accurate enough.
 
-    `stretch` widens the draws of a parameter in whose tails the average is decided.
+    `goal` is the error wanted in the first quantity, and `points` holds the least and the most
+    points. `stretch` widens the draws of a parameter whose tails decide the average, and importance
+    weights make up for that. With `shares_scores`, all elements of an indexed parameter take the
+    same score.
     """
     axes = names if shares_scores else prior.axes(names)
     sobol = ShiftedSobol(len(axes), _COPIES, random)
@@ -50,19 +55,19 @@ def prior_average(
     weights: Array | float = 0.0
     drawn, more = 0, 1 << max(int(np.log2(min(points) / _COPIES)), 0)
     while True:
-        for some in slices(more, _BLOCK):
-            standard = special.ndtri(sobol.take(drawn + some.start, drawn + some.stop))
+        for block in slices(more, _BLOCK):
+            standard = special.ndtri(sobol.take(drawn + block.start, drawn + block.stop))
             scores = standard * factors
             if shares_scores:
                 by_name = dict(zip(names, scores.T[..., None], strict=True))
             else:
                 by_name = prior.split(names, scores)
-            found = function(prior.values(by_name))
+            results = function(prior.values(by_name))
             is_far = np.abs(scores).max(1, keepdims=True) > _ORDINARY_SCORE
-            is_kept = ~np.isnan(found) & (np.isfinite(found) | ~is_far)
+            is_kept = ~np.isnan(results) & (np.isfinite(results) | ~is_far)
             ratios = is_kept * np.exp(0.5 * (standard**2 - scores**2).sum(1, keepdims=True))
-            by_copy = (-1, _COPIES, found.shape[1])
-            sums = sums + np.where(is_kept, ratios * found, 0).reshape(by_copy).sum(0)
+            by_copy = (-1, _COPIES, results.shape[1])
+            sums = sums + np.where(is_kept, ratios * results, 0).reshape(by_copy).sum(0)
             weights = weights + ratios.reshape(by_copy).sum(0)
         drawn = more = drawn + more
         value = np.sum(sums, 0) / np.sum(weights, 0)
@@ -78,9 +83,10 @@ def grid_average(
     goal: float,
     most: float,
 ) -> Average | None:
-    """By the trapezoid rule over the scores of those in `stretch`, refined until it settles.
+    """Average by the trapezoid rule over the scores of the parameters in `stretch`.
 
-    On a few smooth dimensions that gives many more digits than nets do. Nothing if it fails.
+    On a few smooth dimensions that gives many more digits than Sobol points do. All elements of an
+    indexed parameter take the same score. Returns None unless it settles within `most` points.
     """
     if (2 * _FIRST_NODES) ** len(stretch) > most:
         return None
@@ -88,11 +94,11 @@ def grid_average(
     while (points := nodes ** len(stretch)) <= most and nodes <= _MOST_NODES:
         axes = [np.linspace(-_REACH, _REACH, nodes) * factor for factor in stretch.values()]
         scores = np.reshape(np.meshgrid(*axes), (len(axes), -1, 1))
-        found = function(prior.values(dict(zip(stretch, scores, strict=True))))
-        if not np.isfinite(found[:, 0]).all():
+        results = function(prior.values(dict(zip(stretch, scores, strict=True))))
+        if not np.isfinite(results[:, 0]).all():
             break
         weights = normalised(-0.5 * (scores**2).sum((0, 2)))
-        earlier.append(np.where(weights[:, None] > 0, weights[:, None] * found, 0).sum(0))
+        earlier.append(np.where(weights[:, None] > 0, weights[:, None] * results, 0).sum(0))
         changes = np.nan_to_num(np.abs(np.diff(earlier, axis=0)))
         # Twice running, since two rules can agree by chance.
         if len(changes) > 1 and changes[-2:, 0].max() < goal:
@@ -104,37 +110,41 @@ def grid_average(
 def exact_average(
     function: Quantities, prior: Prior, names: Sequence[str], most: float
 ) -> Average | None:
-    """Nothing if a parameter is continuous, or if there are more than `most` combinations."""
+    """Sum over all values of discrete parameters.
+
+    Returns None if any parameter is continuous, or if there are more than `most` combinations.
+    """
     grid = discrete_grid(prior, most)
     if grid.keys() != set(names):
         return None
-    found = function(grid)
+    results = function(grid)
     log_mass = sum((prior[name].log_density(grid[name], grid) for name in names), np.zeros((1, 1)))
-    weights = np.exp(log_mass) * ~np.isnan(found)
-    value = np.where(weights > 0, weights * found, 0).sum(0) / weights.sum(0)
-    return Average(value, np.zeros_like(value), len(found))
+    weights = np.exp(log_mass) * ~np.isnan(results)
+    value = np.where(weights > 0, weights * results, 0).sum(0) / weights.sum(0)
+    return Average(value, np.zeros_like(value), len(results))
 
 
 def tail_stretch(
     function: Quantities, prior: Prior, names: Sequence[str], random: Random
 ) -> dict[str, float]:
-    """How much wider than its prior each parameter must be drawn to reach all that counts.
+    """Return how much wider than its prior each parameter must be drawn to reach all that counts.
 
-    Infinite where the first quantity grows as fast as the prior falls, and so has no average.
+    The factor is infinite if the first quantity grows as fast as the prior falls, and so has no
+    mean.
     """
     steps = np.array([[-1.0], [1.0]]) * _TAIL_SCORES
     stretch = {}
     for name in names:
-        others = {own: random.uniform(-1, 1, (2, 1)).repeat(steps.size, 0) for own in names}
-        found = function(prior.values(others | {name: np.tile(steps.reshape(-1, 1), (2, 1))}))
-        lines = found[:, 0].reshape(-1, len(_TAIL_SCORES))
+        others = {other: random.uniform(-1, 1, (2, 1)).repeat(steps.size, 0) for other in names}
+        results = function(prior.values(others | {name: np.tile(steps.reshape(-1, 1), (2, 1))}))
+        lines = results[:, 0].reshape(-1, len(_TAIL_SCORES))
         profiles = np.log(np.abs(lines - lines[:, :1])) - _TAIL_SCORES**2 / 2
         stretch[name] = max(map(_stretch_for, profiles))
     return stretch
 
 
 def _stretch_for(profile: Array) -> float:
-    """`profile` is the logarithm of what each of the tail scores adds to the average."""
+    """Return the stretch for one tail, from the log of what each tail score adds to the mean."""
     if np.any(profile[_TAIL_SCORES <= _ORDINARY_SCORE] == np.inf):
         return np.inf
     is_known = np.logical_and.accumulate(profile < np.inf)

@@ -34,6 +34,7 @@ def _beta_cross_entropy(a: Array, b: Array, other_a: Array, other_b: Array) -> A
 
 
 def _poisson_entropy(mean: Array) -> Array:
+    """Return the entropy, from a table for small means and an asymptotic series for large ones."""
     large = 1 / np.maximum(mean, _SERIES_FROM)
     series = -large * (1 / 12 + large * (1 / 24 + large * (19 / 360 + large * 9 / 80)))
     series += 0.5 + LOG_ROOT_TWO_PI - 0.5 * np.log(large)
@@ -48,7 +49,7 @@ def _poisson_entropy(mean: Array) -> Array:
 
 @cache
 def _poisson_remainders() -> Array:
-    """E[ln x!] on a fine grid of means: the smooth part of the entropy."""
+    """Tabulate E[ln x!], which is the smooth part of the entropy, on a fine grid of means."""
     means, counts = np.linspace(0, _SERIES_FROM, 2**15)[:, None], np.arange(90)
     return np.exp(xlogy(counts, means) - means - gammaln(counts + 1)) @ gammaln(counts + 1)
 
@@ -91,11 +92,14 @@ def _inverse_gamma_moments(shape: Array, scale: Array) -> tuple[Array, Array]:
     return mean, mean**2 / np.maximum(shape - 2, 0)
 
 
-def _von_mises_cross_entropy(centre: Array, own: Array, other_centre: Array, other: Array) -> Array:
-    cosine = bessel_ratio(own) * np.cos(centre - other_centre)
-    return np.log(2 * np.pi) + log_i0e(other) + other * (1 - cosine)
+def _von_mises_cross_entropy(
+    centre: Array, kappa: Array, other_centre: Array, other_kappa: Array
+) -> Array:
+    cosine = bessel_ratio(kappa) * np.cos(centre - other_centre)
+    return np.log(2 * np.pi) + log_i0e(other_kappa) + other_kappa * (1 - cosine)
 
 
+# Each table is by the family's name, and each formula takes the family's arguments.
 ENTROPY: dict[str, Formula] = {
     "normal": lambda _, sd: np.log(sd) + 0.5 + LOG_ROOT_TWO_PI,
     "lognormal": lambda mu, sigma: mu + np.log(sigma) + 0.5 + LOG_ROOT_TWO_PI,
@@ -163,7 +167,7 @@ MOMENTS: dict[str, Formula] = {
     "binomial": lambda n, p: (n * p, n * p * (1 - p)),
 }
 
-# The same of ln x.
+# The mean and the variance of ln x.
 _LOG_MOMENTS: dict[str, Formula] = {
     "lognormal": lambda mu, sigma: (mu, sigma**2),
     "halfnormal": lambda sd: (np.log(sd) - (np.euler_gamma + np.log(2)) / 2, np.pi**2 / 8),
@@ -179,7 +183,7 @@ _LOG_MOMENTS: dict[str, Formula] = {
     "powerlaw": power_law_log_moments,
 }
 
-# Between two members of one family, where moments are not enough.
+# The cross-entropy between two members of one family, where moments are not enough.
 _ALIKE: dict[str, Formula] = {
     "cauchy": lambda at, scale, other_at, other: np.log(
         np.pi * ((scale + other) ** 2 + (at - other_at) ** 2) / other
@@ -196,35 +200,38 @@ _ALIKE: dict[str, Formula] = {
 
 
 def cross_entropy(
-    family: Family, own: Sequence[Array], reference: Family, other: Sequence[Array]
+    family: Family, arguments: Sequence[Array], reference: Family, theirs: Sequence[Array]
 ) -> Array | None:
-    """-E[ln reference(x)] for x from `family`, whose support the reference's must hold."""
+    """Return -E[ln reference(x)] for x from `family`, or None if there is no formula.
+
+    `theirs` holds the reference's arguments. Its support must include that of `family`.
+    """
     name = family.name
     if name == reference.name and name in _ALIKE:
-        return _ALIKE[name](*own, *other)
+        return _ALIKE[name](*arguments, *theirs)
     match reference.name:
         case "uniform" | "discrete_uniform":
-            return ENTROPY[reference.name](*other)
+            return ENTROPY[reference.name](*theirs)
         case "normal" if name in MOMENTS:
-            return _against_normal(MOMENTS[name](*own), *other)
+            return _against_normal(MOMENTS[name](*arguments), *theirs)
         case "halfnormal" if name in MOMENTS:
-            return _against_normal(MOMENTS[name](*own), 0.0, *other) - np.log(2)
+            return _against_normal(MOMENTS[name](*arguments), 0.0, *theirs) - np.log(2)
         case "exponential" if name in MOMENTS:
-            return other[0] * MOMENTS[name](*own)[0] - np.log(other[0])
+            return theirs[0] * MOMENTS[name](*arguments)[0] - np.log(theirs[0])
         case "lognormal" if name in _LOG_MOMENTS:
-            logs = _LOG_MOMENTS[name](*own)
-            return _against_normal(logs, *other) + logs[0]
+            logs = _LOG_MOMENTS[name](*arguments)
+            return _against_normal(logs, *theirs) + logs[0]
         case "loguniform" if name in _LOG_MOMENTS:
-            return _LOG_MOMENTS[name](*own)[0] + np.log(np.log(other[1] / other[0]))
+            return _LOG_MOMENTS[name](*arguments)[0] + np.log(np.log(theirs[1] / theirs[0]))
         case "gamma" if name in _LOG_MOMENTS:
-            shape, rate = other
-            mean, mean_log = MOMENTS[name](*own)[0], _LOG_MOMENTS[name](*own)[0]
+            shape, rate = theirs
+            mean, mean_log = MOMENTS[name](*arguments)[0], _LOG_MOMENTS[name](*arguments)[0]
             return gammaln(shape) - shape * np.log(rate) - (shape - 1) * mean_log + rate * mean
     return None
 
 
 def limits(family: Family, arguments: Sequence[Array]) -> tuple[Any, Any]:
-    """The lowest and highest values that have any probability at all."""
+    """Return the lowest and highest values that have any probability at all."""
     match family.name, arguments:
         case "poisson" | "negative_binomial", [mean, *_]:
             return 0.0, np.where(mean > 0, np.inf, 0.0)
@@ -241,4 +248,5 @@ def limits(family: Family, arguments: Sequence[Array]) -> tuple[Any, Any]:
 
 
 def _against_normal(moments: tuple[Array, Array], mean: Any, sd: Array) -> Array:
+    """Return the cross-entropy with a normal reference, given a mean and a variance."""
     return np.log(sd) + LOG_ROOT_TWO_PI + (moments[1] + (moments[0] - mean) ** 2) / (2 * sd**2)

@@ -1,4 +1,4 @@
-"""A model whose basis coefficients are ordinary parameters, as entropies need them."""
+"""The *explicit* form of a model, in which basis coefficients are ordinary parameters."""
 
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,11 @@ from occamflow.model.simulation import basis_directions
 
 
 def explicit(model: Model) -> Model:
-    """The paper's prior gives each of some orthonormal curves an independent normal weight."""
+    """Return the model with each basis term written out, as entropies need it.
+
+    Gull's prior on a basis gives each of some orthonormal curves an independent normal weight.
+    Those weights become the new parameters.
+    """
     for observation in model.with_blocks:
         block, data = observation.block, observation.data
         assert block is not None and block.range is not None
@@ -33,7 +37,9 @@ def explicit(model: Model) -> Model:
             data = data.with_columns(dict(zip(curves, directions, strict=True)))
             factors = [Column(name) for name in curves]
         weights = _weights(observation)
-        terms = (call("*", Name(name), own) for name, own in zip(weights, factors, strict=True))
+        terms = (
+            call("*", Name(name), factor) for name, factor in zip(weights, factors, strict=True)
+        )
         mean, sd = observation.distribution.arguments
         distribution = Distribution(
             NORMAL, (ZERO, call("*", block.range, Number(np.sqrt(data.rows / block.size))))
@@ -52,26 +58,30 @@ def explicit(model: Model) -> Model:
 
 
 def basis_coefficients(observation: Observation, values: Values) -> Array:
-    """A statement's own coefficients, from draws of the model's explicit form."""
+    """Return the coefficients of a statement's basis functions, from draws of the explicit form."""
     weights = np.hstack([values[name] for name in _weights(observation)])
     at_once = len(weights)
     if observation.basis_parameters:
         at_once = 2**18 // (observation.data.rows * weights.shape[1])
     parts = []
-    for some in slices(len(weights), at_once):
-        triangles = basis_directions(observation, take(values, some))[1]
-        parts.append(np.linalg.solve(triangles, weights[some, :, None])[..., 0])
+    for block_of_draws in slices(len(weights), at_once):
+        triangles = basis_directions(observation, take(values, block_of_draws))[1]
+        parts.append(np.linalg.solve(triangles, weights[block_of_draws, :, None])[..., 0])
     return np.concatenate(parts)
 
 
 def _weights(observation: Observation) -> list[str]:
+    """Return the names of the parameters that stand for a statement's basis."""
     assert observation.block is not None
     # No formula can spell these.
     return [f"basis weight {index}{observation.tag}" for index in range(observation.block.size)]
 
 
 class _MovingDirections:
-    """A formula asks for one direction at a time, and one factorisation serves them all."""
+    """The orthonormal curves of a basis that depends on parameters.
+
+    A formula asks for one curve at a time, so the last factorisation is kept to serve them all.
+    """
 
     def __init__(self, observation: Observation) -> None:
         self._observation = observation

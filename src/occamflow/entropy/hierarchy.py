@@ -101,7 +101,7 @@ class Hierarchy:
             return None
         observed = DataSets({each.column: each.raw[None] for each in model.observations})
         trial = MarginalBatch.of(model, observed)
-        return trial and cls(model, trial)
+        return cls(model, trial) if trial else None
 
     def batch(self, sets: DataSets) -> MarginalBatch:
         batch = MarginalBatch.of(self.model, sets)

@@ -18,6 +18,8 @@ _UNMET = (
 
 
 class MaximumEntropy(NamedTuple):
+    """The distribution that `maximum_entropy` finds, with its Lagrange multipliers and entropy."""
+
     probability: Array  # of each cell, in the measure's shape; proportional to m exp(-Σ λ f)
     multipliers: Array  # λ for each constraint; infinite where a mean is its function's extreme
     entropy: float  # -Σ p ln(p / m), with the measure as it was given
@@ -27,10 +29,14 @@ class MaximumEntropy(NamedTuple):
 def maximum_entropy(
     measure: Any, constraints: Iterable[tuple[Any, float]] = (), *, log: bool = False
 ) -> MaximumEntropy:
-    """The distribution nearest to `measure` in which each function has its given mean.
+    """Find the distribution nearest to `measure` in which each function has its given mean.
 
-    `measure` holds a weight for each cell, or with `log` its logarithm. Each constraint is a
-    function's values, which broadcast to the measure's shape, and their mean.
+    `measure` holds a weight for each cell, or with `log` its logarithm. Each constraint is a pair:
+    a function's values, which broadcast to the measure's shape, and their mean. Raises StudyError
+    if no distribution has those means.
+
+    For example, `maximum_entropy(np.ones(6), [(np.arange(1, 7), 4.5)]).probability` is Jaynes' die,
+    whose mean throw is 4.5.
     """
     measure = np.asarray(measure, dtype=float)
     log_measure = (measure if log else np.log(measure)).reshape(-1)
@@ -51,7 +57,7 @@ def maximum_entropy(
 def _offsets(
     constraints: Iterable[tuple[Any, float]], shape: tuple[int, ...], is_open: Array
 ) -> Array:
-    """Each function less its mean: (constraints, cells)."""
+    """Check the constraints, and return each function less its mean, as (constraints, cells)."""
     rows = []
     for number, constraint in enumerate(constraints, start=1):
         try:
@@ -77,7 +83,11 @@ def _offsets(
 
 
 def _close_extremes(offsets: Array, is_open: Array) -> Array:
-    """A mean at an extreme of its function rules out all other cells, as an observation does."""
+    """Rule out cells where a mean is its function's extreme, which acts as an observation does.
+
+    This updates `is_open` in place. Returns multipliers: infinite for those constraints, and else
+    0.
+    """
     multipliers = np.zeros(len(offsets))
     while True:
         low, high = offsets[:, is_open].min(1), offsets[:, is_open].max(1)
@@ -93,7 +103,7 @@ def _close_extremes(offsets: Array, is_open: Array) -> Array:
 
 
 def _solve(log_measure: Array, offsets: Array) -> tuple[Array, Array]:
-    """The multipliers, and the log probabilities."""
+    """Minimise the dual by Newton's method, and return the multipliers and log probabilities."""
     # On orthonormal functions, so that repeated or nearly parallel constraints do no harm.
     sizes = np.abs(offsets).max(1, keepdims=True) + 1e-300
     left, singular, axes = np.linalg.svd(offsets / sizes, full_matrices=False)
@@ -122,7 +132,10 @@ def _solve(log_measure: Array, offsets: Array) -> tuple[Array, Array]:
 
 
 def _length(logs: Array, change: Array) -> float:
-    """Newton's step, halved until the dual does not rise. Its slope keeps more digits than it."""
+    """Return the share of Newton's step to take, halved until the dual does not rise.
+
+    The dual's slope is tested first, because it keeps more digits than its value does.
+    """
     length = 1.0
     while length > 1e-30:
         moved = logs - length * change

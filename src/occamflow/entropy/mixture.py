@@ -16,22 +16,26 @@ from occamflow.model.simulation import prior_values
 
 
 def mixture_weight(
-    own: int,
+    index: int,
     tasks: Sequence[Task],
     shares: Array,
     accuracy: float,
     must_simulate: bool,
     progress: Progress,
 ) -> Weight:
-    """Of `tasks[own]`, where the models make up these shares of the reference."""
-    model, log_shares = tasks[own].model, np.log(shares / shares.sum())[:, None]
+    """Compute the weight of `tasks[index]` against the mixture of all tasks in these `shares`.
+
+    It sums over all data sets if they can be listed, and otherwise averages over simulated ones.
+    """
+    model, log_shares = tasks[index].model, np.log(shares / shares.sum())[:, None]
     solvers = [ManyEvidences(task, progress) for task in tasks]
     if not must_simulate and (sets := outcomes(model, solvers)) is not None:
         logs, errors = map(np.array, zip(*(solve(sets) for solve in solvers), strict=True))
-        if found := summed(logs[own], errors.max(0), log_sum_exp(logs + log_shares, 0)[None]):
-            return Weight(found[0], found[1] + np.exp(logs[own]) @ errors.max(0), SUM)
+        if result := summed(logs[index], errors.max(0), log_sum_exp(logs + log_shares, 0)[None]):
+            value, error = result
+            return Weight(value, error + np.exp(logs[index]) @ errors.max(0), SUM)
 
-    random = random_stream(tasks[own].seed, model.name, "mixture")
+    random = random_stream(tasks[index].seed, model.name, "mixture")
     solvers = [ManyEvidences(replace(task, accuracy=EVIDENCE_ACCURACY), progress) for task in tasks]
     budget = budget_for(accuracy)
     is_quick = all(solve.is_batched and 1024 * solve.cost < budget for solve in solvers)
@@ -40,8 +44,8 @@ def mixture_weight(
         values = prior_values(model, count, random) | {"": np.zeros((count, 1))}
         for _, _, sets in simulated(model, values, random):
             logs = np.array([solve(sets)[0] for solve in solvers])
-            found = log_sum_exp(logs + log_shares, 0) - logs[own]
-            terms = np.append(terms, found[np.isfinite(found)])
+            ratios = log_sum_exp(logs + log_shares, 0) - logs[index]
+            terms = np.append(terms, ratios[np.isfinite(ratios)])
         # Allowing for one set, of a kind too rare to have been seen, that another model wins.
         error = np.sqrt(terms.var(ddof=1) / len(terms) + (3 / len(terms)) ** 2)
         if (

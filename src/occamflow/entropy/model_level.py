@@ -1,4 +1,8 @@
-"""Level `model`: S of the prior predictive, which is E[S(parameters)] + I(parameters; data)."""
+"""The weight at level `model`: S of the prior predictive distribution.
+
+That is E[S(parameters)] + I(parameters; data): the prior mean of S at fixed parameters, plus the
+mutual information of parameters and data.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -25,8 +29,8 @@ from occamflow.evidence.engine import Task
 from occamflow.inference.budget import Progress
 
 # The information depends on neither the reference nor the observed values, which sweeps vary.
-_known: dict[Hashable, Estimate] = {}
-_MOST_KNOWN = 256
+_cached_information: dict[Hashable, Estimate] = {}
+_CACHE_SIZE = 256
 
 _PILOT_POINTS = 2048
 _ENOUGH_POINTS = 2**13  # to tell an average that does not settle
@@ -40,14 +44,18 @@ def model_weight(
     must_simulate: bool,
     progress: Progress,
 ) -> Weight:
+    """Compute the weight against each reference, by a sum, a closed form or simulation.
+
+    Raises StudyError if the mean of S is not finite.
+    """
     model = task.model
     if model.parameters and not must_simulate and (weight := _by_sum(task, references, progress)):
         return weight
 
-    full = explicit(model)
-    hierarchy = Hierarchy.of(full)
-    linear = () if must_simulate or hierarchy else part_of_the_noise(full)
-    divergence = Divergence(full, references, linear).refine()
+    explicit_model = explicit(model)
+    hierarchy = Hierarchy.of(explicit_model)
+    linear = () if must_simulate or hierarchy else part_of_the_noise(explicit_model)
+    divergence = Divergence(explicit_model, references, linear).refine()
     names = divergence.names
     mean = _mean_entropy(divergence, accuracy, random_stream(task.seed, model.name, "entropy"))
     # Many points that still disagree have met a pole inside the prior.
@@ -58,12 +66,14 @@ def model_weight(
     if not names:
         return Weight(mean.value, errors, CLOSED_FORM)
 
-    key = _identity(task, accuracy, must_simulate)
-    if key not in _known:
-        if len(_known) >= _MOST_KNOWN:
-            _known.clear()
-        _known[key] = information(task, full, linear, hierarchy, accuracy, progress)
-    penalty = _known[key]
+    key = _cache_key(task, accuracy, must_simulate)
+    if key not in _cached_information:
+        if len(_cached_information) >= _CACHE_SIZE:
+            _cached_information.clear()
+        _cached_information[key] = information(
+            task, explicit_model, linear, hierarchy, accuracy, progress
+        )
+    penalty = _cached_information[key]
     return Weight(mean.value + penalty.value, np.hypot(errors, penalty.error), SIMULATION)
 
 
@@ -96,31 +106,35 @@ def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Av
 
 
 def _by_sum(task: Task, references: Sequence[Reference], progress: Progress) -> Weight | None:
-    if not all(own.distribution.family.is_discrete for own in task.model.observations):
+    """Sum over every possible data set, or return None if they cannot be listed."""
+    if not all(each.distribution.family.is_discrete for each in task.model.observations):
         return None
     solve = ManyEvidences(task, progress)
     if (sets := outcomes(task.model, [solve])) is None:
         return None
-    found = summed(*solve(sets), np.array([own.log_probability(sets) for own in references]))
-    return Weight(*found, SUM) if found else None
+    result = summed(
+        *solve(sets), np.array([reference.log_probability(sets) for reference in references])
+    )
+    return Weight(*result, SUM) if result else None
 
 
-def _identity(task: Task, *settings: Hashable) -> Hashable:
-    model, observed = task.model, {own.column for own in task.model.observations}
+def _cache_key(task: Task, *settings: Hashable) -> Hashable:
+    """Return all that the mutual information depends on, which leaves out the observed values."""
+    model, observed = task.model, {each.column for each in task.model.observations}
     distributions = tuple(
         (name, distribution.as_call()) for name, distribution in model.prior.distributions.items()
     )
     statements = []
-    for own in model.observations:
-        data = own.data
+    for observation in model.observations:
+        data = observation.data
         given = (item for item in data.columns.items() if item[0] not in observed)
         columns = tuple((name, hash(column.tobytes())) for name, column in given)
         shape = (
-            own.column,
-            own.transform,
-            own.distribution.as_call(),
-            own.block,
-            own.covariance,
+            observation.column,
+            observation.transform,
+            observation.distribution.as_call(),
+            observation.block,
+            observation.covariance,
             data.rows,
         )
         statements.append((shape, columns, tuple(data.functions.items())))

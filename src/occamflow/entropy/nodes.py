@@ -13,20 +13,24 @@ from occamflow.model.families.mixture import Mixture
 
 _REACH = 7.0  # in sds
 _OVERDISPERSED = ("negative_binomial", "beta_binomial")
-_CELLS = 2**16
+_NUMBERS_AT_ONCE = 2**16
 
 
 def expected(
     function: Callable[[Array], Array], family: Family, arguments: Sequence[Array], nodes: int
 ) -> Array:
-    """By the trapezoid rule, over normal scores or over evenly spaced counts.
+    """Return the mean of `function` under each row's distribution, by the trapezoid rule.
 
-    On both it converges faster than any power of the nodes, and on few counts it is their sum.
+    The nodes are evenly spaced in normal scores, or in counts for a discrete family. On both the
+    rule converges faster than any power of their number, and on few counts it is the exact sum.
     """
     if isinstance(family, Mixture):
-        parts = [(w, expected(function, own, of, nodes)) for w, own, of in family.split(arguments)]
-        weighted = sum(np.where(w > 0, w * mean, 0) for w, mean in parts)
-        return np.divide(weighted, sum(w for w, _ in parts))
+        parts = [
+            (share, expected(function, component, its_arguments, nodes))
+            for share, component, its_arguments in family.split(arguments)
+        ]
+        weighted = sum(np.where(share > 0, share * mean, 0) for share, mean in parts)
+        return np.divide(weighted, sum(share for share, _ in parts))
     if family.is_discrete:
         low, high = window(family, arguments)
         nodes = int(min(nodes, np.max(high - low + 1, initial=1, where=high >= low)))
@@ -34,8 +38,8 @@ def expected(
     total: Array | float = 0.0
     weight: Array | float = 0.0
     first = function(np.zeros(np.broadcast_shapes((1, 1, 1), *map(np.shape, arguments))))
-    for some in slices(nodes, _CELLS // first.size):
-        place = np.arange(some.start, some.stop)[:, None, None]
+    for block in slices(nodes, _NUMBERS_AT_ONCE // first.size):
+        place = np.arange(block.start, block.stop)[:, None, None]
         if family.is_discrete:
             stride = edge(place + 1) - edge(place)
             x = low + edge(place) + (stride - 1) // 2
@@ -49,7 +53,7 @@ def expected(
 
 
 def _cell_edges(family: Family, counts: Array, nodes: int) -> Callable[[Array], Array]:
-    """For each node, how many of the counts come before the cell that it stands for."""
+    """Return a function that gives how many counts come before the cell of each node."""
     if family.name not in _OVERDISPERSED:
         return lambda place: place * np.ceil(counts / nodes)
     # These can pile up at an end, so there the cells hold one count each. All hold an odd number.
@@ -61,12 +65,12 @@ def _cell_edges(family: Family, counts: Array, nodes: int) -> Callable[[Array], 
 
 
 def score_nodes(count: int) -> Array:
-    """Evenly spaced, and far enough out for any tail."""
+    """Return evenly spaced normal scores that reach far enough out for any tail."""
     return _REACH * ((2 * np.arange(count) + 1) / count - 1)
 
 
 def window(family: Family, arguments: Sequence[Array]) -> tuple[Array, Array]:
-    """The counts that hold all but a negligible share of the probability."""
+    """Return the lowest and highest counts, between which lies nearly all the probability."""
     low, high = map(np.asarray, family.support(arguments))
     if family.name == "negative_binomial":  # its tail is exponential, and far longer than its sd
         mean, shape = arguments

@@ -1,4 +1,4 @@
-"""Level `parameter`: the prior inside a model is tilted by exp S too."""
+"""The weight at level `parameter`, where the prior inside a model is tilted by exp S too."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -28,15 +28,15 @@ _SIDE_ACCURACY = 0.1  # for the narrower and wider references
 def parameter_weight(
     task: Task, references: Sequence[Reference], accuracy: float, progress: Progress
 ) -> Weight:
-    """ln E[exp S] against each reference, with the evidence of the prior that it tilts."""
-    full = explicit(task.model)
+    """Compute ln E[exp S] against each reference, and the evidence under each tilted prior."""
+    explicit_model = explicit(task.model)
     weights: list[tuple[float, float, str, tuple[str, ...]]] = []
     tilted: list[Evidence] = []
     for place, reference in enumerate(references):
         random = random_stream(task.seed, task.model.name, "tilted", str(place))
         goal = _SIDE_ACCURACY if place else min(accuracy / 2, task.accuracy)
-        divergence = Divergence(full, [reference]).refine()
-        spread = divergence(full.prior.spread(64, random_stream(0)))[:, 0]
+        divergence = Divergence(explicit_model, [reference]).refine()
+        spread = divergence(explicit_model.prior.spread(64, random_stream(0)))[:, 0]
         if reference.is_flat and np.ptp(spread) == 0:  # which tilts nothing
             weights.append((spread[0], divergence.error, CLOSED_FORM, ()))
             tilted.append(evidence_of(task, progress))
@@ -65,15 +65,15 @@ def parameter_weight(
 def _integrate(
     divergence: Divergence, with_data: bool, accuracy: float, random: Random, progress: Progress
 ) -> tuple[ModelProblem, Integral]:
-    """The tilt over the prior, alone or times the likelihood of the data."""
+    """Integrate exp S over the prior, alone or times the likelihood of the data."""
     model = divergence.model
     lone, reference = model.lone, divergence.statements[0].references[0]
     is_conjugate = lone and lone.is_gaussian and not lone.transform and reference.is_gaussian
 
-    def likelihood(own: Model, only_normal: bool = False) -> Likelihood:
+    def likelihood(part: Model, only_normal: bool = False) -> Likelihood:
         if is_conjugate:
-            return TiltedGaussian(own, divergence, with_data, linear_candidates(own, only_normal))
-        return Tilted(own, divergence, with_data)
+            return TiltedGaussian(part, divergence, with_data, linear_candidates(part, only_normal))
+        return Tilted(part, divergence, with_data)
 
     exact = likelihood(model, only_normal=True)
     budget = Budget.usual(exact.cost, accuracy, Budget(np.inf, progress))
@@ -81,6 +81,7 @@ def _integrate(
 
 
 def _draw(task: Task, problem: ModelProblem, integral: Integral, count: int) -> Draws:
+    """Draw from the tilted posterior, with ln L of the data alone at each draw."""
     random = random_stream(task.seed, task.model.name, "tilted posterior")
     with numerics():
         points = Ordering.of(problem).tidy(integral.draw(count, random))
@@ -88,5 +89,10 @@ def _draw(task: Task, problem: ModelProblem, integral: Integral, count: int) -> 
         logs = plain_likelihood(problem.model)(values | {"": np.zeros((count, 1))})
         bases = task.model.with_blocks
         return Draws(
-            values | {own.coefficients: basis_coefficients(own, values) for own in bases}, logs
+            values
+            | {
+                observation.coefficients: basis_coefficients(observation, values)
+                for observation in bases
+            },
+            logs,
         )

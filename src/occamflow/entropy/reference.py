@@ -20,7 +20,10 @@ _WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 @dataclass(frozen=True, eq=False)
 class ColumnReference:
-    """Rows drawn from `family`: independently, or with `covariance`. Without a family, flat."""
+    """The reference for one observed column. Without a `family`, it is flat.
+
+    The rows are independent, unless a normal family has a `covariance`.
+    """
 
     family: Family | None = None
     arguments: tuple[Array, ...] = ()
@@ -32,7 +35,7 @@ class ColumnReference:
 
     @property
     def widths(self) -> tuple[float, ...]:
-        """The factors by which to narrow and widen it."""
+        """The factors by which it is narrowed and widened, to show how much rests on it."""
         return _WIDTHS if self.family and self.family.wider else (1.0,)
 
     @property
@@ -44,17 +47,18 @@ class ColumnReference:
         return (high - low + self.family.is_discrete) / 2
 
     def widened(self, factor: float) -> "ColumnReference":
+        """Return the reference with its width multiplied by `factor`, if its family has a width."""
         if factor == 1 or not (self.family and self.family.wider):
             return self
         formulas = [
-            general_distribution(self.family).formula(own, Number(factor))
-            for own in self.family.wider
+            general_distribution(self.family).formula(template, Number(factor))
+            for template in self.family.wider
         ]
         values = dict(zip(self.family.arguments, self.arguments, strict=True))
         return replace(self, arguments=tuple(Program(formulas, Data())(values)))
 
     def whiten(self, columns: Array) -> Array:
-        """Differences from a Gaussian reference's mean, in its standard units."""
+        """Turn differences from a Gaussian reference's mean into independent normal scores."""
         scaled = columns / self.arguments[1]
         return self.covariance.at({}).whiten(np.atleast_2d(scaled)) if self.covariance else scaled
 
@@ -66,11 +70,11 @@ class ColumnReference:
         return root @ root.T
 
     def log_density(self, x: Array) -> Array:
-        """Of each row by itself."""
+        """Return the log density of each row, for a reference with independent rows."""
         return log_density(self.family, x, self.arguments) if self.family else np.zeros(x.shape)
 
     def log_volume(self, rows: int) -> float:
-        """Of a correlated reference: minus the logarithm of its highest density."""
+        """Return minus the log of a correlated reference's highest density."""
         assert self.covariance is not None
         per_row = LOG_ROOT_TWO_PI + float(np.log(self.arguments[1]))
         return rows * per_row + self.covariance.log_root_determinant({}).item()
@@ -78,29 +82,33 @@ class ColumnReference:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """One for each observed column. The columns are independent."""
+    """The reference for all the observed columns, which it takes to be independent."""
 
     columns: Mapping[str, ColumnReference]
 
     @property
     def is_flat(self) -> bool:
-        return all(own.family is None for own in self.columns.values())
+        return all(column.family is None for column in self.columns.values())
 
     @property
     def widths(self) -> tuple[float, ...]:
-        return max((own.widths for own in self.columns.values()), key=len)
+        return max((column.widths for column in self.columns.values()), key=len)
 
     def widened(self, factor: float) -> "Reference":
-        return Reference({name: own.widened(factor) for name, own in self.columns.items()})
+        return Reference({name: column.widened(factor) for name, column in self.columns.items()})
 
     def log_probability(self, sets: DataSets) -> Array:
-        """Of each discrete data set."""
-        parts = [own.log_density(sets.columns[name]).sum(-1) for name, own in self.columns.items()]
+        """Return the log probability of each discrete data set."""
+        parts = [
+            column.log_density(sets.columns[name]).sum(-1) for name, column in self.columns.items()
+        ]
         return np.sum(parts, axis=0)
 
 
 @dataclass(frozen=True)
 class EntropicPrior:
+    """A study's settings for its entropic prior."""
+
     text: str  # the reference as it was used
     reference: Reference | None  # None for the mixture of the study's own models
     level: Literal["model", "parameter"] = "model"

@@ -1,4 +1,4 @@
-"""The combinations of a model and a reference that mean nothing, each with its cure."""
+"""Refusals of the combinations of a model and a reference that mean nothing, each with its cure."""
 
 import math
 from collections.abc import Sequence
@@ -25,12 +25,17 @@ _PROBES = 64
 
 
 def has_predictions(model: Model) -> bool:
-    """False for a basis that these rows cannot support, which has probability 0 in any case."""
-    has_rows = all(own.data.rows for own in model.observations)
+    """Return whether the model predicts any data.
+
+    One without rows does not. Nor does a basis that its rows cannot support, whose probability is
+    0.
+    """
+    has_rows = all(observation.data.rows for observation in model.observations)
     return has_rows and (not model.with_blocks or is_surely_possible(model))
 
 
 def check_model(model: Model, prior: EntropicPrior) -> None:
+    """Raise StudyError if the model has no meaningful weight under this entropic prior."""
     if model.data_priors:
         raise StudyError(_needs_explicit_priors(model))
     for observation in model.observations:
@@ -47,6 +52,7 @@ def check_model(model: Model, prior: EntropicPrior) -> None:
 
 
 def unbounded(model: Model, names: Sequence[str]) -> StudyError:
+    """Return the error for priors, of these parameters, under which S has no finite mean."""
     culprits = listing(name for name in names if name in model.parameters)
     return StudyError(
         f"under the prior of {culprits}, the predictions of {model.name} have no bound, or tails "
@@ -56,12 +62,9 @@ def unbounded(model: Model, names: Sequence[str]) -> StudyError:
 
 
 def _check_distribution(model: Model, observation: Observation) -> None:
-    """S is about the data that a model would give, so it must be able to give some."""
-    transform, family, column = (
-        observation.transform,
-        observation.distribution.family,
-        observation.column,
-    )
+    """Refuse a statement that is no distribution of the data, as S is about the data it gives."""
+    transform, column = observation.transform, observation.column
+    family = observation.distribution.family
     if transform and transform.lowest > -np.inf:
         values = model.prior.spread(_probes(model), random_stream(0))
         lowest = family.support(
@@ -74,13 +77,13 @@ def _check_distribution(model: Model, observation: Observation) -> None:
                 f"entropy. Write truncated({family.name}(...), {transform.lowest:g}, inf)."
             )
     in_the_noise = columns_in(*observation.covariance.formulas) if observation.covariance else ()
-    for cause in (own for own in model.causes(observation) if own.column in in_the_noise):
+    for cause in (each for each in model.causes(observation) if each.column in in_the_noise):
         raise StudyError(
             f"the covariance in {model.name} depends on '{cause.column}', which is observed, so "
             "its entropy cannot be averaged row by row. Write reference: none."
         )
     inside = columns_in(*observation.block.formulas) if observation.block else ()
-    for cause in (own for own in model.causes(observation) if own.column in inside):
+    for cause in (each for each in model.causes(observation) if each.column in inside):
         raise StudyError(
             f"the prior on the basis terms of {model.name} is set from '{cause.column}', which is "
             "observed, so it predicts nothing before the data. Write the terms out with priors."
@@ -88,19 +91,21 @@ def _check_distribution(model: Model, observation: Observation) -> None:
 
 
 def _check_pair(model: Model, observation: Observation, reference: ColumnReference) -> None:
-    own, other = observation.distribution.family, reference.family
-    if other and other.is_discrete != own.is_discrete:
-        example = "poisson(...) or discrete_uniform(...)" if own.is_discrete else "normal(...)"
+    """Refuse a statement and a reference whose densities cannot be compared."""
+    family, theirs = observation.distribution.family, reference.family
+    if theirs and theirs.is_discrete != family.is_discrete:
+        example = "poisson(...) or discrete_uniform(...)" if family.is_discrete else "normal(...)"
         raise StudyError(
-            f"{other.name} cannot be compared with the {own.name} of {model.name}: one gives "
+            f"{theirs.name} cannot be compared with the {family.name} of {model.name}: one gives "
             f"probabilities and the other densities. Write flat, or a reference such as {example}."
         )
-    if other and (other.expected_rows is not None) != observation.has_random_rows:
+    if theirs and (theirs.expected_rows is not None) != observation.has_random_rows:
         raise StudyError(
-            f"{other.name} cannot be compared with the {own.name} of {model.name}: only events() "
-            "says how many rows there are. Write flat, or use events() in both or in neither."
+            f"{theirs.name} cannot be compared with the {family.name} of {model.name}: only "
+            "events() says how many rows there are. Write flat, or use events() in both "
+            "or in neither."
         )
-    is_plain = own.name in closed_forms.MOMENTS and not observation.transform
+    is_plain = family.name in closed_forms.MOMENTS and not observation.transform
     if reference.covariance and (not is_plain or model.causes(observation)):
         raise StudyError(
             f"a multinormal reference needs the mean and variance of '{observation.column}', for "
@@ -109,6 +114,7 @@ def _check_pair(model: Model, observation: Observation, reference: ColumnReferen
 
 
 def _check_predictive(model: Model, reference: Reference) -> None:
+    """Refuse, at level `model`, if S is -inf at some parameters or has no finite mean."""
     divergence = Divergence(model, [reference], part_of_the_noise(model))
     random, prior = random_stream(0), model.prior
     probes = prior.spread(_probes(model), random)
@@ -129,14 +135,18 @@ def _check_predictive(model: Model, reference: Reference) -> None:
 
 
 def _check_tilt(model: Model, reference: Reference) -> None:
+    """Refuse, at level `parameter`, if exp S cancels the likelihood or is zero everywhere."""
     divergence = Divergence(model, [reference])
     probes = model.prior.spread(4 * _probes(model), random_stream(0))
-    found = divergence(probes)
-    flat = [own for own in divergence.statements if own.references[0].family is None]
-    for family, distribution in ((own.family, own.observation.distribution) for own in flat):
+    entropies = divergence(probes)
+    flat = [
+        statement for statement in divergence.statements if statement.references[0].family is None
+    ]
+    for statement in flat:
+        family, distribution = statement.family, statement.observation.distribution
         arguments = zip(family.arguments, distribution.arguments, strict=True)
         scales = [formula for name, formula in arguments if name.partition("_")[0] in _SCALES]
-        if family.has_chosen_edges and np.nanstd(found) > 1e-9 * model.rows:
+        if family.has_chosen_edges and np.nanstd(entropies) > 1e-9 * model.rows:
             scales = list(distribution.arguments)
         if (free := names_in(*scales)) and not family.is_discrete:
             raise StudyError(
@@ -150,7 +160,7 @@ def _check_tilt(model: Model, reference: Reference) -> None:
             f"flat at level 'parameter' drags {listing(dragged)} past any range that its prior in "
             f"{model.name} could mean. Write level: model, or bound that prior."
         )
-    if not np.any(found > -np.inf):
+    if not np.any(entropies > -np.inf):
         statement = divergence.infinite(probes)
         family = statement.family
         # Where only some parameters give S = -inf, the tilted prior leaves them out.
@@ -161,42 +171,47 @@ def _check_tilt(model: Model, reference: Reference) -> None:
 
 
 def _dragged(divergence: Divergence) -> list[str]:
-    """The parameters along which exp S still outgrows the prior at the ends of the floats."""
+    """Return the parameters along which exp S still outgrows the prior far out in its tails."""
     scores, prior = np.array([[-35.0], [-30.0], [30.0], [35.0]]), divergence.model.prior
     centre = dict.fromkeys(prior.names, 0 * scores)
-    found = []
+    dragged = []
     for name in divergence.model.parameters:
         logs = divergence(prior.values(centre | {name: scores}))[:, 0] - scores[:, 0] ** 2 / 2
-        found += [name] * bool(logs[0] > logs[1] > -np.inf or logs[3] > logs[2] > -np.inf)
-    return found
+        if logs[0] > logs[1] > -np.inf or logs[3] > logs[2] > -np.inf:
+            dragged.append(name)
+    return dragged
 
 
 def _probes(model: Model) -> int:
+    """Return how many draws from the prior the checks can afford."""
     return int(np.clip(2**20 / model.rows, 4, _PROBES))
 
 
 def _infinite(model: Model, statement: StatementDivergence, is_forbidden: bool) -> StudyError:
-    own, reference = statement.family, statement.references[0].family
-    other = reference.name if reference else "flat reference"
+    """Return the error for S = -inf, which comes from forbidden data or from heavy tails."""
+    family, reference = statement.family, statement.references[0].family
+    reference_name = reference.name if reference else "flat reference"
     if is_forbidden:
         wider = (
-            "poisson(mean)" if own.is_discrete else "normal(mean, sd) or cauchy(location, scale)"
+            "poisson(mean)" if family.is_discrete else "normal(mean, sd) or cauchy(location, scale)"
         )
         return StudyError(
-            f"{model.name} predicts data ({own.name}) that this {other} rules out, so S = -inf. "
-            f"Write flat, or a reference that allows all that the models do, such as {wider}."
+            f"{model.name} predicts data ({family.name}) that this {reference_name} rules out, so "
+            "S = -inf. Write flat, or a reference that allows all that the models do, such as "
+            f"{wider}."
         )
     return StudyError(
-        f"the {own.name} of {model.name} has tails too heavy for this {other}, so S = -inf. Write "
-        "flat, cauchy(location, scale) or student_t(df, location, scale); or keep a student_t's "
-        "df above 2."
+        f"the {family.name} of {model.name} has tails too heavy for this {reference_name}, so "
+        "S = -inf. Write flat, cauchy(location, scale) or student_t(df, location, scale); or keep "
+        "a student_t's df above 2."
     )
 
 
 def _needs_explicit_priors(model: Model) -> str:
+    """Return the message for priors that are set from the data, with a suggestion for each."""
     size = 10.0 ** math.ceil(math.log10(np.abs(model.observations[0].y).max(initial=0) or 1))
-    cures, observed = [], listing(f"'{own.column}'" for own in model.observations)
-    if any(own.block and own.block.has_subsets for own in model.observations):
+    cures, observed = [], listing(f"'{each.column}'" for each in model.observations)
+    if any(each.block and each.block.has_subsets for each in model.observations):
         cures.append(f"prior=normal(0, {size:g}) as the last argument of subsets()")
     elif RANGE in model.data_priors:
         cures.append(f"range={size:g} as the last argument of the basis term")

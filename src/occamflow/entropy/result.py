@@ -11,7 +11,10 @@ CLOSED_FORM, SUM, AVERAGE, SIMULATION = "closed form", "sum", "prior average", "
 
 @dataclass(frozen=True)
 class Weight:
-    """Each array and sequence runs over the widths of the reference, its own first."""
+    """A model's log entropic weight, with its error.
+
+    Each array and sequence runs over the widths of the reference, starting with the one stated.
+    """
 
     log_weight: Array
     error: Array

@@ -1,4 +1,4 @@
-"""Discrete data with so few possible values that every data set can be listed."""
+"""S as an exact sum, for discrete data with so few possible values that all can be listed."""
 
 import math
 
@@ -19,10 +19,11 @@ _UNLISTED_SHARE = 1e-5
 
 
 def outcomes(model: Model, solvers: list[ManyEvidences]) -> DataSets | None:
-    """Every data set that the model could well give, if the solvers can afford them all."""
+    """List every data set that the model could well give, or return None if they are too many."""
     observations = model.observations
     is_listable = all(
-        own.distribution.family.is_discrete and not own.has_random_rows for own in observations
+        observation.distribution.family.is_discrete and not observation.has_random_rows
+        for observation in observations
     )
     if not is_listable or model.rows > _MOST_ROWS:
         return None
@@ -31,26 +32,35 @@ def outcomes(model: Model, solvers: list[ManyEvidences]) -> DataSets | None:
         name: random.choice([-_FAR_SCORE, 0, _FAR_SCORE], (256, 1)) for name in model.prior.names
     }
     values, lows, highs = model.prior.values(corners), [], []
-    for own in observations:
+    for observation in observations:
         ends = window(
-            own.distribution.family, Program(own.distribution.arguments, own.data)(values)
+            observation.distribution.family,
+            Program(observation.distribution.arguments, observation.data)(values),
         )
-        low, high = (end + np.zeros((1, own.data.rows)) for end in ends)
+        low, high = (end + np.zeros((1, observation.data.rows)) for end in ends)
         lows.append(np.fmin.reduce(low))
         highs.append(np.fmax.reduce(high))
     low, high = np.concatenate(lows), np.concatenate(highs)
-    most = min(_BUDGET / own.cost if own.is_batched else _MOST_UNBATCHED for own in solvers)
+    most = min(_BUDGET / solve.cost if solve.is_batched else _MOST_UNBATCHED for solve in solvers)
     if not math.prod(high - low + 1) <= most:
         return None
     sets = low + np.indices((high - low + 1).astype(int).tolist()).reshape(model.rows, -1).T
     parts = np.split(
-        sets, np.cumsum([own.data.rows for own in observations[:-1]], dtype=int), axis=1
+        sets,
+        np.cumsum([observation.data.rows for observation in observations[:-1]], dtype=int),
+        axis=1,
     )
-    return DataSets({own.column: part for own, part in zip(observations, parts, strict=True)})
+    return DataSets(
+        {observation.column: part for observation, part in zip(observations, parts, strict=True)}
+    )
 
 
 def summed(logs: Array, errors: Array, log_references: Array) -> tuple[Array, Array] | None:
-    """S and its error against each reference; nothing if the listed sets are not nearly all."""
+    """Return S and its error against each reference, from ln Z and its error for each listed set.
+
+    `log_references` has shape (references, sets). Returns None if the sets' probabilities show that
+    they are not nearly all.
+    """
     shares = np.exp(logs)
     if abs(shares.sum() - 1) > _UNLISTED_SHARE + 4 * shares @ errors:
         return None

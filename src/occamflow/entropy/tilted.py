@@ -1,4 +1,4 @@
-"""exp S(parameters) as a likelihood, alone or times that of the data."""
+"""exp S(parameters) as a `Likelihood`, alone or times that of the data, for the engine."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array, Random, Values
 from occamflow.entropy.divergence import Divergence
+from occamflow.entropy.statement import split_mean
 from occamflow.evidence.likelihood.base import (
     BLOCK,
     Draws,
@@ -17,28 +18,27 @@ from occamflow.evidence.likelihood.base import (
 from occamflow.evidence.likelihood.gaussian import with_normal_reductions
 from occamflow.evidence.likelihood.linear import Conditional, LinearParameters
 from occamflow.evidence.likelihood.triangles import stacked_triangles
-from occamflow.model.expression import ZERO
-from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model
 from occamflow.model.program import Program
 
 
 def plain_likelihood(model: Model) -> Likelihood:
+    """Return the likelihood of the data with no parameter integrated out."""
     return with_normal_reductions(model, integrate_noise=False)
 
 
 class Tilted(Likelihood):
-    """For any likelihood and reference, with nothing integrated out."""
+    """exp S for any model and reference, with nothing integrated out."""
 
     def __init__(self, model: Model, divergence: Divergence, with_data: bool) -> None:
         self.model, self._divergence = model, divergence
         self.is_of_the_data, self.is_plain = with_data, False
         self._data = plain_likelihood(model) if with_data else None
-        self._centres = [
-            (Program([own.distribution.formula(own.distribution.family.centre)], own.data), own)
-            for own in model.observations
-        ]
-        self._widths = [own.references[0].width for own in divergence.statements]
+        self._centres = []
+        for observation in model.observations:
+            centre = observation.distribution.formula(observation.distribution.family.centre)
+            self._centres.append((Program([centre], observation.data), observation))
+        self._widths = [statement.references[0].width for statement in divergence.statements]
         self.row_parameters = model.prior.names
         self.cost = self.completion_cost = divergence.cost + (self._data.cost if self._data else 0)
 
@@ -47,28 +47,32 @@ class Tilted(Likelihood):
         return np.where(total < np.inf, total, -np.inf)
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        own = self._data.probe(values)[1] if self._data else []
+        """Return ln L and the data's arguments, then each centre over the reference's width."""
+        arguments = self._data.probe(values)[1] if self._data else []
         centres = (
             observation.in_own_units(centre(values)[0]) / width
             for (centre, observation), width in zip(self._centres, self._widths, strict=True)
         )
-        return self(values), [*own, *centres]
+        return self(values), [*arguments, *centres]
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
         first = -len(self._centres)
-        found = self._data.fisher_steps(arguments[:first], steps[:first]) if self._data else []
+        fisher_steps = (
+            self._data.fisher_steps(arguments[:first], steps[:first]) if self._data else []
+        )
         for step, observation in zip(steps[first:], self.model.observations, strict=True):
-            found += over_rows([step], observation.data.rows)
-        return found
+            fisher_steps += over_rows([step], observation.data.rows)
+        return fisher_steps
 
     def complete(self, values: Values, random: Random) -> Draws:
         return Draws(dict(values), self(values))
 
 
 class TiltedGaussian(Likelihood):
-    """Against a Gaussian reference, exp S acts on a normal mean like a second set of data.
+    """exp S for one normal statement against a Gaussian reference.
 
-    So the linear parameters can be integrated out, as they are for the evidence.
+    It then acts on the mean like a second set of data, so the parameters in `linear` can be
+    integrated out just as they are for the evidence.
     """
 
     def __init__(
@@ -80,10 +84,8 @@ class TiltedGaussian(Likelihood):
         self._reference, data = self._statement.references[0], self._observation.data
         self._linear = LinearParameters(model.prior, linear)
         self.integrated, self.is_noisy = self._linear.names, self._linear.is_noisy
-        mean, sd = self._observation.distribution.arguments
-        form = linear_form(mean, self.integrated)
-        assert form is not None
-        formulas = [sd, form.get(None, ZERO), *(form[name] for name in self.integrated)]
+        sd = self._observation.distribution.arguments[1]
+        formulas = [sd, *split_mean(self._observation, self.integrated)]
         self._program = Program(formulas, data)
         self.row_parameters = model.prior.names
         size, rows = len(linear) + 1, model.rows
@@ -95,10 +97,10 @@ class TiltedGaussian(Likelihood):
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
         parts = []
-        for count, some in in_blocks(values, self._at_once):
-            total, conditional, _ = self._condition(count, some)
+        for count, block in in_blocks(values, self._at_once):
+            total, conditional, _ = self._condition(count, block)
             if self.is_noisy:
-                total += self._linear.corrections(conditional, some, random)
+                total += self._linear.corrections(conditional, block, random)
             parts.append(np.where(total < np.inf, total, -np.inf))
         return np.concatenate(parts)
 
@@ -113,36 +115,41 @@ class TiltedGaussian(Likelihood):
         residuals, scales = self._whiten(self._observation.y - mean, sd, values)
         if covariance := self._observation.covariance:
             sd = sd * np.sqrt(covariance.variances(values))
-        own = [mean, sd + 0 * mean, in_prior_units, residuals * scales, scales + 0 * mean]
-        return self(values), own
+        arguments = [mean, sd + 0 * mean, in_prior_units, residuals * scales, scales + 0 * mean]
+        return self(values), arguments
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        found = [
+        fisher_steps = [
             self._reference.whiten(steps[0]),
             np.sqrt(2) * self._reference.whiten(steps[1]),
             steps[2],
         ]
         if self._with_data:
             residuals, scales = arguments[3:]
-            found += [steps[3] / scales, np.sqrt(2) * residuals * steps[4] / scales**2]
-        return found
+            fisher_steps += [steps[3] / scales, np.sqrt(2) * residuals * steps[4] / scales**2]
+        return fisher_steps
 
     def complete(self, values: Values, random: Random) -> Draws:
         parts = []
-        for count, some in in_blocks(values, self._at_once) if self.integrated else ():
-            conditional = self._condition(count, some)[1]
-            parts.append(self._linear.posterior_draw(conditional, some, random)[..., None])
+        for count, block in in_blocks(values, self._at_once) if self.integrated else ():
+            conditional = self._condition(count, block)[1]
+            parts.append(self._linear.posterior_draw(conditional, block, random)[..., None])
         drawn = dict(zip(self.integrated, np.concatenate(parts, 1), strict=True)) if parts else {}
         return Draws({**values, **drawn}, self(values))
 
     def _whiten(self, columns: Array, sd: Array, values: Values) -> tuple[Array, Array]:
-        """By the data's noise; and the sd of each whitened row."""
+        """Return the columns whitened by the data's noise, and the sd of each whitened row."""
         if covariance := self._observation.covariance:
             whitened, scales = covariance.whiten(columns / sd, values)
             return whitened, sd * scales
         return columns / sd, sd
 
     def _condition(self, count: int, values: Values) -> tuple[Array, Conditional, list[Array]]:
+        """Integrate out the linear parameters at `count` points.
+
+        Returns the log integral, their conditional posterior, and the evaluated sd, offset and
+        factors.
+        """
         sd, offset, *factors = parts = self._program(values)
         rows, centre = self.model.rows, self._reference.arguments[0]
         columns = np.empty((len(factors) + 1, count, rows))
@@ -154,15 +161,12 @@ class TiltedGaussian(Likelihood):
         )
         if self._with_data:
             columns[-1] = self._observation.y - offset
-            own, scales = self._whiten(columns, sd, values)
-            whitened = np.concatenate([whitened, own], axis=-1)
+            by_noise, scales = self._whiten(columns, sd, values)
+            whitened = np.concatenate([whitened, by_noise], axis=-1)
             total -= rows * (np.atleast_2d(np.log(scales)).mean(1) + LOG_ROOT_TWO_PI)
         triangles = np.ascontiguousarray(stacked_triangles(whitened).T)
         if not factors:
-            return (
-                total - 0.5 * triangles[0, 0] ** 2,
-                Conditional(triangles, triangles, triangles),
-                parts,
-            )
+            unused = Conditional(triangles, triangles, triangles)
+            return total - 0.5 * triangles[0, 0] ** 2, unused, parts
         conditional = self._linear.condition(triangles, values)
         return total + conditional.log_integral, conditional, parts

@@ -23,7 +23,11 @@ def entropic_weight(
     widths: tuple[float, ...],
     progress: Progress,
 ) -> Weight:
-    """`tasks` and `shares`, the prior probabilities, cover all models. `widths` starts with 1."""
+    """Compute the entropic weight of the named model, with a warning if it is too uncertain.
+
+    `tasks` and `shares`, which are the prior probabilities, cover all the study's models. `widths`
+    holds the factors by which the reference is widened, and starts with 1.
+    """
     task = replace(tasks[name], method="auto")
     options = (prior.accuracy, prior.must_simulate, progress)
     with numerics():
@@ -32,10 +36,10 @@ def entropic_weight(
             zeros = np.zeros(len(widths))
             return Weight(zeros, zeros, CLOSED_FORM, tilted=tilted * len(widths))
         if prior.reference is None:
-            names = sorted(own for own in tasks if has_predictions(tasks[own].model))
-            rivals = [replace(tasks[own], method="auto") for own in names]
+            names = sorted(rival for rival in tasks if has_predictions(tasks[rival].model))
+            rivals = [replace(tasks[rival], method="auto") for rival in names]
             weight = mixture_weight(
-                names.index(name), rivals, np.array([shares[own] for own in names]), *options
+                names.index(name), rivals, np.array([shares[rival] for rival in names]), *options
             )
         else:
             references = [prior.reference.widened(width) for width in widths]

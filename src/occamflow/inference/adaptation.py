@@ -1,4 +1,4 @@
-"""The proposal, and how it learns from draws and chains."""
+"""Fitting the importance proposal to the posterior, from weighted draws and Markov chains."""
 
 from dataclasses import replace
 
@@ -10,67 +10,79 @@ from occamflow.inference.diagnosis import Diagnosis
 from occamflow.inference.mixture import Mixture
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
-from occamflow.inference.relaxation import relaxed
 from occamflow.inference.ridges import along_ridges
+from occamflow.inference.variational import variational_gaussian
 from occamflow.inference.weights import Proposal
 
 _POOL = 2**14  # points to which the mixture is fitted
-_FIT_ROUNDS = 4
+_FIT_ROUNDS = 4  # of expectation-maximisation, in each refit
+_FLATTENING = 0.3  # the power to which the masses of modes are raised, as they are only rough
+_MEMORY = 0.7  # the factor by which the weights of earlier points shrink at each refit
 _ORDERINGS_TRIED = 16  # for each mode
 
 
 class Adaptation:
-    """A mixture fitted to the posterior, with safeguards that no fit can remove."""
+    """A defensive mixture, of which one part is refitted to the posterior round after round.
+
+    The other parts are safeguards that no fit can remove: the prior, the modes as the search found
+    them, a broad Gaussian over any crowd of faint modes, and small *patches* on the points whose
+    weights have been highest.
+    """
 
     def __init__(self, problem: Problem, modes: Modes, random: Random) -> None:
         self.problem, self._random = problem, random
-        self.found = modes
+        self.modes = modes
         self.ordering = modes.ordering(problem)
         # Of modes that do not matter by their rough masses, the best few are kept all the same.
         is_spare = (modes.shares > np.exp(-2 * settings.MATTERS)) & (np.arange(len(modes)) < 32)
         shapes = replace(modes.shapes, weights=modes.shares).select(modes.matter | is_spare)
         if problem.dimensions >= settings.RELAXED_DIMENSIONS and not problem.rough_axes:
             for place in np.flatnonzero(shapes.weights > 0.2):
-                own = shapes.centres[place], shapes.roots[place]
-                shapes.centres[place], shapes.roots[place] = relaxed(problem, *own, random)
+                shapes.centres[place], shapes.roots[place] = variational_gaussian(
+                    problem, shapes.centres[place], shapes.roots[place], random
+                )
         self._crowd, self._least_draws = _crowd(modes)
         self._fitted = self._in_likely_orderings(shapes)
         # Light modes get more than their share, since their masses are only rough.
-        self._modes = replace(self._fitted, weights=self._fitted.weights**0.3)
+        self._mode_mixture = replace(self._fitted, weights=self._fitted.weights**_FLATTENING)
         self._patches = self._fitted.select(np.arange(0))
         self._tail_share = settings.TAIL_SHARE
         self._pool = np.empty((0, problem.dimensions)), np.empty(0)
-        self._lessons, self._is_traced = 0, False
+        self._refits, self._is_traced = 0, False
 
     def proposal(self) -> Proposal:
+        """Return the blend of the fitted mixture and the safeguards, as they now stand."""
         mixture = Mixture.blend(
             (1.0, self._fitted),
-            (settings.MODE_SHARE * (len(self._modes) > 1 or self._lessons > 0), self._modes),
+            (
+                settings.MODE_SHARE * (len(self._mode_mixture) > 1 or self._refits > 0),
+                self._mode_mixture,
+            ),
             (settings.PRIOR_SHARE, Mixture.prior(self.problem.dimensions)),
             (settings.CROWD_SHARE / (1 - settings.CROWD_SHARE), self._crowd),
             (settings.PATCH_SHARE * len(self._patches), self._patches),
         )
         mixture = replace(mixture, tail_share=self._tail_share)
-        return Proposal(self.problem, mixture, self.ordering, self._least_draws, self._lessons > 0)
+        return Proposal(self.problem, mixture, self.ordering, self._least_draws, self._refits > 0)
 
     def learn(self, diagnosis: Diagnosis) -> None:
         """Refit the mixture to a sample and its chains, with more components where it was thin."""
         random, sample = self._random, diagnosis.sample
-        points, weights, ratios = self._lesson(diagnosis)
+        points, weights, ratios = self._training_points(diagnosis)
         self._reorder(points[resample(weights, 1024, random)])
         points = self.ordering.fold(points, random)
         need = weights * np.minimum(ratios, 1000)
         worst = np.unique(resample(weights * np.minimum(ratios, 1e6) ** 2, 12, random))
         worst = worst[ratios[worst] > 20]
         # The variance comes from where the proposal is thin, so those points count for more.
-        pooled = self._remember(points, weights * np.clip(ratios, 1, 100) ** 0.4)
+        pooled = self._pooled_with_earlier(points, weights * np.clip(ratios, 1, 100) ** 0.4)
 
-        self._lessons += 1
+        self._refits += 1
         dimensions = self.problem.dimensions
         affordable = pooled[1].sum() / (dimensions**2 + 8 * dimensions)
         room = min(affordable, settings.MOST_COMPONENTS) - len(self._fitted)
-        more = int(max(min(room, 2**self._lessons), min(len(worst), 2, 8 * affordable)))
-        fitted = self._fitted.grown(points, need, more, random) if more else self._fitted
+        added = int(max(min(room, 2**self._refits), min(len(worst), 2, 8 * affordable)))
+        fitted = self._fitted.grown(points, need, added, random) if added else self._fitted
         self.problem.budget.spend(3 * _FIT_ROUNDS * len(pooled[1]) * fitted.cost)
         self._fitted = fitted.refitted(*pooled, rounds=_FIT_ROUNDS)
 
@@ -80,22 +92,26 @@ class Adaptation:
             patches = Mixture.blend((len(new), new), (len(self._patches), self._patches))
             self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
         # Tracing takes thousands of calls. Where those are dear, it waits for a sign of a ridge.
-        is_ridge = self.found.is_bent[0] or diagnosis.fringe_share > settings.DOUBT
-        if not self._is_traced and (self._lessons > 1 or is_ridge or not self.problem.is_opaque):
+        is_ridge = self.modes.is_bent[0] or diagnosis.fringe_share > settings.DOUBT
+        if not self._is_traced and (self._refits > 1 or is_ridge or not self.problem.is_opaque):
             self._is_traced = True
-            self._include(along_ridges(self.problem, self.found, random))
-        if sample.effective_size < 0.3 * sample.count and self._lessons > 1:
+            self._include(along_ridges(self.problem, self.modes, random))
+        if sample.effective_size < 0.3 * sample.count and self._refits > 1:
             self._tail_share = settings.CAUTIOUS_TAIL_SHARE
 
     def _include(self, ridges: Mixture) -> None:
         """Add components whose weights are their rough shares of the posterior."""
         ridges = ridges.reordered(self.ordering)
         self._fitted = Mixture.blend((1, self._fitted), (min(ridges.weights.sum(), 1), ridges))
-        flattened = replace(ridges, weights=ridges.weights**0.3)
-        self._modes = Mixture.blend((1, self._modes), (1, flattened))
+        flattened = replace(ridges, weights=ridges.weights**_FLATTENING)
+        self._mode_mixture = Mixture.blend((1, self._mode_mixture), (1, flattened))
 
-    def _lesson(self, diagnosis: Diagnosis) -> tuple[Array, Array, Array]:
-        """Points from the posterior, their weights in effective points, and their weight ratios."""
+    def _training_points(self, diagnosis: Diagnosis) -> tuple[Array, Array, Array]:
+        """Return posterior points to fit to, from the draws and from the chains.
+
+        Also returns how many effective points each counts for, and its importance weight over the
+        mean.
+        """
         sample = diagnosis.sample
         # Capped, so that one heavy draw does not make the rest count for nothing.
         weights = normalised(sample.log_weights)
@@ -112,25 +128,26 @@ class Adaptation:
         )
 
     def _in_likely_orderings(self, shapes: Mixture) -> Mixture:
-        """Each component in every ordering that has a fair share of it."""
+        """Return the mixture with each component in every ordering that has a fair share of it."""
         if not self.ordering.groups:
             return shapes
         index = np.arange(len(shapes)).repeat(_ORDERINGS_TRIED)
         orders = self.ordering.permutations(shapes.centres[index], self._random)
-        found, counts = np.unique(np.column_stack([index, orders]), axis=0, return_counts=True)
-        spread = shapes.select(found[:, 0]).permuted(found[:, 1:])
+        distinct, counts = np.unique(np.column_stack([index, orders]), axis=0, return_counts=True)
+        spread = shapes.select(distinct[:, 0]).permuted(distinct[:, 1:])
         spread = replace(spread, weights=spread.weights * counts)
         return spread.select(np.argsort(-spread.weights, kind="stable")[: settings.MOST_MODES])
 
     def _reorder(self, draws: Array) -> None:
+        """Refit the ordering of exchangeable terms to these draws, and move the components."""
         self.ordering = self.ordering.fitted_to(draws, self._random)
-        self._fitted, self._modes, self._patches, self._crowd = (
-            self._where_unlikely_reordered(mixture)
-            for mixture in (self._fitted, self._modes, self._patches, self._crowd)
+        self._fitted, self._mode_mixture, self._patches, self._crowd = (
+            self._in_new_ordering(mixture)
+            for mixture in (self._fitted, self._mode_mixture, self._patches, self._crowd)
         )
 
-    def _where_unlikely_reordered(self, mixture: Mixture) -> Mixture:
-        """Components that the new ordering gives next to no share go where it gives most."""
+    def _in_new_ordering(self, mixture: Mixture) -> Mixture:
+        """Move each component to its likeliest ordering, if its present one has little share."""
         if not (self.ordering.groups and len(mixture)):
             return mixture
         orders = self.ordering.permutations(mixture.centres)
@@ -139,10 +156,10 @@ class Adaptation:
         orders[loss < 3] = np.arange(orders.shape[1])
         return mixture.permuted(orders)
 
-    def _remember(self, points: Array, weights: Array) -> tuple[Array, Array]:
-        """These points with the earlier ones, so that the fit does not forget what it has seen."""
+    def _pooled_with_earlier(self, points: Array, weights: Array) -> tuple[Array, Array]:
+        """Add these weighted points to the pool and return it, so that fits keep earlier ones."""
         points = np.concatenate([self.ordering.fold(self._pool[0], self._random), points])
-        weights = np.concatenate([0.7 * self._pool[1], weights])
+        weights = np.concatenate([_MEMORY * self._pool[1], weights])
         if len(points) > _POOL:
             kept, repeats = np.unique(resample(weights, _POOL, self._random), return_counts=True)
             points, weights = points[kept], repeats.astype(float)
@@ -151,16 +168,17 @@ class Adaptation:
 
 
 def _crowd(modes: Modes) -> tuple[Mixture, float]:
-    """One Gaussian over any crowd of faint, separate modes, and the draws needed to meet them.
+    """Return a Gaussian over any crowd of faint, separate modes, and the draws needed to hit them.
 
     Noise makes a faint peak in every cell of a feature. Their masses add up, no list holds them
-    all, and chains do not find them. Those just too faint for the list are like its faintest.
+    all, and chains do not find them. The unlisted ones are taken to lie among the faintest that are
+    listed. Without such a crowd, the mixture is empty.
     """
     is_faint = modes.matter & (modes.shares < settings.FAINT_SHARE)
     faint, share = modes.select(is_faint), modes.shares[is_faint].sum()
-    none = modes.shapes.select(np.arange(0)), 0.0
+    no_crowd = modes.shapes.select(np.arange(0)), 0.0
     if share < settings.NO_GAIN:
-        return none
+        return no_crowd
     between, within = faint.centres.var(0), np.square(faint.roots).sum(2).mean(0)
     crowd = Mixture(
         np.ones(1), faint.centres.mean(0)[None], np.diag(np.sqrt(between + within))[None]
@@ -169,5 +187,5 @@ def _crowd(modes: Modes) -> tuple[Mixture, float]:
     # Where they fill their space, fitting will find the rest. Where they are scattered along many
     # axes at once, blind draws would never meet them.
     if chance > settings.CROWD_CHANCE or np.sum(between > settings.ISOLATED * within) > 3:
-        return none
+        return no_crowd
     return crowd, (share / settings.USUAL_ACCURACY) ** 2 / (settings.CROWD_SHARE * chance)

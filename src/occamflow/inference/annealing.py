@@ -1,4 +1,4 @@
-"""Sequential Monte Carlo from the prior, which needs neither modes nor a proposal.
+"""Tempered sequential Monte Carlo from the prior, which needs neither modes nor a proposal.
 
 It is slow, and can pass a narrow peak by. But it follows thin, curved posteriors and those with
 countless modes, which no mixture can cover.
@@ -22,13 +22,15 @@ _ACCEPTANCE = 0.25  # which the lengths of the moves are tuned to
 
 
 class Annealed(NamedTuple):
+    """The result of one run of sequential Monte Carlo."""
+
     log_value: float  # an estimate of ln Z; NaN if the run could not be finished
     particles: Particles  # equally weighted
     work: float  # for each particle
 
 
 def explore(problem: Problem, ordering: Ordering, work: float, random: Random) -> Annealed | None:
-    """One run, as a search that shares nothing with climbing, if a third of `work` pays for it."""
+    """Make one run, if a third of `work` pays for it, as a search that is unlike optimisation."""
     per_particle = _USUAL_STAGES * _moves_per_stage(problem) * (problem.cost + 2 * ordering.cost)
     count = min(int(work / 3 / per_particle), settings.EXPLORING_PARTICLES)
     return _anneal(problem, ordering, count, random) if count >= _FEWEST else None
@@ -37,7 +39,7 @@ def explore(problem: Problem, ordering: Ordering, work: float, random: Random) -
 def by_annealing(
     problem: Problem, ordering: Ordering, first: Annealed | None, random: Random
 ) -> Integral | None:
-    """The integral from independent runs that use up the budget, unless they would be too small.
+    """Integrate by independent runs that use up the budget. Return None if they would be too small.
 
     `first` is any earlier run, which shows what a run costs.
     """
@@ -45,10 +47,9 @@ def by_annealing(
     if first is None or np.isnan(first.log_value):
         return None
     count = int(min(0.9 * problem.budget.left / settings.REPLICATES / first.work, _MOST))
-    runs = [
-        _anneal(problem, ordering, count, random)
-        for _ in range(settings.REPLICATES * (count >= _FEWEST))
-    ]
+    if count < _FEWEST:
+        return None
+    runs = [_anneal(problem, ordering, count, random) for _ in range(settings.REPLICATES)]
     runs = [run for run in runs if not np.isnan(run.log_value)]
     if len(runs) < settings.REPLICATES / 2:
         return None
@@ -60,28 +61,31 @@ def by_annealing(
         return points[resample(weights, count, random)]
 
     value, error = float(log_sum_exp(logs) - np.log(len(logs))), relative_error(logs)
-    faults = ("runs of annealing disagree",) * (not error < settings.LARGEST_ERROR)
+    faults = () if error < settings.LARGEST_ERROR else ("runs of annealing disagree",)
     sketch = draw(SKETCH, random)
     return Integral(value, error, ANNEALING, draw, sketch, diagnostics=Diagnostics(faults))
 
 
 def _moves_per_stage(problem: Problem) -> int:
-    """A random walk needs steps in proportion to the dimensions to forget where it began."""
+    """Return the Metropolis steps at each temperature.
+
+    A random walk needs more in more dimensions.
+    """
     return 6 + 2 * problem.dimensions
 
 
 def _anneal(problem: Problem, ordering: Ordering, count: int, random: Random) -> Annealed:
-    """Raise the power on the likelihood from 0 to 1, moving `count` particles along with it."""
+    """Raise the inverse temperature from 0 to 1, reweighting and moving `count` particles."""
     start = problem.budget.spent
     points = ordering.fold(random.standard_normal((count, problem.dimensions)), random)
     particles = Particles(points, problem.log_likelihood(points, random))
-    heat, log_value = 0.0, 0.0
+    beta, log_value = 0.0, 0.0
     lengths = np.full(3, 0.5)  # of each kind of move
     for _ in range(settings.MOST_STAGES):
-        if heat >= 1 or not problem.budget.left or particles.log_likelihood.max() == -np.inf:
+        if beta >= 1 or not problem.budget.left or particles.log_likelihood.max() == -np.inf:
             break
-        step = _next_step(particles.log_likelihood, 1 - heat)
-        heat = min(heat + step, 1.0)
+        step = _next_step(particles.log_likelihood, 1 - beta)
+        beta = min(beta + step, 1.0)
         log_value += float(log_sum_exp(step * particles.log_likelihood)) - np.log(count)
         particles = particles.select(
             resample(normalised(step * particles.log_likelihood), count, random)
@@ -93,15 +97,19 @@ def _anneal(problem: Problem, ordering: Ordering, count: int, random: Random) ->
                 problem.budget.spend(2 * count * ordering.cost)
                 change = ordering.log_factor(move.points) - ordering.log_factor(particles.points)
                 move = move._replace(log_odds=move.log_odds + change)
-            particles, is_accepted = metropolis(problem, particles, move, random, heat)
+            particles, is_accepted = metropolis(problem, particles, move, random, beta)
             lengths[kind] = min(lengths[kind] * np.exp(2 * (is_accepted.mean() - _ACCEPTANCE)), 1)
-    is_finished = heat >= 1 and log_value > IMPOSSIBLE
+    is_finished = beta >= 1 and log_value > IMPOSSIBLE
     work = (problem.budget.spent - start) / count
     return Annealed(log_value if is_finished else np.nan, particles, work)
 
 
 def _move(problem: Problem, points: Array, kind: int, length: float, random: Random) -> Move:
-    """A step of all axes, a step of a few, or a few drawn afresh. Some have the full length."""
+    """Propose a move of one of three kinds, with step sizes that scatter about `length`.
+
+    Kind 0 is a differential-evolution step of all axes, kind 1 is such a step of a few, and kind 2
+    redraws a few from the prior. A tenth of the steps have the full length, to hop between modes.
+    """
     count = len(points)
     lengths = np.minimum(length * np.exp(random.standard_normal((count, 1))), 1)
     lengths[random.random(count) < 0.1] = 1
@@ -113,7 +121,7 @@ def _move(problem: Problem, points: Array, kind: int, length: float, random: Ran
 
 
 def _next_step(log_likelihood: Array, most: float) -> float:
-    """The longest step in heat that leaves a set share of the particles effective."""
+    """Return the largest rise in inverse temperature that keeps enough particles effective."""
     logs = log_likelihood[log_likelihood > -np.inf]
 
     def is_gentle(step: float) -> bool:

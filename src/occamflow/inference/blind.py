@@ -1,7 +1,7 @@
-"""Finding the modes of an opaque likelihood, with as few calls as its landscape allows.
+"""The search for the modes of a black-box likelihood, with as few calls as its shape allows.
 
-A smooth landscape with one hill needs few: most starts are seen to lie on that hill without being
-climbed to its top. Wiggles and second hills are what call for more, and they get it.
+A smooth posterior with one mode needs few calls, because most starts are seen to lie in its basin
+without being optimised to the end. Wiggles and second basins call for more, and get them.
 """
 
 import itertools
@@ -26,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 
 class BlindSearch(Search):
+    """A search that has no features to go by, and finds fine structure by line scans instead."""
+
     _problem: Opaque
 
     def __init__(self, problem: Opaque, random: Random, accuracy: float) -> None:
@@ -35,11 +37,11 @@ class BlindSearch(Search):
         self._effort = int(np.clip(effort, 1, settings.MOST_EFFORT))
         self._sobol = ShiftedSobol(problem.dimensions, 1, random)
         self._draws = Particles(np.empty((0, problem.dimensions)), np.empty(0))
-        self._prober = Prober(problem, random, lambda: self._work_left())
+        self._scanner = Prober(problem, random, lambda: self._work_left())
 
     @property
     def explored(self) -> Annealed | None:
-        """What the draws from the prior make of the posterior by themselves."""
+        """The posterior as the draws from the prior show it, by simple Monte Carlo."""
         logs = self._draws.log_likelihood
         weights = normalised(logs)
         count = min(int(1 / (weights @ weights)), settings.BLIND_DRAWS)
@@ -48,36 +50,41 @@ class BlindSearch(Search):
 
     @property
     def _untried_cells(self) -> float:
-        return self._prober.too_many_cells
+        return self._scanner.too_many_cells
 
     def run(self, hints: Array | None = None) -> None:
+        """Scan lines and planes, optimise from their peaks, and then restart from random draws."""
         draws = self._possible_draws(self._effort)
         if not len(draws):
             return
-        scans = self._prober.through_draws(draws)
+        scans = self._scanner.through_draws(draws)
         self._climb(draws[: settings.FIRST_CLIMBS])
         if hints is not None:
             self._climb(hints)
         self._note_symmetries(draws)
         self._climb_peaks(scans)
-        self._look_round()
-        long = [scan for scan in scans if len(scan.peaks) > settings.FEW_CELLS and scans[1:]]
-        self._climb_peaks([self._prober.out_of_step(own, self._known.centres[0]) for own in long])
+        self._search_from_modes()
+        crowded = [
+            scan for scan in scans if len(scan.peaks) > settings.FEW_CELLS and len(scans) > 1
+        ]
+        self._climb_peaks(
+            [self._scanner.out_of_step(scan, self._known.centres[0]) for scan in crowded]
+        )
         for pair in itertools.combinations(scans, 2):
-            starts = self._prober.across_plane(pair, self._known)
+            starts = self._scanner.across_plane(pair, self._known)
             self._climb_held(starts, [[scan.axis for scan in pair]] * len(starts))
-        self._look_round()
+        self._search_from_modes()
 
         quiet_rounds = 0
         for number in range(settings.RESTARTS + 1):
             before, effort = self.modes, self._effort * 2**number
-            self._climb_blindly(self._possible_draws(effort) if number else draws, effort)
+            self._climb_from_draws(self._possible_draws(effort) if number else draws, effort)
             quiet_rounds = 0 if self._gain_since(before) > settings.DOUBT else quiet_rounds + 1
-            self._look_round()
+            self._search_from_modes()
             calls = self._problem.budget.spent / self._problem.cost
             _log.info("search %d: %d modes after %d points", number, len(self._known), calls)
-            # One hill that nothing has challenged needs no second look. Several do.
-            if quiet_rounds > self._has_several_hills or self.is_overwhelmed:
+            # One basin that nothing has challenged needs no second look. Several do.
+            if quiet_rounds >= (2 if self._has_several_basins else 1) or self.is_overwhelmed:
                 return
             if not self._work_left():
                 break
@@ -89,14 +96,18 @@ class BlindSearch(Search):
         return self.modes
 
     @property
-    def _has_several_hills(self) -> bool:
+    def _has_several_basins(self) -> bool:
+        """Whether a valley separates any mode of some weight from the heaviest."""
         modes = self._known.select(
             self._known.shares >= min(settings.NO_GAIN, self._known.shares[0])
         )
         return self._new_share(modes.select(np.arange(1)), modes) > 0
 
     def _possible_draws(self, effort: int) -> Array:
-        """Fresh draws from the prior, the likeliest first. More, if they show nothing."""
+        """Return fresh draws from the prior that have a likelihood above zero, the likeliest first.
+
+        It keeps drawing while too few are possible, or while most have the same likelihood.
+        """
         problem, first = self._problem, len(self._draws.points)
         count = settings.BLIND_DRAWS * effort
         while True:
@@ -112,7 +123,7 @@ class BlindSearch(Search):
                 return points[np.argsort(-logs, kind="stable")[:possible]]
 
     def _note_symmetries(self, draws: Array) -> None:
-        """Count the mirror images of a mode as one, if there prove to be any."""
+        """Look for exchangeable terms, so that the mirror images of a mode can count as one."""
         problem, modes = self._problem, self._known
         if problem.may_be_symmetric:
             points = np.concatenate([modes.centres[:1], draws[:2]])
@@ -120,20 +131,20 @@ class BlindSearch(Search):
             problem.symmetries = [group for group in groups if modes.lie_apart(group)]
             self.modes = modes.distinct(problem)
 
-    def _look_from(self, anchors: Modes, with_surveys: bool) -> None:
-        """Scan every axis through these modes, and climb whatever else is high on the lines."""
-        scans = self._prober.through_modes(anchors)
+    def _search_from(self, anchors: Modes, with_templates: bool) -> None:
+        """Scan every axis through these modes, and optimise from other high points on the lines."""
+        scans = self._scanner.through_modes(anchors)
         self._climb_peaks([scan for scan in scans if scan.is_wiggly])
         floor = self._known.heights.max() - 2 * settings.MATTERS
-        starts = [self._crossed(anchors.centres)]
+        starts = [self._crossovers(anchors.centres)]
         for scan in scans:
             chosen = np.union1d(scan.summits_above(floor), scan.peaks[: settings.FEW_PEAKS])
             highest = chosen[np.argsort(-scan.heights[chosen])[: settings.MANY_MODES]]
             starts.append(scan.points(scan.nodes[highest]))
-        self._climb_other_hills(self._unknown(np.concatenate(starts)), 1)
+        self._climb_other_basins(self._unknown(np.concatenate(starts)), 1)
 
     def _climb_peaks(self, scans: list[Scan]) -> None:
-        """From the highest peaks of lines that have several, and the lowest troughs among many."""
+        """Optimise from the highest peaks and lowest troughs of the scans that have several."""
         scans = [scan for scan in scans if len(scan.peaks) > 1 or scan.is_blank]
         done = 0  # times as many as the first batch takes
         while self._work_left() or not done:
@@ -145,27 +156,27 @@ class BlindSearch(Search):
                 axes += [[scan.axis]] * len(chosen)
             self._climb_held(np.array(starts), axes)
             # Aliases come in crowds, and their order on a line says little of their heights.
-            if not (self._gain_since(before) > settings.NO_GAIN and self._has_several_hills):
+            if not (self._gain_since(before) > settings.NO_GAIN and self._has_several_basins):
                 return
             done = 2 * done + 1
 
     def _climb_held(self, starts: Array, axes: list[list[int]]) -> None:
-        """Each stays put along its axes at first, while amplitude and phase find their values."""
+        """Optimise with each start's `axes` held at first, while amplitude and phase settle."""
         if len(starts):
             held = np.eye(self._problem.dimensions)[axes].sum(1) > 0
-            self._climb_other_hills(starts, settings.HELD_ROUNDS, held)
+            self._climb_other_basins(starts, settings.HELD_ROUNDS, held)
 
-    def _climb_blindly(self, draws: Array, effort: int) -> None:
-        """From the likeliest draws that have not been climbed, and as many others at random."""
+    def _climb_from_draws(self, draws: Array, effort: int) -> None:
+        """Optimise from the likeliest draws that are still unused, and from as many random ones."""
         half, rest = settings.BLIND_STARTS * effort // 2, draws[settings.FIRST_CLIMBS :]
         starts = np.concatenate([rest[:half], self._random.permutation(rest[half:])[:half]])
         rounds = np.resize(settings.BLIND_ROUNDS, len(starts))
-        self._climb_other_hills(self._random.permutation(starts), rounds)
+        self._climb_other_basins(self._random.permutation(starts), rounds)
 
-    def _climb_other_hills(
+    def _climb_other_basins(
         self, starts: Array, least_rounds: Array | int, held: Array | None = None
     ) -> None:
-        """After its least rounds, a climber stops once it is seen to be on a known mode's hill."""
+        """Optimise, but after `least_rounds` stop any climber that is in a known mode's basin."""
         rounds = np.broadcast_to(least_rounds, len(starts))
 
         def is_known(number: int, climbers: Array, points: Array) -> Array:

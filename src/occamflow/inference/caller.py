@@ -1,4 +1,4 @@
-"""Calls of a user's log likelihood: each made once, counted, and checked."""
+"""Calls of a user's log likelihood, each of which is made once, counted and checked."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ _BATCH = 128
 
 @dataclass(frozen=True)
 class UserFunction:
-    """ln L at each of some points, which are rows of the named parameters' values."""
+    """A user's log likelihood, whose failures become a StudyError that names the point at fault.
+
+    It is called with rows of parameter values, and with just one row unless it is vectorized.
+    """
 
     function: Callable[[Array], object]  # of one point, or of them all if it is vectorized
     names: Sequence[str]
@@ -33,17 +36,19 @@ class UserFunction:
         return self._as_numbers(result, points)
 
     def place(self, points: Array) -> str:
+        """Describe these points for a message, as in "at a=1.0, b=2.0"."""
         if len(points) > 1:
             return f"on {len(points)} points at once"
         values = zip(self.names, points[0].tolist(), strict=True)
         return "at " + ", ".join(f"{name}={value!r}" for name, value in values)
 
     def _as_numbers(self, result: object, points: Array) -> Array:
+        """Return the function's result as one float for each point, or raise a StudyError."""
         logs = np.asarray(result, dtype=object if isinstance(result, tuple) else None)
         if logs.dtype.kind not in "fiu" or logs.size != len(points):
-            found = f"{logs.size} values" if logs.ndim else repr(result)
+            returned = f"{logs.size} values" if logs.ndim else repr(result)
             raise StudyError(
-                f"the log likelihood returned {found} {self.place(points)}. It must return one "
+                f"the log likelihood returned {returned} {self.place(points)}. It must return one "
                 "real number for each point."
             )
         logs = logs.astype(float).ravel()
@@ -56,10 +61,10 @@ class UserFunction:
 
 
 class Caller:
-    """Remembers every call, so that asking again for a point costs nothing.
+    """A memoised user function, so that asking again for a point costs nothing.
 
-    `spread`, `on_file` and `record` may be replaced to share out the calls and to keep them.
-    None of them changes a result or the count.
+    `spread`, `on_file` and `record` may be replaced to share out the calls among processes and to
+    keep them on disk. None of them changes a result or the count.
     """
 
     def __init__(self, function: UserFunction) -> None:
@@ -73,11 +78,12 @@ class Caller:
 
     @property
     def count(self) -> int:
-        """Of the points at which the function was called, in this run or one that it resumes."""
+        """The number of distinct points evaluated, in this run or in one that it resumes."""
         return len(self._logs)
 
     @property
     def warnings(self) -> list[str]:
+        """A warning if the function has returned NaN anywhere."""
         undefined = [key for key, value in self._logs.items() if np.isnan(value)]
         if not undefined:
             return []
@@ -88,10 +94,11 @@ class Caller:
         ]
 
     def in_turn(self, batches: list[Array]) -> Iterable[Array]:
+        """Evaluate the batches one after another in this process."""
         return map(self.function, batches)
 
     def __call__(self, points: Array) -> Array:
-        """ln L, with -inf for NaN and for the huge negative numbers that stand for it."""
+        """Return ln L at each point, with -inf in place of NaN and of huge negative numbers."""
         points = np.ascontiguousarray(points, dtype=float)
         keys = [point.tobytes() for point in points]
         fresh = {key: place for place, key in enumerate(keys) if key not in self._logs}
@@ -100,7 +107,7 @@ class Caller:
         self.progress(len(resumed))
         if len(due := points[[place for key, place in fresh.items() if key not in resumed]]):
             size = _BATCH if self.function.is_vectorized else 1
-            batches = [due[some] for some in slices(len(due), size)]
+            batches = [due[block] for block in slices(len(due), size)]
             for batch, logs in zip(batches, self.spread(batches), strict=True):
                 self.record(batch, logs)
                 self._logs.update(zip(map(np.ndarray.tobytes, batch), logs.tolist(), strict=True))

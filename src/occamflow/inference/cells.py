@@ -25,7 +25,11 @@ _NUMBERS_AT_ONCE = 2**15
 
 @dataclass(frozen=True)
 class Cells:
-    """The metric of a feature at pilot points, in the unit cube of `Problem.between_landmarks`."""
+    """The mismatch metric of a feature at pilot points, which tells how small its cells are there.
+
+    All places are in the unit cube of `Problem.between_landmarks`. The first pilot point is the
+    anchor, if the feature's axes reach that.
+    """
 
     problem: Problem
     feature: Feature
@@ -34,7 +38,7 @@ class Cells:
 
     @classmethod
     def measure(cls, problem: Problem, feature: Feature, random: Random) -> "Cells":
-        """From a small pilot, and then from a larger one if the cells prove to be many."""
+        """Measure the metric at a few pilot points, and again at more if the cells are many."""
         cells = cls._from_pilot(problem, feature, settings.PILOT_POINTS, random)
         affordable = min(cells.points_needed, problem.budget.left / feature.cost)
         count = settings.PILOT_SHARE * affordable / (1 + 5 * len(feature.axes))
@@ -50,11 +54,11 @@ class Cells:
         if feature.own is not None:
             pilot[0] = fractions_of(problem, feature, feature.own)
         at_once = 8 * _NUMBERS_AT_ONCE // (len(feature.signal) * (size + 1))
-        parts = [_metrics(problem, feature, pilot[some]) for some in slices(count, at_once)]
+        parts = [_metrics(problem, feature, pilot[block]) for block in slices(count, at_once)]
         return cls(problem, feature, pilot, np.concatenate(parts))
 
     def as_fine_as_at_the_anchor(self, most: float) -> "Cells":
-        """With cells nowhere coarser than at the anchor, unless that adds more than `most` points.
+        """Return cells nowhere coarser than at the anchor, as far as `most` more points allow.
 
         Templates may change only in small windows that the pilot misses, as when the epoch of a
         transit is free over many orbits and the data cover a few hours.
@@ -68,10 +72,11 @@ class Cells:
 
     @cached_property
     def densities(self) -> Array:
-        """Cells for each unit of volume. An axis that changes nothing still takes one.
+        """The number of cells per unit of volume, at each pilot point.
 
-        So does a ridge along which two axes make up for each other. But the prior's edges can cut
-        a slanting ridge into short pieces, so it is given a few.
+        An axis that changes nothing still takes one cell. So would a ridge along which two axes
+        make up for each other, but the prior's edges can cut a slanting ridge into pieces, so it is
+        given a few.
         """
         values, vectors = np.linalg.eigh(self.metrics)
         along_axes = np.minimum(np.einsum("pii->pi", self.metrics), settings.RIDGE_CELLS**2)
@@ -79,48 +84,59 @@ class Cells:
 
     @property
     def count(self) -> float:
+        """The number of cells in the whole cube."""
         return float(self.densities.mean())
 
     @property
     def rank(self) -> float:
-        """In how many directions there is more than one cell, where the cells are."""
+        """The mean number of directions in which there is more than one cell."""
         directions = (np.linalg.eigvalsh(self.metrics) > 1).sum(1)
         return float(np.average(directions, weights=self.densities))
 
     @property
     def points_needed(self) -> int:
+        """The number of templates that it takes to cover all the cells."""
         return int(settings.POINTS_PER_CELL * self.count) + settings.PILOT_POINTS
 
     def cover(self, count: int, random: Random) -> Iterator[tuple[Array, Array]]:
-        """So many points, equally many in each cell, in batches, each with its pilot's index."""
+        """Yield batches of `count` places in all, equally many in each cell.
+
+        Each batch comes with the indices of the pilot points near which its places lie.
+        """
         size = self.pilot.shape[1]
         reach = min(len(self.pilot) ** (-1 / size), 0.5)
         ends = np.cumsum(self.densities) * (count / self.densities.sum())
         shift = random.random((size,))
-        for some in slices(count, max(_NUMBERS_AT_ONCE // len(self.feature.signal), 16)):
-            numbers = np.arange(some.start, some.stop)
+        for block in slices(count, max(_NUMBERS_AT_ONCE // len(self.feature.signal), 16)):
+            numbers = np.arange(block.start, block.stop)
             owner = np.searchsorted(ends, numbers + 0.5)
             offsets = reach * (2 * _evenly_spread(numbers, shift) - 1)
             yield reflected(self.pilot[owner] + offsets), owner
 
     def templates(self, fractions: Array) -> Array:
+        """Return the templates at places in the cube, with shape (places, functions, rows)."""
         return _templates(self.problem, self.feature, fractions)
 
 
 def fractions_of(problem: Problem, feature: Feature, scores: Array) -> Array:
-    """The place of one point of a feature's axes in its unit cube."""
+    """Return the place in the unit cube of one point's scores along a feature's axes."""
     marks = [problem.landmarks(axis) for axis in feature.axes]
     pairs = zip(scores, marks, strict=True)
-    return np.array([np.interp(z, own, np.linspace(0, 1 - 1e-9, len(own))) for z, own in pairs])
+    return np.array(
+        [
+            np.interp(score, landmarks, np.linspace(0, 1 - 1e-9, len(landmarks)))
+            for score, landmarks in pairs
+        ]
+    )
 
 
 def reflected(fractions: Array) -> Array:
-    """Back into the unit cube, from less than its own width outside."""
+    """Reflect places back into the unit cube, from less than its own width outside."""
     return np.clip(1 - np.abs(1 - np.abs(fractions)), 0, 1)
 
 
 def _evenly_spread(numbers: Array, shift: Array) -> Array:
-    """Points of a Kronecker sequence, any run of which covers the unit cube evenly."""
+    """Return these points of a Kronecker sequence, any run of which covers the unit cube evenly."""
     ratio = 2.0
     for _ in range(30):  # to the root of x**(d + 1) = x + 1: the golden ratio, in one dimension
         ratio = (1 + ratio) ** (1 / (len(shift) + 1))
@@ -133,13 +149,16 @@ def _templates(problem: Problem, feature: Feature, fractions: Array) -> Array:
 
 
 def _mismatch(first: Array, second: Array) -> Array:
-    """The distance between two sets of templates: 0 if they span the same, over 1 if unrelated."""
+    """Return the distance between sets of templates: 0 for the same span, over 1 if unrelated."""
     shared = np.square(first @ second.mT).sum((-2, -1))
-    sizes = np.maximum(*(np.einsum("...fr,...fr->...", own, own) for own in (first, second)))
+    sizes = np.maximum(
+        *(np.einsum("...fr,...fr->...", templates, templates) for templates in (first, second))
+    )
     return np.sqrt(np.log(1 / np.clip((shared + 1e-300) / (sizes + 1e-300), 1e-3, 1)))
 
 
 def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
+    """Return the metric at each pilot point, from the mismatch of templates over short steps."""
     count, size = pilot.shape
     base = _templates(problem, feature, pilot)
     directions = np.eye(size) * np.where(pilot < 0.5, 1, -1)[..., None]
@@ -172,7 +191,7 @@ def _metrics(problem: Problem, feature: Feature, pilot: Array) -> Array:
 def _steps_and_rates(
     problem: Problem, feature: Feature, pilot: Array, base: Array, directions: Array, is_rough: bool
 ) -> tuple[Array, Array]:
-    """By point and axis: a step that keeps the template alike, and the cells per length."""
+    """Return, by point and axis, a step that keeps the templates alike and the cells per length."""
     steps, lengths = np.full(pilot.shape, _FIRST_STEP), np.full(pilot.shape, np.inf)
     point, axis = np.divmod(np.arange(pilot.size), pilot.shape[1])
     while len(point):
@@ -189,15 +208,15 @@ def _steps_and_rates(
 
 
 def _most_rates(problem: Problem, feature: Feature, pilot: Array) -> Array:
-    """The limit on cells for each unit of length, where the prior has hardly any mass.
+    """Return limits on the cells per length, by point and axis, where the prior has little mass.
 
-    A thin stretch gets its own share, and the other axes there get a few such shares in all.
+    Such a thin stretch of an axis gets `THIN_CELLS`, and the other axes there get a few times that.
     """
     limits = []
     for fraction, axis in zip(pilot.T, feature.axes, strict=True):
         masses = np.diff(special.ndtr(problem.landmarks(axis)))
         is_thin = masses[(fraction * len(masses)).astype(int)] < settings.THIN_MASS
         limits.append(np.where(is_thin, settings.THIN_CELLS * len(masses), np.inf))
-    own = np.column_stack(limits)
-    is_anywhere_thin = (own < np.inf).any(1, keepdims=True)
-    return np.where(is_anywhere_thin & (own == np.inf), 4 * settings.THIN_CELLS, own)
+    by_axis = np.column_stack(limits)
+    is_anywhere_thin = (by_axis < np.inf).any(1, keepdims=True)
+    return np.where(is_anywhere_thin & (by_axis == np.inf), 4 * settings.THIN_CELLS, by_axis)

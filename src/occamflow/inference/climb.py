@@ -1,4 +1,4 @@
-"""Many local searches at once, by damped Newton steps."""
+"""Local optimisation from many starts at once, by damped Newton steps. Each run is a *climber*."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,14 +20,16 @@ _LONGEST_STEP = 1.5
 _MOST_FAILURES = 3
 
 # From the number of rounds done, the climbers' indices and their points, to which of them are
-# bound for a summit that is known already.
+# bound for a mode that is known already.
 IsKnown = Callable[[int, Array, Array], Array]
 
 
 class Summits(NamedTuple):
+    """The points at which climbers ended, with the height and the precision matrix at each."""
+
     points: Array
     heights: Array
-    precisions: Array  # of the posterior nearby, (summits, dimensions, dimensions)
+    precisions: Array  # of the posterior nearby, (maxima, dimensions, dimensions)
 
     def select(self, index: Array) -> "Summits":
         return Summits(*(part[index] for part in self))
@@ -46,26 +48,29 @@ def climb(
     is_hasty: bool = False,
     is_known: IsKnown | None = None,
 ) -> Summits:
-    """Maximise the posterior from each start, or else the likelihood alone.
+    """Maximise the posterior from each start, or the likelihood alone without `with_prior`.
 
-    `held` marks, by start and axis, coordinates that stay put for the first rounds. Climbers give
-    up if they make little way towards the best of them, or towards the height `record`. With
-    `is_hasty`, they must arrive within a few rounds of the best. Those that `is_known` stops end
-    at a height of -inf.
+    A climber stops once Newton's step promises less than `tolerance`. It gives up if it makes
+    little way towards the best climber, or towards the height `record`. With `is_hasty`, it must
+    arrive within a few rounds of the best.
+
+    `held` has the shape of `starts`, and marks coordinates that stay put for the first rounds.
+    Climbers that `is_known` stops end at a height of -inf.
     """
     count, dimensions = starts.shape
     identity = np.eye(dimensions)
-    summits = Summits(starts.copy(), np.full(count, -np.inf), np.tile(identity, (count, 1, 1)))
-    points, heights, precisions = summits
+    maxima = Summits(starts.copy(), np.full(count, -np.inf), np.tile(identity, (count, 1, 1)))
+    points, heights, precisions = maxima
     first, relative, widest = problem.spacings
     spacings = np.full(starts.shape, first)
     damping, stretch, failures = np.full(count, 0.3), np.full(count, 3.0), np.zeros(count)
-    active, leader = np.arange(count), np.arange(count)  # whose summit each will share
+    active = np.arange(count)
+    leader = np.arange(count)  # the climber whose maximum each will share
     expand = problem.expander(count)
     for number in range(rounds):
         here = points[active]
         expansion = expand(active, here, spacings[active])
-        height, gradient, precision = _slopes(problem, here, expansion, with_prior)
+        height, gradient, precision = _with_prior(problem, here, expansion, with_prior)
         heights[active], precisions[active] = height, precision
         sharpness = np.sqrt(np.einsum("pii->pi", precision))
         spacings[active] = np.minimum(np.maximum(relative / sharpness, 1e-14 * abs(here)), widest)
@@ -75,6 +80,7 @@ def climb(
             gradient = gradient * is_free
             precision = np.where(is_free[:, None] & is_free[..., None], precision, identity)
 
+        # Levenberg-Marquardt steps, with several dampings at once.
         pull = damping[active, None] * _DAMPINGS * np.abs(gradient).max(1, keepdims=True)
         matrices = precision[:, None] + pull[..., None, None] * identity
         steps = np.linalg.solve(matrices, gradient[:, None, :, None])[..., 0]
@@ -82,13 +88,14 @@ def climb(
         if is_early or len(problem.rough_axes):
             is_moving |= height > -np.inf  # the spacings may be off scale, or miss a step
         if not is_early:
-            is_bound = _in_the_bowl(summits, active)
+            is_bound = _is_bound_for_the_best(maxima, active)
             leader[active[is_bound]] = heights.argmax()
             is_moving &= ~is_bound
         active, here, height, steps = (part[is_moving] for part in (active, here, height, steps))
         if not len(active):
             break
 
+        # Each climber moves to its best trial, if that is higher.
         steps[:, _STRETCHED] *= stretch[active, None]
         trials = _moved(problem, here, steps)
         if len(problem.rough_axes):
@@ -102,6 +109,7 @@ def climb(
         points[active[is_better]] = trials[is_better, winner[is_better]]
         heights[active[is_better]] = top[is_better]
 
+        # The winning trial tunes the next round's steps. Climbers that make no headway stop.
         change = _NEXT_DAMPING[np.minimum(winner, len(_DAMPINGS))]
         damping[active] *= np.where(is_better, change, 1.0 if is_early else 100.0)
         is_stretching = is_better & (winner == _STRETCHED)
@@ -123,13 +131,13 @@ def climb(
             break
     while (leader != leader[leader]).any():
         leader = leader[leader]
-    return summits.select(leader)
+    return maxima.select(leader)
 
 
-def _slopes(
+def _with_prior(
     problem: Problem, points: Array, expansion: Expansion, with_prior: bool
 ) -> tuple[Array, Array, Array]:
-    """The height at each point, with its gradient and a positive definite curvature."""
+    """Return the heights, gradients and positive definite precisions, with the prior if wanted."""
     height, gradient, precision = expansion
     diagonal = np.einsum("pii->pi", precision)
     diagonal *= 1 + 1e-13 * problem.dimensions
@@ -143,9 +151,9 @@ def _slopes(
     return height + log_standard_normal(points), gradient + pull, precision
 
 
-def _in_the_bowl(summits: Summits, active: Array) -> Array:
-    """Which climbers lie just where the best one's curvature says, and so will only join it."""
-    points, heights, precisions = summits
+def _is_bound_for_the_best(maxima: Summits, active: Array) -> Array:
+    """Return which active climbers lie on the best one's paraboloid, and so would only join it."""
+    points, heights, precisions = maxima
     best = heights.argmax()
     offsets, drops = points[active] - points[best], heights[best] - heights[active]
     expected = 0.5 * np.vecdot(offsets, offsets @ precisions[best])
@@ -154,7 +162,7 @@ def _in_the_bowl(summits: Summits, active: Array) -> Array:
 
 
 def _moved(problem: Problem, points: Array, steps: Array) -> Array:
-    """The points after each of their steps: (points, steps, dimensions).
+    """Return the points after each of their steps, with shape (points, steps, dimensions).
 
     Along a bounded axis a step is taken in the prior's probability. Under a uniform prior that is
     the parameter itself, so one step can cross the decades to a value near the edge.
@@ -172,7 +180,7 @@ def _moved(problem: Problem, points: Array, steps: Array) -> Array:
 
 
 def _jumps(problem: Problem, points: Array, random: Random) -> Array:
-    """Blind moves of every size, along one rough axis or several: (points, jumps, dimensions)."""
+    """Return random moves of every size along each rough axis: (points, jumps, dimensions)."""
     axes = np.eye(problem.dimensions)[list(problem.rough_axes)]
     along = axes.repeat(settings.JUMPS, axis=0)
     shape = (len(points), len(along), 1)

@@ -1,8 +1,8 @@
-"""Whether a weighted sample has seen the whole posterior.
+"""Checks of whether an importance sample has seen the whole posterior.
 
-A small scatter of the weights says nothing of mass that no draw has hit. So short Markov chains
-set out from the draws. They follow the posterior and not the proposal, and the weights at the
-points that they reach show how much of it the proposal would rarely hit.
+A small scatter of the weights says nothing of mass that no draw has hit. So short Markov chains set
+out from the draws. They follow the posterior and not the proposal, and the weights at the points
+that they reach show how much of it the proposal would rarely hit.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from occamflow.inference.weights import WeightedSample
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """An importance sample, with the points that Markov chains reached from it."""
+
     sample: WeightedSample
     visited: Particles  # by the chains
     ratios: Array  # the weights at those points, over the mean weight
@@ -28,7 +30,7 @@ class Diagnosis:
     def of(
         cls, sample: WeightedSample, count: int, annealed: Annealed | None, random: Random
     ) -> "Diagnosis":
-        """By chains from so many of the draws, and from any annealed particles."""
+        """Run chains from `count` of the draws, and from any annealed particles."""
         proposal = sample.proposal
         starts = sample.resampled(count, random)
         if annealed and not np.isnan(annealed.log_value):
@@ -52,22 +54,30 @@ class Diagnosis:
 
     @property
     def error(self) -> float:
+        """The standard error of ln Z, allowing for the share that the draws have not seen."""
         return float(np.hypot(self.sample.error, np.log1p(-min(self.unseen_share, 0.99))))
 
     def blind_spot(self, accuracy: float) -> float:
-        """What the few checks of an opaque likelihood let pass, as far as its shape was hard."""
+        """Return the error that the few checks of a black-box likelihood could let pass.
+
+        It is larger if the posterior's shape was hard to fit, and zero for any other likelihood.
+        """
         proposal = self.sample.proposal
         misfit = 1.0 if proposal.is_refitted else min(2 * (1 - self.sample.efficiency), 1)
         return proposal.problem.is_opaque * misfit * settings.UNCOVERED * accuracy
 
     def draws_to_describe(self, accuracy: float) -> float:
-        """So many would show an opaque likelihood's posterior, which gets no draws of its own."""
+        """Return the draws needed to show the posterior of a black-box likelihood.
+
+        Any other likelihood gets more draws for that purpose later, and needs none here.
+        """
         if not self.sample.proposal.problem.is_opaque:
             return 0.0
         return min(4 / accuracy**2, settings.EFFECTIVE_DRAWS) / self.sample.efficiency
 
     @property
     def pareto_k(self) -> float:
+        """The shape of the weights' upper tail, with the tail's length as in Vehtari and others."""
         logs = self.sample.log_weights
         return pareto_k(np.sort(logs)[-int(min(3 * np.sqrt(self.sample.count), len(logs) / 5)) :])
 
@@ -83,7 +93,11 @@ class Diagnosis:
         return float(np.mean(logs > middle + max(settings.FRINGE, 2.5 * (high - low))))
 
     def has_fringe(self, accuracy: float) -> bool:
-        """Whether it calls for another round. A crowd, or the only mode's flank, needs draws."""
+        """Return whether the fringe calls for another round of adaptation.
+
+        It does not among a crowd of faint modes, or on the flank of a lone mode. Those need only
+        draws.
+        """
         proposal = self.sample.proposal
         is_in_reach = proposal.least_draws > 0 or proposal.problem.is_unimodal
         if proposal.problem.is_opaque:  # whose ridges no reduction has straightened
@@ -93,7 +107,7 @@ class Diagnosis:
 
     @property
     def is_threadbare(self) -> bool:
-        """Whether an opaque likelihood's proposal fits too badly for its few checks to judge."""
+        """Whether a black-box likelihood's proposal fits too badly for its few checks to judge."""
         proposal = self.sample.proposal
         is_exempt = proposal.least_draws > 0 or not proposal.problem.is_opaque
         return self.sample.efficiency < settings.LEAST_EFFICIENCY and not is_exempt
@@ -103,12 +117,12 @@ class Diagnosis:
         return np.sort(self.ratios)[::-1]
 
     def draws_to_cover(self, share: float) -> float:
-        """So many draws would hit even the worst-covered `share` of the posterior."""
+        """Return how many draws would hit even the worst-covered `share` of the posterior."""
         worst = self._worst_ratios[: int(np.ceil(share * len(self.ratios)))]
         return float(settings.HITS * len(self.ratios) / np.sum(1 / worst))
 
     def faults(self, tolerance: float) -> tuple[str, ...]:
-        """The failed checks that could hide more than this in ln Z."""
+        """Return the failed checks that could hide more than `tolerance` in ln Z."""
         faults = []
         if self.unseen_share > tolerance:
             faults.append(f"the draws missed some {self.unseen_share:.0%} of the posterior")
@@ -117,7 +131,7 @@ class Diagnosis:
         return tuple(faults)
 
     def is_satisfied(self, accuracy: float) -> bool:
-        """Whether the estimate is as accurate as was asked, and no check leaves room for more."""
+        """Return whether the estimate is as accurate as was asked, and every check agrees."""
         return bool(
             np.hypot(self.error, self.blind_spot(accuracy)) <= accuracy
             and self.sample.count >= self.draws_to_describe(accuracy) / 2
@@ -127,6 +141,7 @@ class Diagnosis:
         )
 
     def diagnostics(self, accuracy: float) -> Diagnostics:
+        """Return the checks as they are reported with the evidence."""
         faults = self.faults(max(settings.DOUBT, accuracy))
         is_vague = not self.error < max(settings.LARGEST_ERROR, 2 * accuracy)
         if not faults and (is_vague or self.is_threadbare):
@@ -135,7 +150,11 @@ class Diagnosis:
 
 
 def pareto_k(largest: Array) -> float:
-    """The shape of the tail of sorted log weights, as Zhang and Stephens (2009) estimate it."""
+    """Fit a generalised Pareto distribution to the largest weights, and return its shape k.
+
+    `largest` holds their logs in ascending order. The estimator is that of Zhang and Stephens
+    (2009).
+    """
     weights = np.exp(largest - largest[-1])
     excess = weights[1:] - weights[0]
     count = len(excess)

@@ -12,14 +12,14 @@ _HUGE = 1e150  # its square is still a number
 
 
 class Expansion(NamedTuple):
-    """ln L near each of some points."""
+    """The second-order Taylor expansion of ln L at each of some points."""
 
     log_likelihood: Array
     gradient: Array  # (points, dimensions)
     curvature: Array  # (points, dimensions, dimensions), positive semidefinite
 
     def finite(self) -> "Expansion":
-        """The same, with zero for derivatives that have overflowed. It changes its arrays."""
+        """Set any derivatives that have overflowed to zero, in place, and return the expansion."""
         self.gradient[~(np.abs(self.gradient) < _HUGE)] = 0
         self.curvature[~(np.abs(self.curvature).max((1, 2), initial=0) < _HUGE)] = 0
         return self
@@ -30,7 +30,7 @@ Expander = Callable[[Array, Array, Array], Expansion]
 
 
 def stencil(points: Array, spacings: Array) -> Array:
-    """Each point, then a step up each axis, then a step down: (points, 1 + 2 axes, axes)."""
+    """Return each point, a step up each axis, and a step down: (points, 1 + 2 * axes, axes)."""
     offsets = spacings[:, None] * np.eye(points.shape[1])
     return points[:, None] + np.concatenate([0 * offsets[:, :1], offsets, -offsets], axis=1)
 
@@ -41,7 +41,7 @@ def by_differences(
     spacings: Array,
     rough_axes: Sequence[int],
 ) -> Expansion:
-    """The expansion with only the diagonal of the curvature."""
+    """Return the expansion by central differences, with only the diagonal of the curvature."""
     count, dimensions = points.shape
     logs = log_likelihood(stencil(points, spacings).reshape(-1, dimensions)).reshape(count, -1)
     return from_stencil(logs, spacings, np.zeros((count, dimensions, dimensions)), rough_axes)
@@ -50,7 +50,10 @@ def by_differences(
 def from_stencil(
     logs: Array, spacings: Array, information: Array, rough_axes: Sequence[int]
 ) -> Expansion:
-    """The expansion from ln L on the `stencil`, and from any Fisher information."""
+    """Return the expansion from ln L on the `stencil`, and from any Fisher information.
+
+    `information` becomes the curvature, and is changed in place.
+    """
     dimensions = spacings.shape[1]
     centre = logs[:, :1]
     is_inside = centre > IMPOSSIBLE
@@ -68,17 +71,17 @@ def from_stencil(
     # Fisher's information misses parameters that act through priors, so the true curvature
     # stands in where it is far larger.
     bend = -(above + below)
-    true = np.where(bend > _ROUNDING * np.abs(centre), bend / spacings**2, 0)
+    observed = np.where(bend > _ROUNDING * np.abs(centre), bend / spacings**2, 0)
     diagonal = np.einsum("pii->pi", information)
-    is_missed = is_inside & (true > 3 * diagonal) & (true < _HUGE)
-    diagonal[is_missed] = true[is_missed]
+    is_missed = is_inside & (observed > 3 * diagonal) & (observed < _HUGE)
+    diagonal[is_missed] = observed[is_missed]
     return expansion
 
 
 def with_observed_curvature(
     expansion: Expansion, log_likelihood: Callable[[Array], Array], points: Array, spacings: Array
 ) -> Expansion:
-    """The expansion, with its curvature raised to the true one in directions where it is lower."""
+    """Raise the curvature to the observed information, in the directions where it is lower."""
     count, dimensions = points.shape
     first, second = np.triu_indices(dimensions)
     identity = np.eye(dimensions)
@@ -86,9 +89,8 @@ def with_observed_curvature(
     corners = points[:, None] + np.array([offsets, -offsets])
     logs = log_likelihood(corners.reshape(-1, dimensions)).reshape(2, count, -1)
     bends = np.empty((count, dimensions, dimensions))
-    bends[:, first, second] = bends[:, second, first] = 2 * expansion.log_likelihood[
-        :, None
-    ] - logs.sum(0)
+    second_differences = 2 * expansion.log_likelihood[:, None] - logs.sum(0)
+    bends[:, first, second] = bends[:, second, first] = second_differences
     along_axes = np.einsum("pii->pi", bends) / 4
     scales = spacings[:, None] * spacings[..., None]
     excess = (bends - along_axes[:, None] - along_axes[..., None]) / 2
@@ -108,10 +110,10 @@ def by_wide_differences(
     axes: Array,
     is_diagonal: bool = False,
 ) -> Expansion:
-    """The expansion along `axes` at points where ln L is `heights`, from the fewest central steps.
+    """Return the expansion along `axes`, at points where ln L is `heights`, from the fewest calls.
 
-    Where ln L curves upwards, the size of its curvature stands in, so that a step leads uphill
-    and away from a saddle (Dauphin and others 2014).
+    Where ln L curves upwards, the size of its curvature stands in, so that a step leads uphill and
+    away from a saddle (Dauphin and others 2014).
     """
     count, dimensions = points.shape
     size, (first, second) = len(axes), np.triu_indices(0 if is_diagonal else len(axes), 1)

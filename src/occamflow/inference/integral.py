@@ -1,4 +1,4 @@
-"""What every integrator returns."""
+"""The result that every integrator returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from occamflow.arrays import Array, Random
 EXACT, QUADRATURE = "exact", "quadrature"
 IMPORTANCE_SAMPLING, ANNEALING = "importance sampling", "annealing"
 ALLOCATIONS = "sum over allocations"
-SKETCH = 256
+SKETCH = 256  # the number of posterior draws that come with every integral
 
 
 class Diagnostics(NamedTuple):
-    """Whether an integral can be trusted, which its standard error does not say."""
+    """The checks of whether an integral can be trusted, which its standard error does not say."""
 
     faults: tuple[str, ...] = ()  # each a failed check, as a clause
     # These two are infinite where no draws are weighted.
@@ -32,18 +32,20 @@ SOUND = Diagnostics()
 
 @dataclass(frozen=True)
 class Integral:
+    """An estimate of ln Z with its standard error, and a way to draw from the posterior."""
+
     log_value: float
     error: float
     method: str
-    draw: Callable[[int, Random], Array]  # so many equally weighted points from the posterior
-    sketch: Array  # SKETCH of them, which cost nothing more
+    draw: Callable[[int, Random], Array]  # gives so many equally weighted posterior draws
+    sketch: Array  # SKETCH such draws, which need no further likelihoods
     summits: Array | None = None  # local maxima, however little mass they hold
     peak: float = np.inf  # the highest value of the log integrand that was seen
     diagnostics: Diagnostics = SOUND
 
     @classmethod
     def at_a_point(cls, log_value: float, dimensions: int, method: str, *faults: str) -> "Integral":
-        """An integral with no posterior to speak of: it has no dimensions, or it is zero."""
+        """Return an integral without a posterior, because it has no dimensions or is zero."""
 
         def draw(count: int, _: Random | None = None) -> Array:
             return np.zeros((count, dimensions))

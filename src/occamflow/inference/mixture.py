@@ -13,23 +13,26 @@ from occamflow.inference.ordering import Ordering
 # The tail is a Student-t, so that a posterior wider than was thought still has bounded weights.
 _TAIL_FREEDOM = 4
 _TAIL_SCALE = 1.25
-_LEAST_POINTS = 0.05  # a component with a smaller share of those that it is fitted to is dropped
+_LEAST_POINTS = 0.05  # a component that accounts for fewer effective points is dropped
 
 
 @dataclass(frozen=True)
 class Mixture:
-    weights: Array
-    centres: Array
-    roots: Array  # of the covariances, root @ root.T
+    """A mixture of Gaussians, each of which gives `tail_share` of its weight to a Student-t."""
+
+    weights: Array  # (components,)
+    centres: Array  # (components, dimensions)
+    roots: Array  # (components, dimensions, dimensions). A covariance is root @ root.T
     tail_share: float = settings.TAIL_SHARE
 
     @classmethod
     def prior(cls, dimensions: int) -> "Mixture":
+        """Return the standard normal prior, as a mixture of one component."""
         return cls(np.ones(1), np.zeros((1, dimensions)), np.eye(dimensions)[None])
 
     @classmethod
     def blend(cls, *parts: tuple[float, "Mixture"]) -> "Mixture":
-        """One mixture of several, each in proportion to the number beside it."""
+        """Join mixtures into one, each with a weight in proportion to the number beside it."""
         parts = tuple((share, part) for share, part in parts if share and len(part))
         weights = np.concatenate(
             [share * part.weights / part.weights.sum() for share, part in parts]
@@ -44,7 +47,7 @@ class Mixture:
 
     @property
     def cost(self) -> float:
-        """Of one draw and its density, as `Problem.cost`."""
+        """The work of one draw and its density."""
         dimensions = self.centres.shape[1]
         return 40 * dimensions + len(self) * (5 + dimensions * (1 + dimensions / 16))
 
@@ -52,11 +55,11 @@ class Mixture:
         return Mixture(self.weights[index], self.centres[index], self.roots[index])
 
     def reordered(self, ordering: Ordering) -> "Mixture":
-        """With each component in its likeliest ordering of any symmetric terms."""
+        """Return the mixture with each component in its likeliest ordering of terms."""
         return self.permuted(ordering.permutations(self.centres)) if ordering.groups else self
 
     def permuted(self, orders: Array) -> "Mixture":
-        """With the axes of each component in an order of its own."""
+        """Return the mixture with each component's axes permuted by its row of `orders`."""
         centres = np.take_along_axis(self.centres, orders, 1)
         return Mixture(self.weights, centres, np.take_along_axis(self.roots, orders[..., None], 1))
 
@@ -66,10 +69,14 @@ class Mixture:
 
     @cached_property
     def log_volumes(self) -> Array:
+        """The log of each Gaussian's integral over its highest density."""
         return np.linalg.slogdet(self.roots)[1] + self.centres.shape[1] * LOG_ROOT_TWO_PI
 
     def from_uniform(self, uniform: Array, random: Random) -> Array:
-        """Draws from points of the unit cube, whose first axis picks component and tail."""
+        """Turn points of a unit cube with one extra axis into draws.
+
+        The first axis picks the component, and whether the draw comes from its Student-t.
+        """
         shares = np.outer([1 - self.tail_share, self.tail_share], self.weights).cumsum()
         picked = np.searchsorted(shares, uniform[:, 0] * shares[-1])
         is_tail, component = np.divmod(picked, len(self))
@@ -84,7 +91,7 @@ class Mixture:
         return points
 
     def log_density(self, points: Array) -> Array:
-        """At each point, for a mixture whose weights add up to one."""
+        """Return the log density at each point. The weights must add up to one."""
         dimensions = points.shape[1]
         power = (_TAIL_FREEDOM + dimensions) / 2
         spread = _TAIL_FREEDOM * _TAIL_SCALE**2
@@ -93,8 +100,8 @@ class Mixture:
         log_tail += special.gammaln(power) - special.gammaln(_TAIL_FREEDOM / 2)
         log_tail -= dimensions / 2 * np.log(spread / 2)
         parts = []
-        for some in self._blocks(points):
-            squares = self.square_distances(points[some])
+        for block in self._blocks(points):
+            squares = self.square_distances(points[block])
             tail = log_tail - power * np.log1p(squares / spread)
             top = tail.max(0)
             both = quick_exp(tail - top) + quick_exp(log_core - 0.5 * squares - top)
@@ -102,19 +109,19 @@ class Mixture:
         return np.concatenate(parts)
 
     def square_distances(self, points: Array) -> Array:
-        """Mahalanobis distances, squared: (components, points)."""
+        """Return the squared Mahalanobis distances, with shape (components, points)."""
         white = self._whiten(points)
         return np.einsum("kdp,kdp->kp", white, white)
 
     def nearest(self, points: Array) -> Array:
-        """The component most likely to have made each point."""
+        """Return the index of the component that is most likely to have made each point."""
         blocks = self._blocks(points)
         return np.concatenate(
-            [self._log_cores(self._whiten(points[some])).argmax(1) for some in blocks]
+            [self._log_cores(self._whiten(points[block])).argmax(1) for block in blocks]
         )
 
     def refitted(self, points: Array, weights: Array, rounds: int) -> "Mixture":
-        """Expectation-maximisation on weighted points."""
+        """Return the mixture after some rounds of expectation-maximisation on weighted points."""
         weights = weights * weights.sum() / (weights @ weights)  # in effective points
         mixture = self
         for _ in range(rounds):
@@ -122,7 +129,10 @@ class Mixture:
         return mixture
 
     def grown(self, points: Array, need: Array, count: int, random: Random) -> "Mixture":
-        """With new components on points chosen by need, each a smaller copy of its nearest."""
+        """Add up to `count` components, on points that are chosen in proportion to `need`.
+
+        Each is a narrower copy of the component nearest to it.
+        """
         seeds = points[np.unique(resample(need, count, random))]
         roots = 0.7 * self.roots[self.nearest(seeds)]
         new = Mixture(np.ones(len(seeds)), seeds, roots)
@@ -133,28 +143,30 @@ class Mixture:
 
     @cached_property
     def _whitening(self) -> Array:
+        """The maps that whiten a point for each component, stacked for one matrix product."""
         shifts = -self.inverse_roots @ self.centres[..., None]
         return np.concatenate([self.inverse_roots, shifts], axis=2).reshape(self.centres.size, -1)
 
     def _whiten(self, points: Array) -> Array:
-        """(components, dimensions, points)"""
+        """Return the points in each component's own frame: (components, dimensions, points)."""
         padded = np.ones((points.shape[1] + 1, len(points)))
         padded[:-1] = points.T
         return (self._whitening @ padded).reshape(*self.centres.shape, len(points))
 
     def _log_cores(self, white: Array) -> Array:
+        """Return ln(weight * Gaussian density) of whitened points, as (points, components)."""
         squares = np.einsum("kdp,kdp->kp", white, white)
         return ((np.log(self.weights) - self.log_volumes)[:, None] - 0.5 * squares).T
 
     def _maximised(self, points: Array, weights: Array) -> "Mixture":
-        """After one round of expectation-maximisation."""
+        """Return the mixture after one round of expectation-maximisation."""
         # Moments are taken in each component's own frame, which keeps the digits of thin ones.
         size, dimensions = self.centres.shape
         counts, sums = np.zeros(size), np.zeros((size, dimensions))
         products = np.zeros((size, dimensions, dimensions))
-        for some in self._blocks(points):
-            white = self._whiten(points[some])
-            shares = normalised(self._log_cores(white)).T * weights[some]
+        for block in self._blocks(points):
+            white = self._whiten(points[block])
+            shares = normalised(self._log_cores(white)).T * weights[block]
             shares[shares < 1e-30] = 0
             weighted = white * shares[:, None]
             counts += shares.sum(1)
@@ -175,7 +187,7 @@ class Mixture:
 
 
 def _shrunk(covariances: Array, counts: Array) -> Array:
-    """Sample covariances, drawn towards the identity as far as noise could explain their departure.
+    """Shrink sample covariances towards the identity, as far as noise could explain the difference.
 
     That is Ledoit and Wolf's rule. The identity also counts as a few points in any case, so that a
     small cluster cannot collapse.

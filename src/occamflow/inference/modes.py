@@ -15,40 +15,40 @@ from occamflow.inference.problem import Problem
 
 @dataclass(frozen=True)
 class Modes:
-    """Distinct modes in one ordering of any symmetric terms, the most massive first."""
+    """Modes in one ordering of any exchangeable terms. After `distinct`, the heaviest is first."""
 
     centres: Array
     roots: Array  # of their covariances
     heights: Array  # of the log posterior
     is_bent: Array  # whether each ends well short of where its curvature says, as a bent ridge does
-    is_visited: Array  # whether the search has looked round from each
+    is_visited: Array  # whether the search has set out again from each
 
     @classmethod
-    def at_summits(cls, problem: Problem, summits: Summits) -> "Modes":
-        """The curvature gives each mode's axes, and trial steps along them give its widths.
+    def at_summits(cls, problem: Problem, maxima: Summits) -> "Modes":
+        """Return a mode for each maximum, with axes from its curvature and widths from trial steps.
 
-        The curvature alone would miss steps, walls and the bending of a ridge. The result may
-        hold a mode several times, until it is made `distinct`.
+        The curvature alone would miss steps, walls and the bending of a ridge. The result may hold
+        a mode several times, until it is made `distinct`.
         """
-        scales = 1 / np.sqrt(np.einsum("pii->pi", summits.precisions))[..., None]
-        values, vectors = np.linalg.eigh(summits.precisions * scales * scales.mT)
+        scales = 1 / np.sqrt(np.einsum("pii->pi", maxima.precisions))[..., None]
+        values, vectors = np.linalg.eigh(maxima.precisions * scales * scales.mT)
         axes = scales * vectors / np.sqrt(np.maximum(values, 1e-15))[:, None]
         directions = np.stack([axes.mT, -axes.mT])  # (side, summit, axis, dimension)
         extents = np.zeros(directions.shape[:-1])  # where the posterior has fallen as at 2 sd
         is_open = np.ones(extents.shape, dtype=bool)
         reach = 2.0
         while is_open.any() and reach > 1e-13:
-            summit = is_open.nonzero()[1]
-            points = summits.points[summit] + reach * directions[is_open]
-            drops = summits.heights[summit] - problem.log_posterior(points)
-            found = reach * np.sqrt(2 / np.maximum(drops, 0.9 if reach == 2 else 0.5))
-            extents[is_open] = np.where(drops < 6, found, 0)
+            maximum = is_open.nonzero()[1]
+            points = maxima.points[maximum] + reach * directions[is_open]
+            drops = maxima.heights[maximum] - problem.log_posterior(points)
+            estimates = reach * np.sqrt(2 / np.maximum(drops, 0.9 if reach == 2 else 0.5))
+            extents[is_open] = np.where(drops < 6, estimates, 0)
             is_open &= (extents == 0) & (reach > extents[::-1] / 4)
             reach /= 3.5
         widths = np.maximum(extents.sum(0), 1e-13) / 4
         is_bent = widths.min(1) < settings.BENT
         is_visited = np.zeros(len(axes), dtype=bool)
-        return cls(summits.points, axes * widths[:, None], summits.heights, is_bent, is_visited)
+        return cls(maxima.points, axes * widths[:, None], maxima.heights, is_bent, is_visited)
 
     def __len__(self) -> int:
         return len(self.heights)
@@ -60,15 +60,17 @@ class Modes:
 
     @cached_property
     def log_masses(self) -> Array:
+        """The Laplace approximation to the log of each mode's integral."""
         return self.heights + self.shapes.log_volumes
 
     @cached_property
     def shares(self) -> Array:
+        """Each mode's rough share of the posterior."""
         return np.exp(self.log_masses - log_sum_exp(self.log_masses))
 
     @cached_property
     def matter(self) -> Array:
-        """All but the lightest, which together would hardly change ln Z."""
+        """Which modes matter: all but the lightest, which together would hardly change ln Z."""
         order = np.argsort(self.shares)
         with_all_lighter = np.empty(len(self))
         with_all_lighter[order] = self.shares[order].cumsum()
@@ -81,27 +83,27 @@ class Modes:
         return Modes(*map(np.concatenate, zip(self._parts, other._parts, strict=True)))
 
     def ordering(self, problem: Problem) -> Ordering:
-        """The ordering in which the most massive mode stands."""
+        """Return the ordering of exchangeable terms in which the heaviest mode stands."""
         groups = [
-            own
-            for own in problem.symmetries
-            if len(own) <= settings.MOST_ORDERED or self.lie_apart(own)
+            group
+            for group in problem.symmetries
+            if len(group) <= settings.MOST_ORDERED or self.lie_apart(group)
         ]
         best = self.log_masses.argmax()
         return Ordering(groups, self.centres[best], np.linalg.norm(self.roots[best], axis=1))
 
     def lie_apart(self, group: Array) -> bool:
-        """Whether some of these symmetric terms do not overlap, in a mode that matters."""
+        """Return whether some of these exchangeable terms lie apart, in a mode that matters."""
         centres = self.centres[self.matter][:, group]
         sds = np.linalg.norm(self.roots[self.matter], axis=2)[:, group]
         return bool(np.any((centres - 3 * sds).max(1) > (centres + 3 * sds).min(1)))
 
     def square_distances(self, problem: Problem, points: Array) -> Array:
-        """From each mode to each point, in the mode's sds: (modes, points)."""
+        """Return squared Mahalanobis distances, as (modes, points), in the modes' ordering."""
         return self.shapes.square_distances(self.ordering(problem).fold(points))
 
     def distinct(self, problem: Problem) -> "Modes":
-        """Each mode once, and no more than `MOST_MODES` of them."""
+        """Merge duplicates into the highest of them, and keep the heaviest `MOST_MODES`."""
         modes = self.select(np.argsort(-self.heights, kind="stable"))
         shapes = modes.shapes.reordered(modes.ordering(problem))
         is_near = shapes.square_distances(shapes.centres) < settings.SAME_MODE

@@ -15,6 +15,7 @@ _LogLikelihood = Callable[[Array], Array]
 
 
 def by_nested_sampling(problem: Problem, method: str, accuracy: float, random: Random) -> Integral:
+    """Integrate with the one of `SAMPLERS` that `method` names."""
     used = problem.dimensions
 
     def scores_of(cube: Array) -> Array:
@@ -38,6 +39,7 @@ def by_nested_sampling(problem: Problem, method: str, accuracy: float, random: R
 def _nautilus(
     log_likelihood: _LogLikelihood, dimensions: int, accuracy: float, random: Random
 ) -> _Run:
+    """Run nautilus until its effective sample size gives the accuracy."""
     from nautilus import Sampler
 
     seed = int(random.integers(2**32))
@@ -51,7 +53,7 @@ def _nautilus(
 def _dynesty(
     log_likelihood: _LogLikelihood, dimensions: int, accuracy: float, random: Random
 ) -> _Run:
-    """dynesty keeps its own settings: its error falls too slowly to meet `accuracy`."""
+    """Run dynesty with its default settings, as its error falls too slowly to aim at `accuracy`."""
     from dynesty import NestedSampler
 
     sampler = NestedSampler(

@@ -1,4 +1,4 @@
-"""A likelihood that can only be called, and whose every call is dear."""
+"""A black-box likelihood: one that can only be called, and whose every call is costly."""
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Opaque(Problem):
         return logs
 
     def expansion(self, points: Array, spacings: Array, is_diagonal: bool = False) -> Expansion:
+        """Return the expansion by wide differences, with only the diagonal curvature if asked."""
         heights = self.log_likelihood(points)
         # A large ln L has large rounding errors, above all in single precision.
         sizes = np.abs(np.where(heights > IMPOSSIBLE, heights, 0))[:, None]
@@ -48,10 +49,10 @@ class Opaque(Problem):
         )
 
     def expander(self, climbers: int) -> Expander:
-        return _Expander(self, climbers)
+        return _LazyCurvature(self, climbers)
 
     def in_any_order(self, points: Array, random: Random) -> Array:
-        """Draws from one ordering of the symmetric terms, spread over all orderings."""
+        """Spread draws from one ordering of the exchangeable terms evenly over all orderings."""
         points = points.copy()
         for group in self.symmetries:
             order = random.random((len(points), len(group))).argsort(1)
@@ -59,7 +60,11 @@ class Opaque(Problem):
         return points
 
     def as_called(self, points: Array) -> Array:
-        """Off the prior's very edge, and in one order, so that a call serves every mirror image."""
+        """Return the points as they are passed to the likelihood.
+
+        They are kept off the prior's very edge. Exchangeable terms are sorted, so that one call
+        serves every mirror image.
+        """
         points = np.clip(points, -settings.FARTHEST_CALL, settings.FARTHEST_CALL)
         for group in self.symmetries:
             order = points[:, group[:, 0]].argsort(1)
@@ -67,10 +72,11 @@ class Opaque(Problem):
         return points
 
 
-class _Expander:
-    """Measures the whole curvature only now and then, as that takes a call for each pair of axes.
+class _LazyCurvature:
+    """An `Expander` that measures the whole curvature only now and then.
 
-    In between it measures the diagonal, and keeps the correlations that it last saw.
+    That takes calls for each pair of axes. In between it measures the diagonal, and keeps the
+    correlations that it last saw.
     """
 
     def __init__(self, problem: Opaque, climbers: int) -> None:

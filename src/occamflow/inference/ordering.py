@@ -1,4 +1,4 @@
-"""One ordering of terms that can trade places, so that K! mirror images count as one."""
+"""Label switching: one ordering of exchangeable terms, so that K! mirror images count as one."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from occamflow.inference.problem import Problem
 
 @dataclass(frozen=True)
 class Ordering:
-    """A rule that gives each ordering of a point's terms a share, the shares adding up to one.
+    """A soft rule that divides each point into shares, one for each ordering of its terms.
 
-    Each slot is a Gaussian. The slots choose their terms in turn, the sharpest first, each by how
-    much better a term suits it than the slots that remain. Terms that lie apart thus get one
-    ordering, and terms that overlap share theirs evenly. The integrand times its share has no
-    edge, and its integral is exactly 1/K! of the whole, whatever the slots are.
+    There is a *slot* for each term, which is a Gaussian. The slots choose their terms in turn, the
+    sharpest first, each by how much better a term suits it than the slots that remain. Terms that
+    lie apart thus get one ordering, and terms that overlap share theirs evenly. The integrand times
+    its share has no edge, and its integral is exactly 1/K! of the whole, whatever the slots are.
     """
 
     groups: Sequence[Array]  # as `Problem.symmetries`
@@ -26,19 +26,20 @@ class Ordering:
 
     @classmethod
     def of(cls, problem: Problem) -> "Ordering":
-        """The ordering that prefers none."""
+        """Return the ordering that gives all permutations of the problem's terms equal shares."""
         return cls(problem.symmetries, np.zeros(problem.dimensions), np.ones(problem.dimensions))
 
     @property
     def cost(self) -> float:
-        """Of `log_factor` at one point, as `Problem.cost`."""
+        """The work of `log_factor` at one point."""
         return sum(len(group) * (3 * group.size + 12 * len(group)) for group in self.groups)
 
     def around(self, centre: Array, scale: Array) -> "Ordering":
+        """Return the ordering whose slots have these means and sds."""
         return replace(self, centre=centre, scale=scale + 1e-100)
 
     def fitted_to(self, points: Array, random: Random | None) -> "Ordering":
-        """With slots that describe these draws from the posterior."""
+        """Return the ordering whose slots describe these draws from the posterior."""
         ordering = self
         for _ in range(3 if self.groups else 0):
             points = ordering.fold(points, random)
@@ -46,7 +47,7 @@ class Ordering:
         return ordering
 
     def log_factor(self, points: Array) -> Array:
-        """ln(K! times the share) of each point as it is ordered."""
+        """Return the log of K! times the share of each point, in the order in which it is given."""
         total = np.zeros(len(points))
         for group in self.groups:
             slots = self._sharpest_first(group)
@@ -56,7 +57,7 @@ class Ordering:
         return total
 
     def permutations(self, points: Array, random: Random | None = None) -> Array:
-        """For each point, an order of its axes: drawn by the shares, or else the likeliest."""
+        """Return a permutation of each point's axes: drawn by the shares, or else the likeliest."""
         order = np.tile(np.arange(points.shape[1]), (len(points), 1))
         every_point = np.arange(len(points))
         for group in self.groups:
@@ -70,13 +71,13 @@ class Ordering:
         return order
 
     def fold(self, points: Array, random: Random | None = None) -> Array:
-        """The points, each in the order that `permutations` gives."""
+        """Return the points, each in the order that `permutations` gives."""
         if not self.groups:
             return points
         return np.take_along_axis(points, self.permutations(points, random), 1)
 
     def tidy(self, draws: Array) -> Array:
-        """Posterior draws in one ordering, numbered along what tells the terms apart best."""
+        """Relabel posterior draws into one ordering, sorted by what tells the terms apart best."""
         if not self.groups:
             return draws
         draws = self.around(draws[0], draws.std(0)).fitted_to(draws, None).fold(draws)
@@ -91,7 +92,7 @@ class Ordering:
         return group[np.log(self.scale[group]).sum(1).argsort(kind="stable")]
 
     def _log_odds(self, points: Array, slots: Array) -> Array:
-        """How much better a term suits each slot than the later ones: (slots, terms, points)."""
+        """Return the log odds of a term in a slot, not a later one: (slots - 1, terms, points)."""
         centres, scales = (part[slots][:, None, :, None] for part in (self.centre, self.scale))
         offsets = (points.T[slots] - centres) / scales
         logs = -0.5 * np.einsum("stap,stap->stp", offsets, offsets) - np.log(scales).sum(2)

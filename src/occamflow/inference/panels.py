@@ -38,7 +38,9 @@ Integrand = Callable[[Array, Array], Array]
 
 
 class Panels(NamedTuple):
-    problem: Array
+    """The intervals that cover all the integrals, with one entry in each array for each."""
+
+    problem: Array  # the index of the integral to which each panel belongs
     low: Array
     width: Array
     logs: Array  # of the integrand at the nodes
@@ -46,10 +48,11 @@ class Panels(NamedTuple):
     log_error: Array
     span: Array  # of the logs
     peaks: Array  # how many the likelihood has
-    is_suspect: Array
+    is_suspect: Array  # whether a peak is not yet resolved
 
     @property
     def nodes(self) -> Array:
+        """The nodes of the rule, with shape (panels, nodes)."""
         return self.low[:, None] + self.width[:, None] * _NODES
 
     def select(self, index: Array) -> "Panels":
@@ -60,13 +63,15 @@ class Panels(NamedTuple):
 
 
 class Integrals(NamedTuple):
+    """The logs of many integrals, with the panels from which they were summed."""
+
     log_value: Array
     error: Array  # relative, and more of a bound than an estimate
     panels: Panels
     is_finished: bool  # false if the budget ran out
 
     def moments(self) -> tuple[Array, Array]:
-        """A rough mean and sd of each integrand as a distribution."""
+        """Return a rough mean and sd of each integrand, taken as a distribution."""
         panels, count = self.panels, len(self.log_value)
         share = np.nan_to_num(np.exp(panels.log_mass - self.log_value[panels.problem]))
         middle = panels.low + panels.width / 2
@@ -75,7 +80,7 @@ class Integrals(NamedTuple):
         return mean, np.sqrt(np.bincount(panels.problem, share * squares, count))
 
     def quantiles(self, levels: Array) -> Array:
-        """Of each integrand as a distribution, at `levels` of shape (problems, any)."""
+        """Return the quantiles of each integrand, at `levels` of shape (problems, any)."""
         share = np.exp(self.panels.log_mass - self.log_value[self.panels.problem])
         panels = self.panels._replace(log_mass=share).select(share > 1e-10).in_order()
         cells = np.maximum(quick_exp(panels.logs - panels.logs.max(1)[:, None]) @ _TO_CELLS, 1e-30)
@@ -139,6 +144,7 @@ def integrate(
 
 
 def _sum_by_problem(logs: Array, problem: Array, count: int) -> Array:
+    """Return the log of the sum of exp(logs) over the panels of each problem."""
     top = np.full(count, _FLOOR)
     np.maximum.at(top, problem, logs)
     return top + np.log(np.bincount(problem, np.exp(logs - top[problem]), count) + 1e-300)
@@ -147,6 +153,7 @@ def _sum_by_problem(logs: Array, problem: Array, count: int) -> Array:
 def _evaluate(
     integrand: Integrand, problem: Array, low: Array, width: Array, over_scores: bool
 ) -> Panels:
+    """Evaluate new panels. The last terms of a panel's Chebyshev series give its error."""
     nodes = low[:, None] + width[:, None] * _NODES
     likelihood = logs = np.maximum(integrand(problem, nodes), _FLOOR)
     if over_scores:
@@ -168,7 +175,7 @@ def _evaluate(
 
 
 def _inspect(likelihood: Array, logs: Array) -> tuple[Array, Array, Array]:
-    """Each panel's count of peaks, whether they are unresolved, and how high they might reach."""
+    """Return each panel's count of peaks, whether any is unresolved, and their possible height."""
     # Nodes first, because reductions along a short last axis are slow.
     padded = np.empty((_ORDER + 5, len(likelihood)))
     padded[:2] = padded[-2:] = -np.inf
@@ -188,10 +195,11 @@ def _inspect(likelihood: Array, logs: Array) -> tuple[Array, Array, Array]:
     return peaks, (peaks > 0) & (roughness > 0.02 * span + _RIPPLE / 2), log_hidden.max(0)
 
 
-_New = tuple[Array, Array, Array]
+_New = tuple[Array, Array, Array]  # the problem, low end and width of panels to be evaluated
 
 
 def _children(panels: Panels) -> _New:
+    """Cut each panel into four, with the cuts drawn in towards the part that holds its mass."""
     has_mass = panels.logs >= (panels.logs.max(1) - _MASS_DEPTH)[:, None]
     has_mass[panels.peaks > 1] = True
     first = np.maximum(has_mass.argmax(1) - 1, 0)
@@ -207,7 +215,10 @@ def _children(panels: Panels) -> _New:
 def _with_outer_panels(
     new: _New | None, panels: Panels, log_value: Array, ends: Array
 ) -> _New | None:
-    """Double each range whose integrand still rises or matters at an end. Updates `ends`."""
+    """Add panels that double each range whose integrand still rises or matters at an end.
+
+    This updates `ends` in place.
+    """
     parts = [new] if new else []
     for side, inward, edge in ((0, 1, panels.low), (-1, -2, panels.low + panels.width)):
         at_end = np.flatnonzero(edge / ends[panels.problem, side] > 1 - 1e-12)

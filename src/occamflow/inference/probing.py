@@ -1,4 +1,4 @@
-"""Where an opaque likelihood has fine structure: lines along its axes, and planes across them."""
+"""Finding the fine structure of a black-box likelihood, on lines along its axes and on planes."""
 
 import logging
 import math
@@ -25,7 +25,10 @@ _CALLS_PER_START = 2000  # a plane that has taken so many calls is worth one mor
 
 
 class Prober:
-    """Makes each line or plane as fine as it must be, and notes any that the budget cannot."""
+    """Makes each line or plane as fine as it must be, within the budget.
+
+    If that cannot be afforded, `too_many_cells` is the rough number of places that a feature has.
+    """
 
     def __init__(self, problem: Opaque, random: Random, work_left: Callable[[], float]) -> None:
         self._problem, self._random, self._work_left = problem, random, work_left
@@ -34,9 +37,9 @@ class Prober:
         self.too_many_cells = 0.0
 
     def through_draws(self, draws: Array) -> list[Scan]:
-        """For each axis, the most detailed of the lines through a few of these, the best first.
+        """Return, for each axis, the most detailed of the scans through a few of these draws.
 
-        It also tells the problem which of its axes are rough.
+        The draws must come best first. This also tells the problem which of its axes have steps.
         """
         problem = self._problem
         # The best draw, and others as unlike each other as can be: a narrow feature in some, and
@@ -44,48 +47,51 @@ class Prober:
         firsts = draws[[0, np.abs(draws).min(1).argmax()]]
         anchors = np.hstack([firsts, draws[(firsts @ draws.T).argmin(1)]]).reshape(4, -1)
         problem.rough_axes = sorted({*problem.rough_axes, *stepped_axes(problem, anchors)})
-        scans = [self._finest(own) for own in self._lines(anchors, range(problem.dimensions))]
+        scans = [
+            self._most_detailed(lines) for lines in self._lines(anchors, range(problem.dimensions))
+        ]
         # What makes one axis wiggle may move along others too. They are seen best from its peaks.
         others = [scan.axis for scan in scans if not scan.is_wiggly]
         if 0 < len(others) < len(scans):
             finest = max(scans, key=_detail)
             anchors = finest.points(finest.nodes[finest.peaks[:2]])
-            for axis, own in zip(others, self._lines(anchors, others), strict=True):
-                scans[axis] = self._finest([scans[axis], *own])
+            for axis, lines in zip(others, self._lines(anchors, others), strict=True):
+                scans[axis] = self._most_detailed([scans[axis], *lines])
         return scans
 
     def through_modes(self, modes: Modes) -> list[Scan]:
-        """Along every axis, but along wiggly ones only from a mode higher than any before."""
+        """Scan every axis through each mode, but a wiggly axis only from a new highest mode."""
         sds = 1 / np.linalg.norm(modes.shapes.inverse_roots, axis=1)
         lines = []
-        for centre, height, own in zip(modes.centres, modes.heights, sds, strict=True):
+        for centre, height, widths in zip(modes.centres, modes.heights, sds, strict=True):
             is_record = height > self._scanned_height + settings.SURPRISE
             self._scanned_height = height if is_record else self._scanned_height
             for axis in range(self._problem.dimensions):
                 if is_record or axis not in self._wiggly_axes:
-                    nearby = centre[axis] + own[axis] * _NEARBY
+                    nearby = centre[axis] + widths[axis] * _NEARBY
                     nearby = nearby[np.abs(nearby) < settings.FARTHEST_CALL]
                     lines.append((centre, axis, np.concatenate([self._grid(), nearby])))
         scans = resolved(self._problem, Scan.many(self._problem, lines), settings.SHORT_LINE)
         return list(map(self._resolved, scans))
 
     def out_of_step(self, scan: Scan, best: Array) -> Scan:
-        """The line again, with one other coordinate of `best` moved to make it look most unlike.
+        """Repeat a scan, with one other coordinate of `best` moved to change the line most.
 
-        A wave that is a quarter of a turn out of phase with a line's anchor hardly shows on it.
+        A wave that is a quarter of a turn out of phase with a line's anchor hardly shows on that
+        line.
         """
         others = np.delete(np.eye(len(best), dtype=bool), scan.axis, axis=0)
-        anchors = [best, *(np.where(own, score, best) for own in others for score in _EIGHTHS)]
+        anchors = [best, *(np.where(mask, score, best) for mask in others for score in _EIGHTHS)]
         few = scan.nodes[:: len(scan.nodes) // _COMPARED_NODES]
         glimpses = Scan.many(self._problem, [(anchor, scan.axis, few) for anchor in anchors])
-        logs = np.array([own.logs for own in glimpses])
+        logs = np.array([glimpse.logs for glimpse in glimpses])
         # Wiggles of another size are no help: a large amplitude makes them by itself.
         likeness = np.abs(np.corrcoef(logs)[0]) + np.abs(np.log(logs.std(1) / logs[0].std())) / 2
         anchor = anchors[np.nan_to_num(likeness, nan=np.inf).argmin()]
         return Scan.many(self._problem, [(anchor, scan.axis, scan.nodes[::2])])[0]
 
     def across_plane(self, pair: Sequence[Scan], best: Modes) -> Array:
-        """Starts for climbs, if these two axes together place a feature, as in an image."""
+        """Return starts for optimisers, if these two axes jointly place a feature."""
         problem, random = self._problem, self._random
         anchor, axes = max(pair, key=_detail).anchor, [scan.axis for scan in pair]
         is_fine = all(map(self._is_fine, pair)) and not self.too_many_cells
@@ -115,31 +121,34 @@ class Prober:
         return settings.LINE_SHARE * self._work_left() / self._problem.cost
 
     def _grid(self) -> Array:
-        """The first nodes of a line: near each end, and in each of some shares of the prior."""
+        """Return the first nodes of a line: one near each end, and a stratified sample between."""
         count = settings.LINE_NODES - 2
         inner = special.ndtri((np.arange(count) + self._random.uniform(0.2, 0.8, count)) / count)
         return np.array([-_LINE_END, *inner, _LINE_END])
 
     def _lines(self, anchors: Array, axes: Sequence[int]) -> list[list[Scan]]:
-        """By axis and anchor, each resolved as far as a short line can be. Half get a close-up."""
+        """Return short, resolved scans by axis and anchor.
+
+        Those of half the anchors get a close-up.
+        """
         lines = [(anchor, axis, self._grid()) for anchor in anchors for axis in axes]
         scans = Scan.many(self._problem, lines)
         scans[len(scans) // 2 :] = unmasked(self._problem, scans[len(scans) // 2 :], self._random)
         scans = resolved(self._problem, scans, settings.SHORT_LINE)
         return [scans[place :: len(axes)] for place in range(len(axes))]
 
-    def _finest(self, scans: list[Scan]) -> Scan:
-        """Of lines along one axis, the one that shows the most detail, once it is resolved."""
+    def _most_detailed(self, scans: list[Scan]) -> Scan:
+        """Choose the scan with the most detail among some along one axis, and resolve it fully."""
         problem = self._problem
         if all(scan.is_blank for scan in scans):
             return self._resolved(filled_in(problem, scans[0], self._most_nodes))
         if len(open_scans := [scan for scan in scans if scan.unresolved.any()]) > 1:
             place = float(np.median(open_scans[0].nodes[:-1][open_scans[0].unresolved]))
-            return self._resolved(max(open_scans, key=lambda own: fineness(problem, own, place)))
+            return self._resolved(max(open_scans, key=lambda scan: fineness(problem, scan, place)))
         return self._resolved(max(open_scans or scans, key=_detail))
 
     def _resolved(self, scan: Scan) -> Scan:
-        """The scan as fine as it must be, unless one has proved too fine for the budget."""
+        """Refine a scan as far as it needs, unless some scan has proved too fine to afford."""
         if not self.too_many_cells:
             (scan,) = resolved(self._problem, [scan], self._most_nodes)
             if scan.masses[scan.unresolved].sum() > settings.UNSCANNED_MASS:
@@ -150,18 +159,22 @@ class Prober:
         return scan
 
     def _is_fine(self, scan: Scan) -> bool:
+        """Return whether the scan's axis has steps or wiggles."""
         has_steps = scan.axis in self._problem.rough_axes and len(scan.changes) > 0
         return has_steps or scan.axis in self._wiggly_axes
 
     def _peaks_along(self, scan: Scan) -> float:
-        """Steps on a slope make no peaks on a line, but as many could show in a plane."""
+        """Return the number of peaks to expect along a scan's axis, in a plane.
+
+        Steps on a slope make no peaks on a line, but could make as many in a plane.
+        """
         if scan.axis in self._problem.rough_axes and len(scan.changes):
             place = scan.changes[len(scan.changes) // 2]
             return max(len(scan.peaks), fineness(self._problem, scan, place) / 2)
         return max(len(scan.peaks), settings.FEW_PEAKS)
 
     def _is_strong(self, best: Modes, axes: list[int]) -> bool:
-        """Whether the first mode fits far better than it would with these axes set at random."""
+        """Return whether the first mode fits far better than with these axes set at random."""
         points = np.tile(best.centres[0], (settings.LINE_NODES, 1))
         points[:, axes] = self._random.standard_normal((len(points), len(axes)))
         typical = np.median(self._problem.log_posterior(points))
@@ -169,9 +182,13 @@ class Prober:
 
 
 def starts_among(peaks: float) -> int:
-    """The more peaks noise makes, the further down their list the true one can be."""
+    """Return how many of a line's peaks to optimise from.
+
+    The more peaks noise makes, the further down their list the true one can be.
+    """
     return 1 + int(np.log2(peaks + 1) / 1.5)
 
 
 def _detail(scan: Scan) -> tuple[int, int]:
+    """Return a key that sorts scans by their peaks, and then by their steps."""
     return len(scan.peaks), len(scan.changes)

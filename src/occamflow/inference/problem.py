@@ -1,4 +1,4 @@
-"""What the integrators need to know of a likelihood, and what more they can use."""
+"""The interface between a likelihood and the integrators."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -21,13 +21,15 @@ PRIOR_LANDMARKS = special.ndtri([1e-5, 1e-3, 0.02, *np.arange(1, 8) / 8, 0.98, 0
 
 
 def log_standard_normal(points: Array) -> Array:
+    """Return the log density of the prior at points of shape (points, dimensions)."""
     return -0.5 * np.einsum("pd,pd->p", points, points) - points.shape[1] * LOG_ROOT_TWO_PI
 
 
 class Feature(NamedTuple):
-    """A pattern in the data that some axes move about: a peak, a wave, a step.
+    """A pattern in the data that some axes move about, such as a peak, a wave or a step.
 
-    The search looks for it as a matched filter does, by comparing templates with a signal.
+    The search looks for it as a matched filter does, by comparing templates with a signal. The
+    *anchor* is the point at which all the other axes are held meanwhile.
     """
 
     axes: Array
@@ -68,43 +70,59 @@ class Problem(ABC):
 
     @abstractmethod
     def log_likelihood(self, points: Array, random: Random | None = None) -> Array:
-        """ln L at each point. Without `random`, a noisy one gives a smooth approximation."""
+        """Return ln L at each point, and charge the budget for it.
+
+        A noisy likelihood gives an unbiased estimate of L if it has `random`, and otherwise a
+        smooth approximation.
+        """
 
     def log_posterior(self, points: Array, random: Random | None = None) -> Array:
-        """The logarithm of the integrand, which integrates to the evidence."""
+        """Return the log of likelihood times prior, whose integral is the evidence."""
         return self.log_likelihood(points, random) + log_standard_normal(points)
 
     def expansion(self, points: Array, spacings: Array) -> Expansion:
-        """ln L with its gradient and curvature. `spacings` suit differences along each axis."""
-        first = by_differences(self.log_likelihood, points, spacings, self.rough_axes)
-        return with_observed_curvature(first, self.log_likelihood, points, spacings)
+        """Return ln L with its gradient and curvature at each point.
+
+        `spacings` has the shape of `points`, and gives a suitable step for finite differences.
+        """
+        diagonal = by_differences(self.log_likelihood, points, spacings, self.rough_axes)
+        return with_observed_curvature(diagonal, self.log_likelihood, points, spacings)
 
     def expander(self, climbers: int) -> Expander:
-        """As `expansion`, round after round of a climb, where one round may help the next."""
+        """Return a function that gives the expansions in each round of an optimisation.
+
+        A subclass may keep something of each of the `climbers` from one round to the next.
+        """
         return lambda _, points, spacings: self.expansion(points, spacings)
 
     def landmarks(self, axis: int) -> Array:
-        """Sorted places along an axis, between which the likelihood keeps one scale."""
+        """Return sorted scores along an axis, between which ln L keeps one length scale."""
         return PRIOR_LANDMARKS
 
     def features(self, anchor: Array) -> Sequence[Feature]:
-        """The patterns that the axes move, each with the others held at the anchor."""
+        """Return the patterns that the axes move, each with the other axes held at the anchor."""
         return ()
 
     def look_alikes(self, points: Array, random: Random) -> Array:
-        """Other points that may fit as well, and to which no slope from these would lead."""
+        """Return other points that may fit as well as these, and to which no slope would lead."""
         return points[:0]
 
     def along_last_axis(self, others: Array) -> Callable[[Array, Array], Array]:
-        """ln L as a function of an index into `others` and of the one coordinate they lack."""
+        """Return ln L as a function of an index into `others` and of the last coordinate.
+
+        `others` has shape (points, dimensions - 1). A subclass may do their share of the work once.
+        """
         return lambda index, last: self.log_likelihood(np.column_stack([others[index], last]))
 
     def as_scores(self, points: Array) -> Array:
-        """The points in the coordinates of any problem that this one stands for."""
+        """Return the points in the original problem's scores, if this one reparametrises it."""
         return points
 
     def between_landmarks(self, fractions: Array, axes: Sequence[int] | Array) -> Array:
-        """Points from the unit cube, which gives each stretch between landmarks an equal share."""
+        """Map points of the unit cube to scores along `axes`.
+
+        Each interval between neighbouring landmarks gets an equal share of the cube's side.
+        """
         columns = []
         for fraction, axis in zip(fractions.T, axes, strict=True):
             marks = self.landmarks(axis)

@@ -15,16 +15,16 @@ from occamflow.inference.problem import Problem, log_standard_normal
 _NODE_WORK = 60.0  # of the bookkeeping, as `Problem.cost`
 _MOST_NODES = 4e6  # which bounds the memory
 _REFINEMENT = 3  # the nodes that are usually needed, over those of the first panels
-_NEGLIGIBLE = 25.0
+_NEGLIGIBLE = 25.0  # a line that is this far below the best, in ln, needs little accuracy
 _LINES_AT_ONCE = 1024
 
 
 class OverBudget(Exception):
-    """Quadrature would take too many nodes."""
+    """Raised if quadrature would take too many nodes."""
 
 
 def score_edges(panels: int) -> Array:
-    """Panels of equal prior mass, and more for the tails."""
+    """Return the edges, as scores, of panels with equal prior mass, and more for the tails."""
     # Off round values, because a step exactly on an edge looks like a spike that never resolves.
     inner = special.ndtri((np.arange(1, panels) + 0.0137) / panels)
     tails = [3.0, 4.5, 8.0] if panels > 8 else [2.6, 8.0]
@@ -32,7 +32,11 @@ def score_edges(panels: int) -> Array:
 
 
 def by_quadrature(problem: Problem, accuracy: float) -> Integral | None:
-    """The integral, or nothing if quadrature cannot vouch for it within its share of the budget."""
+    """Integrate a problem of one or two dimensions.
+
+    Returns None for any other, or if the result is not certain within quadrature's share of the
+    budget.
+    """
     tolerance = accuracy / settings.QUADRATURE_MARGIN
     work = settings.QUADRATURE_SHARE * problem.budget.left
     try:
@@ -46,7 +50,7 @@ def by_quadrature(problem: Problem, accuracy: float) -> Integral | None:
 
 
 def feature_edges(problem: Problem, most_panels: float) -> list[Array]:
-    """For each axis, edges of panels so narrow that no feature can hide between their nodes.
+    """Return, for each axis, edges of panels so narrow that no feature can hide between nodes.
 
     Raises OverBudget if they would be too many.
     """
@@ -59,16 +63,19 @@ def feature_edges(problem: Problem, most_panels: float) -> list[Array]:
             raise OverBudget
         places = np.concatenate([places for places, _ in cells.cover(4 * count, random)])
         points = np.sort(problem.between_landmarks(places, feature.axes), axis=0)[1::4]
-        for axis, own in zip(feature.axes, points.T, strict=True):
-            edges[axis] = max(edges[axis], own, key=len)
+        for axis, scores in zip(feature.axes, points.T, strict=True):
+            edges[axis] = max(edges[axis], scores, key=len)
     return edges
 
 
 def _levels(count: int) -> Array:
+    """Return the midpoints of `count` equal steps in probability."""
     return (np.arange(count) + 0.5) / count
 
 
 def _along_a_line(problem: Problem, tolerance: float, work: float) -> Integral | None:
+    """Integrate a problem of one dimension to a relative `tolerance`, within this much work."""
+
     def integrand(_: Array, nodes: Array) -> Array:
         return problem.log_likelihood(nodes.reshape(-1, 1)).reshape(nodes.shape)
 
@@ -85,20 +92,21 @@ def _along_a_line(problem: Problem, tolerance: float, work: float) -> Integral |
         return result.quantiles(random.permutation(_levels(count))[None]).T
 
     logs = result.panels.logs + 0.5 * result.panels.nodes**2
-    summit = np.array([[result.panels.nodes.flat[logs.argmax()]]])
+    maximum = np.array([[result.panels.nodes.flat[logs.argmax()]]])
     sketch = result.quantiles(_levels(SKETCH)[None]).T
     value, error = float(result.log_value[0]), float(result.error[0])
-    return Integral(value, error, QUADRATURE, draw, sketch, summit, result.panels.logs.max())
+    return Integral(value, error, QUADRATURE, draw, sketch, maximum, result.panels.logs.max())
 
 
 def _is_sound(result: Integrals, tolerance: float) -> bool:
+    """Return whether a single integral was finished, is above zero, and is accurate enough."""
     return bool(
         result.is_finished and result.log_value[0] > IMPOSSIBLE and result.error[0] <= 3 * tolerance
     )
 
 
 class _Plane:
-    """Each node of the first axis is an integral along the second.
+    """Nested quadrature in two dimensions: each node of the first axis is a line along the second.
 
     Every line finds its own peaks, so a thin ridge is followed wherever it bends.
     """
@@ -116,16 +124,17 @@ class _Plane:
         most_panels = self._nodes_left / (_REFINEMENT * NODES_PER_PANEL**2)
         if len(outer) * len(inner) > most_panels:
             raise OverBudget
-        own = feature_edges(problem, most_panels / len(inner))
-        self._outer_edges, self._inner_edges = map(np.union1d, own, (outer, inner))
+        for_features = feature_edges(problem, most_panels / len(inner))
+        self._outer_edges, self._inner_edges = map(np.union1d, for_features, (outer, inner))
         if len(self._outer_edges) * len(self._inner_edges) > most_panels:
             raise OverBudget
         self._best = -np.inf
-        self._summit = (-np.inf, np.zeros((1, 2)))
+        self._maximum = (-np.inf, np.zeros((1, 2)))
         self._peak = -np.inf
         self._lines = np.empty((5, 0))  # score, height, error, mean and sd, in order of score
 
     def integral(self) -> Integral | None:
+        """Return the integral, or None if it is not sound. Raises OverBudget."""
         outer = integrate(
             self._outer_integrand,
             self._outer_edges[None],
@@ -146,23 +155,25 @@ class _Plane:
         # Each line takes a different comb of quantiles, and together they make a fine one.
         combs = _levels(SKETCH).reshape(-1, 32).T[np.arange(32) * 13 % 32]
         sketch = self._quantiles(outer, _levels(32), combs)
-        value, summit = float(outer.log_value[0]), self._summit[1]
-        return Integral(value, float(error), QUADRATURE, draw, sketch, summit, self._peak)
+        value, maximum = float(outer.log_value[0]), self._maximum[1]
+        return Integral(value, float(error), QUADRATURE, draw, sketch, maximum, self._peak)
 
     def _quantiles(self, outer: Integrals, first: Array, second: Array) -> Array:
+        """Return points at the levels `first` of the marginal and `second` of each conditional."""
         scores = outer.quantiles(first[None])[0]
         parts = [
-            self._along_lines(scores[some], lambda _: np.full(1, 0.01)).quantiles(second[some])
-            for some in slices(len(scores), _LINES_AT_ONCE)
+            self._along_lines(scores[block], lambda _: np.full(1, 0.01)).quantiles(second[block])
+            for block in slices(len(scores), _LINES_AT_ONCE)
         ]
         return np.column_stack([scores.repeat(second.shape[1]), np.concatenate(parts).ravel()])
 
     def _outer_integrand(self, _: Array, nodes: Array) -> Array:
         scores = nodes.ravel()
-        parts = [self._line_values(scores[some]) for some in slices(len(scores), _LINES_AT_ONCE)]
+        parts = [self._line_values(scores[block]) for block in slices(len(scores), _LINES_AT_ONCE)]
         return np.concatenate(parts).reshape(nodes.shape)
 
     def _line_values(self, scores: Array) -> Array:
+        """Return the log integral along the line at each score, and note where its mass lay."""
         log_prior = -0.5 * scores**2
 
         def tolerance(log_value: Array) -> Array:
@@ -178,7 +189,10 @@ class _Plane:
         return lines.log_value
 
     def _edges_at(self, scores: Array) -> Array:
-        """Each line also looks where its higher neighbour's mass lay, so no ridge fades unseen."""
+        """Return each line's first edges. Some lie where its higher neighbour's mass lay.
+
+        So no thin ridge fades out unseen between one line and the next.
+        """
         edges = np.tile(self._inner_edges, (len(scores), 1))
         known, heights, _, means, sds = self._lines
         if not len(known):
@@ -190,6 +204,7 @@ class _Plane:
         return np.sort(np.hstack([edges, hints]))
 
     def _along_lines(self, scores: Array, tolerance: Callable[[Array], Array]) -> Integrals:
+        """Integrate along the second axis at these scores of the first, and note the maximum."""
         log_likelihood = self._problem.along_last_axis(scores[:, None])
 
         def integrand(line: Array, nodes: Array) -> Array:
@@ -197,8 +212,8 @@ class _Plane:
             index, last = line.repeat(nodes.shape[1]), nodes.ravel()
             logs = log_likelihood(index, last)
             best = logs.argmax()
-            if logs[best] > self._summit[0]:
-                self._summit = (logs[best], np.array([[scores[index[best]], last[best]]]))
+            if logs[best] > self._maximum[0]:
+                self._maximum = (logs[best], np.array([[scores[index[best]], last[best]]]))
             return logs.reshape(nodes.shape)
 
         lines = integrate(

@@ -1,4 +1,4 @@
-"""Following a mode's ridges to their ends, which draws and chains would reach only bit by bit."""
+"""Tracing a mode's ridges to their ends, which draws and chains would reach only bit by bit."""
 
 from dataclasses import replace
 
@@ -13,9 +13,10 @@ from occamflow.inference.problem import Problem
 
 
 def along_ridges(problem: Problem, modes: Modes, random: Random) -> Mixture:
-    """Gaussians along the profile of the heaviest modes, as one axis at a time is moved and held.
+    """Return Gaussians along the profile likelihoods of the heaviest modes.
 
-    The weights are their rough masses, as shares of that of all the modes.
+    One axis at a time is stepped both ways and held, while the others are optimised. The weights
+    are the Gaussians' rough masses, as shares of that of all the modes.
     """
     heaviest = modes.centres[: settings.TRACED_MODES][modes.shares[: settings.TRACED_MODES] > 0.05]
     tops = climb(problem, np.concatenate([modes.centres[:1], heaviest[1:]]), random, rounds=1)
@@ -25,7 +26,7 @@ def along_ridges(problem: Problem, modes: Modes, random: Random) -> Mixture:
     here = tops.select(np.arange(len(chosen)).repeat(2 * chosen.shape[1]))
     axis, direction = chosen.repeat(2), np.resize([1.0, -1.0], 2 * chosen.size)
 
-    log_total, found = log_sum_exp(modes.log_masses), []
+    log_total, steps = log_sum_exp(modes.log_masses), []
     for _ in range(settings.TRACED_STEPS):
         columns = _covariances(here)[np.arange(len(axis)), axis]
         variances = columns[np.arange(len(axis)), axis]
@@ -43,16 +44,17 @@ def along_ridges(problem: Problem, modes: Modes, random: Random) -> Mixture:
         )
         shares = np.exp(np.minimum(here.heights + shapes.log_volumes - log_total, 0)) / 2
         goes_on = shares > np.exp(-settings.MATTERS)
-        found.append(replace(shapes, weights=shares).select(goes_on))
+        steps.append(replace(shapes, weights=shares).select(goes_on))
         here, axis, direction = here.select(goes_on), axis[goes_on], direction[goes_on]
         if not len(axis):
             break
-    weights, centres, roots = map(
-        np.concatenate, zip(*((m.weights, m.centres, m.roots) for m in found), strict=True)
-    )
+    weights = np.concatenate([step.weights for step in steps])
+    centres = np.concatenate([step.centres for step in steps])
+    roots = np.concatenate([step.roots for step in steps])
     return Mixture(weights / chosen.shape[1], centres, roots)
 
 
-def _covariances(summits: Summits) -> Array:
-    values, vectors = np.linalg.eigh(summits.precisions)
+def _covariances(maxima: Summits) -> Array:
+    """Invert the precisions, with no direction wider than the prior."""
+    values, vectors = np.linalg.eigh(maxima.precisions)
     return vectors / np.maximum(values, 1)[:, None] @ vectors.mT

@@ -1,4 +1,8 @@
-"""The evidence by sampling: find the modes, adapt a proposal, estimate, and diagnose."""
+"""The evidence by adaptive importance sampling.
+
+A search finds the modes. A mixture on those modes is then drawn from, checked by short Markov
+chains and refitted, round after round. Annealing is the last resort if the checks keep failing.
+"""
 
 import logging
 from dataclasses import replace
@@ -26,13 +30,17 @@ from occamflow.inference.weights import WeightedSample
 
 _log = logging.getLogger(__name__)
 
+_COSTLY_POINT = 4e4  # a likelihood that costs more gets smaller pilots
+_FEW_POINTS = 16  # of the highest, which are reported or searched from
+_NOISE_MODES, _NOISE_REPEATS = 4, 32  # where and how often a noisy likelihood is measured
+
 
 class TooNoisy(Exception):
-    """A noisy likelihood scatters too much where it matters. Integrate less of it beforehand."""
+    """Raised if an estimated likelihood scatters too much at its modes to be sampled."""
 
 
 class CountlessModes(Exception):
-    """The search has met more modes than it can list."""
+    """Raised if the search meets more modes than it can list, and the caller has another way."""
 
 
 def by_sampling(
@@ -42,7 +50,7 @@ def by_sampling(
     hints: Array | None = None,
     gives_up: bool = False,
 ) -> Integral:
-    """The integral to this standard error, or as nearly as the problem's budget allows.
+    """Integrate to a standard error of `accuracy` in ln Z, or as nearly as the budget allows.
 
     `hints` are points from which to search, besides the usual ones. Raises TooNoisy, and with
     `gives_up` also CountlessModes.
@@ -55,9 +63,12 @@ def by_sampling(
     search.run(hints)
     if search.modes is None or search.modes.heights.max() < IMPOSSIBLE:
         # Climbs that all end outside a wall have shown that there is no way in.
-        faults = ("the data were impossible at every point tried",) * (search.modes is None)
+        faults = ["the data were impossible at every point tried"] if search.modes is None else []
         return Integral.at_a_point(-np.inf, problem.dimensions, IMPORTANCE_SAMPLING, *faults)
-    if problem.is_noisy and not _noise(problem, search.modes, random) < settings.MOST_NOISE:
+    if (
+        problem.is_noisy
+        and not _relative_variance(problem, search.modes, random) < settings.MOST_NOISE
+    ):
         raise TooNoisy
     if gives_up and search.is_overwhelmed:
         raise CountlessModes
@@ -80,7 +91,9 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
             annealed = explore(adaptation.problem, adaptation.ordering, work_left(), random)
         sample = WeightedSample(adaptation.proposal(), random)
         sample.extend_to(_pilot_size(problem, number, accuracy))
-        patience = None if is_last else _worthwhile(sample, accuracy, problem.budget.spent - start)
+        patience = (
+            None if is_last else _worthwhile_draws(sample, accuracy, problem.budget.spent - start)
+        )
         diagnosis = _estimate(sample, accuracy, patience, annealed, random)
         _log.info(
             "round %d: %d components, %d draws, %.0f effective, ln Z = %.3f +- %.3f, fringe %.3f",
@@ -99,29 +112,29 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
 
     integral = _weighted_integral(diagnosis, accuracy, random)
     if diagnosis.has_fringe(accuracy) and _is_rising(estimates):
-        integral = _faulted(integral, "each round was still finding more of a ridge")
-    enough = sample.proposal.least_draws * (settings.USUAL_ACCURACY / settings.DOUBT) ** 2
-    if search.is_overwhelmed and not 0 < enough <= sample.count:
-        integral = _faulted(integral, "the modes are too many to list")
+        integral = _with_faults(integral, "each round was still finding more of a ridge")
+    draws_for_crowd = sample.proposal.least_draws * (settings.USUAL_ACCURACY / settings.DOUBT) ** 2
+    if search.is_overwhelmed and not 0 < draws_for_crowd <= sample.count:
+        integral = _with_faults(integral, "the modes are too many to list")
     if not integral.diagnostics.is_reliable or integral.error > max(settings.DOUBT, accuracy):
-        second = by_annealing(adaptation.problem, adaptation.ordering, annealed, random)
-        integral = _better_of(integral, second) if second else integral
-    surprise = ["chains found higher ground than the search had"] * bool(len(higher))
+        by_smc = by_annealing(adaptation.problem, adaptation.ordering, annealed, random)
+        integral = _better_of(integral, by_smc) if by_smc else integral
+    surprise = ["chains found higher ground than the search had"] if len(higher) else []
     likelihoods = search.modes.heights - log_standard_normal(search.modes.centres)
     return replace(
-        _faulted(integral, *search.faults, *surprise),
-        summits=search.modes.centres[np.argsort(-likelihoods)[:16]],
+        _with_faults(integral, *search.faults, *surprise),
+        summits=search.modes.centres[np.argsort(-likelihoods)[:_FEW_POINTS]],
         peak=float(search.modes.heights.max()),
     )
 
 
 def _is_rising(estimates: list[tuple[float, float]]) -> bool:
-    """Whether the last ln Z, with its error, is clearly above one from the later rounds."""
+    """Return whether the last (ln Z, error) is clearly above any from the later rounds."""
     values, errors = np.transpose(estimates[len(estimates) // 2 :])
     return bool((values[-1] - values > settings.DOUBT + np.hypot(errors[-1], errors)).any())
 
 
-def _faulted(integral: Integral, *faults: str) -> Integral:
+def _with_faults(integral: Integral, *faults: str) -> Integral:
     diagnostics = integral.diagnostics._replace(faults=(*faults, *integral.diagnostics.faults))
     return replace(integral, diagnostics=diagnostics)
 
@@ -133,10 +146,10 @@ def _estimate(
     annealed: Annealed | None,
     random: Random,
 ) -> Diagnosis:
-    """Diagnose a pilot, and extend it to the accuracy unless something else would do better.
+    """Diagnose a pilot sample, and extend it to the accuracy unless another way would do better.
 
-    That is another round of adaptation, if it would take more draws than `patience`. In the last
-    round there is no such limit, and the other way is annealing.
+    If that would take more draws than `patience`, the better way is another round of adaptation.
+    The last round has no patience to run out of, and there the other way is annealing.
     """
     proposal = sample.proposal
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
@@ -149,7 +162,7 @@ def _estimate(
         diagnosis.draws_to_describe(accuracy),
         proposal.least_draws,
     )
-    most = _affordable(sample, 0.5)
+    most = _affordable_draws(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * proposal.least_draws))
         is_poor = diagnosis.has_fringe(accuracy) or diagnosis.is_threadbare
@@ -161,31 +174,32 @@ def _estimate(
     while sample.count < most and (wanted := max(sample.draws_needed(goal), least)) > sample.count:
         step = _power_of_two(np.clip(wanted - sample.count, sample.count / 4, sample.count))
         sample.extend_to(sample.count + step)
-    if (
-        sample.count > 4 * pilot
-    ):  # its heaviest draws now lie further out, and chains go on from there
+    if sample.count > 4 * pilot:
+        # Its heaviest draws now lie further out, so new chains set out from there.
         return Diagnosis.of(sample, 2 * chains, annealed, random)
     return replace(diagnosis, ratios=diagnosis.ratios * np.exp(pilot_value - sample.log_value))
 
 
 def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
-    """Smaller if the likelihood is costly, or the accuracy coarse."""
+    """Return the first number of draws in round `number`. It grows from round to round."""
     is_coarse = accuracy > 2 * settings.USUAL_ACCURACY
     if problem.is_opaque:
         least = settings.OPAQUE_PILOT if is_coarse else settings.FIRST_PILOT
-        least <<= problem.dimensions >= settings.MANY_DIMENSIONS
-        size = least << (number + 1) // 2
+        if problem.dimensions >= settings.MANY_DIMENSIONS:
+            least *= 2
+        size = least * 2 ** ((number + 1) // 2)
     else:
-        is_thrifty = problem.cost > 4e4 or is_coarse
-        least, size = 512, min(settings.FIRST_PILOT << number >> is_thrifty, settings.LARGEST_PILOT)
+        least = settings.FIRST_PILOT // 2
+        first = least if problem.cost > _COSTLY_POINT or is_coarse else settings.FIRST_PILOT
+        size = min(first * 2**number, settings.LARGEST_PILOT)
     return _power_of_two(np.clip(problem.budget.left / (20 * problem.cost), least, size))
 
 
-def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
-    """The most draws to spend on a proposal that another round might improve.
+def _worthwhile_draws(sample: WeightedSample, accuracy: float, spent: float) -> float:
+    """Return the most draws to spend on a proposal that another round might improve.
 
-    That is a few pilots, or more where it takes many draws to learn a shape. It is at least as
-    many as would cost twice what adapting has `spent`, since then it has had its chance.
+    That is a few pilots, or more where it takes many draws to learn a shape. It is at least as many
+    as would cost twice what adapting has `spent`, since by then adapting has had its chance.
     """
     problem = sample.proposal.problem
     pilots = settings.OPAQUE_PATIENCE if problem.is_opaque else settings.PATIENCE
@@ -194,35 +208,38 @@ def _worthwhile(sample: WeightedSample, accuracy: float, spent: float) -> float:
     return max(pilots * sample.count, 2 * spent / sample.proposal.cost)
 
 
-def _affordable(sample: WeightedSample, share: float) -> float:
+def _affordable_draws(sample: WeightedSample, share: float) -> float:
+    """Return the size that the sample would reach with this share of the remaining budget."""
     return sample.count + share * sample.proposal.problem.budget.left / sample.proposal.cost
 
 
-def _noise(problem: Problem, modes: Modes, random: Random) -> float:
-    """The relative variance of the likelihood's estimate at the modes."""
-    centres = modes.centres[resample(modes.shares, 4, random)]
-    logs = problem.log_likelihood(centres.repeat(32, axis=0), random).reshape(4, -1)
-    return float(np.mean(32 * (normalised(logs) ** 2).sum(1) - 1))
+def _relative_variance(problem: Problem, modes: Modes, random: Random) -> float:
+    """Return the relative variance of a noisy likelihood's estimate at the modes."""
+    centres = modes.centres[resample(modes.shares, _NOISE_MODES, random)]
+    logs = problem.log_likelihood(centres.repeat(_NOISE_REPEATS, axis=0), random)
+    shares = normalised(logs.reshape(_NOISE_MODES, _NOISE_REPEATS))
+    return float(np.mean(_NOISE_REPEATS * (shares**2).sum(1) - 1))
 
 
 def _above_all_modes(adaptation: Adaptation, visited: Particles) -> Array:
-    """The scores of the highest of these points, if they show that the search missed a mode."""
+    """Return the scores of visited points so high that the search must have missed a mode."""
     problem, heights = adaptation.problem, visited.heights
-    ceiling = adaptation.found.heights.max() + settings.SURPRISE
+    ceiling = adaptation.modes.heights.max() + settings.SURPRISE
     if heights.max() < ceiling:
         return visited.points[:0]
-    highest = visited.points[np.argsort(-heights)[:16]]
+    highest = visited.points[np.argsort(-heights)[:_FEW_POINTS]]
     # They are judged again without any noise, as the modes were.
     return problem.as_scores(highest[problem.log_posterior(highest) > ceiling])
 
 
 def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) -> Integral:
+    """Return the sample's result. Asking for many posterior draws may extend the sample."""
     sample = diagnosis.sample
     problem = sample.proposal.problem
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
-        limit = 0 if problem.is_opaque else max(most, 4 * count)  # its draws repeat instead
+        limit = 0 if problem.is_opaque else max(most, 4 * count)  # repeats save calls
         while sample.count < limit and not sample.can_supply(count):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
         return problem.as_scores(sample.resampled(count, random).points)
@@ -238,13 +255,18 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
 
 
 def _better_of(weighted: Integral, annealed: Integral) -> Integral:
-    """Either errs mostly by missing mass, so a clearly higher value wins, and else the surer."""
+    """Return the clearly higher of two results, or else the more trustworthy.
+
+    The higher one wins because both methods err mostly by missing mass.
+    """
     gap = annealed.log_value - weighted.log_value
     if abs(gap) > 3 * np.hypot(annealed.error, weighted.error):
         return annealed if gap > 0 else weighted
-    return min(weighted, annealed, key=lambda own: (not own.diagnostics.is_reliable, own.error))
+    return min(
+        weighted, annealed, key=lambda result: (not result.diagnostics.is_reliable, result.error)
+    )
 
 
 def _power_of_two(number: float) -> int:
-    """The largest that is not above the number."""
+    """Round down to a power of two, at which Sobol points are most even."""
     return 1 << int(np.log2(number))

@@ -1,8 +1,8 @@
-"""Finding every mode that matters.
+"""The search for every mode that matters.
 
-Climbs that agree show which basin is widest, not which holds the mass. So they only give the
-search a first anchor. From there it surveys every cell of every feature, and looks along every
-axis, whatever the climbs have shown.
+Optimisers that agree show which basin is widest, not which holds the mass. So they only give the
+search a first mode. From there it runs a matched filter over every feature, and scans along every
+axis, whatever the optimisers have shown.
 """
 
 from collections.abc import Collection
@@ -21,13 +21,13 @@ from occamflow.inference.survey import Survey
 
 
 class Search:
-    """The modes found so far, and the reasons to fear that they are not all."""
+    """A multi-start search, with the modes found so far and any signs that it missed some."""
 
     def __init__(self, problem: Problem, random: Random, most_modes: int) -> None:
         self._problem, self._random, self._most_modes = problem, random, most_modes
         self._work_left = problem.budget.allowance(settings.SEARCH_SHARE)
         self._feature_axes: Collection[tuple[int, ...]] = ()
-        self._surveyed_height = -np.inf  # of the last anchor from which features were surveyed
+        self._filtered_height = -np.inf  # of the last anchor from which features were surveyed
         self._fine_axes: Collection[int] = ()  # of the features that have many cells
         self._too_many_cells = 0.0
         self._is_unfinished = False
@@ -40,6 +40,7 @@ class Search:
 
     @property
     def faults(self) -> tuple[str, ...]:
+        """The reasons why modes may have been missed, each as a clause."""
         if cells := float(f"{self._untried_cells:.1g}"):
             return (f"a feature could lie in some {cells:,.0f} places, too many to try",)
         if self._is_unfinished:
@@ -48,15 +49,19 @@ class Search:
 
     @property
     def _untried_cells(self) -> float:
+        """The number of cells of the features that had too many to search."""
         return self._too_many_cells
 
     @property
     def explored(self) -> Annealed | None:
-        """Any sample of the posterior that the search has had along the way."""
+        """Any sample of the posterior that the search has gained along the way."""
         return None
 
     def run(self, hints: Array | None = None) -> None:
-        """Search the whole prior. `hints` are points that deserve a climb of their own."""
+        """Search the whole prior, restarting with twice the starts while new modes keep appearing.
+
+        `hints` are points that deserve an optimisation of their own.
+        """
         if hints is not None:
             self._climb(hints)
         quiet_rounds = 0
@@ -69,7 +74,7 @@ class Search:
                 continue
             if self._problem.is_unimodal and self.modes.heights[0] > IMPOSSIBLE:
                 return
-            self._look_round()
+            self._search_from_modes()
             if self.modes.heights[0] < IMPOSSIBLE:
                 continue
             # One feature has been tried everywhere. Several, or a likelihood without any, can
@@ -92,10 +97,13 @@ class Search:
         """Take up the search again from points that show it to have missed a mode."""
         self._work_left = self._problem.budget.allowance(settings.SEARCH_SHARE / 2)
         self._climb(points)
-        self._look_round()
+        self._search_from_modes()
 
     def _fresh_starts(self, effort: int) -> Array:
-        """The best of many draws from the prior and from all its scales, and some blind ones."""
+        """Return starting points: the best of two Latin hypercubes, and some chosen at random.
+
+        One hypercube follows the prior. The other gives each of the prior's scales an equal share.
+        """
         problem, random = self._problem, self._random
         shape = (settings.PRIOR_DRAWS * effort, problem.dimensions)
         strata = random.permuted(np.arange(shape[0])[:, None].repeat(shape[1], axis=1), axis=0)
@@ -104,13 +112,15 @@ class Search:
         logs = problem.log_likelihood(np.concatenate(pools)).reshape(2, -1)
         count = 1 if problem.is_unimodal else settings.STARTS * effort // 4
         chosen = []
-        for pool, own, blind in zip(pools, logs, (2 * count, 0), strict=True):
-            pool, own = pool[own > -np.inf], own[own > -np.inf]
-            chosen.append(pool[np.union1d(np.argsort(-own)[:count], np.arange(len(own))[:blind])])
+        for pool, pool_logs, at_random in zip(pools, logs, (2 * count, 0), strict=True):
+            is_possible = pool_logs > -np.inf
+            ranking = np.argsort(-pool_logs[is_possible])
+            index = np.union1d(ranking[:count], np.arange(len(ranking))[:at_random])
+            chosen.append(pool[is_possible][index])
         return np.concatenate(chosen)
 
-    def _look_round(self) -> None:
-        """From the modes that matter in turn, for as long as that finds more mass."""
+    def _search_from_modes(self) -> None:
+        """Search from each mode that matters in turn, for as long as that finds more mass."""
         gain, quiet_rounds = 1.0, 0
         while self.modes is not None:
             before = self.modes
@@ -126,46 +136,51 @@ class Search:
             others = self._random.permutation(np.flatnonzero(is_due[1:]) + 1)
             due = np.concatenate([np.flatnonzero(is_due[:1]), others])[: settings.ANCHORS]
             before.is_visited[due] = True
-            self._look_from(before.select(due), with_surveys=is_due[0])
+            self._search_from(before.select(due), with_templates=is_due[0])
             gain = self._gain_since(before)
             quiet_rounds = quiet_rounds + 1 if gain < settings.NO_GAIN else 0
 
-    def _look_from(self, anchors: Modes, with_surveys: bool) -> None:
-        surveys = self._surveys(anchors) if with_surveys else []
-        self._climb_surveyed(surveys, self._neighbours(anchors))
+    def _search_from(self, anchors: Modes, with_templates: bool) -> None:
+        """Optimise from the neighbours of these modes, and perhaps from templates."""
+        banks = self._template_banks(anchors) if with_templates else []
+        self._climb_from_templates(banks, self._neighbours(anchors))
 
-    def _surveys(self, modes: Modes) -> list[Survey]:
-        """Of each feature, with the others as they are in the best mode."""
+    def _template_banks(self, modes: Modes) -> list[Survey]:
+        """Return a bank for each feature, with the other features as they are in the best mode.
+
+        The list is empty if the best mode has changed too little for new banks to show anything
+        new.
+        """
         anchor, height = modes.centres[0], modes.heights[0]
         # A lone feature sees the same signal from any anchor at which the data are possible.
-        is_alone = len(self._feature_axes) < 2 and self._surveyed_height > IMPOSSIBLE
-        if is_alone or abs(height - self._surveyed_height) < 1:
+        is_alone = len(self._feature_axes) < 2 and self._filtered_height > IMPOSSIBLE
+        if is_alone or abs(height - self._filtered_height) < 1:
             return []
         features = self._problem.features(anchor)
-        self._feature_axes = dict.fromkeys(tuple(own.axes) for own in features)
-        self._surveyed_height = height
-        surveys = []
+        self._feature_axes = dict.fromkeys(tuple(feature.axes) for feature in features)
+        self._filtered_height = height
+        banks = []
         for feature in features:
             # Where there are several, each may be needed again once another has moved.
             work = self._work_left() * 0.75 / (len(features) * len(self._feature_axes))
-            surveys.append(Survey(self._problem, feature, anchor, work, self._random))
-        pairs = zip(features, surveys, strict=True)
-        fine = [feature.axes for feature, own in pairs if own.cell_count > settings.FEW_CELLS]
+            banks.append(Survey(self._problem, feature, anchor, work, self._random))
+        pairs = zip(features, banks, strict=True)
+        fine = [feature.axes for feature, bank in pairs if bank.cell_count > settings.FEW_CELLS]
         self._fine_axes = {axis for axes in fine for axis in axes}
-        self._too_many_cells = sum(own.cell_count for own in surveys if not own.is_complete)
-        return surveys
+        self._too_many_cells = sum(bank.cell_count for bank in banks if not bank.is_complete)
+        return banks
 
-    def _climb_surveyed(self, surveys: list[Survey], others: Array) -> None:
-        """Climb from `others`, and from the surveys' places in ever larger batches."""
+    def _climb_from_templates(self, banks: list[Survey], others: Array) -> None:
+        """Optimise from `others`, and from the banks' best templates in ever larger batches."""
         most = settings.STARTS
         while self.modes is not None:
             before = self.modes
-            parts = [survey.starts(most, before.centres[0]) for survey in surveys]
+            parts = [bank.starts(most, before.centres[0]) for bank in banks]
             parts.append((others, np.zeros(others.shape, dtype=bool)))
             starts, held = map(np.concatenate, zip(*parts, strict=True))
             self._climb(starts, held if held.any() else None)
             is_gaining = self._gain_since(before) > settings.NO_GAIN
-            if not any(is_gaining or own.could_rival(self.modes.centres[0]) for own in surveys):
+            if not any(is_gaining or bank.could_rival(self.modes.centres[0]) for bank in banks):
                 return
             if most > settings.MOST_MODES or not self._work_left():
                 self._is_unfinished |= self._gain_since(before) > settings.DOUBT
@@ -173,13 +188,13 @@ class Search:
             others, most = others[:0], 3 * most
 
     def _neighbours(self, anchors: Modes) -> Array:
-        """Starts that share most of their coordinates with one of these modes."""
+        """Return starting points that share most of their coordinates with one of these modes."""
         problem = self._problem
         assert self.modes is not None
         starts = [
             peaks_along_axes(problem, anchors, self._fine_axes),
             problem.look_alikes(anchors.centres, self._random),
-            self._crossed(anchors.centres),
+            self._crossovers(anchors.centres),
         ]
         for axis in problem.periodic_axes:  # a mode near one end goes on at the other
             reach = np.linalg.norm(anchors.roots[:, axis], axis=1)
@@ -187,8 +202,8 @@ class Search:
             starts.append(near * np.where(np.arange(problem.dimensions) == axis, -1, 1))
         return self._unknown(np.concatenate(starts))
 
-    def _crossed(self, anchors: Array) -> Array:
-        """The anchors with one feature or axis as it is in another mode, where that fits well.
+    def _crossovers(self, anchors: Array) -> Array:
+        """Return the anchors with one feature or axis from another mode, where that fits well.
 
         Two features with twenty aliases each make four hundred modes, and this finds them.
         """
@@ -208,18 +223,19 @@ class Search:
         return points[best[heights[best] > self.modes.heights[0] - settings.MATTERS]]
 
     def _unknown(self, points: Array) -> Array:
+        """Return the points that do not lie within a known mode."""
         assert self.modes is not None
         distances = self.modes.square_distances(self._problem, points).min(0)
         return points[distances > settings.SAME_MODE]
 
     def _gain_since(self, before: Modes | None) -> float:
-        """The share of the mass in modes cut off from all that were known before."""
+        """Return the share of the mass in modes that are cut off from those known `before`."""
         if before is None or self.modes is None or self.modes is before:
             return float(before is None)
         return self._new_share(before, self.modes)
 
     def _new_share(self, known: Modes, modes: Modes) -> float:
-        """That of those `modes` which are cut off from all the `known` ones."""
+        """Return the share of the mass of `modes` that valleys separate from the `known` ones."""
         distances = known.square_distances(self._problem, modes.centres)
         is_new = distances.min(0) > settings.ISOLATED
         if self._problem.is_opaque and not self._problem.rough_axes:
@@ -239,11 +255,14 @@ class Search:
         is_hasty: bool = False,
         is_known: IsKnown | None = None,
     ) -> Array:
-        """Add the modes that these starts lead to. Returns the height that each reached."""
+        """Optimise from these starts, add the modes reached, and return each start's final height.
+
+        The other arguments are those of `climb`.
+        """
         if not len(starts):
             return np.empty(0)
         record = -np.inf if self.modes is None else self.modes.heights.max()
-        summits = climb(
+        maxima = climb(
             self._problem,
             starts,
             self._random,
@@ -252,12 +271,12 @@ class Search:
             is_hasty=is_hasty,
             is_known=is_known,
         )
-        floor = max(summits.heights.max(), record) - settings.KEPT_DEPTH
+        floor = max(maxima.heights.max(), record) - settings.KEPT_DEPTH
         is_first = np.zeros(len(starts), dtype=bool)
-        is_first[np.unique(summits.points, axis=0, return_index=True)[1]] = True
-        if (is_high := (summits.heights >= floor) & (summits.heights > -np.inf)).any():
-            found = Modes.at_summits(self._problem, summits.select(is_high & is_first))
+        is_first[np.unique(maxima.points, axis=0, return_index=True)[1]] = True
+        if (is_high := (maxima.heights >= floor) & (maxima.heights > -np.inf)).any():
+            reached = Modes.at_summits(self._problem, maxima.select(is_high & is_first))
             if self.modes is not None:
-                found = self.modes.select(self.modes.heights >= floor).joined(found)
-            self.modes = found.distinct(self._problem)
-        return summits.heights
+                reached = self.modes.select(self.modes.heights >= floor).joined(reached)
+            self.modes = reached.distinct(self._problem)
+        return maxima.heights

@@ -32,14 +32,14 @@ QUADRATURE_MARGIN = 10  # it is cheap to work to a tenth of the accuracy, and it
 CELLS_PER_PANEL = 4  # a panel's 17 nodes then show every peak that a feature can make
 PLANE_WORK = 2e8  # in two dimensions, sampling is quicker past this
 
-# The survey of a feature
+# The matched filter for a feature
 
 PILOT_POINTS = 48  # two or more between neighbouring landmarks
 MOST_PILOT_POINTS = 4096
-PILOT_SHARE = 0.1  # of the survey's evaluations may go into planning it
+PILOT_SHARE = 0.1  # of the filter's evaluations may go into planning it
 RIDGE_CELLS = 10  # along a slanting ridge, so that a piece of a tenth of its length is found
 POINTS_PER_CELL = 2.5  # leaves under 1% of places with no template that keeps half their signal
-LEAST_COVERAGE = 0.4  # of those points; with fewer, the survey has not looked everywhere
+LEAST_COVERAGE = 0.4  # of those points; with fewer, the filter has not looked everywhere
 THIN_MASS = 1e-3  # a stretch of an axis with less prior mass than this
 THIN_CELLS = 1024  # is resolved to this many cells only, as a period near zero has no end of them
 KEPT_SIGNAL = 0.3  # the least share of a feature's signal that the nearest template shows
@@ -51,11 +51,11 @@ SAME_HILL = 100.0  # squared distance in cells, within which a dozen steps show 
 FEW_CELLS = 30  # a feature with no more is also looked for along its axes, like any parameter
 SHORTLIST = 4096  # templates that are polished, of which the distinct ones are climbed
 
-# Climbing
+# Local optimisation
 
 SPACINGS = Spacings(1e-6, 3e-3, 1e-3)
 PRIOR_DRAWS = 128  # from which the first starts are chosen
-STARTS = 18  # enough to show whether the landscape has traps; the surveys do the rest
+STARTS = 18  # enough to show whether the landscape has traps; matched filters do the rest
 RESTARTS = 5  # each has twice the starts of the one before
 TRAP_FREE = 0.15  # if this share of the first climbs reach the best mode, there are no restarts
 CLIMB_ROUNDS = 60
@@ -63,7 +63,7 @@ CLIMB_TOLERANCE = 0.02  # in ln posterior: the proposal is refitted anyway
 HELD_ROUNDS = 3  # a template stays in place while its amplitude finds its size
 HOPELESS_DEPTH = 30.0  # a climber this far below the best must be gaining fast to go on
 BOWL_DEPTH = 12.0  # one this near below the best, and on its parabola, is bound for it
-HASTY_ROUNDS = 2  # where surveys will follow, slow climbers from blind starts get no more than this
+HASTY_ROUNDS = 2  # where matched filters will follow, slow climbers get no more than this
 JUMPS = 6  # blind trials for each axis with steps, which has no slope to follow
 
 # Modes
@@ -76,7 +76,7 @@ ISOLATED = 60.0  # squared distance in sds, beyond which chains would not find a
 MOST_MODES = 1000  # that are kept
 MANY_MODES = 500  # if more than these matter, a list of them cannot be trusted to be whole
 FEW_MODES = 40  # past these the search gives up, where there is another way to the integral
-ANCHORS = 6  # modes from which the search looks round at once
+ANCHORS = 6  # modes from which the search sets out at once
 BENT = 0.5  # of the width that a mode's curvature gives; a bent ridge shows less
 THIN_RIDGE = 4.0  # how many times wider an axis's posterior is with the others free than held
 SURPRISE = 3.0  # a point this far above every mode shows that the search missed one
@@ -85,7 +85,7 @@ SURPRISE = 3.0  # a point this far above every mode shows that the search missed
 
 MOST_ORDERED = 6  # more symmetric terms than this are ordered only if they lie apart, as it is slow
 RELAXED_DIMENSIONS = 12  # from here on, a mode is a poor guide to where its mass lies
-RELAXING_DRAWS = 64
+RELAXING_DRAWS = 64  # for the variational fit that then moves its Gaussian
 RELAXING_ROUNDS = 5
 FAINT_SHARE = 2e-3  # a crowd of modes each lighter than this is the tip of countless more
 CROWD_SHARE = 0.4  # of the draws then go blindly among them
@@ -119,33 +119,33 @@ HITS = 2  # draws expected in the worst-covered part of the posterior that could
 PARETO_LIMIT = 0.7  # past this the weights have no useful mean (Vehtari and others 2024)
 DOUBT = 0.03  # in ln Z. A failed check that could hide more makes the evidence unreliable
 
-# The search of an opaque likelihood
+# The search of a black-box likelihood
 
-CALL_COST = 1e7  # is taken for every one, so that nothing else counts beside its calls
-CALLS_PER_DIMENSION = 40_000  # its budget, which only a rugged or thinly curved one comes near
+CALL_COST = 1e7  # the work charged for one call: so high that nothing else counts beside calls
+CALLS_PER_DIMENSION = 40_000  # the budget, which only a rugged or thinly curved posterior nears
 SUMMED_CALLS = 5000  # if its parameters are all discrete, so many combinations are all tried
 COARSE_ACCURACY = 0.1  # at which the search makes its least effort
-MOST_EFFORT = 4  # times that
+MOST_EFFORT = 4  # the factor by which a finer accuracy can raise that effort
 FARTHEST_CALL = 7.0  # as a score. Further out, a prior's quantile rounds to its very edge
 WIDE_SPACINGS = Spacings(1e-3, 0.1, 0.02)  # which see past the errors of a solver or a table
 RESOLUTION = 1e-5  # a relative change of ln L that stands well clear of single precision
-AXES_PER_STALE_ROUND = 3  # of a climb, which keeps the correlations of an earlier round
+AXES_PER_STALE_ROUND = 3  # a climber reuses measured correlations for one round per so many axes
 RIPPLE = 0.02  # in ln L: a smaller change along a line is no change
 DIP = 0.1  # in ln posterior: a smaller one on the way to a mode is no valley
-BLIND_DRAWS = 128  # from the prior, of which
-POSSIBLE_DRAWS = 4  # must have a likelihood above zero, to scan lines through
+BLIND_DRAWS = 128  # from the prior, to begin with
+POSSIBLE_DRAWS = 4  # draws must have a likelihood above zero, for lines to be scanned through
 LINE_NODES = 13  # to begin with: the fewest that nearly always show noise to be noise
 SHORT_LINE = 200  # nodes, which any line may take. Only the finest along an axis gets more,
 LINE_SHARE = 0.25  # up to this share of what the search has left
 BLANK_NODES = 1024  # a level line gets about as many as a nested sampler would give it
-FEW_PEAKS = 3  # a line with more wiggles
+FEW_PEAKS = 3  # a line with more than this counts as wiggly
 POINTS_PER_PEAK = 4  # along each axis of a plane
 UNSCANNED_MASS = 0.02  # of the prior along a line, which may be left wiggling
 FIRST_CLIMBS = 2  # go all the way, from the best draws
-BLIND_STARTS = 12  # more are climbed until they are seen to be on a known hill,
+BLIND_STARTS = 12  # more are climbed until they are seen to be in a known basin,
 BLIND_ROUNDS = (1, 2, 1, 4, 1, 7)  # but for so many rounds in turn, as a higher view shows more
 
-# The sampling of an opaque likelihood
+# The sampling of a black-box likelihood
 
 OPAQUE_PILOT = 256  # draws
 MANY_DIMENSIONS = 7  # from which a pilot is twice as large

@@ -19,7 +19,10 @@ _HALF_WIDTH = np.sqrt(3.0)  # of a uniform distribution with unit variance
 
 
 class Straightened(Problem):
-    """The same integral, with some axes in proportion to the prior's probability."""
+    """The same integral, with coordinates along `axes` that are uniform under the prior.
+
+    The ratio of that uniform prior to the standard normal one is counted as part of the likelihood.
+    """
 
     def __init__(self, problem: Problem, axes: Sequence[int]) -> None:
         self._problem, self._axes = problem, list(axes)
@@ -45,7 +48,7 @@ class Straightened(Problem):
         return scores
 
     def modes_at(self, scores: Array, curvatures: Array) -> Modes:
-        """The modes that lie at these scores, where ln L has these curvatures."""
+        """Return the modes at these original scores, where ln L has these original curvatures."""
         points, stretch = scores.copy(), np.ones(scores.shape)
         points[:, self._axes] = _HALF_WIDTH * special.erf(scores[:, self._axes] / np.sqrt(2))
         stretch[:, self._axes] = np.exp(0.5 * scores[:, self._axes] ** 2) * np.sqrt(np.pi / 6)
@@ -54,7 +57,7 @@ class Straightened(Problem):
 
 
 def straightened(problem: Problem, modes: Modes) -> tuple[Problem, Modes]:
-    """The problem and its modes in the coordinates that let Gaussians cover the most mass."""
+    """Return the problem and its modes in the coordinates where Gaussians cover most mass."""
     if not (problem.bounded_axes and modes.shares @ modes.is_bent > 0.5) or problem.rough_axes:
         return problem, modes
     spacings = 3e-3 / np.linalg.norm(modes.shapes.inverse_roots, axis=1)
@@ -67,6 +70,6 @@ def straightened(problem: Problem, modes: Modes) -> tuple[Problem, Modes]:
     if not (axes := [axis for axis in problem.bounded_axes if is_along[axis]]):
         return problem, modes
     straight = Straightened(problem, axes)
-    others = straight.modes_at(modes.centres, curvatures).distinct(straight)
-    is_better = log_sum_exp(others.log_masses) > log_sum_exp(modes.log_masses) + 0.5
-    return (straight, others) if is_better else (problem, modes)
+    straight_modes = straight.modes_at(modes.centres, curvatures).distinct(straight)
+    is_better = log_sum_exp(straight_modes.log_masses) > log_sum_exp(modes.log_masses) + 0.5
+    return (straight, straight_modes) if is_better else (problem, modes)

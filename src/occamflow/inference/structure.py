@@ -1,4 +1,4 @@
-"""What a few calls show of a likelihood's structure: steps, symmetries, interactions, hills."""
+"""Tests that show a likelihood's structure in a few calls: steps, symmetries and basins."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ _WAY = np.array([0.53, 0.11, 0.83, 0.29])  # places on the way to a mode, in the
 
 
 def stepped_axes(problem: Problem, points: Array) -> list[int]:
-    """The axes along which ln L has no slope at all, at most of these points."""
+    """Return the axes along which ln L is exactly level at most of these points."""
     nudged = points[:, None] + _NUDGE * np.eye(problem.dimensions)
     logs = problem.log_likelihood(nudged.reshape(-1, problem.dimensions)).reshape(len(points), -1)
     is_level = logs == problem.log_likelihood(points)[:, None]
@@ -27,10 +27,11 @@ def stepped_axes(problem: Problem, points: Array) -> list[int]:
 
 
 def exchangeable_terms(problem: Problem, points: Array, random: Random) -> list[Array]:
-    """Sets of terms, as `Problem.symmetries`, that trade places with no change at these points.
+    """Return the sets of terms that can trade places without changing ln L at these points.
 
-    From a point with all coordinates equal, axes that can trade places change ln L alike. Terms
-    are taken to list their axes in the same order.
+    They have the form of `Problem.symmetries`. Candidates come from a point with all coordinates
+    equal, from which exchangeable axes change ln L alike. Terms are taken to list their axes in the
+    same order.
     """
     size = problem.dimensions
     # Never quite equal, since a formula such as 1 / (a - b) must not be asked for that.
@@ -48,7 +49,7 @@ def exchangeable_terms(problem: Problem, points: Array, random: Random) -> list[
 
 
 def _groups(problem: Problem, orbits: Sequence[Sequence[int]], points: Array) -> Iterator[Array]:
-    """Each orbit that is a symmetry alone, and then the rest if they are one together."""
+    """Yield each orbit of axes that is a symmetry alone, then the rest if they are one together."""
     rest = []
     for orbit in orbits:
         if _is_symmetry(problem, group := np.array(orbit)[:, None], points):
@@ -60,16 +61,20 @@ def _groups(problem: Problem, orbits: Sequence[Sequence[int]], points: Array) ->
 
 
 def _is_symmetry(problem: Problem, group: Array, points: Array) -> bool:
-    """One swap and one rotation of the terms make all their orderings."""
+    """Return whether ln L survives one swap and one rotation, which generate all orderings."""
     swapped, rotated = points.copy(), points.copy()
     swapped[:, group[:2]] = points[:, group[1::-1]]
     rotated[:, group] = points[:, np.roll(group, 1, axis=0)]
-    own, *others = problem.log_likelihood(np.vstack([points, swapped, rotated])).reshape(3, -1)
-    return bool((own > IMPOSSIBLE).all() and np.allclose(others, own, _ROUNDING, _ROUNDING))
+    original, *permuted = problem.log_likelihood(np.vstack([points, swapped, rotated])).reshape(
+        3, -1
+    )
+    return bool(
+        (original > IMPOSSIBLE).all() and np.allclose(permuted, original, _ROUNDING, _ROUNDING)
+    )
 
 
 def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Random) -> bool:
-    """Whether ln L is often far from a sum of one function of each of these two axes."""
+    """Return whether ln L is often far from a sum of one function of each of these two axes."""
     first, second = random.standard_normal((2, _RECTANGLES, 2))
     corners = np.tile(anchor, (4, len(first), 1))
     corners[..., axes[0]] = [first[:, 0], first[:, 0], first[:, 1], first[:, 1]]
@@ -82,9 +87,9 @@ def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Rando
 
 
 def is_on_a_hill(problem: Problem, modes: Modes, points: Array) -> Array:
-    """Whether the straight way from each point to its nearest mode leads only uphill.
+    """Return whether the straight path from each point to its nearest mode leads only uphill.
 
-    That is Ursem's (1999) test for a valley. It takes a few calls, where a climb takes hundreds.
+    That is Ursem's (1999) hill-valley test. It takes a few calls, where optimising takes hundreds.
     """
     starts = modes.ordering(problem).fold(points).copy()
     nearest = (modes.heights[:, None] - 0.5 * modes.shapes.square_distances(starts)).argmax(0)

@@ -1,4 +1,4 @@
-"""Looking for a feature in every one of its cells."""
+"""A matched filter, which looks for a feature in every one of its cells."""
 
 import logging
 
@@ -18,10 +18,11 @@ _NUMBERS_AT_ONCE = 2**15
 
 
 class Survey:
-    """The places at which a feature could fit the data as well as it does at an anchor.
+    """A bank of templates, cut down to those that could fit the data as well as an anchor does.
 
-    A template's merit is the sum of squares of the signal that it explains: about twice its gain
-    in ln L. Places are handed out as starts for climbs, the highest merit first.
+    A template's *merit* is the sum of squares of the signal that it explains, which is about twice
+    its gain in ln L. The templates' places are handed out as starts for optimisers, best first.
+    `is_complete` says whether `work` was enough to cover all `cell_count` cells.
     """
 
     def __init__(
@@ -44,21 +45,22 @@ class Survey:
         _log.info("survey of %.3g cells at %d points, merit %.0f", cells.count, count, merit_here)
         self._cells, self.cell_count, self._merit_here = cells, cells.count, merit_here
 
+        # Places lie in the unit cube. A place's owner is the pilot point whose metric it uses.
         self._places, self._merits, self._owners = self._shortlist(count, random)
         self._keep(self._merits > self._kept_signal * _least_that_matters(merit_here))
         self._drop_the_anchor()
-        self._drop_the_anchors_hill()
+        self._drop_the_anchors_basin()
         for size in _POLISHES if len(self._merits) else ():
             self._polish(size, random)
         self._drop_the_anchor()
-        self._drop_the_anchors_hill()
+        self._drop_the_anchors_basin()
         self._keep(np.argsort(-self._merits, kind="stable"))
 
     def starts(self, most: int, best: Array) -> tuple[Array, Array]:
-        """The next distinct places that could rival the point `best`, as whole points.
+        """Hand out up to `most` distinct places that could rival the point `best`, as whole points.
 
-        Also which of their coordinates should be held at first: those that place the feature
-        sharply, and not those that give it an amplitude.
+        Also returns which of their coordinates an optimiser should hold at first: those that place
+        the feature sharply, and not those that give it an amplitude.
         """
         if len(self._merits):
             self._keep(
@@ -77,25 +79,27 @@ class Survey:
         return points, held
 
     def could_rival(self, best: Array) -> bool:
-        """Whether a place that has not been handed out could, once climbed, fit as well as this."""
+        """Return whether a place that is not yet handed out could, once optimised, rival `best`."""
         least = 2 * self._kept_signal * self._merit_of(best) if len(self._merits) else np.inf
         return bool((self._merits[:1] > least).any())
 
     def _merit_of(self, point: Array) -> float:
+        """Return the merit of the template at one whole point."""
         return float(
             np.square(self._feature.templates_at(point[None]) @ self._feature.signal).sum()
         )
 
     def _merits_at(self, places: Array) -> Array:
+        """Return the merits of the templates at places in the unit cube."""
         at_once = max(_NUMBERS_AT_ONCE // len(self._feature.signal), 16)
         parts = [
-            np.square(self._cells.templates(places[some]) @ self._feature.signal).sum(1)
-            for some in slices(len(places), at_once)
+            np.square(self._cells.templates(places[block]) @ self._feature.signal).sum(1)
+            for block in slices(len(places), at_once)
         ]
         return np.concatenate(parts)
 
     def _shortlist(self, count: int, random: Random) -> tuple[Array, Array, Array]:
-        """The places of highest merit, their merits and their pilots, in bounded memory."""
+        """Try `count` templates in batches, and return the best places, merits and owners."""
         most = min(
             settings.SHORTLIST, count // (16 * len(self._feature.axes)) + settings.PILOT_POINTS
         )
@@ -128,14 +132,14 @@ class Survey:
         self._merits[is_better] = merits.max(1)[is_better]
 
     def _drop_the_anchor(self) -> None:
-        """Places in its cell, but for those that beat it and so show it not to be the top."""
+        """Drop the places in the anchor's cell, except any that clearly beat the anchor."""
         if self._feature.own is not None:
             anchor = fractions_of(self._problem, self._feature, self._feature.own)
             is_better = self._merits > self._merit_here + 2 * settings.SURPRISE
             self._keep(is_better | (self._square_distances(anchor) > settings.SAME_CELL))
 
-    def _drop_the_anchors_hill(self) -> None:
-        """Places a few cells from the anchor, from which the merit rises all the way to it."""
+    def _drop_the_anchors_basin(self) -> None:
+        """Drop the places near the anchor from which the merit rises all the way to it."""
         if self._feature.own is None or not len(self._merits):
             return
         anchor = fractions_of(self._problem, self._feature, self._feature.own)
@@ -152,6 +156,7 @@ class Survey:
         self._keep(self._square_distances(place) > settings.SAME_CELL)
 
     def _square_distances(self, place: Array) -> Array:
+        """Return the squared distance, in cells, from each remaining place to this one."""
         offsets = self._places - place
         return np.vecdot(offsets, np.matvec(self._cells.metrics[self._owners], offsets))
 
@@ -161,5 +166,5 @@ class Survey:
 
 
 def _least_that_matters(merit: float) -> float:
-    """The merit below which a mode would not matter beside one of this, however broad it is."""
+    """Return the merit below which even a broad mode is negligible beside one with this merit."""
     return merit - 4 * settings.MATTERS

@@ -1,4 +1,4 @@
-"""Draws from a proposal, and the estimate that their importance weights give."""
+"""Importance sampling: draws from a proposal, and the estimate that their weights give."""
 
 from dataclasses import dataclass
 
@@ -12,33 +12,37 @@ from occamflow.inference.ordering import Ordering
 from occamflow.inference.problem import Problem
 from occamflow.inference.sobol import ShiftedSobol
 
-_KEPT_POINTS = 2**15
-_MOST_TRIMMED = 0.02  # of the weight
+_KEPT_POINTS = 2**15  # to which a large sample is thinned
+_MOST_TRIMMED = 0.02  # the share of the weight that truncation may remove
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A mixture that stands in for the posterior, in one ordering of any symmetric terms."""
+    """A mixture that approximates the posterior, in one ordering of any exchangeable terms."""
 
     problem: Problem
     mixture: Mixture
     ordering: Ordering
-    least_draws: float = 0  # that it takes to meet all that is known to be there
+    least_draws: float = 0  # needed to hit the faint modes that are known to be there
     is_refitted: bool = False  # whether the modes' own shapes have proved a poor fit
 
     @property
     def cost(self) -> float:
-        """Of one weighted draw."""
+        """The work of drawing and weighting one point."""
         return self.problem.cost + self.mixture.cost + self.ordering.cost
 
     def log_weights(self, particles: Particles) -> Array:
+        """Return the log importance weights of the particles, whose mean weight estimates Z."""
         self.problem.budget.spend(len(particles.points) * (self.cost - self.problem.cost))
         log_target = particles.heights + self.ordering.log_factor(particles.points)
         return log_target - self.mixture.log_density(particles.points)
 
 
 class WeightedSample:
-    """Draws from a proposal, to which more can be added. Memory does not grow with them."""
+    """An importance sample to which more draws can be added, in bounded memory.
+
+    The estimate uses running sums over all draws. Only a thinned sample of the points is kept.
+    """
 
     def __init__(self, proposal: Proposal, random: Random) -> None:
         self.proposal = proposal
@@ -52,23 +56,26 @@ class WeightedSample:
         self.log_weights = np.empty(0)
 
     def extend_to(self, count: int) -> "WeightedSample":
+        """Add draws until there are `count`, rounded down to a multiple of the Sobol copies."""
         copies = settings.COPIES
         start = self.count // copies
-        for some in slices(count // copies - start, _KEPT_POINTS // copies):
-            self._add(self._sobol.take(start + some.start, start + some.stop))
+        for block in slices(count // copies - start, _KEPT_POINTS // copies):
+            self._add(self._sobol.take(start + block.start, start + block.stop))
         return self
 
     @property
     def log_value(self) -> float:
+        """The estimate of ln Z."""
         return float(log_sum_exp(self._log_sums) - np.log(self.count))
 
     @property
     def error(self) -> float:
-        """From the scatter between the copies of the Sobol sequence."""
+        """The standard error of ln Z, from the scatter between the copies of the Sobol sequence."""
         return relative_error(self._log_sums)
 
     @property
     def effective_size(self) -> float:
+        """Kish's effective sample size."""
         return float(np.exp(2 * log_sum_exp(self._log_sums) - self._log_squares))
 
     @property
@@ -77,30 +84,38 @@ class WeightedSample:
 
     @property
     def largest_share(self) -> float:
-        """Of the estimate, that one draw holds."""
+        """The share of the estimate that the heaviest draw holds."""
         return float(np.exp(self.log_weights.max() - log_sum_exp(self._log_sums)))
 
     def draws_needed(self, error: float) -> float:
-        """For this standard error. Sobol points do better than independent ones, up to a limit."""
+        """Return the number of draws that would give this standard error.
+
+        Sobol points do better than independent ones, but are trusted to save only a factor of 4.
+        """
         independent = (self.count / self.effective_size - 1) / error**2
         return float(np.nan_to_num(max(self.count * (self.error / error) ** 2, independent / 4)))
 
     def can_supply(self, count: int) -> bool:
-        """Whether so many posterior draws would be nearly independent."""
+        """Return whether so many resampled posterior draws would be nearly independent."""
         weights = self._trimmed_weights
         return bool(weights.sum() ** 2 >= 2 * count * weights @ weights)
 
     def resampled(self, count: int, random: Random) -> Particles:
+        """Return so many equally weighted posterior draws."""
         return self.particles.select(resample(self._trimmed_weights, count, random))
 
     @property
     def _trimmed_weights(self) -> Array:
-        """Capped as by Ionides (2008) if little is lost, so that one lucky draw makes no spike."""
+        """The weights, truncated (Ionides 2008) so that one lucky draw makes no spike in a plot.
+
+        They are left as they are if truncation would remove much of their sum.
+        """
         weights = normalised(self.log_weights)
         trimmed = np.minimum(weights, self.count**-0.5)
         return trimmed if trimmed.sum() > 1 - _MOST_TRIMMED else weights
 
     def _add(self, uniform: Array) -> None:
+        """Turn points of the unit cube into weighted draws, and add them to the sample."""
         proposal = self.proposal
         points = proposal.mixture.from_uniform(uniform, self._random)
         particles = Particles(points, proposal.problem.log_likelihood(points, self._random))
@@ -120,5 +135,5 @@ class WeightedSample:
 
 
 def relative_error(logs: Array) -> float:
-    """The standard error in the logarithm of the mean of independent estimates, given as logs."""
+    """Return the standard error of the log of the mean of independent estimates, from logs."""
     return float(np.sqrt(len(logs)) * normalised(logs).std(ddof=1))

@@ -1,4 +1,4 @@
-"""Moving a Gaussian from a mode to the mass, which in many dimensions lies well away from it."""
+"""A Gaussian variational fit, for when the mass lies far from the mode, as in many dimensions."""
 
 import numpy as np
 
@@ -7,11 +7,14 @@ from occamflow.inference import settings
 from occamflow.inference.problem import Problem
 
 
-def relaxed(problem: Problem, centre: Array, root: Array, random: Random) -> tuple[Array, Array]:
-    """The centre and the root of a Gaussian nearer to the posterior than this one.
+def variational_gaussian(
+    problem: Problem, centre: Array, root: Array, random: Random
+) -> tuple[Array, Array]:
+    """Move a Gaussian nearer to the posterior, and return its new centre and covariance root.
 
-    Each round is a Newton step with the gradient and the curvature averaged over the Gaussian, as
-    in variational inference. Gradients say far more than weights do, so a few draws are enough.
+    Each round is a Newton step with the gradient and the curvature averaged over the Gaussian, and
+    is kept if it raises the evidence lower bound. Gradients say far more than weights do, so a few
+    antithetic draws are enough.
     """
     shocks = random.standard_normal((settings.RELAXING_DRAWS // 2, problem.dimensions))
     shocks = np.concatenate([shocks, -shocks])
@@ -20,10 +23,10 @@ def relaxed(problem: Problem, centre: Array, root: Array, random: Random) -> tup
         points = centre + shocks @ root.T
         spacings = np.broadcast_to(3e-3 / np.linalg.norm(np.linalg.inv(root), axis=0), points.shape)
         logs, gradients, curvatures = problem.expansion(points, spacings)
-        bound = np.mean(logs - 0.5 * np.vecdot(points, points)) + np.linalg.slogdet(root)[1]
-        if not bound > best[0]:
+        elbo = np.mean(logs - 0.5 * np.vecdot(points, points)) + np.linalg.slogdet(root)[1]
+        if not elbo > best[0]:
             break
-        best = (bound, centre, root)
+        best = (elbo, centre, root)
         values, vectors = np.linalg.eigh(curvatures.mean(0))
         root = vectors / np.sqrt(1 + np.maximum(values, 0))
         centre = centre + root @ (root.T @ (gradients.mean(0) - centre))
