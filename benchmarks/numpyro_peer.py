@@ -128,11 +128,80 @@ def answers(data):
     sample("right", dist.Bernoulli(logits=logits), obs=data["right"])
 
 
+def league(data):
+    advantage, tau = sample("advantage", dist.Normal()), sample("tau", dist.HalfNormal(1))
+    skill = sample("skill", dist.Normal(0, tau).expand([data["home"].max() + 1]))
+    logits = advantage + skill[data["home"]] - skill[data["away"]]
+    sample("won", dist.Bernoulli(logits=logits), obs=data["won"])
+
+
+def farms(data):
+    a, b = sample("a", dist.Normal(0, 2)), sample("b", dist.Normal(0, 1))
+    tau_u, tau_v = sample("tau", dist.HalfNormal(1).expand([2]))
+    level = effects("u", data["farm"], dist.Normal(a, tau_u)) + tau_v * effects("v", data["pen"])
+    sample("n", dist.Poisson(jnp.exp(level + b * data["x"])), obs=data["n"])
+
+
+def raters(data):
+    a, b = sample("a", dist.Normal(0, 10)), sample("b", dist.Normal(0, 3))
+    tau, sigma = sample("scales", dist.HalfNormal(3).expand([2]))
+    level = effects("u", data["rater"], dist.Normal(a, tau))
+    sample("y", dist.StudentT(4, level + b * data["x"], sigma), obs=data["y"])
+
+
+def frailty(data):
+    a, b = sample("a", dist.Normal(0, 3)), sample("b", dist.Normal(0, 1))
+    level = a + sample("tau", dist.HalfNormal(1)) * effects("z", data["ward"])
+    scale, shape = jnp.exp(level + b * data["treated"]), sample("shape", dist.LogNormal(0, 1))
+    log_survival = -((data["t"] / scale) ** shape)
+    log_density = dist.Weibull(scale, shape).log_prob(data["t"])
+    numpyro.factor("t", jnp.where(data["alive"], log_survival, log_density))
+
+
+def trees(data):
+    a, middle = sample("a", dist.Normal(20, 10)), sample("middle", dist.Normal(4, 2))
+    u = effects("u", data["tree"], dist.Normal(a, sample("tau_u", dist.HalfNormal(5))))
+    v = effects("v", data["tree"], dist.Normal(middle, sample("tau_v", dist.HalfNormal(1))))
+    mean = u * jax.nn.sigmoid((data["age"] - v) / sample("width", dist.LogNormal(0, 1)))
+    sample("girth", dist.Normal(mean, sample("sigma", dist.HalfNormal(2))), obs=data["girth"])
+
+
+def tumours(data):
+    mean, size = sample("mean", dist.Beta(1, 1)), sample("size", dist.LogNormal(2, 1.5))
+    chance = effects("p", data["trial"], dist.Beta(mean * size, (1 - mean) * size))
+    sample("k", dist.Binomial(data["n"], chance), obs=data["k"])
+
+
+def visits(data):
+    a, b = sample("a", dist.Normal(0, 3)), sample("b", dist.Normal(0, 1))
+    tau_u, tau_v = sample("tau", dist.HalfNormal(1).expand([2]))
+    level = effects("u", data["patient"], dist.Normal(a, tau_u))
+    slope = b + tau_v * effects("v", data["patient"])
+    sample("n", dist.Poisson(jnp.exp(level + slope * data["t"])), obs=data["n"])
+
+
+def latencies(data):
+    a, b = sample("a", dist.Normal(0, 2)), sample("b", dist.Normal(0, 1))
+    tau_u, tau_v = sample("tau", dist.HalfNormal(0.5).expand([2]))
+    level = effects("u", data["person"], dist.Normal(a, tau_u)) + b * data["primed"]
+    level += effects("v", data["word"], dist.Normal(0, tau_v))
+    shape = sample("shape", dist.LogNormal(2, 1))
+    sample("t", dist.Gamma(shape, shape * jnp.exp(-level)), obs=data["t"])
+
+
+def patients(data):
+    a, b = sample("a", dist.Normal(0, 2)), sample("b", dist.Normal().expand([5]))
+    logits = a + b @ np.array([data[f"x{k}"] for k in range(1, 6)])
+    logits += sample("tau", dist.HalfNormal(1)) * effects("z", data["hospital"])
+    sample("died", dist.Bernoulli(logits=logits), obs=data["died"])
+
+
 MODELS = {
     model.__name__: model
     for model in (
         *(schools, slopes, glmm, meta_analysis, crossed, clinics, own_rates, errors_in_x),
-        *(pupils, seizures, thresholds, surveys, ticks, answers),
+        *(pupils, seizures, thresholds, surveys, ticks, answers, league, farms, raters, frailty),
+        *(trees, tumours, visits, latencies, patients),
     )
 }
 

@@ -1,4 +1,4 @@
-"""What the likelihoods that integrate effects have in common."""
+"""The interface of a likelihood from which effects have been integrated out."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,25 +7,29 @@ from typing import NamedTuple
 from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.likelihood.base import Likelihood
 
-# For the best fit, priors keep only this much of their precision. That leaves them no pull, yet
-# fixes the directions along which the likelihood is flat.
-FAINT = 1e-8
+# For a maximum likelihood fit, priors keep only this share of their precision. That leaves them no
+# pull, yet fixes the directions along which the likelihood is flat.
+FAINT_PRIOR = 1e-8
 
 
-class Demands(NamedTuple):
-    """What the integral over the other parameters can bear of an estimate of ln L."""
+class ErrorBudget(NamedTuple):
+    """The errors in an estimate of ln L that the integral over the other parameters can bear."""
 
     variance: float
     bias: float
 
 
 class Effects(Likelihood):
-    """A likelihood from which indexed parameters have been taken out."""
+    """A marginal likelihood, from which indexed parameters have been integrated out.
+
+    It is either exact or an unbiased estimate. The methods that tune and check an estimate return
+    a new object, and leave an exact likelihood as it is.
+    """
 
     is_plain = False
     has_information = False
-    may_have_modes = False  # whether what was taken out can give the rest several modes
-    faults: tuple[str, ...] = ()  # failed checks, each as a clause
+    may_have_modes = False  # whether what was integrated out can give the rest several modes
+    faults: tuple[str, ...] = ()  # the checks that failed, each as a clause
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
         return self(values), []
@@ -33,24 +37,24 @@ class Effects(Likelihood):
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
         return []
 
-    def following(self) -> "Effects":
-        """A version for climbs with wide steps, whose fits start from the best of its last call.
+    def with_warm_starts(self) -> "Effects":
+        """Return a version for optimisation, whose fits start from the best of its last call.
 
-        So each group keeps to one mode, and does not jump between them from point to point.
+        Each group then keeps to one mode, and does not jump between modes from point to point.
         """
         return self
 
-    def settled_at(self, values: Values, demands: Demands, random: Random) -> "Effects":
-        """A version that starts its fits from those at this point, and has little scatter there."""
+    def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "Effects":
+        """Return a version that starts its fits from this one point, and scatters little there."""
         return self
 
-    def checked_at(self, values: Values, demands: Demands, random: Random) -> "Effects":
-        """Itself if it misses no mass at these points, and else a more thorough version.
+    def checked_at(self, values: Values, budget: ErrorBudget, random: Random) -> "Effects":
+        """Return itself if it misses no mass at these points, and else a more thorough version.
 
-        If there is none, and much is missed, it sets its own `faults`.
+        If there is no such version and much is missed, it sets its own `faults`.
         """
         return self
 
     @abstractmethod
-    def at_best(self, start: Values) -> Callable[[Values], Array]:
-        """ln L with what it integrates set to the best values, for points near the draw `start`."""
+    def profile(self, start: Values) -> Callable[[Values], Array]:
+        """Return ln L maximised over the effects, as a function for points near `start`."""

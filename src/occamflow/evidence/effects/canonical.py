@@ -20,8 +20,8 @@ _MOST_TRIALS = 1e8  # or counts, in all. With more, the terms would cancel to to
 _FARTHEST = 1e200  # stands for an infinite predictor, so that a count of 0 times it is 0
 
 
-class Canonical(NamedTuple):
-    """A statement in that form. The arrays run over its rows."""
+class CanonicalCounts(NamedTuple):
+    """A statement of counts under its canonical link. The arrays run over its rows."""
 
     predictor: Expression
     data: Data
@@ -31,20 +31,21 @@ class Canonical(NamedTuple):
     constants: Array
 
     @classmethod
-    def of(cls, observation: Observation) -> "Canonical | None":
+    def of(cls, observation: Observation) -> "CanonicalCounts | None":
+        """Return the statement in this form, or None if it has another or would lose digits."""
         distribution, data = observation.distribution, observation.data
         *sizes, mean = distribution.arguments
         if (
             not (isinstance(mean, Call) and mean.function == _LINKS.get(type(distribution.family)))
             or names_in(observation.value, *sizes)
             or data.couples_rows(mean)
-            or any(isinstance(own.function, Routine) for own in calls_in(mean))
+            or any(isinstance(node.function, Routine) for node in calls_in(mean))
             or not data.rows
         ):
             return None
         counts, trials = (
-            np.full(data.rows, evaluate(own, data), dtype=float)
-            for own in (observation.value, sizes[0] if sizes else ONE)
+            np.full(data.rows, evaluate(formula, data), dtype=float)
+            for formula in (observation.value, sizes[0] if sizes else ONE)
         )
         constants, is_logistic = -special.gammaln(counts + 1), mean.function == "logistic"
         if is_logistic:
@@ -56,7 +57,10 @@ class Canonical(NamedTuple):
         return cls(mean.arguments[0], data, is_logistic, counts, trials, constants)
 
     def expanded(self, predictor: Array) -> tuple[Array, Array, Array]:
-        """At (points, rows): ln L of all the rows, and each row's slope and information by η."""
+        """Return ln L at each point, and each row's gradient and information by the predictor.
+
+        The predictor is (points, rows).
+        """
         predictor = bounded(predictor)
         if not self.is_logistic:
             mean = quick_exp(predictor)
@@ -75,4 +79,5 @@ class Canonical(NamedTuple):
 
 
 def bounded(predictor: Array) -> Array:
+    """Replace infinite predictors by huge ones."""
     return np.clip(predictor, -_FARTHEST, _FARTHEST)

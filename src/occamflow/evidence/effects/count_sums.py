@@ -1,12 +1,13 @@
-"""The ln L of each group, for counts under a canonical link."""
+"""Quick sums of each group's ln L, for counts under a canonical link."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, Values, quick_exp, slices
-from occamflow.evidence.effects.canonical import Canonical, bounded
-from occamflow.evidence.effects.groups import Part
+from occamflow.arrays import Array, Values, quick_exp, slices, take
+from occamflow.evidence.effects.canonical import CanonicalCounts, bounded
+from occamflow.evidence.effects.groups import GroupTerms
 from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.likelihood.base import BLOCK, Completion, count_points, in_blocks
 from occamflow.model.expression import (
@@ -27,37 +28,46 @@ _DEEPEST = 48  # rows in a stack
 _STACK_COST = 8  # in rows
 
 
-def count_sums(statement: Canonical, column: str, size: int, names: Collection[str]) -> Part | None:
-    """`column` holds each row's place among `size` groups, whose effects are `names`.
+class _Product(NamedTuple):
+    """One term of the linear predictor."""
 
-    It is None where a column is infinite, as the logarithm of no exposure is.
+    by_group: Expression  # the factor that a group's rows share
+    by_row: Expression
+
+
+def count_sums(
+    statement: CanonicalCounts, column: str, size: int, names: Collection[str]
+) -> GroupTerms | None:
+    """Return the quickest sums over `size` groups, which `column` gives and `names` act on.
+
+    Returns None where a column is infinite, as the logarithm of no exposure is.
     """
-    terms = list(_terms(statement.predictor, column))
-    if not statement.is_logistic and all(
-        own == ONE or {*names}.isdisjoint(names_in(factor, own)) for factor, own in terms
-    ):
-        return Pooled(statement, column, size)
-    fixed = Program([own for _, own in terms if not names_in(own)], statement.data)({})
-    return (
-        Stacked(statement, column, size) if all(np.isfinite(own).all() for own in fixed) else None
+    terms = list(_products(statement.predictor, column))
+    only_shift_levels = all(
+        term.by_row == ONE or set(names).isdisjoint(names_in(*term)) for term in terms
     )
+    if only_shift_levels and not statement.is_logistic:
+        return PooledCounts(statement, column, size)
+    fixed = [term.by_row for term in terms if not names_in(term.by_row)]
+    is_finite = all(np.isfinite(values).all() for values in Program(fixed, statement.data)({}))
+    return StackedCounts(statement, column, size) if is_finite else None
 
 
-class Pooled(Part):
+class PooledCounts(GroupTerms):
     """Poisson counts, where the effects multiply the means of all a group's rows alike.
 
-    The rest of the means is summed once for each point, and a node then needs no row.
+    The rest of the means is summed once for each point, so a node of the lattice needs no rows.
     """
 
-    def __init__(self, statement: Canonical, column: str, size: int) -> None:
-        terms = list(_terms(statement.predictor, column))
-        level = add(*(factor for factor, own in terms if own == ONE))
-        self._level = Program([level], _of_groups(column, size))
-        rest = add(*(multiply(factor, own) for factor, own in terms if own != ONE))
+    def __init__(self, statement: CanonicalCounts, column: str, size: int) -> None:
+        terms = list(_products(statement.predictor, column))
+        level = add(*(term.by_group for term in terms if term.by_row == ONE))
+        self._level = Program([level], _one_row_each(column, size))
+        rest = add(*(multiply(*term) for term in terms if term.by_row != ONE))
         self._rest = Program([rest], statement.data)
-        self._rows = Membership(statement.data.columns[column], size)
-        self._counts, self._totals = statement.counts, self._rows.total(statement.counts)
-        self._constants = self._rows.total(statement.constants)
+        self._groups = Membership(statement.data.columns[column], size)
+        self._counts, self._totals = statement.counts, self._groups.total(statement.counts)
+        self._constants = self._groups.total(statement.constants)
         self.width, self.cost = size, 5.0 * size + statement.data.rows
 
     def by_group(self, values: Values, is_best: bool = False) -> Array:
@@ -65,34 +75,35 @@ class Pooled(Part):
 
     def prepare_groups(self, values: Values, is_best: bool = False) -> Completion:
         blocks = in_blocks(values, 2 * BLOCK // len(self._counts))
-        fixed, log_means = np.concatenate([self._sums(*own) for own in blocks], axis=1)
+        fixed, log_means = np.concatenate([self._sums(*block) for block in blocks], axis=1)
 
-        def by_group(index: Array, whole: Values) -> Array:
-            level = bounded(self._level(whole)[0])
+        def by_group(index: Array, with_effects: Values) -> Array:
+            level = bounded(self._level(with_effects)[0])
             logs = fixed[index] + self._totals * level - quick_exp(level + log_means[index])
             return np.where(logs < np.inf, logs, -np.inf)
 
         return by_group
 
     def _sums(self, count: int, values: Values) -> Array:
-        """The terms of ln L without the level, and ln of the sum of the means at a level of 0."""
-        rows = self._rows
+        """Return the terms of ln L without the level, and ln of the summed means at level 0."""
+        groups = self._groups
         rest = np.broadcast_to(bounded(self._rest(values)[0]), (count, len(self._counts)))
-        top = rows.total(rest, np.maximum)
-        log_means = top + np.log(rows.total(quick_exp(rest - rows.spread(top))))
-        return np.array([self._constants + rows.total(self._counts * rest), log_means])
+        top = groups.total(rest, np.maximum)
+        log_means = top + np.log(groups.total(quick_exp(rest - groups.spread(top))))
+        return np.array([self._constants + groups.total(self._counts * rest), log_means])
 
 
-class Stacked(Part):
-    """Each group's rows lie in stacks of one depth, so that η is a product of matrices.
+class StackedCounts(GroupTerms):
+    """Counts whose rows lie in stacks of one depth, so that the predictor is a matrix product.
 
-    Arrays are (stacks, depth, ...). The last stack of a group is filled with rows of no trials.
+    Each stack belongs to one group, and arrays are (stacks, depth, ...). The last stack of a group
+    is filled up with rows of no trials.
     """
 
-    def __init__(self, statement: Canonical, column: str, size: int) -> None:
+    def __init__(self, statement: CanonicalCounts, column: str, size: int) -> None:
         codes = statement.data.columns[column]
         self._constants = Membership(codes, size).total(statement.constants)
-        kept, counts, trials = _merged(statement, column)
+        kept, counts, trials = _merged_rows(statement, column)
         places, is_row, self._stacks = _in_stacks(codes[kept], size)
         counts, trials = counts[places] * is_row, trials[places] * is_row
         # Counting the rarer outcome keeps the digits, and exp overflows only where L is nil.
@@ -104,41 +115,43 @@ class Stacked(Part):
         self._has_single_trials = np.array_equal(trials, is_row)
         self._log_fillers = np.log(2) * (~is_row).sum(1, keepdims=True)
 
-        factors: dict[Expression, list[Expression]] = {ONE: []}  # by the column they multiply
-        rest = []
-        for factor, own in _terms(statement.predictor, column):
-            if names_in(own):
-                rest.append(multiply(factor, own))
+        coefficients: dict[Expression, list[Expression]] = {ONE: []}  # by the column they multiply
+        nonlinear = []
+        for term in _products(statement.predictor, column):
+            if names_in(term.by_row):
+                nonlinear.append(multiply(*term))
             else:
-                factors.setdefault(own, []).append(factor)
+                coefficients.setdefault(term.by_row, []).append(term.by_group)
         data = statement.data.at_rows(kept[places].ravel())
-        columns = [np.broadcast_to(own, data.rows) for own in Program([*factors], data)({})]
-        self._columns = np.stack(columns, -1).reshape(*places.shape, -1) * self._signs
-        self._statistics = self._counts @ self._columns
-        self._factors = Program([add(*own) for own in factors.values()], _of_groups(column, size))
-        self._rest = Program([add(*rest)], data) if rest else None
-        self.width = max(self._stacks.codes.size * len(factors), data.rows // 8)
-        self.cost = (2 + 0.25 * data.operations(*rest)) * data.rows
+        columns = [np.broadcast_to(part, data.rows) for part in Program([*coefficients], data)({})]
+        self._design = np.stack(columns, -1).reshape(*places.shape, -1) * self._signs
+        self._statistics = self._counts @ self._design
+        sums = [add(*terms) for terms in coefficients.values()]
+        self._coefficients = Program(sums, _one_row_each(column, size))
+        self._nonlinear = Program([add(*nonlinear)], data) if nonlinear else None
+        self.width = max(self._stacks.codes.size * len(coefficients), data.rows // 8)
+        self.cost = (2 + 0.25 * data.operations(*nonlinear)) * data.rows
 
     def by_group(self, values: Values, is_best: bool = False) -> Array:
         count, stacks = count_points(values), self._stacks
-        factors = np.empty((len(stacks.codes), self._columns.shape[-1], count))
-        for place, own in enumerate(self._factors(values)):
-            factors[:, place].T[:] = stacks.spread(np.broadcast_to(own, (count, stacks.size)))
-        logs = (self._statistics @ factors)[:, 0]
-        for some in slices(count, 4 * BLOCK // self._signs.size):
-            predictor = self._columns @ factors[..., some]
-            if self._rest:
-                rest = bounded(self._rest({name: own[some] for name, own in values.items()})[0])
+        coefficients = np.empty((len(stacks.codes), self._design.shape[-1], count))
+        for place, by_group in enumerate(self._coefficients(values)):
+            is_common = by_group.shape[-1:] != (stacks.size,)
+            coefficients[:, place].T[:] = by_group if is_common else stacks.spread(by_group)
+        logs = (self._statistics @ coefficients)[:, 0]
+        for block in slices(count, 4 * BLOCK // self._signs.size):
+            predictor = self._design @ coefficients[..., block]
+            if self._nonlinear:
+                rest = bounded(self._nonlinear(take(values, block))[0])
                 rest = self._signs * rest.T.reshape(predictor.shape)
-                logs[:, some] += (self._counts @ rest)[:, 0]
+                logs[:, block] += (self._counts @ rest)[:, 0]
                 predictor += rest
-            logs[:, some] -= self._cumulants(predictor)
+            logs[:, block] -= self._summed_cumulants(predictor)
         logs = stacks.total(logs.T) + self._constants
         return np.where(logs < np.inf, logs, -np.inf)
 
-    def _cumulants(self, predictor: Array) -> Array:
-        """Their sum in each stack. The predictor is overwritten."""
+    def _summed_cumulants(self, predictor: Array) -> Array:
+        """Return the sum of trials * cumulant(predictor) in each stack. It overwrites its input."""
         terms = np.exp(predictor, out=predictor)
         if self._is_logistic:
             terms += 1
@@ -149,24 +162,24 @@ class Stacked(Part):
         return (self._trials @ terms)[:, 0]
 
 
-def _terms(predictor: Expression, column: str) -> Iterator[tuple[Expression, Expression]]:
-    """Each as the factor that a group's rows share, and the factor that they do not."""
+def _products(predictor: Expression, column: str) -> Iterator[_Product]:
     for term in summands(predictor):
         if isinstance(term, Call) and term.function == "negative":
-            parts = _terms(term.arguments[0], column)
-            yield from ((call("negative", factor), own) for factor, own in parts)
+            for by_group, by_row in _products(term.arguments[0], column):
+                yield _Product(call("negative", by_group), by_row)
         else:
-            yield factorise(term, lambda node: bool({*columns_in(node)} - {column}))
+            yield _Product(*factorise(term, lambda node: bool(set(columns_in(node)) - {column})))
 
 
-def _of_groups(column: str, size: int) -> Data:
+def _one_row_each(column: str, size: int) -> Data:
+    """Return data on which a formula of the groups' effects is evaluated once for each group."""
     return Data(size, {column: np.arange(size)})
 
 
-def _merged(statement: Canonical, column: str) -> tuple[Array, Array, Array]:
-    """Rows in the order of their groups, with their counts and trials.
+def _merged_rows(statement: CanonicalCounts, column: str) -> tuple[Array, Array, Array]:
+    """Return the rows in the order of their groups, with their counts and trials.
 
-    Those with the same predictor are added up, if that halves their number.
+    Rows with the same predictor are added up, if that halves their number.
     """
     names = [*columns_in(statement.predictor), column]
     keys = np.array([statement.data.columns[name] for name in names])
@@ -179,14 +192,17 @@ def _merged(statement: Canonical, column: str) -> tuple[Array, Array, Array]:
 
 
 def _in_stacks(codes: Array, size: int) -> tuple[Array, Array, Membership]:
-    """For sorted rows: the one at each place, whether that is no filler, and each stack's group."""
+    """Deal rows, which are sorted by group, into stacks of the cheapest depth.
+
+    Returns the row at each place, whether that is a true row and no filler, and each stack's group.
+    """
     lengths = np.bincount(codes, minlength=size)
     depths = np.arange(1, _DEEPEST + 1)
     depth = depths[(np.ceil(lengths / depths[:, None]).sum(1) * (depths + _STACK_COST)).argmin()]
-    needed = -(-lengths // depth)
-    groups = np.arange(size).repeat(needed)
+    stack_counts = -(-lengths // depth)
+    groups = np.arange(size).repeat(stack_counts)
     ends = lengths.cumsum()
-    firsts = (ends - lengths - depth * (needed.cumsum() - needed))[groups]
-    places = firsts[:, None] + np.arange(len(groups) * depth).reshape(-1, depth)
-    lasts = ends[groups, None] - 1
-    return np.minimum(places, lasts), places <= lasts, Membership(groups, size)
+    offsets = (ends - lengths - depth * (stack_counts.cumsum() - stack_counts))[groups]
+    places = offsets[:, None] + np.arange(len(groups) * depth).reshape(-1, depth)
+    last_rows = ends[groups, None] - 1
+    return np.minimum(places, last_rows), places <= last_rows, Membership(groups, size)

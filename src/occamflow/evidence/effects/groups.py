@@ -15,26 +15,26 @@ from occamflow.model.prior import Prior
 _FEW_VALUES = 64  # a discrete effect with no more in its whole range is summed over all of them
 _FARTHEST = 7.5  # in scores: how far a longer range is followed
 _PARENT_SCORE = 5.0  # and how far any other effect on which that range depends
-_TRIALS = 16  # of whether groups are independent
+_PRIOR_DRAWS = 16  # on which the groups' independence is tested
 
 
-class Part(ABC):
-    """Rows, or smaller groups, of which each lies in one group."""
+class GroupTerms(ABC):
+    """Terms of ln L, from rows or from smaller groups, of which each belongs to one group."""
 
-    cost: float
+    cost: float  # of one point, roughly in nanoseconds
     width: int  # how many numbers one point keeps in cache
 
     @abstractmethod
     def by_group(self, values: Values, is_best: bool = False) -> Array:
-        """ln L, (points, groups). With `is_best`, anything that it would sum is at its best."""
+        """Return ln L, (points, groups). With `is_best`, maximise what it would integrate."""
 
     def prepare_groups(self, values: Values, is_best: bool = False) -> Completion:
-        """`by_group` at some of these points, with the work done that needs no effects."""
-        return lambda _, whole: self.by_group(whole, is_best)
+        """Do the work that needs no effects, and return `by_group` for some of these points."""
+        return lambda _, with_effects: self.by_group(with_effects, is_best)
 
 
 class Cases(NamedTuple):
-    """Some points, each with every combination of a group's discrete effects.
+    """Some points, each repeated with every combination of a group's discrete effects.
 
     All the points come with the first combination, then all with the second, and so on.
     """
@@ -42,129 +42,133 @@ class Cases(NamedTuple):
     values: dict[str, Array]
     points: int
     combinations: int
-    log_strides: Array  # (cases, 1): for how many combinations each stands
+    log_strides: Array  # (cases, 1): ln of the number of combinations for which each case stands
 
     @property
     def size(self) -> int:
         return self.points * self.combinations
 
     def by_point(self, by_case: Array) -> Array:
-        """(..., cases, groups) as (all that belongs to a point, points, groups)."""
+        """Reshape (..., cases, groups) to (all that belongs to one point, points, groups)."""
         return by_case.reshape(-1, self.points, by_case.shape[-1])
 
 
-class Groups:
-    """`names` share one grouping, and no other parameter's prior depends on them.
+class IndependentGroups:
+    """The integrands of all the groups, as functions of the effects `names`.
 
-    The parts are evaluated on about `block` numbers in one call.
+    Those effects share one grouping, and no other parameter's prior depends on them. The terms are
+    evaluated on about `block` numbers in one call.
     """
 
     def __init__(
-        self, prior: Prior, names: Sequence[str], parts: Sequence[Part], block: int
+        self, prior: Prior, names: Sequence[str], terms: Sequence[GroupTerms], block: int
     ) -> None:
-        self.prior, self.names, self.parts = prior, tuple(names), parts
+        self.prior, self.names, self._terms = prior, tuple(names), terms
         self.size = prior.size(names[0])
         self.discrete = [name for name in names if prior[name].family.is_discrete]
         self.continuous = [name for name in names if name not in self.discrete]
-        quantiles = sum(prior[name].family.quantile_cost for name in self.continuous)
-        self.cost = sum(own.cost for own in parts) + self.size * (10 + quantiles / 2)
-        self._at_once = block // max(sum(own.width for own in parts), 1)
+        quantile_cost = sum(prior[name].family.quantile_cost for name in self.continuous)
+        self.cost = sum(term.cost for term in terms) + self.size * (10 + quantile_cost / 2)
+        self._at_once = block // max(sum(term.width for term in terms), 1)
 
-        self._sample = prior.spread(_TRIALS, random_stream(0))
-        self._is_short = {}
+        self._sample = prior.spread(_PRIOR_DRAWS, random_stream(0))
+        self._has_few_values = {}
         for name in self.discrete:
             low, high = prior[name].support(self._sample)
-            self._is_short[name] = (
-                np.ptp(low) == np.ptp(high) == 0 and np.max(high - low) < _FEW_VALUES
-            )
-        self.is_finite = not self.continuous and all(self._is_short.values())
-        shared = {name: own for name, own in self._sample.items() if name not in names}
+            is_fixed = np.ptp(low) == np.ptp(high) == 0
+            self._has_few_values[name] = is_fixed and np.max(high - low) < _FEW_VALUES
+        self.is_finite_sum = not self.continuous and all(self._has_few_values.values())
+        shared = {name: draws for name, draws in self._sample.items() if name not in names}
         widths = [np.median(width) for _, width in self._ranges(shared).values()]
-        self.usual_combinations = math.prod(min(own, _FEW_VALUES) for own in widths)
+        self.usual_combinations = math.prod(min(width, _FEW_VALUES) for width in widths)
 
     def are_independent(self) -> bool:
         """Whether changing some groups' effects leaves the others' likelihoods as they were.
 
-        A user's function sees all the rows at once, and may mix them.
+        It is tested because a user's function sees all the rows at once, and may mix them.
         """
         before = self._sample
-        is_changed = random_stream(0).random((_TRIALS, self.size)) < 0.5
-        changed = {
+        is_changed = random_stream(0).random((_PRIOR_DRAWS, self.size)) < 0.5
+        after = before | {
             name: np.where(is_changed, before[name][::-1], before[name]) for name in self.names
         }
-        logs = [self.log_likelihoods(own)[~is_changed] for own in (before, {**before, **changed})]
-        return np.allclose(logs[0], logs[1], rtol=1e-9, equal_nan=True)
+        old, new = (self.log_likelihoods(values)[~is_changed] for values in (before, after))
+        return np.allclose(old, new, rtol=1e-9, equal_nan=True)
 
     def cases(
-        self, values: Values, most: int, longest: int, random: Random | None
+        self, values: Values, at_once: int, longest: int, random: Random | None
     ) -> Iterator[Cases]:
-        """About `most` at a time. A range of more than `longest` values is summed in strides."""
+        """Yield the cases of these points, about `at_once` at a time.
+
+        A discrete effect with more than `longest` values is summed in strides from a random start.
+        """
         ranges, total = self._ranges(values), count_points(values)
         combinations = math.prod(min(int(width.max()), longest) for _, width in ranges.values())
-        for some in slices(total, most // combinations):
-            points = some.stop - some.start
-            counts = [min(int(width[some].max()), longest) for _, width in ranges.values()]
+        for block in slices(total, at_once // combinations):
+            points = block.stop - block.start
+            counts = [min(int(width[block].max()), longest) for _, width in ranges.values()]
             steps = np.indices(counts).reshape(len(counts), math.prod(counts))
-            index = np.tile(np.arange(total)[some], math.prod(counts))
-            own, log_strides = take(values, index), np.zeros((len(index), 1))
+            index = np.tile(np.arange(total)[block], math.prod(counts))
+            repeated, log_strides = take(values, index), np.zeros((len(index), 1))
             for (name, (low, width)), step in zip(ranges.items(), steps, strict=True):
                 stride = np.ceil(width[index] / longest)
                 shift = random.random((points, 1)) if random else np.full((points, 1), 0.5)
                 shift = np.floor(stride * np.tile(shift, (len(step), 1)))
                 chosen = low[index] + shift + stride * step.repeat(points)[:, None]
-                own[name] = np.broadcast_to(chosen, (len(index), self.size))
+                repeated[name] = np.broadcast_to(chosen, (len(index), self.size))
                 log_strides += np.log(stride)
-            yield Cases(own, points, math.prod(counts), log_strides)
+            yield Cases(repeated, points, math.prod(counts), log_strides)
 
     def integrand(self, cases: Cases, is_best: bool = False) -> Integrand:
-        """ln L by the scores of the continuous effects, times the prior of the discrete ones.
+        """Return ln(L * the discrete effects' prior), as a function of the other effects' scores.
 
         With `is_best`, that prior only rules values out.
         """
-        prepared = [own.prepare_groups(cases.values, is_best) for own in self.parts]
+        prepared = [term.prepare_groups(cases.values, is_best) for term in self._terms]
 
-        def in_cache(index: Array, scores: Array) -> Array:
+        def in_one_block(index: Array, scores: Array) -> Array:
             values = self.values(scores, take(cases.values, index))
-            first, *others = (own(index, values) for own in prepared)
+            first, *others = (term(index, values) for term in prepared)
             logs = sum(others, first)
             for name in self.discrete:
-                mass = self.prior[name].log_density(values[name], values)
-                logs += np.where(mass > -np.inf, 0, mass) if is_best else mass
+                log_mass = self.prior[name].log_density(values[name], values)
+                logs += np.where(log_mass > -np.inf, 0, log_mass) if is_best else log_mass
             return logs + cases.log_strides[index] if self.discrete and not is_best else logs
 
-        def of(index: Array, scores: Array) -> Array:
+        def in_all_blocks(index: Array, scores: Array) -> Array:
             logs = np.empty((len(index), self.size))
-            for some in slices(len(index), self._at_once):
-                logs[some] = in_cache(index[some], scores[:, some])
+            for block in slices(len(index), self._at_once):
+                logs[block] = in_one_block(index[block], scores[:, block])
             return np.where(logs < np.inf, logs, -np.inf)
 
-        return of
+        return in_all_blocks
 
     def values(self, scores: Iterable[Array], given: Values) -> dict[str, Array]:
+        """Return the `given` parameters, with the continuous effects at these scores."""
         return self.prior.values(dict(zip(self.continuous, scores, strict=True)), given)
 
     def log_likelihoods(self, values: Values) -> Array:
-        first, *others = (own.by_group(values) for own in self.parts)
+        """Return each group's ln L at values that include the effects, (points, groups)."""
+        first, *others = (term.by_group(values) for term in self._terms)
         return sum(others, first)
 
     def _ranges(self, values: Values) -> dict[str, tuple[Array, Array]]:
-        """For each discrete effect, its lowest value and how many there are, by point."""
-        ranges, column = {}, np.ones((count_points(values), 1))
+        """Return each discrete effect's lowest value and number of values, at each point."""
+        prior, ranges, ones = self.prior, {}, np.ones((count_points(values), 1))
         for name in self.discrete:
-            if self._is_short[name]:
-                low, high = (np.max(end) * column for end in self.prior[name].support(self._sample))
+            if self._has_few_values[name]:
+                low, high = (np.max(end) * ones for end in prior[name].support(self._sample))
             else:
-                parents = self.prior.with_ancestors(self.prior.distributions[name].parameters)
-                moved = [own for own in self.names if own in parents]
+                ancestors = prior.with_ancestors(prior.distributions[name].parameters)
+                parents = [other for other in self.names if other in ancestors]
                 ends = [
-                    self.prior[name].from_score(
-                        score * column,
-                        self.prior.values(dict.fromkeys(moved, far * column), values),
+                    prior[name].from_score(
+                        score * ones, prior.values(dict.fromkeys(parents, far * ones), values)
                     )
                     for score in (-_FARTHEST, _FARTHEST)
-                    for far in ((-_PARENT_SCORE, _PARENT_SCORE) if moved else (0,))
+                    for far in ((-_PARENT_SCORE, _PARENT_SCORE) if parents else (0,))
                 ]
-                every = np.nan_to_num(np.hstack(ends), posinf=0, neginf=0)
-                low, high = every.min(1, keepdims=True), every.max(1, keepdims=True)
+                finite = np.nan_to_num(np.hstack(ends), posinf=0, neginf=0)
+                low, high = finite.min(1, keepdims=True), finite.max(1, keepdims=True)
             ranges[name] = low, high - low + 1
         return ranges

@@ -1,8 +1,9 @@
-"""Effects that tie the groups together, as crossed ones do, sampled from a Laplace fit.
+"""Effects that tie the groups together, as crossed ones do, by importance sampling.
 
-At each point of the other parameters, Newton's method finds the mode of all the effects. Draws
-from the Gaussian there give an estimate without bias. The effects of the finest grouping, which
-are the most numerous and the least Gaussian, are not drawn but integrated group by group.
+At each point of the other parameters, Newton's method finds the joint mode of all the effects.
+Draws from the Gaussian there, the Laplace approximation, give an unbiased estimate of the marginal
+likelihood. The effects of the finest grouping are the most numerous and the least Gaussian, so
+they are not drawn but integrated group by group.
 """
 
 import copy
@@ -11,134 +12,152 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
-from occamflow.evidence.effects.base import Demands, Effects
-from occamflow.evidence.effects.joint import Joint
+from occamflow.evidence.effects.base import Effects, ErrorBudget
+from occamflow.evidence.effects.joint import JointMode, squared_length
+from occamflow.evidence.effects.skew import NODES_PER_AXIS, SkewCorrection
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points, in_blocks
 
-_NO_GAIN = 1e-4  # in ln L
+_NO_GAIN = 1e-4  # in ln L, at which a fit has reached the very top
 _MOST_PAIRS = 16  # of draws at each point
-_MEASURED = 16  # estimates, from which their scatter is found
+_REPEATS = 16  # estimates at one point, from which their scatter is found
 _CANDIDATES = 4  # for each posterior draw, as a multiple of the draws for an estimate
+_MOST_SKEW_NODES = 2048  # which cost about as much as the whole integral
 
 
-class Laplace(Effects):
-    """`inner` is the likelihood given the `names` that are drawn. `joint` fits them with its own.
+class LaplaceSampled(Effects):
+    """The likelihood with the parameters `names` integrated out by importance sampling.
 
-    `rest` is the factor of `inner` that holds no effects.
+    `inner` is the likelihood given those parameters, and may integrate finer effects itself.
+    `joint` fits both kinds together. `rest` is the factor of `inner` that holds no effects.
     """
 
     is_noisy = True
 
     def __init__(
-        self, joint: Joint, names: Sequence[str], inner: Likelihood, rest: Likelihood
+        self, joint: JointMode, names: Sequence[str], inner: Likelihood, rest: Likelihood
     ) -> None:
-        self._rest = rest
-        self.model, self._joint, self._names, self._inner = inner.model, joint, names, inner
+        self.model, self._joint, self._names, self._rest = inner.model, joint, names, rest
         self.integrated = (*names, *inner.integrated)
         self.row_parameters = [
             name for name in self.model.prior.names if name not in self.integrated
         ]
-        self._anchor: Values = {name: np.zeros((1, size)) for name, size in joint.sizes.items()}
-        self._anchored_at: Values | None = None
-        self._is_following = False
-        # The last step is still taken, and what it leaves is of second order.
+        # Fits start from these scores, which are the mode at the point `_anchor` if there is one.
+        self._start: Values = {name: np.zeros((1, size)) for name, size in joint.sizes.items()}
+        self._anchor: Values | None = None
+        self._has_warm_starts = False
+        self._size = sum(joint.sizes[name] for name in names)
+        self._skew = SkewCorrection.identity(self._size)
+        # This can be loose, as the last step is still taken and what it leaves is of second order.
         self._tolerance = 0.5 + sum(joint.sizes.values()) / 50
-        self._set(inner, 1)
+        self._set_effort(inner, pairs=1)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        parts = [
-            log_sum_exp(self._weighted(some, 2 * self._pairs if random else 1, random)[1], 0)
-            for _, some in in_blocks(values, self._joint.points_at_once)
-        ]
-        return np.concatenate(parts)
+        logs = []
+        for _, block in in_blocks(values, self._joint.points_at_once):
+            if random:
+                logs.append(log_sum_exp(self._importance_sample(block, self._pairs, random)[1], 0))
+            else:
+                logs.append(self._at_centre(block)[1][0])
+        return np.concatenate(logs)
 
     def complete(self, values: Values, random: Random) -> Draws:
-        parts = []
-        for count, some in in_blocks(values, self._joint.points_at_once // _CANDIDATES):
-            drawn, logs = self._weighted(some, 2 * _CANDIDATES * self._pairs, random)
+        draws = []
+        for count, block in in_blocks(values, self._joint.points_at_once // _CANDIDATES):
+            candidates, logs = self._importance_sample(block, _CANDIDATES * self._pairs, random)
             chosen = choose(logs.T, random) * count + np.arange(count)
-            parts.append(self._inner.complete(take(drawn, chosen), random))
-        return Draws.joined(parts)
+            draws.append(self._inner.complete(take(candidates, chosen), random))
+        return Draws.joined(draws)
 
-    def at_best(self, start: Values) -> Callable[[Values], Array]:
+    def profile(self, start: Values) -> Callable[[Values], Array]:
         joint = self._joint
-        anchor = joint.fitted(start, self._anchor, _NO_GAIN, is_best=True).scores
+        scores = joint.fit(start, self._start, _NO_GAIN, with_prior=False).scores
 
         def highest(values: Values) -> Array:
             blocks = in_blocks(values, joint.points_at_once)
-            fits = (joint.fitted(own, anchor, _NO_GAIN, is_best=True) for _, own in blocks)
-            return np.concatenate([own.log_likelihood for own in fits]) + self._rest(values)
+            fits = (joint.fit(block, scores, _NO_GAIN, with_prior=False) for _, block in blocks)
+            return np.concatenate([fit.log_likelihood for fit in fits]) + self._rest(values)
 
         return highest
 
-    def following(self) -> "Laplace":
-        other = copy.copy(self)
-        other._is_following = self._joint.is_predictable  # then a nearby fit saves most steps
-        return other
+    def with_warm_starts(self) -> "LaplaceSampled":
+        warm = copy.copy(self)
+        warm._has_warm_starts = self._joint.can_predict  # then a nearby fit saves most steps
+        return warm
 
-    def settled_at(self, values: Values, demands: Demands, random: Random) -> "Laplace":
-        settled = copy.copy(self)
-        settled._anchor = self._joint.fitted(values, self._anchor, _NO_GAIN).scores
-        settled._anchored_at = values
+    def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
+        tuned = copy.copy(self)
+        tuned._start = self._joint.fit(values, self._start, _NO_GAIN).scores
+        tuned._anchor = values
         if isinstance(self._inner, Effects):
-            central = settled._weighted(values, 1, None)[0]
-            settled._set(self._inner.settled_at(central, demands, random), self._pairs)
-        shares = normalised(settled(take(values, np.zeros(_MEASURED, dtype=int)), random))
-        # More draws cost nearly as much as more points, so they only keep the weights in bounds.
-        wanted = np.nan_to_num(np.var(np.log(shares)) / max(demands.variance, 0.3), nan=1)
-        pairs = np.clip(np.ceil(wanted * self._pairs), self._pairs, _MOST_PAIRS)
-        settled._set(settled._inner, int(pairs))
-        return settled
+            centre = tuned._at_centre(values)[0]
+            tuned._set_effort(self._inner.tuned_at(centre, budget, random), self._pairs)
+        if NODES_PER_AXIS * self._size <= _MOST_SKEW_NODES:
+            tuned._skew = SkewCorrection.fitted(
+                lambda shocks: tuned._at_shocks(values, shocks[:, None])[1][:, 0], self._size
+            )
+        shares = normalised(tuned(take(values, np.zeros(_REPEATS, dtype=int)), random))
+        excess = np.nan_to_num(np.var(np.log(shares)) / budget.variance, nan=1)
+        pairs = np.clip(np.ceil(excess * self._pairs), self._pairs, _MOST_PAIRS)
+        tuned._set_effort(tuned._inner, int(pairs))
+        return tuned
 
-    def checked_at(self, values: Values, demands: Demands, random: Random) -> "Laplace":
+    def checked_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
         if not isinstance(self._inner, Effects):
             return self
-        inner = self._inner.checked_at(self._weighted(values, 1, None)[0], demands, random)
+        inner = self._inner.checked_at(self._at_centre(values)[0], budget, random)
         if inner is self._inner:
             self.faults = inner.faults
             return self
         checked = copy.copy(self)
-        checked._set(inner, self._pairs)
+        checked._set_effort(inner, self._pairs)
         return checked
 
-    def _set(self, inner: Likelihood, pairs: int) -> None:
+    def _set_effort(self, inner: Likelihood, pairs: int) -> None:
         self._inner, self._pairs = inner, pairs
         if isinstance(inner, Effects):
             self.faults, self.may_have_modes = inner.faults, inner.may_have_modes
         self.cost = self.completion_cost = self._joint.cost + 2 * pairs * inner.cost
 
-    def _weighted(self, values: Values, draws: int, random: Random | None) -> tuple[Values, Array]:
-        """Draws in opposite pairs, and their weights (draws, points), which add up to the estimate.
+    def _at_centre(self, values: Values) -> tuple[Values, Array]:
+        """Return the centre of the Gaussian, and Laplace's approximation as (1, points)."""
+        return self._at_shocks(values, np.zeros((1, count_points(values), self._size)))
 
-        Without `random`, there is one, at the centre.
+    def _importance_sample(
+        self, values: Values, pairs: int, random: Random
+    ) -> tuple[Values, Array]:
+        """Return antithetic draws, and log weights (draws, points) that add up to the estimate."""
+        normals = random.standard_normal((pairs, count_points(values), self._size))
+        normals = np.concatenate([normals, -normals])
+        shocks, log_jacobians = self._skew(normals)
+        drawn, logs = self._at_shocks(values, shocks, random)
+        return drawn, logs + log_jacobians + 0.5 * np.vecdot(normals, normals) - np.log(2 * pairs)
+
+    def _at_shocks(
+        self, values: Values, shocks: Array, random: Random | None = None
+    ) -> tuple[Values, Array]:
+        """Evaluate the integrand in coordinates where the Laplace approximation is standard normal.
+
+        `shocks` is (draws, points, elements). Returns the parameters with draws and points on one
+        axis, and ln of the integrand over the standard normal's height, (draws, points).
         """
-        joint, count, inner = self._joint, count_points(values), self._inner
-        start = self._anchor
-        if self._anchored_at and joint.is_predictable:
-            start = joint.predicted(values, self._anchored_at, start)
-        fit = joint.fitted(values, start, self._tolerance)
-        if self._is_following:
-            squares = sum(np.vecdot(own, own) for own in fit.scores.values())
-            best = np.argmax(fit.log_likelihood - 0.5 * squares, keepdims=True)
-            self._anchor, self._anchored_at = take(fit.scores, best), take(values, best)
-        factor = joint.gaussian(values, fit, inner.integrated)
-        middle = factor.solved()
-        steps, log_ratios = [middle], np.zeros((draws, count))
-        if random:
-            steps = []
-            for pair in log_ratios.reshape(-1, 2, count):
-                shocks = {
-                    own: random.standard_normal((count, joint.sizes[own])) for own in self._names
-                }
-                pair += 0.5 * sum(np.vecdot(own, own) for own in shocks.values())
-                moved = factor.solved(shocks)
-                steps += [moved, {name: 2 * middle[name] - moved[name] for name in shocks}]
+        joint, inner, (draws, count, _) = self._joint, self._inner, shocks.shape
+        start = self._start
+        if self._anchor and joint.can_predict:
+            start = joint.predicted_mode(values, self._anchor, start)
+        fit = joint.fit(values, start, self._tolerance)
+        if self._has_warm_starts:
+            best = np.argmax(fit.log_likelihood - 0.5 * squared_length(fit.scores), keepdims=True)
+            self._start, self._anchor = take(fit.scores, best), take(values, best)
+
+        gaussian = joint.gaussian(values, fit, inner.integrated)
+        ends = np.cumsum([joint.sizes[name] for name in self._names])
+        by_name = dict(zip(self._names, np.split(shocks, ends[:-1], axis=-1), strict=True))
+        steps = gaussian.solve(by_name, self._names)
         scores = {
-            name: np.concatenate([fit.scores[name] + own[name] for own in steps])
+            name: (fit.scores[name] + steps[name]).reshape(draws * count, -1)
             for name in self._names
         }
         drawn = self.model.prior.values(scores, take(values, np.tile(np.arange(count), draws)))
-        logs = inner(drawn, random) - 0.5 * sum(np.vecdot(own, own) for own in scores.values())
-        logs = logs.reshape(draws, count) + log_ratios
-        logs += factor.log_volume(len(inner.integrated)) - np.log(draws)
+        logs = (inner(drawn, random) - 0.5 * squared_length(scores)).reshape(draws, count)
+        logs += gaussian.log_volume(len(inner.integrated))
         return drawn, np.where(logs < np.inf, logs, -np.inf)

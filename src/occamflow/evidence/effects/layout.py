@@ -1,4 +1,4 @@
-"""Which elements of the indexed parameters each row holds, and how their groups lie."""
+"""Which elements of the indexed parameters each row holds, and which groups lie within others."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,7 +11,10 @@ ABSENT = -1  # the code of an item that belongs to no group
 
 
 class Membership:
-    """The group to which each of some items belongs. Items run along the last axis of an array."""
+    """The group to which each of some items belongs, as `codes` among `size` groups.
+
+    Items and groups run along the last axis of an array.
+    """
 
     def __init__(self, codes: Array, size: int) -> None:
         self.codes, self.size = codes, size
@@ -24,7 +27,7 @@ class Membership:
         self._ones = np.ones(counts[0]) if len(order) and np.ptp(counts) == 0 else None
 
     def total(self, by_item: Array, operator: np.ufunc = np.add) -> Array:
-        """The sum over the items of each group, or what another operator makes of them."""
+        """Sum over the items of each group, or reduce them by another operator."""
         if self._is_identity:
             return by_item
         ordered = by_item if self._order is None else by_item.take(self._order, axis=-1)
@@ -39,17 +42,17 @@ class Membership:
         return padded
 
     def spread(self, by_group: Array) -> Array:
-        """For each item, the value of its group. An item without one gets the last group's."""
+        """Give each item the value of its group. An item without one gets the last group's."""
         return by_group if self._is_identity else by_group.take(self.codes, axis=-1)
 
-    def within(self, other: "Membership") -> "Membership | None":
-        """The other's group for each of these groups, if each lies wholly in one."""
-        is_held = self.codes != ABSENT
-        own, others = self.codes[is_held], other.codes[is_held]
+    def within(self, coarser: "Membership") -> "Membership | None":
+        """Return the coarser group of each of these groups, if each lies wholly in one."""
+        is_member = self.codes != ABSENT
+        fine_codes, coarse_codes = self.codes[is_member], coarser.codes[is_member]
         codes = np.full(self.size, ABSENT)
-        codes[own] = others
-        is_within = (codes[own] == others).all() and (others != ABSENT).all()
-        return Membership(codes, other.size) if is_within else None
+        codes[fine_codes] = coarse_codes
+        is_within = (codes[fine_codes] == coarse_codes).all() and (coarse_codes != ABSENT).all()
+        return Membership(codes, coarser.size) if is_within else None
 
 
 class Slot(NamedTuple):
@@ -59,8 +62,8 @@ class Slot(NamedTuple):
     rows: Membership
 
 
-class Layout(NamedTuple):
-    """An order of elimination that fills in nothing.
+class EliminationOrder(NamedTuple):
+    """An order in which to eliminate the unknowns, so that the factor stays sparse.
 
     First come the unknowns whose groups are the same or lie one within the next, from the finest
     up. The rest are crossed with those, or common to all rows, and form a dense border.
@@ -69,23 +72,25 @@ class Layout(NamedTuple):
     nested: list[Slot]
     # For each nested unknown, where its groups lie among those of each later one.
     parents: list[list[Membership]]
-    border: Mapping[str, slice]
+    border: Mapping[str, slice]  # the place of each of the other unknowns' elements
 
     @classmethod
     def of(
         cls, slots: Sequence[Slot], dense: Mapping[str, int] | None = None, may_nest: bool = True
-    ) -> "Layout":
-        """`dense` gives the sizes of further unknowns, of which any row may hold all elements."""
+    ) -> "EliminationOrder":
+        """Order these slots, and any `dense` unknowns, of which a row may hold every element."""
         names = [slot.name for slot in slots]
         nested: list[Slot] = []
         parents: list[list[Membership]] = []
         border, end = {}, 0
         for slot in sorted(slots, key=lambda slot: -slot.rows.size):
             if may_nest and slot.rows.size > 1 and names.count(slot.name) == 1:
-                within = [found for finer in nested if (found := finer.rows.within(slot.rows))]
+                within = [places for finer in nested if (places := finer.rows.within(slot.rows))]
                 if len(within) == len(nested):
-                    parents = [*([*own, new] for own, new in zip(parents, within, strict=True)), []]
+                    for earlier, places in zip(parents, within, strict=True):
+                        earlier.append(places)
                     nested.append(slot)
+                    parents.append([])
                     continue
             if slot.name not in border:
                 border[slot.name] = slice(end, end := end + slot.rows.size)
@@ -98,7 +103,7 @@ class Layout(NamedTuple):
         return sum(place.stop - place.start for place in self.border.values())
 
     def place(self, name: str) -> slice:
-        """Among columns of which each nested unknown has one, and each element of the border."""
+        """Return an unknown's columns: one if it is nested, and else one for each element."""
         if name in self.border:
             start, stop, _ = self.border[name].indices(self.border_size)
             return slice(len(self.nested) + start, len(self.nested) + stop)

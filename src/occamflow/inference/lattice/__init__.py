@@ -1,1 +1,5 @@
-"""Many small integrals at once, each by a randomly shifted lattice laid over its peaks."""
+"""Integration of smooth posteriors by randomly shifted lattices laid over their peaks.
+
+`peaks` and `rule` do many small integrals at once, as the groups of a hierarchy need. `search` and
+`integrator` use them for the one integral of a `Problem`, which `lines` and `ridges` check.
+"""

@@ -17,54 +17,63 @@ from occamflow.inference import settings
 from occamflow.inference.diagnosis import pareto_k
 from occamflow.inference.integral import IMPORTANCE_SAMPLING, SKETCH, Diagnostics, Integral
 from occamflow.inference.lattice.peaks import Integrand, Peaks
-from occamflow.inference.lattice.ridges import Ridges, Straightening
-from occamflow.inference.lattice.rule import Nodes, Rule
+from occamflow.inference.lattice.ridges import Ridges
+from occamflow.inference.lattice.rule import LatticeRule, Nodes
 from occamflow.inference.lattice.search import Landscape, integrand_of
+from occamflow.inference.lattice.straightening import RidgeCoordinates
 from occamflow.inference.problem import Problem
 from occamflow.inference.weights import relative_error
 
 _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
-_LEAST_UNEVEN = (
-    32  # nodes, where peaks share the integrand or it is straightened, and so less smooth
-)
+# The fewest nodes where peaks share the integrand or it is straightened, and so is less smooth.
+_LEAST_IF_UNEVEN = 32
 
 
-class _Cover(NamedTuple):
+class _Proposal(NamedTuple):
     """Gaussians that cover the posterior, in the scores or in straightened coordinates."""
 
     peaks: Peaks
-    straightening: Straightening | None
+    coordinates: RidgeCoordinates | None
     lines: Nodes  # on which to test it
+    size: int  # of the smallest lattice that will do
     faults: tuple[str, ...] = ()
 
-    def rule(self, size: int, shifts: int = 1) -> Rule:
-        """With so many nodes on the heaviest Gaussian, and fewer on the others."""
+    def rule(self, size: int, shifts: int = 1) -> LatticeRule:
+        """Return a rule with so many nodes on the heaviest Gaussian, and fewer on the others."""
         masses = np.nan_to_num(self.peaks.log_masses - self.peaks.log_masses.max()).ravel()
         sizes = np.maximum(size * np.exp(masses / 3), 4).astype(int).tolist()
-        return Rule(self.peaks.of_cases(np.zeros(shifts, dtype=int)), sizes)
+        return LatticeRule(self.peaks.of_cases(np.zeros(shifts, dtype=int)), sizes)
 
     def nodes(self, integrand: Integrand, size: int, random: Random) -> Nodes:
-        """Of all the shifts, at their scores."""
-        if not self.straightening:
+        """Evaluate every shift of a rule. The shifts are the cases, and the nodes are in scores."""
+        if not self.coordinates:
             return self.rule(size, _SHIFTS).nodes(integrand, random)
-        nodes = self.rule(size, _SHIFTS).nodes(self.straightening.integrand(integrand), random)
-        return nodes._replace(scores=self.straightening.to_scores(nodes.scores)[0])
+        nodes = self.rule(size, _SHIFTS).nodes(self.coordinates.integrand(integrand), random)
+        return nodes._replace(scores=self.coordinates.to_scores(nodes.scores)[0])
+
+    def unseen_share(self, size: int, reference: Nodes, accuracy: float) -> float:
+        """Return the share of the mass where one node would move the result by half the accuracy."""
+        return self.rule(size).unseen_shares(reference, _SHIFTS * accuracy / 2).max()
 
 
-def by_lattice(problem: Problem, found: Landscape, accuracy: float, random: Random) -> Integral:
-    """The integral, with a fault if the peaks found do not stand well enough for the posterior."""
-    integrand, size = integrand_of(problem, random), 4 << min(problem.dimensions, 5)
-    cover = _covered(integrand_of(problem), found, size, accuracy)
-    if cover.straightening or len(cover.peaks.heights) > 1:
-        size = max(size, _LEAST_UNEVEN)
-    rounds, faults = list[Nodes](), cover.faults
+def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: Random) -> Integral:
+    """Integrate by ever larger lattices on the peaks, until the error is within the accuracy.
+
+    The integral has a fault if the peaks do not stand well enough for the posterior.
+    """
+    integrand = integrand_of(problem, random)
+    proposal = _proposal(integrand_of(problem), landscape, accuracy)
+    rounds, size, faults = list[Nodes](), proposal.size, proposal.faults
+    if proposal.coordinates or len(proposal.peaks.heights) > 1:
+        size = max(size, _LEAST_IF_UNEVEN)
     while True:
-        rounds.append(cover.nodes(integrand, size, random))
+        rounds.append(proposal.nodes(integrand, size, random))
         points, logs = _pooled(rounds)
         error = relative_error(log_sum_exp(logs, 0))
-        is_covered = _unseen(cover.rule(size), cover.lines, accuracy) <= accuracy / 2
-        if faults or (logs.max() > IMPOSSIBLE and error <= settings.GOAL * accuracy and is_covered):
+        is_accurate = logs.max() > IMPOSSIBLE and error <= settings.GOAL * accuracy
+        is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
+        if faults or (is_accurate and is_covered):
             break
         size, needed = 2 * size, 2 * len(rounds[-1].log_weights) * max(error / accuracy, 1)
         if not needed <= _MOST_NODES or not problem.budget.left:
@@ -73,7 +82,7 @@ def by_lattice(problem: Problem, found: Landscape, accuracy: float, random: Rand
 
     def draw(count: int, random: Random) -> Array:
         while _effective_size(_pooled(rounds)[1]) < count and len(rounds) < _SHIFTS**2:
-            rounds.append(cover.nodes(integrand, max(size, count // _SHIFTS), random))
+            rounds.append(proposal.nodes(integrand, max(size, count // _SHIFTS), random))
         points, logs = _pooled(rounds)
         return points[resample(normalised(logs.ravel()), count, random)]
 
@@ -85,43 +94,48 @@ def by_lattice(problem: Problem, found: Landscape, accuracy: float, random: Rand
         IMPORTANCE_SAMPLING,
         draw,
         points[resample(normalised(logs), SKETCH, random)],
-        peak=float(found.peaks.heights.max()) - problem.dimensions * LOG_ROOT_TWO_PI,
+        peak=float(landscape.peaks.heights.max()) - problem.dimensions * LOG_ROOT_TWO_PI,
         diagnostics=Diagnostics(faults, _effective_size(logs), pareto_k(tail)),
     )
 
 
-def _covered(integrand: Integrand, found: Landscape, size: int, accuracy: float) -> _Cover:
-    """The peaks alone, if a lattice of this size on them would meet the mass on their ridges."""
-    cover = _Cover(found.peaks, None, found.lines.nodes)
-    while cover.peaks.heights.max() > IMPOSSIBLE:
-        ridges = Ridges.of(integrand, cover.peaks, accuracy / 8)
-        if not _unseen(cover.rule(size), ridges.nodes, accuracy) > accuracy / 4:
-            break
+def _proposal(integrand: Integrand, landscape: Landscape, accuracy: float) -> _Proposal:
+    """Return a proposal that also meets the mass on the ridges that leave the best peak.
+
+    The cures are, from the cheapest: a larger lattice, more Gaussians along a straight ridge, and
+    coordinates that straighten a bent one.
+    """
+    size = 4 * 2 ** min(len(landscape.peaks.centres), 5)
+    proposal = _Proposal(landscape.peaks, None, landscape.lines.nodes, size)
+    while proposal.peaks.heights.max() > IMPOSSIBLE:
+        ridges = Ridges.of(integrand, proposal.peaks, accuracy / 8)
+        for larger in dict.fromkeys([size, max(size, _LEAST_IF_UNEVEN)]):
+            if not proposal.unseen_share(larger, ridges.nodes, accuracy) > accuracy / 4:
+                return proposal._replace(size=larger)
         if not ridges.bent_share > accuracy:
             along = ridges.crests.select(ridges.shares > accuracy / 100).gaussians
-            return cover._replace(peaks=cover.peaks.joined(along))
-        straightening = None if cover.straightening else ridges.straightening(integrand, accuracy)
+            return proposal._replace(peaks=proposal.peaks.joined(along))
+
+        coordinates = None
+        if not proposal.coordinates:
+            coordinates = RidgeCoordinates.of(ridges, integrand, accuracy)
         # Any other peaks must prove to be only further points on the ridge.
-        if not (straightening and straightening.holds(cover.peaks.centres)):
-            return cover._replace(faults=("a bent ridge could not be followed",))
-        integrand = straightening.integrand(integrand)
-        centre = np.zeros_like(cover.peaks.centres)
-        peak = Peaks.round(centre)._replace(heights=integrand(np.zeros(1, int), centre[:, 0])[None])
-        cover = _Cover(peak, straightening, straightening.nodes(cover.lines))
-    return cover
-
-
-def _unseen(rule: Rule, reference: Nodes, accuracy: float) -> float:
-    """The share of the mass that lies where one node would move the result by half the accuracy."""
-    return rule.unseen_shares(reference, _SHIFTS * accuracy / 2).max()
+        if not (coordinates and coordinates.covers(proposal.peaks.centres)):
+            return proposal._replace(faults=("a bent ridge could not be followed",))
+        integrand = coordinates.integrand(integrand)
+        centre = np.zeros_like(proposal.peaks.centres)
+        height = integrand(np.zeros(1, int), centre[:, 0])[None]
+        peak = Peaks.spherical(centre)._replace(heights=height)
+        proposal = _Proposal(peak, coordinates, coordinates.nodes(proposal.lines), size)
+    return proposal
 
 
 def _pooled(rounds: list[Nodes]) -> tuple[Array, Array]:
-    """All the points, and their log weights by node and shift, which add up to the integral."""
-    sizes = np.array([len(own.log_weights) for own in rounds])
+    """Return all rounds' points, and log weights (nodes, shifts) that add up to the integral."""
+    sizes = np.array([len(nodes.log_weights) for nodes in rounds])
     shares = np.log(sizes / (sizes.sum() * _SHIFTS))
-    logs = [own.log_weights[..., 0] + share for own, share in zip(rounds, shares, strict=True)]
-    scores = np.concatenate([own.scores for own in rounds], axis=1)
+    logs = [nodes.log_weights[..., 0] + share for nodes, share in zip(rounds, shares, strict=True)]
+    scores = np.concatenate([nodes.scores for nodes in rounds], axis=1)
     return scores.reshape(len(scores), -1).T, np.concatenate(logs)
 
 

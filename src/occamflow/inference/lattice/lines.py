@@ -5,28 +5,33 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
-from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes, squares
+from occamflow.inference.lattice.parabolas import squares
+from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes
 from occamflow.inference.lattice.rule import Nodes
 
-CORE = 3.5  # in sds. Within it, nodes lie thickly
+CORE = 3.5  # in sds. Within this distance of a peak, a lattice's nodes lie thickly
 _NEARBY = np.array([-12.0, -6, -CORE, 0, CORE, 6, 12])  # along a line, in sds from the peak
 
 
-class Lines(NamedTuple):
-    """Through a peak along each axis. They show a plateau, as where a variance is near zero."""
+class AxisLines(NamedTuple):
+    """The posterior along each axis through a peak.
 
-    nodes: Nodes  # with the axes as groups, and no weight of their own within the core
+    The lines show other modes, and any plateau, such as that where a variance is near zero.
+    """
+
+    nodes: Nodes  # with the axes as groups. Within the core, the integrand counts as zero
     bumps: Array  # their local maxima outside the core, (bumps, axes), the highest first
 
     @classmethod
-    def through(cls, integrand: Integrand, peak: Peaks, marks: Array) -> "Lines":
-        """`marks` are places across the whole prior, (places, axes)."""
+    def through(cls, integrand: Integrand, peak: Peaks, marks: Array) -> "AxisLines":
+        """Evaluate the lines near the peak, and at `marks` across the prior, (places, axes)."""
         centre, root = peak.centres[:, 0, 0, 0], peak.roots[:, :, 0, 0, 0]
         size, sds = len(centre), 1 / np.linalg.norm(np.linalg.inv(root), axis=0)
         # A parameter whose sign does not matter has a twin of its mode.
         along = np.sort(np.vstack([marks, -centre, centre + _NEARBY[:, None] * sds]), axis=0)
         scores = np.where(np.eye(size, dtype=bool)[:, None], along, centre[:, None, None])
         logs = heights_at(integrand, scores) - size * LOG_ROOT_TWO_PI
+
         padded = np.pad(logs, ((1, 1), (0, 0)), constant_values=-np.inf)
         is_outside = np.abs(along - centre) > 0.99 * CORE * sds
         is_bump = (logs > padded[:-2]) & (logs >= padded[2:]) & is_outside
@@ -39,6 +44,6 @@ class Lines(NamedTuple):
 
 
 def heights_at(integrand: Integrand, scores: Array) -> Array:
-    """As those of peaks, for one case and one group."""
+    """Return ln L less half the squared score, for an integrand of one case and one group."""
     logs = at_nodes(integrand, np.zeros(1, dtype=int), scores[..., None, None])
     return logs[..., 0, 0] - 0.5 * squares(scores)

@@ -6,8 +6,9 @@ import numpy as np
 
 from occamflow.arrays import Array, Random
 from occamflow.inference import settings
-from occamflow.inference.lattice.lines import Lines
-from occamflow.inference.lattice.peaks import Integrand, Peaks, climbed, scanned, squares
+from occamflow.inference.lattice.lines import AxisLines
+from occamflow.inference.lattice.parabolas import squares
+from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, scan_for_starts
 from occamflow.inference.problem import Problem
 
 _TOLERANCE, _SPACING = 0.8, 0.5  # in sds. A wider stencil would fall off a bent ridge
@@ -18,66 +19,74 @@ _MOST_BUMPS = 3  # on the lines, from which climbs set out
 
 
 class Landscape(NamedTuple):
+    """What a brief search has found."""
+
     peaks: Peaks  # distinct, and the most massive first
-    lines: Lines  # through the first
+    lines: AxisLines  # through the first
 
     @property
     def centres(self) -> Array:
-        """(peaks, dimensions)"""
+        """The peaks' centres, (peaks, dimensions)."""
         return self.peaks.centres[:, :, 0, 0].T
+
+    def covers(self, point: Array) -> bool:
+        """Whether this point lies on one of the peaks."""
+        return not _is_apart(self.peaks, Peaks.spherical(point[:, None, None, None]))
 
 
 def integrand_of(problem: Problem, random: Random | None = None) -> Integrand:
-    """The problem as one case with one group."""
+    """Return the problem's likelihood as the integrand of one case with one group."""
     return lambda _, scores: problem.log_likelihood(scores[..., 0].T, random)[:, None]
 
 
-def explored(problem: Problem, hints: Array | None = None) -> Landscape:
-    """By climbs from the hints or a scan, and then from any bumps on lines through the best."""
+def brief_search(problem: Problem, hints: Array | None = None) -> Landscape:
+    """Climb from the hints or from a scan, and then from any bumps on lines through the best."""
     integrand, size = integrand_of(problem), problem.dimensions
-    peaks = _distinct(_first_peaks(problem) if hints is None else _from(integrand, hints, 0.01))
-    fractions = np.linspace(0, 1, _LINE_NODES << problem.has_features)[:, None]
+    first = _first_peaks(problem) if hints is None else _climb_from(integrand, hints, width=0.01)
+    peaks = _distinct(first)
+    fractions = np.linspace(0, 1, _LINE_NODES * (2 if problem.has_features else 1))[:, None]
     marks = problem.between_landmarks(fractions.repeat(size, axis=1), range(size))
-    lines = Lines.through(integrand, peaks, marks)
+    lines = AxisLines.through(integrand, peaks, marks)
     if not len(lines.bumps):
         return Landscape(peaks, lines)
-    both = _distinct(peaks.joined(_from(integrand, lines.bumps[:_MOST_BUMPS], 0.1)))
-    is_moved = _is_apart(peaks.select([0]), both.select([0]))
-    return Landscape(both, Lines.through(integrand, both, marks) if is_moved else lines)
+    more = _distinct(peaks.joined(_climb_from(integrand, lines.bumps[:_MOST_BUMPS], width=0.1)))
+    has_new_best = _is_apart(peaks.select([0]), more.select([0]))
+    return Landscape(more, AxisLines.through(integrand, more, marks) if has_new_best else lines)
 
 
 def _first_peaks(problem: Problem) -> Peaks:
-    """From the best point of a scan, one climber heeds the prior and one at first does not.
+    """Climb twice from the best point of a scan: once with the prior, and once at first without.
 
     Where prior and data conflict, there is a mode near each.
     """
     integrand, size = integrand_of(problem), problem.dimensions
 
-    def with_and_without(cases: Array, scores: Array) -> Array:
+    def with_and_without_prior(cases: Array, scores: Array) -> Array:
         return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * cases[:, None] * squares(scores)
 
-    start = scanned(integrand, (size, 1, 1), (2 << min(size, 4)) << 2 * problem.has_features, 1)
-    both = climbed(with_and_without, start.of_cases(np.zeros(2, dtype=int)), _TOLERANCE, _SPACING)
-    first, second = both.of_cases(slice(1)), both.of_cases(slice(1, 2))
-    return (
-        first.joined(climbed(integrand, second, _TOLERANCE, _SPACING))
-        if _is_apart(first, second)
-        else first
-    )
+    scan_size = 2 ** min(size + 1, 5) * (4 if problem.has_features else 1)
+    starts = scan_for_starts(integrand, (size, 1, 1), scan_size, 1).of_cases(np.zeros(2, dtype=int))
+    both = climb_to_peaks(with_and_without_prior, starts, _TOLERANCE, _SPACING)
+    with_prior, without = both.of_cases(slice(1)), both.of_cases(slice(1, 2))
+    if not _is_apart(with_prior, without):
+        return with_prior
+    return with_prior.joined(climb_to_peaks(integrand, without, _TOLERANCE, _SPACING))
 
 
-def _from(integrand: Integrand, points: Array, width: float) -> Peaks:
-    return climbed(integrand, Peaks.round(points.T[..., None, None], width), _TOLERANCE, _SPACING)
+def _climb_from(integrand: Integrand, points: Array, width: float) -> Peaks:
+    starts = Peaks.spherical(points.T[..., None, None], width)
+    return climb_to_peaks(integrand, starts, _TOLERANCE, _SPACING)
 
 
-def _is_apart(peaks: Peaks, one: Peaks) -> bool:
-    """Whether that one lies outside each of these."""
-    offsets = (one.centres - peaks.centres)[..., 0, 0].T[..., None]
+def _is_apart(peaks: Peaks, other: Peaks) -> bool:
+    """Whether the centre of the one `other` peak lies outside each of these."""
+    offsets = (other.centres - peaks.centres)[..., 0, 0].T[..., None]
     steps = np.linalg.solve(np.moveaxis(peaks.roots[..., 0, 0], -1, 0), offsets)
     return bool(((steps**2).sum((1, 2)) > _SAME_PEAK).all())
 
 
 def _distinct(peaks: Peaks) -> Peaks:
+    """Return the peaks that matter, each once, and the most massive first."""
     masses = peaks.log_masses.ravel()
     first, *others = np.argsort(-masses).tolist()
     kept = [first]

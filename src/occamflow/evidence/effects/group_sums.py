@@ -1,11 +1,11 @@
-"""A statement's ln L, summed over the rows of each group apart."""
+"""Any pointwise statement's ln L, summed over the rows of each group apart."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from occamflow.arrays import Array, Values, slices, take
-from occamflow.evidence.effects.groups import Part
+from occamflow.evidence.effects.groups import GroupTerms
 from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.likelihood.base import Completion, count_points
 from occamflow.evidence.likelihood.pointwise import Pointwise, RowSum, Total
@@ -15,8 +15,8 @@ from occamflow.model.observation import Observation
 from occamflow.model.program import Data
 
 
-class GroupSums(Pointwise, Part):
-    """`column` holds each row's place among `size` groups, whose effects are `names`."""
+class GroupSums(Pointwise, GroupTerms):
+    """A statement whose `column` puts each row in one of `size` groups, with effects `names`."""
 
     def __init__(
         self, model: Model, observation: Observation, column: str, size: int, names: Collection[str]
@@ -30,41 +30,46 @@ class GroupSums(Pointwise, Part):
         return self.prepare_groups(values)(np.arange(count_points(values)), values)
 
     def with_effects(self, values: Values) -> Array:
-        """`by_group`, apart from some terms that hold no effects."""
+        """Return `by_group`, less some terms that hold no effects."""
         return self._evaluate(count_points(values), values)
+
+    def without_effects(self, values: Values) -> Array:
+        """Return the terms that `with_effects` leaves out, (points, groups)."""
+        logs = np.zeros((count_points(values), self._size))
+        for block in slices(len(logs), self._at_once):
+            logs[block] = sum(terms(take(values, block)) for terms in self._without_effects)
+        return logs
 
     def prepare_groups(self, values: Values, is_best: bool = False) -> Completion:
         if not self._without_effects:
-            return lambda _, whole: self.with_effects(whole)
-        fixed = np.zeros((count_points(values), self._size))
-        for some in slices(len(fixed), self._at_once):
-            fixed[some] = sum(own(take(values, some)) for own in self._without_effects)
+            return lambda _, with_effects: self.with_effects(with_effects)
+        fixed = self.without_effects(values)
 
-        def by_group(index: Array, whole: Values) -> Array:
-            logs = self.with_effects(whole) + fixed[index]
+        def by_group(index: Array, with_effects: Values) -> Array:
+            logs = self.with_effects(with_effects) + fixed[index]
             return np.where(logs < np.inf, logs, -np.inf)
 
         return by_group
 
     def _case(self, density: Expression, requires: Expression, data: Data) -> RowSum:
-        """Terms that need the rows but no effects are set apart, to be summed once for a point."""
+        """Set apart the terms that need the rows but no effects, to be summed once for a point."""
         terms = summands(density)
         apart = [
-            own
-            for own in terms
-            if names_in(own) and columns_in(own) and self._names.isdisjoint(names_in(own))
+            term
+            for term in terms
+            if names_in(term) and columns_in(term) and self._names.isdisjoint(names_in(term))
         ]
         if apart:
             self._without_effects.append(super()._case(add(*apart), ONE, data))
-        return super()._case(add(*(own for own in terms if own not in apart)), requires, data)
+        return super()._case(add(*(term for term in terms if term not in apart)), requires, data)
 
     def _total_of(self, data: Data, counts: Array) -> Total:
-        rows = Membership(data.columns[self._column], self._size)
-        sizes, is_merged = rows.total(counts), (counts > 1).any()
+        groups = Membership(data.columns[self._column], self._size)
+        sizes, is_merged = groups.total(counts), (counts > 1).any()
 
         def total(term: Array) -> Array:
             if term.shape[-1:] != counts.shape:
                 return term * sizes
-            return rows.total(term * counts if is_merged else term)
+            return groups.total(term * counts if is_merged else term)
 
         return total

@@ -1,0 +1,200 @@
+"""A statement's log likelihood to second order in the scores of its effects, row by row.
+
+Effects reach a row through linear predictors, such as `a + u[person] - v[item]`. The derivatives
+are taken by each predictor, of which there is usually one, and the chain rule does the rest.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from occamflow.arrays import Array, Values
+from occamflow.evidence.effects.canonical import CanonicalCounts
+from occamflow.evidence.effects.layout import Slot
+from occamflow.evidence.effects.group_sums import GroupSums
+from occamflow.evidence.likelihood.base import count_points
+from occamflow.model.expression import (
+    INDEX,
+    ZERO,
+    Call,
+    Column,
+    Expression,
+    Name,
+    call,
+    names_in,
+    rewrite,
+)
+from occamflow.model.linearity import linear_form
+from occamflow.model.model import Model
+from occamflow.model.observation import Observation
+from occamflow.model.program import Program
+
+_ROW, _PREDICTOR = " row", " predictor "  # no column or parameter can have these names
+_SPACING = 1e-6  # of finite differences, in the predictor's sds under the effects' priors
+
+
+class RowExpansion(NamedTuple):
+    """The log likelihood at each point, and each row's derivatives as arrays of (points, rows)."""
+
+    log_likelihood: Array
+    gradients: dict[str, Array]  # by slot
+    # By slot, the Fisher steps, whose products add up to the Fisher information.
+    slopes: dict[str, list[Array]]
+
+
+class _Predictor(NamedTuple):
+    """A linear predictor at some points."""
+
+    value: Array  # (points, rows)
+    factors: dict[str, Array]  # its derivative by the score in each slot
+
+
+class _Derivatives(NamedTuple):
+    """The log likelihood, and for each predictor the rows' gradients and Fisher steps by it."""
+
+    log_likelihood: Array
+    gradients: list[Array]
+    slopes: list[list[Array]]
+
+
+class RowExpander:
+    """Expands one statement, which is written in the scores of these slots."""
+
+    def __init__(self, model: Model, observation: Observation, slots: Mapping[str, Slot]) -> None:
+        self.slots, self._rows = slots, observation.data.rows
+        by_row = observation.rewritten(lambda node: _without_index(node, slots))
+        predictors = list(dict.fromkeys(_linear_parts(by_row.formulas, slots)))
+        self.has_one_predictor = len(predictors) == 1
+        self._forms = []
+        for predictor in predictors:
+            form = linear_form(predictor, slots) or {}
+            keys = [key for key in slots if key in form]
+            formulas = [form.get(key, ZERO) for key in (None, *keys)]
+            self._forms.append((keys, Program(formulas, observation.data)))
+
+        counts = CanonicalCounts.of(by_row)
+        self._counts = counts if counts and predictors == [counts.predictor] else None
+        self.cost = (5.0 + 5 * len(slots)) * self._rows
+        if not self._counts:
+            self._differences = _FiniteDifferences(model, by_row, predictors)
+            self.cost += self._differences.cost
+
+    def __call__(
+        self, values: Values, with_slopes: bool, anchor: Values | None = None
+    ) -> RowExpansion:
+        """Expand at these values, which include the scores in each slot.
+
+        With the single point `anchor`, each row's log likelihood is replaced by its parabola in the
+        predictor there. That needs `has_one_predictor`.
+        """
+        predictors = self._predictors(values)
+        if anchor is None:
+            logs, gradients, slopes = self._derivatives(values, predictors, with_slopes)
+        else:
+            at_anchor = self._predictors(anchor)
+            logs, gradients, slopes = self._derivatives(anchor, at_anchor, with_slopes=True)
+            information = sum(step**2 for step in slopes[0])
+            gradients = [gradients[0] - information * (predictors[0].value - at_anchor[0].value)]
+
+        expansion = RowExpansion(logs, {}, {})
+        for key in self.slots:
+            factors = {
+                place: predictor.factors[key]
+                for place, predictor in enumerate(predictors)
+                if key in predictor.factors
+            }
+            expansion.gradients[key] = _chain_rule(gradients, factors)
+            if with_slopes:
+                steps = zip(*slopes, strict=True)
+                expansion.slopes[key] = [_chain_rule(step, factors) for step in steps]
+        return expansion
+
+    def _predictors(self, values: Values) -> list[_Predictor]:
+        predictors = []
+        for keys, program in self._forms:
+            offset, *factors = program(values)
+            value = np.full((count_points(values), self._rows), offset)
+            for key, factor in zip(keys, factors, strict=True):
+                value += factor * self.slots[key].rows.spread(values[key])
+            predictors.append(_Predictor(value, dict(zip(keys, factors, strict=True))))
+        return predictors
+
+    def _derivatives(
+        self, values: Values, predictors: Sequence[_Predictor], with_slopes: bool
+    ) -> _Derivatives:
+        if not self._counts:
+            return self._differences(values, predictors, with_slopes)
+        logs, gradient, information = self._counts.expanded(predictors[0].value)
+        return _Derivatives(logs, [gradient], [[np.sqrt(information)]] if with_slopes else [])
+
+
+class _FiniteDifferences:
+    """Differentiates any statement. Rows are independent, so one step serves them all."""
+
+    def __init__(
+        self, model: Model, observation: Observation, predictors: Sequence[Expression]
+    ) -> None:
+        self._names = [f"{_PREDICTOR}{place}" for place in range(len(predictors))]
+        stand_ins: dict[Expression, Expression] = {
+            predictor: call(INDEX, Name(name), Column(_ROW))
+            for predictor, name in zip(predictors, self._names, strict=True)
+        }
+        data = observation.data.with_columns({_ROW: np.arange(observation.data.rows)})
+        arguments = [_replaced(part, stand_ins) for part in observation.distribution.arguments]
+        distribution = replace(observation.distribution, arguments=tuple(arguments))
+        statement = replace(observation, data=data, distribution=distribution)
+        self._row_logs = GroupSums(model, statement, _ROW, data.rows, self._names)
+        self._family = statement.distribution.family
+        self._arguments = Program(statement.distribution.arguments, data)
+        self.cost = 2 * (1 + len(predictors)) * self._row_logs.cost
+
+    def __call__(
+        self, values: Values, predictors: Sequence[_Predictor], with_slopes: bool
+    ) -> _Derivatives:
+        named = dict(zip(self._names, predictors, strict=True))
+        values = {**values, **{name: predictor.value for name, predictor in named.items()}}
+        logs = self._row_logs.with_effects(values)
+        arguments = self._arguments(values) if with_slopes else []
+        derivatives = _Derivatives((logs + self._row_logs.without_effects(values)).sum(1), [], [])
+        for name, (value, factors) in named.items():
+            step = _SPACING * np.sqrt(sum(factor**2 for factor in factors.values())) + 1e-300
+            ahead = {**values, name: value + step}
+            derivatives.gradients.append((self._row_logs.with_effects(ahead) - logs) / step)
+            if with_slopes:
+                pairs = zip(self._arguments(ahead), arguments, strict=True)
+                changes = self._family.fisher_steps(arguments, [new - old for new, old in pairs])
+                derivatives.slopes.append([change / step for change in changes])
+        return derivatives
+
+
+def _without_index(node: Expression, slots: Collection[str]) -> Expression:
+    """Let a slot's name stand for the element that each row holds."""
+    match node:
+        case Call(function, (Name(key), _)) if function == INDEX and key in slots:
+            return Name(key)
+    return node
+
+
+def _linear_parts(formulas: Sequence[Expression], slots: Collection[str]) -> Iterator[Expression]:
+    """Yield the largest parts of these formulas that hold slots and are linear in them."""
+    for formula in formulas:
+        if set(slots).isdisjoint(names_in(formula)):
+            continue
+        if linear_form(formula, slots) is not None:
+            yield formula
+        elif isinstance(formula, Call):
+            yield from _linear_parts(formula.arguments, slots)
+
+
+def _replaced(formula: Expression, stand_ins: Mapping[Expression, Expression]) -> Expression:
+    """Replace parts from the top down, since one predictor may also occur within another."""
+    if formula in stand_ins or not isinstance(formula, Call):
+        return stand_ins.get(formula, formula)
+    return Call(formula.function, tuple(_replaced(part, stand_ins) for part in formula.arguments))
+
+
+def _chain_rule(by_predictor: Sequence[Array], factors: Mapping[int, Array]) -> Array:
+    first, *others = (by_predictor[place] * factor for place, factor in factors.items())
+    return sum(others, first)
