@@ -6,9 +6,9 @@ from scipy import special, stats
 
 import occamflow
 from occamflow.evidence.effects.choice import without_effects
-from occamflow.evidence.effects.count_sums import Pooled, Stacked
-from occamflow.evidence.effects.joint import Joint
-from occamflow.evidence.effects.sums import GroupSums
+from occamflow.evidence.effects.count_sums import PooledCounts, StackedCounts
+from occamflow.evidence.effects.group_sums import GroupSums
+from occamflow.evidence.effects.joint import JointMode
 
 RANDOM = np.random.default_rng(0)
 GROUP = RANDOM.permutation(np.arange(7).repeat([1, 2, 3, 9, 20, 55, 130]))
@@ -54,8 +54,8 @@ def test_groups_of_any_sizes_have_the_sums_of_their_rows(law, predictor):
     model = model_of(law.format(predictor))
     groups, values = without_effects(model).groups, model.prior.draw(5, np.random.default_rng(1))
     is_pooled = "poisson" in law and predictor.startswith(("a + u", "u[g]"))
-    assert type(groups.parts[0]) is (
-        GroupSums if "negative" in law else Pooled if is_pooled else Stacked
+    assert type(groups.terms[0]) is (
+        GroupSums if "negative" in law else PooledCounts if is_pooled else StackedCounts
     )
     rows = LAWS[law](PREDICTORS[predictor](values["a"], values["u"][:, GROUP]), values["a"])
     assert groups.log_likelihoods(values) == pytest.approx(rows @ np.eye(7)[GROUP], abs=1e-8)
@@ -78,8 +78,8 @@ def test_counts_too_large_for_the_quick_form_keep_their_digits():
 @pytest.mark.parametrize("law", LAWS)
 def test_a_joint_fit_finds_the_mode_of_crossed_effects(law):
     model = model_of(law.format("a + u[g] + 2 * v[dose] * x"), v="normal(0, 1)")
-    joint, a = Joint(model, model.observations, ["u", "v"]), np.array([[0.3]])
-    fit = joint.fitted({"a": a}, {"u": np.zeros((1, 7)), "v": np.zeros((1, 3))}, 1e-10)
+    joint, a = JointMode(model, model.observations, ["u", "v"]), np.array([[0.3]])
+    fit = joint.fit({"a": a}, {"u": np.zeros((1, 7)), "v": np.zeros((1, 3))}, 1e-10)
 
     def log_likelihood(scores):
         return LAWS[law](a + scores[:, GROUP] + 2 * scores[:, 7 + DOSE] * X, a).sum(1)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from occamflow.evidence.effects.elimination import Factor
-from occamflow.evidence.effects.layout import ABSENT, Layout, Membership, Slot
-from occamflow.inference.lattice.peaks import Peaks, climbed, scanned
-from occamflow.inference.lattice.rule import Rule
+from occamflow.evidence.effects.elimination import PrecisionFactor
+from occamflow.evidence.effects.layout import ABSENT, EliminationOrder, Membership, Slot
+from occamflow.inference.lattice.peaks import Peaks, climb_to_peaks, scan_for_starts
+from occamflow.inference.lattice.rule import LatticeRule
 
 ROWS = 90
 
@@ -41,21 +41,23 @@ def sparse_design():
 @pytest.mark.parametrize("route", ["columns", "slopes"])
 def test_sparse_elimination_matches_dense_algebra(route):
     slots, factors, dense, y = sparse_design()
-    layout = Layout.of(slots)
+    layout = EliminationOrder.of(slots)
     assert [slot.name for slot in layout.nested] == ["level", "slope", "school"]
     design = np.hstack(list(dense.values()))
     precision = np.eye(design.shape[1]) + design.T @ design
     if route == "columns":
         rows = [*factors[:3], *np.hstack([dense[name] for name in layout.border]).T, y]
-        factor = Factor.of_columns(layout, np.array(rows)[:, None], np.ones(6))
+        factor = PrecisionFactor.of_columns(layout, np.array(rows)[:, None], np.ones(6))
         expected = y @ np.linalg.solve(np.eye(ROWS) + design @ design.T, y)
         assert factor.misfit == pytest.approx(expected)
     else:
         slopes = [(slot, own[None, None]) for slot, own in zip(slots, factors, strict=True)]
-        factor = Factor.of_slopes(layout, slopes, {name: y[None] @ dense[name] for name in dense})
+        factor = PrecisionFactor.of_slopes(
+            layout, slopes, {name: y[None] @ dense[name] for name in dense}
+        )
 
     def solved(shocks=None):
-        found = factor.solved(shocks)
+        found = factor.solve(shocks)
         return np.concatenate([found[name][0] for name in dense])
 
     assert factor.log_volume() == pytest.approx(-0.5 * np.linalg.slogdet(precision)[1])
@@ -68,13 +70,15 @@ def test_sparse_elimination_matches_dense_algebra(route):
 def test_groups_that_differ_by_a_billion_errors_keep_their_digits():
     scale, within = 1e9, np.array([-1.0, 1.0, -2.0, 2.0])
     y = within + scale * np.array([1, 1, -2, -2])
-    layout = Layout.of([Slot("u", Membership(np.array([0, 0, 1, 1]), 2))])
-    factor = Factor.of_columns(layout, np.array([np.full(4, scale), y])[:, None], np.ones(0))
+    layout = EliminationOrder.of([Slot("u", Membership(np.array([0, 0, 1, 1]), 2))])
+    factor = PrecisionFactor.of_columns(
+        layout, np.array([np.full(4, scale), y])[:, None], np.ones(0)
+    )
     assert factor.misfit == pytest.approx(within @ within + 1 + 4, abs=1e-4)
 
 
 def estimates(integrand, peaks, size, repeats=200):
-    rule = Rule(peaks.of_cases(np.zeros(repeats, int)), size)
+    rule = LatticeRule(peaks.of_cases(np.zeros(repeats, int)), size)
     return np.exp(rule.nodes(integrand, np.random.default_rng(0)).log_integrals)
 
 
@@ -88,7 +92,7 @@ def test_a_lattice_integrates_correlated_normal_peaks_of_any_width(size, nodes, 
     def integrand(_, scores):
         return -0.5 * ((np.einsum("ij,jcg->icg", matrix, scores) - y[:, None]) ** 2).sum(0)
 
-    peaks = climbed(integrand, Peaks.round(np.zeros((size, 1, 1, 3))), 1.0)
+    peaks = climb_to_peaks(integrand, Peaks.spherical(np.zeros((size, 1, 1, 3))), 1.0)
     normal = stats.multivariate_normal(cov=np.eye(size) + matrix @ matrix.T)
     expected = normal.logpdf(y.T) + size / 2 * np.log(2 * np.pi)
     assert np.abs(np.log(estimates(integrand, peaks, nodes, 5)) - expected).max() < 0.002
@@ -110,7 +114,7 @@ def test_a_lattice_has_no_bias_on_awkward_shapes(log_likelihood):
 
     grid = np.linspace(-8, 8, 400_001)
     expected = integrate.trapezoid(np.exp(log_likelihood(grid)) * stats.norm.pdf(grid), grid)
-    peaks = climbed(integrand, Peaks.round(np.zeros((1, 1, 1, 1))), 1.0)
+    peaks = climb_to_peaks(integrand, Peaks.spherical(np.zeros((1, 1, 1, 1))), 1.0)
     assert estimates(integrand, peaks, 16, 4000).mean() / expected == pytest.approx(1, abs=0.01)
 
 
@@ -119,12 +123,12 @@ def test_a_second_peak_is_counted_after_a_scan_and_missed_openly_without():
         return -0.5 * ((scores[0] - 1.5) * (scores[0] + 0.5) / 0.02) ** 2
 
     masses = stats.norm.pdf([1.5, -0.5]) * np.sqrt(2 * np.pi) * 0.01
-    both = climbed(integrand, scanned(integrand, (1, 1, 1), 64, 3), 1.0)
+    both = climb_to_peaks(integrand, scan_for_starts(integrand, (1, 1, 1), 64, 3), 1.0)
     assert estimates(integrand, both, 8).mean() == pytest.approx(masses.sum(), rel=0.005)
 
-    reference = Rule(both, 32).nodes(integrand, np.random.default_rng(0))
-    one = climbed(integrand, Peaks.round(np.zeros((1, 1, 1, 1))), 1.0)
-    assert Rule(one, 8).unseen_shares(reference) == pytest.approx(
+    reference = LatticeRule(both, 32).nodes(integrand, np.random.default_rng(0))
+    one = climb_to_peaks(integrand, Peaks.spherical(np.zeros((1, 1, 1, 1))), 1.0)
+    assert LatticeRule(one, 8).unseen_shares(reference) == pytest.approx(
         masses[0] / masses.sum(), abs=0.01
     )
-    assert Rule(both, 8).unseen_shares(reference) < 1e-4
+    assert LatticeRule(both, 8).unseen_shares(reference) < 1e-4

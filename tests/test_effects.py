@@ -12,8 +12,9 @@ from benchmarks.groups import FOLDER, LARGE, large_study
 from occamflow.evidence import reductions
 from occamflow.evidence.effects import choice
 from occamflow.evidence.effects.by_group import ByGroup
-from occamflow.evidence.effects.laplace import Laplace
-from occamflow.evidence.effects.mixed import Mixed
+from occamflow.evidence.effects.laplace import LaplaceSampled
+from occamflow.evidence.effects.linear_mixed import LinearMixedModel
+from occamflow.evidence.effects.skew import SkewCorrection
 from occamflow.evidence.engine import Task, evidence_of, numerics
 from tests.helpers import assert_evidence, log_gaussian, log_mean, midpoints, only, study
 
@@ -133,7 +134,7 @@ def test_linear_effects_give_the_dense_gaussian(name):
     with numerics():
         likelihood = choice.without_effects(linear_model(name))
         logs = likelihood({"s": scales[:, None]})
-    assert isinstance(likelihood, Mixed)
+    assert isinstance(likelihood, LinearMixedModel)
     moments = map(LINEAR[name][2], scales)
     assert logs == pytest.approx([log_gaussian(Y - m, c) for m, c in moments], abs=1e-8)
 
@@ -143,16 +144,23 @@ def test_linear_effects_give_the_dense_gaussian(name):
     [
         ("centred", ByGroup),
         ("correlated", ByGroup),
-        ("crossed", Laplace),
-        ("in two roles", Laplace),
-        ("with shapes and noise that move", Laplace),
+        ("crossed", LaplaceSampled),
+        ("in two roles", LaplaceSampled),
+        ("with shapes and noise that move", LaplaceSampled),
     ],
 )
 def test_the_estimates_agree_where_the_integral_is_exact(name, kind, monkeypatch):
     monkeypatch.setattr(choice, "linear_effects", lambda _: [])
+    monkeypatch.setattr(choice, "conjugate_pair", lambda *_: None)
     model = linear_model(name)
     assert route(model) is kind
     assert_right(evidence(model), linear_truth(name))
+
+
+@pytest.mark.parametrize("name", ["centred", "correlated", "crossed"])
+def test_closed_forms_within_the_estimates_agree_too(name, monkeypatch):
+    monkeypatch.setattr(choice, "linear_effects", lambda _: [])
+    assert_right(evidence(linear_model(name)), linear_truth(name))
 
 
 @pytest.mark.parametrize("is_exact", [True, False])
@@ -195,7 +203,7 @@ def test_effects_beside_basis_terms_agree_with_the_plain_route(law, monkeypatch,
     data, priors = PUPILS | listed(g=CLASS % 2), {"u": "normal(0, s)", "s": "uniform(0.3, 3)"}
     matrices = {"matrices": {"C": str(tmp_path / "C.txt")}} if "C" in law else {}
     model = model_of(f"y ~ {law}", data, priors, **matrices)
-    assert route(model) is Mixed
+    assert route(model) is LinearMixedModel
     reduced = evidence(model)
     monkeypatch.setattr(reductions, "without_effects", lambda _: None)
     plain = evidence(model)
@@ -377,8 +385,61 @@ def test_crossed_effects_on_counts():
         for u, w in zip(0.7 * nodes, weights / weights.sum(), strict=True)
     )
     truth = log_mean(v @ counts + np.log(integrals).sum(1)) - special.gammaln(counts + 1).sum()
-    assert route(model) is Laplace
+    assert route(model) is LaplaceSampled
     assert_right(evidence(model), truth)
+
+
+def test_crossed_effects_and_a_fixed_one_on_gamma_times():
+    """Given the rest, each class is one integral, so seven dimensions are left for Sobol points."""
+    times = np.random.default_rng(13).gamma(3, np.exp(0.3 * np.sin(CLASS) + 0.2 * X) / 3)
+    priors = {"u": "normal(0, 0.4)", "v": "normal(0, s)", "s": "uniform(0.05, 0.4)"}
+    model = model_of(
+        "t ~ gamma(3, 3 * exp(-(b * x + u[c] + v[item])))",
+        listed(t=times, c=CLASS, item=ITEM, x=X),
+        priors | {"b": "normal(0, 0.3)"},
+    )
+    cube = stats.qmc.Sobol(7, rng=0).random(2**16)
+    v = ((0.05 + 0.35 * cube[:, :1]) * special.ndtri(cube[:, 2:]))[:, ITEM]
+    rest = 0.3 * special.ndtri(cube[:, 1:2]) * X + v
+    scaled = (3 * times * np.exp(-rest)) @ np.eye(12)[CLASS]
+    nodes, weights = special.roots_hermitenorm(30)
+    integrals = sum(
+        w * np.exp(-12 * u - scaled * np.exp(-u))
+        for u, w in zip(0.4 * nodes, weights / weights.sum(), strict=True)
+    )
+    constant = np.sum(3 * np.log(3) + 2 * np.log(times) - special.gammaln(3))
+    assert_right(evidence(model), log_mean(np.log(integrals).sum(1) - 3 * rest.sum(1)) + constant)
+
+
+def test_the_skew_correction_evens_the_weights_and_leaves_them_unbiased():
+    def log_density(x):
+        """Of twenty logarithms of gamma variables, about their mode and in its sds."""
+        return (stats.loggamma.logpdf(np.log(20) + x / np.sqrt(20), 20) - np.log(20) / 2).sum(-1)
+
+    normals = np.random.default_rng(0).standard_normal((20_000, 20))
+    plain = log_density(normals) - stats.norm.logpdf(normals).sum(1)
+    images, log_jacobians = SkewCorrection.fitted(log_density, 20)(normals)
+    corrected = log_density(images) + log_jacobians - stats.norm.logpdf(normals).sum(1)
+    assert log_mean(corrected) == pytest.approx(0, abs=0.01)
+    assert corrected.var() < plain.var() / 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_beside_effects_find_both_slopes(seed):
+    """Half the rows follow each of two slopes, and either half can be the outliers."""
+    random, group = np.random.default_rng(seed), np.arange(48) // 6
+    x = random.uniform(1, 3, 48)
+    y = np.where(np.arange(48) % 2, 1.5, -0.7) * x + random.normal(0, 0.1, 8)[group]
+    y += random.normal(0, 0.1, 48)
+    priors = {"b": "normal(0, 2)", "u": "normal(0, s)", "s": "uniform(0, 0.2)"}
+    model = model_of("y ~ cauchy(b * x + u[g], 0.1)", listed(y=y, x=x, g=group), priors)
+    b, u = midpoints(-1.2, 2, 640), midpoints(-1.2, 1.2, 480)
+    rows = stats.cauchy.pdf(y, b[:, None, None] * x + u[:, None], 0.1).reshape(640, 480, 8, 6)
+    populations = np.diff(
+        stats.norm.cdf(np.linspace(-1.2, 1.2, 481), 0, midpoints(0, 0.2, 40)[:, None])
+    )
+    logs = np.log(populations @ rows.prod(-1)).sum(-1) + stats.norm.logpdf(b, 0, 2)[:, None]
+    assert_right(evidence(model), log_mean(logs) + np.log(3.2))
 
 
 def test_nested_effects_on_yes_and_no():
@@ -399,7 +460,7 @@ def test_nested_effects_on_yes_and_no():
         p = special.expit(s * nodes[:, None] + nodes)[..., None]
         of_classes = weights @ (p**yes * (1 - p) ** (4 - yes))
         logs.append(np.log(weights @ of_classes.reshape(60, 20, 3).prod(2)).sum())
-    assert route(model) is Laplace
+    assert route(model) is LaplaceSampled
     assert_right(evidence(model), log_mean(logs))
 
 
@@ -484,7 +545,7 @@ def test_effects_beside_a_gaussian_process():
     model = model_of("y ~ normal(u[c] + gp(x, matern12(s, 1)), 1)", PUPILS, priors)
     kernel = np.exp(-np.abs(np.subtract.outer(X, X)))
     logs = [log_gaussian(Y, same(CLASS) + s**2 * kernel + UNIT) for s in midpoints(0, 3, 200)]
-    assert route(model) is Mixed
+    assert route(model) is LinearMixedModel
     assert_right(evidence(model), log_mean(logs))
 
 

@@ -17,7 +17,7 @@ import occamflow
 from occamflow.evidence.conditional_parts import ConditionalParts
 from occamflow.evidence.effects.by_group import ByGroup
 from occamflow.evidence.effects.choice import without_effects
-from occamflow.evidence.effects.mixed import Mixed
+from occamflow.evidence.effects.linear_mixed import LinearMixedModel
 from occamflow.evidence.engine import Task, evidence_of, numerics
 from occamflow.evidence.likelihood.levels import level_of
 from occamflow.evidence.mixtures.allocations import by_allocation
@@ -476,7 +476,7 @@ def test_normal_effects_are_integrated_exactly(random, count, extras):
     with numerics():
         likelihood = without_effects(model)
         log_likelihood = likelihood({"s": np.array([[sd]])})[0]
-    assert isinstance(likelihood, Mixed)
+    assert isinstance(likelihood, LinearMixedModel)
     assert log_likelihood == pytest.approx(log_gaussian(y, covariance), abs=1e-6)
 
 

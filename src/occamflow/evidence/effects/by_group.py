@@ -8,7 +8,7 @@ scatter cannot show is a peak that no lattice covers, and `checked_at` looks for
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np

@@ -167,7 +167,7 @@ def _finest(model: Model, names: Sequence[str]) -> list[str]:
 
 
 def _index_column(model: Model, observation: Observation, name: str) -> str:
-    """Return the column with each row's group for this parameter, or "" unless there is just one."""
+    """Return the column with each row's group of this effect, or "" if there is not just one."""
     columns = model.prior.groupings[name].indices.keys() & observation.data.columns.keys()
     return columns.pop() if len(columns) == 1 else ""
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from occamflow.arrays import Array, Values
 from occamflow.evidence.effects.canonical import CanonicalCounts
-from occamflow.evidence.effects.layout import Slot
 from occamflow.evidence.effects.group_sums import GroupSums
+from occamflow.evidence.effects.layout import Slot
 from occamflow.evidence.likelihood.base import count_points
 from occamflow.model.expression import (
     INDEX,
@@ -24,7 +24,6 @@ from occamflow.model.expression import (
     Name,
     call,
     names_in,
-    rewrite,
 )
 from occamflow.model.linearity import linear_form
 from occamflow.model.model import Model

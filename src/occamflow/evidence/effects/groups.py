@@ -63,7 +63,7 @@ class IndependentGroups:
     def __init__(
         self, prior: Prior, names: Sequence[str], terms: Sequence[GroupTerms], block: int
     ) -> None:
-        self.prior, self.names, self._terms = prior, tuple(names), terms
+        self.prior, self.names, self.terms = prior, tuple(names), terms
         self.size = prior.size(names[0])
         self.discrete = [name for name in names if prior[name].family.is_discrete]
         self.continuous = [name for name in names if name not in self.discrete]
@@ -124,7 +124,7 @@ class IndependentGroups:
 
         With `is_best`, that prior only rules values out.
         """
-        prepared = [term.prepare_groups(cases.values, is_best) for term in self._terms]
+        prepared = [term.prepare_groups(cases.values, is_best) for term in self.terms]
 
         def in_one_block(index: Array, scores: Array) -> Array:
             values = self.values(scores, take(cases.values, index))
@@ -149,7 +149,7 @@ class IndependentGroups:
 
     def log_likelihoods(self, values: Values) -> Array:
         """Return each group's ln L at values that include the effects, (points, groups)."""
-        first, *others = (term.by_group(values) for term in self._terms)
+        first, *others = (term.by_group(values) for term in self.terms)
         return sum(others, first)
 
     def _ranges(self, values: Values) -> dict[str, tuple[Array, Array]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, take
 from occamflow.evidence.effects.base import Effects
-from occamflow.evidence.effects.best import highest_fit
+from occamflow.evidence.effects.profile import highest_fit
 from occamflow.evidence.likelihood.base import Draws, Likelihood
 from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise

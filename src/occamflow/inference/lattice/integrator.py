@@ -53,7 +53,7 @@ class _Proposal(NamedTuple):
         return nodes._replace(scores=self.coordinates.to_scores(nodes.scores)[0])
 
     def unseen_share(self, size: int, reference: Nodes, accuracy: float) -> float:
-        """Return the share of the mass where one node would move the result by half the accuracy."""
+        """Return the mass's share where one node would move the result by half the accuracy."""
         return self.rule(size).unseen_shares(reference, _SHIFTS * accuracy / 2).max()
 
 

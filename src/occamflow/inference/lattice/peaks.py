@@ -116,8 +116,8 @@ def climb_to_peaks(
     # Peaks and cases share one axis of climbers, from which those that have arrived are dropped.
     arrived = Peaks(*(np.empty((*array.shape[:-3], count * cases, groups)) for array in starts))
     here, root, _ = starts.reshaped_like(arrived)
-    best, best_height = here, np.full(here.shape[1:], -np.inf)
-    swings, last_turn, last_length = np.zeros((3, *best_height.shape))
+    best, best_height = here, np.full_like(here[0], -np.inf)
+    swings, last_turn, last_length = (np.zeros_like(best_height) for _ in range(3))
     offsets, active = spacing * stencil(size)[..., None, None], np.arange(count * cases)
     noticeable = tolerance / (3 * spacing**2)  # a change of ln sd that the next parabola would feel
     for number in range(1, _MOST_ROUNDS + 1):

@@ -114,7 +114,7 @@ class Ridges(NamedTuple):
 
     @property
     def nodes(self) -> Nodes:
-        """A node with the mass of each crest of a ridge, and one for the peak that tests nothing."""
+        """A node with the mass of each crest of a ridge, and an empty one for the peak."""
         gaussians = self.peak.joined(self.crests.select(self.shares > 0).gaussians)
         logs = gaussians.heights - len(gaussians.centres) * LOG_ROOT_TWO_PI
         logs[0] = -np.inf
