@@ -18,7 +18,7 @@ from occamflow.evidence.batch import Batch
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.effects.by_group import ByGroup
 from occamflow.evidence.effects.choice import without_effects
-from occamflow.evidence.effects.mixed import Mixed
+from occamflow.evidence.effects.linear_mixed import LinearMixedModel
 from occamflow.model.expression import Call, Expression, Routine, names_in
 from occamflow.model.model import Model
 from occamflow.model.program import Program
@@ -69,7 +69,9 @@ class MarginalBatch:
         observations = tuple(each.rewritten(_hide_link) for each in model.observations)
         plain = Batch(replace(model, observations=observations), padded, (), integrate_noise=False)
         effects = without_effects(plain.likelihood.model)
-        return cls(model, sets, effects) if isinstance(effects, Mixed | ByGroup) else None
+        return (
+            cls(model, sets, effects) if isinstance(effects, LinearMixedModel | ByGroup) else None
+        )
 
     def log_likelihood(self, index: Array, scores: Array, random: Random | None = None) -> Array:
         """Return ln p(D | hyperparameters) of the sets `index`, each at its row of `scores`."""
@@ -92,7 +94,7 @@ class Hierarchy:
         self.effects = trial.likelihood.integrated  # with any other parameters that go with them
         self.cost = trial.likelihood.cost  # of one marginal likelihood
         is_chained = any(map(model.causes, model.observations))
-        self._is_gaussian = isinstance(trial.likelihood, Mixed) and not is_chained
+        self._is_gaussian = isinstance(trial.likelihood, LinearMixedModel) and not is_chained
 
     @classmethod
     def of(cls, model: Model) -> "Hierarchy | None":
