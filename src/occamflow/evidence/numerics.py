@@ -49,6 +49,4 @@ def numerics() -> Iterator[None]:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    # Freeing one large block makes glibc keep smaller ones, not fetch each from the system anew.
-    np.empty(2**21)
     return ThreadpoolController()
