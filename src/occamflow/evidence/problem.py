@@ -177,13 +177,12 @@ class ModelProblem(Problem):
     def symmetries(self) -> list[Array]:  # type: ignore[override]
         """The axes of exchangeable terms, where every copy has the same parameters left."""
         place = self._prior.split(self.parameters, np.arange(len(self.names))[None])
-        groups = [
-            np.array(
-                [[at for name in copy if name in place for at in place[name][0]] for copy in copies]
-            )
-            for copies in self.model.exchangeable
-            if len({tuple(name in place for name in copy) for copy in copies}) == 1
-        ]
+        groups = []
+        for copies in self.model.exchangeable:
+            if len({tuple(name in place for name in copy) for copy in copies}) == 1:
+                left = [[name for name in copy if name in place] for copy in copies]
+                axes = [[axis for name in copy for axis in place[name][0]] for copy in left]
+                groups.append(np.array(axes))
         return [group for group in groups if group.size]
 
     @cached_property

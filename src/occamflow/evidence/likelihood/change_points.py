@@ -29,6 +29,7 @@ from occamflow.model.prior import Prior
 from occamflow.model.program import Program
 
 _MOST_WORK = 8e9  # for the whole evidence; past it, sampling is quicker
+_WORK_PER_LEVEL = 1e5  # besides that of its segments
 _NOISE_NODES = 300  # the points that quadrature usually needs over an unknown noise
 _NOISE_BINS = 48  # draws of similar noise share one forward pass, in at most this many bins
 _PAIRS_AT_ONCE = 2**15
@@ -53,9 +54,10 @@ class ChangePoints(Likelihood):
         ]
         self.integrated = (*cuts.names, *(level.name for level in levels))
         places = len(cuts.rows_before)
-        self.cost = 1e5 * len(levels) + max(level.pair_cost for level in levels) * places * (
-            2 + places * (len(levels) - 2) / 2
-        )
+        # The first and last segments have one free end, and each of the others has two.
+        segments = 2 * places + (len(levels) - 2) * places**2 / 2
+        pair_cost = max(level.pair_cost for level in levels)
+        self.cost = _WORK_PER_LEVEL * len(levels) + pair_cost * segments
         self.completion_cost = self.cost
         noise = observation.noise[0] if observation.is_gaussian else ONE
         self._noise = Program([noise], observation.data)
@@ -66,17 +68,13 @@ class ChangePoints(Likelihood):
         if not (observation := model.lone):
             return None
         mean, *others = observation.distribution.arguments
-        if (
-            observation.block
-            or observation.covariance
-            or not (steps := thresholds_in(mean))
-            or not observation.data.rows
-        ):
+        if observation.block or observation.covariance or not observation.data.rows:
+            return None
+        if not (steps := thresholds_in(mean)):
             return None
         noise = names_in(*others)
-        if set(noise) & set(names_in(mean)) or (
-            observation.is_gaussian and names_in(observation.noise[1])
-        ):
+        has_unknown_shape = observation.is_gaussian and names_in(observation.noise[1])
+        if has_unknown_shape or set(noise) & set(names_in(mean)):
             return None
         if not (segmented := _segmented(observation, model.prior, list(steps.values()))):
             return None
@@ -94,6 +92,7 @@ class ChangePoints(Likelihood):
         return np.where(logs < np.inf, logs + self._observation.log_jacobian, -np.inf)
 
     def complete(self, values: Values, random: Random) -> Draws:
+        """Draw the cuts, then each change point within its gap, and then each segment's level."""
         noises = self._noises(values)
         places = np.zeros((len(self._levels), len(noises)), dtype=int)  # where each segment starts
         bins = min(_NOISE_BINS, len(np.unique(noises)), len(noises) // 32 + 1)
@@ -178,6 +177,7 @@ def _segmented(
     # Each way to read the change points, with its direction and whether the prior orders them.
     options: list[tuple[Cuts, int, bool]] = []
     if not any(name in prior.parents or prior.distributions[name].parameters for name in names):
+        # Priors that do not overlap keep the change points in order. Any can be read as unordered.
         ranked = sorted(names, key=lambda name: prior[name].support({}))
         ends = np.ravel([prior[name].support({}) for name in ranked])
         orders = [(ranked, 1, True)] if (np.diff(ends) >= 0).all() else []

@@ -50,13 +50,12 @@ class Gaps(Cuts):
         self._sign = sign
         self._below = []  # the prior probability that lies below each gap, and below them all
         for name, is_above in zip(names, ties, strict=True):
-            distribution, limits = prior[name], distinct
-            if distribution.family.is_discrete:
+            marginal, limits = prior[name], distinct
+            if marginal.family.is_discrete:
                 limits = np.floor(distinct) if is_above else np.ceil(distinct) - 1
-            low, high = distribution.support({})
-            inside = distribution.family.tails(
-                np.clip(limits, low, high), distribution.arguments({})
-            )[0]
+            low, high = marginal.support({})
+            arguments = marginal.arguments({})
+            inside = marginal.family.tails(np.clip(limits, low, high), arguments)[0]
             self._below.append(np.concatenate([[0], np.where(limits < low, 0, inside), [1]]))
 
     def log_chances(self, number: int, last: Array) -> Array:

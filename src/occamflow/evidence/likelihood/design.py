@@ -69,11 +69,8 @@ class Design:
         self._needs_plain = bool(self.block.range and (self._has_shape or covariance))
 
         # A constant function absorbs any offset of y, which would otherwise cost digits.
-        self.origin = (
-            float(observation.y.mean())
-            if self.block.has_constant and observation.data.rows
-            else 0.0
-        )
+        is_centred = self.block.has_constant and observation.data.rows > 0
+        self.origin = float(observation.y.mean()) if is_centred else 0.0
 
     @cached_property
     def cost(self) -> float:
@@ -208,12 +205,12 @@ class Design:
             triangles[has_dependent], least
         )
         if plain is not None:
-            plain[has_dependent] = without_columns(
-                plain[has_dependent], np.where(is_kept[has_dependent], 0, np.inf)
-            )[0]
+            as_whitened = np.where(is_kept[has_dependent], 0, np.inf)  # drop the same functions
+            plain[has_dependent] = without_columns(plain[has_dependent], as_whitened)[0]
         return reduced._replace(is_kept=is_kept)
 
     def _reduce_in_blocks(self, values: Values) -> ReducedDesign:
+        """Reduce the design at a few points at a time, so that its columns stay in cache."""
         parts = []
         for count, block in in_blocks(values, self._points_per_block):
             columns, shape = self._columns(count, block)

@@ -84,16 +84,12 @@ class Gaussian(Likelihood):
             self._design(waves.linearised(observation) if waves else observation)
             for observation in normal
         ]
-        self.statements = [
-            NormalStatement(
-                design,
-                free_noise(model, observation, design.linear, best_fit)
-                if integrate_noise
-                else None,
-                best_fit,
+        self.statements: list[NormalStatement] = []
+        for observation, design in zip(normal, designs, strict=True):
+            noise = free_noise(model, observation, design.linear, best_fit)
+            self.statements.append(
+                NormalStatement(design, noise if integrate_noise else None, best_fit)
             )
-            for observation, design in zip(normal, designs, strict=True)
-        ]
         # The places of each statement's linear parameters among them all.
         self._places = [[*map(self.linear.names.index, design.linear)] for design in designs]
         self.integrated = (
@@ -126,6 +122,7 @@ class Gaussian(Likelihood):
         )
 
     def prepare(self, values: Values) -> Completion:
+        """Project the data once at each point, since a change of scale needs no pass over them."""
         projections = self._project(values)
 
         def complete(index: Array, all_values: Values) -> Array:

@@ -16,13 +16,8 @@ def linear_candidates(model: Model, only_normal: bool = False) -> tuple[str, ...
 
     Those with normal priors are chosen first, and with `only_normal` no others are.
     """
-    means = add(
-        *(
-            observation.distribution.arguments[0]
-            for observation in model.observations
-            if observation.is_gaussian
-        )
-    )
+    normal = [observation for observation in model.observations if observation.is_gaussian]
+    means = add(*(observation.distribution.arguments[0] for observation in normal))
     return linear_parameters(means, _only_in_the_means(model, only_normal))
 
 
@@ -39,10 +34,8 @@ def _only_in_the_means(model: Model, only_normal: bool = False) -> list[str]:
     distributions, elsewhere = model.prior.distributions, set(model.prior.parents)
     for observation in model.observations:
         # The first formula of a normal statement is its mean.
-        formulas = (
-            observation.all_formulas[1:] if observation.is_gaussian else observation.all_formulas
-        )
-        elsewhere.update(names_in(*formulas))
+        first = 1 if observation.is_gaussian else 0
+        elsewhere.update(names_in(*observation.all_formulas[first:]))
     free = [
         name
         for name in distributions

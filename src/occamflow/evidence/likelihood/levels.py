@@ -63,9 +63,8 @@ def level_of(observation: Observation, prior: Prior, mean: Expression) -> Conjug
         residual, shape = y - column(form.get(None, ZERO)), column(observation.noise[1])
         kind = _NormalLevel if distribution.family is NORMAL else _UniformLevel
         return kind(name, residual, factor, shape, *arguments)
-    is_rate = (
-        observation.distribution.family is _POISSON and None not in form and (factor > 0).all()
-    )
+    is_proportional = None not in form and (factor > 0).all()
+    is_rate = observation.distribution.family is _POISSON and is_proportional
     if is_rate and distribution.family in (_GAMMA, _EXPONENTIAL):
         gamma = arguments if distribution.family is _GAMMA else [1.0, *arguments]
         return _GammaRate(name, y, factor, *gamma)

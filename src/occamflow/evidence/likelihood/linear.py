@@ -67,12 +67,13 @@ class LinearParameters:
         self.is_noisy = self.exact_count < len(names)
         self._single_count = len(single)
         amplitudes = [wave.amplitude for wave in waves for _ in range(2)]
-        self._distributions = [prior[name] for name in (*single, *amplitudes)]
+        self._priors = [prior[name] for name in (*single, *amplitudes)]
+        # The stand-ins that are the same at every point.
         self._fixed = [
-            None if distribution.distribution.parameters else self._stand_in(index, {})
-            for index, distribution in enumerate(self._distributions)
+            None if prior.distributions[name].parameters else self._stand_in(index, {})
+            for index, name in enumerate((*single, *amplitudes))
         ]
-        drawn = self._distributions[self.exact_count :]
+        drawn = self._priors[self.exact_count :]
         self.cost = sum(120 + 2 * distribution.family.quantile_cost for distribution in drawn)
 
     def condition(self, rows: Array, values: Values, widening: float = 1.0) -> Conditional:
@@ -139,7 +140,7 @@ class LinearParameters:
 
     def _stand_in(self, index: int, values: Values) -> tuple[Array, Array]:
         """Return the mean and sd of the normal prior that a coefficient is first given."""
-        distribution = self._distributions[index]
+        distribution = self._priors[index]
         if index < self.exact_count:
             mean, sd = distribution.arguments(values)
             return mean.reshape(-1), np.where(sd > 0, sd, np.nan).reshape(-1)
@@ -167,14 +168,8 @@ class LinearParameters:
             pair, width = slice(first, first + 2), widths[first]
             later = np.einsum("icp,cp->ip", triangle[pair, first + 2 : -1], standard[first + 2 :])
             line = wave.draw_angle(triangle[pair, pair], triangle[pair, -1] - later, values, random)
-            step = TruncatedDraw(
-                self._distributions[first],
-                values,
-                width * line.mean,
-                width * line.sd,
-                0 * width,
-                width,
-            )
+            mean, sd = width * line.mean, width * line.sd
+            step = TruncatedDraw(self._priors[first], values, mean, sd, 0 * width, width)
             amplitude, log_weight = step.draw(random)
             standard[pair] = line.unit * (amplitude / width)
             log_correction += line.log_weight + log_weight
@@ -187,7 +182,7 @@ class LinearParameters:
                 continue
             centre, width = centres[index], widths[index]
             step = TruncatedDraw(
-                self._distributions[index], values, centre + width * mean, width * sd, centre, width
+                self._priors[index], values, centre + width * mean, width * sd, centre, width
             )
             value, log_weight = step.draw(random)
             standard[index] = (value - centre) / width

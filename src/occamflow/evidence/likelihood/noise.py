@@ -87,14 +87,11 @@ class NoiseIntegral:
         top = np.log(self.best(misfit))
         slope = np.abs(misfit * np.exp(-2 * top) - self.freedom)
         below, above = (np.minimum(reach, _DEPTH / slope) for reach in self._reach)
-        start, end = (
-            np.maximum(top - below, np.log(self.low)),
-            np.minimum(top + above, np.log(self.high)),
-        )
+        start = np.maximum(top - below, np.log(self.low))
+        end = np.minimum(top + above, np.log(self.high))
         return start, top, end
 
     def _log_integrand(self, log_sigma: Array, misfit: Array, level_variance: Array) -> Array:
         variance = np.exp(2 * log_sigma)
-        return -self.freedom * log_sigma - 0.5 * (
-            misfit / variance + np.log1p(variance / level_variance)
-        )
+        penalty = misfit / variance + np.log1p(variance / level_variance)
+        return -self.freedom * log_sigma - 0.5 * penalty

@@ -103,6 +103,7 @@ class Pointwise(Likelihood):
         return over_rows(family.fisher_steps(arguments, steps), self._rows)
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
+        """Apply the chain rule, from the parameters through the distribution's arguments."""
         family, count = self._observation.distribution.family, count_points(values)
         arguments, tangents = self._arguments.with_derivatives(values, names)
         varying = dict(zip(family.arguments, tangents, strict=True))
@@ -122,9 +123,8 @@ class Pointwise(Likelihood):
                 gradient += np.matvec(jacobian, slope if width > 1 else slope.sum(1, keepdims=True))
             jacobians.append(jacobian)
         information = np.zeros((count, len(names), len(names)))
-        for step in self.fisher_steps(
-            [np.atleast_2d(value)[:, None] for value in arguments], jacobians
-        ):
+        centres = [np.atleast_2d(value)[:, None] for value in arguments]
+        for step in self.fisher_steps(centres, jacobians):
             information += step @ step.mT
         return Expansion(self(values), gradient, information).finite()
 
@@ -141,6 +141,7 @@ class Pointwise(Likelihood):
         return partial(_over_rows, counts=counts)
 
     def _evaluate(self, count: int, values: Values) -> Array:
+        """Return ln L at one block of points, as (points, sums). NaN becomes -inf."""
         total = np.full((count, len(self._constant)), self._constant)
         for case in self._cases:
             total += case(values)

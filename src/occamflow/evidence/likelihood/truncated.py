@@ -15,10 +15,10 @@ FAR_LIMIT = 8  # in sds. A limit beyond this cuts off no more than rounding
 class TruncatedDraw(NamedTuple):
     """One step of the estimate in `linear`: the draw of a parameter whose prior is not normal.
 
-    `distribution` is that prior, and `values` holds the parameters on which it depends.
+    `values` holds the parameters on which that `prior` depends.
     """
 
-    distribution: CompiledDistribution
+    prior: CompiledDistribution
     values: Values
     mean: Array  # its conditional posterior under the stand-in
     sd: Array
@@ -31,7 +31,7 @@ class TruncatedDraw(NamedTuple):
         Without `random`, the result is a smooth approximation from medians.
         """
         points = len(self.mean)
-        low, high = (np.reshape(limit, -1) for limit in self.distribution.support(self.values))
+        low, high = (np.reshape(limit, -1) for limit in self.prior.support(self.values))
         levels = random.random(points) if random else 0.5
         standard, log_mass = truncated_normal(
             (low - self.mean) / self.sd, (high - self.mean) / self.sd, levels
@@ -39,7 +39,7 @@ class TruncatedDraw(NamedTuple):
         # Kept off the limits, where some densities are infinite.
         margin = np.minimum(1e-14 * self.sd, 1e-14 * self.width)
         value = np.minimum(np.maximum(self.mean + self.sd * standard, low + margin), high - margin)
-        if self.distribution.family is UNIFORM:
+        if self.prior.family is UNIFORM:
             log_prior = log_mass - np.log(high - low)
             return value, log_prior - _log_normal(value, self.centre, self.width)
         log_weight, log_odds = self._weigh(value, log_mass)
@@ -47,7 +47,7 @@ class TruncatedDraw(NamedTuple):
         # A peaked prior can hold mass that the data's Gaussian rarely reaches. So draw from the
         # prior too, share the weight by Veach's power heuristic, and keep one of the two.
         scores = random.standard_normal((points, 1)) if random else np.zeros((1, 1))
-        from_prior = self.distribution.from_score(scores, self.values)[:, 0]
+        from_prior = self.prior.from_score(scores, self.values)[:, 0]
         prior_weight, prior_odds = self._weigh(from_prior, log_mass)
         log_weight -= _softplus(2 * log_odds)
         prior_weight -= prior_odds + _softplus(-2 * prior_odds)
@@ -60,7 +60,7 @@ class TruncatedDraw(NamedTuple):
 
     def _weigh(self, value: Array, log_mass: Array) -> tuple[Array, Array]:
         """Return ln(target / truncated Gaussian) and ln(prior / truncated Gaussian)."""
-        log_prior = self.distribution.log_density(value[:, None], self.values)[:, 0] + log_mass
+        log_prior = self.prior.log_density(value[:, None], self.values)[:, 0] + log_mass
         return (
             log_prior - _log_normal(value, self.centre, self.width),
             log_prior - _log_normal(value, self.mean, self.sd),

@@ -48,7 +48,7 @@ class Wave:
 
     def __init__(self, prior: Prior, amplitude: str, phase: str, slope: Expression) -> None:
         self.amplitude, self.phase = amplitude, phase
-        self._distribution = prior[amplitude]
+        self._prior = prior[amplitude]
         self._limits = Program([slope, *prior.distributions[phase].arguments], prior.data)
 
     def span(self, values: Values) -> Array:
@@ -70,7 +70,7 @@ class Wave:
         angle = np.arctan2(second, (shaken[0] - triangle[0, 1] * second) / triangle[0, 0])
         # A negative amplitude takes the opposite angle.
         negative = np.reshape(
-            self._distribution.family.tails(np.zeros(1), self._distribution.arguments(values))[0],
+            self._prior.family.tails(np.zeros(1), self._prior.arguments(values))[0],
             -1,
         )
         negative = np.where((negative > 0) & (negative < 1), np.clip(negative, 0.1, 0.9), negative)
@@ -97,17 +97,13 @@ class Wave:
         """
         first, second = values[self.amplitude], values[self.phase]
         length, angle = np.hypot(first, second), np.arctan2(second, first)
-        low, high = self._distribution.support(values)
+        low, high = self._prior.support(values)
         amplitudes = [np.clip(sign * length, low, high) for sign in (1, -1)]
-        odds = [
-            np.where(
-                np.isclose(abs(amplitude), length, 1e-9, 0),
-                self._distribution.log_density(amplitude, values),
-                -np.inf,
-            )
-            + np.log(self._density(angle[:, 0] + turn, values))[:, None]
-            for amplitude, turn in zip(amplitudes, (0, np.pi), strict=True)
-        ]
+        odds = []
+        for amplitude, turn in zip(amplitudes, (0, np.pi), strict=True):
+            is_allowed = np.isclose(abs(amplitude), length, rtol=1e-9, atol=0)
+            log_prior = np.where(is_allowed, self._prior.log_density(amplitude, values), -np.inf)
+            odds.append(log_prior + np.log(self._density(angle[:, 0] + turn, values))[:, None])
         is_negative = odds[1] - odds[0] > random.logistic(size=length.shape)
         angle = (angle + np.pi * is_negative)[:, 0]
         first_turn, turns = self._turns(angle, values)
@@ -153,13 +149,8 @@ class Waves(NamedTuple):
             {observation.column: observation.distribution.arguments[0] for observation in normal}
         )
         for observation in normal:
-            others = names_in(
-                *(
-                    statement.distribution.arguments[0]
-                    for statement in normal
-                    if statement is not observation
-                )
-            )
+            rest = (statement for statement in normal if statement is not observation)
+            others = names_in(*(statement.distribution.arguments[0] for statement in rest))
             names = [
                 name for name in names_in(observation.distribution.arguments[0]) if name in free
             ]
@@ -199,6 +190,7 @@ def _as_wave(
     slopes = set()
 
     def as_sum_of_angles(node: Expression) -> Expression:
+        """Expand a sine or cosine of (rest + phase), with names for the phase's own two."""
         if not (isinstance(node, Call) and node.function in ("sin", "cos")):
             return node
         inside = linear_form(node.arguments[0], [phase]) or {}
@@ -224,7 +216,6 @@ def _as_wave(
             if not wave.span(medians)[0] >= np.pi:  # most angles that the data suggest are barred
                 return None
             pairs = zip((amplitude, phase), shapes, strict=True)
-            return add(
-                rest, *(multiply(Name(name), shape[amplitude]) for name, shape in pairs)
-            ), wave
+            terms = (multiply(Name(name), shape[amplitude]) for name, shape in pairs)
+            return add(rest, *terms), wave
     return None

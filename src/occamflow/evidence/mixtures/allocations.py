@@ -48,9 +48,8 @@ def by_allocation(problem: ModelProblem, accuracy: float, random: Random) -> Int
     if components is None or len(components) < _FEWEST_COMPONENTS or not rows:
         return None
     (observation,) = problem.model.observations
-    nodes = (
-        len(components.widths.values) * components.levels[0].pair_cost / ConjugateLevel.pair_cost
-    )
+    relative_cost = components.levels[0].pair_cost / ConjugateLevel.pair_cost
+    nodes = len(components.widths.values) * relative_cost
     work_per_kept = _RUNS * rows * len(components) * (_EXTENSION_WORK + _NODE_WORK * nodes)
     if work_per_kept * _FIRST_KEPT + _RUNS * rows * _ROW_WORK > _PILOT_SHARE * problem.budget.left:
         return None

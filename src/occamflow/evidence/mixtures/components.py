@@ -88,19 +88,12 @@ class Components:
             for _, component, arguments in parts
         ]
         weights = tuple(weight.name for weight, _, _ in parts if isinstance(weight, Name))
-        levels = tuple(
-            filter(
-                None,
-                (
-                    level_of(statement, prior, statement.distribution.arguments[0])
-                    for statement in alone
-                ),
-            )
-        )
+        candidates = (level_of(one, prior, one.distribution.arguments[0]) for one in alone)
+        levels = tuple(level for level in candidates if level is not None)
         widths = [statement.noise[0] if statement.is_gaussian else ONE for statement in alone]
         names = [*weights, *(level.name for level in levels), *names_in(*widths)]
         is_whole = len(weights) == len(levels) == len(parts)
-        is_plain = is_whole and (sorted(names) == sorted(prior.names))
+        is_plain = is_whole and sorted(names) == sorted(prior.names)
         if not is_plain or (alone[0].is_gaussian and names_in(alone[0].noise[1])):
             return None
         if len(names_in(widths[0])) > 1 or any(prior[name].family.is_discrete for name in names):
@@ -123,9 +116,9 @@ class Components:
         If each component has its own width, that is integrated here, and there is one node.
         """
         logs = self._at_nodes(sums)
-        return (
-            logs if self.widths.is_shared else log_sum_exp(logs + self.widths.log_weights)[:, None]
-        )
+        if self.widths.is_shared:
+            return logs
+        return log_sum_exp(logs + self.widths.log_weights)[:, None]
 
     @property
     def log_shared_weights(self) -> Array:

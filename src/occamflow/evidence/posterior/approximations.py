@@ -87,9 +87,8 @@ def _steepest_descents(log_integrand: Callable[[Array], Array], start: Array) ->
     corners = np.array([a * unit[:, None] + b * unit for a in (1, -1) for b in (1, -1)])
     point = start
     for _ in range(_NEWTON_ROUNDS):
-        both_up, up_down, down_up, both_down = log_integrand(
-            point + corners.reshape(-1, size)
-        ).reshape(4, size, size)
+        logs = log_integrand(point + corners.reshape(-1, size))
+        both_up, up_down, down_up, both_down = logs.reshape(4, size, size)
         curvature = (up_down + down_up - both_up - both_down) / (2 * _STEP) ** 2
         if not np.isfinite(curvature).all() or np.linalg.eigvalsh(curvature)[0] <= 0:
             break

@@ -63,13 +63,8 @@ def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Arr
     if can_extend(observation):
         return curves_at(observation, draws, observation.data.at_rows(index).columns, len(index))
     fewer = take(draws, slice(_MOST_DRAWS_FOR_USER_CODE))
-    return _curves(
-        observation,
-        fewer,
-        Program(curve_formulas(observation), observation.data),
-        observation.data.rows,
-        index,
-    )
+    program = Program(curve_formulas(observation), observation.data)
+    return _curves(observation, fewer, program, observation.data.rows, index)
 
 
 def with_noise(

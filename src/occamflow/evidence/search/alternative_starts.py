@@ -75,6 +75,7 @@ def _swaps(
     """
     if len(moving) < 2 and all(observation.is_gaussian for observation in model.observations):
         return [], []
+    # Two parameters have the same role if they stand at one place in exchangeable terms.
     role = {
         name: (group, place)
         for group, copies in enumerate(model.exchangeable)

@@ -47,9 +47,8 @@ class ComponentFeatures(FeatureSource):
         self._moving: dict[int, tuple[Distribution, tuple[str, ...]]] = {}
         if not isinstance(family, Mixture) or family.is_discrete or observation.data.rows < 3:
             return
-        for place, (_, component, arguments) in enumerate(
-            family.split(observation.distribution.arguments)
-        ):
+        components = family.split(observation.distribution.arguments)
+        for place, (_, component, arguments) in enumerate(components):
             present = set(names_in(*arguments)) - prior.groupings.keys()
             # A component that follows other columns is searched for along those instead.
             is_fixed = not any(map(observation.data.varies_by_row, arguments))

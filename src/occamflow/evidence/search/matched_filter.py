@@ -110,9 +110,8 @@ class MatchedFilter:
         self.signal = signal - self._nuisance @ signal @ self._nuisance
         rows, size = len(signal), shapes.size
         per_row = 0.25 * shapes.operations + size * (1 + 0.1 * (size + len(self._nuisance)))
-        self.cost = (
-            300 + rows * per_row + size * (covariance.solver.column_cost if covariance else 0)
-        )
+        whitening = size * covariance.solver.column_cost if covariance else 0
+        self.cost = 300 + rows * per_row + whitening
 
     def templates(self, values: Values) -> Array:
         """Return an orthonormal basis of the shapes at each point, as (points, functions, rows)."""
@@ -169,11 +168,8 @@ def _orthonormal(functions: Array, nuisance: Array) -> Array:
     if len(functions) > _FEW_FUNCTIONS:
         scales = np.where(np.isfinite(squares) & (squares > 1e-280), squares**-0.5, 0).T[..., None]
         values, vectors = np.linalg.eigh(by_point @ by_point.mT * scales * scales.mT)
-        return (
-            np.where(values > _RANK_TOLERANCE, values**-0.5, 0)[..., None]
-            * (scales * vectors).mT
-            @ by_point
-        )
+        inverse_roots = np.where(values > _RANK_TOLERANCE, values**-0.5, 0)[..., None]
+        return inverse_roots * (scales * vectors).mT @ by_point
     for index, (function, square) in enumerate(zip(functions, squares, strict=True)):
         if index:
             function -= np.vecmat(np.matvec(by_point[:, :index], function), by_point[:, :index])

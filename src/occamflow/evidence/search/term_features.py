@@ -134,10 +134,7 @@ class TermFeatures(FeatureSource):
         for names, members in by_names.items():
             shapes = tuple(dict.fromkeys(shape for shape, _ in members))
             total = add(*filter(None, (term for _, term in members)))
-            parts = (
-                self._on_separate_rows(names, shapes) if len(names) > 1 else [(names, _EVERY_ROW)]
-            )
-            for moving, rows in parts:
+            for moving, rows in self._on_separate_rows(names, shapes):
                 groups.append(_TermGroup(argument, moving, shapes, total, rows))
         return groups
 
@@ -153,6 +150,8 @@ class TermFeatures(FeatureSource):
         self, names: tuple[str, ...], shapes: Sequence[BasisTerm]
     ) -> list[tuple[tuple[str, ...], Array]]:
         """Split the axes into sets that change different rows, which can be searched apart."""
+        if len(names) < 2:
+            return [(names, _EVERY_ROW)]
         rows = RowSparsity(self._observation.data).rows_of(
             *(formula for shape in shapes for formula in shape.formulas)
         )
@@ -171,7 +170,6 @@ class TermFeatures(FeatureSource):
     def _coordinates(self, group: _TermGroup, anchor: Values) -> Iterator[ValuesAt]:
         """Yield each way in which scores on the feature's axes are turned into parameters."""
         prior = self._prior
-
         plainly = partial(moved_from, anchor, prior, group.names)
 
         def close_up(first: str, second: str, column: Array, points: Array) -> Values:
@@ -203,11 +201,9 @@ class TermFeatures(FeatureSource):
         covariance = observation.covariance if self._is_normal_mean(group.argument) else None
         shapes = self._shapes[group]
         whole = MatchedFilter(shapes, signal, weights, nuisance, covariance, anchor)
-        if (
-            len(signal) < _MANY_ROWS
-            or covariance
-            or observation.data.couples_rows(*shapes.formulas)
-        ):
+        if len(signal) < _MANY_ROWS or covariance:
+            return whole
+        if observation.data.couples_rows(*shapes.formulas):
             return whole
         # Any rival of a strong feature is as strong, and so shows in a sample of the rows. The
         # rows that stand out are all kept, in case it is narrow.
@@ -228,7 +224,7 @@ class TermFeatures(FeatureSource):
 
         The weight is the root of the row's Fisher information about the predictor.
         """
-        observation, family = self._observation, self._observation.distribution.family
+        observation = self._observation
         rows, place = observation.data.rows, group.argument
         if place == _THE_NOISE and observation.covariance:
             weights = observation.covariance.variances(anchor)[0] ** -0.5
@@ -239,7 +235,15 @@ class TermFeatures(FeatureSource):
                 Program(observation.distribution.arguments[1:], observation.data)(anchor)
             )
             return observation.y * weights, weights
+        return self._normal_scores(group, anchor)
 
+    def _normal_scores(self, group: _TermGroup, anchor: Values) -> tuple[Array, Array]:
+        """Do as `_signal` does for any distribution, with each row's normal score as its residual.
+
+        The sign says whether the row would be likelier with a larger predictor.
+        """
+        observation, family = self._observation, self._observation.distribution.family
+        rows, place = observation.data.rows, group.argument
         linked = self._arguments[place]
         formulas = [linked.predictor, group.total, *observation.distribution.arguments]
         predictor, contribution, *arguments = (

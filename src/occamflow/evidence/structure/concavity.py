@@ -31,13 +31,8 @@ def is_concave(observation: Observation, names: Collection[str]) -> bool:
     inside a link function under which the family is known to be log-concave.
     """
     distribution = observation.distribution
-    free = [
-        (argument, formula)
-        for argument, formula in zip(
-            distribution.family.arguments, distribution.arguments, strict=True
-        )
-        if not set(names).isdisjoint(names_in(formula))
-    ]
+    pairs = zip(distribution.family.arguments, distribution.arguments, strict=True)
+    free = [(argument, formula) for argument, formula in pairs if {*names} & {*names_in(formula)}]
     if len(free) != 1:
         return not free
     (argument, formula), links = free[0], distribution.family.concave_links

@@ -33,10 +33,8 @@ class WrittenOut:
             return None
         if max(sizes) > _MOST_GROUPS or sum(sizes) > _MOST_ELEMENTS:
             return None
-        if any(
-            name in prior.parents or prior.distributions[name].parameters
-            for name in prior.groupings
-        ):
+        has_parents = any(prior.distributions[name].parameters for name in prior.groupings)
+        if has_parents or any(name in prior.parents for name in prior.groupings):
             return None
         elements = {name: model.elements(name) for name in prior.groupings}
         distributions = {

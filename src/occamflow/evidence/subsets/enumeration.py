@@ -56,6 +56,7 @@ def every_subset(
     terms, ends = len(least_squares.widths), np.cumsum(least_squares.widths)
 
     def descend(stack: _Stack, term: int, fixed: Array, free: list[int]) -> Iterator[SubsetBlock]:
+        """Decide the terms from `term` on: both ways at once while that fits, else in turn."""
         if term == terms:
             logs = marginal(stack.ranks, stack.triangles[0, 0] ** 2) + log_prior.take(stack.sizes)
             yield SubsetBlock(fixed, free, stack.sizes, logs)

@@ -57,9 +57,8 @@ def _with_basis(
         if name != INCLUSION_RATE
     }
     distributions |= dict.fromkeys(selection.switches, Distribution(FAMILIES["point"], (ONE,)))
-    likelihood = exact_problem(
-        replace(model, prior=model.prior.with_distributions(distributions))
-    ).likelihood
+    all_in = replace(model, prior=model.prior.with_distributions(distributions))
+    likelihood = exact_problem(all_in).likelihood
     # The switches are no axes of this problem. They are set for each point.
     problem = ModelProblem(likelihood, dict.fromkeys(selection.switches, np.ones((1, 1))), budget)
     observation = next(
@@ -100,13 +99,14 @@ class _WithCoefficients:
     def __init__(self, model: Model, selection: Selection, guide: Values, budget: Budget) -> None:
         self._selection, self._budget = selection, budget
         self._names = names = list(selection.switch_of)
-        self._distribution = distribution = model.prior[names[0]]
+        self._prior = distribution = model.prior[names[0]]
         low, centre, high = (
             np.median(distribution.from_score(np.full(1, z), guide)) for z in (-1, 0, 1)
         )
         drawn = np.hstack([guide[name] for name in names])
         is_in = drawn != 0
         scores = np.nan_to_num(distribution.to_score(drawn, guide), posinf=0, neginf=0)
+        # A stand-in's sd is the typical ratio of a draw's offset to its score under the true prior.
         squares = np.sum(is_in * (drawn - centre) ** 2, 0) + ((high - low) / 2 or 1.0) ** 2
         self._centre, self._sds = centre, np.sqrt(squares / (np.sum(is_in * scores**2, 0) + 1))
 
@@ -155,14 +155,12 @@ class _WithCoefficients:
         """Return the parameters, and ln of the factor that makes their prior a standard normal."""
         points, log_factors = self._whitening(subsets, deviates)
         others = self._problem.values(points[:, np.argsort(self._order)])
-        is_in, scores = (
-            self._whitening.active(subsets)[:, self._always :],
-            points[:, self._always :],
-        )
+        is_in = self._whitening.active(subsets)[:, self._always :]
+        scores = points[:, self._always :]
         coefficients = np.where(is_in, self._centre + self._sds * scores, 0.0)
         values = others | dict(zip(self._names, coefficients.T[..., None], strict=True))
         log_stand_ins = -0.5 * scores**2 - np.log(self._sds) - LOG_ROOT_TWO_PI
-        log_ratios = self._distribution.log_density(coefficients, values) - log_stand_ins
+        log_ratios = self._prior.log_density(coefficients, values) - log_stand_ins
         return values, log_factors + np.sum(log_ratios, axis=1, where=is_in)
 
     def _log_likelihood(self, subsets: Array, deviates: Array) -> Array:

@@ -74,6 +74,7 @@ def one_by_one(
     )
 
     def complete(drawn: Array, _: Array, random: Random) -> Draws:
+        """Draw from each member as often as its subset was drawn, and keep the draws' order."""
         numbers = drawn @ (1 << np.arange(terms))
         parts = []
         for number, count in zip(*np.unique(numbers, return_counts=True), strict=True):
@@ -84,10 +85,8 @@ def one_by_one(
         joined = Draws.joined(parts)
         return Draws(take(joined.values, order), joined.log_likelihood[order])
 
-    best, leader = (
-        max(evidence.max_log_likelihood for evidence in evidences),
-        evidences[logs.argmax()],
-    )
+    best = max(evidence.max_log_likelihood for evidence in evidences)
+    leader = evidences[logs.argmax()]
     warnings = leader.warnings if leader.diagnostics.is_reliable else ()
     return SubsetFit(average, together.method, best, warnings, complete)
 
