@@ -34,7 +34,7 @@ from occamflow.store.comparison import evidence_row
 from occamflow.store.layout import Layout, Results
 from occamflow.study.question import Question, Source
 from occamflow.study.study import Study, bind
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -179,7 +179,7 @@ def predict(
 
 
 def _predicted(
-    study: Study, at: Table | None, model: str | None, observed: str | None, noise: bool
+    study: Study, at: DataTable | None, model: str | None, observed: str | None, noise: bool
 ) -> xr.Dataset:
     """Return the band of one model, or the average of all whose probability is not negligible."""
     asked = list(study.models) if model is None else [model]

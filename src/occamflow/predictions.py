@@ -26,7 +26,7 @@ from occamflow.store.variables import described
 from occamflow.study.reading import attributes_of
 from occamflow.study.split import Label
 from occamflow.study.study import Study
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 # From a model's name and its posterior draws, its prediction.
 BandMaker = Callable[[str, Values], xr.Dataset]
@@ -34,13 +34,13 @@ BandMaker = Callable[[str, Values], xr.Dataset]
 _MOST_GROUPS_KEPT = 1000  # of `by`, whose fits a study remembers
 
 
-def table_at(at: Any) -> Table | None:
+def table_at(at: Any) -> DataTable | None:
     """Read the argument `at` as a table, if it is given."""
     with located("at"):
-        return None if at is None else Table.of(at).named({}, ())
+        return None if at is None else DataTable.of(at).named({}, ())
 
 
-def groups_asked(study: Study, at: Table | None) -> dict[Label, Array] | None:
+def groups_asked(study: Study, at: DataTable | None) -> dict[Label, Array] | None:
     """Return the rows of `at` for each group of `by`, or None if it names no groups."""
     if at is None or not (study.sources and study.sources.split):
         return None
@@ -72,7 +72,7 @@ def joined_groups(
 
 
 def column_asked(
-    study: Study, names: Sequence[str], observed: str | None, at: Table | None, noise: bool
+    study: Study, names: Sequence[str], observed: str | None, at: DataTable | None, noise: bool
 ) -> str:
     """Return the observed column to predict.
 
@@ -92,7 +92,7 @@ def column_asked(
 
 
 def band_maker(
-    study: Study, names: Sequence[str], column: str, at: Table | None, noise: bool
+    study: Study, names: Sequence[str], column: str, at: DataTable | None, noise: bool
 ) -> BandMaker:
     """Check a request, and return the function that makes each named model's band for it.
 
@@ -174,21 +174,23 @@ def _draws_at_rows(
     return observation.in_own_units(values)
 
 
-def _header(at: Table, name: str) -> str | None:
+def _header(at: DataTable, name: str) -> str | None:
     """Return the header in `at` of a column, given with or without its table's name."""
     scope = Scope(at.names.keys())
     return scope.column(name.replace(".", "_")) or scope.column(name.rpartition(".")[2])
 
 
 def _lacking_trials(
-    study: Study, names: Sequence[str], column: str, at: Table, noise: bool
+    study: Study, names: Sequence[str], column: str, at: DataTable, noise: bool
 ) -> str | None:
     """Return the column of a binomial's trials if `at` lacks it, so the curve is for one trial."""
     trials = trials_column([study.model(name).observation(column) for name in names])
     return trials if trials and not (noise or _header(at, trials)) else None
 
 
-def _needed(study: Study, names: Sequence[str], column: str, at: Table, noise: bool) -> list[str]:
+def _needed(
+    study: Study, names: Sequence[str], column: str, at: DataTable, noise: bool
+) -> list[str]:
     """Return the columns for which `at` must give values."""
     needed = []
     for model in map(study.model, names):
@@ -201,7 +203,7 @@ def _needed(study: Study, names: Sequence[str], column: str, at: Table, noise: b
 
 
 def _bands_at(
-    study: Study, names: Sequence[str], column: str, table: Table, noise: bool
+    study: Study, names: Sequence[str], column: str, table: DataTable, noise: bool
 ) -> BandMaker:
     """Return the maker of bands at the rows of `at`, which is checked before any fit."""
     models = {name: study.model(name) for name in names}
@@ -259,7 +261,7 @@ def _new_rows(
     )
 
 
-def _texts(table: Table, header: str) -> Array:
+def _texts(table: DataTable, header: str) -> Array:
     """Return a column of `at` as labels."""
     values, levels = table.labels(header)
     if np.isnan(values).any():

@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from occamflow.errors import StudyError
-from occamflow.study.schema import ReferenceSettings, Section, Seed
+from occamflow.study.schema import ReferenceSettings, Seed, SettingsSection
 
 FORMAT_VERSION = 1
 MANIFEST = "archive.json"
@@ -22,7 +22,7 @@ RESULTS = "results"
 Members = dict[str, bytes | Path]
 
 
-class Manifest(Section):
+class Manifest(SettingsSection):
     """The contents of archive.json, which says how to run the archive again."""
 
     format_version: int

@@ -25,12 +25,12 @@ from occamflow.inference.caller import Caller
 from occamflow.progress import meter
 from occamflow.store.provenance import provenance
 from occamflow.study.fields import Accuracy, Seed
-from occamflow.study.schema import Section, validated
+from occamflow.study.schema import SettingsSection, validated
 
 FilePath = str | os.PathLike[str]
 
 
-class _Options(Section):
+class _Options(SettingsSection):
     accuracy: Accuracy
     seed: Seed
 

@@ -6,12 +6,12 @@ from typing import Any
 from pydantic import Field
 
 from occamflow.errors import StudyError, located
-from occamflow.study.schema import ReferenceSettings, Section, Seed, validated
+from occamflow.study.schema import ReferenceSettings, Seed, SettingsSection, validated
 
 _SHORT_KEY = 6  # letters; a longer key is still recognised after two slips
 
 
-class FigureSettings(Section):
+class FigureSettings(SettingsSection):
     """One entry under the config's `figures`."""
 
     study: str
@@ -26,7 +26,7 @@ class FigureSettings(Section):
         return self.model_dump(include={"curves", "residuals"}, exclude_defaults=True)
 
 
-class WorkflowSettings(Section):
+class WorkflowSettings(SettingsSection):
     """The keys of the config that occamflow reads."""
 
     seed: Seed = 0

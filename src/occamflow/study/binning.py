@@ -13,7 +13,7 @@ from occamflow.model.scope import Scope
 from occamflow.study.numbers import number
 from occamflow.study.reading import Cause
 from occamflow.study.schema import Binning
-from occamflow.study.tables.table import Table, name_for
+from occamflow.study.tables.table import DataTable, name_for
 
 COUNT = "count"
 
@@ -24,8 +24,8 @@ _EVEN = 1.15  # the longest of even steps over the shortest, which allows for mo
 
 
 def binned(
-    table: Table, settings: Binning, constants: Mapping[str, float], is_measured: bool
-) -> Table:
+    table: DataTable, settings: Binning, constants: Mapping[str, float], is_measured: bool
+) -> DataTable:
     """Return a table of the bins' centres and their counts.
 
     Bins include their lower edge. Without `start`, the edges are multiples of the width. If the
@@ -76,7 +76,7 @@ def binned(
     reading = table.reading.without(Cause.GAP, table.row_numbers[is_gap])
     reading = replace(reading.without(Cause.OUTSIDE, lines[~is_inside]), events=int(counts.sum()))
     centres = origin + width * (np.arange(first, stop) + 0.5)
-    return replace(Table.of({name: centres, COUNT: counts}), reading=reading)
+    return replace(DataTable.of({name: centres, COUNT: counts}), reading=reading)
 
 
 def _is_cut_short(distances: Array, weights: Array) -> bool:
@@ -103,7 +103,7 @@ def _partly_observed(key: str, verb: str, event: float, edge: float) -> StudyErr
     )
 
 
-def _events_per_row(table: Table, settings: Binning, events: Array, is_measured: bool) -> Array:
+def _events_per_row(table: DataTable, settings: Binning, events: Array, is_measured: bool) -> Array:
     """Return the number of events in each row, refusing rows that seem binned already."""
     if settings.counts not in (None, "1"):
         counts = table.numbers(_column(table, str(settings.counts)))
@@ -124,7 +124,7 @@ def _events_per_row(table: Table, settings: Binning, events: Array, is_measured:
     return np.ones(len(events))
 
 
-def _column(table: Table, header: str) -> str:
+def _column(table: DataTable, header: str) -> str:
     if name := Scope(table.names.keys()).column(name_for(header, ())):
         return name
     raise StudyError(f"cannot bin '{header}'. The columns are {listing(table.names)}.")

@@ -7,14 +7,14 @@ import numpy as np
 
 from occamflow.arrays import Array
 from occamflow.errors import StudyError, listing
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 # Their digits: runs of one figure, and the limits of short integers.
 _DIGITS = re.compile(r"99+|999+(0|25|8)|777+|888+|3276[78]|65535")
 _FILL_VALUE = 1e19  # those of NetCDF and of instruments are larger
 
 
-def refuse_codes(table: Table, known: Mapping[int, list[float]]) -> None:
+def refuse_codes(table: DataTable, known: Mapping[int, list[float]]) -> None:
     """Refuse a table with a value that looks like a code for a gap, and ask the user to decide.
 
     `known` are the codes, by column, of a larger table from which these rows were taken.
@@ -36,7 +36,7 @@ def refuse_codes(table: Table, known: Mapping[int, list[float]]) -> None:
         )
 
 
-def codes_in(table: Table) -> dict[int, list[float]]:
+def codes_in(table: DataTable) -> dict[int, list[float]]:
     """Return, by column, the values that are written like codes and lie far beyond the rest."""
     codes: dict[int, list[float]] = {}
     for place, rest in table.numeric_columns.items():

@@ -18,7 +18,7 @@ from occamflow.model.expression import (
 from occamflow.model.program import Data
 from occamflow.model.scope import ROW
 from occamflow.model.specification import MARKS
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 
 def text_columns(
@@ -47,7 +47,7 @@ def text_columns(
     return {name for name in set(as_labels) if as_labels.count(name) == uses.count(name)}
 
 
-def read_columns(table: Table, names: Iterable[str], as_text: set[str]) -> Data:
+def read_columns(table: DataTable, names: Iterable[str], as_text: set[str]) -> Data:
     """Return all the table's rows of these columns, by their full names, with NaN at each gap."""
     columns: dict[str, Array] = {}
     levels: dict[str, Array] = {}

@@ -25,7 +25,7 @@ from occamflow.study.schema import Binning, DataSettings, table_key
 from occamflow.study.simulate import simulate
 from occamflow.study.tables.read import read_matrix, read_table
 from occamflow.study.tables.stack import StackedFiles, read_stack
-from occamflow.study.tables.table import Table, name_for
+from occamflow.study.tables.table import DataTable, name_for
 from occamflow.study.wide import widened
 
 
@@ -75,7 +75,7 @@ def whole_table(
     context: Context,
     wanted: Wanted,
     stack: StackedFiles | None,
-) -> tuple[Table, TableRecipe]:
+) -> tuple[DataTable, TableRecipe]:
     """Read or simulate all of a table's rows, and return it with what is still to be done to it.
 
     `other` data, given in Python, replace the source that the study names.
@@ -88,7 +88,9 @@ def whole_table(
         other = simulate(settings.simulate, context.constants, context.data, context.seed, name)
     with located(key):
         if other is not None:
-            table = Table.of(other, {*names, *map(loose_name, map(str, settings.columns.values()))})
+            table = DataTable.of(
+                other, {*names, *map(loose_name, map(str, settings.columns.values()))}
+            )
             # Other data may already be in the form that the formulas use.
             present = {name_for(header, names) for header in table.headers}
             chosen = {
@@ -101,7 +103,7 @@ def whole_table(
             table = table.described(settings_used, names)
             binning = None if COUNT in present and binning and not binning.counts else binning
         elif settings.values is not None:
-            table = Table.of(settings.values).described(settings, names)
+            table = DataTable.of(settings.values).described(settings, names)
         elif stack is not None:
             table = read_stack(stack, settings, names, wanted.labels)
         elif settings.file is not None:
@@ -119,11 +121,11 @@ def whole_table(
 
 
 def finished_table(
-    table: Table,
+    table: DataTable,
     source: TableRecipe,
     context: Context,
     codes: Mapping[int, list[float]] | None = None,
-) -> Table:
+) -> DataTable:
     """Refuse what look like codes for gaps, then reshape and bin the table as the study asks.
 
     `codes` are the suspects, by column, in a larger table from which these rows were taken.
@@ -148,7 +150,7 @@ def place_of(name: str, settings: DataSettings) -> str:
     return table_key(name)
 
 
-def where_data(table: Table, source: TableRecipe, context: Context) -> tuple[Expression, Data]:
+def where_data(table: DataTable, source: TableRecipe, context: Context) -> tuple[Expression, Data]:
     """Return the resolved formula under `where`, and the columns that it uses."""
     name, columns, functions = source.name, table.names.keys(), context.data.functions
     scope = Scope(columns, context.constants, (), (), functions.keys(), {name: columns}, name)
@@ -157,7 +159,7 @@ def where_data(table: Table, source: TableRecipe, context: Context) -> tuple[Exp
         return formula, read_columns(table, columns_in(formula), text_columns([formula]))
 
 
-def chosen_rows(table: Table, source: TableRecipe, context: Context) -> Table:
+def chosen_rows(table: DataTable, source: TableRecipe, context: Context) -> DataTable:
     """Return the rows in which `where` holds. One with a gap in its columns is left out."""
     if not (where := source.settings.where):
         return table

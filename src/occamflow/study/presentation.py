@@ -15,7 +15,7 @@ from occamflow.model.repeat import is_copy
 from occamflow.model.scope import table_of
 from occamflow.study.numbers import constants_of
 from occamflow.study.schema import StudySettings
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 _NO_LABEL = "missing"
 
@@ -31,7 +31,7 @@ class _PlotColumn(NamedTuple):
 def views_of(
     settings: StudySettings,
     datasets: Mapping[str, Data],
-    tables: Mapping[str, Table],
+    tables: Mapping[str, DataTable],
     models: Collection[Model],
 ) -> dict[str, View]:
     """Return how each observed column is to be drawn.
@@ -65,7 +65,7 @@ def views_of(
 
 
 def _in_each(
-    written: str | None, datasets: Mapping[str, Data], tables: Mapping[str, Table]
+    written: str | None, datasets: Mapping[str, Data], tables: Mapping[str, DataTable]
 ) -> dict[str, _PlotColumn]:
     """Return the column that was `written`, on the rows of each observed column that has it.
 
@@ -98,7 +98,7 @@ def _in_each(
     return by_observed
 
 
-def _as_written(table: Table, name: str) -> Array:
+def _as_written(table: DataTable, name: str) -> Array:
     """Return a column's numbers, or its text with a word in place of each gap."""
     if table.names[name][0] not in table.label_places:
         return table.numbers(name)

@@ -23,7 +23,7 @@ from occamflow.model.settling import require_plain, settle
 from occamflow.study.columns import read_columns, text_columns
 from occamflow.study.families import Member
 from occamflow.study.schema import ReferenceSettings
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 _FLAT, _MIXTURE, _NONE = _WORDS = ("flat", "mixture", "none")
 
@@ -31,7 +31,7 @@ _FLAT, _MIXTURE, _NONE = _WORDS = ("flat", "mixture", "none")
 def bind_reference(
     settings: ReferenceSettings | None,
     scope: Scope,
-    tables: Mapping[str, Table],
+    tables: Mapping[str, DataTable],
     members: Iterable[Member],
     models: Mapping[str, Model],
 ) -> EntropicPrior | None:
@@ -125,7 +125,7 @@ def _distributions_by_column(
 def _distribution(
     distribution: Expression,
     scope: Scope,
-    table: Table,
+    table: DataTable,
     observation: Observation,
     observed: Collection[str],
 ) -> tuple[str, ColumnReference]:
@@ -172,7 +172,7 @@ def _distribution(
     return show(settled), ColumnReference(family, tuple(arguments), covariance)
 
 
-def _with_columns(data: Data, formula: Expression, table: Table) -> Data:
+def _with_columns(data: Data, formula: Expression, table: DataTable) -> Data:
     """Add the columns that only the reference uses, without changing which rows the models see."""
     names = [name for name in columns_in(formula) if name not in data.columns]
     rows = np.searchsorted(table.row_numbers, data.number_of(np.arange(data.rows)))

@@ -22,7 +22,7 @@ from occamflow.study.data import place_of
 from occamflow.study.numbers import count
 from occamflow.study.reading import Cause, Reading
 from occamflow.study.schema import DataSettings, table_key
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 _MOST_LABELS = 20  # that the account lists
 
@@ -58,7 +58,7 @@ def columns_in_use(
 
 def rows_in_use(
     columns: ColumnsInUse,
-    tables: Mapping[str, Table],
+    tables: Mapping[str, DataTable],
     sources: Mapping[str, DataSettings],
     context: Data,
     constants: Mapping[str, float],
@@ -156,7 +156,7 @@ def _columns_needed(
     return needed
 
 
-def _check_matrices(context: Data, tables: Mapping[str, Table]) -> None:
+def _check_matrices(context: Data, tables: Mapping[str, DataTable]) -> None:
     """Refuse a matrix whose size is that of no table."""
     sizes = [len(table.all_row_numbers) for table in tables.values()]
     for name, covariance in context.matrices.items():
@@ -168,8 +168,8 @@ def _check_matrices(context: Data, tables: Mapping[str, Table]) -> None:
 
 
 def _first_rows(
-    table: Table, settings: DataSettings, constants: Mapping[str, float], name: str
-) -> Table:
+    table: DataTable, settings: DataSettings, constants: Mapping[str, float], name: str
+) -> DataTable:
     """Return the table cut to its `first` rows, if the study gives that key."""
     if settings.first is None:
         return table
@@ -181,7 +181,7 @@ def _first_rows(
     return replace(table.at_rows(slice(first)), reading=reading)
 
 
-def _without_gaps(whole: Data, table: Table, context: Data) -> tuple[Data, Reading]:
+def _without_gaps(whole: Data, table: DataTable, context: Data) -> tuple[Data, Reading]:
     """Drop the rows with gaps, and add the study's functions and the matrices
     that fit the table.
     """

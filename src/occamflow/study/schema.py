@@ -23,13 +23,13 @@ _FILE_KEYS = (*LAYOUT_KEYS, "sheet", "decimal", "encoding")
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     """A group of keys. It refuses unknown ones, and cannot be changed once it is read."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-SectionType = TypeVar("SectionType", bound=Section)
+SectionType = TypeVar("SectionType", bound=SettingsSection)
 
 
 def _key(default: Any, description: str) -> Any:
@@ -46,7 +46,7 @@ def _or_shorthand(schema: dict[str, Any]) -> None:
 
 
 # The keys under `bin`.
-class Binning(Section):
+class Binning(SettingsSection):
     column: Text = _key(..., "The column of events. It comes to hold the bins' centres.")
     width: Text = _key(..., "The width of a bin.")
     start: Text | None = _key(None, "When watching began, which is the lowest edge.")
@@ -61,7 +61,7 @@ class Binning(Section):
 
 
 # The keys under `wide`.
-class Widening(Section):
+class Widening(SettingsSection):
     id: Name = _key(..., "The column that says whose measurement each row is.")
     by: Name = _key(..., "The column that says which of their measurements it is.")
     value: Name = _key(..., "The column that holds the measurement.")
@@ -71,7 +71,7 @@ class Widening(Section):
 
 
 # The keys under `data`, or under a name in `tables`.
-class DataSettings(Section):
+class DataSettings(SettingsSection):
     model_config = ConfigDict(json_schema_extra=_or_shorthand)
 
     file: File | None = _key(
@@ -122,7 +122,7 @@ class DataSettings(Section):
 
 
 # The keys under a model's `ode`.
-class OdeSettings(Section):
+class OdeSettings(SettingsSection):
     time: Text = _key(..., "The column that gives each row's time.")
     start: Text = _key("0", "The time at which 'initial' holds.")
     initial: Formulas = _key(..., "A formula for each state's value at the start.")
@@ -133,7 +133,7 @@ class OdeSettings(Section):
 
 
 # The keys under a name in `models`.
-class ModelSettings(Section):
+class ModelSettings(SettingsSection):
     model_config = ConfigDict(
         json_schema_extra={
             "anyOf": [{"required": ["likelihood"]}, {"required": ["log_likelihood"]}]
@@ -183,7 +183,7 @@ class ModelSettings(Section):
 
 
 # The keys under `reference`, which may be written as its distribution alone.
-class ReferenceSettings(Section):
+class ReferenceSettings(SettingsSection):
     model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
 
     distribution: fields.Statements = _key(
@@ -212,7 +212,7 @@ class ReferenceSettings(Section):
 
 
 # The keys under `by`, which may be written as its column alone.
-class BySettings(Section):
+class BySettings(SettingsSection):
     model_config = ConfigDict(json_schema_extra={"type": ["object", "string", "array"]})
 
     column: Annotated[fields.Codes, Field(min_length=1)] = _key(
@@ -232,7 +232,7 @@ class BySettings(Section):
 
 
 # The keys under `plot`.
-class PlotSettings(Section):
+class PlotSettings(SettingsSection):
     x: Text | None = _key(None, "The column along the bottom of the fit figure.")
     by: Text | None = _key(None, "The column whose groups each get a colour and a curve.")
     log_x: bool | None = _key(None, "A logarithmic x axis. By default, if the values span decades.")
@@ -240,7 +240,7 @@ class PlotSettings(Section):
     fold: Text | None = _key(None, "A period at which to fold the x axis: a parameter or a number.")
 
 
-class StudySettings(Section):
+class StudySettings(SettingsSection):
     """Which of these models do these data support?"""
 
     model_config = ConfigDict(title="occamflow study")

@@ -15,14 +15,14 @@ from occamflow.study.patterns import naming_files
 from occamflow.study.question import Question
 from occamflow.study.split import Label, Split, split_tables
 from occamflow.study.tables.stack import FILE, StackedFiles
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 
 class Sources(NamedTuple):
     """A study's tables, matrices and functions, once read. A sweep need not read them again."""
 
     context: Data  # the matrices, whole, and the functions
-    tables: Mapping[str, Table]
+    tables: Mapping[str, DataTable]
     split: Split | None = None  # which holds the tables instead, if the study has `by`
 
     @property

@@ -16,7 +16,7 @@ from occamflow.study.data import Context, TableRecipe, chosen_rows, finished_tab
 from occamflow.study.reading import Cause
 from occamflow.study.schema import BySettings
 from occamflow.study.tables.stack import FILE
-from occamflow.study.tables.table import Table, name_for
+from occamflow.study.tables.table import DataTable, name_for
 
 Label = str | int | float
 
@@ -33,7 +33,7 @@ class Split:
     dimension: str
     columns: Sequence[str]
     sources: Mapping[str, TableRecipe]  # by table
-    tables: Mapping[str, Table]
+    tables: Mapping[str, DataTable]
     rows: Mapping[str, Mapping[Label, Array]]  # of each group, in the tables that are split
     faults: Mapping[Label, str]  # of the groups whose rows could not be told
     context: Context
@@ -54,7 +54,7 @@ class Split:
         labels = self.labels.tolist()
         return np.array([sum(len(rows.get(label, ())) for rows in tables) for label in labels])
 
-    def tables_of(self, label: Label) -> dict[str, Table]:
+    def tables_of(self, label: Label) -> dict[str, DataTable]:
         """Return the tables that a study of this group's rows alone would have."""
         if label in self.faults:
             raise StudyError(self.faults[label])
@@ -78,7 +78,7 @@ class Split:
         else:
             raise StudyError(f"by.show: {self._lacking(wanted)}")
 
-    def groups_in(self, other: Table) -> dict[Label, Array] | None:
+    def groups_in(self, other: DataTable) -> dict[Label, Array] | None:
         """Return the rows of another table that name each group, or None if no column does."""
         headers = [_column_among(other, self._spellings(column)) for column in self.columns]
         if joined := not all(headers) and _column_among(other, [self.dimension]):
@@ -137,13 +137,13 @@ class Split:
 
 def split_tables(
     by: BySettings,
-    tables: Mapping[str, Table],
+    tables: Mapping[str, DataTable],
     sources: Mapping[str, TableRecipe],
     context: Context,
 ) -> Split:
     """Divide the tables among the groups. Give them as read, before `where` and `bin`."""
     columns = by.column
-    kept: dict[str, Table] = {}
+    kept: dict[str, DataTable] = {}
     rows: dict[str, dict[Label, Array]] = {}
     faults: dict[Label, str] = {}
     for name, table in tables.items():
@@ -181,7 +181,7 @@ def split_tables(
     return Split(by.dimension, columns, sources, kept, rows, faults, context)
 
 
-def _column_among(table: Table, spellings: Sequence[str]) -> str | None:
+def _column_among(table: DataTable, spellings: Sequence[str]) -> str | None:
     """Return the header that has one of these spellings, with or without a unit."""
     wanted = set(map(loose_name, spellings))
     return next(
@@ -189,7 +189,7 @@ def _column_among(table: Table, spellings: Sequence[str]) -> str | None:
     )
 
 
-def _keys(table: Table, names: Sequence[str]) -> Array:
+def _keys(table: DataTable, names: Sequence[str]) -> Array:
     """Return each row's label, or None at a gap. The labels of several columns are joined."""
     parts = []
     for name in names:
@@ -216,14 +216,14 @@ def _rows_of(keys: Array) -> dict[Label, Array]:
 
 
 def _unreadable(
-    table: Table, keys: Array, source: TableRecipe, context: Context
+    table: DataTable, keys: Array, source: TableRecipe, context: Context
 ) -> dict[Label, str]:
     """Return the fault of each group with a cell that `where` needs and cannot read.
 
     Such a group fails by itself, and must not stop the others.
     """
 
-    def fault(rows_table: Table) -> str | None:
+    def fault(rows_table: DataTable) -> str | None:
         try:
             where_data(rows_table, source, context)
         except StudyError as error:

@@ -15,10 +15,10 @@ from occamflow.model.settling import settle
 from occamflow.study.columns import has_gap, read_columns
 from occamflow.study.reading import Cause
 from occamflow.study.schema import Widening
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 
-def widened(table: Table, settings: Widening) -> Table:
+def widened(table: DataTable, settings: Widening) -> DataTable:
     """Return the table with a row for each subject, and a column for each label of `into`.
 
     A subject's row takes the number of its first row. Other columns are kept if their cells agree
@@ -64,7 +64,7 @@ def widened(table: Table, settings: Widening) -> Table:
     )
 
 
-def _column(table: Table, name: str) -> str:
+def _column(table: DataTable, name: str) -> str:
     if column := Scope(table.names.keys()).column(name):
         return column
     raise StudyError(

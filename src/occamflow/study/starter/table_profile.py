@@ -20,7 +20,7 @@ from occamflow.study.tables import cells
 from occamflow.study.tables.dates import Dates
 from occamflow.study.tables.labels import Labels, labels_of
 from occamflow.study.tables.read import read_table
-from occamflow.study.tables.table import Table, name_for
+from occamflow.study.tables.table import DataTable, name_for
 
 _DAYS_FOR_YEARS = 1000  # a longer span of dates is given in years
 _SHORT_ORDERS = (("%d", "%m", "%y"), ("%m", "%d", "%y"))  # pandas guesses no two-digit year
@@ -72,7 +72,7 @@ class ColumnProfile:
 class TableProfile:
     """A table's columns, the keys that `data` needs to read it, and doubts about those keys."""
 
-    table: Table
+    table: DataTable
     keys: dict[str, Any]
     doubts: list[str]
     columns: list[ColumnProfile] = field(default_factory=list)  # all that are not empty
@@ -139,7 +139,7 @@ def profile_table(path: Path) -> TableProfile:
     return profile
 
 
-def _read(path: Path, keys: dict[str, Any]) -> Table:
+def _read(path: Path, keys: dict[str, Any]) -> DataTable:
     """Read the table, and then again with its columns of words as labels.
 
     Among labels, 'none' is no gap.
@@ -152,14 +152,14 @@ def _read(path: Path, keys: dict[str, Any]) -> Table:
     return read_table(path, settings, (), {*map(loose_name, words)})
 
 
-def _is_words(table: Table, index: int) -> bool:
+def _is_words(table: DataTable, index: int) -> bool:
     """Return whether at most half of the column's first cells are numbers."""
     top = [str(cell) for cell in table.columns[index][:100] if not cells.is_gap(str(cell))]
     numbers = sum(cells.is_value(cell) or cells.is_spoilt_number(cell) for cell in top)
     return table.columns[index].dtype.kind in "OUS" and 2 * numbers <= len(top)
 
 
-def _as_limits(table: Table, column: ColumnProfile) -> ColumnProfile | None:
+def _as_limits(table: DataTable, column: ColumnProfile) -> ColumnProfile | None:
     """Return the column read as numbers with limits such as >100, or None if it is not."""
     with suppress(StudyError):
         values, _ = table.named({"column": column.position}, ()).limits("column")
@@ -167,7 +167,7 @@ def _as_limits(table: Table, column: ColumnProfile) -> ColumnProfile | None:
     return None
 
 
-def _as_text(table: Table, column: ColumnProfile) -> ColumnProfile:
+def _as_text(table: DataTable, column: ColumnProfile) -> ColumnProfile:
     """Return the column read as labels. If that fails too, all its values are gaps."""
     raw, fault = table.columns[column.position - 1], column.fault
     try:
@@ -179,7 +179,7 @@ def _as_text(table: Table, column: ColumnProfile) -> ColumnProfile:
     return replace(column, values=labels.values, levels=labels.levels, fault=fault)
 
 
-def _as_numbers(table: Table, column: ColumnProfile) -> ColumnProfile:
+def _as_numbers(table: DataTable, column: ColumnProfile) -> ColumnProfile:
     """Return the column read as numbers or dates, with any keys that this needs."""
     index = column.position - 1
     if index in table.date_places:
@@ -199,7 +199,7 @@ def _as_numbers(table: Table, column: ColumnProfile) -> ColumnProfile:
         raise
 
 
-def _date_readings(table: Table, column: ColumnProfile) -> Iterator[ColumnProfile]:
+def _date_readings(table: DataTable, column: ColumnProfile) -> Iterator[ColumnProfile]:
     """Yield the column as each plausible date format reads it, with the day first leading."""
     raw = table.columns[column.position - 1]
     first = next(str(cell).strip() for cell in raw if not cells.is_gap(cell))

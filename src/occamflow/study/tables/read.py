@@ -26,7 +26,7 @@ from occamflow.study.tables.header import NO_ROWS, Header, find_header
 from occamflow.study.tables.lines import ColumnLayout
 from occamflow.study.tables.runs import single_names
 from occamflow.study.tables.sheet import WorksheetGrid
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 from occamflow.study.tables.text import TextGrid
 from occamflow.study.tables.totals import refuse_totals
 
@@ -39,7 +39,7 @@ def read_table(
     wanted: Collection[str],
     labels: Collection[str] = (),
     terms: Collection[str] = (),
-) -> Table:
+) -> DataTable:
     """Read the columns with the loose names in `wanted`, or all columns if it is empty.
 
     The columns in `labels` may hold text. So may those in `terms`, the terms of a regression, if
@@ -64,7 +64,7 @@ def read_table(
     text = "" if kind else read_text(path, settings.encoding)
     with located(path.name):
         if not keys and (kind := format_of(path, text)):
-            table = Table.of(read_frame(path, kind, settings.sheet), sought)
+            table = DataTable.of(read_frame(path, kind, settings.sheet), sought)
             return table.described(settings, wanted).with_labels(labels, terms)
         return _tabulate(TextGrid(text, settings, names), settings, wanted, names, labels, terms)
 
@@ -76,7 +76,7 @@ def _tabulate(
     sought: Collection[str],
     labels: Collection[str],
     terms: Collection[str],
-) -> Table:
+) -> DataTable:
     """Find the data among the grid's lines, and parse the wanted columns.
 
     `sought` holds the loose names to look for in the header.
@@ -85,7 +85,7 @@ def _tabulate(
     # The first rows, as a table of text, show which columns are used and which hold dates.
     width = len(header.cells)
     texts = np.array([cells_at(row, range(width)) for row in header.body], object)
-    whole = Table(header.cells, dict(enumerate(texts.reshape(-1, width).T)), np.empty(0))
+    whole = DataTable(header.cells, dict(enumerate(texts.reshape(-1, width).T)), np.empty(0))
     whole = whole.described(settings, ())
     if settings.date_format and not whole.date_places:
         raise StudyError(f"no column holds dates like {settings.date_format}. Check 'date_format'.")
@@ -123,7 +123,7 @@ def _tabulate(
     return table
 
 
-def _refuse_serial_dates(table: Table) -> None:
+def _refuse_serial_dates(table: DataTable) -> None:
     """Refuse numbers that may be dates without their format, in a table that should have dates.
 
     A spreadsheet counts days from 1900, so they would not be on the scale that `dates` states.

@@ -17,7 +17,7 @@ from occamflow.study.reading import Cause, Reading
 from occamflow.study.schema import DataSettings
 from occamflow.study.tables import cells
 from occamflow.study.tables.read import read_table
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 FILE = "file"
 
@@ -35,9 +35,9 @@ def read_stack(
     settings: DataSettings,
     wanted: Collection[str],
     labels: Collection[str],
-) -> Table:
+) -> DataTable:
     """Read each file as if it stood alone, and join their rows, matching columns by name."""
-    tables: dict[str, Table] = {}
+    tables: dict[str, DataTable] = {}
     faults: dict[str, str] = {}
     rows = 0
     for name, path in stack.paths.items():
@@ -79,7 +79,7 @@ def _read_one(
     wanted: Collection[str],
     labels: Collection[str],
     adds_column: bool,
-) -> Table:
+) -> DataTable:
     """Read one file, which may not have a column `file` if stacking is to add one."""
     table = read_table(path, settings, wanted, labels)
     if adds_column and FILE in map(loose_name, table.names):
@@ -91,7 +91,9 @@ def _read_one(
     return table
 
 
-def _places(table: Table, settings: DataSettings, wanted: Collection[str]) -> dict[str, list[int]]:
+def _places(
+    table: DataTable, settings: DataSettings, wanted: Collection[str]
+) -> dict[str, list[int]]:
     """Return the places of the wanted columns, by loose header or by the study's own name.
 
     The header includes its unit, so `time (s)` in one file is not taken for `time (min)` in
@@ -106,11 +108,11 @@ def _places(table: Table, settings: DataSettings, wanted: Collection[str]) -> di
 
 
 def _joined(
-    tables: Mapping[str, Table],
+    tables: Mapping[str, DataTable],
     places: Mapping[str, Mapping[str, Sequence[int]]],
     shared: Sequence[str],
     stack: StackedFiles,
-) -> Table:
+) -> DataTable:
     """Join the `shared` columns of the tables, and add the column of the files' names.
 
     Each file's rows are numbered from its own multiple of FILE_STRIDE.
@@ -157,7 +159,7 @@ def _joined(
     )
 
 
-def _cells(table: Table, place: int) -> Array:
+def _cells(table: DataTable, place: int) -> Array:
     """Return a column in a form that no longer depends on its own file's decimal mark."""
     column, decimal = table.columns[place], table.decimal
     is_plain = place not in table.label_places and place not in table.date_places

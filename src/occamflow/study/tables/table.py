@@ -36,7 +36,7 @@ def name_for(header: str, wanted: Collection[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     """A table of data, whose cells stay as they were read until a column is asked for.
 
     A fault in a column that no formula uses therefore does no harm.
@@ -60,7 +60,7 @@ class Table:
             raise StudyError(f"a table may have at most {limits.ROWS:,} rows.")
 
     @classmethod
-    def of(cls, data: Any, wanted: Collection[str] = ()) -> "Table":
+    def of(cls, data: Any, wanted: Collection[str] = ()) -> "DataTable":
         """Make a table from a dict of lists or arrays, a DataFrame, a Dataset or astropy Table."""
         has_runs = len(single_names(wanted)) < len(wanted)  # which may take any column
         headers, arrays = columns_of(
@@ -68,7 +68,7 @@ class Table:
         )
         return cls(headers, dict(enumerate(arrays)), np.arange(1, len(arrays[0]) + 1))
 
-    def described(self, settings: DataSettings, wanted: Collection[str]) -> "Table":
+    def described(self, settings: DataSettings, wanted: Collection[str]) -> "DataTable":
         """Return the table with the study's names, dates and codes for gaps.
 
         Only the wanted columns are kept, if it has any of them.
@@ -82,7 +82,7 @@ class Table:
             missing=settings.missing or (),
         )
 
-    def with_labels(self, wanted: Collection[str], terms: Collection[str] = ()) -> "Table":
+    def with_labels(self, wanted: Collection[str], terms: Collection[str] = ()) -> "DataTable":
         """Return the table with the `wanted` columns noted as ones that may hold text.
 
         Those among `terms` are noted only if they look like it, so that numbers keep their checks.
@@ -91,7 +91,7 @@ class Table:
         as_text = {place for place in either if self._is_mostly_text(place)}
         return replace(self, label_places=places_of(wanted, self.names) | as_text)
 
-    def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "Table":
+    def named(self, chosen: Mapping[str, Any], wanted: Collection[str]) -> "DataTable":
         """Return the table with the names that `columns` chooses, and others from the headers."""
         given: dict[str, Sequence[int]] = {}
         for name, choice in chosen.items():
@@ -125,7 +125,7 @@ class Table:
         """The numbers of the rows as read, before the study chose among them."""
         return self.row_numbers if self.earlier_rows is None else self.earlier_rows
 
-    def at_rows(self, index: Array | slice) -> "Table":
+    def at_rows(self, index: Array | slice) -> "DataTable":
         """Return the table with only these rows."""
         columns = {place: column[index] for place, column in self.columns.items()}
         rows = self.row_numbers[index]

@@ -14,7 +14,7 @@ from occamflow.arrays import Array
 from occamflow.errors import StudyError
 from occamflow.study.tables import cells
 from occamflow.study.tables.grid import SAMPLE_ROWS, Grid, cells_at
-from occamflow.study.tables.table import Table
+from occamflow.study.tables.table import DataTable
 
 _TELLING_WORD = re.compile(
     r"tota|\bs[ou]m|summe|mean|aver|mittel|schnitt|gesamt|moyen|m[eé]di[ao]|итог|средн|[计計均]"
@@ -30,7 +30,7 @@ _T_PEAK = 0.37  # the density at 0 of Student's t on 3 degrees of freedom
 
 
 @np.errstate(all="ignore")
-def refuse_totals(table: Table, grid: Grid) -> None:
+def refuse_totals(table: DataTable, grid: Grid) -> None:
     """Raise StudyError if a row is too close to the sum or mean of others to be chance."""
     lines, columns = table.row_numbers, [*table.numeric_columns.values()][:_MOST_COLUMNS]
     if len(lines) < 4 or not columns:
@@ -120,7 +120,7 @@ def _last_digit(values: Array) -> Array:
     return np.fmin(np.where(is_whole, units, units[-1]).max(0), 1)
 
 
-def _signs_in_labels(table: Table, grid: Grid, row: int, near: Array) -> int:
+def _signs_in_labels(table: DataTable, grid: Grid, row: int, near: Array) -> int:
     """Score how much the row's labels mark it as a summary.
 
     A label that breaks a pattern scores 1, and a word like 'total' another 1. With neither, a label
