@@ -28,7 +28,7 @@ def test_climbers_on_a_ledge_reach_its_top_and_see_its_width(random):
     starts = random.uniform([7.39, 2, 0.3], [7.4, 6, 1], (20, 3)).T[..., None]
     with numerics():
         summits = climb(problem, problem.points_of(dict(zip("cmw", starts, strict=True))), random)
-        widths = np.linalg.norm(Modes.at_summits(problem, summits).roots, axis=2)
+        widths = np.linalg.norm(Modes.at_maxima(problem, summits).roots, axis=2)
 
     curve = optimize.curve_fit(lambda x, m, w: special.expit((x - m) / w), x, y - 2 * (x > 7.2))[0]
     top = problem.points_of(dict(zip("cmw", np.reshape([7.3, *curve], (3, 1, 1)), strict=True)))

@@ -151,7 +151,7 @@ class ModelProblem(Problem):
             feature for source in self._feature_sources for feature in source.features(values, self)
         ]
 
-    def look_alikes(self, points: Array, random: Random) -> Array:
+    def alternative_starts(self, points: Array, random: Random) -> Array:
         """Return starts with terms swapped, and under heavy tails with other rows as outliers."""
         moving = [names for source in self._feature_sources for names in source.moving_names]
         starts = [traded_starts(self, self.model, self.names, moving, points)]

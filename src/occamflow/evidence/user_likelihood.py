@@ -2,7 +2,7 @@
 
 Such a call may take milliseconds or minutes, and no formula shows what it does. So all the calls go
 through one `Caller`, which counts and remembers them, and the integrators are told that the problem
-is `Opaque`, so that they spend as few as they can.
+is `BlackBox`, so that they spend as few as they can.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,10 +25,10 @@ from occamflow.evidence.reductions import AUTOMATIC, integrate
 from occamflow.evidence.result import Evidence
 from occamflow.evidence.structure.discrete import discrete_grid
 from occamflow.inference import settings
+from occamflow.inference.black_box import BlackBox
 from occamflow.inference.budget import Budget
 from occamflow.inference.caller import Caller, UserFunction
 from occamflow.inference.integral import Integral
-from occamflow.inference.opaque import Opaque
 from occamflow.inference.sampling import by_sampling
 from occamflow.model.distribution import Distribution
 from occamflow.model.expression import Call, Name, Routine
@@ -97,7 +97,7 @@ def evidence_by_calls(
     random = random_stream(seed, model.name, "evidence")
     budget = Budget.for_calls(problem.dimensions, accuracy, outer)
     # Terms may be permuted only if nothing is integrated out, since that would have to move too.
-    opaque = Opaque(problem, budget, not (problem.likelihood.integrated or model.with_blocks))
+    opaque = BlackBox(problem, budget, not (problem.likelihood.integrated or model.with_blocks))
     if is_sampled := method == AUTOMATIC and problem.dimensions > 0:
         integral = by_sampling(opaque, accuracy, random)
     else:
@@ -106,7 +106,7 @@ def evidence_by_calls(
         return Evidence.ruled_out(integral.method, diagnostics=integral.diagnostics)
     if is_sampled:
         sketch = opaque.as_called(integral.sketch)
-        integral = replace(integral, sketch=sketch, summits=opaque.best_point[None])
+        integral = replace(integral, sketch=sketch, maxima=opaque.best_point[None])
     best = best_fit(problem, integral, random, budget)
     evidence = Evidence(
         integral.log_value,
@@ -159,7 +159,7 @@ def _problem(model: Model, method: str) -> ModelProblem:
 
 
 def _draws(
-    problem: ModelProblem, opaque: Opaque, integral: Integral, count: int, random: Random
+    problem: ModelProblem, opaque: BlackBox, integral: Integral, count: int, random: Random
 ) -> Draws:
     """Draw from the posterior, at points where the user's code has already been called."""
     with np.errstate(all="ignore"):

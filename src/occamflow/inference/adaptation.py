@@ -36,7 +36,7 @@ class Adaptation:
         # Of modes that do not matter by their rough masses, the best few are kept all the same.
         is_spare = (modes.shares > np.exp(-2 * settings.MATTERS)) & (np.arange(len(modes)) < 32)
         shapes = replace(modes.shapes, weights=modes.shares).select(modes.matter | is_spare)
-        if problem.dimensions >= settings.RELAXED_DIMENSIONS and not problem.rough_axes:
+        if problem.dimensions >= settings.VARIATIONAL_DIMENSIONS and not problem.rough_axes:
             for place in np.flatnonzero(shapes.weights > 0.2):
                 shapes.centres[place], shapes.roots[place] = variational_gaussian(
                     problem, shapes.centres[place], shapes.roots[place], random
@@ -93,7 +93,7 @@ class Adaptation:
             self._patches = patches.select(np.arange(min(len(patches), settings.MOST_PATCHES)))
         # Tracing takes thousands of calls. Where those are dear, it waits for a sign of a ridge.
         is_ridge = self.modes.is_bent[0] or diagnosis.fringe_share > settings.DOUBT
-        if not self._is_traced and (self._refits > 1 or is_ridge or not self.problem.is_opaque):
+        if not self._is_traced and (self._refits > 1 or is_ridge or not self.problem.is_black_box):
             self._is_traced = True
             self._include(along_ridges(self.problem, self.modes, random))
         if sample.effective_size < 0.3 * sample.count and self._refits > 1:
@@ -185,7 +185,7 @@ def _crowd(modes: Modes) -> tuple[Mixture, float]:
     )
     chance = np.exp(crowd.log_density(faint.centres) + faint.shapes.log_volumes).sum()
     # Where they fill their space, fitting will find the rest. Where they are scattered along many
-    # axes at once, blind draws would never meet them.
+    # axes at once, random draws would never meet them.
     if chance > settings.CROWD_CHANCE or np.sum(between > settings.ISOLATED * within) > 3:
         return no_crowd
     return crowd, (share / settings.USUAL_ACCURACY) ** 2 / (settings.CROWD_SHARE * chance)

@@ -51,8 +51,8 @@ class Cells:
     def _from_pilot(cls, problem: Problem, feature: Feature, count: int, random: Random) -> "Cells":
         size = len(feature.axes)
         pilot = _evenly_spread(np.arange(count), random.random((size,)))
-        if feature.own is not None:
-            pilot[0] = fractions_of(problem, feature, feature.own)
+        if feature.anchor is not None:
+            pilot[0] = fractions_of(problem, feature, feature.anchor)
         at_once = 8 * _NUMBERS_AT_ONCE // (len(feature.signal) * (size + 1))
         parts = [_metrics(problem, feature, pilot[block]) for block in slices(count, at_once)]
         return cls(problem, feature, pilot, np.concatenate(parts))
@@ -63,7 +63,7 @@ class Cells:
         Templates may change only in small windows that the pilot misses, as when the epoch of a
         transit is free over many orbits and the data cover a few hours.
         """
-        if self.feature.own is None:
+        if self.feature.anchor is None:
             return self
         share = min(most / (settings.POINTS_PER_CELL * self.densities[0]), 1)
         is_coarser = (self.densities < share * self.densities[0])[:, None, None]

@@ -24,15 +24,15 @@ _MOST_FAILURES = 3
 IsKnown = Callable[[int, Array, Array], Array]
 
 
-class Summits(NamedTuple):
+class Maxima(NamedTuple):
     """The points at which climbers ended, with the height and the precision matrix at each."""
 
     points: Array
     heights: Array
     precisions: Array  # of the posterior nearby, (maxima, dimensions, dimensions)
 
-    def select(self, index: Array) -> "Summits":
-        return Summits(*(part[index] for part in self))
+    def select(self, index: Array) -> "Maxima":
+        return Maxima(*(part[index] for part in self))
 
 
 def climb(
@@ -47,7 +47,7 @@ def climb(
     record: float = -np.inf,
     is_hasty: bool = False,
     is_known: IsKnown | None = None,
-) -> Summits:
+) -> Maxima:
     """Maximise the posterior from each start, or the likelihood alone without `with_prior`.
 
     A climber stops once Newton's step promises less than `tolerance`. It gives up if it makes
@@ -59,7 +59,7 @@ def climb(
     """
     count, dimensions = starts.shape
     identity = np.eye(dimensions)
-    maxima = Summits(starts.copy(), np.full(count, -np.inf), np.tile(identity, (count, 1, 1)))
+    maxima = Maxima(starts.copy(), np.full(count, -np.inf), np.tile(identity, (count, 1, 1)))
     points, heights, precisions = maxima
     first, relative, widest = problem.spacings
     spacings = np.full(starts.shape, first)
@@ -151,7 +151,7 @@ def _with_prior(
     return height + log_standard_normal(points), gradient + pull, precision
 
 
-def _is_bound_for_the_best(maxima: Summits, active: Array) -> Array:
+def _is_bound_for_the_best(maxima: Maxima, active: Array) -> Array:
     """Return which active climbers lie on the best one's paraboloid, and so would only join it."""
     points, heights, precisions = maxima
     best = heights.argmax()

@@ -64,14 +64,14 @@ class Diagnosis:
         """
         proposal = self.sample.proposal
         misfit = 1.0 if proposal.is_refitted else min(2 * (1 - self.sample.efficiency), 1)
-        return proposal.problem.is_opaque * misfit * settings.UNCOVERED * accuracy
+        return proposal.problem.is_black_box * misfit * settings.UNCOVERED * accuracy
 
     def draws_to_describe(self, accuracy: float) -> float:
         """Return the draws needed to show the posterior of a black-box likelihood.
 
         Any other likelihood gets more draws for that purpose later, and needs none here.
         """
-        if not self.sample.proposal.problem.is_opaque:
+        if not self.sample.proposal.problem.is_black_box:
             return 0.0
         return min(4 / accuracy**2, settings.EFFECTIVE_DRAWS) / self.sample.efficiency
 
@@ -100,16 +100,16 @@ class Diagnosis:
         """
         proposal = self.sample.proposal
         is_in_reach = proposal.least_draws > 0 or proposal.problem.is_unimodal
-        if proposal.problem.is_opaque:  # whose ridges no reduction has straightened
+        if proposal.problem.is_black_box:  # whose ridges no reduction has straightened
             most = settings.USUAL_ACCURACY if proposal.is_refitted else settings.DOUBT
             accuracy = min(accuracy, most)
         return self.fringe_share > accuracy and not is_in_reach
 
     @property
-    def is_threadbare(self) -> bool:
+    def is_inefficient(self) -> bool:
         """Whether a black-box likelihood's proposal fits too badly for its few checks to judge."""
         proposal = self.sample.proposal
-        is_exempt = proposal.least_draws > 0 or not proposal.problem.is_opaque
+        is_exempt = proposal.least_draws > 0 or not proposal.problem.is_black_box
         return self.sample.efficiency < settings.LEAST_EFFICIENCY and not is_exempt
 
     @cached_property
@@ -136,7 +136,7 @@ class Diagnosis:
             np.hypot(self.error, self.blind_spot(accuracy)) <= accuracy
             and self.sample.count >= self.draws_to_describe(accuracy) / 2
             and self.sample.count >= self.sample.proposal.least_draws
-            and not (self.has_fringe(accuracy) or self.is_threadbare)
+            and not (self.has_fringe(accuracy) or self.is_inefficient)
             and not self.faults(0.7 * accuracy)
         )
 
@@ -144,7 +144,7 @@ class Diagnosis:
         """Return the checks as they are reported with the evidence."""
         faults = self.faults(max(settings.DOUBT, accuracy))
         is_vague = not self.error < max(settings.LARGEST_ERROR, 2 * accuracy)
-        if not faults and (is_vague or self.is_threadbare):
+        if not faults and (is_vague or self.is_inefficient):
             faults = (f"only {self.sample.effective_size:.0f} of the draws were effective",)
         return Diagnostics(faults, self.sample.effective_size, self.pareto_k)
 

@@ -39,7 +39,7 @@ class Integral:
     method: str
     draw: Callable[[int, Random], Array]  # gives so many equally weighted posterior draws
     sketch: Array  # SKETCH such draws, which need no further likelihoods
-    summits: Array | None = None  # local maxima, however little mass they hold
+    maxima: Array | None = None  # local maxima, however little mass they hold
     peak: float = np.inf  # the highest value of the log integrand that was seen
     diagnostics: Diagnostics = SOUND
 

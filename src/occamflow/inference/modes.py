@@ -7,7 +7,7 @@ import numpy as np
 
 from occamflow.arrays import Array, log_sum_exp
 from occamflow.inference import settings
-from occamflow.inference.climb import Summits
+from occamflow.inference.climb import Maxima
 from occamflow.inference.mixture import Mixture
 from occamflow.inference.ordering import Ordering
 from occamflow.inference.problem import Problem
@@ -24,7 +24,7 @@ class Modes:
     is_visited: Array  # whether the search has set out again from each
 
     @classmethod
-    def at_summits(cls, problem: Problem, maxima: Summits) -> "Modes":
+    def at_maxima(cls, problem: Problem, maxima: Maxima) -> "Modes":
         """Return a mode for each maximum, with axes from its curvature and widths from trial steps.
 
         The curvature alone would miss steps, walls and the bending of a ridge. The result may hold
@@ -33,7 +33,7 @@ class Modes:
         scales = 1 / np.sqrt(np.einsum("pii->pi", maxima.precisions))[..., None]
         values, vectors = np.linalg.eigh(maxima.precisions * scales * scales.mT)
         axes = scales * vectors / np.sqrt(np.maximum(values, 1e-15))[:, None]
-        directions = np.stack([axes.mT, -axes.mT])  # (side, summit, axis, dimension)
+        directions = np.stack([axes.mT, -axes.mT])  # (side, maximum, axis, dimension)
         extents = np.zeros(directions.shape[:-1])  # where the posterior has fallen as at 2 sd
         is_open = np.ones(extents.shape, dtype=bool)
         reach = 2.0

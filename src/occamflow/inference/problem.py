@@ -38,7 +38,7 @@ class Feature(NamedTuple):
     templates: Callable[[Array], Array]
     # From (points, axes) to whole points, in which all else is as it was at the anchor.
     placed: Callable[[Array], Array]
-    own: Array | None  # the anchor along these axes, if they reach it
+    anchor: Array | None  # the anchor along these axes, if they reach it
     templates_at: Callable[[Array], Array]  # as `templates`, but at whole points
     signal: Array  # what the rest of the model leaves of each row, in units of the noise
     cost: float  # of the templates at one point
@@ -57,7 +57,7 @@ class Problem(ABC):
 
     is_noisy = False  # whether the likelihood is an unbiased estimate, not an exact value
     is_unimodal = False  # whether that is proved, so that no search is needed
-    is_opaque = False  # whether it can only be called, and calls are all that cost
+    is_black_box = False  # whether it can only be called, and calls are all that cost
     has_features = False
     spacings = settings.SPACINGS
     # Sets of terms that can trade places, each as indices of shape (terms, axes of a term).
@@ -103,7 +103,7 @@ class Problem(ABC):
         """Return the patterns that the axes move, each with the other axes held at the anchor."""
         return ()
 
-    def look_alikes(self, points: Array, random: Random) -> Array:
+    def alternative_starts(self, points: Array, random: Random) -> Array:
         """Return other points that may fit as well as these, and to which no slope would lead."""
         return points[:0]
 

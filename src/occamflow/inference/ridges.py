@@ -6,7 +6,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, log_sum_exp
 from occamflow.inference import settings
-from occamflow.inference.climb import Summits, climb
+from occamflow.inference.climb import Maxima, climb
 from occamflow.inference.mixture import Mixture
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
@@ -54,7 +54,7 @@ def along_ridges(problem: Problem, modes: Modes, random: Random) -> Mixture:
     return Mixture(weights / chosen.shape[1], centres, roots)
 
 
-def _covariances(maxima: Summits) -> Array:
+def _covariances(maxima: Maxima) -> Array:
     """Invert the precisions, with no direction wider than the prior."""
     values, vectors = np.linalg.eigh(maxima.precisions)
     return vectors / np.maximum(values, 1)[:, None] @ vectors.mT

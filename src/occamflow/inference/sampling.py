@@ -13,7 +13,8 @@ from occamflow.arrays import IMPOSSIBLE, Array, Random, normalised, resample
 from occamflow.inference import settings
 from occamflow.inference.adaptation import Adaptation
 from occamflow.inference.annealing import Annealed, by_annealing, explore
-from occamflow.inference.blind import BlindSearch
+from occamflow.inference.black_box import BlackBox
+from occamflow.inference.black_box_search import BlackBoxSearch
 from occamflow.inference.diagnosis import Diagnosis
 from occamflow.inference.integral import (
     IMPORTANCE_SAMPLING,
@@ -22,7 +23,6 @@ from occamflow.inference.integral import (
 )
 from occamflow.inference.modes import Modes
 from occamflow.inference.moves import Particles
-from occamflow.inference.opaque import Opaque
 from occamflow.inference.problem import Problem, log_standard_normal
 from occamflow.inference.search import Search
 from occamflow.inference.straightening import straightened
@@ -56,8 +56,8 @@ def by_sampling(
     `gives_up` also CountlessModes.
     """
     search = (
-        BlindSearch(problem, random, accuracy)
-        if isinstance(problem, Opaque)
+        BlackBoxSearch(problem, random, accuracy)
+        if isinstance(problem, BlackBox)
         else Search(problem, random, settings.FEW_MODES if gives_up else settings.MANY_MODES)
     )
     search.run(hints)
@@ -87,7 +87,7 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
     estimates = []
     for number in range(settings.ROUNDS):
         is_last = number == settings.ROUNDS - 1 or not work_left()
-        if number == settings.ANNEALING_ROUND and not problem.is_opaque:
+        if number == settings.ANNEALING_ROUND and not problem.is_black_box:
             annealed = explore(adaptation.problem, adaptation.ordering, work_left(), random)
         sample = WeightedSample(adaptation.proposal(), random)
         sample.extend_to(_pilot_size(problem, number, accuracy))
@@ -123,7 +123,7 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
     likelihoods = search.modes.heights - log_standard_normal(search.modes.centres)
     return replace(
         _with_faults(integral, *search.faults, *surprise),
-        summits=search.modes.centres[np.argsort(-likelihoods)[:_FEW_POINTS]],
+        maxima=search.modes.centres[np.argsort(-likelihoods)[:_FEW_POINTS]],
         peak=float(search.modes.heights.max()),
     )
 
@@ -153,7 +153,7 @@ def _estimate(
     """
     proposal = sample.proposal
     goal, chains = settings.GOAL * accuracy, int(settings.CHAINS_PER_DRAW * sample.count)
-    if proposal.problem.is_opaque:
+    if proposal.problem.is_black_box:
         # Its error must leave room for the blind spot, and a hard shape needs a closer look.
         goal, chains = settings.GOAL * goal, chains * (1 + proposal.is_refitted)
     diagnosis = Diagnosis.of(sample, chains, annealed, random)
@@ -165,7 +165,7 @@ def _estimate(
     most = _affordable_draws(sample, 0.5)
     if patience is not None:
         most = min(most, max(patience, 2 * proposal.least_draws))
-        is_poor = diagnosis.has_fringe(accuracy) or diagnosis.is_threadbare
+        is_poor = diagnosis.has_fringe(accuracy) or diagnosis.is_inefficient
         if max(sample.draws_needed(goal), least) > most or is_poor:
             return diagnosis
     elif annealed and diagnosis.draws_to_cover(settings.DOUBT) > most:
@@ -183,8 +183,8 @@ def _estimate(
 def _pilot_size(problem: Problem, number: int, accuracy: float) -> int:
     """Return the first number of draws in round `number`. It grows from round to round."""
     is_coarse = accuracy > 2 * settings.USUAL_ACCURACY
-    if problem.is_opaque:
-        least = settings.OPAQUE_PILOT if is_coarse else settings.FIRST_PILOT
+    if problem.is_black_box:
+        least = settings.BLACK_BOX_PILOT if is_coarse else settings.FIRST_PILOT
         if problem.dimensions >= settings.MANY_DIMENSIONS:
             least *= 2
         size = least * 2 ** ((number + 1) // 2)
@@ -202,7 +202,7 @@ def _worthwhile_draws(sample: WeightedSample, accuracy: float, spent: float) -> 
     as would cost twice what adapting has `spent`, since by then adapting has had its chance.
     """
     problem = sample.proposal.problem
-    pilots = settings.OPAQUE_PATIENCE if problem.is_opaque else settings.PATIENCE
+    pilots = settings.BLACK_BOX_PATIENCE if problem.is_black_box else settings.PATIENCE
     pilots *= max(settings.USUAL_ACCURACY / accuracy, 1) ** 1.5
     pilots *= max(problem.dimensions / 15, 1) ** 2
     return max(pilots * sample.count, 2 * spent / sample.proposal.cost)
@@ -239,7 +239,7 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
     most = 4 * sample.count + settings.WORK / 10 / sample.proposal.cost
 
     def draw(count: int, random: Random) -> Array:
-        limit = 0 if problem.is_opaque else max(most, 4 * count)  # repeats save calls
+        limit = 0 if problem.is_black_box else max(most, 4 * count)  # repeats save calls
         while sample.count < limit and not sample.can_supply(count):
             sample.extend_to(sample.count + _power_of_two(sample.count / 2))
         return problem.as_scores(sample.resampled(count, random).points)

@@ -53,7 +53,7 @@ class Scan:
         index, is_peak = self._turns
         return index[is_peak][np.argsort(-self.heights[index[is_peak]], kind="stable")]
 
-    def summits_above(self, floor: float) -> Array:
+    def maxima_above(self, floor: float) -> Array:
         """Return the indices of the posterior's maxima above `floor`.
 
         An end of the line can be one, because an angle goes on from there.

@@ -17,7 +17,7 @@ from occamflow.inference.climb import IsKnown, climb
 from occamflow.inference.lines import peaks_along_axes
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem
-from occamflow.inference.survey import Survey
+from occamflow.inference.template_bank import TemplateBank
 
 
 class Search:
@@ -27,7 +27,7 @@ class Search:
         self._problem, self._random, self._most_modes = problem, random, most_modes
         self._work_left = problem.budget.allowance(settings.SEARCH_SHARE)
         self._feature_axes: Collection[tuple[int, ...]] = ()
-        self._filtered_height = -np.inf  # of the last anchor from which features were surveyed
+        self._filtered_height = -np.inf  # of the last anchor at which template banks were made
         self._fine_axes: Collection[int] = ()  # of the features that have many cells
         self._too_many_cells = 0.0
         self._is_unfinished = False
@@ -145,7 +145,7 @@ class Search:
         banks = self._template_banks(anchors) if with_templates else []
         self._climb_from_templates(banks, self._neighbours(anchors))
 
-    def _template_banks(self, modes: Modes) -> list[Survey]:
+    def _template_banks(self, modes: Modes) -> list[TemplateBank]:
         """Return a bank for each feature, with the other features as they are in the best mode.
 
         The list is empty if the best mode has changed too little for new banks to show anything
@@ -163,14 +163,14 @@ class Search:
         for feature in features:
             # Where there are several, each may be needed again once another has moved.
             work = self._work_left() * 0.75 / (len(features) * len(self._feature_axes))
-            banks.append(Survey(self._problem, feature, anchor, work, self._random))
+            banks.append(TemplateBank(self._problem, feature, anchor, work, self._random))
         pairs = zip(features, banks, strict=True)
         fine = [feature.axes for feature, bank in pairs if bank.cell_count > settings.FEW_CELLS]
         self._fine_axes = {axis for axes in fine for axis in axes}
         self._too_many_cells = sum(bank.cell_count for bank in banks if not bank.is_complete)
         return banks
 
-    def _climb_from_templates(self, banks: list[Survey], others: Array) -> None:
+    def _climb_from_templates(self, banks: list[TemplateBank], others: Array) -> None:
         """Optimise from `others`, and from the banks' best templates in ever larger batches."""
         most = settings.STARTS
         while self.modes is not None:
@@ -193,7 +193,7 @@ class Search:
         assert self.modes is not None
         starts = [
             peaks_along_axes(problem, anchors, self._fine_axes),
-            problem.look_alikes(anchors.centres, self._random),
+            problem.alternative_starts(anchors.centres, self._random),
             self._crossovers(anchors.centres),
         ]
         for axis in problem.periodic_axes:  # a mode near one end goes on at the other
@@ -238,8 +238,8 @@ class Search:
         """Return the share of the mass of `modes` that valleys separate from the `known` ones."""
         distances = known.square_distances(self._problem, modes.centres)
         is_new = distances.min(0) > settings.ISOLATED
-        if self._problem.is_opaque and not self._problem.rough_axes:
-            # Blind climbs end all along a bent ridge, and would never run out of new places.
+        if self._problem.is_black_box and not self._problem.rough_axes:
+            # Such climbs end all along a bent ridge, and would never run out of new places.
             is_new &= ~modes.is_bent
         if is_new.any():  # on a plateau or a straight ridge, no valley lies between the two
             nearest = known.select(distances.argmin(0)[is_new])
@@ -275,7 +275,7 @@ class Search:
         is_first = np.zeros(len(starts), dtype=bool)
         is_first[np.unique(maxima.points, axis=0, return_index=True)[1]] = True
         if (is_high := (maxima.heights >= floor) & (maxima.heights > -np.inf)).any():
-            reached = Modes.at_summits(self._problem, maxima.select(is_high & is_first))
+            reached = Modes.at_maxima(self._problem, maxima.select(is_high & is_first))
             if self.modes is not None:
                 reached = self.modes.select(self.modes.heights >= floor).joined(reached)
             self.modes = reached.distinct(self._problem)

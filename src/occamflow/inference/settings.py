@@ -45,9 +45,9 @@ THIN_CELLS = 1024  # is resolved to this many cells only, as a period near zero 
 KEPT_SIGNAL = 0.3  # the least share of a feature's signal that the nearest template shows
 STRONG_MERIT = 700.0  # a seventh of this still stands far above the noise in any number of cells
 COARSER = 1.7  # so templates for such a signal can lie this much further apart,
-COSTLY_SURVEY = 1e9  # which is made use of only to come down to this work
+COSTLY_BANK = 1e9  # which is made use of only to come down to this work
 SAME_CELL = 2.0  # squared distance in cells, within which one climb serves two templates
-SAME_HILL = 100.0  # squared distance in cells, within which a dozen steps show any valley
+SAME_BASIN = 100.0  # squared distance in cells, within which a dozen steps show any valley
 FEW_CELLS = 30  # a feature with no more is also looked for along its axes, like any parameter
 SHORTLIST = 4096  # templates that are polished, of which the distinct ones are climbed
 
@@ -64,7 +64,7 @@ HELD_ROUNDS = 3  # a template stays in place while its amplitude finds its size
 HOPELESS_DEPTH = 30.0  # a climber this far below the best must be gaining fast to go on
 BOWL_DEPTH = 12.0  # one this near below the best, and on its parabola, is bound for it
 HASTY_ROUNDS = 2  # where matched filters will follow, slow climbers get no more than this
-JUMPS = 6  # blind trials for each axis with steps, which has no slope to follow
+JUMPS = 6  # random trials for each axis with steps, which has no slope to follow
 
 # Modes
 
@@ -84,11 +84,11 @@ SURPRISE = 3.0  # a point this far above every mode shows that the search missed
 # Sampling
 
 MOST_ORDERED = 6  # more symmetric terms than this are ordered only if they lie apart, as it is slow
-RELAXED_DIMENSIONS = 12  # from here on, a mode is a poor guide to where its mass lies
-RELAXING_DRAWS = 64  # for the variational fit that then moves its Gaussian
-RELAXING_ROUNDS = 5
+VARIATIONAL_DIMENSIONS = 12  # from here on, a mode is a poor guide to where its mass lies
+VARIATIONAL_DRAWS = 64  # for the variational fit that then moves its Gaussian
+VARIATIONAL_ROUNDS = 5
 FAINT_SHARE = 2e-3  # a crowd of modes each lighter than this is the tip of countless more
-CROWD_SHARE = 0.4  # of the draws then go blindly among them
+CROWD_SHARE = 0.4  # of the draws then go at random among them
 CROWD_CHANCE = 0.01  # that such a draw meets one, above which they are no longer hard to find
 COPIES = 16  # of the Sobol sequence: fewer are more even, more tell their error better
 FIRST_PILOT = 1024  # draws; later pilots double
@@ -132,7 +132,7 @@ RESOLUTION = 1e-5  # a relative change of ln L that stands well clear of single 
 AXES_PER_STALE_ROUND = 3  # a climber reuses measured correlations for one round per so many axes
 RIPPLE = 0.02  # in ln L: a smaller change along a line is no change
 DIP = 0.1  # in ln posterior: a smaller one on the way to a mode is no valley
-BLIND_DRAWS = 128  # from the prior, to begin with
+BLACK_BOX_DRAWS = 128  # from the prior, to begin with
 POSSIBLE_DRAWS = 4  # draws must have a likelihood above zero, for lines to be scanned through
 LINE_NODES = 13  # to begin with: the fewest that nearly always show noise to be noise
 SHORT_LINE = 200  # nodes, which any line may take. Only the finest along an axis gets more,
@@ -142,14 +142,21 @@ FEW_PEAKS = 3  # a line with more than this counts as wiggly
 POINTS_PER_PEAK = 4  # along each axis of a plane
 UNSCANNED_MASS = 0.02  # of the prior along a line, which may be left wiggling
 FIRST_CLIMBS = 2  # go all the way, from the best draws
-BLIND_STARTS = 12  # more are climbed until they are seen to be in a known basin,
-BLIND_ROUNDS = (1, 2, 1, 4, 1, 7)  # but for so many rounds in turn, as a higher view shows more
+RANDOM_STARTS = 12  # more are climbed until they are seen to be in a known basin,
+RANDOM_START_ROUNDS = (
+    1,
+    2,
+    1,
+    4,
+    1,
+    7,
+)  # but for so many rounds in turn, as a higher view shows more
 
 # The sampling of a black-box likelihood
 
-OPAQUE_PILOT = 256  # draws
+BLACK_BOX_PILOT = 256  # draws
 MANY_DIMENSIONS = 7  # from which a pilot is twice as large
-OPAQUE_PATIENCE = 4  # pilots, since refitting takes no calls
+BLACK_BOX_PATIENCE = 4  # pilots, since refitting takes no calls
 LEAST_EFFICIENCY = 0.03  # below it, estimates have proved too low by more than their errors
 EFFECTIVE_DRAWS = 2000  # at most, are sought for the posterior's sake
 

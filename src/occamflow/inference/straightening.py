@@ -11,7 +11,7 @@ from scipy import special
 
 from occamflow.arrays import Array, Random, log_sum_exp
 from occamflow.inference import settings
-from occamflow.inference.climb import Summits
+from occamflow.inference.climb import Maxima
 from occamflow.inference.modes import Modes
 from occamflow.inference.problem import Problem, log_standard_normal
 
@@ -28,7 +28,7 @@ class Straightened(Problem):
         self._problem, self._axes = problem, list(axes)
         self.dimensions, self.cost, self.budget = problem.dimensions, problem.cost, problem.budget
         self.is_noisy, self.symmetries = problem.is_noisy, problem.symmetries
-        self.is_opaque, self.spacings = problem.is_opaque, problem.spacings
+        self.is_black_box, self.spacings = problem.is_black_box, problem.spacings
         self.rough_axes = axes  # each ends in a wall
 
     def log_likelihood(self, points: Array, random: Random | None = None) -> Array:
@@ -53,7 +53,7 @@ class Straightened(Problem):
         points[:, self._axes] = _HALF_WIDTH * special.erf(scores[:, self._axes] / np.sqrt(2))
         stretch[:, self._axes] = np.exp(0.5 * scores[:, self._axes] ** 2) * np.sqrt(np.pi / 6)
         precisions = curvatures * stretch[:, None] * stretch[..., None] + np.eye(self.dimensions)
-        return Modes.at_summits(self, Summits(points, self.log_posterior(points), precisions))
+        return Modes.at_maxima(self, Maxima(points, self.log_posterior(points), precisions))
 
 
 def straightened(problem: Problem, modes: Modes) -> tuple[Problem, Modes]:

@@ -86,7 +86,7 @@ def interact(problem: Problem, anchor: Array, axes: Sequence[int], random: Rando
     return bool(np.sum(mixed > 0.5 * alone + 0.01) > len(mixed) / 3)
 
 
-def is_on_a_hill(problem: Problem, modes: Modes, points: Array) -> Array:
+def is_in_known_basin(problem: Problem, modes: Modes, points: Array) -> Array:
     """Return whether the straight path from each point to its nearest mode leads only uphill.
 
     That is Ursem's (1999) hill-valley test. It takes a few calls, where optimising takes hundreds.

@@ -16,10 +16,10 @@ def variational_gaussian(
     is kept if it raises the evidence lower bound. Gradients say far more than weights do, so a few
     antithetic draws are enough.
     """
-    shocks = random.standard_normal((settings.RELAXING_DRAWS // 2, problem.dimensions))
+    shocks = random.standard_normal((settings.VARIATIONAL_DRAWS // 2, problem.dimensions))
     shocks = np.concatenate([shocks, -shocks])
     best = (-np.inf, centre, root)
-    for _ in range(settings.RELAXING_ROUNDS):
+    for _ in range(settings.VARIATIONAL_ROUNDS):
         points = centre + shocks @ root.T
         spacings = np.broadcast_to(3e-3 / np.linalg.norm(np.linalg.inv(root), axis=0), points.shape)
         logs, gradients, curvatures = problem.expansion(points, spacings)

@@ -12,10 +12,10 @@ from occamflow.evidence.likelihood.gaussian import Gaussian
 from occamflow.evidence.likelihood.pointwise import Pointwise, pointwise
 from occamflow.evidence.likelihood.product import Product
 from occamflow.evidence.problem import ModelProblem
+from occamflow.inference.black_box import BlackBox
 from occamflow.inference.budget import Budget
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
-from occamflow.inference.opaque import Opaque
 from occamflow.inference.problem import Problem
 from occamflow.model.families.mixture import Mixture
 
@@ -48,7 +48,7 @@ def best_fit(
     """
     if isinstance(posterior.likelihood, Effects):
         return BestFit(*highest_fit(posterior, integral, random))
-    summits = integral.sketch[:0] if integral.summits is None else integral.summits
+    summits = integral.sketch[:0] if integral.maxima is None else integral.maxima
     both = posterior.complete(np.concatenate([integral.sketch, summits]), random)
     drawn = slice(len(integral.sketch))
     sketch = Draws(take(both.values, drawn), both.log_likelihood[drawn])
@@ -64,7 +64,7 @@ def best_fit(
     ranked, at_modes = points[order], points[len(order) :]
     searched: Problem = problem
     if calls:
-        searched, starts = Opaque(problem, calls), points[[both.log_likelihood.argmax()]]
+        searched, starts = BlackBox(problem, calls), points[[both.log_likelihood.argmax()]]
         tolerance, rounds = _FOR_CALLS
     else:
         if problem.rough_axes:

@@ -17,7 +17,7 @@ _TRIALS = 4  # for each axis
 _NUMBERS_AT_ONCE = 2**15
 
 
-class Survey:
+class TemplateBank:
     """A bank of templates, cut down to those that could fit the data as well as an anchor does.
 
     A template's *merit* is the sum of squares of the signal that it explains, which is about twice
@@ -32,17 +32,19 @@ class Survey:
         cells, merit_here = Cells.measure(problem, feature, random), self._merit_of(anchor)
         needed, most = cells.points_needed, int(work / feature.cost) + settings.PILOT_POINTS
         self._kept_signal = settings.KEPT_SIGNAL
-        if merit_here > settings.STRONG_MERIT and needed * feature.cost > settings.COSTLY_SURVEY:
+        if merit_here > settings.STRONG_MERIT and needed * feature.cost > settings.COSTLY_BANK:
             # Any rival is as strong, so that even a poor template shows it above the noise.
             coarser = needed / settings.COARSER**cells.rank
-            needed = int(max(coarser, settings.COSTLY_SURVEY / feature.cost, settings.PILOT_POINTS))
+            needed = int(max(coarser, settings.COSTLY_BANK / feature.cost, settings.PILOT_POINTS))
             self._kept_signal /= 3
         elif merit_here > 4 * settings.MATTERS and needed < most:  # the data really show it
             cells = cells.as_fine_as_at_the_anchor(min(most - needed, most / 20))
             needed = min(cells.points_needed, most)
         count = min(needed, most)
         self.is_complete = count >= settings.LEAST_COVERAGE * needed
-        _log.info("survey of %.3g cells at %d points, merit %.0f", cells.count, count, merit_here)
+        _log.info(
+            "matched filter of %.3g cells at %d points, merit %.0f", cells.count, count, merit_here
+        )
         self._cells, self.cell_count, self._merit_here = cells, cells.count, merit_here
 
         # Places lie in the unit cube. A place's owner is the pilot point whose metric it uses.
@@ -133,17 +135,17 @@ class Survey:
 
     def _drop_the_anchor(self) -> None:
         """Drop the places in the anchor's cell, except any that clearly beat the anchor."""
-        if self._feature.own is not None:
-            anchor = fractions_of(self._problem, self._feature, self._feature.own)
+        if self._feature.anchor is not None:
+            anchor = fractions_of(self._problem, self._feature, self._feature.anchor)
             is_better = self._merits > self._merit_here + 2 * settings.SURPRISE
             self._keep(is_better | (self._square_distances(anchor) > settings.SAME_CELL))
 
     def _drop_the_anchors_basin(self) -> None:
         """Drop the places near the anchor from which the merit rises all the way to it."""
-        if self._feature.own is None or not len(self._merits):
+        if self._feature.anchor is None or not len(self._merits):
             return
-        anchor = fractions_of(self._problem, self._feature, self._feature.own)
-        near = np.flatnonzero(self._square_distances(anchor) < settings.SAME_HILL)
+        anchor = fractions_of(self._problem, self._feature, self._feature.anchor)
+        near = np.flatnonzero(self._square_distances(anchor) < settings.SAME_BASIN)
         path = self._places[near, None] + (anchor - self._places[near])[:, None] * _ALONG_A_PATH
         merits = self._merits_at(path.reshape(-1, len(anchor))).reshape(
             len(near), len(_ALONG_A_PATH)

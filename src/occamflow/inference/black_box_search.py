@@ -13,38 +13,38 @@ from scipy import special
 from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, normalised, resample
 from occamflow.inference import settings
 from occamflow.inference.annealing import Annealed
+from occamflow.inference.black_box import BlackBox
 from occamflow.inference.modes import Modes
 from occamflow.inference.moves import Particles
-from occamflow.inference.opaque import Opaque
-from occamflow.inference.probing import Prober, starts_among
+from occamflow.inference.scanner import Scanner, starts_among
 from occamflow.inference.scans import Scan
 from occamflow.inference.search import Search
 from occamflow.inference.sobol import ShiftedSobol
-from occamflow.inference.structure import exchangeable_terms, is_on_a_hill
+from occamflow.inference.structure import exchangeable_terms, is_in_known_basin
 
 _log = logging.getLogger(__name__)
 
 
-class BlindSearch(Search):
+class BlackBoxSearch(Search):
     """A search that has no features to go by, and finds fine structure by line scans instead."""
 
-    _problem: Opaque
+    _problem: BlackBox
 
-    def __init__(self, problem: Opaque, random: Random, accuracy: float) -> None:
+    def __init__(self, problem: BlackBox, random: Random, accuracy: float) -> None:
         super().__init__(problem, random, settings.MANY_MODES)
         # A finer accuracy takes more draws, beside which a wider search costs little.
         effort = np.sqrt(settings.COARSE_ACCURACY / accuracy)
         self._effort = int(np.clip(effort, 1, settings.MOST_EFFORT))
         self._sobol = ShiftedSobol(problem.dimensions, 1, random)
         self._draws = Particles(np.empty((0, problem.dimensions)), np.empty(0))
-        self._scanner = Prober(problem, random, lambda: self._work_left())
+        self._scanner = Scanner(problem, random, lambda: self._work_left())
 
     @property
     def explored(self) -> Annealed | None:
         """The posterior as the draws from the prior show it, by simple Monte Carlo."""
         logs = self._draws.log_likelihood
         weights = normalised(logs)
-        count = min(int(1 / (weights @ weights)), settings.BLIND_DRAWS)
+        count = min(int(1 / (weights @ weights)), settings.BLACK_BOX_DRAWS)
         chosen = self._draws.select(resample(weights, count, self._random))
         return Annealed(float(log_sum_exp(logs) - np.log(len(logs))), chosen, np.inf)
 
@@ -109,7 +109,7 @@ class BlindSearch(Search):
         It keeps drawing while too few are possible, or while most have the same likelihood.
         """
         problem, first = self._problem, len(self._draws.points)
-        count = settings.BLIND_DRAWS * effort
+        count = settings.BLACK_BOX_DRAWS * effort
         while True:
             drawn = len(self._draws.points)
             fresh = special.ndtri(self._sobol.take(drawn, drawn + count))
@@ -138,7 +138,7 @@ class BlindSearch(Search):
         floor = self._known.heights.max() - 2 * settings.MATTERS
         starts = [self._crossovers(anchors.centres)]
         for scan in scans:
-            chosen = np.union1d(scan.summits_above(floor), scan.peaks[: settings.FEW_PEAKS])
+            chosen = np.union1d(scan.maxima_above(floor), scan.peaks[: settings.FEW_PEAKS])
             highest = chosen[np.argsort(-scan.heights[chosen])[: settings.MANY_MODES]]
             starts.append(scan.points(scan.nodes[highest]))
         self._climb_other_basins(self._unknown(np.concatenate(starts)), 1)
@@ -168,9 +168,9 @@ class BlindSearch(Search):
 
     def _climb_from_draws(self, draws: Array, effort: int) -> None:
         """Optimise from the likeliest draws that are still unused, and from as many random ones."""
-        half, rest = settings.BLIND_STARTS * effort // 2, draws[settings.FIRST_CLIMBS :]
+        half, rest = settings.RANDOM_STARTS * effort // 2, draws[settings.FIRST_CLIMBS :]
         starts = np.concatenate([rest[:half], self._random.permutation(rest[half:])[:half]])
-        rounds = np.resize(settings.BLIND_ROUNDS, len(starts))
+        rounds = np.resize(settings.RANDOM_START_ROUNDS, len(starts))
         self._climb_other_basins(self._random.permutation(starts), rounds)
 
     def _climb_other_basins(
@@ -182,7 +182,7 @@ class BlindSearch(Search):
         def is_known(number: int, climbers: Array, points: Array) -> Array:
             is_due = rounds[climbers] <= number
             if is_due.any():
-                is_due[is_due] = is_on_a_hill(self._problem, self._known, points[is_due])
+                is_due[is_due] = is_in_known_basin(self._problem, self._known, points[is_due])
             return is_due
 
         self._climb(starts, held, is_hasty=held is not None, is_known=is_known)

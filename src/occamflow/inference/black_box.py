@@ -9,14 +9,14 @@ from occamflow.inference.expansion import Expander, Expansion, by_wide_differenc
 from occamflow.inference.problem import Problem
 
 
-class Opaque(Problem):
+class BlackBox(Problem):
     """The same integral as `problem`, with the structure that its calls have shown so far.
 
     The search fills in `rough_axes` and `symmetries`. The problem should remember its calls, as
     a point is asked for again wherever that is simpler than keeping its value.
     """
 
-    is_opaque = True
+    is_black_box = True
     spacings = settings.WIDE_SPACINGS
     cost = settings.CALL_COST
 
@@ -79,7 +79,7 @@ class _LazyCurvature:
     correlations that it last saw.
     """
 
-    def __init__(self, problem: Opaque, climbers: int) -> None:
+    def __init__(self, problem: BlackBox, climbers: int) -> None:
         size = problem.dimensions
         self._problem = problem
         self._correlations = np.tile(np.eye(size), (climbers, 1, 1))

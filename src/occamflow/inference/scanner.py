@@ -9,8 +9,8 @@ from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array, Random
 from occamflow.inference import settings
+from occamflow.inference.black_box import BlackBox
 from occamflow.inference.modes import Modes
-from occamflow.inference.opaque import Opaque
 from occamflow.inference.scans import Scan, filled_in, fineness, resolved, unmasked
 from occamflow.inference.sobol import ShiftedSobol
 from occamflow.inference.structure import interact, stepped_axes
@@ -24,13 +24,13 @@ _COMPARED_NODES = 16
 _CALLS_PER_START = 2000  # a plane that has taken so many calls is worth one more climb
 
 
-class Prober:
+class Scanner:
     """Makes each line or plane as fine as it must be, within the budget.
 
     If that cannot be afforded, `too_many_cells` is the rough number of places that a feature has.
     """
 
-    def __init__(self, problem: Opaque, random: Random, work_left: Callable[[], float]) -> None:
+    def __init__(self, problem: BlackBox, random: Random, work_left: Callable[[], float]) -> None:
         self._problem, self._random, self._work_left = problem, random, work_left
         self._wiggly_axes: set[int] = set()
         self._scanned_height = -np.inf  # of the last mode from which those were scanned
