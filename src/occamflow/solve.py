@@ -70,14 +70,13 @@ def _scanned(study: Study, names: Sequence[str]) -> dict[str, Evidence]:
     """
     families, members, models = study.question.settings.models, study.members, study.models
     scans: dict[Hashable, dict[str, int]] = {}  # each model's number of basis functions
-
     scan_of: dict[Model, dict[str, int]] = {}
-    for name in names:
-        if name in members and families[members[name].family].method == AUTOMATIC:
-            largest, surplus = enclosing(models, name)
-            if largest not in scan_of:
-                scan_of[largest] = scans.setdefault(scan_key(largest), {})
-            scan_of[largest][name] = largest.basis_size - surplus
+    automatic = {family for family, settings in families.items() if settings.method == AUTOMATIC}
+    candidates = (name for name in names if name in members and members[name].family in automatic)
+    for name, (largest, surplus) in enclosing(models, candidates).items():
+        if largest not in scan_of:
+            scan_of[largest] = scans.setdefault(scan_key(largest), {})
+        scan_of[largest][name] = largest.basis_size - surplus
     scans.pop(None, None)  # the models that no scan can take
     solved: dict[str, Evidence] = {}
     for sizes in scans.values():
@@ -134,12 +133,11 @@ def weight_attributes(study: Study, names: Sequence[str]) -> dict[str, Any]:
 
 def tabulate(study: Study, rows: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
     """Return the table that compares some models, given the `evidence_row` of each."""
-    facts = []
-    for name in rows:
-        model, surplus = enclosing(study.models, name)
+    facts, members = [], study.members
+    for name, (model, surplus) in enclosing(study.models, rows).items():
         # A log likelihood of the user's does not say how many data it has.
         data_count = None if model.user_likelihood else model.rows
-        probability = study.members[name].prior_probability
+        probability = members[name].prior_probability
         facts.append(ModelFacts(probability, model.parameter_count - surplus, data_count))
     with study.question.blamed():
         table = comparison(rows, facts)

@@ -120,7 +120,10 @@ def scan_orders(
     Only the largest models are looked up, and any that need a warning. `draw`, if given, makes a
     number of posterior draws of one model.
     """
-    solver = OrderScan([models[_largest(sizes, models)]], list(sizes.values()))
+    largest = models[max(sizes, key=sizes.__getitem__)]
+    if largest.basis_size >= (rows := largest.rows):
+        largest = models[max(sizes, key=lambda key: _usable(sizes[key], rows))]
+    solver = OrderScan([largest], list(sizes.values()))
     columns = (part[0].tolist() for part in solver.solve(solver.of_model(solver.largest)))
     evidences = {}
     for key, log_evidence, error, best, remark in zip(sizes, *columns, strict=True):
@@ -130,10 +133,9 @@ def scan_orders(
     return evidences
 
 
-def _largest(sizes: Mapping[Key, int], models: Mapping[Key, Model]) -> Key:
-    """Return the largest model with fewer functions than rows, or the first if there is none."""
-    rows = models[max(sizes, key=sizes.__getitem__)].rows
-    return max(sizes, key=lambda key: sizes[key] if sizes[key] < rows else 0)
+def _usable(size: int, rows: int) -> int:
+    """Return the size of a basis, or 0 if it leaves no degree of freedom."""
+    return size if size < rows else 0
 
 
 def remarked(model: Model, remark: int) -> tuple[str, tuple[str, ...]]:
@@ -156,10 +158,9 @@ class OrderScan:
 
     def __init__(self, models: Sequence[Model], sizes: Sequence[int] | None = None) -> None:
         """If `sizes` gives every model's basis size, `models` need only hold the largest."""
-        given = {index: model.basis_size for index, model in enumerate(models)}
-        self.largest = models[_largest(given, dict(enumerate(models)))]
-        self._rows = self.largest.rows
-        all_sizes = np.array(sizes or list(given.values()))
+        self._rows = rows = models[0].rows
+        self.largest = max(models, key=lambda model: _usable(model.basis_size, rows))
+        all_sizes = np.array(sizes or [model.basis_size for model in models])
         self._fits = all_sizes < self._rows  # the models that leave a degree of freedom
         self._sizes = all_sizes[self._fits]
         observation = _statement(self.largest)
@@ -304,7 +305,7 @@ def _marginal(likelihood: NormalStatement, problems: Array, g: Array) -> Array:
         inside[None, None],
         np.ones(1),
         level_variance,
-        np.broadcast_to(log_noise, g.shape),
+        np.full(g.shape, log_noise),
         directions,
     )
     return likelihood.marginal(projection, Scales(noise, g[None]))

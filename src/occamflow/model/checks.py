@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from occamflow.model.expression import (
     Expression,
     Name,
     Number,
+    Routine,
     call,
+    calls_in,
     columns_in,
     names_in,
     show,
@@ -40,6 +43,7 @@ _CELLS = 2**15  # (draw, row) at a time
 _PROBED_ELEMENTS = 2**15  # of indexed parameters, in all
 _ROWS_PROBED = 32
 _DRAWS_FOR_USER_CODE = 256
+_ONE_ROW = Data(1)  # on which to try a test that uses no column
 
 
 class _Test(NamedTuple):
@@ -202,6 +206,7 @@ def check_formulas(
 
 
 def _requirements(distribution: Distribution) -> list[_Test]:
+    """Return the tests that the family makes of its arguments, each with its words."""
     return [
         _Test(distribution.formula(test), words) for test, words in distribution.family.requirements
     ]
@@ -245,7 +250,9 @@ def _check(
     elif columns := columns_in(everything):
         data = data.at_rows(_telling_rows(data, columns))
     else:
-        data = Data(1, functions=data.functions)
+        # A routine is known only by its name, so a program that calls one is not kept.
+        has_routine = any(isinstance(node.function, Routine) for node in calls_in(everything))
+        data = Data(1) if has_routine else _ONE_ROW
     is_defined = _holds(everything, data, sample)
     if not is_defined.all() and 1 - is_defined.all(1).mean() > UNDEFINED_SHARE:
         worst = min(tests, key=lambda test: _holds(test.condition, data, sample).all(1).mean())
@@ -281,7 +288,7 @@ def _is_number(formula: Expression) -> Call:
 
 def _holds(test: Expression, data: Data, sample: Values) -> Array:
     """Return whether the test is true, by draw and by row."""
-    program = Program([test], data)
+    program = _without_data(test) if data is _ONE_ROW else Program([test], data)
     draws = len(next(iter(sample.values()))) if names_in(test) else 1
     holds = np.empty((draws, data.rows), bool)
     for batch in slices(draws, _CELLS // data.rows):
@@ -289,6 +296,12 @@ def _holds(test: Expression, data: Data, sample: Values) -> Array:
         result = result.all(0) if result.ndim == 3 else result
         holds[batch] = result
     return holds
+
+
+@lru_cache(maxsize=64)
+def _without_data(test: Expression) -> Program:
+    """Compile a test of parameters alone. Most, such as sigma > 0, recur from model to model."""
+    return Program([test], _ONE_ROW)
 
 
 def _telling_rows(data: Data, columns: Sequence[str]) -> Array:

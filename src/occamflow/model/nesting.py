@@ -5,7 +5,7 @@ largest model of a nest is built and checked. Each of the others is that model w
 short, and is made only when someone asks for it.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -72,8 +72,12 @@ class NestedModels(Mapping[str, Model]):
                     built(name)
             raise
         self._models = dict(self.largest)
-        self._ends_in_series = {
-            name: _ends_in_series(model) for name, model in self.largest.items()
+        ends_in_series = {name for name, model in self.largest.items() if _ends_in_series(model)}
+        # The models whose basis is the start of their largest's: that, and its further functions.
+        self.prefixes = {
+            name: (self.largest[whole], surplus)
+            for name, (whole, _, surplus) in nestings.items()
+            if whole in ends_in_series
         }
 
     def __getitem__(self, name: str) -> Model:
@@ -92,20 +96,14 @@ class NestedModels(Mapping[str, Model]):
     def __len__(self) -> int:
         return len(self._nestings)
 
-    def enclosing(self, name: str) -> tuple[Model, int]:
-        """Do the work of the function `enclosing`."""
-        largest, _, surplus = self._nestings[name]
-        if self._ends_in_series[largest]:
-            return self.largest[largest], surplus
-        return self[name], 0
 
-
-def enclosing(models: Mapping[str, Model], name: str) -> tuple[Model, int]:
-    """Return a model that is this one with more basis functions at its end, and how many more.
+def enclosing(models: Mapping[str, Model], names: Iterable[str]) -> dict[str, tuple[Model, int]]:
+    """Return, for each name, its model with more basis functions at the end, and how many more.
 
     That may be the model itself, and 0. Code that needs no more than this saves making the model.
     """
-    return models.enclosing(name) if isinstance(models, NestedModels) else (models[name], 0)
+    prefixes = models.prefixes if isinstance(models, NestedModels) else {}
+    return {name: prefixes.get(name) or (models[name], 0) for name in names}
 
 
 class _Series(NamedTuple):

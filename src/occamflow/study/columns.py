@@ -37,13 +37,15 @@ def text_columns(
         for part in node.arguments
         if isinstance(part, Column)
     ]
-    as_labels += [
+    terms = [
         part.name
         for node in calls_in(*formulas)
         if node.function in REGRESSIONS
         for part in node.arguments
-        if isinstance(part, Column) and holds_text(part.name)
+        if isinstance(part, Column)
     ]
+    text_terms = set(filter(holds_text, dict.fromkeys(terms)))
+    as_labels += [name for name in terms if name in text_terms]
     return {name for name in set(as_labels) if as_labels.count(name) == uses.count(name)}
 
 

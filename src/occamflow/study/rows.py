@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +69,6 @@ def rows_in_use(
     """
     needed, defined, formulas = columns
 
-    @cache
     def holds_text(column: str) -> bool:
         name, bare = table_of(column), column.rpartition(".")[2]
         with located(place_of(name, sources[name])):
