@@ -130,6 +130,7 @@ class LiveResults(Results):
             return self._draws[name, count]
 
     def _posterior(self, name: str) -> "Posterior":
+        """Return what the checks need of one model: its evidence and its kept draws."""
         from occamflow.checks.posterior import Posterior
 
         model, evidence = self._study.models[name], self._solved([name])[name]

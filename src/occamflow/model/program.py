@@ -185,6 +185,7 @@ class Program:
         return self._slots[node]
 
     def _compile(self, node: Expression) -> int:
+        """Add the steps that compute a node, and return the slot of its value."""
         match node:
             case Number(value):
                 return self._store(np.float64(value))

@@ -56,6 +56,7 @@ def settle(formula: Expression, data: Data, *others: Data) -> Expression:
         raise StudyError(f"the columns of {show(node)} share no rows. Take them from one table.")
 
     def fold(node: Expression) -> Expression:
+        """Work out one node, whose arguments have been worked out already."""
         if not isinstance(node, Call):
             return node
         name = node.function

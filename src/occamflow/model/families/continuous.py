@@ -25,6 +25,8 @@ WIDER_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x
 
 
 class Normal(Family):
+    """The Gaussian distribution, by its mean and standard deviation."""
+
     name = "normal"
     arguments = ("mean", "sd")
     log_density = "-0.5 * ((x - mean) / sd)**2 - log(sd) - 0.5 * log(2 * pi)"
@@ -81,6 +83,8 @@ class LogNormal(Normal):
 
 
 class StudentT(Family):
+    """Student's t distribution with `df` degrees of freedom, shifted and scaled."""
+
     name = "student_t"
     arguments = ("df", "location", "scale")
     log_density = (
@@ -114,6 +118,8 @@ class StudentT(Family):
 
 
 class Cauchy(Family):
+    """The Cauchy or Lorentz distribution, whose `scale` is its half width at half maximum."""
+
     name = "cauchy"
     arguments = ("location", "scale")
     log_density = "log(scale / pi) - log((x - location)**2 + scale**2)"
@@ -195,6 +201,8 @@ class _Positive(Family):
 
 
 class HalfNormal(_Positive):
+    """The absolute value of a normal variable with mean 0 and this `sd`."""
+
     name = "halfnormal"
     arguments = ("sd",)
     log_density = "-0.5 * (x / sd)**2 - log(sd) + 0.5 * log(2 / pi)"
@@ -222,6 +230,8 @@ class HalfNormal(_Positive):
 
 
 class Exponential(_Positive):
+    """The exponential distribution, whose mean is 1 / rate."""
+
     name = "exponential"
     arguments = ("rate",)
     log_density = "log(rate) - rate * x"
@@ -248,6 +258,8 @@ class Exponential(_Positive):
 
 
 class Gamma(_Positive):
+    """The gamma distribution, whose mean is shape / rate."""
+
     name = "gamma"
     arguments = ("shape", "rate")
     log_density = "shape * log(rate) - log_gamma(shape) + (shape - 1) * log(x) - rate * x"
@@ -281,6 +293,8 @@ class Gamma(_Positive):
 
 
 class Beta(Family):
+    """The beta distribution on (0, 1), whose mean is a / (a + b)."""
+
     name = "beta"
     arguments = ("a", "b")
     log_density = "(a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b)"

@@ -61,6 +61,8 @@ class Poisson(Discrete):
 
 
 class Binomial(Discrete):
+    """The number of successes in n trials that each succeed with probability p."""
+
     name = "binomial"
     arguments = ("n", "p")
     log_density = (
@@ -86,6 +88,8 @@ class Binomial(Discrete):
 
 
 class Bernoulli(Binomial):
+    """The value 1 with probability p, and otherwise 0."""
+
     name = "bernoulli"
     arguments = ("p",)  # type: ignore[assignment]
     log_density = "log(1 - x + (2 * x - 1) * p)"
@@ -107,6 +111,8 @@ class Bernoulli(Binomial):
 
 
 class DiscreteUniform(Discrete):
+    """Equal probability for each whole number from `low` to `high`, with both ends."""
+
     name = "discrete_uniform"
     arguments = ("low", "high")
     log_density = f"{BETWEEN_LIMITS} - log(high - low + 1)"

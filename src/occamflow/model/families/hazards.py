@@ -25,6 +25,8 @@ class _ByHazard(Family):
 
 
 class Weibull(_ByHazard):
+    """A lifetime whose cumulative hazard is (x / scale)**shape."""
+
     name = "weibull"
     arguments: tuple[str, ...] = ("shape", "scale")
     log_density = f"log(shape) - log(x) + shape * {_LOG_RATIO} - exp(shape * {_LOG_RATIO})"
@@ -58,6 +60,8 @@ class Weibull(_ByHazard):
 
 
 class Rayleigh(Weibull):
+    """The length of a vector of two independent normal components, each of sd `scale`."""
+
     name = "rayleigh"
     arguments = ("scale",)
     log_density = "log(x) - 2 * log(scale) - 0.5 * (x / scale)**2"

@@ -30,6 +30,8 @@ _IS_CLOSED = f"low > 0 and high < {_LARGEST}"
 
 
 class HalfCauchy(Family):
+    """The absolute value of a Cauchy variable that is centred on 0. Its median is `scale`."""
+
     name = "halfcauchy"
     arguments = ("scale",)
     log_density = "log(2 * scale / pi) - 2 * log(hypot(x, scale))"

@@ -26,6 +26,8 @@ def both_log_tails(outer: Array, is_below: Array) -> tuple[Array, Array]:
 
 
 class Laplace(_TwoSided):
+    """The double exponential distribution."""
+
     name = "laplace"
     arguments = ("location", "scale")
     log_density = "-abs(x - location) / scale - log(2 * scale)"

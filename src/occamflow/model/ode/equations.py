@@ -47,6 +47,7 @@ def with_coefficients(
         return any(name == ELAPSED or name in rates for name in names_in(node))
 
     def hoisted(node: Expression) -> Expression:
+        """Return the node with a coefficient's name in place of each constant part or factor."""
         if not moves(node):
             is_plain = isinstance(node, Number)
             return node if is_plain else Name(names.setdefault(node, f"coefficient {len(names)}"))
@@ -123,6 +124,7 @@ class Equations:
         return solution
 
     def _rates(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
+        """Evaluate the rates, as `Rates` describes. A user's function gets one row per system."""
         # By index, since iterating over an array ends in an exception, which takes longer.
         count = len(states)
         values = {

@@ -48,6 +48,7 @@ class Radau:
         return _with_length(step, np.zeros((DEGREE, *step.states.shape)))
 
     def attempt(self, rates: Rates, step: Step, memory: Array, tolerance: Array) -> Attempt:
+        """Solve for the stages by simplified Newton iterations, and estimate the error."""
         changes = _continued(memory, step)
         sizes = np.maximum(np.abs(step.states), step.floor)
         matrices = _EIGENVALUES[:, None, None, None] * np.eye(len(sizes))[..., None]
