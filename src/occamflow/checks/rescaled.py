@@ -44,7 +44,7 @@ def prior_names(model: Model) -> list[str]:
     )
     switches = model.selection.priors if model.selection else {}
     parameters = (name for name in model.prior.distributions if name not in switches)
-    return [*parameters, *levels, *ranges, *[INCLUSION] * bool(switches)]
+    return [*parameters, *levels, *ranges, *([INCLUSION] if switches else [])]
 
 
 def statement_of(model: Model, name: str) -> Observation:

@@ -149,7 +149,8 @@ def stored_values(model: Model, root: xr.Dataset, posterior: xr.Dataset) -> dict
 def _precisions(model: Model) -> dict[str, str]:
     """Map the hidden precision of each default prior on basis terms to the name that stores it."""
     return {
-        observation.precision: "basis_precision" + f"_{observation.column}" * bool(observation.tag)
+        observation.precision: "basis_precision"
+        + (f"_{observation.column}" if observation.tag else "")
         for observation in model.with_blocks
         if observation.precision in model.prior.distributions
     }

@@ -103,9 +103,9 @@ def adequacies(predictive: xr.Dataset) -> dict[str, Adequacy]:
             failed.discard("outlier")
         finding = ""
         if test := next((test for test in _FINDINGS if test in failed), ""):
-            finding = f"for {column}, " * bool(column) + _FINDINGS[test][0].format(
-                along=along[tests.index(test)], row=row, scatter=scatter
-            )
+            template, _ = _FINDINGS[test]
+            finding = template.format(along=along[tests.index(test)], row=row, scatter=scatter)
+            finding = f"for {column}, {finding}" if column else finding
         elif np.isnan(p_value):
             finding = "it fits to rounding, which leaves nothing to check"
         by_model[model] = Adequacy(fits, p_value, finding, test, column)

@@ -131,7 +131,7 @@ def figure(results: Results, kind: str, options: Mapping[str, Any] = {}) -> "Fig
     title, is_simulated = results.table.attrs["title"], bool(results.data.attrs["simulated"])
     # A study without a title or a file has only a placeholder, which no paper wants.
     title = "" if title == UNTITLED and "study_file" not in results.table.attrs else title
-    title += f" ({results.shown_group})" * bool(results.shown_group)
+    title += f" ({results.shown_group})" if results.shown_group else ""
     return style.drawn(
         lambda: style.titled(drawer(results, **options), title, is_simulated), results.labels
     )

@@ -52,7 +52,7 @@ class _Scale(NamedTuple):
 
     def label(self, width: int, most_lines: int) -> str:
         """Return the name on lines of about `width` letters, with a dagger if it has a note."""
-        return self.prefix + _axis_name(self.name, width, most_lines) + "†" * bool(self.note)
+        return self.prefix + _axis_name(self.name, width, most_lines) + ("†" if self.note else "")
 
 
 def corner_figure(results: Results, model: str = "", rank: int = 1) -> Figure:
@@ -102,7 +102,7 @@ def corner_plot(draws: Mapping[str, Array], heading: str) -> Figure:
     else:
         _name_above_histograms(axes, scales, side / count)
     notes = [heading]
-    notes += [f"the first {count} of {len(draws)} parameters"] * (count < len(draws))
+    notes += [f"the first {count} of {len(draws)} parameters"] if count < len(draws) else []
     notes += [
         f"† {scale.prefix}{_axis_name(scale.name, 30, 1)} = {scale.note}axis"
         for scale in scales
@@ -165,7 +165,7 @@ def _scale(name: str, draws: Array, most_ticks: int, coarseness: float) -> _Scal
         for place, value in zip((values * unit - start) / span, values, strict=True)
         if _INSET <= place <= 1 - _INSET or (is_whole and 0 < place < 1)
     }
-    note = f"{origin:.15g} + " * bool(origin) + f"{tick_text(unit)} × " * (unit != 1)
+    note = (f"{origin:.15g} + " if origin else "") + (f"{tick_text(unit)} × " if unit != 1 else "")
     return _Scale(name, prefix, note, (draws - low) / span, ticks, bins)
 
 

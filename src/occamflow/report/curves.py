@@ -116,7 +116,7 @@ def _add_one_panel(figure: PanelStack, observed: ObservedColumn, shown: _ShownMo
     _add_legend_entries(top, observed, shown, INK if has_groups else None)
     _draw_with_process(top, observed, shown, x, places)
     _label_y(top, observed)
-    figure.add_key(top)
+    figure.add_legend(top)
     _draw_residuals(lower, observed, shown, x, tones if has_groups else None)
     _label_x(lower[-1], observed, label)
 
@@ -154,7 +154,7 @@ def _add_partial(
     top.fill_between([], [], color=BAND, alpha=0.3, lw=0, label=entry)
     _label_y(top, observed)
     top.set_ylabel(f"{observed.y_label}\nat the other columns' medians", va="center")
-    figure.add_key(top)
+    figure.add_legend(top)
     _draw_residuals(lower, observed, shown, x, tones if has_groups else None)
     _label_x(lower[-1], observed, label)
 
@@ -165,7 +165,7 @@ def _add_small_panels(figure: PanelStack, observed: ObservedColumn, shown: _Show
     x, places, label = _x_axis(observed)
     total = int(observed.average["group"].attrs["groups"])
     label += f", by {observed.group_title}"
-    label += f" ({len(groups)} of {total:,} shown)" * (len(groups) < total)
+    label += f" ({len(groups)} of {total:,} shown)" if len(groups) < total else ""
     panels = figure.add_grid(len(groups), 0.35, label, observed.y_label)
     for axes, group in zip(panels, groups, strict=True):
         key = "data" if axes is panels[0] else None
@@ -173,7 +173,7 @@ def _add_small_panels(figure: PanelStack, observed: ObservedColumn, shown: _Show
         _draw_models(axes, observed, shown, places, group, None)
         axes.set_title(literal(group, 14), y=1, pad=2, size=8)
     _add_legend_entries(panels[0], observed, shown, None)
-    figure.add_key(panels[0], lift=0.2)
+    figure.add_legend(panels[0], lift=0.2)
     if observed.has_logarithmic_axis:
         use_log_scale(panels[0], "x", x, 3)
     if observed.has_logarithmic_y:
@@ -209,7 +209,7 @@ def _add_groups(figure: PanelStack, observed: ObservedColumn, shown: _ShownModel
     axes.set_xlim(-0.6, len(groups) - 0.4)
     axes.set_xlabel(observed.group_title + observed.thinning)
     _label_y(axes, observed)
-    figure.add_key(axes)
+    figure.add_legend(axes)
 
 
 def _add_ranked_groups(figure: PanelStack, observed: ObservedColumn, shown: _ShownModels) -> None:
@@ -231,7 +231,7 @@ def _add_ranked_groups(figure: PanelStack, observed: ObservedColumn, shown: _Sho
     label = f"{observed.group_title}, ranked by the fit{observed.thinning}"
     axes.set(xlabel=label, xmargin=0.015)
     _label_y(axes, observed)
-    figure.add_key(axes)
+    figure.add_legend(axes)
 
 
 def _add_against_fitted(figure: PanelStack, observed: ObservedColumn, shown: _ShownModels) -> None:
@@ -247,7 +247,7 @@ def _add_against_fitted(figure: PanelStack, observed: ObservedColumn, shown: _Sh
     order, colour = np.argsort(x), shown.colours.get(observed.leader, BAND)
     top.plot(x[order], fitted[order], color=colour, label=leader)
     _label_y(top, observed)
-    figure.add_key(top)
+    figure.add_legend(top)
     _draw_residuals(lower, observed, shown, x, None)
     if observed.is_binary and not observed.latent_axis:
         top.set_ylabel(f"observed share of {name}")
@@ -269,7 +269,7 @@ def _add_folded(figure: PanelStack, observed: ObservedColumn, shown: _ShownModel
                 colour = shown.colours.get(name, COLOURS[0])
                 _draw_cycle(axes, observed, name, folded.isel(fold=place), colour)
                 if place == 0:
-                    figure.add_key(axes)
+                    figure.add_legend(axes)
             return
 
 
@@ -402,16 +402,16 @@ def _draw_residuals(
             chosen = observed.groups == group if tones else None
             options = {"is_residual": True, "has_errors": not scale}
             draw_rows(axes, observed, x, residuals, tone, None, chosen, **options)
-        process = " + process" * (observed.processes(name) is not None)
+        process = " + process" if observed.processes(name) is not None else ""
         axes.set_title(literal(name) + process, loc="right", y=1, pad=2)
         axes.set_ylabel(
-            "residual" + f"\nin {scale}" * bool(scale), va="center" if scale else "bottom"
+            "residual" + (f"\nin {scale}" if scale else ""), va="center" if scale else "bottom"
         )
         axes.set_ymargin(0.3 if observed.limits.any() else 0.12)
 
 
 def _group_legend_entry(observed: ObservedColumn, group: str) -> str:
-    return f"{observed.group_title} = " * (not has_label(group)) + literal(group, 18)
+    return (f"{observed.group_title} = " if not has_label(group) else "") + literal(group, 18)
 
 
 def _label_x(axes: Axes, observed: ObservedColumn, label: str) -> None:

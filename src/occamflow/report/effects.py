@@ -63,7 +63,7 @@ def _add_ranked(figure: PanelStack, name: str, estimates: xr.Dataset) -> Axes:
     axes.vlines(ranks + 1, lowest, highest, color=COLOURS[0], lw=width / 3, alpha=0.7)
     axes.vlines(ranks + 1, low, high, color=COLOURS[0], lw=width)
     axes.plot(ranks + 1, median, "o", color="black", ms=width, mew=0)
-    note = f" ({len(ranks)} of {count:,} shown)" * (len(ranks) < count)
+    note = f" ({len(ranks)} of {count:,} shown)" if len(ranks) < count else ""
     axes.set(xlabel=f"{literal(estimates.dimension)}, by rank{note}", ylabel=literal(name))
     axes.set_xmargin(0.015)
     return axes

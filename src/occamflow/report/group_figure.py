@@ -48,7 +48,7 @@ def group_figure(grid: xr.Dataset) -> Figure:
         labels = [literal(str(label), 16) for label in view[key].values[::step].tolist()]
         is_crowded = len(labels) * (max(map(printed_length, labels)) + 1) > 70
         panels[-1].set_xticks(x[::step], labels, rotation=90 * is_crowded, fontsize=7)
-    note = ", in order of verdict" + f" ({len(x):,} of {total:,} drawn)" * (len(x) < total)
+    note = ", in order of verdict" + (f" ({len(x):,} of {total:,} drawn)" if len(x) < total else "")
     panels[-1].set_xlabel(literal(key) + note * (not is_named))
     panels[-1].set_xlim(0.5, total + 0.5)
     figure.align_ylabels()

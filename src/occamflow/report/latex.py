@@ -95,7 +95,7 @@ def _estimate(draws: Array) -> list[str]:
     decimals = len(middle.partition(".")[2])
     ends = (f"{end / 10.0**power:z.{decimals}f}" for end in (lowest, highest))
     spread = rf"\pm {above}" if below == above else f"^{{+{above}}}_{{-{below}}}"
-    scale = rf"\times10^{{{power}}}" * bool(power)
+    scale = rf"\times10^{{{power}}}" if power else ""
     value = f"({middle}{spread})" if power else f"{middle}{spread}"
     return [f"${value}{scale}$", f"$[{', '.join(ends)}]{scale}$"]
 

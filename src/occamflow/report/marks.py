@@ -52,12 +52,12 @@ def draw_rows(
         )
     plain, stray = is_exact & ~observed.is_stray, is_exact & observed.is_stray
     axes.plot(x[plain], y[plain], "o", color=colour, ms=size, mew=0, label=label)
-    # Among several groups, these keys would come once for each.
-    has_keys = label == "data"
+    # Among several groups, these entries of the legend would come once for each.
+    has_legend_entries = label == "data"
     if stray.any():
-        key = "probably background" if has_keys else None
+        entry = "probably background" if has_legend_entries else None
         axes.plot(
-            x[stray], y[stray], "o", color=colour, mfc="white", ms=size + 0.5, mew=0.7, label=key
+            x[stray], y[stray], "o", color=colour, mfc="white", ms=size + 0.5, mew=0.7, label=entry
         )
     for side, name in _LIMITS.items():
         if (is_limit := chosen & (observed.limits == side)).any():
@@ -73,7 +73,7 @@ def draw_rows(
                 y[is_limit],
                 ls="",
                 color=colour,
-                label=name if has_keys else None,
+                label=name if has_legend_entries else None,
                 **style,
             )
             axes.set_ymargin(0.12)

@@ -115,7 +115,7 @@ def fit_section(results: Results) -> Section:
     )
     figures = {"fit": _fit_caption(results)}
     figures |= captions("process") if leader_with_processes(results) else {}
-    sentences = [left_out] * bool(results.own_families)
+    sentences = [left_out] if results.own_families else []
     return Section("Fit", sentences, [table], figures if results.observed else {})
 
 

@@ -76,13 +76,13 @@ class ObservedColumn:
 
     @property
     def y_label(self) -> str:
-        return self.label(self.column) + " per trial" * ("trials" in self.fitted)
+        return self.label(self.column) + (" per trial" if "trials" in self.fitted else "")
 
     @property
     def thinning(self) -> str:
         """A note for an axis label if only some rows are drawn, and otherwise empty."""
         whole = self.data.sizes["row"]
-        return f" ({len(self.rows):,} of {whole:,} rows shown)" * (len(self.rows) < whole)
+        return f" ({len(self.rows):,} of {whole:,} rows shown)" if len(self.rows) < whole else ""
 
     @cached_property
     def axis(self) -> str | None:
@@ -218,7 +218,7 @@ class ObservedColumn:
             sources, label = self.curves(self.leader), "95% band"
         else:
             is_average = len(self.results.possible()) > 1
-            sources, label = [self.average], "95% band" + ", all models" * is_average
+            sources, label = [self.average], "95% band" + (", all models" if is_average else "")
         label = label if self.processes(self.leader) is None else "95% band of the mean"
         return [source["quantiles"].sel(level=BAND_LEVELS).values for source in sources], label
 
@@ -250,7 +250,7 @@ class ObservedColumn:
         """Return the transform under which a model describes the column. A lognormal's is log."""
         attributes = self.of(model, "fitted").attrs
         is_lognormal = attributes.get("family") == "lognormal"
-        return TRANSFORMS.get(attributes.get("transform", "log" * is_lognormal))
+        return TRANSFORMS.get(attributes.get("transform", ("log" if is_lognormal else "")))
 
     def _has_component_curves(self, model: str) -> bool:
         parts = self.components(model)

@@ -10,7 +10,7 @@ from occamflow.report.sensitivity import Reversal, SensitivityCurve, sensitivity
 from occamflow.store.checks import CONFIRMED, checks_in
 from occamflow.store.layout import Results
 
-_MOST_PRIORS, _MOST_FAMILIES, _MOST_TRENDS = 400, 200, 40
+_MOST_PRIORS, _MOST_FAMILIES, _MOST_CURVES = 400, 200, 40
 _WIDTHS = (0.01, 0.1, 0.5, 1, 2, 10, 100, 1000)
 # By whether the leader's evidence and the rival's are confirmed, or only lower bounds.
 _BOUNDS = {(True, True): "{}", (False, True): "≥ {}", (True, False): "≤ {}", (False, False): "{}?"}
@@ -77,7 +77,7 @@ def sensitivity_section(results: Results) -> Section:
             *(_cell(curve, place) for place in places),
             "; ".join(map(_reversal_text, curve.reversals)),
         )
-        for curve in curves[:_MOST_TRENDS]
+        for curve in curves[:_MOST_CURVES]
     ]
     note = f"ln B, the log Bayes factor for {best}," if has_rival else f"ln Z of {best},"
     note += (
@@ -105,8 +105,8 @@ def _cell(curve: SensitivityCurve, place: int) -> str:
 
 
 def _reversal_text(reversal: Reversal) -> str:
-    notes = [reversal.status] * (reversal.status != CONFIRMED) + [
-        "beyond the data"
-    ] * reversal.is_beyond_data
-    note = f" ({', '.join(notes)})" * bool(notes)
+    notes = [] if reversal.status == CONFIRMED else [reversal.status]
+    if reversal.is_beyond_data:
+        notes.append("beyond the data")
+    note = f" ({', '.join(notes)})" if notes else ""
     return f"×{float(f'{reversal.width:.2g}'):,g}{note}: {reversal.changed_prior}"

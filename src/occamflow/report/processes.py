@@ -54,7 +54,7 @@ def _draw_process(axes: Axes, process: xr.Dataset, remainder: Array) -> None:
         values = (remainder + process["row_mean"].values)[rows]
         _dots(axes, process["row_time"].values[rows], values, colour if group else INK)
     count = len(set(process["row_group"].values))
-    shown = f", {len(groups)} of {count} groups" * (len(groups) < count)
+    shown = f", {len(groups)} of {count} groups" if len(groups) < count else ""
     axes.set_title(literal(process["formula"].item(), 70) + shown, loc="right", pad=2)
     if any(groups):
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

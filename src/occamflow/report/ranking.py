@@ -54,7 +54,7 @@ def misfit_figure(results: Results) -> Figure:
     values, is_sum = _best_fits(results, names)
     is_deep = not is_sum and np.ptp(values) > _DEEP
     axes.plot(places, values - values.max() if is_deep else values, style, color=COLOURS[0])
-    axes.set_ylabel((_SQUARES if is_sum else _LIKELIHOOD) + " − the highest" * bool(is_deep))
+    axes.set_ylabel((_SQUARES if is_sum else _LIKELIHOOD) + (" − the highest" if is_deep else ""))
     if is_deep:
         _compress_depths(axes, np.ptp(values))
     elif not is_sum:
@@ -88,7 +88,7 @@ def _misfit_bars(results: Results) -> Figure:
     axes.set(xlim=(0, 1.45 * longest), ylim=(len(names) - 0.25, -0.75))
     axes.locator_params(axis="x", nbins=5)
     axes.xaxis.set_major_formatter(lambda value, _: tick_text(value))
-    note = f" (the {len(names)} most probable)" * (len(names) < len(results.possible()))
+    note = f" (the {len(names)} most probable)" if len(names) < len(results.possible()) else ""
     axes.set_xlabel((_SQUARES if is_sum else f"{_LIKELIHOOD}, below the highest") + note)
     return figure
 
@@ -126,7 +126,7 @@ def probability_figure(results: Results) -> Figure:
         doubtful = places[is_doubtful], (logs - logs.max())[is_doubtful]
         upper.plot(*doubtful, "o", color=COLOURS[1], ms=12, mfc="none", label="unreliable")
     if len(upper.lines) > 1:
-        figure.key(3)
+        figure.place_legend(3)
     upper.set_ylabel("ln Z − best ln Z")
     if np.ptp(logs) > _DEEP:
         _compress_depths(upper, np.ptp(logs))
@@ -202,5 +202,7 @@ def _along_models(results: Results, heights: Sequence[float], above: float) -> _
     axes = figure.panels[-1]
     axes.set_xticks(range(len(shown)), labels, **slant)
     axes.set_xlim(-0.6, len(shown) - 0.4)
-    axes.set_xlabel("model" + f" (the {len(shown)} most probable)" * (len(shown) < len(names)))
+    axes.set_xlabel(
+        "model" + (f" (the {len(shown)} most probable)" if len(shown) < len(names) else "")
+    )
     return _ModelAxis(figure, shown, np.arange(len(shown), dtype=float), "o")

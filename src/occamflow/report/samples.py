@@ -67,7 +67,7 @@ def add_histogram(
     top.set_ylim(0, 1.08 * (max(ceiling, counts.max()) if is_binned else ceiling) or None)
     top.set_ylabel(_count_label(leader, edges) if is_binned else _density_label(leader))
     top.locator_params(axis="y", integer=is_binned)
-    figure.add_key(top)
+    figure.add_legend(top)
 
     for axes, name in zip(lower, residuals, strict=True):
         axes.axhline(0, color=BAND, lw=0.7)
@@ -76,7 +76,7 @@ def add_histogram(
         axes.set_title(literal(name), loc="right", y=1, pad=2)
         axes.set(ylabel="excess, sd", ymargin=0.15)
     beyond = len(y) - counts.sum()
-    note = f" ({beyond:,} of {len(y):,} rows beyond the axis)" * bool(beyond)
+    note = f" ({beyond:,} of {len(y):,} rows beyond the axis)" if beyond else ""
     _label_values([top, *lower][-1], leader, observed.label(observed.column) + note)
     grids = (observed.of(name, "distribution") for name in curves)
     is_log = leader.attrs["is_logarithmic"]
@@ -136,7 +136,7 @@ def add_survival(
     axes.set(ylim=(-0.02, 1.02), ylabel="share at or below" if is_rising else "share surviving")
     _label_values(axes, leader, observed.label(observed.column))
     axes.set_xlim(grid[0], grid[-1])
-    figure.add_key(axes)
+    figure.add_legend(axes)
 
 
 def _is_dotted(distribution: xr.Dataset) -> bool:
@@ -221,7 +221,7 @@ def _density_label(distribution: xr.Dataset) -> str:
         if attributes["is_discrete"]
         else "density"
     )
-    return name + " in the logarithm" * attributes["is_logarithmic"]
+    return name + (" in the logarithm" if attributes["is_logarithmic"] else "")
 
 
 def _label_values(axes: Axes, distribution: xr.Dataset, label: str) -> None:

@@ -157,7 +157,7 @@ class PanelStack(StyledFigure):
         ]
         self._resize(self.get_figheight() + inches)
 
-    def add_key(self, axes: Axes, lift: float = 0.03) -> None:
+    def add_legend(self, axes: Axes, lift: float = 0.03) -> None:
         """Add a panel's legend in as few lines as will hold it, and make room for them."""
         widths = sorted(
             0.65 + 0.07 * printed_length(label) for label in axes.get_legend_handles_labels()[1]
@@ -165,9 +165,9 @@ class PanelStack(StyledFigure):
         fitting = max(int(np.searchsorted(np.cumsum(widths[::-1]), 0.92 * WIDTH)), 1)
         lines = -(-len(widths) // fitting)
         self.add_room(0.19 * lines, self._boxes[self.panels.index(axes)].top)
-        self.key(-(-len(widths) // lines), axes, lift)
+        self.place_legend(-(-len(widths) // lines), axes, lift)
 
-    def key(self, columns: int, axes: Axes | None = None, lift: float = 0.07) -> None:
+    def place_legend(self, columns: int, axes: Axes | None = None, lift: float = 0.07) -> None:
         """Put a panel's legend above it, centred on the page. The default is the first panel."""
         axes = axes or self.panels[0]
         box = self._boxes[self.panels.index(axes)]
@@ -289,7 +289,7 @@ def natural_order(label: str) -> list[Any]:
 def titled(figure: Figure, title: str, is_simulated: bool) -> Figure:
     """Give a figure its title, which says so if the data are simulated."""
     needs_note = is_simulated and "simulat" not in title.lower()
-    lines = textwrap.wrap(literal(title, 150) + " (simulated data)" * needs_note, 75)
+    lines = textwrap.wrap(literal(title, 150) + (" (simulated data)" if needs_note else ""), 75)
     if isinstance(figure, PanelStack):
         figure.add_room(0.1 + _LINE * len(lines))
         figure.suptitle("\n".join(lines), y=1 - 0.08 / figure.get_figheight())

@@ -112,6 +112,7 @@ def _terms(results: Results, model: str, subsets: xr.Dataset) -> Table:
 
 
 def _best_subsets(subsets: xr.Dataset) -> Table:
+    """Tabulate the most probable subsets, with the terms of each."""
     best, terms = subsets.isel(subset=slice(_MOST_SUBSETS)), subsets["term"].values
     rows = [
         (

@@ -128,8 +128,9 @@ def _provenance(results: Results) -> list[tuple[str, str]]:
     versions = ", ".join(
         f"{name} {version}" for name, version in json.loads(attributes["versions"]).items()
     )
+    of_values = ("SHA-256 of the data's values", attributes["data_sha256"])
     return [
-        *[("SHA-256 of the data's values", attributes["data_sha256"])] * (not is_in_a_file),
+        *([] if is_in_a_file else [of_values]),
         *((f"SHA-256 of {name}", digest) for name, digest in files.items()),
         ("Seed", str(attributes["seed"])),
         ("Versions", versions),

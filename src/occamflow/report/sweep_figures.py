@@ -31,7 +31,8 @@ def key_figure(grid: xr.Dataset, key: str) -> Figure:
     is_averaged = key != SEED and view.sizes.get(SEED, 1) > 1
     if is_averaged:
         notes.append(
-            f"mean of {view.sizes[SEED]:,} seeds" + ", with the middle 68%" * (key != REFERENCE)
+            f"mean of {view.sizes[SEED]:,} seeds"
+            + (", with the middle 68%" if key != REFERENCE else "")
         )
     if len(models) < view.sizes["model"]:
         notes.append(f"the leading {len(models)} of {view.sizes['model']} models")
@@ -41,7 +42,7 @@ def key_figure(grid: xr.Dataset, key: str) -> Figure:
     if key == REFERENCE:
         figure = _by_reference(view.isel({key: slice(_MOST_REFERENCES)}))
     else:
-        occam = ["log_occam_factor"] * (key != SEED and len(verdicts) == 1)
+        occam = ["log_occam_factor"] if key != SEED and len(verdicts) == 1 else []
         figure = _by_number(view, key, verdicts + occam)
     figure.axes[0].set_title(literal("; ".join(notes), 110))
     handles, labels = figure.axes[0].get_legend_handles_labels()

@@ -180,7 +180,7 @@ def _leaders(probability: xr.DataArray) -> str:
         if counts[place]
     ]
     others = counts[order[_MOST_LEADERS:]].sum()
-    return ", ".join(parts) + f", and another at {_points(others)}" * bool(others)
+    return ", ".join(parts) + (f", and another at {_points(others)}" if others else "")
 
 
 def _points(count: int) -> str:

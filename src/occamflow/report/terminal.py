@@ -52,4 +52,4 @@ def _aligned(table: Table) -> list[str]:
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:-1], widths[1:]), row[-1]])
         for row in rows
     ]
-    return lines + [f"and {table.unlisted:,} more"] * bool(table.unlisted)
+    return lines + ([f"and {table.unlisted:,} more"] if table.unlisted else [])

@@ -17,7 +17,7 @@ _BEYOND_DOUBT = 0.999
 def shown_verdict(results: Results) -> str:
     """Return the verdict, after the group to which it belongs if the study has `by`."""
     group = results.shown_group
-    return f"For {group}, which is shown in full: " * bool(group) + verdict(results)
+    return (f"For {group}, which is shown in full: " if group else "") + verdict(results)
 
 
 def verdict(results: Results) -> str:
@@ -62,7 +62,9 @@ def _as_computed(results: Results) -> str:
     logs, share = table["log_evidence"].values, table["probability"].values[0]
     error = float(np.linalg.norm(table["log_evidence_error"].values))
     is_contest = len(logs) > 1 and np.isfinite(logs[1])
-    factor = f" (Bayes factor {formats.bayes_factor(logs[0] - logs[-1], error)})" * bool(is_contest)
+    factor = (
+        f" (Bayes factor {formats.bayes_factor(logs[0] - logs[-1], error)})" if is_contest else ""
+    )
 
     checked = adequacies(checks_in(results).predictive)
     if not (checked or results.own_families):
@@ -94,7 +96,7 @@ def _as_computed(results: Results) -> str:
         None,
     )
     doubts = filter(None, [reversal and reversal.clause, misfit and misfit.finding])
-    doubt = "; but " * bool(reversal or misfit) + ", and ".join(doubts)
+    doubt = ("; but " if reversal or misfit else "") + ", and ".join(doubts)
     if share < _LEANING:
         rests_on_a_default = reversal is not None and reversal.is_default
         return f"Inconclusive: {best} leads with {chances}{doubt if rests_on_a_default else ''}."
@@ -114,8 +116,8 @@ def robustness(results: Results) -> str:
     turning = reversals(sensitivity)
     if turning and not turning[0].is_beyond_data:
         reversal = turning[0]
-        more = f" That is the nearest of {len(turning)} flips." * (len(turning) > 1)
-        example = f", as {reversal.changed_prior}" * (reversal.factor > 1)
+        more = f" That is the nearest of {len(turning)} flips." if len(turning) > 1 else ""
+        example = f", as {reversal.changed_prior}" if reversal.factor > 1 else ""
         return f"Prior sensitivity: {reversal.clause}{example}.{more}"
 
     best = sensitivity["model"].values[0]
@@ -124,7 +126,7 @@ def robustness(results: Results) -> str:
     )
     opening = f"{best} stays ahead{', or too close to call,' * (not is_clear)} at every"
     positions = listing(reversal.prior for reversal in turning)
-    unless = f", unless the prior on {positions} reaches beyond the data" * bool(turning)
+    unless = f", unless the prior on {positions} reaches beyond the data" if turning else ""
     # A lower bound on the leader's own evidence is enough to vouch for it.
     values = sensitivity["log_evidence"].values[:, 1:]
     is_doubtful = (np.isfinite(values) & ~sensitivity["is_confirmed"].values[:, 1:]).any((0, 1))

@@ -40,12 +40,14 @@ def sensitivity_figure(results: Results) -> Figure:
     axes.set_xscale("log")
     axes.axvline(1, color=BAND, lw=0.7)
     for curve, colour, marker in zip(shown, MORE_COLOURS, _MARKERS, strict=False):
-        label = literal(curve.prior, 36) + f", against {literal(curve.rival, 28)}" * has_rivals
+        label = literal(curve.prior, 36)
+        if has_rivals:
+            label += f", against {literal(curve.rival, 28)}"
         is_confirmed = curve.is_leader_confirmed & curve.is_rival_confirmed
         axes.plot(widths, curve.values, ":", color=colour, lw=1)
         certain = np.where(is_confirmed, curve.values, np.nan)
         axes.plot(widths, certain, color=colour, marker=marker, ms=3, label=label)
-    figure.add_key(axes)
+    figure.add_legend(axes)
 
     if rival := shown[0].rival:
         written = [curve.values[widths == 1].item() for curve in shown]
@@ -54,11 +56,11 @@ def sensitivity_figure(results: Results) -> Figure:
             axes.axhline(threshold, color=INK, lw=0.8, ls="--")
             lowest = np.clip(lowest, threshold - _DEPTH, threshold - 0.5)
         axes.set_ylim(lowest, min(highest, max(written) + _DEPTH) + 0.2)
-        against = f"\nagainst {literal(rival, 28)}" * (not has_rivals)
+        against = f"\nagainst {literal(rival, 28)}" if not has_rivals else ""
         axes.set_ylabel(f"ln B, {literal(best, 28)}{against}", va="center")
     else:
         axes.set_ylabel(f"ln Z of {literal(best, 30)}")
-    more = f" ({len(shown)} of {len(curves)} lines)" * (len(shown) < len(curves))
+    more = f" ({len(shown)} of {len(curves)} lines)" if len(shown) < len(curves) else ""
     axes.set(xlim=(0.8 * widths[0], 1.25 * widths[-1]))
     axes.set_xlabel(f"width of the prior, as a multiple of that used{more}")
     logarithmic(axes.xaxis)
@@ -86,7 +88,7 @@ def reference_figure(results: Results) -> Figure:
         plain = results.table["probability"].sel(model=name).item()
         axes.plot(1, plain, "<", color=colour, transform=axes.get_yaxis_transform(), clip_on=False)
     axes.plot([], "<", color=INK, label="without it")
-    figure.key(3)
+    figure.place_legend(3)
     axes.set(ylim=(-0.04, 1.04), ylabel="probability with the entropic prior")
     axes.set_xlabel("width of the reference, as a multiple of that used")
     logarithmic(axes.xaxis)

@@ -55,7 +55,7 @@ def winners_csv(grid: xr.Dataset) -> str:
     grid = grid.drop_dims("draw", errors="ignore")
     keys, models = keys_of(grid), grid["model"].values.tolist()
     header = [*keys, "winner", "probability", "runner_up", "log_bayes_factor"]
-    header += ["entropic_winner"] * ("entropic_probability" in grid)
+    header += ["entropic_winner"] if "entropic_probability" in grid else []
     header += ["fits", "p_value", "is_reliable", "rows_used", *(f"P({model})" for model in models)]
     header += [f"{name} {summary}" for name in grid["parameter"].values for summary in ESTIMATES]
     return csv_text([*header, "warnings", "failure"], _lines(grid, keys))
@@ -117,7 +117,7 @@ def tally(view: xr.Dataset) -> str:
             f"{listing(unfit.tolist(), most=5)})."
         )
     failed = np.count_nonzero(winners < 0)
-    return text + f" There is no result for {_groups(failed)}." * bool(failed)
+    return text + (f" There is no result for {_groups(failed)}." if failed else "")
 
 
 def _groups(count: int | np.integer) -> str:
@@ -184,7 +184,9 @@ def _groups_table(view: xr.Dataset) -> Table:
             continue
         doubts = ["does not fit"] if is_unfit[place] else []
         doubts += [] if is_reliable[place] else ["unreliable"]
-        winner = view["model"].values[winners[place]] + f" ({', '.join(doubts)})" * bool(doubts)
+        winner = view["model"].values[winners[place]]
+        if doubts:
+            winner += f" ({', '.join(doubts)})"
         estimates = map(_estimate, means[place], sds[place])
         rows.append([str(label), winner, f"{probability[place]:.3f}", *estimates])
     header = [key, "winner", "probability", *view["parameter"].values[shown].tolist()]

@@ -61,7 +61,12 @@ class GridSchema:
 
     @property
     def variables(self) -> list[str]:
-        return [*self.numbers, *TEXTS, *self.estimates, *[POSTERIOR] * self.has_posteriors]
+        return [
+            *self.numbers,
+            *TEXTS,
+            *self.estimates,
+            *([POSTERIOR] if self.has_posteriors else []),
+        ]
 
     @property
     def kept_numbers(self) -> int:

@@ -70,6 +70,6 @@ def failures(grid: xr.Dataset, where: str) -> list[str]:
     for common in json.loads(grid.attrs["commonest_failures"]):
         places = zip(failure.dims, np.unravel_index(common["first"], failure.shape), strict=True)
         point = ", ".join(f"{key} = {grid[key].values[place]}" for key, place in places)
-        others = f" and {common['points'] - 1:,} more" * (common["points"] > 1)
+        others = f" and {common['points'] - 1:,} more" if common["points"] > 1 else ""
         sentences.append(f"At {point}{others}: {common['reason']}")
     return sentences
