@@ -149,6 +149,7 @@ def steps_cost(folder, limit):
     with cost.noting_faults("steps"), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
         if status := launch.run_study(folder / STUDY, folder / "steps", "1", []):
             raise RuntimeError(f"the workflow ended with {status}")
+    del cost.seconds["compare"]  # that job only gathers the fits, and the label is Python's
     return cost
 
 
