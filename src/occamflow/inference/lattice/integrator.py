@@ -1,5 +1,7 @@
 """The evidence from a few hundred evaluations, for a smooth posterior with few modes."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
 # The fewest nodes where peaks share the integrand or it is straightened, and so is less smooth.
 _LEAST_IF_UNEVEN = 32
+_SCALES_FOR_DRAWS = (0.65, 0.85, 1.15, 1.6)  # of the logistic, in sds
 
 
 class _Proposal(NamedTuple):
@@ -39,18 +42,25 @@ class _Proposal(NamedTuple):
     size: int  # of the smallest lattice that will do
     faults: tuple[str, ...] = ()
 
-    def rule(self, size: int, shifts: int = 1) -> LatticeRule:
+    def rule(self, size: int, shifts: int = 1, scale: float | None = None) -> LatticeRule:
         """Return a rule with so many nodes on the heaviest Gaussian, and fewer on the others."""
         masses = np.nan_to_num(self.peaks.log_masses - self.peaks.log_masses.max()).ravel()
         sizes = np.maximum(size * np.exp(masses / 3), 4).astype(int).tolist()
-        return LatticeRule(self.peaks.of_cases(np.zeros(shifts, dtype=int)), sizes)
+        return LatticeRule(self.peaks.of_cases(np.zeros(shifts, dtype=int)), sizes, scale)
 
-    def nodes(self, integrand: Integrand, size: int, random: Random) -> Nodes:
-        """Evaluate every shift of a rule. The shifts are the cases, and the nodes are in scores."""
-        if not self.coordinates:
-            return self.rule(size, _SHIFTS).nodes(integrand, random)
-        nodes = self.rule(size, _SHIFTS).nodes(self.coordinates.integrand(integrand), random)
-        return nodes._replace(scores=self.coordinates.to_scores(nodes.scores)[0])
+    def nodes(
+        self, integrand: Integrand, size: int, random: Random, scale: float | None = None
+    ) -> Nodes:
+        """Evaluate every shift of a rule. The shifts are the cases of the result."""
+        if self.coordinates:
+            integrand = self.coordinates.integrand(integrand)
+        return self.rule(size, _SHIFTS, scale).nodes(integrand, random)
+
+    def resampled(self, rounds: list[Nodes], logs: Array, count: int, random: Random) -> Array:
+        """Choose among all rounds' nodes by these log weights, and return their scores."""
+        nodes = np.concatenate([nodes.scores for nodes in rounds], axis=1)
+        chosen = nodes.reshape(len(nodes), -1)[:, resample(normalised(logs.ravel()), count, random)]
+        return (self.coordinates.to_scores(chosen)[0] if self.coordinates else chosen).T
 
     def unseen_share(self, size: int, reference: Nodes, accuracy: float) -> float:
         """Return the mass's share where one node would move the result by half the accuracy."""
@@ -69,7 +79,7 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         size = max(size, _LEAST_IF_UNEVEN)
     while True:
         rounds.append(proposal.nodes(integrand, size, random))
-        points, logs = _pooled(rounds)
+        logs = _pooled(rounds, [len(nodes.log_weights) for nodes in rounds])
         error = relative_error(log_sum_exp(logs, 0))
         is_accurate = logs.max() > IMPOSSIBLE and error <= settings.GOAL * accuracy
         is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
@@ -81,10 +91,13 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
             break
 
     def draw(count: int, random: Random) -> Array:
-        while _effective_size(_pooled(rounds)[1]) < count and len(rounds) < _SHIFTS**2:
-            rounds.append(proposal.nodes(integrand, max(size, count // _SHIFTS), random))
-        points, logs = _pooled(rounds)
-        return points[resample(normalised(logs.ravel()), count, random)]
+        worth = [_effective_size(nodes.log_weights) for nodes in rounds]
+        while sum(worth) < count and len(rounds) < _SHIFTS**2:
+            scale, efficiency = _best_for_draws(proposal, size, rounds[-1])
+            needed = min((count - sum(worth)) / efficiency, 2 * count) / _SHIFTS
+            rounds.append(proposal.nodes(integrand, max(size, math.ceil(needed)), random, scale))
+            worth.append(_effective_size(rounds[-1].log_weights))
+        return proposal.resampled(rounds, _pooled(rounds, worth), count, random)
 
     logs = logs.ravel()
     tail = np.sort(logs)[-int(2 * np.sqrt(len(logs))) :]
@@ -93,7 +106,7 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         error,
         IMPORTANCE_SAMPLING,
         draw,
-        points[resample(normalised(logs), SKETCH, random)],
+        proposal.resampled(rounds, logs, SKETCH, random),
         peak=float(landscape.peaks.heights.max()) - problem.dimensions * LOG_ROOT_TWO_PI,
         diagnostics=Diagnostics(faults, _effective_size(logs), pareto_k(tail)),
     )
@@ -130,13 +143,22 @@ def _proposal(integrand: Integrand, landscape: Landscape, accuracy: float) -> _P
     return proposal
 
 
-def _pooled(rounds: list[Nodes]) -> tuple[Array, Array]:
-    """Return all rounds' points, and log weights (nodes, shifts) that add up to the integral."""
-    sizes = np.array([len(nodes.log_weights) for nodes in rounds])
-    shares = np.log(sizes / (sizes.sum() * _SHIFTS))
-    logs = [nodes.log_weights[..., 0] + share for nodes, share in zip(rounds, shares, strict=True)]
-    scores = np.concatenate([nodes.scores for nodes in rounds], axis=1)
-    return scores.reshape(len(scores), -1).T, np.concatenate(logs)
+def _best_for_draws(proposal: _Proposal, size: int, reference: Nodes) -> tuple[float, float]:
+    """Return the scale that evens the weights best, and its effective draws for each unit of size.
+
+    An integral is best served by a wide lattice, most of whose nodes are too light to be drawn.
+    """
+    rules = (proposal.rule(size, _SHIFTS, scale) for scale in _SCALES_FOR_DRAWS)
+    worth = np.array([1 / np.nanmean(1 / rule.effective_sizes(reference)) for rule in rules])
+    best = int(np.nan_to_num(worth).argmax())
+    return _SCALES_FOR_DRAWS[best], float(np.fmax(worth[best] / size, 1e-3))
+
+
+def _pooled(rounds: list[Nodes], worth: Sequence[float]) -> Array:
+    """Weight the rounds by their worth. The logs, (nodes, shifts), then sum to the integral."""
+    shares = np.log(np.divide(worth, sum(worth) * _SHIFTS))
+    pairs = zip(rounds, shares, strict=True)
+    return np.concatenate([nodes.log_weights[..., 0] + share for nodes, share in pairs])
 
 
 def _effective_size(logs: Array) -> float:

@@ -39,11 +39,11 @@ class LatticeRule:
     """Lattices of at least `size` nodes on each peak, or of a size for each.
 
     Where peaks overlap, they share the integrand by their masses, as in multiple importance
-    sampling.
+    sampling. The logistic's `scale`, in sds, is by default the best for an integral.
     """
 
-    def __init__(self, peaks: Peaks, size: int | Sequence[int]) -> None:
-        self.peaks, self.dimensions = peaks, len(peaks.centres)
+    def __init__(self, peaks: Peaks, size: int | Sequence[int], scale: float | None = None) -> None:
+        self.peaks, self.dimensions, self._scale = peaks, len(peaks.centres), scale
         sizes = [size] * len(peaks.heights) if isinstance(size, int) else size
         self._lattices = [unit_lattice(self.dimensions, least) for least in sizes]
         self._sizes = np.array([lattice.shape[1] for lattice in self._lattices])
@@ -80,14 +80,24 @@ class LatticeRule:
         Those are nodes that would weigh more than `heaviest` times the integral. The scatter of a
         few estimates would not show them. The `reference` nodes must cover the integrand.
         """
-        # The weight that a node of this rule would have, if it fell on one of the reference's.
-        once, twice = (self._log_density(reference.scores, power) for power in (1, 2))
-        weights = reference.log_integrand + twice - 2 * once - reference.log_integrals
+        weights = self._log_weights_at(reference)
         excess = 1 - heaviest * np.exp(-np.clip(weights, np.log(heaviest), 40))
         return np.nansum(np.exp(reference.log_weights - reference.log_integrals) * excess, axis=0)
 
+    def effective_sizes(self, reference: Nodes) -> Array:
+        """Predict the effective sample size of this rule's nodes, from another rule's."""
+        log_shares = reference.log_weights - reference.log_integrals
+        return np.exp(-log_sum_exp(log_shares + self._log_weights_at(reference), 0))
+
+    def _log_weights_at(self, reference: Nodes) -> Array:
+        """Return the share of the integral that a node of this rule would have at these places."""
+        once, twice = (self._log_density(reference.scores, power) for power in (1, 2))
+        return reference.log_integrand + twice - 2 * once - reference.log_integrals
+
     @cached_property
     def _scales(self) -> Array:
+        if self._scale:
+            return np.full(len(self._sizes), self._scale)
         return np.interp(self._sizes ** (1 / self.dimensions), *_SCALES)
 
     @cached_property
