@@ -256,6 +256,22 @@ def test_groups_without_a_count_under_a_wide_population():
     assert_evidence(only("n ~ poisson(exp(u[g]))", listed(n=counts, g=GROUP), priors), truth)
 
 
+def test_vague_priors_on_a_log_scale_cost_little_more_than_sharp_ones():
+    counts = np.random.default_rng(4).poisson(np.exp(1.5 + 0.7 * np.sin(GROUP)))
+    u, a, s = midpoints(-3, 6, 900), midpoints(-0.5, 3.5, 80), midpoints(0, 3, 150)
+    likelihoods = np.exp(by_group(stats.poisson.logpmf(counts, np.exp(u)[:, None])))
+    logs = np.log(stats.norm.pdf(u, a[:, None, None], s[:, None]) @ likelihoods / 100 + 1e-300)
+    points = []
+    for sd in (3, 1000):
+        priors = {"a": f"normal(0, {sd})", "u": "normal(0, s)", "s": f"halfnormal({sd})"}
+        model = model_of("n ~ poisson(exp(a + u[g]))", listed(n=counts, g=GROUP), priors)
+        log_prior = stats.norm.logpdf(a, 0, sd)[:, None] + stats.halfnorm.logpdf(s, 0, sd)
+        points.append(calls := [])
+        truth = log_mean(logs.sum(-1) + log_prior) + np.log(4 * 3)
+        assert_right(evidence_of(Task(model), calls.append), truth)
+    assert sum(points[1]) < 4 * sum(points[0])
+
+
 @pytest.mark.parametrize(
     ("formula", "curve", "prior", "grid"),
     [

@@ -1,7 +1,7 @@
 """The interface of a likelihood from which effects have been integrated out."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from occamflow.arrays import Array, Random, Values
@@ -30,12 +30,6 @@ class Effects(Likelihood):
     has_information = False
     may_have_modes = False  # whether what was integrated out can give the rest several modes
     faults: tuple[str, ...] = ()  # the checks that failed, each as a clause
-
-    def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        return self(values), []
-
-    def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
-        return []
 
     def with_warm_starts(self) -> "Effects":
         """Return a version for optimisation, whose fits start from the best of its last call.

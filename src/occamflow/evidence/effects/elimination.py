@@ -10,11 +10,13 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which imports its slow `linalg` only when that is used
 
 from occamflow.arrays import Array, Values
 from occamflow.evidence.effects.layout import EliminationOrder, Slot
 from occamflow.evidence.likelihood.triangles import stacked_triangles
 
+_SMALL_BORDER = 12  # up to which a general solver for a batch beats a triangular one for each point
 _MARGIN = 1e-10  # on the diagonal of the normal equations, which rounding could leave indefinite
 
 
@@ -121,7 +123,9 @@ class PrecisionFactor(NamedTuple):
             for step, parent in enumerate(parents):
                 couplings[level + 1 + step][-1] -= parent.total(coupling[step] * shares)
             right -= np.einsum("cpg,pg->pc", coupling[len(parents) : -1], shares)
-        triangles[:, :-1, -1:] = np.linalg.solve(triangles[:, :-1, :-1].mT, right[..., None])
+        triangles[:, :-1, -1:] = _solve(
+            triangles[:, :-1, :-1], right[..., None], is_transposed=True
+        )
         return PrecisionFactor(order, self.pivots, couplings, triangles)
 
     @property
@@ -144,9 +148,10 @@ class PrecisionFactor(NamedTuple):
         right = self.triangles[:, :-1, -1] + np.zeros((*draws, 1, 1))
         for name in order.border.keys() & shocks.keys():
             right[..., order.border[name]] += shocks[name]
-        matrices = self.triangles[:, :-1, :-1] + 1e-300 * np.eye(order.border_size)
         columns = right.reshape(math.prod(draws), *right.shape[-2:]).transpose(1, 2, 0)
-        border = np.linalg.solve(matrices, columns).transpose(2, 0, 1).reshape(right.shape)
+        border = (
+            _solve(self.triangles[:, :-1, :-1], columns).transpose(2, 0, 1).reshape(right.shape)
+        )
 
         solution = {name: border[..., place] for name, place in order.border.items()}
         for level, (name, _) in reversed(list(enumerate(order.nested))):
@@ -176,6 +181,18 @@ class PrecisionFactor(NamedTuple):
             for coupling, (slot, parent) in zip(self.couplings[level], later, strict=False)
             if slot.name in solution
         )
+
+
+def _solve(triangles: Array, right: Array, is_transposed: bool = False) -> Array:
+    """Solve upper triangular systems, or their transposes, for (points, size, columns)."""
+    size = triangles.shape[-1]
+    if size <= _SMALL_BORDER:
+        regular = triangles + 1e-300 * np.eye(size)
+        return np.linalg.solve(regular.mT if is_transposed else regular, right)
+    solutions = np.empty(right.shape)
+    for triangle, columns, solution in zip(triangles, right, solutions, strict=True):
+        solution[:] = scipy.linalg.blas.dtrsm(1.0, triangle, columns, trans_a=is_transposed)
+    return solutions
 
 
 def _row_products(first: Array, second: Array) -> Array:

@@ -15,7 +15,8 @@ from occamflow.inference import settings
 from occamflow.inference.cells import Cells
 from occamflow.inference.integral import Integral
 from occamflow.inference.lattice.integrator import by_lattice
-from occamflow.inference.lattice.search import Landscape, brief_search
+from occamflow.inference.lattice.peaks import Peaks
+from occamflow.inference.lattice.search import Landscape, brief_search, from_modes
 from occamflow.inference.sampling import TooNoisy, by_sampling
 from occamflow.inference.search import Search
 from occamflow.model.families import Family
@@ -24,6 +25,7 @@ from occamflow.model.families.mixture import Mixture
 _MOST_DIMENSIONS, _MOST_MODES = 16, 3  # for a lattice
 _FEW_CELLS = 8  # shapes that the terms can take, as a decay's can. A brief search tries them all
 _CHECKED_DRAWS = 2
+_LIKELY_SCORE = 6.0  # beyond this, a value is at or outside the edge of its prior
 _MOST_VARIANCE = 0.25  # of an estimate of ln L, however many points will average it
 
 
@@ -78,7 +80,8 @@ def _search(
     assert isinstance(problem.likelihood, Effects)
     search, brief = Search(problem, random, settings.MANY_MODES), None
     if hints is None and _favours_one_mode(problem):
-        landscape = brief_search(_with_likelihood(problem, problem.likelihood.with_warm_starts()))
+        warm = _with_likelihood(problem, problem.likelihood.with_warm_starts())
+        landscape = brief_search(warm, _natural_start(problem))
         features = problem.features(landscape.centres[0])
         if sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS:
             brief = landscape
@@ -91,13 +94,30 @@ def _search(
         return brief, has_few_axes
 
     if search.modes is None:
-        return brief_search(problem), False
+        return brief_search(problem, _natural_start(problem)), False
     centres = search.modes.centres[search.modes.matter]
     if brief and len(centres) == 1 and brief.covers(centres[0]):
         return brief, has_few_axes and not search.faults
     is_smooth = not (problem.rough_axes or problem.symmetries or problem.periodic_axes)
     suits_lattice = is_smooth and has_few_axes and len(centres) <= _MOST_MODES
-    return brief_search(problem, centres[:_MOST_MODES]), suits_lattice and not search.faults
+    return from_modes(problem, centres[:_MOST_MODES]), suits_lattice and not search.faults
+
+
+def _natural_start(problem: ModelProblem) -> Peaks:
+    """Return a start at which each parameter is 0, or else 1, with a width of about a half.
+
+    That is the scale of a logarithm or of log odds. Under vague priors it lies far closer to the
+    mode than any draw does. A parameter whose prior allows neither value starts at its median.
+    """
+    zero, half, one = (
+        problem.points_of(dict.fromkeys(problem.model.prior.names, np.full((1, 1), value)))[0]
+        for value in (0.0, 0.5, 1.0)
+    )
+    is_allowed = [np.abs(zero) < _LIKELY_SCORE, np.abs(one) < _LIKELY_SCORE]
+    centre = np.select(is_allowed, [zero, one], 0.0)
+    widths = np.select(is_allowed, [np.abs(half - zero), np.abs(half - one)], 0.5)
+    start = Peaks.spherical(centre[:, None, None, None])
+    return start._replace(roots=start.roots * np.clip(widths, 1e-9, 0.5)[:, None, None, None])
 
 
 def _favours_one_mode(problem: ModelProblem) -> bool:

@@ -6,7 +6,7 @@ The tests are sufficient but not necessary: False means only that nothing was pr
 from collections.abc import Collection
 
 from occamflow.model.expression import Call, names_in
-from occamflow.model.linearity import linear_form
+from occamflow.model.linearity import factorise, linear_form
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 
@@ -37,6 +37,10 @@ def is_concave(observation: Observation, names: Collection[str]) -> bool:
         return not free
     (argument, formula), links = free[0], distribution.family.concave_links
     link = ""
+    # A factor in front of an exponential only shifts its operand.
+    varying = factorise(formula, lambda node: not set(names).isdisjoint(names_in(node)))[1]
+    if isinstance(varying, Call) and varying.function == "exp":
+        formula = varying
     if isinstance(formula, Call) and (argument, formula.function) in links:
         link, formula = formula.function, formula.arguments[0]
     return (argument, link) in links and linear_form(formula, names) is not None

@@ -92,7 +92,8 @@ def scan_for_starts(
     # Depths are brought below 1, so that every local maximum comes before any other point.
     depths = np.log1p(np.minimum(np.nan_to_num(logs.max(0) - logs), 1e300)) / 1000
     best = np.argpartition(depths + ~is_peak, count - 1, axis=0)[:count]
-    return Peaks.spherical(points[:, best], size ** (-1 / dimensions))
+    starts = Peaks.spherical(points[:, best], size ** (-1 / dimensions))
+    return starts._replace(heights=np.take_along_axis(logs, best, 0))
 
 
 def climb_to_peaks(

@@ -6,7 +6,7 @@ import numpy as np
 
 from occamflow.arrays import Array, Random
 from occamflow.inference import settings
-from occamflow.inference.lattice.lines import AxisLines
+from occamflow.inference.lattice.lines import AxisLines, heights_at
 from occamflow.inference.lattice.parabolas import squares
 from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, scan_for_starts
 from occamflow.inference.problem import Problem
@@ -39,11 +39,19 @@ def integrand_of(problem: Problem, random: Random | None = None) -> Integrand:
     return lambda _, scores: problem.log_likelihood(scores[..., 0].T, random)[:, None]
 
 
-def brief_search(problem: Problem, hints: Array | None = None) -> Landscape:
-    """Climb from the hints or from a scan, and then from any bumps on lines through the best."""
-    integrand, size = integrand_of(problem), problem.dimensions
-    first = _first_peaks(problem) if hints is None else _climb_from(integrand, hints, width=0.01)
-    peaks = _distinct(first)
+def brief_search(problem: Problem, guess: Peaks) -> Landscape:
+    """Climb from the better of a guess and a scan of the prior, and look round the peaks."""
+    return _landscape(problem, _first_peaks(problem, guess))
+
+
+def from_modes(problem: Problem, modes: Array) -> Landscape:
+    """Climb from modes that another search has found, (modes, dimensions), and look round them."""
+    return _landscape(problem, _climb_from(integrand_of(problem), modes, width=0.01))
+
+
+def _landscape(problem: Problem, peaks: Peaks) -> Landscape:
+    """Lay lines through the best peak, and climb from any bumps on them."""
+    integrand, size, peaks = integrand_of(problem), problem.dimensions, _distinct(peaks)
     fractions = np.linspace(0, 1, _LINE_NODES * (2 if problem.has_features else 1))[:, None]
     marks = problem.between_landmarks(fractions.repeat(size, axis=1), range(size))
     lines = AxisLines.through(integrand, peaks, marks)
@@ -54,8 +62,8 @@ def brief_search(problem: Problem, hints: Array | None = None) -> Landscape:
     return Landscape(more, AxisLines.through(integrand, more, marks) if has_new_best else lines)
 
 
-def _first_peaks(problem: Problem) -> Peaks:
-    """Climb twice from the best point of a scan: once with the prior, and once at first without.
+def _first_peaks(problem: Problem, guess: Peaks) -> Peaks:
+    """Climb twice from the best start: once with the prior, and once at first without.
 
     Where prior and data conflict, there is a mode near each.
     """
@@ -65,7 +73,10 @@ def _first_peaks(problem: Problem) -> Peaks:
         return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * cases[:, None] * squares(scores)
 
     scan_size = 2 ** min(size + 1, 5) * (4 if problem.has_features else 1)
-    starts = scan_for_starts(integrand, (size, 1, 1), scan_size, 1).of_cases(np.zeros(2, dtype=int))
+    start = scan_for_starts(integrand, (size, 1, 1), scan_size, 1)
+    if heights_at(integrand, guess.centres[:, :, 0, 0]).item() > start.heights.item():
+        start = guess
+    starts = start.of_cases(np.zeros(2, dtype=int))
     both = climb_to_peaks(with_and_without_prior, starts, _TOLERANCE, _SPACING)
     with_prior, without = both.of_cases(slice(1)), both.of_cases(slice(1, 2))
     if not _is_apart(with_prior, without):
