@@ -22,7 +22,7 @@ from occamflow.inference.search import Search
 POSTERIORS = Path(__file__).parents[1] / "tests" / "posteriors"
 # In more dimensions, shgo's triangulation takes minutes and cannot be interrupted.
 STUDIES = ("eggbox", "sine_1e4", "chirp_256", "line_1000_faint", "transit_box_27d", "prod_flip3")
-CAP = 5  # CPU seconds for one search
+CAP = 15  # CPU seconds for one search
 DRAWS = 4096
 
 

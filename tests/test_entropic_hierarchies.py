@@ -70,6 +70,24 @@ def test_effects_that_meet_in_one_row(random):
     assert_weight(row, gaussian_terms(covariances, 2, random))
 
 
+@pytest.mark.parametrize("groups", [2, 8])
+def test_effects_without_hyperparameters(groups, random):
+    places = np.arange(16) % groups
+    data = {"g": places, "y": np.sin(np.arange(16))}
+    row = only("y ~ normal(u[g], 0.5)", data, {"u": "normal(0, 1)"}, reference="normal(0, 2)")
+    covariance = (places[:, None] == places) + 0.25 * np.eye(16)
+    assert_weight(row, gaussian_terms(covariance[None], 2, random))
+
+
+def test_counts_whose_effects_have_no_hyperparameters():
+    data = {"g": np.arange(24), "y": np.arange(24) % 5}
+    row = only("y ~ poisson(rate[g])", data, {"rate": "gamma(3, 1)"}, reference="poisson(3)")
+    counts = np.arange(100)
+    predictive = stats.nbinom.pmf(counts, 3, 0.5)
+    ratios = stats.poisson.logpmf(counts, 3) - np.log(predictive)
+    assert_weight(row, np.array([24 * predictive @ ratios]))
+
+
 def test_counts_with_an_effect_for_each_group(random):
     groups, trials = 12, 20
     data = {"g": np.arange(groups), "y": np.arange(groups) + 3}

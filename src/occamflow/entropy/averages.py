@@ -62,8 +62,9 @@ def prior_average(
                 by_name = dict(zip(names, scores.T[..., None], strict=True))
             else:
                 by_name = prior.split(names, scores)
-            results = function(prior.values(by_name))
-            is_far = np.abs(scores).max(1, keepdims=True) > _ORDINARY_SCORE
+            # Without any parameters, a nameless one carries the number of points.
+            results = function(prior.values(by_name) or {"": np.zeros((len(scores), 1))})
+            is_far = np.abs(scores).max(1, keepdims=True, initial=0) > _ORDINARY_SCORE
             is_kept = ~np.isnan(results) & (np.isfinite(results) | ~is_far)
             ratios = is_kept * np.exp(0.5 * (standard**2 - scores**2).sum(1, keepdims=True))
             by_copy = (-1, _COPIES, results.shape[1])
