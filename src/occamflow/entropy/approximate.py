@@ -50,8 +50,10 @@ class ApproximateEvidence:
         problem = exact_problem(model)
         self._linear = hierarchy.effects if hierarchy else linear_candidates(model)
         free = [name for name in (*problem.names, *problem.grid) if name not in self._linear]
+        indexed = model.prior.groupings
         self._rough = {problem.names[place] for place in problem.rough_axes} | set(problem.grid)
         point = problem.likelihood.cost + model.rows * (len(self._linear) + 2)
+        point += sum(model.prior[name].family.quantile_cost for name in free if name in indexed)
         climb_points = 2 * len(free) + 4
         if hierarchy:
             point, climb_points = hierarchy.cost, len(free) * (len(free) + 1) + 4

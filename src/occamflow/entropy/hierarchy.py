@@ -8,7 +8,7 @@ follows the chain rule: with hyperparameters h and effects u,
 and the marginal likelihood p(D | h) comes from the same reductions as for an evidence.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from occamflow.evidence.batch import Batch
 from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.effects.by_group import ByGroup
 from occamflow.evidence.effects.choice import without_effects
+from occamflow.evidence.effects.conjugate import Conjugate
 from occamflow.evidence.effects.linear_mixed import LinearMixedModel
-from occamflow.model.expression import Call, Expression, Routine, names_in
+from occamflow.model.expression import Expression
 from occamflow.model.model import Model
+from occamflow.model.observation import Observation
 from occamflow.model.program import Program
 from occamflow.model.simulation import DataSets
-
-_UNCHANGED = Routine("linear predictor", np.asarray)
 
 
 def can_share_scores(model: Model, reference: Reference) -> bool:
@@ -66,11 +66,13 @@ class MarginalBatch:
         """
         # The reductions try a model at draws from its prior, which look up the first few sets.
         padded = sets[np.arange(max(len(sets), 8)) % len(sets)]
-        observations = tuple(each.rewritten(_hide_link) for each in model.observations)
-        plain = Batch(replace(model, observations=observations), padded, (), integrate_noise=False)
-        effects = without_effects(plain.likelihood.model)
+        on_sets = Batch(model, padded, (), integrate_noise=False).likelihood.model
+        observations = tuple(map(_ObservationOfSets.of, on_sets.observations))
+        effects = without_effects(replace(on_sets, observations=observations))
         return (
-            cls(model, sets, effects) if isinstance(effects, LinearMixedModel | ByGroup) else None
+            cls(model, sets, effects)
+            if isinstance(effects, LinearMixedModel | ByGroup | Conjugate)
+            else None
         )
 
     def log_likelihood(self, index: Array, scores: Array, random: Random | None = None) -> Array:
@@ -135,8 +137,18 @@ class Hierarchy:
         return DataSets(columns), centred
 
 
-def _hide_link(node: Expression) -> Expression:
-    """Keep a canonical link from the quick sums for counts, which hold only one data set."""
-    if isinstance(node, Call) and node.function in ("exp", "logistic") and names_in(node):
-        return Call(node.function, (Call(_UNCHANGED, node.arguments),))
-    return node
+class _ObservationOfSets(Observation):
+    """A batch's statement, whose value is that of the data set that a point names.
+
+    Reductions that read the value, and not the density, would otherwise see a blank column.
+    """
+
+    @classmethod
+    def of(cls, observation: Observation) -> "_ObservationOfSets":
+        return cls(
+            **{field.name: getattr(observation, field.name) for field in fields(observation)}
+        )
+
+    @property
+    def value(self) -> Expression:
+        return self.distribution.formula("x", super().value)

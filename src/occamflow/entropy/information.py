@@ -94,6 +94,7 @@ def information(
     levels = [average(occam_penalty, quick.cost, (0.6 if hierarchy else 0.5) * accuracy, 512)]
     if hierarchy:
         cost = hierarchy.cost + _SIMULATION_COST * model.rows
+        cost += sum(model.prior[name].family.quantile_cost for name in model.prior.axes(nuisances))
         levels.append(average(hierarchy.information_on_effects, cost, 0.4 * accuracy, 512))
     engine = ManyEvidences(replace(task, accuracy=EVIDENCE_ACCURACY), progress)
     best = quick

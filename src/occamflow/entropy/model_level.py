@@ -34,7 +34,6 @@ _CACHE_SIZE = 256
 
 _PILOT_POINTS = 2048
 _ENOUGH_POINTS = 2**13  # to tell an average that does not settle
-_AXIS_COST = 30  # of drawing one element of a parameter, in the nanoseconds of `Problem.cost`
 
 
 def model_weight(
@@ -81,7 +80,7 @@ def _mean_entropy(divergence: Divergence, accuracy: float, random: Random) -> Av
     """Average S over the prior: by an exact sum, a few Sobol points, a grid, or many points."""
     model, names = divergence.model, divergence.names
     prior, goal = model.prior, accuracy / 5
-    cost = divergence.cost + _AXIS_COST * len(prior.axes(names))
+    cost = divergence.cost + sum(prior[name].family.quantile_cost for name in prior.axes(names))
     most = budget_for(accuracy) / 2 / cost
     if exact := exact_average(divergence, prior, names, most):
         return exact
