@@ -94,7 +94,7 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         worth = [_effective_size(nodes.log_weights) for nodes in rounds]
         while sum(worth) < count and len(rounds) < _SHIFTS**2:
             scale, efficiency = _best_for_draws(proposal, size, rounds[-1])
-            needed = min((count - sum(worth)) / efficiency, 2 * count) / _SHIFTS
+            needed = min(1.1 * (count - sum(worth)) / efficiency, 2 * count) / _SHIFTS
             rounds.append(proposal.nodes(integrand, max(size, math.ceil(needed)), random, scale))
             worth.append(_effective_size(rounds[-1].log_weights))
         return proposal.resampled(rounds, _pooled(rounds, worth), count, random)
