@@ -17,6 +17,9 @@ from benchmarks.timing import median_seconds, print_table
 
 FOLDER = Path(__file__).parent / "hierarchies"
 SEEDS = 9
+# The language's own examples of hierarchies, and the studies that had no part in the tuning.
+EXAMPLES = ("schools", "slopes", "glmm")
+UNTUNED = ("assays", "districts", "enzymes", "pumps", "seedlings", "weights", "yields")
 PRIORS = {
     "a": "normal(0, 2.5)",
     "b": "normal(0, 2.5)",
@@ -43,7 +46,7 @@ def beside_numpyro(names):
     from benchmarks.numpyro_peer import compile_run
 
     truths = pd.read_csv(FOLDER / "expected.csv").groupby("study")["log_evidence"].last()
-    rows, ratios = [], []
+    rows, ratios = [], {}
     for name in names:
         study = last_model(name)
         run = compile_run(name, pd.read_csv(study["data"]))
@@ -56,17 +59,24 @@ def beside_numpyro(names):
         if truth is None:  # without an independent answer, a longer run of our own stands in
             truth = occamflow.compare(study | {"accuracy": 0.002}, seed=SEEDS).log_evidence.item()
         worst = max(np.array(logs) - truth, key=abs)
-        ratios.append(theirs / ours)
+        ratios[name] = theirs / ours
         cells = (
             f"{1000 * ours:.0f}",
             f"{worst:+.3f}",
             f"{theirs:.1f}",
             f"{value - truth:+.3f}",
         )
-        rows.append([name, *cells, f"{ratios[-1]:.0f}"])
+        rows.append([name, *cells, f"{ratios[name]:.0f}"])
     header = ["study", "occamflow, ms", "worst miss of five", "NumPyro, s", "miss", "ratio"]
     print_table(header, rows)
-    print(f"Geometric mean {statistics.geometric_mean(ratios):.0f}, least {min(ratios):.0f}\n")
+    tuned = set(names) - {*EXAMPLES, *UNTUNED}
+    sets = {"examples": EXAMPLES, "untuned": UNTUNED, "tuned": tuned, "all": names}
+    summary = [
+        [label, len(chosen), f"{statistics.geometric_mean(chosen):.0f}", f"{min(chosen):.0f}"]
+        for label, members in sets.items()
+        if (chosen := [ratios[name] for name in names if name in members])
+    ]
+    print_table(["studies", "number", "geometric mean of the ratios", "least"], summary)
 
 
 def large_study(kind, groups):
@@ -104,7 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="studies in benchmarks/hierarchies, or 'growth'")
     names = parser.parse_args().names or [
-        *sorted(own.stem for own in FOLDER.glob("*.yaml")),
+        *sorted(path.stem for path in FOLDER.glob("*.yaml")),
         "growth",
     ]
     if hasattr(os, "sched_setaffinity"):

@@ -13,6 +13,7 @@ from occamflow.evidence.effects.base import Effects, ErrorBudget
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
 from occamflow.inference.cells import Cells
+from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
 from occamflow.inference.lattice.integrator import by_lattice
 from occamflow.inference.lattice.peaks import Peaks
@@ -78,29 +79,41 @@ def _search(
 ) -> tuple[Landscape, bool]:
     """Find the best few peaks, and whether they are smooth and all that there are."""
     assert isinstance(problem.likelihood, Effects)
-    search, brief = Search(problem, random, settings.MANY_MODES), None
+    has_few_axes = problem.dimensions <= _MOST_DIMENSIONS
+    starts = None if hints is None else problem.points_of(hints)
     if hints is None and _favours_one_mode(problem):
         warm = _with_likelihood(problem, problem.likelihood.with_warm_starts())
         landscape = brief_search(warm, _natural_start(problem))
         features = problem.features(landscape.centres[0])
         if sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS:
-            brief = landscape
-    has_few_axes = problem.dimensions <= _MOST_DIMENSIONS
-    if brief is None:
-        search.run(None if hints is None else problem.points_of(hints))
-    elif any(family.has_heavy_tails for family in _families(problem)):
-        search.resume(brief.centres)  # which tries other choices of the rows that are outliers
-    else:
-        return brief, has_few_axes
+            if not len(rivals := _modes_with_other_outliers(problem, landscape, random)):
+                return landscape, has_few_axes
+            starts = np.vstack([landscape.centres, rivals])
 
+    search = Search(problem, random, settings.MANY_MODES)
+    search.run(starts)
     if search.modes is None:
         return brief_search(problem, _natural_start(problem)), False
     centres = search.modes.centres[search.modes.matter]
-    if brief and len(centres) == 1 and brief.covers(centres[0]):
-        return brief, has_few_axes and not search.faults
     is_smooth = not (problem.rough_axes or problem.symmetries or problem.periodic_axes)
     suits_lattice = is_smooth and has_few_axes and len(centres) <= _MOST_MODES
     return from_modes(problem, centres[:_MOST_MODES]), suits_lattice and not search.faults
+
+
+def _modes_with_other_outliers(
+    problem: ModelProblem, landscape: Landscape, random: Random
+) -> Array:
+    """Under heavy tails, return any further modes that matter, in which other rows are outliers."""
+    best = landscape.centres[:1]
+    has_heavy_tails = any(family.has_heavy_tails for family in _families(problem))
+    if not (has_heavy_tails and len(starts := problem.alternative_starts(best, random))):
+        return best[:0]
+    record = problem.log_posterior(best).item()
+    maxima = climb(
+        problem, starts, random, record=record, is_known=lambda _, __, at: landscape.covers(at)
+    )
+    matters = maxima.heights > record - settings.MATTERS
+    return maxima.points[matters & ~landscape.covers(maxima.points)]
 
 
 def _natural_start(problem: ModelProblem) -> Peaks:

@@ -85,7 +85,9 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
         if faults or (is_accurate and is_covered):
             break
-        size, needed = 2 * size, 2 * len(rounds[-1].log_weights) * max(error / accuracy, 1)
+        # After a first near miss, a second lattice of the same size is enough.
+        growth = 1 if len(rounds) == 1 and is_covered and error <= accuracy else 2
+        size, needed = growth * size, 2 * len(rounds[-1].log_weights) * max(error / accuracy, 1)
         if not needed <= _MOST_NODES or not problem.budget.left:
             faults = ("the weights of the draws scatter too much",)
             break

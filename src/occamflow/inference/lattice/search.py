@@ -29,9 +29,9 @@ class Landscape(NamedTuple):
         """The peaks' centres, (peaks, dimensions)."""
         return self.peaks.centres[:, :, 0, 0].T
 
-    def covers(self, point: Array) -> bool:
-        """Whether this point lies on one of the peaks."""
-        return not _is_apart(self.peaks, Peaks.spherical(point[:, None, None, None]))
+    def covers(self, points: Array) -> Array:
+        """Return whether each of these points, (points, dimensions), lies on one of the peaks."""
+        return _lie_on(self.peaks, points)
 
 
 def integrand_of(problem: Problem, random: Random | None = None) -> Integrand:
@@ -91,9 +91,13 @@ def _climb_from(integrand: Integrand, points: Array, width: float) -> Peaks:
 
 def _is_apart(peaks: Peaks, other: Peaks) -> bool:
     """Whether the centre of the one `other` peak lies outside each of these."""
-    offsets = (other.centres - peaks.centres)[..., 0, 0].T[..., None]
+    return not _lie_on(peaks, other.centres[:, :, 0, 0].T).item()
+
+
+def _lie_on(peaks: Peaks, points: Array) -> Array:
+    offsets = points.T - peaks.centres[:, :, 0, 0].T[..., None]  # (peaks, dimensions, points)
     steps = np.linalg.solve(np.moveaxis(peaks.roots[..., 0, 0], -1, 0), offsets)
-    return bool(((steps**2).sum((1, 2)) > _SAME_PEAK).all())
+    return ~((steps**2).sum(1) > _SAME_PEAK).all(0)
 
 
 def _distinct(peaks: Peaks) -> Peaks:
