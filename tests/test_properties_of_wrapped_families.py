@@ -73,6 +73,26 @@ def test_a_truncated_family_is_renormalised_on_its_range(name, data, cuts):
     assert np.isneginf(compiled(text).log_density(np.array([low - 1, high + 1]), {})).all()
 
 
+@pytest.mark.parametrize("name", ON_A_LINE)
+@settings(max_examples=5)
+@given(st.data(), WEIGHTS)
+@np.errstate(all="ignore")
+def test_a_mixture_of_a_family_shares_its_mass_by_the_weights(name, data, weight):
+    (first, first_peer), (second, second_peer) = data.draw(st.tuples(members(name), members(name)))
+
+    def averaged(function):
+        return lambda x: (
+            (weight * function(first_peer, x) + function(second_peer, x)) / (weight + 1)
+        )
+
+    assert_agrees(
+        name,
+        f"mixture({weight} * {first} + {second})",
+        averaged(lambda peer, x: peer_density(name, peer, x)),
+        averaged(lambda peer, x: peer.cdf(x)),
+    )
+
+
 def simulated_sets(settings, count):
     """Return `count` data sets of y, simulated by a model that has no parameters."""
     model = occamflow.load(settings).model("m")

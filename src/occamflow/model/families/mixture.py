@@ -26,7 +26,8 @@ from occamflow.model.families.truncated import truncated
 from occamflow.model.vocabulary import LOG_SUM_EXP
 
 Item = TypeVar("Item")
-_HALVINGS = 56
+_BITS = 64  # of a float
+_ALL_BUT_THE_SIGN = np.int64(2**63 - 1)
 
 
 class Mixture(Family):
@@ -95,22 +96,35 @@ class Mixture(Family):
         lows, highs = zip(*supports, strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
+    @np.errstate(over="ignore")  # in the tails of a component that lies far from a trial value
     def from_score(self, score: Array, arguments: Arguments) -> Array:
-        """Find the quantile by bisection between those of the components."""
+        """Find the quantile by bisection between those of the components.
+
+        Real numbers are bisected by their ranks among all floats, so a component keeps its digits
+        however many decades it lies below another.
+        """
         quantiles = [
             family.from_score(score, of_part) for _, family, of_part in self.split(arguments)
         ]
         low, high = reduce(np.minimum, quantiles), reduce(np.maximum, quantiles)
-        tail, halvings = smaller_tail(score), _HALVINGS
+        tail, is_undefined = smaller_tail(score), np.isnan(high)
         if self.is_discrete:
             halvings = int(np.max(high - low, initial=0, where=high - low < np.inf)).bit_length()
-        for _ in range(halvings * bool(quantiles[1:])):
-            middle = np.floor((low + high) / 2) if self.is_discrete else (low + high) / 2
-            below, above = self.tails(middle, arguments)
+        else:
+            low, high, halvings = _rank_of(low), _rank_of(high), _BITS
+        for _ in range(halvings):
+            if not np.any(low < high):
+                break
+            if self.is_discrete:
+                x = middle = np.floor((low + high) / 2)
+            else:
+                middle = (low & high) + ((low ^ high) >> 1)  # their mean, without overflow
+                x = _float_of(middle)
+            below, above = self.tails(x, arguments)
             is_enough = np.where(score < 0, below >= tail, above <= tail)
-            low = np.where(is_enough, low, np.minimum(middle + self.is_discrete, high))
+            low = np.where(is_enough, low, np.minimum(middle + 1, high))
             high = np.where(is_enough, middle, high)
-        return high
+        return np.where(is_undefined, np.nan, high if self.is_discrete else _float_of(high))
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         parts = [(w, family.tails(x, of_part)) for w, family, of_part in self.split(arguments)]
@@ -158,6 +172,17 @@ class Events(Mixture):
     def _weight_steps(self, weights: Arguments, steps: Arguments) -> list[Array]:
         pairs = zip(weights, steps, strict=True)
         return [step / np.sqrt(count * sum(weights) + 1e-300) for count, step in pairs]
+
+
+def _rank_of(x: Array) -> Array:
+    """Return the place of each float among all floats, as an integer that is 0 for zero."""
+    bits = np.asarray(x, dtype=float).view(np.int64)
+    return np.where(bits < 0, -(bits & _ALL_BUT_THE_SIGN), bits)
+
+
+def _float_of(rank: Array) -> Array:
+    """Invert `_rank_of`."""
+    return np.copysign(np.abs(rank).view(float), rank)
 
 
 def _log_term(weight: Name, part: InnerFamily) -> Expression:
