@@ -1,7 +1,7 @@
 """What every family of distributions provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from occamflow.model.expression import Call, Expression
 Arguments = Sequence[Any]
 # A formula in `x` and a distribution's arguments, as text or already parsed.
 Template = str | Expression
+
+_NEARLY_CERTAIN = 0.999  # one minus a larger probability would lose more than three digits
 
 
 class Family(ABC):
@@ -104,6 +106,20 @@ class Family(ABC):
             before, from_here = self.tails(x - 1, arguments)
             below, above = (below + before) / 2, (above + from_here) / 2
         return np.where(below < above, special.ndtri(below), -special.ndtri(above))
+
+
+def tail_and_complement(
+    tail: Callable[..., Array], complement: Callable[..., Array], *arguments: Any
+) -> tuple[Array, Array]:
+    """Return a tail probability and its complement, given a costly special function for each.
+
+    The second function is called only where the complement is too small to get by subtraction.
+    """
+    probability = np.asarray(tail(*arguments))
+    rest = np.asarray(1 - probability)
+    if (is_small := probability > _NEARLY_CERTAIN).any():
+        rest[is_small] = complement(*(part[is_small] for part in np.broadcast_arrays(*arguments)))
+    return probability, rest
 
 
 def smaller_tail(score: Array) -> Array:

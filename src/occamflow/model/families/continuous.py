@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.families.base import Arguments, Family, smaller_tail
+from occamflow.model.families.base import Arguments, Family, smaller_tail, tail_and_complement
 from occamflow.model.special import log_complement, trigamma
 
 _ROOT_TWO = np.sqrt(2.0)
@@ -51,7 +51,8 @@ class Normal(Family):
 
     def log_tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         score = self.to_score(x, arguments)
-        return special.log_ndtr(score), special.log_ndtr(-score)
+        outer = special.log_ndtr(-np.abs(score))
+        return _by_side(score < 0, outer, np.log1p(-np.exp(outer)))
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         sd = arguments[1]
@@ -103,7 +104,8 @@ class StudentT(Family):
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         df, location, scale = arguments
-        return special.stdtr(df, (x - location) / scale), special.stdtr(df, (location - x) / scale)
+        outer = special.stdtr(df, -np.abs(x - location) / scale)
+        return _by_side(x < location, outer, 1 - outer)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         df, _, scale = arguments
@@ -282,7 +284,7 @@ class Gamma(_Positive):
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         shape, rate = arguments
         standard = rate * np.maximum(x, 0)
-        return special.gammainc(shape, standard), special.gammaincc(shape, standard)
+        return tail_and_complement(special.gammainc, special.gammaincc, shape, standard)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         shape, rate = arguments
@@ -317,7 +319,7 @@ class Beta(Family):
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         x = np.clip(x, 0, 1)
-        return special.betainc(*arguments, x), special.betaincc(*arguments, x)
+        return tail_and_complement(special.betainc, special.betaincc, *arguments, x)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:
         a, b = arguments
@@ -327,3 +329,8 @@ class Beta(Family):
             np.sqrt(on_a) * (steps[0] - both / on_a * steps[1]),
             np.sqrt(np.abs(on_b - both**2 / on_a)) * steps[1],
         ]
+
+
+def _by_side(is_below: Array, outer: Array, inner: Array) -> tuple[Array, Array]:
+    """Return the tails below and above, given those that lead away from the middle and over it."""
+    return np.where(is_below, outer, inner), np.where(is_below, inner, outer)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array
-from occamflow.model.families.base import Arguments, Family, smaller_tail
+from occamflow.model.families.base import Arguments, Family, smaller_tail, tail_and_complement
 from occamflow.model.families.continuous import BETWEEN_LIMITS, BEYOND_LIMITS
 
 _TINY = 1e-300
@@ -52,7 +52,7 @@ class Poisson(Discrete):
         return np.maximum(np.floor(mean - reach), 0), np.ceil(mean + reach + 200)
 
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
-        below, above = special.pdtr(x, *arguments), special.pdtrc(x, *arguments)
+        above, below = tail_and_complement(special.pdtrc, special.pdtr, x, *arguments)
         is_outside = (x < 0) | (x == np.inf)
         return np.where(is_outside, x > 0, below), np.where(is_outside, x < 0, above)
 
@@ -79,7 +79,7 @@ class Binomial(Discrete):
     def tails(self, x: Array, arguments: Arguments) -> tuple[Array, Array]:
         (n, p), x = arguments, np.floor(x)
         inside = (x >= 0) & (x < n)
-        below, above = special.betaincc(x + 1, n - x, p), special.betainc(x + 1, n - x, p)
+        above, below = tail_and_complement(special.betainc, special.betaincc, x + 1, n - x, p)
         return np.where(inside, below, x >= n), np.where(inside, above, x < 0)
 
     def fisher_steps(self, arguments: Arguments, steps: Arguments) -> list[Array]:

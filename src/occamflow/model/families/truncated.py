@@ -62,9 +62,10 @@ class Truncated(Family):
 
     def from_score(self, score: Array, arguments: Arguments) -> Array:
         of_base, (low, high) = arguments[:-2], self._ends(arguments)
-        log_mass = self._log_between(low, high, of_base)
-        below = np.logaddexp(self._log_tails(low, of_base)[0], log_mass + special.log_ndtr(score))
-        above = np.logaddexp(self._log_tails(high, of_base)[1], log_mass + special.log_ndtr(-score))
+        at_low, at_high = self._log_tails(low, of_base), self._log_tails(high, of_base)
+        log_mass = _log_difference(at_low, at_high)
+        below = np.logaddexp(at_low[0], log_mass + special.log_ndtr(score))
+        above = np.logaddexp(at_high[1], log_mass + special.log_ndtr(-score))
         inner = np.copysign(special.ndtri_exp(np.minimum(below, above)), below - above)
         return np.clip(self.base.from_score(inner, of_base), *self.support(arguments))
 
@@ -95,20 +96,19 @@ class Truncated(Family):
         return self.from_score(np.zeros(()), arguments)
 
     def _log_between(self, low: Any, high: Any, of_base: Arguments) -> Array:
-        """Return the base's log probability in (low, high], from the tail that keeps its digits."""
-        (below_low, above_low), (below_high, above_high) = (
-            self._log_tails(end, of_base) for end in (low, high)
-        )
-        is_lower = below_high < above_low
-        larger = np.where(is_lower, below_high, above_low)
-        smaller = np.where(is_lower, below_low, above_high)
-        return np.where(larger > smaller, larger + np.log(-np.expm1(smaller - larger)), -np.inf)
+        """Return the base's log probability in (low, high]."""
+        return _log_difference(self._log_tails(low, of_base), self._log_tails(high, of_base))
 
     def _log_tails(self, x: Any, of_base: Arguments) -> tuple[Array, Array]:
         """Return the base's log tails at an end, which may be infinite."""
         is_finite = np.isfinite(x)
-        below, above = self.base.log_tails(np.where(is_finite, x, 1.0), of_base)
+        if is_finite.all():
+            return self.base.log_tails(np.asarray(x), of_base)
+        x, *_ = np.broadcast_arrays(x, *of_base)
         at_infinity = np.where(x > 0, 0.0, -np.inf), np.where(x > 0, -np.inf, 0.0)
+        if not is_finite.any():
+            return at_infinity
+        below, above = self.base.log_tails(np.where(is_finite, x, 1.0), of_base)
         below = np.where(is_finite, below, at_infinity[0])
         return below, np.where(is_finite, above, at_infinity[1])
 
@@ -139,6 +139,15 @@ class Arc(Truncated):
         """Return how many turns x lies from the centre's turn, and the same angle on that one."""
         turns = np.floor((x - self.base.support(of_base)[0]) / self.base.period)
         return turns, x - turns * self.base.period
+
+
+def _log_difference(at_low: tuple[Array, Array], at_high: tuple[Array, Array]) -> Array:
+    """Return the log probability between two ends, from whichever log tails keep their digits."""
+    (below_low, above_low), (below_high, above_high) = at_low, at_high
+    is_lower = below_high < above_low
+    larger = np.where(is_lower, below_high, above_low)
+    smaller = np.where(is_lower, below_low, above_high)
+    return np.where(larger > smaller, larger + np.log(-np.expm1(smaller - larger)), -np.inf)
 
 
 @cache  # so that equal distributions hold one and the same family
