@@ -13,6 +13,8 @@ from occamflow.model.distribution import CompiledDistribution, Distribution
 from occamflow.model.grouping import Grouping
 from occamflow.model.program import Data
 
+_COSTLY_QUANTILE = 500.0  # as `Family.quantile_cost` counts it
+
 
 class Prior:
     """One distribution for each parameter. `names` lists parents before their children.
@@ -92,21 +94,26 @@ class Prior:
 
     def spread(self, count: int, random: Random) -> dict[str, Array]:
         """Return draws that cover each parameter's range evenly: a Latin hypercube."""
-        scores = _even_scores(count)
-
-        def shuffled(name: str) -> Array:
-            if name in self.groupings:
-                return random.permuted(scores.repeat(self.size(name), axis=1), axis=0)
-            return random.permutation(scores)
-
-        return self.values({name: shuffled(name) for name in self.names})
+        return self.values({name: self._shuffled(name, count, random) for name in self.names})
 
     def fixed_spread(self, count: int) -> dict[str, Array]:
-        """Return a `spread` that is the same at every call, for checks that no seed may change."""
-        if self.groupings:  # whose scores may be too many to keep
-            return self.spread(count, random_stream(0))
-        scores = _fixed_hypercube(count, len(self.names)).copy()
-        return self.values(dict(zip(self.names, scores, strict=True)))
+        """Return a `spread` that is the same at every call, for checks that no seed may change.
+
+        Groups with one and the same prior share some of their quantiles, if those are costly.
+        """
+        if not self.groupings:
+            hypercube = _fixed_hypercube(count, len(self.names)).copy()
+            return self.values(dict(zip(self.names, hypercube, strict=True)))
+        random = random_stream(0)
+        values: dict[str, Array] = {}
+        for name in self.names:
+            scores, compiled = self._shuffled(name, count, random), self[name]
+            if compiled.family.quantile_cost >= _COSTLY_QUANTILE and self._has_alike_groups(name):
+                kept, places = _thinned(scores)
+                values[name] = np.take_along_axis(compiled.from_score(kept, values), places, 1)
+            else:
+                values[name] = compiled.from_score(scores, values)
+        return values
 
     def with_ancestors(self, names: Iterable[str]) -> Collection[str]:
         """Return these parameters and all those on which their priors depend."""
@@ -115,6 +122,22 @@ class Prior:
             if name in needed:
                 needed.update(self.distributions[name].parameters)
         return needed
+
+    def _shuffled(self, name: str, count: int, random: Random) -> Array:
+        """Return even scores in a random order for each element, of shape (count, elements)."""
+        scores = _even_scores(count)
+        if name in self.groupings:
+            return random.permuted(scores.repeat(self.size(name), axis=1), axis=0)
+        return random.permutation(scores)
+
+    def _has_alike_groups(self, name: str) -> bool:
+        """Return whether a parameter has groups, and its prior is the same in all of them."""
+        distribution = self.distributions[name]
+        return (
+            self.size(name) > 1
+            and self.groupings.keys().isdisjoint(distribution.parameters)
+            and not any(map(self.data_of(name).varies_by_row, distribution.arguments))
+        )
 
 
 def _parents_first(graph: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
@@ -128,6 +151,26 @@ def _parents_first(graph: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
 def _even_scores(count: int) -> Array:
     """Return the normal scores of evenly spaced probabilities, as a column."""
     return special.ndtri((np.arange(count) + 0.5) / count)[:, None]
+
+
+def _thinned(scores: Array) -> tuple[Array, Array]:
+    """Return a few of each draw's scores, and for each group the place of the one that it takes.
+
+    Those kept are the 1st, 2nd, 4th, 8th, ... from either end, and the median. Every other group
+    takes the next towards the middle. So each draw keeps its extremes, where a formula is likeliest
+    to fail, and no group is moved outwards, where it could fail a sound model.
+    """
+    last = scores.shape[1] - 1
+    from_end = np.minimum(2 ** np.arange(last.bit_length() + 1) - 1, last // 2)
+    kept_ranks = np.union1d(from_end, last - from_end)
+    order = scores.argsort(1)
+    ranks = order.argsort(1)
+    places = np.where(
+        2 * ranks <= last,
+        kept_ranks.searchsorted(ranks),
+        kept_ranks.searchsorted(ranks, "right") - 1,
+    )
+    return np.take_along_axis(scores, order[:, kept_ranks], 1), places
 
 
 @lru_cache(maxsize=32)
