@@ -47,6 +47,14 @@ def test_slips_share_one_message():
     )
 
 
+def test_python_warns_at_the_users_line_and_only_when_it_reads_the_study(recwarn):
+    study = occamflow.load(STUDY | {"labels": {"Vmax": "x"}})
+    occamflow.load(study)
+    (caught,) = recwarn
+    assert (caught.category, caught.filename) == (occamflow.DataWarning, __file__)
+    assert "Did you mean 'vmax'?" in str(caught.message)
+
+
 def test_a_run_says_so_once(tmp_path, capsys):
     study = write_study(tmp_path / "study.yaml", labels={"lien": "straight"})
     make_study(study, tmp_path / "out", "evidence.nc")

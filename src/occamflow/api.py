@@ -33,8 +33,10 @@ from occamflow.predictions import (
 from occamflow.store.comparison import evidence_row
 from occamflow.store.layout import Layout, Results
 from occamflow.study.question import Question, Source
+from occamflow.study.reading import warn_of_data
 from occamflow.study.study import Study, bind
 from occamflow.study.tables.table import DataTable
+from occamflow.study.unused_labels import unused_labels_warning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,7 +64,8 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
         StudyError: The study or its data have a fault. The message names the place and the cure.
 
     Warns:
-        DataWarning: Rows were left out, as when a value is missing.
+        DataWarning: Rows were left out, as when a value is missing, or an entry of `labels`
+            matches no name.
 
     Example:
         study = occamflow.load("study.yaml", data=frame)
@@ -80,6 +83,8 @@ def load(study: Study | Source, data: Any = None, seed: int | None = None) -> St
     if data is not None or not isinstance(study, Study):
         for reading in loaded.readings.values():
             reading.warn_of_losses()
+        if warning := unused_labels_warning(loaded):
+            warn_of_data(warning)
     return loaded
 
 

@@ -64,12 +64,7 @@ class Reading:
     def warn_of_losses(self) -> None:
         """Issue a DataWarning if rows were lost that the study did not ask to leave out."""
         if any(cause in self.left_out for cause in _LOSSES):
-            # The warning points at the user's own line, however deep the call.
-            modules = (
-                frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())
-            )
-            depth = len([*takewhile(lambda name: name.startswith("occamflow."), modules)])
-            warnings.warn(str(self), DataWarning, stacklevel=depth + 1)
+            warn_of_data(str(self))
 
     def __str__(self) -> str:
         amount = _counted(self.rows, "row")
@@ -85,6 +80,13 @@ class Reading:
         ]
         text = f"{text} Left out: {'; '.join(parts)}." if parts else text
         return printable(" ".join([with_files(text, self.files), *self.notes]))
+
+
+def warn_of_data(message: str) -> None:
+    """Issue a DataWarning that points at the user's own line, however deep the call."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    depth = len([*takewhile(lambda name: name.startswith("occamflow."), modules)])
+    warnings.warn(message, DataWarning, stacklevel=depth + 1)
 
 
 def attributes_of(readings: Mapping[str, Reading]) -> dict[str, Any]:
