@@ -235,6 +235,14 @@ def test_a_study_with_any_text_in_one_place_loads_or_is_refused(name, data):
 
 
 @settings(max_examples=100)
+@given(st.sampled_from(list(STUDIES.values())), st.data())
+def test_a_study_with_any_name_as_a_key_loads_or_is_refused(study, data):
+    path, _ = data.draw(st.sampled_from(list(places_of_text(study))))
+    path = path[: data.draw(st.integers(2, 5))]
+    loads(with_text(study, path, data.draw(WORDS | FORMULAS | st.text(max_size=3)), as_key=True))
+
+
+@settings(max_examples=100)
 @given(st.lists(STATEMENTS, min_size=1, max_size=2))
 def test_any_statements_of_the_grammar_load_or_are_refused(statements):
     names = re.findall(r"\w+", " ".join(statements))

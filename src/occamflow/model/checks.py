@@ -79,7 +79,7 @@ def check_scale(observed: str, y: Array) -> None:
 def check_transform(column: str, transform: Transform, data: Data) -> None:
     """Refuse a row that lies outside the transform's domain."""
     test = filled(transform.domain, x=Column(column))
-    _require(test, column, data, f"{transform.name}({column})", transform.domain)
+    _require(test, column, data, f"{transform.name}({column})", _said_of(column, transform.domain))
 
 
 def check_observed(observation: Observation) -> None:
@@ -99,7 +99,8 @@ def check_observed(observation: Observation) -> None:
     if family.domain != Family.domain:
         test = distribution.formula(family.domain, observation.value)
         is_limit = call("not", distribution.formula(family.has_density, observation.value))
-        words = family.domain if isinstance(family.domain, str) else show(test)
+        value = f"{observation.transform.name}({column})" if observation.transform else column
+        words = _said_of(value, family.domain) if isinstance(family.domain, str) else show(test)
         # A limit may lie on the edge of the domain, as a time of 0 does if nothing was seen after.
         _require(call("or", test, is_limit), column, data, family.name, words)
 
@@ -116,12 +117,16 @@ def _check_process(observation: Observation) -> None:
         raise StudyError("the window of events() must be two fixed numbers.")
 
 
-def _require(test: Expression, column: str, data: Data, subject: str, words: str) -> None:
-    """Refuse the first row that fails the test, which `words` state for a value x."""
+def _said_of(value: str, domain: str) -> str:
+    """Return a condition on x as words about this value, such as 'log(y) > 0'."""
+    return re.sub(r"\bx\b", lambda _: value, domain.replace("x == floor(x)", "x whole"))
+
+
+def _require(test: Expression, column: str, data: Data, subject: str, needs: str) -> None:
+    """Refuse the first row that fails the test, which `needs` puts into words."""
     allowed = np.broadcast_to(evaluate(test, data), data.rows)
     if not allowed.all():
         row = int(allowed.argmin())
-        needs = re.sub(r"\bx\b", column, words.replace("x == floor(x)", "x whole"))
         cure = "Correct the data or choose another distribution."
         if subject == "events":
             cure = "Widen the window, or leave such rows out with 'where' under 'data'."

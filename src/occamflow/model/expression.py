@@ -193,6 +193,11 @@ def without(formula: Expression, functions: Collection[str]) -> Expression:
     return rewrite(formula, empty)
 
 
+def compares_with_text(node: Call) -> bool:
+    """Return whether the call is a test such as state == "solid", the one use that text has."""
+    return node.function in ("==", "!=") and any(isinstance(part, Label) for part in node.arguments)
+
+
 def holds_noise_term(*roots: Expression) -> bool:
     """Return whether the formulas hold a gp(), a diagonal() or a kernel."""
     return any(isinstance(node.function, NoiseTerm) for node in calls_in(*roots))

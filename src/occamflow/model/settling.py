@@ -76,7 +76,11 @@ def settle(formula: Expression, data: Data, *others: Data) -> Expression:
         is_built_in = name in OPERATORS or name in FUNCTIONS or name in data.functions
         if is_built_in and all(isinstance(argument, Number) for argument in node.arguments):
             result = evaluate(node, data)
-            return Number(float(result)) if result.ndim == 0 and np.isfinite(result) else node
+            # An infinity that was written, as in -inf, is a number. One that arises, as in 1 / 0,
+            # stays a formula, so that a check can name it.
+            is_written = Number(math.inf) in node.arguments or Number(-math.inf) in node.arguments
+            if result.ndim == 0 and (np.isfinite(result) or (is_written and np.isinf(result))):
+                return Number(float(result))
         return node
 
     return rewrite(formula, fold)

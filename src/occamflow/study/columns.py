@@ -11,8 +11,8 @@ from occamflow.model.expression import (
     REGRESSIONS,
     Column,
     Expression,
-    Label,
     calls_in,
+    compares_with_text,
     walk,
 )
 from occamflow.model.program import Data
@@ -32,8 +32,7 @@ def text_columns(
     as_labels = [
         part.name
         for node in calls_in(*formulas)
-        if node.function in (INDEX, BY)
-        or any(isinstance(argument, Label) for argument in node.arguments)
+        if node.function in (INDEX, BY) or compares_with_text(node)
         for part in node.arguments
         if isinstance(part, Column)
     ]

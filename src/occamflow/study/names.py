@@ -14,11 +14,12 @@ from occamflow.model.expression import (
     ZERO,
     Call,
     Expression,
-    Label,
     Name,
     call,
     calls_in,
+    compares_with_text,
     names_in,
+    substitute,
 )
 from occamflow.model.ode.written import Ode
 from occamflow.model.parser import loose_name, parse, parse_statement
@@ -113,17 +114,10 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     Only these need be read, so that a fault in any other column does no harm.
     """
     names, labels, terms, runs = set[str](), set[str](), set[str](), set[tuple[str, str]]()
-    shared = reference_formulas(settings)
-    for table, source in settings.sources.items():
-        with located(f"{table_key(table)}.where"):
-            shared += [parse(source.where)] if source.where else []
-        if wide := source.wide:
-            prefix = f"{table}." * bool(table)
-            subject, by, value = (
-                Name(prefix + column) for column in (wide.id, wide.by, wide.value)
-            )
-            shared += [call(INDEX, ZERO, subject, by), value]
-    shared += [call(BY, *map(Name, settings.by.column))] if settings.by else []
+    of_tables = _table_formulas(settings)
+    # These mean columns even where a model has a parameter of the same name.
+    names.update(names_in(*of_tables))
+    shared = [*reference_formulas(settings), *of_tables]
     for family, model in settings.models.items():
         formulas = [*model_formulas(family, settings), *shared]
         known = {*settings.priors, *model.priors, *model.each, *settings.define, *model.define}
@@ -153,10 +147,29 @@ def wanted_columns(settings: StudySettings) -> dict[str, Wanted]:
     return {table: wanted(table) for table in settings.sources}
 
 
+def _table_formulas(settings: StudySettings) -> list[Expression]:
+    """Return the uses that `where`, `wide` and `by` make of columns, as formulas."""
+    formulas: list[Expression] = []
+    for table, source in settings.sources.items():
+        if source.where:
+            with located(f"{table_key(table)}.where"):
+                where = definitions_of(None, settings).expanded(parse(source.where))
+            formulas.append(substitute(where, dict.fromkeys(settings.constants, ZERO)))
+        if wide := source.wide:
+            prefix = f"{table}." * bool(table)
+            subject, by, value = (
+                Name(prefix + column) for column in (wide.id, wide.by, wide.value)
+            )
+            formulas += [call(INDEX, ZERO, subject, by), value]
+    if settings.by:
+        formulas.append(call(BY, *map(Name, settings.by.column)))
+    return formulas
+
+
 def _label_names(formulas: list[Expression]) -> Iterator[str]:
     """Yield the names that index a parameter, name groups, or are compared with text."""
     for node in calls_in(*formulas):
-        if node.function in (INDEX, BY) or any(isinstance(part, Label) for part in node.arguments):
+        if node.function in (INDEX, BY) or compares_with_text(node):
             yield from (part.name for part in node.arguments if isinstance(part, Name))
 
 
