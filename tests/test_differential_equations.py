@@ -10,6 +10,7 @@ from scipy.integrate import solve_ivp
 import occamflow
 from benchmarks import problems
 from occamflow import StudyError
+from occamflow.model.ode import equations
 from occamflow.store.layout import Results
 from tests.helpers import ROOT, assert_evidence, log_mean, midpoints
 from tests.test_project import blocks
@@ -318,6 +319,30 @@ def test_entropic_weights_are_those_of_the_closed_form(level):
     table = occamflow.compare(beside_its_closed_form(reference=reference))
     error = np.hypot(*table["log_entropic_weight_error"].values)
     assert abs(np.diff(table["log_entropic_weight"]).item()) < 4 * error + 0.002
+
+
+def test_priors_too_wide_to_solve_leave_a_lower_bound_after_few_steps(monkeypatch):
+    steps, solve = [], equations.solve
+
+    def counted(*arguments):
+        solution = solve(*arguments)
+        steps.append(solution.longest)
+        return solution
+
+    t = np.linspace(0, 6, 25)
+    y = np.cos(2 * t) + 0.1 * np.random.default_rng(0).normal(size=25)
+    ode = {"initial": {"A": 1, "v": 0}, "rates": {"A": "v", "v": "-w**2 * A"}}
+    swing = study("y ~ normal(A, 0.1)", {"t": t, "y": y}, {"w": "uniform(0, 4)"}, ode)
+    monkeypatch.setattr(equations, "solve", counted)
+    curve = occamflow.check(swing)["sensitivity"].dataset.sel(prior="w", model="m")
+    assert max(steps) < 1000  # the widest prior would take the solver's limit of 5,000
+    for width, is_confirmed in ((2, True), (5, True), (1000, False)):
+        point = curve.sel(width=width)
+        # Only the frequencies that the rows can resolve are counted. Their aliases add more.
+        w = midpoints(0, 8, 8000)[:, None]
+        resolved = on_grid(np.cos(w * t), y, 0.1) - np.log(width / 2)
+        assert point.is_confirmed == is_confirmed
+        assert point.log_evidence.item() == pytest.approx(resolved, abs=0.2)
 
 
 def test_sensitivity_and_the_predictive_check_are_those_of_the_closed_form():

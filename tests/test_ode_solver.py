@@ -6,7 +6,8 @@ from scipy import special
 from scipy.integrate import solve_ivp
 
 from occamflow.model.expression import Name, substitute
-from occamflow.model.ode.equations import ELAPSED, Equations, with_coefficients
+from occamflow.model.ode.equations import Equations, with_coefficients
+from occamflow.model.ode.stacking import ELAPSED, StackedRates
 from occamflow.model.parser import parse
 from occamflow.model.program import Data, Program
 
@@ -82,6 +83,50 @@ def test_a_long_chain_leaves_zero():
     states, solution = solved(rates, [1] + [0] * 19, t)
     np.testing.assert_allclose(states[19, 0], t**19 * np.exp(-t) / special.factorial(19), rtol=1e-6)
     assert solution.steps < 300
+
+
+@pytest.mark.parametrize("tanks", [10, 30])
+def test_a_long_chain_is_accurate_and_smooth_where_stability_limits_its_steps(tanks):
+    rates = {"x0": "k * (2 - x0)"} | {f"x{i}": f"k * (x{i - 1} - x{i})" for i in range(1, tanks)}
+    k, t = np.outer([0.25, 1, 1000], tanks + 1e-5 * np.arange(5)).ravel(), np.linspace(0, 10, 60)
+    states, solution = solved(rates, [0] * tanks, t, 1e-6, k=k)
+    errors = (states[-1] - 2 * special.gammainc(tanks, k[:, None] * t)).reshape(3, 5, -1)
+    assert np.abs(errors).max() < 2e-6
+    assert np.abs(np.diff(errors[:2], 2, axis=1)).max() < 1e-8
+    assert solution.longest < 500
+
+
+def test_a_stiff_rod_that_reacts_agrees_with_lsoda():
+    def by_hand(time, u, spread):
+        padded = np.concatenate([[1], u, u[-1:]])
+        return spread * np.diff(padded, 2) - np.arange(2, 22) * u**2 + 1 + np.sin(time)
+
+    cells = ["1", *(f"u{i}" for i in range(20)), "u19"]
+    rates = {
+        u: f"d * ({left} - 2 * {u} + {right}) - {i + 2} * {u}**2 + 1 + sin(t)"
+        for i, (left, u, right) in enumerate(zip(cells, cells[1:], cells[2:], strict=False))
+    }
+    spreads, t = [0.1, 30, 1e3, 1e6], np.linspace(0.1, 8, 25)
+    states, solution = solved(rates, [0] * 20, t, d=spreads)
+    for place, spread in enumerate(spreads):
+        peer = solve_ivp(
+            by_hand, (0, 8), np.zeros(20), "LSODA", t, args=(spread,), rtol=1e-11, atol=1e-14
+        )
+        np.testing.assert_allclose(states[:, place], peer.y, rtol=1e-6)
+    assert solution.longest < 1000
+
+
+def test_stacked_rates_equal_those_evaluated_one_by_one():
+    texts = [f"{i} * a * x{i * 2 % 5}**{i % 2 + 1} - where(x0 > b, x{i}, 1)" for i in range(5)]
+    texts += [f"c{i % 2} * x{i}" for i in range(3)] + ["x1 * x2", "0", "0", "0"]
+    formulas = {f"x{i}": parse(text) for i, text in enumerate(texts)}
+    names = [*formulas, "a", "b", "c0", "c1"]
+    values = np.random.default_rng(0).random((len(names), 7))
+    rates = StackedRates(formulas, names[12:], Data(1))
+    singly = Program(list(formulas.values()), Data(1))(dict(zip(names, values, strict=True)))
+    together = rates(np.zeros(7), values[:12], values[12:])
+    np.testing.assert_allclose(together, np.broadcast_arrays(*singly), rtol=1e-14)
+    assert rates.forms == 4
 
 
 def test_what_decays_to_nothing_never_falls_below_zero():

@@ -86,7 +86,10 @@ class _CurveBuilder:
         return EvidenceCurve(logs, errors, curve.is_sound & is_kept)
 
     def _next_choice(self, label: str, limit: float) -> WidthChoice | None:
-        """Return the farthest width up to the limit that is still in doubt, if there is one."""
+        """Return the farthest width up to the limit that is still in doubt, if there is one.
+
+        Widths at which a refit cannot be afforded are passed over, and so stay in doubt.
+        """
         curve = self._curve(label)
         is_open = self._allowed[label] & ~curve.is_sound
         if limit > 1:
@@ -94,7 +97,10 @@ class _CurveBuilder:
         else:
             is_open &= curve.log_evidence > curve.log_evidence[AS_WRITTEN] - _CONFLICT
             places = np.flatnonzero(is_open & (WIDTHS < 1) & (limit <= WIDTHS))
-        return dict.fromkeys(self._groups[label], int(places[0])) if len(places) else None
+        choices = [dict.fromkeys(self._groups[label], place) for place in places.tolist()]
+        if choices and not self._rescaled.is_affordable(choices[0]):
+            choices = choices[bisect_left(choices, True, key=self._rescaled.is_affordable) :]
+        return choices[0] if choices else None
 
     def _refit(self, choice: WidthChoice, share: float) -> bool:
         """Refit at a new choice of widths, and forget the curves it affects.
@@ -104,7 +110,7 @@ class _CurveBuilder:
         if choice in self._tried:
             return False
         self._tried.append(choice)
-        if not self._refits.add(choice, share):
+        if not (self._rescaled.is_affordable(choice) and self._refits.add(choice, share)):
             return False
         for label, names in self._groups.items():
             if not choice.keys().isdisjoint(names):

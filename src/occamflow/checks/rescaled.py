@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, Random, Values, slices, take
+from occamflow.checks.solver_trials import SolverTrials, Trial
 from occamflow.checks.widths import AS_WRITTEN, WIDTHS, PosteriorRange, at_width
 from occamflow.errors import StudyError
 from occamflow.evidence.user_likelihood import is_defined_at
@@ -16,6 +17,7 @@ from occamflow.model.expression import Number, multiply, names_in, stem
 from occamflow.model.families import FAMILIES, HALFNORMAL
 from occamflow.model.model import Model
 from occamflow.model.observation import BASIS_PRECISION, Observation
+from occamflow.model.ode.binding import system_of, with_system
 from occamflow.model.program import Program
 from occamflow.model.settling import settle
 
@@ -123,6 +125,9 @@ class RescaledPriors:
         self._typical = take(draws, slice(1))
         self._arguments: dict[str, Program] = {}
         self._is_defined: dict[tuple[str, int], bool] = {}
+        system = system_of(model)
+        self._solver_trials = SolverTrials(system) if system else None
+        self._trials: dict[frozenset[tuple[str, int]], Trial] = {}
 
     def reach(self, names: Iterable[str]) -> Array:
         """Return a mask of the widths at which all the named priors exist."""
@@ -173,6 +178,27 @@ class RescaledPriors:
         return values
 
     def model_at(self, choice: WidthChoice) -> Model:
+        """Return the model with the chosen priors rescaled, and any solver set to suit them."""
+        model, trial = self._with_priors(choice), self._trial(choice)
+        return with_system(model, trial.for_refit) if trial and trial.for_refit else model
+
+    def is_affordable(self, choice: WidthChoice) -> bool:
+        """Return whether any differential equations stay quick enough for a refit to be tried."""
+        try:
+            trial = self._trial(choice)
+        except StudyError:  # from a user's function, which was not written for these priors
+            return False
+        return trial is None or trial.for_refit is not None
+
+    def _trial(self, choice: WidthChoice) -> Trial | None:
+        """Return a trial of the differential equations, if there are any and a prior is wider."""
+        if not self._solver_trials or all(place <= AS_WRITTEN for place in choice.values()):
+            return None
+        if (key := frozenset(choice.items())) not in self._trials:
+            self._trials[key] = self._solver_trials.tried(self._with_priors(choice))
+        return self._trials[key]
+
+    def _with_priors(self, choice: WidthChoice) -> Model:
         """Return the model with the chosen priors rescaled."""
         model, distributions = self.model, dict(self.model.prior.distributions)
         for name, place in choice.items():
@@ -194,12 +220,16 @@ class RescaledPriors:
         written = set(self.model.parameters) - self.model.defaults
         if written.isdisjoint(choice):
             return True
-        model = self.model_at(choice)
+        model = self._with_priors(choice)
         sample = checks.probes(model.prior)
         try:
             for name, prior in model.prior.distributions.items():
                 if prior.parameters:
                     checks.check_prior(name, model.prior, sample)
+            if trial := self._trial(choice):
+                if not trial.is_valid or not any(map(len, trial.solved.values())):
+                    return trial.is_valid
+                model, sample = trial.model, trial.solved
             for observation in model.observations:
                 checks.check_likelihood(
                     observation.distribution, observation.block, observation.data, sample
@@ -219,7 +249,7 @@ class RescaledPriors:
         if not (statement and name in statement.parameters and place > AS_WRITTEN):
             return True
         if (name, place) not in self._is_defined:
-            model, score = self.model_at({name: place}), special.ndtri(checks.UNDEFINED_SHARE)
+            model, score = self._with_priors({name: place}), special.ndtri(checks.UNDEFINED_SHARE)
             ends = (
                 model.prior[name].from_score(np.full((1, 1), end), self._typical)
                 for end in (-score, score)

@@ -1,8 +1,9 @@
 """A model's equations, checked against its data and its prior."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from occamflow.errors import StudyError, listing
 from occamflow.model import checks
 from occamflow.model.expression import Call, Expression, columns_in, names_in, rewrite, summands
 from occamflow.model.model import Model
-from occamflow.model.ode.equations import ELAPSED
+from occamflow.model.ode.stacking import ELAPSED
 from occamflow.model.ode.system import State, System, in_system, states_in, system_in
 from occamflow.model.one_point import batchable_at
 from occamflow.model.prior import Prior
@@ -21,10 +22,21 @@ from occamflow.model.settling import require_plain
 from occamflow.model.vocabulary import Function
 
 _TOLERANCE = 1e-8  # for predictions, simulations and checks. An evidence finds its own
-_DRAWS = 256
-# The work for each state, as `Data.operations` counts it: of one step, and of reading one row.
-# A step's is that in a batch of the usual hundred points, where NumPy's overhead is most of it.
-_STEP_OPERATIONS, _ROW_OPERATIONS = 5000, 100
+DRAWS = 256  # from a prior, on which the equations are tried
+_ROW_OPERATIONS = 100  # of reading one state at one row, as `Data.operations` counts them
+
+
+# The distinct arguments on which a system is solved, each with the rows that ask for it.
+_Uses = dict[tuple[Expression, ...], Data]
+
+
+class PriorOutcome(NamedTuple):
+    """What became of the solutions on some draws, in all the statements that use them."""
+
+    is_lost: Array  # by draw, as in an `Outcome`
+    is_abandoned: Array  # by draw
+    work_per_row: float  # of an average draw
+    longest: int  # the steps of the slowest
 
 
 def bind_equations(
@@ -37,32 +49,28 @@ def bind_equations(
     """
     system = system_in(*formulas)
     assert system is not None
-    sample = checks.probes(prior, _DRAWS)
-    uses: dict[tuple[Expression, ...], Data] = {}
-    for formula, data in zip(formulas, datasets, strict=True):
-        for state in states_in(formula):
-            _check_constants(state.arguments, data)
-            if data.rows > uses.get(state.arguments[:-1], Data()).rows:
-                uses[state.arguments[:-1]] = data
-
-    count = len(next(iter(sample.values()))) if sample else 1
-    is_lost, is_abandoned = np.zeros((2, count), dtype=bool)
-    steps_per_row = 0.0
+    sample = checks.probes(prior, DRAWS)
+    states = [
+        (state, data)
+        for formula, data in zip(formulas, datasets, strict=True)
+        for state in states_in(formula)
+    ]
+    for state, data in states:
+        _check_constants(state.arguments, data)
+    uses = _largest_uses((state.arguments[:-1], data) for state, data in states)
     for arguments, data in uses.items():
         checks.check_values("the system", arguments, data, sample)
-        values = Program(arguments, _with_ends_only(data, arguments))(sample)
         if data.couples_rows(*system.rates.values()) and not system.functions:
+            values = _at_the_ends(arguments, data, sample)
             system = replace(system, functions=_tried_functions(system, values, data))
-        outcome = system.solve(*values)
-        is_lost |= np.isnan(outcome.states).any((0, 2))
-        is_abandoned |= outcome.is_abandoned
-        steps_per_row = max(steps_per_row, outcome.steps / len(outcome.is_abandoned) / data.rows)
+    is_lost, is_abandoned, work_per_row, longest = _outcome(system, uses, sample)
     parameters = names_in(*(formula for arguments in uses for formula in arguments))
     _check_outcome(is_lost.mean(), is_abandoned.mean(), parameters)
 
-    operations = len(system.rates) * (_STEP_OPERATIONS * steps_per_row + _ROW_OPERATIONS)
+    operations = work_per_row + len(system.rates) * _ROW_OPERATIONS
     # To one digit, since the work that is counted must not depend on the processor's rounding.
-    system = replace(system, operations=int(float(f"{operations:.1g}")), lost_share=is_lost.mean())
+    counted = int(float(f"{operations:.1g}"))
+    system = replace(system, operations=counted, lost_share=is_lost.mean(), longest=longest)
     system = replace(system, functions=system.functions or datasets[0].functions)  # without rows
     bound = [rewrite(formula, partial(_bound, system)) for formula in formulas]
     return bound, take(sample, np.flatnonzero(~is_lost))
@@ -77,8 +85,53 @@ def solved_to(model: Model, tolerance: float = _TOLERANCE) -> Model:
     """Return the model with this bound on the relative error of each step of its solver."""
     if (system := system_of(model)) is None:
         return model
-    change = partial(in_system, replace(system, tolerance=tolerance))
+    return with_system(model, replace(system, tolerance=tolerance))
+
+
+def with_system(model: Model, system: System) -> Model:
+    """Return the model with the same equations solved by this system's settings."""
+    change = partial(in_system, system)
     return replace(model, observations=tuple(part.rewritten(change) for part in model.observations))
+
+
+def outcome_on(model: Model, sample: Values) -> PriorOutcome:
+    """Solve a model's equations on some draws, as far as the last row."""
+    system = system_of(model)
+    assert system is not None
+    uses = _largest_uses(
+        (state.arguments, part.data)
+        for part in model.observations
+        for state in states_in(*part.all_formulas)
+    )
+    return _outcome(system, uses, sample)
+
+
+def _largest_uses(all_uses: Iterable[tuple[tuple[Expression, ...], Data]]) -> _Uses:
+    """Keep, for each set of arguments, the data with the most rows, unless there are none."""
+    uses: _Uses = {}
+    for arguments, data in all_uses:
+        if data.rows > uses.get(arguments, Data()).rows:
+            uses[arguments] = data
+    return uses
+
+
+def _outcome(system: System, uses: _Uses, sample: Values) -> PriorOutcome:
+    """Solve the system for each use, and gather what became of each draw."""
+    count = len(next(iter(sample.values()))) if sample else 1
+    is_lost, is_abandoned = np.zeros((2, count), dtype=bool)
+    work_per_row, longest = 0.0, 0
+    for arguments, data in uses.items():
+        outcome = system.solve(*_at_the_ends(arguments, data, sample))
+        is_lost |= outcome.is_lost
+        is_abandoned |= outcome.is_abandoned
+        work_per_row = max(work_per_row, outcome.work / len(outcome.is_abandoned) / data.rows)
+        longest = max(longest, outcome.longest)
+    return PriorOutcome(is_lost, is_abandoned, work_per_row, longest)
+
+
+def _at_the_ends(arguments: Sequence[Expression], data: Data, sample: Values) -> list[Array]:
+    """Return the values of a system's arguments on the rows that decide its steps."""
+    return Program(arguments, _with_ends_only(data, arguments))(sample)
 
 
 def _bound(system: System, node: Expression) -> Expression:
@@ -135,11 +188,11 @@ def _tried_functions(system: System, arguments: Sequence[Array], data: Data) -> 
     """Return the user's functions, in a form that is right for a batch of states."""
     random = random_stream(0)
     names = (ELAPSED, *system.rates, *system.coefficients)
-    drawn = (random.choice(np.ravel(argument), (_DRAWS, 1)) for argument in arguments)
+    drawn = (random.choice(np.ravel(argument), (DRAWS, 1)) for argument in arguments)
     values = dict(zip(names, drawn, strict=True))
     # States that start alike would hide a function that mixes up the points of a batch.
     size = max(np.abs(values[state]).max() for state in system.rates) or 1.0
-    values |= {state: size * random.random((_DRAWS, 1)) for state in system.rates}
+    values |= {state: size * random.random((DRAWS, 1)) for state in system.rates}
     return batchable_at(Data(1, functions=data.functions), list(system.rates.values()), values)
 
 

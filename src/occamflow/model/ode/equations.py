@@ -24,14 +24,17 @@ from occamflow.model.expression import (
 from occamflow.model.linearity import factorise
 from occamflow.model.ode.growth import relative_rate
 from occamflow.model.ode.solver import Solution, Systems, solve
+from occamflow.model.ode.stacking import ELAPSED, StackedRates
 from occamflow.model.ode.switches import stops_of, switches_in
 from occamflow.model.program import Data, Program
 from occamflow.model.vocabulary import Function
 
-ELAPSED = "time since the start"  # as a name in the rates
-
 _LOG_OF_ZERO = -1e9  # from which no growth brings a state back
 _ROOTS = ("sqrt", "**", "power")
+# The work of one step: for each form of rate, for each further state in a stack, and for each pair
+# of states if the step is implicit. It is that in a batch of the usual hundred points, where
+# NumPy's overhead is most of it.
+_FORM_OPERATIONS, _STACKED_OPERATIONS, _INVERSE_OPERATIONS = 5000, 200, 150
 
 
 def with_coefficients(
@@ -81,18 +84,24 @@ class Equations:
         meanings = {
             state: multiply(Name(unit), call("exp", Name(state))) for state, unit in units.items()
         }
-        formulas = [substitute(relative[state] or rates[state], meanings) for state in rates]
-        self._program = Program(formulas, self._data)
-        self._names = (*rates, *coefficients, *units.values())
+        formulas = {state: substitute(relative[state] or rates[state], meanings) for state in rates}
+        self._rates = StackedRates(formulas, (*coefficients, *units.values()), self._data)
         self._is_logarithm = np.array([state in units for state in rates])
-        self._has_user_code = self._data.couples_rows(*rates.values())
-        self._has_roots = self._has_user_code or any(map(_is_root, calls_in(*rates.values())))
+        has_user_code = self._data.couples_rows(*rates.values())
+        self._has_roots = has_user_code or any(map(_is_root, calls_in(*rates.values())))
         self._has_time = ELAPSED in names_in(*rates.values())
         self._switches = [
             partial(self._switch, Program([switch], self._data))
             for switch in switches_in(rates.values(), ELAPSED, rates.keys())
             if not self._data.couples_rows(switch)
         ]
+
+    def operations(self, solution: Solution) -> int:
+        """Estimate the work of a solution's steps, as `Data.operations` counts it."""
+        forms, stacked = self._rates.forms, len(self.rates) - self._rates.forms
+        per_step = _FORM_OPERATIONS * forms + _STACKED_OPERATIONS * stacked
+        per_inverse = _INVERSE_OPERATIONS * len(self.rates) ** 2
+        return per_step * solution.steps + per_inverse * solution.implicit_steps
 
     @cached_property
     def backwards(self) -> "Equations":
@@ -106,7 +115,13 @@ class Equations:
 
     @np.errstate(all="ignore")
     def solve(
-        self, initial: Array, coefficients: Array, system: Array, times: Array, tolerance: float
+        self,
+        initial: Array,
+        coefficients: Array,
+        system: Array,
+        times: Array,
+        tolerance: float,
+        most_steps: int = limits.SOLVER_STEPS,
     ) -> Solution:
         """Return the states at some readings, as `solver.solve` does, stopping at every switch."""
         stops = None
@@ -117,34 +132,21 @@ class Equations:
         logged, initial = self._is_logarithm, initial.copy()
         units = initial[logged]
         initial[logged] = np.where(units == 0, _LOG_OF_ZERO, 0)
-        systems = Systems(rates, initial, np.concatenate([coefficients, units]), stops, logged)
+        constants = np.concatenate([coefficients, units])
+        systems = Systems(rates, initial, constants, stops, logged, most_steps)
         solution = solve(systems, system, times, tolerance)
         states = units[:, system] * np.exp(solution.states[logged])
         solution.states[logged] = np.where(np.abs(states) < limits.MAGNITUDE, states, np.nan)
         return solution
 
-    def _rates(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
-        """Evaluate the rates, as `Rates` describes. A user's function gets one row per system."""
-        # By index, since iterating over an array ends in an exception, which takes longer.
-        count = len(states)
-        values = {
-            name: states[place] if place < count else coefficients[place - count]
-            for place, name in enumerate(self._names)
-        }
-        values[ELAPSED] = time
-        if not self._has_user_code:
-            return self._program(values)
-        results = self._program({name: value[:, None] for name, value in values.items()})
-        return [result.ravel() for result in results]
-
-    def _rates_above_zero(self, time: Array, states: Array, coefficients: Array) -> Sequence[Array]:
+    def _rates_above_zero(self, time: Array, states: Array, coefficients: Array) -> Array:
         """Return the rates, taking a state as zero where it overshoots and a root has no value."""
         rates = self._rates(time, states, coefficients)
-        if not states.min() < 0 or not any(np.isnan(rate).any() for rate in rates):
+        if not states.min() < 0 or not (is_undefined := np.isnan(rates)).any():
             return rates
         lowest = np.where(self._is_logarithm, -np.inf, 0)[:, None]
         at_zero = self._rates(time, np.maximum(states, lowest), coefficients)
-        return [np.where(np.isnan(a), b, a) for a, b in zip(rates, at_zero, strict=True)]
+        return np.where(is_undefined, at_zero, rates)
 
     def _switch(self, program: Program, time: Array, coefficients: Array) -> Array:
         return program(dict(zip(self.coefficients, coefficients, strict=True)) | {ELAPSED: time})[0]

@@ -8,7 +8,7 @@ from numpy.polynomial import polynomial
 from scipy.integrate import DOP853
 
 from occamflow.arrays import Array
-from occamflow.model.ode.method import DEGREE, Attempt, Rates, Step, stacked
+from occamflow.model.ode.method import DEGREE, Attempt, Rates, Step
 
 # The stages are the states at the start, and then the step's length times the rates at: 12 places
 # that make the step, its end, and 3 more places that only the polynomial needs.
@@ -44,8 +44,10 @@ _ERRORS = np.array([DOP853.E5, 0.1 * DOP853.E3])
 class DormandPrince:
     """The explicit `Method`. Its memory is the rates at the end of the last step."""
 
+    is_explicit = True
+
     def first_memory(self, rates: Rates, step: Step) -> Array:
-        return stacked(rates, step.time, step.states, step.coefficients)
+        return rates(step.time, step.states, step.coefficients)
 
     def attempt(self, rates: Rates, step: Step, memory: Array, tolerance: Array) -> Attempt:
         stages = np.empty((_END + 1, *step.states.shape))
@@ -84,6 +86,5 @@ def _fill(stages: Array, wanted: range, rates: Rates, step: Step) -> Array:
     times = step.time + _PLACES[wanted.start : wanted.stop, None] * length
     for stage, time in zip(wanted, times, strict=True):
         states = _WEIGHTS[stage].dot(flat[:stage]).reshape(shape)
-        for state, rate in enumerate(rates(time, states, coefficients)):
-            np.multiply(rate, length, stages[stage, state])
+        np.multiply(rates(time, states, coefficients), length, stages[stage])
     return states

@@ -5,11 +5,13 @@ fixed Jacobian. In the eigenvectors of the method's matrix, that takes one small
 pair of eigenvalues (Hairer and Wanner, Solving Ordinary Differential Equations II, IV.8).
 """
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.polynomial import legendre
 
 from occamflow.arrays import Array
-from occamflow.model.ode.method import DEGREE, Attempt, Rates, Step, stacked
+from occamflow.model.ode.method import DEGREE, Attempt, Rates, Step
 
 _POWERS = np.arange(1, DEGREE + 1)
 _NODES = (1 + legendre.legroots([0] * (DEGREE - 1) + [-1, 1])) / 2
@@ -24,6 +26,7 @@ _MOST_ITERATIONS = 10
 _CONVERGED = 0.1  # of the tolerance
 _UNCONVERGED_ERROR = 100.0  # which halves the step
 _NUDGE = 1e-7  # of a state's size, for the Jacobian
+_STATES_FOR_LAPACK = 8  # from which it inverts a matrix quicker than elimination in NumPy does
 
 
 def _modes() -> tuple[Array, Array, Array]:
@@ -43,6 +46,8 @@ class Radau:
     """The implicit `Method`. Its memory is the last step's polynomial, where Newton's method
     starts.
     """
+
+    is_explicit = False
 
     def first_memory(self, rates: Rates, step: Step) -> Array:
         return _with_length(step, np.zeros((DEGREE, *step.states.shape)))
@@ -118,7 +123,7 @@ def _rates_at(rates: Rates, step: Step, shares: Array, states: Array) -> Array:
     places, size, _ = states.shape
     times = (step.time + shares[:, None] * step.length).ravel()
     flat = states.swapaxes(0, 1).reshape(size, -1)
-    result = stacked(rates, times, flat, np.tile(step.coefficients, places))
+    result = rates(times, flat, np.tile(step.coefficients, places))
     return result.reshape(size, places, -1).swapaxes(0, 1)
 
 
@@ -135,12 +140,15 @@ def _jacobian(rates: Rates, step: Step, sizes: Array) -> Array:
 
 
 def _inverted(matrices: Array) -> Array:
-    """Invert matrices of shape (modes, rows, columns, systems) in place, by Gauss-Jordan
-    elimination.
+    """Return the inverses of matrices of shape (modes, rows, columns, systems), which it may edit.
 
-    LAPACK is slower on tiny matrices, and one that is singular stops it for all. There is no need
-    to pivot: a poor inverse fails the step, and a shorter step has a dominant diagonal.
+    LAPACK is slower on tiny matrices, and one that is singular stops it for all. Gauss-Jordan
+    elimination serves in both cases. There is no need to pivot: a poor inverse fails the step, and
+    a shorter step has a dominant diagonal.
     """
+    if matrices.shape[1] >= _STATES_FOR_LAPACK:
+        with suppress(np.linalg.LinAlgError):
+            return np.moveaxis(np.linalg.inv(np.moveaxis(matrices, -1, 0)), 0, -1)
     for place in range(matrices.shape[1]):
         column = matrices[:, :, place].copy()
         matrices[:, :, place] = 0

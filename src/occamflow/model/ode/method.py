@@ -4,16 +4,14 @@ Many systems of one form are solved side by side. Every array has the systems al
 and each system has its own time and its own step.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
-
-import numpy as np
 
 from occamflow.arrays import Array
 
 # From the time (systems,), the states (states, systems) and the coefficients of the equations
-# (coefficients, systems), to the rate of change of each state.
-Rates = Callable[[Array, Array, Array], Sequence[Array]]
+# (coefficients, systems), to the rates of change (states, systems).
+Rates = Callable[[Array, Array, Array], Array]
 
 # Of the polynomial that stands for the solution within a step. Its error goes as the next power.
 DEGREE = 7
@@ -40,6 +38,8 @@ class Attempt(NamedTuple):
 class Method(Protocol):
     """A Runge-Kutta method with an error estimate and dense output."""
 
+    is_explicit: bool  # and so stable only in short steps
+
     def first_memory(self, rates: Rates, step: Step) -> Array:
         """Return what stands for the `memory` of an earlier step, where there has been none."""
 
@@ -54,11 +54,3 @@ class Method(Protocol):
 
     def is_outmatched(self, step: Step, attempt: Attempt, tolerance: float) -> Array:
         """Return which systems are stiff: their step is held short by a mode that has died away."""
-
-
-def stacked(rates: Rates, time: Array, states: Array, coefficients: Array) -> Array:
-    """Return the rates as one array, of the shape of the states."""
-    result = np.empty(states.shape)
-    for state, rate in enumerate(rates(time, states, coefficients)):
-        result[state] = rate
-    return result

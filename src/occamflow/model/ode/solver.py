@@ -12,8 +12,9 @@ import numpy as np
 from occamflow import limits
 from occamflow.arrays import Array
 from occamflow.model.ode.implicit import Radau
-from occamflow.model.ode.method import DEGREE, Method, Rates, Step, stacked
+from occamflow.model.ode.method import DEGREE, Method, Rates, Step
 from occamflow.model.ode.readings import Readings
+from occamflow.model.ode.stability import MANY_STATES, stable_length
 
 _SAFETY = 0.85  # the share of the longest step that the last error would allow
 _SHRINKAGE, _GROWTH = 0.1, 6.0  # the most from one step to the next
@@ -21,7 +22,10 @@ _RESOLUTION = 1e-13  # of the time. A step this short is taken whatever its erro
 _MOST_FORCED = 20  # such steps in a row. A solution that needs more has no continuation
 _NEAR_A_POLE = 1e3  # of those. No sound step this short changes a state by one part in this many
 _STIFFNESS_CHECKS = 6  # steps apart
-_WORTH_SWITCHING = 60  # explicit steps still to go
+_STEADY = 0.02  # a stable step that changes by less from check to check will stay as short
+# Explicit steps still to go: the least, the number for each pair of states, and the most. An
+# implicit step inverts matrices, so it grows dearer with the states than an explicit one does.
+_WORTH_SWITCHING, _STEPS_PER_PAIR, _ALWAYS_WORTH_SWITCHING = 60, 1, 2000
 
 
 class Systems(NamedTuple):
@@ -32,6 +36,7 @@ class Systems(NamedTuple):
     coefficients: Array  # (coefficients, systems)
     stops: Array | None = None  # times that no step may cross, (stops, systems)
     is_logarithm: Array | bool = False  # by state. Such a one has its error in absolute terms
+    most_steps: int = limits.SOLVER_STEPS  # with each method, besides one for each stop
 
 
 class Solution(NamedTuple):
@@ -40,6 +45,8 @@ class Solution(NamedTuple):
     states: Array  # (states, readings), and NaN from where a solution could not be continued
     is_abandoned: Array  # by system: whether it had not blown up, but had taken too many steps
     steps: int  # that were tried, in all systems together
+    implicit_steps: int  # among those
+    longest: int  # the steps that were tried one after another, which the slowest systems set
 
 
 @dataclass
@@ -51,6 +58,7 @@ class _Front:
     end: Array
     stops: Array
     length: Array  # of the next step
+    stable: Array  # the longest that the method can take, as last estimated
     states: Array
     coefficients: Array
     peak: Array  # the largest size that each state has had
@@ -100,21 +108,23 @@ def solve(systems: Systems, system: Array, times: Array, tolerance: float) -> So
     readings = Readings(systems.rates, systems.initial, system, times, slack)
     front = _start(systems, readings.ends, tolerance)
     is_abandoned = np.zeros(len(readings.ends), dtype=bool)
-    steps = 0
-    for method in (DormandPrince(), Radau()):
+    explicit: list[int] = []
+    implicit: list[int] = []
+    for method, active in ((DormandPrince(), explicit), (Radau(), implicit)):
         if len(front.index):
-            front, tried = _advance(method, systems, front, readings, tolerance, is_abandoned)
-            steps += tried
-    return Solution(readings.states, is_abandoned, steps)
+            front, counts = _advance(method, systems, front, readings, tolerance, is_abandoned)
+            active += counts
+    both = explicit + implicit
+    return Solution(readings.states, is_abandoned, sum(both), sum(implicit), len(both))
 
 
 def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
     """Return the systems that have anything to solve, each with a first step to suit its rates."""
-    rates, initial, coefficients, stops, is_logarithm = systems
+    rates, initial, coefficients, stops, is_logarithm, _ = systems
     is_logarithm = np.reshape(is_logarithm, (-1, 1))
     count, sizes = len(ends), np.maximum(np.abs(initial), is_logarithm)
     zeros = np.zeros(count)
-    speeds = np.abs(stacked(rates, zeros, initial, coefficients))
+    speeds = np.abs(rates(zeros, initial, coefficients))
     time_scale = np.where(sizes * speeds > 0, sizes / speeds, ends).min(0)
     length = np.minimum(time_scale, ends) * tolerance ** (1 / (DEGREE + 1))
     # A state that starts at zero has no size of its own yet.
@@ -128,6 +138,7 @@ def _start(systems: Systems, ends: Array, tolerance: float) -> _Front:
         end=ends,
         stops=stops,
         length=length,
+        stable=np.full(count, np.inf),
         states=initial,
         coefficients=coefficients,
         peak=peak,
@@ -145,21 +156,24 @@ def _advance(
     readings: Readings,
     tolerance: float,
     is_abandoned: Array,
-) -> tuple[_Front, int]:
+) -> tuple[_Front, list[int]]:
     """Take each system to its end, or until it proves too stiff for the method.
 
-    Returns the stiff systems and the number of steps tried. Those that run out of steps are marked
-    in `is_abandoned`.
+    Returns the stiff systems and how many systems took part in each step. Those that run out of
+    steps are marked in `is_abandoned`.
     """
     rates = systems.rates
     front.memory = method.first_memory(rates, front.next_step(tolerance)[0])
-    stiff, tried = [front.select(np.zeros(len(front.index), dtype=bool))], 0
-    for number in range(1, limits.SOLVER_STEPS + len(front.stops)):
+    stiff, counts = [front.select(np.zeros(len(front.index), dtype=bool))], []
+    is_watched = method.is_explicit and len(front.states) >= MANY_STATES
+    pairs = len(front.states) ** 2
+    worth_switching = np.clip(_STEPS_PER_PAIR * pairs, _WORTH_SWITCHING, _ALWAYS_WORTH_SWITCHING)
+    for number in range(1, systems.most_steps + len(front.stops)):
         step, reached = front.next_step(tolerance)
         # No step need be more exact than its own length is, next to the rounding of the time.
         shortest = _RESOLUTION * (front.time + tolerance**2 * front.end)
         attempt = method.attempt(rates, step, front.memory, tolerance + shortest / step.length)
-        tried += len(reached)
+        counts.append(len(reached))
 
         is_forced = front.length <= shortest
         is_accepted = attempt.error <= np.where(is_forced, limits.MAGNITUDE, 1)
@@ -171,6 +185,15 @@ def _advance(
         length = step.length * np.minimum(np.fmax(factor, _SHRINKAGE), _GROWTH)
         if len(front.stops):  # a step that a stop cut short says little about the next
             length = np.where(factor > 1, np.maximum(length, front.length), length)
+        is_check = number % _STIFFNESS_CHECKS == 0
+        is_held: Array | bool = False
+        if is_watched:
+            if is_check:
+                before, front.stable = front.stable, stable_length(rates, step)
+                # While states rise from zero, the estimate is too short, but it keeps growing.
+                is_held = (length >= front.stable) & (np.abs(front.stable / before - 1) < _STEADY)
+            # By degrees, since a jump in a rate looks like a very fast mode.
+            length = np.minimum(length, np.maximum(front.stable, step.length / 2))
         front.last_zero = np.where(front.states == 0, front.time, front.last_zero)
         front.time = np.where(is_accepted, reached, front.time)
         front.length = np.maximum(length, 0.5 * shortest)
@@ -180,11 +203,11 @@ def _advance(
         front.forced = (front.forced + 1) * is_forced
 
         goes_on = (front.time < front.end) & (front.forced < _MOST_FORCED) & ~is_lost
-        if number % _STIFFNESS_CHECKS == 0:
+        if is_check:
             goes_on &= front.peak.max(0) < limits.MAGNITUDE
-            is_far = front.end - front.time > _WORTH_SWITCHING * front.length
+            is_far = front.end - front.time > worth_switching * front.length
             if (is_far := is_far & goes_on & is_accepted).any():
-                is_stiff = is_far & method.is_outmatched(step, attempt, tolerance)
+                is_stiff = is_far & (is_held | method.is_outmatched(step, attempt, tolerance))
                 stiff.append(front.select(is_stiff))
                 goes_on &= ~is_stiff
         if not goes_on.all():
@@ -196,6 +219,5 @@ def _advance(
     parts = {
         part.name: [getattr(switched, part.name) for switched in stiff] for part in fields(front)
     }
-    return replace(
-        front, **{name: np.concatenate(pieces, -1) for name, pieces in parts.items()}
-    ), tried
+    joined = {name: np.concatenate(pieces, -1) for name, pieces in parts.items()}
+    return replace(front, **joined), counts

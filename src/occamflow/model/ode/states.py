@@ -21,7 +21,8 @@ from occamflow.model.expression import (
     substitute,
     without,
 )
-from occamflow.model.ode.equations import ELAPSED, with_coefficients
+from occamflow.model.ode.equations import with_coefficients
+from occamflow.model.ode.stacking import ELAPSED
 from occamflow.model.ode.system import State, System, states_in
 from occamflow.model.ode.written import Ode, parsed
 from occamflow.model.scope import Scope, table_of

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from occamflow import limits
 from occamflow.arrays import Array, slices
 from occamflow.model.expression import Call, Expression, Routine, calls_in
 from occamflow.model.ode.equations import Equations
+from occamflow.model.ode.method import DEGREE
 from occamflow.model.program import Data
 from occamflow.model.vocabulary import USUAL_OPERATIONS, Function
 
@@ -25,7 +27,13 @@ class Outcome(NamedTuple):
 
     states: Array  # (states, points, rows), and NaN where there is no solution
     is_abandoned: Array  # by point
-    steps: int
+    work: int  # of all the steps, as `Data.operations` counts it
+    longest: int  # as in a `Solution`
+
+    @property
+    def is_lost(self) -> Array:
+        """By point, whether a row has no solution, for want of steps or for any other reason."""
+        return np.asarray(np.isnan(self.states).any((0, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +46,8 @@ class System:
     tolerance: float = 1e-5  # enough to check a model; `solved_to` gives it another
     operations: int = USUAL_OPERATIONS  # for each row, as `Data.operations` counts them
     lost_share: float = 0.0  # of the prior, in which the solution ends before the last row
+    longest: int = 0  # the steps of the slowest solution that was drawn from the prior
+    most_steps: int = limits.SOLVER_STEPS  # at the first tolerance. A tighter one is allowed more
 
     def solve(self, elapsed: Array, *constants: Array) -> Outcome:
         """Return the states at these times since the start, which may be negative.
@@ -48,9 +58,9 @@ class System:
         elapsed, *given = (np.atleast_2d(part) for part in (elapsed, *constants))
         points, rows = np.broadcast_shapes(*(part.shape for part in (elapsed, *given)))
         states = np.empty((len(self.rates), points, rows))
-        is_abandoned, steps = np.zeros(points, dtype=bool), 0
+        is_abandoned, work, longest = np.zeros(points, dtype=bool), 0, 0
         if not states.size:
-            return Outcome(states, is_abandoned, steps)
+            return Outcome(states, is_abandoned, work, longest)
         first, group = _equal_rows(given, rows)
         by_group = np.array([np.broadcast_to(part, (points, rows))[:, first] for part in given])
         for batch in slices(points, _STATES_AT_ONCE // (len(first) * len(self.rates))):
@@ -62,11 +72,13 @@ class System:
                 outcome = Outcome(
                     np.where(times < 0, before.states, outcome.states),
                     before.is_abandoned | outcome.is_abandoned,
-                    before.steps + outcome.steps,
+                    before.work + outcome.work,
+                    max(before.longest, outcome.longest),
                 )
             states[:, batch] = np.where(np.isfinite(times), outcome.states, np.nan)
-            is_abandoned[batch], steps = outcome.is_abandoned, steps + outcome.steps
-        return Outcome(states, is_abandoned, steps)
+            is_abandoned[batch], work = outcome.is_abandoned, work + outcome.work
+            longest = max(longest, outcome.longest)
+        return Outcome(states, is_abandoned, work, longest)
 
     @cached_property
     def _equations(self) -> Equations:
@@ -83,12 +95,15 @@ class System:
         each = np.arange(points)[:, None]
         flat = constants.reshape(len(constants), -1)
         system = groups * each + group[order]
+        growth = max(System.tolerance / self.tolerance, 1) ** (1 / (DEGREE + 1))
+        most_steps = min(round(growth * self.most_steps), limits.SOLVER_STEPS)
         solution = equations.solve(
-            flat[:count], flat[count:], system.ravel(), times.ravel(), self.tolerance
+            flat[:count], flat[count:], system.ravel(), times.ravel(), self.tolerance, most_steps
         )
         places = len(group) * each + order.argsort()
         is_abandoned = np.asarray(solution.is_abandoned.reshape(points, groups).any(1))
-        return Outcome(solution.states.take(places, axis=1), is_abandoned, solution.steps)
+        states = solution.states.take(places, axis=1)
+        return Outcome(states, is_abandoned, equations.operations(solution), solution.longest)
 
 
 class State(Routine):
@@ -101,7 +116,7 @@ class State(Routine):
     has_costly_calls = True
 
     def __new__(cls, name: str, system: System) -> Self:
-        text = f"{name} of {dict(system.rates)!r} to {system.tolerance}"
+        text = f"{name} of {dict(system.rates)!r} to {system.tolerance} in {system.most_steps}"
         place = list(system.rates).index(name)
         state = super().__new__(cls, text, partial(_state, system, place))
         state.label, state.system, state.operations = name, system, system.operations
