@@ -427,6 +427,17 @@ def test_crossed_effects_and_a_fixed_one_on_gamma_times():
     assert_right(evidence(model), log_mean(np.log(integrals).sum(1) - 3 * rest.sum(1)) + constant)
 
 
+def test_a_precision_whose_prior_spans_hundreds_of_decades(monkeypatch):
+    """Nearly all of gamma(0.001, 0.001) lies where the crossed effects' sd is over 1e50."""
+    monkeypatch.setattr(choice, "linear_effects", lambda _: [])
+    priors = {"u": "normal(0, 1)", "v": "normal(0, 1 / sqrt(p))", "p": "gamma(0.001, 0.001)"}
+    model = model_of("y ~ normal(u[c] + v[item], 1)", PUPILS, priors)
+    precisions = np.exp(midpoints(-12, 10, 220))
+    logs = [log_gaussian(Y, same(CLASS) + same(ITEM) / p + UNIT) for p in precisions]
+    logs += stats.gamma.logpdf(precisions, 0.001, scale=1000) + np.log(precisions)
+    assert_right(evidence(model), log_mean(logs) + np.log(22))
+
+
 def test_the_skew_correction_evens_the_weights_and_leaves_them_unbiased():
     def log_density(x):
         """Of twenty logarithms of gamma variables, about their mode and in its sds."""

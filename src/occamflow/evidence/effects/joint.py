@@ -169,6 +169,9 @@ def _repeated(scores: Values, count: int) -> Values:
 
 
 def _finite(slopes: Array) -> Array:
-    """Set to zero any slopes that are undefined, or too large to square."""
-    is_finite = np.vdot(slopes, slopes) < _HUGE**2  # a quick test of them all
-    return slopes if is_finite else np.where(np.abs(slopes) < _HUGE, slopes, 0)
+    """Set undefined slopes to zero, and cap those that are too large to square.
+
+    A capped slope still makes the posterior narrow, as it is under an enormously wide prior.
+    """
+    is_small = np.vdot(slopes, slopes) < _HUGE**2  # a quick test of them all
+    return slopes if is_small else np.where(np.isfinite(slopes), slopes.clip(-_HUGE, _HUGE), 0)
