@@ -177,6 +177,16 @@ def test_plot_chooses_an_axis_and_groups_that_no_model_uses():
     assert all(own.get_linestyle() == "None" for own in top.lines if len(own.get_xdata()))
 
 
+def test_a_curve_that_the_groups_share_is_drawn_once_across_them_all():
+    data = frame()
+    figure = occamflow.plot(lines(plot={"x": "x", "by": "site"}), "fit")
+    for style in ("-", "--"):
+        curves = (line for line in figure.axes[0].lines if line.get_linestyle() == style)
+        (x,) = [line.get_xdata() for line in curves if len(line.get_xdata())]
+        assert np.all(np.diff(x) >= 0)
+        assert x[0] <= data.x.min() and x[-1] >= data.x.max()
+
+
 def test_doses_with_a_control_get_a_logarithmic_axis():
     data = frame().assign(x=np.repeat([0, 0.01, 0.1, 1, 10, 100], 4))
     assert occamflow.plot(lines(data=data)).axes[0].get_xscale() == "symlog"

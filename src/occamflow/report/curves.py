@@ -323,10 +323,14 @@ def _draw_models(
             axes.plot(*at, "x", color=colour or shown.colours[name], ms=3, mew=0.6)
             continue
         for curve in observed.curves(name):
-            style, tone = line if has_length else "x", colour or shown.colours[name]
-            if colour and _is_one_curve(places, curve["mean"].values, in_group):
-                tone = INK
-            axes.plot(places[in_group], curve["mean"].values[in_group], style, color=tone)
+            means, points, tone = curve["mean"].values, in_group, colour or shown.colours[name]
+            if colour and _is_one_curve(places, means, in_group):
+                points, tone = _shared_stretch(places, means, observed.point_groups, in_group), INK
+                # Drawn again for each group, the dashes would fill each other's gaps.
+                if points[0] not in in_group:
+                    continue
+            is_line = np.ptp(places[points]) > 0 and not observed.is_only_at_rows
+            axes.plot(places[points], means[points], line if is_line else "x", color=tone)
     for low, high in observed.bands()[0]:
         tone, alpha = (colour, 0.2) if colour else (BAND, 0.45)
         if has_length:
@@ -366,6 +370,24 @@ def _is_one_curve(places: Array, means: Array, in_group: Array) -> bool:
     is_other[in_group] = False
     gaps = np.interp(places[is_other], places[in_group], means[in_group]) - means[is_other]
     return bool(gaps.size and np.abs(gaps).max() <= 1e-3 * np.ptp(means))
+
+
+def _shared_stretch(places: Array, means: Array, point_groups: Array, in_group: Array) -> Array:
+    """Return the points, from left to right, of a curve that this group shares with others.
+
+    The stretch runs on through every group that shares it, and ends where none overlaps the next.
+    """
+    groups = [np.flatnonzero(point_groups == group) for group in np.unique(point_groups)]
+    groups = [points[np.argsort(places[points])] for points in groups]
+    sharing = [points for points in groups if _is_one_curve(places, means, points)]
+    stretches: list[Array] = []
+    for points in sorted(sharing, key=lambda points: places[points[0]]):
+        if stretches and places[points[0]] <= places[stretches[-1]].max():
+            stretches[-1] = np.r_[stretches[-1], points]
+        else:
+            stretches.append(points)
+    stretch = next(points for points in stretches if in_group[0] in points)
+    return stretch[np.argsort(places[stretch], kind="stable")]
 
 
 def _add_legend_entries(
