@@ -28,10 +28,11 @@ ERRORS = 4.5 / np.sqrt(4000)  # how far a mean of the draws may miss, in their s
         ),
     ],
 )
-def test_counts_and_mixtures_at_the_rows_have_their_moments(likelihood, parts):
+@pytest.mark.parametrize("at", [None, {"x": [2, 3]}])
+def test_counts_and_mixtures_have_their_moments(likelihood, parts, at):
     data = {"x": [1, 4], "y": [2, 3]}
-    band = occamflow.predict(study(f"y ~ {likelihood}", data), noise=True)
-    for point, x in enumerate(data["x"]):
+    band = occamflow.predict(study(f"y ~ {likelihood}", data), at, noise=True)
+    for point, x in enumerate((at or data)["x"]):
         weights, peers = zip(*parts(x), strict=True)
         mean, square = (np.average([p.moment(n) for p in peers], weights=weights) for n in (1, 2))
         sd = np.sqrt(square - mean**2)

@@ -1,6 +1,7 @@
 """The fitted curve and its uncertainty, for one model and averaged over models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from occamflow.arrays import Array, Random, Values, slices, take
 from occamflow.evidence.likelihood.base import count_points
 from occamflow.model.basis import Polynomial
 from occamflow.model.expression import Expression, columns_in, names_in
+from occamflow.model.families import Family
+from occamflow.model.families.mixture import Mixture
 from occamflow.model.observation import Observation
 from occamflow.model.program import Data, Program
 
@@ -19,6 +22,14 @@ LEVELS = np.union1d(special.ndtr(np.linspace(-3, 3, 25)).round(4), [0.025, 0.16,
 
 _MOST_DRAWS_FOR_USER_CODE = 1000
 _NUMBERS_AT_ONCE = 2**17
+
+# Each takes a generator, and then the family's arguments.
+_COUNT_SAMPLERS: dict[str, Callable[..., Array]] = {
+    "poisson": lambda random, mean: random.poisson(mean),
+    "binomial": lambda random, n, p: random.binomial(n.astype(int), p),
+    "negative_binomial": lambda random, mean, k: random.poisson(random.gamma(k, mean / k)),
+    "beta_binomial": lambda random, n, a, b: random.binomial(n.astype(int), random.beta(a, b)),
+}
 
 
 class View(NamedTuple):
@@ -70,16 +81,43 @@ def curves_at_rows(observation: Observation, draws: Values, index: Array) -> Arr
 def with_noise(
     observation: Observation, draws: Values, curves: Array, data: Data, random: Random
 ) -> Array:
-    """Draw a new measurement about each of the `curves` on these rows, on the modelled scale."""
+    """Draw a new measurement about each of the `curves` on these rows, on the modelled scale.
+
+    Counts and mixtures are drawn directly, since inverting their distribution takes a search.
+    """
     distribution = observation.uncensored.distribution
+    family = distribution.family
     program, values = Program(distribution.arguments, data), np.empty_like(curves)
     for block in slices(len(curves), _NUMBERS_AT_ONCE // max(data.rows, 1)):
         arguments = program(take(draws, block))
         if observation.block:
             arguments = [curves[block], *arguments[1:]]
-        scores = random.standard_normal(curves[block].shape)
-        values[block] = distribution.family.from_score(scores, arguments)
+        shape = curves[block].shape
+        if isinstance(family, Mixture) or family.name in _COUNT_SAMPLERS:
+            flat = [np.broadcast_to(argument, shape).ravel() for argument in arguments]
+            values[block] = _sample(family, flat, random).reshape(shape)
+        else:
+            values[block] = family.from_score(random.standard_normal(shape), arguments)
     return values
+
+
+def _sample(family: Family, arguments: Sequence[Array], random: Random) -> Array:
+    """Draw one value for each element of the arguments, which are flat and equally long."""
+    count = len(arguments[0])
+    if isinstance(family, Mixture):
+        components = list(family.split(arguments))
+        bounds = np.cumsum([weight for weight, _, _ in components], axis=0)
+        chosen = (random.random(count) * bounds[-1] >= bounds[:-1]).sum(0)
+        values = np.empty(count)
+        for place, (_, component, its_arguments) in enumerate(components):
+            if (is_chosen := chosen == place).any():
+                kept = [argument[is_chosen] for argument in its_arguments]
+                values[is_chosen] = _sample(component, kept, random)
+        return values
+    if sampler := _COUNT_SAMPLERS.get(family.name):
+        with suppress(ValueError):  # NumPy refuses means too large for its integers
+            return sampler(random, *arguments)
+    return family.from_score(random.standard_normal(count), arguments)
 
 
 def quantiles(curves: Array) -> Array:
