@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import occamflow
-from occamflow.store.files import read_result, write_result
+from occamflow.store.files import keeping_files_open, read_result, scalars_in, write_result
 from tests.helpers import ROOT
 from tests.workflows import assert_refused, checkout, run, snapshot
 
@@ -129,6 +129,22 @@ def test_the_checkouts_workflow_draws_gulls_figures(tmp_path):
     result = run(tmp_path, "--cores", "1", program=("snakemake",))
     assert result.returncode == 2
     assert "config: sead: unknown key. Did you mean 'seed'?" in result.stderr
+
+
+def test_files_that_are_kept_open_give_the_same_results_and_are_then_closed(tmp_path):
+    paths = [tmp_path / f"{number}.nc" for number in range(12)]  # more than are kept at once
+    for number, path in enumerate(paths):
+        inner = xr.Dataset({"y": ("row", [number, np.nan]), "is_in": True}, {"row": ["a", "bc"]})
+        write_result(xr.DataTree.from_dict({"/": xr.Dataset({"n": number}), "a/b": inner}), path)
+    with keeping_files_open():
+        for number in (*range(12), 0, 11):
+            with read_result(paths[number], "a/b") as group:
+                expected = inner.assign(y=("row", [number, np.nan]))
+                xr.testing.assert_identical(group, expected)
+            assert scalars_in(paths[number]) == {"n": number}
+            assert read_result(paths[number])["n"] == number
+    for path in paths:
+        xr.Dataset().to_netcdf(path)  # HDF5 refuses to overwrite a file that is open
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -16,6 +16,7 @@ from occamflow.evidence.engine import numerics
 from occamflow.pipeline.plan import Plan, plan_workflow
 from occamflow.pipeline.records import Job
 from occamflow.pipeline.steps import JobContext, log
+from occamflow.store.files import keeping_files_open
 from occamflow.store.ownership import OWN_FOLDER
 from occamflow.study.resolved import user_code
 
@@ -47,7 +48,7 @@ def perform(
     call = JobContext(plan, *(SimpleNamespace(**names) for names in (wildcards, inputs, outputs)))
     code = user_code(call.run.study) if "study" in wildcards else None
     calls = calls_in_job(cores, job.folder / OWN_FOLDER / "calls" / job.name, job.digest, code)
-    with chdir(plan.directory), numerics(), _logged(job.log), calls:
+    with chdir(plan.directory), numerics(), _logged(job.log), calls, keeping_files_open():
         step(call)
     return (
         {path: digest for path, digest in code.files.items() if path not in code.uses.files}

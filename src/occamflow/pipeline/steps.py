@@ -161,7 +161,7 @@ def winners(job: JobContext) -> None:
 
 def plot(job: JobContext) -> None:
     """Draw one kind of figure of a study."""
-    results, files = Results(job.input.table.parent), [job.output.png, job.output.pdf]
+    results, files = _results(job.input.table.parent), [job.output.png, job.output.pdf]
     catalogue.draw(results, job.wildcards.kind, {}, files)
 
 
@@ -173,7 +173,7 @@ def plot_sweep(job: JobContext) -> None:
 
 def summarise(job: JobContext) -> None:
     """Write a study's summaries and LaTeX tables."""
-    results = Results(job.input.table.parent)
+    results = _results(job.input.table.parent)
     command = command_for(job.run)
     write_text(summary_text(results, ".md", command), job.output.markdown)
     write_text(summary_text(results, ".html", command), job.output.page)
@@ -184,8 +184,17 @@ def summarise(job: JobContext) -> None:
 def figure(job: JobContext) -> None:
     """Draw one of the config's own figures."""
     settings = job.plan.settings.figures[job.wildcards.figure]
-    results = Results(job.plan.runs[settings.study].layout.folder)
+    results = _results(job.plan.runs[settings.study].layout.folder)
     catalogue.draw(results, settings.kind, settings.options, [job.output.png, job.output.pdf])
+
+
+@lru_cache(maxsize=1)
+def _results(folder: Path) -> Results:
+    """Return a study's results, which a worker reads once for all its figures and summaries.
+
+    A worker lives for one run, in which no result changes after a job could read it.
+    """
+    return Results(folder)
 
 
 def _store_data(study: Study, path: Path) -> None:

@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Final
 
@@ -17,6 +18,9 @@ from occamflow.store.variables import FORMAT_VERSION
 
 ENGINE: Final = "netcdf4"  # it writes many small variables four times as fast as h5netcdf
 NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
+_MOST_OPEN_FILES = 8
+_OPEN_FILES = ContextVar[dict[Path, Any] | None]("open_files", default=None)  # the oldest first
 
 
 @contextmanager
@@ -86,9 +90,46 @@ def open_grid(path: Path) -> xr.Dataset:
     return xr.open_dataset(path, engine=ENGINE, cache=False)
 
 
+@contextmanager
+def keeping_files_open() -> Iterator[None]:
+    """Let the reads inside the block share open files. No file may change once it has been read.
+
+    Opening a NetCDF file parses all its groups, so opening it for each group takes quadratic time.
+    """
+    files: dict[Path, Any] = {}
+    earlier = _OPEN_FILES.set(files)
+    try:
+        yield
+    finally:
+        _OPEN_FILES.reset(earlier)
+        for file in files.values():
+            file.close()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """Yield the file as a netCDF4.Dataset, which `keeping_files_open` may keep for later reads."""
+    import netCDF4  # which results in memory do without
+
+    if (files := _OPEN_FILES.get()) is None:
+        with netCDF4.Dataset(path) as file:
+            yield file
+        return
+    files[path] = files.pop(path) if path in files else netCDF4.Dataset(path)
+    if len(files) > _MOST_OPEN_FILES:
+        files.pop(next(iter(files))).close()
+    yield files[path]
+
+
 def read_result(path: Path, group: str | None = None) -> xr.Dataset:
     """Load one group of a result into memory, with any variables that its release lacked."""
-    result = xr.load_dataset(path, engine=ENGINE, group=group)
+    if _OPEN_FILES.get() is None:
+        result = xr.load_dataset(path, engine=ENGINE, group=group)
+    else:
+        with _opened(path) as file:
+            store = xr.backends.NetCDF4DataStore(file, group)  # type: ignore[no-untyped-call]
+            result = xr.open_dataset(store).load()
+        result.set_close(None)  # the file is not this group's to close
     if result.attrs.get("format_version", 0) > FORMAT_VERSION:
         raise StudyError(f"{path} was written by a newer occamflow. Upgrade to read it.")
     return with_additions(result)
@@ -99,9 +140,7 @@ def scalars_in(path: Path) -> dict[str, Any]:
 
     This bypasses xarray, which would take several times as long to open the file.
     """
-    import netCDF4  # which results in memory do without
-
-    with netCDF4.Dataset(path) as file:
+    with _opened(path) as file:
         file.set_auto_mask(False)
         return {
             name: np.asarray(variable[...]).item()

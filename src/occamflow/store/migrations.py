@@ -17,6 +17,8 @@ def with_additions(result: xr.Dataset) -> xr.Dataset:
         added["log_bayes_factor"] = result["log_evidence"] - result["log_evidence"].max()
     if "parameter" in result.dims and "mean" in result and "period" not in result:
         added["period"] = xr.zeros_like(result["mean"])
+    if not added:
+        return result
     return result.assign(
         {
             name: variable.assign_attrs(long_name=LONG_NAMES[name])
