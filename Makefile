@@ -2,6 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Bytecode is written first, since many tests start the command afresh. The workers fill the cores,
+# so BLAS gets one thread each.
+PYTEST = $(BIN)/python -m compileall -q src && OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	$(BIN)/pytest --numprocesses auto
 
 .PHONY: all test test-data test-slow test-slurm lint benchmark clean
 
@@ -10,16 +14,17 @@ all: $(VENV)/.run
 	@$(BIN)/python -c 'import yaml; config = yaml.safe_load(open("config/config.yaml")); \
 	print("Open", config.get("results", "results") + "/index.html for every figure and verdict.")'
 
+# One worker takes a whole file, so that the runs which its tests share are made once.
 test: $(VENV)/.test
-	$(BIN)/pytest --numprocesses auto
+	$(PYTEST) --dist loadfile
 
 # Against public data, in the folder that OCCAMFLOW_DATA names.
 test-data: $(VENV)/.test
-	$(BIN)/pytest --numprocesses auto -m public_data
+	$(PYTEST) -m public_data
 
 # Statistical checks, and installs outside the checkout.
 test-slow: $(VENV)/.test
-	$(BIN)/pytest --numprocesses auto -m "slow and not public_data"
+	$(PYTEST) -m "slow and not public_data"
 
 # A sweep on a two-node Slurm on this machine. Needs root, and the packages that .ci/run installs.
 test-slurm: $(VENV)/.test
