@@ -1,6 +1,7 @@
 """Every distribution against scipy.stats: as likelihood, as prior and as simulator."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pytest
@@ -55,6 +56,17 @@ def log_density(peer, x):
     return peer.logpmf(x) if hasattr(peer, "logpmf") else peer.logpdf(x)
 
 
+@cache
+def quantiles(text, count):
+    """Return so many evenly spaced quantiles of a peer."""
+    peer, levels = PEERS[text], midpoints(0, 1, count)
+    if not isinstance(getattr(peer, "dist", peer), stats.rv_discrete):
+        return peer.ppf(levels)
+    # SciPy may search afresh for each level, where one table of the counts serves them all.
+    counts = np.arange(peer.ppf(levels[0]), peer.ppf(levels[-1]) + 1)
+    return counts[np.searchsorted(peer.cdf(counts), levels)]
+
+
 def test_every_distribution_has_a_peer():
     assert {text.partition("(")[0] for text in PEERS} == set(FAMILIES)
 
@@ -72,7 +84,7 @@ def test_as_likelihood(text, peer):
 def test_as_prior(text, peer, rows):
     likelihood = "y ~ normal(m, 1)" if rows == "linear" else "y ~ cauchy(m, 1)"
     noise = stats.norm if rows == "linear" else stats.cauchy
-    truth = log_mean(noise.logpdf(1.5, peer.ppf(midpoints(0, 1, 40_000))))
+    truth = log_mean(noise.logpdf(1.5, quantiles(text, 40_000)))
     assert only(likelihood, {"y": [1.5]}, {"m": text}).log_evidence == pytest.approx(
         truth, abs=1e-3
     )
@@ -107,7 +119,7 @@ def test_fisher_steps_give_the_variance_of_the_score(text):
     law = CompiledDistribution(
         Distribution.from_call(parse(f"{family.name}({', '.join(family.arguments)})")), Data()
     )
-    x = PEERS[text].ppf(midpoints(0, 1, 100_000))
+    x = quantiles(text, 100_000)
     direction = np.linspace(1, -0.5, len(arguments)) * [
         name not in ("n", "df", "low", "high") for name in family.arguments
     ]
@@ -145,7 +157,7 @@ def test_closed_forms(text, peer):
         with np.errstate(all="ignore"):
             assert MOMENTS[name](*arguments) == pytest.approx(peer.stats(), rel=1e-6)
     if name in _LOG_MOMENTS and peer.support()[0] >= 0:
-        logs = np.log(peer.ppf(midpoints(0, 1, 100_000)))
+        logs = np.log(quantiles(text, 100_000))
         assert _LOG_MOMENTS[name](*arguments) == pytest.approx((logs.mean(), logs.var()), abs=1e-3)
 
 
