@@ -25,6 +25,7 @@ from occamflow.evidence.likelihood.integrable import linear_candidates
 from occamflow.evidence.problem import ModelProblem
 from occamflow.evidence.structure.independence import independent_parts, shared_parameters
 from occamflow.inference.budget import Budget
+from occamflow.inference.conditionals import conditional_draws
 from occamflow.inference.panels import NODES_PER_PANEL, Integrals, integrate
 from occamflow.inference.quadrature import feature_edges, score_edges
 from occamflow.model.model import Model
@@ -77,6 +78,7 @@ class _PartIntegral:
         problem = ModelProblem(likelihood, {}, budget)
         (axis,) = [axis for axis, name in enumerate(problem.names) if name not in shared]
         self._likelihood, self._name = likelihood, problem.names[axis]
+        self._shared = shared
         self._has_steps = axis in problem.rough_axes
         self._edges = np.union1d(feature_edges(problem, np.inf)[axis], score_edges(_FEWEST_PANELS))
         nodes = _USUAL_REFINEMENT * NODES_PER_PANEL * len(self._edges)
@@ -95,12 +97,19 @@ class _PartIntegral:
 
     def draw(self, values: Values, random: Random) -> Draws:
         """Draw the part's parameters from their posterior, at each point of the shared ones."""
-        levels = random.random((count_points(values), 1))
-        scores = [
-            self(take(values, block)).quantiles(levels[block])
-            for block in slices(len(levels), _POINTS_AT_ONCE)
-        ]
-        return self._likelihood.complete(self._at(np.concatenate(scores), values), random)
+
+        def quantiles(index: Array, levels: Array) -> Array:
+            blocks = slices(len(index), _POINTS_AT_ONCE)
+            return np.concatenate(
+                [self(take(values, index[block])).quantiles(levels[block]) for block in blocks]
+            )
+
+        levels = random.random(count_points(values))
+        if len(self._shared) == 1:
+            scores = conditional_draws(quantiles, values[self._shared[0]][:, 0], levels)[:, None]
+        else:
+            scores = quantiles(np.arange(len(levels)), levels[:, None])
+        return self._likelihood.complete(self._at(scores, values), random)
 
     def _at(self, scores: Array, given: Values) -> dict[str, Array]:
         return self._likelihood.model.prior.values({self._name: scores}, given)

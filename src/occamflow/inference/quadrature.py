@@ -8,6 +8,7 @@ from scipy import special
 from occamflow.arrays import IMPOSSIBLE, Array, Random, log_sum_exp, random_stream, slices
 from occamflow.inference import settings
 from occamflow.inference.cells import Cells
+from occamflow.inference.conditionals import conditional_draws
 from occamflow.inference.integral import QUADRATURE, SKETCH, Integral
 from occamflow.inference.panels import NODES_PER_PANEL, Integrals, integrate
 from occamflow.inference.problem import Problem, log_standard_normal
@@ -149,23 +150,29 @@ class _Plane:
         self._nodes_left = np.inf
 
         def draw(count: int, random: Random) -> Array:
-            levels = [random.permutation(_levels(count)) for _ in range(2)]
-            return self._quantiles(outer, levels[0], levels[1][:, None])
+            first = outer.quantiles(random.permutation(_levels(count))[None])[0]
+            second = conditional_draws(
+                lambda index, levels: self._quantiles(first[index], levels),
+                first,
+                random.permutation(_levels(count)),
+            )
+            return np.column_stack([first, second])
 
         # Each line takes a different comb of quantiles, and together they make a fine one.
         combs = _levels(SKETCH).reshape(-1, 32).T[np.arange(32) * 13 % 32]
-        sketch = self._quantiles(outer, _levels(32), combs)
+        lines = outer.quantiles(_levels(32)[None])[0]
+        along_lines = self._quantiles(lines, combs)
+        sketch = np.column_stack([lines.repeat(combs.shape[1]), along_lines.ravel()])
         value, maximum = float(outer.log_value[0]), self._maximum[1]
         return Integral(value, float(error), QUADRATURE, draw, sketch, maximum, self._peak)
 
-    def _quantiles(self, outer: Integrals, first: Array, second: Array) -> Array:
-        """Return points at the levels `first` of the marginal and `second` of each conditional."""
-        scores = outer.quantiles(first[None])[0]
+    def _quantiles(self, scores: Array, levels: Array) -> Array:
+        """Return quantiles along the line at each score, at `levels` of shape (lines, any)."""
         parts = [
-            self._along_lines(scores[block], lambda _: np.full(1, 0.01)).quantiles(second[block])
+            self._along_lines(scores[block], lambda _: np.full(1, 0.01)).quantiles(levels[block])
             for block in slices(len(scores), _LINES_AT_ONCE)
         ]
-        return np.column_stack([scores.repeat(second.shape[1]), np.concatenate(parts).ravel()])
+        return np.concatenate(parts)
 
     def _outer_integrand(self, _: Array, nodes: Array) -> Array:
         scores = nodes.ravel()
