@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import occamflow
 from occamflow.evidence.engine import numerics
@@ -70,4 +71,42 @@ def test_the_expansion_of_a_likelihood(law, random):
     is_off_diagonal = ~np.eye(3, dtype=bool)  # differences may raise the diagonal
     np.testing.assert_allclose(
         exact.curvature[:, is_off_diagonal], differenced.curvature[:, is_off_diagonal], 1e-3, 1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "distribution",
+    [
+        "mixture(19 * normal(0, 1) + w * normal(m, 0.7))",
+        "mixture(19 * normal(0, 1) + w * truncated(normal(m, 0.7), -20, 20))",  # by differences
+    ],
+)
+def test_a_faint_component_has_nearly_its_observed_curvature(distribution):
+    # Rows at even quantiles, so that the observed information is the expected one.
+    bright, faint = (stats.norm.ppf((np.arange(rows) + 0.5) / rows) for rows in (3800, 200))
+    y = np.concatenate([bright, 0.5 + 0.7 * faint])
+    priors = {"w": "lognormal(0, 1)", "m": "normal(0.5, 1)"}
+    model = occamflow.load(study(f"y ~ {distribution}", {"y": y}, priors)).model("m")
+    with numerics():
+        expansion = ModelProblem(pointwise(model), {}).expansion(
+            np.zeros((1, 2)), np.full((1, 2), 1e-4)
+        )
+
+    def log_likelihood(w, m):
+        return np.log((19 * stats.norm.pdf(y) + w * stats.norm.pdf(y, m, 0.7)) / (19 + w)).sum()
+
+    step = 1e-3
+    expected = [
+        (
+            2 * log_likelihood(1, 0.5)
+            - log_likelihood(1 + w, 0.5 + m)
+            - log_likelihood(1 - w, 0.5 - m)
+        )
+        / step**2
+        for w, m in step * np.eye(2)
+    ]
+    # With each row's component known it would be far more, of which a fiftieth is kept.
+    complete = np.array([4000 * 0.05 * 0.95, 200 / 0.7**2])
+    np.testing.assert_allclose(
+        np.diagonal(expansion.curvature[0]), expected + complete / 50, rtol=0.02
     )

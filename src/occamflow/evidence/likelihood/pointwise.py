@@ -19,11 +19,13 @@ from occamflow.evidence.likelihood.base import (
     in_blocks,
     over_rows,
 )
+from occamflow.evidence.likelihood.mixed_rows import Normalisers, row_gradients, with_overlap
 from occamflow.evidence.likelihood.product import product
 from occamflow.inference import settings
 from occamflow.inference.expansion import Expansion
 from occamflow.model.distribution import density_slopes
 from occamflow.model.expression import ONE, ZERO, Call, Expression, columns_in, names_in, summands
+from occamflow.model.families.mixture import Mixture
 from occamflow.model.linearity import factorise
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
@@ -50,10 +52,16 @@ class Pointwise(Likelihood):
         self._rows = data.rows
         self._arguments = Program(distribution.arguments, data)
         density = distribution.formula(family.log_density, observation.value)
+        is_mixed = isinstance(family, Mixture) and len(family.components) > 1 and data.rows > 0
+        is_mixed &= not self._kept_apart  # sums by group are neither probed nor made by `__call__`
         self.row_parameters = model.prior.with_ancestors(
             [*distribution.parameters, *names_in(density)]
         )
         requires = distribution.formula(family.requires)
+        # A mixture's normalisers are inside its sum, so they are set apart and found beforehand.
+        self._normalisers = Normalisers(observation, density, is_mixed)
+        density = self._normalisers.named_in(density)
+        self._row_densities = Program([density], data) if is_mixed else None
         self._cases = [
             self._case(branch, requires, rows) for branch, rows in _by_case(density, data)
         ]
@@ -70,9 +78,11 @@ class Pointwise(Likelihood):
         self._factor = family.log_factor and Program(
             [distribution.formula(family.log_factor)], data
         )
-        is_formula = not (self._trespass or self._expected_rows) and data.is_differentiable(density)
+        is_formula = not (self._trespass or self._expected_rows or self._normalisers.names)
+        is_formula &= data.is_differentiable(density)
         self.has_derivatives = is_formula and data.rows > 0
-        self.cost = 100 + sum(case.cost for case in self._cases)
+        self.cost = 100.0 * (1 + len(self._normalisers.names))
+        self.cost += sum(case.cost for case in self._cases)
         self.cost += settings.CALL_COST * observation.calls_user_likelihood
         self.completion_cost = 5.0
         # The parts of a density that need no rows cost the same for any number of points.
@@ -85,10 +95,10 @@ class Pointwise(Likelihood):
 
     @property
     def probed_count(self) -> int:
-        return len(self._observation.distribution.arguments)
+        return len(self._observation.distribution.arguments) + bool(self._row_densities)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
-        blocks = in_blocks(values, self._at_once)
+        blocks = in_blocks(self._normalisers.added_to(values), self._at_once)
         return np.concatenate([self._evaluate(count, block) for count, block in blocks])[:, 0]
 
     def prepare(self, values: Values) -> Completion:
@@ -96,11 +106,21 @@ class Pointwise(Likelihood):
         return lambda index, _: logs[index]
 
     def probe(self, values: Values) -> tuple[Array, list[Array]]:
-        return self(values), self._arguments(values)
+        arguments = self._arguments(values)
+        if self._row_densities:
+            blocks = in_blocks(self._normalisers.added_to(values), self._at_once)
+            densities = [
+                np.broadcast_to(self._row_densities(block)[0], (count, self._rows))
+                for count, block in blocks
+            ]
+            arguments.append(np.concatenate(densities))
+        return self(values), arguments
 
     def fisher_steps(self, arguments: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
         family = self._observation.distribution.family
-        return over_rows(family.fisher_steps(arguments, steps), self._rows)
+        count = len(family.arguments)
+        expected = over_rows(family.fisher_steps(arguments[:count], steps[:count]), self._rows)
+        return with_overlap(expected, steps[-1]) if self._row_densities else expected
 
     def expansion(self, values: Values, names: Sequence[str]) -> Expansion:
         """Apply the chain rule, from the parameters through the distribution's arguments."""
@@ -122,6 +142,9 @@ class Pointwise(Likelihood):
                 slope = np.broadcast_to(slopes[argument], (count, self._rows))
                 gradient += np.matvec(jacobian, slope if width > 1 else slope.sum(1, keepdims=True))
             jacobians.append(jacobian)
+        if self._row_densities:
+            by_argument = dict(zip(family.arguments, jacobians, strict=True))
+            jacobians.append(row_gradients(by_argument, slopes, self._rows))
         information = np.zeros((count, len(names), len(names)))
         centres = [np.atleast_2d(value)[:, None] for value in arguments]
         for step in self.fisher_steps(centres, jacobians):
