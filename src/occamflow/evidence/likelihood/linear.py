@@ -26,7 +26,7 @@ from occamflow.model.prior import Prior
 
 # A stand-in prior's sd reaches from its centre to these.
 _OUTER_SCORES = np.array([-4.0, 4.0])[:, None, None]
-_MOST_SMALL = 32  # parameters, up to which all the points are factorised side by side
+_MOST_SMALL = 8  # parameters, up to which it is quicker to factorise the points side by side
 _CANDIDATES = 16  # for each posterior draw, in one round
 _ENOUGH_CANDIDATES = 12  # effective ones, on average
 _MOST_ROUNDS = 16
