@@ -31,6 +31,9 @@ from occamflow.inference.weights import WeightedSample
 _log = logging.getLogger(__name__)
 
 _COSTLY_POINT = 4e4  # a likelihood that costs more gets smaller pilots
+_OVERRUN = (
+    1.5  # the factor by which the draws needed must pass the limit, for a round to be cut short
+)
 _FEW_POINTS = 16  # of the highest, which are reported or searched from
 _NOISE_MODES, _NOISE_REPEATS = 4, 32  # where and how often a noisy likelihood is measured
 
@@ -172,6 +175,8 @@ def _estimate(
         return diagnosis
     pilot, pilot_value = sample.count, sample.log_value
     while sample.count < most and (wanted := max(sample.draws_needed(goal), least)) > sample.count:
+        if patience is not None and wanted > _OVERRUN * most:
+            break  # the new draws have shown the proposal to be worse than the pilot did
         step = _power_of_two(np.clip(wanted - sample.count, sample.count / 4, sample.count))
         sample.extend_to(sample.count + step)
     if sample.count > 4 * pilot:
@@ -240,8 +245,14 @@ def _weighted_integral(diagnosis: Diagnosis, accuracy: float, random: Random) ->
 
     def draw(count: int, random: Random) -> Array:
         limit = 0 if problem.is_black_box else max(most, 4 * count)  # repeats save calls
-        while sample.count < limit and not sample.can_supply(count):
-            sample.extend_to(sample.count + _power_of_two(sample.count / 2))
+        # Twice as many effective points as draws make those nearly independent. Where points are
+        # dear, half as many must do, and some draws then repeat.
+        affordable = sample.efficiency * settings.WORK_PER_DRAW / sample.proposal.cost
+        wanted = count * np.clip(affordable, 0.5, 2)
+        while sample.count < limit and (lacking := wanted / sample.resampling_size - 1) > 0:
+            sample.extend_to(
+                sample.count + _power_of_two(sample.count * np.clip(lacking, 0.1, 0.5))
+            )
         return problem.as_scores(sample.resampled(count, random).points)
 
     return Integral(

@@ -97,6 +97,7 @@ ROUNDS = 12  # of adaptation. Past these it has stopped improving
 PATIENCE = 10  # refitting costs a few pilots, so it pays only if more than this many are needed
 GOAL = 0.8  # of the accuracy, so that results lie within it and not around it
 UNCOVERED = 0.6  # of the accuracy: the share of the posterior that the draws need not reach
+WORK_PER_DRAW = 1e5  # up to which posterior draws are made nearly independent, not just enough
 MOST_NOISE = 10.0  # the relative variance of a noisy likelihood, past which chains stick
 TAIL_SHARE = 0.12  # of each component is a Student-t, which keeps the weights bounded
 CAUTIOUS_TAIL_SHARE = 0.5  # where refitting has not made the proposal efficient

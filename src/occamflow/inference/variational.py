@@ -6,6 +6,8 @@ from occamflow.arrays import Array, Random
 from occamflow.inference import settings
 from occamflow.inference.problem import Problem
 
+_CLOSE_FIT = 0.5  # a sd of the log weights at which about 80% of the draws are effective
+
 
 def variational_gaussian(
     problem: Problem, centre: Array, root: Array, random: Random
@@ -14,19 +16,22 @@ def variational_gaussian(
 
     Each round is a Newton step with the gradient and the curvature averaged over the Gaussian, and
     is kept if it raises the evidence lower bound. Gradients say far more than weights do, so a few
-    antithetic draws are enough.
+    antithetic draws are enough. They also cost far more, so none are taken once the fit is close.
     """
     shocks = random.standard_normal((settings.VARIATIONAL_DRAWS // 2, problem.dimensions))
     shocks = np.concatenate([shocks, -shocks])
     best = (-np.inf, centre, root)
-    for _ in range(settings.VARIATIONAL_ROUNDS):
+    for rounds_left in reversed(range(settings.VARIATIONAL_ROUNDS)):
         points = centre + shocks @ root.T
-        spacings = np.broadcast_to(3e-3 / np.linalg.norm(np.linalg.inv(root), axis=0), points.shape)
-        logs, gradients, curvatures = problem.expansion(points, spacings)
-        elbo = np.mean(logs - 0.5 * np.vecdot(points, points)) + np.linalg.slogdet(root)[1]
+        log_weights = problem.log_posterior(points) + 0.5 * np.vecdot(shocks, shocks)
+        elbo = log_weights.mean() + np.linalg.slogdet(root)[1]
         if not elbo > best[0]:
             break
         best = (elbo, centre, root)
+        if not rounds_left or log_weights.std() < _CLOSE_FIT:
+            break
+        spacings = np.broadcast_to(3e-3 / np.linalg.norm(np.linalg.inv(root), axis=0), points.shape)
+        _, gradients, curvatures = problem.expansion(points, spacings)
         values, vectors = np.linalg.eigh(curvatures.mean(0))
         root = vectors / np.sqrt(1 + np.maximum(values, 0))
         centre = centre + root @ (root.T @ (gradients.mean(0) - centre))

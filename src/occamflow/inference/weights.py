@@ -95,10 +95,11 @@ class WeightedSample:
         independent = (self.count / self.effective_size - 1) / error**2
         return float(np.nan_to_num(max(self.count * (self.error / error) ** 2, independent / 4)))
 
-    def can_supply(self, count: int) -> bool:
-        """Return whether so many resampled posterior draws would be nearly independent."""
+    @property
+    def resampling_size(self) -> float:
+        """The effective size of the weighted points from which posterior draws are resampled."""
         weights = self._trimmed_weights
-        return bool(weights.sum() ** 2 >= 2 * count * weights @ weights)
+        return float(weights.sum() ** 2 / (weights @ weights))
 
     def resampled(self, count: int, random: Random) -> Particles:
         """Return so many equally weighted posterior draws."""
