@@ -156,6 +156,7 @@ RANDOM_START_ROUNDS = (
 # The sampling of a black-box likelihood
 
 BLACK_BOX_PILOT = 256  # draws
+BLACK_BOX_VARIATIONAL = 16  # draws, as the curvature at each takes calls for every pair of axes
 MANY_DIMENSIONS = 7  # from which a pilot is twice as large
 BLACK_BOX_PATIENCE = 4  # pilots, since refitting takes no calls
 LEAST_EFFICIENCY = 0.03  # below it, estimates have proved too low by more than their errors

@@ -18,7 +18,8 @@ def variational_gaussian(
     is kept if it raises the evidence lower bound. Gradients say far more than weights do, so a few
     antithetic draws are enough. They also cost far more, so none are taken once the fit is close.
     """
-    shocks = random.standard_normal((settings.VARIATIONAL_DRAWS // 2, problem.dimensions))
+    draws = settings.BLACK_BOX_VARIATIONAL if problem.is_black_box else settings.VARIATIONAL_DRAWS
+    shocks = random.standard_normal((draws // 2, problem.dimensions))
     shocks = np.concatenate([shocks, -shocks])
     best = (-np.inf, centre, root)
     for rounds_left in reversed(range(settings.VARIATIONAL_ROUNDS)):
