@@ -237,6 +237,7 @@ def test_a_change_to_its_source_excuses_no_other_winner(contest, verify, added):
     assert len(re.findall(r"summary.\w+ +differs \(line \d+ ", printed)) == 2
 
 
+@pytest.mark.slow
 def test_what_cannot_be_compared_is_named_with_status_3(contest, verify):
     members = with_other_source(contest)
     members["results/summary.md"] = members["results/summary.md"].replace(b"favour", b"prefer")

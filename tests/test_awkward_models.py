@@ -69,8 +69,8 @@ def test_a_function_that_fails_for_one_point_too_is_reported(tmp_path):
     ("angle", "prior", "period"),
     [
         ("phase", "uniform(0, 2 * pi)", 2 * np.pi),
-        ("phase", "uniform(0, 6.283)", 2 * np.pi),
-        ("2 * pi * phase", "uniform(0, 1)", 1),
+        pytest.param("phase", "uniform(0, 6.283)", 2 * np.pi, marks=pytest.mark.slow),
+        pytest.param("2 * pi * phase", "uniform(0, 1)", 1, marks=pytest.mark.slow),
         ("radians(phase)", "uniform(-360, 0)", 360),
     ],
 )

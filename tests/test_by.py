@@ -260,6 +260,7 @@ def test_mistakes_are_refused_with_their_cause(keys, message):
         occamflow.load(study(**keys), PLATE)
 
 
+@pytest.mark.slow
 def test_the_workflow_writes_the_winners_the_figure_and_the_summary(tmp_path):
     table = PLATE.astype(str)
     table.loc[2, "y"] = "OVRFLW"

@@ -86,7 +86,10 @@ def peer(kind, m, random):
     return process, is_there * np.log(1.5) - 6 / 28
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(kind, marks=[pytest.mark.slow] if kind == "censored" else []) for kind in KINDS],
+)
 def test_the_entropic_weight_of_a_model(kind, random):
     likelihood, reference = KINDS[kind]
     row = occamflow.compare(study(likelihood, DATA, {"m": "uniform(0, 1.5)"}, reference=reference))

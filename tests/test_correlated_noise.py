@@ -304,6 +304,7 @@ def test_recovery_tells_red_noise_from_white():
     assert (occamflow.recover(settings).recognised > 0.8).all()
 
 
+@pytest.mark.slow
 def test_a_run_draws_the_process_and_its_archive_verifies(tmp_path):
     data = {name: np.asarray(column).tolist() for name, column in DATA.items()}
     law = "y ~ normal(c + gp(t, matern32(a, 4)) + gp(t, matern12(0.2, 5), by=subject), error)"

@@ -37,7 +37,13 @@ def on_grid(curves, y=DECAY["y"], sd=0.05):
     return log_mean(stats.norm.logpdf(y, curves, sd).sum(-1))
 
 
-@pytest.mark.parametrize("name", ["reaction", "epidemic", "robertson"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "epidemic",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("reaction", "robertson")),
+    ],
+)
 def test_the_benchmarks_have_their_independent_answers_over_five_seeds(name):
     runs = [occamflow.compare(problems.FOLDER / f"{name}.yaml", seed=seed) for seed in range(5)]
     table = xr.concat(runs, "seed")
@@ -365,6 +371,7 @@ def test_a_swept_constant_in_the_rates_changes_the_evidence():
     np.testing.assert_allclose(grid["log_evidence"][:, 0], truths, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_changed_rate_is_fitted_again(tmp_path):
     data, path = {name: own.tolist() for name, own in DECAY.items()}, tmp_path / "study.yaml"
     for rate, curves in (("-k * A**2", 1 / (0.5 + K * T)), ("-k * A", 2 * np.exp(-K * T))):

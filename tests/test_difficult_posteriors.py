@@ -255,7 +255,13 @@ PROBLEMS = [
 ]
 
 
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize(
+    "problem",
+    [
+        pytest.param(problem, marks=[pytest.mark.slow] if problem is egg_box else [])
+        for problem in PROBLEMS
+    ],
+)
 def test_one_seed(problem, random):
     settings, truth = problem(random)
     assert_evidence(occamflow.compare(settings).isel(model=0), truth)

@@ -51,6 +51,7 @@ def test_the_library_does_not_know_the_papers():
     assert not [text for text in sources if "gull_fig" in text or "import papers" in text]
 
 
+@pytest.mark.slow
 def test_a_figure_needs_only_its_own_study(tmp_path):
     planned = snakemake(checkout(tmp_path), "gull_fig3", "--dry-run").stdout
     assert set(re.findall(r"study=(\w+)", planned)) == {"lighthouse"}

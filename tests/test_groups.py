@@ -108,6 +108,7 @@ def test_long_codes_stay_apart(tmp_path):
     assert occamflow.fit(settings, "m")["posterior"]["star"].values.tolist() == codes
 
 
+@pytest.mark.slow
 def test_the_summary_gives_the_probability_that_each_parameter_differs(tmp_path):
     make_study(ROOT / "tests" / "language" / "which_differ.yaml", tmp_path)
     logs = np.array([[-110.6603, -105.0962], [-110.8858, -106.239]])  # by half, and by top

@@ -204,6 +204,7 @@ def test_the_summary_of_a_mixed_study_says_what_it_leaves_out(make, tmp_path):
     assert "| line | passes |" in " ".join(summary.split())
 
 
+@pytest.mark.slow
 def test_the_workflow_shares_the_calls_resumes_and_sees_the_files_they_read(make, tmp_path):
     path, log = make({"m": {"log_likelihood": "logged(a, b)"}}), tmp_path.parent / "calls.log"
     (tmp_path / "offset.txt").write_text("0")

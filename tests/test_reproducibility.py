@@ -63,6 +63,7 @@ def undisturbed(tmp_path_factory):
     return folder, finish(folder, "--cores", "1", env=os.environ | {"PYTHONHASHSEED": "1"})
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_with_the_same_bytes(tmp_path, undisturbed):
     """In another folder and on other cores, and killed anew as each stage appears."""
     for sign in ("data.nc", "fits/*.nc", "evidence.nc", "figures/*.pdf"):

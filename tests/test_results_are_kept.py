@@ -144,7 +144,11 @@ def test_a_dry_run_changes_no_result(out, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "job"),
-    [("fits/line.nc", "fit_line"), ("evidence.nc", "compare"), ("summary.md", "summarise")],
+    [
+        pytest.param("fits/line.nc", "fit_line", marks=pytest.mark.slow),
+        ("evidence.nc", "compare"),
+        ("summary.md", "summarise"),
+    ],
 )
 def test_a_damaged_result_is_made_again(out, tmp_path, name, job):
     """Its size and date are as they were."""
@@ -181,10 +185,12 @@ def test_a_folder_that_the_first_release_made_is_taken_over(out):
 @pytest.mark.parametrize(
     ("words", "status", "send"),
     [
-        (["occamflow", "run", "s.yaml"], 143, os.kill),
+        pytest.param(["occamflow", "run", "s.yaml"], 143, os.kill, marks=pytest.mark.slow),
         (["occamflow", "run", "s.yaml"], 143, os.killpg),  # to the workers too, as Slurm does
         (["snakemake", "--cores=2", "--no-hooks"], 1, os.kill),
-        (["snakemake", "--cores=2", "--no-hooks"], 1, os.killpg),
+        pytest.param(
+            ["snakemake", "--cores=2", "--no-hooks"], 1, os.killpg, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_sigterm_stops_a_run_promptly_and_says_so(tmp_path, words, status, send):

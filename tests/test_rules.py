@@ -47,6 +47,7 @@ def planned(folder, *arguments):
     return jobs_of(snakemake(folder, "--dry-run", *arguments).stdout)
 
 
+@pytest.mark.slow
 def test_the_rules_are_few_and_their_graph_says_what_is_made_from_what(tmp_path):
     listed = snakemake(checkout(tmp_path), "--list-rules").stdout.splitlines()
     assert len(listed) < 20
@@ -87,6 +88,7 @@ def test_until_and_set_resources(folder):
     assert not list(folder.glob("results/*/evidence.nc"))
 
 
+@pytest.mark.slow
 def test_digests_are_params_that_snakemake_compares(folder):
     """Our own records are made to agree with the change, which leaves only Snakemake's trigger."""
     shutil.move(folder / ".snakemake", folder / "kept")
@@ -128,6 +130,7 @@ def test_a_fit_reads_data_nc_and_takes_no_other_rows_for_it(tmp_path):
         make_study(study, out, "fits/line.nc", "--allowed-rules", "fit")
 
 
+@pytest.mark.slow
 def test_the_rule_on_the_page_runs_and_never_goes_stale(folder):
     with (folder / "Snakefile").open("a") as file:
         file.write("\n\n" + blocks(PAGE, "snakemake")[0])
@@ -146,6 +149,7 @@ def test_the_rule_on_the_page_runs_and_never_goes_stale(folder):
     assert survivors(1e-9) == ["other!"]
 
 
+@pytest.mark.slow
 def test_as_the_module_on_the_page(tmp_path, finished):
     (tmp_path / "Snakefile").write_text(blocks(PAGE, "snakemake")[1])
     (tmp_path / "studies").mkdir()
@@ -185,6 +189,7 @@ def test_a_users_own_keys_pass():
     assert settings_in(dict.fromkeys(keys.split(), 1) | {"seed": 3, 7: 1}).seed == 3
 
 
+@pytest.mark.slow
 def test_the_commands_take_no_profile_but_ours(tmp_path):
     """Each of the others names an executor that does not exist."""
     for name in ("profiles/default", "profiles/slurm", "default", "slurm", "site"):

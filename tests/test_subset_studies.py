@@ -126,6 +126,7 @@ def test_the_default_prior_makes_no_prediction_before_the_data():
         occamflow.compare(settings)
 
 
+@pytest.mark.slow
 def test_a_run_gives_the_summary_and_figures_and_its_archive_verifies(tmp_path):
     shutil.copy(REGRESSION / "predictors.csv", tmp_path)
     models = {

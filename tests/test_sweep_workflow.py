@@ -82,6 +82,7 @@ def test_the_plan_stays_the_same_while_it_is_carried_out(tmp_path):
 
 
 @pytest.mark.usefixtures("small_batches")
+@pytest.mark.slow
 def test_a_run_without_the_sweep_keeps_its_batches(tmp_path):
     sweep = {"seed": "1..12"}
     assert finish(tmp_path, sweep=sweep) == 12

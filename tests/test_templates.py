@@ -270,6 +270,7 @@ def test_michaelis_menten(init, random, model, law, truth):
 TIMES = np.linspace(0, 60, 80)
 
 
+@pytest.mark.slow
 def test_decay(init, random):
     noise = random.normal(0, 0.02, 80)
     curve = 1 + 3 * np.exp(-TIMES / 2) + 2 * np.exp(-TIMES / 15)

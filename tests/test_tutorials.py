@@ -20,7 +20,13 @@ TRUTH = {
 }
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(path, id=path.stem, marks=[pytest.mark.slow] if path.stem == "planets" else [])
+        for path in sorted(FOLDER.glob("*.yaml"))
+    ],
+)
 def test_tutorial(path):
     table = occamflow.compare(path)
     assert table.probability.idxmax() == TRUTH[path.stem]

@@ -77,10 +77,8 @@ def test_each_is_found_and_a_change_to_it_counts(tmp_path, monkeypatch, way):
     assert not list(tmp_path.rglob("__pycache__"))
 
 
-@pytest.mark.parametrize(
-    "way",
-    ["package", *(pytest.param(own, marks=pytest.mark.slow) for own in WAYS if own != "package")],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("way", WAYS)
 def test_a_change_reruns_what_calls_it_and_the_archive_verifies(tmp_path, monkeypatch, way):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
