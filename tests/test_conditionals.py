@@ -2,9 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
+import occamflow
+from occamflow.evidence.conditional_parts import ConditionalParts
+from occamflow.evidence.engine import numerics
+from occamflow.inference.budget import Budget
 from occamflow.inference.conditionals import conditional_draws
+from tests.helpers import study
 
 
 def bent_ridge(x, levels):
@@ -68,3 +73,19 @@ def test_a_faint_mode_between_two_knots_keeps_its_own_conditional():
 def test_few_or_repeated_values_are_exact(given):
     draws, levels, _ = drawn(bent_ridge, given)
     np.testing.assert_allclose(draws, bent_ridge(given, levels))
+
+
+def test_parts_that_share_their_noise_are_drawn_given_that_noise(random):
+    data = {"g": [0, 0, 1, 1], "y": [1.2, 0.8, 3.0, 3.4]}
+    priors = {"a": "normal(1, 2)", "b": "normal(1, 2)", "s": "uniform(0.1, 2)"}
+    formula = "y ~ normal(a**2 * (g == 0) + b**2 * (g == 1), s)"
+    model = occamflow.load(study(formula, data, priors)).model("m")
+    sds = random.uniform(0.1, 2, (2000, 1))
+    with numerics():
+        likelihood = ConditionalParts.of(model).problem(Budget(np.inf)).likelihood
+        draws = likelihood.complete({"s": sds}, random).values["a"]
+
+    grid = np.linspace(-4, 4, 2001)
+    density = stats.norm.pdf(grid, 1, 2) * stats.norm.pdf(1.0, grid**2, sds / np.sqrt(2))
+    levels = (density * (grid < draws)).sum(1) / density.sum(1)
+    assert stats.kstest(levels, "uniform").pvalue > 1e-4
