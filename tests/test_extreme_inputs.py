@@ -5,6 +5,7 @@ import pytest
 from scipy import special, stats
 
 import occamflow
+from occamflow.checks.widths import PosteriorRange, at_width
 from occamflow.model import checks
 from occamflow.model.distribution import Distribution
 from occamflow.model.families import FAMILIES
@@ -102,3 +103,17 @@ def test_alike_groups_share_their_probes_and_keep_the_extremes(monkeypatch):
     np.testing.assert_array_equal(np.ptp(shared, axis=1), np.ptp(exact, axis=1))
     middle = np.median(exact, axis=1, keepdims=True)
     assert (np.abs(shared - middle) <= np.abs(exact - middle)).all()
+
+
+def test_an_exponential_that_overflows_under_a_vague_prior_is_still_defined():
+    times = np.array([0.7, 1.9, 3.2, 1.1, 2.6, 0.4])
+    levels = midpoints(-3, 5, 2000)
+    logs = stats.weibull_min.logpdf(times, 2, scale=np.exp(levels[:, None])).sum(1)
+    truth = log_mean(logs + stats.norm.logpdf(levels, 0, 1000)) + np.log(8)
+    row = only("t ~ weibull(2, exp(a))", {"t": times.tolist()}, {"a": "normal(0, 1000)"})
+    assert_evidence(row, truth)
+
+
+def test_narrowing_a_gamma_that_spans_many_decades_raises_its_shape():
+    prior = Distribution.from_call(parse("gamma(0.001, 0.001)"))
+    assert str(at_width(prior, 0.1, PosteriorRange(0.5, 1, 2))) == "gamma(0.1, 0.1)"

@@ -5,6 +5,7 @@ import json
 import pytest
 import xarray as xr
 
+import occamflow
 from occamflow.report.latex import evidence_latex
 from occamflow.report.ranking import probability_figure
 from occamflow.report.terminal import for_terminal
@@ -77,3 +78,10 @@ def test_a_lead_is_claimed_only_up_to_the_last_confirmed_width(results, confirme
     sensitivity["is_confirmed"].values[:, 1, sensitivity["width"].values > confirmed] = False
     claim = "width up to ×10. Wider priors could not be" if confirmed > 1 else "is not known"
     assert claim in robustness(results)
+
+
+def test_a_model_whose_rivals_cannot_be_tested_is_not_favoured():
+    orders = {"likelihood": "y ~ normal(polynomial(x, M))", "each": {"M": "1..3"}}
+    data = {"values": {"x": [2] * 6, "y": [1.1, 0.9, 1.3, 0.7, 1.0, 1.2]}}
+    text = str(occamflow.summary({"data": data, "models": {"poly": orders}}))
+    assert "Inconclusive: only poly[M=1] could be tested" in text

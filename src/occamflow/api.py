@@ -150,6 +150,7 @@ def predict(
     model: str | None = None,
     data: Any = None,
     seed: int | None = None,
+    *,
     observed: str | None = None,
     noise: bool = False,
 ) -> xr.Dataset:
@@ -172,7 +173,8 @@ def predict(
     Example:
         occamflow.predict("study.yaml", {"x": [1.5, 2.5]}, noise=True)["quantiles"]
     """
-    study, table = load(study, data, seed), table_at(at)
+    study = load(study, data, seed)
+    table = table_at(study, at)
     if table is None or (rows := groups_asked(study, table)) is None:
         study = _of_one_group(study, None, None)
         return _predicted(study, table, model, observed, noise)

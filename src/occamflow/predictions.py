@@ -20,6 +20,7 @@ from occamflow.evidence.posterior.new_rows import NewRows, Reader, given_columns
 from occamflow.model.expression import columns_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
+from occamflow.model.parser import loose_name
 from occamflow.model.program import Data
 from occamflow.model.scope import Scope
 from occamflow.store.variables import described
@@ -34,10 +35,23 @@ BandMaker = Callable[[str, Values], xr.Dataset]
 _MOST_GROUPS_KEPT = 1000  # of `by`, whose fits a study remembers
 
 
-def table_at(at: Any) -> DataTable | None:
-    """Read the argument `at` as a table, if it is given."""
+def table_at(study: Study, at: Any) -> DataTable | None:
+    """Read the argument `at` as a table, if it is given, naming its columns as the study does."""
+    if at is None:
+        return None
+    if isinstance(at, Mapping):  # a single value serves every row
+        rows = max((len(column) for column in at.values() if np.ndim(column)), default=1)
+        at = {name: column if np.ndim(column) else [column] * rows for name, column in at.items()}
+    wanted = {loose_name(name.rpartition(".")[2]) for name in study.labels}
     with located("at"):
-        return None if at is None else DataTable.of(at).named({}, ())
+        table = DataTable.of(at)
+        chosen = {
+            name: header
+            for source in study.question.settings.sources.values()
+            for name, header in source.columns.items()
+            if header in table.headers and name not in table.headers
+        }
+        return table.named(chosen, wanted)
 
 
 def groups_asked(study: Study, at: DataTable | None) -> dict[Label, Array] | None:

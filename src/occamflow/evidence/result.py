@@ -18,6 +18,8 @@ from occamflow.inference.integral import (
 
 _BY_RIGOUR = (EXACT, QUADRATURE, IMPORTANCE_SAMPLING, ANNEALING)  # the most rigorous first
 
+EXCLUDED = "excluded"  # the method of a model that these data cannot test
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -53,14 +55,15 @@ class Evidence:
     @classmethod
     def too_many_functions(cls, functions: int, rows: int) -> "Evidence":
         """Rule out a model that has as many basis functions as rows, or more."""
-        reason = f"Its {functions} basis functions leave no degree of freedom in {rows} rows"
-        return cls.ruled_out("excluded", f"{reason}, so it has probability 0. Use fewer.")
+        reason = f"It needs at least {functions + 1} rows, and the data have {rows}"
+        cure = "Use more rows, or fewer basis functions."
+        return cls.ruled_out(EXCLUDED, f"{reason}, so it has probability 0. {cure}")
 
     @classmethod
     def dependent_functions(cls) -> "Evidence":
         """Rule out a model whose basis functions are linearly dependent on these data."""
         reason = "Its basis functions are not independent on these data"
-        return cls.ruled_out("excluded", f"{reason}, so it has probability 0. Use fewer.")
+        return cls.ruled_out(EXCLUDED, f"{reason}, so it has probability 0. Use fewer.")
 
     @classmethod
     def product(cls, parts: Sequence["Evidence"]) -> "Evidence":

@@ -24,6 +24,7 @@ from occamflow.model.expression import (
     calls_in,
     columns_in,
     names_in,
+    rewrite,
     show,
 )
 from occamflow.model.families import Family
@@ -173,7 +174,9 @@ def check_likelihood(
         distribution.family is USER_LIKELIHOOD
     ):  # its calls are dear, and it may have no value wherever it likes
         return
-    formulas, requirements = _finite_arguments(distribution), _requirements(distribution)
+    arguments = tuple(rewrite(argument, _without_overflow) for argument in distribution.arguments)
+    formulas = _finite_arguments(distribution)
+    requirements = _requirements(Distribution(distribution.family, arguments))
     plain = [(formula, "a likelihood's argument") for formula in formulas]
     if block:
         formulas += block.formulas
@@ -196,6 +199,13 @@ def check_likelihood(
                 "Put it inside basis(...)."
             )
     _check("the likelihood", formulas, requirements, data, sample)
+
+
+def _without_overflow(node: Expression) -> Expression:
+    """Keep an exponential positive and finite, as it truly is even under the vaguest priors."""
+    if isinstance(node, Call) and node.function == "exp":
+        return call("exp", call("clip", node.arguments[0], Number(-300.0), Number(300.0)))
+    return node
 
 
 def check_values(subject: str, formulas: Sequence[Expression], data: Data, sample: Values) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from occamflow.errors import listing
+from occamflow.evidence.result import EXCLUDED
 from occamflow.report import formats, subsets
 from occamflow.report.adequacy import adequacies
 from occamflow.report.sensitivity import reversals, sensitivity_curves
@@ -69,6 +70,11 @@ def _as_computed(results: Results) -> str:
     checked = adequacies(checks_in(results).predictive)
     if not (checked or results.own_families):
         return f"Inconclusive: there are no data, so {best} keeps its prior {chances}."
+    if others and (results.table["method"].sel(model=others) == EXCLUDED).all():
+        return (
+            f"Inconclusive: only {best} could be tested, because the other models have more basis "
+            "functions than these data can determine."
+        )
     misfit = checked[best] if best in checked and not checked[best].fits else None
     if misfit:
         fitting = next((name for name, adequacy in checked.items() if adequacy.fits), None)

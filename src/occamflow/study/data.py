@@ -109,7 +109,10 @@ def whole_table(
         elif settings.file is not None:
             table = read_table(folder / settings.file, settings, names, wanted.labels, wanted.terms)
         else:
-            raise StudyError("give a file, as in data: table.csv, or 'values' or 'simulate'.")
+            raise StudyError(
+                "give a file, as in data: table.csv, or 'values' or 'simulate'. "
+                "From Python, you can also pass data=."
+            )
         if not table.names:
             raise StudyError(
                 f"no header names its {len(table.headers)} column(s). Name them by position, "

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, Values
+from occamflow.arrays import Array, Random, Values, take
 from occamflow.errors import StudyError, listing, suggestion
 from occamflow.evidence.likelihood.base import count_points
 from occamflow.evidence.posterior import prediction
@@ -13,10 +13,12 @@ from occamflow.model.distribution import CompiledDistribution
 from occamflow.model.expression import Column, Expression, columns_in
 from occamflow.model.model import Model
 from occamflow.model.observation import Observation
-from occamflow.model.program import evaluate
+from occamflow.model.program import Data, Program, evaluate
 
 # From a column's name and whether it holds text, its value in each new row.
 Reader = Callable[[str, bool], Array]
+
+_CHECKED = 64  # draws, on which new rows are tested
 
 
 def given_columns(model: Model, observation: Observation, noise: bool = False) -> list[str]:
@@ -92,8 +94,17 @@ class NewRows:
         curves = prediction.curves_at(self._observation, values, self._columns, self._count)
         if self._noise:
             data = replace(self._observation.data, rows=self._count, columns=self._columns)
+            self._check_noise(values, data)
             curves = prediction.with_noise(self._observation, values, curves, data, random)
         return self._observation.in_own_units(curves)
+
+    def _check_noise(self, values: Values, data: Data) -> None:
+        """Refuse a row at which no draw gives a valid distribution, as a negative sd does."""
+        distribution = self._observation.uncensored.distribution
+        for test, words in distribution.family.requirements:
+            holds = Program([distribution.formula(test)], data)(take(values, slice(_CHECKED)))[0]
+            if not (is_valid := np.atleast_2d(holds).any(0)).all():
+                raise StudyError(f"at: row {is_valid.argmin() + 1} is not valid, as {words}.")
 
     def _column(self, name: str) -> Array:
         """Return a column at the new rows as the model codes it, reading it only once."""

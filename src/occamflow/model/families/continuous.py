@@ -21,6 +21,9 @@ _GAMMA_RATE = (
     f"({_GAMMA_MODE} + sqrt(({_GAMMA_MODE})**2 + 4 * minimum(shape, 1) * {_GAMMA_VARIANCE}))"
     f" / (2 * {_GAMMA_VARIANCE})"
 )
+_GAMMA_SHAPE = f"minimum(shape, 1) + {_GAMMA_MODE} * {_GAMMA_RATE}"
+# With a shape under 1, a gamma spans many decades at any scale, so it narrows around its mean.
+_IS_SPIKE_NARROWED = "shape < 1 and x < 1"
 WIDER_BETA = "where(x < 1, {0} / x**2, minimum({0}, 1) + maximum({0} - 1, 0) / x**2)"
 
 
@@ -267,7 +270,10 @@ class Gamma(_Positive):
     log_density = "shape * log(rate) - log_gamma(shape) + (shape - 1) * log(x) - rate * x"
     requires = "shape > 0 and rate > 0"
     centre = "shape / rate"
-    wider = (f"minimum(shape, 1) + {_GAMMA_MODE} * {_GAMMA_RATE}", _GAMMA_RATE)
+    wider = (
+        f"where({_IS_SPIKE_NARROWED}, shape / x**2, {_GAMMA_SHAPE})",
+        f"where({_IS_SPIKE_NARROWED}, rate / x**2, {_GAMMA_RATE})",
+    )
     concave_links = (("rate", ""), ("rate", "exp"))
     quantile_cost = 600.0
     domain = "x > 0"

@@ -140,7 +140,7 @@ def cure(cell: object, is_among_numbers: bool) -> str:
         return _AS_A_LABEL
     quoted = json.dumps(str(cell).strip()[:60], ensure_ascii=False)
     return (
-        f"If nothing was measured there, add missing: [{quoted}] beside 'file'. "
+        f"If nothing was measured there, add missing: [{quoted}] beside 'file' or 'values'. "
         "If it means that the value lay beyond a limit, write that, as in >100, and put "
         "censored(...) round the likelihood."
     )
