@@ -48,6 +48,9 @@ benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.subsets
 	$(BIN)/python -m benchmarks.entropy
 	$(BIN)/python -m benchmarks.sweep
+	$(BIN)/python -m benchmarks.libraries_inference
+	$(BIN)/python -m benchmarks.libraries_report
+	$(BIN)/python -m benchmarks.libraries_yaml
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.papers
 

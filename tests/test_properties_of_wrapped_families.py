@@ -70,7 +70,9 @@ def test_a_truncated_family_is_renormalised_on_its_range(name, data, cuts):
         lambda x: peer_density(name, peer, x) / mass,
         lambda x: (peer.cdf(x) - below) / mass,
     )
-    assert np.isneginf(compiled(text).log_density(np.array([low - 1, high + 1]), {})).all()
+    assert np.isneginf(
+        compiled(text).log_density(np.array([low - 1 - abs(low), high + 1 + abs(high)]), {})
+    ).all()
 
 
 @pytest.mark.parametrize("name", ON_A_LINE)

@@ -4,7 +4,6 @@ Snakemake runs jobs from threads, and forking beside a busy thread is unsafe. So
 nursery, is forked while the workflow is read, and forks a worker whenever all are busy.
 """
 
-import gc
 import multiprocessing
 import pickle
 import signal
@@ -110,7 +109,7 @@ def _nurse(
     workers: list[BaseProcess] = []
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         if not workers:
-            _prepare_for_good(prepare)
+            prepare()
         with Connection(descriptors[0]) as connection:
             context = multiprocessing.get_context("fork")
             workers.append(context.Process(target=_serve, args=(connection, None)))
@@ -123,7 +122,7 @@ def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
     _leave_signals_to_the_leader()
     end_with_parent()
     if prepare:
-        _prepare_for_good(prepare)
+        prepare()
     with suppress(EOFError, ConnectionError):
         while True:
             function, arguments = connection.recv()
@@ -134,18 +133,6 @@ def _serve(connection: Connection, prepare: Callable[[], None] | None) -> None:
                 answer = None, _sendable(error)
             sys.stdout.flush()  # what a study's functions print; the worker will be killed
             connection.send(answer)
-
-
-def _prepare_for_good(prepare: Callable[[], None]) -> None:
-    """Call `prepare`, and exempt all that the process then holds from garbage collection.
-
-    That is mostly modules, which stay to the end. Searching them again and again would take as
-    long as drawing a figure, and would copy the memory that forked workers share.
-    """
-    gc.disable()
-    prepare()
-    gc.freeze()
-    gc.enable()
 
 
 def _sendable(error: Exception) -> Exception:
