@@ -132,8 +132,9 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
 
 
 def _is_rising(estimates: list[tuple[float, float]]) -> bool:
-    """Return whether the last (ln Z, error) is clearly above any from the later rounds."""
-    values, errors = np.transpose(estimates[len(estimates) // 2 :])
+    """Return whether the last (ln Z, error) is clearly above any in the last two thirds."""
+    first = min((len(estimates) + 2) // 3, len(estimates) // 2)
+    values, errors = np.transpose(estimates[first:])
     return bool((values[-1] - values > settings.DOUBT + np.hypot(errors[-1], errors)).any())
 
 
