@@ -132,10 +132,16 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
 
 
 def _is_rising(estimates: list[tuple[float, float]]) -> bool:
-    """Return whether the last (ln Z, error) is clearly above any in the last two thirds."""
-    first = min((len(estimates) + 2) // 3, len(estimates) // 2)
-    values, errors = np.transpose(estimates[first:])
-    return bool((values[-1] - values > settings.DOUBT + np.hypot(errors[-1], errors)).any())
+    """Return whether the last (ln Z, error) is clearly above any in the last two thirds.
+
+    A round of the first half must be lower by two standard errors and not one, since a poor
+    proposal tends to come out low even where there is no ridge.
+    """
+    values, errors = np.transpose(estimates)
+    middle = len(estimates) // 2
+    margins = np.hypot(errors[-1], errors) * np.where(np.arange(len(values)) < middle, 2, 1)
+    is_lower = values[-1] - values > settings.DOUBT + margins
+    return bool(is_lower[min((len(estimates) + 2) // 3, middle) :].any())
 
 
 def _with_faults(integral: Integral, *faults: str) -> Integral:

@@ -134,9 +134,13 @@ def _with_other_parameters(
 
 
 def _lacks_large_subsets(average: SubsetSum, space: SubsetSpace, with_all: Evidence) -> bool:
-    """Return whether subsets of over half the terms hold far less than the full fit suggests."""
+    """Return whether subsets of over half the terms hold far less than the full fit suggests.
+
+    That fit is rough. If it is unreliable, it may be several nats too low, and is allowed for that.
+    """
     large = slice(space.terms // 2 + 1, None)
-    expected = np.exp(with_all.log_evidence - average.log_evidence)
+    margin = 0 if with_all.diagnostics.is_reliable else settings.MATTERS
+    expected = np.exp(with_all.log_evidence + margin - average.log_evidence)
     expected *= space.size_probability[large].sum()
     sampled = average.inclusion.size_probability[large].sum()
     return bool(min(expected, 1) > 2 * sampled + settings.DOUBT)
