@@ -97,6 +97,13 @@ def test_annealing_follows_a_thin_shell(random):
     np.testing.assert_allclose(np.linalg.norm(found.draw(500, random), axis=1), 1.3, atol=1e-3)
 
 
+def test_annealing_with_few_particles_in_many_dimensions_is_not_too_high(random):
+    function, truth = gaussians([np.full(20, 0.5)], 0.01 * np.eye(20))
+    problem = Plain(function, 20, work=3e9)
+    found = by_annealing(problem, Ordering.of(problem), None, random)
+    assert abs(found.log_value - truth) < 0.5
+
+
 def test_too_small_a_budget_ends_with_an_unreliable_result(random):
     problem = Plain(thin_sphere(1e-7)[0], 3, work=1e8)
     found = by_sampling(problem, 0.01, random)

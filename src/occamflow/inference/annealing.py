@@ -55,7 +55,7 @@ def by_annealing(
         return None
     logs = np.array([run.log_value for run in runs])
     points = problem.as_scores(np.concatenate([run.particles.points for run in runs]))
-    weights = normalised(logs).repeat(count)
+    weights = normalised(logs).repeat(len(runs[0].particles.points))
 
     def draw(count: int, random: Random) -> Array:
         return points[resample(weights, count, random)]
@@ -75,21 +75,26 @@ def _moves_per_stage(problem: Problem) -> int:
 
 
 def _anneal(problem: Problem, ordering: Ordering, count: int, random: Random) -> Annealed:
-    """Raise the inverse temperature from 0 to 1, reweighting and moving `count` particles."""
+    """Raise the inverse temperature from 0 to 1, reweighting and moving `count` particles.
+
+    The particles form two islands, which are resampled apart, and each takes its steps from the
+    other. Steps taken from a particle's own relatives would raise ln Z by about
+    dimensions**2 / count, a bias that the scatter of runs does not show.
+    """
+    count = 2 * (count // 2)
     start = problem.budget.spent
     points = ordering.fold(random.standard_normal((count, problem.dimensions)), random)
     particles = Particles(points, problem.log_likelihood(points, random))
-    beta, log_value = 0.0, 0.0
+    beta, log_values = 0.0, np.zeros(2)
     lengths = np.full(3, 0.5)  # of each kind of move
     for _ in range(settings.MOST_STAGES):
         if beta >= 1 or not problem.budget.left or particles.log_likelihood.max() == -np.inf:
             break
         step = _next_step(particles.log_likelihood, 1 - beta)
         beta = min(beta + step, 1.0)
-        log_value += float(log_sum_exp(step * particles.log_likelihood)) - np.log(count)
-        particles = particles.select(
-            resample(normalised(step * particles.log_likelihood), count, random)
-        )
+        log_weights = step * particles.log_likelihood.reshape(2, -1)
+        log_values += log_sum_exp(log_weights) - np.log(count // 2)
+        particles = particles.select(_resampled_apart(log_weights, random))
         for number in range(_moves_per_stage(problem)):
             kind = number % len(lengths)
             move = _move(problem, particles.points, kind, lengths[kind], random)
@@ -99,9 +104,22 @@ def _anneal(problem: Problem, ordering: Ordering, count: int, random: Random) ->
                 move = move._replace(log_odds=move.log_odds + change)
             particles, is_accepted = metropolis(problem, particles, move, random, beta)
             lengths[kind] = min(lengths[kind] * np.exp(2 * (is_accepted.mean() - _ACCEPTANCE)), 1)
+    log_value = float(log_sum_exp(log_values) - np.log(2))
     is_finished = beta >= 1 and log_value > IMPOSSIBLE
     work = (problem.budget.spent - start) / count
     return Annealed(log_value if is_finished else np.nan, particles, work)
+
+
+def _resampled_apart(log_weights: Array, random: Random) -> Array:
+    """Return the indices of each island's survivors. One that has died out takes the other's."""
+    size, is_alive = log_weights.shape[1], log_weights.max(1) > -np.inf
+    sources = np.where(is_alive, [0, 1], [1, 0])
+    return np.concatenate(
+        [
+            size * island + resample(normalised(log_weights[island]), size, random)
+            for island in sources
+        ]
+    )
 
 
 def _move(problem: Problem, points: Array, kind: int, length: float, random: Random) -> Move:
@@ -117,7 +135,9 @@ def _move(problem: Problem, points: Array, kind: int, length: float, random: Ran
         lengths = lengths * random_blocks(problem, count, random)
     if kind == 2:
         return Move.by_redrawing(points, lengths, random)
-    return Move.by_steps(points, lengths * differences(points, random))
+    first, second = np.split(points, 2)
+    steps = np.concatenate([differences(second, random), differences(first, random)])
+    return Move.by_steps(points, lengths * steps)
 
 
 def _next_step(log_likelihood: Array, most: float) -> float:
