@@ -105,7 +105,8 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
         )
         estimates.append((sample.log_value, diagnosis.error))
         higher = _above_all_modes(adaptation, diagnosis.visited)
-        if is_last or (diagnosis.is_satisfied(accuracy) and not len(higher)):
+        is_settled = not len(higher) and (problem.is_black_box or not _has_just_risen(estimates))
+        if is_last or (is_settled and diagnosis.is_satisfied(accuracy)):
             break
         if len(higher):
             search.resume(higher)
@@ -128,6 +129,19 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
         _with_faults(integral, *search.faults, *surprise),
         maxima=search.modes.centres[np.argsort(-likelihoods)[:_FEW_POINTS]],
         peak=float(search.modes.heights.max()),
+    )
+
+
+def _has_just_risen(estimates: list[tuple[float, float]]) -> bool:
+    """Return whether the last (ln Z, error) is clearly above either of the two before it.
+
+    Adapting has then just found more mass, and another round may find more still. The first round
+    does not count, since its proposal has not been adapted at all.
+    """
+    value, error = estimates[-1]
+    return any(
+        value - earlier > settings.DOUBT + 2 * np.hypot(error, earlier_error)
+        for earlier, earlier_error in estimates[1:][-3:-1]
     )
 
 
