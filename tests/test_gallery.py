@@ -18,6 +18,8 @@ from tests.helpers import ROOT
 from tests.papers import CONFIG, make
 from tests.workflows import checkout, jobs_of, snakemake
 
+pytestmark = pytest.mark.slow  # the tests draw the papers' figures
+
 OWN_STUDY = """\
 title: <b>mine</b>
 data: {values: {y: [1, 2]}}
@@ -51,7 +53,6 @@ def test_the_library_does_not_know_the_papers():
     assert not [text for text in sources if "gull_fig" in text or "import papers" in text]
 
 
-@pytest.mark.slow
 def test_a_figure_needs_only_its_own_study(tmp_path):
     planned = snakemake(checkout(tmp_path), "gull_fig3", "--dry-run").stdout
     assert set(re.findall(r"study=(\w+)", planned)) == {"lighthouse"}
@@ -99,7 +100,6 @@ def test_jaynes_die_is_geometric_with_its_mean():
     assert np.diff(np.log(die), 2) == pytest.approx(0, abs=1e-9)
 
 
-@pytest.mark.slow
 def test_figures_keep_their_text_apart_and_on_the_page(tmp_path, monkeypatch):
     def checked(draw, paths):
         figure = draw()
@@ -120,7 +120,6 @@ def test_figures_keep_their_text_apart_and_on_the_page(tmp_path, monkeypatch):
     make(tmp_path, None, *(f"results/figures/{name}.png" for name in gulls), seed=7)
 
 
-@pytest.mark.slow
 def test_one_figure_alone_then_the_rest_and_the_report(tmp_path):
     def run(*arguments):
         studies = "studies=[config/studies/decay_rate.yaml, config/studies/gaussian.yaml]"

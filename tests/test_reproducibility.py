@@ -15,6 +15,8 @@ import xarray as xr
 
 from tests.helpers import BIN, ROOT
 
+pytestmark = pytest.mark.slow  # each test makes whole runs
+
 STUDY = """\
 data:
   simulate: {rows: 30, x: "linspace(0, 4)", y: "normal(2 * exp(-x), 0.1)"}
@@ -63,7 +65,6 @@ def undisturbed(tmp_path_factory):
     return folder, finish(folder, "--cores", "1", env=os.environ | {"PYTHONHASHSEED": "1"})
 
 
-@pytest.mark.slow
 def test_a_killed_run_ends_with_the_same_bytes(tmp_path, undisturbed):
     """In another folder and on other cores, and killed anew as each stage appears."""
     for sign in ("data.nc", "fits/*.nc", "evidence.nc", "figures/*.pdf"):
@@ -112,7 +113,6 @@ def test_results_explain_themselves_and_not_the_machine(undisturbed):
             ], name
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("most_bytes", [40, 3000, 40_000])
 def test_a_full_disk(tmp_path, undisturbed, most_bytes):
     def limit():
@@ -125,7 +125,6 @@ def test_a_full_disk(tmp_path, undisturbed, most_bytes):
     assert not differing(finish(tmp_path), undisturbed[1])
 
 
-@pytest.mark.slow
 def test_two_runs_on_one_folder_take_turns(tmp_path, undisturbed):
     other = start(tmp_path, study=STUDY.replace("3..4", "2..3"), name="other.yaml")
     while not (tmp_path / "out" / "data.nc").exists():
@@ -134,7 +133,6 @@ def test_two_runs_on_one_folder_take_turns(tmp_path, undisturbed):
     assert "poly[M=2]" in other.communicate()[0]
 
 
-@pytest.mark.slow
 def test_going_back_to_an_earlier_study(tmp_path, undisturbed):
     """Also when a change is asked for by one file, with none of Snakemake's records left."""
     shutil.copytree(undisturbed[0], tmp_path, dirs_exist_ok=True, copy_function=shutil.copy)
@@ -147,7 +145,6 @@ def test_going_back_to_an_earlier_study(tmp_path, undisturbed):
     assert not differing(finish(tmp_path), undisturbed[1])
 
 
-@pytest.mark.slow
 def test_a_change_to_the_package_reruns_what_it_affects(tmp_path):
     for name in ("src", "workflow", "profiles"):
         shutil.copytree(ROOT / name, tmp_path / name)

@@ -31,6 +31,8 @@ from tests.workflows import (
     write_study,
 )
 
+pytestmark = pytest.mark.slow  # each test disturbs a whole run
+
 # It passes the checks of the study, and then fails or hangs in a job.
 LATE = """\
 import multiprocessing, pathlib, time
@@ -113,7 +115,6 @@ def test_a_failure_leaves_no_old_summary_beside_new_numbers(out, tmp_path):
     assert not (out / "outdated-results").exists()
 
 
-@pytest.mark.slow
 def test_the_index_leaves_with_a_summary_and_returns_only_with_it(tmp_path):
     study, settings = write_study(tmp_path / "s.yaml"), {"studies": ["s.yaml"]}
     results = make(tmp_path, [], **settings).folder
@@ -129,7 +130,6 @@ def test_the_index_leaves_with_a_summary_and_returns_only_with_it(tmp_path):
     assert contents(results)["outdated-results/index.html"] == before["index.html"]
 
 
-@pytest.mark.slow
 def test_workers_that_cannot_be_forked_give_the_same_bytes(out, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "sys", SimpleNamespace(platform="darwin"))
     make_study(tmp_path / "mouse/study.yaml", tmp_path / "again")
