@@ -178,6 +178,12 @@ def test_installed_outside_the_checkout(tmp_path, public_data, source):
     call(tmp_path / "new/bin/occamflow", "archive", "results/filip")
     assert "Verified" in call(tmp_path / "new/bin/occamflow", "verify", "filip.zip")
 
+    for suffix in ("csv", "yaml"):
+        shutil.copy(ROOT / f"tests/language/glmm.{suffix}", tmp_path)
+    call(tmp_path / "new/bin/occamflow", "run", "glmm.yaml")
+    grouped = xr.load_dataset(tmp_path / "results/glmm/evidence.nc").sel(model="intercepts")
+    assert grouped.log_evidence.item() == pytest.approx(-482.3184, abs=0.03)
+
     (tmp_path / "Snakefile").write_text(
         "import occamflow\n"
         "module occam:\n"
