@@ -1,7 +1,7 @@
 """The result that every integrator returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -51,3 +51,8 @@ class Integral:
             return np.zeros((count, dimensions))
 
         return cls(log_value, 0.0, method, draw, draw(SKETCH), diagnostics=Diagnostics(faults))
+
+    def with_faults(self, *faults: str) -> "Integral":
+        """Return the integral with these failed checks listed before its own."""
+        diagnostics = self.diagnostics._replace(faults=(*faults, *self.diagnostics.faults))
+        return replace(self, diagnostics=diagnostics)

@@ -31,9 +31,8 @@ from occamflow.inference.weights import WeightedSample
 _log = logging.getLogger(__name__)
 
 _COSTLY_POINT = 4e4  # a likelihood that costs more gets smaller pilots
-_OVERRUN = (
-    1.5  # the factor by which the draws needed must pass the limit, for a round to be cut short
-)
+# The factor by which the draws needed must pass the limit, for a round to be cut short.
+_OVERRUN = 1.5
 _FEW_POINTS = 16  # of the highest, which are reported or searched from
 _NOISE_MODES, _NOISE_REPEATS = 4, 32  # where and how often a noisy likelihood is measured
 
@@ -116,17 +115,17 @@ def _sample(problem: Problem, search: Search, accuracy: float, random: Random) -
 
     integral = _weighted_integral(diagnosis, accuracy, random)
     if diagnosis.has_fringe(accuracy) and _is_rising(estimates):
-        integral = _with_faults(integral, "each round was still finding more of a ridge")
+        integral = integral.with_faults("each round was still finding more of a ridge")
     draws_for_crowd = sample.proposal.least_draws * (settings.USUAL_ACCURACY / settings.DOUBT) ** 2
     if search.is_overwhelmed and not 0 < draws_for_crowd <= sample.count:
-        integral = _with_faults(integral, "the modes are too many to list")
+        integral = integral.with_faults("the modes are too many to list")
     if not integral.diagnostics.is_reliable or integral.error > max(settings.DOUBT, accuracy):
         by_smc = by_annealing(adaptation.problem, adaptation.ordering, annealed, random)
         integral = _better_of(integral, by_smc) if by_smc else integral
     surprise = ["chains found higher ground than the search had"] if len(higher) else []
     likelihoods = search.modes.heights - log_standard_normal(search.modes.centres)
     return replace(
-        _with_faults(integral, *search.faults, *surprise),
+        integral.with_faults(*search.faults, *surprise),
         maxima=search.modes.centres[np.argsort(-likelihoods)[:_FEW_POINTS]],
         peak=float(search.modes.heights.max()),
     )
@@ -156,11 +155,6 @@ def _is_rising(estimates: list[tuple[float, float]]) -> bool:
     margins = np.hypot(errors[-1], errors) * np.where(np.arange(len(values)) < middle, 2, 1)
     is_lower = values[-1] - values > settings.DOUBT + margins
     return bool(is_lower[min((len(estimates) + 2) // 3, middle) :].any())
-
-
-def _with_faults(integral: Integral, *faults: str) -> Integral:
-    diagnostics = integral.diagnostics._replace(faults=(*faults, *integral.diagnostics.faults))
-    return replace(integral, diagnostics=diagnostics)
 
 
 def _estimate(

@@ -4,8 +4,6 @@ Each point of it costs a pass over all the groups, and its posterior is usually 
 a lattice is tried first, which needs a tenth of the points that the general sampler does.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values
@@ -66,12 +64,12 @@ def with_checked_estimates(
                 integral = by_sampling(problem, accuracy, random, landscape.centres)
             except TooNoisy:
                 integral = integral or by_lattice(problem, landscape, accuracy, random)
-                integral = _with_faults(integral, "the integral over its effects scatters too much")
+                integral = integral.with_faults("the integral over its effects scatters too much")
         if integral.log_value > -np.inf:
             draws = _values_at(problem, integral.sketch[:_CHECKED_DRAWS], random)
             likelihood = tuned.checked_at(draws, budget, random)
         if likelihood is tuned:
-            return problem, _with_faults(integral, *tuned.faults)
+            return problem, integral.with_faults(*tuned.faults)
 
 
 def _search(
@@ -165,8 +163,3 @@ def _values_at(problem: ModelProblem, points: Array, random: Random) -> Values:
 
 def _with_likelihood(problem: ModelProblem, likelihood: Effects) -> ModelProblem:
     return ModelProblem(likelihood, problem.grid, problem.budget)
-
-
-def _with_faults(integral: Integral, *faults: str) -> Integral:
-    diagnostics = integral.diagnostics._replace(faults=(*faults, *integral.diagnostics.faults))
-    return replace(integral, diagnostics=diagnostics)
