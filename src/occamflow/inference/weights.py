@@ -70,8 +70,18 @@ class WeightedSample:
 
     @property
     def error(self) -> float:
-        """The standard error of ln Z, from the scatter between the copies of the Sobol sequence."""
-        return relative_error(self._log_sums)
+        """The standard error of ln Z, from the scatter between the copies of the Sobol sequence.
+
+        That scatter is itself uncertain, and a sample stops growing when it happens to be small.
+        Sobol points lose most of their evenness among the many components of a refitted proposal,
+        so its error is never put far below that of independent draws. A black-box likelihood has
+        its own allowance for this in `Diagnosis.blind_spot`.
+        """
+        scatter = relative_error(self._log_sums)
+        if not self.proposal.is_refitted or self.proposal.problem.is_black_box:
+            return scatter
+        variance = (1 / self.effective_size - 1 / self.count) / settings.REFITTED_SOBOL_GAIN
+        return float(np.sqrt(max(scatter**2, variance)))
 
     @property
     def effective_size(self) -> float:
@@ -88,12 +98,9 @@ class WeightedSample:
         return float(np.exp(self.log_weights.max() - log_sum_exp(self._log_sums)))
 
     def draws_needed(self, error: float) -> float:
-        """Return the number of draws that would give this standard error.
-
-        Sobol points do better than independent ones, but are trusted to save only a factor of 4.
-        """
-        independent = (self.count / self.effective_size - 1) / error**2
-        return float(np.nan_to_num(max(self.count * (self.error / error) ** 2, independent / 4)))
+        """Return the number of draws that would give this standard error."""
+        least = (self.count / self.effective_size - 1) / error**2 / settings.SOBOL_GAIN
+        return float(np.nan_to_num(max(self.count * (self.error / error) ** 2, least)))
 
     @property
     def resampling_size(self) -> float:
