@@ -14,6 +14,7 @@ from occamflow.inference.problem import Problem
 _TOLERANCE, _SPACING = 0.8, 0.5  # in sds. A wider stencil would fall off a bent ridge
 _SAME_PEAK = 9.0  # squared distance in sds
 _FAINT_PRIOR = 0.01  # of its precision
+_SLIGHT_PULL = 1.5  # in sds, by which a prior may move a peak without any conflict
 _LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
 _MOST_BUMPS = 3  # on the lines, from which climbs set out
 
@@ -63,25 +64,37 @@ def _landscape(problem: Problem, peaks: Peaks) -> Landscape:
 
 
 def _first_peaks(problem: Problem, guess: Peaks) -> Peaks:
-    """Climb twice from the best start: once with the prior, and once at first without.
+    """Climb from the best start. If the prior holds that climb back, try again at first without.
 
     Where prior and data conflict, there is a mode near each.
     """
     integrand, size = integrand_of(problem), problem.dimensions
 
-    def with_and_without_prior(cases: Array, scores: Array) -> Array:
-        return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * cases[:, None] * squares(scores)
+    def without_prior(cases: Array, scores: Array) -> Array:
+        return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * squares(scores)
 
     scan_size = 2 ** min(size + 1, 5) * (4 if problem.has_features else 1)
     start = scan_for_starts(integrand, (size, 1, 1), scan_size, 1)
     if heights_at(integrand, guess.centres[:, :, 0, 0]).item() > start.heights.item():
         start = guess
-    starts = start.of_cases(np.zeros(2, dtype=int))
-    both = climb_to_peaks(with_and_without_prior, starts, _TOLERANCE, _SPACING)
-    with_prior, without = both.of_cases(slice(1)), both.of_cases(slice(1, 2))
-    if not _is_apart(with_prior, without):
-        return with_prior
-    return with_prior.joined(climb_to_peaks(integrand, without, _TOLERANCE, _SPACING))
+    peak = climb_to_peaks(integrand, start, _TOLERANCE, _SPACING)
+    if not _is_held_by_prior(peak):
+        return peak
+    other = climb_to_peaks(without_prior, start, _TOLERANCE, _SPACING)
+    if not _is_apart(peak, other):
+        return peak
+    return peak.joined(climb_to_peaks(integrand, other, _TOLERANCE, _SPACING))
+
+
+def _is_held_by_prior(peak: Peaks) -> bool:
+    """Whether the peak's parabola, less most of the prior's, has no top close to the peak."""
+    centre, root = peak.centres[:, 0, 0, 0], peak.roots[:, :, 0, 0, 0]
+    if not np.isfinite(root).all():
+        return True
+    # These are in the peak's own sds, along the directions in which both parabolas are diagonal.
+    prior_shares, directions = np.linalg.eigh((1 - _FAINT_PRIOR) * root.T @ root)
+    steps = centre @ root @ directions / (1 - prior_shares)
+    return not (prior_shares.max() < 1 and steps @ steps < _SLIGHT_PULL**2)
 
 
 def _climb_from(integrand: Integrand, points: Array, width: float) -> Peaks:
