@@ -1,7 +1,7 @@
 """The interface of a likelihood from which effects have been integrated out."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from occamflow.arrays import Array, Random, Values
@@ -17,6 +17,14 @@ class ErrorBudget(NamedTuple):
 
     variance: float
     bias: float
+
+
+class Guide(NamedTuple):
+    """A Gaussian for the scores of each group's effects. Its arrays are (points, groups)."""
+
+    centres: Values
+    # For each effect, a step of one sd in it, which the effects before it follow.
+    deviations: Mapping[str, Values]
 
 
 class Effects(Likelihood):
@@ -36,6 +44,10 @@ class Effects(Likelihood):
 
         Each group then keeps to one mode, and does not jump between modes from point to point.
         """
+        return self
+
+    def guided_by(self, guide: Guide) -> "Effects":
+        """Return a version for just the points at which `guide` approximates the posterior."""
         return self
 
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "Effects":

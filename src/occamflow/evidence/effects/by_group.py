@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
-from occamflow.evidence.effects.base import FAINT_PRIOR, Effects, ErrorBudget
+from occamflow.evidence.effects.base import FAINT_PRIOR, Effects, ErrorBudget, Guide
 from occamflow.evidence.effects.conjugate import Conjugate
 from occamflow.evidence.effects.groups import Cases, GroupTerms, IndependentGroups
 from occamflow.evidence.effects.layout import Membership
@@ -99,6 +99,7 @@ class ByGroup(Effects):
         self.is_noisy = not groups.is_finite_sum
         self._dimensions = len(groups.continuous)
         self._start: Peaks | None = None  # of every climb, where there is no scan
+        self._guides: Peaks | None = None  # one start for each point instead
         self._has_warm_starts = False
         self._set_effort(level=0, growth=0)
 
@@ -140,6 +141,15 @@ class ByGroup(Effects):
         warm = copy.copy(self)
         warm._has_warm_starts = not (self._is_concave or self.may_have_modes)
         return warm
+
+    def guided_by(self, guide: Guide) -> "ByGroup":
+        guided, names = copy.copy(self), self.groups.continuous
+        centres = np.array([guide.centres[name] for name in names])[:, None]
+        roots = np.zeros((len(names), *centres.shape))
+        for row, column in zip(*np.triu_indices(len(names)), strict=True):
+            roots[row, column] = guide.deviations[names[column]][names[row]]
+        guided._guides = Peaks(centres, roots, np.zeros_like(centres[0]))
+        return guided
 
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "ByGroup":
         tuned = copy.copy(self)
@@ -221,6 +231,10 @@ class ByGroup(Effects):
         shape = self._dimensions, cases.size, self.groups.size
         if effort.scan:
             starts = scan_for_starts(integrand, shape, self._scan_size(effort), effort.peaks)
+        elif self._guides:
+            starts = self._guides.of_cases(cases.places)
+            if self._is_concave:  # then the guide is of the one peak that there is
+                return starts
         elif self._start:
             starts = self._start.of_cases(np.zeros(cases.size, dtype=int))
         else:

@@ -6,7 +6,7 @@ All the unknowns have standard normal priors, so a variance near zero only makes
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -128,6 +128,13 @@ class PrecisionFactor(NamedTuple):
         )
         return PrecisionFactor(order, self.pivots, couplings, triangles)
 
+    def put(self, points: Array, other: "PrecisionFactor") -> None:
+        """Overwrite the factor at these points with another."""
+        self.triangles[points] = other.triangles
+        pairs = zip((*self.pivots, *self.couplings), (*other.pivots, *other.couplings), strict=True)
+        for array, new in pairs:
+            array[..., points, :] = new
+
     @property
     def misfit(self) -> Array:
         """The least sum of squares, including the priors' part."""
@@ -138,10 +145,10 @@ class PrecisionFactor(NamedTuple):
         border = np.log(np.abs(np.einsum("pii->pi", self.triangles[:, :-1, :-1]))).sum(1)
         return -border - 0.5 * sum(np.log(pivot).sum(1) for pivot in self.pivots[skipped:])
 
-    def solve(self, shocks: Values | None = None, wanted: Collection[str] = ()) -> dict[str, Array]:
+    def solve(self, shocks: Values | None = None) -> dict[str, Array]:
         """Return the posterior mean, or the draws that standard normal `shocks` make of it.
 
-        Shocks are (..., points, elements). If some names are `wanted`, others may be left out.
+        Shocks are (..., points, elements).
         """
         order, shocks = self.order, shocks or {}
         draws = np.broadcast_shapes(*(shock.shape[:-2] for shock in shocks.values()))
@@ -149,17 +156,14 @@ class PrecisionFactor(NamedTuple):
         for name in order.border.keys() & shocks.keys():
             right[..., order.border[name]] += shocks[name]
         columns = right.reshape(math.prod(draws), *right.shape[-2:]).transpose(1, 2, 0)
-        border = (
-            _solve(self.triangles[:, :-1, :-1], columns).transpose(2, 0, 1).reshape(right.shape)
-        )
+        columns = _solve(self.triangles[:, :-1, :-1], columns)
+        border = columns.transpose(2, 0, 1).reshape(right.shape)
 
         solution = {name: border[..., place] for name, place in order.border.items()}
         for level, (name, _) in reversed(list(enumerate(order.nested))):
-            if wanted and solution.keys() >= set(wanted):
-                break
             pivot, coupling = self.pivots[level], self.couplings[level]
-            with_border = coupling[len(order.parents[level]) : -1]
-            rest = coupling[-1] - np.einsum("cpg,...pc->...pg", with_border, border)
+            pulls = columns.mT @ coupling[len(order.parents[level]) : -1].swapaxes(0, 1)
+            rest = coupling[-1] - pulls.swapaxes(0, 1).reshape(*draws, *pivot.shape)
             rest = rest - self._pull_of_later(level, solution)
             solution[name] = rest / pivot + shocks.get(name, 0) / np.sqrt(pivot)
         return solution

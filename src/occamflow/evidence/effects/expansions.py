@@ -6,6 +6,7 @@ are taken by each predictor, of which there is usually one, and the chain rule d
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from occamflow.arrays import Array, Values
 from occamflow.evidence.effects.canonical import CanonicalCounts
 from occamflow.evidence.effects.group_sums import GroupSums
 from occamflow.evidence.effects.layout import Slot
-from occamflow.evidence.likelihood.base import count_points
+from occamflow.evidence.likelihood.base import at_every_point, count_points
 from occamflow.model.expression import (
     INDEX,
     ZERO,
@@ -50,6 +51,13 @@ class _Predictor(NamedTuple):
     factors: dict[str, Array]  # its derivative by the score in each slot
 
 
+class RowAnchor(NamedTuple):
+    """The one predictor of a statement at one point, round which its rows are linearised."""
+
+    predictor: _Predictor
+    skew: Array  # how far each row's mean gradient lies from that at the predictor itself
+
+
 class _Derivatives(NamedTuple):
     """The log likelihood, and for each predictor the rows' gradients and Fisher steps by it."""
 
@@ -80,23 +88,44 @@ class RowExpander:
             self._differences = _FiniteDifferences(model, by_row, predictors)
             self.cost += self._differences.cost
 
-    def __call__(
-        self, values: Values, with_slopes: bool, anchor: Values | None = None
-    ) -> RowExpansion:
-        """Expand at these values, which include the scores in each slot.
-
-        With the single point `anchor`, each row's log likelihood is replaced by its parabola in the
-        predictor there. That needs `has_one_predictor`.
-        """
+    def __call__(self, values: Values, with_slopes: bool) -> RowExpansion:
+        """Expand at these values, which include the scores in each slot."""
         predictors = self._predictors(values)
-        if anchor is None:
-            logs, gradients, slopes = self._derivatives(values, predictors, with_slopes)
-        else:
-            at_anchor = self._predictors(anchor)
-            logs, gradients, slopes = self._derivatives(anchor, at_anchor, with_slopes=True)
-            information = sum(step**2 for step in slopes[0])
-            gradients = [gradients[0] - information * (predictors[0].value - at_anchor[0].value)]
+        return self._by_slot(predictors, self._derivatives(values, predictors, with_slopes))
 
+    def anchor(self, values: Values, either_side: Sequence[Values]) -> RowAnchor:
+        """Anchor the rows at one point, with their gradients averaged over pairs of points by it.
+
+        That needs `has_one_predictor`.
+        """
+        centre, *sides = (
+            self._derivatives(point, self._predictors(point), with_slopes=False).gradients[0]
+            for point in (values, *either_side)
+        )
+        skew = sum(((side - centre) / 2 for side in sides), np.zeros_like(centre))
+        return RowAnchor(self._predictors(values)[0], skew)
+
+    def linearised(self, values: Values, anchor: RowAnchor) -> tuple[RowExpansion, Array]:
+        """Expand at scores of zero, with each row's ln L replaced by its parabola at the anchor.
+
+        Also returns each row's information by the predictor.
+        """
+        keys, program = self._forms[0]
+        offset, *factors = program(values)
+        logs, (gradient,), slopes = self._derivatives(values, [anchor.predictor], with_slopes=True)
+        information = reduce(np.add, (step**2 for step in slopes[0]))
+        gradient = gradient + anchor.skew + information * (anchor.predictor.value - offset)
+        gradient = np.broadcast_to(gradient, (count_points(values), self._rows))
+        at_zero = _Predictor(offset, dict(zip(keys, factors, strict=True)))
+        return self._by_slot([at_zero], _Derivatives(logs, [gradient], slopes)), information
+
+    def moves(self, values: Values, anchor: RowAnchor) -> Array:
+        """Return how far each row's predictor lies from the anchor's, (points, rows)."""
+        return self._predictors(values)[0].value - anchor.predictor.value
+
+    def _by_slot(self, predictors: Sequence[_Predictor], derivatives: _Derivatives) -> RowExpansion:
+        """Turn derivatives by the predictors into those by the scores."""
+        logs, gradients, slopes = derivatives
         expansion = RowExpansion(logs, {}, {})
         for key in self.slots:
             factors = {
@@ -105,7 +134,7 @@ class RowExpander:
                 if key in predictor.factors
             }
             expansion.gradients[key] = _chain_rule(gradients, factors)
-            if with_slopes:
+            if slopes:
                 steps = zip(*slopes, strict=True)
                 expansion.slopes[key] = [_chain_rule(step, factors) for step in steps]
         return expansion
@@ -145,7 +174,7 @@ class _FiniteDifferences:
         distribution = replace(observation.distribution, arguments=tuple(arguments))
         statement = replace(observation, data=data, distribution=distribution)
         self._row_logs = GroupSums(model, statement, _ROW, data.rows, self._names)
-        self._family = statement.distribution.family
+        self._family, self._parameters = distribution.family, statement.parameters
         self._arguments = Program(statement.distribution.arguments, data)
         self.cost = 2 * (1 + len(predictors)) * self._row_logs.cost
 
@@ -153,7 +182,8 @@ class _FiniteDifferences:
         self, values: Values, predictors: Sequence[_Predictor], with_slopes: bool
     ) -> _Derivatives:
         named = dict(zip(self._names, predictors, strict=True))
-        values = {**values, **{name: predictor.value for name, predictor in named.items()}}
+        values = {name: values[name] for name in self._parameters if name not in named}
+        values = at_every_point(values | {name: part.value for name, part in named.items()})
         logs = self._row_logs.with_effects(values)
         arguments = self._arguments(values) if with_slopes else []
         derivatives = _Derivatives((logs + self._row_logs.without_effects(values)).sum(1), [], [])

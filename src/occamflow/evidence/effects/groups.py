@@ -40,6 +40,7 @@ class Cases(NamedTuple):
     """
 
     values: dict[str, Array]
+    places: Array  # of each case's point, among all that were given
     points: int
     combinations: int
     log_strides: Array  # (cases, 1): ln of the number of combinations for which each case stands
@@ -117,7 +118,7 @@ class IndependentGroups:
                 chosen = low[index] + shift + stride * step.repeat(points)[:, None]
                 repeated[name] = np.broadcast_to(chosen, (len(index), self.size))
                 log_strides += np.log(stride)
-            yield Cases(repeated, points, math.prod(counts), log_strides)
+            yield Cases(repeated, index, points, math.prod(counts), log_strides)
 
     def integrand(self, cases: Cases, is_best: bool = False) -> Integrand:
         """Return ln(L * the discrete effects' prior), as a function of the other effects' scores.

@@ -13,7 +13,7 @@ from occamflow.inference import settings
 from occamflow.inference.cells import Cells
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
-from occamflow.inference.lattice.integrator import by_lattice
+from occamflow.inference.lattice.integrator import by_lattice, usual_size
 from occamflow.inference.lattice.peaks import Peaks
 from occamflow.inference.lattice.search import Landscape, brief_search, from_modes
 from occamflow.inference.sampling import TooNoisy, by_sampling
@@ -46,7 +46,7 @@ def with_checked_estimates(
     the problem over the final likelihood, and its integral.
     """
     # The lattice averages more points, the more dimensions are left.
-    variance = min(5 * 2.0 ** min(problem.dimensions, 8) * accuracy**2, _MOST_VARIANCE)
+    variance = min(usual_size(problem.dimensions) * accuracy**2, _MOST_VARIANCE)
     budget = ErrorBudget(variance, bias=accuracy / 2)
     likelihood, landscape = problem.likelihood, None
     assert isinstance(likelihood, Effects)

@@ -1,14 +1,14 @@
 """The joint mode of many effects, by Newton's method on their sparse Fisher information."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, Values
+from occamflow.arrays import Array, Values, take
 from occamflow.evidence.effects.base import FAINT_PRIOR
 from occamflow.evidence.effects.elimination import PrecisionFactor
-from occamflow.evidence.effects.expansions import RowExpander
+from occamflow.evidence.effects.expansions import RowAnchor, RowExpander, RowExpansion
 from occamflow.evidence.effects.layout import EliminationOrder, Slot
 from occamflow.evidence.effects.scores import in_scores
 from occamflow.evidence.likelihood.base import count_points
@@ -16,6 +16,8 @@ from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 
 _MOST_ROUNDS = 40
+_ANCHOR_TOLERANCE = 0.05  # in ln L
+_REACH = 1.0  # squared distance of all the rows' predictors from the anchor's, in their own sds
 _MOST_FAILURES = 5  # steps in a row that went down, each a quarter of the one before
 _DAMPING = 1e-4  # without priors, crossed effects can trade a constant at no cost
 _HUGE = 1e50  # a slope whose square is still a number
@@ -29,6 +31,20 @@ class JointFit(NamedTuple):
     log_likelihood: Array
     gradient: Values  # of ln L
     factor: PrecisionFactor  # of the posterior, for Newton's step from these scores
+
+
+class JointGaussian(NamedTuple):
+    """A Laplace approximation at each point: the factor describes the steps from these scores."""
+
+    scores: Values
+    factor: PrecisionFactor
+
+
+class Anchor(NamedTuple):
+    """The mode at one point of the other parameters, from which those at other points are found."""
+
+    scores: Values
+    rows: Sequence[RowAnchor] = ()  # for each statement, if each has one predictor
 
 
 class _Expansion(NamedTuple):
@@ -51,7 +67,9 @@ class JointMode:
             RowExpander(model, statement, scored.slots_of(place))
             for place, statement in enumerate(scored.observations)
         ]
-        self.can_predict = all(expander.has_one_predictor for expander in self._expanders)
+        self.can_linearise = all(expander.has_one_predictor for expander in self._expanders)
+        # This can be loose, as the last step is still taken and what it leaves is of second order.
+        self._tolerance = 0.5 + sum(self.sizes.values()) / 50
         ends = np.cumsum([0, *(statement.data.rows for statement in observations)]).tolist()
         self._spans, self._rows = list(map(slice, ends, ends[1:])), ends[-1]
 
@@ -62,18 +80,48 @@ class JointMode:
         factorising = 5 * self._rows * len(self._slots) ** 2 + entries * (3 + border / 20)
         self.cost = 5 * (expanding + factorising)
 
-    def predicted_mode(self, values: Values, anchor: Values, scores: Values) -> Values:
-        """Return starts for fits at `values`, given the mode's `scores` at the one point `anchor`.
+    def anchor(self, values: Values, start: Values, integrated: Collection[str]) -> Anchor:
+        """Fit the mode at one point. `integrated` is as for `gaussian`."""
+        fit = self.fit(values, start, _ANCHOR_TOLERANCE)
+        if not self.can_linearise:
+            return Anchor(fit.scores)
+        centre = self._with_slots(values, fit.scores)
+        sides = [self._with_slots(values, scores) for scores in _either_side(fit, integrated)]
+        return Anchor(fit.scores, [expander.anchor(centre, sides) for expander in self._expanders])
 
-        Where `can_predict`, each row's ln L is much the same function of its predictor however the
-        other parameters move. So its parabola at the anchor gives nearly the mode, in one step.
+    def gaussian(
+        self, values: Values, anchor: Anchor, integrated: Collection[str]
+    ) -> JointGaussian:
+        """Return the Laplace approximation at each point.
+
+        The effects that will be `integrated` are skewed, which moves the mean of the others away
+        from their mode. So the gradient is averaged over one sd either side of each.
         """
-        anchor = self._with_slots(anchor, scores)
-        scores = _repeated(scores, count_points(values))
-        _, gradient, slopes = self._expand(values, scores, anchor=anchor)
-        with_prior = {name: gradient[name] - scores[name] for name in scores}
-        steps = PrecisionFactor.of_slopes(self.order, slopes, with_prior).solve()
-        return {name: scores[name] + steps[name] for name in scores}
+        if not anchor.rows:
+            return self._refitted(values, anchor.scores, integrated)
+        # As the other parameters move, the effects shift so as to leave each row's predictor nearly
+        # as it was. So the rows' parabolas at the anchor give the mode in one step.
+        pairs = list(zip(self._expanders, anchor.rows, strict=True))
+        expansions = [expander.linearised(values, rows) for expander, rows in pairs]
+        _, gradient, slopes = self._gathered([rows for rows, _ in expansions], count_points(values))
+        factor = PrecisionFactor.of_slopes(self.order, slopes, gradient)
+        mode = factor.solve()
+        at_mode = self._with_slots(values, mode)
+        distances = np.sum(
+            [
+                np.vecdot(expander.moves(at_mode, rows) ** 2, information)
+                for (expander, rows), (_, information) in zip(pairs, expansions, strict=True)
+            ],
+            axis=0,
+        )
+        # The parabolas are trusted only as far out as draws at the anchor would take the rows.
+        scores = {name: np.zeros_like(elements) for name, elements in mode.items()}
+        if len(far := np.flatnonzero(~(distances < _REACH))):
+            refitted = self._refitted(take(values, far), take(mode, far), integrated)
+            factor.put(far, refitted.factor)
+            for name, elements in refitted.scores.items():
+                scores[name][far] = elements
+        return JointGaussian(scores, factor)
 
     def fit(
         self, values: Values, start: Values, tolerance: float, with_prior: bool = True
@@ -114,38 +162,32 @@ class JointMode:
             }
         return fit
 
-    def gaussian(
-        self, values: Values, fit: JointFit, integrated: Collection[str]
-    ) -> PrecisionFactor:
-        """Return the Gaussian approximation to the posterior of the steps from this fit.
-
-        The effects that will be `integrated` are skewed, which moves the mean of the others away
-        from their mode. So the gradient is averaged over one sd either side of each.
-        """
+    def _refitted(
+        self, values: Values, start: Values, integrated: Collection[str]
+    ) -> JointGaussian:
+        """Return `gaussian` by Newton's method."""
+        fit = self.fit(values, start, self._tolerance)
         if not integrated:
-            return fit.factor
+            return JointGaussian(fit.scores, fit.factor)
         uphill = {name: fit.gradient[name] - scores for name, scores in fit.scores.items()}
-        for name in integrated:
-            one_sd = fit.factor.deviations(name)
-            for side in (-1, 1):
-                moved = {other: fit.scores[other] + side * step for other, step in one_sd.items()}
-                gradient = self._expand(values, {**fit.scores, **moved}, with_slopes=False).gradient
-                for other in uphill:
-                    uphill[other] = uphill[other] + (gradient[other] - fit.gradient[other]) / 2
-        return fit.factor.with_gradient(uphill)
+        for scores in _either_side(fit, integrated):
+            gradient = self._expand(values, scores, with_slopes=False).gradient
+            for name in uphill:
+                uphill[name] = uphill[name] + (gradient[name] - fit.gradient[name]) / 2
+        return JointGaussian(fit.scores, fit.factor.with_gradient(uphill))
 
     def _with_slots(self, values: Values, scores: Values) -> Values:
         return {**values, **{key: scores[slot.name] for key, slot in self._slots.items()}}
 
-    def _expand(
-        self, values: Values, scores: Values, with_slopes: bool = True, anchor: Values | None = None
-    ) -> _Expansion:
-        """Gather the statements' expansions, with their rows laid end to end."""
+    def _expand(self, values: Values, scores: Values, with_slopes: bool = True) -> _Expansion:
         count, values = count_points(values), self._with_slots(values, scores)
+        return self._gathered([expand(values, with_slopes) for expand in self._expanders], count)
+
+    def _gathered(self, expansions: Sequence[RowExpansion], count: int) -> _Expansion:
+        """Gather the statements' expansions at so many points, with their rows laid end to end."""
         gradient = {name: np.zeros((count, size)) for name, size in self.sizes.items()}
         logs, pieces = np.zeros(count), list[tuple[str, slice, list[Array]]]()
-        for expander, span in zip(self._expanders, self._spans, strict=True):
-            expansion = expander(values, with_slopes, anchor)
+        for expander, span, expansion in zip(self._expanders, self._spans, expansions, strict=True):
             logs += expansion.log_likelihood
             for key, (name, rows) in expander.slots.items():
                 gradient[name] += rows.total(_finite(expansion.gradients[key]))
@@ -162,6 +204,15 @@ class JointMode:
 def squared_length(scores: Values) -> Array:
     """Return the sum of the squares of all the scores, at each point."""
     return np.sum([np.vecdot(elements, elements) for elements in scores.values()], axis=0)
+
+
+def _either_side(fit: JointFit, names: Collection[str]) -> Iterator[Values]:
+    """Yield the fit's scores with each of these effects in turn one sd below and above."""
+    for name in names:
+        one_sd = fit.factor.deviations(name)
+        for side in (-1, 1):
+            moved = {other: fit.scores[other] + side * step for other, step in one_sd.items()}
+            yield {**fit.scores, **moved}
 
 
 def _repeated(scores: Values, count: int) -> Values:

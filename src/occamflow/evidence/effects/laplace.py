@@ -12,15 +12,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
-from occamflow.evidence.effects.base import Effects, ErrorBudget
-from occamflow.evidence.effects.joint import JointMode, squared_length
+from occamflow.evidence.effects.base import Effects, ErrorBudget, Guide
+from occamflow.evidence.effects.joint import Anchor, JointMode, squared_length
 from occamflow.evidence.effects.skew import NODES_PER_AXIS, SkewCorrection
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points, in_blocks
 
 _NO_GAIN = 1e-4  # in ln L, at which a fit has reached the very top
 _MOST_PAIRS = 16  # of draws at each point
 _REPEATS = 16  # estimates at one point, from which their scatter is found
-_CANDIDATES = 4  # for each posterior draw, as a multiple of the draws for an estimate
+# A posterior draw is chosen among so many pairs that their mean weight has this relative variance.
+_CANDIDATES_VARIANCE, _USUAL_CANDIDATES, _MOST_CANDIDATES = 0.005, 4, 64
 _MOST_SKEW_NODES = 2048  # which cost about as much as the whole integral
 
 
@@ -41,14 +42,11 @@ class LaplaceSampled(Effects):
         self.row_parameters = [
             name for name in self.model.prior.names if name not in self.integrated
         ]
-        # Fits start from these scores, which are the mode at the point `_anchor` if there is one.
-        self._start: Values = {name: np.zeros((1, size)) for name, size in joint.sizes.items()}
-        self._anchor: Values | None = None
+        self._anchor = Anchor({name: np.zeros((1, size)) for name, size in joint.sizes.items()})
         self._has_warm_starts = False
         self._size = sum(joint.sizes[name] for name in names)
         self._skew = SkewCorrection.identity(self._size)
-        # This can be loose, as the last step is still taken and what it leaves is of second order.
-        self._tolerance = 0.5 + sum(joint.sizes.values()) / 50
+        self._candidates = _USUAL_CANDIDATES
         self._set_effort(inner, pairs=1)
 
     def __call__(self, values: Values, random: Random | None = None) -> Array:
@@ -62,15 +60,15 @@ class LaplaceSampled(Effects):
 
     def complete(self, values: Values, random: Random) -> Draws:
         draws = []
-        for count, block in in_blocks(values, self._joint.points_at_once // _CANDIDATES):
-            candidates, logs = self._importance_sample(block, _CANDIDATES * self._pairs, random)
+        for count, block in in_blocks(values, self._joint.points_at_once // _USUAL_CANDIDATES):
+            candidates, logs = self._importance_sample(block, self._candidates, random)
             chosen = choose(logs.T, random) * count + np.arange(count)
             draws.append(self._inner.complete(take(candidates, chosen), random))
         return Draws.joined(draws)
 
     def profile(self, start: Values) -> Callable[[Values], Array]:
         joint = self._joint
-        scores = joint.fit(start, self._start, _NO_GAIN, with_prior=False).scores
+        scores = joint.fit(start, self._anchor.scores, _NO_GAIN, with_prior=False).scores
 
         def highest(values: Values) -> Array:
             blocks = in_blocks(values, joint.points_at_once)
@@ -81,13 +79,12 @@ class LaplaceSampled(Effects):
 
     def with_warm_starts(self) -> "LaplaceSampled":
         warm = copy.copy(self)
-        warm._has_warm_starts = self._joint.can_predict  # then a nearby fit saves most steps
+        warm._has_warm_starts = self._joint.can_linearise  # then a nearby fit saves most steps
         return warm
 
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
         tuned = copy.copy(self)
-        tuned._start = self._joint.fit(values, self._start, _NO_GAIN).scores
-        tuned._anchor = values
+        tuned._anchor = self._joint.anchor(values, self._anchor.scores, self._inner.integrated)
         if isinstance(self._inner, Effects):
             centre = tuned._at_centre(values)[0]
             tuned._set_effort(self._inner.tuned_at(centre, budget, random), self._pairs)
@@ -96,9 +93,10 @@ class LaplaceSampled(Effects):
                 lambda shocks: tuned._at_shocks(values, shocks[:, None])[1][:, 0], self._size
             )
         shares = normalised(tuned(take(values, np.zeros(_REPEATS, dtype=int)), random))
-        excess = np.nan_to_num(np.var(np.log(shares)) / budget.variance, nan=1)
-        pairs = np.clip(np.ceil(excess * self._pairs), self._pairs, _MOST_PAIRS)
+        variance = self._pairs * np.nan_to_num(np.var(np.log(shares)), nan=budget.variance)
+        pairs = np.clip(np.ceil(variance / budget.variance), self._pairs, _MOST_PAIRS)
         tuned._set_effort(tuned._inner, int(pairs))
+        tuned._candidates = int(np.clip(variance / _CANDIDATES_VARIANCE, 2, _MOST_CANDIDATES))
         return tuned
 
     def checked_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
@@ -141,23 +139,25 @@ class LaplaceSampled(Effects):
         axis, and ln of the integrand over the standard normal's height, (draws, points).
         """
         joint, inner, (draws, count, _) = self._joint, self._inner, shocks.shape
-        start = self._start
-        if self._anchor and joint.can_predict:
-            start = joint.predicted_mode(values, self._anchor, start)
-        fit = joint.fit(values, start, self._tolerance)
-        if self._has_warm_starts:
-            best = np.argmax(fit.log_likelihood - 0.5 * squared_length(fit.scores), keepdims=True)
-            self._start, self._anchor = take(fit.scores, best), take(values, best)
-
-        gaussian = joint.gaussian(values, fit, inner.integrated)
+        origin, factor = joint.gaussian(values, self._anchor, inner.integrated)
         ends = np.cumsum([joint.sizes[name] for name in self._names])
         by_name = dict(zip(self._names, np.split(shocks, ends[:-1], axis=-1), strict=True))
-        steps = gaussian.solve(by_name, self._names)
-        scores = {
-            name: (fit.scores[name] + steps[name]).reshape(draws * count, -1)
-            for name in self._names
+        every_score = {
+            name: (origin[name] + steps).reshape(draws * count, -1)
+            for name, steps in factor.solve(by_name).items()
         }
-        drawn = self.model.prior.values(scores, take(values, np.tile(np.arange(count), draws)))
+        scores = {name: every_score[name] for name in self._names}
+        points = np.tile(np.arange(count), draws)
+        drawn = self.model.prior.values(scores, take(values, points))
+        if isinstance(inner, Effects):
+            deviations = {name: take(factor.deviations(name), points) for name in inner.integrated}
+            inner = inner.guided_by(Guide(every_score, deviations))
         logs = (inner(drawn, random) - 0.5 * squared_length(scores)).reshape(draws, count)
-        logs += gaussian.log_volume(len(inner.integrated))
-        return drawn, np.where(logs < np.inf, logs, -np.inf)
+        logs += factor.log_volume(len(inner.integrated))
+        logs = np.where(logs < np.inf, logs, -np.inf)
+        if self._has_warm_starts:
+            self._move_anchor(values, every_score, logs[0].argmax(keepdims=True))
+        return drawn, logs
+
+    def _move_anchor(self, values, scores, best) -> None:
+        self._anchor = self._joint.anchor(take(values, best), take(scores, best), self._inner.integrated)

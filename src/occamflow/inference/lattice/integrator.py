@@ -18,6 +18,7 @@ from occamflow.arrays import (
 from occamflow.inference import settings
 from occamflow.inference.diagnosis import pareto_k
 from occamflow.inference.integral import IMPORTANCE_SAMPLING, SKETCH, Diagnostics, Integral
+from occamflow.inference.lattice.control import controlled
 from occamflow.inference.lattice.peaks import Integrand, Peaks
 from occamflow.inference.lattice.ridges import Ridges
 from occamflow.inference.lattice.rule import LatticeRule, Nodes
@@ -30,6 +31,9 @@ _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
 # The fewest nodes where peaks share the integrand or it is straightened, and so is less smooth.
 _LEAST_IF_UNEVEN = 32
+_MOST_CONTROLLED = 8  # dimensions, past which the series has too many terms to fit
+_CLEAR_GAIN = 0.7  # in the error. A smaller one may be chance, and taking it would hide some error
+_LEAST_WITH_DIGITS = -1e12  # ln L, below which a node's weight no longer tells its volume
 _SCALES_FOR_DRAWS = (0.65, 0.85, 1.15, 1.6)  # of the logistic, in sds
 
 
@@ -80,7 +84,8 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
     while True:
         rounds.append(proposal.nodes(integrand, size, random))
         logs = _pooled(rounds, [len(nodes.log_weights) for nodes in rounds])
-        error = relative_error(log_sum_exp(logs, 0))
+        by_shift = _by_shift(proposal.peaks, rounds, logs)
+        error = relative_error(by_shift)
         is_accurate = logs.max() > IMPOSSIBLE and error <= settings.GOAL * accuracy
         is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
         if faults or (is_accurate and is_covered):
@@ -104,7 +109,7 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
     logs = logs.ravel()
     tail = np.sort(logs)[-int(2 * np.sqrt(len(logs))) :]
     return Integral(
-        float(log_sum_exp(logs)),
+        float(log_sum_exp(by_shift)),
         error,
         IMPORTANCE_SAMPLING,
         draw,
@@ -114,17 +119,36 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
     )
 
 
+def usual_size(dimensions: int) -> int:
+    """Return the nodes of a lattice that is enough for a nearly normal posterior."""
+    return int(2 ** np.clip(dimensions + 1, 3, 6))
+
+
+def _by_shift(peaks: Peaks, rounds: list[Nodes], logs: Array) -> Array:
+    """Return ln of each shift's part of the integral, by control variates if they clearly help."""
+    plain, top = log_sum_exp(logs, 0), logs.max()
+    log_integrand = np.concatenate([nodes.log_integrand[..., 0] for nodes in rounds])
+    if len(peaks.centres) > _MOST_CONTROLLED or not log_integrand.min() > _LEAST_WITH_DIGITS:
+        return plain
+    scores = np.concatenate([nodes.scores[..., 0] for nodes in rounds], axis=1)
+    log_cells = logs - log_integrand + np.log(_SHIFTS)
+    better = top + np.log(controlled(np.exp(logs - top), scores, log_cells, peaks))
+    return better if relative_error(better) < _CLEAR_GAIN * relative_error(plain) else plain
+
+
 def _proposal(integrand: Integrand, landscape: Landscape, accuracy: float) -> _Proposal:
     """Return a proposal that also meets the mass on the ridges that leave the best peak.
 
     The cures are, from the cheapest: a larger lattice, more Gaussians along a straight ridge, and
     coordinates that straighten a bent one.
     """
-    size = 4 * 2 ** min(len(landscape.peaks.centres), 5)
+    size = usual_size(len(landscape.peaks.centres))
     proposal = _Proposal(landscape.peaks, None, landscape.lines.nodes, size)
     while proposal.peaks.heights.max() > IMPOSSIBLE:
         ridges = Ridges.of(integrand, proposal.peaks, accuracy / 8)
-        for larger in dict.fromkeys([size, max(size, _LEAST_IF_UNEVEN)]):
+        peaks = proposal.peaks
+        proposal = proposal._replace(peaks=ridges.widened_peak.joined(peaks.select(slice(1, None))))
+        for larger in dict.fromkeys(max(size, least) for least in (0, 16, _LEAST_IF_UNEVEN)):
             if not proposal.unseen_share(larger, ridges.nodes, accuracy) > accuracy / 4:
                 return proposal._replace(size=larger)
         if not ridges.bent_share > accuracy:
@@ -135,7 +159,7 @@ def _proposal(integrand: Integrand, landscape: Landscape, accuracy: float) -> _P
         if not proposal.coordinates:
             coordinates = RidgeCoordinates.of(ridges, integrand, accuracy)
         # Any other peaks must prove to be only further points on the ridge.
-        if not (coordinates and coordinates.covers(proposal.peaks.centres)):
+        if not (coordinates and coordinates.covers(peaks.centres)):
             return proposal._replace(faults=("a bent ridge could not be followed",))
         integrand = coordinates.integrand(integrand)
         centre = np.zeros_like(proposal.peaks.centres)

@@ -11,6 +11,7 @@ from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks
 from occamflow.inference.lattice.rule import Nodes
 
 _USUAL_DROPS = 5.5, 8.5  # at the edge of the core, where a Gaussian has fallen by 6.1
+_MOST_WIDENING = 2.0  # of the peak's Gaussian, where the posterior has fallen less
 _MOST_STEPS, _LONGER = 12, 1.25  # along a ridge, and each step over the one before
 _BENT = 2.0  # how many of its own sds a crest lies from where a straight step led
 
@@ -79,6 +80,7 @@ class Ridges(NamedTuple):
     """The crests met by stepping along each axis from the best peak, in both directions."""
 
     peak: Peaks
+    drops: Array  # to the edge of the core along each axis, ahead and behind: (2, dimensions)
     crests: Crests
     shares: Array  # the mass of each crest over that of the peak. It is 0 where there is no ridge
 
@@ -96,7 +98,8 @@ class Ridges(NamedTuple):
         across = ahead.other_axes
         precisions = np.linalg.inv(covariance)[across[..., None], across[:, None]]
         ahead = ahead._replace(roots=np.linalg.inv(np.linalg.cholesky(precisions, upper=True)))
-        is_usual = (height - heights > _USUAL_DROPS[0]) & (height - heights < _USUAL_DROPS[1])
+        drops = height - heights
+        is_usual = (drops > _USUAL_DROPS[0]) & (drops < _USUAL_DROPS[1])
 
         # Only where no ridge bends does the usual drop show that there is none.
         usual, ahead = ahead.select(is_usual), ahead.select(~is_usual)
@@ -110,7 +113,20 @@ class Ridges(NamedTuple):
             ahead = crests._replace(points=crests.points + steps, steps=steps)
             if (crests.bends > _BENT).any():
                 ahead, usual = ahead.joined(usual), usual.select(slice(0))
-        return cls(peak, usual.joined(*met), np.concatenate([0 * usual.bends, *shares]))
+        all_shares = np.concatenate([0 * usual.bends, *shares])
+        return cls(peak, drops.reshape(2, size), usual.joined(*met), all_shares)
+
+    @property
+    def widened_peak(self) -> Peaks:
+        """The peak's Gaussian, moved and widened to roughly the posterior's mean and spread.
+
+        The posterior of a variance falls far more slowly on one side than its curvature suggests.
+        """
+        centres, roots, heights = self.peak
+        widths = CORE / np.sqrt(2 * np.fmax(self.drops, (CORE / _MOST_WIDENING) ** 2 / 2))
+        ahead, behind = widths[..., None, None, None]
+        shifts = np.linalg.norm(roots, axis=1) * (ahead - behind) / 2
+        return Peaks(centres + shifts, roots * np.maximum((ahead + behind) / 2, 1)[:, None], heights)
 
     @property
     def nodes(self) -> Nodes:
