@@ -18,6 +18,7 @@ from occamflow.evidence.effects.base import FAINT_PRIOR, Effects, ErrorBudget, G
 from occamflow.evidence.effects.conjugate import Conjugate
 from occamflow.evidence.effects.groups import Cases, GroupTerms, IndependentGroups
 from occamflow.evidence.effects.layout import Membership
+from occamflow.evidence.effects.starts import KnownPeaks
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points
 from occamflow.inference import settings
 from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, scan_for_starts
@@ -98,7 +99,7 @@ class ByGroup(Effects):
         self.row_parameters = [name for name in groups.prior.names if name not in self.integrated]
         self.is_noisy = not groups.is_finite_sum
         self._dimensions = len(groups.continuous)
-        self._start: Peaks | None = None  # of every climb, where there is no scan
+        self._known: KnownPeaks | None = None  # from which climbs start, where there is no scan
         self._guides: Peaks | None = None  # one start for each point instead
         self._has_warm_starts = False
         self._set_effort(level=0, growth=0)
@@ -139,7 +140,7 @@ class ByGroup(Effects):
 
     def with_warm_starts(self) -> "ByGroup":
         warm = copy.copy(self)
-        warm._has_warm_starts = not (self._is_concave or self.may_have_modes)
+        warm._has_warm_starts = not self.may_have_modes
         return warm
 
     def guided_by(self, guide: Guide) -> "ByGroup":
@@ -154,7 +155,7 @@ class ByGroup(Effects):
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "ByGroup":
         tuned = copy.copy(self)
         if not self.may_have_modes:
-            tuned._start = self._peaks(next(self._cases(values, None)))
+            tuned._keep(self._peaks(next(self._cases(values, None))), values)
         repeated = take(values, np.zeros(4 + _MEASURED // self.groups.size, dtype=int))
         while self.is_noisy and tuned._growth + 1 < self._effort.growths:
             shares = normalised(tuned.log_integrals(repeated, random).T)
@@ -235,14 +236,19 @@ class ByGroup(Effects):
             starts = self._guides.of_cases(cases.places)
             if self._is_concave:  # then the guide is of the one peak that there is
                 return starts
-        elif self._start:
-            starts = self._start.of_cases(np.zeros(cases.size, dtype=int))
+        elif self._known:
+            starts = self._known.starts_at(cases.values)
         else:
             starts = Peaks.spherical(np.zeros(shape)[:, None])
-        peaks = climb_to_peaks(integrand, starts, _STEP_TOLERANCE)
+        peaks = climb_to_peaks(integrand, starts, _STEP_TOLERANCE, gives_up=self._has_warm_starts)
         if self._has_warm_starts:
-            self._start = peaks.of_cases(peaks.log_masses.sum(-1).argmax(1))
+            best = peaks.log_masses.sum(-1).argmax(1)
+            self._keep(peaks.of_cases(best), take(cases.values, best))
         return _with_prior(peaks) if effort.scan else peaks
+
+    def _keep(self, peaks: Peaks, values: Values) -> None:
+        """Start later climbs from the peaks at this one point."""
+        self._known = KnownPeaks(self.groups.prior, self.groups.continuous, peaks, values)
 
     def _likelihood_maxima(self, cases: Cases, starts: Peaks) -> Peaks:
         return climb_to_peaks(

@@ -1,4 +1,4 @@
-"""Quick sums of each group's ln L, for counts under a canonical link."""
+"""Quick sums of each group's ln L, for statements in canonical form."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values, quick_exp, slices, take
-from occamflow.evidence.effects.canonical import CanonicalCounts, bounded
+from occamflow.evidence.effects.canonical import CanonicalCounts, Shape, bounded
 from occamflow.evidence.effects.groups import GroupTerms
 from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.likelihood.base import BLOCK, Completion, count_points, in_blocks
@@ -40,7 +40,8 @@ def count_sums(
 ) -> GroupTerms | None:
     """Return the quickest sums over `size` groups, which `column` gives and `names` act on.
 
-    Returns None where a column is infinite, as the logarithm of no exposure is.
+    Returns None where neither kind applies. Stacks allow no shape, and no infinite column such as
+    the logarithm of no exposure.
     """
     terms = list(_products(statement.predictor, column))
     only_shift_levels = all(
@@ -50,13 +51,14 @@ def count_sums(
         return PooledCounts(statement, column, size)
     fixed = [term.by_row for term in terms if not names_in(term.by_row)]
     is_finite = all(np.isfinite(values).all() for values in Program(fixed, statement.data)({}))
-    return StackedCounts(statement, column, size) if is_finite else None
+    can_stack = is_finite and statement.shape == Shape()
+    return StackedCounts(statement, column, size) if can_stack else None
 
 
 class PooledCounts(GroupTerms):
-    """Poisson counts, where the effects multiply the means of all a group's rows alike.
+    """Poisson counts or lifetimes, where the effects multiply the rates of a group's rows alike.
 
-    The rest of the means is summed once for each point, so a node of the lattice needs no rows.
+    The rest of the rates is summed once for each point, so a node of the lattice needs no rows.
     """
 
     def __init__(self, statement: CanonicalCounts, column: str, size: int) -> None:
@@ -64,7 +66,8 @@ class PooledCounts(GroupTerms):
         level = add(*(term.by_group for term in terms if term.by_row == ONE))
         self._level = Program([level], _one_row_each(column, size))
         rest = add(*(multiply(*term) for term in terms if term.by_row != ONE))
-        self._rest = Program([rest], statement.data)
+        self._rest = Program([rest, *statement.shape], statement.data)
+        self._log_trials = bounded(np.log(statement.trials))
         self._groups = Membership(statement.data.columns[column], size)
         self._counts, self._totals = statement.counts, self._groups.total(statement.counts)
         self._constants = self._groups.total(statement.constants)
@@ -75,22 +78,26 @@ class PooledCounts(GroupTerms):
 
     def prepare_groups(self, values: Values, is_best: bool = False) -> Completion:
         blocks = in_blocks(values, 2 * BLOCK // len(self._counts))
-        fixed, log_means = np.concatenate([self._sums(*block) for block in blocks], axis=1)
+        fixed, totals, log_means = np.concatenate([self._sums(*block) for block in blocks], axis=1)
 
         def by_group(index: Array, with_effects: Values) -> Array:
             level = bounded(self._level(with_effects)[0])
-            logs = fixed[index] + self._totals * level - quick_exp(level + log_means[index])
+            logs = fixed[index] + totals[index] * level - quick_exp(level + log_means[index])
             return np.where(logs < np.inf, logs, -np.inf)
 
         return by_group
 
     def _sums(self, count: int, values: Values) -> Array:
-        """Return the terms of ln L without the level, and ln of the summed means at level 0."""
+        """Return ln L's terms without the level, its factor, and ln of the means at level 0."""
         groups = self._groups
-        rest = np.broadcast_to(bounded(self._rest(values)[0]), (count, len(self._counts)))
-        top = groups.total(rest, np.maximum)
-        log_means = top + np.log(groups.total(quick_exp(rest - groups.spread(top))))
-        return np.array([self._constants + groups.total(self._counts * rest), log_means])
+        rest, weight, per_count = self._rest(values)
+        rest = np.broadcast_to(bounded(rest), (count, len(self._counts)))
+        log_rates = rest + self._log_trials
+        top = groups.total(log_rates, np.maximum)
+        log_means = top + np.log(weight * groups.total(quick_exp(log_rates - groups.spread(top))))
+        fixed = weight * groups.total(self._counts * rest) + per_count * self._totals
+        totals = np.broadcast_to(weight * self._totals, fixed.shape)
+        return np.array([fixed + self._constants, totals, log_means])
 
 
 class StackedCounts(GroupTerms):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array, Values
-from occamflow.evidence.effects.canonical import CanonicalCounts
+from occamflow.evidence.effects.canonical import CanonicalCounts, Shape
 from occamflow.evidence.effects.group_sums import GroupSums
 from occamflow.evidence.effects.layout import Slot
 from occamflow.evidence.likelihood.base import at_every_point, count_points
@@ -55,7 +55,7 @@ class RowAnchor(NamedTuple):
     """The one predictor of a statement at one point, round which its rows are linearised."""
 
     predictor: _Predictor
-    skew: Array  # how far each row's mean gradient lies from that at the predictor itself
+    skew: Array | int  # how far each row's mean gradient lies from that at the predictor itself
 
 
 class _Derivatives(NamedTuple):
@@ -72,7 +72,15 @@ class RowExpander:
     def __init__(self, model: Model, observation: Observation, slots: Mapping[str, Slot]) -> None:
         self.slots, self._rows = slots, observation.data.rows
         by_row = observation.rewritten(lambda node: _without_index(node, slots))
-        predictors = list(dict.fromkeys(_linear_parts(by_row.formulas, slots)))
+        counts = CanonicalCounts.of(by_row)
+        self._differentiate: _CanonicalDerivatives | _FiniteDifferences
+        if counts and _is_canonical_in(counts, slots):
+            predictors = [counts.predictor]
+            self._differentiate = _CanonicalDerivatives(counts)
+        else:
+            predictors = list(dict.fromkeys(_linear_parts(by_row.formulas, slots)))
+            self._differentiate = _FiniteDifferences(model, by_row, predictors)
+        self.cost = (5.0 + 5 * len(slots)) * self._rows + self._differentiate.cost
         self.has_one_predictor = len(predictors) == 1
         self._forms = []
         for predictor in predictors:
@@ -81,28 +89,21 @@ class RowExpander:
             formulas = [form.get(key, ZERO) for key in (None, *keys)]
             self._forms.append((keys, Program(formulas, observation.data)))
 
-        counts = CanonicalCounts.of(by_row)
-        self._counts = counts if counts and predictors == [counts.predictor] else None
-        self.cost = (5.0 + 5 * len(slots)) * self._rows
-        if not self._counts:
-            self._differences = _FiniteDifferences(model, by_row, predictors)
-            self.cost += self._differences.cost
-
     def __call__(self, values: Values, with_slopes: bool) -> RowExpansion:
         """Expand at these values, which include the scores in each slot."""
         predictors = self._predictors(values)
-        return self._by_slot(predictors, self._derivatives(values, predictors, with_slopes))
+        return self._by_slot(predictors, self._differentiate(values, predictors, with_slopes))
 
     def anchor(self, values: Values, either_side: Sequence[Values]) -> RowAnchor:
         """Anchor the rows at one point, with their gradients averaged over pairs of points by it.
 
         That needs `has_one_predictor`.
         """
-        centre, *sides = (
-            self._derivatives(point, self._predictors(point), with_slopes=False).gradients[0]
-            for point in (values, *either_side)
-        )
-        skew = sum(((side - centre) / 2 for side in sides), np.zeros_like(centre))
+
+        def gradient(point: Values) -> Array:
+            return self._differentiate(point, self._predictors(point), False).gradients[0]
+
+        skew = sum((gradient(side) - gradient(values)) / 2 for side in either_side)
         return RowAnchor(self._predictors(values)[0], skew)
 
     def linearised(self, values: Values, anchor: RowAnchor) -> tuple[RowExpansion, Array]:
@@ -112,7 +113,7 @@ class RowExpander:
         """
         keys, program = self._forms[0]
         offset, *factors = program(values)
-        logs, (gradient,), slopes = self._derivatives(values, [anchor.predictor], with_slopes=True)
+        logs, (gradient,), slopes = self._differentiate(values, [anchor.predictor], with_slopes=True)
         information = reduce(np.add, (step**2 for step in slopes[0]))
         gradient = gradient + anchor.skew + information * (anchor.predictor.value - offset)
         gradient = np.broadcast_to(gradient, (count_points(values), self._rows))
@@ -149,13 +150,26 @@ class RowExpander:
             predictors.append(_Predictor(value, dict(zip(keys, factors, strict=True))))
         return predictors
 
-    def _derivatives(
+
+class _CanonicalDerivatives:
+    """Differentiates a statement in canonical form, by its one predictor."""
+
+    cost = 0.0  # beside that of the chain rule
+
+    def __init__(self, statement: CanonicalCounts) -> None:
+        self._statement, self._shape = statement, Program(statement.shape, statement.data)
+
+    def __call__(
         self, values: Values, predictors: Sequence[_Predictor], with_slopes: bool
     ) -> _Derivatives:
-        if not self._counts:
-            return self._differences(values, predictors, with_slopes)
-        logs, gradient, information = self._counts.expanded(predictors[0].value)
-        return _Derivatives(logs, [gradient], [[np.sqrt(information)]] if with_slopes else [])
+        statement = self._statement
+        logs, gradient, information = statement.expanded(predictors[0].value)
+        if statement.shape != Shape():
+            weight, per_count = self._shape(values)
+            logs = np.ravel(weight * logs[:, None] + per_count * statement.counts.sum())
+            gradient, information = weight * gradient, weight * information
+        slopes = [[np.sqrt(information)]] if with_slopes else []
+        return _Derivatives(logs + statement.constants.sum(), [gradient], slopes)
 
 
 class _FiniteDifferences:
@@ -196,6 +210,12 @@ class _FiniteDifferences:
                 changes = self._family.fisher_steps(arguments, [new - old for new, old in pairs])
                 derivatives.slopes.append([change / step for change in changes])
         return derivatives
+
+
+def _is_canonical_in(statement: CanonicalCounts, slots: Collection[str]) -> bool:
+    """Whether the slots enter the statement only through its predictor, and that linearly."""
+    is_in_shape = not set(slots).isdisjoint(names_in(*statement.shape))
+    return linear_form(statement.predictor, slots) is not None and not is_in_shape
 
 
 def _without_index(node: Expression, slots: Collection[str]) -> Expression:

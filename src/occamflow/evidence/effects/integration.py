@@ -84,7 +84,7 @@ def _search(
         landscape = brief_search(warm, _natural_start(problem))
         features = problem.features(landscape.centres[0])
         if sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS:
-            if not len(rivals := _modes_with_other_outliers(problem, landscape, random)):
+            if not len(rivals := _modes_with_other_outliers(warm, landscape, random)):
                 return landscape, has_few_axes
             starts = np.vstack([landscape.centres, rivals])
 

@@ -1,6 +1,6 @@
 """The joint mode of many effects, by Newton's method on their sparse Fisher information."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -80,22 +80,28 @@ class JointMode:
         factorising = 5 * self._rows * len(self._slots) ** 2 + entries * (3 + border / 20)
         self.cost = 5 * (expanding + factorising)
 
-    def anchor(self, values: Values, start: Values, integrated: Collection[str]) -> Anchor:
-        """Fit the mode at one point. `integrated` is as for `gaussian`."""
-        fit = self.fit(values, start, _ANCHOR_TOLERANCE)
+    def anchor(self, values: Values, scores: Values, either_side: Iterable[Values] = ()) -> Anchor:
+        """Return an anchor at these scores of one point."""
         if not self.can_linearise:
-            return Anchor(fit.scores)
-        centre = self._with_slots(values, fit.scores)
-        sides = [self._with_slots(values, scores) for scores in _either_side(fit, integrated)]
-        return Anchor(fit.scores, [expander.anchor(centre, sides) for expander in self._expanders])
+            return Anchor(scores)
+        centre, *sides = (self._with_slots(values, point) for point in (scores, *either_side))
+        return Anchor(scores, [expander.anchor(centre, sides) for expander in self._expanders])
+
+    def anchor_at_mode(self, values: Values, start: Values, integrated: Collection[str]) -> Anchor:
+        """Fit the mode at one point, and allow for skewness there as `gaussian` does."""
+        fit = self.fit(values, start, _ANCHOR_TOLERANCE)
+        return self.anchor(values, fit.scores, _either_side(fit, integrated))
 
     def gaussian(
-        self, values: Values, anchor: Anchor, integrated: Collection[str]
+        self, values: Values, anchor: Anchor, integrated: Collection[str], may_be_rough: bool
     ) -> JointGaussian:
         """Return the Laplace approximation at each point.
 
         The effects that will be `integrated` are skewed, which moves the mean of the others away
         from their mode. So the gradient is averaged over one sd either side of each.
+
+        With `may_be_rough`, points near the anchor are not refitted. The result then no longer
+        changes smoothly from point to point, which matters to a search but not to a proposal.
         """
         if not anchor.rows:
             return self._refitted(values, anchor.scores, integrated)
@@ -106,6 +112,8 @@ class JointMode:
         _, gradient, slopes = self._gathered([rows for rows, _ in expansions], count_points(values))
         factor = PrecisionFactor.of_slopes(self.order, slopes, gradient)
         mode = factor.solve()
+        if not may_be_rough:
+            return self._refitted(values, mode, integrated)
         at_mode = self._with_slots(values, mode)
         distances = np.sum(
             [

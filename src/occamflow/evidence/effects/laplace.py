@@ -84,7 +84,8 @@ class LaplaceSampled(Effects):
 
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
         tuned = copy.copy(self)
-        tuned._anchor = self._joint.anchor(values, self._anchor.scores, self._inner.integrated)
+        start = self._anchor.scores
+        tuned._anchor = self._joint.anchor_at_mode(values, start, self._inner.integrated)
         if isinstance(self._inner, Effects):
             centre = tuned._at_centre(values)[0]
             tuned._set_effort(self._inner.tuned_at(centre, budget, random), self._pairs)
@@ -139,7 +140,7 @@ class LaplaceSampled(Effects):
         axis, and ln of the integrand over the standard normal's height, (draws, points).
         """
         joint, inner, (draws, count, _) = self._joint, self._inner, shocks.shape
-        origin, factor = joint.gaussian(values, self._anchor, inner.integrated)
+        origin, factor = joint.gaussian(values, self._anchor, inner.integrated, bool(random))
         ends = np.cumsum([joint.sizes[name] for name in self._names])
         by_name = dict(zip(self._names, np.split(shocks, ends[:-1], axis=-1), strict=True))
         every_score = {
@@ -156,8 +157,6 @@ class LaplaceSampled(Effects):
         logs += factor.log_volume(len(inner.integrated))
         logs = np.where(logs < np.inf, logs, -np.inf)
         if self._has_warm_starts:
-            self._move_anchor(values, every_score, logs[0].argmax(keepdims=True))
+            best = logs[0].argmax(keepdims=True)
+            self._anchor = joint.anchor(take(values, best), take(every_score, best))
         return drawn, logs
-
-    def _move_anchor(self, values, scores, best) -> None:
-        self._anchor = self._joint.anchor(take(values, best), take(scores, best), self._inner.integrated)

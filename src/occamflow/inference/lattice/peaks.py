@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import IMPOSSIBLE, Array
+from occamflow.inference import settings
 from occamflow.inference.lattice.korobov import unit_lattice
 from occamflow.inference.lattice.parabolas import (
     MOST_NARROWING,
@@ -26,6 +27,9 @@ from occamflow.inference.lattice.parabolas import (
 Integrand = Callable[[Array, Array], Array]
 
 _MOST_ROUNDS = 40
+_LONG_STEP = 3.0  # in sds
+_STRIDES = np.array([1.0, 0.6, 0.35, 0.2, 0.1, 1.6])[:, None, None]  # as shares of Newton's step
+_PROMISING = 0.02  # the share of its way to the best that a case's next step must make good
 _SCAN_WIDTH = 1.4  # in the prior's sds, so that a scan also meets a group that lies far out
 
 
@@ -75,6 +79,13 @@ def at_nodes(integrand: Integrand, cases: Array, nodes: Array) -> Array:
     return integrand(index, flat).reshape(nodes.shape[1:])
 
 
+def spread_scores(dimensions: int, size: int) -> Array:
+    """Return at least so many scores, (dimensions, points), spread evenly round the origin."""
+    lattice = unit_lattice(dimensions, size)
+    cube = (lattice + 0.5 + (1 - lattice.shape[1] % 2) / (2 * size)) % 1
+    return _SCAN_WIDTH * special.ndtri(cube)
+
+
 def scan_for_starts(
     integrand: Integrand, shape: tuple[int, int, int], size: int, count: int
 ) -> Peaks:
@@ -103,13 +114,17 @@ def climb_to_peaks(
     spacing: float = 1.0,
     prior_weight: float = 1.0,
     widest: float = 1.5,
+    gives_up: bool = False,
+    tries_strides: bool = False,
 ) -> Peaks:
     """Climb by Newton's method with finite differences, until its steps are under `tolerance` sds.
 
     Its parabolas go through points that lie `spacing` sds apart. A wide spacing gives a Gaussian
     that covers a skewed or kinked peak, and a narrow one finds the very top. No Gaussian is made
     wider than `widest`. All the groups of a case take equally many steps, so that the result moves
-    smoothly with the case.
+    smoothly with the case. With `tries_strides`, a long step is first tried at several lengths,
+    which pays where a parabola takes many points. With `gives_up`, a case stops once it has little
+    more to gain, beside how far it lies below the best.
     """
     size, count, cases, groups = starts.centres.shape
     if not size:
@@ -119,6 +134,7 @@ def climb_to_peaks(
     here, root, _ = starts.reshaped_like(arrived)
     best, best_height = here, np.full_like(here[0], -np.inf)
     swings, last_turn, last_length = (np.zeros_like(best_height) for _ in range(3))
+    record = -np.inf
     offsets, active = spacing * stencil(size)[..., None, None], np.arange(count * cases)
     noticeable = tolerance / (3 * spacing**2)  # a change of ln sd that the next parabola would feel
     for number in range(1, _MOST_ROUNDS + 1):
@@ -161,8 +177,16 @@ def climb_to_peaks(
             last_length = np.where(is_kept, length, last_length / 4)
             best_height = np.where(is_kept, logs[0], np.where(is_short, -np.inf, best_height))
             best = np.where(is_kept, here, best)
+        if gives_up and number > 1:
+            heights = best_height.sum(1)
+            record, promise = max(record, heights.max()), np.vecdot(last_length, last_length) / 2
+            is_done |= promise < _PROMISING * (record - heights - settings.HOPELESS_DEPTH)
         if number == _MOST_ROUNDS:
             step, is_done = step * is_settled, np.ones_like(is_done)
+        elif tries_strides and (last_length > _LONG_STEP).any():
+            trials = best[:, None] + step[:, None] * _STRIDES
+            reached = at_nodes(integrand, active % cases, trials)
+            step *= _STRIDES.ravel()[(reached - 0.5 * prior_weight * squares(trials)).argmax(0)]
         here = best + step
 
         if len(active) == count * cases and is_done.all():
@@ -193,10 +217,9 @@ def _log_growth(root: Array, new_root: Array) -> Array:
 
 @lru_cache(maxsize=16)
 def _scan_points(dimensions: int, size: int) -> tuple[Array, Array]:
-    """Return evenly spread scores (dimensions, points), and the indices of the nearest to each."""
-    lattice = unit_lattice(dimensions, size)
-    cube = (lattice.T + 0.5 + (1 - lattice.shape[1] % 2) / (2 * size)) % 1  # round the centre
+    """Return `spread_scores`, and the indices of the nearest others to each of them."""
     from scipy import spatial  # slow to import, and most studies never need it
 
-    neighbours = spatial.KDTree(cube).query(cube, 3 * dimensions)[1][:, 1:]
-    return _SCAN_WIDTH * special.ndtri(cube.T), neighbours.T
+    scores = spread_scores(dimensions, size)
+    cube = special.ndtr(scores.T / _SCAN_WIDTH)
+    return scores, spatial.KDTree(cube).query(cube, 3 * dimensions)[1][:, 1:].T

@@ -8,13 +8,15 @@ from occamflow.arrays import Array, Random
 from occamflow.inference import settings
 from occamflow.inference.lattice.lines import AxisLines, heights_at
 from occamflow.inference.lattice.parabolas import squares
-from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, scan_for_starts
+from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, spread_scores
 from occamflow.inference.problem import Problem
 
 _TOLERANCE, _SPACING = 0.8, 0.5  # in sds. A wider stencil would fall off a bent ridge
 _SAME_PEAK = 9.0  # squared distance in sds
 _FAINT_PRIOR = 0.01  # of its precision
 _SLIGHT_PULL = 1.5  # in sds, by which a prior may move a peak without any conflict
+_SCAN_NODES = 8  # for a start, and four times as many where axes change the shapes of terms
+_START_WIDTH = 0.4  # as a score
 _LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
 _MOST_BUMPS = 3  # on the lines, from which climbs set out
 
@@ -68,22 +70,26 @@ def _first_peaks(problem: Problem, guess: Peaks) -> Peaks:
 
     Where prior and data conflict, there is a mode near each.
     """
-    integrand, size = integrand_of(problem), problem.dimensions
+    integrand, start = integrand_of(problem), _best_start(problem, guess)
 
     def without_prior(cases: Array, scores: Array) -> Array:
         return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * squares(scores)
 
-    scan_size = 2 ** min(size + 1, 5) * (4 if problem.has_features else 1)
-    start = scan_for_starts(integrand, (size, 1, 1), scan_size, 1)
-    if heights_at(integrand, guess.centres[:, :, 0, 0]).item() > start.heights.item():
-        start = guess
-    peak = climb_to_peaks(integrand, start, _TOLERANCE, _SPACING)
+    peak = _climb(integrand, start)
     if not _is_held_by_prior(peak):
         return peak
-    other = climb_to_peaks(without_prior, start, _TOLERANCE, _SPACING)
+    other = _climb(without_prior, start)
     if not _is_apart(peak, other):
         return peak
-    return peak.joined(climb_to_peaks(integrand, other, _TOLERANCE, _SPACING))
+    return peak.joined(_climb(integrand, other))
+
+
+def _best_start(problem: Problem, guess: Peaks) -> Peaks:
+    """Return the highest of the guess and some points spread round the prior's median."""
+    spread = spread_scores(problem.dimensions, _SCAN_NODES * (4 if problem.has_features else 1))
+    starts = guess.joined(Peaks.spherical(spread[..., None, None], _START_WIDTH))
+    heights = heights_at(integrand_of(problem), starts.centres[..., 0, 0])
+    return starts.select([int(heights.argmax())])
 
 
 def _is_held_by_prior(peak: Peaks) -> bool:
@@ -98,8 +104,11 @@ def _is_held_by_prior(peak: Peaks) -> bool:
 
 
 def _climb_from(integrand: Integrand, points: Array, width: float) -> Peaks:
-    starts = Peaks.spherical(points.T[..., None, None], width)
-    return climb_to_peaks(integrand, starts, _TOLERANCE, _SPACING)
+    return _climb(integrand, Peaks.spherical(points.T[..., None, None], width))
+
+
+def _climb(integrand: Integrand, starts: Peaks) -> Peaks:
+    return climb_to_peaks(integrand, starts, _TOLERANCE, _SPACING, tries_strides=True)
 
 
 def _is_apart(peaks: Peaks, other: Peaks) -> bool:

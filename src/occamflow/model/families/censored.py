@@ -46,6 +46,12 @@ class Censored(Family):
         self.wider = (*map(part.formula, base.wider), *map(Name, _CENSORING)) if base.wider else ()
         self.is_discrete, self.has_heavy_tails = base.is_discrete, base.has_heavy_tails
         self.quantile_cost = base.quantile_cost
+        # The tails are log-concave too, by Prékopa's theorem, unless a plain factor stretches x.
+        self.concave_links = tuple(
+            (part.arguments[base.arguments.index(argument)], link)
+            for argument, link in base.concave_links
+            if link or argument not in ("rate", "scale")
+        )
 
     def written(self, arguments: Sequence[Expression]) -> Call:
         *of_base, _, left, right = arguments
