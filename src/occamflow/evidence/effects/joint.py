@@ -87,9 +87,11 @@ class JointMode:
         centre, *sides = (self._with_slots(values, point) for point in (scores, *either_side))
         return Anchor(scores, [expander.anchor(centre, sides) for expander in self._expanders])
 
-    def anchor_at_mode(self, values: Values, start: Values, integrated: Collection[str]) -> Anchor:
-        """Fit the mode at one point, and allow for skewness there as `gaussian` does."""
-        fit = self.fit(values, start, _ANCHOR_TOLERANCE)
+    def anchor_at_centre(self, values: Values, start: Values, integrated: Collection[str]) -> Anchor:
+        """Return an anchor at the centre of the `gaussian` of one point."""
+        scores, factor = self._refitted(values, start, integrated, _ANCHOR_TOLERANCE)
+        centre = {name: scores[name] + step for name, step in factor.solve().items()}
+        fit = self.fit(values, centre, np.inf)
         return self.anchor(values, fit.scores, _either_side(fit, integrated))
 
     def gaussian(
@@ -171,10 +173,10 @@ class JointMode:
         return fit
 
     def _refitted(
-        self, values: Values, start: Values, integrated: Collection[str]
+        self, values: Values, start: Values, integrated: Collection[str], tolerance: float = 0
     ) -> JointGaussian:
         """Return `gaussian` by Newton's method."""
-        fit = self.fit(values, start, self._tolerance)
+        fit = self.fit(values, start, tolerance or self._tolerance)
         if not integrated:
             return JointGaussian(fit.scores, fit.factor)
         uphill = {name: fit.gradient[name] - scores for name, scores in fit.scores.items()}

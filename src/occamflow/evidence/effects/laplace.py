@@ -85,13 +85,13 @@ class LaplaceSampled(Effects):
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
         tuned = copy.copy(self)
         start = self._anchor.scores
-        tuned._anchor = self._joint.anchor_at_mode(values, start, self._inner.integrated)
+        tuned._anchor = self._joint.anchor_at_centre(values, start, self._inner.integrated)
         if isinstance(self._inner, Effects):
             centre = tuned._at_centre(values)[0]
             tuned._set_effort(self._inner.tuned_at(centre, budget, random), self._pairs)
         if NODES_PER_AXIS * self._size <= _MOST_SKEW_NODES:
             tuned._skew = SkewCorrection.fitted(
-                lambda shocks: tuned._at_shocks(values, shocks[:, None])[1][:, 0], self._size
+                lambda shocks: tuned._at_shocks(values, shocks[:, None], True)[1][:, 0], self._size
             )
         shares = normalised(tuned(take(values, np.zeros(_REPEATS, dtype=int)), random))
         variance = self._pairs * np.nan_to_num(np.var(np.log(shares)), nan=budget.variance)
@@ -119,7 +119,7 @@ class LaplaceSampled(Effects):
 
     def _at_centre(self, values: Values) -> tuple[Values, Array]:
         """Return the centre of the Gaussian, and Laplace's approximation as (1, points)."""
-        return self._at_shocks(values, np.zeros((1, count_points(values), self._size)))
+        return self._at_shocks(values, np.zeros((1, count_points(values), self._size)), False)
 
     def _importance_sample(
         self, values: Values, pairs: int, random: Random
@@ -128,11 +128,11 @@ class LaplaceSampled(Effects):
         normals = random.standard_normal((pairs, count_points(values), self._size))
         normals = np.concatenate([normals, -normals])
         shocks, log_jacobians = self._skew(normals)
-        drawn, logs = self._at_shocks(values, shocks, random)
+        drawn, logs = self._at_shocks(values, shocks, True, random)
         return drawn, logs + log_jacobians + 0.5 * np.vecdot(normals, normals) - np.log(2 * pairs)
 
     def _at_shocks(
-        self, values: Values, shocks: Array, random: Random | None = None
+        self, values: Values, shocks: Array, may_be_rough: bool, random: Random | None = None
     ) -> tuple[Values, Array]:
         """Evaluate the integrand in coordinates where the Laplace approximation is standard normal.
 
@@ -140,7 +140,7 @@ class LaplaceSampled(Effects):
         axis, and ln of the integrand over the standard normal's height, (draws, points).
         """
         joint, inner, (draws, count, _) = self._joint, self._inner, shocks.shape
-        origin, factor = joint.gaussian(values, self._anchor, inner.integrated, bool(random))
+        origin, factor = joint.gaussian(values, self._anchor, inner.integrated, may_be_rough)
         ends = np.cumsum([joint.sizes[name] for name in self._names])
         by_name = dict(zip(self._names, np.split(shocks, ends[:-1], axis=-1), strict=True))
         every_score = {

@@ -32,7 +32,6 @@ _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does bet
 # The fewest nodes where peaks share the integrand or it is straightened, and so is less smooth.
 _LEAST_IF_UNEVEN = 32
 _MOST_CONTROLLED = 8  # dimensions, past which the series has too many terms to fit
-_CLEAR_GAIN = 0.7  # in the error. A smaller one may be chance, and taking it would hide some error
 _LEAST_WITH_DIGITS = -1e12  # ln L, below which a node's weight no longer tells its volume
 _SCALES_FOR_DRAWS = (0.65, 0.85, 1.15, 1.6)  # of the logistic, in sds
 
@@ -86,7 +85,9 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         logs = _pooled(rounds, [len(nodes.log_weights) for nodes in rounds])
         by_shift = _by_shift(proposal.peaks, rounds, logs)
         error = relative_error(by_shift)
-        is_accurate = logs.max() > IMPOSSIBLE and error <= settings.GOAL * accuracy
+        # So few shifts may agree by chance, and a first, small lattice is the likeliest to be off.
+        goal = accuracy * settings.GOAL ** (2 if len(rounds) == 1 else 1)
+        is_accurate = logs.max() > IMPOSSIBLE and error <= goal
         is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
         if faults or (is_accurate and is_covered):
             break
@@ -125,7 +126,7 @@ def usual_size(dimensions: int) -> int:
 
 
 def _by_shift(peaks: Peaks, rounds: list[Nodes], logs: Array) -> Array:
-    """Return ln of each shift's part of the integral, by control variates if they clearly help."""
+    """Return ln of each shift's part of the integral, with control variates if it can."""
     plain, top = log_sum_exp(logs, 0), logs.max()
     log_integrand = np.concatenate([nodes.log_integrand[..., 0] for nodes in rounds])
     if len(peaks.centres) > _MOST_CONTROLLED or not log_integrand.min() > _LEAST_WITH_DIGITS:
@@ -133,7 +134,7 @@ def _by_shift(peaks: Peaks, rounds: list[Nodes], logs: Array) -> Array:
     scores = np.concatenate([nodes.scores[..., 0] for nodes in rounds], axis=1)
     log_cells = logs - log_integrand + np.log(_SHIFTS)
     better = top + np.log(controlled(np.exp(logs - top), scores, log_cells, peaks))
-    return better if relative_error(better) < _CLEAR_GAIN * relative_error(plain) else plain
+    return better if np.isfinite(better).all() else plain
 
 
 def _proposal(integrand: Integrand, landscape: Landscape, accuracy: float) -> _Proposal:

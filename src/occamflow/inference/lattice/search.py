@@ -11,7 +11,7 @@ from occamflow.inference.lattice.parabolas import squares
 from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, spread_scores
 from occamflow.inference.problem import Problem
 
-_TOLERANCE, _SPACING = 0.8, 0.5  # in sds. A wider stencil would fall off a bent ridge
+_TOLERANCE, _SPACING = 0.4, 0.5  # in sds. A wider stencil would fall off a bent ridge
 _SAME_PEAK = 9.0  # squared distance in sds
 _FAINT_PRIOR = 0.01  # of its precision
 _SLIGHT_PULL = 1.5  # in sds, by which a prior may move a peak without any conflict
