@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
+from occamflow.arrays import IMPOSSIBLE, Array, Random, Values, choose, log_sum_exp, normalised, take
 from occamflow.evidence.effects.base import FAINT_PRIOR, Effects, ErrorBudget, Guide
 from occamflow.evidence.effects.conjugate import Conjugate
 from occamflow.evidence.effects.groups import Cases, GroupTerms, IndependentGroups
@@ -131,11 +131,16 @@ class ByGroup(Effects):
         """Return each group's highest ln L, (points, groups), climbing from any `nearby` maxima."""
         logs = []
         for cases in self._cases(values, None):
+            heights = np.full((1, self.groups.size), -np.inf)
             if nearby and nearby.heights.shape[1] == cases.combinations:
                 starts = nearby.of_cases(np.arange(cases.size) // cases.points)
-            else:
-                starts = self._peaks(cases)
-            logs.append(cases.by_point(self._likelihood_maxima(cases, starts).heights).max(0))
+                heights = cases.by_point(self._likelihood_maxima(cases, starts).heights).max(0)
+            # A group that its effects can fit perfectly has its maximum far out. At another point,
+            # that place may be beyond any slope that leads back.
+            if not heights.min() > IMPOSSIBLE:
+                maxima = self._likelihood_maxima(cases, self._peaks(cases))
+                heights = np.maximum(heights, cases.by_point(maxima.heights).max(0))
+            logs.append(heights)
         return np.concatenate(logs)
 
     def with_warm_starts(self) -> "ByGroup":

@@ -84,7 +84,7 @@ def _search(
         landscape = brief_search(warm, _natural_start(problem))
         features = problem.features(landscape.centres[0])
         if sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS:
-            if not len(rivals := _modes_with_other_outliers(warm, landscape, random)):
+            if not len(rivals := _modes_with_other_outliers(problem, landscape, random)):
                 return landscape, has_few_axes
             starts = np.vstack([landscape.centres, rivals])
 
@@ -103,8 +103,13 @@ def _modes_with_other_outliers(
 ) -> Array:
     """Under heavy tails, return any further modes that matter, in which other rows are outliers."""
     best = landscape.centres[:1]
-    has_heavy_tails = any(family.has_heavy_tails for family in _families(problem))
-    if not (has_heavy_tails and len(starts := problem.alternative_starts(best, random))):
+    if not any(family.has_heavy_tails for family in _families(problem)):
+        return best[:0]
+    # The effects are fitted from their values at this mode, which need not be done precisely.
+    assert isinstance(problem.likelihood, Effects)
+    mode, loose = _values_at(problem, best, random), ErrorBudget(np.inf, np.inf)
+    problem = _with_likelihood(problem, problem.likelihood.tuned_at(mode, loose, random))
+    if not len(starts := problem.alternative_starts(best, random)):
         return best[:0]
     record = problem.log_posterior(best).item()
     maxima = climb(

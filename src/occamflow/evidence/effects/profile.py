@@ -11,7 +11,7 @@ from occamflow.inference.lattice.peaks import Peaks, climb_to_peaks
 from occamflow.model.expression import names_in
 
 _SLACK = 1e-4  # a pull towards the start, which keeps the climb from running along a flat ridge
-_COMPLETED = 16  # only so many draws get effects of their own, as each costs as much as a point
+_COMPLETED = 8  # only so many draws get effects of their own, as each costs as much as a point
 
 
 def highest_fit(
@@ -39,12 +39,15 @@ def highest_fit(
         moved[:, axes] += steps[..., 0].T * points[:, axes].std(0)
         return posterior.values(moved, take(summed, np.zeros(len(moved), dtype=int)))
 
+    seen = [drawn.log_likelihood]  # the last step of a climb may go down
+
     def integrand(_: Array, steps: Array) -> Array:
-        return profile(values_at(steps))[:, None]
+        seen.append(profile(values_at(steps)))
+        return seen[-1][:, None]
 
     start = Peaks.spherical(np.zeros((len(axes), 1, 1, 1)))
     top = climb_to_peaks(
         integrand, start, tolerance=0.2, spacing=0.3, prior_weight=_SLACK, widest=2.0
     )
     values = values_at(top.centres[:, 0])
-    return float(max(profile(values)[0], drawn.log_likelihood.max())), values, sketch
+    return float(np.concatenate([profile(values), *seen]).max()), values, sketch

@@ -149,7 +149,7 @@ def _proposal(integrand: Integrand, landscape: Landscape, accuracy: float) -> _P
         ridges = Ridges.of(integrand, proposal.peaks, accuracy / 8)
         peaks = proposal.peaks
         proposal = proposal._replace(peaks=ridges.widened_peak.joined(peaks.select(slice(1, None))))
-        for larger in dict.fromkeys(max(size, least) for least in (0, 16, _LEAST_IF_UNEVEN)):
+        for larger in dict.fromkeys(max(size, least) for least in (0, 16, 22, _LEAST_IF_UNEVEN)):
             if not proposal.unseen_share(larger, ridges.nodes, accuracy) > accuracy / 4:
                 return proposal._replace(size=larger)
         if not ridges.bent_share > accuracy:

@@ -44,11 +44,16 @@ def refuse_totals(table: DataTable, grid: Grid) -> None:
     order = np.lexsort((misses.sum(0), ~is_end, (misses > _ROUNDING).sum(0)))
     is_settled = grid.is_kept[lines[rows]] | np.isnan(values).any(0)
     order = order[((misses.min(0) < _ROUNDING) & ~is_settled)[order]]
+    # Without a sign in its labels, a row must match in every column that has enough values.
+    is_full = np.array([not np.isnan(column).any() for column in columns])
+    misses_one = (misses[is_full] > _ROUNDING).any(0) & (stops - starts > 3)
     for trial in sorted(order[:_MOST_TRIED]):
         row, run = rows[trial], range(starts[trial], stops[trial])
         near = np.arange(max(run.start, row - SAMPLE_ROWS), min(run.stop, row + SAMPLE_ROWS))
         near = near[near != row]
         labels = _signs_in_labels(table, grid, row, near)
+        if labels < 1 and misses_one[trial]:
+            continue
         chance = _chance(columns, errors[..., trial], row, near, len(run), labels)
         is_beside = run.start - 1 <= row <= run.stop
         places = 1 if is_end[trial] and is_beside else len(lines)
