@@ -8,9 +8,9 @@ import numpy as np
 
 from occamflow.arrays import Array, Random, Values
 from occamflow.evidence.effects.base import Effects, ErrorBudget
+from occamflow.evidence.effects.shapes import favours_one_mode, has_few_shapes
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
-from occamflow.inference.cells import Cells
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
 from occamflow.inference.lattice.integrator import by_lattice, usual_size
@@ -18,11 +18,8 @@ from occamflow.inference.lattice.peaks import Peaks
 from occamflow.inference.lattice.search import Landscape, brief_search, from_modes
 from occamflow.inference.sampling import TooNoisy, by_sampling
 from occamflow.inference.search import Search
-from occamflow.model.families import Family
-from occamflow.model.families.mixture import Mixture
 
 _MOST_DIMENSIONS, _MOST_MODES = 16, 3  # for a lattice
-_FEW_CELLS = 8  # shapes that the terms can take, as a decay's can. A brief search tries them all
 _CHECKED_DRAWS = 2
 _LIKELY_SCORE = 6.0  # beyond this, a value is at or outside the edge of its prior
 _MOST_VARIANCE = 0.25  # of an estimate of ln L, however many points will average it
@@ -79,11 +76,10 @@ def _search(
     assert isinstance(problem.likelihood, Effects)
     has_few_axes = problem.dimensions <= _MOST_DIMENSIONS
     starts = None if hints is None else problem.points_of(hints)
-    if hints is None and _favours_one_mode(problem):
+    if hints is None and favours_one_mode(problem):
         warm = _with_likelihood(problem, problem.likelihood.with_warm_starts())
         landscape = brief_search(warm, _natural_start(problem))
-        features = problem.features(landscape.centres[0])
-        if sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS:
+        if has_few_shapes(problem, landscape.centres[0], random):
             if not len(rivals := _modes_with_other_outliers(problem, landscape, random)):
                 return landscape, has_few_axes
             starts = np.vstack([landscape.centres, rivals])
@@ -103,7 +99,8 @@ def _modes_with_other_outliers(
 ) -> Array:
     """Under heavy tails, return any further modes that matter, in which other rows are outliers."""
     best = landscape.centres[:1]
-    if not any(family.has_heavy_tails for family in _families(problem)):
+    statements = problem.model.observations
+    if not any(statement.distribution.family.has_heavy_tails for statement in statements):
         return best[:0]
     # The effects are fitted from their values at this mode, which need not be done precisely.
     assert isinstance(problem.likelihood, Effects)
@@ -134,30 +131,6 @@ def _natural_start(problem: ModelProblem) -> Peaks:
     widths = np.select(is_allowed, [np.abs(half - zero), np.abs(half - one)], 0.5)
     start = Peaks.spherical(centre[:, None, None, None])
     return start._replace(roots=start.roots * np.clip(widths, 1e-9, 0.5)[:, None, None, None])
-
-
-def _favours_one_mode(problem: ModelProblem) -> bool:
-    """Whether what is left is smooth, under distributions that have one peak and no moving edge.
-
-    Then a narrow mode could hide from a brief search only in a term that can take many shapes.
-    """
-    assert isinstance(problem.likelihood, Effects)
-    return not (
-        any(
-            isinstance(family, Mixture) or family.period or family.trespass != Family.trespass
-            for family in _families(problem)
-        )
-        or problem.model.prior.groupings.keys() & problem.parameters
-        or problem.likelihood.may_have_modes
-        or problem.grid
-        or problem.rough_axes
-        or problem.periodic_axes
-        or problem.symmetries
-    )
-
-
-def _families(problem: ModelProblem) -> list[Family]:
-    return [statement.uncensored.distribution.family for statement in problem.model.observations]
 
 
 def _values_at(problem: ModelProblem, points: Array, random: Random) -> Values:

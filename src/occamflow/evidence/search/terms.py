@@ -21,6 +21,7 @@ from occamflow.model.program import Data
 
 _MOST_TERMS = 32  # from multiplying out one product
 _LINKS = ("exp", "log", "logistic", "sqrt")
+_MONOTONIC = (*_LINKS, "erf", "erfc", "tanh", "arctan", "expm1", "negative", "+", "*", "/")
 
 
 class Linked(NamedTuple):
@@ -41,6 +42,18 @@ class Linked(NamedTuple):
     def around(self, predictor: Expression) -> Expression:
         """Return the argument that another predictor would give."""
         return call(self.link, predictor) if self.link else predictor
+
+
+def within_links(node: Expression, data: Data) -> Expression:
+    """Return the innermost part of which the formula is the same monotonic function in all rows.
+
+    For `1 - exp(-exp(a + b * x))`, that is `a + b * x`.
+    """
+    if isinstance(node, Call) and node.function in _MONOTONIC:
+        varying = [argument for argument in node.arguments if data.varies_by_row(argument)]
+        if len(varying) == 1 and (node.function != "/" or varying[0] is node.arguments[0]):
+            return within_links(varying[0], data)
+    return node
 
 
 def terms_of(node: Expression, data: Data) -> list[Expression]:

@@ -22,7 +22,7 @@ from occamflow.inference.lattice.control import controlled
 from occamflow.inference.lattice.peaks import Integrand, Peaks
 from occamflow.inference.lattice.ridges import Ridges
 from occamflow.inference.lattice.rule import LatticeRule, Nodes
-from occamflow.inference.lattice.search import Landscape, integrand_of
+from occamflow.inference.lattice.search import Landscape, from_draws, integrand_of
 from occamflow.inference.lattice.straightening import RidgeCoordinates
 from occamflow.inference.problem import Problem
 from occamflow.inference.weights import relative_error
@@ -31,6 +31,8 @@ _SHIFTS = 8  # of the lattice, whose scatter is the error
 _MOST_NODES = 2048  # in one lattice. Past that, a proposal that adapts does better
 # The fewest nodes where peaks share the integrand or it is straightened, and so is less smooth.
 _LEAST_IF_UNEVEN = 32
+_POOR = 2.0  # accuracies. A lattice with a larger error is refitted,
+_DRAWS_PER_AXIS = 10  # once it has so many effective draws
 _MOST_CONTROLLED = 8  # dimensions, past which the series has too many terms to fit
 _LEAST_WITH_DIGITS = -1e12  # ln L, below which a node's weight no longer tells its volume
 _SCALES_FOR_DRAWS = (0.65, 0.85, 1.15, 1.6)  # of the logistic, in sds
@@ -44,6 +46,11 @@ class _Proposal(NamedTuple):
     lines: Nodes  # on which to test it
     size: int  # of the smallest lattice that will do
     faults: tuple[str, ...] = ()
+
+    @property
+    def first_size(self) -> int:
+        is_uneven = self.coordinates or len(self.peaks.heights) > 1
+        return max(self.size, _LEAST_IF_UNEVEN) if is_uneven else self.size
 
     def rule(self, size: int, shifts: int = 1, scale: float | None = None) -> LatticeRule:
         """Return a rule with so many nodes on the heaviest Gaussian, and fewer on the others."""
@@ -77,9 +84,8 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
     """
     integrand = integrand_of(problem, random)
     proposal = _proposal(integrand_of(problem), landscape, accuracy)
-    rounds, size, faults = list[Nodes](), proposal.size, proposal.faults
-    if proposal.coordinates or len(proposal.peaks.heights) > 1:
-        size = max(size, _LEAST_IF_UNEVEN)
+    rounds, size, faults = list[Nodes](), proposal.first_size, proposal.faults
+    may_refit = True
     while True:
         rounds.append(proposal.nodes(integrand, size, random))
         logs = _pooled(rounds, [len(nodes.log_weights) for nodes in rounds])
@@ -91,6 +97,14 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
         if faults or (is_accurate and is_covered):
             break
+        # Where the curvature at the peak has proved a poor guide, the draws' moments are better.
+        is_poor = error > _POOR * accuracy or (len(rounds) > 1 and not is_covered)
+        if may_refit and is_poor and _effective_size(logs) > _DRAWS_PER_AXIS * problem.dimensions:
+            may_refit = False
+            refitted = from_draws(problem, landscape, proposal.resampled(rounds, logs, 1024, random))
+            if refitted and not (new := _proposal(integrand_of(problem), refitted, accuracy)).faults:
+                proposal, rounds, size = new, [], new.first_size
+                continue
         # After a first near miss, a second lattice of the same size is enough.
         growth = 1 if len(rounds) == 1 and is_covered and error <= accuracy else 2
         size, needed = growth * size, 2 * len(rounds[-1].log_weights) * max(error / accuracy, 1)

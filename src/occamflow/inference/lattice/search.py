@@ -18,6 +18,7 @@ _SLIGHT_PULL = 1.5  # in sds, by which a prior may move a peak without any confl
 _SCAN_NODES = 8  # for a start, and four times as many where axes change the shapes of terms
 _START_WIDTH = 0.4  # as a score
 _LINE_NODES = 12  # across the prior, and twice as many where axes change the shapes of terms
+_VALLEY = 3.0  # in ln posterior below the best peak. The mean of one skewed hill lies higher
 _MOST_BUMPS = 3  # on the lines, from which climbs set out
 
 
@@ -52,17 +53,39 @@ def from_modes(problem: Problem, modes: Array) -> Landscape:
     return _landscape(problem, _climb_from(integrand_of(problem), modes, width=0.01))
 
 
+def from_draws(problem: Problem, landscape: Landscape, draws: Array) -> Landscape | None:
+    """Replace the peaks by one Gaussian with the moments of these posterior draws, and look round.
+
+    Returns None if it cannot stand for them all, since there is a valley between them.
+    """
+    mean, covariance = draws.mean(0), np.atleast_2d(np.cov(draws.T))
+    if not np.linalg.eigvalsh(covariance)[0] > 0:
+        return None
+    root = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]  # upper triangular
+    height = heights_at(integrand_of(problem), mean[:, None])
+    peak = Peaks(*(array[..., None, None] for array in (mean[:, None], root[..., None], height)))
+    is_one_hill = height > landscape.peaks.heights.max() - _VALLEY
+    if not (is_one_hill and _lie_on(peak, landscape.centres).all()):
+        return None
+    return Landscape(peak, AxisLines.through(integrand_of(problem), peak, _marks(problem)))
+
+
 def _landscape(problem: Problem, peaks: Peaks) -> Landscape:
     """Lay lines through the best peak, and climb from any bumps on them."""
-    integrand, size, peaks = integrand_of(problem), problem.dimensions, _distinct(peaks)
-    fractions = np.linspace(0, 1, _LINE_NODES * (2 if problem.has_features else 1))[:, None]
-    marks = problem.between_landmarks(fractions.repeat(size, axis=1), range(size))
+    integrand, marks, peaks = integrand_of(problem), _marks(problem), _distinct(peaks)
     lines = AxisLines.through(integrand, peaks, marks)
     if not len(lines.bumps):
         return Landscape(peaks, lines)
     more = _distinct(peaks.joined(_climb_from(integrand, lines.bumps[:_MOST_BUMPS], width=0.1)))
     has_new_best = _is_apart(peaks.select([0]), more.select([0]))
     return Landscape(more, AxisLines.through(integrand, more, marks) if has_new_best else lines)
+
+
+def _marks(problem: Problem) -> Array:
+    """Return places across the prior along each axis, (places, axes)."""
+    size = problem.dimensions
+    fractions = np.linspace(0, 1, _LINE_NODES * (2 if problem.has_features else 1))[:, None]
+    return problem.between_landmarks(fractions.repeat(size, axis=1), range(size))
 
 
 def _first_peaks(problem: Problem, guess: Peaks) -> Peaks:
