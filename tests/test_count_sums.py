@@ -1,4 +1,4 @@
-"""The quick forms of counts with effects, against SciPy's densities."""
+"""The quick forms of counts and lifetimes with effects, against SciPy's densities."""
 
 import numpy as np
 import pytest
@@ -59,6 +59,96 @@ def test_groups_of_any_sizes_have_the_sums_of_their_rows(law, predictor):
     )
     rows = LAWS[law](PREDICTORS[predictor](values["a"], values["u"][:, GROUP]), values["a"])
     assert groups.log_likelihoods(values) == pytest.approx(rows @ np.eye(7)[GROUP], abs=1e-8)
+
+
+TIME, IS_CUT = RANDOM.gamma(2, 1, len(GROUP)), RANDOM.integers(2, size=len(GROUP))
+JACOBIAN = -np.log1p(TIME).sum() * (np.arange(len(GROUP)) == 0)  # all of it goes with the first row
+LIFETIMES = DATA | {"t": TIME, "cut": IS_CUT}
+
+
+def cut(law, tail="logsf"):
+    return np.where(IS_CUT, getattr(law, tail)(TIME), law.logpdf(TIME))
+
+
+# Each with whether it can be pooled, and its rows' ln L given the predictor and the shape s.
+RATES = {
+    "k ~ poisson(x * exp({}) * s)": (
+        True,
+        lambda eta, s: stats.poisson.logpmf(K, X * np.exp(eta) * s),
+    ),
+    "k ~ poisson((-x) * (-s) / exp({}))": (
+        True,
+        lambda eta, s: stats.poisson.logpmf(K, X * s / np.exp(eta)),
+    ),
+    "t ~ exponential(s * exp({}))": (
+        True,
+        lambda eta, s: stats.expon.logpdf(TIME, scale=np.exp(-eta) / s),
+    ),
+    "t ~ censored(exponential(exp({}) / s), right=cut)": (
+        True,
+        lambda eta, s: cut(stats.expon(scale=s * np.exp(-eta))),
+    ),
+    "t ~ gamma(s, s / exp({}))": (
+        True,
+        lambda eta, s: stats.gamma.logpdf(TIME, s, scale=np.exp(eta) / s),
+    ),
+    "log1p(t) ~ gamma(s, exp({}))": (
+        True,
+        lambda eta, s: stats.gamma.logpdf(np.log1p(TIME), s, scale=np.exp(-eta)) + JACOBIAN,
+    ),
+    "t ~ censored(weibull(s, 2 * exp({})), right=cut)": (
+        True,
+        lambda eta, s: cut(stats.weibull_min(s, scale=2 * np.exp(eta))),
+    ),
+    "t ~ censored(weibull(s, exp({})), left=cut)": (
+        False,
+        lambda eta, s: cut(stats.weibull_min(s, scale=np.exp(eta)), "logcdf"),
+    ),
+    "t ~ censored(gamma(s, exp({})), right=cut)": (
+        False,
+        lambda eta, s: cut(stats.gamma(s, scale=np.exp(-eta))),
+    ),
+    "t ~ gamma(s * x, exp({}))": (
+        False,
+        lambda eta, s: stats.gamma.logpdf(TIME, s * X, scale=np.exp(-eta)),
+    ),
+}
+
+
+@pytest.mark.parametrize("predictor", [*PREDICTORS][:3])
+@pytest.mark.parametrize("law", RATES)
+def test_rates_and_lifetimes_have_the_sums_of_their_rows(law, predictor):
+    model = model_of(law.format(predictor), LIFETIMES, s="uniform(0.5, 2)")
+    groups, values = without_effects(model).groups, model.prior.draw(5, np.random.default_rng(1))
+    can_pool, log_density = RATES[law]
+    is_pooled = isinstance(groups.terms[0], PooledCounts)
+    assert is_pooled == (can_pool and predictor.startswith(("a + u", "u[g]")))
+    rows = log_density(PREDICTORS[predictor](values["a"], values["u"][:, GROUP]), values["s"])
+    assert groups.log_likelihoods(values) == pytest.approx(rows @ np.eye(7)[GROUP], abs=1e-8)
+
+
+@pytest.mark.parametrize("family", ["gamma", "weibull"])
+def test_a_shape_below_zero_is_impossible(family):
+    model = model_of(f"t ~ {family}(s, exp(a + u[g]))", LIFETIMES, s="uniform(0.5, 2)")
+    values = {"a": np.zeros((1, 1)), "u": np.zeros((1, 7)), "s": np.array([[-1.5]])}
+    assert (without_effects(model).groups.log_likelihoods(values) == -np.inf).all()
+
+
+@pytest.mark.parametrize("law", RATES)
+def test_crossed_effects_on_rates_and_lifetimes_have_the_right_gradient(law):
+    priors = {"v": "normal(0, 1)", "s": "uniform(0.5, 2)"}
+    model = model_of(law.format("a + u[g] + v[dose] * x"), LIFETIMES, **priors)
+    values = {"a": np.array([[0.3]]), "s": np.array([[1.4]])}
+    scores, steps = np.linspace(-0.5, 0.5, 10)[None], 1e-5 * np.eye(10)
+    start = {"u": scores[:, :7], "v": scores[:, 7:]}
+    fit = JointMode(model, model.observations, ["u", "v"]).fit(values, start, np.inf)
+
+    def log_likelihood(scores):
+        return RATES[law][1](0.3 + scores[:, GROUP] + scores[:, 7 + DOSE] * X, 1.4).sum(1)
+
+    assert fit.log_likelihood == pytest.approx(log_likelihood(scores), abs=1e-8)
+    slopes = (log_likelihood(scores + steps) - log_likelihood(scores - steps)) / 2e-5
+    assert np.hstack([fit.gradient["u"], fit.gradient["v"]])[0] == pytest.approx(slopes, abs=2e-3)
 
 
 @pytest.mark.parametrize("law", [*LAWS][:3])

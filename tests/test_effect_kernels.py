@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
+import occamflow
 from occamflow.evidence.effects.elimination import PrecisionFactor
 from occamflow.evidence.effects.layout import ABSENT, EliminationOrder, Membership, Slot
+from occamflow.evidence.effects.starts import KnownPeaks
+from occamflow.inference.lattice.control import controlled
 from occamflow.inference.lattice.peaks import Peaks, climb_to_peaks, scan_for_starts
 from occamflow.inference.lattice.rule import LatticeRule
+from tests.helpers import study
 
 ROWS = 90
 
@@ -132,3 +136,45 @@ def test_a_second_peak_is_counted_after_a_scan_and_missed_openly_without():
         masses[0] / masses.sum(), abs=0.01
     )
     assert LatticeRule(both, 8).unseen_shares(reference) < 1e-4
+
+
+def test_control_variates_cut_the_scatter_of_a_small_lattice_and_add_no_bias():
+    """The integrand is a product of three log-gamma densities, so its integral is 1."""
+    shapes = np.array([8.0, 20, 50])[:, None, None]
+
+    def integrand(_, scores):
+        logs = shapes * scores - np.exp(scores) - special.gammaln(shapes)
+        return (logs - stats.norm.logpdf(scores)).sum(0)
+
+    centres, roots = np.log(shapes)[..., None], np.diag(shapes.ravel() ** -0.5)
+    peak = Peaks(centres, roots[..., None, None, None], np.zeros((1, 1, 1)))
+    rule, random = LatticeRule(peak.of_cases(np.zeros(8, dtype=int)), 16), np.random.default_rng(0)
+    plain, better = [], []
+    for _ in range(200):
+        scores, log_integrand, log_weights = (
+            array[..., 0] for array in rule.nodes(integrand, random)
+        )
+        plain.append(np.exp(log_weights).sum(0).mean())
+        better.append(
+            controlled(np.exp(log_weights), scores, log_weights - log_integrand, peak).mean()
+        )
+    assert np.std(better) < np.std(plain) / 4
+    assert np.mean(better) == pytest.approx(1, abs=4 * np.std(better) / np.sqrt(200))
+
+
+def test_known_peaks_move_as_the_posteriors_of_normal_groups_do():
+    y, errors = np.array([-3.0, 0.5, 8]), np.array([0.01, 1, 20])
+    priors = {"u": "normal(m, s)", "m": "normal(0, 1)", "s": "halfnormal(1)"}
+    model = occamflow.load(study("y ~ normal(u[row], e)", {"y": y, "e": errors}, priors)).model("m")
+
+    def posterior(m, s):
+        precisions = 1 + (s / errors) ** 2
+        return (y - m) * s / errors**2 / precisions, precisions**-0.5
+
+    old = {"m": np.array([[0.2]]), "s": np.array([[1.5]])}
+    new = {"m": np.array([[-1.0], [4]]), "s": np.array([[0.1], [9]])}
+    centres, sds = posterior(**old)
+    peaks = Peaks(centres[None, None], sds[None, None, None], np.zeros((1, 1, 3)))
+    moved = KnownPeaks(model.prior, ["u"], peaks, old).starts_at(new)
+    assert moved.centres[0, 0] == pytest.approx(posterior(**new)[0], rel=1e-6)
+    assert moved.roots[0, 0, 0] == pytest.approx(posterior(**new)[1], rel=1e-6)

@@ -247,6 +247,55 @@ def test_gamma_effects_on_counts_give_the_negative_binomial():
     assert_evidence(only("n ~ poisson(rate[row])", listed(n=counts), priors), truth)
 
 
+# Each with a way to simulate it from the predictor, and its ln L given that and p.
+RESPONSES = {
+    "bernoulli(0.5 + 0.5 * erf((1 + p) * ({}) / sqrt(2)))": (
+        lambda eta, random: 1 * (random.normal(eta) > 0),
+        lambda y, eta, p: stats.norm.logcdf((2 * y - 1) * (1 + p) * eta),
+    ),
+    "bernoulli(1 - exp(-(1 + p) * exp({})))": (
+        lambda eta, random: 1 * (random.poisson(np.exp(eta)) > 0),
+        lambda y, eta, p: stats.bernoulli.logpmf(y, -np.expm1(-(1 + p) * np.exp(eta))),
+    ),
+    "mixture(p * point(0) + (1 - p) * poisson(3 * exp({})))": (
+        lambda eta, random: random.poisson(3 * np.exp(eta)) * (random.random(60) > 0.3),
+        lambda y, eta, p: np.log(p * (y == 0) + (1 - p) * stats.poisson.pmf(y, 3 * np.exp(eta))),
+    ),
+    "laplace({}, 0.2 + p)": (
+        lambda eta, random: random.laplace(eta, 0.5),
+        lambda y, eta, p: -np.abs(y - eta) / (0.2 + p) - np.log(0.4 + 2 * p),
+    ),
+    "censored(weibull(1 + p, exp({})), right=y >= 2)": (
+        lambda eta, random: np.minimum(np.exp(eta) * random.weibull(1.5, 60), 2),
+        lambda y, eta, p: (
+            (y < 2) * (np.log((1 + p) / y) + (1 + p) * (np.log(y) - eta))
+            - (y / np.exp(eta)) ** (1 + p)
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("law", RESPONSES)
+def test_other_links_and_distributions_agree_with_a_grid(law):
+    simulate, log_density = RESPONSES[law]
+    random = np.random.default_rng(14)
+    x = random.normal(size=60)
+    y = simulate(0.5 * x + 0.7 * random.normal(size=15)[GROUP], random)
+    priors = {"u": "normal(0, s)", "s": "uniform(0.2, 2)", "b": "uniform(-1, 2)"}
+    data = listed(y=y, x=x, g=GROUP)
+    model = model_of(f"y ~ {law.format('b * x + u[g]')}", data, priors | {"p": "uniform(0, 1)"})
+    u = midpoints(-8, 8, 320)
+    masses = stats.norm.pdf(u, 0, midpoints(0.2, 2, 24)[:, None]) * (u[1] - u[0])
+    eta = midpoints(-1, 2, 48)[:, None, None] * x + u[:, None]
+    with np.errstate(divide="ignore"):
+        logs = [
+            np.log(masses @ np.exp(by_group(log_density(y, eta, p)))).sum(-1)
+            for p in midpoints(0, 1, 24)
+        ]
+    for seed in range(3):
+        assert_right(evidence(model, seed), log_mean(np.ravel(logs)))
+
+
 def test_groups_without_a_count_under_a_wide_population():
     counts = np.random.default_rng(3).poisson(np.exp(4 * np.linspace(-2, 1.2, 15))[GROUP])
     priors = {"u": "normal(0, s)", "s": "uniform(0, 12)"}
@@ -382,6 +431,29 @@ def test_the_best_fit_of_a_logistic_model_has_a_free_level_for_each_group():
     )
 
 
+def test_the_best_fit_does_not_lose_groups_that_their_effects_fit_perfectly():
+    """With four answers, a level and a slope, most groups have their maximum at infinity."""
+    random = np.random.default_rng(15)
+    x = random.normal(size=60)
+    y = 1 * (random.logistic(2 * x + random.normal(size=15)[GROUP]) > 0)
+
+    def least_cost(rows):
+        def cost(p):
+            return -special.log_expit((2 * y[rows] - 1) * (p[0] + p[1] * x[rows])).sum()
+
+        return optimize.minimize(cost, np.zeros(2)).fun
+
+    highest = -sum(least_cost(group == GROUP) for group in range(15))
+    priors = {"a": "normal(0, 2)", "b": "normal(0, 2)", "s": "halfnormal(1)", "t": "halfnormal(1)"}
+    model = model_of(
+        "y ~ bernoulli(logistic(a + u[g] + (b + v[g]) * x))",
+        listed(y=y, x=x, g=GROUP),
+        priors | {"u": "normal(0, s)", "v": "normal(0, t)"},
+    )
+    for seed in range(6):
+        assert evidence(model, seed).max_log_likelihood == pytest.approx(highest, abs=0.1)
+
+
 # From a Laplace fit
 
 
@@ -425,6 +497,28 @@ def test_crossed_effects_and_a_fixed_one_on_gamma_times():
     )
     constant = np.sum(3 * np.log(3) + 2 * np.log(times) - special.gammaln(3))
     assert_right(evidence(model), log_mean(np.log(integrals).sum(1) - 3 * rest.sum(1)) + constant)
+
+
+@pytest.mark.parametrize("is_censored", [False, True])
+def test_crossed_effects_where_many_groups_show_only_a_bound(is_censored):
+    """The posteriors of such groups are one-sided, and far from what the curvature suggests."""
+    level = np.random.default_rng(16).normal(3 * np.sin(CLASS) - 1 + 0.5 * np.cos(2 * ITEM))
+    y = np.maximum(level, 0) if is_censored else 1 * (level > 0)
+    law = "censored(normal({}, 1), left=y <= 0)" if is_censored else "bernoulli(logistic({}))"
+    priors = {"u": "normal(0, t)", "t": "uniform(1, 6)", "v": "normal(0, 0.5)"}
+    model = model_of(f"y ~ {law.format('u[c] + v[item]')}", listed(y=y, c=CLASS, item=ITEM), priors)
+    v = 0.5 * special.ndtri(stats.qmc.Sobol(5, rng=0).random(2**11))[:, None, ITEM]
+    u = midpoints(-30, 30, 150)
+    eta = u[:, None] + v
+    if is_censored:
+        rows = np.where(y > 0, -0.5 * ((y - eta) ** 2 + np.log(2 * np.pi)), special.log_ndtr(-eta))
+    else:
+        rows = special.log_expit((2 * y - 1) * eta)
+    masses = stats.norm.pdf(u, 0, midpoints(1, 6, 40)[:, None]) * (u[1] - u[0])
+    truth = log_mean(np.log(masses @ np.exp(rows @ np.eye(12)[CLASS])).sum(-1).ravel())
+    assert route(model) is LaplaceSampled
+    for seed in range(3):
+        assert_right(evidence(model, seed), truth)
 
 
 def test_a_precision_whose_prior_spans_hundreds_of_decades(monkeypatch):

@@ -25,6 +25,7 @@ class Guide(NamedTuple):
     centres: Values
     # For each effect, a step of one sd in it, which the effects before it follow.
     deviations: Mapping[str, Values]
+    is_faithful: bool  # whether it has the posterior's own curvature, and not just the expected one
 
 
 class Effects(Likelihood):

@@ -13,7 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import IMPOSSIBLE, Array, Random, Values, choose, log_sum_exp, normalised, take
+from occamflow.arrays import (
+    IMPOSSIBLE,
+    Array,
+    Random,
+    Values,
+    choose,
+    log_sum_exp,
+    normalised,
+    take,
+)
 from occamflow.evidence.effects.base import FAINT_PRIOR, Effects, ErrorBudget, Guide
 from occamflow.evidence.effects.conjugate import Conjugate
 from occamflow.evidence.effects.groups import Cases, GroupTerms, IndependentGroups
@@ -101,6 +110,7 @@ class ByGroup(Effects):
         self._dimensions = len(groups.continuous)
         self._known: KnownPeaks | None = None  # from which climbs start, where there is no scan
         self._guides: Peaks | None = None  # one start for each point instead
+        self._trusts_guides = False  # whether those are the peaks themselves, and need no climb
         self._has_warm_starts = False
         self._set_effort(level=0, growth=0)
 
@@ -155,6 +165,7 @@ class ByGroup(Effects):
         for row, column in zip(*np.triu_indices(len(names)), strict=True):
             roots[row, column] = guide.deviations[names[column]][names[row]]
         guided._guides = Peaks(centres, roots, np.zeros_like(centres[0]))
+        guided._trusts_guides = guide.is_faithful and self._is_concave
         return guided
 
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "ByGroup":
@@ -239,7 +250,7 @@ class ByGroup(Effects):
             starts = scan_for_starts(integrand, shape, self._scan_size(effort), effort.peaks)
         elif self._guides:
             starts = self._guides.of_cases(cases.places)
-            if self._is_concave:  # then the guide is of the one peak that there is
+            if self._trusts_guides:
                 return starts
         elif self._known:
             starts = self._known.starts_at(cases.values)

@@ -59,6 +59,7 @@ class CanonicalCounts(NamedTuple):
         arguments, data = observation.distribution.arguments, observation.data
         if (
             not data.rows
+            or names_in(observation.value)  # as in a batch of data sets
             or data.couples_rows(*arguments)
             or any(isinstance(node.function, Routine) for node in calls_in(*arguments))
             or not (form := _of_counts(observation) or _of_lifetimes(observation))

@@ -73,8 +73,9 @@ class RowExpander:
         self.slots, self._rows = slots, observation.data.rows
         by_row = observation.rewritten(lambda node: _without_index(node, slots))
         counts = CanonicalCounts.of(by_row)
+        self.is_canonical = counts is not None and _is_canonical_in(counts, slots)
         self._differentiate: _CanonicalDerivatives | _FiniteDifferences
-        if counts and _is_canonical_in(counts, slots):
+        if counts and self.is_canonical:
             predictors = [counts.predictor]
             self._differentiate = _CanonicalDerivatives(counts)
         else:
@@ -113,7 +114,7 @@ class RowExpander:
         """
         keys, program = self._forms[0]
         offset, *factors = program(values)
-        logs, (gradient,), slopes = self._differentiate(values, [anchor.predictor], with_slopes=True)
+        logs, (gradient,), slopes = self._differentiate(values, [anchor.predictor], True)
         information = reduce(np.add, (step**2 for step in slopes[0]))
         gradient = gradient + anchor.skew + information * (anchor.predictor.value - offset)
         gradient = np.broadcast_to(gradient, (count_points(values), self._rows))

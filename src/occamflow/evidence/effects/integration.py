@@ -13,8 +13,9 @@ from occamflow.evidence.problem import ModelProblem
 from occamflow.inference import settings
 from occamflow.inference.climb import climb
 from occamflow.inference.integral import Integral
-from occamflow.inference.lattice.integrator import by_lattice, usual_size
+from occamflow.inference.lattice.integrator import by_lattice
 from occamflow.inference.lattice.peaks import Peaks
+from occamflow.inference.lattice.proposal import usual_size
 from occamflow.inference.lattice.search import Landscape, brief_search, from_modes
 from occamflow.inference.sampling import TooNoisy, by_sampling
 from occamflow.inference.search import Search
@@ -42,7 +43,7 @@ def with_checked_estimates(
     The checks are made at posterior draws, and also at the mode before any long sampling. Returns
     the problem over the final likelihood, and its integral.
     """
-    # The lattice averages more points, the more dimensions are left.
+    # A larger lattice averages more points, so each may scatter more.
     variance = min(usual_size(problem.dimensions) * accuracy**2, _MOST_VARIANCE)
     budget = ErrorBudget(variance, bias=accuracy / 2)
     likelihood, landscape = problem.likelihood, None

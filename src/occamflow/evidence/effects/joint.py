@@ -1,11 +1,11 @@
 """The joint mode of many effects, by Newton's method on their sparse Fisher information."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from occamflow.arrays import Array, Values, take
+from occamflow.arrays import Array, Values
 from occamflow.evidence.effects.base import FAINT_PRIOR
 from occamflow.evidence.effects.elimination import PrecisionFactor
 from occamflow.evidence.effects.expansions import RowAnchor, RowExpander, RowExpansion
@@ -16,8 +16,6 @@ from occamflow.model.model import Model
 from occamflow.model.observation import Observation
 
 _MOST_ROUNDS = 40
-_ANCHOR_TOLERANCE = 0.05  # in ln L
-_REACH = 1.0  # squared distance of all the rows' predictors from the anchor's, in their own sds
 _MOST_FAILURES = 5  # steps in a row that went down, each a quarter of the one before
 _DAMPING = 1e-4  # without priors, crossed effects can trade a constant at no cost
 _HUGE = 1e50  # a slope whose square is still a number
@@ -33,18 +31,12 @@ class JointFit(NamedTuple):
     factor: PrecisionFactor  # of the posterior, for Newton's step from these scores
 
 
-class JointGaussian(NamedTuple):
-    """A Laplace approximation at each point: the factor describes the steps from these scores."""
+class Linearised(NamedTuple):
+    """The Gaussian posterior that the rows' parabolas at an anchor give, at each point."""
 
-    scores: Values
-    factor: PrecisionFactor
-
-
-class Anchor(NamedTuple):
-    """The mode at one point of the other parameters, from which those at other points are found."""
-
-    scores: Values
-    rows: Sequence[RowAnchor] = ()  # for each statement, if each has one predictor
+    mode: Values
+    factor: PrecisionFactor  # for the steps from scores of zero
+    distances: Callable[[], Array]  # of the rows' predictors from the anchor's, in their sds
 
 
 class _Expansion(NamedTuple):
@@ -68,8 +60,7 @@ class JointMode:
             for place, statement in enumerate(scored.observations)
         ]
         self.can_linearise = all(expander.has_one_predictor for expander in self._expanders)
-        # This can be loose, as the last step is still taken and what it leaves is of second order.
-        self._tolerance = 0.5 + sum(self.sizes.values()) / 50
+        self.has_exact_curvature = all(expander.is_canonical for expander in self._expanders)
         ends = np.cumsum([0, *(statement.data.rows for statement in observations)]).tolist()
         self._spans, self._rows = list(map(slice, ends, ends[1:])), ends[-1]
 
@@ -80,58 +71,39 @@ class JointMode:
         factorising = 5 * self._rows * len(self._slots) ** 2 + entries * (3 + border / 20)
         self.cost = 5 * (expanding + factorising)
 
-    def anchor(self, values: Values, scores: Values, either_side: Iterable[Values] = ()) -> Anchor:
-        """Return an anchor at these scores of one point."""
+    def row_anchors(
+        self, values: Values, scores: Values, either_side: Iterable[Values] = ()
+    ) -> list[RowAnchor]:
+        """Return each statement's `RowExpander.anchor` at one point, or none if any lacks one."""
         if not self.can_linearise:
-            return Anchor(scores)
+            return []
         centre, *sides = (self._with_slots(values, point) for point in (scores, *either_side))
-        return Anchor(scores, [expander.anchor(centre, sides) for expander in self._expanders])
+        return [expander.anchor(centre, sides) for expander in self._expanders]
 
-    def anchor_at_centre(self, values: Values, start: Values, integrated: Collection[str]) -> Anchor:
-        """Return an anchor at the centre of the `gaussian` of one point."""
-        scores, factor = self._refitted(values, start, integrated, _ANCHOR_TOLERANCE)
-        centre = {name: scores[name] + step for name, step in factor.solve().items()}
-        fit = self.fit(values, centre, np.inf)
-        return self.anchor(values, fit.scores, _either_side(fit, integrated))
+    def linearised(self, values: Values, anchors: Sequence[RowAnchor]) -> Linearised:
+        """Find nearly the mode in one step.
 
-    def gaussian(
-        self, values: Values, anchor: Anchor, integrated: Collection[str], may_be_rough: bool
-    ) -> JointGaussian:
-        """Return the Laplace approximation at each point.
-
-        The effects that will be `integrated` are skewed, which moves the mean of the others away
-        from their mode. So the gradient is averaged over one sd either side of each.
-
-        With `may_be_rough`, points near the anchor are not refitted. The result then no longer
-        changes smoothly from point to point, which matters to a search but not to a proposal.
+        As the other parameters move, the effects shift so as to leave each row's predictor nearly
+        as it was. So its ln L can be replaced by its parabola at the anchor.
         """
-        if not anchor.rows:
-            return self._refitted(values, anchor.scores, integrated)
-        # As the other parameters move, the effects shift so as to leave each row's predictor nearly
-        # as it was. So the rows' parabolas at the anchor give the mode in one step.
-        pairs = list(zip(self._expanders, anchor.rows, strict=True))
-        expansions = [expander.linearised(values, rows) for expander, rows in pairs]
-        _, gradient, slopes = self._gathered([rows for rows, _ in expansions], count_points(values))
+        pairs = list(zip(self._expanders, anchors, strict=True))
+        expansions, informations = zip(
+            *(expander.linearised(values, anchor) for expander, anchor in pairs), strict=True
+        )
+        _, gradient, slopes = self._gathered(expansions, count_points(values))
         factor = PrecisionFactor.of_slopes(self.order, slopes, gradient)
         mode = factor.solve()
-        if not may_be_rough:
-            return self._refitted(values, mode, integrated)
-        at_mode = self._with_slots(values, mode)
-        distances = np.sum(
-            [
-                np.vecdot(expander.moves(at_mode, rows) ** 2, information)
-                for (expander, rows), (_, information) in zip(pairs, expansions, strict=True)
-            ],
-            axis=0,
-        )
-        # The parabolas are trusted only as far out as draws at the anchor would take the rows.
-        scores = {name: np.zeros_like(elements) for name, elements in mode.items()}
-        if len(far := np.flatnonzero(~(distances < _REACH))):
-            refitted = self._refitted(take(values, far), take(mode, far), integrated)
-            factor.put(far, refitted.factor)
-            for name, elements in refitted.scores.items():
-                scores[name][far] = elements
-        return JointGaussian(scores, factor)
+
+        def distances() -> Array:
+            at_mode = self._with_slots(values, mode)
+            moves = (expander.moves(at_mode, anchor) ** 2 for expander, anchor in pairs)
+            return np.sqrt(sum(map(np.vecdot, moves, informations)))
+
+        return Linearised(mode, factor, distances)
+
+    def gradient(self, values: Values, scores: Values) -> Values:
+        """Return the gradient of ln L by the scores."""
+        return self._expand(values, scores, with_slopes=False).gradient
 
     def fit(
         self, values: Values, start: Values, tolerance: float, with_prior: bool = True
@@ -172,20 +144,6 @@ class JointMode:
             }
         return fit
 
-    def _refitted(
-        self, values: Values, start: Values, integrated: Collection[str], tolerance: float = 0
-    ) -> JointGaussian:
-        """Return `gaussian` by Newton's method."""
-        fit = self.fit(values, start, tolerance or self._tolerance)
-        if not integrated:
-            return JointGaussian(fit.scores, fit.factor)
-        uphill = {name: fit.gradient[name] - scores for name, scores in fit.scores.items()}
-        for scores in _either_side(fit, integrated):
-            gradient = self._expand(values, scores, with_slopes=False).gradient
-            for name in uphill:
-                uphill[name] = uphill[name] + (gradient[name] - fit.gradient[name]) / 2
-        return JointGaussian(fit.scores, fit.factor.with_gradient(uphill))
-
     def _with_slots(self, values: Values, scores: Values) -> Values:
         return {**values, **{key: scores[slot.name] for key, slot in self._slots.items()}}
 
@@ -214,15 +172,6 @@ class JointMode:
 def squared_length(scores: Values) -> Array:
     """Return the sum of the squares of all the scores, at each point."""
     return np.sum([np.vecdot(elements, elements) for elements in scores.values()], axis=0)
-
-
-def _either_side(fit: JointFit, names: Collection[str]) -> Iterator[Values]:
-    """Yield the fit's scores with each of these effects in turn one sd below and above."""
-    for name in names:
-        one_sd = fit.factor.deviations(name)
-        for side in (-1, 1):
-            moved = {other: fit.scores[other] + side * step for other, step in one_sd.items()}
-            yield {**fit.scores, **moved}
 
 
 def _repeated(scores: Values, count: int) -> Values:

@@ -1,9 +1,9 @@
 """Effects that tie the groups together, as crossed ones do, by importance sampling.
 
-At each point of the other parameters, Newton's method finds the joint mode of all the effects.
-Draws from the Gaussian there, the Laplace approximation, give an unbiased estimate of the marginal
-likelihood. The effects of the finest grouping are the most numerous and the least Gaussian, so
-they are not drawn but integrated group by group.
+At each point of the other parameters, a Gaussian is found near the joint mode of all the effects.
+Draws from this Laplace approximation give an unbiased estimate of the marginal likelihood. The
+effects of the finest grouping are the most numerous and the least Gaussian, so they are not drawn
+but integrated group by group.
 """
 
 import copy
@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from occamflow.arrays import Array, Random, Values, choose, log_sum_exp, normalised, take
+from occamflow.evidence.effects.approximation import Gaussians, LaplaceApproximation
 from occamflow.evidence.effects.base import Effects, ErrorBudget, Guide
-from occamflow.evidence.effects.joint import Anchor, JointMode, squared_length
+from occamflow.evidence.effects.joint import JointMode, squared_length
 from occamflow.evidence.effects.skew import NODES_PER_AXIS, SkewCorrection
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points, in_blocks
 
@@ -42,7 +43,7 @@ class LaplaceSampled(Effects):
         self.row_parameters = [
             name for name in self.model.prior.names if name not in self.integrated
         ]
-        self._anchor = Anchor({name: np.zeros((1, size)) for name, size in joint.sizes.items()})
+        self._approximation = LaplaceApproximation.unanchored(joint, inner.integrated)
         self._has_warm_starts = False
         self._size = sum(joint.sizes[name] for name in names)
         self._skew = SkewCorrection.identity(self._size)
@@ -60,7 +61,7 @@ class LaplaceSampled(Effects):
 
     def complete(self, values: Values, random: Random) -> Draws:
         draws = []
-        for count, block in in_blocks(values, self._joint.points_at_once // _USUAL_CANDIDATES):
+        for count, block in in_blocks(values, self._joint.points_at_once // self._candidates):
             candidates, logs = self._importance_sample(block, self._candidates, random)
             chosen = choose(logs.T, random) * count + np.arange(count)
             draws.append(self._inner.complete(take(candidates, chosen), random))
@@ -68,7 +69,7 @@ class LaplaceSampled(Effects):
 
     def profile(self, start: Values) -> Callable[[Values], Array]:
         joint = self._joint
-        scores = joint.fit(start, self._anchor.scores, _NO_GAIN, with_prior=False).scores
+        scores = joint.fit(start, self._approximation.start, _NO_GAIN, with_prior=False).scores
 
         def highest(values: Values) -> Array:
             blocks = in_blocks(values, joint.points_at_once)
@@ -84,14 +85,15 @@ class LaplaceSampled(Effects):
 
     def tuned_at(self, values: Values, budget: ErrorBudget, random: Random) -> "LaplaceSampled":
         tuned = copy.copy(self)
-        start = self._anchor.scores
-        tuned._anchor = self._joint.anchor_at_centre(values, start, self._inner.integrated)
+        tuned._approximation = self._approximation.anchored_at(values)
         if isinstance(self._inner, Effects):
             centre = tuned._at_centre(values)[0]
             tuned._set_effort(self._inner.tuned_at(centre, budget, random), self._pairs)
         if NODES_PER_AXIS * self._size <= _MOST_SKEW_NODES:
+            gaussian = tuned._approximation.predicted(values)
             tuned._skew = SkewCorrection.fitted(
-                lambda shocks: tuned._at_shocks(values, shocks[:, None], True)[1][:, 0], self._size
+                lambda shocks: tuned._at_shocks(values, gaussian, shocks[:, None])[1][:, 0],
+                self._size,
             )
         shares = normalised(tuned(take(values, np.zeros(_REPEATS, dtype=int)), random))
         variance = self._pairs * np.nan_to_num(np.var(np.log(shares)), nan=budget.variance)
@@ -119,7 +121,8 @@ class LaplaceSampled(Effects):
 
     def _at_centre(self, values: Values) -> tuple[Values, Array]:
         """Return the centre of the Gaussian, and Laplace's approximation as (1, points)."""
-        return self._at_shocks(values, np.zeros((1, count_points(values), self._size)), False)
+        shocks = np.zeros((1, count_points(values), self._size))
+        return self._at_shocks(values, self._approximation.fitted(values), shocks)
 
     def _importance_sample(
         self, values: Values, pairs: int, random: Random
@@ -128,19 +131,19 @@ class LaplaceSampled(Effects):
         normals = random.standard_normal((pairs, count_points(values), self._size))
         normals = np.concatenate([normals, -normals])
         shocks, log_jacobians = self._skew(normals)
-        drawn, logs = self._at_shocks(values, shocks, True, random)
+        drawn, logs = self._at_shocks(values, self._approximation.predicted(values), shocks, random)
         return drawn, logs + log_jacobians + 0.5 * np.vecdot(normals, normals) - np.log(2 * pairs)
 
     def _at_shocks(
-        self, values: Values, shocks: Array, may_be_rough: bool, random: Random | None = None
+        self, values: Values, gaussians: Gaussians, shocks: Array, random: Random | None = None
     ) -> tuple[Values, Array]:
-        """Evaluate the integrand in coordinates where the Laplace approximation is standard normal.
+        """Evaluate the integrand in coordinates where each point's Gaussian is standard normal.
 
         `shocks` is (draws, points, elements). Returns the parameters with draws and points on one
         axis, and ln of the integrand over the standard normal's height, (draws, points).
         """
         joint, inner, (draws, count, _) = self._joint, self._inner, shocks.shape
-        origin, factor = joint.gaussian(values, self._anchor, inner.integrated, may_be_rough)
+        origin, factor = gaussians
         ends = np.cumsum([joint.sizes[name] for name in self._names])
         by_name = dict(zip(self._names, np.split(shocks, ends[:-1], axis=-1), strict=True))
         every_score = {
@@ -152,11 +155,12 @@ class LaplaceSampled(Effects):
         drawn = self.model.prior.values(scores, take(values, points))
         if isinstance(inner, Effects):
             deviations = {name: take(factor.deviations(name), points) for name in inner.integrated}
-            inner = inner.guided_by(Guide(every_score, deviations))
+            inner = inner.guided_by(Guide(every_score, deviations, joint.has_exact_curvature))
         logs = (inner(drawn, random) - 0.5 * squared_length(scores)).reshape(draws, count)
         logs += factor.log_volume(len(inner.integrated))
         logs = np.where(logs < np.inf, logs, -np.inf)
         if self._has_warm_starts:
             best = logs[0].argmax(keepdims=True)
-            self._anchor = joint.anchor(take(values, best), take(every_score, best))
+            there = take(values, best), take(every_score, best)
+            self._approximation = self._approximation.starting_from(*there)
         return drawn, logs

@@ -34,7 +34,9 @@ def favours_one_mode(problem: ModelProblem) -> bool:
 
 def has_few_shapes(problem: ModelProblem, mode: Array, random: Random) -> bool:
     """Whether the parameters can give the model's terms only a few distinct shapes."""
-    if all(_is_regression_of_shares(statement, problem) for statement in problem.model.observations):
+    if all(
+        _is_regression_of_shares(statement, problem) for statement in problem.model.observations
+    ):
         return True
     features = problem.features(mode)
     return sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS

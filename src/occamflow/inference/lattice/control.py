@@ -24,12 +24,11 @@ def controlled(weights: Array, scores: Array, log_cells: Array, peak: Peaks) -> 
     """Return each shift's estimate of the integral, with the series as its control variate.
 
     `weights` are (nodes, shifts), and add up over the nodes to the plain estimates. A node lies at
-    `scores`, and stands for the volume exp(`log_cells`). The series for each shift is fitted to the
-    other shifts alone, so that its estimate stays unbiased.
+    `scores`, (dimensions, nodes, shifts), and stands for the volume exp(`log_cells`). The series
+    for each shift is fitted to the other shifts alone, so that its estimate stays unbiased.
     """
     centre, root = peak.centres[:, 0, 0, 0], peak.roots[:, :, 0, 0, 0]
-    steps = np.linalg.inv(root) @ (scores.T - centre).mT  # (shifts, dimensions, nodes)
-    steps = steps.swapaxes(0, 1)
+    steps = np.tensordot(np.linalg.inv(root), scores.mT - centre[:, None, None], 1)
     log_normal = -squares(steps) / 2 - len(centre) * LOG_ROOT_TWO_PI - peak.log_volumes[0, 0, 0]
     terms = np.exp(log_normal + log_cells.T)[..., None]
     for along_axis, degrees in zip(steps, _degrees(len(centre)), strict=True):

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import LOG_ROOT_TWO_PI, Array
+from occamflow.inference import settings
 from occamflow.inference.lattice.parabolas import squares
 from occamflow.inference.lattice.peaks import Integrand, Peaks, at_nodes
 from occamflow.inference.lattice.rule import Nodes
 
 CORE = 3.5  # in sds. Within this distance of a peak, a lattice's nodes lie thickly
-_PROMINENCE = 0.05  # of a bump's depth below the peak
+_PROMINENCE = 0.5  # of its depth, by which a bump far below the peak must rise from its valley
 _NEARBY = np.array([-12.0, -6, -CORE, 0, CORE, 6, 12])  # along a line, in sds from the peak
 
 
@@ -36,12 +37,12 @@ class AxisLines(NamedTuple):
         padded = np.pad(logs, ((1, 1), (0, 0)), constant_values=-np.inf)
         is_outside = np.abs(along - centre) > 0.99 * CORE * sds
         is_bump = (logs > padded[:-2]) & (logs >= padded[2:]) & is_outside
-        # Far below the peak the values may be rough, so a bump must stand clear of its valley.
+        # Far below the peak, the values may be so rough that a plain slope shows small bumps.
         valleys = np.minimum(
             np.minimum.accumulate(np.where(along > centre, logs, np.inf)),
             np.minimum.accumulate(np.where(along < centre, logs, np.inf)[::-1])[::-1],
         )
-        is_bump &= logs - valleys >= _PROMINENCE * (logs.max() - logs)
+        is_bump &= logs - valleys >= _PROMINENCE * (logs.max() - logs - settings.HOPELESS_DEPTH)
         bumps = scores[:, is_bump].T[np.argsort(-logs[is_bump])]
         # As if the posterior were as wide around the line everywhere as it is at the peak.
         cross_section = peak.log_volumes[0, 0, 0] + (size - 1) * LOG_ROOT_TWO_PI - np.log(sds)

@@ -126,7 +126,9 @@ class Ridges(NamedTuple):
         widths = CORE / np.sqrt(2 * np.fmax(self.drops, (CORE / _MOST_WIDENING) ** 2 / 2))
         ahead, behind = widths[..., None, None, None]
         shifts = np.linalg.norm(roots, axis=1) * (ahead - behind) / 2
-        return Peaks(centres + shifts, roots * np.maximum((ahead + behind) / 2, 1)[:, None], heights)
+        return Peaks(
+            centres + shifts, roots * np.maximum((ahead + behind) / 2, 1)[:, None], heights
+        )
 
     @property
     def nodes(self) -> Nodes:
