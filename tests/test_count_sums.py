@@ -62,7 +62,6 @@ def test_groups_of_any_sizes_have_the_sums_of_their_rows(law, predictor):
 
 
 TIME, IS_CUT = RANDOM.gamma(2, 1, len(GROUP)), RANDOM.integers(2, size=len(GROUP))
-JACOBIAN = -np.log1p(TIME).sum() * (np.arange(len(GROUP)) == 0)  # all of it goes with the first row
 LIFETIMES = DATA | {"t": TIME, "cut": IS_CUT}
 
 
@@ -94,7 +93,7 @@ RATES = {
     ),
     "log1p(t) ~ gamma(s, exp({}))": (
         True,
-        lambda eta, s: stats.gamma.logpdf(np.log1p(TIME), s, scale=np.exp(-eta)) + JACOBIAN,
+        lambda eta, s: stats.gamma.logpdf(np.log1p(TIME), s, scale=np.exp(-eta)) - np.log1p(TIME),
     ),
     "t ~ censored(weibull(s, 2 * exp({})), right=cut)": (
         True,
@@ -124,7 +123,10 @@ def test_rates_and_lifetimes_have_the_sums_of_their_rows(law, predictor):
     is_pooled = isinstance(groups.terms[0], PooledCounts)
     assert is_pooled == (can_pool and predictor.startswith(("a + u", "u[g]")))
     rows = log_density(PREDICTORS[predictor](values["a"], values["u"][:, GROUP]), values["s"])
-    assert groups.log_likelihoods(values) == pytest.approx(rows @ np.eye(7)[GROUP], abs=1e-8)
+    # A transform's Jacobian is a constant, which any one of the groups may carry.
+    misses = groups.log_likelihoods(values) - rows @ np.eye(7)[GROUP]
+    assert np.ptp(misses, axis=0) == pytest.approx(0, abs=1e-8)
+    assert misses.sum(1) == pytest.approx(0, abs=1e-8)
 
 
 @pytest.mark.parametrize("family", ["gamma", "weibull"])
