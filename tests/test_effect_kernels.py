@@ -9,7 +9,7 @@ from occamflow.evidence.effects.elimination import PrecisionFactor
 from occamflow.evidence.effects.layout import ABSENT, EliminationOrder, Membership, Slot
 from occamflow.evidence.effects.starts import KnownPeaks
 from occamflow.inference.lattice.control import controlled
-from occamflow.inference.lattice.peaks import Peaks, climb_to_peaks, scan_for_starts
+from occamflow.inference.lattice.peaks import Manner, Peaks, climb_to_peaks, scan_for_starts
 from occamflow.inference.lattice.rule import LatticeRule
 from tests.helpers import study
 
@@ -96,7 +96,7 @@ def test_a_lattice_integrates_correlated_normal_peaks_of_any_width(size, nodes, 
     def integrand(_, scores):
         return -0.5 * ((np.einsum("ij,jcg->icg", matrix, scores) - y[:, None]) ** 2).sum(0)
 
-    peaks = climb_to_peaks(integrand, Peaks.spherical(np.zeros((size, 1, 1, 3))), 1.0)
+    peaks = climb_to_peaks(integrand, Peaks.spherical(np.zeros((size, 1, 1, 3))), Manner(1.0))
     normal = stats.multivariate_normal(cov=np.eye(size) + matrix @ matrix.T)
     expected = normal.logpdf(y.T) + size / 2 * np.log(2 * np.pi)
     assert np.abs(np.log(estimates(integrand, peaks, nodes, 5)) - expected).max() < 0.002
@@ -118,7 +118,7 @@ def test_a_lattice_has_no_bias_on_awkward_shapes(log_likelihood):
 
     grid = np.linspace(-8, 8, 400_001)
     expected = integrate.trapezoid(np.exp(log_likelihood(grid)) * stats.norm.pdf(grid), grid)
-    peaks = climb_to_peaks(integrand, Peaks.spherical(np.zeros((1, 1, 1, 1))), 1.0)
+    peaks = climb_to_peaks(integrand, Peaks.spherical(np.zeros((1, 1, 1, 1))), Manner(1.0))
     assert estimates(integrand, peaks, 16, 4000).mean() / expected == pytest.approx(1, abs=0.01)
 
 
@@ -127,11 +127,11 @@ def test_a_second_peak_is_counted_after_a_scan_and_missed_openly_without():
         return -0.5 * ((scores[0] - 1.5) * (scores[0] + 0.5) / 0.02) ** 2
 
     masses = stats.norm.pdf([1.5, -0.5]) * np.sqrt(2 * np.pi) * 0.01
-    both = climb_to_peaks(integrand, scan_for_starts(integrand, (1, 1, 1), 64, 3), 1.0)
+    both = climb_to_peaks(integrand, scan_for_starts(integrand, (1, 1, 1), 64, 3), Manner(1.0))
     assert estimates(integrand, both, 8).mean() == pytest.approx(masses.sum(), rel=0.005)
 
     reference = LatticeRule(both, 32).nodes(integrand, np.random.default_rng(0))
-    one = climb_to_peaks(integrand, Peaks.spherical(np.zeros((1, 1, 1, 1))), 1.0)
+    one = climb_to_peaks(integrand, Peaks.spherical(np.zeros((1, 1, 1, 1))), Manner(1.0))
     assert LatticeRule(one, 8).unseen_shares(reference) == pytest.approx(
         masses[0] / masses.sum(), abs=0.01
     )

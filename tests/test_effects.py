@@ -454,6 +454,25 @@ def test_the_best_fit_does_not_lose_groups_that_their_effects_fit_perfectly():
         assert evidence(model, seed).max_log_likelihood == pytest.approx(highest, abs=0.1)
 
 
+def test_the_best_fit_of_thousands_of_groups_is_that_of_newtons_method():
+    """A group whose answers are all alike adds nothing at its maximum, and is left out."""
+    settings, data = large_study("logistic", 2000)
+    order = np.argsort(data["group"], kind="stable")
+    x, yes = (data[name][order].reshape(-1, 10) for name in ("x", "yes"))
+    x, yes = (array[np.ptp(yes, axis=1) > 0] for array in (x, yes))
+
+    def cost(slope):
+        levels = np.zeros((len(x), 1))
+        for _ in range(30):
+            chances = special.expit(levels + slope * x)
+            levels += ((yes - chances).sum(1) / (chances * (1 - chances)).sum(1))[:, None]
+        return -special.log_expit((2 * yes - 1) * (levels + slope * x)).sum()
+
+    highest = -optimize.minimize_scalar(cost, bounds=(0.5, 1.5)).fun
+    found = occamflow.compare(settings, data).max_log_likelihood.item()
+    assert found == pytest.approx(highest, abs=0.02)
+
+
 # From a Laplace fit
 
 

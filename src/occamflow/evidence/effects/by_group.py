@@ -30,7 +30,13 @@ from occamflow.evidence.effects.layout import Membership
 from occamflow.evidence.effects.starts import KnownPeaks
 from occamflow.evidence.likelihood.base import Draws, Likelihood, count_points
 from occamflow.inference import settings
-from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, scan_for_starts
+from occamflow.inference.lattice.peaks import (
+    Integrand,
+    Manner,
+    Peaks,
+    climb_to_peaks,
+    scan_for_starts,
+)
 from occamflow.inference.lattice.rule import LatticeRule, Nodes
 
 _NUMBERS_AT_ONCE = 2**17
@@ -256,7 +262,8 @@ class ByGroup(Effects):
             starts = self._known.starts_at(cases.values)
         else:
             starts = Peaks.spherical(np.zeros(shape)[:, None])
-        peaks = climb_to_peaks(integrand, starts, _STEP_TOLERANCE, gives_up=self._has_warm_starts)
+        manner = Manner(_STEP_TOLERANCE, gives_up=self._has_warm_starts)
+        peaks = climb_to_peaks(integrand, starts, manner)
         if self._has_warm_starts:
             best = peaks.log_masses.sum(-1).argmax(1)
             self._keep(peaks.of_cases(best), take(cases.values, best))
@@ -267,14 +274,14 @@ class ByGroup(Effects):
         self._known = KnownPeaks(self.groups.prior, self.groups.continuous, peaks, values)
 
     def _likelihood_maxima(self, cases: Cases, starts: Peaks) -> Peaks:
-        return climb_to_peaks(
-            self.groups.integrand(cases, is_best=True),
-            starts,
+        manner = Manner(
             tolerance=0.1 / math.sqrt(self.groups.size),
             spacing=0.01,
             prior_weight=FAINT_PRIOR,
             widest=FAINT_PRIOR**-0.5,
+            rests=True,
         )
+        return climb_to_peaks(self.groups.integrand(cases, is_best=True), starts, manner)
 
     def _nodes(self, cases: Cases, size: int, random: Random | None) -> Nodes:
         integrand = self.groups.integrand(cases)

@@ -7,10 +7,11 @@ from occamflow.evidence.effects.base import Effects
 from occamflow.evidence.likelihood.base import Draws
 from occamflow.evidence.problem import ModelProblem
 from occamflow.inference.integral import Integral
-from occamflow.inference.lattice.peaks import Peaks, climb_to_peaks
+from occamflow.inference.lattice.peaks import Manner, Peaks, climb_to_peaks
 from occamflow.model.expression import names_in
 
 _SLACK = 1e-4  # a pull towards the start, which keeps the climb from running along a flat ridge
+_TO_THE_TOP = Manner(tolerance=0.2, spacing=0.3, prior_weight=_SLACK, widest=2.0)
 _COMPLETED = 8  # only so many draws get effects of their own, as each costs as much as a point
 
 
@@ -46,8 +47,6 @@ def highest_fit(
         return seen[-1][:, None]
 
     start = Peaks.spherical(np.zeros((len(axes), 1, 1, 1)))
-    top = climb_to_peaks(
-        integrand, start, tolerance=0.2, spacing=0.3, prior_weight=_SLACK, widest=2.0
-    )
+    top = climb_to_peaks(integrand, start, _TO_THE_TOP)
     values = values_at(top.centres[:, 0])
     return float(np.concatenate([profile(values), *seen]).max()), values, sketch

@@ -72,6 +72,20 @@ class Peaks(NamedTuple):
         return Peaks(*(array.reshape(like.shape) for array, like in zip(self, other, strict=True)))
 
 
+class Manner(NamedTuple):
+    """How to climb."""
+
+    tolerance: float  # in sds. A climb ends when its steps are shorter
+    # In sds, between the points of a parabola. A wide spacing gives a Gaussian that covers a skewed
+    # or kinked peak, and a narrow one finds the very top.
+    spacing: float = 1.0
+    prior_weight: float = 1.0
+    widest: float = 1.5  # sd of a Gaussian
+    gives_up: bool = False  # on a case with little more to gain, beside its depth below the best
+    tries_strides: bool = False  # along a long step, which pays where a parabola takes many points
+    rests: bool = False  # a group that has arrived. On a plateau, it would else wander off a cliff
+
+
 def at_nodes(integrand: Integrand, cases: Array, nodes: Array) -> Array:
     """Return ln L at scores of shape (dimensions, ..., cases, groups)."""
     flat = nodes.reshape(len(nodes), -1, nodes.shape[-1])
@@ -107,25 +121,12 @@ def scan_for_starts(
     return starts._replace(heights=np.take_along_axis(logs, best, 0))
 
 
-def climb_to_peaks(
-    integrand: Integrand,
-    starts: Peaks,
-    tolerance: float,
-    spacing: float = 1.0,
-    prior_weight: float = 1.0,
-    widest: float = 1.5,
-    gives_up: bool = False,
-    tries_strides: bool = False,
-) -> Peaks:
-    """Climb by Newton's method with finite differences, until its steps are under `tolerance` sds.
+def climb_to_peaks(integrand: Integrand, starts: Peaks, manner: Manner) -> Peaks:
+    """Climb by Newton's method with finite differences.
 
-    Its parabolas go through points that lie `spacing` sds apart. A wide spacing gives a Gaussian
-    that covers a skewed or kinked peak, and a narrow one finds the very top. No Gaussian is made
-    wider than `widest`. All the groups of a case take equally many steps, so that the result moves
-    smoothly with the case. With `tries_strides`, a long step is first tried at several lengths,
-    which pays where a parabola takes many points. With `gives_up`, a case stops once it has little
-    more to gain, beside how far it lies below the best.
+    All the groups of a case take equally many steps, so that the result moves smoothly with it.
     """
+    tolerance, spacing, prior_weight, widest, *_ = manner
     size, count, cases, groups = starts.centres.shape
     if not size:
         return starts._replace(heights=integrand(np.arange(cases), starts.centres[:, 0])[None])
@@ -165,7 +166,10 @@ def climb_to_peaks(
             step, length, new_root = gain * step, gain * length, root + gain * (new_root - root)
             growth = _log_growth(root, new_root)
         is_settled = is_kept & ~is_steep & (length < tolerance)
-        is_done = (is_settled & (np.abs(growth).max(0) < noticeable)).all(1)
+        has_arrived = is_settled & (np.abs(growth).max(0) < noticeable)
+        is_done = has_arrived.all(1)
+        if manner.rests:
+            step, new_root = step * ~has_arrived, np.where(has_arrived, root, new_root)
 
         if is_kept.all():
             best, root, best_height, last_length = here, new_root, logs[0], length
@@ -177,13 +181,13 @@ def climb_to_peaks(
             last_length = np.where(is_kept, length, last_length / 4)
             best_height = np.where(is_kept, logs[0], np.where(is_short, -np.inf, best_height))
             best = np.where(is_kept, here, best)
-        if gives_up and number > 1:
+        if manner.gives_up and number > 1:
             heights = best_height.sum(1)
             record, promise = max(record, heights.max()), np.vecdot(last_length, last_length) / 2
             is_done |= promise < _PROMISING * (record - heights - settings.HOPELESS_DEPTH)
         if number == _MOST_ROUNDS:
             step, is_done = step * is_settled, np.ones_like(is_done)
-        elif tries_strides and (last_length > _LONG_STEP).any():
+        elif manner.tries_strides and (last_length > _LONG_STEP).any():
             trials = best[:, None] + step[:, None] * _STRIDES
             reached = at_nodes(integrand, active % cases, trials)
             step *= _STRIDES.ravel()[(reached - 0.5 * prior_weight * squares(trials)).argmax(0)]

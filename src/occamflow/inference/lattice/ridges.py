@@ -7,7 +7,7 @@ import numpy as np
 from occamflow.arrays import IMPOSSIBLE, LOG_ROOT_TWO_PI, Array
 from occamflow.inference.lattice.lines import CORE, heights_at
 from occamflow.inference.lattice.parabolas import squares
-from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks
+from occamflow.inference.lattice.peaks import Integrand, Manner, Peaks, climb_to_peaks
 from occamflow.inference.lattice.rule import Nodes
 
 _USUAL_DROPS = 5.5, 8.5  # at the edge of the core, where a Gaussian has fallen by 6.1
@@ -65,7 +65,7 @@ class Crests(NamedTuple):
         tops = climb_to_peaks(
             lambda cases, scores: integrand(0 * cases, whole_points(cases, scores).T[..., None]),
             Peaks(*(np.moveaxis(array, 0, -1)[..., None, :, None] for array in arrays)),
-            tolerance=1.5,
+            Manner(tolerance=1.5),
         )
         points = whole_points(np.arange(len(guesses)), tops.centres[:, 0])
         roots = np.moveaxis(tops.roots[:, :, 0, :, 0], -1, 0)

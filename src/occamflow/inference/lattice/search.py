@@ -8,10 +8,17 @@ from occamflow.arrays import Array, Random
 from occamflow.inference import settings
 from occamflow.inference.lattice.lines import AxisLines, heights_at
 from occamflow.inference.lattice.parabolas import squares
-from occamflow.inference.lattice.peaks import Integrand, Peaks, climb_to_peaks, spread_scores
+from occamflow.inference.lattice.peaks import (
+    Integrand,
+    Manner,
+    Peaks,
+    climb_to_peaks,
+    spread_scores,
+)
 from occamflow.inference.problem import Problem
 
-_TOLERANCE, _SPACING = 0.4, 0.5  # in sds. A wider stencil would fall off a bent ridge
+# A wider spacing would fall off a bent ridge.
+_MANNER = Manner(tolerance=0.4, spacing=0.5, tries_strides=True)
 _SAME_PEAK = 9.0  # squared distance in sds
 _FAINT_PRIOR = 0.01  # of its precision
 _SLIGHT_PULL = 1.5  # in sds, by which a prior may move a peak without any conflict
@@ -98,13 +105,13 @@ def _first_peaks(problem: Problem, guess: Peaks) -> Peaks:
     def without_prior(cases: Array, scores: Array) -> Array:
         return integrand(cases, scores) + (1 - _FAINT_PRIOR) / 2 * squares(scores)
 
-    peak = _climb(integrand, start)
+    peak = climb_to_peaks(integrand, start, _MANNER)
     if not _is_held_by_prior(peak):
         return peak
-    other = _climb(without_prior, start)
+    other = climb_to_peaks(without_prior, start, _MANNER)
     if not _is_apart(peak, other):
         return peak
-    return peak.joined(_climb(integrand, other))
+    return peak.joined(climb_to_peaks(integrand, other, _MANNER))
 
 
 def _best_start(problem: Problem, guess: Peaks) -> Peaks:
@@ -127,11 +134,7 @@ def _is_held_by_prior(peak: Peaks) -> bool:
 
 
 def _climb_from(integrand: Integrand, points: Array, width: float) -> Peaks:
-    return _climb(integrand, Peaks.spherical(points.T[..., None, None], width))
-
-
-def _climb(integrand: Integrand, starts: Peaks) -> Peaks:
-    return climb_to_peaks(integrand, starts, _TOLERANCE, _SPACING, tries_strides=True)
+    return climb_to_peaks(integrand, Peaks.spherical(points.T[..., None, None], width), _MANNER)
 
 
 def _is_apart(peaks: Peaks, other: Peaks) -> bool:
