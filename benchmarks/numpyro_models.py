@@ -238,3 +238,78 @@ def pumps(data):
     shape, scale = sample("shape", dist.Exponential(1)), sample("scale", dist.LogNormal(0, 2))
     rate = effects("rate", data["pump"], dist.Gamma(shape, 1 / scale))
     sample("failures", dist.Poisson(rate * data["hours"]), obs=data["failures"])
+
+
+def basements(data):
+    a, (b, c) = sample("a", dist.Normal(0, 5)), sample("bc", dist.Normal(0, 2).expand([2]))
+    level = a + sample("tau", dist.HalfNormal(1)) * effects("z", data["county"])
+    mean = level + b * data["uranium"] + c * data["floor"]
+    sample("level", dist.Normal(mean, sample("sigma", dist.HalfNormal(2))), obs=data["level"])
+
+
+def litters(data):
+    a, tau_u = sample("a", dist.Normal(200, 100)), sample("tau_u", dist.HalfNormal(30))
+    b, tau_v = sample("b", dist.Normal(0, 10)), sample("tau_v", dist.HalfNormal(2))
+    mean = effects("u", data["rat"], dist.Normal(a, tau_u))
+    mean += effects("v", data["rat"], dist.Normal(b, tau_v)) * data["day"]
+    sample("grams", dist.Normal(mean, sample("sigma", dist.HalfNormal(20))), obs=data["grams"])
+
+
+def plates(data):
+    a, b, c, d = sample("abcd", dist.Normal(0, 2.5).expand([4]))
+    logits = a + b * data["variety"] + (c + d * data["variety"]) * data["extract"]
+    logits += sample("tau", dist.HalfNormal(1)) * effects("z", np.arange(len(logits)))
+    sample("grown", dist.Binomial(data["sown"], logits=logits), obs=data["grown"])
+
+
+def operations(data):
+    a, tau = sample("a", dist.Normal(0, 3)), sample("tau", dist.HalfNormal(1))
+    logits = effects("u", data["hospital"], dist.Normal(a, tau))
+    sample("deaths", dist.Binomial(data["operations"], logits=logits), obs=data["deaths"])
+
+
+def episodes(data):
+    a, (b, c) = sample("a", dist.Normal(0, 3)), sample("bc", dist.Normal().expand([2]))
+    tau_u, tau_v = sample("tau", dist.HalfNormal(1).expand([2]))
+    level = effects("u", data["patient"], dist.Normal(a, tau_u))
+    level += b * data["baseline"] + c * data["treated"]
+    level += tau_v * effects("v", np.arange(len(level)))
+    sample("n", dist.Poisson(jnp.exp(level)), obs=data["n"])
+
+
+def catheters(data):
+    a, b = sample("a", dist.Normal(4, 3)), sample("b", dist.Normal(0, 2))
+    log_scale = a + b * data["female"] + sample("c", dist.Normal()) * data["age"]
+    log_scale += sample("tau", dist.HalfNormal(1)) * effects("z", data["patient"])
+    shape = sample("shape", dist.LogNormal(0, 0.5))
+    log_hazard = shape * (np.log(data["days"]) - log_scale)
+    log_rate = jnp.log(shape / data["days"]) + log_hazard
+    numpyro.factor("days", (1 - data["removed"]) * log_rate - jnp.exp(log_hazard))
+
+
+def orchard(data):
+    a, tau = sample("a", dist.Normal(200, 100)), sample("tau", dist.HalfNormal(50))
+    middle, width = sample("middle", dist.Normal(700, 300)), sample("width", dist.LogNormal(6, 1))
+    top = effects("top", data["tree"], dist.Normal(a, tau))
+    mean = top * jax.nn.sigmoid((data["day"] - middle) / width)
+    sample("girth", dist.Normal(mean, sample("sigma", dist.HalfNormal(20))), obs=data["girth"])
+
+
+def trials(data):
+    effect, tau = sample("effect", dist.Normal()), sample("tau", dist.HalfNormal(0.5))
+    logits = effects("u", data["trial"], dist.Normal(-2, 2))
+    logits += (effect + tau * effects("z", data["trial"])) * data["treated"]
+    sample("deaths", dist.Binomial(data["patients"], logits=logits), obs=data["deaths"])
+
+
+def exams(data):
+    logits = effects("ease", data["question"], dist.Normal(0, 3))
+    logits += sample("tau", dist.HalfNormal(1)) * effects("z", data["pupil"])
+    sample("right", dist.Bernoulli(logits=logits), obs=data["right"])
+
+
+def pastes(data):
+    tau_u, tau_v, sigma = sample("scales", dist.HalfNormal(5).expand([3]))
+    mean = sample("a", dist.Normal(50, 20)) + tau_u * effects("z", data["batch"])
+    mean += effects("v", data["cask"], dist.Normal(0, tau_v))
+    sample("strength", dist.Normal(mean, sigma), obs=data["strength"])
