@@ -19,7 +19,18 @@ FOLDER = Path(__file__).parent / "hierarchies"
 SEEDS = 9
 # The language's own examples of hierarchies, and the studies that had no part in the tuning.
 EXAMPLES = ("schools", "slopes", "glmm")
-UNTUNED = ("assays", "districts", "enzymes", "pumps", "seedlings", "weights", "yields")
+UNTUNED = (
+    "basements",
+    "catheters",
+    "episodes",
+    "exams",
+    "litters",
+    "operations",
+    "orchard",
+    "pastes",
+    "plates",
+    "trials",
+)
 PRIORS = {
     "a": "normal(0, 2.5)",
     "b": "normal(0, 2.5)",
