@@ -454,6 +454,33 @@ def test_the_best_fit_does_not_lose_groups_that_their_effects_fit_perfectly():
         assert evidence(model, seed).max_log_likelihood == pytest.approx(highest, abs=0.1)
 
 
+@pytest.mark.parametrize("intercept", ["normal(0, 1000)", "normal(0, 2)"])
+def test_the_best_fit_does_not_need_a_centred_column(intercept):
+    random = np.random.default_rng(17)
+    years = random.integers(-10, 10, 60)
+    t = random.exponential(np.exp(-0.05 * years - 0.5 * random.normal(size=15)[GROUP]))
+
+    def cost(slope):
+        exposures = by_group(t * np.exp(slope * years))
+        return -(slope * years.sum() + np.sum(4 * np.log(4 / exposures) - 4))
+
+    priors = {"a": intercept, "b": "normal(0, 1)", "u": "normal(0, s)", "s": "halfnormal(1)"}
+    data = listed(t=t, year=2010 + years, g=GROUP)
+    model = model_of("t ~ exponential(exp(a + b * year + u[g]))", data, priors)
+    highest = -optimize.minimize_scalar(cost, bounds=(-1, 1)).fun
+    for seed in range(8):
+        assert evidence(model, seed).max_log_likelihood == pytest.approx(highest, abs=0.02)
+
+
+def test_a_row_without_exposure_changes_nothing_under_a_vague_prior():
+    counts, exposures = np.arange(60) % 4, 1.0 * (np.arange(60) % 4 > 0)
+    priors = {"a": "normal(0, 1000)", "u": "normal(0, 0.5)"}
+    row = only("n ~ poisson(e * exp(a + u[g]))", listed(n=counts, e=exposures, g=GROUP), priors)
+    a, u = midpoints(-1, 2.5, 700), 0.5 * SCORES
+    group = stats.poisson.pmf([1, 2, 3], np.exp(a[:, None] + u)[..., None]).prod(-1).mean(1)
+    assert_evidence(row, np.log(group**15 @ stats.norm.pdf(a, 0, 1000) * (a[1] - a[0])))
+
+
 def test_the_best_fit_of_thousands_of_groups_is_that_of_newtons_method():
     """A group whose answers are all alike adds nothing at its maximum, and is left out."""
     settings, data = large_study("logistic", 2000)

@@ -377,3 +377,18 @@ def test_the_account_of_the_data_lists_the_labels_that_count_as_zero():
     assert account([*two, "rejected", "not tested", "not tested"]).endswith(
         'bad is 0 for "accept" (3), "not tested" (2), "rejected" (1), and 1 for "reject" (2).'
     )
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "message"),
+    [
+        ("t ~ censored(exponential(p), right=cut)", "'t' is -1 in row 2, but exponential needs"),
+        ("n ~ censored(exponential(p), right=status)", "'status' is 2 in row 3.*status == 1"),
+        ("n ~ binomial(status, p)", "'n' is 3 in row 3, but binomial needs n <= status"),
+        ("cut ~ bernoulli(probit(p))", r"write erfc\(-z / sqrt\(2\)\) / 2"),
+    ],
+)
+def test_a_likely_slip_in_limits_trials_or_links_is_named(likelihood, message):
+    data = {"t": [2, -1, 3], "cut": [0, 1, 0], "status": [1, 1, 2], "n": [1, 1, 3]}
+    with pytest.raises(occamflow.StudyError, match=message):
+        only(likelihood, data, {"p": "uniform(0, 1)"})

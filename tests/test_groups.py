@@ -193,3 +193,11 @@ def test_labels_that_may_be_one_are_refused(labels, cause):
         occamflow.load(
             study("y ~ normal(u[g], 1)", {"y": [1, 2], "g": labels}, {"u": "normal(0, 1)"})
         )
+
+
+def test_labels_with_numbers_are_in_the_order_of_those_numbers():
+    data = {"well": ["S10", "S2", "S1", "S2"], "y": [10, 2, 1, 2]}
+    settings = study("y ~ normal(u[well], 0.01)", data, {"u": "normal(0, 10)"})
+    effects = occamflow.fit(settings, "m")["posterior"]["u"].mean(["chain", "draw"])
+    assert effects["well"].values.tolist() == ["S1", "S2", "S10"]
+    assert effects.values == pytest.approx([1, 2, 10], abs=0.01)

@@ -13,6 +13,7 @@ from occamflow.errors import StudyError, listing
 from occamflow.model.basis import Block, Custom, Fourier
 from occamflow.model.distribution import Distribution, allows
 from occamflow.model.expression import (
+    ONE,
     ZERO,
     Call,
     Column,
@@ -95,15 +96,45 @@ def check_observed(observation: Observation) -> None:
     if family.expected_rows is not None:
         _check_process(observation)
     if isinstance(family, Censored):
-        both = call("not", call("and", *distribution.arguments[-2:]))
-        _require(both, column, data, "censored()", "no row to be a limit on both sides")
+        _check_flags(distribution.arguments[-2:], column, data)
     if family.domain != Family.domain:
         test = distribution.formula(family.domain, observation.value)
         is_limit = call("not", distribution.formula(family.has_density, observation.value))
         value = f"{observation.transform.name}({column})" if observation.transform else column
         words = _said_of(value, family.domain) if isinstance(family.domain, str) else show(test)
         # A limit may lie on the edge of the domain, as a time of 0 does if nothing was seen after.
-        _require(call("or", test, is_limit), column, data, family.name, words)
+        is_on_edge = call("and", is_limit, rewrite(test, _with_edges))
+        name = observation.uncensored.distribution.family.name
+        _require(call("or", test, is_on_edge), column, data, name, words)
+    match observation.uncensored.distribution:
+        case Distribution(Family(name="binomial" | "beta_binomial" as name), (trials, *_)):
+            # A fixed number of trials is part of a model, which the data may well rule out.
+            if isinstance(trials, Column):
+                # Trials that are themselves invalid get their own message.
+                test = filled("x <= n or n < 0", x=observation.value, n=trials)
+                _require(test, column, data, name, f"{column} <= {show(trials)}")
+
+
+def _check_flags(flags: Sequence[Expression], column: str, data: Data) -> None:
+    """Refuse flags of censoring that contradict each other, or are codes such as R's 1 and 2."""
+    both = call("not", call("and", *flags))
+    _require(both, column, data, "censored()", "no row to be a limit on both sides")
+    for flag in flags:
+        # What the study wrote has been joined by `or` to the marks in the cells.
+        for part in flag.arguments if isinstance(flag, Call) and flag.function == "or" else ():
+            if isinstance(part, Column):
+                needs = f"0 or 1 there, or a test such as {part.name} == 1"
+                _require(filled("x == 0 or x == 1", x=part), part.name, data, "censored()", needs)
+
+
+def _with_edges(node: Expression) -> Expression:
+    """Let a test of a domain admit its edges, and the numbers between whole ones."""
+    match node:
+        case Call("<" | ">" as comparison, sides):
+            return Call(f"{comparison}=", sides)
+        case Call("==", (_, Call("floor", _))):
+            return ONE
+    return node
 
 
 def _check_process(observation: Observation) -> None:
@@ -208,6 +239,13 @@ def _without_overflow(node: Expression) -> Expression:
     return node
 
 
+def _with_finite_factors(node: Expression) -> Expression:
+    """Keep the exponentials of a product finite, so that an exposure of 0 times one is still 0."""
+    if isinstance(node, Call) and node.function == "*":
+        return Call("*", tuple(map(_with_finite_factors, node.arguments)))
+    return _without_overflow(node)
+
+
 def check_values(subject: str, formulas: Sequence[Expression], data: Data, sample: Values) -> None:
     """Refuse formulas that have no value on too much of the `sample`. `subject` names them."""
     _check(subject, formulas, [], data, sample)
@@ -250,7 +288,7 @@ def _check(
     if data.rows == 0:
         return
     formulas = [formula for formula in formulas if not _is_plainly_defined(formula, data, sample)]
-    tests = [_Test(_is_number(formula), None, formula) for formula in formulas]
+    tests = [_Test(_is_number(_with_finite_factors(part)), None, part) for part in formulas]
     tests += requirements
     for test in [test for test in tests if not names_in(test.condition)]:
         if not _holds(test.condition, data, {}).all():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from occamflow.arrays import Array
-from occamflow.errors import StudyError
+from occamflow.errors import StudyError, with_numbers_in_order
 from occamflow.model.expression import (
     INDEX,
     Call,
@@ -163,10 +163,19 @@ def _groups(keys: Sequence[list[Array]], name: str) -> tuple[tuple[Array, ...], 
     columns = [np.concatenate(parts) for parts in zip(*keys, strict=True)]
     first, places = np.zeros(0, int), np.zeros(len(columns[0]), int)
     for column in columns:
-        combined = places * len(column) + np.unique(column, return_inverse=True)[1]
+        combined = places * len(column) + _ranks(column)
         _, first, places = np.unique(combined, return_index=True, return_inverse=True)
     ends = np.cumsum([len(table[0]) for table in keys])
     return tuple(column[first] for column in columns), np.split(places, ends[:-1])
+
+
+def _ranks(column: Array) -> Array:
+    """Return each key's place among the distinct ones, where the label S2 comes before S10."""
+    distinct, places = np.unique(column, return_inverse=True)
+    if column.dtype.kind != "U":
+        return places
+    keys = list(map(with_numbers_in_order, distinct.tolist()))
+    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))[places]
 
 
 def _labels(keys: Sequence[Array]) -> Array:

@@ -36,6 +36,10 @@ from occamflow.model.vocabulary import (
 _OTHER_SPELLINGS = {"ln": "log", "pow": "power", "expit": "logistic", "sigmoid": "logistic"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
+_INVERSE_LINKS = {
+    **dict.fromkeys(("probit", "Phi", "pnorm", "normal_cdf"), "erfc(-z / sqrt(2)) / 2"),
+    **dict.fromkeys(("cloglog", "inv_cloglog"), "-expm1(-exp(z))"),
+}
 
 
 ROW = "row"  # as an index, the row's own number, unless a column has that name
@@ -257,6 +261,11 @@ class Scope:
             raise StudyError(
                 f"{name}() is a distribution, and cannot stand inside a formula. Write a "
                 "parameter there, and give it that prior."
+            )
+        elif name in _INVERSE_LINKS:
+            raise StudyError(
+                f"'{name}' is not a function. For the probability that goes with a predictor z, "
+                f"write {_INVERSE_LINKS[name]}."
             )
         else:
             known = [*FUNCTIONS, *SUMMARIES, *BASIS_TERMS, *NOISE_TERMS, "repeat", *self.functions]

@@ -38,6 +38,7 @@ class Effects(Likelihood):
     is_plain = False
     has_information = False
     may_have_modes = False  # whether what was integrated out can give the rest several modes
+    was_rough = False  # whether tuning found its first estimates too rough to show a peak's shape
     faults: tuple[str, ...] = ()  # the checks that failed, each as a clause
 
     def with_warm_starts(self) -> "Effects":

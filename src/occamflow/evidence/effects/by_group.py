@@ -43,6 +43,7 @@ _NUMBERS_AT_ONCE = 2**17
 _MOST_SCANNED = 2**23  # nodes in all the groups of one case, which bounds the memory
 _SMALLEST_LATTICES = (4, 4, 13, 32, 64)  # by the number of continuous effects
 _GROWTHS = (1, 1.5, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128)  # of a lattice, over the smallest
+_ROUGH_GROWTH = 3  # which smooth integrands seldom need, but those with kinks do
 _MEASURED = 128  # estimates of groups, at least, from which their scatter is found
 # In sds. Once Newton's steps are shorter than this, the last one lands near enough for a lattice.
 _STEP_TOLERANCE = 2.5
@@ -185,6 +186,7 @@ class ByGroup(Effects):
             if not variance > budget.variance:
                 break
             tuned._set_effort(self._level, tuned._growth + 1)
+        tuned.was_rough = tuned._size >= _ROUGH_GROWTH * self._size
         return tuned
 
     def checked_at(self, values: Values, budget: ErrorBudget, random: Random) -> "ByGroup":

@@ -54,6 +54,8 @@ def with_checked_estimates(
         mode = _values_at(problem, landscape.centres[:1], random)
         likelihood = tuned = likelihood.tuned_at(mode, budget, random)
         problem = _with_likelihood(problem, tuned)
+        if tuned.was_rough and suits_lattice:
+            landscape = from_modes(problem, landscape.centres)
         integral = by_lattice(problem, landscape, accuracy, random) if suits_lattice else None
         if integral is None or not integral.diagnostics.is_reliable:
             if (likelihood := tuned.checked_at(mode, budget, random)) is not tuned:

@@ -117,6 +117,7 @@ class LaplaceSampled(Effects):
         self._inner, self._pairs = inner, pairs
         if isinstance(inner, Effects):
             self.faults, self.may_have_modes = inner.faults, inner.may_have_modes
+            self.was_rough = inner.was_rough
         self.cost = self.completion_cost = self._joint.cost + 2 * pairs * inner.cost
 
     def _at_centre(self, values: Values) -> tuple[Values, Array]:

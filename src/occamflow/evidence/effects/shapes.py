@@ -17,6 +17,9 @@ from occamflow.model.observation import Observation
 
 _FEW_CELLS = 8  # shapes that the terms can take, as a decay's can. A brief search tries them all
 _OF_SHARES = ("bernoulli", "binomial", "beta")
+# The functions from which links are made.
+_LOG_LINK: tuple[str, ...] = ("exp", "negative", "*", "/")
+_LINKS_OF_SHARES = (*_LOG_LINK, "+", "logistic", "erf", "erfc", "tanh", "arctan", "expm1")
 
 
 def favours_one_mode(problem: ModelProblem) -> bool:
@@ -34,9 +37,7 @@ def favours_one_mode(problem: ModelProblem) -> bool:
 
 def has_few_shapes(problem: ModelProblem, mode: Array, random: Random) -> bool:
     """Whether the parameters can give the model's terms only a few distinct shapes."""
-    if all(
-        _is_regression_of_shares(statement, problem) for statement in problem.model.observations
-    ):
+    if all(_is_regression(statement, problem) for statement in problem.model.observations):
         return True
     features = problem.features(mode)
     return sum(Cells.measure(problem, feature, random).count for feature in features) <= _FEW_CELLS
@@ -59,17 +60,22 @@ def _has_one_peak(observation: Observation) -> bool:
     return False
 
 
-def _is_regression_of_shares(observation: Observation, problem: ModelProblem) -> bool:
-    """Whether it describes shares by a link such as the probit, on fixed functions of the columns.
+def _is_regression(observation: Observation, problem: ModelProblem) -> bool:
+    """Whether it is a generalised linear model: a link, on a sum of fixed functions of the columns.
 
-    A steep link could make a step anywhere, which counts as many shapes. But the step's height is
-    not free, as that of a curve is, so the best gentle slope leads on to any step that fits better.
+    A steep link could make a step anywhere, which counts as many shapes. But the height of a step
+    in shares is not free, so the best gentle slope leads on to any step that fits better.
     """
-    data, distribution = observation.data, observation.distribution
+    data, distribution = observation.data, observation.uncensored.distribution
+    if distribution.family.name in _OF_SHARES:
+        links = _LINKS_OF_SHARES
+    elif any(link == "exp" for _, link in distribution.family.concave_links):
+        links = _LOG_LINK
+    else:
+        return False
     shapes = (
         factorise(term, data.varies_by_row)[1]
         for argument in distribution.arguments
-        for term in terms_of(within_links(argument, data), data)
+        for term in terms_of(within_links(argument, data, links), data)
     )
-    is_linear = set(problem.parameters).isdisjoint(names_in(*shapes))
-    return distribution.family.name in _OF_SHARES and is_linear
+    return set(problem.parameters).isdisjoint(names_in(*shapes))

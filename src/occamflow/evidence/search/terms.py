@@ -1,5 +1,6 @@
 """Write a distribution's argument as a sum of terms, each an amplitude times a shape."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from occamflow.model.expression import (
@@ -21,7 +22,6 @@ from occamflow.model.program import Data
 
 _MOST_TERMS = 32  # from multiplying out one product
 _LINKS = ("exp", "log", "logistic", "sqrt")
-_MONOTONIC = (*_LINKS, "erf", "erfc", "tanh", "arctan", "expm1", "negative", "+", "*", "/")
 
 
 class Linked(NamedTuple):
@@ -44,15 +44,15 @@ class Linked(NamedTuple):
         return call(self.link, predictor) if self.link else predictor
 
 
-def within_links(node: Expression, data: Data) -> Expression:
-    """Return the innermost part of which the formula is the same monotonic function in all rows.
+def within_links(node: Expression, data: Data, functions: Collection[str]) -> Expression:
+    """Return the innermost part from which these functions make the formula, alike in all rows.
 
-    For `1 - exp(-exp(a + b * x))`, that is `a + b * x`.
+    For `1 - exp(-exp(a + b * x))`, that may be `a + b * x`.
     """
-    if isinstance(node, Call) and node.function in _MONOTONIC:
+    if isinstance(node, Call) and node.function in functions:
         varying = [argument for argument in node.arguments if data.varies_by_row(argument)]
-        if len(varying) == 1 and (node.function != "/" or varying[0] is node.arguments[0]):
-            return within_links(varying[0], data)
+        if len(varying) == 1:
+            return within_links(varying[0], data, functions)
     return node
 
 

@@ -47,8 +47,9 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         logs = _pooled(rounds, [len(nodes.log_weights) for nodes in rounds])
         by_shift = _by_shift(proposal.peaks, rounds, logs)
         error = relative_error(by_shift)
-        # So few shifts may agree by chance, and a first, small lattice is the likeliest to be off.
-        goal = accuracy * settings.GOAL ** (2 if len(rounds) == 1 else 1)
+        # So few shifts may agree by chance. That is likeliest to mislead on a first, small lattice,
+        # and after many rounds, which suggest a tail that the nodes seldom reach.
+        goal = accuracy * settings.GOAL ** (1 if len(rounds) == 2 else 2)
         is_accurate = logs.max() > IMPOSSIBLE and error <= goal
         is_covered = proposal.unseen_share(size, proposal.lines, accuracy) <= accuracy / 2
         if faults or (is_accurate and is_covered):
@@ -58,7 +59,7 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
         if may_refit and is_poor and _effective_size(logs) > _DRAWS_PER_AXIS * problem.dimensions:
             may_refit = False
             draws = proposal.resampled(rounds, logs, _REFITTING_DRAWS, random)
-            if better := _refitted(problem, landscape, draws, accuracy):
+            if better := _refitted(problem, landscape, proposal, draws, accuracy):
                 proposal, rounds, size = better, [], better.first_size
                 continue
         # After a first near miss, a second lattice of the same size is enough.
@@ -91,11 +92,16 @@ def by_lattice(problem: Problem, landscape: Landscape, accuracy: float, random: 
 
 
 def _refitted(
-    problem: Problem, landscape: Landscape, draws: Array, accuracy: float
+    problem: Problem, landscape: Landscape, old: Proposal, draws: Array, accuracy: float
 ) -> Proposal | None:
     """Return a proposal with the moments of these posterior draws, if a sound one can have them."""
     if not (refitted := from_draws(problem, landscape, draws)):
         return None
+    # The far end of a ridge has little part in the moments, and would be lost.
+    if old.ridges:
+        beyond = old.ridges.shares @ ~refitted.covers(old.ridges.crests.points)
+        if beyond * np.exp(old.ridges.peak.log_masses - refitted.peaks.log_masses) > accuracy:
+            return None
     proposal = proposal_for(integrand_of(problem), refitted, accuracy)
     return None if proposal.faults else proposal
 

@@ -24,6 +24,7 @@ class Proposal(NamedTuple):
     coordinates: RidgeCoordinates | None
     lines: Nodes  # on which to test it
     size: int  # of the smallest lattice that will do
+    ridges: Ridges | None = None  # that leave the best peak, in the scores
     faults: tuple[str, ...] = ()
 
     @property
@@ -73,7 +74,8 @@ def proposal_for(integrand: Integrand, landscape: Landscape, accuracy: float) ->
     while proposal.peaks.heights.max() > IMPOSSIBLE:
         ridges = Ridges.of(integrand, proposal.peaks, accuracy / 8)
         peaks = proposal.peaks
-        proposal = proposal._replace(peaks=ridges.widened_peak.joined(peaks.select(slice(1, None))))
+        widened = ridges.widened_peak.joined(peaks.select(slice(1, None)))
+        proposal = proposal._replace(peaks=widened, ridges=proposal.ridges or ridges)
         for larger in dict.fromkeys(max(size, least) for least in (size, *_LARGER_SIZES)):
             if not proposal.unseen_share(larger, ridges.nodes, accuracy) > accuracy / 4:
                 return proposal._replace(size=larger)
@@ -91,5 +93,5 @@ def proposal_for(integrand: Integrand, landscape: Landscape, accuracy: float) ->
         centre = np.zeros_like(proposal.peaks.centres)
         height = integrand(np.zeros(1, int), centre[:, 0])[None]
         peak = Peaks.spherical(centre)._replace(heights=height)
-        proposal = Proposal(peak, coordinates, coordinates.nodes(proposal.lines), size)
+        proposal = Proposal(peak, coordinates, coordinates.nodes(proposal.lines), size, ridges)
     return proposal
