@@ -80,7 +80,7 @@ class WeightedSample:
         scatter = relative_error(self._log_sums)
         if not self.proposal.is_refitted or self.proposal.problem.is_black_box:
             return scatter
-        variance = (1 / self.effective_size - 1 / self.count) / settings.REFITTED_SOBOL_GAIN
+        variance = self._weight_variance / self.count / settings.REFITTED_SOBOL_GAIN
         return float(np.sqrt(max(scatter**2, variance)))
 
     @property
@@ -99,7 +99,7 @@ class WeightedSample:
 
     def draws_needed(self, error: float) -> float:
         """Return the number of draws that would give this standard error."""
-        least = (self.count / self.effective_size - 1) / error**2 / settings.SOBOL_GAIN
+        least = self._weight_variance / error**2 / settings.SOBOL_GAIN
         return float(np.nan_to_num(max(self.count * (self.error / error) ** 2, least)))
 
     @property
@@ -111,6 +111,11 @@ class WeightedSample:
     def resampled(self, count: int, random: Random) -> Particles:
         """Return so many equally weighted posterior draws."""
         return self.particles.select(resample(self._trimmed_weights, count, random))
+
+    @property
+    def _weight_variance(self) -> float:
+        """The relative variance of one weight, which sets the error of independent draws."""
+        return self.count / self.effective_size - 1
 
     @property
     def _trimmed_weights(self) -> Array:

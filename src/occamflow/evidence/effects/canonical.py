@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from occamflow.arrays import Array, quick_exp
+from occamflow.evidence.search.terms import terms_of
 from occamflow.model.expression import (
     ONE,
     ZERO,
@@ -23,7 +24,6 @@ from occamflow.model.expression import (
     calls_in,
     multiply,
     names_in,
-    summands,
 )
 from occamflow.model.families.censored import Censored
 from occamflow.model.families.templates import filled
@@ -116,8 +116,6 @@ def _of_counts(observation: Observation) -> CanonicalCounts | None:
 def _of_lifetimes(observation: Observation) -> CanonicalCounts | None:
     distribution, data, times = observation.uncensored.distribution, observation.data, observation.y
     is_censored = isinstance(observation.distribution.family, Censored)
-    if is_censored and names_in(*observation.distribution.arguments[-3:]):
-        return None
     if (sides := observation.limit_sides).min() < 0 or times.min() < 0:
         return None
     ones, events, log_time = np.ones(data.rows), 1.0 - sides, call("log", observation.value)
@@ -125,7 +123,8 @@ def _of_lifetimes(observation: Observation) -> CanonicalCounts | None:
         case "exponential", [rate]:
             return CanonicalCounts(_log(rate, data), data, events, ones * times, 0 * ones)
         case "weibull", [shape, scale]:
-            predictor = _times(shape, add(log_time, call("negative", _log(scale, data))))
+            log_ratio = add(log_time, call("negative", _log(scale, data)))
+            predictor = add(*terms_of(multiply(shape, log_ratio), data))
             effect = Shape(per_count=call("log", shape))
         case "gamma", [shape, rate] if not is_censored:
             predictor = add(log_time, _log(call("/", rate, shape), data))
@@ -155,11 +154,3 @@ def _without_exponentials(formula: Expression) -> tuple[Expression, Expression]:
             quotient = first if second == ONE else call("/", first, second)
             return quotient, power if other == ZERO else add(power, call("negative", other))
     return formula, ZERO
-
-
-def _times(factor: Expression, total: Expression) -> Expression:
-    """Return the product of a factor and a sum, multiplied out."""
-    if isinstance(total, Call) and total.function == "negative":
-        return call("negative", _times(factor, total.arguments[0]))
-    terms = summands(total)
-    return add(*(_times(factor, term) for term in terms)) if terms[1:] else multiply(factor, total)

@@ -104,7 +104,8 @@ class RowExpander:
         def gradient(point: Values) -> Array:
             return self._differentiate(point, self._predictors(point), False).gradients[0]
 
-        skew = sum((gradient(side) - gradient(values)) / 2 for side in either_side)
+        at_centre = gradient(values) if either_side else 0
+        skew = sum((gradient(side) - at_centre) / 2 for side in either_side)
         return RowAnchor(self._predictors(values)[0], skew)
 
     def linearised(self, values: Values, anchor: RowAnchor) -> tuple[RowExpansion, Array]:

@@ -117,8 +117,7 @@ def scan_for_starts(
     # Depths are brought below 1, so that every local maximum comes before any other point.
     depths = np.log1p(np.minimum(np.nan_to_num(logs.max(0) - logs), 1e300)) / 1000
     best = np.argpartition(depths + ~is_peak, count - 1, axis=0)[:count]
-    starts = Peaks.spherical(points[:, best], size ** (-1 / dimensions))
-    return starts._replace(heights=np.take_along_axis(logs, best, 0))
+    return Peaks.spherical(points[:, best], size ** (-1 / dimensions))
 
 
 def climb_to_peaks(integrand: Integrand, starts: Peaks, manner: Manner) -> Peaks:
